@@ -1,0 +1,22 @@
+add_library(lockstep_kernels
+  cpu/block_product.cc
+  cpu/cpu_device.cc
+  cpu/elementwise.cc
+  cpu/images.cc
+  cpu/lstm.cc
+  cpu/products.cc
+  cpu/thread_pool.cc
+  devices.cc)
+target_link_libraries(lockstep_kernels
+  PUBLIC lockstep_base
+  PRIVATE hwy::hwy)
+target_compile_options(lockstep_kernels PRIVATE -O3)
+
+# Targets that would add build time and no instruction that the kernels use,
+# and those whose vectors have no size at compile time or fewer than four floats.
+set(disabled_targets
+  HWY_SSSE3 HWY_AVX3_DL HWY_AVX3_ZEN4 HWY_AVX3_SPR HWY_AVX10_2 HWY_NEON_BF16
+  HWY_ALL_SVE HWY_RVV HWY_SCALAR)
+list(JOIN disabled_targets "|" disabled_targets)
+target_compile_definitions(lockstep_kernels PRIVATE
+  "HWY_DISABLED_TARGETS=(${disabled_targets})")

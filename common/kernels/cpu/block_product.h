@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "common/kernels/arguments.h"
+#include "hwy/aligned_allocator.h"
+
+namespace lockstep::cpu {
+
+// A block's columns and terms are sized so that the packed part of b stays in
+// the second-level cache.
+inline constexpr int64_t kBlockColumns = 128;
+inline constexpr int64_t kChunkTerms = 256;
+// The most rows in a block with more than kChunkTerms terms, whose unfinished
+// sums wait in the workspace between chunks.
+inline constexpr int64_t kLongBlockRows = 192;
+// Rows that are computed together; blocks are best cut at multiples.
+inline constexpr int64_t kTileRows = 6;
+
+// One thread's scratch memory.
+struct Workspace {
+  hwy::AlignedFreeUniquePtr<float[]> packed =
+      hwy::AllocateAligned<float>(kChunkTerms * kBlockColumns);
+  // One level for each pending subtree, and one for a chain in progress.
+  hwy::AlignedFreeUniquePtr<float[]> sums = hwy::AllocateAligned<float>(
+      (kMaxLaneLevels + 2) * kLongBlockRows * kBlockColumns);
+};
+
+// A rectangle of a Product or a LaneProduct.
+struct Block {
+  // Its `k` is not used, and a row `m` is the row of ones.
+  const ProductArgs* product = nullptr;
+  int64_t out_stride = 0;
+  int64_t row_begin = 0;
+  int64_t row_end = 0;
+  int64_t column_begin = 0;
+  int64_t column_end = 0;  // At most kBlockColumns further.
+  // Chain c takes terms [bounds[c], bounds[c + 1]). The chains, a power of two
+  // of them, are added as a tree.
+  const int64_t* bounds = nullptr;
+  int chains = 1;
+};
+
+void MultiplyBlock(const Block& block, Workspace& workspace);
+
+}  // namespace lockstep::cpu

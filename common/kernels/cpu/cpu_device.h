@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "common/kernels/device.h"
+
+namespace lockstep {
+
+// A device whose kernels run on `threads` threads, the caller's among them,
+// and finish before they return. Create it on the thread that will use it.
+std::unique_ptr<Device> NewCpuDevice(int threads);
+
+// The instruction sets that this build has kernels for and this CPU runs,
+// fastest first.
+std::vector<std::string> CpuTargets();
+
+// Makes every CPU device in the process use one of CpuTargets(). Call it only
+// while no kernel is running.
+absl::Status UseCpuTarget(std::string_view name);
+
+}  // namespace lockstep

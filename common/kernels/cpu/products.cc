@@ -1,0 +1,135 @@
+#include "common/kernels/cpu/products.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "glog/logging.h"
+#include "hwy/base.h"
+
+namespace lockstep::cpu {
+namespace {
+
+using hwy::DivCeil;
+
+// The blocks that cover a [rows, columns] result.
+class Grid {
+ public:
+  Grid(int64_t rows, int64_t columns, int64_t terms)
+      : rows_(rows),
+        columns_(columns),
+        strips_(DivCeil(rows, kTileRows)),
+        down_(terms > kChunkTerms ? DivCeil(rows, kLongBlockRows) : 1) {}
+
+  int64_t size() const { return down_ * across(); }
+
+  // Cuts further, so that `threads` threads get about equal shares.
+  void ShareAmong(int threads) {
+    // Every block packs its own part of b, which only pays over enough rows.
+    constexpr int64_t kWorthwhileRows = 48;
+    constexpr int64_t kNarrowestBlock = 32;
+    while (block_columns_ > kNarrowestBlock &&
+           DivCeil(rows_, kWorthwhileRows) * across() < threads) {
+      block_columns_ /= 2;
+    }
+    if (size() >= 8 * threads) return;
+    const int64_t step = threads / std::gcd<int64_t>(threads, across());
+    down_ = std::min(strips_, DivCeil(down_, step) * step);
+  }
+
+  Block At(int64_t index, Block block) const {
+    const int64_t i = index / across();
+    block.row_begin = strips_ * i / down_ * kTileRows;
+    block.row_end = std::min(rows_, strips_ * (i + 1) / down_ * kTileRows);
+    block.column_begin = index % across() * block_columns_;
+    block.column_end = std::min(columns_, block.column_begin + block_columns_);
+    return block;
+  }
+
+ private:
+  int64_t across() const { return DivCeil(columns_, block_columns_); }
+
+  const int64_t rows_;
+  const int64_t columns_;
+  const int64_t strips_;
+  int64_t down_;
+  int64_t block_columns_ = kBlockColumns;
+};
+
+// A narrow or shallow product costs more than its operations suggest.
+int64_t Cost(int64_t m, int64_t n, int64_t k) {
+  return 2 * m * std::max<int64_t>(n, 16) * (k + 8);
+}
+
+}  // namespace
+
+void Products::Product(const ProductArgs& args) {
+  CHECK(args.activation.kind == Activation::kLinear ||
+        args.gate.activation.kind == Activation::kLinear);
+  if (args.m == 0 || args.n == 0) return;
+  Grid grid(args.m, args.n, args.k);
+  grid.ShareAmong(pool_.ThreadsFor(Cost(args.m, args.n, args.k)));
+  const int64_t bounds[] = {0, args.k};
+  const Block whole = {.product = &args, .out_stride = args.n, .bounds = bounds};
+  pool_.Run(grid.size(), [&](int64_t task, int thread) {
+    MultiplyBlock(grid.At(task, whole), workspaces_[thread]);
+  });
+}
+
+void Products::ProductInTask(const ProductArgs& args, int64_t out_stride, int thread) {
+  const Grid grid(args.m, args.n, args.k);
+  const int64_t bounds[] = {0, args.k};
+  const Block whole = {.product = &args, .out_stride = out_stride, .bounds = bounds};
+  for (int64_t i = 0; i < grid.size(); ++i) {
+    MultiplyBlock(grid.At(i, whole), workspaces_[thread]);
+  }
+}
+
+void Products::LaneProduct(const LaneProductArgs& args) {
+  const int lanes = args.subtree.count;
+  int64_t bounds[kMaxLanes + 1];
+  for (int i = 0; i <= lanes; ++i) {
+    bounds[i] = args.layout.Start(args.subtree.first + i) * args.terms_per_row;
+  }
+  const int64_t terms = bounds[lanes] - bounds[0];
+  const int64_t rows = args.m + args.with_bias;
+  const int64_t size = rows * args.n;
+  const int threads = pool_.ThreadsFor(Cost(rows, args.n, terms));
+
+  // A small result is shared out by lanes, so that no term is read twice. An
+  // odd number of threads needs more parts to come out even.
+  Grid grid(rows, args.n, terms);
+  int parts = 1;
+  while (args.m < 2 * kLongBlockRows && parts < lanes &&
+         grid.size() * parts % threads != 0 && grid.size() * parts < 4 * threads) {
+    parts *= 2;
+  }
+  grid.ShareAmong(DivCeil(threads, parts));
+  subtree_sums_.resize(std::max<size_t>(subtree_sums_.size(), (parts - 1) * size));
+  const auto sums_of = [&](int64_t part) {
+    return part == 0 ? args.out : subtree_sums_.data() + (part - 1) * size;
+  };
+
+  pool_.Run(grid.size() * parts, [&](int64_t task, int thread) {
+    const int64_t part = task / grid.size();
+    const ProductArgs product = {.m = args.m,
+                                 .n = args.n,
+                                 .a = args.a,
+                                 .b = Operand::RowMajor(args.b, args.n),
+                                 .out = sums_of(part)};
+    const Block whole = {.product = &product,
+                         .out_stride = args.n,
+                         .bounds = bounds + part * (lanes / parts),
+                         .chains = lanes / parts};
+    MultiplyBlock(grid.At(task % grid.size(), whole), workspaces_[thread]);
+  });
+
+  for (int distance = 1; distance < parts; distance *= 2) {
+    for (int part = 0; part < parts; part += 2 * distance) {
+      float* const left = sums_of(part);
+      const float* const right = sums_of(part + distance);
+      for (int64_t i = 0; i < size; ++i) left[i] += right[i];
+    }
+  }
+}
+
+}  // namespace lockstep::cpu

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "common/kernels/arguments.h"
+#include "common/kernels/cpu/block_product.h"
+#include "common/kernels/cpu/thread_pool.h"
+
+namespace lockstep::cpu {
+
+// Cuts matrix products into blocks and spreads them over a pool's threads. The
+// cut never changes a result: each element's chain stays in one block.
+class Products {
+ public:
+  explicit Products(ThreadPool& pool) : pool_(pool), workspaces_(pool.threads()) {}
+
+  void Product(const ProductArgs& args);
+  void LaneProduct(const LaneProductArgs& args);
+
+  // Computes a Product inside a task that `thread` is running. The rows of
+  // `out` are `out_stride` apart.
+  void ProductInTask(const ProductArgs& args, int64_t out_stride, int thread);
+
+ private:
+  ThreadPool& pool_;
+  std::vector<Workspace> workspaces_;
+  // The results of subtrees that different threads compute. Grows during the
+  // first step only.
+  std::vector<float> subtree_sums_;
+};
+
+}  // namespace lockstep::cpu

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "common/kernels/device.h"
+
+namespace lockstep {
+
+// Opens the device that a user names with --device. `threads` is for the CPU.
+// Returns InvalidArgument, with the cause, if this build or machine lacks it.
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(std::string_view name,
+                                                   int threads);
+
+}  // namespace lockstep

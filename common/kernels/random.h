@@ -1,0 +1,70 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+namespace lockstep {
+
+// A counter-based generator: draw number i is a pure function of the seed, the
+// forks taken and i, so anyone can compute any draw in any order.
+class Random {
+ public:
+  // Keeps the draws for different ends apart. The values are part of the
+  // numerics version.
+  enum Purpose : uint64_t {
+    kWeights = 1,
+    kDropout = 2,
+    kValidationSplit = 3,
+    kDeal = 4,
+    kShuffle = 5,
+  };
+
+  Random(uint64_t seed, Purpose purpose) : key_(Mix(Mix(seed) + purpose)) {}
+
+  // An independent generator.
+  Random Fork(uint64_t index) const { return Random(Mix(~Bits(index))); }
+
+  uint64_t Bits(uint64_t index) const {
+    return Mix(key_ + (index + 1) * 0x9E3779B97F4A7C15);
+  }
+
+  // In [0, bound).
+  uint64_t Below(uint64_t index, uint64_t bound) const {
+    return (static_cast<__uint128_t>(Bits(index)) * bound) >> 64;
+  }
+
+  // In [-1, 1).
+  float Signed(uint64_t index) const {
+    return static_cast<float>(Bits(index) >> 40) * 0x1p-23F - 1;
+  }
+
+  // Where `index` goes in a random permutation of [0, size), found without
+  // storing the permutation.
+  uint64_t Permute(uint64_t index, uint64_t size) const {
+    // A Feistel network permutes an even number of bits. Repeating it until the
+    // result is in range keeps it a bijection.
+    const int half = (std::bit_width(size | 15) + 1) / 2;
+    const uint64_t mask = (uint64_t{1} << half) - 1;
+    do {
+      for (uint64_t round = 0; round < 6; ++round) {
+        const uint64_t right = index & mask;
+        index = (right << half) | ((index >> half) ^ (Bits(right * 8 + round) & mask));
+      }
+    } while (index >= size);
+    return index;
+  }
+
+ private:
+  explicit Random(uint64_t key) : key_(key) {}
+
+  // The SplitMix64 finalizer.
+  static uint64_t Mix(uint64_t x) {
+    x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
+    x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
+    return x ^ (x >> 31);
+  }
+
+  uint64_t key_;
+};
+
+}  // namespace lockstep
