@@ -1,0 +1,18 @@
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+add_library(lockstep_nn
+  activation.cc
+  conv2d.cc
+  dense.cc
+  digest.cc
+  dropout.cc
+  lstm.cc
+  metrics.cc
+  network.cc
+  optimizer.cc
+  parameter.cc
+  pooling2d.cc
+  replica.cc
+  window.cc)
+target_link_libraries(lockstep_nn PUBLIC lockstep_kernels)
+target_include_directories(lockstep_nn SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

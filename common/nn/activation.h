@@ -1,0 +1,12 @@
+#pragma once
+
+#include "common/nn/layer.h"
+
+namespace lockstep {
+
+std::unique_ptr<Layer> NewActivation(const Shape& input, Activation activation);
+
+// Acts on the last dimension of its input.
+std::unique_ptr<Layer> NewSoftmax(const Shape& input);
+
+}  // namespace lockstep

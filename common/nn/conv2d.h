@@ -1,0 +1,19 @@
+#pragma once
+
+#include "common/nn/layer.h"
+#include "common/nn/window.h"
+
+namespace lockstep {
+
+struct Conv2dOptions {
+  int filters = 1;
+  WindowOptions window;
+  Activation activation;
+  bool use_bias = true;
+};
+
+// Images are [height, width, channels] and the kernel is [height, width,
+// channels, filters].
+LayerOr NewConv2d(const Shape& input, const Conv2dOptions& options);
+
+}  // namespace lockstep

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "common/kernels/device.h"
+#include "common/nn/parameter.h"
+#include "common/nn/shape.h"
+
+namespace lockstep {
+
+// What a layer may know about the step it is part of.
+struct StepContext {
+  Device& device;
+  int64_t rows = 0;
+  bool training = false;
+
+  // The rest is set only in training.
+  LaneLayout layout;
+  absl::Span<const LaneRange> subtrees;  // Of layout.held.
+  // One random key for each row, so that a redone step drops the same units.
+  const uint64_t* row_keys = nullptr;
+};
+
+// The buffers of one layer's backward pass, with one example in each row.
+struct BackwardPass {
+  const float* parameters = nullptr;
+  const float* x = nullptr;
+  const float* y = nullptr;
+  // The gradient at the input of the layer's OutputActivation().
+  const float* dy = nullptr;
+  // The previous layer's activation. Passing dx through it in the kernel that
+  // writes dx saves a trip over memory.
+  Gate gate;
+  float* dx = nullptr;  // Null when no earlier layer has parameters.
+  // One copy of the parameters' gradients for each subtree, this far apart.
+  float* gradients = nullptr;
+  int64_t gradient_stride = 0;
+};
+
+// A differentiable function of a batch. The caller owns the buffers that it
+// passes, all in device memory. A layer computes only through the device's
+// kernels and never allocates during a step.
+class Layer {
+ public:
+  virtual ~Layer() = default;
+
+  virtual Shape OutputShape() const = 0;
+
+  // They lie one after the other in `parameters`.
+  virtual std::vector<Parameter> Parameters() const { return {}; }
+
+  // The last thing that Forward applies. The next layer undoes it in Backward.
+  virtual Activation OutputActivation() const { return {}; }
+
+  // Allocates scratch memory for up to `rows` rows. `needs_dx` says whether
+  // Backward will be asked for dx.
+  virtual void Reserve(Device& /*device*/, int64_t /*rows*/, bool /*needs_dx*/) {}
+
+  virtual void Forward(const StepContext& step, const float* parameters,
+                       const float* x, float* y) = 0;
+
+  // Must follow the Forward of the same step, once.
+  virtual void Backward(const StepContext& step, const BackwardPass& pass) = 0;
+};
+
+// A layer, or why it does not fit its input.
+using LayerOr = absl::StatusOr<std::unique_ptr<Layer>>;
+
+// A kernel whose last dimension is the outputs, and perhaps their bias.
+inline std::vector<Parameter> KernelAndBias(const Shape& kernel, bool use_bias) {
+  std::vector<Parameter> parameters = {{"kernel", kernel, Parameter::kGlorotUniform}};
+  if (use_bias) parameters.push_back({"bias", {kernel.back()}});
+  return parameters;
+}
+
+// Computes `product` for each subtree, into the pass's gradients.
+inline void SumOverLanes(const StepContext& step, const BackwardPass& pass,
+                         LaneProductArgs product) {
+  product.layout = step.layout;
+  for (size_t i = 0; i < step.subtrees.size(); ++i) {
+    product.subtree = step.subtrees[i];
+    product.out = pass.gradients + i * pass.gradient_stride;
+    step.device.LaneProduct(product);
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "common/kernels/buffer.h"
+#include "common/nn/layer.h"
+
+namespace lockstep {
+
+// A stack of layers, and the values that flow between them. The weights are
+// one flat array that the caller owns. Until Reserve() it holds no memory to
+// speak of, so building one is a cheap way to check shapes.
+class Network {
+ public:
+  // `input` has at most kMaxElements elements.
+  explicit Network(const Shape& input) : input_(input), output_(input) {}
+
+  // Appends a layer that was made for output_shape(). Its parameters are named
+  // "<name>/<parameter>". Fails if the network outgrows kMaxElements.
+  absl::Status Add(std::string_view name, std::unique_ptr<Layer> layer);
+
+  // Reinterprets the output, which moves no data. One size may be -1.
+  absl::Status Reshape(Shape shape);
+
+  int64_t input_width() const { return ElementCount(input_); }
+  int64_t output_width() const { return ElementCount(output_); }
+  const Shape& output_shape() const { return output_; }
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+  int64_t weight_count() const { return weight_count_; }
+
+  std::vector<float> InitialWeights(uint64_t seed) const;
+
+  // Allocates everything for batches of up to `rows` rows.
+  void Reserve(Device& device, int64_t rows, bool training);
+
+  // Needs at least one layer.
+  void Forward(const StepContext& step, const float* weights, const float* x, float* y);
+
+  // The last layer's activation, which the loss's gradient must pass.
+  Activation OutputActivation() const { return stages_.back().layer->OutputActivation(); }
+
+  // Follows Forward. Overwrites `gradients`, [step.subtrees, weight_count()].
+  void Backward(const StepContext& step, const float* weights, const float* x,
+                const float* y, const float* dy, float* gradients);
+
+ private:
+  struct Stage {
+    std::unique_ptr<Layer> layer;
+    int64_t first_weight = 0;
+    int64_t input_width = 0;
+    Buffer<float> input;  // Empty in the first stage.
+  };
+
+  Shape input_;
+  Shape output_;
+  std::vector<Stage> stages_;
+  std::vector<Parameter> parameters_;
+  int64_t weight_count_ = 0;
+  // The backward pass alternates between them.
+  Buffer<float> input_gradients_[2];
+};
+
+}  // namespace lockstep

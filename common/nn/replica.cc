@@ -1,0 +1,130 @@
+#include "common/nn/replica.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/memory/memory.h"
+#include "absl/status/status_macros.h"
+#include "glog/logging.h"
+
+namespace lockstep {
+
+absl::StatusOr<std::unique_ptr<Replica>> Replica::Create(
+    Device& device, Network network, absl::Span<const float> weights, const Options& options) {
+  CHECK_GT(network.weight_count(), 0);
+  CHECK_EQ(network.weight_count(), weights.size());
+  auto replica = absl::WrapUnique(new Replica(device, std::move(network), options));
+  ABSL_RETURN_IF_ERROR(device.Wait());
+  std::ranges::copy(weights, replica->weights_.host().begin());
+  replica->weights_.Upload(weights.size());
+  ABSL_RETURN_IF_ERROR(device.Wait());
+  return replica;
+}
+
+Replica::Replica(Device& device, Network network, const Options& options)
+    : device_(device),
+      network_(std::move(network)),
+      options_(options),
+      subtrees_(Subtrees(options.held)),
+      weights_(device, network_.weight_count()),
+      outputs_(device, options.max_rows * network_.output_width()),
+      losses_(device, options.max_rows) {
+  const int64_t rows = options.max_rows;
+  for (Batch& batch : batches_) {
+    batch = {{device, rows * network_.input_width()}, {device, rows}, {device, rows}};
+  }
+  network_.Reserve(device, rows, options.optimizer.has_value());
+  if (!options.optimizer) return;
+  gradients_ = {device, std::ssize(subtrees_) * weights_.size()};
+  slots_ = {device, options.optimizer->RuleFor(1).slots() * weights_.size()};
+  output_gradients_ = {device, outputs_.size()};
+}
+
+BatchSlots Replica::NextBatch() {
+  const Batch& batch = batches_[next_];
+  return {batch.features.host(), batch.labels.host(), batch.row_keys.host()};
+}
+
+void Replica::Stage(int64_t rows) {
+  CHECK_LE(rows, options_.max_rows);
+  Batch& batch = batches_[next_];
+  batch.rows = rows;
+  batch.features.Upload(rows * network_.input_width());
+  batch.labels.Upload(rows);
+  if (options_.optimizer) batch.row_keys.Upload(rows);
+}
+
+void Replica::Evaluate() { Run({.device = device_, .rows = batches_[next_].rows}); }
+
+void Replica::Differentiate(const LaneLayout& layout) {
+  CHECK(options_.optimizer && layout.held == options_.held);
+  CHECK_EQ(layout.rows(), batches_[next_].rows);
+  Run({.device = device_,
+       .rows = layout.rows(),
+       .training = true,
+       .layout = layout,
+       .subtrees = subtrees_,
+       .row_keys = batches_[next_].row_keys.on_device()});
+}
+
+void Replica::Run(const StepContext& step) {
+  const Batch& batch = batches_[next_];
+  const float* const weights = weights_.on_device();
+  const float* const x = batch.features.on_device();
+  float* const y = outputs_.on_device();
+  device_.Replay(recordings_[{next_, step.rows, step.layout.phase, step.layout.batch_rows}], [&] {
+    network_.Forward(step, weights, x, y);
+    LossArgs loss = {.loss = options_.loss,
+                     .rows = step.rows,
+                     .width = network_.output_width(),
+                     .outputs = y,
+                     .labels = batch.labels.on_device(),
+                     .losses = losses_.on_device()};
+    if (step.training) {
+      loss.scale = 1.0F / static_cast<float>(step.layout.batch_rows);
+      loss.gate = {network_.OutputActivation(), y};
+      loss.gradients = output_gradients_.data();
+    }
+    device_.ComputeLoss(loss);
+    if (step.training) {
+      network_.Backward(step, weights, x, y, loss.gradients, gradients_.on_device());
+    }
+  });
+  outputs_.Download(step.rows * network_.output_width());
+  losses_.Download(step.rows);
+  next_ ^= 1;
+}
+
+absl::StatusOr<Scores> Replica::Finish() {
+  ABSL_RETURN_IF_ERROR(device_.Wait());
+  const Batch& batch = batches_[next_ ^ 1];
+  const int64_t width = network_.output_width();
+  return Scores{.width = width,
+                .outputs = outputs_.host().first(batch.rows * width),
+                .labels = batch.labels.host().first(batch.rows),
+                .losses = losses_.host().first(batch.rows)};
+}
+
+absl::StatusOr<absl::Span<float>> Replica::ReadGradients() {
+  gradients_.Download(gradients_.size());
+  ABSL_RETURN_IF_ERROR(device_.Wait());
+  return gradients_.host();
+}
+
+void Replica::SetGradient() { gradients_.Upload(weights_.size()); }
+
+void Replica::Update(int64_t step) {
+  device_.Update({.rule = options_.optimizer->RuleFor(step),
+                  .count = weights_.size(),
+                  .gradients = gradients_.on_device(),
+                  .weights = weights_.on_device(),
+                  .slots = slots_.data()});
+}
+
+absl::StatusOr<absl::Span<const float>> Replica::ReadWeights() {
+  weights_.Download(weights_.size());
+  ABSL_RETURN_IF_ERROR(device_.Wait());
+  return weights_.host();
+}
+
+}  // namespace lockstep

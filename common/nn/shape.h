@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace lockstep {
+
+// The dimensions of one example or one parameter, without a batch dimension.
+using Shape = std::vector<int64_t>;
+
+// The most elements in one example at any layer, and in all weights together.
+inline constexpr int64_t kMaxElements = int64_t{1} << 28;
+
+// Stops counting above kMaxElements, so that no shape can overflow it.
+inline int64_t ElementCount(const Shape& shape) {
+  int64_t count = 1;
+  for (const int64_t size : shape) {
+    if (size > kMaxElements || (count *= size) > kMaxElements) return kMaxElements + 1;
+  }
+  return count;
+}
+
+inline std::string ShapeText(const Shape& shape) {
+  return absl::StrCat("[", absl::StrJoin(shape, ", "), "]");
+}
+
+}  // namespace lockstep

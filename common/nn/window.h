@@ -1,0 +1,20 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "common/kernels/arguments.h"
+#include "common/nn/shape.h"
+
+namespace lockstep {
+
+struct WindowOptions {
+  Extent size;
+  Extent strides;
+  // Keras's "same": ceil(n / stride) outputs, with odd padding at the bottom
+  // and right. Otherwise "valid": only windows that fit.
+  bool same_padding = false;
+};
+
+// Slides a window over an input of [height, width, channels].
+absl::StatusOr<WindowGeometry> PlaceWindows(const Shape& input, const WindowOptions& options);
+
+}  // namespace lockstep

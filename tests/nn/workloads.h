@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/nn/replica.h"
+
+namespace lockstep {
+
+// One of the four models that lockstep's speed is compared on.
+struct Workload {
+  std::string name;
+  int64_t batch_size;
+  Loss loss;
+  Optimizer optimizer;
+  Network (*build)();
+};
+
+// mlp, cnn, wide and lstm.
+std::vector<Workload> Workloads();
+
+// Fills the first `rows` rows with seeded features in [0, 1) and labels.
+void FillWithNoise(const Workload& workload, uint64_t seed, int64_t rows, Replica& replica);
+
+}  // namespace lockstep
