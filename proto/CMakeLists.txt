@@ -1,0 +1,34 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+set(messages rules job plan model client worker journal)
+set(services client worker)
+
+list(TRANSFORM messages REPLACE .+ ${CMAKE_CURRENT_SOURCE_DIR}/\\0.proto OUTPUT_VARIABLE protos)
+list(TRANSFORM messages REPLACE .+ ${generated}/proto/\\0.pb.cc OUTPUT_VARIABLE message_sources)
+list(TRANSFORM services REPLACE .+ ${generated}/proto/\\0.grpc.pb.cc OUTPUT_VARIABLE service_sources)
+set(sources ${message_sources} ${service_sources})
+list(TRANSFORM sources REPLACE [.]cc$ .h OUTPUT_VARIABLE headers)
+
+add_custom_command(
+  OUTPUT ${sources} ${headers}
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated} --grpc_out ${generated}
+          --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${protos}
+  DEPENDS ${protos})
+add_custom_target(lockstep_proto_sources DEPENDS ${sources})
+
+add_library(lockstep_messages ${message_sources})
+target_include_directories(lockstep_messages SYSTEM PUBLIC ${generated})
+target_link_libraries(lockstep_messages PUBLIC lockstep_base protobuf::libprotobuf)
+add_dependencies(lockstep_messages lockstep_proto_sources)
+
+add_library(lockstep_services ${service_sources})
+target_link_libraries(lockstep_services PUBLIC lockstep_messages gRPC::grpc++)
+
+target_compile_options(lockstep_messages PRIVATE -w)
+target_compile_options(lockstep_services PRIVATE -w)
+
+# Protobuf's headers take seconds to parse, so its users share one parse.
+target_precompile_headers(lockstep_messages PRIVATE
+  <filesystem> <absl/status/statusor.h> <absl/strings/str_format.h>
+  <absl/container/flat_hash_map.h> <google/protobuf/message.h>
+  <google/protobuf/descriptor.pb.h>)
