@@ -1,0 +1,29 @@
+// What follows from a job alone, without its data or its network.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "proto/job.pb.h"
+
+namespace lockstep {
+
+// Checks each key, and that the keys agree with each other.
+absl::Status CheckJob(const v1::JobSpec& job);
+absl::Status CheckCsvOptions(const v1::CsvOptions& csv);
+
+// The name of the case that a layer, loss, optimizer or metric has picked.
+std::string CaseName(const google::protobuf::Message& choice);
+
+bool IsClassifier(const v1::JobSpec& job);
+bool HasValidation(const v1::JobSpec& job);
+int LaneCount(const v1::JobSpec& job);
+int64_t StepsPerPass(const v1::JobSpec& job, int64_t train_rows);
+int64_t StepsPerEpoch(const v1::JobSpec& job, int64_t train_rows);
+
+// The metric that early stopping watches, spelled as it is reported.
+std::string MonitoredMetric(const v1::JobSpec& job);
+
+}  // namespace lockstep

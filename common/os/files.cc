@@ -1,0 +1,125 @@
+#include "common/os/files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <random>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/memory/memory.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "common/text/messages.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status WriteError(const std::string& path) {
+  return absl::InternalError(absl::StrFormat("cannot write %s: %s", path, std::strerror(errno)));
+}
+
+}  // namespace
+
+absl::Status ReadInPieces(const std::string& path, absl::FunctionRef<absl::Status(std::string_view)> take) {
+  const auto error = [&] { return BadInput("cannot read %s: %s", path, std::strerror(errno)); };
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return error();
+  const absl::Cleanup close_file = [&] { close(descriptor); };
+  std::string piece(1 << 18, '\0');
+  while (const ssize_t size = read(descriptor, piece.data(), piece.size())) {
+    if (size < 0) return error();
+    ABSL_RETURN_IF_ERROR(take(std::string_view(piece).substr(0, size)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes) {
+  const absl::Status too_large = BadInput("%s is larger than the limit of %s bytes; is it the right file?", path, Grouped(max_bytes));
+  std::string bytes;
+  std::error_code no_size;
+  if (const auto size = fs::file_size(path, no_size); !no_size) {
+    if (size > max_bytes) return too_large;
+    bytes.reserve(size);
+  }
+  ABSL_RETURN_IF_ERROR(ReadInPieces(path, [&](std::string_view piece) {
+    bytes += piece;
+    return bytes.size() > max_bytes ? too_large : absl::OkStatus();
+  }));
+  return bytes;
+}
+
+absl::StatusOr<std::unique_ptr<DurableFile>> DurableFile::Create(const std::string& path) {
+  std::error_code ignored;
+  const fs::file_status status = fs::status(path, ignored);
+  std::string target = path;
+  std::string temporary;
+  int descriptor = -1;
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  } else if (access(path.c_str(), W_OK) == 0 || errno == ENOENT) {
+    // Write through a symbolic link, rather than replace it.
+    if (fs::exists(status)) target = fs::canonical(path, ignored);
+    temporary = fs::path(target).replace_filename(absl::StrCat(".lockstep-", absl::Hex(std::random_device()()), ".part"));
+    descriptor = open(temporary.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
+  }
+  if (descriptor < 0) {
+    return BadInput("cannot write %s: %s; name a file in a folder that exists and that you may write to", path, std::strerror(errno));
+  }
+  return absl::WrapUnique(new DurableFile(target, temporary, descriptor));
+}
+
+DurableFile::DurableFile(std::string path, std::string temporary, int descriptor)
+    : path_(std::move(path)), temporary_(std::move(temporary)), descriptor_(descriptor) {}
+
+DurableFile::~DurableFile() {
+  close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+absl::Status DurableFile::Append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0) return WriteError(path_);
+    bytes.remove_prefix(written);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DurableFile::Commit() {
+  if (temporary_.empty()) return absl::OkStatus();
+  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) return WriteError(path_);
+  temporary_.clear();
+  const int folder = open(fs::path(path_).replace_filename(".").c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder < 0) return WriteError(path_);
+  const absl::Cleanup close_folder = [&] { close(folder); };
+  return fsync(folder) == 0 ? absl::OkStatus() : WriteError(path_);
+}
+
+absl::Status WriteDurably(const std::string& path, std::string_view bytes) {
+  ABSL_ASSIGN_OR_RETURN(const auto file, DurableFile::Create(path));
+  ABSL_RETURN_IF_ERROR(file->Append(bytes));
+  return file->Commit();
+}
+
+absl::StatusOr<std::unique_ptr<PrivateFolder>> PrivateFolder::Create() {
+  // A socket's path holds 107 bytes.
+  const char* const preferred = std::getenv("TMPDIR");
+  const bool usable = preferred && *preferred == '/' && std::strlen(preferred) < 70;
+  std::string path = absl::StrCat(usable ? preferred : "/tmp", "/lockstep-XXXXXX");
+  if (mkdtemp(path.data()) == nullptr) return WriteError(path);
+  return absl::WrapUnique(new PrivateFolder(path));
+}
+
+PrivateFolder::~PrivateFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+
+namespace lockstep {
+
+// Hands the file to `take` piece by piece. A file that cannot be read is
+// InvalidArgument.
+absl::Status ReadInPieces(const std::string& path, absl::FunctionRef<absl::Status(std::string_view)> take);
+
+// Also InvalidArgument, and quickly, if the file has more than `max_bytes`.
+absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes);
+
+// A file that appears whole and synced, or not at all. Until Commit() any older
+// file at the path is untouched. A pipe or a device is written to directly.
+class DurableFile {
+ public:
+  // InvalidArgument if `path` cannot be written.
+  static absl::StatusOr<std::unique_ptr<DurableFile>> Create(const std::string& path);
+  ~DurableFile();
+
+  absl::Status Append(std::string_view bytes);
+  absl::Status Commit();
+
+ private:
+  DurableFile(std::string path, std::string temporary, int descriptor);
+
+  const std::string path_;
+  std::string temporary_;  // Empty if there is nothing to rename.
+  const int descriptor_;
+};
+
+absl::Status WriteDurably(const std::string& path, std::string_view bytes);
+
+// A new folder that only this user can enter, removed with its contents on
+// destruction. Its path is short enough to hold a Unix socket.
+class PrivateFolder {
+ public:
+  static absl::StatusOr<std::unique_ptr<PrivateFolder>> Create();
+  ~PrivateFolder();
+
+  const std::string& path() const { return path_; }
+
+ private:
+  explicit PrivateFolder(std::string path) : path_(std::move(path)) {}
+
+  const std::string path_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,38 @@
+#include "common/os/program.h"
+
+#include <csignal>
+#include <iostream>
+
+#include "CLI/CLI.hpp"
+#include "absl/log/initialize.h"
+#include "common/os/process.h"
+#include "glog/logging.h"
+
+namespace lockstep {
+
+std::optional<int> StartProgram(CLI::App& app, int argc, char** argv) {
+  FLAGS_logtostderr = true;
+  google::InitGoogleLogging(argv[0]);
+  // gRPC logs through Abseil, which then shows only errors.
+  absl::InitializeLog();
+  app.set_version_flag("--version", LOCKSTEP_VERSION);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  return std::nullopt;
+}
+
+void AddParentOption(CLI::App& app) {
+  app.add_option_function<int>("--parent", [](int parent) { EndWithParent(parent, SIGKILL); },
+                               "End as soon as this parent process does")->type_name("PID");
+}
+
+int ExitCode(const absl::Status& status) {
+  if (status.ok()) return 0;
+  std::cerr << "error: " << status.message() << '\n';
+  return absl::IsInvalidArgument(status) || absl::IsNotFound(status) ? 2 : 1;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,24 @@
+// What the main functions of all three programs share.
+#pragma once
+
+#include <optional>
+
+#include "absl/status/status.h"
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace lockstep {
+
+// Sets up logging and parses the command line. Returns an exit code if that is
+// all there is to do, as after --help or a usage error.
+std::optional<int> StartProgram(CLI::App& app, int argc, char** argv);
+
+// Adds --parent, by which `lockstep train` ties a daemon's life to its own.
+void AddParentOption(CLI::App& app);
+
+// Prints any error, and returns 0, 2 for bad input, or 1.
+int ExitCode(const absl::Status& status);
+
+}  // namespace lockstep
