@@ -1,0 +1,9 @@
+#pragma once
+
+#include "common/data/table_file.h"
+
+namespace lockstep {
+
+absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(const std::string& path);
+
+}  // namespace lockstep

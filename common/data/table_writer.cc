@@ -1,0 +1,158 @@
+#include "common/data/table_writer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "arrow/array.h"
+#include "arrow/builder.h"
+#include "arrow/compute/cast.h"
+#include "arrow/io/interfaces.h"
+#include "arrow/record_batch.h"
+#include "arrow/scalar.h"
+#include "common/text/messages.h"
+#include "parquet/arrow/writer.h"
+
+namespace lockstep {
+namespace {
+
+absl::Status FromArrow(const arrow::Status& status) {
+  return status.ok() ? absl::OkStatus() : absl::InternalError(status.message());
+}
+
+arrow::Result<std::shared_ptr<arrow::Array>> ToArray(const std::vector<float>& values) {
+  arrow::FloatBuilder builder;
+  ARROW_RETURN_NOT_OK(builder.AppendValues(values));
+  return builder.Finish();
+}
+
+arrow::Result<std::shared_ptr<arrow::Array>> ToArray(const std::vector<std::string>& values) {
+  arrow::StringBuilder builder;
+  ARROW_RETURN_NOT_OK(builder.AppendValues(values));
+  return builder.Finish();
+}
+
+arrow::Result<std::shared_ptr<arrow::Array>> ToText(const arrow::Array& column) {
+  if (auto cast = arrow::compute::Cast(column, arrow::utf8()); cast.ok()) return cast;
+  // Lists, structs and bytes have no cast to text.
+  std::vector<std::string> texts(column.length());
+  for (int64_t row = 0; row < column.length(); ++row) {
+    ARROW_ASSIGN_OR_RAISE(const auto value, column.GetScalar(row));
+    if (value->is_valid) texts[row] = value->ToString();
+  }
+  return ToArray(texts);
+}
+
+// Arrow's own CSV writer quotes every string, and so every value read from CSV.
+class CsvWriter final : public TableWriter {
+ public:
+  CsvWriter(Sink sink, const CsvStyle& style) : sink_(std::move(sink)), style_(style) {}
+
+  absl::Status Close() override { return absl::OkStatus(); }
+
+ private:
+  absl::Status WriteRows(const arrow::RecordBatch& rows) override {
+    text_.clear();
+    const int last = rows.num_columns() - 1;
+    if (!std::exchange(has_header_, true)) {
+      for (int i = 0; i <= last; ++i) AddValue(rows.column_name(i), i == last);
+    }
+    std::vector<std::shared_ptr<arrow::Array>> columns(last + 1);
+    for (int i = 0; i <= last; ++i) {
+      if (const auto status = ToText(*rows.column(i)).Value(&columns[i]); !status.ok()) return FromArrow(status);
+    }
+    for (int64_t row = 0; row < rows.num_rows(); ++row) {
+      for (int i = 0; i <= last; ++i) {
+        const auto& texts = static_cast<const arrow::StringArray&>(*columns[i]);
+        std::string value(texts.IsValid(row) ? texts.GetView(row) : "");
+        if (style_.decimal_comma && arrow::is_floating(rows.columns()[i]->type_id())) std::ranges::replace(value, '.', ',');
+        AddValue(std::move(value), i == last);
+      }
+    }
+    return sink_(text_);
+  }
+
+  bool IsFormula(std::string_view value) const {
+    value = Trim(value);
+    return value.size() > 1 && absl::StrContains("=+-@", value[0]) && CellSyntax{.decimal_comma = style_.decimal_comma}.Parse(value).IsWord();
+  }
+
+  void AddValue(std::string value, bool ends_row) {
+    if (style_.guard_formulas && IsFormula(value)) value.insert(0, "'");
+    if (value.find_first_of(std::string{style_.delimiter, '"', '\r', '\n'}) == std::string::npos) {
+      text_ += value;
+    } else {
+      absl::StrAppend(&text_, "\"", absl::StrReplaceAll(value, {{"\"", "\"\""}}), "\"");
+    }
+    text_ += ends_row ? '\n' : style_.delimiter;
+  }
+
+  const Sink sink_;
+  const CsvStyle style_;
+  bool has_header_ = false;
+  std::string text_;
+};
+
+class SinkStream final : public arrow::io::OutputStream {
+ public:
+  explicit SinkStream(TableWriter::Sink sink) : sink_(std::move(sink)) {}
+
+  using arrow::io::OutputStream::Write;
+  arrow::Status Write(const void* data, int64_t size) override {
+    position_ += size;
+    const absl::Status status = sink_(std::string_view(static_cast<const char*>(data), size));
+    return status.ok() ? arrow::Status::OK() : arrow::Status::IOError(status.message());
+  }
+  arrow::Result<int64_t> Tell() const override { return position_; }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  bool closed() const override { return false; }
+
+ private:
+  const TableWriter::Sink sink_;
+  int64_t position_ = 0;
+};
+
+class ParquetWriter final : public TableWriter {
+ public:
+  explicit ParquetWriter(Sink sink) : stream_(std::make_shared<SinkStream>(std::move(sink))) {}
+
+  absl::Status Close() override { return FromArrow(writer_->Close()); }
+
+ private:
+  absl::Status WriteRows(const arrow::RecordBatch& rows) override {
+    if (!writer_) {
+      const auto options = parquet::WriterProperties::Builder().compression(arrow::Compression::SNAPPY)->max_row_group_length(1 << 17)->build();
+      const auto opened = parquet::arrow::FileWriter::Open(*rows.schema(), arrow::default_memory_pool(), stream_, options).Value(&writer_);
+      if (!opened.ok()) return FromArrow(opened);
+    }
+    if (!rows.schema()->Equals(*writer_->schema())) {
+      return BadInput("the input files differ in their columns' types, which one Parquet file cannot hold; write CSV, or predict file by file");
+    }
+    return FromArrow(writer_->WriteRecordBatch(rows));
+  }
+
+  const std::shared_ptr<SinkStream> stream_;
+  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+};
+
+}  // namespace
+
+std::unique_ptr<TableWriter> TableWriter::Csv(Sink sink, const CsvStyle& style) { return std::make_unique<CsvWriter>(std::move(sink), style); }
+
+std::unique_ptr<TableWriter> TableWriter::Parquet(Sink sink) { return std::make_unique<ParquetWriter>(std::move(sink)); }
+
+absl::Status TableWriter::Write(const Batch& batch, absl::Span<const AddedColumn> added) {
+  arrow::FieldVector fields = batch.values()->schema()->fields();
+  arrow::ArrayVector columns = batch.values()->columns();
+  for (const AddedColumn& column : added) {
+    const auto array = std::visit([](const auto& values) { return ToArray(values); }, column.values);
+    if (!array.ok()) return FromArrow(array.status());
+    fields.push_back(arrow::field(column.name, (*array)->type()));
+    columns.push_back(*array);
+  }
+  return WriteRows(*arrow::RecordBatch::Make(arrow::schema(fields), batch.rows(), columns));
+}
+
+}  // namespace lockstep
