@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/nn/network.h"
+#include "proto/job.pb.h"
+
+namespace lockstep {
+
+struct LayerSummary {
+  std::string name;  // As Keras would name it: dense, dense_1, ...
+  Shape output;
+  int64_t weights = 0;
+};
+
+struct Architecture {
+  // A classifier's network ends in logits: a last softmax or sigmoid is left to
+  // the loss, which is the same function and never overflows.
+  Network network;
+  Shape input;
+  std::vector<LayerSummary> layers;
+  // Whether the job's last layer can give any number at all.
+  bool ends_linear = true;
+};
+
+// Builds the network of a checked job, for rows of `width` values. It is
+// InvalidArgument if the layers do not fit the rows, each other or the loss.
+absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job, int64_t width);
+
+// The position of the last layer that has units or filters, for messages.
+int LastSizedLayer(const v1::JobSpec& job);
+
+}  // namespace lockstep

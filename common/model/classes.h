@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "proto/job.pb.h"
+#include "proto/plan.pb.h"
+
+namespace lockstep {
+
+// Puts a classifier's distinct `labels` in the order of its network's `outputs`.
+// data.classes decides if it is given. Otherwise whole numbers that are all
+// indices of outputs keep their place, and other labels are sorted.
+absl::StatusOr<v1::Categories> OrderClasses(const v1::JobSpec& job, std::vector<std::string> labels, int64_t outputs);
+
+}  // namespace lockstep

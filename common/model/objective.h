@@ -1,0 +1,22 @@
+// A checked job's loss, optimizer and metrics, in common/nn's terms.
+#pragma once
+
+#include "common/nn/metrics.h"
+#include "common/nn/optimizer.h"
+#include "proto/job.pb.h"
+#include "proto/model.pb.h"
+#include "proto/plan.pb.h"
+
+namespace lockstep {
+
+using MetricValues = google::protobuf::RepeatedPtrField<v1::MetricValue>;
+
+Loss LossOf(const v1::JobSpec& job);
+Optimizer OptimizerOf(const v1::JobSpec& job);
+OutputMeaning MeaningOf(const v1::JobSpec& job, const v1::Label& label);
+Metrics MetricsOf(const v1::JobSpec& job, const v1::Label& label);
+
+// Adds the loss and then the job's metrics, in its order, as `values` has them.
+void AppendMetrics(const v1::JobSpec& job, const std::map<std::string, double>& values, std::string_view prefix, MetricValues& list);
+
+}  // namespace lockstep

@@ -1,0 +1,64 @@
+#include "common/model/safetensors.h"
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+#include "common/text/messages.h"
+#include "nlohmann/json.hpp"
+
+namespace lockstep {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr size_t kLengthBytes = sizeof(uint64_t);
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;
+
+}  // namespace
+
+absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
+  uint64_t length = 0;
+  if (file.size() > kLengthBytes) std::memcpy(&length, file.data(), kLengthBytes);
+  if (length == 0 || length > kMaxHeaderBytes || file[kLengthBytes] != '{') return BadInput("it is not a safetensors file");
+  if (length > file.size() - kLengthBytes) return BadInput("it is cut short");
+  const std::string_view data = file.substr(kLengthBytes + length);
+
+  Safetensors parsed;
+  const auto header = nlohmann::json::parse(file.substr(kLengthBytes, length));
+  for (const auto& [name, entry] : header.items()) {
+    if (name == "__metadata__") {
+      entry.get_to(parsed.metadata);
+      continue;
+    }
+    const auto [begin, end] = entry.at("data_offsets").get<std::array<uint64_t, 2>>();
+    if (begin > end || end > data.size()) return BadInput("it is cut short");
+    const auto shape = entry.at("shape").get<Shape>();
+    if (entry.at("dtype") != "F32") return BadInput("its tensor %s is not float32", Quoted(name));
+    parsed.tensors.push_back({name, shape, data.substr(begin, end - begin)});
+  }
+  return parsed;
+} catch (const nlohmann::json::exception&) {
+  return BadInput("its header is damaged");
+}
+
+std::string Safetensors::Serialize() const {
+  nlohmann::json entries = {{"__metadata__", metadata}};
+  size_t size = 0;
+  for (const Tensor& tensor : tensors) {
+    entries[tensor.name] = {{"dtype", "F32"}, {"shape", tensor.shape}, {"data_offsets", {size, size + tensor.bytes.size()}}};
+    size += tensor.bytes.size();
+  }
+  std::string header = entries.dump();
+  header.resize((header.size() + 7) / 8 * 8, ' ');
+  const uint64_t length = header.size();
+
+  std::string file(reinterpret_cast<const char*>(&length), kLengthBytes);
+  file.reserve(kLengthBytes + length + size);
+  file += header;
+  for (const Tensor& tensor : tensors) file += tensor.bytes;
+  return file;
+}
+
+}  // namespace lockstep

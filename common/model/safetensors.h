@@ -1,0 +1,31 @@
+// The safetensors container, for float32 tensors.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/nn/shape.h"
+
+namespace lockstep {
+
+struct Safetensors {
+  struct Tensor {
+    std::string name;
+    Shape shape;
+    std::string_view bytes;
+  };
+
+  std::map<std::string, std::string> metadata;
+  std::vector<Tensor> tensors;
+
+  // The tensors point into `file`. The error says what is wrong with it.
+  static absl::StatusOr<Safetensors> Parse(std::string_view file);
+
+  // The same contents always give the same bytes.
+  std::string Serialize() const;
+};
+
+}  // namespace lockstep
