@@ -14,6 +14,11 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+option(LOCKSTEP_CUDA "Build the CUDA back end (docs/gpu.md)" OFF)
+if(LOCKSTEP_CUDA)
+  include(common/kernels/cuda/toolchain.cmake)
+endif()
+
 find_package(absl CONFIG REQUIRED)
 find_package(glog CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
@@ -27,13 +32,43 @@ target_compile_definitions(lockstep_base INTERFACE NDEBUG)
 # A fused a * b + c rounds differently, so the compiler must never choose it.
 target_compile_options(lockstep_base INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno>"
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-sign-compare>")
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-sign-compare;-Wno-dangling-else>")
 target_link_libraries(lockstep_base INTERFACE
   absl::status absl::status_macros absl::statusor absl::strings absl::str_format
   absl::flat_hash_map absl::time glog::glog Threads::Threads)
 
 add_subdirectory(common/kernels)
 add_subdirectory(common/nn)
+
+if(NOT LOCKSTEP_MATHS_ONLY)
+  foreach(package Protobuf gRPC Arrow Parquet RocksDB yaml-cpp CLI11 nlohmann_json)
+    find_package(${package} CONFIG REQUIRED)
+  endforeach()
+  add_subdirectory(proto)
+
+  # lockstep_library(NAME SOURCES files... LINKS libraries...)
+  function(lockstep_library name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
+    add_library(${name} ${arg_SOURCES})
+    target_link_libraries(${name} PUBLIC lockstep_messages ${arg_LINKS})
+    target_precompile_headers(${name} REUSE_FROM lockstep_messages)
+  endfunction()
+
+  # A program is the main.cc of its folder, and lands in bin/.
+  add_custom_target(programs)
+  function(lockstep_program name library)
+    add_executable(${name} main.cc)
+    target_link_libraries(${name} PRIVATE ${library})
+    target_compile_options(${name} PRIVATE -O0)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+    add_dependencies(programs ${name})
+  endfunction()
+
+  foreach(folder common/text common/os common/job common/data common/model common/rpc
+                 coordinator worker client)
+    add_subdirectory(${folder})
+  endforeach()
+endif()
 
 if(BUILD_TESTING)
   enable_testing()

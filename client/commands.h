@@ -1,0 +1,45 @@
+// The subcommands of `lockstep`. Results go to stdout and progress to stderr.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+
+namespace lockstep::client {
+
+// Everything that the command line can say. Each command reads its own part.
+struct Arguments {
+  std::string job;
+  std::string run;
+  std::string model;
+  std::vector<std::string> data;
+  std::vector<std::string> overrides;
+  std::string output;
+  std::string coordinator;
+  std::string state;
+  std::string device = "cpu";
+  std::string column = "prediction";
+  int workers = 0;  // Zero if not given, as is `threads`.
+  int threads = 0;
+  bool json = false;
+  bool wait = false;
+  bool probabilities = false;
+  bool verbatim = false;
+};
+
+absl::Status Train(const Arguments& arguments);
+absl::Status Submit(const Arguments& arguments);
+absl::Status Check(const Arguments& arguments);
+
+absl::Status Predict(const Arguments& arguments);
+absl::Status Evaluate(const Arguments& arguments);
+
+absl::Status ListRuns(const Arguments& arguments);
+absl::Status ListWorkers(const Arguments& arguments);
+absl::Status Inspect(const Arguments& arguments);
+absl::Status Watch(const Arguments& arguments);
+absl::Status Cancel(const Arguments& arguments);
+absl::Status Fetch(const Arguments& arguments);
+
+}  // namespace lockstep::client

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "proto/client.pb.h"
+
+namespace grpc {
+class Channel;
+class Status;
+}  // namespace grpc
+
+namespace lockstep::client {
+
+// Calls the Runs service. A coordinator that does not answer gives Unavailable.
+class CoordinatorClient {
+ public:
+  explicit CoordinatorClient(const std::string& address);
+
+  absl::StatusOr<v1::Run> Submit(const v1::JobSpec& job) const;
+  absl::StatusOr<v1::Run> Inspect(const std::string& run) const;
+  absl::StatusOr<v1::Run> Cancel(const std::string& run) const;
+  absl::StatusOr<v1::RunList> List() const;
+  absl::StatusOr<v1::WorkerList> ListWorkers() const;
+  absl::StatusOr<std::string> Fetch(const std::string& run) const;
+
+  // Returns when the run ends. Calls `update` on the caller's thread with each
+  // change, and with null at least ten times a second; an error from it ends
+  // the watch.
+  absl::Status Watch(const std::string& run, absl::FunctionRef<absl::Status(const v1::Run*)> update) const;
+
+ private:
+  template <typename Reply, typename Method, typename Request>
+  absl::StatusOr<Reply> Call(Method method, const Request& request) const;
+  absl::Status Explain(const grpc::Status& status) const;
+
+  std::string address_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+}  // namespace lockstep::client

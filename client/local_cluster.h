@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/coordinator_client.h"
+#include "common/os/files.h"
+#include "common/os/process.h"
+
+namespace lockstep::client {
+
+inline constexpr char kDefaultState[] = ".lockstep";
+
+// The real daemons, on a private Unix socket, with their logs in the state
+// folder. They end with this object or, failing that, with this process. Use it
+// only from the main thread.
+class LocalCluster {
+ public:
+  static absl::StatusOr<std::unique_ptr<LocalCluster>> Start(const std::string& state);
+
+  const std::string& address() const { return address_; }
+
+  // Returns once `client` shows them all attached.
+  absl::Status StartWorkers(int count, int threads, const std::string& device, const CoordinatorClient& client);
+
+  // Replaces workers that have died. Fails if the coordinator has.
+  absl::Status Tend();
+
+ private:
+  struct Daemon {
+    std::vector<std::string> command;
+    std::string log;
+    std::unique_ptr<Process> process;
+
+    absl::Status Start();
+    // Its last words, if it has ended.
+    absl::Status Check() const;
+  };
+
+  LocalCluster() = default;
+  Daemon NewDaemon(const std::string& program, const std::string& name, std::vector<std::string> flags) const;
+
+  std::string state_;
+  std::string address_;
+  std::unique_ptr<PrivateFolder> sockets_;
+  Daemon coordinator_;
+  std::vector<Daemon> workers_;
+};
+
+}  // namespace lockstep::client

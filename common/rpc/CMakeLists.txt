@@ -1,0 +1,3 @@
+lockstep_library(lockstep_rpc
+  SOURCES transport.cc
+  LINKS lockstep_services lockstep_text)

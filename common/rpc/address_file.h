@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+namespace lockstep {
+
+// Holds the address of the last coordinator to serve a state folder, so that a
+// command given only the folder can reach it. It may have ended since.
+inline std::string AddressFile(const std::string& state_folder) { return std::filesystem::path(state_folder) / "address"; }
+
+// Empty if there is none.
+inline std::string ReadAddress(const std::string& state_folder) {
+  std::ifstream file(AddressFile(state_folder));
+  std::string address;
+  std::getline(file, address);
+  return address;
+}
+
+}  // namespace lockstep

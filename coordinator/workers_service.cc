@@ -1,0 +1,52 @@
+#include <thread>
+#include <utility>
+
+#include "common/rpc/transport.h"
+#include "common/text/messages.h"
+#include "coordinator/services.h"
+#include "glog/logging.h"
+#include "proto/worker.grpc.pb.h"
+
+namespace lockstep::coordinator {
+namespace {
+
+class WorkersService final : public v1::Workers::Service {
+ public:
+  explicit WorkersService(Daemon& daemon) : daemon_(daemon) {}
+
+  grpc::Status Attach(grpc::ServerContext* context, grpc::ServerReaderWriter<v1::CoordinatorMessage, v1::WorkerMessage>* stream) override {
+    v1::WorkerMessage first;
+    if (!stream->Read(&first) || !first.has_hello()) return {grpc::FAILED_PRECONDITION, "a worker starts with Hello"};
+    const std::string name = Printable(first.hello().name());
+    Outbox outbox;
+    const absl::StatusOr<WorkerId> worker = daemon_.Attach(first.hello(), outbox);
+    if (!worker.ok()) return ToGrpc(worker.status());
+    LOG(INFO) << "worker " << name << " attached";
+
+    // A thread of its own, so that a slow worker holds up nobody else.
+    std::thread writer([&] {
+      stream->SendInitialMetadata();
+      while (const auto message = outbox.Take()) {
+        if (!stream->Write(**message)) break;
+      }
+    });
+    for (v1::WorkerMessage message; stream->Read(&message);) {
+      daemon_.Change([&](Core& core) { return core.Handle(*worker, std::exchange(message, {})); }).IgnoreError();
+    }
+    daemon_.Detach(*worker);
+    LOG(INFO) << "worker " << name << " left";
+    context->TryCancel();
+    outbox.Close();
+    writer.join();
+    return grpc::Status::OK;
+  }
+
+ private:
+  Daemon& daemon_;
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> NewWorkersService(Daemon& daemon) { return std::make_unique<WorkersService>(daemon); }
+
+}  // namespace lockstep::coordinator

@@ -1,0 +1,9 @@
+lockstep_library(lockstep_worker_core
+  SOURCES batch_feed.cc core.cc early_stopping.cc lane_rows.cc trainer.cc
+  LINKS lockstep_model)
+
+lockstep_library(lockstep_worker_daemon
+  SOURCES daemon.cc link.cc
+  LINKS lockstep_worker_core lockstep_rpc)
+
+lockstep_program(lockstep-worker lockstep_worker_daemon)

@@ -1,0 +1,40 @@
+#include <unistd.h>
+
+#include <array>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "absl/strings/str_cat.h"
+#include "common/kernels/cpu/cpu_device.h"
+#include "common/kernels/cpu/thread_pool.h"
+#include "common/os/program.h"
+#include "common/os/signals.h"
+#include "worker/daemon.h"
+
+namespace {
+
+std::string DefaultName() {
+  std::array<char, 256> host = {};
+  gethostname(host.data(), host.size() - 1);
+  return absl::StrCat(host.data(), "-", getpid());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  lockstep::HoldStopSignals();
+  lockstep::worker::WorkerOptions options = {.name = DefaultName(), .threads = lockstep::AvailableCores()};
+  std::string target = lockstep::CpuTargets().front();
+
+  CLI::App app("Reads data and trains the lanes that a coordinator deals it.", "lockstep-worker");
+  app.add_option("--coordinator", options.coordinator, "The coordinator to work for")->type_name("HOST:PORT")->envname("LOCKSTEP_COORDINATOR")->required();
+  app.add_option("--threads", options.threads, "Threads to compute on (default: all cores)")->check(CLI::Range(1, 1024));
+  app.add_option("--device", options.device, "cpu, cuda or cuda:N")->capture_default_str();
+  app.add_option("--name", options.name, "What reports call this worker (default: host and process id)");
+  app.add_option("--cpu-target", target, "The instruction set to use; each gives the same bits")->check(CLI::IsMember(lockstep::CpuTargets()))->capture_default_str();
+  lockstep::AddParentOption(app);
+  if (const auto code = lockstep::StartProgram(app, argc, argv)) return *code;
+
+  const absl::Status chosen = lockstep::UseCpuTarget(target);
+  return lockstep::ExitCode(chosen.ok() ? lockstep::worker::Serve(options) : chosen);
+}

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "absl/types/span.h"
+#include "common/nn/metrics.h"
+#include "common/nn/replica.h"
+#include "proto/model.pb.h"
+#include "worker/batch_feed.h"
+#include "worker/early_stopping.h"
+
+namespace lockstep::worker {
+
+// One worker's copy of a run. It moves in rounds, each a step or a whole
+// validation, and knows nothing of how a round's sums cross the cluster:
+//
+//   while (!Compute()) {}
+//   ...overwrite the first subtree's gradient and tally with the sums...
+//   Absorb();
+//
+// With all lanes held, they already are the sums. Uses no clock or I/O.
+class Trainer {
+ public:
+  // The device must outlive the trainer.
+  static absl::StatusOr<std::unique_ptr<Trainer>> Create(Device& device, const v1::JobSpec& job, const v1::Plan& plan,
+                                                         LaneRange held, std::vector<LaneRows> rows);
+
+  bool done() const;
+  bool holds_all_lanes() const { return held_.count == plan_.lanes(); }
+  const std::vector<LaneRange>& subtrees() const { return replica_->subtrees(); }
+
+  // Works through one batch. Returns whether that completes the round's part.
+  absl::StatusOr<bool> Compute();
+
+  // The part for one of subtrees(). A validation has no gradient.
+  absl::Span<float> gradient(size_t subtree) const;
+  absl::Span<double> tally(size_t subtree);
+
+  // Ends the round, which took `duration`. Fails if training has diverged.
+  absl::Status Absorb(absl::Duration duration);
+
+  int64_t steps() const { return steps_; }
+  const std::vector<v1::EpochReport>& history() const { return history_; }
+  // Of the current epoch so far, or else of the last.
+  double mean_loss() const { return mean_loss_; }
+  double rows_per_second() const { return rows_per_second_; }
+
+  // Once done().
+  absl::StatusOr<v1::Outcome> Outcome();
+  absl::StatusOr<std::string> ModelFile();
+
+ private:
+  Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held, std::vector<LaneRows> rows);
+
+  bool validating() const { return steps_ == (std::ssize(history_) + 1) * steps_per_epoch_; }
+  void Stage(int64_t step);
+  absl::Status ComputeStep();
+  absl::Status TallyBatch(const LaneLayout& layout);
+  absl::Span<double> LaneTally(int lane);
+  void AddLaneTallies();
+  absl::Status EndEpoch();
+  absl::Status Diverged(std::string_view what) const;
+  absl::StatusOr<absl::Span<const float>> DeliveredWeights();
+
+  const v1::JobSpec job_;
+  const v1::Plan plan_;
+  const LaneRange held_;
+  const int64_t steps_per_epoch_;
+  const Metrics metrics_;
+  BatchFeed feed_;
+  std::unique_ptr<Replica> replica_;
+
+  int64_t steps_ = 0;
+  std::vector<double> epoch_tally_;
+  double epoch_seconds_ = 0;
+  std::vector<v1::EpochReport> history_;
+  EarlyStopping early_stopping_;
+  std::vector<float> best_weights_;
+  double mean_loss_ = 0;
+  double rows_per_second_ = 0;
+
+  // The round under way.
+  int64_t staged_step_ = -1;
+  int64_t validation_batch_ = 0;
+  std::vector<double> lane_tallies_;
+  absl::Span<float> gradients_;
+};
+
+}  // namespace lockstep::worker
