@@ -18,32 +18,38 @@ absl::Status ListRuns(const Arguments& arguments) {
 
 absl::Status ListWorkers(const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
-  ABSL_ASSIGN_OR_RETURN(const v1::WorkerList list, connection.client.ListWorkers());
+  ABSL_ASSIGN_OR_RETURN(const v1::WorkerList list,
+                        connection.client.ListWorkers());
   PrintWorkers(list, arguments.json);
   return absl::OkStatus();
 }
 
 absl::Status Inspect(const Arguments& arguments) {
-  if (std::error_code ignored; arguments.run.ends_with(".safetensors") || std::filesystem::is_regular_file(arguments.run, ignored)) {
+  if (std::error_code ignored;
+      arguments.run.ends_with(".safetensors") ||
+      std::filesystem::is_regular_file(arguments.run, ignored)) {
     ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments.run));
     PrintModel(model, arguments.json);
     return absl::OkStatus();
   }
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
-  ABSL_ASSIGN_OR_RETURN(const v1::Run run, connection.client.Inspect(arguments.run));
+  ABSL_ASSIGN_OR_RETURN(const v1::Run run,
+                        connection.client.Inspect(arguments.run));
   arguments.json ? PrintRun(run, /*json=*/true) : PrintRunInFull(run);
   return absl::OkStatus();
 }
 
 absl::Status Watch(const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
-  ABSL_ASSIGN_OR_RETURN(const v1::Run run, Follow(connection.client, arguments.run));
+  ABSL_ASSIGN_OR_RETURN(const v1::Run run,
+                        Follow(connection.client, arguments.run));
   return Conclude(connection.client, run, "", arguments.json);
 }
 
 absl::Status Cancel(const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
-  ABSL_ASSIGN_OR_RETURN(const v1::Run run, connection.client.Cancel(arguments.run));
+  ABSL_ASSIGN_OR_RETURN(const v1::Run run,
+                        connection.client.Cancel(arguments.run));
   PrintRun(run, arguments.json);
   return absl::OkStatus();
 }
@@ -51,8 +57,10 @@ absl::Status Cancel(const Arguments& arguments) {
 absl::Status Fetch(const Arguments& arguments) {
   ABSL_RETURN_IF_ERROR(CheckOutputPath(arguments.output));
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
-  ABSL_ASSIGN_OR_RETURN(const v1::Run run, connection.client.Inspect(arguments.run));
-  ABSL_RETURN_IF_ERROR(SaveModel(connection.client, run.id(), arguments.output));
+  ABSL_ASSIGN_OR_RETURN(const v1::Run run,
+                        connection.client.Inspect(arguments.run));
+  ABSL_RETURN_IF_ERROR(
+      SaveModel(connection.client, run.id(), arguments.output));
   PrintRun(run, arguments.json, arguments.output);
   return absl::OkStatus();
 }

@@ -15,23 +15,33 @@ namespace {
 
 std::string NamedAddress(const Arguments& arguments) {
   const char* const variable = std::getenv("LOCKSTEP_COORDINATOR");
-  return arguments.coordinator.empty() && variable ? variable : arguments.coordinator;
+  return arguments.coordinator.empty() && variable ? variable
+                                                   : arguments.coordinator;
 }
 
 }  // namespace
 
 absl::StatusOr<Connection> ConnectToCluster(const Arguments& arguments) {
   const std::string address = NamedAddress(arguments);
-  if (address.empty()) return BadInput("no cluster is named; give --coordinator HOST:PORT or set LOCKSTEP_COORDINATOR, or use `lockstep train`");
+  if (address.empty())
+    return BadInput(
+        "no cluster is named; give --coordinator HOST:PORT or set "
+        "LOCKSTEP_COORDINATOR, or use `lockstep train`");
   ABSL_RETURN_IF_ERROR(CheckAddress(address));
   return Connection{nullptr, CoordinatorClient(address)};
 }
 
 absl::StatusOr<Connection> Connect(const Arguments& arguments) {
-  if (arguments.state.empty() && !NamedAddress(arguments).empty()) return ConnectToCluster(arguments);
-  const std::string state = arguments.state.empty() ? kDefaultState : arguments.state;
-  if (std::error_code ignored; !std::filesystem::is_directory(std::filesystem::path(state) / "journal", ignored)) {
-    return BadInput("%s holds no runs; give --state DIR, or --coordinator HOST:PORT for a cluster", state);
+  if (arguments.state.empty() && !NamedAddress(arguments).empty())
+    return ConnectToCluster(arguments);
+  const std::string state =
+      arguments.state.empty() ? kDefaultState : arguments.state;
+  if (std::error_code ignored; !std::filesystem::is_directory(
+          std::filesystem::path(state) / "journal", ignored)) {
+    return BadInput(
+        "%s holds no runs; give --state DIR, or --coordinator HOST:PORT for a "
+        "cluster",
+        state);
   }
   // Whoever holds the folder's lock is its coordinator. A recorded address is
   // tried only then, since a stale one may by now be another cluster's.
@@ -41,7 +51,9 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
     return Connection{*std::move(cluster), client};
   }
   const std::string address = ReadAddress(state);
-  if (address.empty() || !absl::StrContains(cluster.status().message(), "another coordinator")) return cluster.status();
+  if (address.empty() ||
+      !absl::StrContains(cluster.status().message(), "another coordinator"))
+    return cluster.status();
   return Connection{nullptr, CoordinatorClient(address)};
 }
 

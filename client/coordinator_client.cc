@@ -24,37 +24,58 @@ v1::RunRequest Naming(const std::string& run) {
 
 }  // namespace
 
-CoordinatorClient::CoordinatorClient(const std::string& address) : address_(address), channel_(NewChannel(address)) {}
+CoordinatorClient::CoordinatorClient(const std::string& address)
+    : address_(address), channel_(NewChannel(address)) {}
 
 template <typename Reply, typename Method, typename Request>
-absl::StatusOr<Reply> CoordinatorClient::Call(Method method, const Request& request) const {
+absl::StatusOr<Reply> CoordinatorClient::Call(Method method,
+                                              const Request& request) const {
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(30));
+  context.set_deadline(std::chrono::system_clock::now() +
+                       std::chrono::seconds(30));
   Reply reply;
-  ABSL_RETURN_IF_ERROR(Explain((Stub(channel_).*method)(&context, request, &reply)));
+  ABSL_RETURN_IF_ERROR(
+      Explain((Stub(channel_).*method)(&context, request, &reply)));
   return reply;
 }
 
 absl::Status CoordinatorClient::Explain(const grpc::Status& status) const {
-  if (status.error_code() != grpc::UNAVAILABLE && status.error_code() != grpc::DEADLINE_EXCEEDED) return FromGrpc(status);
-  return absl::UnavailableError(absl::StrFormat("no coordinator answers at %s; check the address, and that lockstep-coordinator is running (%s)", address_, status.error_message()));
+  if (status.error_code() != grpc::UNAVAILABLE &&
+      status.error_code() != grpc::DEADLINE_EXCEEDED)
+    return FromGrpc(status);
+  return absl::UnavailableError(
+      absl::StrFormat("no coordinator answers at %s; check the address, and "
+                      "that lockstep-coordinator is running (%s)",
+                      address_, status.error_message()));
 }
 
-absl::StatusOr<v1::Run> CoordinatorClient::Submit(const v1::JobSpec& job) const {
+absl::StatusOr<v1::Run> CoordinatorClient::Submit(
+    const v1::JobSpec& job) const {
   v1::SubmitRequest request;
   *request.mutable_job() = job;
   return Call<v1::Run>(&Stub::Submit, request);
 }
 
-absl::StatusOr<v1::Run> CoordinatorClient::Inspect(const std::string& run) const { return Call<v1::Run>(&Stub::Inspect, Naming(run)); }
+absl::StatusOr<v1::Run> CoordinatorClient::Inspect(
+    const std::string& run) const {
+  return Call<v1::Run>(&Stub::Inspect, Naming(run));
+}
 
-absl::StatusOr<v1::Run> CoordinatorClient::Cancel(const std::string& run) const { return Call<v1::Run>(&Stub::Cancel, Naming(run)); }
+absl::StatusOr<v1::Run> CoordinatorClient::Cancel(
+    const std::string& run) const {
+  return Call<v1::Run>(&Stub::Cancel, Naming(run));
+}
 
-absl::StatusOr<v1::RunList> CoordinatorClient::List() const { return Call<v1::RunList>(&Stub::List, v1::ListRequest()); }
+absl::StatusOr<v1::RunList> CoordinatorClient::List() const {
+  return Call<v1::RunList>(&Stub::List, v1::ListRequest());
+}
 
-absl::StatusOr<v1::WorkerList> CoordinatorClient::ListWorkers() const { return Call<v1::WorkerList>(&Stub::ListWorkers, v1::ListRequest()); }
+absl::StatusOr<v1::WorkerList> CoordinatorClient::ListWorkers() const {
+  return Call<v1::WorkerList>(&Stub::ListWorkers, v1::ListRequest());
+}
 
-absl::StatusOr<std::string> CoordinatorClient::Fetch(const std::string& run) const {
+absl::StatusOr<std::string> CoordinatorClient::Fetch(
+    const std::string& run) const {
   grpc::ClientContext context;
   Stub stub(channel_);
   const auto stream = stub.Fetch(&context, Naming(run));
@@ -64,7 +85,9 @@ absl::StatusOr<std::string> CoordinatorClient::Fetch(const std::string& run) con
   return bytes;
 }
 
-absl::Status CoordinatorClient::Watch(const std::string& run, absl::FunctionRef<absl::Status(const v1::Run*)> update) const {
+absl::Status CoordinatorClient::Watch(
+    const std::string& run,
+    absl::FunctionRef<absl::Status(const v1::Run*)> update) const {
   grpc::ClientContext context;
   Stub stub(channel_);
   const auto stream = stub.Watch(&context, Naming(run));

@@ -29,7 +29,9 @@ class CoordinatorClient {
   // Returns when the run ends. Calls `update` on the caller's thread with each
   // change, and with null at least ten times a second; an error from it ends
   // the watch.
-  absl::Status Watch(const std::string& run, absl::FunctionRef<absl::Status(const v1::Run*)> update) const;
+  absl::Status Watch(
+      const std::string& run,
+      absl::FunctionRef<absl::Status(const v1::Run*)> update) const;
 
  private:
   template <typename Reply, typename Method, typename Request>

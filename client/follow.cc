@@ -11,7 +11,9 @@
 
 namespace lockstep::client {
 
-absl::StatusOr<v1::Run> Follow(const CoordinatorClient& client, const std::string& run, const std::function<absl::Status()>& tend) {
+absl::StatusOr<v1::Run> Follow(const CoordinatorClient& client,
+                               const std::string& run,
+                               const std::function<absl::Status()>& tend) {
   ProgressDisplay display(std::cerr, TerminalColumns());
   std::string id = run;
   ABSL_RETURN_IF_ERROR(client.Watch(run, [&](const v1::Run* change) {
@@ -24,17 +26,24 @@ absl::StatusOr<v1::Run> Follow(const CoordinatorClient& client, const std::strin
   return client.Inspect(id);
 }
 
-absl::Status SaveModel(const CoordinatorClient& client, const std::string& run, const std::string& path) {
+absl::Status SaveModel(const CoordinatorClient& client, const std::string& run,
+                       const std::string& path) {
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, client.Fetch(run));
   if (const absl::Status whole = DecodeModel(bytes).status(); !whole.ok()) {
-    return absl::DataLossError(absl::StrFormat("cannot use the stored model of %s: %s", run, whole.message()));
+    return absl::DataLossError(absl::StrFormat(
+        "cannot use the stored model of %s: %s", run, whole.message()));
   }
   const absl::Status written = WriteDurably(path, bytes);
   if (written.ok()) return written;
-  return absl::Status(written.code(), absl::StrFormat("%s. The model is safe: get it with `lockstep fetch %s -o FILE`", written.message(), run));
+  return absl::Status(
+      written.code(),
+      absl::StrFormat(
+          "%s. The model is safe: get it with `lockstep fetch %s -o FILE`",
+          written.message(), run));
 }
 
-absl::Status Conclude(const CoordinatorClient& client, const v1::Run& run, const std::string& path, bool json) {
+absl::Status Conclude(const CoordinatorClient& client, const v1::Run& run,
+                      const std::string& path, bool json) {
   if (run.state() == v1::RUN_STATE_SUCCEEDED) {
     if (!path.empty()) ABSL_RETURN_IF_ERROR(SaveModel(client, run.id(), path));
     PrintRun(run, json, path);
@@ -42,7 +51,9 @@ absl::Status Conclude(const CoordinatorClient& client, const v1::Run& run, const
   }
   if (json) PrintRun(run, json);
   if (run.bad_input()) return absl::InvalidArgumentError(run.reason());
-  return absl::AbortedError(run.state() == v1::RUN_STATE_CANCELLED ? run.id() + " was cancelled" : run.id() + " failed: " + run.reason());
+  return absl::AbortedError(run.state() == v1::RUN_STATE_CANCELLED
+                                ? run.id() + " was cancelled"
+                                : run.id() + " failed: " + run.reason());
 }
 
 }  // namespace lockstep::client

@@ -19,28 +19,37 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::Status WaitUntilStarted(const std::string& state, absl::FunctionRef<absl::StatusOr<bool>()> ready) {
+absl::Status WaitUntilStarted(const std::string& state,
+                              absl::FunctionRef<absl::StatusOr<bool>()> ready) {
   const absl::Time deadline = absl::Now() + absl::Minutes(2);
   while (absl::Now() < deadline) {
     ABSL_ASSIGN_OR_RETURN(const bool started, ready());
     if (started) return absl::OkStatus();
     absl::SleepFor(absl::Milliseconds(2));
   }
-  return absl::DeadlineExceededError(absl::StrFormat("a daemon did not start in two minutes; see the logs in %s", state));
+  return absl::DeadlineExceededError(absl::StrFormat(
+      "a daemon did not start in two minutes; see the logs in %s", state));
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(const std::string& state) {
+absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
+    const std::string& state) {
   std::error_code error;
   fs::create_directories(fs::path(state) / "logs", error);
-  if (error) return BadInput("cannot keep state in %s: %s; choose another folder with --state", state, error.message());
+  if (error)
+    return BadInput(
+        "cannot keep state in %s: %s; choose another folder with --state",
+        state, error.message());
 
   auto cluster = absl::WrapUnique(new LocalCluster());
   cluster->state_ = state;
   ABSL_ASSIGN_OR_RETURN(cluster->sockets_, PrivateFolder::Create());
-  cluster->address_ = absl::StrCat("unix:", cluster->sockets_->path(), "/socket");
-  cluster->coordinator_ = cluster->NewDaemon("lockstep-coordinator", "coordinator", {"--listen", cluster->address_, "--state=" + state});
+  cluster->address_ =
+      absl::StrCat("unix:", cluster->sockets_->path(), "/socket");
+  cluster->coordinator_ =
+      cluster->NewDaemon("lockstep-coordinator", "coordinator",
+                         {"--listen", cluster->address_, "--state=" + state});
   ABSL_RETURN_IF_ERROR(cluster->coordinator_.Start());
   ABSL_RETURN_IF_ERROR(WaitUntilStarted(state, [&]() -> absl::StatusOr<bool> {
     ABSL_RETURN_IF_ERROR(cluster->coordinator_.Check());
@@ -49,10 +58,15 @@ absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(const std::str
   return cluster;
 }
 
-absl::Status LocalCluster::StartWorkers(int count, int threads, const std::string& device, const CoordinatorClient& client) {
+absl::Status LocalCluster::StartWorkers(int count, int threads,
+                                        const std::string& device,
+                                        const CoordinatorClient& client) {
   for (int i = 1; i <= count; ++i) {
     const std::string name = absl::StrCat("worker-", i);
-    workers_.push_back(NewDaemon("lockstep-worker", name, {"--coordinator", address_, "--name", name, "--threads", absl::StrCat(threads), "--device=" + device}));
+    workers_.push_back(
+        NewDaemon("lockstep-worker", name,
+                  {"--coordinator", address_, "--name", name, "--threads",
+                   absl::StrCat(threads), "--device=" + device}));
     ABSL_RETURN_IF_ERROR(workers_.back().Start());
   }
   return WaitUntilStarted(state_, [&]() -> absl::StatusOr<bool> {
@@ -66,14 +80,20 @@ absl::Status LocalCluster::Tend() {
   for (Daemon& worker : workers_) {
     const std::optional<int> code = worker.process->Poll();
     // A worker that exits with an error would only do so again.
-    if (code) ABSL_RETURN_IF_ERROR(*code == 1 || *code == 2 ? worker.Check() : worker.Start());
+    if (code)
+      ABSL_RETURN_IF_ERROR(*code == 1 || *code == 2 ? worker.Check()
+                                                    : worker.Start());
   }
   return coordinator_.Check();
 }
 
-LocalCluster::Daemon LocalCluster::NewDaemon(const std::string& program, const std::string& name, std::vector<std::string> flags) const {
-  flags.insert(flags.begin(), {SiblingProgram(program), "--parent", absl::StrCat(getpid())});
-  return {.command = std::move(flags), .log = fs::path(state_) / "logs" / (name + ".log")};
+LocalCluster::Daemon LocalCluster::NewDaemon(
+    const std::string& program, const std::string& name,
+    std::vector<std::string> flags) const {
+  flags.insert(flags.begin(),
+               {SiblingProgram(program), "--parent", absl::StrCat(getpid())});
+  return {.command = std::move(flags),
+          .log = fs::path(state_) / "logs" / (name + ".log")};
 }
 
 absl::Status LocalCluster::Daemon::Start() {
@@ -87,10 +107,13 @@ absl::Status LocalCluster::Daemon::Check() const {
   std::string last;
   std::ifstream lines(log);
   for (std::string line; std::getline(lines, line);) last = line;
-  if (std::string_view said = last; *code <= 2 && absl::ConsumePrefix(&said, "error: ")) {
-    return *code == 2 ? absl::InvalidArgumentError(said) : absl::InternalError(said);
+  if (std::string_view said = last;
+      *code <= 2 && absl::ConsumePrefix(&said, "error: ")) {
+    return *code == 2 ? absl::InvalidArgumentError(said)
+                      : absl::InternalError(said);
   }
-  return absl::InternalError(absl::StrFormat("%s ended with code %d; see %s", command[0], *code, log));
+  return absl::InternalError(
+      absl::StrFormat("%s ended with code %d; see %s", command[0], *code, log));
 }
 
 }  // namespace lockstep::client

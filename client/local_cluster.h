@@ -18,12 +18,14 @@ inline constexpr char kDefaultState[] = ".lockstep";
 // only from the main thread.
 class LocalCluster {
  public:
-  static absl::StatusOr<std::unique_ptr<LocalCluster>> Start(const std::string& state);
+  static absl::StatusOr<std::unique_ptr<LocalCluster>> Start(
+      const std::string& state);
 
   const std::string& address() const { return address_; }
 
   // Returns once `client` shows them all attached.
-  absl::Status StartWorkers(int count, int threads, const std::string& device, const CoordinatorClient& client);
+  absl::Status StartWorkers(int count, int threads, const std::string& device,
+                            const CoordinatorClient& client);
 
   // Replaces workers that have died. Fails if the coordinator has.
   absl::Status Tend();
@@ -40,7 +42,8 @@ class LocalCluster {
   };
 
   LocalCluster() = default;
-  Daemon NewDaemon(const std::string& program, const std::string& name, std::vector<std::string> flags) const;
+  Daemon NewDaemon(const std::string& program, const std::string& name,
+                   std::vector<std::string> flags) const;
 
   std::string state_;
   std::string address_;

@@ -24,81 +24,134 @@ class CommandLine {
       return 2;
     }
     const absl::Status status = chosen_(arguments_);
-    return ExitCode(status.ok() && !std::cout.flush() ? absl::InternalError("cannot write to standard output") : status);
+    return ExitCode(status.ok() && !std::cout.flush()
+                        ? absl::InternalError("cannot write to standard output")
+                        : status);
   }
 
  private:
   using Command = absl::Status (*)(const Arguments&);
 
-  CLI::App& Add(const std::string& name, const std::string& summary, Command command) {
-    return *app_.add_subcommand(name, summary)->callback([this, command] { chosen_ = command; });
+  CLI::App& Add(const std::string& name, const std::string& summary,
+                Command command) {
+    return *app_.add_subcommand(name, summary)->callback([this, command] {
+      chosen_ = command;
+    });
   }
 
-  void AddJson(CLI::App& command) { command.add_flag("--json", arguments_.json, "Print the result as one JSON object"); }
+  void AddJson(CLI::App& command) {
+    command.add_flag("--json", arguments_.json,
+                     "Print the result as one JSON object");
+  }
 
   void AddOverrides(CLI::App& command, const std::string& summary) {
     // Without a size, CLI11 would take the words that follow, and split [a,b].
-    command.add_option("--set", arguments_.overrides, summary)->type_name("KEY.PATH=VALUE")->allow_extra_args(false);
+    command.add_option("--set", arguments_.overrides, summary)
+        ->type_name("KEY.PATH=VALUE")
+        ->allow_extra_args(false);
   }
 
   CLI::Option* AddOutput(CLI::App& command, const std::string& summary) {
-    return command.add_option("-o,--output", arguments_.output, summary)->type_name("FILE");
+    return command.add_option("-o,--output", arguments_.output, summary)
+        ->type_name("FILE");
   }
 
   void AddThreads(CLI::App& command, const std::string& summary) {
-    command.add_option("--threads", arguments_.threads, summary)->check(CLI::Range(1, 1024));
+    command.add_option("--threads", arguments_.threads, summary)
+        ->check(CLI::Range(1, 1024));
   }
 
   CLI::Option* AddCoordinator(CLI::App& command) {
-    return command.add_option("--coordinator", arguments_.coordinator, "The cluster (default: $LOCKSTEP_COORDINATOR)")->type_name("HOST:PORT");
+    return command
+        .add_option("--coordinator", arguments_.coordinator,
+                    "The cluster (default: $LOCKSTEP_COORDINATOR)")
+        ->type_name("HOST:PORT");
   }
 
-  CLI::App& AddJobCommand(const std::string& name, const std::string& summary, Command run) {
+  CLI::App& AddJobCommand(const std::string& name, const std::string& summary,
+                          Command run) {
     CLI::App& command = Add(name, summary, run);
-    command.add_option("JOB", arguments_.job, "The job's YAML file")->required();
+    command.add_option("JOB", arguments_.job, "The job's YAML file")
+        ->required();
     AddOverrides(command, "Change a key of the job");
     AddJson(command);
     return command;
   }
 
   void AddJobCommands() {
-    CLI::App& train = AddJobCommand("train", "Train a job on this machine and write its model", Train);
-    train.add_option("--workers", arguments_.workers, "Worker processes (default: 1)")->check(CLI::Range(1, 1024));
-    AddThreads(train, "Threads for each worker (default: its share of the cores)");
-    train.add_option("--device", arguments_.device, "cpu, cuda or cuda:N")->capture_default_str();
-    train.add_option("--state", arguments_.state, "The folder that records runs (default: .lockstep)")->type_name("DIR");
-    AddOutput(train, "The model file (default: the job's name with .safetensors)");
+    CLI::App& train = AddJobCommand(
+        "train", "Train a job on this machine and write its model", Train);
+    train
+        .add_option("--workers", arguments_.workers,
+                    "Worker processes (default: 1)")
+        ->check(CLI::Range(1, 1024));
+    AddThreads(train,
+               "Threads for each worker (default: its share of the cores)");
+    train.add_option("--device", arguments_.device, "cpu, cuda or cuda:N")
+        ->capture_default_str();
+    train
+        .add_option("--state", arguments_.state,
+                    "The folder that records runs (default: .lockstep)")
+        ->type_name("DIR");
+    AddOutput(train,
+              "The model file (default: the job's name with .safetensors)");
 
-    AddJobCommand("check", "Show how a job's columns, shapes and weights are understood", Check);
+    AddJobCommand("check",
+                  "Show how a job's columns, shapes and weights are understood",
+                  Check);
 
-    CLI::App& submit = AddJobCommand("submit", "Send a job to a cluster", Submit);
+    CLI::App& submit =
+        AddJobCommand("submit", "Send a job to a cluster", Submit);
     AddCoordinator(submit);
-    submit.add_flag("--wait", arguments_.wait, "Show progress until the run ends");
+    submit.add_flag("--wait", arguments_.wait,
+                    "Show progress until the run ends");
     AddOutput(submit, "Wait, and then write the model to this file");
   }
 
-  CLI::App& AddModelCommand(const std::string& name, const std::string& summary, Command run) {
+  CLI::App& AddModelCommand(const std::string& name, const std::string& summary,
+                            Command run) {
     CLI::App& command = Add(name, summary, run);
     command.add_option("MODEL", arguments_.model, "The model file")->required();
-    command.add_option("DATA", arguments_.data, "CSV or Parquet files, folders or globs")->required();
+    command
+        .add_option("DATA", arguments_.data,
+                    "CSV or Parquet files, folders or globs")
+        ->required();
     AddOverrides(command, "Change a key under data.csv");
     AddThreads(command, "Threads to compute on (default: all cores)");
     return command;
   }
 
   void AddModelCommands() {
-    CLI::App& predict = AddModelCommand("predict", "Write the input's columns and a prediction for each row", Predict);
+    CLI::App& predict = AddModelCommand(
+        "predict", "Write the input's columns and a prediction for each row",
+        Predict);
     AddOutput(predict, "A CSV or .parquet file (default: CSV on stdout)");
-    predict.add_option("--column", arguments_.column, "The name of the new column")->type_name("NAME")->capture_default_str();
-    predict.add_flag("--probabilities", arguments_.probabilities, "Add a column for each class's probability");
-    predict.add_flag("--verbatim", arguments_.verbatim, "Put no ' before text that looks like a spreadsheet formula");
-    AddJson(AddModelCommand("evaluate", "Compute a model's loss and metrics on labelled rows", Evaluate));
+    predict
+        .add_option("--column", arguments_.column, "The name of the new column")
+        ->type_name("NAME")
+        ->capture_default_str();
+    predict.add_flag("--probabilities", arguments_.probabilities,
+                     "Add a column for each class's probability");
+    predict.add_flag(
+        "--verbatim", arguments_.verbatim,
+        "Put no ' before text that looks like a spreadsheet formula");
+    AddJson(AddModelCommand(
+        "evaluate", "Compute a model's loss and metrics on labelled rows",
+        Evaluate));
   }
 
-  CLI::App& AddAdminCommand(const std::string& name, const std::string& summary, Command run, const std::string& subject = "A run's id, or a job's name for its newest run") {
+  CLI::App& AddAdminCommand(
+      const std::string& name, const std::string& summary, Command run,
+      const std::string& subject =
+          "A run's id, or a job's name for its newest run") {
     CLI::App& command = Add(name, summary, run);
-    if (!subject.empty()) command.add_option("RUN", arguments_.run, subject)->required();
-    command.add_option("--state", arguments_.state, "A local state folder (default: .lockstep)")->type_name("DIR")->excludes(AddCoordinator(command));
+    if (!subject.empty())
+      command.add_option("RUN", arguments_.run, subject)->required();
+    command
+        .add_option("--state", arguments_.state,
+                    "A local state folder (default: .lockstep)")
+        ->type_name("DIR")
+        ->excludes(AddCoordinator(command));
     AddJson(command);
     return command;
   }
@@ -106,13 +159,19 @@ class CommandLine {
   void AddAdminCommands() {
     AddAdminCommand("runs", "List the runs", ListRuns, "");
     AddAdminCommand("workers", "List the workers", ListWorkers, "");
-    AddAdminCommand("inspect", "Describe a run or a model file", Inspect, "A run's id, a job's name or a model file");
+    AddAdminCommand("inspect", "Describe a run or a model file", Inspect,
+                    "A run's id, a job's name or a model file");
     AddAdminCommand("watch", "Show a run's progress until it ends", Watch);
     AddAdminCommand("cancel", "End a run", Cancel);
-    AddOutput(AddAdminCommand("fetch", "Write a run's model to a file", Fetch), "The model file")->required();
+    AddOutput(AddAdminCommand("fetch", "Write a run's model to a file", Fetch),
+              "The model file")
+        ->required();
   }
 
-  CLI::App app_{"Trains neural networks on CSV and Parquet files, with the same bits on any cluster.", "lockstep"};
+  CLI::App app_{
+      "Trains neural networks on CSV and Parquet files, with the same bits on "
+      "any cluster.",
+      "lockstep"};
   Arguments arguments_;
   Command chosen_ = nullptr;
 };
@@ -120,4 +179,6 @@ class CommandLine {
 }  // namespace
 }  // namespace lockstep::client
 
-int main(int argc, char** argv) { return lockstep::client::CommandLine().Run(argc, argv); }
+int main(int argc, char** argv) {
+  return lockstep::client::CommandLine().Run(argc, argv);
+}

@@ -13,14 +13,19 @@ namespace {
 // A longer run of numeric columns, such as pixels, is shown as one line.
 constexpr int kMostNumericLines = 40;
 
-std::vector<std::string> Values(const v1::Categories& categories) { return {categories.values().begin(), categories.values().end()}; }
+std::vector<std::string> Values(const v1::Categories& categories) {
+  return {categories.values().begin(), categories.values().end()};
+}
 
-bool IsIdentity(const v1::Scaling& scaling) { return scaling.offset() == 0 && scaling.scale() == 1; }
+bool IsIdentity(const v1::Scaling& scaling) {
+  return scaling.offset() == 0 && scaling.scale() == 1;
+}
 
 std::string ScalingText(const v1::Scaling& scaling) {
   if (IsIdentity(scaling)) return "as it is";
   if (scaling.offset() == 0) return absl::StrFormat("x / %g", scaling.scale());
-  return absl::StrFormat("(x %c %g) / %g", scaling.offset() < 0 ? '+' : '-', std::abs(scaling.offset()), scaling.scale());
+  return absl::StrFormat("(x %c %g) / %g", scaling.offset() < 0 ? '+' : '-',
+                         std::abs(scaling.offset()), scaling.scale());
 }
 
 std::string FeatureText(const v1::Feature& feature) {
@@ -29,20 +34,27 @@ std::string FeatureText(const v1::Feature& feature) {
     std::vector<std::string> values = Values(feature.categories());
     const size_t count = values.size();
     values.resize(std::min<size_t>(count, 3));
-    text = absl::StrFormat("%s (%s%s)", Counted(count, "value"), QuotedList(values), count > 3 ? ", ..." : "");
+    text = absl::StrFormat("%s (%s%s)", Counted(count, "value"),
+                           QuotedList(values), count > 3 ? ", ..." : "");
   } else {
     text = ScalingText(feature.number());
   }
   if (feature.missing_rows() == 0) return text;
-  return absl::StrCat(text, "; ", Counted(feature.missing_rows(), "gap"),
-                      feature.has_categories() ? " in the slot for unknown values" : absl::StrFormat(" filled with %g", feature.number().mean()));
+  return absl::StrCat(
+      text, "; ", Counted(feature.missing_rows(), "gap"),
+      feature.has_categories()
+          ? " in the slot for unknown values"
+          : absl::StrFormat(" filled with %g", feature.number().mean()));
 }
 
 std::vector<std::string> UnusedColumns(const v1::Encoding& encoding) {
   std::set<std::string_view> used = {encoding.label().column()};
-  for (const v1::Feature& feature : encoding.features()) used.insert(feature.column());
-  std::vector<std::string> unused(encoding.columns().begin(), encoding.columns().end());
-  std::erase_if(unused, [&](const std::string& column) { return used.contains(column); });
+  for (const v1::Feature& feature : encoding.features())
+    used.insert(feature.column());
+  std::vector<std::string> unused(encoding.columns().begin(),
+                                  encoding.columns().end());
+  std::erase_if(
+      unused, [&](const std::string& column) { return used.contains(column); });
   return unused;
 }
 
@@ -51,64 +63,98 @@ Table ColumnTable(const v1::JobSpec& job, const v1::Encoding& encoding) {
   const auto& features = encoding.features();
   for (int first = 0, end = 0; first < features.size(); first = end) {
     int64_t gaps = 0;
-    for (end = first; end < features.size() && features[end].has_number(); ++end) gaps += features[end].missing_rows();
+    for (end = first; end < features.size() && features[end].has_number();
+         ++end)
+      gaps += features[end].missing_rows();
     if (end - first > kMostNumericLines) {
-      const bool standardised = job.data().standardize() && !job.data().has_divide_by();
-      table.push_back({absl::StrCat(features[first].column(), " ... ", features[end - 1].column()), Counted(end - first, "number"),
-                       absl::StrCat(standardised ? "standardised" : ScalingText(features[first].number()), "; ", Counted(gaps, "gap"))});
+      const bool standardised =
+          job.data().standardize() && !job.data().has_divide_by();
+      table.push_back(
+          {absl::StrCat(features[first].column(), " ... ",
+                        features[end - 1].column()),
+           Counted(end - first, "number"),
+           absl::StrCat(standardised ? "standardised"
+                                     : ScalingText(features[first].number()),
+                        "; ", Counted(gaps, "gap"))});
       continue;
     }
     end = std::max(end, first + 1);
-    for (int i = first; i < end; ++i) table.push_back({features[i].column(), features[i].has_number() ? "number" : "category", FeatureText(features[i])});
+    for (int i = first; i < end; ++i)
+      table.push_back({features[i].column(),
+                       features[i].has_number() ? "number" : "category",
+                       FeatureText(features[i])});
   }
   const v1::Label& label = encoding.label();
-  table.push_back({label.column(), "label", label.has_classes() ? "classes " + QuotedList(Values(label.classes())) : ScalingText(label.number())});
+  table.push_back({label.column(), "label",
+                   label.has_classes()
+                       ? "classes " + QuotedList(Values(label.classes()))
+                       : ScalingText(label.number())});
   return table;
 }
 
 std::string LossUnits(const v1::Label& label) {
   if (label.has_classes()) return "nats";
-  return IsIdentity(label.number()) ? "the label's own units" : "standard deviations of the label";
+  return IsIdentity(label.number()) ? "the label's own units"
+                                    : "standard deviations of the label";
 }
 
 Json ScalingJson(std::string_view column, const v1::Scaling& scaling) {
-  return {{"column", column}, {"kind", "number"}, {"mean", scaling.mean()}, {"offset", scaling.offset()}, {"scale", scaling.scale()}};
+  return {{"column", column},
+          {"kind", "number"},
+          {"mean", scaling.mean()},
+          {"offset", scaling.offset()},
+          {"scale", scaling.scale()}};
 }
 
 Json CategoriesJson(std::string_view column, const v1::Categories& categories) {
-  return {{"column", column}, {"kind", "category"}, {"values", Values(categories)}};
+  return {
+      {"column", column}, {"kind", "category"}, {"values", Values(categories)}};
 }
 
 }  // namespace
 
-void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding, const Architecture& architecture) {
+void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
+                 const Architecture& architecture) {
   PrintTable(ColumnTable(job, encoding));
-  if (const auto unused = UnusedColumns(encoding); !unused.empty()) std::cout << "not used (left out by the job, or empty): " << QuotedList(unused) << '\n';
-  Table layers = {{"layer", "output", "weights"}, {"input", ShapeText(architecture.input)}};
-  for (const LayerSummary& layer : architecture.layers) layers.push_back({layer.name, ShapeText(layer.output), Grouped(layer.weights)});
+  if (const auto unused = UnusedColumns(encoding); !unused.empty())
+    std::cout << "not used (left out by the job, or empty): "
+              << QuotedList(unused) << '\n';
+  Table layers = {{"layer", "output", "weights"},
+                  {"input", ShapeText(architecture.input)}};
+  for (const LayerSummary& layer : architecture.layers)
+    layers.push_back(
+        {layer.name, ShapeText(layer.output), Grouped(layer.weights)});
   layers.push_back({"total", "", Grouped(architecture.network.weight_count())});
   std::cout << '\n';
   PrintTable(layers);
-  std::cout << "\nThe loss is " << CaseName(job.loss()) << ", measured in " << LossUnits(encoding.label()) << ".\n";
+  std::cout << "\nThe loss is " << CaseName(job.loss()) << ", measured in "
+            << LossUnits(encoding.label()) << ".\n";
 }
 
-Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding, const Architecture& architecture) {
+Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding,
+                const Architecture& architecture) {
   const v1::Label& label = encoding.label();
   Json object = {{"name", job.name()},
                  {"features", Json::array()},
-                 {"label", label.has_classes() ? CategoriesJson(label.column(), label.classes()) : ScalingJson(label.column(), label.number())},
+                 {"label", label.has_classes()
+                               ? CategoriesJson(label.column(), label.classes())
+                               : ScalingJson(label.column(), label.number())},
                  {"unused_columns", UnusedColumns(encoding)},
                  {"input_shape", architecture.input},
                  {"layers", Json::array()},
                  {"weights", architecture.network.weight_count()},
                  {"loss", CaseName(job.loss())}};
   for (const v1::Feature& feature : encoding.features()) {
-    Json entry = feature.has_categories() ? CategoriesJson(feature.column(), feature.categories()) : ScalingJson(feature.column(), feature.number());
+    Json entry = feature.has_categories()
+                     ? CategoriesJson(feature.column(), feature.categories())
+                     : ScalingJson(feature.column(), feature.number());
     entry["missing_rows"] = feature.missing_rows();
     object["features"].push_back(entry);
   }
   for (const LayerSummary& layer : architecture.layers) {
-    object["layers"].push_back({{"name", layer.name}, {"output_shape", layer.output}, {"weights", layer.weights}});
+    object["layers"].push_back({{"name", layer.name},
+                                {"output_shape", layer.output},
+                                {"weights", layer.weights}});
   }
   return object;
 }
@@ -118,13 +164,22 @@ void PrintModel(const Model& model, bool json) {
   const v1::Outcome& outcome = info.outcome();
   if (json) {
     Json object = DesignJson(info.job(), info.encoding(), model.architecture);
-    object.update({{"digest", outcome.digest()}, {"rows", info.train_rows()}, {"steps", outcome.steps()}, {"epochs", outcome.epochs()},
-                   {"delivered_epoch", outcome.delivered_epoch()}, {"metrics", MetricsJson(outcome.metrics())}, {"numerics_version", info.numerics_version()}});
+    object.update({{"digest", outcome.digest()},
+                   {"rows", info.train_rows()},
+                   {"steps", outcome.steps()},
+                   {"epochs", outcome.epochs()},
+                   {"delivered_epoch", outcome.delivered_epoch()},
+                   {"metrics", MetricsJson(outcome.metrics())},
+                   {"numerics_version", info.numerics_version()}});
     PrintJson(object);
     return;
   }
   PrintTable({{"name", info.job().name()},
-              {"trained", absl::StrFormat("for %s on %s; the weights are from epoch %d", Counted(outcome.epochs(), "epoch"), Counted(info.train_rows(), "row"), outcome.delivered_epoch())},
+              {"trained",
+               absl::StrFormat("for %s on %s; the weights are from epoch %d",
+                               Counted(outcome.epochs(), "epoch"),
+                               Counted(info.train_rows(), "row"),
+                               outcome.delivered_epoch())},
               {"metrics", MetricsText(outcome.metrics())},
               {"digest", outcome.digest()}});
   std::cout << '\n';

@@ -7,8 +7,10 @@
 namespace lockstep::client {
 
 // Prints a table of the columns and a table of the layers.
-void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding, const Architecture& architecture);
-Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding, const Architecture& architecture);
+void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
+                 const Architecture& architecture);
+Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding,
+                const Architecture& architecture);
 
 void PrintModel(const Model& model, bool json);
 

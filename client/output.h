@@ -26,6 +26,7 @@ Json MetricsJson(const MetricValues& metrics);
 
 // Fails before any work is done if `path` cannot be written, or if writing it
 // would destroy one of the `inputs`.
-absl::Status CheckOutputPath(const std::string& path, absl::Span<const std::string> inputs = {});
+absl::Status CheckOutputPath(const std::string& path,
+                             absl::Span<const std::string> inputs = {});
 
 }  // namespace lockstep::client

@@ -18,23 +18,38 @@ namespace {
 
 constexpr absl::Duration kPlainLineInterval = absl::Seconds(10);
 
-double TotalSteps(const v1::Run& run) { return static_cast<double>(run.steps_per_epoch()) * run.target_epochs(); }
+double TotalSteps(const v1::Run& run) {
+  return static_cast<double>(run.steps_per_epoch()) * run.target_epochs();
+}
 
 std::string StatusText(const v1::Run& run) {
-  if (run.state() == v1::RUN_STATE_PLANNING) return run.id() + ": reading the data";
-  if (run.state() != v1::RUN_STATE_RUNNING || !run.reason().empty()) return absl::StrCat(run.id(), ": ", StateName(run.state()), ", ", Printable(run.reason()));
-  return absl::StrFormat("%s: training %s on %s, with %s", run.id(), Counted(run.weight_count(), "weight"), Counted(run.rows(), "row"), Counted(run.workers_size(), "worker"));
+  if (run.state() == v1::RUN_STATE_PLANNING)
+    return run.id() + ": reading the data";
+  if (run.state() != v1::RUN_STATE_RUNNING || !run.reason().empty())
+    return absl::StrCat(run.id(), ": ", StateName(run.state()), ", ",
+                        Printable(run.reason()));
+  return absl::StrFormat("%s: training %s on %s, with %s", run.id(),
+                         Counted(run.weight_count(), "weight"),
+                         Counted(run.rows(), "row"),
+                         Counted(run.workers_size(), "worker"));
 }
 
 // Leaves validation out, and takes no early stop for granted.
 std::string PaceText(const v1::Run& run) {
   if (run.rows_per_second() <= 0) return "";
-  const double rows_left = (TotalSteps(run) - run.steps()) * run.rows_per_step();
-  const int64_t seconds = std::llround(std::min(rows_left / run.rows_per_second(), 1e9));
-  return absl::StrFormat("  %s rows/s  %d:%02d:%02d left", Grouped(std::llround(run.rows_per_second())), seconds / 3600, seconds / 60 % 60, seconds % 60);
+  const double rows_left =
+      (TotalSteps(run) - run.steps()) * run.rows_per_step();
+  const int64_t seconds =
+      std::llround(std::min(rows_left / run.rows_per_second(), 1e9));
+  return absl::StrFormat("  %s rows/s  %d:%02d:%02d left",
+                         Grouped(std::llround(run.rows_per_second())),
+                         seconds / 3600, seconds / 60 % 60, seconds % 60);
 }
 
-std::string EpochText(int64_t epoch, const v1::Run& run) { return absl::StrCat("epoch ", std::min(epoch, run.target_epochs()), "/", run.target_epochs()); }
+std::string EpochText(int64_t epoch, const v1::Run& run) {
+  return absl::StrCat("epoch ", std::min(epoch, run.target_epochs()), "/",
+                      run.target_epochs());
+}
 
 }  // namespace
 
@@ -48,14 +63,18 @@ void ProgressDisplay::Show(const v1::Run& run, absl::Time now) {
   for (const v1::EpochReport& epoch : run.history()) {
     if (epoch.epoch() <= last_epoch_) continue;
     last_epoch_ = epoch.epoch();
-    Say(absl::StrCat(EpochText(last_epoch_, run), "  ", MetricsText(epoch.metrics()), columns_ > 0 ? "" : PaceText(run)));
+    Say(absl::StrCat(EpochText(last_epoch_, run), "  ",
+                     MetricsText(epoch.metrics()),
+                     columns_ > 0 ? "" : PaceText(run)));
     next_plain_line_ = now + kPlainLineInterval;
   }
   if (run.state() != v1::RUN_STATE_RUNNING || !run.has_loss()) return;
   if (columns_ > 0) {
     DrawBar(run);
   } else if (now >= next_plain_line_) {
-    Say(absl::StrCat(EpochText(run.epochs() + 1, run), "  step ", Grouped(run.steps()), "  loss ", NumberText(run.loss()), PaceText(run)));
+    Say(absl::StrCat(EpochText(run.epochs() + 1, run), "  step ",
+                     Grouped(run.steps()), "  loss ", NumberText(run.loss()),
+                     PaceText(run)));
     next_plain_line_ = now + kPlainLineInterval;
   }
 }
@@ -68,12 +87,16 @@ void ProgressDisplay::Say(const std::string& line) {
 void ProgressDisplay::DrawBar(const v1::Run& run) {
   const double share = std::min(run.steps() / TotalSteps(run), 1.0);
   const std::string before = EpochText(run.epochs() + 1, run) + " [";
-  const std::string after = absl::StrFormat("] %2d%%  loss %s%s", static_cast<int>(share * 100), NumberText(run.loss()), PaceText(run));
-  const int width = std::clamp<int>(columns_ - 1 - std::ssize(before) - std::ssize(after), 0, 30);
+  const std::string after =
+      absl::StrFormat("] %2d%%  loss %s%s", static_cast<int>(share * 100),
+                      NumberText(run.loss()), PaceText(run));
+  const int width = std::clamp<int>(
+      columns_ - 1 - std::ssize(before) - std::ssize(after), 0, 30);
   std::string bar(static_cast<int>(share * width), '=');
   bar.resize(width, ' ');
   // A line that wrapped could not be drawn over.
-  out_ << "\r" + (before + bar + after).substr(0, columns_ - 1) + "\033[K" << std::flush;
+  out_ << "\r" + (before + bar + after).substr(0, columns_ - 1) + "\033[K"
+       << std::flush;
   bar_drawn_ = true;
 }
 
@@ -84,7 +107,9 @@ void ProgressDisplay::EraseBar() {
 int TerminalColumns() {
   const char* const kind = std::getenv("TERM");
   winsize size = {};
-  if ((kind && std::string_view(kind) == "dumb") || ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0) return 0;
+  if ((kind && std::string_view(kind) == "dumb") ||
+      ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0)
+    return 0;
   return size.ws_col > 0 ? size.ws_col : 80;
 }
 

@@ -14,7 +14,8 @@ namespace lockstep::client {
 class ProgressDisplay {
  public:
   // `columns` is the terminal's width, or 0 if `out` is no terminal.
-  ProgressDisplay(std::ostream& out, int columns) : out_(out), columns_(columns) {}
+  ProgressDisplay(std::ostream& out, int columns)
+      : out_(out), columns_(columns) {}
   ~ProgressDisplay() { EraseBar(); }
 
   // Takes the messages of a Watch stream.

@@ -11,48 +11,69 @@
 namespace lockstep::client {
 namespace {
 
-Json TextOrNull(std::string_view text) { return text.empty() ? Json() : Json(text); }
+Json TextOrNull(std::string_view text) {
+  return text.empty() ? Json() : Json(text);
+}
 
-double RowsPerSecond(const v1::EpochReport& epoch) { return epoch.seconds() > 0 ? epoch.rows() / epoch.seconds() : 0; }
+double RowsPerSecond(const v1::EpochReport& epoch) {
+  return epoch.seconds() > 0 ? epoch.rows() / epoch.seconds() : 0;
+}
 
 std::string SubmittedText(const v1::Run& run) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::FromUnixSeconds(run.submitted_unix_seconds()), absl::UTCTimeZone());
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ",
+                          absl::FromUnixSeconds(run.submitted_unix_seconds()),
+                          absl::UTCTimeZone());
 }
 
 std::string EpochsText(const v1::Run& run) {
-  std::string text = absl::StrFormat("%d of %d (%s)", run.epochs(), run.target_epochs(), Counted(run.steps(), "step"));
+  std::string text =
+      absl::StrFormat("%d of %d (%s)", run.epochs(), run.target_epochs(),
+                      Counted(run.steps(), "step"));
   if (run.outcome().stopped_early()) text += ", stopped early";
   if (run.has_outcome() && run.outcome().delivered_epoch() != run.epochs()) {
-    absl::StrAppend(&text, ", weights from epoch ", run.outcome().delivered_epoch());
+    absl::StrAppend(&text, ", weights from epoch ",
+                    run.outcome().delivered_epoch());
   }
   return text;
 }
 
 std::string RowsText(const v1::Run& run) {
-  std::string text = absl::StrFormat("%s for training, %s for validation", Grouped(run.rows()), Grouped(run.validation_rows()));
-  if (run.unlabelled_rows() > 0) absl::StrAppend(&text, ", ", Grouped(run.unlabelled_rows()), " skipped for lack of a label");
+  std::string text =
+      absl::StrFormat("%s for training, %s for validation", Grouped(run.rows()),
+                      Grouped(run.validation_rows()));
+  if (run.unlabelled_rows() > 0)
+    absl::StrAppend(&text, ", ", Grouped(run.unlabelled_rows()),
+                    " skipped for lack of a label");
   return text;
 }
 
 Table Summary(const v1::Run& run) {
-  Table table = {{"run", absl::StrCat(run.id(), " (", run.name(), ")")},
-                 {"state", absl::StrCat(StateName(run.state()), run.reason().empty() ? "" : ": ", run.reason())}};
+  Table table = {
+      {"run", absl::StrCat(run.id(), " (", run.name(), ")")},
+      {"state", absl::StrCat(StateName(run.state()),
+                             run.reason().empty() ? "" : ": ", run.reason())}};
   if (run.rows() > 0) {
     table.push_back({"rows", RowsText(run)});
     table.push_back({"epochs", EpochsText(run)});
   }
-  if (run.rows_per_second() > 0) table.push_back({"speed", Grouped(std::llround(run.rows_per_second())) + " rows/s"});
-  for (const v1::MetricValue& metric : run.metrics()) table.push_back({metric.name(), NumberText(metric.value())});
+  if (run.rows_per_second() > 0)
+    table.push_back(
+        {"speed", Grouped(std::llround(run.rows_per_second())) + " rows/s"});
+  for (const v1::MetricValue& metric : run.metrics())
+    table.push_back({metric.name(), NumberText(metric.value())});
   if (run.has_outcome()) table.push_back({"digest", run.outcome().digest()});
   return table;
 }
 
 void PrintHistory(const v1::Run& run) {
   Table table = {{"epoch", "steps", "rows/s"}};
-  for (const v1::MetricValue& metric : run.history(0).metrics()) table[0].push_back(metric.name());
+  for (const v1::MetricValue& metric : run.history(0).metrics())
+    table[0].push_back(metric.name());
   for (const v1::EpochReport& epoch : run.history()) {
-    table.push_back({absl::StrCat(epoch.epoch()), Grouped(epoch.steps()), Grouped(std::llround(RowsPerSecond(epoch)))});
-    for (const v1::MetricValue& metric : epoch.metrics()) table.back().push_back(NumberText(metric.value()));
+    table.push_back({absl::StrCat(epoch.epoch()), Grouped(epoch.steps()),
+                     Grouped(std::llround(RowsPerSecond(epoch)))});
+    for (const v1::MetricValue& metric : epoch.metrics())
+      table.back().push_back(NumberText(metric.value()));
   }
   std::cout << '\n';
   PrintTable(table);
@@ -61,31 +82,38 @@ void PrintHistory(const v1::Run& run) {
 }  // namespace
 
 Json RunJson(const v1::Run& run) {
-  Json object = {{"run", run.id()},
-                 {"name", run.name()},
-                 {"state", StateName(run.state())},
-                 {"reason", TextOrNull(run.reason())},
-                 {"submitted", SubmittedText(run)},
-                 {"digest", TextOrNull(run.outcome().digest())},
-                 {"rows", run.rows()},
-                 {"validation_rows", run.validation_rows()},
-                 {"unlabelled_rows", run.unlabelled_rows()},
-                 {"weights", run.weight_count()},
-                 {"lanes", run.lanes()},
-                 {"steps", run.steps()},
-                 {"epochs", run.epochs()},
-                 {"target_epochs", run.target_epochs()},
-                 {"delivered_epoch", run.has_outcome() ? Json(run.outcome().delivered_epoch()) : Json()},
-                 {"stopped_early", run.outcome().stopped_early()},
-                 {"rows_per_second", run.rows_per_second()},
-                 {"metrics", MetricsJson(run.metrics())},
-                 {"workers", Json::array()},
-                 {"history", Json::array()}};
+  Json object = {
+      {"run", run.id()},
+      {"name", run.name()},
+      {"state", StateName(run.state())},
+      {"reason", TextOrNull(run.reason())},
+      {"submitted", SubmittedText(run)},
+      {"digest", TextOrNull(run.outcome().digest())},
+      {"rows", run.rows()},
+      {"validation_rows", run.validation_rows()},
+      {"unlabelled_rows", run.unlabelled_rows()},
+      {"weights", run.weight_count()},
+      {"lanes", run.lanes()},
+      {"steps", run.steps()},
+      {"epochs", run.epochs()},
+      {"target_epochs", run.target_epochs()},
+      {"delivered_epoch",
+       run.has_outcome() ? Json(run.outcome().delivered_epoch()) : Json()},
+      {"stopped_early", run.outcome().stopped_early()},
+      {"rows_per_second", run.rows_per_second()},
+      {"metrics", MetricsJson(run.metrics())},
+      {"workers", Json::array()},
+      {"history", Json::array()}};
   for (const v1::Assignment& held : run.workers()) {
-    object["workers"].push_back({{"name", held.worker()}, {"first_lane", held.first_lane()}, {"lanes", held.lane_count()}});
+    object["workers"].push_back({{"name", held.worker()},
+                                 {"first_lane", held.first_lane()},
+                                 {"lanes", held.lane_count()}});
   }
   for (const v1::EpochReport& epoch : run.history()) {
-    object["history"].push_back({{"epoch", epoch.epoch()}, {"steps", epoch.steps()}, {"rows_per_second", RowsPerSecond(epoch)}, {"metrics", MetricsJson(epoch.metrics())}});
+    object["history"].push_back({{"epoch", epoch.epoch()},
+                                 {"steps", epoch.steps()},
+                                 {"rows_per_second", RowsPerSecond(epoch)},
+                                 {"metrics", MetricsJson(epoch.metrics())}});
   }
   return object;
 }
@@ -107,7 +135,9 @@ void PrintRunInFull(const v1::Run& run) {
   table.push_back({"submitted", SubmittedText(run)});
   if (run.rows() > 0) table.push_back({"weights", Grouped(run.weight_count())});
   for (const v1::Assignment& held : run.workers()) {
-    table.push_back({"worker", absl::StrFormat("%s, with %d of %s", held.worker(), held.lane_count(), Counted(run.lanes(), "lane"))});
+    table.push_back({"worker", absl::StrFormat("%s, with %d of %s",
+                                               held.worker(), held.lane_count(),
+                                               Counted(run.lanes(), "lane"))});
   }
   PrintTable(table);
   if (!run.history().empty()) PrintHistory(run);
@@ -119,7 +149,9 @@ void PrintRuns(const v1::RunList& list, bool json) {
   for (const v1::Run& run : list.runs()) {
     runs.push_back(RunJson(run));
     runs.back().erase("history");
-    table.push_back({run.id(), run.name(), StateName(run.state()), absl::StrCat(run.epochs(), "/", run.target_epochs()), SubmittedText(run), MetricsText(run.metrics())});
+    table.push_back({run.id(), run.name(), StateName(run.state()),
+                     absl::StrCat(run.epochs(), "/", run.target_epochs()),
+                     SubmittedText(run), MetricsText(run.metrics())});
   }
   json ? PrintJson({{"runs", runs}}) : PrintTable(table);
 }
@@ -128,8 +160,13 @@ void PrintWorkers(const v1::WorkerList& list, bool json) {
   Json workers = Json::array();
   Table table = {{"worker", "device", "run", "lanes"}};
   for (const v1::WorkerInfo& worker : list.workers()) {
-    workers.push_back({{"name", worker.name()}, {"device", worker.device()}, {"run", TextOrNull(worker.run())}, {"lanes", worker.lane_count()}});
-    table.push_back({worker.name(), worker.device(), worker.has_run() ? worker.run() : "idle", absl::StrCat(worker.lane_count())});
+    workers.push_back({{"name", worker.name()},
+                       {"device", worker.device()},
+                       {"run", TextOrNull(worker.run())},
+                       {"lanes", worker.lane_count()}});
+    table.push_back({worker.name(), worker.device(),
+                     worker.has_run() ? worker.run() : "idle",
+                     absl::StrCat(worker.lane_count())});
   }
   json ? PrintJson({{"workers", workers}}) : PrintTable(table);
 }

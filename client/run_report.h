@@ -11,7 +11,8 @@ namespace lockstep::client {
 Json RunJson(const v1::Run& run);
 
 // A few lines or one JSON object. `model_path` is where its model was written.
-void PrintRun(const v1::Run& run, bool json, const std::string& model_path = "");
+void PrintRun(const v1::Run& run, bool json,
+              const std::string& model_path = "");
 
 // Adds the lanes of each worker and the metrics of each epoch.
 void PrintRunInFull(const v1::Run& run);

@@ -12,8 +12,10 @@
 namespace lockstep::coordinator {
 namespace {
 
-const Execution::Member* FindMember(const Execution& execution, WorkerId worker) {
-  const auto member = std::ranges::find(execution.members(), worker, &Execution::Member::id);
+const Execution::Member* FindMember(const Execution& execution,
+                                    WorkerId worker) {
+  const auto member =
+      std::ranges::find(execution.members(), worker, &Execution::Member::id);
   return member == execution.members().end() ? nullptr : &*member;
 }
 
@@ -21,7 +23,8 @@ const Execution::Member* FindMember(const Execution& execution, WorkerId worker)
 
 absl::Status Core::Apply(const v1::JournalRecord& record) {
   ABSL_RETURN_IF_ERROR(runs_.Apply(record));
-  if (record.has_submitted()) executions_.emplace(record.run(), runs_.all().at(record.run()));
+  if (record.has_submitted())
+    executions_.emplace(record.run(), runs_.all().at(record.run()));
   if (record.has_ended()) executions_.erase(record.run());
   return absl::OkStatus();
 }
@@ -29,7 +32,8 @@ absl::Status Core::Apply(const v1::JournalRecord& record) {
 absl::StatusOr<Effects> Core::Submit(const v1::JobSpec& job, absl::Time now) {
   ABSL_RETURN_IF_ERROR(CheckJob(job));
   Effects effects;
-  v1::Submitted& submitted = *effects.Record(runs_.NextId()).mutable_submitted();
+  v1::Submitted& submitted =
+      *effects.Record(runs_.NextId()).mutable_submitted();
   *submitted.mutable_job() = job;
   submitted.set_unix_seconds(absl::ToUnixSeconds(now));
   return effects;
@@ -37,17 +41,21 @@ absl::StatusOr<Effects> Core::Submit(const v1::JobSpec& job, absl::Time now) {
 
 absl::StatusOr<Effects> Core::Cancel(RunId run) {
   const auto execution = executions_.find(run);
-  if (execution == executions_.end()) return absl::FailedPreconditionError(RunName(run) + " has already ended");
+  if (execution == executions_.end())
+    return absl::FailedPreconditionError(RunName(run) + " has already ended");
   Effects effects;
   execution->second.End(v1::RUN_STATE_CANCELLED, "", false, effects);
   return effects;
 }
 
 absl::Status Core::Attach(WorkerId worker, const v1::Hello& hello) {
-  if (hello.protocol_version() != kProtocolVersion || hello.numerics_version() != kNumericsVersion) {
-    return absl::FailedPreconditionError(absl::StrFormat(
-        "the worker has protocol %d and numerics %d, the coordinator %d and %d; run the same release on both",
-        hello.protocol_version(), hello.numerics_version(), kProtocolVersion, kNumericsVersion));
+  if (hello.protocol_version() != kProtocolVersion ||
+      hello.numerics_version() != kNumericsVersion) {
+    return absl::FailedPreconditionError(
+        absl::StrFormat("the worker has protocol %d and numerics %d, the "
+                        "coordinator %d and %d; run the same release on both",
+                        hello.protocol_version(), hello.numerics_version(),
+                        kProtocolVersion, kNumericsVersion));
   }
   workers_[worker] = hello;
   return absl::OkStatus();
@@ -55,8 +63,11 @@ absl::Status Core::Attach(WorkerId worker, const v1::Hello& hello) {
 
 Effects Core::Handle(WorkerId worker, v1::WorkerMessage message) {
   Effects effects;
-  const auto found = std::ranges::find_if(executions_, [&](const auto& entry) { return FindMember(entry.second, worker); });
-  if (found != executions_.end()) found->second.Handle(worker, std::move(message), effects);
+  const auto found = std::ranges::find_if(executions_, [&](const auto& entry) {
+    return FindMember(entry.second, worker);
+  });
+  if (found != executions_.end())
+    found->second.Handle(worker, std::move(message), effects);
   return effects;
 }
 
@@ -82,14 +93,18 @@ Effects Core::Advance() {
 std::vector<Execution::Member> Core::IdleWorkers() const {
   std::vector<Execution::Member> idle;
   for (const auto& [id, hello] : workers_) {
-    if (std::ranges::none_of(executions_, [&](const auto& entry) { return FindMember(entry.second, id); })) idle.push_back({id, hello.name()});
+    if (std::ranges::none_of(executions_, [&](const auto& entry) {
+          return FindMember(entry.second, id);
+        }))
+      idle.push_back({id, hello.name()});
   }
   return idle;
 }
 
 v1::Run Core::Describe(const StoredRun& run) const {
   v1::Run view = coordinator::Describe(run);
-  if (const auto live = executions_.find(run.id); live != executions_.end()) live->second.Describe(IdleWorkers().size(), view);
+  if (const auto live = executions_.find(run.id); live != executions_.end())
+    live->second.Describe(IdleWorkers().size(), view);
   return view;
 }
 

@@ -20,7 +20,8 @@ namespace lockstep::coordinator {
 class Core {
  public:
   // `process_id` is random, so that no two coordinators share a generation.
-  explicit Core(uint32_t process_id) : last_generation_(uint64_t{process_id} << 32) {}
+  explicit Core(uint32_t process_id)
+      : last_generation_(uint64_t{process_id} << 32) {}
 
   absl::Status Apply(const v1::JournalRecord& record);
 

@@ -20,7 +20,8 @@ using Outbox = Mailbox<std::shared_ptr<const v1::CoordinatorMessage>>;
 // decides. Thread-safe.
 class Daemon {
  public:
-  static absl::StatusOr<std::unique_ptr<Daemon>> Open(const std::string& state_folder);
+  static absl::StatusOr<std::unique_ptr<Daemon>> Open(
+      const std::string& state_folder);
 
   // Calls `decide` with the core, and returns once its effects are durable.
   absl::Status Change(absl::FunctionRef<absl::StatusOr<Effects>(Core&)> decide);

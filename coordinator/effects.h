@@ -32,7 +32,9 @@ struct Effects {
   std::vector<v1::JournalRecord> records;
   std::vector<Envelope> messages;
 
-  bool empty() const { return models.empty() && records.empty() && messages.empty(); }
+  bool empty() const {
+    return models.empty() && records.empty() && messages.empty();
+  }
 
   v1::JournalRecord& Record(RunId run) {
     records.emplace_back().set_run(run);

@@ -33,10 +33,12 @@ class Execution {
   int FewestWorkers() const;
   int MostWorkers() const;
 
-  void Start(uint64_t generation, std::vector<Member> members, Effects& effects);
+  void Start(uint64_t generation, std::vector<Member> members,
+             Effects& effects);
   void Handle(WorkerId from, v1::WorkerMessage message, Effects& effects);
   void Lose(WorkerId worker, Effects& effects);
-  void End(v1::RunState state, const std::string& reason, bool bad_input, Effects& effects);
+  void End(v1::RunState state, const std::string& reason, bool bad_input,
+           Effects& effects);
 
   // Adds what is not stored. `idle` is how many workers have nothing to do.
   void Describe(int idle, v1::Run& view) const;
@@ -45,7 +47,8 @@ class Execution {
   void Broadcast(v1::CoordinatorMessage message, Effects& effects) const;
   void Disband(Effects& effects);
   void Finish(Effects& effects);
-  void ListLanes(google::protobuf::RepeatedPtrField<v1::Assignment>& list) const;
+  void ListLanes(
+      google::protobuf::RepeatedPtrField<v1::Assignment>& list) const;
 
   const StoredRun& run_;
   uint64_t generation_ = 0;

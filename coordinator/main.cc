@@ -28,8 +28,11 @@ struct Flags {
 absl::Status Serve(const Flags& flags) {
   ABSL_RETURN_IF_ERROR(CheckAddress(flags.listen));
   if (!IsLocalAddress(flags.listen) && !flags.insecure) {
-    return BadInput("on %s anyone who can reach this machine could run jobs and read the workers' files; add --insecure if you "
-        "trust the whole network", flags.listen);
+    return BadInput(
+        "on %s anyone who can reach this machine could run jobs and read the "
+        "workers' files; add --insecure if you "
+        "trust the whole network",
+        flags.listen);
   }
   ABSL_ASSIGN_OR_RETURN(const auto daemon, Daemon::Open(flags.state));
   const auto runs = NewRunsService(*daemon);
@@ -37,18 +40,27 @@ absl::Status Serve(const Flags& flags) {
   grpc::ServerBuilder builder;
   ConfigureServer(builder);
   int port = 0;
-  builder.AddListeningPort(flags.listen, grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(flags.listen, grpc::InsecureServerCredentials(),
+                           &port);
   builder.RegisterService(runs.get()).RegisterService(workers.get());
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (!server) {
-    return absl::UnavailableError(absl::StrFormat("cannot listen on %s; stop what uses it, or choose another address with --listen", flags.listen));
+    return absl::UnavailableError(
+        absl::StrFormat("cannot listen on %s; stop what uses it, or choose "
+                        "another address with --listen",
+                        flags.listen));
   }
 
   // Port 0 stands for any free port.
-  const std::string address = flags.listen.starts_with("unix:") ? flags.listen : absl::StrCat(flags.listen.substr(0, flags.listen.rfind(':') + 1), port);
+  const std::string address =
+      flags.listen.starts_with("unix:")
+          ? flags.listen
+          : absl::StrCat(flags.listen.substr(0, flags.listen.rfind(':') + 1),
+                         port);
   absl::Status status = WriteDurably(AddressFile(flags.state), address + "\n");
   LOG(INFO) << "listening on " << address << " with state in " << flags.state;
-  while (status.ok() && !WaitForStopSignal(absl::Milliseconds(200))) status = daemon->health();
+  while (status.ok() && !WaitForStopSignal(absl::Milliseconds(200)))
+    status = daemon->health();
   std::error_code ignored;
   std::filesystem::remove(AddressFile(flags.state), ignored);
   server->Shutdown(std::chrono::system_clock::now());
@@ -61,10 +73,17 @@ absl::Status Serve(const Flags& flags) {
 int main(int argc, char** argv) {
   lockstep::HoldStopSignals();
   lockstep::coordinator::Flags flags;
-  CLI::App app("Queues runs, deals their lanes to workers and keeps the results.", "lockstep-coordinator");
-  app.add_option("--listen", flags.listen, "Where to listen")->type_name("HOST:PORT")->capture_default_str();
-  app.add_option("--state", flags.state, "The folder for runs and models")->type_name("DIR")->required();
-  app.add_flag("--insecure", flags.insecure, "Allow an address that other machines can reach");
+  CLI::App app(
+      "Queues runs, deals their lanes to workers and keeps the results.",
+      "lockstep-coordinator");
+  app.add_option("--listen", flags.listen, "Where to listen")
+      ->type_name("HOST:PORT")
+      ->capture_default_str();
+  app.add_option("--state", flags.state, "The folder for runs and models")
+      ->type_name("DIR")
+      ->required();
+  app.add_flag("--insecure", flags.insecure,
+               "Allow an address that other machines can reach");
   lockstep::AddParentOption(app);
   if (const auto code = lockstep::StartProgram(app, argc, argv)) return *code;
   return lockstep::ExitCode(lockstep::coordinator::Serve(flags));

@@ -14,8 +14,12 @@ template <typename T, typename Bytes>
 void AddUp(std::map<int, v1::SumChunk>& parts, const Bytes& bytes_of) {
   std::vector<SubtreeSum<T>> sums;
   sums.reserve(parts.size());
-  for (auto& [first, part] : parts) sums.push_back({{first, part.lane_count()}, reinterpret_cast<T*>(bytes_of(part)->data())});
-  CHECK_EQ(AddSiblings(absl::MakeSpan(sums), bytes_of(parts.begin()->second)->size() / sizeof(T)), 1);
+  for (auto& [first, part] : parts)
+    sums.push_back({{first, part.lane_count()},
+                    reinterpret_cast<T*>(bytes_of(part)->data())});
+  CHECK_EQ(AddSiblings(absl::MakeSpan(sums),
+                       bytes_of(parts.begin()->second)->size() / sizeof(T)),
+           1);
 }
 
 }  // namespace
@@ -31,7 +35,8 @@ std::vector<LaneRange> DealLanes(int lanes, int workers) {
 
 Reducer::Reducer(absl::Span<const LaneRange> held) {
   for (const LaneRange range : held) {
-    for (const LaneRange subtree : Subtrees(range)) subtree_sizes_[subtree.first] = subtree.count;
+    for (const LaneRange subtree : Subtrees(range))
+      subtree_sizes_[subtree.first] = subtree.count;
   }
 }
 
@@ -48,15 +53,19 @@ absl::StatusOr<std::optional<v1::SumChunk>> Reducer::Add(v1::SumChunk part) {
   if (chunk.summed) return std::nullopt;
   if (!chunk.parts.empty()) {
     const v1::SumChunk& other = chunk.parts.begin()->second;
-    if (other.gradient().size() != part.gradient().size() || other.tally().size() != part.tally().size()) {
-      return absl::InternalError("sent a sum whose size differs from the other workers'");
+    if (other.gradient().size() != part.gradient().size() ||
+        other.tally().size() != part.tally().size()) {
+      return absl::InternalError(
+          "sent a sum whose size differs from the other workers'");
     }
   }
   chunk.parts.try_emplace(subtree->first, std::move(part));
   if (chunk.parts.size() < subtree_sizes_.size()) return std::nullopt;
 
-  AddUp<float>(chunk.parts, [](v1::SumChunk& each) { return each.mutable_gradient(); });
-  AddUp<double>(chunk.parts, [](v1::SumChunk& each) { return each.mutable_tally(); });
+  AddUp<float>(chunk.parts,
+               [](v1::SumChunk& each) { return each.mutable_gradient(); });
+  AddUp<double>(chunk.parts,
+                [](v1::SumChunk& each) { return each.mutable_tally(); });
   v1::SumChunk sum = std::move(chunk.parts.begin()->second);
   sum.clear_first_lane();
   sum.clear_lane_count();

@@ -12,17 +12,21 @@ namespace {
 void DescribePlan(const v1::JobSpec& job, const v1::Plan& plan, v1::Run& view) {
   view.set_rows(plan.train_rows());
   view.set_validation_rows(plan.validation_rows());
-  view.set_unlabelled_rows(plan.train().unlabelled_rows() + plan.validation().unlabelled_rows());
+  view.set_unlabelled_rows(plan.train().unlabelled_rows() +
+                           plan.validation().unlabelled_rows());
   view.set_weight_count(plan.weight_count());
   view.set_lanes(plan.lanes());
   view.set_steps_per_epoch(StepsPerEpoch(job, plan.train_rows()));
-  view.set_rows_per_step(static_cast<double>(plan.train_rows()) / StepsPerPass(job, plan.train_rows()));
+  view.set_rows_per_step(static_cast<double>(plan.train_rows()) /
+                         StepsPerPass(job, plan.train_rows()));
 }
 
-void DescribeHistory(const std::vector<v1::EpochReport>& history, v1::Run& view) {
+void DescribeHistory(const std::vector<v1::EpochReport>& history,
+                     v1::Run& view) {
   double rows = 0;
   double seconds = 0;
-  for (const v1::EpochReport& epoch : history | std::views::reverse | std::views::take(100)) {
+  for (const v1::EpochReport& epoch :
+       history | std::views::reverse | std::views::take(100)) {
     rows += epoch.rows();
     seconds += epoch.seconds();
   }
@@ -61,13 +65,15 @@ absl::Status RunTable::Apply(const v1::JournalRecord& record) {
     runs_[record.run()] = {.id = record.run(), .submitted = record.submitted()};
     return absl::OkStatus();
   }
-  if (const auto found = runs_.find(record.run()); found != runs_.end() && !found->second.ended) {
+  if (const auto found = runs_.find(record.run());
+      found != runs_.end() && !found->second.ended) {
     StoredRun& run = found->second;
     if (record.has_planned() && !run.plan) {
       run.plan = record.planned();
       return absl::OkStatus();
     }
-    if (record.has_epoch() && record.epoch().epoch() == std::ssize(run.history) + 1) {
+    if (record.has_epoch() &&
+        record.epoch().epoch() == std::ssize(run.history) + 1) {
       run.history.push_back(record.epoch());
       return absl::OkStatus();
     }
@@ -76,7 +82,8 @@ absl::Status RunTable::Apply(const v1::JournalRecord& record) {
       return absl::OkStatus();
     }
   }
-  return absl::DataLossError(absl::StrCat("a journal record of ", RunName(record.run()), " is out of sequence"));
+  return absl::DataLossError(absl::StrCat(
+      "a journal record of ", RunName(record.run()), " is out of sequence"));
 }
 
 absl::StatusOr<const StoredRun*> RunTable::Find(std::string_view name) const {
@@ -88,8 +95,9 @@ absl::StatusOr<const StoredRun*> RunTable::Find(std::string_view name) const {
     if (run.job().name() == name) named = &run;
   }
   if (named) return named;
-  return absl::NotFoundError(absl::StrFormat("there is no run %s; %s", Quoted(name),
-                                             ids.empty() ? "there are none yet" : "the runs are " + QuotedList(ids)));
+  return absl::NotFoundError(absl::StrFormat(
+      "there is no run %s; %s", Quoted(name),
+      ids.empty() ? "there are none yet" : "the runs are " + QuotedList(ids)));
 }
 
 }  // namespace lockstep::coordinator

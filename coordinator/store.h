@@ -22,8 +22,11 @@ inline constexpr int kStateFormatVersion = 1;
 // process can have it open. Not thread-safe.
 class Store {
  public:
-  // Creates the folder if need be, and hands `replay` each run's records in order.
-  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& folder, absl::FunctionRef<absl::Status(const v1::JournalRecord&)> replay);
+  // Creates the folder if need be, and hands `replay` each run's records in
+  // order.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(
+      const std::string& folder,
+      absl::FunctionRef<absl::Status(const v1::JournalRecord&)> replay);
   ~Store();
 
   // All or nothing, and synced before it returns.
@@ -34,7 +37,8 @@ class Store {
  private:
   Store(std::filesystem::path folder, std::unique_ptr<rocksdb::DB> journal);
   absl::Status CheckFormat();
-  absl::Status Replay(absl::FunctionRef<absl::Status(const v1::JournalRecord&)> replay);
+  absl::Status Replay(
+      absl::FunctionRef<absl::Status(const v1::JournalRecord&)> replay);
 
   const std::filesystem::path folder_;
   const std::unique_ptr<rocksdb::DB> journal_;

@@ -14,12 +14,17 @@ class WorkersService final : public v1::Workers::Service {
  public:
   explicit WorkersService(Daemon& daemon) : daemon_(daemon) {}
 
-  grpc::Status Attach(grpc::ServerContext* context, grpc::ServerReaderWriter<v1::CoordinatorMessage, v1::WorkerMessage>* stream) override {
+  grpc::Status Attach(
+      grpc::ServerContext* context,
+      grpc::ServerReaderWriter<v1::CoordinatorMessage, v1::WorkerMessage>*
+          stream) override {
     v1::WorkerMessage first;
-    if (!stream->Read(&first) || !first.has_hello()) return {grpc::FAILED_PRECONDITION, "a worker starts with Hello"};
+    if (!stream->Read(&first) || !first.has_hello())
+      return {grpc::FAILED_PRECONDITION, "a worker starts with Hello"};
     const std::string name = Printable(first.hello().name());
     Outbox outbox;
-    const absl::StatusOr<WorkerId> worker = daemon_.Attach(first.hello(), outbox);
+    const absl::StatusOr<WorkerId> worker =
+        daemon_.Attach(first.hello(), outbox);
     if (!worker.ok()) return ToGrpc(worker.status());
     LOG(INFO) << "worker " << name << " attached";
 
@@ -31,7 +36,11 @@ class WorkersService final : public v1::Workers::Service {
       }
     });
     for (v1::WorkerMessage message; stream->Read(&message);) {
-      daemon_.Change([&](Core& core) { return core.Handle(*worker, std::exchange(message, {})); }).IgnoreError();
+      daemon_
+          .Change([&](Core& core) {
+            return core.Handle(*worker, std::exchange(message, {}));
+          })
+          .IgnoreError();
     }
     daemon_.Detach(*worker);
     LOG(INFO) << "worker " << name << " left";
@@ -47,6 +56,8 @@ class WorkersService final : public v1::Workers::Service {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewWorkersService(Daemon& daemon) { return std::make_unique<WorkersService>(daemon); }
+std::unique_ptr<grpc::Service> NewWorkersService(Daemon& daemon) {
+  return std::make_unique<WorkersService>(daemon);
+}
 
 }  // namespace lockstep::coordinator

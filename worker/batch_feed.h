@@ -14,7 +14,8 @@ namespace lockstep::worker {
 class BatchFeed {
  public:
   // `rows` has an entry for each held lane.
-  BatchFeed(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held, std::vector<LaneRows> rows);
+  BatchFeed(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
+            std::vector<LaneRows> rows);
 
   // The most rows that this worker gets in one batch.
   int64_t max_rows() const;
@@ -29,7 +30,8 @@ class BatchFeed {
  private:
   LaneLayout Layout(int64_t batch, int64_t rows) const;
   void Shuffle(int64_t pass);
-  void Copy(const EncodedRows& rows, int64_t index, const BatchSlots& slots, int64_t slot) const;
+  void Copy(const EncodedRows& rows, int64_t index, const BatchSlots& slots,
+            int64_t slot) const;
 
   const uint64_t seed_;
   const int lanes_;

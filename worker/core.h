@@ -19,7 +19,9 @@ class Host {
   virtual ~Host() = default;
 
   virtual absl::StatusOr<v1::Plan> Plan(const v1::JobSpec& job) = 0;
-  virtual absl::StatusOr<std::vector<LaneRows>> Load(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held) = 0;
+  virtual absl::StatusOr<std::vector<LaneRows>> Load(const v1::JobSpec& job,
+                                                     const v1::Plan& plan,
+                                                     LaneRange held) = 0;
 
   // Replaces the device that it returned before, which must be unused by now.
   virtual absl::StatusOr<Device*> NewDevice() = 0;
@@ -45,7 +47,14 @@ class Core {
   void Stop();
 
  private:
-  enum class Phase { kIdle, kPlanning, kLoading, kComputing, kAwaitingSum, kAbsorbing };
+  enum class Phase {
+    kIdle,
+    kPlanning,
+    kLoading,
+    kComputing,
+    kAwaitingSum,
+    kAbsorbing
+  };
 
   absl::Status DoWork(absl::Time now, Replies& replies);
   absl::Status Load();

@@ -22,11 +22,15 @@ namespace {
 constexpr absl::Duration kSignalInterval = absl::Milliseconds(100);
 
 // Never goes back, unlike the time of day.
-absl::Time SteadyNow() { return absl::UnixEpoch() + absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch()); }
+absl::Time SteadyNow() {
+  return absl::UnixEpoch() +
+         absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
+}
 
 class Daemon final : public Host {
  public:
-  explicit Daemon(const WorkerOptions& options) : options_(options), core_(options.name, *this) {}
+  explicit Daemon(const WorkerOptions& options)
+      : options_(options), core_(options.name, *this) {}
 
   absl::Status Run() {
     ABSL_RETURN_IF_ERROR(NewDevice().status());
@@ -38,15 +42,19 @@ class Daemon final : public Host {
     for (bool told = false; !Stopping();) {
       link_ = Link::Open(options_.coordinator, hello, absl::Seconds(2));
       if (!link_) {
-        LOG_IF(WARNING, !std::exchange(told, true)) << "no coordinator answers at " << options_.coordinator << "; waiting for one";
+        LOG_IF(WARNING, !std::exchange(told, true))
+            << "no coordinator answers at " << options_.coordinator
+            << "; waiting for one";
         continue;
       }
       told = false;
-      LOG(INFO) << options_.name << " (" << hello.device() << ") attached to " << options_.coordinator;
+      LOG(INFO) << options_.name << " (" << hello.device() << ") attached to "
+                << options_.coordinator;
       Follow();
       core_.Stop();
       absl::Status closed = link_->Close();
-      if (absl::IsFailedPrecondition(closed) || absl::IsUnimplemented(closed)) return closed;
+      if (absl::IsFailedPrecondition(closed) || absl::IsUnimplemented(closed))
+        return closed;
       if (stopping_) break;
       LOG(WARNING) << "lost the coordinator: " << closed.message();
       stopping_ = WaitForStopSignal(kSignalInterval);
@@ -58,29 +66,37 @@ class Daemon final : public Host {
     return MakePlan(job, [this] { return Interrupted(); });
   }
 
-  absl::StatusOr<std::vector<LaneRows>> Load(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held) override {
-    LOG(INFO) << "training " << job.name() << " on lanes " << held.first << " to " << held.end() - 1;
+  absl::StatusOr<std::vector<LaneRows>> Load(const v1::JobSpec& job,
+                                             const v1::Plan& plan,
+                                             LaneRange held) override {
+    LOG(INFO) << "training " << job.name() << " on lanes " << held.first
+              << " to " << held.end() - 1;
     return LoadLanes(job, plan, held, [this] { return Interrupted(); });
   }
 
   absl::StatusOr<Device*> NewDevice() override {
     device_.reset();
-    ABSL_ASSIGN_OR_RETURN(device_, OpenDevice(options_.device, options_.threads));
+    ABSL_ASSIGN_OR_RETURN(device_,
+                          OpenDevice(options_.device, options_.threads));
     return device_.get();
   }
 
  private:
   void Follow() {
     while (!link_->ended() && !Stopping()) {
-      const auto message = link_->Receive(core_.HasWork() ? absl::ZeroDuration() : kSignalInterval);
-      for (const v1::WorkerMessage& reply : message ? core_.Handle(*message) : core_.Work(SteadyNow())) {
+      const auto message = link_->Receive(core_.HasWork() ? absl::ZeroDuration()
+                                                          : kSignalInterval);
+      for (const v1::WorkerMessage& reply :
+           message ? core_.Handle(*message) : core_.Work(SteadyNow())) {
         LOG_IF(ERROR, reply.has_failure()) << reply.failure().reason();
         link_->Send(reply);
       }
     }
   }
 
-  bool Interrupted() { return link_->HasMessage() || link_->ended() || Stopping(); }
+  bool Interrupted() {
+    return link_->HasMessage() || link_->ended() || Stopping();
+  }
 
   bool Stopping() {
     if (const absl::Time now = SteadyNow(); !stopping_ && now >= next_look_) {

@@ -11,12 +11,15 @@ EarlyStopping::EarlyStopping(const v1::JobSpec& job)
     : enabled_(job.has_early_stopping()),
       options_(job.early_stopping()),
       monitored_(MonitoredMetric(job)),
-      higher_is_better_(options_.mode() == v1::EarlyStopping::MODE_AUTO ? monitored_.ends_with("accuracy") || monitored_.ends_with("auc")
-                                                                        : options_.mode() == v1::EarlyStopping::MODE_MAX) {}
+      higher_is_better_(options_.mode() == v1::EarlyStopping::MODE_AUTO
+                            ? monitored_.ends_with("accuracy") ||
+                                  monitored_.ends_with("auc")
+                            : options_.mode() == v1::EarlyStopping::MODE_MAX) {}
 
 bool EarlyStopping::Observe(const v1::EpochReport& epoch) {
   if (!enabled_ || epoch.epoch() <= options_.start_from_epoch()) return false;
-  const auto metric = std::ranges::find(epoch.metrics(), monitored_, &v1::MetricValue::name);
+  const auto metric =
+      std::ranges::find(epoch.metrics(), monitored_, &v1::MetricValue::name);
   CHECK(metric != epoch.metrics().end());
   const double score = higher_is_better_ ? metric->value() : -metric->value();
   if (best_epoch_ == 0 || score - options_.min_delta() > best_) {

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <string>
 
-
 #include "proto/job.pb.h"
 #include "proto/model.pb.h"
 
@@ -19,7 +18,9 @@ class EarlyStopping {
 
   bool stopped() const { return stopped_; }
   // The last epoch whose weights were to be kept, or 0.
-  int64_t kept_epoch() const { return options_.restore_best_weights() ? best_epoch_ : 0; }
+  int64_t kept_epoch() const {
+    return options_.restore_best_weights() ? best_epoch_ : 0;
+  }
 
  private:
   const bool enabled_;

@@ -25,11 +25,15 @@ struct LaneRows {
 };
 
 // How many of the positions [0, rows) belong to `lane`.
-inline int64_t LaneShare(int64_t rows, int lanes, int lane) { return (rows - lane + lanes - 1) / lanes; }
+inline int64_t LaneShare(int64_t rows, int lanes, int lane) {
+  return (rows - lane + lanes - 1) / lanes;
+}
 
 // Reads the plan's files and keeps the rows of the `held` lanes. A seeded
 // permutation deals the training rows, so that a sorted file gives no lane a
 // class of its own. Fails if a file is not the one that was planned.
-absl::StatusOr<std::vector<LaneRows>> LoadLanes(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held, const Interrupted& interrupted = nullptr);
+absl::StatusOr<std::vector<LaneRows>> LoadLanes(
+    const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
+    const Interrupted& interrupted = nullptr);
 
 }  // namespace lockstep::worker

@@ -15,9 +15,13 @@ namespace {
 
 class GrpcLink final : public Link {
  public:
-  GrpcLink(const std::shared_ptr<grpc::Channel>& channel, const v1::Hello& hello)
-      : stub_(v1::Workers::NewStub(channel)), stream_(stub_->Attach(&context_)), reader_([this] {
-          for (v1::CoordinatorMessage message; stream_->Read(&message);) inbox_.Post(std::exchange(message, {}));
+  GrpcLink(const std::shared_ptr<grpc::Channel>& channel,
+           const v1::Hello& hello)
+      : stub_(v1::Workers::NewStub(channel)),
+        stream_(stub_->Attach(&context_)),
+        reader_([this] {
+          for (v1::CoordinatorMessage message; stream_->Read(&message);)
+            inbox_.Post(std::exchange(message, {}));
           ended_ = true;
           inbox_.Close();
         }) {
@@ -26,8 +30,13 @@ class GrpcLink final : public Link {
     stream_->Write(first);
   }
 
-  void Send(const v1::WorkerMessage& message) override { stream_->Write(message); }
-  std::optional<v1::CoordinatorMessage> Receive(absl::Duration timeout) override { return inbox_.Take(timeout); }
+  void Send(const v1::WorkerMessage& message) override {
+    stream_->Write(message);
+  }
+  std::optional<v1::CoordinatorMessage> Receive(
+      absl::Duration timeout) override {
+    return inbox_.Take(timeout);
+  }
   bool HasMessage() const override { return !inbox_.empty(); }
   bool ended() const override { return ended_; }
 
@@ -40,7 +49,9 @@ class GrpcLink final : public Link {
  private:
   const std::unique_ptr<v1::Workers::Stub> stub_;
   grpc::ClientContext context_;
-  const std::unique_ptr<grpc::ClientReaderWriter<v1::WorkerMessage, v1::CoordinatorMessage>> stream_;
+  const std::unique_ptr<
+      grpc::ClientReaderWriter<v1::WorkerMessage, v1::CoordinatorMessage>>
+      stream_;
   Mailbox<v1::CoordinatorMessage> inbox_;
   std::atomic<bool> ended_ = false;
   std::thread reader_;
@@ -48,9 +59,12 @@ class GrpcLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> Link::Open(const std::string& address, const v1::Hello& hello, absl::Duration timeout) {
+std::unique_ptr<Link> Link::Open(const std::string& address,
+                                 const v1::Hello& hello,
+                                 absl::Duration timeout) {
   const std::shared_ptr<grpc::Channel> channel = NewChannel(address);
-  if (!channel->WaitForConnected(absl::ToChronoTime(absl::Now() + timeout))) return nullptr;
+  if (!channel->WaitForConnected(absl::ToChronoTime(absl::Now() + timeout)))
+    return nullptr;
   return std::make_unique<GrpcLink>(channel, hello);
 }
 

@@ -15,14 +15,17 @@ namespace lockstep::worker {
 class Link {
  public:
   // Null if nobody answers at `address` within `timeout`.
-  static std::unique_ptr<Link> Open(const std::string& address, const v1::Hello& hello, absl::Duration timeout);
+  static std::unique_ptr<Link> Open(const std::string& address,
+                                    const v1::Hello& hello,
+                                    absl::Duration timeout);
   virtual ~Link() = default;
 
   // Does nothing once the stream is broken.
   virtual void Send(const v1::WorkerMessage& message) = 0;
 
   // Nothing if the time runs out, or if the stream has ended.
-  virtual std::optional<v1::CoordinatorMessage> Receive(absl::Duration timeout) = 0;
+  virtual std::optional<v1::CoordinatorMessage> Receive(
+      absl::Duration timeout) = 0;
   virtual bool HasMessage() const = 0;
   virtual bool ended() const = 0;
 

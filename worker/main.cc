@@ -23,18 +23,33 @@ std::string DefaultName() {
 
 int main(int argc, char** argv) {
   lockstep::HoldStopSignals();
-  lockstep::worker::WorkerOptions options = {.name = DefaultName(), .threads = lockstep::AvailableCores()};
+  lockstep::worker::WorkerOptions options = {
+      .name = DefaultName(), .threads = lockstep::AvailableCores()};
   std::string target = lockstep::CpuTargets().front();
 
-  CLI::App app("Reads data and trains the lanes that a coordinator deals it.", "lockstep-worker");
-  app.add_option("--coordinator", options.coordinator, "The coordinator to work for")->type_name("HOST:PORT")->envname("LOCKSTEP_COORDINATOR")->required();
-  app.add_option("--threads", options.threads, "Threads to compute on (default: all cores)")->check(CLI::Range(1, 1024));
-  app.add_option("--device", options.device, "cpu, cuda or cuda:N")->capture_default_str();
-  app.add_option("--name", options.name, "What reports call this worker (default: host and process id)");
-  app.add_option("--cpu-target", target, "The instruction set to use; each gives the same bits")->check(CLI::IsMember(lockstep::CpuTargets()))->capture_default_str();
+  CLI::App app("Reads data and trains the lanes that a coordinator deals it.",
+               "lockstep-worker");
+  app.add_option("--coordinator", options.coordinator,
+                 "The coordinator to work for")
+      ->type_name("HOST:PORT")
+      ->envname("LOCKSTEP_COORDINATOR")
+      ->required();
+  app.add_option("--threads", options.threads,
+                 "Threads to compute on (default: all cores)")
+      ->check(CLI::Range(1, 1024));
+  app.add_option("--device", options.device, "cpu, cuda or cuda:N")
+      ->capture_default_str();
+  app.add_option(
+      "--name", options.name,
+      "What reports call this worker (default: host and process id)");
+  app.add_option("--cpu-target", target,
+                 "The instruction set to use; each gives the same bits")
+      ->check(CLI::IsMember(lockstep::CpuTargets()))
+      ->capture_default_str();
   lockstep::AddParentOption(app);
   if (const auto code = lockstep::StartProgram(app, argc, argv)) return *code;
 
   const absl::Status chosen = lockstep::UseCpuTarget(target);
-  return lockstep::ExitCode(chosen.ok() ? lockstep::worker::Serve(options) : chosen);
+  return lockstep::ExitCode(chosen.ok() ? lockstep::worker::Serve(options)
+                                        : chosen);
 }

@@ -17,17 +17,25 @@
 
 namespace lockstep::worker {
 
-absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-                                                         LaneRange held, std::vector<LaneRows> rows) {
-  ABSL_ASSIGN_OR_RETURN(Architecture architecture, BuildArchitecture(job, EncodedWidth(plan.encoding())));
-  const std::vector<float> weights = architecture.network.InitialWeights(job.seed());
-  auto trainer = absl::WrapUnique(new Trainer(job, plan, held, std::move(rows)));
-  ABSL_ASSIGN_OR_RETURN(trainer->replica_, Replica::Create(device, std::move(architecture.network), weights,
-                        {LossOf(job), trainer->feed_.max_rows(), OptimizerOf(job), held}));
+absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
+    Device& device, const v1::JobSpec& job, const v1::Plan& plan,
+    LaneRange held, std::vector<LaneRows> rows) {
+  ABSL_ASSIGN_OR_RETURN(Architecture architecture,
+                        BuildArchitecture(job, EncodedWidth(plan.encoding())));
+  const std::vector<float> weights =
+      architecture.network.InitialWeights(job.seed());
+  auto trainer =
+      absl::WrapUnique(new Trainer(job, plan, held, std::move(rows)));
+  ABSL_ASSIGN_OR_RETURN(
+      trainer->replica_,
+      Replica::Create(
+          device, std::move(architecture.network), weights,
+          {LossOf(job), trainer->feed_.max_rows(), OptimizerOf(job), held}));
   return trainer;
 }
 
-Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held, std::vector<LaneRows> rows)
+Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
+                 std::vector<LaneRows> rows)
     : job_(job),
       plan_(plan),
       held_(held),
@@ -38,13 +46,16 @@ Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held, s
       early_stopping_(job),
       lane_tallies_(held.count * metrics_.tally_size()) {}
 
-bool Trainer::done() const { return early_stopping_.stopped() || std::ssize(history_) >= job_.epochs(); }
+bool Trainer::done() const {
+  return early_stopping_.stopped() || std::ssize(history_) >= job_.epochs();
+}
 
 absl::StatusOr<bool> Trainer::Compute() {
   if (validation_batch_ == 0) std::ranges::fill(lane_tallies_, 0);
   gradients_ = {};
   if (validating()) {
-    const LaneLayout layout = feed_.FillValidation(validation_batch_, replica_->NextBatch());
+    const LaneLayout layout =
+        feed_.FillValidation(validation_batch_, replica_->NextBatch());
     replica_->Stage(layout.rows());
     replica_->Evaluate();
     ABSL_RETURN_IF_ERROR(TallyBatch(layout));
@@ -68,7 +79,8 @@ absl::Status Trainer::ComputeStep() {
   const LaneLayout layout = feed_.TrainingLayout(steps_);
   replica_->Differentiate(layout);
   if (holds_all_lanes()) replica_->Update(steps_ + 1);
-  // A GPU is still computing. After an epoch's last step the slot is validation's.
+  // A GPU is still computing. After an epoch's last step the slot is
+  // validation's.
   if ((steps_ + 1) % steps_per_epoch_ != 0) Stage(steps_ + 1);
   ABSL_RETURN_IF_ERROR(TallyBatch(layout));
   if (!holds_all_lanes()) {
@@ -79,17 +91,21 @@ absl::Status Trainer::ComputeStep() {
 
 absl::Status Trainer::TallyBatch(const LaneLayout& layout) {
   ABSL_ASSIGN_OR_RETURN(const Scores scores, replica_->Finish());
-  for (int lane = held_.first; lane < held_.end(); ++lane) metrics_.Add(scores, layout.Start(lane), layout.Start(lane + 1), LaneTally(lane));
+  for (int lane = held_.first; lane < held_.end(); ++lane)
+    metrics_.Add(scores, layout.Start(lane), layout.Start(lane + 1),
+                 LaneTally(lane));
   return absl::OkStatus();
 }
 
 absl::Span<double> Trainer::LaneTally(int lane) {
-  return absl::MakeSpan(lane_tallies_).subspan((lane - held_.first) * epoch_tally_.size(), epoch_tally_.size());
+  return absl::MakeSpan(lane_tallies_)
+      .subspan((lane - held_.first) * epoch_tally_.size(), epoch_tally_.size());
 }
 
 void Trainer::AddLaneTallies() {
   absl::InlinedVector<SubtreeSum<double>, 16> sums;
-  for (int lane = held_.first; lane < held_.end(); ++lane) sums.push_back({{lane, 1}, LaneTally(lane).data()});
+  for (int lane = held_.first; lane < held_.end(); ++lane)
+    sums.push_back({{lane, 1}, LaneTally(lane).data()});
   AddSiblings(absl::MakeSpan(sums), epoch_tally_.size());
 }
 
@@ -98,12 +114,15 @@ absl::Span<float> Trainer::gradient(size_t subtree) const {
   return gradients_.subspan(subtree * size, size);
 }
 
-absl::Span<double> Trainer::tally(size_t subtree) { return LaneTally(subtrees()[subtree].first); }
+absl::Span<double> Trainer::tally(size_t subtree) {
+  return LaneTally(subtrees()[subtree].first);
+}
 
 absl::Status Trainer::Absorb(absl::Duration duration) {
   const absl::Span<const double> sum = tally(0);
   const double loss = Metrics::MeanLoss(sum);
-  if (validating()) return std::isfinite(loss) ? EndEpoch() : Diverged("the validation loss");
+  if (validating())
+    return std::isfinite(loss) ? EndEpoch() : Diverged("the validation loss");
 
   ++steps_;
   if (!std::isfinite(loss)) return Diverged("the loss");
@@ -114,30 +133,39 @@ absl::Status Trainer::Absorb(absl::Duration duration) {
   for (size_t i = 0; i < sum.size(); ++i) epoch_tally_[i] += sum[i];
   epoch_seconds_ += absl::ToDoubleSeconds(duration);
   mean_loss_ = Metrics::MeanLoss(epoch_tally_);
-  rows_per_second_ = epoch_seconds_ > 0 ? Metrics::Rows(epoch_tally_) / epoch_seconds_ : 0;
-  return validating() && plan_.validation_rows() == 0 ? EndEpoch() : absl::OkStatus();
+  rows_per_second_ =
+      epoch_seconds_ > 0 ? Metrics::Rows(epoch_tally_) / epoch_seconds_ : 0;
+  return validating() && plan_.validation_rows() == 0 ? EndEpoch()
+                                                      : absl::OkStatus();
 }
 
 absl::Status Trainer::EndEpoch() {
   // A ReLU can hide a NaN from the loss, and the last update comes after it.
   ABSL_ASSIGN_OR_RETURN(const auto weights, replica_->ReadWeights());
-  if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) return Diverged("a weight");
+  if (!std::ranges::all_of(weights,
+                           [](float weight) { return std::isfinite(weight); }))
+    return Diverged("a weight");
 
   v1::EpochReport& report = history_.emplace_back();
   report.set_epoch(std::ssize(history_));
   report.set_steps(steps_);
   report.set_rows(static_cast<int64_t>(Metrics::Rows(epoch_tally_)));
   report.set_seconds(std::exchange(epoch_seconds_, 0));
-  AppendMetrics(job_, metrics_.Read(epoch_tally_), "", *report.mutable_metrics());
-  if (plan_.validation_rows() > 0) AppendMetrics(job_, metrics_.Read(tally(0)), "val_", *report.mutable_metrics());
+  AppendMetrics(job_, metrics_.Read(epoch_tally_), "",
+                *report.mutable_metrics());
+  if (plan_.validation_rows() > 0)
+    AppendMetrics(job_, metrics_.Read(tally(0)), "val_",
+                  *report.mutable_metrics());
   std::ranges::fill(epoch_tally_, 0);
-  if (early_stopping_.Observe(report)) best_weights_.assign(weights.begin(), weights.end());
+  if (early_stopping_.Observe(report))
+    best_weights_.assign(weights.begin(), weights.end());
   return absl::OkStatus();
 }
 
 absl::Status Trainer::Diverged(std::string_view what) const {
   return absl::OutOfRangeError(absl::StrFormat(
-      "%s became NaN or infinite at step %d, in epoch %d; lower the learning rate, and look for extreme or unscaled values in the data",
+      "%s became NaN or infinite at step %d, in epoch %d; lower the learning "
+      "rate, and look for extreme or unscaled values in the data",
       what, steps_, history_.size() + 1));
 }
 
@@ -150,8 +178,11 @@ absl::StatusOr<v1::Outcome> Trainer::Outcome() {
   ABSL_ASSIGN_OR_RETURN(const auto weights, DeliveredWeights());
   v1::Outcome outcome;
   outcome.set_digest(WeightDigest(weights));
-  outcome.set_delivered_epoch(best_weights_.empty() ? std::ssize(history_) : early_stopping_.kept_epoch());
-  *outcome.mutable_metrics() = history_[outcome.delivered_epoch() - 1].metrics();
+  outcome.set_delivered_epoch(best_weights_.empty()
+                                  ? std::ssize(history_)
+                                  : early_stopping_.kept_epoch());
+  *outcome.mutable_metrics() =
+      history_[outcome.delivered_epoch() - 1].metrics();
   outcome.set_epochs(std::ssize(history_));
   outcome.set_steps(steps_);
   outcome.set_stopped_early(early_stopping_.stopped());
@@ -161,7 +192,8 @@ absl::StatusOr<v1::Outcome> Trainer::Outcome() {
 absl::StatusOr<std::string> Trainer::ModelFile() {
   ABSL_ASSIGN_OR_RETURN(const v1::Outcome outcome, Outcome());
   ABSL_ASSIGN_OR_RETURN(const auto weights, DeliveredWeights());
-  return EncodeModel(job_, plan_, outcome, replica_->network().parameters(), weights);
+  return EncodeModel(job_, plan_, outcome, replica_->network().parameters(),
+                     weights);
 }
 
 }  // namespace lockstep::worker

@@ -27,12 +27,15 @@ namespace lockstep::worker {
 class Trainer {
  public:
   // The device must outlive the trainer.
-  static absl::StatusOr<std::unique_ptr<Trainer>> Create(Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-                                                         LaneRange held, std::vector<LaneRows> rows);
+  static absl::StatusOr<std::unique_ptr<Trainer>> Create(
+      Device& device, const v1::JobSpec& job, const v1::Plan& plan,
+      LaneRange held, std::vector<LaneRows> rows);
 
   bool done() const;
   bool holds_all_lanes() const { return held_.count == plan_.lanes(); }
-  const std::vector<LaneRange>& subtrees() const { return replica_->subtrees(); }
+  const std::vector<LaneRange>& subtrees() const {
+    return replica_->subtrees();
+  }
 
   // Works through one batch. Returns whether that completes the round's part.
   absl::StatusOr<bool> Compute();
@@ -55,9 +58,12 @@ class Trainer {
   absl::StatusOr<std::string> ModelFile();
 
  private:
-  Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held, std::vector<LaneRows> rows);
+  Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
+          std::vector<LaneRows> rows);
 
-  bool validating() const { return steps_ == (std::ssize(history_) + 1) * steps_per_epoch_; }
+  bool validating() const {
+    return steps_ == (std::ssize(history_) + 1) * steps_per_epoch_;
+  }
   void Stage(int64_t step);
   absl::Status ComputeStep();
   absl::Status TallyBatch(const LaneLayout& layout);

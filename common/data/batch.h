@@ -23,7 +23,8 @@ class Batch {
  public:
   // `first_row` counts from 1, as a spreadsheet would show the file. `file` and
   // `syntax` must outlive the batch.
-  Batch(std::shared_ptr<arrow::RecordBatch> values, std::string_view file, int64_t first_row, const CellSyntax& syntax);
+  Batch(std::shared_ptr<arrow::RecordBatch> values, std::string_view file,
+        int64_t first_row, const CellSyntax& syntax);
 
   int64_t rows() const;
   const std::shared_ptr<arrow::RecordBatch>& values() const { return values_; }
@@ -52,7 +53,9 @@ class Batch {
 
 using BatchVisitor = absl::FunctionRef<absl::Status(Batch&)>;
 
-// For a word where a number belongs. `other_fix` is offered after the usual ones.
-absl::Status NotANumberError(std::string_view place, std::string_view text, std::string_view other_fix = "");
+// For a word where a number belongs. `other_fix` is offered after the usual
+// ones.
+absl::Status NotANumberError(std::string_view place, std::string_view text,
+                             std::string_view other_fix = "");
 
 }  // namespace lockstep

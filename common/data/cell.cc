@@ -11,13 +11,17 @@
 namespace lockstep {
 namespace {
 
-constexpr std::string_view kMissing[] = {"?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "NULL", "null", "\\N"};
+constexpr std::string_view kMissing[] = {"?",    "NA",   "N/A",  "n/a",
+                                         "#N/A", "<NA>", "NaN",  "nan",
+                                         "-nan", "NULL", "null", "\\N"};
 
 float ParseNumber(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   double value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (end != text.end() || (error != std::errc() && !absl::SimpleAtod(text, &value))) return NAN;
+  if (end != text.end() ||
+      (error != std::errc() && !absl::SimpleAtod(text, &value)))
+    return NAN;
   // Going through double gives the same float as a Parquet double does.
   const auto rounded = static_cast<float>(value);
   return std::isfinite(rounded) ? rounded : NAN;
@@ -45,15 +49,17 @@ std::string_view Trim(std::string_view text) {
   constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
   do {
     text = absl::StripAsciiWhitespace(text);
-  } while (absl::ConsumePrefix(&text, kNoBreakSpace) || absl::ConsumeSuffix(&text, kNoBreakSpace));
+  } while (absl::ConsumePrefix(&text, kNoBreakSpace) ||
+           absl::ConsumeSuffix(&text, kNoBreakSpace));
   return text;
 }
 
 std::string_view WithoutZeroFraction(std::string_view text) {
   const size_t first_digit = text.starts_with('-') ? 1 : 0;
   const size_t point = text.find_first_not_of("0123456789", first_digit);
-  const bool whole = point != first_digit && point != std::string_view::npos && text[point] == '.' &&
-                     point + 1 < text.size() && text.find_last_not_of('0') == point;
+  const bool whole = point != first_digit && point != std::string_view::npos &&
+                     text[point] == '.' && point + 1 < text.size() &&
+                     text.find_last_not_of('0') == point;
   return whole ? text.substr(0, point) : text;
 }
 

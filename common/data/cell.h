@@ -32,7 +32,8 @@ std::string_view Trim(std::string_view text);
 // Turns 3.0 into 3: tools write whole numbers that way once a column has a gap.
 std::string_view WithoutZeroFraction(std::string_view text);
 
-// Is equal for texts that name one category, such as 3.0 and 3, or True and TRUE.
+// Is equal for texts that name one category, such as 3.0 and 3, or True and
+// TRUE.
 std::string_view CategoryKey(std::string_view text);
 
 }  // namespace lockstep

@@ -17,7 +17,8 @@ namespace {
 // Gathers one column's values, as numbers or as categories.
 class ColumnFit {
  public:
-  ColumnFit(std::string name, bool categorical) : name_(std::move(name)), categorical_(categorical) {}
+  ColumnFit(std::string name, bool categorical)
+      : name_(std::move(name)), categorical_(categorical) {}
 
   int64_t values() const { return values_; }
 
@@ -37,14 +38,18 @@ class ColumnFit {
       }
     }
     if (counts_.size() <= kMaxCategories) return absl::OkStatus();
-    return BadInput("data: the column %s has over %s different values, the limit for categories; list it under data.ignore", Quoted(name_), Grouped(kMaxCategories));
+    return BadInput(
+        "data: the column %s has over %s different values, the limit for "
+        "categories; list it under data.ignore",
+        Quoted(name_), Grouped(kMaxCategories));
   }
 
   v1::Scaling Standardised() const {
     v1::Scaling scaling;
     if (values_ == 0) return scaling;
     const double mean = sum_.Value() / values_;
-    const auto deviation = static_cast<float>(std::sqrt(std::max(squares_.Value() / values_ - mean * mean, 0.0)));
+    const auto deviation = static_cast<float>(
+        std::sqrt(std::max(squares_.Value() / values_ - mean * mean, 0.0)));
     scaling.set_mean(static_cast<float>(mean));
     scaling.set_offset(scaling.mean());
     scaling.set_scale(least_ < greatest_ && deviation > 0 ? deviation : 1);
@@ -54,15 +59,20 @@ class ColumnFit {
   // Names, ids and free text: as categories they would only be memorised.
   absl::Status CheckValuesRepeat() const {
     if (values_ < 50 || counts_.size() < 0.9 * values_) return absl::OkStatus();
-    return BadInput("data: the text column %s has a different value in nearly every row (%s in %s), such as %s; list it under "
-        "data.ignore, turn it into numbers, or name it under data.categorical to use it anyway",
-        Quoted(name_), Grouped(counts_.size()), Grouped(values_), Quoted(ByCount().values(0)));
+    return BadInput(
+        "data: the text column %s has a different value in nearly every row "
+        "(%s in %s), such as %s; list it under "
+        "data.ignore, turn it into numbers, or name it under data.categorical "
+        "to use it anyway",
+        Quoted(name_), Grouped(counts_.size()), Grouped(values_),
+        Quoted(ByCount().values(0)));
   }
 
   v1::Categories ByCount() const {
     std::vector<std::pair<int64_t, std::string_view>> order;
     order.reserve(counts_.size());
-    for (const auto& [value, count] : counts_) order.emplace_back(-count, value);
+    for (const auto& [value, count] : counts_)
+      order.emplace_back(-count, value);
     std::ranges::sort(order);
     v1::Categories categories;
     for (const auto& [count, value] : order) categories.add_values(value);
@@ -82,7 +92,10 @@ class ColumnFit {
 
 }  // namespace
 
-absl::StatusOr<v1::Encoding> FitColumns(const DataSet& data, const v1::DataSpec& spec, bool classifier, const Survey& survey, const ValidationSplit& split) {
+absl::StatusOr<v1::Encoding> FitColumns(const DataSet& data,
+                                        const v1::DataSpec& spec,
+                                        bool classifier, const Survey& survey,
+                                        const ValidationSplit& split) {
   std::vector<std::string> columns;
   std::vector<ColumnFit> fits;
   for (const Survey::Feature& feature : survey.features) {
@@ -95,36 +108,43 @@ absl::StatusOr<v1::Encoding> FitColumns(const DataSet& data, const v1::DataSpec&
 
   int64_t labelled = 0;
   ABSL_RETURN_IF_ERROR(data.Scan(columns, [&](Batch& batch) -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(const auto labels, batch.Cells(label_column, classifier));
+    ABSL_ASSIGN_OR_RETURN(const auto labels,
+                          batch.Cells(label_column, classifier));
     std::vector<int64_t> training_rows;
     for (int64_t row = 0; row < std::ssize(labels); ++row) {
       if (!IsLabelled(labels[row], classifier)) continue;
       if (labelled == survey.labelled_rows) return DataChangedError();
       if (!split.IsValidation(labelled++)) training_rows.push_back(row);
     }
-    for (int i = 0; i < std::ssize(fits); ++i) ABSL_RETURN_IF_ERROR(fits[i].Add(batch, i, training_rows));
+    for (int i = 0; i < std::ssize(fits); ++i)
+      ABSL_RETURN_IF_ERROR(fits[i].Add(batch, i, training_rows));
     return absl::OkStatus();
   }));
 
   v1::Encoding encoding;
-  encoding.mutable_columns()->Add(survey.all_columns.begin(), survey.all_columns.end());
+  encoding.mutable_columns()->Add(survey.all_columns.begin(),
+                                  survey.all_columns.end());
   for (int i = 0; i < label_column; ++i) {
     v1::Feature& feature = *encoding.add_features();
     feature.set_column(columns[i]);
-    feature.set_missing_rows(labelled - split.validation_rows() - fits[i].values());
+    feature.set_missing_rows(labelled - split.validation_rows() -
+                             fits[i].values());
     if (survey.features[i].categorical) {
-      if (std::ranges::count(spec.categorical(), columns[i]) == 0) ABSL_RETURN_IF_ERROR(fits[i].CheckValuesRepeat());
+      if (std::ranges::count(spec.categorical(), columns[i]) == 0)
+        ABSL_RETURN_IF_ERROR(fits[i].CheckValuesRepeat());
       *feature.mutable_categories() = fits[i].ByCount();
       continue;
     }
     v1::Scaling& scaling = *feature.mutable_number() = fits[i].Standardised();
     if (spec.has_divide_by() || !spec.standardize()) {
       scaling.set_offset(0);
-      scaling.set_scale(spec.has_divide_by() ? static_cast<float>(spec.divide_by()) : 1);
+      scaling.set_scale(
+          spec.has_divide_by() ? static_cast<float>(spec.divide_by()) : 1);
     }
   }
   encoding.mutable_label()->set_column(spec.label(0));
-  if (!classifier) *encoding.mutable_label()->mutable_number() = fits.back().Standardised();
+  if (!classifier)
+    *encoding.mutable_label()->mutable_number() = fits.back().Standardised();
   return encoding;
 }
 

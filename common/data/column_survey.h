@@ -30,8 +30,11 @@ struct Survey {
 
 // A column that mixes numbers with a few words is an error, never categories.
 // One without any value is left out. Rows without a label are only counted.
-absl::StatusOr<Survey> SurveyColumns(const DataSet& data, const v1::DataSpec& spec, bool classifier);
+absl::StatusOr<Survey> SurveyColumns(const DataSet& data,
+                                     const v1::DataSpec& spec, bool classifier);
 
-inline bool IsLabelled(const Cell& label, bool classifier) { return classifier ? !label.text.empty() : label.IsNumber(); }
+inline bool IsLabelled(const Cell& label, bool classifier) {
+  return classifier ? !label.text.empty() : label.IsNumber();
+}
 
 }  // namespace lockstep

@@ -28,7 +28,8 @@ struct DataSet {
   Interrupted interrupted;
 
   // Every file must have the `columns`, in any order.
-  absl::Status Scan(absl::Span<const std::string> columns, BatchVisitor visit) const;
+  absl::Status Scan(absl::Span<const std::string> columns,
+                    BatchVisitor visit) const;
 };
 
 // Which of the labelled rows of data.train are set aside for validation: a
@@ -39,7 +40,8 @@ class ValidationSplit {
 
   int64_t validation_rows() const { return validation_rows_; }
   bool IsValidation(int64_t row) const {
-    return validation_rows_ > 0 && random_.Permute(row, rows_) < validation_rows_;
+    return validation_rows_ > 0 &&
+           random_.Permute(row, rows_) < validation_rows_;
   }
 
  private:

@@ -10,7 +10,9 @@ void ExactSum::Add(double term) {
   const auto bits = std::bit_cast<uint64_t>(term);
   const uint64_t hidden_one = uint64_t{1} << 52;
   const int place = static_cast<int>(bits >> 52 & 0x7FF) - 1075 - kLowestBit;
-  __uint128_t digits = static_cast<__uint128_t>(hidden_one | (bits & (hidden_one - 1))) << place % 32;
+  __uint128_t digits =
+      static_cast<__uint128_t>(hidden_one | (bits & (hidden_one - 1)))
+      << place % 32;
   for (int limb = place / 32; digits != 0; ++limb, digits >>= 32) {
     const int64_t digit = static_cast<uint32_t>(digits);
     limbs_[limb] += term < 0 ? -digit : digit;

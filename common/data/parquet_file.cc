@@ -16,21 +16,27 @@ namespace {
 constexpr int64_t kCellsPerBatch = 1 << 20;
 
 absl::Status ReadError(const std::string& path, const arrow::Status& status) {
-  return BadInput("cannot read %s as Parquet: %s; if it is cut short or damaged, write it again", path, Printable(status.message()));
+  return BadInput(
+      "cannot read %s as Parquet: %s; if it is cut short or damaged, write it "
+      "again",
+      path, Printable(status.message()));
 }
 
 // Parquet numbers the leaves of nested columns, not the columns.
-void AddLeaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
+void AddLeaves(const parquet::arrow::SchemaField& field,
+               std::vector<int>& leaves) {
   if (field.is_leaf()) leaves.push_back(field.column_index);
   for (const auto& child : field.children) AddLeaves(child, leaves);
 }
 
 class ParquetFile final : public TableFile {
  public:
-  ParquetFile(const std::string& path, std::vector<std::string> columns, std::unique_ptr<parquet::arrow::FileReader> reader)
+  ParquetFile(const std::string& path, std::vector<std::string> columns,
+              std::unique_ptr<parquet::arrow::FileReader> reader)
       : TableFile(path, std::move(columns)), reader_(std::move(reader)) {}
 
-  absl::Status Scan(const std::vector<int>& wanted, BatchVisitor visit) override {
+  absl::Status Scan(const std::vector<int>& wanted,
+                    BatchVisitor visit) override {
     std::vector<int> leaves;
     std::vector<std::string> names;
     for (const int column : wanted) {
@@ -39,7 +45,8 @@ class ParquetFile final : public TableFile {
     }
     std::vector<int> row_groups(reader_->num_row_groups());
     std::iota(row_groups.begin(), row_groups.end(), 0);
-    reader_->set_batch_size(std::clamp<int64_t>(kCellsPerBatch / (std::ssize(leaves) + 1), 64, 1 << 14));
+    reader_->set_batch_size(std::clamp<int64_t>(
+        kCellsPerBatch / (std::ssize(leaves) + 1), 64, 1 << 14));
     const auto stream = reader_->GetRecordBatchReader(row_groups, leaves);
     if (!stream.ok()) return ReadError(path(), stream.status());
 
@@ -60,19 +67,25 @@ class ParquetFile final : public TableFile {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(const std::string& path) {
+absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(
+    const std::string& path) {
   parquet::ReaderProperties file_options;
   file_options.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties arrow_options;
   arrow_options.set_pre_buffer(false);
 
   parquet::arrow::FileReaderBuilder builder;
-  if (const auto opened = builder.OpenFile(path, /*memory_map=*/false, file_options); !opened.ok()) return ReadError(path, opened);
+  if (const auto opened =
+          builder.OpenFile(path, /*memory_map=*/false, file_options);
+      !opened.ok())
+    return ReadError(path, opened);
   auto reader = builder.properties(arrow_options)->Build();
   if (!reader.ok()) return ReadError(path, reader.status());
   std::vector<std::string> columns;
-  for (const auto& field : (*reader)->manifest().schema_fields) columns.emplace_back(Trim(field.field->name()));
-  return std::make_unique<ParquetFile>(path, std::move(columns), *std::move(reader));
+  for (const auto& field : (*reader)->manifest().schema_fields)
+    columns.emplace_back(Trim(field.field->name()));
+  return std::make_unique<ParquetFile>(path, std::move(columns),
+                                       *std::move(reader));
 }
 
 }  // namespace lockstep

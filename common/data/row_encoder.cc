@@ -9,37 +9,53 @@
 namespace lockstep {
 namespace {
 
-absl::flat_hash_map<std::string_view, int> Index(const v1::Categories& categories) {
+absl::flat_hash_map<std::string_view, int> Index(
+    const v1::Categories& categories) {
   absl::flat_hash_map<std::string_view, int> slots;
-  for (int i = 0; i < categories.values_size(); ++i) slots[CategoryKey(categories.values(i))] = i;
+  for (int i = 0; i < categories.values_size(); ++i)
+    slots[CategoryKey(categories.values(i))] = i;
   return slots;
 }
 
-absl::Status Scale(const Cell& cell, const v1::Scaling& scaling, const Batch& batch, int64_t row, int column, float& scaled) {
-  if (cell.IsWord()) return NotANumberError(batch.Place(row, column), cell.text);
-  scaled = ((cell.IsNumber() ? cell.number : scaling.mean()) - scaling.offset()) / scaling.scale();
+absl::Status Scale(const Cell& cell, const v1::Scaling& scaling,
+                   const Batch& batch, int64_t row, int column, float& scaled) {
+  if (cell.IsWord())
+    return NotANumberError(batch.Place(row, column), cell.text);
+  scaled =
+      ((cell.IsNumber() ? cell.number : scaling.mean()) - scaling.offset()) /
+      scaling.scale();
   if (std::isfinite(scaled)) return absl::OkStatus();
-  return BadInput("%s: %g is too large for float32 once it is scaled; correct it, or list it under data.csv.missing", batch.Place(row, column), cell.number);
+  return BadInput(
+      "%s: %g is too large for float32 once it is scaled; correct it, or list "
+      "it under data.csv.missing",
+      batch.Place(row, column), cell.number);
 }
 
 }  // namespace
 
-int64_t EncodedWidth(const v1::Feature& feature) { return feature.has_categories() ? feature.categories().values_size() + 1 : 1; }
+int64_t EncodedWidth(const v1::Feature& feature) {
+  return feature.has_categories() ? feature.categories().values_size() + 1 : 1;
+}
 
 int64_t EncodedWidth(const v1::Encoding& encoding) {
   int64_t width = 0;
-  for (const v1::Feature& feature : encoding.features()) width += EncodedWidth(feature);
+  for (const v1::Feature& feature : encoding.features())
+    width += EncodedWidth(feature);
   return width;
 }
 
 RowEncoder::RowEncoder(const v1::Encoding& encoding)
-    : encoding_(encoding), width_(EncodedWidth(encoding)), classes_(Index(encoding.label().classes())) {
-  for (const v1::Feature& feature : encoding.features()) categories_.push_back(Index(feature.categories()));
+    : encoding_(encoding),
+      width_(EncodedWidth(encoding)),
+      classes_(Index(encoding.label().classes())) {
+  for (const v1::Feature& feature : encoding.features())
+    categories_.push_back(Index(feature.categories()));
 }
 
 std::vector<std::string> RowEncoder::FeatureColumns() const {
   std::vector<std::string> columns;
-  for (const v1::Feature& feature : encoding_.features()) columns.push_back(feature.column());
+  for (const v1::Feature& feature : encoding_.features())
+    columns.push_back(feature.column());
   return columns;
 }
 
@@ -49,13 +65,16 @@ std::vector<std::string> RowEncoder::LabelledColumns() const {
   return columns;
 }
 
-absl::Status RowEncoder::EncodeFeatures(Batch& batch, absl::Span<float* const> rows, absl::Span<const int> columns) const {
+absl::Status RowEncoder::EncodeFeatures(Batch& batch,
+                                        absl::Span<float* const> rows,
+                                        absl::Span<const int> columns) const {
   int64_t offset = 0;
   for (int i = 0; i < encoding_.features_size(); ++i) {
     const v1::Feature& feature = encoding_.features(i);
     const int column = columns.empty() ? i : columns[i];
     const int64_t width = EncodedWidth(feature);
-    ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(column, feature.has_categories()));
+    ABSL_ASSIGN_OR_RETURN(const auto cells,
+                          batch.Cells(column, feature.has_categories()));
     for (int64_t row = 0; row < std::ssize(rows); ++row) {
       if (rows[row] == nullptr) continue;
       float* const values = rows[row] + offset;
@@ -64,7 +83,8 @@ absl::Status RowEncoder::EncodeFeatures(Batch& batch, absl::Span<float* const> r
         std::fill_n(values, width, 0.0F);
         values[slot == categories_[i].end() ? width - 1 : slot->second] = 1;
       } else {
-        ABSL_RETURN_IF_ERROR(Scale(cells[row], feature.number(), batch, row, column, *values));
+        ABSL_RETURN_IF_ERROR(
+            Scale(cells[row], feature.number(), batch, row, column, *values));
       }
     }
     offset += width;
@@ -72,21 +92,30 @@ absl::Status RowEncoder::EncodeFeatures(Batch& batch, absl::Span<float* const> r
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<float>> RowEncoder::EncodeLabels(Batch& batch) const {
+absl::StatusOr<std::vector<float>> RowEncoder::EncodeLabels(
+    Batch& batch) const {
   const v1::Label& label = encoding_.label();
   const int column = encoding_.features_size();
-  ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(column, label.has_classes()));
+  ABSL_ASSIGN_OR_RETURN(const auto cells,
+                        batch.Cells(column, label.has_classes()));
   std::vector<float> targets(cells.size(), NAN);
   for (int64_t row = 0; row < std::ssize(cells); ++row) {
     const Cell& cell = cells[row];
     if (!label.has_classes()) {
-      if (cell.IsNumber() || cell.IsWord()) ABSL_RETURN_IF_ERROR(Scale(cell, label.number(), batch, row, column, targets[row]));
-    } else if (const auto found = classes_.find(CategoryKey(cell.text)); found != classes_.end()) {
+      if (cell.IsNumber() || cell.IsWord())
+        ABSL_RETURN_IF_ERROR(
+            Scale(cell, label.number(), batch, row, column, targets[row]));
+    } else if (const auto found = classes_.find(CategoryKey(cell.text));
+               found != classes_.end()) {
       targets[row] = static_cast<float>(found->second);
     } else if (!cell.text.empty()) {
-      const std::vector<std::string> classes(label.classes().values().begin(), label.classes().values().end());
-      return BadInput("%s: the label %s is not a class of this model; %sspell it as one of %s", batch.Place(row, column),
-                      Quoted(cell.text), Suggestion(cell.text, classes), QuotedList(classes));
+      const std::vector<std::string> classes(label.classes().values().begin(),
+                                             label.classes().values().end());
+      return BadInput(
+          "%s: the label %s is not a class of this model; %sspell it as one of "
+          "%s",
+          batch.Place(row, column), Quoted(cell.text),
+          Suggestion(cell.text, classes), QuotedList(classes));
     }
   }
   return targets;

@@ -29,7 +29,8 @@ class RowEncoder {
 
   // Writes row i to rows[i], unless that is null. Feature j is the batch's
   // column columns[j], or column j if `columns` is empty.
-  absl::Status EncodeFeatures(Batch& batch, absl::Span<float* const> rows, absl::Span<const int> columns = {}) const;
+  absl::Status EncodeFeatures(Batch& batch, absl::Span<float* const> rows,
+                              absl::Span<const int> columns = {}) const;
 
   // For a batch of LabelledColumns(). A row without a label gives NaN.
   absl::StatusOr<std::vector<float>> EncodeLabels(Batch& batch) const;

@@ -21,23 +21,27 @@ inline constexpr int kMaxColumns = 100'000;
 class TableFile {
  public:
   // Parquet is known by its first bytes; anything else is read as CSV.
-  static absl::StatusOr<std::unique_ptr<TableFile>> Open(const std::string& path, const v1::CsvOptions& csv);
+  static absl::StatusOr<std::unique_ptr<TableFile>> Open(
+      const std::string& path, const v1::CsvOptions& csv);
   virtual ~TableFile() = default;
 
   const std::vector<std::string>& columns() const { return columns_; }
 
   // The index of each named column. The error lists the columns that exist.
-  absl::StatusOr<std::vector<int>> Find(absl::Span<const std::string> names) const;
+  absl::StatusOr<std::vector<int>> Find(
+      absl::Span<const std::string> names) const;
 
   // Visits every row in order, with the given columns, of which none repeats.
-  virtual absl::Status Scan(const std::vector<int>& columns, BatchVisitor visit) = 0;
+  virtual absl::Status Scan(const std::vector<int>& columns,
+                            BatchVisitor visit) = 0;
 
   // A CSV file's own, and a comma for any other.
   virtual char Delimiter() const { return ','; }
   virtual bool HasDecimalComma() const { return false; }
 
  protected:
-  TableFile(std::string path, std::vector<std::string> columns) : path_(std::move(path)), columns_(std::move(columns)) {}
+  TableFile(std::string path, std::vector<std::string> columns)
+      : path_(std::move(path)), columns_(std::move(columns)) {}
 
   const std::string& path() const { return path_; }
 

@@ -22,20 +22,24 @@ absl::Status FromArrow(const arrow::Status& status) {
   return status.ok() ? absl::OkStatus() : absl::InternalError(status.message());
 }
 
-arrow::Result<std::shared_ptr<arrow::Array>> ToArray(const std::vector<float>& values) {
+arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
+    const std::vector<float>& values) {
   arrow::FloatBuilder builder;
   ARROW_RETURN_NOT_OK(builder.AppendValues(values));
   return builder.Finish();
 }
 
-arrow::Result<std::shared_ptr<arrow::Array>> ToArray(const std::vector<std::string>& values) {
+arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
+    const std::vector<std::string>& values) {
   arrow::StringBuilder builder;
   ARROW_RETURN_NOT_OK(builder.AppendValues(values));
   return builder.Finish();
 }
 
-arrow::Result<std::shared_ptr<arrow::Array>> ToText(const arrow::Array& column) {
-  if (auto cast = arrow::compute::Cast(column, arrow::utf8()); cast.ok()) return cast;
+arrow::Result<std::shared_ptr<arrow::Array>> ToText(
+    const arrow::Array& column) {
+  if (auto cast = arrow::compute::Cast(column, arrow::utf8()); cast.ok())
+    return cast;
   // Lists, structs and bytes have no cast to text.
   std::vector<std::string> texts(column.length());
   for (int64_t row = 0; row < column.length(); ++row) {
@@ -48,7 +52,8 @@ arrow::Result<std::shared_ptr<arrow::Array>> ToText(const arrow::Array& column) 
 // Arrow's own CSV writer quotes every string, and so every value read from CSV.
 class CsvWriter final : public TableWriter {
  public:
-  CsvWriter(Sink sink, const CsvStyle& style) : sink_(std::move(sink)), style_(style) {}
+  CsvWriter(Sink sink, const CsvStyle& style)
+      : sink_(std::move(sink)), style_(style) {}
 
   absl::Status Close() override { return absl::OkStatus(); }
 
@@ -61,13 +66,17 @@ class CsvWriter final : public TableWriter {
     }
     std::vector<std::shared_ptr<arrow::Array>> columns(last + 1);
     for (int i = 0; i <= last; ++i) {
-      if (const auto status = ToText(*rows.column(i)).Value(&columns[i]); !status.ok()) return FromArrow(status);
+      if (const auto status = ToText(*rows.column(i)).Value(&columns[i]);
+          !status.ok())
+        return FromArrow(status);
     }
     for (int64_t row = 0; row < rows.num_rows(); ++row) {
       for (int i = 0; i <= last; ++i) {
         const auto& texts = static_cast<const arrow::StringArray&>(*columns[i]);
         std::string value(texts.IsValid(row) ? texts.GetView(row) : "");
-        if (style_.decimal_comma && arrow::is_floating(rows.columns()[i]->type_id())) std::ranges::replace(value, '.', ',');
+        if (style_.decimal_comma &&
+            arrow::is_floating(rows.columns()[i]->type_id()))
+          std::ranges::replace(value, '.', ',');
         AddValue(std::move(value), i == last);
       }
     }
@@ -76,15 +85,20 @@ class CsvWriter final : public TableWriter {
 
   bool IsFormula(std::string_view value) const {
     value = Trim(value);
-    return value.size() > 1 && absl::StrContains("=+-@", value[0]) && CellSyntax{.decimal_comma = style_.decimal_comma}.Parse(value).IsWord();
+    return value.size() > 1 && absl::StrContains("=+-@", value[0]) &&
+           CellSyntax{.decimal_comma = style_.decimal_comma}
+               .Parse(value)
+               .IsWord();
   }
 
   void AddValue(std::string value, bool ends_row) {
     if (style_.guard_formulas && IsFormula(value)) value.insert(0, "'");
-    if (value.find_first_of(std::string{style_.delimiter, '"', '\r', '\n'}) == std::string::npos) {
+    if (value.find_first_of(std::string{style_.delimiter, '"', '\r', '\n'}) ==
+        std::string::npos) {
       text_ += value;
     } else {
-      absl::StrAppend(&text_, "\"", absl::StrReplaceAll(value, {{"\"", "\"\""}}), "\"");
+      absl::StrAppend(&text_, "\"",
+                      absl::StrReplaceAll(value, {{"\"", "\"\""}}), "\"");
     }
     text_ += ends_row ? '\n' : style_.delimiter;
   }
@@ -102,8 +116,10 @@ class SinkStream final : public arrow::io::OutputStream {
   using arrow::io::OutputStream::Write;
   arrow::Status Write(const void* data, int64_t size) override {
     position_ += size;
-    const absl::Status status = sink_(std::string_view(static_cast<const char*>(data), size));
-    return status.ok() ? arrow::Status::OK() : arrow::Status::IOError(status.message());
+    const absl::Status status =
+        sink_(std::string_view(static_cast<const char*>(data), size));
+    return status.ok() ? arrow::Status::OK()
+                       : arrow::Status::IOError(status.message());
   }
   arrow::Result<int64_t> Tell() const override { return position_; }
   arrow::Status Close() override { return arrow::Status::OK(); }
@@ -116,19 +132,28 @@ class SinkStream final : public arrow::io::OutputStream {
 
 class ParquetWriter final : public TableWriter {
  public:
-  explicit ParquetWriter(Sink sink) : stream_(std::make_shared<SinkStream>(std::move(sink))) {}
+  explicit ParquetWriter(Sink sink)
+      : stream_(std::make_shared<SinkStream>(std::move(sink))) {}
 
   absl::Status Close() override { return FromArrow(writer_->Close()); }
 
  private:
   absl::Status WriteRows(const arrow::RecordBatch& rows) override {
     if (!writer_) {
-      const auto options = parquet::WriterProperties::Builder().compression(arrow::Compression::SNAPPY)->max_row_group_length(1 << 17)->build();
-      const auto opened = parquet::arrow::FileWriter::Open(*rows.schema(), arrow::default_memory_pool(), stream_, options).Value(&writer_);
+      const auto options = parquet::WriterProperties::Builder()
+                               .compression(arrow::Compression::SNAPPY)
+                               ->max_row_group_length(1 << 17)
+                               ->build();
+      const auto opened =
+          parquet::arrow::FileWriter::Open(
+              *rows.schema(), arrow::default_memory_pool(), stream_, options)
+              .Value(&writer_);
       if (!opened.ok()) return FromArrow(opened);
     }
     if (!rows.schema()->Equals(*writer_->schema())) {
-      return BadInput("the input files differ in their columns' types, which one Parquet file cannot hold; write CSV, or predict file by file");
+      return BadInput(
+          "the input files differ in their columns' types, which one Parquet "
+          "file cannot hold; write CSV, or predict file by file");
     }
     return FromArrow(writer_->WriteRecordBatch(rows));
   }
@@ -139,20 +164,28 @@ class ParquetWriter final : public TableWriter {
 
 }  // namespace
 
-std::unique_ptr<TableWriter> TableWriter::Csv(Sink sink, const CsvStyle& style) { return std::make_unique<CsvWriter>(std::move(sink), style); }
+std::unique_ptr<TableWriter> TableWriter::Csv(Sink sink,
+                                              const CsvStyle& style) {
+  return std::make_unique<CsvWriter>(std::move(sink), style);
+}
 
-std::unique_ptr<TableWriter> TableWriter::Parquet(Sink sink) { return std::make_unique<ParquetWriter>(std::move(sink)); }
+std::unique_ptr<TableWriter> TableWriter::Parquet(Sink sink) {
+  return std::make_unique<ParquetWriter>(std::move(sink));
+}
 
-absl::Status TableWriter::Write(const Batch& batch, absl::Span<const AddedColumn> added) {
+absl::Status TableWriter::Write(const Batch& batch,
+                                absl::Span<const AddedColumn> added) {
   arrow::FieldVector fields = batch.values()->schema()->fields();
   arrow::ArrayVector columns = batch.values()->columns();
   for (const AddedColumn& column : added) {
-    const auto array = std::visit([](const auto& values) { return ToArray(values); }, column.values);
+    const auto array = std::visit(
+        [](const auto& values) { return ToArray(values); }, column.values);
     if (!array.ok()) return FromArrow(array.status());
     fields.push_back(arrow::field(column.name, (*array)->type()));
     columns.push_back(*array);
   }
-  return WriteRows(*arrow::RecordBatch::Make(arrow::schema(fields), batch.rows(), columns));
+  return WriteRows(
+      *arrow::RecordBatch::Make(arrow::schema(fields), batch.rows(), columns));
 }
 
 }  // namespace lockstep

@@ -14,7 +14,8 @@ class JobFile {
  public:
   // Reads the file, applies the --set `overrides`, makes the data's paths
   // absolute and checks the result with CheckJob. Touches no data.
-  static absl::StatusOr<JobFile> Load(const std::string& path, absl::Span<const std::string> overrides = {});
+  static absl::StatusOr<JobFile> Load(
+      const std::string& path, absl::Span<const std::string> overrides = {});
 
   const v1::JobSpec& spec() const { return spec_; }
 
@@ -22,7 +23,8 @@ class JobFile {
   absl::Status Locate(const absl::Status& status) const;
 
  private:
-  absl::Status Read(const std::string& path, absl::Span<const std::string> overrides);
+  absl::Status Read(const std::string& path,
+                    absl::Span<const std::string> overrides);
 
   v1::JobSpec spec_;
   YamlMapper mapper_;

@@ -19,21 +19,34 @@ namespace lockstep {
 namespace {
 
 absl::Status CheckName(std::string_view name) {
-  if (name.empty() || name.size() > 200 || absl::StrContains(name, '/') || Printable(name) != name) {
-    return BadInput("name: must be 1 to 200 bytes without slashes or control characters, but is %s", Quoted(name));
+  if (name.empty() || name.size() > 200 || absl::StrContains(name, '/') ||
+      Printable(name) != name) {
+    return BadInput(
+        "name: must be 1 to 200 bytes without slashes or control characters, "
+        "but is %s",
+        Quoted(name));
   }
   return absl::OkStatus();
 }
 
 absl::Status CheckColumnLists(const v1::DataSpec& data) {
-  const std::set<std::string_view> ignored(data.ignore().begin(), data.ignore().end());
+  const std::set<std::string_view> ignored(data.ignore().begin(),
+                                           data.ignore().end());
   const std::string& label = data.label(0);
-  if (ignored.contains(label)) return BadInput("data.ignore: %s is the label; remove it from this list", Quoted(label));
+  if (ignored.contains(label))
+    return BadInput("data.ignore: %s is the label; remove it from this list",
+                    Quoted(label));
   std::set<std::string_view> seen;
   for (const std::string& column : data.features()) {
-    if (column == label) return BadInput("data.features: %s is the label; remove it from this list", Quoted(column));
-    if (ignored.contains(column)) return BadInput("data.features: %s is also under data.ignore; keep one", Quoted(column));
-    if (!seen.insert(column).second) return BadInput("data.features: %s is listed twice", Quoted(column));
+    if (column == label)
+      return BadInput(
+          "data.features: %s is the label; remove it from this list",
+          Quoted(column));
+    if (ignored.contains(column))
+      return BadInput("data.features: %s is also under data.ignore; keep one",
+                      Quoted(column));
+    if (!seen.insert(column).second)
+      return BadInput("data.features: %s is listed twice", Quoted(column));
   }
   return absl::OkStatus();
 }
@@ -41,16 +54,23 @@ absl::Status CheckColumnLists(const v1::DataSpec& data) {
 absl::Status CheckData(const v1::JobSpec& job) {
   const v1::DataSpec& data = job.data();
   if (data.validation_split() > 0 && !data.validation().empty()) {
-    return BadInput("data.validation_split: cannot be used with data.validation; keep one");
+    return BadInput(
+        "data.validation_split: cannot be used with data.validation; keep one");
   }
   if (data.has_divide_by() && data.has_standardize() && data.standardize()) {
-    return BadInput("data.standardize: cannot be true with data.divide_by; keep one");
+    return BadInput(
+        "data.standardize: cannot be true with data.divide_by; keep one");
   }
   if (IsClassifier(job) && data.standardize_label()) {
-    return BadInput("data.standardize_label: classes cannot be standardised; remove this key");
+    return BadInput(
+        "data.standardize_label: classes cannot be standardised; remove this "
+        "key");
   }
   if (!IsClassifier(job) && !data.classes().empty()) {
-    return BadInput("data.classes: the loss %s predicts a number; use cross_entropy, or remove this key", CaseName(job.loss()));
+    return BadInput(
+        "data.classes: the loss %s predicts a number; use cross_entropy, or "
+        "remove this key",
+        CaseName(job.loss()));
   }
   ABSL_RETURN_IF_ERROR(CheckColumnLists(data));
   return CheckCsvOptions(data.csv());
@@ -61,19 +81,28 @@ absl::Status CheckMetrics(const v1::JobSpec& job) {
   for (int i = 0; i < job.metrics_size(); ++i) {
     const v1::Metric& metric = job.metrics(i);
     const std::string name = CaseName(metric);
-    if (metric.has_mae() ? job.loss().has_cross_entropy() : !IsClassifier(job)) {
-      return BadInput("metrics[%d]: %s means nothing with the loss %s; use %s", i, name, CaseName(job.loss()), metric.has_mae() ? "accuracy" : "mae");
+    if (metric.has_mae() ? job.loss().has_cross_entropy()
+                         : !IsClassifier(job)) {
+      return BadInput("metrics[%d]: %s means nothing with the loss %s; use %s",
+                      i, name, CaseName(job.loss()),
+                      metric.has_mae() ? "accuracy" : "mae");
     }
-    if (std::ranges::count(computed, name) > 0) return BadInput("metrics[%d]: %s is listed twice", i, name);
+    if (std::ranges::count(computed, name) > 0)
+      return BadInput("metrics[%d]: %s is listed twice", i, name);
     computed.push_back(name);
   }
   if (!job.has_early_stopping()) return absl::OkStatus();
 
-  for (int i = 0; HasValidation(job) && i <= job.metrics_size(); ++i) computed.push_back("val_" + computed[i]);
+  for (int i = 0; HasValidation(job) && i <= job.metrics_size(); ++i)
+    computed.push_back("val_" + computed[i]);
   const std::string monitored = MonitoredMetric(job);
   if (std::ranges::count(computed, monitored) > 0) return absl::OkStatus();
-  return BadInput("early_stopping.monitor: %s is never computed; %s, or monitor one of %s", Quoted(job.early_stopping().monitor()),
-      monitored.starts_with("val_") && !HasValidation(job) ? "set data.validation or data.validation_split" : "add it under metrics",
+  return BadInput(
+      "early_stopping.monitor: %s is never computed; %s, or monitor one of %s",
+      Quoted(job.early_stopping().monitor()),
+      monitored.starts_with("val_") && !HasValidation(job)
+          ? "set data.validation or data.validation_split"
+          : "add it under metrics",
       absl::StrJoin(computed, ", "));
 }
 
@@ -85,7 +114,8 @@ absl::Status CheckJob(const v1::JobSpec& job) {
   ABSL_RETURN_IF_ERROR(CheckData(job));
   const unsigned lanes = LaneCount(job);
   if (!std::has_single_bit(lanes)) {
-    return BadInput("lanes: must be a power of two, such as %d or %d", std::bit_floor(lanes), std::bit_ceil(lanes));
+    return BadInput("lanes: must be a power of two, such as %d or %d",
+                    std::bit_floor(lanes), std::bit_ceil(lanes));
   }
   return CheckMetrics(job);
 }
@@ -93,41 +123,60 @@ absl::Status CheckJob(const v1::JobSpec& job) {
 absl::Status CheckCsvOptions(const v1::CsvOptions& csv) {
   ABSL_RETURN_IF_ERROR(CheckKeyRules(csv, "data.csv"));
   const std::string& delimiter = csv.delimiter();
-  if (csv.has_delimiter() && delimiter != "\\t" && (delimiter.size() != 1 || absl::StrContains("\"\r\n", delimiter))) {
-    return BadInput(R"(data.csv.delimiter: must be one character, such as ";" or "\t", but is %s)", Quoted(delimiter));
+  if (csv.has_delimiter() && delimiter != "\\t" &&
+      (delimiter.size() != 1 || absl::StrContains("\"\r\n", delimiter))) {
+    return BadInput(
+        R"(data.csv.delimiter: must be one character, such as ";" or "\t", but is %s)",
+        Quoted(delimiter));
   }
   if (csv.decimal() != "." && csv.decimal() != ",") {
-    return BadInput(R"(data.csv.decimal: must be "." or ",", but is %s)", Quoted(csv.decimal()));
+    return BadInput(R"(data.csv.decimal: must be "." or ",", but is %s)",
+                    Quoted(csv.decimal()));
   }
   return absl::OkStatus();
 }
 
 std::string CaseName(const google::protobuf::Message& choice) {
-  return std::string(choice.GetReflection()->GetOneofFieldDescriptor(choice, choice.GetDescriptor()->oneof_decl(0))->name());
+  return std::string(choice.GetReflection()
+                         ->GetOneofFieldDescriptor(
+                             choice, choice.GetDescriptor()->oneof_decl(0))
+                         ->name());
 }
 
-bool IsClassifier(const v1::JobSpec& job) { return job.loss().has_cross_entropy() || job.loss().has_binary_cross_entropy(); }
+bool IsClassifier(const v1::JobSpec& job) {
+  return job.loss().has_cross_entropy() ||
+         job.loss().has_binary_cross_entropy();
+}
 
-bool HasValidation(const v1::JobSpec& job) { return job.data().validation_split() > 0 || !job.data().validation().empty(); }
+bool HasValidation(const v1::JobSpec& job) {
+  return job.data().validation_split() > 0 || !job.data().validation().empty();
+}
 
 int LaneCount(const v1::JobSpec& job) {
   if (job.has_lanes()) return job.lanes();
   return std::bit_floor(std::clamp<uint64_t>(job.batch_size() / 16, 1, 16));
 }
 
-int64_t StepsPerPass(const v1::JobSpec& job, int64_t train_rows) { return (train_rows + job.batch_size() - 1) / job.batch_size(); }
+int64_t StepsPerPass(const v1::JobSpec& job, int64_t train_rows) {
+  return (train_rows + job.batch_size() - 1) / job.batch_size();
+}
 
 int64_t StepsPerEpoch(const v1::JobSpec& job, int64_t train_rows) {
-  return job.has_steps_per_epoch() ? job.steps_per_epoch() : StepsPerPass(job, train_rows);
+  return job.has_steps_per_epoch() ? job.steps_per_epoch()
+                                   : StepsPerPass(job, train_rows);
 }
 
 std::string MonitoredMetric(const v1::JobSpec& job) {
-  const std::string monitor = absl::AsciiStrToLower(job.early_stopping().monitor());
+  const std::string monitor =
+      absl::AsciiStrToLower(job.early_stopping().monitor());
   std::string_view name = monitor;
   const bool validation = absl::ConsumePrefix(&name, "val_");
   const auto& metrics = *v1::Metric::descriptor();
   for (int i = 0; i < metrics.field_count(); ++i) {
-    if (std::ranges::count(metrics.field(i)->options().GetExtension(v1::rule).alias(), name) > 0) name = metrics.field(i)->name();
+    if (std::ranges::count(
+            metrics.field(i)->options().GetExtension(v1::rule).alias(), name) >
+        0)
+      name = metrics.field(i)->name();
   }
   return absl::StrCat(validation ? "val_" : "", name);
 }

@@ -16,6 +16,7 @@ std::string KeyPath(std::string_view parent, std::string_view key);
 std::vector<std::string> KeyNames(const google::protobuf::Descriptor& type);
 
 // Enforces the annotations of proto/rules.proto on `message` and all below it.
-absl::Status CheckKeyRules(const google::protobuf::Message& message, const std::string& path = "");
+absl::Status CheckKeyRules(const google::protobuf::Message& message,
+                           const std::string& path = "");
 
 }  // namespace lockstep

@@ -10,11 +10,13 @@ namespace lockstep {
 
 // The word that users see: queued, running, ...
 inline std::string StateName(v1::RunState state) {
-  return absl::AsciiStrToLower(absl::StripPrefix(v1::RunState_Name(state), "RUN_STATE_"));
+  return absl::AsciiStrToLower(
+      absl::StripPrefix(v1::RunState_Name(state), "RUN_STATE_"));
 }
 
 inline bool HasEnded(v1::RunState state) {
-  return state == v1::RUN_STATE_SUCCEEDED || state == v1::RUN_STATE_FAILED || state == v1::RUN_STATE_CANCELLED;
+  return state == v1::RUN_STATE_SUCCEEDED || state == v1::RUN_STATE_FAILED ||
+         state == v1::RUN_STATE_CANCELLED;
 }
 
 }  // namespace lockstep

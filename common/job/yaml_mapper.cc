@@ -38,22 +38,30 @@ std::string Folded(std::string_view word) {
 
 const FieldDescriptor* FindKey(const Descriptor& type, std::string_view key) {
   if (!IsChoice(type)) return type.FindFieldByName(key);
-  const auto matches = [&](std::string_view name) { return Folded(name) == Folded(key); };
+  const auto matches = [&](std::string_view name) {
+    return Folded(name) == Folded(key);
+  };
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor* field = type.field(i);
-    if (matches(field->name()) || std::ranges::any_of(field->options().GetExtension(v1::rule).alias(), matches)) return field;
+    if (matches(field->name()) ||
+        std::ranges::any_of(field->options().GetExtension(v1::rule).alias(),
+                            matches))
+      return field;
   }
   return nullptr;
 }
 
 // The path of a key of this name somewhere below `type`, or nothing.
-std::string FindBelow(const Descriptor& type, const std::string& path, std::string_view key) {
+std::string FindBelow(const Descriptor& type, const std::string& path,
+                      std::string_view key) {
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor& field = *type.field(i);
     const std::string below = KeyPath(path, field.name());
     if (field.name() == key) return below;
     if (!field.message_type() || field.is_repeated()) continue;
-    if (std::string found = FindBelow(*field.message_type(), below, key); !found.empty()) return found;
+    if (std::string found = FindBelow(*field.message_type(), below, key);
+        !found.empty())
+      return found;
   }
   return "";
 }
@@ -62,84 +70,110 @@ std::string ShownKey(std::string_view parent, std::string_view key) {
   return KeyPath(parent, Printable(key.substr(0, 80)));
 }
 
-absl::Status UnknownKey(const Descriptor& type, const std::string& parent, std::string_view key) {
+absl::Status UnknownKey(const Descriptor& type, const std::string& parent,
+                        std::string_view key) {
   const std::string path = ShownKey(parent, key);
   const std::vector<std::string> names = KeyNames(type);
-  if (names.empty()) return BadInput("%s: unknown key; %s takes no options", path, parent);
+  if (names.empty())
+    return BadInput("%s: unknown key; %s takes no options", path, parent);
   std::string hint = Suggestion(key, names);
   if (absl::StrContains(key, ':') || absl::StrContains(key, '=')) {
     hint = "write `key: value`, with a space after the colon. ";
-  } else if (const std::string below = FindBelow(type, parent, key); hint.empty() && !below.empty()) {
+  } else if (const std::string below = FindBelow(type, parent, key);
+             hint.empty() && !below.empty()) {
     hint = absl::StrFormat("does it belong at %s? ", below);
   }
-  return BadInput("%s: unknown %s; %sthe choices are %s", path, IsChoice(type) ? "name" : "key", hint, absl::StrJoin(names, ", "));
+  return BadInput("%s: unknown %s; %sthe choices are %s", path,
+                  IsChoice(type) ? "name" : "key", hint,
+                  absl::StrJoin(names, ", "));
 }
 
 template <typename Integer>
-absl::StatusOr<Integer> ParseInteger(const std::string& text, const std::string& path) {
+absl::StatusOr<Integer> ParseInteger(const std::string& text,
+                                     const std::string& path) {
   Integer value = 0;
-  if (absl::SimpleAtoi(absl::StrReplaceAll(text, {{"_", ""}}), &value)) return value;
+  if (absl::SimpleAtoi(absl::StrReplaceAll(text, {{"_", ""}}), &value))
+    return value;
   double real = 0;  // As in 1e4.
   if (!absl::SimpleAtod(text, &real) || real != std::trunc(real)) {
-    return BadInput("%s: must be a whole number, but is %s", path, Quoted(text));
+    return BadInput("%s: must be a whole number, but is %s", path,
+                    Quoted(text));
   }
-  if (!absl::SimpleAtoi(absl::StrFormat("%.0f", real), &value)) return BadInput("%s: %s is too large", path, Quoted(text));
+  if (!absl::SimpleAtoi(absl::StrFormat("%.0f", real), &value))
+    return BadInput("%s: %s is too large", path, Quoted(text));
   return value;
 }
 
 // A value's word is the last part of its name: `same` for PADDING_SAME.
-absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type, const std::string& text, const std::string& path) {
+absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
+                              const std::string& text,
+                              const std::string& path) {
   std::vector<std::string> words;
   for (int i = 0; i < type.value_count(); ++i) {
     const std::string_view name = type.value(i)->name();
     words.push_back(Folded(name.substr(name.rfind('_'))));
     if (words.back() == Folded(text)) return type.value(i)->number();
   }
-  return BadInput("%s: must be one of %s, but is %s", path, absl::StrJoin(words, ", "), Quoted(text));
+  return BadInput("%s: must be one of %s, but is %s", path,
+                  absl::StrJoin(words, ", "), Quoted(text));
 }
 
 }  // namespace
 
-absl::Status YamlMapper::Load(const std::string& file, const std::string& text, Message& root) {
+absl::Status YamlMapper::Load(const std::string& file, const std::string& text,
+                              Message& root) {
   file_ = file;
   std::vector<YAML::Node> documents;
   try {
     documents = YAML::LoadAll(text);
   } catch (const YAML::DeepRecursion& error) {
-    return BadInput("%s:%d: is nested too deeply to be a job", file, error.mark.line + 1);
+    return BadInput("%s:%d: is nested too deeply to be a job", file,
+                    error.mark.line + 1);
   } catch (const YAML::Exception& error) {
-    return BadInput("%s:%d: is not valid YAML (%s); indent with spaces, close every bracket and quote, and "
+    return BadInput(
+        "%s:%d: is not valid YAML (%s); indent with spaces, close every "
+        "bracket and quote, and "
         "quote values that start with a sign such as * or ,",
         file, error.mark.line + 1, Printable(error.msg));
   }
-  std::erase_if(documents, [](const YAML::Node& node) { return node.IsNull(); });
+  std::erase_if(documents,
+                [](const YAML::Node& node) { return node.IsNull(); });
   if (documents.size() != 1 || !documents[0].IsMap()) {
-    return BadInput("%s: is not a job; a job is one YAML map with the keys data, model and loss", file);
+    return BadInput(
+        "%s: is not a job; a job is one YAML map with the keys data, model and "
+        "loss",
+        file);
   }
-  for (const std::string& key : KeyNames(*root.GetDescriptor())) places_[key] = file;
+  for (const std::string& key : KeyNames(*root.GetDescriptor()))
+    places_[key] = file;
   return FillMessage(documents[0], "", root);
 }
 
 absl::Status YamlMapper::Set(std::string_view assignment, Message& root) {
   overriding_ = true;
   const size_t equals = assignment.find('=');
-  if (equals == std::string_view::npos) return BadInput("--set %s: write it as key.path=value", Quoted(assignment));
+  if (equals == std::string_view::npos)
+    return BadInput("--set %s: write it as key.path=value", Quoted(assignment));
   const std::string text(assignment.substr(equals + 1));
-  const std::vector<std::string> keys = absl::StrSplit(assignment.substr(0, equals), absl::ByAnyChar(".[]"), absl::SkipEmpty());
+  const std::vector<std::string> keys = absl::StrSplit(
+      assignment.substr(0, equals), absl::ByAnyChar(".[]"), absl::SkipEmpty());
 
   Message* message = &root;
   const Field* field = nullptr;  // Null when the path ends at `message` itself.
   std::string path;
   for (const std::string& key : keys) {
-    if (field && !field->message_type()) return BadInput("--set %s: has no parts; set it as a whole", path);
+    if (field && !field->message_type())
+      return BadInput("--set %s: has no parts; set it as a whole", path);
     const auto& access = *message->GetReflection();
     if (field && field->is_repeated()) {
       const int size = access.FieldSize(*message, field);
       int index = 0;
       if (!absl::SimpleAtoi(key, &index) || index < 0 || index >= size) {
-        return BadInput("--set %s: has %s, numbered from 0, and no item %s", path, Counted(size, "item"), Quoted(key));
+        return BadInput("--set %s: has %s, numbered from 0, and no item %s",
+                        path, Counted(size, "item"), Quoted(key));
       }
-      message = access.MutableRepeatedMessage(message, std::exchange(field, nullptr), index);
+      message = access.MutableRepeatedMessage(
+          message, std::exchange(field, nullptr), index);
       absl::StrAppend(&path, "[", index, "]");
       continue;
     }
@@ -151,14 +185,17 @@ absl::Status YamlMapper::Set(std::string_view assignment, Message& root) {
     }
     path = KeyPath(path, field->name());
   }
-  if (path.empty()) return BadInput("--set %s: write it as key.path=value", Quoted(assignment));
+  if (path.empty())
+    return BadInput("--set %s: write it as key.path=value", Quoted(assignment));
 
   // Text needs no YAML quotes on top of the shell's.
-  const bool literal = field && field->cpp_type() == Field::CPPTYPE_STRING && !text.empty() && !absl::StrContains("[\"'", text[0]);
+  const bool literal = field && field->cpp_type() == Field::CPPTYPE_STRING &&
+                       !text.empty() && !absl::StrContains("[\"'", text[0]);
   try {
     const YAML::Node node = literal ? YAML::Node(text) : YAML::Load(text);
     std::erase_if(places_, [&](const auto& place) {
-      return place.first.starts_with(path + ".") || place.first.starts_with(path + "[");
+      return place.first.starts_with(path + ".") ||
+             place.first.starts_with(path + "[");
     });
     Remember(path, node);
     if (field) {
@@ -168,28 +205,36 @@ absl::Status YamlMapper::Set(std::string_view assignment, Message& root) {
     message->Clear();
     return FillMessage(node, path, *message);
   } catch (const YAML::Exception& error) {
-    return BadInput("--set %s: %s is not valid YAML (%s)", path, Quoted(text), Printable(error.msg));
+    return BadInput("--set %s: %s is not valid YAML (%s)", path, Quoted(text),
+                    Printable(error.msg));
   }
 }
 
 std::string YamlMapper::Locate(std::string_view message) const {
-  for (std::string_view path = message.substr(0, message.find(": ")); path.size() < message.size();) {
+  for (std::string_view path = message.substr(0, message.find(": "));
+       path.size() < message.size();) {
     if (const auto place = places_.find(path); place != places_.end()) {
-      return absl::StrCat(place->second, place->second == "--set" ? " " : ": ", message);
+      return absl::StrCat(place->second, place->second == "--set" ? " " : ": ",
+                          message);
     }
     const size_t parent = path.find_last_of(".[");
     // A file such as data.csv:3 must not pass for a key.
-    if (parent == std::string_view::npos || path.find_first_of(":,/ ") != std::string_view::npos) break;
+    if (parent == std::string_view::npos ||
+        path.find_first_of(":,/ ") != std::string_view::npos)
+      break;
     path = path.substr(0, parent);
   }
   return std::string(message);
 }
 
 void YamlMapper::Remember(const std::string& path, const YAML::Node& node) {
-  places_[path] = overriding_ ? "--set" : absl::StrCat(file_, ":", node.Mark().line + 1);
+  places_[path] =
+      overriding_ ? "--set" : absl::StrCat(file_, ":", node.Mark().line + 1);
 }
 
-absl::Status YamlMapper::FillMessage(const YAML::Node& node, const std::string& path, Message& message) {
+absl::Status YamlMapper::FillMessage(const YAML::Node& node,
+                                     const std::string& path,
+                                     Message& message) {
   const Descriptor& type = *message.GetDescriptor();
   if (node.IsNull()) return absl::OkStatus();
   if (IsChoice(type) && node.IsScalar()) {
@@ -199,11 +244,17 @@ absl::Status YamlMapper::FillMessage(const YAML::Node& node, const std::string& 
     message.GetReflection()->MutableMessage(&message, field);
     return absl::OkStatus();
   }
-  if (type.field_count() == 0 && !node.IsMap()) return BadInput("%s: takes no options", path);
+  if (type.field_count() == 0 && !node.IsMap())
+    return BadInput("%s: takes no options", path);
   if (!node.IsMap() || (IsChoice(type) && node.size() > 1)) {
     const std::string names = absl::StrJoin(KeyNames(type), ", ");
-    if (!IsChoice(type)) return BadInput("%s: must be a map such as {%s: ...}; its keys are %s", path, type.field(0)->name(), names);
-    return BadInput("%s: must be one name, with its options in braces or indented further below it; the names are %s", path, names);
+    if (!IsChoice(type))
+      return BadInput("%s: must be a map such as {%s: ...}; its keys are %s",
+                      path, type.field(0)->name(), names);
+    return BadInput(
+        "%s: must be one name, with its options in braces or indented further "
+        "below it; the names are %s",
+        path, names);
   }
   std::set<const Field*> seen;
   for (const auto& entry : node) {
@@ -212,17 +263,22 @@ absl::Status YamlMapper::FillMessage(const YAML::Node& node, const std::string& 
     const std::string below = ShownKey(path, field ? field->name() : key);
     Remember(below, entry.first);
     if (!field) return UnknownKey(type, path, key);
-    if (!seen.insert(field).second) return BadInput("%s: is given twice; remove one", below);
+    if (!seen.insert(field).second)
+      return BadInput("%s: is given twice; remove one", below);
     ABSL_RETURN_IF_ERROR(FillField(entry.second, below, field, message));
   }
   return absl::OkStatus();
 }
 
-absl::Status YamlMapper::FillField(const YAML::Node& node, const std::string& path, const Field* field, Message& message) {
+absl::Status YamlMapper::FillField(const YAML::Node& node,
+                                   const std::string& path, const Field* field,
+                                   Message& message) {
   // `key:` with nothing after it leaves the default, but still picks a case.
   if (node.IsNull() && !field->containing_oneof()) return absl::OkStatus();
   if (!field->is_repeated()) return FillValue(node, path, field, message);
-  if (!node.IsSequence()) return FillValue(node, field->message_type() ? path + "[0]" : path, field, message);
+  if (!node.IsSequence())
+    return FillValue(node, field->message_type() ? path + "[0]" : path, field,
+                     message);
   for (size_t i = 0; i < node.size(); ++i) {
     const std::string item = absl::StrCat(path, "[", i, "]");
     Remember(item, node[i]);
@@ -231,39 +287,58 @@ absl::Status YamlMapper::FillField(const YAML::Node& node, const std::string& pa
   return absl::OkStatus();
 }
 
-absl::Status YamlMapper::FillValue(const YAML::Node& node, const std::string& path, const Field* field, Message& message) {
+absl::Status YamlMapper::FillValue(const YAML::Node& node,
+                                   const std::string& path, const Field* field,
+                                   Message& message) {
   using Access = google::protobuf::Reflection;
   const Access& access = *message.GetReflection();
   const std::string& text = node.Scalar();
   if ((bytes_ += text.size() + 8) > kMaxExpandedBytes) {
-    return BadInput("%s: with its aliases written out, the job exceeds %s bytes", path, Grouped(kMaxExpandedBytes));
+    return BadInput(
+        "%s: with its aliases written out, the job exceeds %s bytes", path,
+        Grouped(kMaxExpandedBytes));
   }
   if (field->message_type()) {
-    return FillMessage(node, path, *(field->is_repeated() ? access.AddMessage(&message, field) : access.MutableMessage(&message, field)));
+    return FillMessage(
+        node, path,
+        *(field->is_repeated() ? access.AddMessage(&message, field)
+                               : access.MutableMessage(&message, field)));
   }
   if (!node.IsScalar()) {
-    return BadInput("%s: must be a single value; put quotes round text such as null or ?", path);
+    return BadInput(
+        "%s: must be a single value; put quotes round text such as null or ?",
+        path);
   }
-  const auto store = [&]<typename T>(void (Access::*set)(Message*, const Field*, T) const, decltype(set) add,
-                                     std::type_identity_t<absl::StatusOr<T>> value) {
-    if (value.ok()) (access.*(field->is_repeated() ? add : set))(&message, field, *value);
+  const auto store = [&]<typename T>(
+                         void (Access::*set)(Message*, const Field*, T) const,
+                         decltype(set) add,
+                         std::type_identity_t<absl::StatusOr<T>> value) {
+    if (value.ok())
+      (access.*(field->is_repeated() ? add : set))(&message, field, *value);
     return value.status();
   };
   switch (field->cpp_type()) {
     case Field::CPPTYPE_INT32:
-      return store(&Access::SetInt32, &Access::AddInt32, ParseInteger<int32_t>(text, path));
+      return store(&Access::SetInt32, &Access::AddInt32,
+                   ParseInteger<int32_t>(text, path));
     case Field::CPPTYPE_INT64:
-      return store(&Access::SetInt64, &Access::AddInt64, ParseInteger<int64_t>(text, path));
+      return store(&Access::SetInt64, &Access::AddInt64,
+                   ParseInteger<int64_t>(text, path));
     case Field::CPPTYPE_ENUM:
-      return store(&Access::SetEnumValue, &Access::AddEnumValue, ParseEnum(*field->enum_type(), text, path));
+      return store(&Access::SetEnumValue, &Access::AddEnumValue,
+                   ParseEnum(*field->enum_type(), text, path));
     case Field::CPPTYPE_DOUBLE: {
       double value = 0;
-      if (!absl::SimpleAtod(text, &value)) return BadInput("%s: must be a number such as 0.25, but is %s", path, Quoted(text));
+      if (!absl::SimpleAtod(text, &value))
+        return BadInput("%s: must be a number such as 0.25, but is %s", path,
+                        Quoted(text));
       return store(&Access::SetDouble, &Access::AddDouble, value);
     }
     case Field::CPPTYPE_BOOL: {
       bool value = false;
-      if (!YAML::convert<bool>::decode(node, value)) return BadInput("%s: must be true or false, but is %s", path, Quoted(text));
+      if (!YAML::convert<bool>::decode(node, value))
+        return BadInput("%s: must be true or false, but is %s", path,
+                        Quoted(text));
       return store(&Access::SetBool, &Access::AddBool, value);
     }
     default:

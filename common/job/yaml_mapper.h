@@ -20,10 +20,12 @@ namespace lockstep {
 class YamlMapper {
  public:
   // `file` names the text in messages.
-  absl::Status Load(const std::string& file, const std::string& text, google::protobuf::Message& root);
+  absl::Status Load(const std::string& file, const std::string& text,
+                    google::protobuf::Message& root);
 
   // Applies "key.path=value". A list's item is `key[0]` or `key.0`.
-  absl::Status Set(std::string_view assignment, google::protobuf::Message& root);
+  absl::Status Set(std::string_view assignment,
+                   google::protobuf::Message& root);
 
   // Puts the file and line, or "--set", before a message that starts with the
   // path of a key. Returns any other message as it is.
@@ -34,10 +36,13 @@ class YamlMapper {
   using Message = google::protobuf::Message;
 
   void Remember(const std::string& path, const YAML::Node& node);
-  absl::Status FillMessage(const YAML::Node& node, const std::string& path, Message& message);
-  absl::Status FillField(const YAML::Node& node, const std::string& path, const Field* field, Message& message);
+  absl::Status FillMessage(const YAML::Node& node, const std::string& path,
+                           Message& message);
+  absl::Status FillField(const YAML::Node& node, const std::string& path,
+                         const Field* field, Message& message);
   // Sets the field or, if it is a list, adds to it.
-  absl::Status FillValue(const YAML::Node& node, const std::string& path, const Field* field, Message& message);
+  absl::Status FillValue(const YAML::Node& node, const std::string& path,
+                         const Field* field, Message& message);
 
   std::string file_;
   bool overriding_ = false;

@@ -28,7 +28,8 @@ struct Architecture {
 
 // Builds the network of a checked job, for rows of `width` values. It is
 // InvalidArgument if the layers do not fit the rows, each other or the loss.
-absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job, int64_t width);
+absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
+                                               int64_t width);
 
 // The position of the last layer that has units or filters, for messages.
 int LastSizedLayer(const v1::JobSpec& job);

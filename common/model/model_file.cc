@@ -20,18 +20,29 @@ namespace {
 
 constexpr int64_t kMaxModelBytes = int64_t{2} << 30;
 
-absl::StatusOr<v1::ModelInfo> DecodeInfo(std::map<std::string, std::string> metadata) {
+absl::StatusOr<v1::ModelInfo> DecodeInfo(
+    std::map<std::string, std::string> metadata) {
   int version = 0;
-  if (metadata["format"] != "lockstep" || !absl::SimpleAtoi(metadata["format_version"], &version)) {
+  if (metadata["format"] != "lockstep" ||
+      !absl::SimpleAtoi(metadata["format_version"], &version)) {
     return BadInput("it holds tensors, but lockstep did not write it");
   }
   if (version > kModelFormatVersion) {
-    return BadInput("its format is version %d and this lockstep reads up to %d; upgrade lockstep", version, kModelFormatVersion);
+    return BadInput(
+        "its format is version %d and this lockstep reads up to %d; upgrade "
+        "lockstep",
+        version, kModelFormatVersion);
   }
-  if (Digest(metadata["model"]) != metadata["model_checksum"]) return BadInput("its description is damaged");
+  if (Digest(metadata["model"]) != metadata["model_checksum"])
+    return BadInput("its description is damaged");
   v1::ModelInfo info;
-  if (const absl::Status parsed = google::protobuf::json::JsonStringToMessage(metadata["model"], &info); !parsed.ok()) {
-    return BadInput("it uses something that this lockstep does not know (%s); upgrade lockstep", parsed.message());
+  if (const absl::Status parsed =
+          google::protobuf::json::JsonStringToMessage(metadata["model"], &info);
+      !parsed.ok()) {
+    return BadInput(
+        "it uses something that this lockstep does not know (%s); upgrade "
+        "lockstep",
+        parsed.message());
   }
   // The job is stored without the one path that the rules ask for.
   v1::JobSpec job = info.job();
@@ -42,8 +53,11 @@ absl::StatusOr<v1::ModelInfo> DecodeInfo(std::map<std::string, std::string> meta
 
 }  // namespace
 
-absl::StatusOr<std::string> EncodeModel(const v1::JobSpec& job, const v1::Plan& plan, const v1::Outcome& outcome,
-                                        absl::Span<const Parameter> parameters, absl::Span<const float> weights) {
+absl::StatusOr<std::string> EncodeModel(const v1::JobSpec& job,
+                                        const v1::Plan& plan,
+                                        const v1::Outcome& outcome,
+                                        absl::Span<const Parameter> parameters,
+                                        absl::Span<const float> weights) {
   v1::ModelInfo info;
   *info.mutable_job() = job;
   info.mutable_job()->clear_workers();
@@ -54,13 +68,21 @@ absl::StatusOr<std::string> EncodeModel(const v1::JobSpec& job, const v1::Plan& 
   info.set_train_rows(plan.train_rows());
   info.set_numerics_version(plan.numerics_version());
   std::string json;
-  ABSL_RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(info, &json, {.preserve_proto_field_names = true}));
+  ABSL_RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(
+      info, &json, {.preserve_proto_field_names = true}));
 
-  Safetensors file = {.metadata = {{"format", "lockstep"}, {"format_version", absl::StrCat(kModelFormatVersion)},
-                                   {"digest", outcome.digest()}, {"model", json}, {"model_checksum", Digest(json)}}};
+  Safetensors file = {
+      .metadata = {{"format", "lockstep"},
+                   {"format_version", absl::StrCat(kModelFormatVersion)},
+                   {"digest", outcome.digest()},
+                   {"model", json},
+                   {"model_checksum", Digest(json)}}};
   for (const Parameter& parameter : parameters) {
-    file.tensors.push_back({parameter.name, parameter.shape,
-        {reinterpret_cast<const char*>(&weights[parameter.offset]), ElementCount(parameter.shape) * sizeof(float)}});
+    file.tensors.push_back(
+        {parameter.name,
+         parameter.shape,
+         {reinterpret_cast<const char*>(&weights[parameter.offset]),
+          ElementCount(parameter.shape) * sizeof(float)}});
   }
   return file.Serialize();
 }
@@ -68,29 +90,42 @@ absl::StatusOr<std::string> EncodeModel(const v1::JobSpec& job, const v1::Plan& 
 absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
   ABSL_ASSIGN_OR_RETURN(const Safetensors file, Safetensors::Parse(bytes));
   ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file.metadata));
-  ABSL_ASSIGN_OR_RETURN(Architecture architecture, BuildArchitecture(info.job(), EncodedWidth(info.encoding())));
+  ABSL_ASSIGN_OR_RETURN(
+      Architecture architecture,
+      BuildArchitecture(info.job(), EncodedWidth(info.encoding())));
   const Network& network = architecture.network;
   const int classes = info.encoding().label().classes().values_size();
-  if (IsClassifier(info.job()) ? classes < 2 || classes > std::max<int64_t>(network.output_width(), 2) : classes > 0) {
+  if (IsClassifier(info.job())
+          ? classes < 2 ||
+                classes > std::max<int64_t>(network.output_width(), 2)
+          : classes > 0) {
     return BadInput("its classes do not fit its network");
   }
 
   std::vector<float> weights(network.weight_count());
   for (const Parameter& parameter : network.parameters()) {
-    const auto tensor = std::ranges::find(file.tensors, parameter.name, &Safetensors::Tensor::name);
-    if (tensor == file.tensors.end() || tensor->shape != parameter.shape || tensor->bytes.size() != ElementCount(parameter.shape) * sizeof(float)) {
-      return BadInput("it lacks the tensor %s of shape %s", parameter.name, ShapeText(parameter.shape));
+    const auto tensor = std::ranges::find(file.tensors, parameter.name,
+                                          &Safetensors::Tensor::name);
+    if (tensor == file.tensors.end() || tensor->shape != parameter.shape ||
+        tensor->bytes.size() != ElementCount(parameter.shape) * sizeof(float)) {
+      return BadInput("it lacks the tensor %s of shape %s", parameter.name,
+                      ShapeText(parameter.shape));
     }
-    std::memcpy(&weights[parameter.offset], tensor->bytes.data(), tensor->bytes.size());
+    std::memcpy(&weights[parameter.offset], tensor->bytes.data(),
+                tensor->bytes.size());
   }
-  if (WeightDigest(weights) != info.outcome().digest()) return BadInput("its weights are damaged: they do not match their digest");
+  if (WeightDigest(weights) != info.outcome().digest())
+    return BadInput("its weights are damaged: they do not match their digest");
   return Model{std::move(info), std::move(architecture), std::move(weights)};
 }
 
 absl::StatusOr<Model> LoadModel(const std::string& path) {
-  ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxModelBytes));
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes,
+                        ReadFile(path, kMaxModelBytes));
   absl::StatusOr<Model> model = DecodeModel(bytes);
-  if (!model.ok()) return BadInput("cannot use %s as a model: %s", path, model.status().message());
+  if (!model.ok())
+    return BadInput("cannot use %s as a model: %s", path,
+                    model.status().message());
   return model;
 }
 

@@ -21,8 +21,11 @@ struct Model {
 };
 
 // `outcome` holds the digest of `weights`, which `parameters` divide up.
-absl::StatusOr<std::string> EncodeModel(const v1::JobSpec& job, const v1::Plan& plan, const v1::Outcome& outcome,
-                                        absl::Span<const Parameter> parameters, absl::Span<const float> weights);
+absl::StatusOr<std::string> EncodeModel(const v1::JobSpec& job,
+                                        const v1::Plan& plan,
+                                        const v1::Outcome& outcome,
+                                        absl::Span<const Parameter> parameters,
+                                        absl::Span<const float> weights);
 
 // A file that is damaged, foreign or from a newer release is InvalidArgument.
 absl::StatusOr<Model> DecodeModel(std::string_view bytes);

@@ -17,6 +17,8 @@ OutputMeaning MeaningOf(const v1::JobSpec& job, const v1::Label& label);
 Metrics MetricsOf(const v1::JobSpec& job, const v1::Label& label);
 
 // Adds the loss and then the job's metrics, in its order, as `values` has them.
-void AppendMetrics(const v1::JobSpec& job, const std::map<std::string, double>& values, std::string_view prefix, MetricValues& list);
+void AppendMetrics(const v1::JobSpec& job,
+                   const std::map<std::string, double>& values,
+                   std::string_view prefix, MetricValues& list);
 
 }  // namespace lockstep

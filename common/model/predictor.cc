@@ -11,8 +11,10 @@
 namespace lockstep {
 namespace {
 
-std::vector<float> Probabilities(const OutputMeaning& meaning, const float* logits) {
-  if (meaning.loss == Loss::kBinaryCrossEntropy) return {scalar::Sigmoid(-logits[0]), scalar::Sigmoid(logits[0])};
+std::vector<float> Probabilities(const OutputMeaning& meaning,
+                                 const float* logits) {
+  if (meaning.loss == Loss::kBinaryCrossEntropy)
+    return {scalar::Sigmoid(-logits[0]), scalar::Sigmoid(logits[0])};
   const float largest = *std::max_element(logits, logits + meaning.classes);
   std::vector<float> shares(meaning.classes);
   float sum = 0;
@@ -26,10 +28,15 @@ std::vector<float> Probabilities(const OutputMeaning& meaning, const float* logi
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device, Model model) {
+absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
+                                                             Model model) {
   auto predictor = absl::WrapUnique(new Predictor(std::move(model.info)));
-  ABSL_ASSIGN_OR_RETURN(predictor->replica_, Replica::Create(device, std::move(model.architecture.network), model.weights,
-                        {.loss = LossOf(predictor->info_.job()), .max_rows = predictor->max_rows_}));
+  ABSL_ASSIGN_OR_RETURN(
+      predictor->replica_,
+      Replica::Create(device, std::move(model.architecture.network),
+                      model.weights,
+                      {.loss = LossOf(predictor->info_.job()),
+                       .max_rows = predictor->max_rows_}));
   return predictor;
 }
 
@@ -41,48 +48,61 @@ Predictor::Predictor(v1::ModelInfo info)
       max_rows_(std::clamp<int64_t>(info_.job().batch_size(), 32, 1024)),
       tally_(metrics_.tally_size()) {}
 
-std::vector<AddedColumn> Predictor::Columns(const std::string& name, bool probabilities) const {
+std::vector<AddedColumn> Predictor::Columns(const std::string& name,
+                                            bool probabilities) const {
   const v1::Label& label = info_.encoding().label();
   if (!label.has_classes()) return {{name, std::vector<float>()}};
   std::vector<AddedColumn> columns = {{name, std::vector<std::string>()}};
   for (const std::string& value : label.classes().values()) {
-    if (probabilities) columns.push_back({"probability_" + value, std::vector<float>()});
+    if (probabilities)
+      columns.push_back({"probability_" + value, std::vector<float>()});
   }
   return columns;
 }
 
-absl::Status Predictor::Predict(const Batch& batch, absl::Span<const int> features, absl::Span<AddedColumn> columns) {
-  for (AddedColumn& column : columns) std::visit([](auto& values) { values.clear(); }, column.values);
+absl::Status Predictor::Predict(const Batch& batch,
+                                absl::Span<const int> features,
+                                absl::Span<AddedColumn> columns) {
+  for (AddedColumn& column : columns)
+    std::visit([](auto& values) { values.clear(); }, column.values);
   for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
     Batch part = batch.Slice(begin, max_rows_);
     const BatchSlots slots = replica_->NextBatch();
     std::vector<float*> rows(part.rows());
-    for (int64_t i = 0; i < part.rows(); ++i) rows[i] = &slots.features[i * encoder_.width()];
+    for (int64_t i = 0; i < part.rows(); ++i)
+      rows[i] = &slots.features[i * encoder_.width()];
     ABSL_RETURN_IF_ERROR(encoder_.EncodeFeatures(part, rows, features));
     replica_->Stage(part.rows());
     replica_->Evaluate();
     ABSL_ASSIGN_OR_RETURN(const Scores scores, replica_->Finish());
-    for (int64_t i = 0; i < part.rows(); ++i) AddPrediction(&scores.outputs[i * scores.width], columns);
+    for (int64_t i = 0; i < part.rows(); ++i)
+      AddPrediction(&scores.outputs[i * scores.width], columns);
   }
   return absl::OkStatus();
 }
 
-void Predictor::AddPrediction(const float* outputs, absl::Span<AddedColumn> columns) const {
+void Predictor::AddPrediction(const float* outputs,
+                              absl::Span<AddedColumn> columns) const {
   const v1::Label& label = info_.encoding().label();
   if (!label.has_classes()) {
-    std::get<std::vector<float>>(columns[0].values).push_back(outputs[0] * label.number().scale() + label.number().offset());
+    std::get<std::vector<float>>(columns[0].values)
+        .push_back(outputs[0] * label.number().scale() +
+                   label.number().offset());
     return;
   }
-  std::get<std::vector<std::string>>(columns[0].values).push_back(label.classes().values(meaning_.PredictedClass(outputs)));
+  std::get<std::vector<std::string>>(columns[0].values)
+      .push_back(label.classes().values(meaning_.PredictedClass(outputs)));
   if (columns.size() == 1) return;
   const std::vector<float> shares = Probabilities(meaning_, outputs);
-  for (size_t i = 0; i < shares.size(); ++i) std::get<std::vector<float>>(columns[i + 1].values).push_back(shares[i]);
+  for (size_t i = 0; i < shares.size(); ++i)
+    std::get<std::vector<float>>(columns[i + 1].values).push_back(shares[i]);
 }
 
 absl::Status Predictor::Score(const Batch& batch) {
   for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
     Batch part = batch.Slice(begin, max_rows_);
-    ABSL_ASSIGN_OR_RETURN(const std::vector<float> labels, encoder_.EncodeLabels(part));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<float> labels,
+                          encoder_.EncodeLabels(part));
     const BatchSlots slots = replica_->NextBatch();
     std::vector<float*> rows(part.rows());
     int64_t count = 0;
@@ -102,7 +122,8 @@ absl::Status Predictor::Score(const Batch& batch) {
 }
 
 Evaluation Predictor::Evaluate() const {
-  Evaluation evaluation = {.rows = static_cast<int64_t>(Metrics::Rows(tally_)), .unlabelled_rows = unlabelled_rows_};
+  Evaluation evaluation = {.rows = static_cast<int64_t>(Metrics::Rows(tally_)),
+                           .unlabelled_rows = unlabelled_rows_};
   AppendMetrics(info_.job(), metrics_.Read(tally_), "", evaluation.metrics);
   return evaluation;
 }

@@ -24,16 +24,20 @@ struct Evaluation {
 // Runs a trained model on raw rows. The device must outlive it.
 class Predictor {
  public:
-  static absl::StatusOr<std::unique_ptr<Predictor>> Create(Device& device, Model model);
+  static absl::StatusOr<std::unique_ptr<Predictor>> Create(Device& device,
+                                                           Model model);
 
   const v1::ModelInfo& info() const { return info_; }
   const RowEncoder& encoder() const { return encoder_; }
 
   // The prediction and, if asked, each class's probability, as empty columns.
-  std::vector<AddedColumn> Columns(const std::string& name, bool probabilities) const;
+  std::vector<AddedColumn> Columns(const std::string& name,
+                                   bool probabilities) const;
 
-  // Refills what Columns() returned. Feature i is the batch's column features[i].
-  absl::Status Predict(const Batch& batch, absl::Span<const int> features, absl::Span<AddedColumn> columns);
+  // Refills what Columns() returned. Feature i is the batch's column
+  // features[i].
+  absl::Status Predict(const Batch& batch, absl::Span<const int> features,
+                       absl::Span<AddedColumn> columns);
 
   // Takes batches of the encoder's LabelledColumns().
   absl::Status Score(const Batch& batch);
@@ -42,7 +46,8 @@ class Predictor {
 
  private:
   explicit Predictor(v1::ModelInfo info);
-  void AddPrediction(const float* outputs, absl::Span<AddedColumn> columns) const;
+  void AddPrediction(const float* outputs,
+                     absl::Span<AddedColumn> columns) const;
 
   const v1::ModelInfo info_;
   const RowEncoder encoder_;

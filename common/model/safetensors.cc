@@ -20,8 +20,10 @@ constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 
 absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
   uint64_t length = 0;
-  if (file.size() > kLengthBytes) std::memcpy(&length, file.data(), kLengthBytes);
-  if (length == 0 || length > kMaxHeaderBytes || file[kLengthBytes] != '{') return BadInput("it is not a safetensors file");
+  if (file.size() > kLengthBytes)
+    std::memcpy(&length, file.data(), kLengthBytes);
+  if (length == 0 || length > kMaxHeaderBytes || file[kLengthBytes] != '{')
+    return BadInput("it is not a safetensors file");
   if (length > file.size() - kLengthBytes) return BadInput("it is cut short");
   const std::string_view data = file.substr(kLengthBytes + length);
 
@@ -32,10 +34,12 @@ absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
       entry.get_to(parsed.metadata);
       continue;
     }
-    const auto [begin, end] = entry.at("data_offsets").get<std::array<uint64_t, 2>>();
+    const auto [begin, end] =
+        entry.at("data_offsets").get<std::array<uint64_t, 2>>();
     if (begin > end || end > data.size()) return BadInput("it is cut short");
     const auto shape = entry.at("shape").get<Shape>();
-    if (entry.at("dtype") != "F32") return BadInput("its tensor %s is not float32", Quoted(name));
+    if (entry.at("dtype") != "F32")
+      return BadInput("its tensor %s is not float32", Quoted(name));
     parsed.tensors.push_back({name, shape, data.substr(begin, end - begin)});
   }
   return parsed;
@@ -47,7 +51,10 @@ std::string Safetensors::Serialize() const {
   nlohmann::json entries = {{"__metadata__", metadata}};
   size_t size = 0;
   for (const Tensor& tensor : tensors) {
-    entries[tensor.name] = {{"dtype", "F32"}, {"shape", tensor.shape}, {"data_offsets", {size, size + tensor.bytes.size()}}};
+    entries[tensor.name] = {
+        {"dtype", "F32"},
+        {"shape", tensor.shape},
+        {"data_offsets", {size, size + tensor.bytes.size()}}};
     size += tensor.bytes.size();
   }
   std::string header = entries.dump();

@@ -22,13 +22,18 @@ namespace {
 namespace fs = std::filesystem;
 
 absl::Status WriteError(const std::string& path) {
-  return absl::InternalError(absl::StrFormat("cannot write %s: %s", path, std::strerror(errno)));
+  return absl::InternalError(
+      absl::StrFormat("cannot write %s: %s", path, std::strerror(errno)));
 }
 
 }  // namespace
 
-absl::Status ReadInPieces(const std::string& path, absl::FunctionRef<absl::Status(std::string_view)> take) {
-  const auto error = [&] { return BadInput("cannot read %s: %s", path, std::strerror(errno)); };
+absl::Status ReadInPieces(
+    const std::string& path,
+    absl::FunctionRef<absl::Status(std::string_view)> take) {
+  const auto error = [&] {
+    return BadInput("cannot read %s: %s", path, std::strerror(errno));
+  };
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return error();
   const absl::Cleanup close_file = [&] { close(descriptor); };
@@ -40,8 +45,11 @@ absl::Status ReadInPieces(const std::string& path, absl::FunctionRef<absl::Statu
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes) {
-  const absl::Status too_large = BadInput("%s is larger than the limit of %s bytes; is it the right file?", path, Grouped(max_bytes));
+absl::StatusOr<std::string> ReadFile(const std::string& path,
+                                     int64_t max_bytes) {
+  const absl::Status too_large =
+      BadInput("%s is larger than the limit of %s bytes; is it the right file?",
+               path, Grouped(max_bytes));
   std::string bytes;
   std::error_code no_size;
   if (const auto size = fs::file_size(path, no_size); !no_size) {
@@ -55,7 +63,8 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes)
   return bytes;
 }
 
-absl::StatusOr<std::unique_ptr<DurableFile>> DurableFile::Create(const std::string& path) {
+absl::StatusOr<std::unique_ptr<DurableFile>> DurableFile::Create(
+    const std::string& path) {
   std::error_code ignored;
   const fs::file_status status = fs::status(path, ignored);
   std::string target = path;
@@ -66,17 +75,25 @@ absl::StatusOr<std::unique_ptr<DurableFile>> DurableFile::Create(const std::stri
   } else if (access(path.c_str(), W_OK) == 0 || errno == ENOENT) {
     // Write through a symbolic link, rather than replace it.
     if (fs::exists(status)) target = fs::canonical(path, ignored);
-    temporary = fs::path(target).replace_filename(absl::StrCat(".lockstep-", absl::Hex(std::random_device()()), ".part"));
-    descriptor = open(temporary.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
+    temporary = fs::path(target).replace_filename(
+        absl::StrCat(".lockstep-", absl::Hex(std::random_device()()), ".part"));
+    descriptor =
+        open(temporary.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
   }
   if (descriptor < 0) {
-    return BadInput("cannot write %s: %s; name a file in a folder that exists and that you may write to", path, std::strerror(errno));
+    return BadInput(
+        "cannot write %s: %s; name a file in a folder that exists and that you "
+        "may write to",
+        path, std::strerror(errno));
   }
   return absl::WrapUnique(new DurableFile(target, temporary, descriptor));
 }
 
-DurableFile::DurableFile(std::string path, std::string temporary, int descriptor)
-    : path_(std::move(path)), temporary_(std::move(temporary)), descriptor_(descriptor) {}
+DurableFile::DurableFile(std::string path, std::string temporary,
+                         int descriptor)
+    : path_(std::move(path)),
+      temporary_(std::move(temporary)),
+      descriptor_(descriptor) {}
 
 DurableFile::~DurableFile() {
   close(descriptor_);
@@ -94,9 +111,11 @@ absl::Status DurableFile::Append(std::string_view bytes) {
 
 absl::Status DurableFile::Commit() {
   if (temporary_.empty()) return absl::OkStatus();
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) return WriteError(path_);
+  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0)
+    return WriteError(path_);
   temporary_.clear();
-  const int folder = open(fs::path(path_).replace_filename(".").c_str(), O_RDONLY | O_CLOEXEC);
+  const int folder =
+      open(fs::path(path_).replace_filename(".").c_str(), O_RDONLY | O_CLOEXEC);
   if (folder < 0) return WriteError(path_);
   const absl::Cleanup close_folder = [&] { close(folder); };
   return fsync(folder) == 0 ? absl::OkStatus() : WriteError(path_);
@@ -111,8 +130,10 @@ absl::Status WriteDurably(const std::string& path, std::string_view bytes) {
 absl::StatusOr<std::unique_ptr<PrivateFolder>> PrivateFolder::Create() {
   // A socket's path holds 107 bytes.
   const char* const preferred = std::getenv("TMPDIR");
-  const bool usable = preferred && *preferred == '/' && std::strlen(preferred) < 70;
-  std::string path = absl::StrCat(usable ? preferred : "/tmp", "/lockstep-XXXXXX");
+  const bool usable =
+      preferred && *preferred == '/' && std::strlen(preferred) < 70;
+  std::string path =
+      absl::StrCat(usable ? preferred : "/tmp", "/lockstep-XXXXXX");
   if (mkdtemp(path.data()) == nullptr) return WriteError(path);
   return absl::WrapUnique(new PrivateFolder(path));
 }

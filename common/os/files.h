@@ -12,17 +12,21 @@ namespace lockstep {
 
 // Hands the file to `take` piece by piece. A file that cannot be read is
 // InvalidArgument.
-absl::Status ReadInPieces(const std::string& path, absl::FunctionRef<absl::Status(std::string_view)> take);
+absl::Status ReadInPieces(
+    const std::string& path,
+    absl::FunctionRef<absl::Status(std::string_view)> take);
 
 // Also InvalidArgument, and quickly, if the file has more than `max_bytes`.
-absl::StatusOr<std::string> ReadFile(const std::string& path, int64_t max_bytes);
+absl::StatusOr<std::string> ReadFile(const std::string& path,
+                                     int64_t max_bytes);
 
 // A file that appears whole and synced, or not at all. Until Commit() any older
 // file at the path is untouched. A pipe or a device is written to directly.
 class DurableFile {
  public:
   // InvalidArgument if `path` cannot be written.
-  static absl::StatusOr<std::unique_ptr<DurableFile>> Create(const std::string& path);
+  static absl::StatusOr<std::unique_ptr<DurableFile>> Create(
+      const std::string& path);
   ~DurableFile();
 
   absl::Status Append(std::string_view bytes);

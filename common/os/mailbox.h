@@ -28,7 +28,8 @@ class Mailbox {
   std::optional<T> Take(absl::Duration timeout = absl::InfiniteDuration()) {
     const absl::MutexLock lock(mutex_);
     const auto ready = [this] { return closed_ || !items_.empty(); };
-    if (timeout > absl::ZeroDuration()) mutex_.AwaitWithTimeout(absl::Condition(&ready), timeout);
+    if (timeout > absl::ZeroDuration())
+      mutex_.AwaitWithTimeout(absl::Condition(&ready), timeout);
     if (items_.empty()) return std::nullopt;
     std::optional<T> item = std::move(items_.front());
     items_.pop_front();

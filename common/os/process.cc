@@ -15,14 +15,17 @@
 
 namespace lockstep {
 
-absl::StatusOr<std::unique_ptr<Process>> Process::Start(std::vector<std::string> command, const std::string& log) {
+absl::StatusOr<std::unique_ptr<Process>> Process::Start(
+    std::vector<std::string> command, const std::string& log) {
   std::vector<char*> arguments(command.size() + 1);
   for (size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0666);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY,
+                                   0);
+  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(),
+                                   O_WRONLY | O_CREAT | O_APPEND, 0666);
   posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
 
   // The child must not inherit blocked signals.
@@ -31,14 +34,18 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(std::vector<std::string>
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
 
   pid_t id = 0;
-  const int error = posix_spawn(&id, arguments[0], &files, &attributes, arguments.data(), environ);
+  const int error = posix_spawn(&id, arguments[0], &files, &attributes,
+                                arguments.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) {
-    return absl::InternalError(absl::StrFormat("cannot start %s with its log in %s: %s", command[0], log, std::strerror(error)));
+    return absl::InternalError(
+        absl::StrFormat("cannot start %s with its log in %s: %s", command[0],
+                        log, std::strerror(error)));
   }
   return absl::WrapUnique(new Process(id));
 }
@@ -68,7 +75,8 @@ void Process::Reap(int options) {
   int status = 0;
   const pid_t reaped = waitpid(id_, &status, options);
   if (reaped == id_) {
-    exit_code_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    exit_code_ =
+        WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   } else if (reaped < 0 && errno == ECHILD) {
     exit_code_ = 1;  // With SIGCHLD ignored, the kernel keeps no exit code.
   }

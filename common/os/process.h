@@ -16,7 +16,8 @@ namespace lockstep {
 class Process {
  public:
   // Runs `command`, whose first word is a path. Its output is added to `log`.
-  static absl::StatusOr<std::unique_ptr<Process>> Start(std::vector<std::string> command, const std::string& log);
+  static absl::StatusOr<std::unique_ptr<Process>> Start(
+      std::vector<std::string> command, const std::string& log);
   ~Process();
 
   pid_t id() const { return id_; }

@@ -25,8 +25,10 @@ std::optional<int> StartProgram(CLI::App& app, int argc, char** argv) {
 }
 
 void AddParentOption(CLI::App& app) {
-  app.add_option_function<int>("--parent", [](int parent) { EndWithParent(parent, SIGKILL); },
-                               "End as soon as this parent process does")->type_name("PID");
+  app.add_option_function<int>(
+         "--parent", [](int parent) { EndWithParent(parent, SIGKILL); },
+         "End as soon as this parent process does")
+      ->type_name("PID");
 }
 
 int ExitCode(const absl::Status& status) {

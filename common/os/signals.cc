@@ -28,7 +28,9 @@ void HoldStopSignals() {
 bool WaitForStopSignal(absl::Duration timeout) {
   const sigset_t signals = StopSignals();
   const timespec limit = absl::ToTimespec(timeout);
-  while (sigtimedwait(&signals, nullptr, timeout == absl::InfiniteDuration() ? nullptr : &limit) < 0) {
+  while (sigtimedwait(&signals, nullptr,
+                      timeout == absl::InfiniteDuration() ? nullptr : &limit) <
+         0) {
     if (errno != EINTR) return false;
   }
   return true;

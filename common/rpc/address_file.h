@@ -8,7 +8,9 @@ namespace lockstep {
 
 // Holds the address of the last coordinator to serve a state folder, so that a
 // command given only the folder can reach it. It may have ended since.
-inline std::string AddressFile(const std::string& state_folder) { return std::filesystem::path(state_folder) / "address"; }
+inline std::string AddressFile(const std::string& state_folder) {
+  return std::filesystem::path(state_folder) / "address";
+}
 
 // Empty if there is none.
 inline std::string ReadAddress(const std::string& state_folder) {

@@ -31,9 +31,12 @@ absl::Status CheckAddress(const std::string& address) {
   if (address.starts_with("unix:")) return absl::OkStatus();
   const size_t colon = address.rfind(':');
   int port = 0;
-  if (colon == std::string::npos || colon == 0 || absl::StrContains(address, '/') ||
-      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 0 || port > 65535) {
-    return BadInput("%s is not an address; write HOST:PORT, such as %s", Quoted(address), kDefaultAddress);
+  if (colon == std::string::npos || colon == 0 ||
+      absl::StrContains(address, '/') ||
+      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 0 ||
+      port > 65535) {
+    return BadInput("%s is not an address; write HOST:PORT, such as %s",
+                    Quoted(address), kDefaultAddress);
   }
   return absl::OkStatus();
 }
@@ -41,13 +44,16 @@ absl::Status CheckAddress(const std::string& address) {
 bool IsLocalAddress(const std::string& address) {
   const std::string host = address.substr(0, address.rfind(':'));
   in_addr ip = {};
-  return address.starts_with("unix:") || host == "localhost" || host == "[::1]" ||
-         (inet_pton(AF_INET, host.c_str(), &ip) == 1 && ntohl(ip.s_addr) >> 24 == 127);
+  return address.starts_with("unix:") || host == "localhost" ||
+         host == "[::1]" ||
+         (inet_pton(AF_INET, host.c_str(), &ip) == 1 &&
+          ntohl(ip.s_addr) >> 24 == 127);
 }
 
 std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
   grpc::ChannelArguments arguments;
-  SetSharedArguments([&](const char* name, int value) { arguments.SetInt(name, value); });
+  SetSharedArguments(
+      [&](const char* name, int value) { arguments.SetInt(name, value); });
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
@@ -55,23 +61,30 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
   // Despite its name, this is how long one attempt to connect may take.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kPingMilliseconds);
   arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(),
+                                   arguments);
 }
 
 void ConfigureServer(grpc::ServerBuilder& builder) {
-  SetSharedArguments([&](const char* name, int value) { builder.AddChannelArgument(name, value); });
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, kPingMilliseconds / 5);
+  SetSharedArguments([&](const char* name, int value) {
+    builder.AddChannelArgument(name, value);
+  });
+  builder.AddChannelArgument(
+      GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
+      kPingMilliseconds / 5);
   // Otherwise two coordinators would share a port without a word.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {
-  return absl::Status(static_cast<absl::StatusCode>(status.error_code()), status.error_message());
+  return absl::Status(static_cast<absl::StatusCode>(status.error_code()),
+                      status.error_message());
 }
 
 grpc::Status ToGrpc(const absl::Status& status) {
   // The message travels as metadata, of which a peer takes only a few KiB.
-  return grpc::Status(static_cast<grpc::StatusCode>(status.code()), std::string(status.message().substr(0, 2000)));
+  return grpc::Status(static_cast<grpc::StatusCode>(status.code()),
+                      std::string(status.message().substr(0, 2000)));
 }
 
 }  // namespace lockstep

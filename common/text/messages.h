@@ -13,7 +13,8 @@ namespace lockstep {
 
 // A fault in the job, the data or the command line: exit code 2.
 template <typename... Args>
-absl::Status BadInput(const absl::FormatSpec<Args...>& format, const Args&... args) {
+absl::Status BadInput(const absl::FormatSpec<Args...>& format,
+                      const Args&... args) {
   return absl::InvalidArgumentError(absl::StrFormat(format, args...));
 }
 
@@ -26,8 +27,10 @@ std::string Quoted(std::string_view text);
 // Quoted names with commas between. A long list shows only its two ends.
 std::string QuotedList(absl::Span<const std::string> names);
 
-// `did you mean "..."? ` with the nearest candidate, or nothing if none is near.
-std::string Suggestion(std::string_view name, absl::Span<const std::string> candidates);
+// `did you mean "..."? ` with the nearest candidate, or nothing if none is
+// near.
+std::string Suggestion(std::string_view name,
+                       absl::Span<const std::string> candidates);
 
 // 1,234,567
 std::string Grouped(int64_t number);

@@ -55,7 +55,8 @@ void MultiplyTile(const Tile& tile) {
     };
     HWY_UNROLL(24)
     for (int i = 0; i < kRows * kVectors; ++i) {
-      sums[i] = segment.from < 0 ? Splat(0) : hn::Load(kReals, at(segment.from, i));
+      sums[i] =
+          segment.from < 0 ? Splat(0) : hn::Load(kReals, at(segment.from, i));
     }
     const float* b = tile.panel + segment.begin * kPanelColumns;
     const int64_t* const end = tile.a_offsets + segment.end;
@@ -63,7 +64,8 @@ void MultiplyTile(const Tile& tile) {
          ++offset, b += kPanelColumns) {
       Real b_row[kVectors];
       HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v) b_row[v] = hn::Load(kReals, b + v * kWidth);
+      for (int v = 0; v < kVectors; ++v)
+        b_row[v] = hn::Load(kReals, b + v * kWidth);
       HWY_UNROLL(6)
       for (int r = 0; r < kRows - kOnes; ++r) {
         const Real a = Splat(a_rows[r][*offset]);
@@ -75,7 +77,8 @@ void MultiplyTile(const Tile& tile) {
       if constexpr (kOnes) {
         HWY_UNROLL(4)
         for (int v = 0; v < kVectors; ++v) {
-          sums[(kRows - 1) * kVectors + v] = sums[(kRows - 1) * kVectors + v] + b_row[v];
+          sums[(kRows - 1) * kVectors + v] =
+              sums[(kRows - 1) * kVectors + v] + b_row[v];
         }
       }
     }
@@ -88,15 +91,17 @@ void MultiplyTile(const Tile& tile) {
     float* const to = at(segment.to, 0);
     HWY_UNROLL(24)
     for (int i = 0; i < kRows * kVectors; ++i) {
-      hn::Store(sums[i], kReals, to + i / kVectors * kBlockColumns + i % kVectors * kWidth);
+      hn::Store(sums[i], kReals,
+                to + i / kVectors * kBlockColumns + i % kVectors * kWidth);
     }
   }
 }
 
 template <size_t... kIndex>
 constexpr auto TileTable(std::index_sequence<kIndex...> /*unused*/) {
-  return std::array{&MultiplyTile<kIndex / 2 / kTileVectors + 1,
-                                  kIndex / 2 % kTileVectors + 1, kIndex % 2 == 1>...};
+  return std::array{
+      &MultiplyTile<kIndex / 2 / kTileVectors + 1,
+                    kIndex / 2 % kTileVectors + 1, kIndex % 2 == 1>...};
 }
 
 auto ChooseTile(int64_t rows, int64_t columns, bool ones) {
@@ -131,7 +136,8 @@ class AxisWalk {
 
   void Fill(int64_t count, int64_t* offsets) {
     if (axis_.IsPlain()) {
-      for (int64_t i = 0; i < count; ++i) offsets[i] = offset_ + i * axis_.outer_stride;
+      for (int64_t i = 0; i < count; ++i)
+        offsets[i] = offset_ + i * axis_.outer_stride;
       offset_ += count * axis_.outer_stride;
     } else {
       for (int64_t i = 0; i < count; ++i) offsets[i] = Next();
@@ -146,7 +152,8 @@ class AxisWalk {
 };
 
 // Moves four terms of four columns, each column contiguous, into a panel.
-HWY_INLINE void Transpose4x4(const float* from, const int64_t* columns, float* to) {
+HWY_INLINE void Transpose4x4(const float* from, const int64_t* columns,
+                             float* to) {
   const hn::FixedTag<float, 4> d;
   const auto c0 = hn::LoadU(d, from + columns[0]);
   const auto c1 = hn::LoadU(d, from + columns[1]);
@@ -211,11 +218,12 @@ int ListSegments(const Block& block, int64_t begin, int64_t end, int& chain,
     if (first == end && last > end) break;
     const bool complete = last <= end;
     const int merges = complete ? std::countr_one<unsigned>(chain) : 0;
-    segments[count++] = {.begin = static_cast<int>(std::max(first, begin) - begin),
-                         .end = static_cast<int>(std::min(last, end) - begin),
-                         .from = first < begin ? in_progress : -1,
-                         .merges = merges,
-                         .to = complete ? merges : in_progress};
+    segments[count++] = {
+        .begin = static_cast<int>(std::max(first, begin) - begin),
+        .end = static_cast<int>(std::min(last, end) - begin),
+        .from = first < begin ? in_progress : -1,
+        .merges = merges,
+        .to = complete ? merges : in_progress};
     if (!complete) break;
   }
   return count;
@@ -227,7 +235,8 @@ template <Activation::Kind kActivation, Activation::Kind kGate>
 void Finish(const Block& block, int64_t first_row, int64_t rows,
             const float* bias, const float* sums) {
   const ProductArgs& product = *block.product;
-  const Activation activation = {kActivation, product.activation.negative_slope};
+  const Activation activation = {kActivation,
+                                 product.activation.negative_slope};
   const Gate gate = {{kGate, product.gate.activation.negative_slope},
                      product.gate.output};
   float* const out = product.out;
@@ -239,7 +248,8 @@ void Finish(const Block& block, int64_t first_row, int64_t rows,
       const int64_t index = first + r * stride + j;
       const Real sum = hn::Load(kReals, sums + r * kBlockColumns + j) +
                        hn::Load(kReals, bias + j);
-      access.Store(Pass(gate, index, access, Activate(activation, sum)), out + index);
+      access.Store(Pass(gate, index, access, Activate(activation, sum)),
+                   out + index);
     });
   }
 }
@@ -248,7 +258,8 @@ constexpr int kActivationKinds = Activation::kSigmoid + 1;
 
 // A product has an activation or a gate, never both.
 template <size_t... kKind>
-auto ChooseFinish(const ProductArgs& product, std::index_sequence<kKind...> /*unused*/) {
+auto ChooseFinish(const ProductArgs& product,
+                  std::index_sequence<kKind...> /*unused*/) {
   static constexpr std::array kActivated = {
       &Finish<static_cast<Activation::Kind>(kKind), Activation::kLinear>...};
   static constexpr std::array kGated = {
@@ -269,7 +280,8 @@ void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
   // same few sums, which stay in the first-level cache.
   const bool one_chunk = last_term - first_term <= kChunkTerms;
   const int root = std::countr_zero<unsigned>(block.chains);
-  const auto finish = ChooseFinish(product, std::make_index_sequence<kActivationKinds>());
+  const auto finish =
+      ChooseFinish(product, std::make_index_sequence<kActivationKinds>());
 
   HWY_ALIGN float bias[kBlockColumns] = {};
   if (product.bias != nullptr) {
@@ -279,15 +291,19 @@ void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
   Segment segments[kMaxLanes];
   Tile tile = {.a_offsets = a_offsets,
                .segments = segments,
-               .level_stride = (one_chunk ? kTileRows : block.row_end - block.row_begin) * kBlockColumns};
+               .level_stride =
+                   (one_chunk ? kTileRows : block.row_end - block.row_begin) *
+                   kBlockColumns};
 
   AxisWalk a_terms(product.a.columns, first_term);
   int chain = 0;
   for (int64_t begin = first_term; chain < block.chains; begin += kChunkTerms) {
     const int64_t terms = std::min(kChunkTerms, last_term - begin);
-    tile.segment_count = ListSegments(block, begin, begin + terms, chain, segments);
+    tile.segment_count =
+        ListSegments(block, begin, begin + terms, chain, segments);
     a_terms.Fill(terms, a_offsets);
-    Pack(product.b, begin, terms, block.column_begin, columns, workspace.packed.get());
+    Pack(product.b, begin, terms, block.column_begin, columns,
+         workspace.packed.get());
 
     AxisWalk a_rows(product.a.rows, block.row_begin);
     for (int64_t row = block.row_begin; row < block.row_end; row += kTileRows) {
@@ -296,8 +312,9 @@ void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
       for (int64_t r = 0; r < rows - ones; ++r) {
         tile.a_rows[r] = product.a.data + a_rows.Next();
       }
-      float* const strip = workspace.sums.get() +
-                           (one_chunk ? 0 : row - block.row_begin) * kBlockColumns;
+      float* const strip =
+          workspace.sums.get() +
+          (one_chunk ? 0 : row - block.row_begin) * kBlockColumns;
       for (int64_t j = 0; j < columns; j += kPanelColumns) {
         tile.panel = workspace.packed.get() + j * terms;
         tile.sums = strip + j;

@@ -31,9 +31,10 @@ class CpuDevice final : public Device {
   explicit CpuDevice(int threads) : pool_(threads), products_(pool_) {}
 
   std::string Description() const override {
-    return absl::StrFormat("%s, %d thread%s",
-                           hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()),
-                           pool_.threads(), pool_.threads() == 1 ? "" : "s");
+    return absl::StrFormat(
+        "%s, %d thread%s",
+        hwy::TargetName(hwy::SupportedAndGeneratedTargets().front()),
+        pool_.threads(), pool_.threads() == 1 ? "" : "s");
   }
 
   bool SharesHostMemory() const override { return true; }
@@ -41,17 +42,20 @@ class CpuDevice final : public Device {
   void* Allocate(Memory /*memory*/, size_t bytes) override {
     if (bytes == 0 || !status_.ok()) return nullptr;
     // Linux would grant more than there is, and kill the process on first use.
-    const auto installed = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    const auto installed =
+        static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     const size_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
     void* data = nullptr;
-    if (allocated_ + bytes > installed || posix_memalign(&data, alignment, bytes) != 0) {
+    if (allocated_ + bytes > installed ||
+        posix_memalign(&data, alignment, bytes) != 0) {
       status_ = absl::ResourceExhaustedError(absl::StrFormat(
           "out of memory: the model and a batch need over %d MiB; lower "
           "batch_size or make the layers smaller",
           (allocated_ + bytes) >> 20));
       return nullptr;
     }
-    // Products walk down columns, which touches a new small page with each term.
+    // Products walk down columns, which touches a new small page with each
+    // term.
     if (alignment == kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
     allocated_ += bytes;
     return std::memset(data, 0, bytes);
@@ -62,8 +66,12 @@ class CpuDevice final : public Device {
     allocated_ -= bytes;
   }
 
-  void Upload(const void* from, void* to, size_t bytes) override { std::memcpy(to, from, bytes); }
-  void Download(const void* from, void* to, size_t bytes) override { Upload(from, to, bytes); }
+  void Upload(const void* from, void* to, size_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+  void Download(const void* from, void* to, size_t bytes) override {
+    Upload(from, to, bytes);
+  }
   absl::Status Wait() override { return status_; }
 
   void Replay(std::unique_ptr<Recording>& /*recording*/,
@@ -72,10 +80,13 @@ class CpuDevice final : public Device {
   }
 
   void Product(const ProductArgs& args) override { products_.Product(args); }
-  void LaneProduct(const LaneProductArgs& args) override { products_.LaneProduct(args); }
+  void LaneProduct(const LaneProductArgs& args) override {
+    products_.LaneProduct(args);
+  }
 
   void Pad(const PadArgs& args) override {
-    Split(args.images, args.output.area() * args.channels * kCopyCost, cpu::Pad, args);
+    Split(args.images, args.output.area() * args.channels * kCopyCost, cpu::Pad,
+          args);
   }
 
   void Pool(const Pooling& pooling, const float* x, float* y) override {
@@ -83,10 +94,12 @@ class CpuDevice final : public Device {
   }
 
   void PoolBackward(const PoolBackwardArgs& args) override {
-    Split(args.pooling.images, ImageCost(args.pooling), cpu::PoolBackward, args);
+    Split(args.pooling.images, ImageCost(args.pooling), cpu::PoolBackward,
+          args);
   }
 
-  void Map(int64_t count, const float* x, Activation activation, Gate gate, float* y) override {
+  void Map(int64_t count, const float* x, Activation activation, Gate gate,
+           float* y) override {
     Split(count, kCopyCost, cpu::Map, x, activation, gate, y);
   }
 
@@ -96,7 +109,8 @@ class CpuDevice final : public Device {
 
   void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
                        const float* dy, Gate gate, float* dx) override {
-    Split(rows, width * kFormulaCost, cpu::SoftmaxBackward, width, y, dy, gate, dx);
+    Split(rows, width * kFormulaCost, cpu::SoftmaxBackward, width, y, dy, gate,
+          dx);
   }
 
   void Dropout(const DropoutArgs& args) override {
@@ -107,10 +121,16 @@ class CpuDevice final : public Device {
     Split(args.rows, args.width * kFormulaCost, cpu::ComputeLoss, args);
   }
 
-  void Update(const UpdateArgs& args) override { Split(args.count, kFormulaCost, cpu::Update, args); }
+  void Update(const UpdateArgs& args) override {
+    Split(args.count, kFormulaCost, cpu::Update, args);
+  }
 
-  void LstmForward(const LstmForwardArgs& args) override { SplitLstm(cpu::LstmForward, args); }
-  void LstmBackward(const LstmBackwardArgs& args) override { SplitLstm(cpu::LstmBackward, args); }
+  void LstmForward(const LstmForwardArgs& args) override {
+    SplitLstm(cpu::LstmForward, args);
+  }
+  void LstmBackward(const LstmBackwardArgs& args) override {
+    SplitLstm(cpu::LstmBackward, args);
+  }
 
  private:
   static int64_t ImageCost(const Pooling& pooling) {
@@ -118,19 +138,23 @@ class CpuDevice final : public Device {
   }
 
   template <typename Kernel, typename... Args>
-  void Split(int64_t count, int64_t cost_each, Kernel kernel, const Args&... args) {
-    pool_.Split(count, cost_each, [&](int64_t begin, int64_t end, int /*thread*/) {
-      kernel(begin, end, args...);
-    });
+  void Split(int64_t count, int64_t cost_each, Kernel kernel,
+             const Args&... args) {
+    pool_.Split(count, cost_each,
+                [&](int64_t begin, int64_t end, int /*thread*/) {
+                  kernel(begin, end, args...);
+                });
   }
 
   template <typename Kernel, typename Args>
   void SplitLstm(Kernel kernel, const Args& args) {
     const LstmTape& tape = args.tape;
-    const int64_t row_cost = int64_t{8} * tape.steps * tape.units * (tape.inputs + tape.units);
-    pool_.Split(tape.rows, row_cost, [&](int64_t begin, int64_t end, int thread) {
-      kernel(begin, end, args, products_, thread);
-    });
+    const int64_t row_cost =
+        int64_t{8} * tape.steps * tape.units * (tape.inputs + tape.units);
+    pool_.Split(tape.rows, row_cost,
+                [&](int64_t begin, int64_t end, int thread) {
+                  kernel(begin, end, args, products_, thread);
+                });
   }
 
   ThreadPool pool_;
@@ -141,7 +165,8 @@ class CpuDevice final : public Device {
 
 // Found once, because choosing a target hides the others from Highway.
 const std::vector<int64_t>& AllTargets() {
-  static const auto& targets = *new std::vector<int64_t>(hwy::SupportedAndGeneratedTargets());
+  static const auto& targets =
+      *new std::vector<int64_t>(hwy::SupportedAndGeneratedTargets());
   return targets;
 }
 
@@ -153,7 +178,8 @@ std::unique_ptr<Device> NewCpuDevice(int threads) {
 
 std::vector<std::string> CpuTargets() {
   std::vector<std::string> names;
-  for (const int64_t target : AllTargets()) names.emplace_back(hwy::TargetName(target));
+  for (const int64_t target : AllTargets())
+    names.emplace_back(hwy::TargetName(target));
   return names;
 }
 
@@ -164,8 +190,9 @@ absl::Status UseCpuTarget(std::string_view name) {
       return absl::OkStatus();
     }
   }
-  return absl::InvalidArgumentError(absl::StrFormat(
-      "this CPU has no target \"%s\"; it runs %s", name, absl::StrJoin(CpuTargets(), ", ")));
+  return absl::InvalidArgumentError(
+      absl::StrFormat("this CPU has no target \"%s\"; it runs %s", name,
+                      absl::StrJoin(CpuTargets(), ", ")));
 }
 
 }  // namespace lockstep

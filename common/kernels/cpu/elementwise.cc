@@ -22,11 +22,13 @@ struct SoftmaxScale {
 
 SoftmaxScale ScaleOf(const float* x, int64_t width) {
   SoftmaxScale scale = {x[0], 0};
-  for (int64_t j = 1; j < width; ++j) scale.max = scalar::Larger(scale.max, x[j]);
+  for (int64_t j = 1; j < width; ++j)
+    scale.max = scalar::Larger(scale.max, x[j]);
   ForEachVector(0, width, [&](int64_t j, auto access) HWY_ATTR {
     float terms[kWidth];
     Whole{}.Store(Exp(access.Load(x + j) - Splat(scale.max)), terms);
-    for (int64_t i = 0; i < std::min(kWidth, width - j); ++i) scale.sum += terms[i];
+    for (int64_t i = 0; i < std::min(kWidth, width - j); ++i)
+      scale.sum += terms[i];
   });
   return scale;
 }
@@ -43,7 +45,8 @@ void CrossEntropy(int64_t row, const LossArgs& args) {
   args.losses[row] = scalar::Log(scale.sum) - (x[label] - scale.max);
   if (args.gradients == nullptr) return;
   ForEachVector(0, args.width, [&](int64_t j, auto access) HWY_ATTR {
-    const Mask is_label = hn::RebindMask(kReals, hn::Iota(kBits, j) == SplatBits(label));
+    const Mask is_label =
+        hn::RebindMask(kReals, hn::Iota(kBits, j) == SplatBits(label));
     const Real slope = Probability(access.Load(x + j), scale) -
                        Select(is_label, Splat(1), Splat(0));
     access.Store(Pass(args.gate, first + j, access, slope * Splat(args.scale)),
@@ -53,13 +56,16 @@ void CrossEntropy(int64_t row, const LossArgs& args) {
 
 template <UpdateRule::Kind kKind>
 void UpdateWith(int64_t begin, int64_t end, UpdateArgs args) {
-  args.rule.kind = kKind;  // A constant, which takes the branches out of the loop.
+  args.rule.kind =
+      kKind;  // A constant, which takes the branches out of the loop.
   const int slots = args.rule.slots();
   ForEachVector(begin, end, [&](int64_t i, auto access) HWY_ATTR {
     Real weight = access.Load(args.weights + i);
     Real first = slots > 0 ? access.Load(args.slots + i) : Splat(0);
-    Real second = slots > 1 ? access.Load(args.slots + args.count + i) : Splat(0);
-    UpdateWeight(args.rule, access.Load(args.gradients + i), weight, first, second);
+    Real second =
+        slots > 1 ? access.Load(args.slots + args.count + i) : Splat(0);
+    UpdateWeight(args.rule, access.Load(args.gradients + i), weight, first,
+                 second);
     access.Store(weight, args.weights + i);
     if (slots > 0) access.Store(first, args.slots + i);
     if (slots > 1) access.Store(second, args.slots + args.count + i);
@@ -71,11 +77,13 @@ void UpdateWith(int64_t begin, int64_t end, UpdateArgs args) {
 void MapOnTarget(int64_t begin, int64_t end, const float* x,
                  Activation activation, Gate gate, float* y) {
   ForEachVector(begin, end, [&](int64_t i, auto access) HWY_ATTR {
-    access.Store(Pass(gate, i, access, Activate(activation, access.Load(x + i))), y + i);
+    access.Store(
+        Pass(gate, i, access, Activate(activation, access.Load(x + i))), y + i);
   });
 }
 
-void SoftmaxOnTarget(int64_t begin, int64_t end, int64_t width, const float* x, float* y) {
+void SoftmaxOnTarget(int64_t begin, int64_t end, int64_t width, const float* x,
+                     float* y) {
   for (int64_t first = begin * width; first < end * width; first += width) {
     const SoftmaxScale scale = ScaleOf(x + first, width);
     ForEachVector(first, first + width, [&](int64_t i, auto access) HWY_ATTR {
@@ -85,12 +93,15 @@ void SoftmaxOnTarget(int64_t begin, int64_t end, int64_t width, const float* x, 
 }
 
 void SoftmaxBackwardOnTarget(int64_t begin, int64_t end, int64_t width,
-                             const float* y, const float* dy, Gate gate, float* dx) {
+                             const float* y, const float* dy, Gate gate,
+                             float* dx) {
   for (int64_t first = begin * width; first < end * width; first += width) {
     float mean = 0;
-    for (int64_t i = first; i < first + width; ++i) mean = scalar::Fma(y[i], dy[i], mean);
+    for (int64_t i = first; i < first + width; ++i)
+      mean = scalar::Fma(y[i], dy[i], mean);
     ForEachVector(first, first + width, [&](int64_t i, auto access) HWY_ATTR {
-      const Real slope = access.Load(y + i) * (access.Load(dy + i) - Splat(mean));
+      const Real slope =
+          access.Load(y + i) * (access.Load(dy + i) - Splat(mean));
       access.Store(Pass(gate, i, access, slope), dx + i);
     });
   }
@@ -102,8 +113,10 @@ void DropoutOnTarget(int64_t begin, int64_t end, DropoutArgs args) {
     ForEachVector(0, args.width, [&](int64_t j, auto access) HWY_ATTR {
       const int64_t i = row * args.width + j;
       const Mask dropped = hn::RebindMask(
-          kReals, DropoutBits(key, args.salt, hn::Iota(kBits, j)) < SplatBits(args.threshold));
-      const Real kept = Select(dropped, Splat(0), access.Load(args.x + i) * Splat(args.scale));
+          kReals, DropoutBits(key, args.salt, hn::Iota(kBits, j)) <
+                      SplatBits(args.threshold));
+      const Real kept = Select(dropped, Splat(0),
+                               access.Load(args.x + i) * Splat(args.scale));
       access.Store(Pass(args.gate, i, access, kept), args.y + i);
     });
   }
@@ -117,10 +130,12 @@ void ComputeLossOnTarget(int64_t begin, int64_t end, LossArgs args) {
   ForEachVector(begin, end, [&](int64_t i, auto access) HWY_ATTR {
     Real value;
     Real slope;
-    PointLoss(args.loss, access.Load(args.outputs + i), access.Load(args.labels + i), value, slope);
+    PointLoss(args.loss, access.Load(args.outputs + i),
+              access.Load(args.labels + i), value, slope);
     access.Store(value, args.losses + i);
     if (args.gradients == nullptr) return;
-    access.Store(Pass(args.gate, i, access, slope * Splat(args.scale)), args.gradients + i);
+    access.Store(Pass(args.gate, i, access, slope * Splat(args.scale)),
+                 args.gradients + i);
   });
 }
 
@@ -157,13 +172,15 @@ void Map(int64_t begin, int64_t end, const float* x, Activation activation,
   HWY_DYNAMIC_DISPATCH(MapOnTarget)(begin, end, x, activation, gate, y);
 }
 
-void Softmax(int64_t begin, int64_t end, int64_t width, const float* x, float* y) {
+void Softmax(int64_t begin, int64_t end, int64_t width, const float* x,
+             float* y) {
   HWY_DYNAMIC_DISPATCH(SoftmaxOnTarget)(begin, end, width, x, y);
 }
 
 void SoftmaxBackward(int64_t begin, int64_t end, int64_t width, const float* y,
                      const float* dy, Gate gate, float* dx) {
-  HWY_DYNAMIC_DISPATCH(SoftmaxBackwardOnTarget)(begin, end, width, y, dy, gate, dx);
+  HWY_DYNAMIC_DISPATCH(SoftmaxBackwardOnTarget)(begin, end, width, y, dy, gate,
+                                                dx);
 }
 
 void Dropout(int64_t begin, int64_t end, const DropoutArgs& args) {

@@ -24,14 +24,16 @@ struct Window {
   template <typename Visit>
   HWY_INLINE void ForEachPixel(const Visit& visit) const {
     for (int64_t row = first; row < first + height; row += row_stride) {
-      for (int64_t pixel = row; pixel < row + width; pixel += pixel_stride) visit(pixel);
+      for (int64_t pixel = row; pixel < row + width; pixel += pixel_stride)
+        visit(pixel);
     }
   }
 };
 
 // Calls `visit(window, index of its output pixel)` for one image.
 template <typename Visit>
-HWY_INLINE void ForEachWindow(const Pooling& pooling, int64_t image, const Visit& visit) {
+HWY_INLINE void ForEachWindow(const Pooling& pooling, int64_t image,
+                              const Visit& visit) {
   const WindowGeometry g = pooling.geometry;
   const int64_t channels = pooling.channels;
   const int64_t row_stride = g.input.width * channels;
@@ -43,8 +45,10 @@ HWY_INLINE void ForEachWindow(const Pooling& pooling, int64_t image, const Visit
     for (int x = 0; x < g.output.width; ++x, out += channels) {
       const int x0 = x * g.stride.width - g.padding.width;
       const int left = std::max(x0, 0);
-      const int64_t columns = std::min(x0 + g.window.width, g.input.width) - left;
-      visit(Window{.first = (image * g.input.height + top) * row_stride + left * channels,
+      const int64_t columns =
+          std::min(x0 + g.window.width, g.input.width) - left;
+      visit(Window{.first = (image * g.input.height + top) * row_stride +
+                            left * channels,
                    .row_stride = row_stride,
                    .pixel_stride = channels,
                    .height = rows * row_stride,
@@ -57,26 +61,29 @@ HWY_INLINE void ForEachWindow(const Pooling& pooling, int64_t image, const Visit
 
 }  // namespace
 
-void PoolOnTarget(int64_t begin, int64_t end, Pooling pooling, const float* x, float* y) {
+void PoolOnTarget(int64_t begin, int64_t end, Pooling pooling, const float* x,
+                  float* y) {
   for (int64_t image = begin; image < end; ++image) {
-    ForEachWindow(pooling, image, [&](const Window& window, int64_t out) HWY_ATTR {
-      ForEachVector(0, pooling.channels, [&](int64_t c, auto access) HWY_ATTR {
-        Real result;
-        if (pooling.kind == Pooling::kMax) {
-          result = access.Load(x + window.first + c);
-          window.ForEachPixel([&](int64_t pixel) HWY_ATTR {
-            result = Larger(result, access.Load(x + pixel + c));
-          });
-        } else {
-          result = Splat(0);
-          window.ForEachPixel([&](int64_t pixel) HWY_ATTR {
-            result = result + access.Load(x + pixel + c);
-          });
-          result = result / Splat(window.count);
-        }
-        access.Store(result, y + out + c);
-      });
-    });
+    ForEachWindow(
+        pooling, image, [&](const Window& window, int64_t out) HWY_ATTR {
+          ForEachVector(
+              0, pooling.channels, [&](int64_t c, auto access) HWY_ATTR {
+                Real result;
+                if (pooling.kind == Pooling::kMax) {
+                  result = access.Load(x + window.first + c);
+                  window.ForEachPixel([&](int64_t pixel) HWY_ATTR {
+                    result = Larger(result, access.Load(x + pixel + c));
+                  });
+                } else {
+                  result = Splat(0);
+                  window.ForEachPixel([&](int64_t pixel) HWY_ATTR {
+                    result = result + access.Load(x + pixel + c);
+                  });
+                  result = result / Splat(window.count);
+                }
+                access.Store(result, y + out + c);
+              });
+        });
   }
 }
 
@@ -85,29 +92,35 @@ void PoolBackwardOnTarget(int64_t begin, int64_t end, PoolBackwardArgs args) {
   const int64_t size = pooling.geometry.input.area() * pooling.channels;
   for (int64_t image = begin; image < end; ++image) {
     std::fill_n(args.dx + image * size, size, 0.0F);
-    ForEachWindow(pooling, image, [&](const Window& window, int64_t out) HWY_ATTR {
-      ForEachVector(0, pooling.channels, [&](int64_t c, auto access) HWY_ATTR {
-        const auto add = [&](int64_t pixel, Real share) HWY_ATTR {
-          access.Store(access.Load(args.dx + pixel + c) + share, args.dx + pixel + c);
-        };
-        Real dy = access.Load(args.dy + out + c);
-        if (pooling.kind == Pooling::kMax) {
-          const Real max = access.Load(args.y + out + c);
-          window.ForEachPixel([&](int64_t pixel) HWY_ATTR {
-            const Mask is_max = access.Load(args.x + pixel + c) == max;
-            add(pixel, hn::IfThenElseZero(is_max, dy));
-            dy = hn::IfThenZeroElse(is_max, dy);
-          });
-        } else {
-          dy = dy / Splat(window.count);
-          window.ForEachPixel([&](int64_t pixel) HWY_ATTR { add(pixel, dy); });
-        }
-      });
-    });
+    ForEachWindow(
+        pooling, image, [&](const Window& window, int64_t out) HWY_ATTR {
+          ForEachVector(
+              0, pooling.channels, [&](int64_t c, auto access) HWY_ATTR {
+                const auto add = [&](int64_t pixel, Real share) HWY_ATTR {
+                  access.Store(access.Load(args.dx + pixel + c) + share,
+                               args.dx + pixel + c);
+                };
+                Real dy = access.Load(args.dy + out + c);
+                if (pooling.kind == Pooling::kMax) {
+                  const Real max = access.Load(args.y + out + c);
+                  window.ForEachPixel([&](int64_t pixel) HWY_ATTR {
+                    const Mask is_max = access.Load(args.x + pixel + c) == max;
+                    add(pixel, hn::IfThenElseZero(is_max, dy));
+                    dy = hn::IfThenZeroElse(is_max, dy);
+                  });
+                } else {
+                  dy = dy / Splat(window.count);
+                  window.ForEachPixel([&](int64_t pixel)
+                                          HWY_ATTR { add(pixel, dy); });
+                }
+              });
+        });
     if (args.gate.activation.kind == Activation::kLinear) continue;
-    ForEachVector(image * size, (image + 1) * size, [&](int64_t i, auto access) HWY_ATTR {
-      access.Store(Pass(args.gate, i, access, access.Load(args.dx + i)), args.dx + i);
-    });
+    ForEachVector(
+        image * size, (image + 1) * size, [&](int64_t i, auto access) HWY_ATTR {
+          access.Store(Pass(args.gate, i, access, access.Load(args.dx + i)),
+                       args.dx + i);
+        });
   }
 }
 
@@ -133,13 +146,15 @@ void Pad(int64_t begin, int64_t end, const PadArgs& args) {
       const int64_t row = args.offset.height + y * args.spacing.height;
       for (int64_t x = 0; x < args.input.width; x += run, from += run_floats) {
         const int64_t column = args.offset.width + x * args.spacing.width;
-        std::copy_n(from, run_floats, to + (row * args.output.width + column) * args.channels);
+        std::copy_n(from, run_floats,
+                    to + (row * args.output.width + column) * args.channels);
       }
     }
   }
 }
 
-void Pool(int64_t begin, int64_t end, const Pooling& pooling, const float* x, float* y) {
+void Pool(int64_t begin, int64_t end, const Pooling& pooling, const float* x,
+          float* y) {
   HWY_DYNAMIC_DISPATCH(PoolOnTarget)(begin, end, pooling, x, y);
 }
 

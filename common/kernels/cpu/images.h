@@ -9,7 +9,8 @@
 namespace lockstep::cpu {
 
 void Pad(int64_t begin, int64_t end, const PadArgs& args);
-void Pool(int64_t begin, int64_t end, const Pooling& pooling, const float* x, float* y);
+void Pool(int64_t begin, int64_t end, const Pooling& pooling, const float* x,
+          float* y);
 void PoolBackward(int64_t begin, int64_t end, const PoolBackwardArgs& args);
 
 }  // namespace lockstep::cpu

@@ -13,13 +13,15 @@ namespace lockstep::cpu::HWY_NAMESPACE {
 namespace {
 
 template <typename Access>
-HWY_INLINE LstmGates LoadGates(Access access, const float* from, int64_t units) {
+HWY_INLINE LstmGates LoadGates(Access access, const float* from,
+                               int64_t units) {
   return {access.Load(from), access.Load(from + units),
           access.Load(from + 2 * units), access.Load(from + 3 * units)};
 }
 
 template <typename Access>
-HWY_INLINE void StoreGates(Access access, const LstmGates& gates, float* to, int64_t units) {
+HWY_INLINE void StoreGates(Access access, const LstmGates& gates, float* to,
+                           int64_t units) {
   access.Store(gates.input, to);
   access.Store(gates.forget, to + units);
   access.Store(gates.candidate, to + 2 * units);
@@ -34,31 +36,35 @@ void LstmForwardOnTarget(int64_t begin, int64_t end, LstmForwardArgs args,
   const int64_t units = tape.units;
   const int64_t joined = tape.inputs + units;
   for (int64_t i = begin * tape.steps; i < end * tape.steps; ++i) {
-    std::copy_n(args.x + i * tape.inputs, tape.inputs, tape.joined + i * joined);
-    if (i % tape.steps == 0) std::fill_n(tape.joined + i * joined + tape.inputs, units, 0.0F);
+    std::copy_n(args.x + i * tape.inputs, tape.inputs,
+                tape.joined + i * joined);
+    if (i % tape.steps == 0)
+      std::fill_n(tape.joined + i * joined + tape.inputs, units, 0.0F);
   }
   for (int t = 0; t < tape.steps; ++t) {
     const int64_t first = begin * tape.steps + t;
     const bool last = t + 1 == tape.steps;
-    products.ProductInTask(
-        {.m = end - begin,
-         .n = 4 * units,
-         .k = joined,
-         .a = Operand::RowMajor(tape.joined + first * joined, tape.steps * joined),
-         .b = Operand::RowMajor(tape.weights, 4 * units),
-         .bias = tape.weights + joined * 4 * units,
-         .out = tape.gates + first * 4 * units},
-        tape.steps * 4 * units, thread);
+    products.ProductInTask({.m = end - begin,
+                            .n = 4 * units,
+                            .k = joined,
+                            .a = Operand::RowMajor(tape.joined + first * joined,
+                                                   tape.steps * joined),
+                            .b = Operand::RowMajor(tape.weights, 4 * units),
+                            .bias = tape.weights + joined * 4 * units,
+                            .out = tape.gates + first * 4 * units},
+                           tape.steps * 4 * units, thread);
     for (int64_t row = begin; row < end; ++row) {
       const int64_t i = row * tape.steps + t;
       ForEachVector(0, units, [&](int64_t u, auto access) HWY_ATTR {
         float* const stored_gates = tape.gates + i * 4 * units + u;
         LstmGates gates = LoadGates(access, stored_gates, units);
-        Real cell = t == 0 ? Splat(0) : access.Load(tape.cells + (i - 1) * units + u);
+        Real cell =
+            t == 0 ? Splat(0) : access.Load(tape.cells + (i - 1) * units + u);
         const Real h = LstmCell(gates, cell);
         StoreGates(access, gates, stored_gates, units);
         access.Store(cell, tape.cells + i * units + u);
-        if (!last) access.Store(h, tape.joined + (i + 1) * joined + tape.inputs + u);
+        if (!last)
+          access.Store(h, tape.joined + (i + 1) * joined + tape.inputs + u);
         if (tape.sequences || last) {
           access.Store(h, args.y + (tape.sequences ? i : row) * units + u);
         }
@@ -82,7 +88,10 @@ void LstmBackwardOnTarget(int64_t begin, int64_t end, LstmBackwardArgs args,
         float* const stored_gates = tape.gates + i * 4 * units + u;
         float* const carry = args.carry + row * 2 * units + u;
         const float* const cell = tape.cells + i * units + u;
-        const Real dy = has_dy ? access.Load(args.dy + (tape.sequences ? i : row) * units + u) : Splat(0);
+        const Real dy =
+            has_dy
+                ? access.Load(args.dy + (tape.sequences ? i : row) * units + u)
+                : Splat(0);
         LstmGates gates = LoadGates(access, stored_gates, units);
         Real dc = access.Load(carry + units);
         LstmCellBackward(gates, t == 0 ? Splat(0) : access.Load(cell - units),
@@ -96,8 +105,9 @@ void LstmBackwardOnTarget(int64_t begin, int64_t end, LstmBackwardArgs args,
         {.m = end - begin,
          .n = units,
          .k = 4 * units,
-         .a = Operand::RowMajor(tape.gates + (begin * tape.steps + t) * 4 * units,
-                                tape.steps * 4 * units),
+         .a = Operand::RowMajor(
+             tape.gates + (begin * tape.steps + t) * 4 * units,
+             tape.steps * 4 * units),
          .b = Operand::RowMajor(recurrent, 4 * units).Transposed(),
          .out = args.carry + begin * 2 * units},
         2 * units, thread);
@@ -120,7 +130,8 @@ void LstmForward(int64_t begin, int64_t end, const LstmForwardArgs& args,
 
 void LstmBackward(int64_t begin, int64_t end, const LstmBackwardArgs& args,
                   Products& products, int thread) {
-  HWY_DYNAMIC_DISPATCH(LstmBackwardOnTarget)(begin, end, args, products, thread);
+  HWY_DYNAMIC_DISPATCH(LstmBackwardOnTarget)(begin, end, args, products,
+                                             thread);
 }
 
 }  // namespace lockstep::cpu

@@ -69,16 +69,19 @@ void Products::Product(const ProductArgs& args) {
   Grid grid(args.m, args.n, args.k);
   grid.ShareAmong(pool_.ThreadsFor(Cost(args.m, args.n, args.k)));
   const int64_t bounds[] = {0, args.k};
-  const Block whole = {.product = &args, .out_stride = args.n, .bounds = bounds};
+  const Block whole = {
+      .product = &args, .out_stride = args.n, .bounds = bounds};
   pool_.Run(grid.size(), [&](int64_t task, int thread) {
     MultiplyBlock(grid.At(task, whole), workspaces_[thread]);
   });
 }
 
-void Products::ProductInTask(const ProductArgs& args, int64_t out_stride, int thread) {
+void Products::ProductInTask(const ProductArgs& args, int64_t out_stride,
+                             int thread) {
   const Grid grid(args.m, args.n, args.k);
   const int64_t bounds[] = {0, args.k};
-  const Block whole = {.product = &args, .out_stride = out_stride, .bounds = bounds};
+  const Block whole = {
+      .product = &args, .out_stride = out_stride, .bounds = bounds};
   for (int64_t i = 0; i < grid.size(); ++i) {
     MultiplyBlock(grid.At(i, whole), workspaces_[thread]);
   }
@@ -100,11 +103,13 @@ void Products::LaneProduct(const LaneProductArgs& args) {
   Grid grid(rows, args.n, terms);
   int parts = 1;
   while (args.m < 2 * kLongBlockRows && parts < lanes &&
-         grid.size() * parts % threads != 0 && grid.size() * parts < 4 * threads) {
+         grid.size() * parts % threads != 0 &&
+         grid.size() * parts < 4 * threads) {
     parts *= 2;
   }
   grid.ShareAmong(DivCeil(threads, parts));
-  subtree_sums_.resize(std::max<size_t>(subtree_sums_.size(), (parts - 1) * size));
+  subtree_sums_.resize(
+      std::max<size_t>(subtree_sums_.size(), (parts - 1) * size));
   const auto sums_of = [&](int64_t part) {
     return part == 0 ? args.out : subtree_sums_.data() + (part - 1) * size;
   };

@@ -12,7 +12,8 @@ namespace lockstep::cpu {
 // cut never changes a result: each element's chain stays in one block.
 class Products {
  public:
-  explicit Products(ThreadPool& pool) : pool_(pool), workspaces_(pool.threads()) {}
+  explicit Products(ThreadPool& pool)
+      : pool_(pool), workspaces_(pool.threads()) {}
 
   void Product(const ProductArgs& args);
   void LaneProduct(const LaneProductArgs& args);

@@ -68,13 +68,15 @@ void ThreadPool::Run(int64_t tasks, absl::FunctionRef<void(int64_t, int)> run) {
   }
   run(0, 0);
   RunUnclaimedTasks(0);
-  for (int attempt = 0; unfinished_ > 0; attempt = std::min(attempt + 1, kSpins)) {
+  for (int attempt = 0; unfinished_ > 0;
+       attempt = std::min(attempt + 1, kSpins)) {
     Relax(attempt);
   }
 }
 
 int ThreadPool::ThreadsFor(int64_t cost) const {
-  return static_cast<int>(std::clamp<int64_t>(cost / kMinCostPerThread, 1, threads()));
+  return static_cast<int>(
+      std::clamp<int64_t>(cost / kMinCostPerThread, 1, threads()));
 }
 
 void ThreadPool::Split(int64_t count, int64_t cost_each,

@@ -66,12 +66,16 @@ HWY_NOINLINE inline Real Fma(Real a, Real b, Real c) {
 
 // Access to a whole vector, or to the first `count` floats of one.
 struct Whole {
-  HWY_INLINE Real Load(const float* from) const { return hn::LoadU(kReals, from); }
+  HWY_INLINE Real Load(const float* from) const {
+    return hn::LoadU(kReals, from);
+  }
   HWY_INLINE void Store(Real x, float* to) const { hn::StoreU(x, kReals, to); }
 };
 struct Part {
   size_t count;
-  HWY_INLINE Real Load(const float* from) const { return hn::LoadN(kReals, from, count); }
+  HWY_INLINE Real Load(const float* from) const {
+    return hn::LoadN(kReals, from, count);
+  }
   HWY_INLINE void Store(Real x, float* to) const {
     // A masked store is many times slower than this on AMD cores.
     float floats[kWidth];
@@ -92,9 +96,11 @@ HWY_INLINE void ForEachVector(int64_t begin, int64_t end, const Visit& visit) {
 
 // Sends the gradients at `index` through `gate`.
 template <typename Access>
-HWY_INLINE Real Pass(const Gate& gate, int64_t index, Access access, Real gradient) {
+HWY_INLINE Real Pass(const Gate& gate, int64_t index, Access access,
+                     Real gradient) {
   if (gate.activation.kind == Activation::kLinear) return gradient;
-  return Deactivate(gate.activation, access.Load(gate.output + index), gradient);
+  return Deactivate(gate.activation, access.Load(gate.output + index),
+                    gradient);
 }
 
 }  // namespace lockstep::cpu::HWY_NAMESPACE
