@@ -5,4 +5,4 @@ dependencies:
   - shellcheck=0.11.0
   - ruff=0.16.9
   - mypy=2.3.0
-  - python=3.13
+  - python>=3.11
