@@ -2,3 +2,26 @@ find_package(Eigen3 CONFIG REQUIRED)
 find_package(GTest CONFIG REQUIRED)
 
 include(maths.cmake)
+if(LOCKSTEP_MATHS_ONLY)
+  return()
+endif()
+
+# What needs no daemon. The pytest suites in cli/ and cluster/ run the programs.
+add_executable(parts_test
+  client/progress_display_test.cc
+  coordinator/core_test.cc
+  coordinator/reducer_test.cc
+  data/cell_test.cc
+  data/exact_sum_test.cc
+  job/job_file_test.cc
+  model/architecture_test.cc
+  model/classes_test.cc
+  worker/batch_feed_test.cc
+  worker/early_stopping_test.cc
+  small_jobs.cc)
+target_link_libraries(parts_test PRIVATE
+  lockstep_client lockstep_coordinator_core lockstep_worker_core GTest::gmock_main)
+target_precompile_headers(parts_test PRIVATE
+  <gmock/gmock.h> <absl/status/statusor.h> <google/protobuf/message.h>)
+target_compile_options(parts_test PRIVATE -O0)
+add_test(NAME parts COMMAND parts_test)

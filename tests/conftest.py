@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from daemons import Cluster
+from harness import CLASSIFIER, REGRESSION, ROOT, sales, write_csv
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """Each test works in a new folder with 1,001 rows and two jobs on them."""
+    monkeypatch.chdir(tmp_path)
+    write_csv("sales.csv", sales(1001))
+    Path("sold.yaml").write_text(CLASSIFIER)
+    Path("price.yaml").write_text(REGRESSION)
+    return tmp_path
+
+
+@pytest.fixture
+def cluster(folder):
+    with Cluster(folder / "cluster") as running:
+        yield running
+
+
+@pytest.fixture
+def shared():
+    path = ROOT.parent / "shared"
+    if not path.is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"{path} is absent, and this test reads its jobs and data")
+    return path

@@ -1,0 +1,94 @@
+"""A coordinator and its workers, as real processes on loopback."""
+
+import os
+import subprocess
+
+from harness import BIN, environment, lockstep, report, wait_for
+
+
+class Cluster:
+    """Owns its processes, and prints their logs when it ends, for a failed test's report."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.state = folder / "state"
+        self.address = "127.0.0.1:0"
+        self.processes = []
+        self.workers = {}
+        folder.mkdir()
+
+    def __enter__(self):
+        self.start_coordinator()
+        return self
+
+    def __exit__(self, *_):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+        logs = {
+            log.name: log.read_text(errors="replace") for log in sorted(self.folder.glob("*.log"))
+        }
+        for name, text in logs.items():
+            print(f"--- {name}\n{text[-20000:]}")
+        assert not any("Sanitizer" in text or "runtime error" in text for text in logs.values())
+
+    def spawn(self, program, name, *flags, **variables):
+        with open(self.folder / f"{name}.log", "a") as log:
+            process = subprocess.Popen(
+                [BIN / program, "--parent", str(os.getpid()), *map(str, flags)],
+                stdout=log,
+                stderr=log,
+                env=environment(**variables),
+            )
+        self.processes.append(process)
+        return process
+
+    def start_coordinator(self, *flags, **variables):
+        """On a free port at first, and on the same one ever after."""
+        address_file = self.state / "address"
+        address_file.unlink(missing_ok=True)
+        self.coordinator = self.spawn(
+            "lockstep-coordinator",
+            "coordinator",
+            "--listen",
+            self.address,
+            "--state",
+            self.state,
+            *flags,
+            **variables,
+        )
+        wait_for(lambda: address_file.exists() or self.coordinator.poll() is not None)
+        self.address = address_file.read_text().strip()
+
+    def add_worker(self, *flags, threads=1, **variables):
+        name = f"w{len(self.workers) + 1}"
+        self.workers[name] = self.spawn(
+            "lockstep-worker",
+            name,
+            "--coordinator",
+            self.address,
+            "--name",
+            name,
+            "--threads",
+            threads,
+            *flags,
+            **variables,
+        )
+        return name
+
+    def add_workers(self, count, *flags, **options):
+        names = [self.add_worker(*flags, **options) for _ in range(count)]
+        wait_for(lambda: set(names) <= set(self.attached()))
+        return names
+
+    def attached(self):
+        return {worker["name"]: worker for worker in self.report("workers")["workers"]}
+
+    def command(self, *arguments, code=0):
+        return lockstep(*arguments, "--coordinator", self.address, code=code)
+
+    def report(self, *arguments, code=0):
+        return report(*arguments, "--coordinator", self.address, code=code)
+
+    def wait_until(self, run, condition):
+        return wait_for(lambda: condition(seen := self.report("inspect", run)) and seen)

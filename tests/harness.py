@@ -1,0 +1,132 @@
+"""Runs the real programs on small, seeded data."""
+
+import csv
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BIN = Path(os.environ.get("LOCKSTEP_TEST_BIN", ROOT / "build" / "bin")).resolve()
+DEADLINE = 300
+COLUMNS = ["size", "age", "shop", "price", "sold"]
+
+
+def environment(**more):
+    variables = {k: v for k, v in os.environ.items() if k != "LOCKSTEP_COORDINATOR"}
+    return variables | more
+
+
+def lockstep(*arguments, code=0, **variables):
+    result = subprocess.run(
+        [BIN / "lockstep", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=DEADLINE,
+        env=environment(**variables),
+        check=False,
+    )
+    assert result.returncode == code, result.stderr
+    return result
+
+
+def report(*arguments, code=0):
+    return json.loads(lockstep(*arguments, "--json", code=code).stdout)
+
+
+def refusal(*arguments):
+    """The message of a command that must exit with 2 before any training."""
+    message = lockstep(*arguments, code=2).stderr
+    assert "epoch 1" not in message
+    return message
+
+
+def start(*arguments, **options):
+    defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(
+        [BIN / "lockstep", *map(str, arguments)], env=environment(), **defaults | options
+    )
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + DEADLINE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return value
+
+
+def sets(**keys):
+    """--set options, with __ for each dot of a key's path."""
+    return [f"--set={key.replace('__', '.')}={value}" for key, value in keys.items()]
+
+
+def draws(seed):
+    """Numbers below 1,000 that no Python release can change, since digests depend on them."""
+    while True:
+        seed = (seed * 6364136223846793005 + 1442695040888963407) % 2**64
+        yield (seed >> 33) % 1000
+
+
+def sales(count, seed=1):
+    """Rows of COLUMNS with gaps in `age`. `price` and `sold` follow from the others."""
+    draw = draws(seed)
+    rows = []
+    for _ in range(count):
+        size, age, shop = next(draw) / 8, next(draw) % 60, next(draw) % 3
+        price = 1000 + 40 * size - 20 * age + 500 * shop + next(draw) / 4
+        sold = "yes" if price < 3500 else "no"
+        rows.append(
+            [
+                size,
+                age if next(draw) > 50 else None,
+                ["north", "south", "café, east"][shop],
+                price,
+                sold,
+            ]
+        )
+    return rows
+
+
+def write_csv(path, rows, header=COLUMNS, **dialect):
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        csv.writer(file, **{"lineterminator": "\n"} | dialect).writerows(
+            [header, *rows] if header else rows
+        )
+    return Path(path)
+
+
+CLASSIFIER = """\
+data:
+  train: sales.csv
+  label: sold
+  ignore: [price]
+  validation_split: 0.2
+model:
+  - dense: {units: 12, activation: relu}
+  - dropout: {rate: 0.25}
+  - dense: {units: 1, activation: sigmoid}
+loss: binary_cross_entropy
+optimizer: {adam: {learning_rate: 0.02}}
+metrics: [accuracy, auc]
+batch_size: 50
+lanes: 8
+epochs: 3
+"""
+
+REGRESSION = """\
+data:
+  train: sales.csv
+  label: price
+  ignore: [sold]
+  validation_split: 0.2
+model:
+  - dense: {units: 8, activation: tanh}
+  - dense: {units: 1}
+loss: huber
+optimizer: {sgd: {learning_rate: 0.05, momentum: 0.9}}
+metrics: [mae]
+batch_size: 64
+epochs: 5
+"""
