@@ -20,3 +20,24 @@ set(disabled_targets
 list(JOIN disabled_targets "|" disabled_targets)
 target_compile_definitions(lockstep_kernels PRIVATE
   "HWY_DISABLED_TARGETS=(${disabled_targets})")
+
+if(LOCKSTEP_CUDA)
+  add_library(lockstep_cuda STATIC
+    cuda/cuda_device.cc
+    cuda/elementwise.cu
+    cuda/graphs.cc
+    cuda/images.cu
+    cuda/lane_product.cu
+    cuda/product.cu
+    cuda/resident_lstm.cu
+    cuda/softmax.cu
+    cuda/stepwise_lstm.cu
+    cuda/tiles.cc)
+  target_link_libraries(lockstep_cuda PUBLIC lockstep_base CUDA::cudart_static)
+  # Every operation rounds as IEEE 754 says, and only fmaf is fused.
+  target_compile_options(lockstep_cuda PRIVATE
+    "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--ftz=false;--prec-div=true;--prec-sqrt=true>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>")
+  target_link_libraries(lockstep_kernels PRIVATE lockstep_cuda)
+  set_property(SOURCE devices.cc APPEND PROPERTY COMPILE_DEFINITIONS LOCKSTEP_CUDA)
+endif()

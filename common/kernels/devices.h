@@ -8,7 +8,8 @@
 
 namespace lockstep {
 
-// Opens the device that a user names with --device. `threads` is for the CPU.
+// Opens the device that a user names with --device: cpu, cuda, or cuda:N for
+// GPU number N. `threads` is for the CPU.
 // Returns InvalidArgument, with the cause, if this build or machine lacks it.
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(std::string_view name,
                                                    int threads);

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+
+#include "common/kernels/arguments.h"
+#include "common/kernels/scalar_math.h"
+
+namespace lockstep::cuda {
+
+// Neighbouring floats that one instruction loads or stores.
+template <int kWidth>
+struct alignas(kWidth * sizeof(float)) Pack {
+  float values[kWidth];
+
+  __device__ static Pack Load(const float* from) {
+    return *reinterpret_cast<const Pack*>(from);
+  }
+  __device__ void Store(float* to) const {
+    *reinterpret_cast<Pack*>(to) = *this;
+  }
+  __device__ float& operator[](int i) { return values[i]; }
+  __device__ float operator[](int i) const { return values[i]; }
+};
+
+// Whether a Pack<4> may start at each of the pointers. Null ones count.
+template <typename... Floats>
+bool AlignedForFours(const Floats*... pointers) {
+  return ((reinterpret_cast<uintptr_t>(pointers) % sizeof(Pack<4>) == 0) &&
+          ...);
+}
+
+// Carries the gradients from element `index` on through the gate.
+template <int kWidth>
+__device__ Pack<kWidth> Pass(const Gate& gate, int64_t index,
+                             Pack<kWidth> gradients) {
+  if (gate.output == nullptr) return gradients;
+  const auto outputs = Pack<kWidth>::Load(gate.output + index);
+#pragma unroll
+  for (int i = 0; i < kWidth; ++i) {
+    gradients[i] =
+        scalar::Deactivate(gate.activation, outputs[i], gradients[i]);
+  }
+  return gradients;
+}
+
+__device__ inline float Pass(const Gate& gate, int64_t index, float gradient) {
+  return Pass(gate, index, Pack<1>{gradient})[0];
+}
+
+}  // namespace lockstep::cuda

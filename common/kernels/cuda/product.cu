@@ -1,0 +1,39 @@
+#include "common/kernels/cuda/kernels.h"
+#include "common/kernels/cuda/tile_product.cuh"
+
+namespace lockstep::cuda {
+namespace {
+
+struct OneChain {
+  static constexpr bool kMany = false;
+  int64_t terms;
+
+  __device__ int count() const { return 1; }
+  __device__ int64_t Start(int chain) const { return chain * terms; }
+};
+
+}  // namespace
+
+void Product(Queue& queue, const ProductArgs& args, int64_t row_stride) {
+  if (args.m == 0 || args.n == 0) return;
+  const int tile = PlanTiles(queue, args.m, args.n, args.k, 1).tile;
+  const Operand columns = args.b.Transposed();
+  const bool across = args.b.columns.IsContiguous();
+  const TileProductArgs<OneChain> product = {
+      .a = {args.a, args.m, RowsComeInFours(args.a, args.k)},
+      .b = {columns, args.n,
+            across ? RowsComeInFours(args.b, args.n)
+                   : RowsComeInFours(columns, args.k)},
+      .chains = {args.k},
+      .out = {args.out, args.m, args.n, row_stride, args.bias, args.activation,
+              args.gate}};
+  if (across) {
+    LaunchTiles<Order::kAlongTerms, Order::kAcrossLines>(queue, tile, 1,
+                                                         product);
+  } else {
+    LaunchTiles<Order::kAlongTerms, Order::kAlongTerms>(queue, tile, 1,
+                                                        product);
+  }
+}
+
+}  // namespace lockstep::cuda
