@@ -25,8 +25,11 @@ constexpr double kThreeUlps = 3 * 0x1p-23;
 TEST(FormulasTest, StayWithinThreeUlps) {
   const auto tanh = [](double x) { return std::tanh(x); };
   const auto sigmoid = [](double x) { return 1 / (1 + std::exp(-x)); };
-  EXPECT_LT(WorstError(-1e-30F, -64, Exp, [](double x) { return std::exp(x); }), kThreeUlps);
-  EXPECT_LT(WorstError(1e-37F, 1e38F, Log, [](double x) { return std::log(x); }), kThreeUlps);
+  EXPECT_LT(WorstError(-1e-30F, -64, Exp, [](double x) { return std::exp(x); }),
+            kThreeUlps);
+  EXPECT_LT(
+      WorstError(1e-37F, 1e38F, Log, [](double x) { return std::log(x); }),
+      kThreeUlps);
   EXPECT_LT(WorstError(1e-30F, 1e30F, Tanh, tanh), kThreeUlps);
   EXPECT_LT(WorstError(-1e-30F, -1e30F, Tanh, tanh), kThreeUlps);
   EXPECT_LT(WorstError(1e-30F, 1e30F, Sigmoid, sigmoid), kThreeUlps);
@@ -49,7 +52,9 @@ TEST(FormulasTest, PassNanOn) {
   EXPECT_TRUE(std::isnan(Exp(kNan)));
   EXPECT_TRUE(std::isnan(Log(kNan)));
   for (int kind = Activation::kLinear; kind <= Activation::kSigmoid; ++kind) {
-    EXPECT_TRUE(std::isnan(Activate({static_cast<Activation::Kind>(kind)}, kNan))) << kind;
+    EXPECT_TRUE(
+        std::isnan(Activate({static_cast<Activation::Kind>(kind)}, kNan)))
+        << kind;
   }
   for (int kind = Loss::kBinaryCrossEntropy; kind <= Loss::kHuber; ++kind) {
     float value = 0;

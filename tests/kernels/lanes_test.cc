@@ -26,7 +26,8 @@ TEST(LanesTest, LayoutCountsEachLanesPositions) {
 
 TEST(LanesTest, SubtreesAreAlignedAndFewest) {
   EXPECT_EQ(Subtrees({0, 8}), (std::vector<LaneRange>{{0, 8}}));
-  EXPECT_EQ(Subtrees({3, 11}), (std::vector<LaneRange>{{3, 1}, {4, 4}, {8, 4}, {12, 2}}));
+  EXPECT_EQ(Subtrees({3, 11}),
+            (std::vector<LaneRange>{{3, 1}, {4, 4}, {8, 4}, {12, 2}}));
 }
 
 TEST(LanesTest, SiblingsAddInTreeOrderHoweverTheyAreDealt) {
@@ -34,7 +35,9 @@ TEST(LanesTest, SiblingsAddInTreeOrderHoweverTheyAreDealt) {
     std::vector<std::string> names = {"a", "b", "c", "d", "e", "f", "g", "h"};
     struct Expression {
       std::string* text;
-      void operator+=(const Expression& other) const { *text = "(" + *text + *other.text + ")"; }
+      void operator+=(const Expression& other) const {
+        *text = "(" + *text + *other.text + ")";
+      }
     };
     std::vector<Expression> values(8);
     std::vector<SubtreeSum<Expression>> sums(8);
@@ -55,7 +58,8 @@ TEST(RandomTest, PermuteVisitsEveryIndexOnce) {
     std::vector<uint64_t> indices(size);
     std::iota(indices.begin(), indices.end(), 0);
     std::vector<uint64_t> permuted = indices;
-    for (uint64_t& index : permuted) index = Random(size, Random::kDeal).Permute(index, size);
+    for (uint64_t& index : permuted)
+      index = Random(size, Random::kDeal).Permute(index, size);
     EXPECT_TRUE(size < 16 || permuted != indices);
     std::ranges::sort(permuted);
     EXPECT_EQ(permuted, indices);

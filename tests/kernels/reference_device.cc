@@ -14,17 +14,23 @@ float At(const Operand& matrix, int64_t i, int64_t j) {
 }
 
 float Pass(const Gate& gate, int64_t index, float gradient) {
-  return gate.output ? scalar::Deactivate(gate.activation, gate.output[index], gradient) : gradient;
+  return gate.output
+             ? scalar::Deactivate(gate.activation, gate.output[index], gradient)
+             : gradient;
 }
 
-float LaneTree(const LaneProductArgs& args, int64_t i, int64_t j, LaneRange lanes) {
+float LaneTree(const LaneProductArgs& args, int64_t i, int64_t j,
+               LaneRange lanes) {
   if (const int half = lanes.count / 2; half > 0) {
-    return LaneTree(args, i, j, {lanes.first, half}) + LaneTree(args, i, j, {lanes.first + half, half});
+    return LaneTree(args, i, j, {lanes.first, half}) +
+           LaneTree(args, i, j, {lanes.first + half, half});
   }
   float sum = 0;
   const int64_t end = args.layout.Start(lanes.end()) * args.terms_per_row;
-  for (int64_t t = args.layout.Start(lanes.first) * args.terms_per_row; t < end; ++t) {
-    sum = std::fma(i == args.m ? 1 : At(args.a, i, t), args.b[t * args.n + j], sum);
+  for (int64_t t = args.layout.Start(lanes.first) * args.terms_per_row; t < end;
+       ++t) {
+    sum = std::fma(i == args.m ? 1 : At(args.a, i, t), args.b[t * args.n + j],
+                   sum);
   }
   return sum;
 }
@@ -32,17 +38,22 @@ float LaneTree(const LaneProductArgs& args, int64_t i, int64_t j, LaneRange lane
 // For each output element, the indices of the inputs in its window.
 std::vector<std::vector<int64_t>> Windows(const Pooling& pooling) {
   const WindowGeometry& g = pooling.geometry;
-  std::vector<std::vector<int64_t>> windows(pooling.images * g.output.area() * pooling.channels);
+  std::vector<std::vector<int64_t>> windows(pooling.images * g.output.area() *
+                                            pooling.channels);
   for (size_t out = 0; out < windows.size(); ++out) {
     const int64_t pixel = out / pooling.channels;
     const int64_t image = pixel / g.output.area();
     for (int tap = 0; tap < g.window.area(); ++tap) {
-      const int64_t y = pixel / g.output.width % g.output.height * g.stride.height -
-                        g.padding.height + tap / g.window.width;
-      const int64_t x = pixel % g.output.width * g.stride.width - g.padding.width + tap % g.window.width;
+      const int64_t y =
+          pixel / g.output.width % g.output.height * g.stride.height -
+          g.padding.height + tap / g.window.width;
+      const int64_t x = pixel % g.output.width * g.stride.width -
+                        g.padding.width + tap % g.window.width;
       if (y < 0 || y >= g.input.height || x < 0 || x >= g.input.width) continue;
-      windows[out].push_back(((image * g.input.height + y) * g.input.width + x) * pooling.channels +
-                             out % pooling.channels);
+      windows[out].push_back(
+          ((image * g.input.height + y) * g.input.width + x) *
+              pooling.channels +
+          out % pooling.channels);
     }
   }
   return windows;
@@ -72,12 +83,21 @@ class ReferenceDevice final : public Device {
  public:
   std::string Description() const override { return "scalar reference"; }
   bool SharesHostMemory() const override { return true; }
-  void* Allocate(Memory /*memory*/, size_t bytes) override { return std::calloc(bytes, 1); }
-  void Free(Memory /*memory*/, void* data, size_t /*bytes*/) override { std::free(data); }
-  void Upload(const void* from, void* to, size_t bytes) override { std::memcpy(to, from, bytes); }
-  void Download(const void* from, void* to, size_t bytes) override { Upload(from, to, bytes); }
+  void* Allocate(Memory /*memory*/, size_t bytes) override {
+    return std::calloc(bytes, 1);
+  }
+  void Free(Memory /*memory*/, void* data, size_t /*bytes*/) override {
+    std::free(data);
+  }
+  void Upload(const void* from, void* to, size_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+  void Download(const void* from, void* to, size_t bytes) override {
+    Upload(from, to, bytes);
+  }
   absl::Status Wait() override { return absl::OkStatus(); }
-  void Replay(std::unique_ptr<Recording>& /*recording*/, absl::FunctionRef<void()> calls) override {
+  void Replay(std::unique_ptr<Recording>& /*recording*/,
+              absl::FunctionRef<void()> calls) override {
     calls();
   }
 
@@ -85,9 +105,11 @@ class ReferenceDevice final : public Device {
     for (int64_t i = 0; i < args.m; ++i) {
       for (int64_t j = 0; j < args.n; ++j) {
         float sum = 0;
-        for (int64_t t = 0; t < args.k; ++t) sum = std::fma(At(args.a, i, t), At(args.b, t, j), sum);
+        for (int64_t t = 0; t < args.k; ++t)
+          sum = std::fma(At(args.a, i, t), At(args.b, t, j), sum);
         sum += args.bias ? args.bias[j] : 0.0F;
-        args.out[i * args.n + j] = Pass(args.gate, i * args.n + j, scalar::Activate(args.activation, sum));
+        args.out[i * args.n + j] = Pass(args.gate, i * args.n + j,
+                                        scalar::Activate(args.activation, sum));
       }
     }
   }
@@ -102,10 +124,15 @@ class ReferenceDevice final : public Device {
     std::fill_n(args.y, args.images * args.output.area() * args.channels, 0.0F);
     for (int64_t pixel = 0; pixel < args.images * args.input.area(); ++pixel) {
       const int64_t image = pixel / args.input.area();
-      const int64_t y = args.offset.height + pixel / args.input.width % args.input.height * args.spacing.height;
-      const int64_t x = args.offset.width + pixel % args.input.width * args.spacing.width;
-      std::copy_n(args.x + pixel * args.channels, args.channels,
-                  args.y + ((image * args.output.height + y) * args.output.width + x) * args.channels);
+      const int64_t y = args.offset.height + pixel / args.input.width %
+                                                 args.input.height *
+                                                 args.spacing.height;
+      const int64_t x =
+          args.offset.width + pixel % args.input.width * args.spacing.width;
+      std::copy_n(
+          args.x + pixel * args.channels, args.channels,
+          args.y + ((image * args.output.height + y) * args.output.width + x) *
+                       args.channels);
     }
   }
 
@@ -117,13 +144,16 @@ class ReferenceDevice final : public Device {
         max = std::max(max, x[i]);
         sum += x[i];
       }
-      *y++ = pooling.kind == Pooling::kMax ? max : sum / static_cast<float>(window.size());
+      *y++ = pooling.kind == Pooling::kMax
+                 ? max
+                 : sum / static_cast<float>(window.size());
     }
   }
 
   void PoolBackward(const PoolBackwardArgs& args) override {
     const Pooling& pooling = args.pooling;
-    const int64_t size = pooling.images * pooling.geometry.input.area() * pooling.channels;
+    const int64_t size =
+        pooling.images * pooling.geometry.input.area() * pooling.channels;
     std::fill_n(args.dx, size, 0.0F);
     const auto windows = Windows(pooling);
     for (size_t out = 0; out < windows.size(); ++out) {
@@ -139,12 +169,15 @@ class ReferenceDevice final : public Device {
     Map(size, args.dx, {}, args.gate, args.dx);
   }
 
-  void Map(int64_t count, const float* x, Activation activation, Gate gate, float* y) override {
-    for (int64_t i = 0; i < count; ++i) y[i] = Pass(gate, i, scalar::Activate(activation, x[i]));
+  void Map(int64_t count, const float* x, Activation activation, Gate gate,
+           float* y) override {
+    for (int64_t i = 0; i < count; ++i)
+      y[i] = Pass(gate, i, scalar::Activate(activation, x[i]));
   }
 
   void Softmax(int64_t rows, int64_t width, const float* x, float* y) override {
-    for (int64_t row = 0; row < rows; ++row) SoftmaxRow(x + row * width, width, y + row * width);
+    for (int64_t row = 0; row < rows; ++row)
+      SoftmaxRow(x + row * width, width, y + row * width);
   }
 
   void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
@@ -152,15 +185,18 @@ class ReferenceDevice final : public Device {
     for (int64_t i = 0; i < rows * width; ++i) {
       const int64_t first = i / width * width;
       float mean = 0;
-      for (int64_t j = first; j < first + width; ++j) mean = std::fma(y[j], dy[j], mean);
+      for (int64_t j = first; j < first + width; ++j)
+        mean = std::fma(y[j], dy[j], mean);
       dx[i] = Pass(gate, i, y[i] * (dy[i] - mean));
     }
   }
 
   void Dropout(const DropoutArgs& args) override {
     for (int64_t i = 0; i < args.rows * args.width; ++i) {
-      const uint32_t bits = scalar::DropoutBits(args.row_keys[i / args.width], args.salt, i % args.width);
-      args.y[i] = Pass(args.gate, i, bits >= args.threshold ? args.x[i] * args.scale : 0);
+      const uint32_t bits = scalar::DropoutBits(args.row_keys[i / args.width],
+                                                args.salt, i % args.width);
+      args.y[i] = Pass(args.gate, i,
+                       bits >= args.threshold ? args.x[i] * args.scale : 0);
     }
   }
 
@@ -170,11 +206,13 @@ class ReferenceDevice final : public Device {
       const float* x = args.outputs + row * args.width;
       if (args.loss.kind == Loss::kCrossEntropy) {
         const int label = static_cast<int>(args.labels[row]);
-        args.losses[row] = scalar::Log(SoftmaxRow(x, args.width, slopes.data())) -
-                           (x[label] - *std::max_element(x, x + args.width));
+        args.losses[row] =
+            scalar::Log(SoftmaxRow(x, args.width, slopes.data())) -
+            (x[label] - *std::max_element(x, x + args.width));
         slopes[label] -= 1;
       } else {
-        scalar::PointLoss(args.loss, *x, args.labels[row], args.losses[row], slopes[0]);
+        scalar::PointLoss(args.loss, *x, args.labels[row], args.losses[row],
+                          slopes[0]);
       }
       for (int64_t j = 0; args.gradients != nullptr && j < args.width; ++j) {
         const int64_t i = row * args.width + j;
@@ -186,9 +224,10 @@ class ReferenceDevice final : public Device {
   void Update(const UpdateArgs& args) override {
     float unused = 0;
     for (int64_t i = 0; i < args.count; ++i) {
-      scalar::UpdateWeight(args.rule, args.gradients[i], args.weights[i],
-                           args.rule.slots() > 0 ? args.slots[i] : unused,
-                           args.rule.slots() > 1 ? args.slots[args.count + i] : unused);
+      scalar::UpdateWeight(
+          args.rule, args.gradients[i], args.weights[i],
+          args.rule.slots() > 0 ? args.slots[i] : unused,
+          args.rule.slots() > 1 ? args.slots[args.count + i] : unused);
     }
   }
 
@@ -202,9 +241,17 @@ class ReferenceDevice final : public Device {
       for (int64_t i = row * tape.steps; i < (row + 1) * tape.steps; ++i) {
         float* const joined = tape.joined + i * width;
         float* const z = tape.gates + i * 4 * units;
-        std::ranges::copy(h, std::copy_n(args.x + i * tape.inputs, tape.inputs, joined));
-        Product({1, 4 * units, width, Operand::RowMajor(joined, width),
-                 Operand::RowMajor(tape.weights, 4 * units), tape.weights + width * 4 * units, {}, {}, z});
+        std::ranges::copy(
+            h, std::copy_n(args.x + i * tape.inputs, tape.inputs, joined));
+        Product({1,
+                 4 * units,
+                 width,
+                 Operand::RowMajor(joined, width),
+                 Operand::RowMajor(tape.weights, 4 * units),
+                 tape.weights + width * 4 * units,
+                 {},
+                 {},
+                 z});
         for (int64_t u = 0; u < units; ++u) {
           scalar::LstmGates gates = LoadGates(z + u, units);
           h[u] = scalar::LstmCell(gates, c[u]);
@@ -219,7 +266,8 @@ class ReferenceDevice final : public Device {
   void LstmBackward(const LstmBackwardArgs& args) override {
     const LstmTape& tape = args.tape;
     const int64_t units = tape.units;
-    const Operand recurrent = Operand::RowMajor(tape.weights + tape.inputs * 4 * units, 4 * units);
+    const Operand recurrent =
+        Operand::RowMajor(tape.weights + tape.inputs * 4 * units, 4 * units);
     for (int64_t row = 0; row < tape.rows; ++row) {
       std::vector<float> r(units);
       std::vector<float> dc(units);
@@ -228,14 +276,23 @@ class ReferenceDevice final : public Device {
         float* const z = tape.gates + i * 4 * units;
         for (int64_t u = 0; u < units; ++u) {
           float dy = 0;
-          if (tape.sequences || t == tape.steps - 1) dy = args.dy[(tape.sequences ? i : row) * units + u];
+          if (tape.sequences || t == tape.steps - 1)
+            dy = args.dy[(tape.sequences ? i : row) * units + u];
           scalar::LstmGates gates = LoadGates(z + u, units);
-          scalar::LstmCellBackward(gates, t > 0 ? tape.cells[(i - 1) * units + u] : 0,
+          scalar::LstmCellBackward(gates,
+                                   t > 0 ? tape.cells[(i - 1) * units + u] : 0,
                                    tape.cells[i * units + u], r[u] + dy, dc[u]);
           StoreGates(gates, z + u, units);
         }
-        Product({1, units, 4 * units, Operand::RowMajor(z, 4 * units), recurrent.Transposed(),
-                 nullptr, {}, {}, r.data()});
+        Product({1,
+                 units,
+                 4 * units,
+                 Operand::RowMajor(z, 4 * units),
+                 recurrent.Transposed(),
+                 nullptr,
+                 {},
+                 {},
+                 r.data()});
       }
     }
   }
@@ -243,6 +300,8 @@ class ReferenceDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> NewReferenceDevice() { return std::make_unique<ReferenceDevice>(); }
+std::unique_ptr<Device> NewReferenceDevice() {
+  return std::make_unique<ReferenceDevice>();
+}
 
 }  // namespace lockstep

@@ -1,12 +1,15 @@
 #include "tests/kernels/test_devices.h"
 
+#include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "common/kernels/cpu/cpu_device.h"
 #include "glog/logging.h"
 
 namespace lockstep {
+namespace {
 
-std::vector<DeviceChoice> AllDevices() {
+std::vector<DeviceChoice> CpuDevices() {
   std::vector<DeviceChoice> choices;
   for (const std::string& target : CpuTargets()) {
     for (const int threads : {1, 3}) {
@@ -17,6 +20,19 @@ std::vector<DeviceChoice> AllDevices() {
     }
   }
   return choices;
+}
+
+std::vector<DeviceChoice>& Chosen() {
+  static auto& devices = *new std::vector<DeviceChoice>(CpuDevices());
+  return devices;
+}
+
+}  // namespace
+
+std::vector<DeviceChoice> AllDevices() { return Chosen(); }
+
+void TestOn(std::vector<DeviceChoice> devices) {
+  Chosen() = std::move(devices);
 }
 
 DeviceTest::~DeviceTest() { CHECK(UseCpuTarget(CpuTargets().front()).ok()); }

@@ -16,10 +16,16 @@ struct DeviceChoice {
   std::function<std::unique_ptr<Device>()> create;
 };
 
-inline void PrintTo(const DeviceChoice& choice, std::ostream* out) { *out << choice.name; }
+inline void PrintTo(const DeviceChoice& choice, std::ostream* out) {
+  *out << choice.name;
+}
 
-// Every Highway target that this CPU runs, on one thread and on three.
+// Every Highway target that this CPU runs, on one thread and on three, unless
+// TestOn() has named other devices.
 std::vector<DeviceChoice> AllDevices();
+
+// Call it before InitGoogleTest().
+void TestOn(std::vector<DeviceChoice> devices);
 
 // A test that is run once for each of AllDevices().
 class DeviceTest : public testing::TestWithParam<DeviceChoice> {

@@ -6,11 +6,13 @@
 #include "common/nn/activation.h"
 #include "common/nn/conv2d.h"
 #include "common/nn/dense.h"
+#include "common/nn/digest.h"
 #include "common/nn/dropout.h"
 #include "common/nn/lstm.h"
 #include "common/nn/pooling2d.h"
 #include "common/nn/replica.h"
 #include "glog/logging.h"
+#include "tests/kernels/test_devices.h"
 #include "tests/status_assertions.h"
 
 namespace lockstep {
@@ -36,20 +38,31 @@ class GradientTest : public testing::TestWithParam<Case> {
   static Network Build() {
     const Case& c = GetParam();
     Network network({2});
-    CHECK(network.Add("before", NewDense({2}, {static_cast<int>(ElementCount(c.input)), kTanh})).ok());
+    CHECK(network
+              .Add("before",
+                   NewDense({2},
+                            {static_cast<int>(ElementCount(c.input)), kTanh}))
+              .ok());
     CHECK(network.Reshape(c.input).ok());
     CHECK(network.Add("tested", c.layer(c.input).value()).ok());
     CHECK(network.Reshape({-1}).ok());
     const int outputs = c.loss.kind == Loss::kCrossEntropy ? 4 : 1;
-    CHECK(network.Add("after", NewDense(network.output_shape(), {outputs, c.last_activation})).ok());
+    CHECK(network
+              .Add("after", NewDense(network.output_shape(),
+                                     {outputs, c.last_activation}))
+              .ok());
     return network;
   }
 
-  double MeanLoss(const std::vector<float>& weights, std::vector<float>* gradient = nullptr) {
-    const auto replica = Replica::Create(*device_, Build(), weights,
-                                         {GetParam().loss, 3, Optimizer::Sgd(1), kLayout.held}).value();
+  static double MeanLoss(Device& device, const std::vector<float>& weights,
+                         std::vector<float>* gradient = nullptr) {
+    const auto replica =
+        Replica::Create(device, Build(), weights,
+                        {GetParam().loss, 3, Optimizer::Sgd(1), kLayout.held})
+            .value();
     const BatchSlots batch = replica->NextBatch();
-    std::ranges::copy(std::vector<float>{0.9, -0.4, -0.7, 0.8, 0.3, 1.1}, batch.features.begin());
+    std::ranges::copy(std::vector<float>{0.9, -0.4, -0.7, 0.8, 0.3, 1.1},
+                      batch.features.begin());
     std::ranges::copy(std::vector<float>{1, 0, 1}, batch.labels.begin());
     std::iota(batch.row_keys.begin(), batch.row_keys.end(), 5);
     replica->Stage(3);
@@ -62,34 +75,51 @@ class GradientTest : public testing::TestWithParam<Case> {
     return std::accumulate(losses.begin(), losses.end(), 0.0) / 3;
   }
 
- private:
-  const std::unique_ptr<Device> device_ = NewCpuDevice(1);
+  static std::vector<float> Weights() {
+    std::vector<float> weights(Build().weight_count());
+    for (size_t i = 0; i < weights.size(); ++i) {
+      weights[i] = 0.6F * Random(3, Random::kWeights).Signed(i);
+    }
+    return weights;
+  }
 };
 
 TEST_P(GradientTest, MatchesFiniteDifferences) {
   const Network network = Build();
-  std::vector<float> weights(network.weight_count());
-  for (size_t i = 0; i < weights.size(); ++i) {
-    weights[i] = 0.6F * Random(3, Random::kWeights).Signed(i);
-  }
+  const std::vector<float> weights = Weights();
+  const std::unique_ptr<Device> cpu = NewCpuDevice(1);
   std::vector<float> gradient;
-  MeanLoss(weights, &gradient);
+  MeanLoss(*cpu, weights, &gradient);
 
   for (const Parameter& parameter : network.parameters()) {
     double error = 0;
     double norm = 0;
-    for (int64_t i = parameter.offset; i < parameter.offset + ElementCount(parameter.shape); ++i) {
+    for (int64_t i = parameter.offset;
+         i < parameter.offset + ElementCount(parameter.shape); ++i) {
       constexpr float kNudge = 0x1p-10F;
       std::vector<float> above = weights;
       std::vector<float> below = weights;
       above[i] += kNudge;
       below[i] -= kNudge;
-      const double slope = (MeanLoss(above) - MeanLoss(below)) / (above[i] - below[i]);
+      const double slope = (MeanLoss(*cpu, above) - MeanLoss(*cpu, below)) /
+                           (above[i] - below[i]);
       error = std::hypot(error, slope - gradient[i]);
       norm = std::hypot(norm, slope);
     }
     EXPECT_LT(error, 0.01 * norm) << parameter.name;
   }
+}
+
+TEST_P(GradientTest, HasTheSameBitsOnEveryDevice) {
+  std::vector<float> expected;
+  const double loss = MeanLoss(*NewCpuDevice(1), Weights(), &expected);
+  for (const DeviceChoice& choice : AllDevices()) {
+    std::vector<float> gradient;
+    EXPECT_EQ(MeanLoss(*choice.create(), Weights(), &gradient), loss)
+        << choice.name;
+    EXPECT_EQ(WeightDigest(gradient), WeightDigest(expected)) << choice.name;
+  }
+  ASSERT_OK(UseCpuTarget(CpuTargets().front()));
 }
 
 std::vector<Case> Cases() {
@@ -100,7 +130,8 @@ std::vector<Case> Cases() {
     return [=](const Shape& input) { return NewConv2d(input, options); };
   };
   const auto pooling = [](Pooling::Kind kind, WindowOptions window) {
-    return [=](const Shape& input) { return NewPooling2d(input, kind, window); };
+    return
+        [=](const Shape& input) { return NewPooling2d(input, kind, window); };
   };
   const auto lstm = [](LstmOptions options) {
     return [=](const Shape& input) { return NewLstm(input, options); };
@@ -117,9 +148,15 @@ std::vector<Case> Cases() {
       {"ConvSame", {4, 3, 2}, conv({2, {{2, 3}, {1, 1}, true}, kTanh, false})},
       {"ConvSameStrided", {5, 6, 1}, conv({3, {{3, 3}, {2, 2}, true}})},
       {"MaxPooling", {5, 4, 2}, pooling(Pooling::kMax, {{2, 2}, {2, 2}})},
-      {"MaxPoolingOverlapping", {3, 3, 2}, pooling(Pooling::kMax, {{2, 3}, {1, 2}, true})},
-      {"AveragePooling", {4, 5, 2}, pooling(Pooling::kAverage, {{3, 2}, {1, 2}, true})},
-      {"Dropout", {12}, [](const Shape& input) { return NewDropout(input, 0.4, 1); }},
+      {"MaxPoolingOverlapping",
+       {3, 3, 2},
+       pooling(Pooling::kMax, {{2, 3}, {1, 2}, true})},
+      {"AveragePooling",
+       {4, 5, 2},
+       pooling(Pooling::kAverage, {{3, 2}, {1, 2}, true})},
+      {"Dropout",
+       {12},
+       [](const Shape& input) { return NewDropout(input, 0.4, 1); }},
       {"Relu", {7}, activation({Activation::kRelu})},
       {"LeakyRelu", {7}, activation({Activation::kLeakyRelu, 0.3F})},
       {"Tanh", {7}, activation(kTanh)},
@@ -129,13 +166,18 @@ std::vector<Case> Cases() {
       {"LstmSequences", {3, 2}, lstm({3, true})},
       {"CrossEntropy", {5}, dense({3}), {Loss::kCrossEntropy}},
       {"BinaryCrossEntropy", {5}, dense({3}), {Loss::kBinaryCrossEntropy}},
-      {"SquaredErrorAfterSigmoid", {5}, dense({3}), {Loss::kSquaredError}, {Activation::kSigmoid}},
+      {"SquaredErrorAfterSigmoid",
+       {5},
+       dense({3}),
+       {Loss::kSquaredError},
+       {Activation::kSigmoid}},
       {"AbsoluteError", {5}, dense({3}), {Loss::kAbsoluteError}},
       {"Huber", {5}, dense({3}), {Loss::kHuber, 0.7F}},
   };
 }
 
-INSTANTIATE_TEST_SUITE_P(All, GradientTest, testing::ValuesIn(Cases()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(All, GradientTest, testing::ValuesIn(Cases()),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace lockstep

@@ -3,69 +3,99 @@
 #include <Eigen/Core>
 #include <numeric>
 
-#include "common/kernels/cpu/cpu_device.h"
 #include "common/nn/conv2d.h"
 #include "common/nn/dense.h"
 #include "common/nn/dropout.h"
 #include "common/nn/lstm.h"
 #include "common/nn/network.h"
 #include "common/nn/pooling2d.h"
+#include "tests/kernels/test_devices.h"
 #include "tests/status_assertions.h"
 
 namespace lockstep {
 namespace {
 
 using testing::ElementsAre;
-using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Matrix =
+    Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-std::vector<float> Forward(const LayerOr& made, const std::vector<float>& parameters,
-                           const std::vector<float>& x, const uint64_t* key = nullptr) {
-  static Device& device = *NewCpuDevice(1).release();
-  Layer& layer = *made.value();
-  std::vector<float> y(ElementCount(layer.OutputShape()));
-  layer.Reserve(device, 1, false);
-  layer.Forward({.device = device, .rows = 1, .training = key != nullptr, .row_keys = key},
-                parameters.data(), x.data(), y.data());
-  return y;
-}
+class LayerValuesTest : public DeviceTest {
+ protected:
+  std::vector<float> Forward(const LayerOr& made,
+                             const std::vector<float>& parameters,
+                             const std::vector<float>& x,
+                             const uint64_t* key = nullptr) {
+    Layer& layer = *made.value();
+    layer.Reserve(device(), 1, false);
+    const Mirror<float> weights = Uploaded(parameters);
+    const Mirror<float> input = Uploaded(x);
+    const Mirror<uint64_t> keys =
+        Uploaded<uint64_t>({key != nullptr ? *key : 0});
+    Mirror<float> y(device(), ElementCount(layer.OutputShape()));
+    layer.Forward({.device = device(),
+                   .rows = 1,
+                   .training = key != nullptr,
+                   .row_keys = keys.on_device()},
+                  weights.on_device(), input.on_device(), y.on_device());
+    y.Download(y.size());
+    EXPECT_EQ(device().Wait(), absl::OkStatus());
+    return {y.host().begin(), y.host().end()};
+  }
+
+ private:
+  template <typename T>
+  Mirror<T> Uploaded(const std::vector<T>& values) {
+    Mirror<T> array(device(), std::ssize(values));
+    std::ranges::copy(values, array.host().begin());
+    array.Upload(array.size());
+    return array;
+  }
+};
 
 const std::vector<float> kOneToNine = {1, 2, 3, 4, 5, 6, 7, 8, 9};
 
-TEST(LayerValuesTest, DenseIsAMatrixProductPlusABias) {
+TEST_P(LayerValuesTest, DenseIsAMatrixProductPlusABias) {
   const Matrix x = Matrix::Random(3, 37);
   const Matrix parameters = Matrix::Random(38, 21);
-  const Matrix expected = x.lazyProduct(parameters.topRows(37)).rowwise() + parameters.row(37);
+  const Matrix expected =
+      x.lazyProduct(parameters.topRows(37)).rowwise() + parameters.row(37);
   const std::vector<float> y =
-      Forward(NewDense({3, 37}, {21}), {parameters.data(), parameters.data() + parameters.size()},
+      Forward(NewDense({3, 37}, {21}),
+              {parameters.data(), parameters.data() + parameters.size()},
               {x.data(), x.data() + x.size()});
   EXPECT_TRUE(Matrix::Map(y.data(), 3, 21).isApprox(expected));
 }
 
-TEST(LayerValuesTest, ConvolutionPadsBottomAndRightFirst) {
+TEST_P(LayerValuesTest, ConvolutionPadsBottomAndRightFirst) {
   // The kernel's four taps each fill one decimal digit.
   const std::vector<float> kernel = {1000, 100, 10, 1, 0.5};
   EXPECT_THAT(Forward(NewConv2d({3, 3, 1}, {1, {{2, 2}}}), kernel, kOneToNine),
               ElementsAre(1245.5, 2356.5, 4578.5, 5689.5));
-  EXPECT_THAT(Forward(NewConv2d({3, 3, 1}, {1, {{2, 2}, {2, 2}, true}}), kernel, kOneToNine),
+  EXPECT_THAT(Forward(NewConv2d({3, 3, 1}, {1, {{2, 2}, {2, 2}, true}}), kernel,
+                      kOneToNine),
               ElementsAre(1245.5, 3060.5, 7800.5, 9000.5));
 }
 
-TEST(LayerValuesTest, ConvolutionKernelIsChannelsByFilters) {
-  EXPECT_THAT(Forward(NewConv2d({1, 1, 2}, {.filters = 2, .use_bias = false}), {1, 2, 3, 4}, {10, 1}),
+TEST_P(LayerValuesTest, ConvolutionKernelIsChannelsByFilters) {
+  EXPECT_THAT(Forward(NewConv2d({1, 1, 2}, {.filters = 2, .use_bias = false}),
+                      {1, 2, 3, 4}, {10, 1}),
               ElementsAre(13, 24));
 }
 
-TEST(LayerValuesTest, PoolingIgnoresPadding) {
+TEST_P(LayerValuesTest, PoolingIgnoresPadding) {
   const WindowOptions window = {{2, 2}, {2, 2}, true};
-  EXPECT_THAT(Forward(NewPooling2d({3, 3, 1}, Pooling::kAverage, window), {}, kOneToNine),
+  EXPECT_THAT(Forward(NewPooling2d({3, 3, 1}, Pooling::kAverage, window), {},
+                      kOneToNine),
               ElementsAre(3, 4.5, 7.5, 9));
-  EXPECT_THAT(Forward(NewPooling2d({1, 3, 1}, Pooling::kMax, window), {}, {-1, -2, -3}),
-              ElementsAre(-1, -3));
+  EXPECT_THAT(
+      Forward(NewPooling2d({1, 3, 1}, Pooling::kMax, window), {}, {-1, -2, -3}),
+      ElementsAre(-1, -3));
 }
 
-TEST(LayerValuesTest, DropoutDropsItsShareIndependentlyAndOnlyInTraining) {
+TEST_P(LayerValuesTest, DropoutDropsItsShareIndependentlyAndOnlyInTraining) {
   const std::vector<float> ones(40'000, 1);
-  const uint64_t keys[] = {Random(0, Random::kDropout).Bits(0), Random(0, Random::kDropout).Bits(1)};
+  const uint64_t keys[] = {Random(0, Random::kDropout).Bits(0),
+                           Random(0, Random::kDropout).Bits(1)};
   const auto drop = [&](int layer, const uint64_t* key) {
     return Forward(NewDropout({40'000}, 0.75, layer), {}, ones, key);
   };
@@ -74,18 +104,23 @@ TEST(LayerValuesTest, DropoutDropsItsShareIndependentlyAndOnlyInTraining) {
   EXPECT_THAT(kept, testing::Each(testing::AnyOf(0, 4)));
   EXPECT_NEAR(std::ranges::count(kept, 4), 10'000, 300);
   for (const std::vector<float>& other : {drop(1, keys), drop(0, keys + 1)}) {
-    EXPECT_NEAR(std::inner_product(kept.begin(), kept.end(), other.begin(), 0.0) / 16, 2500, 200);
+    EXPECT_NEAR(
+        std::inner_product(kept.begin(), kept.end(), other.begin(), 0.0) / 16,
+        2500, 200);
   }
 }
 
-TEST(LayerValuesTest, LstmFollowsKerasGateOrder) {
-  const std::vector<float> w = {0.1, 0.2, 0.3, 0.4, -0.5, 0.6, -0.7, 0.8, 0.9, 1, -1.1, 1.2};
+TEST_P(LayerValuesTest, LstmFollowsKerasGateOrder) {
+  const std::vector<float> w = {0.1,  0.2, 0.3, 0.4, -0.5, 0.6,
+                                -0.7, 0.8, 0.9, 1,   -1.1, 1.2};
   const std::vector<float> x = {1.5, -2};
   const std::vector<float> y = Forward(NewLstm({2, 1}, {1, true}), w, x);
   double h = 0;
   double c = 0;
   for (int t = 0; t < 2; ++t) {
-    const auto z = [&](int gate) { return w[gate] * x[t] + w[4 + gate] * h + w[8 + gate]; };
+    const auto z = [&](int gate) {
+      return w[gate] * x[t] + w[4 + gate] * h + w[8 + gate];
+    };
     const auto sigmoid = [&](int gate) { return 1 / (1 + std::exp(-z(gate))); };
     c = sigmoid(1) * c + sigmoid(0) * std::tanh(z(2));
     h = sigmoid(3) * std::tanh(c);
@@ -93,7 +128,10 @@ TEST(LayerValuesTest, LstmFollowsKerasGateOrder) {
   }
 }
 
-TEST(LayerValuesTest, InitialWeightsFollowKeras) {
+INSTANTIATE_TEST_SUITE_P(All, LayerValuesTest, testing::ValuesIn(AllDevices()),
+                         testing::PrintToStringParamName());
+
+TEST(InitialWeightsTest, FollowKeras) {
   Network network({5, 30});
   ASSERT_OK(network.Add("lstm", *NewLstm({5, 30}, {10})));
   const std::vector<float> weights = network.InitialWeights(4);
@@ -102,7 +140,8 @@ TEST(LayerValuesTest, InitialWeightsFollowKeras) {
   EXPECT_NEAR(kernel.maxCoeff(), limit, 0.01 * limit);
   EXPECT_NEAR(kernel.minCoeff(), -limit, 0.01 * limit);
   const auto recurrent = Matrix::Map(&weights[1200], 10, 40);
-  EXPECT_TRUE(Matrix(recurrent.lazyProduct(recurrent.transpose())).isIdentity(1e-5F));
+  EXPECT_TRUE(
+      Matrix(recurrent.lazyProduct(recurrent.transpose())).isIdentity(1e-5F));
   const auto bias = Matrix::Map(&weights[1600], 4, 10);
   EXPECT_TRUE(bias.row(1).isOnes());
   EXPECT_EQ(bias.sum(), 10);

@@ -8,10 +8,12 @@
 namespace lockstep {
 namespace {
 
-std::map<std::string, double> Measure(const Metrics& metrics, const std::vector<float>& outputs,
+std::map<std::string, double> Measure(const Metrics& metrics,
+                                      const std::vector<float>& outputs,
                                       const std::vector<float>& labels) {
   const std::vector<float> losses(labels.size(), 0.25);
-  const Scores scores = {std::ssize(outputs) / std::ssize(labels), outputs, labels, losses};
+  const Scores scores = {std::ssize(outputs) / std::ssize(labels), outputs,
+                         labels, losses};
   std::vector<double> tally(metrics.tally_size());
   metrics.Add(scores, 0, 1, absl::MakeSpan(tally));
   metrics.Add(scores, 1, labels.size(), absl::MakeSpan(tally));
@@ -20,8 +22,10 @@ std::map<std::string, double> Measure(const Metrics& metrics, const std::vector<
 
 TEST(MetricsTest, AccuracyIgnoresOutputsThatNameNoClass) {
   const Metrics metrics({Loss::kCrossEntropy, 2}, {Metric::kAccuracy});
-  EXPECT_EQ(Measure(metrics, {1, 2, 9, 3, 1, 0, 0, 5, 0, 4, 4, 0}, {1, 0, 0, 0}),
-            (std::map<std::string, double>{{"val_accuracy", 0.75}, {"val_loss", 0.25}}));
+  EXPECT_EQ(
+      Measure(metrics, {1, 2, 9, 3, 1, 0, 0, 5, 0, 4, 4, 0}, {1, 0, 0, 0}),
+      (std::map<std::string, double>{{"val_accuracy", 0.75},
+                                     {"val_loss", 0.25}}));
 }
 
 TEST(MetricsTest, MaeIsInTheLabelsUnits) {
@@ -30,8 +34,10 @@ TEST(MetricsTest, MaeIsInTheLabelsUnits) {
 }
 
 TEST(MetricsTest, AucIsTheShareOfPairsInTheRightOrder) {
-  const Metrics binary({Loss::kBinaryCrossEntropy, 2}, {Metric::kAuc, Metric::kAccuracy});
-  EXPECT_EQ(Measure(binary, {-2, -0.4, -0.6, 99}, {0, 0, 1, 1})["val_auc"], 0.75);
+  const Metrics binary({Loss::kBinaryCrossEntropy, 2},
+                       {Metric::kAuc, Metric::kAccuracy});
+  EXPECT_EQ(Measure(binary, {-2, -0.4, -0.6, 99}, {0, 0, 1, 1})["val_auc"],
+            0.75);
   // Probabilities between the same two thresholds tie.
   EXPECT_EQ(Measure(binary, {0.001, 0.002}, {0, 1})["val_auc"], 0.5);
   const Metrics two_outputs({Loss::kCrossEntropy, 2}, {Metric::kAuc});
@@ -49,7 +55,8 @@ TEST(MetricsTest, LossesHaveKerasValues) {
   EXPECT_EQ(loss({Loss::kAbsoluteError}, 1, 4), 3);
   EXPECT_EQ(loss({Loss::kHuber, 2}, 1, 2), 0.5);
   EXPECT_EQ(loss({Loss::kHuber, 2}, 1, 4), 4);
-  EXPECT_NEAR(loss({Loss::kBinaryCrossEntropy}, 2, 1), std::log1p(std::exp(-2)), 1e-7);
+  EXPECT_NEAR(loss({Loss::kBinaryCrossEntropy}, 2, 1), std::log1p(std::exp(-2)),
+              1e-7);
   EXPECT_EQ(loss({Loss::kBinaryCrossEntropy}, 200, 0), 200);
 }
 

@@ -11,25 +11,29 @@ namespace lockstep {
 namespace {
 
 // `move(step, gradient)` is the expected change of the weight.
-void ExpectMoves(const Optimizer& optimizer, absl::FunctionRef<double(int, double)> move) {
+void ExpectMoves(const Optimizer& optimizer,
+                 absl::FunctionRef<double(int, double)> move) {
   float first = 0;
   float second = 0;
   for (int step = 1; step <= 20; ++step) {
     const float gradient = 0.01F + 0.003F * static_cast<float>(step % 5);
     float weight = 0;
-    scalar::UpdateWeight(optimizer.RuleFor(step), gradient, weight, first, second);
+    scalar::UpdateWeight(optimizer.RuleFor(step), gradient, weight, first,
+                         second);
     EXPECT_NEAR(weight / move(step, gradient), 1, 1e-5) << "step " << step;
   }
 }
 
 TEST(OptimizerTest, Sgd) {
-  ExpectMoves(Optimizer::Sgd(0.1), [](int /*step*/, double g) { return -0.1 * g; });
+  ExpectMoves(Optimizer::Sgd(0.1),
+              [](int /*step*/, double g) { return -0.1 * g; });
   for (const bool nesterov : {false, true}) {
     double m = 0;
-    ExpectMoves(Optimizer::Sgd(0.1, 0.9, nesterov), [&](int /*step*/, double g) {
-      m = 0.9 * m - 0.1 * g;
-      return nesterov ? 0.9 * m - 0.1 * g : m;
-    });
+    ExpectMoves(Optimizer::Sgd(0.1, 0.9, nesterov),
+                [&](int /*step*/, double g) {
+                  m = 0.9 * m - 0.1 * g;
+                  return nesterov ? 0.9 * m - 0.1 * g : m;
+                });
   }
 }
 
@@ -39,7 +43,8 @@ TEST(OptimizerTest, Adam) {
   ExpectMoves(Optimizer::Adam(0.01, 0.8, 0.99, 1e-3), [&](int t, double g) {
     m = 0.8 * m + 0.2 * g;
     v = 0.99 * v + 0.01 * g * g;
-    return -0.01 * std::sqrt(1 - std::pow(0.99, t)) / (1 - std::pow(0.8, t)) * m / (std::sqrt(v) + 1e-3);
+    return -0.01 * std::sqrt(1 - std::pow(0.99, t)) / (1 - std::pow(0.8, t)) *
+           m / (std::sqrt(v) + 1e-3);
   });
 }
 
@@ -48,7 +53,8 @@ TEST(OptimizerTest, Adadelta) {
   double moves = 0;
   ExpectMoves(Optimizer::Adadelta(0.5), [&](int /*step*/, double g) {
     gradients = 0.95 * gradients + 0.05 * g * g;
-    const double move = std::sqrt(moves + 1e-7) / std::sqrt(gradients + 1e-7) * g;
+    const double move =
+        std::sqrt(moves + 1e-7) / std::sqrt(gradients + 1e-7) * g;
     moves = 0.95 * moves + 0.05 * move * move;
     return -0.5 * move;
   });

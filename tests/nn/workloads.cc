@@ -1,5 +1,7 @@
 #include "tests/nn/workloads.h"
 
+#include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "common/nn/conv2d.h"
@@ -23,14 +25,18 @@ void AddDense(Network& network, int units, Activation activation = {}) {
 
 Network Mlp() {
   Network network({11});
-  for (const int units : {32, 16, 1}) AddDense(network, units, {Activation::kLeakyRelu, 0.3F});
+  for (const int units : {32, 16, 1})
+    AddDense(network, units, {Activation::kLeakyRelu, 0.3F});
   return network;
 }
 
 Network Digits(bool pooled, int units) {
   Network network({28, 28, 1});
-  Add(network, NewConv2d(network.output_shape(), {32, {.size = {3, 3}}, kRelu}));
-  if (pooled) Add(network, NewPooling2d(network.output_shape(), Pooling::kMax, {{2, 2}, {2, 2}}));
+  Add(network,
+      NewConv2d(network.output_shape(), {32, {.size = {3, 3}}, kRelu}));
+  if (pooled)
+    Add(network,
+        NewPooling2d(network.output_shape(), Pooling::kMax, {{2, 2}, {2, 2}}));
   CHECK(network.Reshape({-1}).ok());
   AddDense(network, units, kRelu);
   AddDense(network, 10);
@@ -47,13 +53,27 @@ Network Forecaster() {
 }  // namespace
 
 std::vector<Workload> Workloads() {
-  return {{"mlp", 1024, {Loss::kHuber}, Optimizer::Adam(1e-3), Mlp},
-          {"cnn", 128, {Loss::kCrossEntropy}, Optimizer::Sgd(1e-3), [] { return Digits(true, 64); }},
-          {"wide", 128, {Loss::kCrossEntropy}, Optimizer::Sgd(1e-3), [] { return Digits(false, 128); }},
-          {"lstm", 128, {Loss::kSquaredError}, Optimizer::Adam(1e-3), Forecaster}};
+  return {
+      {"mlp", 1024, {Loss::kHuber}, Optimizer::Adam(1e-3), Mlp},
+      {"cnn",
+       128,
+       {Loss::kCrossEntropy},
+       Optimizer::Sgd(1e-3),
+       [] { return Digits(true, 64); }},
+      {"wide",
+       128,
+       {Loss::kCrossEntropy},
+       Optimizer::Sgd(1e-3),
+       [] { return Digits(false, 128); }},
+      {"lstm", 128, {Loss::kSquaredError}, Optimizer::Adam(1e-3), Forecaster}};
 }
 
-void FillWithNoise(const Workload& workload, uint64_t seed, int64_t rows, Replica& replica) {
+int LanesForBatch(int64_t batch_size) {
+  return std::bit_floor<uint64_t>(std::clamp<int64_t>(batch_size / 16, 1, 16));
+}
+
+void FillWithNoise(const Workload& workload, uint64_t seed, int64_t rows,
+                   Replica& replica) {
   const Random features(seed, Random::kShuffle);
   const Random labels = features.Fork(0);
   const BatchSlots batch = replica.NextBatch();

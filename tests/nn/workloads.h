@@ -21,7 +21,11 @@ struct Workload {
 // mlp, cnn, wide and lstm.
 std::vector<Workload> Workloads();
 
+// The lanes that a job with this batch size gets unless it names a number.
+int LanesForBatch(int64_t batch_size);
+
 // Fills the first `rows` rows with seeded features in [0, 1) and labels.
-void FillWithNoise(const Workload& workload, uint64_t seed, int64_t rows, Replica& replica);
+void FillWithNoise(const Workload& workload, uint64_t seed, int64_t rows,
+                   Replica& replica);
 
 }  // namespace lockstep
