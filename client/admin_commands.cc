@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <iostream>
 
 #include "absl/status/status_macros.h"
 #include "client/commands.h"
@@ -6,8 +7,27 @@
 #include "client/follow.h"
 #include "client/model_report.h"
 #include "client/run_report.h"
+#include "common/job/run_state.h"
 
 namespace lockstep::client {
+namespace {
+
+absl::Status StopRun(const Arguments& arguments,
+                     decltype(&CoordinatorClient::Pause) stop) {
+  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+  ABSL_ASSIGN_OR_RETURN(const v1::Run found,
+                        connection.client.Inspect(arguments.run));
+  while (true) {
+    const absl::StatusOr<v1::Run> run =
+        (connection.client.*stop)(found.id(), absl::Seconds(10));
+    if (run.ok()) PrintRun(*run, arguments.json);
+    if (!absl::IsDeadlineExceeded(run.status())) return run.status();
+    std::cerr << "waiting for " << found.id()
+              << " to end its step and save a checkpoint\n";
+  }
+}
+
+}  // namespace
 
 absl::Status ListRuns(const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
@@ -42,26 +62,50 @@ absl::Status Inspect(const Arguments& arguments) {
 absl::Status Watch(const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
   ABSL_ASSIGN_OR_RETURN(const v1::Run run,
-                        Follow(connection.client, arguments.run));
-  return Conclude(connection.client, run, "", arguments.json);
+                        connection.client.Inspect(arguments.run));
+  if (connection.cluster && !HasEnded(run.state())) {
+    return absl::AbortedError(absl::StrFormat(
+        "nothing is training %s; `lockstep resume %s` goes on with it",
+        run.id(), run.id()));
+  }
+  return Follower(connection.client).Finish(run, "", arguments.json);
+}
+
+absl::Status Pause(const Arguments& arguments) {
+  return StopRun(arguments, &CoordinatorClient::Pause);
 }
 
 absl::Status Cancel(const Arguments& arguments) {
-  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
-  ABSL_ASSIGN_OR_RETURN(const v1::Run run,
-                        connection.client.Cancel(arguments.run));
-  PrintRun(run, arguments.json);
-  return absl::OkStatus();
+  return StopRun(arguments, &CoordinatorClient::Cancel);
 }
 
 absl::Status Fetch(const Arguments& arguments) {
-  ABSL_RETURN_IF_ERROR(CheckOutputPath(arguments.output));
+  ABSL_RETURN_IF_ERROR(CheckModelPath(arguments.output));
+  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+  ABSL_ASSIGN_OR_RETURN(v1::Run run, connection.client.Inspect(arguments.run));
+  ABSL_ASSIGN_OR_RETURN(const v1::Outcome outcome,
+                        SaveFile(connection.client, run.id(), arguments.output,
+                                 arguments.checkpoint));
+  if (Position(outcome) < Position(run.outcome()))
+    std::cerr << "the newest checkpoint is damaged, so this is an older one\n";
+  // Describe the file, however far the run has got since.
+  *run.mutable_outcome() = outcome;
+  *run.mutable_metrics() = outcome.metrics();
+  run.set_steps(outcome.steps());
+  run.set_epochs(outcome.epochs());
+  PrintRun(run, arguments.json, arguments.output);
+  return absl::OkStatus();
+}
+
+absl::Status Delete(const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
   ABSL_ASSIGN_OR_RETURN(const v1::Run run,
-                        connection.client.Inspect(arguments.run));
-  ABSL_RETURN_IF_ERROR(
-      SaveModel(connection.client, run.id(), arguments.output));
-  PrintRun(run, arguments.json, arguments.output);
+                        connection.client.Delete(arguments.run));
+  if (arguments.json) {
+    PrintRun(run, /*json=*/true);
+  } else {
+    std::cout << "deleted " << run.id() << '\n';
+  }
   return absl::OkStatus();
 }
 

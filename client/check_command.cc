@@ -4,7 +4,8 @@
 #include "client/commands.h"
 #include "client/model_report.h"
 #include "common/data/row_encoder.h"
-#include "common/job/job_file.h"
+
+#include "client/submission.h"
 #include "common/job/job_rules.h"
 #include "common/model/planner.h"
 #include "common/text/messages.h"
@@ -12,11 +13,13 @@
 namespace lockstep::client {
 
 absl::Status Check(const Arguments& arguments) {
-  ABSL_ASSIGN_OR_RETURN(const JobFile file,
-                        JobFile::Load(arguments.job, arguments.overrides));
-  const v1::JobSpec& job = file.spec();
-  const absl::StatusOr<v1::Plan> plan = MakePlan(job);
-  ABSL_RETURN_IF_ERROR(file.Locate(plan.status()));
+  ABSL_ASSIGN_OR_RETURN(const Submission submission,
+                        PrepareSubmission(arguments));
+  const v1::SubmitRequest& request = submission.request;
+  const v1::JobSpec& job = request.job();
+  const absl::StatusOr<v1::Plan> plan = MakePlan(
+      job, request.has_model() ? &request.model().encoding() : nullptr);
+  ABSL_RETURN_IF_ERROR(submission.job.Locate(plan.status()));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, EncodedWidth(plan->encoding())));
   const int64_t unlabelled =

@@ -16,13 +16,18 @@ struct Arguments {
   std::vector<std::string> data;
   std::vector<std::string> overrides;
   std::string output;
+  std::string resume_from;
   std::string coordinator;
   std::string state;
   std::string device = "cpu";
   std::string column = "prediction";
-  int workers = 0;  // Zero if not given, as is `threads`.
+  // These three are zero if not given.
+  int workers = 0;
   int threads = 0;
+  int epochs = 0;
   bool json = false;
+  bool fresh = false;
+  bool checkpoint = false;
   bool wait = false;
   bool probabilities = false;
   bool verbatim = false;
@@ -30,6 +35,7 @@ struct Arguments {
 
 absl::Status Train(const Arguments& arguments);
 absl::Status Submit(const Arguments& arguments);
+absl::Status Resume(const Arguments& arguments);
 absl::Status Check(const Arguments& arguments);
 
 absl::Status Predict(const Arguments& arguments);
@@ -39,7 +45,10 @@ absl::Status ListRuns(const Arguments& arguments);
 absl::Status ListWorkers(const Arguments& arguments);
 absl::Status Inspect(const Arguments& arguments);
 absl::Status Watch(const Arguments& arguments);
+absl::Status Pause(const Arguments& arguments);
 absl::Status Cancel(const Arguments& arguments);
 absl::Status Fetch(const Arguments& arguments);
+absl::Status Delete(const Arguments& arguments);
+absl::Status Backup(const Arguments& arguments);
 
 }  // namespace lockstep::client

@@ -31,9 +31,12 @@ absl::StatusOr<Connection> ConnectToCluster(const Arguments& arguments) {
   return Connection{nullptr, CoordinatorClient(address)};
 }
 
+bool UsesStateFolder(const Arguments& arguments) {
+  return !arguments.state.empty() || NamedAddress(arguments).empty();
+}
+
 absl::StatusOr<Connection> Connect(const Arguments& arguments) {
-  if (arguments.state.empty() && !NamedAddress(arguments).empty())
-    return ConnectToCluster(arguments);
+  if (!UsesStateFolder(arguments)) return ConnectToCluster(arguments);
   const std::string state =
       arguments.state.empty() ? kDefaultState : arguments.state;
   if (std::error_code ignored; !std::filesystem::is_directory(

@@ -20,5 +20,6 @@ absl::StatusOr<Connection> ConnectToCluster(const Arguments& arguments);
 
 // The same, but --state comes before the variable, and .lockstep after it.
 absl::StatusOr<Connection> Connect(const Arguments& arguments);
+bool UsesStateFolder(const Arguments& arguments);
 
 }  // namespace lockstep::client

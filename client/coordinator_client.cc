@@ -1,12 +1,14 @@
 #include "client/coordinator_client.h"
 
-#include <chrono>
+#include <optional>
 #include <thread>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "common/os/mailbox.h"
+#include "common/rpc/protocol.h"
 #include "common/rpc/transport.h"
 #include "grpcpp/channel.h"
 #include "proto/client.grpc.pb.h"
@@ -29,19 +31,38 @@ CoordinatorClient::CoordinatorClient(const std::string& address)
 
 template <typename Reply, typename Method, typename Request>
 absl::StatusOr<Reply> CoordinatorClient::Call(Method method,
-                                              const Request& request) const {
+                                              const Request& request,
+                                              absl::Duration timeout) const {
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() +
-                       std::chrono::seconds(30));
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   Reply reply;
   ABSL_RETURN_IF_ERROR(
       Explain((Stub(channel_).*method)(&context, request, &reply)));
   return reply;
 }
 
+template <typename Method, typename Request>
+absl::Status CoordinatorClient::Download(
+    Method method, const Request& request,
+    absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const {
+  grpc::ClientContext context;
+  Stub stub(channel_);
+  const auto stream = (stub.*method)(&context, request);
+  absl::Status status;
+  for (v1::FileChunk chunk; status.ok() && stream->Read(&chunk);)
+    status = take(chunk);
+  if (!status.ok()) context.TryCancel();
+  status.Update(Explain(stream->Finish()));
+  return status;
+}
+
 absl::Status CoordinatorClient::Explain(const grpc::Status& status) const {
+  if (status.error_code() == grpc::DEADLINE_EXCEEDED)
+    return absl::DeadlineExceededError(absl::StrFormat(
+        "the coordinator at %s did not reply in time", address_));
+  // A coordinator that shuts down cancels its calls.
   if (status.error_code() != grpc::UNAVAILABLE &&
-      status.error_code() != grpc::DEADLINE_EXCEEDED)
+      status.error_code() != grpc::CANCELLED)
     return FromGrpc(status);
   return absl::UnavailableError(
       absl::StrFormat("no coordinator answers at %s; check the address, and "
@@ -50,10 +71,23 @@ absl::Status CoordinatorClient::Explain(const grpc::Status& status) const {
 }
 
 absl::StatusOr<v1::Run> CoordinatorClient::Submit(
-    const v1::JobSpec& job) const {
-  v1::SubmitRequest request;
-  *request.mutable_job() = job;
-  return Call<v1::Run>(&Stub::Submit, request);
+    const v1::SubmitRequest& request, std::string_view file) const {
+  if (file.empty()) return Call<v1::Run>(&Stub::Submit, request);
+  grpc::ClientContext context;
+  Stub stub(channel_);
+  v1::Run reply;
+  const auto stream = stub.SubmitWithFile(&context, &reply);
+  v1::SubmitPiece piece;
+  *piece.mutable_request() = request;
+  piece.mutable_request()->set_file_bytes(std::ssize(file));
+  for (size_t at = 0; at < file.size();
+       at += kChunkBytes, piece.clear_request()) {
+    piece.set_data(file.substr(at, kChunkBytes));
+    if (!stream->Write(piece)) break;
+  }
+  stream->WritesDone();
+  ABSL_RETURN_IF_ERROR(Explain(stream->Finish()));
+  return reply;
 }
 
 absl::StatusOr<v1::Run> CoordinatorClient::Inspect(
@@ -61,9 +95,17 @@ absl::StatusOr<v1::Run> CoordinatorClient::Inspect(
   return Call<v1::Run>(&Stub::Inspect, Naming(run));
 }
 
-absl::StatusOr<v1::Run> CoordinatorClient::Cancel(
+absl::StatusOr<v1::Run> CoordinatorClient::Resume(
+    const std::string& run, const v1::JobSpec& job) const {
+  v1::ResumeRequest request;
+  request.set_run(run);
+  *request.mutable_job() = job;
+  return Call<v1::Run>(&Stub::Resume, request);
+}
+
+absl::StatusOr<v1::Run> CoordinatorClient::Delete(
     const std::string& run) const {
-  return Call<v1::Run>(&Stub::Cancel, Naming(run));
+  return Call<v1::Run>(&Stub::Delete, Naming(run));
 }
 
 absl::StatusOr<v1::RunList> CoordinatorClient::List() const {
@@ -74,20 +116,35 @@ absl::StatusOr<v1::WorkerList> CoordinatorClient::ListWorkers() const {
   return Call<v1::WorkerList>(&Stub::ListWorkers, v1::ListRequest());
 }
 
+absl::StatusOr<v1::Run> CoordinatorClient::Pause(const std::string& run,
+                                                 absl::Duration timeout) const {
+  return Call<v1::Run>(&Stub::Pause, Naming(run), timeout);
+}
+
+absl::StatusOr<v1::Run> CoordinatorClient::Cancel(
+    const std::string& run, absl::Duration timeout) const {
+  return Call<v1::Run>(&Stub::Cancel, Naming(run), timeout);
+}
+
 absl::StatusOr<std::string> CoordinatorClient::Fetch(
     const std::string& run) const {
-  grpc::ClientContext context;
-  Stub stub(channel_);
-  const auto stream = stub.Fetch(&context, Naming(run));
   std::string bytes;
-  for (v1::FileChunk chunk; stream->Read(&chunk);) bytes += chunk.data();
-  ABSL_RETURN_IF_ERROR(Explain(stream->Finish()));
+  ABSL_RETURN_IF_ERROR(
+      Download(&Stub::Fetch, Naming(run), [&](const v1::FileChunk& chunk) {
+        bytes += chunk.data();
+        return absl::OkStatus();
+      }));
   return bytes;
+}
+
+absl::Status CoordinatorClient::Backup(
+    absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const {
+  return Download(&Stub::Backup, v1::ListRequest(), take);
 }
 
 absl::Status CoordinatorClient::Watch(
     const std::string& run,
-    absl::FunctionRef<absl::Status(const v1::Run*)> update) const {
+    absl::FunctionRef<bool(const v1::Run*)> update) const {
   grpc::ClientContext context;
   Stub stub(channel_);
   const auto stream = stub.Watch(&context, Naming(run));
@@ -96,16 +153,16 @@ absl::Status CoordinatorClient::Watch(
     for (v1::Run change; stream->Read(&change);) changes.Post(change);
     changes.Post(std::nullopt);
   });
-  absl::Status status;
-  while (status.ok()) {
+  bool wanted = true;
+  while (wanted) {
     const auto change = changes.Take(absl::Milliseconds(100));
     if (change && !*change) break;
-    status = update(change ? &**change : nullptr);
+    wanted = update(change ? &**change : nullptr);
   }
-  if (!status.ok()) context.TryCancel();
+  if (!wanted) context.TryCancel();
   reader.join();
-  status.Update(Explain(stream->Finish()));
-  return status;
+  const grpc::Status ended = stream->Finish();
+  return wanted ? Explain(ended) : absl::OkStatus();
 }
 
 }  // namespace lockstep::client

@@ -1,59 +1,126 @@
 #include "client/follow.h"
 
 #include <iostream>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
-#include "client/progress_display.h"
 #include "client/run_report.h"
+#include "common/job/run_state.h"
 #include "common/model/model_file.h"
 #include "common/os/files.h"
+#include "common/os/signals.h"
 
 namespace lockstep::client {
+namespace {
 
-absl::StatusOr<v1::Run> Follow(const CoordinatorClient& client,
-                               const std::string& run,
-                               const std::function<absl::Status()>& tend) {
-  ProgressDisplay display(std::cerr, TerminalColumns());
-  std::string id = run;
-  ABSL_RETURN_IF_ERROR(client.Watch(run, [&](const v1::Run* change) {
-    if (change) {
-      id = change->id();
-      display.Show(*change, absl::Now());
-    }
-    return tend ? tend() : absl::OkStatus();
-  }));
-  return client.Inspect(id);
+absl::Status WhyNotSucceeded(const v1::Run& run) {
+  if (run.bad_input()) return absl::InvalidArgumentError(run.reason());
+  if (run.state() == v1::RUN_STATE_CANCELLED)
+    return absl::AbortedError(run.id() + " was cancelled");
+  if (run.state() == v1::RUN_STATE_FAILED)
+    return absl::AbortedError(run.id() + " failed: " + run.reason());
+  return absl::AbortedError(absl::StrFormat(
+      "%s is paused at step %d%s%s. Run this command again to go on", run.id(),
+      run.steps(), run.reason().empty() ? "" : ": ", run.reason()));
 }
 
-absl::Status SaveModel(const CoordinatorClient& client, const std::string& run,
-                       const std::string& path) {
-  ABSL_ASSIGN_OR_RETURN(const std::string bytes, client.Fetch(run));
-  if (const absl::Status whole = DecodeModel(bytes).status(); !whole.ok()) {
-    return absl::DataLossError(absl::StrFormat(
-        "cannot use the stored model of %s: %s", run, whole.message()));
+}  // namespace
+
+Follower::Follower(const CoordinatorClient& client, LocalCluster* cluster)
+    : client_(client),
+      cluster_(cluster),
+      display_(std::cerr, TerminalColumns()) {}
+
+absl::Status Follower::Persist(absl::FunctionRef<absl::Status()> call) {
+  while (true) {
+    absl::Status status = call();
+    if (!absl::IsUnavailable(status)) return status;
+    if (!std::exchange(waiting_, true))
+      display_.Say("lost the coordinator; waiting for it to come back");
+    if (cluster_) {
+      ABSL_RETURN_IF_ERROR(cluster_->Tend());
+      if (WaitForStopSignal(absl::ZeroDuration()))
+        return absl::AbortedError("interrupted");
+    }
+    absl::SleepFor(absl::Milliseconds(50));
+  }
+}
+
+absl::Status Follower::Finish(v1::Run run, const std::string& path, bool json) {
+  display_.SkipPast(run);
+  if (!HasEnded(run.state()))
+    ABSL_RETURN_IF_ERROR(Persist([&] { return Watch(run); }));
+  display_.EraseBar();
+  if (run.state() != v1::RUN_STATE_SUCCEEDED) {
+    if (json) PrintRun(run, json);
+    return WhyNotSucceeded(run);
+  }
+  if (!path.empty())
+    ABSL_RETURN_IF_ERROR(Persist([&] {
+      return SaveFile(client_, run.id(), path, /*whole_state=*/false).status();
+    }));
+  PrintRun(run, json, path);
+  return absl::OkStatus();
+}
+
+absl::Status Follower::Watch(v1::Run& run) {
+  absl::Status tended;
+  // Each stream starts with the whole history.
+  bool first = true;
+  const absl::Status watched =
+      client_.Watch(run.id(), [&](const v1::Run* change) {
+        if (change) {
+          if (std::exchange(waiting_, false))
+            display_.Say("the coordinator is back");
+          display_.Show(*change, absl::Now());
+          auto history = std::move(*run.mutable_history());
+          if (std::exchange(first, false)) history.Clear();
+          history.MergeFrom(change->history());
+          run = *change;
+          *run.mutable_history() = std::move(history);
+          if (HasEnded(run.state()) ||
+              (cluster_ && run.state() == v1::RUN_STATE_PAUSED))
+            return false;
+        }
+        if (cluster_) tended = Tend(run);
+        return tended.ok();
+      });
+  return tended.ok() ? watched : tended;
+}
+
+absl::Status Follower::Tend(const v1::Run& run) {
+  if (WaitForStopSignal(absl::ZeroDuration())) {
+    if (std::exchange(pausing_, true))
+      return absl::AbortedError(
+          "interrupted. Run this command again to go on from the last "
+          "checkpoint");
+    display_.Say("saving a checkpoint; press Ctrl-C again to stop without it");
+  }
+  // The watch shows when it has taken effect, or that the run ended first.
+  if (pausing_) client_.Pause(run.id(), absl::Milliseconds(100)).IgnoreError();
+  return cluster_->Tend();
+}
+
+absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,
+                                     const std::string& run,
+                                     const std::string& path,
+                                     bool whole_state) {
+  ABSL_ASSIGN_OR_RETURN(std::string bytes, client.Fetch(run));
+  const absl::StatusOr<Model> model = DecodeModel(bytes);
+  if (!model.ok())
+    return absl::InternalError(absl::StrFormat(
+        "cannot use the checkpoint of %s: %s", run, model.status().message()));
+  if (!whole_state) {
+    ABSL_ASSIGN_OR_RETURN(bytes, EncodeModel(*model));
   }
   const absl::Status written = WriteDurably(path, bytes);
-  if (written.ok()) return written;
+  if (written.ok()) return model->info.outcome();
   return absl::Status(
       written.code(),
       absl::StrFormat(
           "%s. The model is safe: get it with `lockstep fetch %s -o FILE`",
           written.message(), run));
-}
-
-absl::Status Conclude(const CoordinatorClient& client, const v1::Run& run,
-                      const std::string& path, bool json) {
-  if (run.state() == v1::RUN_STATE_SUCCEEDED) {
-    if (!path.empty()) ABSL_RETURN_IF_ERROR(SaveModel(client, run.id(), path));
-    PrintRun(run, json, path);
-    return absl::OkStatus();
-  }
-  if (json) PrintRun(run, json);
-  if (run.bad_input()) return absl::InvalidArgumentError(run.reason());
-  return absl::AbortedError(run.state() == v1::RUN_STATE_CANCELLED
-                                ? run.id() + " was cancelled"
-                                : run.id() + " failed: " + run.reason());
 }
 
 }  // namespace lockstep::client

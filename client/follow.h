@@ -1,27 +1,45 @@
-// Seeing a run through to its model.
 #pragma once
 
-#include <functional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/coordinator_client.h"
+#include "client/local_cluster.h"
+#include "client/progress_display.h"
 
 namespace lockstep::client {
 
-// Shows progress on stderr, and returns the run once it has ended. `tend` is
-// called often meanwhile, and an error from it is returned at once.
-absl::StatusOr<v1::Run> Follow(
-    const CoordinatorClient& client, const std::string& run,
-    const std::function<absl::Status()>& tend = nullptr);
+// Sees a run through to its model, also while the coordinator restarts.
+class Follower {
+ public:
+  // With a `cluster`, it keeps that going, pauses the run on a stop signal
+  // (which must be held) and gives up on a paused run. Both must outlive it.
+  explicit Follower(const CoordinatorClient& client,
+                    LocalCluster* cluster = nullptr);
 
-// Checks the run's model and writes it to `path`.
-absl::Status SaveModel(const CoordinatorClient& client, const std::string& run,
-                       const std::string& path);
+  // Repeats `call` for as long as it is Unavailable, and says that it waits.
+  absl::Status Persist(absl::FunctionRef<absl::Status()> call);
 
-// Prints an ended run, after saving its model if it has one and `path` is not
-// empty. Returns why it did not succeed.
-absl::Status Conclude(const CoordinatorClient& client, const v1::Run& run,
-                      const std::string& path, bool json);
+  // Shows progress on stderr until `run` ends. Then writes its model, unless
+  // `path` is empty, and prints it. Returns why it did not succeed.
+  absl::Status Finish(v1::Run run, const std::string& path, bool json);
+
+ private:
+  absl::Status Watch(v1::Run& run);
+  absl::Status Tend(const v1::Run& run);
+
+  const CoordinatorClient& client_;
+  LocalCluster* const cluster_;
+  ProgressDisplay display_;
+  bool waiting_ = false;
+  bool pausing_ = false;
+};
+
+// Checks the run's newest checkpoint, and writes it whole or as just its model.
+// Returns what the file holds.
+absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,
+                                     const std::string& run,
+                                     const std::string& path, bool whole_state);
 
 }  // namespace lockstep::client

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <utility>
@@ -31,6 +32,18 @@ absl::Status WaitUntilStarted(const std::string& state,
       "a daemon did not start in two minutes; see the logs in %s", state));
 }
 
+// What a killed command could not remove itself.
+void RemoveStaleSocket(std::string_view address) {
+  if (!absl::ConsumePrefix(&address, "unix:")) return;
+  const fs::path socket = address;
+  std::error_code ignored;
+  if (!fs::is_socket(socket, ignored) ||
+      !socket.parent_path().filename().string().starts_with("lockstep-"))
+    return;
+  fs::remove(socket, ignored);
+  fs::remove(socket.parent_path(), ignored);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
@@ -42,6 +55,7 @@ absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
         "cannot keep state in %s: %s; choose another folder with --state",
         state, error.message());
 
+  const std::string earlier_address = ReadAddress(state);
   auto cluster = absl::WrapUnique(new LocalCluster());
   cluster->state_ = state;
   ABSL_ASSIGN_OR_RETURN(cluster->sockets_, PrivateFolder::Create());
@@ -55,6 +69,7 @@ absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
     ABSL_RETURN_IF_ERROR(cluster->coordinator_.Check());
     return ReadAddress(state) == cluster->address_;
   }));
+  RemoveStaleSocket(earlier_address);
   return cluster;
 }
 
@@ -76,15 +91,32 @@ absl::Status LocalCluster::StartWorkers(int count, int threads,
   });
 }
 
+LocalCluster::~LocalCluster() {
+  // The coordinator gets a moment to finish its replies to other commands.
+  if (!coordinator_.process) return;
+  workers_.clear();
+  coordinator_.process->Signal(SIGTERM);
+  const absl::Time deadline = absl::Now() + absl::Milliseconds(500);
+  while (!coordinator_.process->Poll() && absl::Now() < deadline)
+    absl::SleepFor(absl::Milliseconds(1));
+}
+
 absl::Status LocalCluster::Tend() {
-  for (Daemon& worker : workers_) {
-    const std::optional<int> code = worker.process->Poll();
-    // A worker that exits with an error would only do so again.
-    if (code)
-      ABSL_RETURN_IF_ERROR(*code == 1 || *code == 2 ? worker.Check()
-                                                    : worker.Start());
-  }
-  return coordinator_.Check();
+  // The coordinator limits how often a run may lose its workers.
+  for (Daemon& worker : workers_)
+    ABSL_RETURN_IF_ERROR(worker.Revive().status());
+  constexpr int kMaxRestarts = 5;
+  if (coordinator_restarts_ == kMaxRestarts) return coordinator_.Check();
+  ABSL_ASSIGN_OR_RETURN(const bool restarted, coordinator_.Revive());
+  coordinator_restarts_ += restarted;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> LocalCluster::Daemon::Revive() {
+  const std::optional<int> code = process->Poll();
+  // One that exits with an error would only do so again.
+  if (code) ABSL_RETURN_IF_ERROR(*code == 1 || *code == 2 ? Check() : Start());
+  return code.has_value();
 }
 
 LocalCluster::Daemon LocalCluster::NewDaemon(

@@ -21,13 +21,15 @@ class LocalCluster {
   static absl::StatusOr<std::unique_ptr<LocalCluster>> Start(
       const std::string& state);
 
+  ~LocalCluster();
+
   const std::string& address() const { return address_; }
 
   // Returns once `client` shows them all attached.
   absl::Status StartWorkers(int count, int threads, const std::string& device,
                             const CoordinatorClient& client);
 
-  // Replaces workers that have died. Fails if the coordinator has.
+  // Replaces daemons that have died. Fails if one cannot be kept alive.
   absl::Status Tend();
 
  private:
@@ -37,6 +39,8 @@ class LocalCluster {
     std::unique_ptr<Process> process;
 
     absl::Status Start();
+    // Returns whether it had to.
+    absl::StatusOr<bool> Revive();
     // Its last words, if it has ended.
     absl::Status Check() const;
   };
@@ -49,6 +53,7 @@ class LocalCluster {
   std::string address_;
   std::unique_ptr<PrivateFolder> sockets_;
   Daemon coordinator_;
+  int coordinator_restarts_ = 0;
   std::vector<Daemon> workers_;
 };
 

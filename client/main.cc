@@ -1,9 +1,12 @@
+#include <algorithm>
 #include <iostream>
 #include <string>
+#include <vector>
 
 #include "CLI/CLI.hpp"
 #include "client/commands.h"
 #include "common/os/program.h"
+#include "common/text/messages.h"
 
 namespace lockstep::client {
 namespace {
@@ -18,6 +21,15 @@ class CommandLine {
   }
 
   int Run(int argc, char** argv) {
+    std::vector<std::string> names;
+    for (const CLI::App* command : app_.get_subcommands(nullptr))
+      names.push_back(command->get_name());
+    if (argc > 1 && argv[1][0] != '-' &&
+        std::ranges::count(names, argv[1]) == 0) {
+      return ExitCode(
+          BadInput("there is no command %s; %s`lockstep --help` lists them",
+                   Quoted(argv[1]), Suggestion(argv[1], names)));
+    }
     if (const auto code = StartProgram(app_, argc, argv)) return *code;
     if (!chosen_) {
       std::cerr << app_.help();
@@ -72,23 +84,35 @@ class CommandLine {
                           Command run) {
     CLI::App& command = Add(name, summary, run);
     command.add_option("JOB", arguments_.job, "The job's YAML file")
-        ->required();
+        ->required(run == Check);
+    if (run != Check)
+      command
+          .add_option("--resume-from", arguments_.resume_from,
+                      "Go on from a file that `fetch --checkpoint` wrote; JOB "
+                      "is then optional")
+          ->type_name("FILE");
     AddOverrides(command, "Change a key of the job");
     AddJson(command);
     return command;
   }
 
-  void AddJobCommands() {
-    CLI::App& train = AddJobCommand(
-        "train", "Train a job on this machine and write its model", Train);
-    train
+  void AddLocalWorkers(CLI::App& command) {
+    command
         .add_option("--workers", arguments_.workers,
                     "Worker processes (default: 1)")
         ->check(CLI::Range(1, 1024));
-    AddThreads(train,
+    AddThreads(command,
                "Threads for each worker (default: its share of the cores)");
-    train.add_option("--device", arguments_.device, "cpu, cuda or cuda:N")
+    command.add_option("--device", arguments_.device, "cpu, cuda or cuda:N")
         ->capture_default_str();
+  }
+
+  void AddJobCommands() {
+    CLI::App& train = AddJobCommand(
+        "train", "Train a job on this machine and write its model", Train);
+    AddLocalWorkers(train);
+    train.add_flag("--fresh", arguments_.fresh,
+                   "Start a new run, even if an earlier one could go on");
     train
         .add_option("--state", arguments_.state,
                     "The folder that records runs (default: .lockstep)")
@@ -162,9 +186,31 @@ class CommandLine {
     AddAdminCommand("inspect", "Describe a run or a model file", Inspect,
                     "A run's id, a job's name or a model file");
     AddAdminCommand("watch", "Show a run's progress until it ends", Watch);
-    AddAdminCommand("cancel", "End a run", Cancel);
-    AddOutput(AddAdminCommand("fetch", "Write a run's model to a file", Fetch),
-              "The model file")
+    AddAdminCommand("pause", "Save a run's state and free its workers", Pause);
+    AddAdminCommand("cancel", "End a run, and keep what it has learned",
+                    Cancel);
+    AddAdminCommand("delete", "Remove a stopped run and its checkpoints",
+                    Delete);
+
+    CLI::App& resume = AddAdminCommand(
+        "resume", "Go on with a run; in a state folder, train it here", Resume);
+    resume.add_option("--epochs", arguments_.epochs, "The new total of epochs")
+        ->check(CLI::PositiveNumber);
+    AddOverrides(resume, "Change the paths, workers or checkpoint settings");
+    resume.add_flag("--wait", arguments_.wait,
+                    "Show progress until the run ends");
+    AddOutput(resume, "Wait, and then write the model to this file");
+    AddLocalWorkers(resume);
+
+    CLI::App& fetch = AddAdminCommand(
+        "fetch", "Write a run's model, as far as it has got, to a file", Fetch);
+    AddOutput(fetch, "The file to write")->required();
+    fetch.add_flag("--checkpoint", arguments_.checkpoint,
+                   "Write the whole training state, for --resume-from");
+
+    AddAdminCommand("backup", "Copy the coordinator's state to a new folder",
+                    Backup, "")
+        .add_option("DIR", arguments_.output, "The folder to create")
         ->required();
   }
 

@@ -36,13 +36,18 @@ absl::StatusOr<Session> OpenSession(const Arguments& arguments) {
   return session;
 }
 
+void Note(const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) std::cerr << "note: " << line << '\n';
+}
+
 absl::StatusOr<std::unique_ptr<TableWriter>> NewWriter(
     const Arguments& arguments, const TableFile& input,
     TableWriter::Sink sink) {
   const auto named = [&](std::string_view ending) {
     return absl::EndsWithIgnoreCase(arguments.output, ending);
   };
-  if (named(".parquet")) return TableWriter::Parquet(std::move(sink));
+  if (named(".parquet") || named(".parq") || named(".pq"))
+    return TableWriter::Parquet(std::move(sink));
   if (std::ranges::any_of(
           std::array{".gz", ".bz2", ".zst", ".lz4", ".zip", ".xlsx", ".json"},
           named)) {
@@ -81,6 +86,13 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
         Quoted(column.name),
         &column == added.data() ? ", or name the new one with --column" : "");
   }
+  const v1::Encoding& encoding = predictor.info().encoding();
+  if (!first->HasHeader() && !first->Find({encoding.label().column()}).ok()) {
+    Note(
+        {absl::StrFormat("%s has no header and one column fewer than the "
+                         "training data, so it is taken to lack the label, %s",
+                         session.files[0], Quoted(encoding.label().column()))});
+  }
   ABSL_ASSIGN_OR_RETURN(const auto writer,
                         NewWriter(arguments, *first, std::move(sink)));
 
@@ -105,6 +117,12 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
     return BadInput("%s has no rows to predict",
                     absl::StrJoin(arguments.data, ", "));
   ABSL_RETURN_IF_ERROR(writer->Close());
+  Note(predictor.encoder().UnseenCategories());
+  if (writer->guarded() > 0)
+    Note(
+        {absl::StrFormat("put ' before %s that a spreadsheet would run as a "
+                         "formula; --verbatim leaves them",
+                         Counted(writer->guarded(), "value"))});
   return rows;
 }
 
@@ -151,6 +169,7 @@ absl::Status Evaluate(const Arguments& arguments) {
     ABSL_RETURN_IF_ERROR(file->Scan(
         columns, [&](Batch& batch) { return predictor.Score(batch); }));
   }
+  Note(predictor.encoder().UnseenCategories());
   const Evaluation result = predictor.Evaluate();
   if (result.rows == 0)
     return BadInput("no row has a value in the label column %s",

@@ -174,14 +174,18 @@ void PrintModel(const Model& model, bool json) {
     PrintJson(object);
     return;
   }
-  PrintTable({{"name", info.job().name()},
-              {"trained",
-               absl::StrFormat("for %s on %s; the weights are from epoch %d",
-                               Counted(outcome.epochs(), "epoch"),
-                               Counted(info.train_rows(), "row"),
-                               outcome.delivered_epoch())},
-              {"metrics", MetricsText(outcome.metrics())},
-              {"digest", outcome.digest()}});
+  PrintTable(
+      {{"name", info.job().name()},
+       {"trained",
+        absl::StrFormat(
+            "for %s (%s) on %s%s", Counted(outcome.epochs(), "epoch"),
+            Counted(outcome.steps(), "step"), Counted(info.train_rows(), "row"),
+            outcome.delivered_epoch() > 0
+                ? absl::StrCat("; the weights are from epoch ",
+                               outcome.delivered_epoch())
+                : "")},
+       {"metrics", MetricsText(outcome.metrics())},
+       {"digest", outcome.digest()}});
   std::cout << '\n';
   PrintDesign(info.job(), info.encoding(), model.architecture);
 }

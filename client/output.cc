@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "common/os/files.h"
@@ -74,9 +75,26 @@ absl::Status CheckOutputPath(const std::string& path,
                       path);
   }
   // Opening a pipe only to close it would end its reader.
-  return std::filesystem::is_fifo(path, ignored)
-             ? absl::OkStatus()
-             : DurableFile::Create(path).status();
+  if (std::filesystem::is_fifo(path, ignored)) return absl::OkStatus();
+  const absl::Status created = DurableFile::Create(path).status();
+  if (created.ok()) return absl::OkStatus();
+  return BadInput(
+      "%s; name a file in a folder that exists and that you may write to",
+      created.message());
+}
+
+absl::Status CheckModelPath(const std::string& path,
+                            absl::Span<const std::string> inputs) {
+  ABSL_RETURN_IF_ERROR(CheckOutputPath(path, inputs));
+  const std::string extension =
+      absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
+  for (const char* other : {".csv", ".tsv", ".parquet", ".gz", ".yaml", ".yml",
+                            ".onnx", ".keras", ".h5"}) {
+    if (extension == other)
+      return BadInput("a model is no %s file; end the name %s in .safetensors",
+                      other, path);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace lockstep::client

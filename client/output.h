@@ -29,4 +29,8 @@ Json MetricsJson(const MetricValues& metrics);
 absl::Status CheckOutputPath(const std::string& path,
                              absl::Span<const std::string> inputs = {});
 
+// The same, and it refuses a name such as data.csv, which is surely a slip.
+absl::Status CheckModelPath(const std::string& path,
+                            absl::Span<const std::string> inputs = {});
+
 }  // namespace lockstep::client

@@ -26,7 +26,8 @@ std::string StatusText(const v1::Run& run) {
   if (run.state() == v1::RUN_STATE_PLANNING)
     return run.id() + ": reading the data";
   if (run.state() != v1::RUN_STATE_RUNNING || !run.reason().empty())
-    return absl::StrCat(run.id(), ": ", StateName(run.state()), ", ",
+    return absl::StrCat(run.id(), ": ", StateName(run.state()),
+                        run.reason().empty() ? "" : ", ",
                         Printable(run.reason()));
   return absl::StrFormat("%s: training %s on %s, with %s", run.id(),
                          Counted(run.weight_count(), "weight"),
@@ -54,8 +55,18 @@ std::string EpochText(int64_t epoch, const v1::Run& run) {
 }  // namespace
 
 void ProgressDisplay::Show(const v1::Run& run, absl::Time now) {
-  const bool ended = HasEnded(run.state());
-  if (std::string status = StatusText(run); !ended && status != last_status_) {
+  for (const v1::Incident& incident : run.incidents()) {
+    if (incident.number() <= last_incident_) continue;
+    last_incident_ = incident.number();
+    // The failure itself is the command's last word.
+    if (!incident.fatal())
+      Say(absl::StrCat(run.id(), ": ", Printable(incident.text())));
+  }
+  // Between two deals of the lanes, nobody holds any.
+  const bool quiet =
+      HasEnded(run.state()) || (run.state() == v1::RUN_STATE_RUNNING &&
+                                run.workers().empty() && run.reason().empty());
+  if (std::string status = StatusText(run); !quiet && status != last_status_) {
     Say(status);
     last_status_ = std::move(status);
     next_plain_line_ = now + kPlainLineInterval;
@@ -77,6 +88,12 @@ void ProgressDisplay::Show(const v1::Run& run, absl::Time now) {
                      PaceText(run)));
     next_plain_line_ = now + kPlainLineInterval;
   }
+}
+
+void ProgressDisplay::SkipPast(const v1::Run& run) {
+  if (!run.history().empty()) last_epoch_ = run.history().rbegin()->epoch();
+  if (!run.incidents().empty())
+    last_incident_ = run.incidents().rbegin()->number();
 }
 
 void ProgressDisplay::Say(const std::string& line) {

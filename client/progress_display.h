@@ -20,17 +20,20 @@ class ProgressDisplay {
 
   // Takes the messages of a Watch stream.
   void Show(const v1::Run& run, absl::Time now);
+  // Leaves out the epochs and incidents that `run` already has.
+  void SkipPast(const v1::Run& run);
   void Say(const std::string& line);
+  void EraseBar();
 
  private:
   void DrawBar(const v1::Run& run);
-  void EraseBar();
 
   std::ostream& out_;
   const int columns_;
   bool bar_drawn_ = false;
   std::string last_status_;
   int64_t last_epoch_ = 0;
+  int64_t last_incident_ = 0;
   absl::Time next_plain_line_ = absl::InfiniteFuture();
 };
 

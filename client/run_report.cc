@@ -19,9 +19,9 @@ double RowsPerSecond(const v1::EpochReport& epoch) {
   return epoch.seconds() > 0 ? epoch.rows() / epoch.seconds() : 0;
 }
 
-std::string SubmittedText(const v1::Run& run) {
+std::string TimeText(int64_t unix_seconds) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ",
-                          absl::FromUnixSeconds(run.submitted_unix_seconds()),
+                          absl::FromUnixSeconds(unix_seconds),
                           absl::UTCTimeZone());
 }
 
@@ -30,7 +30,8 @@ std::string EpochsText(const v1::Run& run) {
       absl::StrFormat("%d of %d (%s)", run.epochs(), run.target_epochs(),
                       Counted(run.steps(), "step"));
   if (run.outcome().stopped_early()) text += ", stopped early";
-  if (run.has_outcome() && run.outcome().delivered_epoch() != run.epochs()) {
+  if (run.outcome().delivered_epoch() > 0 &&
+      run.outcome().delivered_epoch() != run.outcome().epochs()) {
     absl::StrAppend(&text, ", weights from epoch ",
                     run.outcome().delivered_epoch());
   }
@@ -82,28 +83,30 @@ void PrintHistory(const v1::Run& run) {
 }  // namespace
 
 Json RunJson(const v1::Run& run) {
-  Json object = {
-      {"run", run.id()},
-      {"name", run.name()},
-      {"state", StateName(run.state())},
-      {"reason", TextOrNull(run.reason())},
-      {"submitted", SubmittedText(run)},
-      {"digest", TextOrNull(run.outcome().digest())},
-      {"rows", run.rows()},
-      {"validation_rows", run.validation_rows()},
-      {"unlabelled_rows", run.unlabelled_rows()},
-      {"weights", run.weight_count()},
-      {"lanes", run.lanes()},
-      {"steps", run.steps()},
-      {"epochs", run.epochs()},
-      {"target_epochs", run.target_epochs()},
-      {"delivered_epoch",
-       run.has_outcome() ? Json(run.outcome().delivered_epoch()) : Json()},
-      {"stopped_early", run.outcome().stopped_early()},
-      {"rows_per_second", run.rows_per_second()},
-      {"metrics", MetricsJson(run.metrics())},
-      {"workers", Json::array()},
-      {"history", Json::array()}};
+  Json object = {{"run", run.id()},
+                 {"name", run.name()},
+                 {"state", StateName(run.state())},
+                 {"reason", TextOrNull(run.reason())},
+                 {"submitted", TimeText(run.submitted_unix_seconds())},
+                 {"digest", TextOrNull(run.outcome().digest())},
+                 {"rows", run.rows()},
+                 {"validation_rows", run.validation_rows()},
+                 {"unlabelled_rows", run.unlabelled_rows()},
+                 {"weights", run.weight_count()},
+                 {"lanes", run.lanes()},
+                 {"steps", run.steps()},
+                 {"epochs", run.epochs()},
+                 {"target_epochs", run.target_epochs()},
+                 {"delivered_epoch", run.outcome().delivered_epoch() > 0
+                                         ? Json(run.outcome().delivered_epoch())
+                                         : Json()},
+                 {"stopped_early", run.outcome().stopped_early()},
+                 {"rows_per_second", run.rows_per_second()},
+                 {"metrics", MetricsJson(run.metrics())},
+                 {"workers", Json::array()},
+                 {"history", Json::array()},
+                 {"checkpoints", Json::array()},
+                 {"incidents", Json::array()}};
   for (const v1::Assignment& held : run.workers()) {
     object["workers"].push_back({{"name", held.worker()},
                                  {"first_lane", held.first_lane()},
@@ -114,6 +117,20 @@ Json RunJson(const v1::Run& run) {
                                  {"steps", epoch.steps()},
                                  {"rows_per_second", RowsPerSecond(epoch)},
                                  {"metrics", MetricsJson(epoch.metrics())}});
+  }
+  for (const v1::Checkpoint& checkpoint : run.checkpoints()) {
+    const v1::Outcome& outcome = checkpoint.state().outcome();
+    object["checkpoints"].push_back(
+        {{"steps", outcome.steps()},
+         {"epochs", outcome.epochs()},
+         {"time", TimeText(checkpoint.unix_seconds())},
+         {"bytes", checkpoint.bytes()},
+         {"file", checkpoint.file()}});
+  }
+  for (const v1::Incident& incident : run.incidents()) {
+    object["incidents"].push_back({{"number", incident.number()},
+                                   {"time", TimeText(incident.unix_seconds())},
+                                   {"text", incident.text()}});
   }
   return object;
 }
@@ -132,13 +149,23 @@ void PrintRun(const v1::Run& run, bool json, const std::string& model_path) {
 
 void PrintRunInFull(const v1::Run& run) {
   Table table = Summary(run);
-  table.push_back({"submitted", SubmittedText(run)});
+  table.push_back({"submitted", TimeText(run.submitted_unix_seconds())});
   if (run.rows() > 0) table.push_back({"weights", Grouped(run.weight_count())});
   for (const v1::Assignment& held : run.workers()) {
     table.push_back({"worker", absl::StrFormat("%s, with %d of %s",
                                                held.worker(), held.lane_count(),
                                                Counted(run.lanes(), "lane"))});
   }
+  for (const v1::Checkpoint& checkpoint : run.checkpoints()) {
+    table.push_back(
+        {"checkpoint",
+         absl::StrFormat("%s  step %s, %s", TimeText(checkpoint.unix_seconds()),
+                         Grouped(checkpoint.state().outcome().steps()),
+                         Counted(checkpoint.bytes(), "byte"))});
+  }
+  for (const v1::Incident& incident : run.incidents())
+    table.push_back({"incident", absl::StrCat(TimeText(incident.unix_seconds()),
+                                              "  ", incident.text())});
   PrintTable(table);
   if (!run.history().empty()) PrintHistory(run);
 }
@@ -148,10 +175,12 @@ void PrintRuns(const v1::RunList& list, bool json) {
   Table table = {{"run", "name", "state", "epochs", "submitted", "metrics"}};
   for (const v1::Run& run : list.runs()) {
     runs.push_back(RunJson(run));
-    runs.back().erase("history");
+    for (const char* unlisted : {"history", "checkpoints", "incidents"})
+      runs.back().erase(unlisted);
     table.push_back({run.id(), run.name(), StateName(run.state()),
                      absl::StrCat(run.epochs(), "/", run.target_epochs()),
-                     SubmittedText(run), MetricsText(run.metrics())});
+                     TimeText(run.submitted_unix_seconds()),
+                     MetricsText(run.metrics())});
   }
   json ? PrintJson({{"runs", runs}}) : PrintTable(table);
 }
@@ -163,10 +192,11 @@ void PrintWorkers(const v1::WorkerList& list, bool json) {
     workers.push_back({{"name", worker.name()},
                        {"device", worker.device()},
                        {"run", TextOrNull(worker.run())},
-                       {"lanes", worker.lane_count()}});
+                       {"lanes", worker.lane_count()},
+                       {"set_aside", TextOrNull(worker.set_aside())}});
     table.push_back({worker.name(), worker.device(),
                      worker.has_run() ? worker.run() : "idle",
-                     absl::StrCat(worker.lane_count())});
+                     absl::StrCat(worker.lane_count()), worker.set_aside()});
   }
   json ? PrintJson({{"workers", workers}}) : PrintTable(table);
 }

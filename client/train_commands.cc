@@ -1,13 +1,14 @@
+// The commands that set a run going.
 #include <algorithm>
 #include <iostream>
 
 #include "absl/status/status_macros.h"
 #include "client/commands.h"
 #include "client/connection.h"
+#include "client/earlier_run.h"
 #include "client/follow.h"
 #include "client/run_report.h"
-#include "common/data/file_list.h"
-#include "common/job/job_file.h"
+#include "client/submission.h"
 #include "common/job/job_rules.h"
 #include "common/job/run_state.h"
 #include "common/kernels/cpu/thread_pool.h"
@@ -17,36 +18,109 @@
 namespace lockstep::client {
 namespace {
 
-// The job's file and, as far as this machine can see them, its data's.
-std::vector<std::string> InputFiles(const Arguments& arguments,
-                                    const v1::JobSpec& job) {
-  std::vector<std::string> paths(job.data().train().begin(),
-                                 job.data().train().end());
-  paths.insert(paths.end(), job.data().validation().begin(),
-               job.data().validation().end());
-  std::vector<std::string> files = ListDataFiles(paths).value_or(paths);
-  files.push_back(arguments.job);
-  return files;
+std::string ModelPath(const Arguments& arguments, const v1::JobSpec& job) {
+  return arguments.output.empty() ? job.name() + ".safetensors"
+                                  : arguments.output;
 }
 
-int WorkerCount(const Arguments& arguments, const v1::JobSpec& job) {
+// Gives `job` every local worker there is.
+absl::Status StartWorkers(const Arguments& arguments, v1::JobSpec& job,
+                          LocalCluster& cluster,
+                          const CoordinatorClient& client) {
   const int asked =
       arguments.workers > 0 ? arguments.workers : std::max(job.workers(), 1);
-  const int lanes = LaneCount(job);
-  if (asked > lanes) {
+  const int workers = std::min(asked, LaneCount(job));
+  if (asked > workers) {
     std::cerr << absl::StrFormat(
         "the job has %s, so it can use only %s; raise `lanes` for more\n",
-        Counted(lanes, "lane"), Counted(lanes, "worker"));
+        Counted(workers, "lane"), Counted(workers, "worker"));
   }
-  return std::min(asked, lanes);
+  job.clear_workers();
+  const int threads = arguments.threads > 0
+                          ? arguments.threads
+                          : std::max(AvailableCores() / workers, 1);
+  return cluster.StartWorkers(workers, threads, arguments.device, client);
 }
 
-// A killed `train` leaves its run unfinished, and it would take our workers.
-absl::Status CancelUnfinishedRuns(const CoordinatorClient& client) {
+// They would share the local workers. Returns their ids.
+absl::StatusOr<std::vector<std::string>> PauseUnfinishedRuns(
+    const CoordinatorClient& client) {
   ABSL_ASSIGN_OR_RETURN(const v1::RunList list, client.List());
+  std::vector<std::string> paused;
   for (const v1::Run& run : list.runs()) {
-    if (!HasEnded(run.state()))
-      ABSL_RETURN_IF_ERROR(client.Cancel(run.id()).status());
+    if (HasEnded(run.state()) || run.state() == v1::RUN_STATE_PAUSED) continue;
+    ABSL_RETURN_IF_ERROR(client.Pause(run.id(), absl::Seconds(30)).status());
+    paused.push_back(run.id());
+  }
+  return paused;
+}
+
+void TellPaused(const std::vector<std::string>& paused,
+                const std::string& except) {
+  for (const std::string& id : paused) {
+    if (id != except)
+      std::cerr << absl::StrFormat(
+          "%s is unfinished and now paused; `lockstep resume %s` goes on with "
+          "it\n",
+          id, id);
+  }
+}
+
+absl::Status GoOnLocally(const Arguments& arguments, const v1::Run& run,
+                         v1::JobSpec job, LocalCluster& cluster,
+                         const CoordinatorClient& client) {
+  const std::string path = ModelPath(arguments, job);
+  if (run.state() == v1::RUN_STATE_SUCCEEDED && IsFinal(run.outcome(), job)) {
+    std::cerr << absl::StrFormat(
+        "%s has already %s; this is its model\n", run.id(),
+        run.outcome().stopped_early() ? "stopped early" : "finished");
+    absl::Status saved =
+        Follower(client, &cluster).Finish(run, path, arguments.json);
+    if (!absl::IsDataLoss(saved)) return saved;
+    std::cerr
+        << "its last checkpoint is damaged, so the end is trained again\n";
+  } else {
+    std::cerr << absl::StrFormat("going on with %s from step %s\n", run.id(),
+                                 Grouped(run.outcome().steps()));
+  }
+  ABSL_RETURN_IF_ERROR(StartWorkers(arguments, job, cluster, client));
+  ABSL_ASSIGN_OR_RETURN(const v1::Run resumed, client.Resume(run.id(), job));
+  return Follower(client, &cluster).Finish(resumed, path, arguments.json);
+}
+
+absl::Status TrainLocally(const Arguments& arguments, Submission& submission) {
+  v1::JobSpec& job = *submission.request.mutable_job();
+  ABSL_RETURN_IF_ERROR(
+      CheckModelPath(ModelPath(arguments, job), submission.inputs));
+  ABSL_ASSIGN_OR_RETURN(
+      const auto cluster,
+      LocalCluster::Start(arguments.state.empty() ? kDefaultState
+                                                  : arguments.state));
+  const CoordinatorClient client(cluster->address());
+  std::optional<v1::Run> earlier;
+  if (!arguments.fresh) {
+    ABSL_ASSIGN_OR_RETURN(earlier, FindEarlierRun(client, submission));
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> paused,
+                        PauseUnfinishedRuns(client));
+  TellPaused(paused, earlier ? earlier->id() : "");
+  if (earlier) return GoOnLocally(arguments, *earlier, job, *cluster, client);
+
+  ABSL_RETURN_IF_ERROR(StartWorkers(arguments, job, *cluster, client));
+  ABSL_ASSIGN_OR_RETURN(const v1::Run run,
+                        client.Submit(submission.request, submission.file));
+  return Follower(client, cluster.get())
+      .Finish(run, ModelPath(arguments, job), arguments.json);
+}
+
+absl::Status WaitOrPrint(const Arguments& arguments, Follower& follower,
+                         const v1::Run& run) {
+  if (arguments.wait || !arguments.output.empty())
+    return follower.Finish(run, arguments.output, arguments.json);
+  if (arguments.json) {
+    PrintRun(run, /*json=*/true);
+  } else {
+    std::cout << run.id() << '\n';
   }
   return absl::OkStatus();
 }
@@ -55,59 +129,67 @@ absl::Status CancelUnfinishedRuns(const CoordinatorClient& client) {
 
 absl::Status Train(const Arguments& arguments) {
   HoldStopSignals();
-  ABSL_ASSIGN_OR_RETURN(const JobFile file,
-                        JobFile::Load(arguments.job, arguments.overrides));
-  v1::JobSpec job = file.spec();
-  const std::string output =
-      arguments.output.empty() ? job.name() + ".safetensors" : arguments.output;
-  ABSL_RETURN_IF_ERROR(CheckOutputPath(output, InputFiles(arguments, job)));
-  job.set_workers(WorkerCount(arguments, job));
-  const int threads = arguments.threads > 0
-                          ? arguments.threads
-                          : std::max(AvailableCores() / job.workers(), 1);
-
-  ABSL_ASSIGN_OR_RETURN(
-      const auto cluster,
-      LocalCluster::Start(arguments.state.empty() ? kDefaultState
-                                                  : arguments.state));
-  const CoordinatorClient client(cluster->address());
-  ABSL_RETURN_IF_ERROR(CancelUnfinishedRuns(client));
-  ABSL_RETURN_IF_ERROR(
-      cluster->StartWorkers(job.workers(), threads, arguments.device, client));
-  ABSL_ASSIGN_OR_RETURN(const v1::Run submitted, client.Submit(job));
-  ABSL_ASSIGN_OR_RETURN(const v1::Run run, Follow(client, submitted.id(), [&] {
-                          // It fails only if the run has just ended, which is
-                          // as good.
-                          if (WaitForStopSignal(absl::ZeroDuration()))
-                            client.Cancel(submitted.id()).IgnoreError();
-                          return cluster->Tend();
-                        }));
-  return file.Locate(Conclude(client, run, output, arguments.json));
+  ABSL_ASSIGN_OR_RETURN(Submission submission, PrepareSubmission(arguments));
+  return submission.job.Locate(TrainLocally(arguments, submission));
 }
 
 absl::Status Submit(const Arguments& arguments) {
-  ABSL_ASSIGN_OR_RETURN(const JobFile file,
-                        JobFile::Load(arguments.job, arguments.overrides));
+  ABSL_ASSIGN_OR_RETURN(const Submission submission,
+                        PrepareSubmission(arguments));
   if (!arguments.output.empty())
-    ABSL_RETURN_IF_ERROR(
-        CheckOutputPath(arguments.output, InputFiles(arguments, file.spec())));
+    ABSL_RETURN_IF_ERROR(CheckModelPath(arguments.output, submission.inputs));
   ABSL_ASSIGN_OR_RETURN(const Connection connection,
                         ConnectToCluster(arguments));
-  const absl::StatusOr<v1::Run> submitted =
-      connection.client.Submit(file.spec());
-  ABSL_RETURN_IF_ERROR(file.Locate(submitted.status()));
-  if (!arguments.wait && arguments.output.empty()) {
-    if (arguments.json) {
-      PrintRun(*submitted, /*json=*/true);
-    } else {
-      std::cout << submitted->id() << '\n';
-    }
-    return absl::OkStatus();
+  // A wrong address fails here. After this, silence means that the request may
+  // have been recorded, and only asking again with its id can tell.
+  ABSL_RETURN_IF_ERROR(connection.client.ListWorkers().status());
+  Follower follower(connection.client);
+  absl::StatusOr<v1::Run> run;
+  ABSL_RETURN_IF_ERROR(submission.job.Locate(follower.Persist([&] {
+    run = connection.client.Submit(submission.request, submission.file);
+    return absl::IsDeadlineExceeded(run.status()) ? absl::UnavailableError("")
+                                                  : run.status();
+  })));
+  return submission.job.Locate(WaitOrPrint(arguments, follower, *run));
+}
+
+absl::Status Resume(const Arguments& arguments) {
+  const bool on_folder = UsesStateFolder(arguments);
+  if (on_folder) HoldStopSignals();
+  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+  const CoordinatorClient& client = connection.client;
+  ABSL_ASSIGN_OR_RETURN(const v1::Run run, client.Inspect(arguments.run));
+  std::vector<std::string> overrides = arguments.overrides;
+  if (arguments.epochs > 0)
+    overrides.push_back(absl::StrCat("epochs=", arguments.epochs));
+  ABSL_ASSIGN_OR_RETURN(const JobFile job,
+                        JobFile::Amend(run.job(), overrides));
+
+  if (connection.cluster) {
+    ABSL_RETURN_IF_ERROR(CheckModelPath(ModelPath(arguments, job.spec())));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> paused,
+                          PauseUnfinishedRuns(client));
+    TellPaused(paused, run.id());
+    return GoOnLocally(arguments, run, job.spec(), *connection.cluster, client);
   }
-  ABSL_ASSIGN_OR_RETURN(const v1::Run run,
-                        Follow(connection.client, submitted->id()));
-  return file.Locate(
-      Conclude(connection.client, run, arguments.output, arguments.json));
+  if (on_folder) ReleaseStopSignals();
+  if (arguments.workers > 0 || arguments.threads > 0) {
+    return BadInput(
+        "--workers and --threads are for a state folder without a coordinator; "
+        "on a cluster use --set workers=N");
+  }
+  if (!arguments.output.empty())
+    ABSL_RETURN_IF_ERROR(CheckModelPath(arguments.output));
+  ABSL_ASSIGN_OR_RETURN(const v1::Run resumed,
+                        client.Resume(run.id(), job.spec()));
+  if (resumed.state() == v1::RUN_STATE_SUCCEEDED) {
+    std::cerr << run.id()
+              << (resumed.outcome().stopped_early()
+                      ? " stopped early, and stays stopped\n"
+                      : " has finished; raise --epochs to train it further\n");
+  }
+  Follower follower(client);
+  return WaitOrPrint(arguments, follower, resumed);
 }
 
 }  // namespace lockstep::client

@@ -1,9 +1,11 @@
 lockstep_library(lockstep_coordinator_core
-  SOURCES core.cc execution.cc reducer.cc run_table.cc
-  LINKS lockstep_job)
+  SOURCES agreement.cc carry_out.cc checkpointer.cc core.cc execution.cc
+          execution_generations.cc reducer.cc run_commands.cc run_table.cc run_view.cc shares.cc
+          worker_table.cc
+  LINKS lockstep_job lockstep_protocol)
 
 lockstep_library(lockstep_coordinator_daemon
-  SOURCES daemon.cc runs_service.cc store.cc workers_service.cc
+  SOURCES daemon.cc runs_service.cc store.cc transfers.cc workers_service.cc
   LINKS lockstep_coordinator_core lockstep_rpc RocksDB::rocksdb-shared)
 
 lockstep_program(lockstep-coordinator lockstep_coordinator_daemon)

@@ -4,122 +4,207 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "common/job/job_rules.h"
-#include "common/kernels/numerics_version.h"
-#include "common/rpc/protocol.h"
-#include "common/text/messages.h"
+#include "absl/strings/str_cat.h"
+#include "coordinator/run_view.h"
 
 namespace lockstep::coordinator {
 namespace {
 
-const Execution::Member* FindMember(const Execution& execution,
-                                    WorkerId worker) {
-  const auto member =
-      std::ranges::find(execution.members(), worker, &Execution::Member::id);
-  return member == execution.members().end() ? nullptr : &*member;
-}
+// After a restart, workers come back one by one. For this long, none gives up
+// the state of one run merely because an older run has no worker yet.
+constexpr absl::Duration kReturnTime = absl::Seconds(2);
 
 }  // namespace
 
 absl::Status Core::Apply(const v1::JournalRecord& record) {
+  if (record.has_deleted()) executions_.erase(record.run());
   ABSL_RETURN_IF_ERROR(runs_.Apply(record));
-  if (record.has_submitted())
-    executions_.emplace(record.run(), runs_.all().at(record.run()));
-  if (record.has_ended()) executions_.erase(record.run());
+  if (record.has_submitted() || record.has_resumed()) {
+    executions_
+        .try_emplace(record.run(), runs_.all().at(record.run()), context_)
+        .first->second.Resume();
+  }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Effects> Core::Submit(const v1::JobSpec& job, absl::Time now) {
-  ABSL_RETURN_IF_ERROR(CheckJob(job));
+void Core::JournalFailed(absl::Span<const v1::JournalRecord> records,
+                         const absl::Status& why) {
+  for (const v1::JournalRecord& record : records) {
+    const auto execution = executions_.find(record.run());
+    if (execution == executions_.end()) continue;
+    execution->second.Hold(absl::StrCat(
+        why.message(), "; make room or repair the disk, then resume the run"));
+  }
+}
+
+Effects Core::Advance() {
   Effects effects;
-  v1::Submitted& submitted =
-      *effects.Record(runs_.NextId()).mutable_submitted();
-  *submitted.mutable_job() = job;
-  submitted.set_unix_seconds(absl::ToUnixSeconds(now));
+  const std::vector<int> shares = Shares();
+  Recruit(shares);
+  // One run at a time, so that a record that fails holds up no other's
+  // messages.
+  auto share = shares.begin();
+  for (auto& [run, execution] : executions_) {
+    const int before = execution.staying();
+    execution.Advance(*share++, effects);
+    if (!effects.empty()) return effects;
+    // It let workers go without a word, and an earlier run may want them.
+    if (execution.staying() < before) return Advance();
+  }
+  std::erase_if(executions_, [](const auto& entry) {
+    return !entry.second.run().active() && entry.second.at_rest();
+  });
+  std::erase_if(workers_, [&](const auto& entry) {
+    const bool done = entry.second.leaving && entry.second.run == 0;
+    if (done) effects.hang_ups.push_back(entry.first);
+    return done;
+  });
   return effects;
 }
 
-absl::StatusOr<Effects> Core::Cancel(RunId run) {
-  const auto execution = executions_.find(run);
-  if (execution == executions_.end())
-    return absl::FailedPreconditionError(RunName(run) + " has already ended");
+int Core::UsableWorkers() const {
+  return std::ranges::count_if(
+      workers_, [](const auto& entry) { return entry.second.usable(); });
+}
+
+std::vector<int> Core::Shares() const {
+  std::vector<Demand> demands;
+  demands.reserve(executions_.size());
+  for (const auto& [run, execution] : executions_)
+    demands.push_back(execution.demand());
+  return ShareWorkers(demands, draining_ ? 0 : UsableWorkers());
+}
+
+void Core::Recruit(absl::Span<const int> shares) {
+  // First each idle worker tries the run whose state it holds.
+  for (const bool any_run : {false, true}) {
+    for (auto& [id, worker] : workers_) {
+      if (worker.run != 0 || !worker.usable()) continue;
+      const auto holds = [&](const auto& entry) {
+        return entry.second.run().lineage == worker.lineage &&
+               entry.second.run().active();
+      };
+      if (any_run && context_.uptime < kReturnTime &&
+          std::ranges::any_of(executions_, holds))
+        continue;
+      auto share = shares.begin();
+      for (auto& entry : executions_) {
+        if (entry.second.staying() >= *share++ || !(any_run || holds(entry)))
+          continue;
+        entry.second.Recruit(worker);
+        break;
+      }
+    }
+  }
+}
+
+Effects Core::Tick(absl::Time now) {
+  if (context_.now != absl::Time())
+    context_.uptime +=
+        std::clamp(now - context_.now, absl::ZeroDuration(), absl::Seconds(1));
+  context_.now = now;
   Effects effects;
-  execution->second.End(v1::RUN_STATE_CANCELLED, "", false, effects);
+  const absl::Duration limit = context_.options.silence_limit;
+  const auto silent = std::ranges::find_if(workers_, [&](const auto& entry) {
+    return context_.uptime - entry.second.last_heard > limit;
+  });
+  if (silent == workers_.end()) return effects;
+  Dismiss(silent->second,
+          absl::StrCat("fell silent for ", absl::FormatDuration(limit)),
+          effects);
+  effects.hang_ups.push_back(silent->first);
+  workers_.erase(silent);
   return effects;
 }
 
 absl::Status Core::Attach(WorkerId worker, const v1::Hello& hello) {
-  if (hello.protocol_version() != kProtocolVersion ||
-      hello.numerics_version() != kNumericsVersion) {
-    return absl::FailedPreconditionError(
-        absl::StrFormat("the worker has protocol %d and numerics %d, the "
-                        "coordinator %d and %d; run the same release on both",
-                        hello.protocol_version(), hello.numerics_version(),
-                        kProtocolVersion, kNumericsVersion));
-  }
-  workers_[worker] = hello;
+  ABSL_RETURN_IF_ERROR(CheckHello(hello));
+  workers_[worker] = {.id = worker,
+                      .name = hello.name(),
+                      .device = hello.device(),
+                      .lineage = hello.lineage(),
+                      .last_heard = context_.uptime};
   return absl::OkStatus();
 }
 
-Effects Core::Handle(WorkerId worker, v1::WorkerMessage message) {
+Effects Core::Handle(WorkerId id, v1::WorkerMessage message) {
   Effects effects;
-  const auto found = std::ranges::find_if(executions_, [&](const auto& entry) {
-    return FindMember(entry.second, worker);
-  });
-  if (found != executions_.end())
-    found->second.Handle(worker, std::move(message), effects);
+  const auto found = workers_.find(id);
+  if (found == workers_.end()) return effects;
+  Worker& worker = found->second;
+  worker.last_heard = context_.uptime;
+  if (!message.has_heartbeat()) {
+    if (worker.run != 0)
+      executions_.at(worker.run).Handle(worker, std::move(message), effects);
+    return effects;
+  }
+  const v1::Heartbeat& heartbeat = message.heartbeat();
+  worker.stuck = WhyStuck(heartbeat, context_.options);
+  if (!worker.stuck.empty()) Dismiss(worker, worker.stuck, effects);
+  if (heartbeat.leaving() && !std::exchange(worker.leaving, true) &&
+      worker.run != 0)
+    executions_.at(worker.run).NoteLeaving(worker, effects);
+  if (worker.run != 0 && (heartbeat.worked() || heartbeat.busy_seconds() > 0))
+    executions_.at(worker.run).NoteActivity();
   return effects;
 }
 
 Effects Core::Detach(WorkerId worker) {
   Effects effects;
-  workers_.erase(worker);
-  for (auto& [run, execution] : executions_) execution.Lose(worker, effects);
+  if (const auto found = workers_.find(worker); found != workers_.end()) {
+    Dismiss(found->second, "died or was cut off", effects);
+    workers_.erase(found);
+  }
   return effects;
 }
 
-Effects Core::Advance() {
+void Core::Dismiss(Worker& worker, const std::string& what, Effects& effects) {
+  if (worker.run != 0) executions_.at(worker.run).Lose(worker, what, effects);
+}
+
+Effects Core::FileWritten(RunId run, const absl::Status& status) {
   Effects effects;
-  for (auto& [run, execution] : executions_) {
-    if (!execution.members().empty()) continue;
-    std::vector<Execution::Member> idle = IdleWorkers();
-    if (std::ssize(idle) < execution.FewestWorkers()) continue;
-    idle.resize(std::min<size_t>(idle.size(), execution.MostWorkers()));
-    execution.Start(++last_generation_, std::move(idle), effects);
-  }
+  executions_.at(run).FileWritten(status, effects);
   return effects;
 }
 
-std::vector<Execution::Member> Core::IdleWorkers() const {
-  std::vector<Execution::Member> idle;
-  for (const auto& [id, hello] : workers_) {
-    if (std::ranges::none_of(executions_, [&](const auto& entry) {
-          return FindMember(entry.second, id);
-        }))
-      idle.push_back({id, hello.name()});
-  }
-  return idle;
+Effects Core::FileRead(RunId run, absl::StatusOr<std::string> bytes) {
+  Effects effects;
+  executions_.at(run).FileRead(std::move(bytes), effects);
+  return effects;
+}
+
+void Core::RequestCheckpoint(RunId run) {
+  if (IsLive(run)) executions_.at(run).RequestCheckpoint();
+}
+
+bool Core::IsLive(RunId run) const {
+  const auto execution = executions_.find(run);
+  return execution != executions_.end() && !execution->second.at_rest();
+}
+
+bool Core::IsAtRest() const {
+  return std::ranges::all_of(
+      executions_, [](const auto& entry) { return entry.second.at_rest(); });
 }
 
 v1::Run Core::Describe(const StoredRun& run) const {
-  v1::Run view = coordinator::Describe(run);
+  v1::Run view = Summary(run);
   if (const auto live = executions_.find(run.id); live != executions_.end())
-    live->second.Describe(IdleWorkers().size(), view);
+    live->second.Describe(UsableWorkers(), view);
   return view;
 }
 
 v1::WorkerList Core::DescribeWorkers() const {
   v1::WorkerList list;
-  for (const auto& [id, hello] : workers_) {
+  for (const auto& [id, worker] : workers_) {
     v1::WorkerInfo& info = *list.add_workers();
-    info.set_name(hello.name());
-    info.set_device(hello.device());
-    for (const auto& [run, execution] : executions_) {
-      if (const Execution::Member* member = FindMember(execution, id)) {
-        info.set_run(RunName(run));
-        info.set_lane_count(member->lanes.count);
-      }
-    }
+    info.set_name(worker.name);
+    info.set_device(worker.device);
+    info.set_set_aside(worker.SetAsideReason());
+    if (worker.run == 0) continue;
+    info.set_run(RunName(worker.run));
+    info.set_lane_count(executions_.at(worker.run).LanesOf(worker));
   }
   return list;
 }

@@ -1,53 +1,77 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "absl/types/span.h"
+#include "coordinator/context.h"
 #include "coordinator/effects.h"
 #include "coordinator/execution.h"
 #include "coordinator/run_table.h"
+#include "coordinator/worker_table.h"
 
 namespace lockstep::coordinator {
 
 // Decides which worker holds which lanes, and when a run changes state. Uses no
 // clock, disk or network, so the same events always give the same runs.
 //
-// Carry out the Effects of each call before the next, and then those of
-// Advance() until they are empty. Not thread-safe.
+// Give the Effects of each call to CarryOut before making the next. Not
+// thread-safe.
 class Core {
  public:
-  // `process_id` is random, so that no two coordinators share a generation.
-  explicit Core(uint32_t process_id)
-      : last_generation_(uint64_t{process_id} << 32) {}
+  explicit Core(const CoreOptions& options) : context_(options) {}
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
 
+  // The only way durable state changes, live or in replay.
   absl::Status Apply(const v1::JournalRecord& record);
+  // Pauses the runs of `records`, in memory, until they are resumed.
+  void JournalFailed(absl::Span<const v1::JournalRecord> records,
+                     const absl::Status& why);
 
-  // The new run is runs().NextId().
-  absl::StatusOr<Effects> Submit(const v1::JobSpec& job, absl::Time now);
-  absl::StatusOr<Effects> Cancel(RunId run);
+  // Shares the workers among the runs, and moves one run on if it can.
+  [[nodiscard]] Effects Advance();
+  // Call it several times a second. `now` may jump either way.
+  [[nodiscard]] Effects Tick(absl::Time now);
 
-  // FailedPrecondition if the worker cannot work with this coordinator.
   absl::Status Attach(WorkerId worker, const v1::Hello& hello);
+  // These two ignore a worker that is no longer attached.
   [[nodiscard]] Effects Handle(WorkerId worker, v1::WorkerMessage message);
   [[nodiscard]] Effects Detach(WorkerId worker);
 
-  // Gives idle workers to the oldest runs that can use them.
-  [[nodiscard]] Effects Advance();
+  // The answers to Effects::writes and Effects::reads.
+  [[nodiscard]] Effects FileWritten(RunId run, const absl::Status& status);
+  [[nodiscard]] Effects FileRead(RunId run, absl::StatusOr<std::string> bytes);
 
+  void RequestCheckpoint(RunId run);
+  // Has every run save its state and let its workers go, for a shutdown.
+  void Drain() { draining_ = true; }
+  // Whether workers or the disk are still busy with the run, or with any.
+  bool IsLive(RunId run) const;
+  bool IsAtRest() const;
+
+  // For run_commands.h.
+  Context& context() { return context_; }
   const RunTable& runs() const { return runs_; }
+
   v1::Run Describe(const StoredRun& run) const;
   v1::WorkerList DescribeWorkers() const;
 
  private:
-  std::vector<Execution::Member> IdleWorkers() const;
+  int UsableWorkers() const;
+  std::vector<int> Shares() const;
+  void Recruit(absl::Span<const int> shares);
+  void Dismiss(Worker& worker, const std::string& what, Effects& effects);
 
+  Context context_;
   RunTable runs_;
+  WorkerTable workers_;
+  // For each run that is active or not yet at rest.
   std::map<RunId, Execution> executions_;
-  std::map<WorkerId, v1::Hello> workers_;
-  uint64_t last_generation_;
+  bool draining_ = false;
 };
 
 }  // namespace lockstep::coordinator

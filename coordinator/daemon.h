@@ -1,60 +1,86 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <thread>
+#include <utility>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "common/os/mailbox.h"
+#include "coordinator/carry_out.h"
 #include "coordinator/core.h"
 #include "coordinator/store.h"
 
 namespace lockstep::coordinator {
 
-using Outbox = Mailbox<std::shared_ptr<const v1::CoordinatorMessage>>;
+// One worker's stream.
+struct WorkerLine {
+  Mailbox<std::shared_ptr<const v1::CoordinatorMessage>> outbox;
+  // Ends the stream at once, even if a write is blocked.
+  std::function<void()> hang_up;
+};
 
 // Lets the server's threads take turns at the core, and carries out what it
-// decides. Thread-safe.
-class Daemon {
+// decides. Files are written on a thread of their own. Thread-safe.
+class Daemon final : private Ports {
  public:
   static absl::StatusOr<std::unique_ptr<Daemon>> Open(
-      const std::string& state_folder);
+      const std::string& state_folder, const CoreOptions& options);
+  ~Daemon() override;
 
-  // Calls `decide` with the core, and returns once its effects are durable.
+  // Calls `decide` with the core, and returns once its records are durable.
   absl::Status Change(absl::FunctionRef<absl::StatusOr<Effects>(Core&)> decide);
+  // The same, for events whose failure the core deals with itself.
+  void Tell(absl::FunctionRef<Effects(Core&)> tell);
 
   template <typename Look>
-  auto Read(const Look& look) {
+  auto Inspect(const Look& look) {
     const absl::MutexLock lock(mutex_);
     return look(std::as_const(core_));
   }
 
   // Waits until the journal has grown since `seen`, which it updates.
   void WaitForRecords(uint64_t& seen, absl::Duration timeout);
+  bool WaitUntil(absl::FunctionRef<bool(const Core&)> condition,
+                 absl::Duration timeout);
 
-  // Messages for the worker go to `outbox` until it is detached.
-  absl::StatusOr<WorkerId> Attach(const v1::Hello& hello, Outbox& outbox);
+  // `line` must last until the worker is detached.
+  absl::StatusOr<WorkerId> Attach(const v1::Hello& hello, WorkerLine& line);
   void Detach(WorkerId worker);
 
-  std::string ModelPath(RunId run) const { return store_->ModelPath(run); }
-
-  // Not OK once a write has failed, after which nothing changes any more.
-  absl::Status health();
+  std::string PathOf(const std::string& checkpoint) const {
+    return store_->PathOf(checkpoint);
+  }
+  // NotFound if the file is gone.
+  absl::StatusOr<std::string> ReadCheckpoint(const std::string& file) const;
+  // See Store::Snapshot.
+  absl::StatusOr<std::filesystem::path> Snapshot();
 
  private:
-  Daemon();
-  absl::Status CarryOut(const Effects& effects);
+  explicit Daemon(const CoreOptions& options);
+
+  absl::Status Journal(absl::Span<const v1::JournalRecord> records) override;
+  void Send(const Effects::Envelope& envelope) override;
+  void HangUp(WorkerId worker) override;
+  void Write(FileTask task) override;
+  void Read(FileTask task) override;
+  void Remove(const std::string& file) override;
 
   absl::Mutex mutex_;
   Core core_;
   std::unique_ptr<Store> store_;
-  std::map<WorkerId, Outbox*> outboxes_;
+  std::map<WorkerId, WorkerLine*> lines_;
   WorkerId last_worker_ = 0;
-  uint64_t records_ = 0;
-  absl::Status health_;
+  uint64_t appends_ = 0;
+  Mailbox<absl::AnyInvocable<void()>> disk_tasks_;
+  std::thread disk_thread_;
 };
 
 }  // namespace lockstep::coordinator

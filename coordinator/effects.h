@@ -14,31 +14,48 @@ namespace lockstep::coordinator {
 using RunId = int64_t;
 using WorkerId = int64_t;
 
-// Carry these out in order: write `models` durably, sync `records` to the
-// journal as one batch, Apply each, then send `messages`. Sending last means no
-// worker acts on a decision that a crash could erase.
+// A checkpoint's file, and the run to tell when it has been written or read.
+struct FileTask {
+  RunId run = 0;
+  std::string file;
+  std::string bytes;  // To write.
+};
+
+// What the core has decided. CarryOut says in which order it happens.
 struct Effects {
-  struct ModelFile {
-    RunId run;
-    std::string bytes;
-  };
   struct Envelope {
     WorkerId to;
     // Shared, because every worker of a run gets the same sum.
     std::shared_ptr<const v1::CoordinatorMessage> message;
   };
 
-  std::vector<ModelFile> models;
   std::vector<v1::JournalRecord> records;
   std::vector<Envelope> messages;
+  std::vector<WorkerId> hang_ups;
+  std::vector<FileTask> writes;
+  std::vector<FileTask> reads;
+  std::vector<std::string> removals;
 
   bool empty() const {
-    return models.empty() && records.empty() && messages.empty();
+    return records.empty() && messages.empty() && hang_ups.empty() &&
+           writes.empty() && reads.empty() && removals.empty();
   }
 
   v1::JournalRecord& Record(RunId run) {
     records.emplace_back().set_run(run);
     return records.back();
+  }
+
+  void Stop(RunId run, v1::RunState state, const std::string& reason = "") {
+    v1::Stopped& stopped = *Record(run).mutable_stopped();
+    stopped.set_state(state);
+    stopped.set_reason(reason);
+  }
+
+  // The file goes only once the journal no longer names it.
+  void Drop(RunId run, const std::string& file) {
+    Record(run).set_dropped(file);
+    removals.push_back(file);
   }
 };
 

@@ -1,177 +1,301 @@
+// What an execution does when something happens. execution_generations.cc has
+// how it forms a generation.
 #include "coordinator/execution.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "common/job/job_rules.h"
+#include "absl/strings/str_join.h"
+#include "common/job/run_state.h"
+#include "common/nn/digest.h"
 #include "common/text/messages.h"
+#include "coordinator/agreement.h"
+#include "coordinator/run_commands.h"
 
 namespace lockstep::coordinator {
-namespace {
 
-// A job that crashes its workers must not take down one after the other.
-constexpr int kMaxLosses = 5;
+Execution::Execution(const StoredRun& run, Context& context)
+    : run_(run), context_(context), checkpointer_(run, context) {}
 
-}  // namespace
-
-int Execution::FewestWorkers() const {
-  return run_.plan && run_.job().has_workers() && losses_ == 0 ? MostWorkers()
-                                                               : 1;
+Demand Execution::demand() const {
+  if (!run_.active() || !hold_.empty()) return {.most = 0};
+  if (!run_.plan) return {};
+  if (!run_.job.has_workers()) return {.most = run_.plan->lanes()};
+  // Only the start waits for them all. After that the run goes on with fewer.
+  const int asked = std::min(run_.job.workers(), run_.plan->lanes());
+  const bool started = !last_dealt_.empty() || !run_.checkpoints.empty() ||
+                       (!run_.history.empty() && !run_.submitted.has_start());
+  return {.fewest = started ? 1 : asked, .asked = asked, .most = asked};
 }
 
-int Execution::MostWorkers() const {
-  if (!run_.plan) return 1;
-  return std::min(run_.plan->lanes(),
-                  run_.job().has_workers() ? run_.job().workers() : kMaxLanes);
+int Execution::staying() const {
+  return std::ranges::count_if(
+      members_, [](const Member& member) { return member.worker->usable(); });
 }
 
-void Execution::Start(uint64_t generation, std::vector<Member> members,
-                      Effects& effects) {
-  generation_ = generation;
-  members_ = std::move(members);
-  v1::CoordinatorMessage order;
-  order.set_generation(generation);
-  if (!run_.plan) {
-    *order.mutable_plan()->mutable_job() = run_.job();
-    Broadcast(std::move(order), effects);
-    return;
-  }
-  const std::vector<LaneRange> held =
-      DealLanes(run_.plan->lanes(), members_.size());
-  reducer_.emplace(held);
-  v1::TrainOrder& train = *order.mutable_train();
-  *train.mutable_job() = run_.job();
-  *train.mutable_plan() = *run_.plan;
-  for (size_t i = 0; i < members_.size(); ++i) {
-    members_[i].lanes = held[i];
-    train.set_first_lane(held[i].first);
-    train.set_lane_count(held[i].count);
-    effects.messages.push_back(
-        {members_[i].id, std::make_shared<v1::CoordinatorMessage>(order)});
-  }
+void Execution::Recruit(Worker& worker) {
+  worker.run = run_.id;
+  members_.push_back({&worker});
+  regroup_ = true;
 }
 
-void Execution::Handle(WorkerId from, v1::WorkerMessage message,
+int Execution::LanesOf(const Worker& worker) const {
+  return std::ranges::find(members_, &worker, &Member::worker)->lanes.count;
+}
+
+std::string Execution::Account(const Worker& worker,
+                               const std::string& what) const {
+  std::string text = absl::StrCat("worker ", worker.name, " ", what);
+  if (LanesOf(worker) > 0)
+    absl::StrAppend(&text, ", holding ", Counted(LanesOf(worker), "lane"));
+  if (phase_ == Phase::kPlanning) text += ", in the first pass";
+  return text;
+}
+
+void Execution::NoteLeaving(const Worker& worker, Effects& effects) const {
+  context_.Log(run_.id, Account(worker, "was told to stop"), effects);
+}
+
+void Execution::Lose(Worker& worker, const std::string& what,
+                     Effects& effects) {
+  Setback(Account(worker, what), effects);
+  std::erase_if(members_,
+                [&](const Member& member) { return member.worker == &worker; });
+  worker.run = 0;
+}
+
+void Execution::Handle(Worker& from, v1::WorkerMessage message,
                        Effects& effects) {
-  const auto member = std::ranges::find(members_, from, &Member::id);
-  if (message.generation() != generation_ || member == members_.end()) return;
+  if (message.generation() != generation_) return;
+  NoteActivity();
   if (message.has_failure()) {
-    End(v1::RUN_STATE_FAILED, message.failure().reason(),
-        message.failure().bad_input(), effects);
-  } else if (message.has_plan() && !run_.plan) {
+    TakeFailure(from, message.failure(), effects);
+  } else if (message.has_halted() && phase_ == Phase::kHalting) {
+    std::ranges::find(members_, &from, &Member::worker)->halted =
+        std::move(*message.mutable_halted());
+  } else if (message.has_plan() && phase_ == Phase::kPlanning && !run_.plan) {
     *effects.Record(run_.id).mutable_planned() =
         std::move(*message.mutable_plan());
-    Disband(effects);
-  } else if (message.has_part() && reducer_) {
-    auto sum = reducer_->Add(std::move(*message.mutable_part()));
-    if (!sum.ok()) {
-      End(v1::RUN_STATE_FAILED,
-          absl::StrCat("worker ", member->name, " ", sum.status().message()),
-          false, effects);
-    } else if (*sum) {
-      v1::CoordinatorMessage reply;
-      *reply.mutable_sum() = **std::move(sum);
-      Broadcast(std::move(reply), effects);
-    }
+    tries_ = 0;
+    regroup_ = true;
+  } else if (message.has_checkpoint()) {
+    const absl::Status received =
+        checkpointer_.Receive(message.checkpoint(), effects);
+    if (!received.ok())
+      Setback(absl::StrCat(received.message(), " from worker ", from.name),
+              effects);
+  } else if (phase_ != Phase::kTraining) {
+    return;
+  } else if (message.has_part()) {
+    TakePart(std::move(*message.mutable_part()), effects);
+  } else if (message.has_report()) {
+    TakeReport(from, message.report(), effects);
   } else if (message.has_progress()) {
     progress_ = message.progress();
-  } else if (message.has_epoch() &&
-             message.epoch().epoch() == std::ssize(run_.history) + 1) {
-    *effects.Record(run_.id).mutable_epoch() = message.epoch();
-  } else if (message.has_model_chunk()) {
-    model_ += message.model_chunk();
-  } else if (message.has_finished()) {
-    member->outcome = message.finished();
-    if (std::ranges::all_of(members_, [](const Member& each) {
-          return each.outcome.has_value();
-        }))
-      Finish(effects);
+    NoteProgress(progress_->steps() + progress_->epochs());
   }
 }
 
-void Execution::Lose(WorkerId worker, Effects& effects) {
-  const auto member = std::ranges::find(members_, worker, &Member::id);
-  if (member == members_.end()) return;
-  if (++losses_ < kMaxLosses) {
-    Disband(effects);
+void Execution::TakePart(v1::SumChunk part, Effects& effects) {
+  auto sum = reducer_->Add(std::move(part));
+  if (!sum.ok()) {
+    Setback(absl::StrCat("a worker ", sum.status().message()), effects);
+  } else if (*sum) {
+    v1::CoordinatorMessage reply;
+    *reply.mutable_sum() = **std::move(sum);
+    reply.mutable_sum()->set_save(checkpointer_.TakeDue());
+    Send(members_, std::move(reply), effects);
+  }
+}
+
+void Execution::TakeReport(const Worker& from, const v1::Report& report,
+                           Effects& effects) {
+  const v1::Outcome& outcome = report.state().outcome();
+  const auto position = reports_.try_emplace(Position(outcome)).first;
+  position->second[from.id] = report;
+  if (position->second.size() < members_.size()) return;
+
+  std::map<WorkerId, std::string> digests;
+  for (const auto& [worker, each] : position->second)
+    digests[worker] = each.state().digest();
+  // The leader's timings are the ones that its checkpoints keep.
+  const v1::Report leaders =
+      std::move(position->second[members_[0].worker->id]);
+  reports_.erase(reports_.begin(), std::next(position));
+  if (CatchDivergence(digests, outcome, effects)) return;
+
+  // A gap means a lost report, which halting makes up for.
+  const int64_t first_epoch = outcome.epochs() - leaders.epochs_size() + 1;
+  if (first_epoch > std::ssize(run_.history) + 1) {
+    regroup_ = true;
     return;
   }
-  End(v1::RUN_STATE_FAILED,
-      absl::StrFormat("lost a worker %d times, last %s; see its log, and check "
-                      "that it has enough memory",
-                      losses_, member->name),
-      false, effects);
+  RecordEpochs(leaders, effects);
+  if (leaders.saving()) checkpointer_.Confirm(leaders.state(), effects);
+  if (IsFinal(outcome, run_.job)) regroup_ = true;
 }
 
-void Execution::Finish(Effects& effects) {
-  const v1::Outcome outcome = *members_[0].outcome;
+void Execution::TakeFailure(const Worker& from, const v1::Failure& failure,
+                            Effects& effects) {
+  if (failure.passing()) {
+    Setback(absl::StrCat("worker ", from.name, ": ", failure.reason()),
+            effects);
+  } else if (run_.active()) {
+    context_.Log(run_.id, failure.reason(), effects);
+    effects.records.back().mutable_incident()->set_fatal(true);
+    Stop(v1::RUN_STATE_FAILED, failure.reason(), failure.bad_input(), effects);
+  }
+}
+
+bool Execution::CatchDivergence(const std::map<WorkerId, std::string>& digests,
+                                const v1::Outcome& at, Effects& effects) {
+  const std::optional<Disagreement> disagreement = CompareReplicas(digests);
+  if (!disagreement) return false;
+  std::vector<std::string> names;
   for (const Member& member : members_) {
-    if (member.outcome->digest() == outcome.digest()) continue;
-    End(v1::RUN_STATE_FAILED,
-        absl::StrFormat("workers %s and %s ended on different weights; suspect "
-                        "their hardware",
-                        members_[0].name, member.name),
-        false, effects);
+    if (std::ranges::count(disagreement->suspects, member.worker->id) == 0)
+      continue;
+    names.push_back(member.worker->name);
+    member.worker->diverged |= disagreement->has_majority;
+  }
+  // Its gradients went into every replica, so the majority is no better off.
+  effects.Record(run_.id).set_rewound(context_.NewId());
+  Setback(
+      absl::StrFormat("%s %s diverged from %s by step %d; going back to the "
+                      "last checkpoint",
+                      names.size() == 1 ? "worker" : "workers",
+                      absl::StrJoin(names, " and "),
+                      disagreement->has_majority ? "the others" : "each other",
+                      at.steps()),
+      effects);
+  return true;
+}
+
+bool Execution::RecordEpochs(const v1::Report& report, Effects& effects) {
+  int64_t next = std::ssize(run_.history) + 1;
+  for (const v1::EpochReport& epoch : report.epochs()) {
+    if (epoch.epoch() != next) continue;
+    *effects.Record(run_.id).mutable_epoch() = epoch;
+    ++next;
+  }
+  return next > std::ssize(run_.history) + 1;
+}
+
+void Execution::NoteProgress(int64_t position) {
+  if (position <= furthest_) return;
+  furthest_ = position;
+  tries_ = 0;
+}
+
+void Execution::Setback(const std::string& what, Effects& effects) {
+  context_.Log(run_.id, what, effects);
+  // Workers that go down together cost one try between them.
+  const bool counts =
+      !std::exchange(regroup_, true) && phase_ != Phase::kHalting;
+  if (!counts || ++tries_ < context_.options.max_tries || !run_.active())
+    return;
+  Stop(v1::RUN_STATE_FAILED,
+       absl::StrFormat(
+           "gave up after %d tries without progress. In the last, %s. See the "
+           "workers' logs and check their memory, then resume the run",
+           tries_, what),
+       false, effects);
+}
+
+void Execution::Stop(v1::RunState state, const std::string& reason,
+                     bool bad_input, Effects& effects) {
+  effects.Stop(run_.id, state, reason);
+  v1::Stopped& stopped = *effects.records.back().mutable_stopped();
+  stopped.set_bad_input(bad_input);
+  *stopped.mutable_workers() = last_dealt_;
+}
+
+void Execution::FileWritten(const absl::Status& status, Effects& effects) {
+  NoteActivity();
+  checkpointer_.Written(status.ok(), effects);
+  if (!status.ok()) {
+    Hold(absl::StrCat(status.message(),
+                      "; make room or repair the disk, then resume the run"));
+    context_.Log(run_.id, std::string(status.message()), effects);
+    if (run_.active()) Stop(v1::RUN_STATE_PAUSED, hold_, false, effects);
     return;
   }
-  effects.models.push_back({run_.id, std::move(model_)});
-  End(v1::RUN_STATE_SUCCEEDED, "", false, effects);
-  *effects.records.back().mutable_ended()->mutable_outcome() = outcome;
+  tries_ = 0;
+  if (phase_ == Phase::kSaving) phase_ = Phase::kHalting;
+  if (phase_ != Phase::kTraining || members_.empty()) return;
+  v1::CoordinatorMessage saved;
+  saved.mutable_saved();
+  Send({&members_[0], 1}, std::move(saved), effects);
 }
 
-void Execution::End(v1::RunState state, const std::string& reason,
-                    bool bad_input, Effects& effects) {
-  v1::Ended& ended = *effects.Record(run_.id).mutable_ended();
-  ended.set_state(state);
-  ended.set_reason(reason);
-  ended.set_bad_input(bad_input);
-  ListLanes(*ended.mutable_workers());
-  Disband(effects);
+void Execution::FileRead(absl::StatusOr<std::string> bytes, Effects& effects) {
+  NoteActivity();
+  const std::string file = std::exchange(reading_, "");
+  const v1::Checkpoint* const wanted = run_.LatestFile();
+  if (!wanted || wanted->file() != file) return;
+  if (bytes.ok() && Digest(*bytes) == wanted->checksum()) {
+    read_name_ = file;
+    read_bytes_ = *std::move(bytes);
+  } else if (bytes.ok() || absl::IsNotFound(bytes.status())) {
+    effects = DiscardDamaged(run_, file, context_);
+  } else if (run_.active()) {
+    Stop(v1::RUN_STATE_PAUSED,
+         absl::StrCat(bytes.status().message(),
+                      "; repair that, then resume the run"),
+         false, effects);
+  }
 }
 
-void Execution::Disband(Effects& effects) {
-  v1::CoordinatorMessage stop;
-  stop.mutable_stop();
-  Broadcast(std::move(stop), effects);
-  members_.clear();
-  reducer_.reset();
-  progress_.reset();
-  model_ = "";
+void Execution::Hold(const std::string& reason) {
+  if (hold_.empty()) hold_ = reason;
+  regroup_ = true;
 }
 
-void Execution::Broadcast(v1::CoordinatorMessage message,
-                          Effects& effects) const {
+void Execution::Resume() {
+  hold_.clear();
+  tries_ = 0;
+  regroup_ = true;
+}
+
+void Execution::Describe(int workers, v1::Run& view) const {
+  if (!members_.empty() && progress_) {
+    view.set_steps(progress_->steps());
+    view.set_epochs(progress_->epochs());
+    view.set_loss(progress_->loss());
+    view.set_rows_per_second(progress_->rows_per_second());
+  } else if (!members_.empty() && resumed_at_.has_steps()) {
+    view.set_steps(resumed_at_.steps());
+    view.set_epochs(resumed_at_.epochs());
+  }
+  if (run_.Is(v1::RUN_STATE_SUCCEEDED)) return;
+  if (!at_rest()) {
+    view.set_state(run_.plan ? v1::RUN_STATE_RUNNING : v1::RUN_STATE_PLANNING);
+    view.set_reason(demand().most == 0 && run_.plan
+                        ? "saving its state before it stops"
+                        : "");
+    if (phase_ == Phase::kTraining) *view.mutable_workers() = last_dealt_;
+  } else if (run_.active() && !hold_.empty()) {
+    view.set_state(v1::RUN_STATE_PAUSED);
+    view.set_reason(hold_);
+  } else if (run_.active()) {
+    const int fewest = demand().fewest;
+    view.set_state(run_.plan ? v1::RUN_STATE_WAITING : v1::RUN_STATE_QUEUED);
+    view.set_reason(workers < fewest
+                        ? absl::StrFormat("needs %s, and the cluster has %d",
+                                          Counted(fewest, "worker"), workers)
+                        : absl::StrFormat("needs %s, and other runs have them",
+                                          Counted(fewest, "worker")));
+  }
+}
+
+void Execution::Send(absl::Span<const Member> members,
+                     v1::CoordinatorMessage message, Effects& effects) const {
   message.set_generation(generation_);
   const auto shared =
       std::make_shared<const v1::CoordinatorMessage>(std::move(message));
-  for (const Member& member : members_)
-    effects.messages.push_back({member.id, shared});
-}
-
-void Execution::ListLanes(
-    google::protobuf::RepeatedPtrField<v1::Assignment>& list) const {
-  for (const Member& member : members_) {
-    v1::Assignment& assignment = *list.Add();
-    assignment.set_worker(member.name);
-    assignment.set_first_lane(member.lanes.first);
-    assignment.set_lane_count(member.lanes.count);
-  }
-}
-
-void Execution::Describe(int idle, v1::Run& view) const {
-  if (members_.empty()) {
-    view.set_state(run_.plan ? v1::RUN_STATE_WAITING : v1::RUN_STATE_QUEUED);
-    view.set_reason(absl::StrFormat(
-        "needs %s, and has %d", Counted(FewestWorkers(), "idle worker"), idle));
-    return;
-  }
-  view.set_state(run_.plan ? v1::RUN_STATE_RUNNING : v1::RUN_STATE_PLANNING);
-  ListLanes(*view.mutable_workers());
-  if (!progress_) return;
-  view.set_steps(progress_->steps());
-  view.set_loss(progress_->loss());
-  view.set_rows_per_second(progress_->rows_per_second());
+  for (const Member& member : members)
+    effects.messages.push_back({member.worker->id, shared});
 }
 
 }  // namespace lockstep::coordinator

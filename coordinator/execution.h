@@ -1,62 +1,127 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "common/kernels/lanes.h"
-#include "coordinator/effects.h"
+#include "coordinator/checkpointer.h"
+#include "coordinator/context.h"
 #include "coordinator/reducer.h"
 #include "coordinator/run_table.h"
+#include "coordinator/shares.h"
+#include "coordinator/worker_table.h"
 
 namespace lockstep::coordinator {
 
-// The live side of one unfinished run: its workers and what they are doing. A
-// generation either plans the run, on one worker, or trains it from the start.
+// The live side of one run: its workers and what they are doing.
+//
+// Whatever happens to a run (a worker comes or goes, a pause, the last epoch, a
+// failure) has one answer, a new generation: halt every member, find the newest
+// state that anyone has, save it if someone lacks it, and deal the lanes again.
 class Execution {
  public:
-  struct Member {
-    WorkerId id;
-    std::string name;
-    LaneRange lanes = {0, 0};
-    std::optional<v1::Outcome> outcome;
-  };
-
-  // `run` must outlive it.
-  explicit Execution(const StoredRun& run) : run_(run) {}
+  // Both must outlive it, and a worker its membership.
+  Execution(const StoredRun& run, Context& context);
 
   const StoredRun& run() const { return run_; }
-  const std::vector<Member>& members() const { return members_; }
+  Demand demand() const;
+  // The members that are not on their way out.
+  int staying() const;
+  int LanesOf(const Worker& worker) const;
+  // Whether it has let all workers go and has no file under way.
+  bool at_rest() const {
+    return members_.empty() && !checkpointer_.writing() && reading_.empty();
+  }
 
-  // The fewest and the most workers that the next generation can take.
-  int FewestWorkers() const;
-  int MostWorkers() const;
+  void Recruit(Worker& worker);
+  // `what` completes "worker NAME ...".
+  void Lose(Worker& worker, const std::string& what, Effects& effects);
+  void Handle(Worker& from, v1::WorkerMessage message, Effects& effects);
+  void NoteLeaving(const Worker& worker, Effects& effects) const;
+  void NoteActivity() { last_activity_ = context_.uptime; }
 
-  void Start(uint64_t generation, std::vector<Member> members,
-             Effects& effects);
-  void Handle(WorkerId from, v1::WorkerMessage message, Effects& effects);
-  void Lose(WorkerId worker, Effects& effects);
-  void End(v1::RunState state, const std::string& reason, bool bad_input,
-           Effects& effects);
+  // Takes the next step towards working with `share` workers. Everything that
+  // depends on the journal is decided here, once earlier records are applied.
+  void Advance(int share, Effects& effects);
 
-  // Adds what is not stored. `idle` is how many workers have nothing to do.
-  void Describe(int idle, v1::Run& view) const;
+  void FileWritten(const absl::Status& status, Effects& effects);
+  // NotFound means that the file is gone.
+  void FileRead(absl::StatusOr<std::string> bytes, Effects& effects);
+
+  void RequestCheckpoint() { checkpointer_.Request(); }
+
+  // Pauses the run in memory alone, for when nothing can be written.
+  void Hold(const std::string& reason);
+  void Resume();
+
+  // Adds what is not stored. `workers` is how many the cluster can use.
+  void Describe(int workers, v1::Run& view) const;
 
  private:
-  void Broadcast(v1::CoordinatorMessage message, Effects& effects) const;
-  void Disband(Effects& effects);
-  void Finish(Effects& effects);
-  void ListLanes(
-      google::protobuf::RepeatedPtrField<v1::Assignment>& list) const;
+  enum class Phase { kHalting, kSaving, kPlanning, kTraining };
+
+  struct Member {
+    Worker* worker;
+    LaneRange lanes = {0, 0};
+    std::optional<v1::Halted> halted;
+  };
+
+  void TakePart(v1::SumChunk part, Effects& effects);
+  void TakeReport(const Worker& from, const v1::Report& report,
+                  Effects& effects);
+  void TakeFailure(const Worker& from, const v1::Failure& failure,
+                   Effects& effects);
+  // Both return whether they recorded anything.
+  bool CatchDivergence(const std::map<WorkerId, std::string>& digests,
+                       const v1::Outcome& at, Effects& effects);
+  bool RecordEpochs(const v1::Report& report, Effects& effects);
+  void NoteProgress(int64_t position);
+  void Setback(const std::string& what, Effects& effects);
+  void Stop(v1::RunState state, const std::string& reason, bool bad_input,
+            Effects& effects);
+
+  void Halt(Effects& effects);
+  void Decide(int share, Effects& effects);
+  // Null unless the member holds a state that this run can go on from.
+  const v1::Report* Holding(const Member& member) const;
+  bool Holds(const Member& member, const v1::StateSummary& state) const;
+  bool ReviewHeldStates(const v1::Report& newest, Effects& effects);
+  void ReleaseAllBut(int keep, Effects& effects);
+  void StartPlanning(Effects& effects);
+  void StartTraining(const v1::StateSummary& state, Effects& effects);
+
+  // "worker NAME <what>, holding 4 lanes"
+  std::string Account(const Worker& worker, const std::string& what) const;
+  void Send(absl::Span<const Member> members, v1::CoordinatorMessage message,
+            Effects& effects) const;
 
   const StoredRun& run_;
+  Context& context_;
+  Checkpointer checkpointer_;
+  std::vector<Member> members_;  // In the order of their lanes, once dealt.
+  bool regroup_ = false;
+  std::string hold_;
+
   uint64_t generation_ = 0;
-  std::vector<Member> members_;
+  Phase phase_ = Phase::kHalting;
   std::optional<Reducer> reducer_;
+  std::map<int64_t, std::map<WorkerId, v1::Report>> reports_;  // By position.
+  v1::Outcome resumed_at_;
   std::optional<v1::Progress> progress_;
-  std::string model_;
-  int losses_ = 0;
+  absl::Duration last_activity_;
+
+  // The file to start from, while it is read and once it has been.
+  std::string reading_;
+  std::string read_name_;
+  std::string read_bytes_;
+
+  google::protobuf::RepeatedPtrField<v1::Assignment> last_dealt_;
+  int64_t furthest_ = 0;
+  int tries_ = 0;
 };
 
 }  // namespace lockstep::coordinator

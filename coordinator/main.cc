@@ -1,9 +1,12 @@
 #include <chrono>
+#include <csignal>
 #include <filesystem>
+#include <random>
 #include <string>
 
 #include "CLI/CLI.hpp"
 #include "absl/status/status_macros.h"
+#include "absl/time/clock.h"
 #include "common/os/files.h"
 #include "common/os/program.h"
 #include "common/os/signals.h"
@@ -23,7 +26,26 @@ struct Flags {
   std::string listen = kDefaultAddress;
   std::string state;
   bool insecure = false;
+  double stall_seconds = absl::ToDoubleSeconds(CoreOptions().stall_limit);
 };
+
+// Keeps the core's clock going. After a stop signal, runs get a while to save
+// their state; a second signal cuts that short.
+void RunUntilStopped(Daemon& daemon) {
+  constexpr absl::Duration kTick = absl::Milliseconds(50);
+  const auto tick = [&] {
+    daemon.Tell([](Core& core) { return core.Tick(absl::Now()); });
+  };
+  while (!WaitForStopSignal(kTick)) tick();
+  daemon.Tell([](Core& core) {
+    core.Drain();
+    return Effects();
+  });
+  const absl::Time deadline = absl::Now() + kStopGrace;
+  while (!daemon.WaitUntil(&Core::IsAtRest, kTick) && absl::Now() < deadline &&
+         !WaitForStopSignal(absl::ZeroDuration()))
+    tick();
+}
 
 absl::Status Serve(const Flags& flags) {
   ABSL_RETURN_IF_ERROR(CheckAddress(flags.listen));
@@ -34,7 +56,11 @@ absl::Status Serve(const Flags& flags) {
         "trust the whole network",
         flags.listen);
   }
-  ABSL_ASSIGN_OR_RETURN(const auto daemon, Daemon::Open(flags.state));
+  ABSL_ASSIGN_OR_RETURN(
+      const auto daemon,
+      Daemon::Open(flags.state,
+                   {.process_id = std::random_device()(),
+                    .stall_limit = absl::Seconds(flags.stall_seconds)}));
   const auto runs = NewRunsService(*daemon);
   const auto workers = NewWorkersService(*daemon);
   grpc::ServerBuilder builder;
@@ -59,11 +85,12 @@ absl::Status Serve(const Flags& flags) {
                          port);
   absl::Status status = WriteDurably(AddressFile(flags.state), address + "\n");
   LOG(INFO) << "listening on " << address << " with state in " << flags.state;
-  while (status.ok() && !WaitForStopSignal(absl::Milliseconds(200)))
-    status = daemon->health();
+  if (status.ok()) RunUntilStopped(*daemon);
   std::error_code ignored;
   std::filesystem::remove(AddressFile(flags.state), ignored);
-  server->Shutdown(std::chrono::system_clock::now());
+  // Long enough for a reply that is ready to go out.
+  server->Shutdown(std::chrono::system_clock::now() +
+                   std::chrono::milliseconds(200));
   return status;
 }
 
@@ -72,6 +99,8 @@ absl::Status Serve(const Flags& flags) {
 
 int main(int argc, char** argv) {
   lockstep::HoldStopSignals();
+  // A file size limit is then an error like a full disk, which pauses a run.
+  std::signal(SIGXFSZ, SIG_IGN);
   lockstep::coordinator::Flags flags;
   CLI::App app(
       "Queues runs, deals their lanes to workers and keeps the results.",
@@ -79,11 +108,16 @@ int main(int argc, char** argv) {
   app.add_option("--listen", flags.listen, "Where to listen")
       ->type_name("HOST:PORT")
       ->capture_default_str();
-  app.add_option("--state", flags.state, "The folder for runs and models")
+  app.add_option("--state", flags.state, "The folder for runs and checkpoints")
       ->type_name("DIR")
       ->required();
   app.add_flag("--insecure", flags.insecure,
                "Allow an address that other machines can reach");
+  app.add_option(
+         "--stall-seconds", flags.stall_seconds,
+         "Take the lanes from a worker whose work uses no CPU for this long")
+      ->check(CLI::Range(2, 86400))
+      ->capture_default_str();
   lockstep::AddParentOption(app);
   if (const auto code = lockstep::StartProgram(app, argc, argv)) return *code;
   return lockstep::ExitCode(lockstep::coordinator::Serve(flags));

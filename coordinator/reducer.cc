@@ -59,7 +59,7 @@ absl::StatusOr<std::optional<v1::SumChunk>> Reducer::Add(v1::SumChunk part) {
           "sent a sum whose size differs from the other workers'");
     }
   }
-  chunk.parts.try_emplace(subtree->first, std::move(part));
+  chunk.parts[subtree->first] = std::move(part);
   if (chunk.parts.size() < subtree_sizes_.size()) return std::nullopt;
 
   AddUp<float>(chunk.parts,

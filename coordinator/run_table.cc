@@ -1,89 +1,112 @@
 #include "coordinator/run_table.h"
 
-#include <ranges>
+#include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "common/job/job_rules.h"
 #include "common/text/messages.h"
 
 namespace lockstep::coordinator {
 namespace {
 
-void DescribePlan(const v1::JobSpec& job, const v1::Plan& plan, v1::Run& view) {
-  view.set_rows(plan.train_rows());
-  view.set_validation_rows(plan.validation_rows());
-  view.set_unlabelled_rows(plan.train().unlabelled_rows() +
-                           plan.validation().unlabelled_rows());
-  view.set_weight_count(plan.weight_count());
-  view.set_lanes(plan.lanes());
-  view.set_steps_per_epoch(StepsPerEpoch(job, plan.train_rows()));
-  view.set_rows_per_step(static_cast<double>(plan.train_rows()) /
-                         StepsPerPass(job, plan.train_rows()));
-}
+constexpr size_t kIncidentsKept = 100;
 
-void DescribeHistory(const std::vector<v1::EpochReport>& history,
-                     v1::Run& view) {
-  double rows = 0;
-  double seconds = 0;
-  for (const v1::EpochReport& epoch :
-       history | std::views::reverse | std::views::take(100)) {
-    rows += epoch.rows();
-    seconds += epoch.seconds();
+// Returns whether the record follows from those before it.
+bool Change(const v1::JournalRecord& record, StoredRun& run) {
+  switch (record.kind_case()) {
+    case v1::JournalRecord::kPlanned:
+      if (run.plan) return false;
+      run.plan = record.planned();
+      return true;
+    case v1::JournalRecord::kEpoch:
+      if (record.epoch().epoch() != std::ssize(run.history) + 1) return false;
+      run.history.push_back(record.epoch());
+      return true;
+    case v1::JournalRecord::kSaved:
+      run.checkpoints.push_back(record.saved());
+      return true;
+    case v1::JournalRecord::kDropped:
+      return std::erase_if(run.checkpoints, [&](const v1::Checkpoint& each) {
+               return each.file() == record.dropped();
+             }) > 0;
+    case v1::JournalRecord::kStopped:
+      run.stopped = record.stopped();
+      return true;
+    case v1::JournalRecord::kResumed:
+      run.job = record.resumed();
+      run.stopped.reset();
+      return true;
+    case v1::JournalRecord::kRewound:
+      run.lineage = record.rewound();
+      return true;
+    case v1::JournalRecord::kIncident: {
+      const int64_t before =
+          run.incidents.empty() ? 0 : run.incidents.back().number();
+      run.incidents.emplace_back(record.incident()).set_number(before + 1);
+      if (run.incidents.size() > kIncidentsKept) run.incidents.pop_front();
+      return true;
+    }
+    default:
+      return false;
   }
-  view.set_rows_per_second(seconds > 0 ? rows / seconds : 0);
-  view.set_epochs(history.back().epoch());
-  view.set_steps(history.back().steps());
-  *view.mutable_metrics() = history.back().metrics();
 }
 
 }  // namespace
 
-std::string RunName(RunId id) { return absl::StrCat("run-", id); }
-
-v1::Run Describe(const StoredRun& run) {
-  v1::Run view;
-  view.set_id(RunName(run.id));
-  view.set_name(run.job().name());
-  view.set_submitted_unix_seconds(run.submitted.unix_seconds());
-  view.set_target_epochs(run.job().epochs());
-  if (run.plan) DescribePlan(run.job(), *run.plan, view);
-  if (!run.history.empty()) DescribeHistory(run.history, view);
-  if (!run.ended) return view;
-  view.set_state(run.ended->state());
-  view.set_reason(run.ended->reason());
-  view.set_bad_input(run.ended->bad_input());
-  *view.mutable_workers() = run.ended->workers();
-  if (run.ended->has_outcome()) {
-    *view.mutable_outcome() = run.ended->outcome();
-    *view.mutable_metrics() = run.ended->outcome().metrics();
-  }
-  return view;
+const v1::Checkpoint* StoredRun::LatestFile() const {
+  if (!checkpoints.empty()) return &checkpoints.back();
+  return submitted.has_start() ? &submitted.start() : nullptr;
 }
 
+const v1::Checkpoint* StoredRun::LatestCheckpoint() const {
+  const v1::Checkpoint* const latest = LatestFile();
+  return latest && latest->has_state() ? latest : nullptr;
+}
+
+std::vector<std::string> StoredRun::Files() const {
+  std::vector<std::string> files;
+  if (submitted.has_start()) files.push_back(submitted.start().file());
+  for (const v1::Checkpoint& checkpoint : checkpoints)
+    files.push_back(checkpoint.file());
+  return files;
+}
+
+std::string RunName(RunId id) { return absl::StrCat("run-", id); }
+
 absl::Status RunTable::Apply(const v1::JournalRecord& record) {
-  if (record.has_submitted() && record.run() == NextId()) {
-    runs_[record.run()] = {.id = record.run(), .submitted = record.submitted()};
-    return absl::OkStatus();
+  const auto found = runs_.find(record.run());
+  if (record.has_submitted() && record.run() > last_id_) {
+    Add(record.run(), record.submitted());
+  } else if (record.has_deleted()) {
+    runs_.erase(record.run());
+    requests_[record.deleted()] = record.run();
+  } else if (found == runs_.end() || !Change(record, found->second)) {
+    return absl::DataLossError(absl::StrCat(
+        "a journal record of ", RunName(record.run()), " is out of sequence"));
   }
-  if (const auto found = runs_.find(record.run());
-      found != runs_.end() && !found->second.ended) {
-    StoredRun& run = found->second;
-    if (record.has_planned() && !run.plan) {
-      run.plan = record.planned();
-      return absl::OkStatus();
-    }
-    if (record.has_epoch() &&
-        record.epoch().epoch() == std::ssize(run.history) + 1) {
-      run.history.push_back(record.epoch());
-      return absl::OkStatus();
-    }
-    if (record.has_ended()) {
-      run.ended = record.ended();
-      return absl::OkStatus();
-    }
+  last_id_ = std::max(last_id_, record.run());
+  return absl::OkStatus();
+}
+
+void RunTable::Add(RunId id, const v1::Submitted& submitted) {
+  const v1::SubmitRequest& request = submitted.request();
+  StoredRun& run = runs_[id] = {.id = id,
+                                .submitted = submitted,
+                                .job = request.job(),
+                                .lineage = submitted.lineage()};
+  if (request.has_checkpoint()) {
+    run.plan = request.checkpoint().plan();
+    run.history.assign(request.checkpoint().history().begin(),
+                       request.checkpoint().history().end());
   }
-  return absl::DataLossError(absl::StrCat(
-      "a journal record of ", RunName(record.run()), " is out of sequence"));
+  requests_[request.request_id()] = id;
+}
+
+std::set<std::string> RunTable::Files() const {
+  std::set<std::string> files;
+  for (const auto& [id, run] : runs_) {
+    for (const std::string& file : run.Files()) files.insert(file);
+  }
+  return files;
 }
 
 absl::StatusOr<const StoredRun*> RunTable::Find(std::string_view name) const {
@@ -92,12 +115,19 @@ absl::StatusOr<const StoredRun*> RunTable::Find(std::string_view name) const {
   for (const auto& [id, run] : runs_) {
     ids.push_back(RunName(id));
     if (ids.back() == name) return &run;
-    if (run.job().name() == name) named = &run;
+    if (run.job.name() == name) named = &run;
   }
   if (named) return named;
   return absl::NotFoundError(absl::StrFormat(
       "there is no run %s; %s", Quoted(name),
-      ids.empty() ? "there are none yet" : "the runs are " + QuotedList(ids)));
+      ids.empty() ? "there are none" : "the runs are " + QuotedList(ids)));
+}
+
+std::optional<RunId> RunTable::FindRequest(
+    const std::string& request_id) const {
+  const auto found = requests_.find(request_id);
+  if (request_id.empty() || found == requests_.end()) return std::nullopt;
+  return found->second;
 }
 
 }  // namespace lockstep::coordinator

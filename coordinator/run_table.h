@@ -1,7 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,18 +18,28 @@ namespace lockstep::coordinator {
 struct StoredRun {
   RunId id = 0;
   v1::Submitted submitted;
+  v1::JobSpec job;
+  uint64_t lineage = 0;
   std::optional<v1::Plan> plan;
   std::vector<v1::EpochReport> history;
-  std::optional<v1::Ended> ended;
+  std::vector<v1::Checkpoint> checkpoints;  // From old to new.
+  std::deque<v1::Incident> incidents;       // The last hundred.
+  std::optional<v1::Stopped> stopped;
 
-  const v1::JobSpec& job() const { return submitted.job(); }
+  bool active() const { return !stopped; }
+  bool Is(v1::RunState state) const {
+    return stopped && stopped->state() == state;
+  }
+
+  // The newest checkpoint, or else the file that the run came with, or null.
+  const v1::Checkpoint* LatestFile() const;
+  // The same, but never a mere model.
+  const v1::Checkpoint* LatestCheckpoint() const;
+  std::vector<std::string> Files() const;
 };
 
 // "run-7"
 std::string RunName(RunId id);
-
-// Everything about `run` that is stored, but for its job and its history.
-v1::Run Describe(const StoredRun& run);
 
 // The durable state of every run.
 class RunTable {
@@ -36,14 +49,22 @@ class RunTable {
   // follow from those before it.
   absl::Status Apply(const v1::JournalRecord& record);
 
-  RunId NextId() const { return runs_.empty() ? 1 : runs_.rbegin()->first + 1; }
+  RunId NextId() const { return last_id_ + 1; }
   const std::map<RunId, StoredRun>& all() const { return runs_; }
+  std::set<std::string> Files() const;
 
   // By "run-7", or by a job's name for its newest run.
   absl::StatusOr<const StoredRun*> Find(std::string_view name) const;
 
+  // The run that a request made, even if it has been deleted since.
+  std::optional<RunId> FindRequest(const std::string& request_id) const;
+
  private:
+  void Add(RunId id, const v1::Submitted& submitted);
+
   std::map<RunId, StoredRun> runs_;
+  std::map<std::string, RunId> requests_;
+  RunId last_id_ = 0;
 };
 
 }  // namespace lockstep::coordinator

@@ -1,11 +1,13 @@
-#include <algorithm>
+#include <filesystem>
+#include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/time/clock.h"
 #include "common/job/run_state.h"
-#include "common/os/files.h"
 #include "common/rpc/transport.h"
+#include "coordinator/run_commands.h"
+#include "coordinator/run_view.h"
 #include "coordinator/services.h"
+#include "coordinator/transfers.h"
 #include "proto/client.grpc.pb.h"
 
 namespace lockstep::coordinator {
@@ -13,8 +15,8 @@ namespace {
 
 using grpc::ServerContext;
 
-// Keeps a message under the size limit, however many epochs a run has.
-constexpr int64_t kMaxEpochsShown = 10'000;
+// Progress is not journalled, so it is looked for at the rate a bar is drawn.
+constexpr absl::Duration kLookInterval = absl::Milliseconds(100);
 
 class RunsService final : public v1::Runs::Service {
  public:
@@ -23,23 +25,39 @@ class RunsService final : public v1::Runs::Service {
   grpc::Status Submit(ServerContext* /*context*/,
                       const v1::SubmitRequest* request,
                       v1::Run* reply) override {
-    RunId id = 0;
-    const absl::Status submitted = daemon_.Change([&](Core& core) {
-      id = core.runs().NextId();
-      return core.Submit(request->job(), absl::Now());
-    });
-    return ToGrpc(submitted.ok() ? Look(RunName(id), 0, *reply) : submitted);
+    return ToGrpc(Record(*request, nullptr, *reply));
+  }
+
+  grpc::Status SubmitWithFile(ServerContext* context,
+                              grpc::ServerReader<v1::SubmitPiece>* stream,
+                              v1::Run* reply) override {
+    v1::SubmitRequest request;
+    std::string bytes;
+    for (v1::SubmitPiece piece; stream->Read(&piece);) {
+      if (piece.has_request()) request = piece.request();
+      bytes += piece.data();
+      if (std::ssize(bytes) > request.file_bytes()) break;
+    }
+    if (context->IsCancelled() || std::ssize(bytes) != request.file_bytes())
+      return {grpc::INVALID_ARGUMENT,
+              "the file is not as long as file_bytes says"};
+    const absl::StatusOr<v1::Checkpoint> start = StoreStartFile(daemon_, bytes);
+    if (!start.ok()) return ToGrpc(start.status());
+    const absl::Status recorded = Record(request, &*start, *reply);
+    if (std::error_code ignored; absl::IsInvalidArgument(recorded))
+      std::filesystem::remove(daemon_.PathOf(start->file()), ignored);
+    return ToGrpc(recorded);
   }
 
   grpc::Status Inspect(ServerContext* /*context*/,
                        const v1::RunRequest* request, v1::Run* reply) override {
-    return ToGrpc(Look(request->run(), 0, *reply));
+    return ToGrpc(Look(request->run(), *reply));
   }
 
   grpc::Status List(ServerContext* /*context*/,
                     const v1::ListRequest* /*request*/,
                     v1::RunList* reply) override {
-    daemon_.Read([&](const Core& core) {
+    daemon_.Inspect([&](const Core& core) {
       for (const auto& [id, run] : core.runs().all())
         *reply->add_runs() = core.Describe(run);
     });
@@ -51,79 +69,138 @@ class RunsService final : public v1::Runs::Service {
     std::string name = request->run();
     std::string last_sent;
     int64_t epochs_sent = 0;
-    for (uint64_t records_seen = 0; !context->IsCancelled();) {
-      v1::Run run;
-      if (const absl::Status found = Look(name, epochs_sent, run); !found.ok())
-        return ToGrpc(found);
-      name = run.id();
-      epochs_sent = run.epochs();
-      run.clear_job();
-      if (std::string bytes = run.SerializeAsString(); bytes != last_sent) {
-        if (!stream->Write(run)) break;
+    for (uint64_t records_seen = 0; !context->IsCancelled();
+         daemon_.WaitForRecords(records_seen, kLookInterval)) {
+      v1::Run view;
+      const absl::Status found =
+          daemon_.Inspect([&](const Core& core) -> absl::Status {
+            ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
+            view = core.Describe(*run);
+            AddHistory(*run,
+                       std::exchange(epochs_sent, std::ssize(run->history)),
+                       view);
+            return absl::OkStatus();
+          });
+      if (!found.ok()) return ToGrpc(found);
+      name = view.id();
+      if (std::string bytes = view.SerializeAsString(); bytes != last_sent) {
+        if (!stream->Write(view)) break;
         last_sent = std::move(bytes);
       }
-      if (HasEnded(run.state())) return grpc::Status::OK;
-      // Progress is not journalled, so look for it at the rate a bar is drawn.
-      daemon_.WaitForRecords(records_seen, absl::Milliseconds(100));
+      if (HasEnded(view.state())) return grpc::Status::OK;
     }
     return grpc::Status::CANCELLED;
   }
 
-  grpc::Status Cancel(ServerContext* /*context*/, const v1::RunRequest* request,
+  grpc::Status Pause(ServerContext* context, const v1::RunRequest* request,
+                     v1::Run* reply) override {
+    return ToGrpc(StopRun(*context, request->run(), PauseRun, *reply));
+  }
+
+  grpc::Status Cancel(ServerContext* context, const v1::RunRequest* request,
                       v1::Run* reply) override {
-    std::string name;
-    const absl::Status cancelled =
-        daemon_.Change([&](Core& core) -> absl::StatusOr<Effects> {
-          ABSL_ASSIGN_OR_RETURN(const StoredRun* run,
-                                core.runs().Find(request->run()));
-          name = RunName(run->id);
-          return core.Cancel(run->id);
+    return ToGrpc(StopRun(*context, request->run(), CancelRun, *reply));
+  }
+
+  grpc::Status Resume(ServerContext* /*context*/,
+                      const v1::ResumeRequest* request,
+                      v1::Run* reply) override {
+    const absl::StatusOr<RunId> id =
+        Command(request->run(), [&](const Core& core, const StoredRun& run) {
+          return ResumeRun(run, request->has_job() ? request->job() : run.job,
+                           core.IsLive(run.id));
         });
-    return ToGrpc(cancelled.ok() ? Look(name, 0, *reply) : cancelled);
+    return ToGrpc(id.ok() ? Look(RunName(*id), *reply) : id.status());
+  }
+
+  grpc::Status Delete(ServerContext* /*context*/, const v1::RunRequest* request,
+                      v1::Run* reply) override {
+    return ToGrpc(
+        Command(request->run(), [&](const Core& core, const StoredRun& run) {
+          *reply = core.Describe(run);
+          return DeleteRun(run, core.IsLive(run.id));
+        }).status());
   }
 
   grpc::Status Fetch(ServerContext* /*context*/, const v1::RunRequest* request,
                      grpc::ServerWriter<v1::FileChunk>* stream) override {
-    const auto path =
-        daemon_.Read([&](const Core& core) -> absl::StatusOr<std::string> {
-          ABSL_ASSIGN_OR_RETURN(const StoredRun* run,
-                                core.runs().Find(request->run()));
-          const v1::RunState state = core.Describe(*run).state();
-          if (state == v1::RUN_STATE_SUCCEEDED)
-            return daemon_.ModelPath(run->id);
-          return absl::FailedPreconditionError(
-              absl::StrFormat("%s has no model: its state is %s",
-                              RunName(run->id), StateName(state)));
-        });
-    if (!path.ok()) return ToGrpc(path.status());
-    const absl::Status sent = ReadInPieces(*path, [&](std::string_view piece) {
-      v1::FileChunk chunk;
-      chunk.set_data(piece);
-      return stream->Write(chunk) ? absl::OkStatus() : absl::CancelledError();
-    });
-    return ToGrpc(sent.ok() ? sent : absl::DataLossError(sent.message()));
+    return ToGrpc(SendCheckpoint(
+        daemon_, request->run(),
+        [&](const v1::FileChunk& chunk) { return Write(chunk, *stream); }));
+  }
+
+  grpc::Status Backup(ServerContext* /*context*/,
+                      const v1::ListRequest* /*request*/,
+                      grpc::ServerWriter<v1::FileChunk>* stream) override {
+    return ToGrpc(SendBackup(daemon_, [&](const v1::FileChunk& chunk) {
+      return Write(chunk, *stream);
+    }));
   }
 
   grpc::Status ListWorkers(ServerContext* /*context*/,
                            const v1::ListRequest* /*request*/,
                            v1::WorkerList* reply) override {
-    *reply =
-        daemon_.Read([](const Core& core) { return core.DescribeWorkers(); });
+    *reply = daemon_.Inspect(
+        [](const Core& core) { return core.DescribeWorkers(); });
     return grpc::Status::OK;
   }
 
  private:
-  // The run with its job, and its history after the first `known_epochs`.
-  absl::Status Look(const std::string& name, int64_t known_epochs,
-                    v1::Run& view) {
-    return daemon_.Read([&](const Core& core) -> absl::Status {
+  static absl::Status Write(const v1::FileChunk& chunk,
+                            grpc::ServerWriter<v1::FileChunk>& stream) {
+    return stream.Write(chunk) ? absl::OkStatus() : absl::CancelledError();
+  }
+
+  absl::Status Record(const v1::SubmitRequest& request,
+                      const v1::Checkpoint* start, v1::Run& reply) {
+    RunId id = 0;
+    ABSL_RETURN_IF_ERROR(daemon_.Change([&](Core& core) {
+      id = core.runs()
+               .FindRequest(request.request_id())
+               .value_or(core.runs().NextId());
+      return SubmitRun(core.runs(), request, start, core.context());
+    }));
+    return Look(RunName(id), reply);
+  }
+
+  absl::StatusOr<RunId> Command(
+      const std::string& name,
+      absl::FunctionRef<absl::StatusOr<Effects>(const Core&, const StoredRun&)>
+          decide) {
+    RunId id = 0;
+    ABSL_RETURN_IF_ERROR(
+        daemon_.Change([&](Core& core) -> absl::StatusOr<Effects> {
+          ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
+          id = run->id;
+          return decide(core, *run);
+        }));
+    return id;
+  }
+
+  absl::Status StopRun(
+      const ServerContext& context, const std::string& name,
+      absl::FunctionRef<absl::StatusOr<Effects>(const StoredRun&)> stop,
+      v1::Run& reply) {
+    ABSL_ASSIGN_OR_RETURN(const RunId id,
+                          Command(name, [&](const Core&, const StoredRun& run) {
+                            return stop(run);
+                          }));
+    // Someone else may resume it meanwhile.
+    const auto settled = [&](const Core& core) {
+      return !core.IsLive(id) || core.runs().all().at(id).active();
+    };
+    while (!daemon_.WaitUntil(settled, kLookInterval)) {
+      if (context.IsCancelled()) return absl::CancelledError();
+    }
+    return Look(RunName(id), reply);
+  }
+
+  absl::Status Look(const std::string& name, v1::Run& view) {
+    return daemon_.Inspect([&](const Core& core) -> absl::Status {
       ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
       view = core.Describe(*run);
-      *view.mutable_job() = run->job();
-      const int64_t first =
-          std::max(known_epochs, std::ssize(run->history) - kMaxEpochsShown);
-      view.mutable_history()->Add(run->history.begin() + first,
-                                  run->history.end());
+      AddHistory(*run, 0, view);
+      AddInputs(*run, view);
       return absl::OkStatus();
     });
   }

@@ -1,18 +1,25 @@
 #include "coordinator/store.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <utility>
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "common/text/messages.h"
-#include "coordinator/run_table.h"
 #include "rocksdb/db.h"
+#include "rocksdb/utilities/checkpoint.h"
 
 namespace lockstep::coordinator {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr char kFormatKey[] = "format";
 constexpr char kRecordPrefix[] = "run/";
@@ -22,11 +29,11 @@ std::string RecordKey(RunId run, uint64_t sequence) {
   return absl::StrFormat("%s%016x/%016x", kRecordPrefix, run, sequence);
 }
 
-absl::Status JournalError(const std::filesystem::path& folder,
+absl::Status JournalError(const fs::path& folder,
                           const rocksdb::Status& status) {
   return status.ok() ? absl::OkStatus()
                      : absl::InternalError(
-                           absl::StrFormat("the journal in %s: %s",
+                           absl::StrFormat("cannot use the journal in %s: %s",
                                            folder.string(), status.ToString()));
 }
 
@@ -36,47 +43,68 @@ rocksdb::WriteOptions Synced() {
   return options;
 }
 
+// RocksDB's own log would only be one more file to fail on a full disk.
+class NoLog final : public rocksdb::Logger {
+ public:
+  using rocksdb::Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(
-    const std::string& folder,
-    absl::FunctionRef<absl::Status(const v1::JournalRecord&)> replay) {
-  const std::filesystem::path path = folder;
-  std::error_code error;
-  std::filesystem::create_directories(path / "models", error);
-  if (error)
-    return BadInput(
-        "cannot keep state in %s: %s; choose another folder with --state",
-        folder, error.message());
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& folder,
+                                                   Replay replay) {
+  auto store = absl::WrapUnique(new Store(folder));
+  ABSL_RETURN_IF_ERROR(store->Lock());
+  ABSL_RETURN_IF_ERROR(store->OpenJournal());
+  ABSL_RETURN_IF_ERROR(store->CheckFormat());
+  ABSL_RETURN_IF_ERROR(store->ReadRecords(replay));
+  return store;
+}
 
+Store::Store(fs::path folder) : folder_(std::move(folder)) {}
+
+Store::~Store() {
+  journal_.reset();
+  if (lock_ >= 0) close(lock_);
+}
+
+// RocksDB has a lock too, but lets go of it while the journal is reopened.
+absl::Status Store::Lock() {
+  std::error_code error;
+  fs::create_directories(folder_ / "checkpoints", error);
+  if (!error)
+    lock_ =
+        open((folder_ / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (lock_ >= 0 && flock(lock_, LOCK_EX | LOCK_NB) == 0)
+    return absl::OkStatus();
+  if (!error && errno == EWOULDBLOCK) {
+    return absl::FailedPreconditionError(
+        absl::StrFormat("another coordinator is using %s; stop it, or choose "
+                        "another folder with --state",
+                        folder_.string()));
+  }
+  return BadInput(
+      "cannot keep state in %s: %s; choose another folder with --state",
+      folder_.string(), error ? error.message() : std::strerror(errno));
+}
+
+absl::Status Store::OpenJournal() {
   rocksdb::Options options;
-  options.create_if_missing = true;
+  // Checkpoints without a journal would all be swept away.
+  std::error_code ignored;
+  options.create_if_missing =
+      next_sequence_ == 0 && fs::is_empty(folder_ / "checkpoints", ignored);
   // The default would open a damaged log and lose what follows the damage.
   options.wal_recovery_mode =
       rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   options.write_buffer_size = 4 << 20;
-  options.keep_log_file_num = 2;
+  options.allow_fallocate = false;
   options.max_file_opening_threads = 1;
-  std::unique_ptr<rocksdb::DB> journal;
-  const rocksdb::Status opened =
-      rocksdb::DB::Open(options, path / "journal", &journal);
-  if (absl::StrContains(opened.ToString(), "While lock file")) {
-    return absl::FailedPreconditionError(
-        absl::StrFormat("another coordinator is using %s; stop it, or choose "
-                        "another folder with --state",
-                        folder));
-  }
-  ABSL_RETURN_IF_ERROR(JournalError(path, opened));
-  auto store = absl::WrapUnique(new Store(path, std::move(journal)));
-  ABSL_RETURN_IF_ERROR(store->CheckFormat());
-  ABSL_RETURN_IF_ERROR(store->Replay(replay));
-  return store;
+  options.info_log = std::make_shared<NoLog>();
+  return JournalError(
+      folder_, rocksdb::DB::Open(options, folder_ / "journal", &journal_));
 }
-
-Store::Store(std::filesystem::path folder, std::unique_ptr<rocksdb::DB> journal)
-    : folder_(std::move(folder)), journal_(std::move(journal)) {}
-
-Store::~Store() = default;
 
 absl::Status Store::CheckFormat() {
   std::string text;
@@ -95,8 +123,7 @@ absl::Status Store::CheckFormat() {
       folder_.string(), Printable(text), kStateFormatVersion);
 }
 
-absl::Status Store::Replay(
-    absl::FunctionRef<absl::Status(const v1::JournalRecord&)> replay) {
+absl::Status Store::ReadRecords(Replay replay) {
   const std::unique_ptr<rocksdb::Iterator> entry(journal_->NewIterator({}));
   for (entry->Seek(kRecordPrefix);
        entry->Valid() && entry->key().starts_with(kRecordPrefix);
@@ -117,18 +144,80 @@ absl::Status Store::Replay(
 }
 
 absl::Status Store::Append(absl::Span<const v1::JournalRecord> records) {
-  if (records.empty()) return absl::OkStatus();
+  if (!journal_) ABSL_RETURN_IF_ERROR(OpenJournal());
   rocksdb::WriteBatch batch;
+  for (const std::string& key : doubtful_keys_)
+    ABSL_RETURN_IF_ERROR(JournalError(folder_, batch.Delete(key)));
   for (const v1::JournalRecord& record : records) {
-    ABSL_RETURN_IF_ERROR(JournalError(
-        folder_, batch.Put(RecordKey(record.run(), next_sequence_++),
-                           record.SerializeAsString())));
+    const std::string& key =
+        doubtful_keys_.emplace_back(RecordKey(record.run(), next_sequence_++));
+    ABSL_RETURN_IF_ERROR(
+        JournalError(folder_, batch.Put(key, record.SerializeAsString())));
   }
-  return JournalError(folder_, journal_->Write(Synced(), &batch));
+  const rocksdb::Status written = journal_->Write(Synced(), &batch);
+  if (!written.ok()) {
+    // RocksDB stays read-only after most failures, until it is opened again.
+    journal_.reset();
+    return JournalError(folder_, written);
+  }
+  doubtful_keys_.clear();
+  // Only now, since a doubtful write can be taken back and this cannot. If it
+  // fails, replay comes to the same result from the records that remain.
+  uint64_t sequence = next_sequence_ - records.size();
+  for (const v1::JournalRecord& record : records) {
+    if (record.has_deleted())
+      journal_
+          ->DeleteRange({}, RecordKey(record.run(), 0),
+                        RecordKey(record.run(), sequence))
+          .PermitUncheckedError();
+    ++sequence;
+  }
+  return absl::OkStatus();
 }
 
-std::string Store::ModelPath(RunId run) const {
-  return folder_ / "models" / (RunName(run) + ".safetensors");
+std::string Store::PathOf(const std::string& checkpoint) const {
+  return folder_ / "checkpoints" / checkpoint;
+}
+
+void Store::Sweep(const std::set<std::string>& checkpoints) const {
+  std::error_code ignored;
+  fs::remove_all(folder_ / "snapshots", ignored);
+  for (const auto& entry :
+       fs::directory_iterator(folder_ / "checkpoints", ignored)) {
+    const std::string name = entry.path().filename();
+    const bool ours = name.starts_with("run-") || name.starts_with("start-") ||
+                      name.starts_with(".lockstep-");
+    if (ours && !checkpoints.contains(name)) fs::remove(entry.path(), ignored);
+  }
+}
+
+absl::StatusOr<fs::path> Store::Snapshot(
+    const std::set<std::string>& checkpoints) {
+  // This takes back any doubtful write, which the copy must not have.
+  ABSL_RETURN_IF_ERROR(Append({}));
+  fs::path copy = folder_ / "snapshots" / absl::StrCat(++snapshots_);
+  std::error_code error;
+  fs::create_directories(copy / "checkpoints", error);
+  for (const std::string& file : checkpoints) {
+    if (error) break;
+    fs::create_hard_link(PathOf(file), copy / "checkpoints" / file, error);
+    // A lost file is damage, which the copy's coordinator will report in turn.
+    if (error == std::errc::no_such_file_or_directory) error.clear();
+  }
+  absl::Status status =
+      error ? absl::InternalError(absl::StrFormat(
+                  "cannot fill %s: %s", copy.string(), error.message()))
+            : absl::OkStatus();
+  rocksdb::Checkpoint* created = nullptr;
+  if (status.ok())
+    status = JournalError(
+        folder_, rocksdb::Checkpoint::Create(journal_.get(), &created));
+  const std::unique_ptr<rocksdb::Checkpoint> maker(created);
+  if (status.ok())
+    status = JournalError(folder_, maker->CreateCheckpoint(copy / "journal"));
+  if (status.ok()) return copy;
+  fs::remove_all(copy, error);
+  return status;
 }
 
 }  // namespace lockstep::coordinator

@@ -22,30 +22,27 @@ class WorkersService final : public v1::Workers::Service {
     if (!stream->Read(&first) || !first.has_hello())
       return {grpc::FAILED_PRECONDITION, "a worker starts with Hello"};
     const std::string name = Printable(first.hello().name());
-    Outbox outbox;
-    const absl::StatusOr<WorkerId> worker =
-        daemon_.Attach(first.hello(), outbox);
+    WorkerLine line = {.hang_up = [context] { context->TryCancel(); }};
+    const absl::StatusOr<WorkerId> worker = daemon_.Attach(first.hello(), line);
     if (!worker.ok()) return ToGrpc(worker.status());
     LOG(INFO) << "worker " << name << " attached";
 
     // A thread of its own, so that a slow worker holds up nobody else.
     std::thread writer([&] {
       stream->SendInitialMetadata();
-      while (const auto message = outbox.Take()) {
+      while (const auto message = line.outbox.Take()) {
         if (!stream->Write(**message)) break;
       }
     });
     for (v1::WorkerMessage message; stream->Read(&message);) {
-      daemon_
-          .Change([&](Core& core) {
-            return core.Handle(*worker, std::exchange(message, {}));
-          })
-          .IgnoreError();
+      daemon_.Tell([&](Core& core) {
+        return core.Handle(*worker, std::exchange(message, {}));
+      });
     }
     daemon_.Detach(*worker);
     LOG(INFO) << "worker " << name << " left";
     context->TryCancel();
-    outbox.Close();
+    line.outbox.Close();
     writer.join();
     return grpc::Status::OK;
   }

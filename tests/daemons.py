@@ -92,3 +92,25 @@ class Cluster:
 
     def wait_until(self, run, condition):
         return wait_for(lambda: condition(seen := self.report("inspect", run)) and seen)
+
+    def restart_coordinator(self, *flags, fault=None):
+        self.coordinator.kill()
+        self.coordinator.wait()
+        self.start_coordinator(*flags, **({"LOCKSTEP_TEST_FAULT": fault} if fault else {}))
+
+    def add_victim(self, fault):
+        """A worker that fails at an exact moment: see common/os/fault_point.h."""
+        return self.add_workers(1, LOCKSTEP_TEST_FAULT=fault)[0]
+
+    def wait_for_fault(self, name):
+        wait_for(lambda: "test fault" in (self.folder / f"{name}.log").read_text())
+
+    def submit(self, *arguments):
+        return self.report("submit", *arguments)["run"]
+
+    def finish(self, run):
+        return self.report("watch", run)
+
+
+def incidents(run):
+    return "\n".join(incident["text"] for incident in run["incidents"])

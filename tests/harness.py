@@ -9,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("LOCKSTEP_TEST_BIN", ROOT / "build" / "bin")).resolve()
-DEADLINE = 300
+DEADLINE = int(os.environ.get("LOCKSTEP_TEST_DEADLINE", 300))
 COLUMNS = ["size", "age", "shop", "price", "sold"]
 
 
@@ -31,8 +31,8 @@ def lockstep(*arguments, code=0, **variables):
     return result
 
 
-def report(*arguments, code=0):
-    return json.loads(lockstep(*arguments, "--json", code=code).stdout)
+def report(*arguments, code=0, **variables):
+    return json.loads(lockstep(*arguments, "--json", code=code, **variables).stdout)
 
 
 def refusal(*arguments):
@@ -55,6 +55,24 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.01)
     return value
+
+
+def read_until(process, text):
+    assert any(text in line for line in process.stderr), f"it ended without saying {text}"
+
+
+def unbroken(*job):
+    """The same job, trained where nothing goes wrong."""
+    return report("train", *job, "--fresh", "--state", "unbroken", "-o", "unbroken.safetensors")
+
+
+def assert_same_result(run, expected):
+    assert run["state"] == "succeeded"
+    for key in ("digest", "metrics", "steps", "epochs"):
+        assert run[key] == expected[key], key
+    assert [epoch["metrics"] for epoch in run["history"]] == [
+        epoch["metrics"] for epoch in expected["history"]
+    ]
 
 
 def sets(**keys):

@@ -18,7 +18,8 @@ absl::Status StatusOf(const absl::StatusOr<T>& result) {
 MATCHER_P2(FailsWith, code, text, "") {
   const absl::Status status = StatusOf(arg);
   *result_listener << "whose status is " << status;
-  return status.code() == code && std::string(status.message()).find(text) != std::string::npos;
+  return status.code() == code &&
+         std::string(status.message()).find(text) != std::string::npos;
 }
 
 inline auto IsBadInput(const std::string& text) {
@@ -27,7 +28,8 @@ inline auto IsBadInput(const std::string& text) {
 
 }  // namespace lockstep
 
-#define ASSERT_OK(expression) ASSERT_EQ(::lockstep::StatusOf(expression), absl::OkStatus())
+#define ASSERT_OK(expression) \
+  ASSERT_EQ(::lockstep::StatusOf(expression), absl::OkStatus())
 
 #define LOCKSTEP_JOIN_(a, b) a##b
 #define LOCKSTEP_RESULT_(line) LOCKSTEP_JOIN_(result_on_line_, line)

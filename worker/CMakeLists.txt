@@ -1,6 +1,7 @@
 lockstep_library(lockstep_worker_core
-  SOURCES batch_feed.cc core.cc early_stopping.cc lane_rows.cc trainer.cc
-  LINKS lockstep_model)
+  SOURCES batch_feed.cc core.cc early_stopping.cc lane_rows.cc sum_exchange.cc trainer.cc
+          work_watch.cc
+  LINKS lockstep_model lockstep_protocol)
 
 lockstep_library(lockstep_worker_daemon
   SOURCES daemon.cc link.cc

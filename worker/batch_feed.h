@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "common/kernels/lanes.h"
@@ -27,6 +28,9 @@ class BatchFeed {
   int64_t validation_batches() const;
   LaneLayout FillValidation(int64_t batch, const BatchSlots& slots) const;
 
+  // Leaves the feed unusable.
+  std::vector<LaneRows> TakeRows() { return std::move(rows_); }
+
  private:
   LaneLayout Layout(int64_t batch, int64_t rows) const;
   void Shuffle(int64_t pass);
@@ -41,7 +45,7 @@ class BatchFeed {
   const int64_t validation_rows_;
   const int64_t batch_size_;
   const int64_t steps_per_pass_;
-  const std::vector<LaneRows> rows_;
+  std::vector<LaneRows> rows_;
   int64_t shuffled_pass_ = -1;
   std::vector<std::vector<int32_t>> order_;  // For each held lane.
 };

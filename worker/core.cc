@@ -1,47 +1,146 @@
 #include "worker/core.h"
 
 #include <algorithm>
-#include <cstring>
-#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "common/rpc/protocol.h"
+#include "common/model/model_file.h"
 
 namespace lockstep::worker {
 namespace {
 
 constexpr absl::Duration kProgressInterval = absl::Milliseconds(100);
 
-template <typename T>
-absl::Span<char> Bytes(absl::Span<T> values) {
-  return {reinterpret_cast<char*>(values.data()), values.size() * sizeof(T)};
-}
-
-std::string_view View(absl::Span<char> bytes) {
-  return {bytes.data(), bytes.size()};
+// Generations count up within one coordinator process, which their upper half
+// names.
+bool Supersedes(uint64_t generation, uint64_t current) {
+  return generation > current || generation >> 32 != current >> 32;
 }
 
 }  // namespace
 
 Replies Core::Handle(const v1::CoordinatorMessage& message) {
   Replies replies;
-  if (!message.has_sum()) {
-    Stop();
-    order_ = message;
-    if (message.has_plan()) phase_ = Phase::kPlanning;
-    if (message.has_train()) phase_ = Phase::kLoading;
-  } else if (phase_ == Phase::kAwaitingSum &&
-             message.generation() == order_.generation() &&
-             message.sum().round() == round_) {
-    if (const absl::Status taken = TakeSum(message.sum()); !taken.ok())
-      Fail(taken, replies);
+  if (message.has_halt() && Supersedes(message.generation(), generation_)) {
+    Halt();
+    generation_ = message.generation();
+    phase_ = Phase::kHalted;
+    reported_epochs_ = message.halt().known_epochs();
+    ReportHalted(replies);
+  } else if (message.generation() == generation_) {
+    if (const absl::Status obeyed = Obey(message, replies); !obeyed.ok())
+      Fail(obeyed, replies);
   }
   return replies;
 }
 
+absl::Status Core::Obey(const v1::CoordinatorMessage& message,
+                        Replies& replies) {
+  if (phase_ == Phase::kHalted) {
+    if (message.has_train()) return Accept(message.train());
+    if (message.has_save() && state_.progress.steps() > 0)
+      return SendCheckpoint(state_.view(), Summarize(state_.view()), replies);
+    if (message.has_forget() || message.has_plan()) Forget();
+    if (message.has_plan()) {
+      plan_order_ = message.plan();
+      phase_ = Phase::kPlanning;
+    }
+  } else if (message.has_file() && phase_ == Phase::kReceiving) {
+    return TakeFile(message.file());
+  } else if (message.has_sum() && phase_ == Phase::kAwaitingSum) {
+    ABSL_ASSIGN_OR_RETURN(const bool whole,
+                          exchange_.Take(message.sum(), *trainer_));
+    save_due_ |= message.sum().save();
+    if (whole) phase_ = Phase::kAbsorbing;
+  } else if (message.has_save() && trainer_ && trainer_->holds_all_lanes()) {
+    save_due_ = true;
+  } else if (message.has_saved()) {
+    save_under_way_ = false;
+    if (phase_ == Phase::kAwaitingDisk) return ReportState(replies);
+  }
+  return absl::OkStatus();
+}
+
+void Core::Halt() {
+  if (trainer_) {
+    // A lone worker has updated its weights before it absorbs the round.
+    absl::Status sound = phase_ == Phase::kAbsorbing
+                             ? trainer_->Absorb(absl::ZeroDuration())
+                             : absl::OkStatus();
+    const absl::StatusOr<StateView> view =
+        sound.ok() ? trainer_->State() : absl::StatusOr<StateView>(sound);
+    if (view.ok()) {
+      const auto copy = [](absl::Span<const float> values) {
+        return std::vector(values.begin(), values.end());
+      };
+      state_ = {view->progress, copy(view->weights), copy(view->slots),
+                copy(view->kept_weights)};
+      rows_ = trainer_->TakeRows();
+      trainer_.reset();
+    } else {
+      // Redoing the work will meet the error again, and report it then.
+      Forget();
+    }
+  }
+  phase_ = Phase::kIdle;
+  start_file_ = {};
+  exchange_ = SumExchange(sum_chunk_bytes_);
+  save_due_ = save_under_way_ = false;
+  round_start_ = next_progress_ = absl::InfinitePast();
+}
+
+void Core::ReportHalted(Replies& replies) {
+  v1::Halted& halted = *Reply(replies).mutable_halted();
+  if (state_.progress.steps() == 0) return;
+  halted.set_lineage(lineage());
+  // The epochs count as reported only if this state is the one that goes on.
+  const int64_t known = reported_epochs_;
+  Describe(state_.view(), *halted.mutable_report());
+  reported_epochs_ = known;
+}
+
+absl::Status Core::Accept(const v1::TrainOrder& order) {
+  if (order.lineage() != lineage()) Forget();
+  order_ = order;
+  if (order.start() != v1::TrainOrder::START_OWN_STATE) {
+    state_ = {};
+  } else if (state_.progress.steps() == 0) {
+    return absl::AbortedError(
+        "no longer has the state that it was to go on from");
+  }
+  const bool from_file = order.start() == v1::TrainOrder::START_CHECKPOINT ||
+                         order.start() == v1::TrainOrder::START_MODEL;
+  phase_ = from_file ? Phase::kReceiving : Phase::kLoading;
+  return absl::OkStatus();
+}
+
+absl::Status Core::TakeFile(const v1::FilePiece& piece) {
+  const absl::StatusOr<bool> whole = start_file_.Add(piece);
+  if (!whole.ok()) return absl::AbortedError(whole.status().message());
+  if (!*whole) return absl::OkStatus();
+  const std::string bytes = std::move(start_file_.bytes());
+  if (order_.start() == v1::TrainOrder::START_MODEL) {
+    ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(bytes));
+    state_.weights = std::move(model.weights);
+  } else {
+    ABSL_ASSIGN_OR_RETURN(Checkpoint checkpoint, DecodeCheckpoint(bytes));
+    state_ = std::move(checkpoint.state);
+  }
+  phase_ = Phase::kLoading;
+  return absl::OkStatus();
+}
+
+void Core::Forget() {
+  phase_ = Phase::kIdle;
+  trainer_.reset();
+  order_.Clear();
+  state_ = {};
+  rows_.clear();
+}
+
 bool Core::HasWork() const {
-  return phase_ != Phase::kIdle && phase_ != Phase::kAwaitingSum;
+  return phase_ == Phase::kPlanning || phase_ == Phase::kLoading ||
+         phase_ == Phase::kComputing || phase_ == Phase::kAbsorbing;
 }
 
 Replies Core::Work(absl::Time now) {
@@ -51,113 +150,117 @@ Replies Core::Work(absl::Time now) {
   return replies;
 }
 
-void Core::Stop() {
-  phase_ = Phase::kIdle;
-  trainer_.reset();
-  round_ = 0;
-  round_start_ = absl::InfinitePast();
-}
-
 absl::Status Core::DoWork(absl::Time now, Replies& replies) {
-  if (phase_ == Phase::kPlanning) {
-    ABSL_ASSIGN_OR_RETURN(v1::Plan plan, host_.Plan(order_.plan().job()));
-    *Reply(replies).mutable_plan() = std::move(plan);
-    Stop();
-    return absl::OkStatus();
-  }
   if (phase_ == Phase::kLoading) return Load();
+  if (phase_ == Phase::kComputing) return Compute(now, replies);
   if (phase_ == Phase::kAbsorbing) return EndRound(now, replies);
-  if (phase_ != Phase::kComputing) return absl::OkStatus();
-
-  if (round_start_ == absl::InfinitePast()) round_start_ = now;
-  ABSL_ASSIGN_OR_RETURN(const bool ready, trainer_->Compute());
-  if (!ready) return absl::OkStatus();
-  phase_ = Phase::kAbsorbing;
-  if (!trainer_->holds_all_lanes()) SendPart(replies);
+  if (phase_ == Phase::kPlanning) {
+    ABSL_ASSIGN_OR_RETURN(v1::Plan plan, host_.Plan(plan_order_));
+    *Reply(replies).mutable_plan() = std::move(plan);
+    phase_ = Phase::kIdle;
+  }
   return absl::OkStatus();
 }
 
 absl::Status Core::Load() {
-  const v1::TrainOrder& order = order_.train();
-  const LaneRange held = {order.first_lane(), order.lane_count()};
-  auto rows = host_.Load(order.job(), order.plan(), held);
-  if (!rows.ok())
-    return absl::Status(
-        rows.status().code(),
-        absl::StrCat("worker ", name_, ": ", rows.status().message()));
+  const LaneRange held = {order_.first_lane(), order_.lane_count()};
+  if (!rows_.empty() && loaded_.first <= held.first &&
+      held.end() <= loaded_.end()) {
+    rows_.erase(rows_.begin(), rows_.begin() + (held.first - loaded_.first));
+    rows_.resize(held.count);
+  } else {
+    rows_.clear();
+    auto rows = host_.Load(order_.job(), order_.plan(), held);
+    if (!rows.ok())
+      return absl::Status(
+          rows.status().code(),
+          absl::StrCat("worker ", name_, ": ", rows.status().message()));
+    rows_ = *std::move(rows);
+  }
+  loaded_ = held;
   ABSL_ASSIGN_OR_RETURN(Device * device, host_.NewDevice());
   ABSL_ASSIGN_OR_RETURN(
-      trainer_, Trainer::Create(*device, order.job(), order.plan(), held,
-                                *std::move(rows)));
+      trainer_, Trainer::Create(*device, order_.job(), order_.plan(), held,
+                                std::exchange(rows_, {}), state_));
+  reported_epochs_ =
+      std::max<int64_t>(reported_epochs_, state_.progress.history_size());
+  state_ = {};
   phase_ = Phase::kComputing;
   return absl::OkStatus();
 }
 
-void Core::SendPart(Replies& replies) {
-  const int chunks = ChunkCount(Bytes(trainer_->gradient(0)).size());
-  for (int chunk = 0; chunk < chunks; ++chunk) {
-    for (size_t i = 0; i < trainer_->subtrees().size(); ++i) {
-      v1::SumChunk& part = *Reply(replies).mutable_part();
-      part.set_round(round_);
-      part.set_chunk(chunk);
-      part.set_first_lane(trainer_->subtrees()[i].first);
-      part.set_lane_count(trainer_->subtrees()[i].count);
-      part.set_gradient(View(Bytes(trainer_->gradient(i))
-                                 .subspan(chunk * kChunkBytes, kChunkBytes)));
-      if (chunk == 0) part.set_tally(View(Bytes(trainer_->tally(i))));
-    }
-  }
-  chunks_missing_.assign(chunks, true);
-  phase_ = Phase::kAwaitingSum;
-}
-
-absl::Status Core::TakeSum(const v1::SumChunk& sum) {
-  if (sum.chunk() < 0 || sum.chunk() >= std::ssize(chunks_missing_))
-    return absl::InternalError("got a sum with too many chunks");
-  const absl::Span<char> gradient =
-      Bytes(trainer_->gradient(0))
-          .subspan(sum.chunk() * kChunkBytes, kChunkBytes);
-  const absl::Span<char> tally =
-      sum.chunk() == 0 ? Bytes(trainer_->tally(0)) : absl::Span<char>();
-  if (sum.gradient().size() != gradient.size() ||
-      sum.tally().size() != tally.size())
-    return absl::InternalError("got a sum of the wrong size");
-  std::copy(sum.gradient().begin(), sum.gradient().end(), gradient.begin());
-  std::copy(sum.tally().begin(), sum.tally().end(), tally.begin());
-  chunks_missing_[sum.chunk()] = false;
-  if (std::ranges::count(chunks_missing_, true) == 0)
+absl::Status Core::Compute(absl::Time now, Replies& replies) {
+  if (round_start_ == absl::InfinitePast()) round_start_ = now;
+  ABSL_ASSIGN_OR_RETURN(const bool ready, trainer_->Compute());
+  if (!ready) return absl::OkStatus();
+  if (trainer_->holds_all_lanes()) {
     phase_ = Phase::kAbsorbing;
+    return absl::OkStatus();
+  }
+  for (v1::SumChunk& part : exchange_.Contribute(*trainer_))
+    *Reply(replies).mutable_part() = std::move(part);
+  phase_ = Phase::kAwaitingSum;
   return absl::OkStatus();
 }
 
 absl::Status Core::EndRound(absl::Time now, Replies& replies) {
-  const size_t epochs = trainer_->history().size();
+  const v1::TrainingProgress& progress = trainer_->progress();
+  const int64_t steps_before = progress.steps();
+  const int64_t epochs_before = progress.history_size();
   ABSL_RETURN_IF_ERROR(
       trainer_->Absorb(now - std::exchange(round_start_, now)));
-  ++round_;
   phase_ = Phase::kComputing;
-  const bool epoch_ended = trainer_->history().size() > epochs;
-  if (leads() && epoch_ended)
-    *Reply(replies).mutable_epoch() = trainer_->history().back();
+  const bool epoch_ended = progress.history_size() > epochs_before;
   if (leads() && (epoch_ended || now >= next_progress_)) {
-    v1::Progress& progress = *Reply(replies).mutable_progress();
-    progress.set_steps(trainer_->steps());
-    progress.set_loss(trainer_->mean_loss());
-    progress.set_rows_per_second(trainer_->rows_per_second());
+    v1::Progress& shown = *Reply(replies).mutable_progress();
+    shown.set_steps(progress.steps());
+    shown.set_epochs(progress.history_size());
+    shown.set_loss(trainer_->mean_loss());
+    shown.set_rows_per_second(trainer_->rows_per_second());
     next_progress_ = now + kProgressInterval;
   }
-  return trainer_->done() ? Deliver(replies) : absl::OkStatus();
+  const int64_t every = order_.job().checkpoint().every_steps();
+  save_due_ |= every > 0 && progress.steps() > steps_before &&
+               progress.steps() % every == 0;
+  // The coordinator asks for the last checkpoint itself.
+  save_due_ &= !trainer_->done();
+  return epoch_ended || save_due_ ? ReportState(replies) : absl::OkStatus();
 }
 
-absl::Status Core::Deliver(Replies& replies) {
-  if (leads()) {
-    ABSL_ASSIGN_OR_RETURN(const std::string file, trainer_->ModelFile());
-    for (size_t at = 0; at < file.size(); at += kChunkBytes)
-      Reply(replies).set_model_chunk(file.substr(at, kChunkBytes));
+absl::Status Core::ReportState(Replies& replies) {
+  // Checkpoints must not pile up in memory when the disk is slower than
+  // training.
+  if (save_due_ && save_under_way_) {
+    phase_ = Phase::kAwaitingDisk;
+    return absl::OkStatus();
   }
-  ABSL_ASSIGN_OR_RETURN(v1::Outcome outcome, trainer_->Outcome());
-  *Reply(replies).mutable_finished() = std::move(outcome);
-  Stop();
+  ABSL_ASSIGN_OR_RETURN(const StateView state, trainer_->State());
+  v1::Report report;
+  Describe(state, report);
+  report.set_saving(std::exchange(save_due_, false));
+  *Reply(replies).mutable_report() = report;
+  phase_ = trainer_->done() ? Phase::kIdle : Phase::kComputing;
+  if (!report.saving() || !leads()) return absl::OkStatus();
+  save_under_way_ = true;
+  return SendCheckpoint(state, report.state(), replies);
+}
+
+void Core::Describe(const StateView& state, v1::Report& report) {
+  *report.mutable_state() = Summarize(state);
+  for (; reported_epochs_ < state.progress.history_size(); ++reported_epochs_)
+    *report.add_epochs() = state.progress.history(reported_epochs_);
+}
+
+absl::Status Core::SendCheckpoint(const StateView& state,
+                                  const v1::StateSummary& summary,
+                                  Replies& replies) {
+  ABSL_ASSIGN_OR_RETURN(const std::string file,
+                        EncodeCheckpoint(order_.job(), order_.plan(), state));
+  for (v1::FilePiece& piece : CutIntoPieces(file, file_chunk_bytes_)) {
+    v1::CheckpointPiece& sent = *Reply(replies).mutable_checkpoint();
+    *sent.mutable_state() = summary;
+    *sent.mutable_piece() = std::move(piece);
+  }
   return absl::OkStatus();
 }
 
@@ -165,11 +268,14 @@ void Core::Fail(const absl::Status& status, Replies& replies) {
   v1::Failure& failure = *Reply(replies).mutable_failure();
   failure.set_reason(status.message());
   failure.set_bad_input(absl::IsInvalidArgument(status));
-  Stop();
+  failure.set_passing(absl::IsAborted(status));
+  // A state that was only waiting for its rows is still good.
+  if (trainer_) Forget();
+  phase_ = Phase::kIdle;
 }
 
 v1::WorkerMessage& Core::Reply(Replies& replies) const {
-  replies.emplace_back().set_generation(order_.generation());
+  replies.emplace_back().set_generation(generation_);
   return replies.back();
 }
 

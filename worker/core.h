@@ -3,11 +3,16 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "common/model/checkpoint_file.h"
+#include "common/rpc/file_pieces.h"
+#include "common/rpc/protocol.h"
 #include "proto/worker.pb.h"
+#include "worker/sum_exchange.h"
 #include "worker/trainer.h"
 
 namespace lockstep::worker {
@@ -18,7 +23,7 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  virtual absl::StatusOr<v1::Plan> Plan(const v1::JobSpec& job) = 0;
+  virtual absl::StatusOr<v1::Plan> Plan(const v1::PlanOrder& order) = 0;
   virtual absl::StatusOr<std::vector<LaneRows>> Load(const v1::JobSpec& job,
                                                      const v1::Plan& plan,
                                                      LaneRange held) = 0;
@@ -27,52 +32,95 @@ class Host {
   virtual absl::StatusOr<Device*> NewDevice() = 0;
 };
 
-// Messages for the coordinator, in order.
+// Messages for the coordinator. Pieces of a checkpoint may be sent after later
+// messages, so that training need not wait for them.
 using Replies = std::vector<v1::WorkerMessage>;
 
 // A worker's side of the protocol. Uses no clock or network, and reaches files
-// only through `host`. Not thread-safe.
+// only through `host`. A late or repeated message does no harm. Not
+// thread-safe.
 class Core {
  public:
-  Core(std::string name, Host& host) : name_(std::move(name)), host_(host) {}
+  // All workers of a run must cut their sums alike.
+  Core(std::string name, Host& host, int64_t sum_chunk_bytes = kChunkBytes,
+       int64_t file_chunk_bytes = kChunkBytes)
+      : name_(std::move(name)),
+        host_(host),
+        sum_chunk_bytes_(sum_chunk_bytes),
+        file_chunk_bytes_(file_chunk_bytes),
+        exchange_(sum_chunk_bytes) {}
 
   [[nodiscard]] Replies Handle(const v1::CoordinatorMessage& message);
 
   // Whether Work() would do anything. If not, wait for a message.
   bool HasWork() const;
-  // Does the next piece: the planning, the loading, or one batch.
+  // Does the next piece: the planning, the loading, or part of a round.
   [[nodiscard]] Replies Work(absl::Time now);
 
-  // Drops the current order, as when the coordinator is gone.
-  void Stop();
+  // Stops working but keeps the training state, as when the coordinator is
+  // gone.
+  void Halt();
+
+  // Of the state that it holds, or 0.
+  uint64_t lineage() const { return order_.lineage(); }
+  // Null unless it is training.
+  const Trainer* trainer() const { return trainer_.get(); }
 
  private:
   enum class Phase {
     kIdle,
+    kHalted,
     kPlanning,
+    kReceiving,
     kLoading,
     kComputing,
     kAwaitingSum,
-    kAbsorbing
+    kAbsorbing,
+    kAwaitingDisk
   };
+
+  absl::Status Obey(const v1::CoordinatorMessage& message, Replies& replies);
+  void ReportHalted(Replies& replies);
+  absl::Status Accept(const v1::TrainOrder& order);
+  absl::Status TakeFile(const v1::FilePiece& piece);
+  void Forget();
 
   absl::Status DoWork(absl::Time now, Replies& replies);
   absl::Status Load();
-  void SendPart(Replies& replies);
-  absl::Status TakeSum(const v1::SumChunk& sum);
+  absl::Status Compute(absl::Time now, Replies& replies);
   absl::Status EndRound(absl::Time now, Replies& replies);
-  absl::Status Deliver(Replies& replies);
+  absl::Status ReportState(Replies& replies);
+  void Describe(const StateView& state, v1::Report& report);
+  absl::Status SendCheckpoint(const StateView& state,
+                              const v1::StateSummary& summary,
+                              Replies& replies);
+
   void Fail(const absl::Status& status, Replies& replies);
   v1::WorkerMessage& Reply(Replies& replies) const;
-  bool leads() const { return order_.train().first_lane() == 0; }
+  bool leads() const { return order_.first_lane() == 0; }
 
   const std::string name_;
   Host& host_;
-  v1::CoordinatorMessage order_;
+  const int64_t sum_chunk_bytes_;
+  const int64_t file_chunk_bytes_;
+  uint64_t generation_ = 0;
   Phase phase_ = Phase::kIdle;
+  v1::PlanOrder plan_order_;
+
+  // The run that it holds. The trainer has the state and the rows while it
+  // exists.
+  v1::TrainOrder order_;
+  TrainingState state_;
+  LaneRange loaded_ = {0, 0};
+  std::vector<LaneRows> rows_;
   std::unique_ptr<Trainer> trainer_;
-  int64_t round_ = 0;
-  std::vector<bool> chunks_missing_;
+
+  // Of this generation.
+  FileAssembler start_file_;
+  SumExchange exchange_;
+  int64_t reported_epochs_ = 0;
+  bool save_due_ = false;
+  bool save_under_way_ = false;
   absl::Time round_start_ = absl::InfinitePast();
   absl::Time next_progress_ = absl::InfinitePast();
 };

@@ -1,32 +1,35 @@
 #include "worker/daemon.h"
 
-#include <chrono>
+#include <atomic>
+#include <cstdlib>
 #include <memory>
+#include <thread>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
 #include "common/kernels/devices.h"
 #include "common/kernels/numerics_version.h"
 #include "common/model/planner.h"
+#include "common/os/fault_point.h"
 #include "common/os/signals.h"
 #include "common/rpc/protocol.h"
 #include "common/rpc/transport.h"
 #include "glog/logging.h"
 #include "worker/core.h"
 #include "worker/link.h"
+#include "worker/work_watch.h"
 
 namespace lockstep::worker {
 namespace {
 
-// How often a worker looks for a stop signal.
-constexpr absl::Duration kSignalInterval = absl::Milliseconds(100);
+constexpr absl::Duration kHeartbeatInterval = absl::Seconds(1);
+constexpr absl::Duration kPollInterval = absl::Milliseconds(50);
 
-// Never goes back, unlike the time of day.
-absl::Time SteadyNow() {
-  return absl::UnixEpoch() +
-         absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
-}
-
+// One thread works, in Run(). Another, in Supervise(), sends the heartbeats and
+// takes the signals, so that it can speak up when the first is stuck.
 class Daemon final : public Host {
  public:
   explicit Daemon(const WorkerOptions& options)
@@ -39,38 +42,63 @@ class Daemon final : public Host {
     hello.set_numerics_version(kNumericsVersion);
     hello.set_name(options_.name);
     hello.set_device(device_->Description());
-    for (bool told = false; !Stopping();) {
-      link_ = Link::Open(options_.coordinator, hello, absl::Seconds(2));
-      if (!link_) {
-        LOG_IF(WARNING, !std::exchange(told, true))
-            << "no coordinator answers at " << options_.coordinator
-            << "; waiting for one";
-        continue;
-      }
-      told = false;
+    const std::shared_ptr<grpc::Channel> channel =
+        NewChannel(options_.coordinator);
+    while (AwaitCoordinator(*channel)) {
+      hello.set_lineage(core_.lineage());
+      SetLink(Link::Open(channel, hello));
       LOG(INFO) << options_.name << " (" << hello.device() << ") attached to "
                 << options_.coordinator;
       Follow();
-      core_.Stop();
+      core_.Halt();
       absl::Status closed = link_->Close();
       if (absl::IsFailedPrecondition(closed) || absl::IsUnimplemented(closed))
         return closed;
-      if (stopping_) break;
-      LOG(WARNING) << "lost the coordinator: " << closed.message();
-      stopping_ = WaitForStopSignal(kSignalInterval);
+      LOG_IF(WARNING, !leaving_)
+          << "lost the coordinator: " << closed.message();
+      absl::SleepFor(kPollInterval);
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<v1::Plan> Plan(const v1::JobSpec& job) override {
-    return MakePlan(job, [this] { return Interrupted(); });
+  void Supervise(const absl::Notification& finished) {
+    absl::Time next_heartbeat = SteadyNow();
+    absl::Time give_up = absl::InfiniteFuture();
+    while (!finished.HasBeenNotified()) {
+      const bool signalled = WaitForStopSignal(kPollInterval);
+      const absl::Time now = SteadyNow();
+      if ((signalled && leaving_) || now > give_up) {
+        LOG(ERROR) << "stopping without handing the work over";
+        std::_Exit(1);
+      }
+      if (signalled) {
+        leaving_ = true;
+        give_up = now + kStopGrace;
+      } else if (now < next_heartbeat) {
+        continue;
+      }
+      next_heartbeat = now + kHeartbeatInterval;
+      v1::WorkerMessage message;
+      *message.mutable_heartbeat() = watch_.Look(now);
+      message.mutable_heartbeat()->set_leaving(leaving_);
+      const absl::MutexLock lock(link_mutex_);
+      if (link_) link_->Send(std::move(message));
+    }
+  }
+
+  absl::StatusOr<v1::Plan> Plan(const v1::PlanOrder& order) override {
+    FaultPoint("planning");
+    return MakePlan(order.job(),
+                    order.has_encoding() ? &order.encoding() : nullptr,
+                    [this] { return Interrupted(); });
   }
 
   absl::StatusOr<std::vector<LaneRows>> Load(const v1::JobSpec& job,
                                              const v1::Plan& plan,
                                              LaneRange held) override {
-    LOG(INFO) << "training " << job.name() << " on lanes " << held.first
-              << " to " << held.end() - 1;
+    LOG(INFO) << "reading lanes " << held.first << " to " << held.end() - 1
+              << " of " << job.name();
+    FaultPoint("loading");
     return LoadLanes(job, plan, held, [this] { return Interrupted(); });
   }
 
@@ -82,43 +110,67 @@ class Daemon final : public Host {
   }
 
  private:
+  bool AwaitCoordinator(grpc::Channel& channel) const {
+    for (int tries = 1; !leaving_; ++tries) {
+      if (AwaitConnection(channel, kPollInterval)) return true;
+      LOG_IF(WARNING, tries % 1200 == 20)
+          << "no coordinator answers at " << options_.coordinator
+          << "; waiting for one";
+    }
+    return false;
+  }
+
+  void SetLink(std::unique_ptr<Link> link) {
+    const absl::MutexLock lock(link_mutex_);
+    link_ = std::move(link);
+  }
+
   void Follow() {
-    while (!link_->ended() && !Stopping()) {
-      const auto message = link_->Receive(core_.HasWork() ? absl::ZeroDuration()
-                                                          : kSignalInterval);
-      for (const v1::WorkerMessage& reply :
-           message ? core_.Handle(*message) : core_.Work(SteadyNow())) {
+    while (!link_->ended()) {
+      const auto message = link_->Receive(
+          core_.HasWork() ? absl::ZeroDuration() : absl::InfiniteDuration());
+      watch_.Begin();
+      if (const Trainer* trainer = core_.trainer(); trainer && !message) {
+        FaultPoint(
+            trainer->validating() ? "validation-after" : "step",
+            trainer->progress().steps() + (trainer->validating() ? 0 : 1));
+      }
+      Replies replies =
+          message ? core_.Handle(*message) : core_.Work(SteadyNow());
+      watch_.End();
+      for (v1::WorkerMessage& reply : replies) {
         LOG_IF(ERROR, reply.has_failure()) << reply.failure().reason();
-        link_->Send(reply);
+        link_->Send(std::move(reply));
       }
     }
   }
 
   bool Interrupted() {
-    return link_->HasMessage() || link_->ended() || Stopping();
-  }
-
-  bool Stopping() {
-    if (const absl::Time now = SteadyNow(); !stopping_ && now >= next_look_) {
-      stopping_ = WaitForStopSignal(absl::ZeroDuration());
-      next_look_ = now + kSignalInterval;
-    }
-    return stopping_;
+    watch_.Begin();
+    return link_->HasMessage() || link_->ended();
   }
 
   const WorkerOptions options_;
   std::unique_ptr<Device> device_;
-  std::unique_ptr<Link> link_;
   Core core_;
-  bool stopping_ = false;
-  absl::Time next_look_;
+  WorkWatch watch_;
+  std::atomic<bool> leaving_ = false;
+  // Only the working thread changes `link_`, so it reads it without the lock.
+  absl::Mutex link_mutex_;
+  std::unique_ptr<Link> link_;
 };
 
 }  // namespace
 
 absl::Status Serve(const WorkerOptions& options) {
   ABSL_RETURN_IF_ERROR(CheckAddress(options.coordinator));
-  return Daemon(options).Run();
+  Daemon daemon(options);
+  absl::Notification finished;
+  std::thread supervisor([&] { daemon.Supervise(finished); });
+  absl::Status status = daemon.Run();
+  finished.Notify();
+  supervisor.join();
+  return status;
 }
 
 }  // namespace lockstep::worker

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "absl/status/status_macros.h"
-#include "common/data/file_list.h"
+
 #include "common/data/row_encoder.h"
-#include "common/text/messages.h"
+#include "common/model/planner.h"
 
 namespace lockstep::worker {
 namespace {
@@ -27,19 +27,12 @@ class Loader {
     }
   }
 
-  absl::Status Read(DataSet data, const v1::DataFiles& planned,
-                    bool validation) {
-    for (const v1::DataFile& file : planned.files()) {
-      ABSL_ASSIGN_OR_RETURN(const std::string fingerprint,
-                            Fingerprint(file.path()));
-      if (fingerprint != file.fingerprint()) {
-        return BadInput(
-            "%s is not the file that the run was planned on; give every worker "
-            "the same copy, and leave it unchanged",
-            file.path());
-      }
-      data.files.push_back(file.path());
-    }
+  absl::Status Read(
+      DataSet data,
+      const google::protobuf::RepeatedPtrField<std::string>& paths,
+      const v1::DataFiles& planned, bool validation) {
+    ABSL_ASSIGN_OR_RETURN(data.files,
+                          LocateFiles(paths, planned, data.interrupted));
     int64_t labelled = 0;
     ABSL_RETURN_IF_ERROR(data.Scan(
         encoder_.LabelledColumns(), [&](Batch& batch) -> absl::Status {
@@ -83,7 +76,7 @@ class Loader {
 
   const v1::Plan& plan_;
   const LaneRange held_;
-  const RowEncoder encoder_;
+  RowEncoder encoder_;
   const ValidationSplit split_;
   const Random deal_;
   std::vector<LaneRows> lanes_;
@@ -98,9 +91,10 @@ absl::StatusOr<std::vector<LaneRows>> LoadLanes(
     const Interrupted& interrupted) {
   Loader loader(job, plan, held);
   const DataSet data = {.csv = job.data().csv(), .interrupted = interrupted};
-  ABSL_RETURN_IF_ERROR(loader.Read(data, plan.train(), /*validation=*/false));
-  ABSL_RETURN_IF_ERROR(
-      loader.Read(data, plan.validation(), /*validation=*/true));
+  ABSL_RETURN_IF_ERROR(loader.Read(data, job.data().train(), plan.train(),
+                                   /*validation=*/false));
+  ABSL_RETURN_IF_ERROR(loader.Read(data, job.data().validation(),
+                                   plan.validation(), /*validation=*/true));
   return loader.Take();
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/time/clock.h"
+#include "common/os/fault_point.h"
 #include "common/os/mailbox.h"
 #include "common/rpc/transport.h"
 #include "grpcpp/channel.h"
@@ -15,23 +16,15 @@ namespace {
 
 class GrpcLink final : public Link {
  public:
-  GrpcLink(const std::shared_ptr<grpc::Channel>& channel,
-           const v1::Hello& hello)
+  explicit GrpcLink(const std::shared_ptr<grpc::Channel>& channel)
       : stub_(v1::Workers::NewStub(channel)),
         stream_(stub_->Attach(&context_)),
-        reader_([this] {
-          for (v1::CoordinatorMessage message; stream_->Read(&message);)
-            inbox_.Post(std::exchange(message, {}));
-          ended_ = true;
-          inbox_.Close();
-        }) {
-    v1::WorkerMessage first;
-    *first.mutable_hello() = hello;
-    stream_->Write(first);
-  }
+        reader_([this] { ReadAll(); }),
+        writer_([this] { WriteAll(); }) {}
 
-  void Send(const v1::WorkerMessage& message) override {
-    stream_->Write(message);
+  void Send(v1::WorkerMessage message) override {
+    const bool can_wait = message.has_checkpoint();
+    outbox_.Post(std::move(message), can_wait);
   }
   std::optional<v1::CoordinatorMessage> Receive(
       absl::Duration timeout) override {
@@ -43,29 +36,52 @@ class GrpcLink final : public Link {
   absl::Status Close() override {
     if (!ended_) context_.TryCancel();
     reader_.join();
+    writer_.join();
     return FromGrpc(stream_->Finish());
   }
 
  private:
+  void ReadAll() {
+    for (v1::CoordinatorMessage message; stream_->Read(&message);)
+      inbox_.Post(std::exchange(message, {}));
+    ended_ = true;
+    inbox_.Close();
+    outbox_.Close();
+  }
+
+  void WriteAll() {
+    while (const auto message = outbox_.Take()) {
+      if (message->has_checkpoint())
+        FaultPoint("checkpoint-piece", message->checkpoint().piece().offset());
+      if (!stream_->Write(*message)) break;
+    }
+  }
+
   const std::unique_ptr<v1::Workers::Stub> stub_;
   grpc::ClientContext context_;
   const std::unique_ptr<
       grpc::ClientReaderWriter<v1::WorkerMessage, v1::CoordinatorMessage>>
       stream_;
   Mailbox<v1::CoordinatorMessage> inbox_;
+  Mailbox<v1::WorkerMessage> outbox_;
   std::atomic<bool> ended_ = false;
   std::thread reader_;
+  std::thread writer_;
 };
 
 }  // namespace
 
-std::unique_ptr<Link> Link::Open(const std::string& address,
-                                 const v1::Hello& hello,
-                                 absl::Duration timeout) {
-  const std::shared_ptr<grpc::Channel> channel = NewChannel(address);
-  if (!channel->WaitForConnected(absl::ToChronoTime(absl::Now() + timeout)))
-    return nullptr;
-  return std::make_unique<GrpcLink>(channel, hello);
+bool AwaitConnection(grpc::Channel& channel, absl::Duration timeout) {
+  return channel.WaitForConnected(absl::ToChronoTime(absl::Now() + timeout));
+}
+
+std::unique_ptr<Link> Link::Open(const std::shared_ptr<grpc::Channel>& channel,
+                                 const v1::Hello& hello) {
+  auto link = std::make_unique<GrpcLink>(channel);
+  v1::WorkerMessage first;
+  *first.mutable_hello() = hello;
+  link->Send(std::move(first));
+  return link;
 }
 
 }  // namespace lockstep::worker

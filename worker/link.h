@@ -8,20 +8,26 @@
 #include "absl/time/time.h"
 #include "proto/worker.pb.h"
 
+namespace grpc {
+class Channel;
+}
+
 namespace lockstep::worker {
 
-// One stream to the coordinator. A thread of its own reads it, so that sums
-// flow in while parts still flow out.
+// Whether the channel is connected, or becomes so before the timeout.
+bool AwaitConnection(grpc::Channel& channel, absl::Duration timeout);
+
+// One stream to the coordinator. Threads of its own read and write it, so no
+// call waits for the network. Thread-safe.
 class Link {
  public:
-  // Null if nobody answers at `address` within `timeout`.
-  static std::unique_ptr<Link> Open(const std::string& address,
-                                    const v1::Hello& hello,
-                                    absl::Duration timeout);
+  static std::unique_ptr<Link> Open(
+      const std::shared_ptr<grpc::Channel>& channel, const v1::Hello& hello);
   virtual ~Link() = default;
 
-  // Does nothing once the stream is broken.
-  virtual void Send(const v1::WorkerMessage& message) = 0;
+  // Pieces of a checkpoint go only while nothing else waits. Does nothing once
+  // the stream has ended.
+  virtual void Send(v1::WorkerMessage message) = 0;
 
   // Nothing if the time runs out, or if the stream has ended.
   virtual std::optional<v1::CoordinatorMessage> Receive(

@@ -11,43 +11,56 @@
 #include "common/job/job_rules.h"
 #include "common/kernels/lane_tree.h"
 #include "common/model/architecture.h"
-#include "common/model/model_file.h"
+
 #include "common/model/objective.h"
-#include "common/nn/digest.h"
 
 namespace lockstep::worker {
 
 absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
     Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-    LaneRange held, std::vector<LaneRows> rows) {
+    LaneRange held, std::vector<LaneRows> rows, const TrainingState& state) {
   ABSL_ASSIGN_OR_RETURN(Architecture architecture,
                         BuildArchitecture(job, EncodedWidth(plan.encoding())));
-  const std::vector<float> weights =
-      architecture.network.InitialWeights(job.seed());
+  const std::vector<float> initial =
+      state.weights.empty() ? architecture.network.InitialWeights(job.seed())
+                            : std::vector<float>();
+  const std::vector<float>& weights =
+      state.weights.empty() ? initial : state.weights;
+  if (std::ssize(weights) != architecture.network.weight_count())
+    return absl::InvalidArgumentError(
+        "the weights to start from do not fit the job's layers");
   auto trainer =
-      absl::WrapUnique(new Trainer(job, plan, held, std::move(rows)));
+      absl::WrapUnique(new Trainer(job, plan, held, std::move(rows), state));
   ABSL_ASSIGN_OR_RETURN(
       trainer->replica_,
       Replica::Create(
           device, std::move(architecture.network), weights,
           {LossOf(job), trainer->feed_.max_rows(), OptimizerOf(job), held}));
+  if (state.progress.steps() > 0)
+    ABSL_RETURN_IF_ERROR(trainer->replica_->SetSlots(state.slots));
   return trainer;
 }
 
 Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
-                 std::vector<LaneRows> rows)
+                 std::vector<LaneRows> rows, const TrainingState& state)
     : job_(job),
       plan_(plan),
       held_(held),
       steps_per_epoch_(StepsPerEpoch(job, plan.train_rows())),
       metrics_(MetricsOf(job, plan.encoding().label())),
       feed_(job, plan, held, std::move(rows)),
-      epoch_tally_(metrics_.tally_size()),
+      progress_(state.progress),
       early_stopping_(job),
-      lane_tallies_(held.count * metrics_.tally_size()) {}
+      kept_weights_(state.kept_weights),
+      lane_tallies_(held.count * metrics_.tally_size()) {
+  progress_.mutable_epoch_tally()->resize(metrics_.tally_size(), 0);
+  // Its counters follow from the history, so they need not be stored.
+  for (const v1::EpochReport& epoch : progress_.history())
+    early_stopping_.Observe(epoch);
+}
 
 bool Trainer::done() const {
-  return early_stopping_.stopped() || std::ssize(history_) >= job_.epochs();
+  return progress_.stopped_early() || progress_.history_size() >= job_.epochs();
 }
 
 absl::StatusOr<bool> Trainer::Compute() {
@@ -75,13 +88,14 @@ void Trainer::Stage(int64_t step) {
 }
 
 absl::Status Trainer::ComputeStep() {
-  if (staged_step_ != steps_) Stage(steps_);
-  const LaneLayout layout = feed_.TrainingLayout(steps_);
+  const int64_t step = progress_.steps();
+  if (staged_step_ != step) Stage(step);
+  const LaneLayout layout = feed_.TrainingLayout(step);
   replica_->Differentiate(layout);
-  if (holds_all_lanes()) replica_->Update(steps_ + 1);
+  if (holds_all_lanes()) replica_->Update(step + 1);
   // A GPU is still computing. After an epoch's last step the slot is
   // validation's.
-  if ((steps_ + 1) % steps_per_epoch_ != 0) Stage(steps_ + 1);
+  if ((step + 1) % steps_per_epoch_ != 0) Stage(step + 1);
   ABSL_RETURN_IF_ERROR(TallyBatch(layout));
   if (!holds_all_lanes()) {
     ABSL_ASSIGN_OR_RETURN(gradients_, replica_->ReadGradients());
@@ -99,14 +113,20 @@ absl::Status Trainer::TallyBatch(const LaneLayout& layout) {
 
 absl::Span<double> Trainer::LaneTally(int lane) {
   return absl::MakeSpan(lane_tallies_)
-      .subspan((lane - held_.first) * epoch_tally_.size(), epoch_tally_.size());
+      .subspan((lane - held_.first) * progress_.epoch_tally_size(),
+               progress_.epoch_tally_size());
+}
+
+absl::Span<double> Trainer::EpochTally() {
+  return absl::MakeSpan(progress_.mutable_epoch_tally()->mutable_data(),
+                        progress_.epoch_tally_size());
 }
 
 void Trainer::AddLaneTallies() {
   absl::InlinedVector<SubtreeSum<double>, 16> sums;
   for (int lane = held_.first; lane < held_.end(); ++lane)
     sums.push_back({{lane, 1}, LaneTally(lane).data()});
-  AddSiblings(absl::MakeSpan(sums), epoch_tally_.size());
+  AddSiblings(absl::MakeSpan(sums), progress_.epoch_tally_size());
 }
 
 absl::Span<float> Trainer::gradient(size_t subtree) const {
@@ -124,76 +144,66 @@ absl::Status Trainer::Absorb(absl::Duration duration) {
   if (validating())
     return std::isfinite(loss) ? EndEpoch() : Diverged("the validation loss");
 
-  ++steps_;
+  progress_.set_steps(progress_.steps() + 1);
   if (!std::isfinite(loss)) return Diverged("the loss");
   if (!holds_all_lanes()) {
     replica_->SetGradient();
-    replica_->Update(steps_);
+    replica_->Update(progress_.steps());
   }
-  for (size_t i = 0; i < sum.size(); ++i) epoch_tally_[i] += sum[i];
-  epoch_seconds_ += absl::ToDoubleSeconds(duration);
-  mean_loss_ = Metrics::MeanLoss(epoch_tally_);
-  rows_per_second_ =
-      epoch_seconds_ > 0 ? Metrics::Rows(epoch_tally_) / epoch_seconds_ : 0;
+  const absl::Span<double> epoch = EpochTally();
+  for (size_t i = 0; i < sum.size(); ++i) epoch[i] += sum[i];
+  progress_.set_epoch_seconds(progress_.epoch_seconds() +
+                              absl::ToDoubleSeconds(duration));
+  mean_loss_ = Metrics::MeanLoss(epoch);
+  rows_per_second_ = progress_.epoch_seconds() > 0
+                         ? Metrics::Rows(epoch) / progress_.epoch_seconds()
+                         : 0;
   return validating() && plan_.validation_rows() == 0 ? EndEpoch()
                                                       : absl::OkStatus();
 }
 
 absl::Status Trainer::EndEpoch() {
-  // A ReLU can hide a NaN from the loss, and the last update comes after it.
+  ABSL_ASSIGN_OR_RETURN(const auto weights, FiniteWeights());
+  const absl::Span<double> epoch = EpochTally();
+  v1::EpochReport& report = *progress_.add_history();
+  report.set_epoch(progress_.history_size());
+  report.set_steps(progress_.steps());
+  report.set_rows(static_cast<int64_t>(Metrics::Rows(epoch)));
+  report.set_seconds(progress_.epoch_seconds());
+  AppendMetrics(job_, metrics_.Read(epoch), "", *report.mutable_metrics());
+  if (plan_.validation_rows() > 0)
+    AppendMetrics(job_, metrics_.Read(tally(0)), "val_",
+                  *report.mutable_metrics());
+  mean_loss_ = Metrics::MeanLoss(epoch);
+  std::ranges::fill(epoch, 0);
+  progress_.clear_epoch_seconds();
+  if (early_stopping_.Observe(report))
+    kept_weights_.assign(weights.begin(), weights.end());
+  progress_.set_kept_epoch(early_stopping_.kept_epoch());
+  progress_.set_stopped_early(early_stopping_.stopped());
+  return absl::OkStatus();
+}
+
+// A ReLU can hide a NaN from the loss, and the last update comes after it.
+absl::StatusOr<absl::Span<const float>> Trainer::FiniteWeights() {
   ABSL_ASSIGN_OR_RETURN(const auto weights, replica_->ReadWeights());
   if (!std::ranges::all_of(weights,
                            [](float weight) { return std::isfinite(weight); }))
     return Diverged("a weight");
-
-  v1::EpochReport& report = history_.emplace_back();
-  report.set_epoch(std::ssize(history_));
-  report.set_steps(steps_);
-  report.set_rows(static_cast<int64_t>(Metrics::Rows(epoch_tally_)));
-  report.set_seconds(std::exchange(epoch_seconds_, 0));
-  AppendMetrics(job_, metrics_.Read(epoch_tally_), "",
-                *report.mutable_metrics());
-  if (plan_.validation_rows() > 0)
-    AppendMetrics(job_, metrics_.Read(tally(0)), "val_",
-                  *report.mutable_metrics());
-  std::ranges::fill(epoch_tally_, 0);
-  if (early_stopping_.Observe(report))
-    best_weights_.assign(weights.begin(), weights.end());
-  return absl::OkStatus();
+  return weights;
 }
 
 absl::Status Trainer::Diverged(std::string_view what) const {
   return absl::OutOfRangeError(absl::StrFormat(
       "%s became NaN or infinite at step %d, in epoch %d; lower the learning "
       "rate, and look for extreme or unscaled values in the data",
-      what, steps_, history_.size() + 1));
+      what, progress_.steps(), progress_.history_size() + 1));
 }
 
-absl::StatusOr<absl::Span<const float>> Trainer::DeliveredWeights() {
-  if (best_weights_.empty()) return replica_->ReadWeights();
-  return best_weights_;
-}
-
-absl::StatusOr<v1::Outcome> Trainer::Outcome() {
-  ABSL_ASSIGN_OR_RETURN(const auto weights, DeliveredWeights());
-  v1::Outcome outcome;
-  outcome.set_digest(WeightDigest(weights));
-  outcome.set_delivered_epoch(best_weights_.empty()
-                                  ? std::ssize(history_)
-                                  : early_stopping_.kept_epoch());
-  *outcome.mutable_metrics() =
-      history_[outcome.delivered_epoch() - 1].metrics();
-  outcome.set_epochs(std::ssize(history_));
-  outcome.set_steps(steps_);
-  outcome.set_stopped_early(early_stopping_.stopped());
-  return outcome;
-}
-
-absl::StatusOr<std::string> Trainer::ModelFile() {
-  ABSL_ASSIGN_OR_RETURN(const v1::Outcome outcome, Outcome());
-  ABSL_ASSIGN_OR_RETURN(const auto weights, DeliveredWeights());
-  return EncodeModel(job_, plan_, outcome, replica_->network().parameters(),
-                     weights);
+absl::StatusOr<StateView> Trainer::State() {
+  ABSL_ASSIGN_OR_RETURN(const auto weights, FiniteWeights());
+  ABSL_ASSIGN_OR_RETURN(const auto slots, replica_->ReadSlots());
+  return StateView{progress_, weights, slots, kept_weights_};
 }
 
 }  // namespace lockstep::worker

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "common/model/checkpoint_file.h"
 #include "common/nn/metrics.h"
 #include "common/nn/replica.h"
 #include "proto/model.pb.h"
@@ -26,11 +27,16 @@ namespace lockstep::worker {
 // With all lanes held, they already are the sums. Uses no clock or I/O.
 class Trainer {
  public:
-  // The device must outlive the trainer.
+  // The device must outlive the trainer. A `state` without weights starts from
+  // the job's seed.
   static absl::StatusOr<std::unique_ptr<Trainer>> Create(
       Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-      LaneRange held, std::vector<LaneRows> rows);
+      LaneRange held, std::vector<LaneRows> rows, const TrainingState& state);
 
+  bool validating() const {
+    return progress_.steps() ==
+           (progress_.history_size() + 1) * steps_per_epoch_;
+  }
   bool done() const;
   bool holds_all_lanes() const { return held_.count == plan_.lanes(); }
   const std::vector<LaneRange>& subtrees() const {
@@ -47,31 +53,32 @@ class Trainer {
   // Ends the round, which took `duration`. Fails if training has diverged.
   absl::Status Absorb(absl::Duration duration);
 
-  int64_t steps() const { return steps_; }
-  const std::vector<v1::EpochReport>& history() const { return history_; }
+  const v1::TrainingProgress& progress() const { return progress_; }
   // Of the current epoch so far, or else of the last.
   double mean_loss() const { return mean_loss_; }
   double rows_per_second() const { return rows_per_second_; }
 
-  // Once done().
-  absl::StatusOr<v1::Outcome> Outcome();
-  absl::StatusOr<std::string> ModelFile();
+  // As of the last round that was absorbed, so with all lanes held not between
+  // Compute() and Absorb(). It lasts until the next call. Fails if a weight is
+  // not finite.
+  absl::StatusOr<StateView> State();
+
+  // Leaves the trainer unusable.
+  std::vector<LaneRows> TakeRows() { return feed_.TakeRows(); }
 
  private:
   Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
-          std::vector<LaneRows> rows);
+          std::vector<LaneRows> rows, const TrainingState& state);
 
-  bool validating() const {
-    return steps_ == (std::ssize(history_) + 1) * steps_per_epoch_;
-  }
   void Stage(int64_t step);
   absl::Status ComputeStep();
   absl::Status TallyBatch(const LaneLayout& layout);
   absl::Span<double> LaneTally(int lane);
+  absl::Span<double> EpochTally();
   void AddLaneTallies();
   absl::Status EndEpoch();
   absl::Status Diverged(std::string_view what) const;
-  absl::StatusOr<absl::Span<const float>> DeliveredWeights();
+  absl::StatusOr<absl::Span<const float>> FiniteWeights();
 
   const v1::JobSpec job_;
   const v1::Plan plan_;
@@ -81,12 +88,9 @@ class Trainer {
   BatchFeed feed_;
   std::unique_ptr<Replica> replica_;
 
-  int64_t steps_ = 0;
-  std::vector<double> epoch_tally_;
-  double epoch_seconds_ = 0;
-  std::vector<v1::EpochReport> history_;
+  v1::TrainingProgress progress_;
   EarlyStopping early_stopping_;
-  std::vector<float> best_weights_;
+  std::vector<float> kept_weights_;
   double mean_loss_ = 0;
   double rows_per_second_ = 0;
 

@@ -1,5 +1,6 @@
 #include "common/data/batch.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -71,6 +72,8 @@ absl::Status Batch::ReadNumbers(const arrow::Array& column) {
   for (int64_t row = 0; row < numbers.length(); ++row) {
     if (numbers.IsValid(row))
       cells_[row].number = static_cast<float>(numbers.Value(row));
+    if (std::ranges::count(syntax_.missing_numbers, cells_[row].number) > 0)
+      cells_[row] = {};
     // An error will want to quote it.
     if (std::isinf(cells_[row].number)) return ReadTexts(column);
   }
@@ -105,6 +108,12 @@ absl::Status NotANumberError(std::string_view place, std::string_view text,
     return BadInput(
         R"(%s: %s has a point, but data.csv.decimal is ","; write numbers one way, without thousands marks)",
         place, Quoted(text));
+  }
+  if (IsFormattedNumber(text)) {
+    return BadInput(
+        "%s: %s is not a plain number; write it like -1234.5, without currency "
+        "or percent signs and thousands marks%s%s",
+        place, Quoted(text), other_fix.empty() ? "" : ", or ", other_fix);
   }
   double huge = 0;
   return BadInput(

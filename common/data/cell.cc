@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "proto/job.pb.h"
 
 namespace lockstep {
 namespace {
@@ -37,21 +38,60 @@ float ParseWithComma(std::string_view text) {
 
 }  // namespace
 
+CellSyntax CellSyntax::Of(const v1::CsvOptions& csv, bool decimal_comma) {
+  CellSyntax syntax = {
+      .decimal_comma = decimal_comma,
+      .not_missing = {csv.not_missing().begin(), csv.not_missing().end()}};
+  for (const std::string& text : csv.missing()) {
+    // By value, since -999 is also written -999.0.
+    const std::string_view marker =
+        syntax.more_missing.emplace_back(Trim(text));
+    if (const float number = ParseNumber(marker); !std::isnan(number))
+      syntax.missing_numbers.push_back(number);
+  }
+  return syntax;
+}
+
 Cell CellSyntax::Parse(std::string_view text) const {
   text = Trim(text);
   if (text.empty() || std::ranges::count(more_missing, text) > 0) return {};
   const float number = decimal_comma ? ParseWithComma(text) : ParseNumber(text);
-  if (std::isnan(number) && std::ranges::count(kMissing, text) > 0) return {};
-  return {number, text};
+  const bool gap = std::isnan(number)
+                       ? std::ranges::count(kMissing, text) >
+                             std::ranges::count(not_missing, text)
+                       : std::ranges::count(missing_numbers, number) > 0;
+  return gap ? Cell() : Cell{number, text};
 }
 
 std::string_view Trim(std::string_view text) {
   constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  const bool after_space = text.starts_with(' ');
   do {
     text = absl::StripAsciiWhitespace(text);
   } while (absl::ConsumePrefix(&text, kNoBreakSpace) ||
            absl::ConsumeSuffix(&text, kNoBreakSpace));
-  return text;
+  const bool quoted = after_space && text.starts_with('"') &&
+                      text.find('"', 1) == text.size() - 1;
+  return quoted ? absl::StripAsciiWhitespace(text.substr(1, text.size() - 2))
+                : text;
+}
+
+bool IsFormattedNumber(std::string_view word) {
+  // Bytes beyond ASCII stand for currency signs, typeset minus signs and thin
+  // spaces, of which a number has few.
+  const auto is_foreign = [](char c) { return (c & 0x80) != 0; };
+  const size_t first = word.find_first_of("0123456789");
+  if (first == std::string_view::npos ||
+      std::ranges::count_if(word, is_foreign) > 9)
+    return false;
+  const size_t last = word.find_last_of("0123456789");
+  for (size_t i = 0; i < word.size(); ++i) {
+    const std::string_view allowed =
+        i < first || i > last ? "+-($%) ,." : "0123456789,.' ";
+    if (!is_foreign(word[i]) && !absl::StrContains(allowed, word[i]))
+      return false;
+  }
+  return true;
 }
 
 std::string_view WithoutZeroFraction(std::string_view text) {

@@ -124,6 +124,7 @@ absl::StatusOr<v1::Encoding> FitColumns(const DataSet& data,
   v1::Encoding encoding;
   encoding.mutable_columns()->Add(survey.all_columns.begin(),
                                   survey.all_columns.end());
+  encoding.mutable_header()->Add(survey.header.begin(), survey.header.end());
   for (int i = 0; i < label_column; ++i) {
     v1::Feature& feature = *encoding.add_features();
     feature.set_column(columns[i]);

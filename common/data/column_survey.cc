@@ -13,6 +13,13 @@
 namespace lockstep {
 namespace {
 
+// A number and then a unit, as in 12.5 kg.
+bool IsQuantity(std::string_view word) {
+  const size_t last_digit = word.find_last_of("0123456789");
+  return last_digit != std::string_view::npos &&
+         CellSyntax().Parse(word.substr(0, last_digit + 1)).IsNumber();
+}
+
 // Weighs the numbers in a column against its words.
 class Evidence {
  public:
@@ -22,13 +29,8 @@ class Evidence {
       NoteDistinct(distinct_numbers_, cell.number);
     } else if (cell.IsWord()) {
       if (words_++ == 0) first_word_place_ = batch.Place(row, column);
-      // 1,5 is a number written another way, far more often than a category.
-      if (cell.text.find_first_not_of("0123456789+-,.") ==
-              std::string_view::npos &&
-          (CellSyntax{.decimal_comma = true}.Parse(cell.text).IsNumber() ||
-           CellSyntax().Parse(cell.text).IsNumber())) {
-        ++near_numbers_;
-      }
+      near_numbers_ += IsFormattedNumber(cell.text);
+      quantities_ += IsQuantity(cell.text);
       NoteDistinct(distinct_words_, cell.text);
     }
   }
@@ -37,7 +39,12 @@ class Evidence {
 
   absl::StatusOr<bool> IsCategorical() const {
     if (words_ == 0) return false;
-    if (words_ - near_numbers_ > numbers_ + near_numbers_ &&
+    // "36 months" and "60 months" are categories, but many such are
+    // measurements.
+    const int64_t disguised = distinct_words_.size() == kEnough
+                                  ? std::max(near_numbers_, quantities_)
+                                  : near_numbers_;
+    if (words_ - disguised > numbers_ + disguised &&
         distinct_words_.size() >= distinct_numbers_.size())
       return true;
     return NotANumberError(first_word_place_, distinct_words_[0],
@@ -45,9 +52,10 @@ class Evidence {
   }
 
  private:
+  static constexpr size_t kEnough = 16;
+
   template <typename Stored, typename Value>
   static void NoteDistinct(std::vector<Stored>& seen, Value value) {
-    constexpr size_t kEnough = 16;
     if (seen.size() < kEnough && std::ranges::find(seen, value) == seen.end())
       seen.emplace_back(value);
   }
@@ -55,6 +63,7 @@ class Evidence {
   int64_t numbers_ = 0;
   int64_t words_ = 0;
   int64_t near_numbers_ = 0;
+  int64_t quantities_ = 0;
   std::vector<float> distinct_numbers_;
   std::vector<std::string> distinct_words_;
   std::string first_word_place_;
@@ -82,7 +91,8 @@ absl::StatusOr<std::vector<std::string>> ChooseFeatures(
                                       spec.ignore().end());
   std::vector<std::string> features = file.columns();
   std::erase_if(features, [&](const std::string& name) {
-    return name == spec.label(0) || ignored.contains(name);
+    return name == spec.label(0) || ignored.contains(name) ||
+           file.IsRowIndex(name);
   });
   return features;
 }
@@ -131,7 +141,8 @@ absl::StatusOr<Survey> SurveyColumns(const DataSet& data,
   const std::set<std::string> named_categorical(spec.categorical().begin(),
                                                 spec.categorical().end());
 
-  Survey survey = {.all_columns = first_file->columns()};
+  Survey survey = {.all_columns = first_file->columns(),
+                   .header = first_file->RenamedHeader()};
   std::vector<Evidence> evidence(features);
   Spellings labels;
   ABSL_RETURN_IF_ERROR(data.Scan(columns, [&](Batch& batch) -> absl::Status {

@@ -21,6 +21,7 @@ struct Survey {
   };
 
   std::vector<std::string> all_columns;
+  std::vector<std::string> header;  // See TableFile::RenamedHeader.
   std::vector<Feature> features;
   // A classifier's distinct labels, in no particular order.
   std::vector<std::string> labels;

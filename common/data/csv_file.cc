@@ -173,14 +173,13 @@ absl::StatusOr<std::vector<std::string>> FirstRow(const std::string& path,
 class CsvFile final : public TableFile {
  public:
   CsvFile(const std::string& path, std::vector<std::string> columns,
-          const v1::CsvOptions& csv, std::string hint)
+          std::vector<std::string> first_row, const v1::CsvOptions& csv,
+          std::string hint)
       : TableFile(path, std::move(columns)),
+        first_row_(std::move(first_row)),
         csv_(csv),
         hint_(std::move(hint)),
-        syntax_{.decimal_comma = csv.decimal() == ","} {
-    for (const std::string& text : csv.missing())
-      syntax_.more_missing.emplace_back(Trim(text));
-  }
+        syntax_(CellSyntax::Of(csv, csv.decimal() == ",")) {}
 
   absl::Status Scan(const std::vector<int>& wanted,
                     BatchVisitor visit) override {
@@ -230,6 +229,16 @@ class CsvFile final : public TableFile {
         path(), rows_before);
   }
 
+  bool IsRowIndex(const std::string& column) const override {
+    return TableFile::IsRowIndex(column) ||
+           (column == "_c0" && csv_.header() && first_row_[0].empty());
+  }
+  std::vector<std::string> RenamedHeader() const override {
+    return csv_.header() && !csv_.columns().empty()
+               ? first_row_
+               : std::vector<std::string>();
+  }
+  bool HasHeader() const override { return csv_.header(); }
   char Delimiter() const override { return DelimiterOf(path(), csv_); }
   bool HasDecimalComma() const override { return syntax_.decimal_comma; }
 
@@ -243,48 +252,67 @@ class CsvFile final : public TableFile {
         "any value that holds the delimiter%s",
         path(), row.number, Counted(row.actual_columns, "value"),
         row.expected_columns, Quoted(row.text),
-        row.expected_columns == 1 ? hint_ : "");
+        row.expected_columns == 1 ? hint_
+        : absl::StrContains(row.text, std::string{Delimiter(), ' ', '"'})
+            ? ", with no space before the quote"
+            : "");
   }
 
+  const std::vector<std::string> first_row_;
   const v1::CsvOptions csv_;
   const std::string hint_;
-  CellSyntax syntax_;
+  const CellSyntax syntax_;
 };
+
+bool HasNumber(const std::vector<std::string>& row) {
+  return std::ranges::any_of(row, [](const std::string& value) {
+    return CellSyntax().Parse(value).IsNumber();
+  });
+}
 
 std::string HeaderHint(const std::vector<std::string>& first_row,
                        char delimiter, bool header) {
-  std::string hint = DelimiterHint(first_row[0], delimiter);
-  if (std::ranges::count(first_row, "") + 1 == std::ssize(first_row)) {
-    return hint + ". If the file starts with a title, set data.csv.skip_rows";
-  }
-  if (header && std::ranges::any_of(first_row, [](const std::string& name) {
-        return CellSyntax().Parse(name).IsNumber();
-      })) {
-    return hint + ". If the file has no header, set data.csv.header: false";
-  }
-  return hint;
+  if (std::string hint = DelimiterHint(first_row[0], delimiter); !hint.empty())
+    return hint;
+  if (std::ranges::count(first_row, "") + 1 == std::ssize(first_row))
+    return ". If the file starts with a title, set data.csv.skip_rows";
+  return header && HasNumber(first_row)
+             ? ". If the file has no header, set data.csv.header: false"
+             : "";
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<TableFile>> OpenCsv(const std::string& path,
                                                    const v1::CsvOptions& csv) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<std::string> names, FirstRow(path, csv));
-  std::string hint = HeaderHint(names, DelimiterOf(path, csv), csv.header());
-  if (!csv.columns().empty() && csv.columns_size() != std::ssize(names)) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<std::string> first_row,
+                        FirstRow(path, csv));
+  std::string hint =
+      HeaderHint(first_row, DelimiterOf(path, csv), csv.header());
+  const int count = std::ssize(first_row);
+  const int named = csv.columns_size();
+  if (named > 0 && named != count) {
     return BadInput(
         "%s has %s, but data.csv.columns names %d; name each column once%s",
-        path, Counted(names.size(), "column"), csv.columns_size(), hint);
+        path, Counted(count, "column"), named,
+        named + 1 == count && first_row.back().empty()
+            ? ", also the empty one after the last delimiter"
+            : hint);
   }
-  for (int i = 0; i < std::ssize(names); ++i) {
-    if (!csv.columns().empty()) {
-      names[i] = csv.columns(i);
-    } else if (!csv.header() || names[i].empty()) {
-      names[i] = absl::StrCat("_c", i);
-    }
+  if (named > 0 && !csv.has_header() && HasNumber(first_row)) {
+    return BadInput(
+        "%s starts with a row of data, which would be dropped as its header; "
+        "set data.csv.header: false, or true if it is one",
+        path);
   }
-  return std::make_unique<CsvFile>(path, std::move(names), csv,
-                                   std::move(hint));
+  std::vector<std::string> names(count);
+  for (int i = 0; i < count; ++i) {
+    names[i] = named > 0                               ? csv.columns(i)
+               : csv.header() && !first_row[i].empty() ? first_row[i]
+                                                       : absl::StrCat("_c", i);
+  }
+  return std::make_unique<CsvFile>(path, std::move(names), std::move(first_row),
+                                   csv, std::move(hint));
 }
 
 }  // namespace lockstep

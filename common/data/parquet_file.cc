@@ -32,8 +32,11 @@ void AddLeaves(const parquet::arrow::SchemaField& field,
 class ParquetFile final : public TableFile {
  public:
   ParquetFile(const std::string& path, std::vector<std::string> columns,
-              std::unique_ptr<parquet::arrow::FileReader> reader)
-      : TableFile(path, std::move(columns)), reader_(std::move(reader)) {}
+              std::unique_ptr<parquet::arrow::FileReader> reader,
+              CellSyntax syntax)
+      : TableFile(path, std::move(columns)),
+        reader_(std::move(reader)),
+        syntax_(std::move(syntax)) {}
 
   absl::Status Scan(const std::vector<int>& wanted,
                     BatchVisitor visit) override {
@@ -50,12 +53,11 @@ class ParquetFile final : public TableFile {
     const auto stream = reader_->GetRecordBatchReader(row_groups, leaves);
     if (!stream.ok()) return ReadError(path(), stream.status());
 
-    const CellSyntax syntax;
     for (int64_t first_row = 1;;) {
       const auto rows = (*stream)->Next();
       if (!rows.ok()) return ReadError(path(), rows.status());
       if (!*rows) return absl::OkStatus();
-      Batch batch(*(*rows)->RenameColumns(names), path(), first_row, syntax);
+      Batch batch(*(*rows)->RenameColumns(names), path(), first_row, syntax_);
       ABSL_RETURN_IF_ERROR(visit(batch));
       first_row += batch.rows();
     }
@@ -63,12 +65,13 @@ class ParquetFile final : public TableFile {
 
  private:
   const std::unique_ptr<parquet::arrow::FileReader> reader_;
+  const CellSyntax syntax_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(
-    const std::string& path) {
+    const std::string& path, const v1::CsvOptions& csv) {
   parquet::ReaderProperties file_options;
   file_options.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties arrow_options;
@@ -84,8 +87,9 @@ absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(
   std::vector<std::string> columns;
   for (const auto& field : (*reader)->manifest().schema_fields)
     columns.emplace_back(Trim(field.field->name()));
-  return std::make_unique<ParquetFile>(path, std::move(columns),
-                                       *std::move(reader));
+  return std::make_unique<ParquetFile>(
+      path, std::move(columns), *std::move(reader),
+      CellSyntax::Of(csv, /*decimal_comma=*/false));
 }
 
 }  // namespace lockstep

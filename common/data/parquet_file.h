@@ -4,6 +4,7 @@
 
 namespace lockstep {
 
-absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(const std::string& path);
+absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(
+    const std::string& path, const v1::CsvOptions& csv);
 
 }  // namespace lockstep

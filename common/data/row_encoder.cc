@@ -4,14 +4,14 @@
 #include <cmath>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
 namespace {
 
-absl::flat_hash_map<std::string_view, int> Index(
-    const v1::Categories& categories) {
-  absl::flat_hash_map<std::string_view, int> slots;
+absl::flat_hash_map<std::string, int> Index(const v1::Categories& categories) {
+  absl::flat_hash_map<std::string, int> slots;
   for (int i = 0; i < categories.values_size(); ++i)
     slots[CategoryKey(categories.values(i))] = i;
   return slots;
@@ -47,7 +47,12 @@ int64_t EncodedWidth(const v1::Encoding& encoding) {
 RowEncoder::RowEncoder(const v1::Encoding& encoding)
     : encoding_(encoding),
       width_(EncodedWidth(encoding)),
-      classes_(Index(encoding.label().classes())) {
+      classes_(Index(encoding.label().classes())),
+      unseen_(encoding.features_size()) {
+  for (int i = 0; encoding.label().numbered() &&
+                  i < encoding.label().classes().values_size();
+       ++i)
+    classes_[absl::StrCat(i)] = i;
   for (const v1::Feature& feature : encoding.features())
     categories_.push_back(Index(feature.categories()));
 }
@@ -67,7 +72,7 @@ std::vector<std::string> RowEncoder::LabelledColumns() const {
 
 absl::Status RowEncoder::EncodeFeatures(Batch& batch,
                                         absl::Span<float* const> rows,
-                                        absl::Span<const int> columns) const {
+                                        absl::Span<const int> columns) {
   int64_t offset = 0;
   for (int i = 0; i < encoding_.features_size(); ++i) {
     const v1::Feature& feature = encoding_.features(i);
@@ -80,6 +85,9 @@ absl::Status RowEncoder::EncodeFeatures(Batch& batch,
       float* const values = rows[row] + offset;
       if (feature.has_categories()) {
         const auto slot = categories_[i].find(CategoryKey(cells[row].text));
+        if (slot == categories_[i].end() && !cells[row].text.empty() &&
+            unseen_[i].rows++ == 0)
+          unseen_[i].first = cells[row].text;
         std::fill_n(values, width, 0.0F);
         values[slot == categories_[i].end() ? width - 1 : slot->second] = 1;
       } else {
@@ -90,6 +98,22 @@ absl::Status RowEncoder::EncodeFeatures(Batch& batch,
     offset += width;
   }
   return absl::OkStatus();
+}
+
+std::vector<std::string> RowEncoder::UnseenCategories() const {
+  std::vector<std::string> lines;
+  for (int i = 0; i < encoding_.features_size(); ++i) {
+    if (unseen_[i].rows == 0) continue;
+    const v1::Feature& feature = encoding_.features(i);
+    const std::vector<std::string> known(feature.categories().values().begin(),
+                                         feature.categories().values().end());
+    lines.push_back(absl::StrFormat(
+        "column %s: training never saw the value of %s, such as %s; %ssuch "
+        "values count as gaps",
+        Quoted(feature.column()), Counted(unseen_[i].rows, "row"),
+        Quoted(unseen_[i].first), Suggestion(unseen_[i].first, known)));
+  }
+  return lines;
 }
 
 absl::StatusOr<std::vector<float>> RowEncoder::EncodeLabels(

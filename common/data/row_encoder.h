@@ -30,18 +30,27 @@ class RowEncoder {
   // Writes row i to rows[i], unless that is null. Feature j is the batch's
   // column columns[j], or column j if `columns` is empty.
   absl::Status EncodeFeatures(Batch& batch, absl::Span<float* const> rows,
-                              absl::Span<const int> columns = {}) const;
+                              absl::Span<const int> columns = {});
+
+  // A line for each column in which it met categories that training never saw.
+  std::vector<std::string> UnseenCategories() const;
 
   // For a batch of LabelledColumns(). A row without a label gives NaN.
   absl::StatusOr<std::vector<float>> EncodeLabels(Batch& batch) const;
 
  private:
-  using Slots = absl::flat_hash_map<std::string_view, int>;
+  using Slots = absl::flat_hash_map<std::string, int>;
 
   const v1::Encoding& encoding_;
   const int64_t width_;
   std::vector<Slots> categories_;  // For each feature.
   Slots classes_;
+
+  struct Unseen {
+    int64_t rows = 0;
+    std::string first;
+  };
+  std::vector<Unseen> unseen_;
 };
 
 }  // namespace lockstep

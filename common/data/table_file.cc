@@ -20,11 +20,18 @@ absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
         "%s is a zip archive or an Excel workbook; unpack it, or save it as "
         "CSV",
         path);
+  if ((magic.starts_with("\x1F\x8B") &&
+       !absl::EndsWithIgnoreCase(path, ".gz")) ||
+      magic == "\xFD\x37zX") {
+    return BadInput(
+        "%s is compressed; unpack it, or end its name in .gz if it is gzip",
+        path);
+  }
   const bool parquet =
       absl::EndsWithIgnoreCase(path, ".parquet") ||
       (magic == "PAR1" && !absl::EndsWithIgnoreCase(path, ".csv"));
   ABSL_ASSIGN_OR_RETURN(auto file,
-                        parquet ? OpenParquet(path) : OpenCsv(path, csv));
+                        parquet ? OpenParquet(path, csv) : OpenCsv(path, csv));
   if (file->columns().size() > kMaxColumns) {
     return BadInput("%s has %s columns, over the limit of %s", path,
                     Grouped(file->columns().size()), Grouped(kMaxColumns));
@@ -45,7 +52,10 @@ absl::StatusOr<std::vector<int>> TableFile::Find(
     const auto entry = index.find(name);
     if (entry == index.end()) {
       return BadInput("%s has no column %s; %sits columns are %s%s", path_,
-                      Quoted(name), Suggestion(name, columns_),
+                      Quoted(name),
+                      absl::StrContains(name, ',')
+                          ? "write several as a list, like [a, b]; "
+                          : Suggestion(name, columns_),
                       QuotedList(columns_), MissingColumnHint());
     }
     if (entry->second == kRepeated) {

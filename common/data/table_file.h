@@ -35,6 +35,16 @@ class TableFile {
   virtual absl::Status Scan(const std::vector<int>& columns,
                             BatchVisitor visit) = 0;
 
+  // Whether the column is the row index that pandas or R wrote along. In a
+  // sorted file it would give the label away.
+  virtual bool IsRowIndex(const std::string& column) const {
+    return column == "Unnamed: 0" || column.starts_with("__index_level_");
+  }
+
+  virtual bool HasHeader() const { return true; }
+  // The names in a header that data.csv.columns replaces, or nothing.
+  virtual std::vector<std::string> RenamedHeader() const { return {}; }
+
   // A CSV file's own, and a comma for any other.
   virtual char Delimiter() const { return ','; }
   virtual bool HasDecimalComma() const { return false; }

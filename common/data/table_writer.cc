@@ -56,6 +56,7 @@ class CsvWriter final : public TableWriter {
       : sink_(std::move(sink)), style_(style) {}
 
   absl::Status Close() override { return absl::OkStatus(); }
+  int64_t guarded() const override { return guarded_; }
 
  private:
   absl::Status WriteRows(const arrow::RecordBatch& rows) override {
@@ -92,7 +93,10 @@ class CsvWriter final : public TableWriter {
   }
 
   void AddValue(std::string value, bool ends_row) {
-    if (style_.guard_formulas && IsFormula(value)) value.insert(0, "'");
+    if (style_.guard_formulas && IsFormula(value)) {
+      value.insert(0, "'");
+      ++guarded_;
+    }
     if (value.find_first_of(std::string{style_.delimiter, '"', '\r', '\n'}) ==
         std::string::npos) {
       text_ += value;
@@ -106,6 +110,7 @@ class CsvWriter final : public TableWriter {
   const Sink sink_;
   const CsvStyle style_;
   bool has_header_ = false;
+  int64_t guarded_ = 0;
   std::string text_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -39,6 +40,9 @@ class TableWriter {
 
   // Must follow the last batch, of which there is at least one.
   virtual absl::Status Close() = 0;
+
+  // How many values got a ' before them.
+  virtual int64_t guarded() const { return 0; }
 
  private:
   virtual absl::Status WriteRows(const arrow::RecordBatch& rows) = 0;

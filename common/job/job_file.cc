@@ -30,10 +30,36 @@ std::string Anchor(std::string path, fs::path folder) {
     folder = absl::StrReplaceAll(folder.string(),
                                  {{"*", "[*]"}, {"?", "[?]"}, {"[", "[[]"}});
   }
-  return (folder / path).lexically_normal();
+  // The folder has no symbolic links, so only a leading .. can be taken at its
+  // word.
+  for (; path.starts_with("../") || path.starts_with("./");
+       path.erase(0, path.find_first_not_of('/', path.find('/')))) {
+    if (path.starts_with("..")) folder = folder.parent_path();
+  }
+  return folder / path;
+}
+
+void AnchorPaths(const fs::path& folder, v1::JobSpec& job) {
+  if (job.has_init_from()) job.set_init_from(Anchor(job.init_from(), folder));
+  if (!job.has_data()) return;
+  for (auto* paths : {job.mutable_data()->mutable_train(),
+                      job.mutable_data()->mutable_validation()}) {
+    for (std::string& path : *paths) path = Anchor(path, folder);
+  }
 }
 
 }  // namespace
+
+absl::StatusOr<JobFile> JobFile::Amend(
+    const v1::JobSpec& spec, absl::Span<const std::string> overrides) {
+  JobFile job;
+  job.spec_ = spec;
+  for (const std::string& assignment : overrides)
+    ABSL_RETURN_IF_ERROR(job.Locate(job.mapper_.Set(assignment, job.spec_)));
+  AnchorPaths(fs::current_path(), job.spec_);
+  ABSL_RETURN_IF_ERROR(job.Locate(CheckJob(job.spec_)));
+  return job;
+}
 
 absl::StatusOr<JobFile> JobFile::Load(const std::string& path,
                                       absl::Span<const std::string> overrides) {
@@ -49,16 +75,10 @@ absl::Status JobFile::Read(const std::string& path,
   for (const std::string& assignment : overrides)
     ABSL_RETURN_IF_ERROR(mapper_.Set(assignment, spec_));
   if (!spec_.has_name()) spec_.set_name(fs::path(path).stem().string());
-  if (spec_.has_data()) {
-    std::error_code ignored;
-    const fs::path folder =
-        fs::weakly_canonical(fs::absolute(path).parent_path(), ignored);
-    for (auto* paths : {spec_.mutable_data()->mutable_train(),
-                        spec_.mutable_data()->mutable_validation()}) {
-      for (std::string& data_path : *paths)
-        data_path = Anchor(data_path, folder);
-    }
-  }
+  std::error_code ignored;
+  const fs::path folder =
+      fs::weakly_canonical(fs::absolute(path).parent_path(), ignored);
+  AnchorPaths(folder, spec_);
   return CheckJob(spec_);
 }
 

@@ -17,6 +17,11 @@ class JobFile {
   static absl::StatusOr<JobFile> Load(
       const std::string& path, absl::Span<const std::string> overrides = {});
 
+  // The same for a stored job, which has no file: new paths are relative to the
+  // current folder.
+  static absl::StatusOr<JobFile> Amend(const v1::JobSpec& spec,
+                                       absl::Span<const std::string> overrides);
+
   const v1::JobSpec& spec() const { return spec_; }
 
   // Adds the file and line to an error that starts with a key's path.

@@ -13,6 +13,7 @@
 #include "absl/strings/strip.h"
 #include "common/job/key_rules.h"
 #include "common/text/messages.h"
+#include "google/protobuf/util/message_differencer.h"
 #include "proto/rules.pb.h"
 
 namespace lockstep {
@@ -97,12 +98,19 @@ absl::Status CheckMetrics(const v1::JobSpec& job) {
     computed.push_back("val_" + computed[i]);
   const std::string monitored = MonitoredMetric(job);
   if (std::ranges::count(computed, monitored) > 0) return absl::OkStatus();
+  const bool lacks_validation =
+      monitored.starts_with("val_") && !HasValidation(job);
+  const std::string_view metric = absl::StripPrefix(monitored, "val_");
+  const bool could_be_listed =
+      metric == "mae"
+          ? !job.loss().has_cross_entropy()
+          : IsClassifier(job) && (metric == "accuracy" || metric == "auc");
   return BadInput(
-      "early_stopping.monitor: %s is never computed; %s, or monitor one of %s",
+      "early_stopping.monitor: %s is never computed; %smonitor one of %s",
       Quoted(job.early_stopping().monitor()),
-      monitored.starts_with("val_") && !HasValidation(job)
-          ? "set data.validation or data.validation_split"
-          : "add it under metrics",
+      lacks_validation  ? "set data.validation or data.validation_split, or "
+      : could_be_listed ? "add it under metrics, or "
+                        : Suggestion(monitored, computed),
       absl::StrJoin(computed, ", "));
 }
 
@@ -164,6 +172,25 @@ int64_t StepsPerPass(const v1::JobSpec& job, int64_t train_rows) {
 int64_t StepsPerEpoch(const v1::JobSpec& job, int64_t train_rows) {
   return job.has_steps_per_epoch() ? job.steps_per_epoch()
                                    : StepsPerPass(job, train_rows);
+}
+
+bool IsSameTraining(v1::JobSpec a, v1::JobSpec b, std::string* differences) {
+  for (v1::JobSpec* job : {&a, &b}) {
+    job->clear_epochs();
+    job->clear_workers();
+    job->clear_checkpoint();
+    job->mutable_data()->clear_train();
+    job->mutable_data()->clear_validation();
+    // Writing out a default is no edit.
+    job->set_lanes(LaneCount(*job));
+    if (!job->has_optimizer()) job->mutable_optimizer()->mutable_adam();
+    if (job->has_init_from()) job->set_init_from("a model");
+    job->set_seed(job->seed());
+    job->set_batch_size(job->batch_size());
+  }
+  google::protobuf::util::MessageDifferencer comparer;
+  if (differences) comparer.ReportDifferencesToString(differences);
+  return comparer.Compare(a, b);
 }
 
 std::string MonitoredMetric(const v1::JobSpec& job) {

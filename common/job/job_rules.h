@@ -23,6 +23,11 @@ int LaneCount(const v1::JobSpec& job);
 int64_t StepsPerPass(const v1::JobSpec& job, int64_t train_rows);
 int64_t StepsPerEpoch(const v1::JobSpec& job, int64_t train_rows);
 
+// Whether one job can go on from the other's checkpoint: they differ at most in
+// `epochs`, `workers`, `checkpoint` and paths.
+bool IsSameTraining(v1::JobSpec a, v1::JobSpec b,
+                    std::string* differences = nullptr);
+
 // The metric that early stopping watches, spelled as it is reported.
 std::string MonitoredMetric(const v1::JobSpec& job);
 

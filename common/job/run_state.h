@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -12,6 +13,15 @@ namespace lockstep {
 inline std::string StateName(v1::RunState state) {
   return absl::AsciiStrToLower(
       absl::StripPrefix(v1::RunState_Name(state), "RUN_STATE_"));
+}
+
+// Grows with every round of training.
+inline int64_t Position(const v1::Outcome& outcome) {
+  return outcome.steps() + outcome.epochs();
+}
+
+inline bool IsFinal(const v1::Outcome& outcome, const v1::JobSpec& job) {
+  return outcome.stopped_early() || outcome.epochs() >= job.epochs();
 }
 
 inline bool HasEnded(v1::RunState state) {

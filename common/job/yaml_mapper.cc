@@ -56,8 +56,10 @@ std::string FindBelow(const Descriptor& type, const std::string& path,
                       std::string_view key) {
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor& field = *type.field(i);
-    const std::string below = KeyPath(path, field.name());
-    if (field.name() == key) return below;
+    if (field.name() == key) return KeyPath(path, key);
+    // Which case is meant is for the user to say.
+    const std::string below =
+        KeyPath(path, IsChoice(type) ? "<name>" : field.name());
     if (!field.message_type() || field.is_repeated()) continue;
     if (std::string found = FindBelow(*field.message_type(), below, key);
         !found.empty())
@@ -130,6 +132,13 @@ absl::Status YamlMapper::Load(const std::string& file, const std::string& text,
     return BadInput("%s:%d: is nested too deeply to be a job", file,
                     error.mark.line + 1);
   } catch (const YAML::Exception& error) {
+    if (absl::StrContains(text, "\xC2\xA0") ||
+        (absl::StrContains(text, '\r') && !absl::StrContains(text, '\n'))) {
+      return BadInput(
+          "%s:%d: is not valid YAML; replace its no-break spaces with plain "
+          "ones, and end its lines with LF or CRLF",
+          file, error.mark.line + 1);
+    }
     return BadInput(
         "%s:%d: is not valid YAML (%s); indent with spaces, close every "
         "bracket and quote, and "
@@ -273,8 +282,13 @@ absl::Status YamlMapper::FillMessage(const YAML::Node& node,
 absl::Status YamlMapper::FillField(const YAML::Node& node,
                                    const std::string& path, const Field* field,
                                    Message& message) {
-  // `key:` with nothing after it leaves the default, but still picks a case.
-  if (node.IsNull() && !field->containing_oneof()) return absl::OkStatus();
+  // `key:` with nothing after it leaves the default, but like a bare word it
+  // still picks a case or turns a section on.
+  const bool is_section = field->message_type() && !field->is_repeated() &&
+                          !IsChoice(*field->message_type());
+  if (node.IsNull() && !field->containing_oneof() &&
+      (overriding_ || !is_section))
+    return absl::OkStatus();
   if (!field->is_repeated()) return FillValue(node, path, field, message);
   if (!node.IsSequence())
     return FillValue(node, field->message_type() ? path + "[0]" : path, field,
@@ -293,7 +307,8 @@ absl::Status YamlMapper::FillValue(const YAML::Node& node,
   using Access = google::protobuf::Reflection;
   const Access& access = *message.GetReflection();
   const std::string& text = node.Scalar();
-  if ((bytes_ += text.size() + 8) > kMaxExpandedBytes) {
+  bytes_ += text.size() + 8;
+  if (bytes_ > kMaxExpandedBytes) {
     return BadInput(
         "%s: with its aliases written out, the job exceeds %s bytes", path,
         Grouped(kMaxExpandedBytes));

@@ -1,4 +1,4 @@
 lockstep_library(lockstep_model
-  SOURCES architecture.cc classes.cc model_file.cc model_input.cc objective.cc planner.cc
-          predictor.cc safetensors.cc
+  SOURCES architecture.cc checkpoint_file.cc classes.cc inheritance.cc model_file.cc
+          model_input.cc objective.cc planner.cc predictor.cc safetensors.cc
   LINKS lockstep_data lockstep_job lockstep_nn nlohmann_json::nlohmann_json)

@@ -191,6 +191,11 @@ absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
       .input = input,
       .ends_linear = Pointwise(last_activation).kind == Activation::kLinear &&
                      !last_activation.has_softmax()};
+  if (last_activation.has_relu() || last_activation.has_sigmoid())
+    result.least_output = 0;
+  if (last_activation.has_tanh()) result.least_output = -1;
+  if (last_activation.has_tanh() || last_activation.has_sigmoid())
+    result.greatest_output = 1;
   Network& network = result.network;
   std::map<std::string, int> uses;
   for (int i = 0; i < job.model_size(); ++i) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -22,8 +23,10 @@ struct Architecture {
   Network network;
   Shape input;
   std::vector<LayerSummary> layers;
-  // Whether the job's last layer can give any number at all.
+  // What the job's last activation is, and can give.
   bool ends_linear = true;
+  float least_output = -INFINITY;
+  float greatest_output = INFINITY;
 };
 
 // Builds the network of a checked job, for rows of `width` values. It is

@@ -24,16 +24,31 @@ void Sort(std::vector<std::string>& labels) {
   });
 }
 
-absl::StatusOr<std::vector<std::string>> ListedClasses(
+bool AreIndices(const std::vector<std::string>& labels, int64_t count) {
+  return std::ranges::all_of(labels, [&](const std::string& label) {
+    int64_t index = 0;
+    return absl::SimpleAtoi(label, &index) && index >= 0 && index < count &&
+           absl::StrCat(index) == label;
+  });
+}
+
+// Returns whether the labels are the classes' indices.
+absl::StatusOr<bool> CheckListedClasses(
     const v1::DataSpec& data, const std::vector<std::string>& labels) {
-  const std::vector<std::string> classes(data.classes().begin(),
-                                         data.classes().end());
+  const CellSyntax syntax = CellSyntax::Of(data.csv(), /*decimal_comma=*/false);
   std::set<std::string_view> keys;
-  for (const std::string& name : classes) {
-    if (name.empty() || !keys.insert(CategoryKey(name)).second)
-      return BadInput("data.classes: %s is empty or listed twice",
-                      Quoted(name));
+  bool all_words = true;
+  for (const std::string& name : data.classes()) {
+    if (syntax.Parse(name).text.empty())
+      return BadInput(
+          "data.classes: %s is read as a gap; list it under "
+          "data.csv.not_missing too",
+          Quoted(name));
+    if (!keys.insert(CategoryKey(name)).second)
+      return BadInput("data.classes: %s is listed twice", Quoted(name));
+    all_words &= !syntax.Parse(name).IsNumber();
   }
+  if (all_words && AreIndices(labels, data.classes_size())) return true;
   for (const std::string& label : labels) {
     if (keys.contains(CategoryKey(label))) continue;
     return BadInput(
@@ -41,21 +56,16 @@ absl::StatusOr<std::vector<std::string>> ListedClasses(
         "%s",
         Quoted(label), QuotedList(labels));
   }
-  return classes;
+  return false;
 }
 
 }  // namespace
 
-absl::StatusOr<v1::Categories> OrderClasses(const v1::JobSpec& job,
-                                            std::vector<std::string> labels,
-                                            int64_t outputs) {
+absl::Status OrderClasses(const v1::JobSpec& job,
+                          std::vector<std::string> labels, int64_t outputs,
+                          v1::Label& label) {
   const bool binary = job.loss().has_binary_cross_entropy();
   const int64_t room = binary ? 2 : outputs;
-  const auto is_index = [&](const std::string& label) {
-    int64_t index = 0;
-    return absl::SimpleAtoi(label, &index) && index >= 0 && index < room &&
-           absl::StrCat(index) == label;
-  };
   const std::string column = Quoted(job.data().label(0));
   Sort(labels);
   if (labels.size() < 2) {
@@ -65,8 +75,11 @@ absl::StatusOr<v1::Categories> OrderClasses(const v1::JobSpec& job,
         column, QuotedList(labels));
   }
   if (!job.data().classes().empty()) {
-    ABSL_ASSIGN_OR_RETURN(labels, ListedClasses(job.data(), labels));
-  } else if (room <= kMaxCategories && std::ranges::all_of(labels, is_index)) {
+    ABSL_ASSIGN_OR_RETURN(const bool numbered,
+                          CheckListedClasses(job.data(), labels));
+    if (numbered) label.set_numbered(true);
+    labels.assign(job.data().classes().begin(), job.data().classes().end());
+  } else if (room <= kMaxCategories && AreIndices(labels, room)) {
     labels.resize(room);
     for (int64_t i = 0; i < room; ++i) labels[i] = absl::StrCat(i);
   }
@@ -90,9 +103,9 @@ absl::StatusOr<v1::Categories> OrderClasses(const v1::JobSpec& job,
           "metrics[%d]: auc needs 2 classes, but there are %d; use accuracy", i,
           count);
   }
-  v1::Categories classes;
-  classes.mutable_values()->Add(labels.begin(), labels.end());
-  return classes;
+  label.mutable_classes()->mutable_values()->Assign(labels.begin(),
+                                                    labels.end());
+  return absl::OkStatus();
 }
 
 }  // namespace lockstep

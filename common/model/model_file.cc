@@ -18,32 +18,13 @@
 namespace lockstep {
 namespace {
 
-constexpr int64_t kMaxModelBytes = int64_t{2} << 30;
-
-absl::StatusOr<v1::ModelInfo> DecodeInfo(
-    std::map<std::string, std::string> metadata) {
-  int version = 0;
-  if (metadata["format"] != "lockstep" ||
-      !absl::SimpleAtoi(metadata["format_version"], &version)) {
+absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
+  if (file.Metadata("format") != "lockstep")
     return BadInput("it holds tensors, but lockstep did not write it");
-  }
-  if (version > kModelFormatVersion) {
-    return BadInput(
-        "its format is version %d and this lockstep reads up to %d; upgrade "
-        "lockstep",
-        version, kModelFormatVersion);
-  }
-  if (Digest(metadata["model"]) != metadata["model_checksum"])
-    return BadInput("its description is damaged");
+  ABSL_RETURN_IF_ERROR(
+      CheckVersion(file, "format_version", kModelFormatVersion));
   v1::ModelInfo info;
-  if (const absl::Status parsed =
-          google::protobuf::json::JsonStringToMessage(metadata["model"], &info);
-      !parsed.ok()) {
-    return BadInput(
-        "it uses something that this lockstep does not know (%s); upgrade "
-        "lockstep",
-        parsed.message());
-  }
+  ABSL_RETURN_IF_ERROR(GetJson(file, "model", info));
   // The job is stored without the one path that the rules ask for.
   v1::JobSpec job = info.job();
   job.mutable_data()->add_train("");
@@ -53,43 +34,81 @@ absl::StatusOr<v1::ModelInfo> DecodeInfo(
 
 }  // namespace
 
-absl::StatusOr<std::string> EncodeModel(const v1::JobSpec& job,
-                                        const v1::Plan& plan,
-                                        const v1::Outcome& outcome,
-                                        absl::Span<const Parameter> parameters,
-                                        absl::Span<const float> weights) {
+absl::Status PutJson(const google::protobuf::Message& message,
+                     const std::string& key, Safetensors& file) {
+  std::string& json = file.metadata[key];
+  ABSL_RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(
+      message, &json, {.preserve_proto_field_names = true}));
+  file.metadata[key + "_checksum"] = Digest(json);
+  return absl::OkStatus();
+}
+
+absl::Status GetJson(const Safetensors& file, const std::string& key,
+                     google::protobuf::Message& message) {
+  if (Digest(file.Metadata(key)) != file.Metadata(key + "_checksum"))
+    return BadInput("its description is damaged");
+  const absl::Status parsed =
+      google::protobuf::json::JsonStringToMessage(file.Metadata(key), &message);
+  if (parsed.ok()) return absl::OkStatus();
+  return BadInput(
+      "it uses something that this lockstep does not know (%s); upgrade "
+      "lockstep",
+      parsed.message());
+}
+
+absl::Status CheckVersion(const Safetensors& file, const std::string& key,
+                          int newest) {
+  int version = 0;
+  if (!absl::SimpleAtoi(file.Metadata(key), &version))
+    return BadInput("its description is damaged");
+  if (version <= newest) return absl::OkStatus();
+  return BadInput(
+      "its format is version %d and this lockstep reads up to %d; upgrade "
+      "lockstep",
+      version, newest);
+}
+
+v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
+                            const v1::Outcome& outcome) {
   v1::ModelInfo info;
-  *info.mutable_job() = job;
-  info.mutable_job()->clear_workers();
-  info.mutable_job()->mutable_data()->clear_train();
-  info.mutable_job()->mutable_data()->clear_validation();
+  v1::JobSpec& kept = *info.mutable_job() = job;
+  kept.clear_workers();
+  kept.clear_checkpoint();
+  kept.clear_init_from();
+  kept.mutable_data()->clear_train();
+  kept.mutable_data()->clear_validation();
   *info.mutable_encoding() = plan.encoding();
   *info.mutable_outcome() = outcome;
   info.set_train_rows(plan.train_rows());
   info.set_numerics_version(plan.numerics_version());
-  std::string json;
-  ABSL_RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(
-      info, &json, {.preserve_proto_field_names = true}));
+  return info;
+}
 
+absl::StatusOr<Safetensors> ModelContents(
+    const v1::ModelInfo& info, absl::Span<const Parameter> parameters,
+    absl::Span<const float> weights) {
   Safetensors file = {
       .metadata = {{"format", "lockstep"},
                    {"format_version", absl::StrCat(kModelFormatVersion)},
-                   {"digest", outcome.digest()},
-                   {"model", json},
-                   {"model_checksum", Digest(json)}}};
-  for (const Parameter& parameter : parameters) {
-    file.tensors.push_back(
-        {parameter.name,
-         parameter.shape,
-         {reinterpret_cast<const char*>(&weights[parameter.offset]),
-          ElementCount(parameter.shape) * sizeof(float)}});
-  }
+                   {"digest", info.outcome().digest()}}};
+  ABSL_RETURN_IF_ERROR(PutJson(info, "model", file));
+  for (const Parameter& parameter : parameters)
+    file.Add(parameter.name, parameter.shape,
+             weights.subspan(parameter.offset, ElementCount(parameter.shape)));
+  return file;
+}
+
+absl::StatusOr<std::string> EncodeModel(const Model& model) {
+  ABSL_ASSIGN_OR_RETURN(
+      const Safetensors file,
+      ModelContents(model.info, model.architecture.network.parameters(),
+                    model.weights));
   return file.Serialize();
 }
 
 absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
   ABSL_ASSIGN_OR_RETURN(const Safetensors file, Safetensors::Parse(bytes));
-  ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file.metadata));
+  ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file));
   ABSL_ASSIGN_OR_RETURN(
       Architecture architecture,
       BuildArchitecture(info.job(), EncodedWidth(info.encoding())));

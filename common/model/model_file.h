@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/model/architecture.h"
+#include "common/model/safetensors.h"
 #include "proto/model.pb.h"
 
 namespace lockstep {
@@ -20,15 +21,31 @@ struct Model {
   std::vector<float> weights;
 };
 
-// `outcome` holds the digest of `weights`, which `parameters` divide up.
-absl::StatusOr<std::string> EncodeModel(const v1::JobSpec& job,
-                                        const v1::Plan& plan,
-                                        const v1::Outcome& outcome,
-                                        absl::Span<const Parameter> parameters,
-                                        absl::Span<const float> weights);
+// Also of a checkpoint, which holds up to four numbers for each weight.
+inline constexpr int64_t kMaxModelBytes = int64_t{5} << 30;
+
+v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
+                            const v1::Outcome& outcome);
+
+// The tensors point into `weights`, which `parameters` divide up.
+absl::StatusOr<Safetensors> ModelContents(
+    const v1::ModelInfo& info, absl::Span<const Parameter> parameters,
+    absl::Span<const float> weights);
+absl::StatusOr<std::string> EncodeModel(const Model& model);
 
 // A file that is damaged, foreign or from a newer release is InvalidArgument.
+// A checkpoint gives the model that it holds.
 absl::StatusOr<Model> DecodeModel(std::string_view bytes);
 absl::StatusOr<Model> LoadModel(const std::string& path);
+
+// Keep `message` in the metadata as JSON under `key`, beside its checksum.
+absl::Status PutJson(const google::protobuf::Message& message,
+                     const std::string& key, Safetensors& file);
+absl::Status GetJson(const Safetensors& file, const std::string& key,
+                     google::protobuf::Message& message);
+
+// Checks that the metadata has a version under `key`, and none after `newest`.
+absl::Status CheckVersion(const Safetensors& file, const std::string& key,
+                          int newest);
 
 }  // namespace lockstep

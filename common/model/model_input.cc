@@ -1,6 +1,9 @@
 #include "common/model/model_input.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -28,42 +31,77 @@ absl::StatusOr<v1::CsvOptions> Overridden(
   return job.data().csv();
 }
 
+using OpenedFile = absl::StatusOr<std::unique_ptr<TableFile>>;
+
+int FeaturesFound(const v1::Encoding& encoding, const TableFile& file) {
+  const std::set<std::string_view> present(file.columns().begin(),
+                                           file.columns().end());
+  return std::ranges::count_if(encoding.features(),
+                               [&](const v1::Feature& feature) {
+                                 return present.contains(feature.column());
+                               });
+}
+
+// Gives the names in the header the same new names as in training.
+OpenedFile OpenByName(const v1::Encoding& encoding, const std::string& path,
+                      v1::CsvOptions csv) {
+  ABSL_ASSIGN_OR_RETURN(auto file, TableFile::Open(path, csv));
+  if (encoding.header().empty() || !csv.columns().empty()) return file;
+  std::map<std::string_view, std::string_view> renamed;
+  for (int i = 0; i < std::min(encoding.header_size(), encoding.columns_size());
+       ++i)
+    renamed.emplace(encoding.header(i), encoding.columns(i));
+  for (const std::string& name : file->columns())
+    csv.add_columns(renamed.contains(name) ? renamed[name] : name);
+  csv.set_header(true);
+  ABSL_ASSIGN_OR_RETURN(auto as_trained, TableFile::Open(path, csv));
+  return FeaturesFound(encoding, *as_trained) >= FeaturesFound(encoding, *file)
+             ? std::move(as_trained)
+             : std::move(file);
+}
+
+OpenedFile OpenByPlace(const v1::Encoding& encoding, const std::string& path,
+                       v1::CsvOptions csv) {
+  if (!csv.columns().empty()) return TableFile::Open(path, csv);
+  for (const std::string& column : encoding.columns()) {
+    if (column != encoding.label().column()) csv.add_columns(column);
+  }
+  if (OpenedFile unlabelled = TableFile::Open(path, csv); unlabelled.ok())
+    return unlabelled;
+  *csv.mutable_columns() = encoding.columns();
+  return TableFile::Open(path, csv);
+}
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TableFile>> OpenModelInput(
-    const v1::ModelInfo& model, const std::string& path,
-    absl::Span<const std::string> overrides) {
+OpenedFile OpenModelInput(const v1::ModelInfo& model, const std::string& path,
+                          absl::Span<const std::string> overrides) {
   const v1::Encoding& encoding = model.encoding();
-  std::vector<std::string> features;
-  for (const v1::Feature& feature : encoding.features())
-    features.push_back(feature.column());
+  const v1::CsvOptions& trained = model.job().data().csv();
+  v1::CsvOptions titled = trained;
+  titled.clear_columns();
+  v1::CsvOptions untitled = titled;
+  untitled.clear_skip_rows();
 
-  v1::CsvOptions trained = model.job().data().csv();
-  v1::CsvOptions plain = trained;
-  plain.clear_header();
-  plain.clear_columns();
-  plain.clear_skip_rows();
-  ABSL_ASSIGN_OR_RETURN(plain, Overridden(plain, overrides));
-  // An empty cell in a row of data is named _cN too, so that proves no header.
-  const bool named =
-      trained.header() || !trained.columns().empty() || features.size() > 1;
-  if (auto file = TableFile::Open(path, plain);
-      file.ok() && plain.header() && named && (*file)->Find(features).ok())
-    return file;
-
-  // With no header to confirm it, skipping would drop rows without a word.
-  if (!trained.header()) trained.clear_skip_rows();
-  ABSL_ASSIGN_OR_RETURN(v1::CsvOptions csv, Overridden(trained, overrides));
-  if (!csv.header() && std::ranges::equal(csv.columns(), trained.columns())) {
-    v1::CsvOptions unlabelled = csv;
-    unlabelled.clear_columns();
-    for (const std::string& column : encoding.columns()) {
-      if (column != encoding.label().column()) unlabelled.add_columns(column);
-    }
-    if (auto file = TableFile::Open(path, unlabelled); file.ok()) return file;
-    *csv.mutable_columns() = encoding.columns();
+  // A header shows itself by naming features. An empty cell in a row of data is
+  // named _cN too, so a model with only such names needs them all.
+  const int enough = trained.header() || !trained.columns().empty()
+                         ? 1
+                         : std::max(encoding.features_size(), 2);
+  for (v1::CsvOptions csv : {untitled, titled}) {
+    csv.clear_header();
+    ABSL_ASSIGN_OR_RETURN(csv, Overridden(csv, overrides));
+    if (!csv.header()) break;
+    if (OpenedFile file = OpenByName(encoding, path, csv);
+        file.ok() && FeaturesFound(encoding, **file) >= enough)
+      return file;
   }
-  return TableFile::Open(path, csv);
+  ABSL_ASSIGN_OR_RETURN(untitled, Overridden(untitled, overrides));
+  if (untitled.header()) return OpenByName(encoding, path, untitled);
+  if (OpenedFile file = OpenByPlace(encoding, path, untitled); file.ok())
+    return file;
+  ABSL_ASSIGN_OR_RETURN(titled, Overridden(titled, overrides));
+  return OpenByPlace(encoding, path, titled);
 }
 
 }  // namespace lockstep

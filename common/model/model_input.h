@@ -10,9 +10,11 @@
 
 namespace lockstep {
 
-// Opens a file of new rows for a model. A CSV file is read as the training data
-// was, unless a plain header names all the model's features. One without a
-// header may leave out the label's column. The --set `overrides` come last.
+// Opens a file of new rows for a model. CSV has the training data's delimiter
+// and gaps. If it has a header, its columns are known by name, and otherwise by
+// their place, in which case the label's may be left out. A title is skipped as
+// in training only if the file cannot be read with it. The --set `overrides`
+// come last.
 absl::StatusOr<std::unique_ptr<TableFile>> OpenModelInput(
     const v1::ModelInfo& model, const std::string& path,
     absl::Span<const std::string> overrides);

@@ -50,7 +50,7 @@ class Predictor {
                      absl::Span<AddedColumn> columns) const;
 
   const v1::ModelInfo info_;
-  const RowEncoder encoder_;
+  RowEncoder encoder_;
   const OutputMeaning meaning_;
   const Metrics metrics_;
   const int64_t max_rows_;

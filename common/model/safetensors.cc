@@ -47,6 +47,19 @@ absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
   return BadInput("its header is damaged");
 }
 
+std::string_view Safetensors::Metadata(const std::string& key) const {
+  const auto entry = metadata.find(key);
+  return entry == metadata.end() ? std::string_view() : entry->second;
+}
+
+void Safetensors::Add(const std::string& name, const Shape& shape,
+                      absl::Span<const float> values) {
+  tensors.push_back({name,
+                     shape,
+                     {reinterpret_cast<const char*>(values.data()),
+                      values.size() * sizeof(float)}});
+}
+
 std::string Safetensors::Serialize() const {
   nlohmann::json entries = {{"__metadata__", metadata}};
   size_t size = 0;

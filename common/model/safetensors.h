@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "common/nn/shape.h"
 
 namespace lockstep {
@@ -23,6 +24,13 @@ struct Safetensors {
 
   // The tensors point into `file`. The error says what is wrong with it.
   static absl::StatusOr<Safetensors> Parse(std::string_view file);
+
+  // Empty if the key is absent.
+  std::string_view Metadata(const std::string& key) const;
+
+  // The tensor points into `values`.
+  void Add(const std::string& name, const Shape& shape,
+           absl::Span<const float> values);
 
   // The same contents always give the same bytes.
   std::string Serialize() const;

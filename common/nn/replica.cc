@@ -118,13 +118,26 @@ void Replica::Update(int64_t step) {
                   .count = weights_.size(),
                   .gradients = gradients_.on_device(),
                   .weights = weights_.on_device(),
-                  .slots = slots_.data()});
+                  .slots = slots_.on_device()});
 }
 
 absl::StatusOr<absl::Span<const float>> Replica::ReadWeights() {
   weights_.Download(weights_.size());
   ABSL_RETURN_IF_ERROR(device_.Wait());
   return weights_.host();
+}
+
+absl::StatusOr<absl::Span<const float>> Replica::ReadSlots() {
+  slots_.Download(slots_.size());
+  ABSL_RETURN_IF_ERROR(device_.Wait());
+  return slots_.host();
+}
+
+absl::Status Replica::SetSlots(absl::Span<const float> slots) {
+  if (std::ssize(slots) != slots_.size()) return absl::InvalidArgumentError("the optimizer's slots do not fit the network");
+  std::ranges::copy(slots, slots_.host().begin());
+  slots_.Upload(slots_.size());
+  return device_.Wait();
 }
 
 }  // namespace lockstep

@@ -78,8 +78,11 @@ class Replica {
   // Steps count from 1.
   void Update(int64_t step);
 
-  // The result lasts until the next Update().
+  // The results last until the next Update().
   absl::StatusOr<absl::Span<const float>> ReadWeights();
+  absl::StatusOr<absl::Span<const float>> ReadSlots();
+  // Takes what ReadSlots() gave for the same network and optimizer.
+  absl::Status SetSlots(absl::Span<const float> slots);
 
  private:
   struct Batch {
@@ -98,7 +101,7 @@ class Replica {
   const std::vector<LaneRange> subtrees_;
   Mirror<float> weights_;
   Mirror<float> gradients_;
-  Buffer<float> slots_;
+  Mirror<float> slots_;
   Mirror<float> outputs_;
   Mirror<float> losses_;
   Buffer<float> output_gradients_;

@@ -47,7 +47,7 @@ absl::Status ReadInPieces(
 
 absl::StatusOr<std::string> ReadFile(const std::string& path,
                                      int64_t max_bytes) {
-  const absl::Status too_large =
+  absl::Status too_large =
       BadInput("%s is larger than the limit of %s bytes; is it the right file?",
                path, Grouped(max_bytes));
   std::string bytes;
@@ -81,10 +81,7 @@ absl::StatusOr<std::unique_ptr<DurableFile>> DurableFile::Create(
         open(temporary.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
   }
   if (descriptor < 0) {
-    return BadInput(
-        "cannot write %s: %s; name a file in a folder that exists and that you "
-        "may write to",
-        path, std::strerror(errno));
+    return BadInput("cannot write %s: %s", path, std::strerror(errno));
   }
   return absl::WrapUnique(new DurableFile(target, temporary, descriptor));
 }
@@ -114,11 +111,14 @@ absl::Status DurableFile::Commit() {
   if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0)
     return WriteError(path_);
   temporary_.clear();
-  const int folder =
-      open(fs::path(path_).replace_filename(".").c_str(), O_RDONLY | O_CLOEXEC);
-  if (folder < 0) return WriteError(path_);
+  return SyncFolder(fs::path(path_).replace_filename("."));
+}
+
+absl::Status SyncFolder(const std::string& path) {
+  const int folder = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder < 0) return WriteError(path);
   const absl::Cleanup close_folder = [&] { close(folder); };
-  return fsync(folder) == 0 ? absl::OkStatus() : WriteError(path_);
+  return fsync(folder) == 0 ? absl::OkStatus() : WriteError(path);
 }
 
 absl::Status WriteDurably(const std::string& path, std::string_view bytes) {

@@ -42,6 +42,9 @@ class DurableFile {
 
 absl::Status WriteDurably(const std::string& path, std::string_view bytes);
 
+// Makes the names in a folder survive a power cut.
+absl::Status SyncFolder(const std::string& path);
+
 // A new folder that only this user can enter, removed with its contents on
 // destruction. Its path is short enough to hold a Unix socket.
 class PrivateFolder {

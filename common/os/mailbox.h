@@ -13,9 +13,10 @@ namespace lockstep {
 template <typename T>
 class Mailbox {
  public:
-  void Post(T item) {
+  // An item that `can_wait` is taken only when there is no other.
+  void Post(T item, bool can_wait = false) {
     const absl::MutexLock lock(mutex_);
-    if (!closed_) items_.push_back(std::move(item));
+    if (!closed_) (can_wait ? waiting_ : urgent_).push_back(std::move(item));
   }
 
   // What was posted before can still be taken.
@@ -27,23 +28,27 @@ class Mailbox {
   // Nothing if the time runs out, or if the mailbox is closed and empty.
   std::optional<T> Take(absl::Duration timeout = absl::InfiniteDuration()) {
     const absl::MutexLock lock(mutex_);
-    const auto ready = [this] { return closed_ || !items_.empty(); };
+    const auto ready = [this] {
+      return closed_ || !urgent_.empty() || !waiting_.empty();
+    };
     if (timeout > absl::ZeroDuration())
       mutex_.AwaitWithTimeout(absl::Condition(&ready), timeout);
-    if (items_.empty()) return std::nullopt;
-    std::optional<T> item = std::move(items_.front());
-    items_.pop_front();
+    std::deque<T>& items = urgent_.empty() ? waiting_ : urgent_;
+    if (items.empty()) return std::nullopt;
+    std::optional<T> item = std::move(items.front());
+    items.pop_front();
     return item;
   }
 
   bool empty() const {
     const absl::MutexLock lock(mutex_);
-    return items_.empty();
+    return urgent_.empty() && waiting_.empty();
   }
 
  private:
   mutable absl::Mutex mutex_;
-  std::deque<T> items_;
+  std::deque<T> urgent_;
+  std::deque<T> waiting_;
   bool closed_ = false;
 };
 

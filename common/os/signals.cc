@@ -25,6 +25,11 @@ void HoldStopSignals() {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
+void ReleaseStopSignals() {
+  const sigset_t signals = StopSignals();
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
 bool WaitForStopSignal(absl::Duration timeout) {
   const sigset_t signals = StopSignals();
   const timespec limit = absl::ToTimespec(timeout);

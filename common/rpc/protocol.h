@@ -10,9 +10,4 @@ inline constexpr int kProtocolVersion = 1;
 // Gradients and files travel in pieces of this size.
 inline constexpr int64_t kChunkBytes = 1 << 20;
 
-// Even an empty gradient has one chunk, which carries the tally.
-inline int ChunkCount(int64_t bytes) {
-  return bytes == 0 ? 1 : (bytes + kChunkBytes - 1) / kChunkBytes;
-}
-
 }  // namespace lockstep

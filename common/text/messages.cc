@@ -82,9 +82,9 @@ std::string Suggestion(std::string_view name,
   for (const std::string& candidate : candidates) {
     const size_t distance =
         EditDistance(name, candidate.substr(0, kLongestShown));
-    const bool near =
-        2 * distance <= std::max(name.size(), candidate.size()) ||
-        (name.size() > 2 && candidate.find(name) != std::string::npos);
+    const bool near = 2 * distance <= std::max(name.size(), candidate.size()) ||
+                      (name.size() > 2 && candidate.size() < name.size() + 16 &&
+                       candidate.find(name) != std::string::npos);
     if (near && distance < least) {
       nearest = &candidate;
       least = distance;

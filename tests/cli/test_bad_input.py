@@ -168,3 +168,31 @@ def test_a_file_that_cannot_be_read_as_it_is(damage, expected):
 )
 def test_bad_usage(arguments):
     assert refusal(*arguments)
+
+
+@pytest.mark.parametrize(
+    "notation",
+    ["{}%", "${}.50", "{},000,000", "\N{MINUS SIGN}{}", "({})", "{}-", "{} €", "{}.5 kg"],
+)
+def test_numbers_in_another_notation_do_not_become_categories(notation):
+    write_csv(
+        "sales.csv", [[notation.format(i % 40), *row[1:]] for i, row in enumerate(sales(200))]
+    )
+    assert 'row 2, column "size"' in refusal("check", "sold.yaml")
+
+
+def test_names_for_the_columns_do_not_cost_the_first_row():
+    write_csv("sales.csv", sales(200), header=None)
+    assert "data.csv.header: false" in refusal(
+        "check", "sold.yaml", *sets(data__csv__columns=COLUMNS)
+    )
+
+
+def test_a_last_activation_that_cannot_reach_the_label():
+    assert "values from 0 to 1" in refusal(
+        "check", "price.yaml", *sets(model__1__dense__activation="sigmoid")
+    )
+
+
+def test_a_model_does_not_replace_some_other_table():
+    assert "no .csv file" in refusal("train", "sold.yaml", "-o", write_csv("other.csv", []))

@@ -84,6 +84,11 @@ def without_a_header():
     return sets(data__csv=f"{{header: false, columns: {COLUMNS}}}")
 
 
+def with_the_index_of_pandas():
+    write_csv("sales.csv", [[i, *row] for i, row in enumerate(ROWS)], ["", *COLUMNS])
+    return []
+
+
 def with_unlabelled_rows():
     write_csv("sales.csv", [[9e9, 1, "west", 1, None], *ROWS])
     return []
@@ -100,6 +105,11 @@ def with_unlabelled_rows():
         quoted_and_padded,
         without_a_header,
         with_unlabelled_rows,
+        with_the_index_of_pandas,
+        pytest.param(
+            lambda: rewrite(lambda text: text.replace(b",north", b', "north"', 9)),
+            id="a space before quotes",
+        ),
         pytest.param(lambda: rewrite(gzip.compress, "sales.csv.gz"), id="gzip"),
         pytest.param(lambda: rewrite(bz2.compress, "sales.csv.bz2"), id="bzip2"),
         pytest.param(lambda: rewrite(lambda text: b"\xef\xbb\xbf" + text.rstrip()), id="bom"),
@@ -189,3 +199,42 @@ def test_a_truncated_file_is_named(save):
     file = Path(keys[0].rsplit("=")[-1])
     file.write_bytes(file.read_bytes()[:-100])
     assert f"cannot read {file.resolve()}" in refusal("check", "sold.yaml", *keys)
+
+
+@pytest.mark.parametrize("file", ["sales.csv", "sales.parquet"])
+def test_a_number_that_marks_a_gap_is_matched_by_value(file):
+    clean = report("check", "sold.yaml")["features"]
+    marked = [[size, -999.0 if age is None else float(age), *rest] for size, age, *rest in ROWS]
+    write_csv("sales.csv", marked)
+    pq.write_table(table(marked), "sales.parquet")
+    assert (
+        report("check", "sold.yaml", *sets(data__train=file, data__csv__missing=-999))["features"]
+        == clean
+    )
+
+
+def test_a_class_may_be_spelled_like_a_gap():
+    write_csv(
+        "sales.csv",
+        [[*row[:4], "NA" if row[4] == "yes" else "EU"] for row in ROWS]
+        + [[1, 1, "north", 1, "AS"]],
+    )
+    job = [
+        "check",
+        "sold.yaml",
+        *sets(
+            data__classes="[NA, EU, AS]",
+            loss="cross_entropy",
+            metrics="accuracy",
+            model__2__dense__units=3,
+        ),
+    ]
+    assert "data.csv.not_missing" in refusal(*job)
+    assert report(*job, *sets(data__csv__not_missing="NA"))["unlabelled_rows"] == 0
+
+
+def test_a_path_through_a_link_leads_where_the_shell_goes():
+    Path("elsewhere/inner").mkdir(parents=True)
+    Path("link").symlink_to("elsewhere/inner")
+    write_csv("elsewhere/sales.csv", ROWS[:100])
+    assert report("check", "sold.yaml", *sets(data__train="link/../sales.csv"))["rows"] == 80

@@ -174,3 +174,43 @@ def test_a_damaged_or_newer_model_is_refused(damage, expected):
 def test_another_programs_tensors_are_refused():
     save_file({"weight": np.zeros(3, np.float32)}, "model")
     assert "lockstep did not write it" in refusal("predict", "model", "sales.csv")
+
+
+def test_categories_that_training_never_saw_are_pointed_out():
+    train("price.yaml")
+    data = write_csv(
+        "new.csv", [[1, 2, "North", 3, "no"], [1, 2, None, 3, "no"], [1, 2, "west", 3, "no"]]
+    )
+    for command in ("predict", "evaluate"):
+        assert (
+            'value of 2 rows, such as "North"; did you mean "north"'
+            in lockstep(command, "model", data).stderr
+        )
+
+
+def test_a_renamed_header_under_a_title_is_matched_by_name():
+    header = [name.upper() for name in COLUMNS]
+    write_csv("sales.csv", [["A"], header, *sales(1001)], ["Title"])
+    report(
+        "train",
+        "price.yaml",
+        *sets(data__csv=f"{{skip_rows: 2, columns: {COLUMNS}}}"),
+        "-o",
+        "model",
+    )
+    assert report("evaluate", "model", "sales.csv")["rows"] == 1001
+    expected = list(column(predict(write_csv("new.csv", LATER)), "prediction"))
+    assert len(expected) == 333
+    turned = write_csv("turned.csv", [row[2::-1] for row in LATER], header[2::-1])
+    assert list(column(predict(turned), "prediction")) == expected
+    assert 'no column "age"' in refusal(
+        "predict", "model", write_csv("few.csv", [[1, "north"]], ["SIZE", "SHOP"])
+    )
+
+
+def test_classes_may_name_labels_that_are_indices():
+    write_csv("sales.csv", [[*row[:4], int(row[4] == "yes")] for row in sales(1001)])
+    report("train", "sold.yaml", *sets(data__classes="[kept, gone]"), "-o", "model")
+    rows = predict("sales.csv")
+    right = np.mean([row["prediction"] == ["kept", "gone"][int(row["sold"])] for row in rows])
+    assert right == report("evaluate", "model", "sales.csv")["metrics"]["accuracy"] > 0.9

@@ -5,9 +5,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import lockstep, report, sets, start, wait_for
+from harness import lockstep, read_until, report, sets, start, wait_for
 
-ENDLESS = sets(epochs=10**6)
+ENDLESS = sets(epochs=10**5)
 
 
 def children(process):
@@ -22,10 +22,6 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
-
-
-def read_until(process, text):
-    assert any(text in line for line in process.stderr), f"it ended without saying {text}"
 
 
 def test_it_learns_and_writes_the_model_under_the_jobs_name():
@@ -64,19 +60,18 @@ def test_no_process_is_left_behind(how):
     assert report("train", "price.yaml")["state"] == "succeeded"
 
 
-def test_a_dead_worker_is_replaced_and_a_dead_coordinator_is_reported():
+def test_daemons_that_die_are_replaced():
     with start("train", "sold.yaml", *ENDLESS) as process:
-        read_until(process, "epoch 2/")
-        coordinator = min(
-            children(process),
-            key=lambda pid: b"-worker" in Path(f"/proc/{pid}/cmdline").read_bytes(),
-        )
-        (worker,) = set(children(process)) - {coordinator}
-        os.kill(worker, signal.SIGKILL)
-        wait_for(lambda: set(children(process)) - {coordinator, worker})
-        os.kill(coordinator, signal.SIGKILL)
-        assert "coordinator" in process.communicate()[1]
-    assert process.returncode == 1
+        try:
+            read_until(process, "epoch 2/")
+            for daemon in children(process):
+                os.kill(daemon, signal.SIGKILL)
+            read_until(process, "the coordinator is back")
+            read_until(process, "epoch")
+            steps = report("inspect", "sold")["steps"]
+            wait_for(lambda: report("inspect", "sold")["steps"] > steps)
+        finally:
+            process.kill()
 
 
 def test_two_trains_do_not_share_a_state_folder():

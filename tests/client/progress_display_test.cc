@@ -14,6 +14,7 @@ using testing::Not;
 v1::Run QuarterDone() {
   v1::Run run;
   run.set_state(v1::RUN_STATE_RUNNING);
+  run.add_workers();
   run.set_target_epochs(2);
   run.set_steps_per_epoch(200);
   run.set_rows_per_step(500);

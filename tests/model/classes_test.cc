@@ -1,5 +1,6 @@
 #include "common/model/classes.h"
 
+#include "absl/status/status_macros.h"
 #include "tests/small_jobs.h"
 #include "tests/status_assertions.h"
 
@@ -11,7 +12,10 @@ using testing::ElementsAre;
 absl::StatusOr<v1::Categories> Order(const std::vector<std::string>& labels,
                                      int outputs,
                                      const std::string& key = "seed=0") {
-  return OrderClasses(SmallJob({"loss=cross_entropy", key}), labels, outputs);
+  v1::Label label;
+  ABSL_RETURN_IF_ERROR(OrderClasses(SmallJob({"loss=cross_entropy", key}),
+                                    labels, outputs, label));
+  return label.classes();
 }
 
 TEST(ClassesTest, IndicesKeepTheirPlaceAndOtherLabelsAreSorted) {

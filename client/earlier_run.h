@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "client/coordinator_client.h"
+#include "client/submission.h"
+
+namespace lockstep::client {
+
+// The run in a state folder that `lockstep train` should go on with: one of the
+// same job on the same data, with no more epochs. Without one, it says on
+// stderr why any earlier run of the name does not do. It is InvalidArgument if
+// that run has work left and its files have changed in place.
+absl::StatusOr<std::optional<v1::Run>> FindEarlierRun(
+    const CoordinatorClient& client, const Submission& submission);
+
+}  // namespace lockstep::client

@@ -1,0 +1,92 @@
+#include "client/submission.h"
+
+#include <random>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "common/data/file_list.h"
+#include "common/job/job_rules.h"
+#include "common/model/checkpoint_file.h"
+#include "common/model/inheritance.h"
+#include "common/os/files.h"
+#include "common/text/messages.h"
+
+namespace lockstep::client {
+namespace {
+
+absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
+  const std::string& path = arguments.resume_from;
+  ABSL_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, kMaxModelBytes));
+  absl::StatusOr<Checkpoint> checkpoint = DecodeCheckpoint(bytes);
+  if (!checkpoint.ok())
+    return BadInput("cannot resume from %s: %s", path,
+                    checkpoint.status().message());
+  // That was about the cluster that it comes from.
+  checkpoint->job.clear_workers();
+  ABSL_ASSIGN_OR_RETURN(
+      JobFile job, arguments.job.empty()
+                       ? JobFile::Amend(checkpoint->job, arguments.overrides)
+                       : JobFile::Load(arguments.job, arguments.overrides));
+  checkpoint->job.set_name(job.spec().name());
+  if (std::string differences;
+      !IsSameTraining(checkpoint->job, job.spec(), &differences)) {
+    return BadInput(
+        "%s is from another job; undo these changes, or start a new run from "
+        "it with init_from:\n%s",
+        path, differences);
+  }
+  Submission submission = {
+      .job = std::move(job), .file = std::move(bytes), .inputs = {path}};
+  v1::CheckpointStart& start = *submission.request.mutable_checkpoint();
+  *start.mutable_plan() = checkpoint->plan;
+  *start.mutable_state() = Summarize(checkpoint->state.view());
+  *start.mutable_history() = checkpoint->state.progress.history();
+  return submission;
+}
+
+absl::Status AddInitialModel(Submission& submission) {
+  const v1::JobSpec& job = submission.job.spec();
+  const absl::StatusOr<Model> model = LoadModel(job.init_from());
+  if (!model.ok()) return BadInput("init_from: %s", model.status().message());
+  ABSL_ASSIGN_OR_RETURN(*submission.request.mutable_model()->mutable_encoding(),
+                        InheritedEncoding(job, *model));
+  ABSL_ASSIGN_OR_RETURN(submission.file, EncodeModel(*model));
+  submission.inputs.push_back(job.init_from());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Submission> FromJob(const Arguments& arguments) {
+  if (arguments.job.empty())
+    return BadInput(
+        "name a job's YAML file, or a checkpoint with --resume-from");
+  ABSL_ASSIGN_OR_RETURN(JobFile job,
+                        JobFile::Load(arguments.job, arguments.overrides));
+  Submission submission = {.job = std::move(job)};
+  if (submission.job.spec().has_init_from())
+    ABSL_RETURN_IF_ERROR(submission.job.Locate(AddInitialModel(submission)));
+  return submission;
+}
+
+}  // namespace
+
+absl::StatusOr<Submission> PrepareSubmission(const Arguments& arguments) {
+  ABSL_ASSIGN_OR_RETURN(Submission submission, arguments.resume_from.empty()
+                                                   ? FromJob(arguments)
+                                                   : FromCheckpoint(arguments));
+  const v1::JobSpec& job = *submission.request.mutable_job() =
+      submission.job.spec();
+  std::random_device random;
+  submission.request.set_request_id(absl::StrFormat(
+      "%08x%08x%08x%08x", random(), random(), random(), random()));
+
+  std::vector<std::string> paths(job.data().train().begin(),
+                                 job.data().train().end());
+  paths.insert(paths.end(), job.data().validation().begin(),
+               job.data().validation().end());
+  for (const std::string& file : ListDataFiles(paths).value_or(paths))
+    submission.inputs.push_back(file);
+  submission.inputs.push_back(arguments.job);
+  return submission;
+}
+
+}  // namespace lockstep::client

@@ -1,0 +1,51 @@
+// A run's whole state as one file, which is also a model file.
+// docs/formats.md describes it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "proto/model.pb.h"
+
+namespace lockstep {
+
+inline constexpr int kCheckpointFormatVersion = 1;
+
+// Everything that the rest of a run depends on, beside its job and its plan.
+struct StateView {
+  const v1::TrainingProgress& progress;
+  absl::Span<const float> weights;
+  absl::Span<const float> slots;
+  absl::Span<const float> kept_weights;  // Early stopping's, or empty.
+};
+
+struct TrainingState {
+  v1::TrainingProgress progress;
+  std::vector<float> weights;
+  std::vector<float> slots;
+  std::vector<float> kept_weights;
+
+  StateView view() const { return {progress, weights, slots, kept_weights}; }
+};
+
+struct Checkpoint {
+  v1::JobSpec job;
+  v1::Plan plan;
+  TrainingState state;
+};
+
+// Timings do not count towards its digest.
+v1::StateSummary Summarize(const StateView& state);
+
+absl::StatusOr<std::string> EncodeCheckpoint(const v1::JobSpec& job,
+                                             const v1::Plan& plan,
+                                             const StateView& state);
+
+// A file that is damaged, only a model or from a newer release is
+// InvalidArgument.
+absl::StatusOr<Checkpoint> DecodeCheckpoint(std::string_view bytes);
+
+}  // namespace lockstep

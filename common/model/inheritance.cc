@@ -1,0 +1,92 @@
+#include "common/model/inheritance.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_join.h"
+#include "common/data/row_encoder.h"
+#include "common/job/job_rules.h"
+#include "common/text/messages.h"
+
+namespace lockstep {
+namespace {
+
+absl::Status CheckPreprocessing(const v1::DataSpec& asked,
+                                const v1::DataSpec& had,
+                                const v1::Encoding& encoding) {
+  const auto differs = [](const auto& list, const auto& before) {
+    return !list.empty() && !std::ranges::equal(list, before);
+  };
+  const std::vector<std::string> features =
+      RowEncoder(encoding).FeatureColumns();
+  const std::pair<const char*, bool> conflicts[] = {
+      {"features", differs(asked.features(), features) &&
+                       differs(asked.features(), had.features())},
+      {"ignore", std::ranges::find_first_of(asked.ignore(), features) !=
+                     asked.ignore().end()},
+      {"label", std::ranges::count(features, asked.label(0)) > 0},
+      {"categorical", differs(asked.categorical(), had.categorical())},
+      {"classes",
+       differs(asked.classes(), encoding.label().classes().values())},
+      {"divide_by",
+       asked.has_divide_by() && asked.divide_by() != had.divide_by()},
+      {"standardize",
+       asked.has_standardize() &&
+           asked.standardize() != (had.standardize() && !had.has_divide_by())},
+      {"standardize_label", asked.has_standardize_label() &&
+                                asked.standardize_label() !=
+                                    (encoding.label().number().scale() != 1)}};
+  for (const auto& [key, conflict] : conflicts) {
+    if (!conflict) continue;
+    return BadInput(
+        "data.%s: disagrees with the init_from model, whose preprocessing the "
+        "run keeps; see that with `lockstep inspect`, and change or remove "
+        "this key",
+        key);
+  }
+  return absl::OkStatus();
+}
+
+std::string ShapesText(const Network& network) {
+  return absl::StrJoin(network.parameters(), " ",
+                       [](std::string* out, const Parameter& parameter) {
+                         *out += ShapeText(parameter.shape);
+                       });
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
+                                               const Model& model) {
+  v1::Encoding encoding = model.info.encoding();
+  if (IsClassifier(job) != encoding.label().has_classes()) {
+    return BadInput("loss: the init_from model predicts %s; use its loss, %s",
+                    IsClassifier(job) ? "a number" : "classes",
+                    CaseName(model.info.job().loss()));
+  }
+  ABSL_RETURN_IF_ERROR(
+      CheckPreprocessing(job.data(), model.info.job().data(), encoding));
+  ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
+                        BuildArchitecture(job, EncodedWidth(encoding)));
+  const std::string wanted = ShapesText(architecture.network);
+  if (const std::string saved = ShapesText(model.architecture.network);
+      wanted != saved) {
+    return BadInput(
+        "model: its weights have the shapes %s, but those of the init_from "
+        "model have %s; use the same layers",
+        wanted, saved);
+  }
+  if (const int classes = encoding.label().classes().values_size();
+      classes != 2 &&
+      std::ranges::any_of(job.metrics(), &v1::Metric::has_auc)) {
+    return BadInput(
+        "metrics: auc needs 2 classes, but there are %d; use accuracy",
+        classes);
+  }
+  encoding.mutable_label()->set_column(job.data().label(0));
+  for (v1::Feature& feature : *encoding.mutable_features())
+    feature.clear_missing_rows();
+  return encoding;
+}
+
+}  // namespace lockstep

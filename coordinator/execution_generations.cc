@@ -1,0 +1,227 @@
+// How an execution forms a generation.
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "common/job/job_rules.h"
+#include "common/job/run_state.h"
+#include "common/kernels/numerics_version.h"
+#include "coordinator/execution.h"
+
+namespace lockstep::coordinator {
+
+void Execution::Advance(int share, Effects& effects) {
+  if (members_.empty()) {
+    read_name_.clear();
+    read_bytes_ = std::string();
+    return;
+  }
+  const bool working = phase_ == Phase::kPlanning || phase_ == Phase::kTraining;
+  const bool waits_for_disk = checkpointer_.writing() || !reading_.empty();
+  if (regroup_ ||
+      (working && (staying() < std::ssize(members_) || share < staying()))) {
+    Halt(effects);
+  } else if (!waits_for_disk &&
+             context_.uptime - last_activity_ > context_.options.stall_limit) {
+    Setback(absl::StrFormat("every worker was waiting for %s",
+                            absl::FormatDuration(context_.options.stall_limit)),
+            effects);
+  } else if (phase_ == Phase::kHalting) {
+    if (!waits_for_disk &&
+        std::ranges::all_of(members_, [](const Member& member) {
+          return member.halted.has_value();
+        }))
+      Decide(share, effects);
+  } else if (phase_ == Phase::kTraining && members_.size() == 1 && progress_ &&
+             checkpointer_.TakeDue()) {
+    // A lone worker gets no sums that could carry the request.
+    v1::CoordinatorMessage save;
+    save.mutable_save();
+    Send(members_, std::move(save), effects);
+  }
+}
+
+void Execution::Halt(Effects& effects) {
+  regroup_ = false;
+  generation_ = context_.NewId();
+  phase_ = Phase::kHalting;
+  reducer_.reset();
+  reports_.clear();
+  checkpointer_.NewGeneration();
+  NoteActivity();
+  for (Member& member : members_) member = {member.worker};
+  v1::CoordinatorMessage halt;
+  halt.mutable_halt()->set_known_epochs(std::ssize(run_.history));
+  Send(members_, std::move(halt), effects);
+}
+
+const v1::Report* Execution::Holding(const Member& member) const {
+  const v1::Halted& halted = *member.halted;
+  if (!run_.plan || !halted.has_report() || halted.lineage() != run_.lineage)
+    return nullptr;
+  const int64_t last_step =
+      run_.job.epochs() * StepsPerEpoch(run_.job, run_.plan->train_rows());
+  return halted.report().state().outcome().steps() <= last_step
+             ? &halted.report()
+             : nullptr;
+}
+
+bool Execution::Holds(const Member& member,
+                      const v1::StateSummary& state) const {
+  const v1::Report* const held = Holding(member);
+  return held && held->state().digest() == state.digest();
+}
+
+void Execution::Decide(int share, Effects& effects) {
+  // A run that failed keeps what it has, unless only its files are at fault.
+  if (!hold_.empty() ||
+      (run_.Is(v1::RUN_STATE_FAILED) && !run_.stopped->bad_input())) {
+    ReleaseAllBut(0, effects);
+    return;
+  }
+  const v1::Checkpoint* const checkpoint = run_.LatestCheckpoint();
+  const v1::StateSummary saved =
+      checkpoint ? checkpoint->state() : v1::StateSummary();
+  v1::StateSummary newest = saved;
+  const v1::Report* newer = nullptr;
+  for (const Member& member : members_) {
+    const v1::Report* const held = Holding(member);
+    if (!held ||
+        Position(held->state().outcome()) <= Position(newest.outcome()))
+      continue;
+    newer = held;
+    newest = held->state();
+  }
+  if (newer && ReviewHeldStates(*newer, effects)) return;
+
+  std::ranges::stable_sort(members_, std::greater(), [&](const Member& member) {
+    return std::pair(member.worker->usable(), Holds(member, newest));
+  });
+  const auto holds_newest = [&](const Member& member) {
+    return Holds(member, newest);
+  };
+  const bool finished =
+      newest.has_outcome() && IsFinal(newest.outcome(), run_.job);
+  const int keep = finished ? 0 : std::min(share, staying());
+  const bool all_hold =
+      std::all_of(members_.begin(), members_.begin() + keep, holds_newest);
+  if (newer && (keep == 0 || !all_hold || staying() < std::ssize(members_))) {
+    phase_ = Phase::kSaving;
+    checkpointer_.Confirm(newest, effects);
+    v1::CoordinatorMessage save;
+    save.mutable_save();
+    Send({&*std::ranges::find_if(members_, holds_newest), 1}, std::move(save),
+         effects);
+    return;
+  }
+  if (finished && run_.active()) {
+    Stop(v1::RUN_STATE_SUCCEEDED, "", false, effects);
+    return;
+  }
+
+  ReleaseAllBut(keep, effects);
+  if (members_.empty()) return;
+  const v1::Checkpoint* const file = all_hold ? nullptr : run_.LatestFile();
+  if (!run_.plan) {
+    StartPlanning(effects);
+  } else if (file && file->file() != read_name_) {
+    reading_ = file->file();
+    effects.reads.push_back({run_.id, reading_});
+  } else {
+    StartTraining(newest, effects);
+  }
+}
+
+// Returns whether the journal must change before anything else is decided.
+bool Execution::ReviewHeldStates(const v1::Report& newest, Effects& effects) {
+  const v1::Outcome& outcome = newest.state().outcome();
+  std::map<WorkerId, std::string> digests;
+  for (const Member& member : members_) {
+    const v1::Report* const held = Holding(member);
+    if (held && Position(held->state().outcome()) == Position(outcome))
+      digests[member.worker->id] = held->state().digest();
+  }
+  return CatchDivergence(digests, outcome, effects) ||
+         RecordEpochs(newest, effects);
+}
+
+void Execution::ReleaseAllBut(int keep, Effects& effects) {
+  // After a hold, what they keep in memory may be the only copy.
+  if (hold_.empty()) {
+    v1::CoordinatorMessage forget;
+    forget.mutable_forget();
+    Send(absl::MakeSpan(members_).subspan(keep), std::move(forget), effects);
+  }
+  for (; std::ssize(members_) > keep; members_.pop_back()) {
+    members_.back().worker->run = 0;
+    if (hold_.empty()) members_.back().worker->lineage = 0;
+  }
+  if (members_.empty()) progress_.reset();
+}
+
+void Execution::StartPlanning(Effects& effects) {
+  phase_ = Phase::kPlanning;
+  v1::CoordinatorMessage order;
+  *order.mutable_plan()->mutable_job() = run_.job;
+  if (run_.submitted.request().has_model())
+    *order.mutable_plan()->mutable_encoding() =
+        run_.submitted.request().model().encoding();
+  Send(members_, std::move(order), effects);
+}
+
+void Execution::StartTraining(const v1::StateSummary& state, Effects& effects) {
+  if (last_dealt_.empty() &&
+      run_.plan->numerics_version() != kNumericsVersion) {
+    context_.Log(
+        run_.id,
+        absl::StrFormat("it began under numerics version %d and goes on under "
+                        "%d, so its digest may differ from an unbroken run's",
+                        run_.plan->numerics_version(), kNumericsVersion),
+        effects);
+  }
+  phase_ = Phase::kTraining;
+  progress_.reset();
+  resumed_at_ = state.outcome();
+  furthest_ = std::max(furthest_, Position(state.outcome()));
+  const std::vector<LaneRange> held =
+      DealLanes(run_.plan->lanes(), members_.size());
+  reducer_.emplace(held);
+  last_dealt_.Clear();
+
+  v1::CoordinatorMessage order;
+  v1::TrainOrder& train = *order.mutable_train();
+  *train.mutable_job() = run_.job;
+  *train.mutable_plan() = *run_.plan;
+  train.set_lineage(run_.lineage);
+  std::vector<Member> lacking;
+  for (size_t i = 0; i < members_.size(); ++i) {
+    Member& member = members_[i];
+    member.lanes = held[i];
+    member.worker->lineage = run_.lineage;
+    v1::Assignment& assignment = *last_dealt_.Add();
+    assignment.set_worker(member.worker->name);
+    assignment.set_first_lane(held[i].first);
+    assignment.set_lane_count(held[i].count);
+    train.set_first_lane(held[i].first);
+    train.set_lane_count(held[i].count);
+    if (Holds(member, state)) {
+      train.set_start(v1::TrainOrder::START_OWN_STATE);
+    } else if (run_.LatestFile()) {
+      train.set_start(state.has_outcome() ? v1::TrainOrder::START_CHECKPOINT
+                                          : v1::TrainOrder::START_MODEL);
+      lacking.push_back({member.worker});
+    } else {
+      train.set_start(v1::TrainOrder::START_SEED);
+    }
+    Send({&member, 1}, order, effects);
+  }
+  read_name_.clear();
+  for (v1::FilePiece& piece : CutIntoPieces(std::exchange(read_bytes_, {}),
+                                            context_.options.chunk_bytes)) {
+    v1::CoordinatorMessage message;
+    *message.mutable_file() = std::move(piece);
+    Send(lacking, std::move(message), effects);
+  }
+}
+
+}  // namespace lockstep::coordinator

@@ -1,0 +1,155 @@
+#include "coordinator/run_commands.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "common/job/job_rules.h"
+#include "common/job/run_state.h"
+#include "common/text/messages.h"
+
+namespace lockstep::coordinator {
+namespace {
+
+absl::Status WrongState(const StoredRun& run, std::string_view verb) {
+  return absl::FailedPreconditionError(
+      absl::StrFormat("cannot %s %s: its state is %s", verb, RunName(run.id),
+                      StateName(run.stopped->state())));
+}
+
+// A run cannot be wound back to end before where it already is.
+absl::Status CheckEpochs(const v1::JobSpec& job, const v1::Plan& plan,
+                         int64_t steps, int64_t epochs) {
+  const int64_t steps_per_epoch = StepsPerEpoch(job, plan.train_rows());
+  const int64_t fewest =
+      std::max(epochs, (steps + steps_per_epoch - 1) / steps_per_epoch);
+  if (job.epochs() >= fewest) return absl::OkStatus();
+  return BadInput(
+      "epochs: is the total, and the run has already reached epoch %d; give at "
+      "least that",
+      fewest);
+}
+
+absl::Status CheckStart(const v1::SubmitRequest& request, bool has_file) {
+  if (has_file != (request.has_checkpoint() || request.has_model()) ||
+      (request.job().has_init_from() && !has_file)) {
+    return BadInput(
+        "a run that starts from a model or a checkpoint must send the file and "
+        "say which it is");
+  }
+  if (!request.has_checkpoint()) return absl::OkStatus();
+  const v1::CheckpointStart& start = request.checkpoint();
+  const v1::Outcome& outcome = start.state().outcome();
+  if (start.plan().lanes() != LaneCount(request.job()) ||
+      start.plan().train_rows() < 1 ||
+      start.history_size() != outcome.epochs()) {
+    return BadInput("the checkpoint does not fit the job");
+  }
+  return CheckEpochs(request.job(), start.plan(), outcome.steps(),
+                     outcome.epochs());
+}
+
+}  // namespace
+
+absl::StatusOr<Effects> SubmitRun(const RunTable& runs,
+                                  const v1::SubmitRequest& request,
+                                  const v1::Checkpoint* start,
+                                  Context& context) {
+  Effects effects;
+  if (runs.FindRequest(request.request_id())) {
+    if (start) effects.removals.push_back(start->file());
+    return effects;
+  }
+  ABSL_RETURN_IF_ERROR(CheckJob(request.job()));
+  ABSL_RETURN_IF_ERROR(CheckStart(request, start != nullptr));
+  v1::Submitted& submitted = *effects.Record(runs.NextId()).mutable_submitted();
+  *submitted.mutable_request() = request;
+  submitted.set_unix_seconds(absl::ToUnixSeconds(context.now));
+  submitted.set_lineage(context.NewId());
+  if (start) *submitted.mutable_start() = *start;
+  if (request.has_checkpoint())
+    *submitted.mutable_start()->mutable_state() = request.checkpoint().state();
+  return effects;
+}
+
+absl::StatusOr<Effects> PauseRun(const StoredRun& run) {
+  if (run.stopped && HasEnded(run.stopped->state()))
+    return WrongState(run, "pause");
+  Effects effects;
+  if (run.active()) effects.Stop(run.id, v1::RUN_STATE_PAUSED);
+  return effects;
+}
+
+absl::StatusOr<Effects> CancelRun(const StoredRun& run) {
+  if (run.Is(v1::RUN_STATE_SUCCEEDED) || run.Is(v1::RUN_STATE_FAILED))
+    return WrongState(run, "cancel");
+  Effects effects;
+  if (!run.Is(v1::RUN_STATE_CANCELLED))
+    effects.Stop(run.id, v1::RUN_STATE_CANCELLED);
+  return effects;
+}
+
+absl::StatusOr<Effects> ResumeRun(const StoredRun& run, const v1::JobSpec& job,
+                                  bool live) {
+  ABSL_RETURN_IF_ERROR(CheckJob(job));
+  if (std::string differences; !IsSameTraining(run.job, job, &differences)) {
+    return BadInput(
+        "a run can go on with other epochs, workers, checkpoint settings or "
+        "paths, but this would be a new run:\n%s",
+        differences);
+  }
+  const v1::Checkpoint* const checkpoint = run.LatestCheckpoint();
+  const v1::Outcome& reached = checkpoint ? checkpoint->state().outcome()
+                                          : v1::Outcome::default_instance();
+  if (run.plan)
+    ABSL_RETURN_IF_ERROR(
+        CheckEpochs(job, *run.plan, reached.steps(), std::ssize(run.history)));
+  if (live && job.epochs() < run.job.epochs()) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "pause %s before lowering its epochs", RunName(run.id)));
+  }
+  Effects effects;
+  if (!run.Is(v1::RUN_STATE_SUCCEEDED) || !IsFinal(reached, job))
+    *effects.Record(run.id).mutable_resumed() = job;
+  return effects;
+}
+
+absl::StatusOr<Effects> DeleteRun(const StoredRun& run, bool live) {
+  if (live || run.active())
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "%s has not stopped; cancel it first", RunName(run.id)));
+  Effects effects;
+  effects.Record(run.id).set_deleted(run.submitted.request().request_id());
+  effects.removals = run.Files();
+  return effects;
+}
+
+Effects DiscardDamaged(const StoredRun& run, const std::string& file,
+                       const Context& context) {
+  Effects effects;
+  const auto damaged =
+      std::ranges::find(run.checkpoints, file, &v1::Checkpoint::file);
+  if (damaged != run.checkpoints.end()) {
+    context.Log(
+        run.id,
+        absl::StrFormat(
+            "the checkpoint of step %d (%s) is damaged; going back to %s",
+            damaged->state().outcome().steps(), file,
+            run.checkpoints.size() > 1 ? "the one before it" : "the start"),
+        effects);
+    effects.Drop(run.id, file);
+    if (run.Is(v1::RUN_STATE_SUCCEEDED) &&
+        file == run.checkpoints.back().file()) {
+      effects.Stop(
+          run.id, v1::RUN_STATE_PAUSED,
+          "its last checkpoint was damaged; resume it to train the rest again");
+    }
+  } else if (file == run.submitted.start().file() &&
+             !run.Is(v1::RUN_STATE_FAILED)) {
+    effects.Stop(run.id, v1::RUN_STATE_FAILED,
+                 "the stored copy of the file that it started from is damaged; "
+                 "submit it again");
+  }
+  return effects;
+}
+
+}  // namespace lockstep::coordinator

@@ -1,0 +1,32 @@
+// What an administrator's commands write to the journal. The run's execution
+// then follows the journal, so a command that was acknowledged is never lost.
+// Repeating a command that has taken effect gives no effects.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "coordinator/context.h"
+#include "coordinator/run_table.h"
+
+namespace lockstep::coordinator {
+
+// `start` is the file that came with the request, already on disk, or null.
+absl::StatusOr<Effects> SubmitRun(const RunTable& runs,
+                                  const v1::SubmitRequest& request,
+                                  const v1::Checkpoint* start,
+                                  Context& context);
+
+absl::StatusOr<Effects> PauseRun(const StoredRun& run);
+absl::StatusOr<Effects> CancelRun(const StoredRun& run);
+
+// `live` says whether workers may still be adding to the run.
+absl::StatusOr<Effects> ResumeRun(const StoredRun& run, const v1::JobSpec& job,
+                                  bool live);
+absl::StatusOr<Effects> DeleteRun(const StoredRun& run, bool live);
+
+// Reports that `file` cannot be used, so that the checkpoint before it is.
+Effects DiscardDamaged(const StoredRun& run, const std::string& file,
+                       const Context& context);
+
+}  // namespace lockstep::coordinator

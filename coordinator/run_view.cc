@@ -1,0 +1,87 @@
+#include "coordinator/run_view.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "common/job/job_rules.h"
+
+namespace lockstep::coordinator {
+namespace {
+
+// Keeps a message small, however many epochs a run has.
+constexpr int64_t kMaxEpochsShown = 10'000;
+
+void AddPlan(const v1::JobSpec& job, const v1::Plan& plan, v1::Run& view) {
+  view.set_rows(plan.train_rows());
+  view.set_validation_rows(plan.validation_rows());
+  view.set_unlabelled_rows(plan.train().unlabelled_rows() +
+                           plan.validation().unlabelled_rows());
+  view.set_weight_count(plan.weight_count());
+  view.set_lanes(plan.lanes());
+  view.set_steps_per_epoch(StepsPerEpoch(job, plan.train_rows()));
+  view.set_rows_per_step(static_cast<double>(plan.train_rows()) /
+                         StepsPerPass(job, plan.train_rows()));
+}
+
+void AddLastEpochs(const std::vector<v1::EpochReport>& history, v1::Run& view) {
+  double rows = 0;
+  double seconds = 0;
+  for (const v1::EpochReport& epoch :
+       history | std::views::reverse | std::views::take(100)) {
+    rows += epoch.rows();
+    seconds += epoch.seconds();
+  }
+  view.set_rows_per_second(seconds > 0 ? rows / seconds : 0);
+  view.set_epochs(history.back().epoch());
+  view.set_steps(history.back().steps());
+  *view.mutable_metrics() = history.back().metrics();
+}
+
+}  // namespace
+
+v1::Run Summary(const StoredRun& run) {
+  v1::Run view;
+  view.set_id(RunName(run.id));
+  view.set_name(run.job.name());
+  view.set_submitted_unix_seconds(run.submitted.unix_seconds());
+  view.set_target_epochs(run.job.epochs());
+  if (run.plan) AddPlan(run.job, *run.plan, view);
+  if (!run.history.empty()) AddLastEpochs(run.history, view);
+  if (const v1::Checkpoint* checkpoint = run.LatestCheckpoint()) {
+    const v1::Outcome& outcome = *view.mutable_outcome() =
+        checkpoint->state().outcome();
+    // Epochs after the checkpoint are on record, but would be trained again.
+    if (!run.Is(v1::RUN_STATE_FAILED)) {
+      view.set_steps(outcome.steps());
+      view.set_epochs(outcome.epochs());
+    }
+    if (run.stopped && !outcome.metrics().empty())
+      *view.mutable_metrics() = outcome.metrics();
+  }
+  if (run.stopped) {
+    view.set_state(run.stopped->state());
+    view.set_reason(run.stopped->reason());
+    view.set_bad_input(run.stopped->bad_input());
+    *view.mutable_workers() = run.stopped->workers();
+  }
+  return view;
+}
+
+void AddHistory(const StoredRun& run, int64_t known_epochs, v1::Run& view) {
+  const int64_t first =
+      std::max(known_epochs, std::ssize(run.history) - kMaxEpochsShown);
+  view.mutable_history()->Add(run.history.begin() + first, run.history.end());
+  view.mutable_checkpoints()->Add(run.checkpoints.begin(),
+                                  run.checkpoints.end());
+  view.mutable_incidents()->Add(run.incidents.begin(), run.incidents.end());
+}
+
+void AddInputs(const StoredRun& run, v1::Run& view) {
+  *view.mutable_job() = run.job;
+  view.set_start_checksum(run.submitted.start().checksum());
+  if (!run.plan) return;
+  *view.mutable_train_files() = run.plan->train();
+  *view.mutable_validation_files() = run.plan->validation();
+}
+
+}  // namespace lockstep::coordinator

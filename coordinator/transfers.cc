@@ -1,0 +1,141 @@
+#include "coordinator/transfers.h"
+
+#include <filesystem>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
+#include "common/job/run_state.h"
+#include "common/nn/digest.h"
+#include "common/os/files.h"
+#include "coordinator/run_commands.h"
+
+namespace lockstep::coordinator {
+namespace {
+
+namespace fs = std::filesystem;
+
+// After this, an older checkpoint is better than none.
+constexpr absl::Duration kFreshCheckpointWait = absl::Seconds(60);
+
+std::string LatestName(const Core& core, RunId id) {
+  const auto run = core.runs().all().find(id);
+  return run != core.runs().all().end() && run->second.LatestCheckpoint()
+             ? run->second.LatestCheckpoint()->file()
+             : "";
+}
+
+absl::StatusOr<RunId> AwaitFreshCheckpoint(Daemon& daemon,
+                                           const std::string& name) {
+  RunId id = 0;
+  std::string before;
+  ABSL_RETURN_IF_ERROR(
+      daemon.Change([&](Core& core) -> absl::StatusOr<Effects> {
+        ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
+        id = run->id;
+        before = LatestName(core, id);
+        core.RequestCheckpoint(id);
+        return Effects();
+      }));
+  daemon.WaitUntil(
+      [&](const Core& core) {
+        return !core.IsLive(id) || LatestName(core, id) != before;
+      },
+      kFreshCheckpointWait);
+  return id;
+}
+
+// Returns an error unless an older checkpoint may stand in for `file`.
+absl::Status Discard(Daemon& daemon, const std::string& name,
+                     const std::string& file) {
+  bool changes_state = false;
+  ABSL_RETURN_IF_ERROR(
+      daemon.Change([&](Core& core) -> absl::StatusOr<Effects> {
+        ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
+        changes_state =
+            run->Is(v1::RUN_STATE_SUCCEEDED) || run->checkpoints.empty();
+        return DiscardDamaged(*run, file, core.context());
+      }));
+  if (!changes_state) return absl::OkStatus();
+  return absl::DataLossError(
+      absl::StrFormat("the last checkpoint of %s is damaged; `lockstep resume "
+                      "%s` trains the rest again",
+                      name, name));
+}
+
+}  // namespace
+
+absl::Status SendCheckpoint(Daemon& daemon, const std::string& run,
+                            ChunkSink send) {
+  ABSL_ASSIGN_OR_RETURN(const RunId id, AwaitFreshCheckpoint(daemon, run));
+  const std::string name = RunName(id);
+  while (true) {
+    ABSL_ASSIGN_OR_RETURN(
+        const v1::Checkpoint checkpoint,
+        daemon.Inspect([&](const Core& core) -> absl::StatusOr<v1::Checkpoint> {
+          ABSL_ASSIGN_OR_RETURN(const StoredRun* stored,
+                                core.runs().Find(name));
+          if (stored->LatestCheckpoint()) return *stored->LatestCheckpoint();
+          return absl::FailedPreconditionError(absl::StrFormat(
+              "%s has no model: it is %s, and has saved no checkpoint", name,
+              StateName(core.Describe(*stored).state())));
+        }));
+    const absl::StatusOr<std::string> bytes =
+        daemon.ReadCheckpoint(checkpoint.file());
+    if (!bytes.ok() && !absl::IsNotFound(bytes.status()))
+      return absl::InternalError(bytes.status().message());
+    if (!bytes.ok() || Digest(*bytes) != checkpoint.checksum()) {
+      // It may just have made way for a newer one.
+      if (daemon.Inspect([&](const Core& core) {
+            return LatestName(core, id);
+          }) == checkpoint.file())
+        ABSL_RETURN_IF_ERROR(Discard(daemon, name, checkpoint.file()));
+      continue;
+    }
+    v1::FileChunk chunk;
+    for (size_t at = 0; at < bytes->size(); at += kChunkBytes) {
+      chunk.set_data(std::string_view(*bytes).substr(at, kChunkBytes));
+      ABSL_RETURN_IF_ERROR(send(chunk));
+    }
+    return absl::OkStatus();
+  }
+}
+
+absl::Status SendBackup(Daemon& daemon, ChunkSink send) {
+  ABSL_ASSIGN_OR_RETURN(const fs::path copy, daemon.Snapshot());
+  std::error_code error;
+  const absl::Cleanup remove_copy = [&] { fs::remove_all(copy, error); };
+  for (const auto& entry : fs::recursive_directory_iterator(copy, error)) {
+    if (!entry.is_regular_file()) continue;
+    v1::FileChunk chunk;
+    chunk.set_path(entry.path().lexically_relative(copy).string());
+    // The first chunk is empty, so that an empty file is sent too.
+    ABSL_RETURN_IF_ERROR(send(chunk));
+    ABSL_RETURN_IF_ERROR(
+        ReadInPieces(entry.path(), [&](std::string_view piece) {
+          chunk.set_data(piece);
+          return send(chunk);
+        }));
+  }
+  return error ? absl::InternalError(absl::StrFormat(
+                     "cannot list %s: %s", copy.string(), error.message()))
+               : absl::OkStatus();
+}
+
+absl::StatusOr<v1::Checkpoint> StoreStartFile(Daemon& daemon,
+                                              std::string_view bytes) {
+  v1::Checkpoint start;
+  daemon.Tell([&](Core& core) {
+    start.set_file(NewFileName("start", core.context()));
+    return Effects();
+  });
+  start.set_bytes(std::ssize(bytes));
+  start.set_checksum(Digest(bytes));
+  if (const absl::Status written =
+          WriteDurably(daemon.PathOf(start.file()), bytes);
+      !written.ok())
+    return absl::InternalError(written.message());
+  return start;
+}
+
+}  // namespace lockstep::coordinator
