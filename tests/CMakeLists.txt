@@ -25,3 +25,13 @@ target_precompile_headers(parts_test PRIVATE
   <gmock/gmock.h> <absl/status/statusor.h> <google/protobuf/message.h>)
 target_compile_options(parts_test PRIVATE -O0)
 add_test(NAME parts COMMAND parts_test)
+
+add_executable(simulation_test
+  simulation/simulated_cluster.cc
+  simulation/simulation_test.cc
+  simulation/tiny_jobs.cc
+  small_jobs.cc)
+target_link_libraries(simulation_test PRIVATE
+  lockstep_coordinator_core lockstep_worker_core GTest::gmock_main)
+target_compile_options(simulation_test PRIVATE -O1)
+add_test(NAME simulation COMMAND simulation_test)

@@ -22,7 +22,10 @@ def test_a_run_says_what_it_waits_for(cluster):
     assert queued["state"] == "queued"
     assert "worker" in queued["reason"]
     cluster.add_workers(1)
-    assert "needs 2" in cluster.wait_until(run, lambda seen: seen["state"] == "waiting")["reason"]
+    assert (
+        "needs 2 workers"
+        in cluster.wait_until(run, lambda seen: seen["state"] == "waiting")["reason"]
+    )
     cluster.add_workers(1)
     assert cluster.report("watch", run)["state"] == "succeeded"
 

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "coordinator/carry_out.h"
+#include "coordinator/core.h"
+#include "tests/simulation/timeline.h"
+#include "tests/simulation/tiny_jobs.h"
+#include "worker/core.h"
+
+namespace lockstep::simulation {
+
+using coordinator::Effects;
+
+// How often each thing goes wrong: once in so many, or never for 0.
+struct Odds {
+  int lost = 0;
+  int repeated = 0;
+  int late = 0;
+  int failed_write = 0;
+};
+
+// The real cores of a coordinator and its workers, on a simulated network and
+// disk.
+class SimulatedCluster final : private coordinator::Ports {
+ public:
+  SimulatedCluster(Timeline& timeline, int workers);
+
+  // Unavailable while the coordinator is down.
+  absl::Status Change(
+      absl::FunctionRef<absl::StatusOr<Effects>(coordinator::Core&)> decide);
+  // Null while it is down.
+  const coordinator::Core* core() const { return core_.get(); }
+  int workers() const { return static_cast<int>(workers_.size()); }
+
+  // Each lasts for `time`, after which the victim is back.
+  void CrashCoordinator(absl::Duration time);
+  void CrashWorker(int index, absl::Duration time);
+  void FreezeWorker(int index, absl::Duration time);
+  void BlockWorker(int index, absl::Duration time);
+  void SlowWorker(int index, absl::Duration time);
+  void CutOffWorker(int index, absl::Duration time);
+  // As SIGTERM does. It is restarted once it has left.
+  void StopWorker(int index);
+  // Changes the next gradient that the worker gets, as failing memory might.
+  void CorruptWorker(int index) { workers_[index].corrupt = true; }
+
+  Odds odds;
+  std::map<std::string, std::string> files;
+  // Sees each record as it becomes durable.
+  std::function<void(const v1::JournalRecord&)> on_record;
+
+ private:
+  struct Worker {
+    std::unique_ptr<worker::Core> core;
+    coordinator::WorkerId stream = 0;  // As the worker sees it; 0 for none.
+    absl::Time down_until;
+    absl::Time frozen_until;
+    absl::Time cut_until;
+    // The piece of work under way, which takes CPU or does not.
+    absl::Time busy_since;
+    absl::Time busy_until;
+    bool blocked = false;
+    bool working = false;
+    bool worked = false;
+    bool leaving = false;
+    bool corrupt = false;
+    absl::Time last_up;  // Streams keep their order, both ways.
+    absl::Time last_down;
+    absl::Time last_trickled;
+  };
+
+  absl::Status Journal(absl::Span<const v1::JournalRecord> records) override;
+  void Send(const Effects::Envelope& envelope) override;
+  void HangUp(coordinator::WorkerId stream) override;
+  void Write(coordinator::FileTask task) override;
+  void Read(coordinator::FileTask task) override;
+  void Remove(const std::string& file) override;
+
+  void StartCoordinator();
+  void Tell(absl::FunctionRef<Effects(coordinator::Core&)> tell);
+  void OnDisk(std::function<void()> task);
+  void Transmit(Worker& worker, absl::Time& last,
+                const std::function<void()>& deliver);
+  void Deliver(Worker& worker, coordinator::WorkerId stream,
+               const v1::CoordinatorMessage& message);
+  void Reply(Worker& worker, const worker::Replies& replies);
+  void KeepWorking(Worker& worker);
+  void Pulse(Worker& worker);
+  void BreakStream(Worker& worker);
+
+  Timeline& timeline_;
+  MemoryHost host_;
+  std::vector<Worker> workers_;
+  std::unique_ptr<coordinator::Core> core_;
+  uint32_t incarnation_ = 0;
+  coordinator::WorkerId last_stream_ = 0;
+  std::map<coordinator::WorkerId, Worker*>
+      streams_;  // As the coordinator sees them.
+  std::vector<v1::JournalRecord> journal_;
+  // Reported as failed, yet there after a crash unless a later write takes it
+  // back.
+  std::vector<v1::JournalRecord> doubtful_;
+  absl::Time disk_free_;
+};
+
+}  // namespace lockstep::simulation

@@ -1,0 +1,33 @@
+// Jobs that train in microseconds on rows made in memory.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "worker/core.h"
+
+namespace lockstep::simulation {
+
+// A job, and what an unbroken run of it goes through.
+struct TinyJob {
+  v1::JobSpec spec;
+  std::map<int64_t, std::string> state_digests;  // By position.
+  std::vector<v1::EpochReport> history;
+  v1::Outcome outcome;
+};
+
+const std::vector<TinyJob>& TinyJobs();
+
+class MemoryHost final : public worker::Host {
+ public:
+  absl::StatusOr<v1::Plan> Plan(const v1::PlanOrder& order) override;
+  absl::StatusOr<std::vector<worker::LaneRows>> Load(const v1::JobSpec& job,
+                                                     const v1::Plan& plan,
+                                                     LaneRange held) override;
+  absl::StatusOr<Device*> NewDevice() override;
+};
+
+}  // namespace lockstep::simulation
