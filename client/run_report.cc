@@ -102,6 +102,7 @@ Json RunJson(const v1::Run& run) {
                                          : Json()},
                  {"stopped_early", run.outcome().stopped_early()},
                  {"rows_per_second", run.rows_per_second()},
+                 {"loss", run.has_loss() ? Json(run.loss()) : Json()},
                  {"metrics", MetricsJson(run.metrics())},
                  {"workers", Json::array()},
                  {"history", Json::array()},

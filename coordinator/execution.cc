@@ -264,9 +264,9 @@ void Execution::Describe(int workers, v1::Run& view) const {
     view.set_epochs(progress_->epochs());
     view.set_loss(progress_->loss());
     view.set_rows_per_second(progress_->rows_per_second());
-  } else if (!members_.empty() && resumed_at_.has_steps()) {
-    view.set_steps(resumed_at_.steps());
-    view.set_epochs(resumed_at_.epochs());
+  } else if (!members_.empty() && last_known_.has_steps()) {
+    view.set_steps(last_known_.steps());
+    view.set_epochs(last_known_.epochs());
   }
   if (run_.Is(v1::RUN_STATE_SUCCEEDED)) return;
   if (!at_rest()) {

@@ -110,7 +110,7 @@ class Execution {
   Phase phase_ = Phase::kHalting;
   std::optional<Reducer> reducer_;
   std::map<int64_t, std::map<WorkerId, v1::Report>> reports_;  // By position.
-  v1::Outcome resumed_at_;
+  v1::Outcome last_known_;  // Where the run stands until it reports progress.
   std::optional<v1::Progress> progress_;
   absl::Duration last_activity_;
 

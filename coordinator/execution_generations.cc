@@ -47,6 +47,11 @@ void Execution::Halt(Effects& effects) {
   phase_ = Phase::kHalting;
   reducer_.reset();
   reports_.clear();
+  if (progress_) {
+    last_known_.set_steps(progress_->steps());
+    last_known_.set_epochs(progress_->epochs());
+  }
+  progress_.reset();
   checkpointer_.NewGeneration();
   NoteActivity();
   for (Member& member : members_) member = {member.worker};
@@ -156,7 +161,6 @@ void Execution::ReleaseAllBut(int keep, Effects& effects) {
     members_.back().worker->run = 0;
     if (hold_.empty()) members_.back().worker->lineage = 0;
   }
-  if (members_.empty()) progress_.reset();
 }
 
 void Execution::StartPlanning(Effects& effects) {
@@ -180,8 +184,7 @@ void Execution::StartTraining(const v1::StateSummary& state, Effects& effects) {
         effects);
   }
   phase_ = Phase::kTraining;
-  progress_.reset();
-  resumed_at_ = state.outcome();
+  last_known_ = state.outcome();
   furthest_ = std::max(furthest_, Position(state.outcome()));
   const std::vector<LaneRange> held =
       DealLanes(run_.plan->lanes(), members_.size());

@@ -35,3 +35,8 @@ target_link_libraries(simulation_test PRIVATE
   lockstep_coordinator_core lockstep_worker_core GTest::gmock_main)
 target_compile_options(simulation_test PRIVATE -O1)
 add_test(NAME simulation COMMAND simulation_test)
+
+# The threaded code that ThreadSanitizer can check, beside the kernels' pool.
+add_executable(threads_test os/mailbox_test.cc worker/work_watch_test.cc ../worker/work_watch.cc)
+target_link_libraries(threads_test PRIVATE lockstep_messages GTest::gmock_main)
+add_test(NAME threads COMMAND threads_test)

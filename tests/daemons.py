@@ -9,10 +9,11 @@ from harness import BIN, environment, lockstep, report, wait_for
 class Cluster:
     """Owns its processes, and prints their logs when it ends, for a failed test's report."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, address="127.0.0.1:0", quiet=False):
         self.folder = folder
         self.state = folder / "state"
-        self.address = "127.0.0.1:0"
+        self.address = address
+        self.quiet = quiet
         self.processes = []
         self.workers = {}
         folder.mkdir()
@@ -21,7 +22,7 @@ class Cluster:
         self.start_coordinator()
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
         for process in self.processes:
             process.kill()
             process.wait()
@@ -29,13 +30,14 @@ class Cluster:
             log.name: log.read_text(errors="replace") for log in sorted(self.folder.glob("*.log"))
         }
         for name, text in logs.items():
-            print(f"--- {name}\n{text[-20000:]}")
+            if failure or not self.quiet:
+                print(f"--- {name}\n{text[-20000:]}")
         assert not any("Sanitizer" in text or "runtime error" in text for text in logs.values())
 
-    def spawn(self, program, name, *flags, **variables):
+    def spawn(self, program, name, *flags, prefix=(), **variables):
         with open(self.folder / f"{name}.log", "a") as log:
             process = subprocess.Popen(
-                [BIN / program, "--parent", str(os.getpid()), *map(str, flags)],
+                [*prefix, BIN / program, "--parent", str(os.getpid()), *map(str, flags)],
                 stdout=log,
                 stderr=log,
                 env=environment(**variables),

@@ -140,6 +140,10 @@ class Daemon final : public Host {
       watch_.End();
       for (v1::WorkerMessage& reply : replies) {
         LOG_IF(ERROR, reply.has_failure()) << reply.failure().reason();
+        LOG_IF(INFO, reply.has_progress() &&
+                         std::exchange(moving_in_, reply.generation()) !=
+                             reply.generation())
+            << "training, at step " << reply.progress().steps();
         link_->Send(std::move(reply));
       }
     }
@@ -154,6 +158,7 @@ class Daemon final : public Host {
   std::unique_ptr<Device> device_;
   Core core_;
   WorkWatch watch_;
+  uint64_t moving_in_ = 0;  // The last generation in which it finished a round.
   std::atomic<bool> leaving_ = false;
   // Only the working thread changes `link_`, so it reads it without the lock.
   absl::Mutex link_mutex_;

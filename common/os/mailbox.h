@@ -1,10 +1,11 @@
 #pragma once
 
+#include <condition_variable>
 #include <deque>
+#include <mutex>
 #include <optional>
 #include <utility>
 
-#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 
 namespace lockstep {
@@ -15,24 +16,29 @@ class Mailbox {
  public:
   // An item that `can_wait` is taken only when there is no other.
   void Post(T item, bool can_wait = false) {
-    const absl::MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     if (!closed_) (can_wait ? waiting_ : urgent_).push_back(std::move(item));
+    changed_.notify_one();
   }
 
   // What was posted before can still be taken.
   void Close() {
-    const absl::MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     closed_ = true;
+    changed_.notify_all();
   }
 
   // Nothing if the time runs out, or if the mailbox is closed and empty.
   std::optional<T> Take(absl::Duration timeout = absl::InfiniteDuration()) {
-    const absl::MutexLock lock(mutex_);
+    std::unique_lock lock(mutex_);
     const auto ready = [this] {
       return closed_ || !urgent_.empty() || !waiting_.empty();
     };
-    if (timeout > absl::ZeroDuration())
-      mutex_.AwaitWithTimeout(absl::Condition(&ready), timeout);
+    if (timeout == absl::InfiniteDuration()) {
+      changed_.wait(lock, ready);
+    } else if (timeout > absl::ZeroDuration()) {
+      changed_.wait_for(lock, absl::ToChronoMicroseconds(timeout), ready);
+    }
     std::deque<T>& items = urgent_.empty() ? waiting_ : urgent_;
     if (items.empty()) return std::nullopt;
     std::optional<T> item = std::move(items.front());
@@ -41,12 +47,14 @@ class Mailbox {
   }
 
   bool empty() const {
-    const absl::MutexLock lock(mutex_);
+    const std::lock_guard lock(mutex_);
     return urgent_.empty() && waiting_.empty();
   }
 
  private:
-  mutable absl::Mutex mutex_;
+  // The prebuilt absl::Mutex is invisible to ThreadSanitizer.
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
   std::deque<T> urgent_;
   std::deque<T> waiting_;
   bool closed_ = false;

@@ -150,3 +150,24 @@ def test_deleting_removes_the_files_and_never_frees_the_id(cluster):
     cluster.restart_coordinator()
     assert cluster.report("runs")["runs"] == []
     assert cluster.submit("sold.yaml") == "run-2"
+
+
+def test_a_model_of_100_mb_trains_and_resumes_on_two_workers(cluster):
+    large = sets(
+        model="[dense: {units: 5000}, dense: {units: 5000}, dense: {units: 1}]",
+        optimizer="{sgd: {learning_rate: 1e-3, momentum: 0.5}}",
+        lanes=2,
+        batch_size=4,
+        steps_per_epoch=2,
+        data__validation_split=0,
+    )
+    first_two = cluster.add_workers(2)
+    first = cluster.report("submit", "sold.yaml", *large, *sets(epochs=1), "--wait")
+    assert first["weights"] * 4 > 100e6
+    for name in first_two:
+        cluster.workers[name].kill()
+    cluster.restart_coordinator()
+    other_two = cluster.add_workers(2)
+    done = cluster.report("resume", "sold", "--epochs", 2, "-o", "model")
+    assert {worker["name"] for worker in done["workers"]} == set(other_two)
+    assert_same_result(done, unbroken("sold.yaml", *large, *sets(epochs=2)))
