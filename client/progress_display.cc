@@ -36,15 +36,15 @@ std::string StatusText(const v1::Run& run) {
 }
 
 // Leaves validation out, and takes no early stop for granted.
-std::string PaceText(const v1::Run& run) {
-  if (run.rows_per_second() <= 0) return "";
-  const double rows_left =
-      (TotalSteps(run) - run.steps()) * run.rows_per_step();
+std::string PaceText(const v1::Run& run, int64_t steps,
+                     double rows_per_second) {
+  if (rows_per_second <= 0) return "";
+  const double rows_left = (TotalSteps(run) - steps) * run.rows_per_step();
   const int64_t seconds =
-      std::llround(std::min(rows_left / run.rows_per_second(), 1e9));
+      std::llround(std::min(rows_left / rows_per_second, 1e9));
   return absl::StrFormat("  %s rows/s  %d:%02d:%02d left",
-                         Grouped(std::llround(run.rows_per_second())),
-                         seconds / 3600, seconds / 60 % 60, seconds % 60);
+                         Grouped(std::llround(rows_per_second)), seconds / 3600,
+                         seconds / 60 % 60, seconds % 60);
 }
 
 std::string EpochText(int64_t epoch, const v1::Run& run) {
@@ -74,9 +74,11 @@ void ProgressDisplay::Show(const v1::Run& run, absl::Time now) {
   for (const v1::EpochReport& epoch : run.history()) {
     if (epoch.epoch() <= last_epoch_) continue;
     last_epoch_ = epoch.epoch();
+    const double rate =
+        epoch.seconds() > 0 ? epoch.rows() / epoch.seconds() : 0;
     Say(absl::StrCat(EpochText(last_epoch_, run), "  ",
                      MetricsText(epoch.metrics()),
-                     columns_ > 0 ? "" : PaceText(run)));
+                     columns_ > 0 ? "" : PaceText(run, epoch.steps(), rate)));
     next_plain_line_ = now + kPlainLineInterval;
   }
   if (run.state() != v1::RUN_STATE_RUNNING || !run.has_loss()) return;
@@ -85,7 +87,7 @@ void ProgressDisplay::Show(const v1::Run& run, absl::Time now) {
   } else if (now >= next_plain_line_) {
     Say(absl::StrCat(EpochText(run.epochs() + 1, run), "  step ",
                      Grouped(run.steps()), "  loss ", NumberText(run.loss()),
-                     PaceText(run)));
+                     PaceText(run, run.steps(), run.rows_per_second())));
     next_plain_line_ = now + kPlainLineInterval;
   }
 }
@@ -106,7 +108,8 @@ void ProgressDisplay::DrawBar(const v1::Run& run) {
   const std::string before = EpochText(run.epochs() + 1, run) + " [";
   const std::string after =
       absl::StrFormat("] %2d%%  loss %s%s", static_cast<int>(share * 100),
-                      NumberText(run.loss()), PaceText(run));
+                      NumberText(run.loss()),
+                      PaceText(run, run.steps(), run.rows_per_second()));
   const int width = std::clamp<int>(
       columns_ - 1 - std::ssize(before) - std::ssize(after), 0, 30);
   std::string bar(static_cast<int>(share * width), '=');

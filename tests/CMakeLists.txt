@@ -11,6 +11,7 @@ add_executable(parts_test
   client/progress_display_test.cc
   coordinator/core_test.cc
   coordinator/reducer_test.cc
+  coordinator/store_test.cc
   data/cell_test.cc
   data/exact_sum_test.cc
   job/job_file_test.cc
@@ -20,7 +21,7 @@ add_executable(parts_test
   worker/early_stopping_test.cc
   small_jobs.cc)
 target_link_libraries(parts_test PRIVATE
-  lockstep_client lockstep_coordinator_core lockstep_worker_core GTest::gmock_main)
+  lockstep_client lockstep_coordinator_daemon lockstep_worker_core GTest::gmock_main)
 target_precompile_headers(parts_test PRIVATE
   <gmock/gmock.h> <absl/status/statusor.h> <google/protobuf/message.h>)
 target_compile_options(parts_test PRIVATE -O0)

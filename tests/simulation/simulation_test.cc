@@ -279,6 +279,16 @@ TEST(SimulationTest, ADivergedReplicaIsNamedAndLeavesNoTrace) {
   }
 }
 
+TEST(SimulationTest, ARunFromOlderArithmeticGoesOnWithANotice) {
+  Simulation simulation(1, 1);
+  v1::JobSpec spec = TinyJobs()[0].spec;
+  spec.set_name("older");
+  simulation.Want(TinyJobs()[0], spec, spec.epochs());
+  simulation.RunToTheEnd();
+  EXPECT_THAT(simulation.incidents,
+              testing::ElementsAre(HasSubstr("its digest may differ")));
+}
+
 TEST(SimulationTest, ASlowStepIsNoFailure) {
   Simulation simulation(1, 2);
   const TinyJob& job = TinyJobs()[0];
