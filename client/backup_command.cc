@@ -63,9 +63,10 @@ absl::Status Backup(const Arguments& arguments) {
 
   // It gets its name once it is whole, so that no half can pass for a backup.
   const fs::path partial = target.string() + ".partial";
-  if (!fs::create_directories(partial, error) && !error)
+  if (!fs::create_directories(partial, error) && !error) {
     return BadInput("%s is left from a backup that was cut short; remove it",
                     partial.string());
+  }
   ABSL_RETURN_IF_ERROR(FolderError(partial, error));
   const absl::Cleanup remove_partial = [&] { fs::remove_all(partial, error); };
   ABSL_ASSIGN_OR_RETURN(const int64_t bytes,

@@ -23,10 +23,11 @@ std::string NamedAddress(const Arguments& arguments) {
 
 absl::StatusOr<Connection> ConnectToCluster(const Arguments& arguments) {
   const std::string address = NamedAddress(arguments);
-  if (address.empty())
+  if (address.empty()) {
     return BadInput(
         "no cluster is named; give --coordinator HOST:PORT or set "
         "LOCKSTEP_COORDINATOR, or use `lockstep train`");
+  }
   ABSL_RETURN_IF_ERROR(CheckAddress(address));
   return Connection{nullptr, CoordinatorClient(address)};
 }

@@ -57,9 +57,10 @@ absl::Status CoordinatorClient::Download(
 }
 
 absl::Status CoordinatorClient::Explain(const grpc::Status& status) const {
-  if (status.error_code() == grpc::DEADLINE_EXCEEDED)
+  if (status.error_code() == grpc::DEADLINE_EXCEEDED) {
     return absl::DeadlineExceededError(absl::StrFormat(
         "the coordinator at %s did not reply in time", address_));
+  }
   // A coordinator that shuts down cancels its calls.
   if (status.error_code() != grpc::UNAVAILABLE &&
       status.error_code() != grpc::CANCELLED)

@@ -70,10 +70,11 @@ absl::StatusOr<std::optional<v1::Run>> FindEarlierRun(
     if (objection.ok() && objection->empty()) return run;
     // An old run on old data must not stand in the way of the runs after it.
     if (notice.empty()) refusal.Update(objection.status());
-    if (notice.empty() && objection.ok())
+    if (notice.empty() && objection.ok()) {
       notice =
           absl::StrFormat("starting a new run, and keeping %s as it is: %s\n",
                           run.id(), *objection);
+    }
   }
   ABSL_RETURN_IF_ERROR(refusal);
   std::cerr << notice;

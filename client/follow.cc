@@ -56,10 +56,11 @@ absl::Status Follower::Finish(v1::Run run, const std::string& path, bool json) {
     if (json) PrintRun(run, json);
     return WhyNotSucceeded(run);
   }
-  if (!path.empty())
+  if (!path.empty()) {
     ABSL_RETURN_IF_ERROR(Persist([&] {
       return SaveFile(client_, run.id(), path, /*whole_state=*/false).status();
     }));
+  }
   PrintRun(run, json, path);
   return absl::OkStatus();
 }
@@ -91,10 +92,11 @@ absl::Status Follower::Watch(v1::Run& run) {
 
 absl::Status Follower::Tend(const v1::Run& run) {
   if (WaitForStopSignal(absl::ZeroDuration())) {
-    if (std::exchange(pausing_, true))
+    if (std::exchange(pausing_, true)) {
       return absl::AbortedError(
           "interrupted. Run this command again to go on from the last "
           "checkpoint");
+    }
     display_.Say("saving a checkpoint; press Ctrl-C again to stop without it");
   }
   // The watch shows when it has taken effect, or that the run ended first.
@@ -108,9 +110,10 @@ absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,
                                      bool whole_state) {
   ABSL_ASSIGN_OR_RETURN(std::string bytes, client.Fetch(run));
   const absl::StatusOr<Model> model = DecodeModel(bytes);
-  if (!model.ok())
+  if (!model.ok()) {
     return absl::InternalError(absl::StrFormat(
         "cannot use the checkpoint of %s: %s", run, model.status().message()));
+  }
   if (!whole_state) {
     ABSL_ASSIGN_OR_RETURN(bytes, EncodeModel(*model));
   }

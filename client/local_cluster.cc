@@ -50,10 +50,11 @@ absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
     const std::string& state) {
   std::error_code error;
   fs::create_directories(fs::path(state) / "logs", error);
-  if (error)
+  if (error) {
     return BadInput(
         "cannot keep state in %s: %s; choose another folder with --state",
         state, error.message());
+  }
 
   const std::string earlier_address = ReadAddress(state);
   auto cluster = absl::WrapUnique(new LocalCluster());

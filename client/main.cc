@@ -85,12 +85,13 @@ class CommandLine {
     CLI::App& command = Add(name, summary, run);
     command.add_option("JOB", arguments_.job, "The job's YAML file")
         ->required(run == Check);
-    if (run != Check)
+    if (run != Check) {
       command
           .add_option("--resume-from", arguments_.resume_from,
                       "Go on from a file that `fetch --checkpoint` wrote; JOB "
                       "is then optional")
           ->type_name("FILE");
+    }
     AddOverrides(command, "Change a key of the job");
     AddJson(command);
     return command;

@@ -76,9 +76,10 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
                         first->Find(predictor.encoder().FeatureColumns()));
   std::vector<AddedColumn> added =
       predictor.Columns(arguments.column, arguments.probabilities);
-  if (arguments.probabilities && added.size() == 1)
+  if (arguments.probabilities && added.size() == 1) {
     return BadInput(
         "--probabilities: the model predicts a number, not classes");
+  }
   for (const AddedColumn& column : added) {
     if (std::ranges::count(first->columns(), column.name) == 0) continue;
     return BadInput(
@@ -113,16 +114,18 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
       return writer->Write(batch, added);
     }));
   }
-  if (rows == 0)
+  if (rows == 0) {
     return BadInput("%s has no rows to predict",
                     absl::StrJoin(arguments.data, ", "));
+  }
   ABSL_RETURN_IF_ERROR(writer->Close());
   Note(predictor.encoder().UnseenCategories());
-  if (writer->guarded() > 0)
+  if (writer->guarded() > 0) {
     Note(
         {absl::StrFormat("put ' before %s that a spreadsheet would run as a "
                          "formula; --verbatim leaves them",
                          Counted(writer->guarded(), "value"))});
+  }
   return rows;
 }
 
@@ -171,9 +174,10 @@ absl::Status Evaluate(const Arguments& arguments) {
   }
   Note(predictor.encoder().UnseenCategories());
   const Evaluation result = predictor.Evaluate();
-  if (result.rows == 0)
+  if (result.rows == 0) {
     return BadInput("no row has a value in the label column %s",
                     Quoted(predictor.info().encoding().label().column()));
+  }
   if (arguments.json) {
     PrintJson({{"digest", predictor.info().outcome().digest()},
                {"rows", result.rows},
@@ -182,9 +186,10 @@ absl::Status Evaluate(const Arguments& arguments) {
     return absl::OkStatus();
   }
   Table table = {{"rows", Grouped(result.rows)}};
-  if (result.unlabelled_rows > 0)
+  if (result.unlabelled_rows > 0) {
     table.push_back({"skipped", Counted(result.unlabelled_rows, "row") +
                                     " without a label"});
+  }
   for (const v1::MetricValue& metric : result.metrics)
     table.push_back({metric.name(), NumberText(metric.value())});
   PrintTable(table);

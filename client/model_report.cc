@@ -79,10 +79,11 @@ Table ColumnTable(const v1::JobSpec& job, const v1::Encoding& encoding) {
       continue;
     }
     end = std::max(end, first + 1);
-    for (int i = first; i < end; ++i)
+    for (int i = first; i < end; ++i) {
       table.push_back({features[i].column(),
                        features[i].has_number() ? "number" : "category",
                        FeatureText(features[i])});
+    }
   }
   const v1::Label& label = encoding.label();
   table.push_back({label.column(), "label",
@@ -116,14 +117,16 @@ Json CategoriesJson(std::string_view column, const v1::Categories& categories) {
 void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
                  const Architecture& architecture) {
   PrintTable(ColumnTable(job, encoding));
-  if (const auto unused = UnusedColumns(encoding); !unused.empty())
+  if (const auto unused = UnusedColumns(encoding); !unused.empty()) {
     std::cout << "not used (left out by the job, or empty): "
               << QuotedList(unused) << '\n';
+  }
   Table layers = {{"layer", "output", "weights"},
                   {"input", ShapeText(architecture.input)}};
-  for (const LayerSummary& layer : architecture.layers)
+  for (const LayerSummary& layer : architecture.layers) {
     layers.push_back(
         {layer.name, ShapeText(layer.output), Grouped(layer.weights)});
+  }
   layers.push_back({"total", "", Grouped(architecture.network.weight_count())});
   std::cout << '\n';
   PrintTable(layers);

@@ -70,9 +70,10 @@ absl::Status CheckOutputPath(const std::string& path,
                              absl::Span<const std::string> inputs) {
   std::error_code ignored;
   for (const std::string& input : inputs) {
-    if (std::filesystem::equivalent(path, input, ignored))
+    if (std::filesystem::equivalent(path, input, ignored)) {
       return BadInput("writing %s would destroy an input; name another file",
                       path);
+    }
   }
   // Opening a pipe only to close it would end its reader.
   if (std::filesystem::is_fifo(path, ignored)) return absl::OkStatus();
@@ -90,9 +91,10 @@ absl::Status CheckModelPath(const std::string& path,
       absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
   for (const char* other : {".csv", ".tsv", ".parquet", ".gz", ".yaml", ".yml",
                             ".onnx", ".keras", ".h5"}) {
-    if (extension == other)
+    if (extension == other) {
       return BadInput("a model is no %s file; end the name %s in .safetensors",
                       other, path);
+    }
   }
   return absl::OkStatus();
 }

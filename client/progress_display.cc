@@ -25,10 +25,11 @@ double TotalSteps(const v1::Run& run) {
 std::string StatusText(const v1::Run& run) {
   if (run.state() == v1::RUN_STATE_PLANNING)
     return run.id() + ": reading the data";
-  if (run.state() != v1::RUN_STATE_RUNNING || !run.reason().empty())
+  if (run.state() != v1::RUN_STATE_RUNNING || !run.reason().empty()) {
     return absl::StrCat(run.id(), ": ", StateName(run.state()),
                         run.reason().empty() ? "" : ", ",
                         Printable(run.reason()));
+  }
   return absl::StrFormat("%s: training %s on %s, with %s", run.id(),
                          Counted(run.weight_count(), "weight"),
                          Counted(run.rows(), "row"),

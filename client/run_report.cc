@@ -42,9 +42,10 @@ std::string RowsText(const v1::Run& run) {
   std::string text =
       absl::StrFormat("%s for training, %s for validation", Grouped(run.rows()),
                       Grouped(run.validation_rows()));
-  if (run.unlabelled_rows() > 0)
+  if (run.unlabelled_rows() > 0) {
     absl::StrAppend(&text, ", ", Grouped(run.unlabelled_rows()),
                     " skipped for lack of a label");
+  }
   return text;
 }
 
@@ -57,9 +58,10 @@ Table Summary(const v1::Run& run) {
     table.push_back({"rows", RowsText(run)});
     table.push_back({"epochs", EpochsText(run)});
   }
-  if (run.rows_per_second() > 0)
+  if (run.rows_per_second() > 0) {
     table.push_back(
         {"speed", Grouped(std::llround(run.rows_per_second())) + " rows/s"});
+  }
   for (const v1::MetricValue& metric : run.metrics())
     table.push_back({metric.name(), NumberText(metric.value())});
   if (run.has_outcome()) table.push_back({"digest", run.outcome().digest()});
@@ -164,9 +166,10 @@ void PrintRunInFull(const v1::Run& run) {
                          Grouped(checkpoint.state().outcome().steps()),
                          Counted(checkpoint.bytes(), "byte"))});
   }
-  for (const v1::Incident& incident : run.incidents())
+  for (const v1::Incident& incident : run.incidents()) {
     table.push_back({"incident", absl::StrCat(TimeText(incident.unix_seconds()),
                                               "  ", incident.text())});
+  }
   PrintTable(table);
   if (!run.history().empty()) PrintHistory(run);
 }

@@ -18,9 +18,10 @@ absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
   const std::string& path = arguments.resume_from;
   ABSL_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, kMaxModelBytes));
   absl::StatusOr<Checkpoint> checkpoint = DecodeCheckpoint(bytes);
-  if (!checkpoint.ok())
+  if (!checkpoint.ok()) {
     return BadInput("cannot resume from %s: %s", path,
                     checkpoint.status().message());
+  }
   // That was about the cluster that it comes from.
   checkpoint->job.clear_workers();
   ABSL_ASSIGN_OR_RETURN(
@@ -56,9 +57,10 @@ absl::Status AddInitialModel(Submission& submission) {
 }
 
 absl::StatusOr<Submission> FromJob(const Arguments& arguments) {
-  if (arguments.job.empty())
+  if (arguments.job.empty()) {
     return BadInput(
         "name a job's YAML file, or a checkpoint with --resume-from");
+  }
   ABSL_ASSIGN_OR_RETURN(JobFile job,
                         JobFile::Load(arguments.job, arguments.overrides));
   Submission submission = {.job = std::move(job)};

@@ -58,11 +58,12 @@ absl::StatusOr<std::vector<std::string>> PauseUnfinishedRuns(
 void TellPaused(const std::vector<std::string>& paused,
                 const std::string& except) {
   for (const std::string& id : paused) {
-    if (id != except)
+    if (id != except) {
       std::cerr << absl::StrFormat(
           "%s is unfinished and now paused; `lockstep resume %s` goes on with "
           "it\n",
           id, id);
+    }
   }
 }
 

@@ -99,9 +99,10 @@ void Core::Recruit(absl::Span<const int> shares) {
 }
 
 Effects Core::Tick(absl::Time now) {
-  if (context_.now != absl::Time())
+  if (context_.now != absl::Time()) {
     context_.uptime +=
         std::clamp(now - context_.now, absl::ZeroDuration(), absl::Seconds(1));
+  }
   context_.now = now;
   Effects effects;
   const absl::Duration limit = context_.options.silence_limit;

@@ -127,9 +127,10 @@ absl::Status Daemon::Journal(absl::Span<const v1::JournalRecord> records) {
   for (const v1::JournalRecord& record : records) {
     LogRecord(record);
     if (record.has_submitted()) FaultPoint("submit-recorded");
-    if (record.has_saved())
+    if (record.has_saved()) {
       FaultPoint("checkpoint-recorded",
                  record.saved().state().outcome().steps());
+    }
     if (record.has_epoch())
       FaultPoint("epoch-recorded", record.epoch().epoch());
   }

@@ -82,9 +82,10 @@ void Execution::Handle(Worker& from, v1::WorkerMessage message,
   } else if (message.has_checkpoint()) {
     const absl::Status received =
         checkpointer_.Receive(message.checkpoint(), effects);
-    if (!received.ok())
+    if (!received.ok()) {
       Setback(absl::StrCat(received.message(), " from worker ", from.name),
               effects);
+    }
   } else if (phase_ != Phase::kTraining) {
     return;
   } else if (message.has_part()) {

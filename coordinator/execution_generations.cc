@@ -167,9 +167,10 @@ void Execution::StartPlanning(Effects& effects) {
   phase_ = Phase::kPlanning;
   v1::CoordinatorMessage order;
   *order.mutable_plan()->mutable_job() = run_.job;
-  if (run_.submitted.request().has_model())
+  if (run_.submitted.request().has_model()) {
     *order.mutable_plan()->mutable_encoding() =
         run_.submitted.request().model().encoding();
+  }
   Send(members_, std::move(order), effects);
 }
 

@@ -14,9 +14,10 @@ template <typename T, typename Bytes>
 void AddUp(std::map<int, v1::SumChunk>& parts, const Bytes& bytes_of) {
   std::vector<SubtreeSum<T>> sums;
   sums.reserve(parts.size());
-  for (auto& [first, part] : parts)
+  for (auto& [first, part] : parts) {
     sums.push_back({{first, part.lane_count()},
                     reinterpret_cast<T*>(bytes_of(part)->data())});
+  }
   CHECK_EQ(AddSiblings(absl::MakeSpan(sums),
                        bytes_of(parts.begin()->second)->size() / sizeof(T)),
            1);

@@ -100,9 +100,10 @@ absl::StatusOr<Effects> ResumeRun(const StoredRun& run, const v1::JobSpec& job,
   const v1::Checkpoint* const checkpoint = run.LatestCheckpoint();
   const v1::Outcome& reached = checkpoint ? checkpoint->state().outcome()
                                           : v1::Outcome::default_instance();
-  if (run.plan)
+  if (run.plan) {
     ABSL_RETURN_IF_ERROR(
         CheckEpochs(job, *run.plan, reached.steps(), std::ssize(run.history)));
+  }
   if (live && job.epochs() < run.job.epochs()) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "pause %s before lowering its epochs", RunName(run.id)));
@@ -114,9 +115,10 @@ absl::StatusOr<Effects> ResumeRun(const StoredRun& run, const v1::JobSpec& job,
 }
 
 absl::StatusOr<Effects> DeleteRun(const StoredRun& run, bool live) {
-  if (live || run.active())
+  if (live || run.active()) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "%s has not stopped; cancel it first", RunName(run.id)));
+  }
   Effects effects;
   effects.Record(run.id).set_deleted(run.submitted.request().request_id());
   effects.removals = run.Files();

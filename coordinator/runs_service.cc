@@ -38,9 +38,10 @@ class RunsService final : public v1::Runs::Service {
       bytes += piece.data();
       if (std::ssize(bytes) > request.file_bytes()) break;
     }
-    if (context->IsCancelled() || std::ssize(bytes) != request.file_bytes())
+    if (context->IsCancelled() || std::ssize(bytes) != request.file_bytes()) {
       return {grpc::INVALID_ARGUMENT,
               "the file is not as long as file_bytes says"};
+    }
     const absl::StatusOr<v1::Checkpoint> start = StoreStartFile(daemon_, bytes);
     if (!start.ok()) return ToGrpc(start.status());
     const absl::Status recorded = Record(request, &*start, *reply);

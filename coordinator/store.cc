@@ -73,9 +73,10 @@ Store::~Store() {
 absl::Status Store::Lock() {
   std::error_code error;
   fs::create_directories(folder_ / "checkpoints", error);
-  if (!error)
+  if (!error) {
     lock_ =
         open((folder_ / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  }
   if (lock_ >= 0 && flock(lock_, LOCK_EX | LOCK_NB) == 0)
     return absl::OkStatus();
   if (!error && errno == EWOULDBLOCK) {
@@ -109,10 +110,11 @@ absl::Status Store::OpenJournal() {
 absl::Status Store::CheckFormat() {
   std::string text;
   const rocksdb::Status read = journal_->Get({}, kFormatKey, &text);
-  if (read.IsNotFound())
+  if (read.IsNotFound()) {
     return JournalError(
         folder_,
         journal_->Put(Synced(), kFormatKey, absl::StrCat(kStateFormatVersion)));
+  }
   ABSL_RETURN_IF_ERROR(JournalError(folder_, read));
   int version = 0;
   if (absl::SimpleAtoi(text, &version) && version <= kStateFormatVersion)
@@ -165,11 +167,12 @@ absl::Status Store::Append(absl::Span<const v1::JournalRecord> records) {
   // fails, replay comes to the same result from the records that remain.
   uint64_t sequence = next_sequence_ - records.size();
   for (const v1::JournalRecord& record : records) {
-    if (record.has_deleted())
+    if (record.has_deleted()) {
       journal_
           ->DeleteRange({}, RecordKey(record.run(), 0),
                         RecordKey(record.run(), sequence))
           .PermitUncheckedError();
+    }
     ++sequence;
   }
   return absl::OkStatus();
@@ -209,9 +212,10 @@ absl::StatusOr<fs::path> Store::Snapshot(
                   "cannot fill %s: %s", copy.string(), error.message()))
             : absl::OkStatus();
   rocksdb::Checkpoint* created = nullptr;
-  if (status.ok())
+  if (status.ok()) {
     status = JournalError(
         folder_, rocksdb::Checkpoint::Create(journal_.get(), &created));
+  }
   const std::unique_ptr<rocksdb::Checkpoint> maker(created);
   if (status.ok())
     status = JournalError(folder_, maker->CreateCheckpoint(copy / "journal"));

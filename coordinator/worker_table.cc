@@ -25,13 +25,15 @@ absl::Status CheckHello(const v1::Hello& hello) {
 std::string WhyStuck(const v1::Heartbeat& heartbeat,
                      const CoreOptions& options) {
   const double limit = absl::ToDoubleSeconds(options.stall_limit);
-  if (heartbeat.blocked_seconds() > limit)
+  if (heartbeat.blocked_seconds() > limit) {
     return absl::StrFormat(
         "answers, but has made no progress and used no CPU for %.0f s",
         heartbeat.blocked_seconds());
-  if (heartbeat.busy_seconds() > 60 * limit)
+  }
+  if (heartbeat.busy_seconds() > 60 * limit) {
     return absl::StrFormat("answers, but has made no progress for %.0f s",
                            heartbeat.busy_seconds());
+  }
   return "";
 }
 

@@ -171,10 +171,11 @@ absl::Status Core::Load() {
   } else {
     rows_.clear();
     auto rows = host_.Load(order_.job(), order_.plan(), held);
-    if (!rows.ok())
+    if (!rows.ok()) {
       return absl::Status(
           rows.status().code(),
           absl::StrCat("worker ", name_, ": ", rows.status().message()));
+    }
     rows_ = *std::move(rows);
   }
   loaded_ = held;

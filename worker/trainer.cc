@@ -26,9 +26,10 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
                             : std::vector<float>();
   const std::vector<float>& weights =
       state.weights.empty() ? initial : state.weights;
-  if (std::ssize(weights) != architecture.network.weight_count())
+  if (std::ssize(weights) != architecture.network.weight_count()) {
     return absl::InvalidArgumentError(
         "the weights to start from do not fit the job's layers");
+  }
   auto trainer =
       absl::WrapUnique(new Trainer(job, plan, held, std::move(rows), state));
   ABSL_ASSIGN_OR_RETURN(
@@ -105,9 +106,10 @@ absl::Status Trainer::ComputeStep() {
 
 absl::Status Trainer::TallyBatch(const LaneLayout& layout) {
   ABSL_ASSIGN_OR_RETURN(const Scores scores, replica_->Finish());
-  for (int lane = held_.first; lane < held_.end(); ++lane)
+  for (int lane = held_.first; lane < held_.end(); ++lane) {
     metrics_.Add(scores, layout.Start(lane), layout.Start(lane + 1),
                  LaneTally(lane));
+  }
   return absl::OkStatus();
 }
 
@@ -171,9 +173,10 @@ absl::Status Trainer::EndEpoch() {
   report.set_rows(static_cast<int64_t>(Metrics::Rows(epoch)));
   report.set_seconds(progress_.epoch_seconds());
   AppendMetrics(job_, metrics_.Read(epoch), "", *report.mutable_metrics());
-  if (plan_.validation_rows() > 0)
+  if (plan_.validation_rows() > 0) {
     AppendMetrics(job_, metrics_.Read(tally(0)), "val_",
                   *report.mutable_metrics());
+  }
   mean_loss_ = Metrics::MeanLoss(epoch);
   std::ranges::fill(epoch, 0);
   progress_.clear_epoch_seconds();

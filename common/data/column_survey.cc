@@ -159,9 +159,10 @@ absl::StatusOr<Survey> SurveyColumns(const DataSet& data,
     }
     return CheckDataSize(survey.labelled_rows, features);
   }));
-  if (survey.labelled_rows == 0)
+  if (survey.labelled_rows == 0) {
     return BadInput("data.train: no row has a value in the label column %s",
                     Quoted(spec.label(0)));
+  }
 
   for (int i = 0; i < features; ++i) {
     if (evidence[i].empty()) {

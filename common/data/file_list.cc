@@ -81,14 +81,16 @@ void AddFolder(const fs::path& folder, std::vector<std::string>& files) {
 absl::StatusOr<std::vector<std::string>> Expand(const std::string& path) try {
   if (path.empty())
     return BadInput("a path is empty; name a file, a folder or a glob");
-  if (absl::StrContains(path, "://"))
+  if (absl::StrContains(path, "://")) {
     return BadInput("%s is a URL; give the path of a local or mounted copy",
                     Quoted(path));
+  }
   const std::vector<std::string> matches =
       fs::exists(path) ? std::vector{path} : Glob(path);
-  if (matches.empty())
+  if (matches.empty()) {
     return BadInput("there is no file %s; %s", Printable(path),
                     WhatIsThere(path));
+  }
   std::vector<std::string> files;
   for (const std::string& match : matches) {
     if (fs::is_directory(match)) {
@@ -101,11 +103,12 @@ absl::StatusOr<std::vector<std::string>> Expand(const std::string& path) try {
           match);
     }
   }
-  if (files.empty())
+  if (files.empty()) {
     return BadInput(
         "%s holds no CSV or Parquet file; if their names end otherwise, use a "
         "glob such as *.txt",
         path);
+  }
   std::ranges::sort(files);
   return files;
 } catch (const fs::filesystem_error& error) {

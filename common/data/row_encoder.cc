@@ -126,9 +126,10 @@ absl::StatusOr<std::vector<float>> RowEncoder::EncodeLabels(
   for (int64_t row = 0; row < std::ssize(cells); ++row) {
     const Cell& cell = cells[row];
     if (!label.has_classes()) {
-      if (cell.IsNumber() || cell.IsWord())
+      if (cell.IsNumber() || cell.IsWord()) {
         ABSL_RETURN_IF_ERROR(
             Scale(cell, label.number(), batch, row, column, targets[row]));
+      }
     } else if (const auto found = classes_.find(CategoryKey(cell.text));
                found != classes_.end()) {
       targets[row] = static_cast<float>(found->second);

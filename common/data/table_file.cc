@@ -15,11 +15,12 @@ absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
     const std::string& path, const v1::CsvOptions& csv) {
   std::string magic(4, '\0');
   std::ifstream(path, std::ios::binary).read(magic.data(), magic.size());
-  if (magic == "PK\3\4")
+  if (magic == "PK\3\4") {
     return BadInput(
         "%s is a zip archive or an Excel workbook; unpack it, or save it as "
         "CSV",
         path);
+  }
   if ((magic.starts_with("\x1F\x8B") &&
        !absl::EndsWithIgnoreCase(path, ".gz")) ||
       magic == "\xFD\x37zX") {

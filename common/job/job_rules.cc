@@ -34,18 +34,21 @@ absl::Status CheckColumnLists(const v1::DataSpec& data) {
   const std::set<std::string_view> ignored(data.ignore().begin(),
                                            data.ignore().end());
   const std::string& label = data.label(0);
-  if (ignored.contains(label))
+  if (ignored.contains(label)) {
     return BadInput("data.ignore: %s is the label; remove it from this list",
                     Quoted(label));
+  }
   std::set<std::string_view> seen;
   for (const std::string& column : data.features()) {
-    if (column == label)
+    if (column == label) {
       return BadInput(
           "data.features: %s is the label; remove it from this list",
           Quoted(column));
-    if (ignored.contains(column))
+    }
+    if (ignored.contains(column)) {
       return BadInput("data.features: %s is also under data.ignore; keep one",
                       Quoted(column));
+    }
     if (!seen.insert(column).second)
       return BadInput("data.features: %s is listed twice", Quoted(column));
   }

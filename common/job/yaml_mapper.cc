@@ -257,9 +257,10 @@ absl::Status YamlMapper::FillMessage(const YAML::Node& node,
     return BadInput("%s: takes no options", path);
   if (!node.IsMap() || (IsChoice(type) && node.size() > 1)) {
     const std::string names = absl::StrJoin(KeyNames(type), ", ");
-    if (!IsChoice(type))
+    if (!IsChoice(type)) {
       return BadInput("%s: must be a map such as {%s: ...}; its keys are %s",
                       path, type.field(0)->name(), names);
+    }
     return BadInput(
         "%s: must be one name, with its options in braces or indented further "
         "below it; the names are %s",
@@ -290,9 +291,10 @@ absl::Status YamlMapper::FillField(const YAML::Node& node,
       (overriding_ || !is_section))
     return absl::OkStatus();
   if (!field->is_repeated()) return FillValue(node, path, field, message);
-  if (!node.IsSequence())
+  if (!node.IsSequence()) {
     return FillValue(node, field->message_type() ? path + "[0]" : path, field,
                      message);
+  }
   for (size_t i = 0; i < node.size(); ++i) {
     const std::string item = absl::StrCat(path, "[", i, "]");
     Remember(item, node[i]);
@@ -344,16 +346,18 @@ absl::Status YamlMapper::FillValue(const YAML::Node& node,
                    ParseEnum(*field->enum_type(), text, path));
     case Field::CPPTYPE_DOUBLE: {
       double value = 0;
-      if (!absl::SimpleAtod(text, &value))
+      if (!absl::SimpleAtod(text, &value)) {
         return BadInput("%s: must be a number such as 0.25, but is %s", path,
                         Quoted(text));
+      }
       return store(&Access::SetDouble, &Access::AddDouble, value);
     }
     case Field::CPPTYPE_BOOL: {
       bool value = false;
-      if (!YAML::convert<bool>::decode(node, value))
+      if (!YAML::convert<bool>::decode(node, value)) {
         return BadInput("%s: must be true or false, but is %s", path,
                         Quoted(text));
+      }
       return store(&Access::SetBool, &Access::AddBool, value);
     }
     default:

@@ -109,9 +109,10 @@ LayerOr NewLayer(const v1::Layer& spec, int index, const Shape& input,
 absl::Status AddLayer(const v1::Layer& spec, int index, const std::string& name,
                       const v1::Activation& activation, Network& network) {
   if (spec.has_flatten()) return network.Reshape({-1});
-  if (spec.has_reshape())
+  if (spec.has_reshape()) {
     return network.Reshape({spec.reshape().target_shape().begin(),
                             spec.reshape().target_shape().end()});
+  }
   ABSL_ASSIGN_OR_RETURN(
       auto layer,
       NewLayer(spec, index, network.output_shape(), Pointwise(activation)));
@@ -126,10 +127,11 @@ absl::Status CheckOutputs(const v1::JobSpec& job, const Network& network,
   const v1::Loss& loss = job.loss();
   const int64_t outputs = network.output_width();
   const int layer = LastSizedLayer(job);
-  if (network.weight_count() == 0)
+  if (network.weight_count() == 0) {
     return BadInput(
         "model: has no weights to train; add a layer such as dense: {units: "
         "1}");
+  }
   if (network.output_shape().back() != outputs) {
     return BadInput(
         "model[%d]: the model ends in the shape %s, but a row has one label; "
@@ -148,9 +150,10 @@ absl::Status CheckOutputs(const v1::JobSpec& job, const Network& network,
         "{units: 1}, or use cross_entropy for classes",
         layer, outputs, CaseName(loss));
   }
-  if (last.has_softmax() && outputs == 1)
+  if (last.has_softmax() && outputs == 1) {
     return BadInput(
         "model[%d]: a softmax over 1 output is always 1; use sigmoid", layer);
+  }
   const v1::CrossEntropy& entropy = loss.has_cross_entropy()
                                         ? loss.cross_entropy()
                                         : loss.binary_cross_entropy();

@@ -45,9 +45,10 @@ v1::StateSummary Summarize(const StateView& state) {
   outcome.set_delivered_epoch(progress.kept_epoch() == 0 && ends_epoch
                                   ? history.size()
                                   : progress.kept_epoch());
-  if (outcome.delivered_epoch() > 0)
+  if (outcome.delivered_epoch() > 0) {
     *outcome.mutable_metrics() =
         history[outcome.delivered_epoch() - 1].metrics();
+  }
 
   std::string parts = absl::StrFormat(
       "%s %s %s %d %d %d %v", weights, WeightDigest(state.slots),

@@ -39,11 +39,12 @@ absl::StatusOr<bool> CheckListedClasses(
   std::set<std::string_view> keys;
   bool all_words = true;
   for (const std::string& name : data.classes()) {
-    if (syntax.Parse(name).text.empty())
+    if (syntax.Parse(name).text.empty()) {
       return BadInput(
           "data.classes: %s is read as a gap; list it under "
           "data.csv.not_missing too",
           Quoted(name));
+    }
     if (!keys.insert(CategoryKey(name)).second)
       return BadInput("data.classes: %s is listed twice", Quoted(name));
     all_words &= !syntax.Parse(name).IsNumber();
@@ -98,10 +99,11 @@ absl::Status OrderClasses(const v1::JobSpec& job,
         LastSizedLayer(job), outputs, column, count, QuotedList(labels), count);
   }
   for (int i = 0; i < job.metrics_size(); ++i) {
-    if (job.metrics(i).has_auc() && count != 2)
+    if (job.metrics(i).has_auc() && count != 2) {
       return BadInput(
           "metrics[%d]: auc needs 2 classes, but there are %d; use accuracy", i,
           count);
+    }
   }
   label.mutable_classes()->mutable_values()->Assign(labels.begin(),
                                                     labels.end());

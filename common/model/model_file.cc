@@ -92,9 +92,10 @@ absl::StatusOr<Safetensors> ModelContents(
                    {"format_version", absl::StrCat(kModelFormatVersion)},
                    {"digest", info.outcome().digest()}}};
   ABSL_RETURN_IF_ERROR(PutJson(info, "model", file));
-  for (const Parameter& parameter : parameters)
+  for (const Parameter& parameter : parameters) {
     file.Add(parameter.name, parameter.shape,
              weights.subspan(parameter.offset, ElementCount(parameter.shape)));
+  }
   return file;
 }
 
@@ -142,9 +143,10 @@ absl::StatusOr<Model> LoadModel(const std::string& path) {
   ABSL_ASSIGN_OR_RETURN(const std::string bytes,
                         ReadFile(path, kMaxModelBytes));
   absl::StatusOr<Model> model = DecodeModel(bytes);
-  if (!model.ok())
+  if (!model.ok()) {
     return BadInput("cannot use %s as a model: %s", path,
                     model.status().message());
+  }
   return model;
 }
 

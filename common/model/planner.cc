@@ -63,9 +63,10 @@ absl::Status TryEncoding(const DataSet& data, const v1::Encoding& encoding,
 
 absl::Status CountSplit(const v1::JobSpec& job, v1::Plan& plan) {
   const int64_t rows = plan.train().labelled_rows();
-  if (rows == 0)
+  if (rows == 0) {
     return BadInput("data.train: no row has a value in the label column %s",
                     Quoted(job.data().label(0)));
+  }
   plan.set_validation_rows(ValidationSplit(job, rows).validation_rows());
   plan.set_train_rows(rows - plan.validation_rows());
   if (job.data().validation_split() == 0 ||
@@ -94,9 +95,10 @@ absl::Status FitEncoding(const v1::JobSpec& job, const DataSet& train,
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, EncodedWidth(plan.encoding())));
   v1::Label& label = *plan.mutable_encoding()->mutable_label();
-  if (IsClassifier(job))
+  if (IsClassifier(job)) {
     return OrderClasses(job, survey.labels, architecture.network.output_width(),
                         label);
+  }
   if (spec.has_standardize_label() ? spec.standardize_label()
                                    : architecture.ends_linear)
     return absl::OkStatus();
@@ -188,10 +190,11 @@ absl::StatusOr<std::vector<std::string>> LocateFiles(
         "that it began with",
         unclaimed.begin()->second, lost ? "changed" : "been added");
   }
-  if (lost)
+  if (lost) {
     return BadInput(
         "%s is gone, and a run can go on only with the data that it began with",
         lost->path());
+  }
   return located;
 }
 

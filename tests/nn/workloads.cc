@@ -34,9 +34,10 @@ Network Digits(bool pooled, int units) {
   Network network({28, 28, 1});
   Add(network,
       NewConv2d(network.output_shape(), {32, {.size = {3, 3}}, kRelu}));
-  if (pooled)
+  if (pooled) {
     Add(network,
         NewPooling2d(network.output_shape(), Pooling::kMax, {{2, 2}, {2, 2}}));
+  }
   CHECK(network.Reshape({-1}).ok());
   AddDense(network, units, kRelu);
   AddDense(network, 10);

@@ -27,9 +27,10 @@ SimulatedCluster::SimulatedCluster(Timeline& timeline, int workers)
   timeline_.Every(absl::Milliseconds(250), [this] {
     Tell([&](Core& core) { return core.Tick(timeline_.now()); });
   });
-  for (Worker& worker : workers_)
+  for (Worker& worker : workers_) {
     timeline_.Every(absl::Milliseconds(400) + timeline_.UpTo(100),
                     [&] { Pulse(worker); });
+  }
 }
 
 void SimulatedCluster::StartCoordinator() {
@@ -112,9 +113,10 @@ void SimulatedCluster::Transmit(Worker& worker, absl::Time& last,
   last = std::max(last, timeline_.now() + timeline_.UpTo(15));
   timeline_.At(timeline_.OneIn(odds.late) ? last + timeline_.UpTo(3000) : last,
                deliver);
-  if (timeline_.OneIn(odds.repeated))
+  if (timeline_.OneIn(odds.repeated)) {
     timeline_.At(last + timeline_.UpTo(timeline_.OneIn(2) ? 20 : 3000),
                  deliver);
+  }
 }
 
 void SimulatedCluster::Send(const Effects::Envelope& envelope) {

@@ -73,9 +73,10 @@ class Simulation {
   };
 
   void Check(const v1::JournalRecord& record) {
-    if (std::getenv("LOCKSTEP_SEED"))
+    if (std::getenv("LOCKSTEP_SEED")) {
       std::cout << timeline.now() - start_ << " "
                 << record.ShortDebugString().substr(0, 250) << "\n";
+    }
     if (record.has_incident()) incidents.push_back(record.incident().text());
     if (!record.has_epoch() && !record.has_saved()) return;
     const TinyJob& job = *orders_[std::stoi(cluster.core()
@@ -115,9 +116,10 @@ class Simulation {
         return SubmitRun(live.runs(), order.request, nullptr, live.context());
       });
       // The reply may be lost.
-      if (submitted.ok() && !timeline.OneIn(3))
+      if (submitted.ok() && !timeline.OneIn(3)) {
         order.acknowledged =
             core.runs().FindRequest(order.request.request_id());
+      }
       return false;
     }
     EXPECT_EQ(core.runs().FindRequest(order.request.request_id()),
@@ -195,9 +197,10 @@ void Strike(Simulation& simulation) {
     case 6:
       return cluster.StopWorker(worker);
     case 7:
-      if (!cluster.files.empty())
+      if (!cluster.files.empty()) {
         std::next(cluster.files.begin(), timeline.Below(cluster.files.size()))
             ->second.resize(99);
+      }
       return;
     default:
       return cluster.CrashWorker(worker, time);
@@ -228,9 +231,10 @@ void Storm(uint64_t seed, std::vector<std::string>& incidents) {
     simulation.Want(job, spec,
                     timeline.OneIn(3) ? 1 + timeline.Below(2) : spec.epochs());
   }
-  for (int strikes = timeline.Below(14); strikes > 0; --strikes)
+  for (int strikes = timeline.Below(14); strikes > 0; --strikes) {
     timeline.After(timeline.UpTo(absl::ToInt64Milliseconds(kStorm) / 2),
                    [&] { Strike(simulation); });
+  }
   simulation.RunToTheEnd();
   incidents.insert(incidents.end(), simulation.incidents.begin(),
                    simulation.incidents.end());
