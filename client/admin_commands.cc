@@ -63,12 +63,13 @@ absl::Status Watch(const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
   ABSL_ASSIGN_OR_RETURN(const v1::Run run,
                         connection.client.Inspect(arguments.run));
-  if (connection.cluster && !HasEnded(run.state())) {
-    return absl::AbortedError(absl::StrFormat(
-        "nothing is training %s; `lockstep resume %s` goes on with it",
-        run.id(), run.id()));
-  }
-  return Follower(connection.client).Finish(run, "", arguments.json);
+  absl::Status untended = absl::AbortedError(absl::StrFormat(
+      "nothing is training %s; `lockstep resume %s` goes on with it", run.id(),
+      run.id()));
+  if (connection.cluster && !HasEnded(run.state())) return untended;
+  Follower follower(connection.client);
+  if (connection.to_another_command) follower.GiveUpWith(untended);
+  return follower.Finish(run, "", arguments.json);
 }
 
 absl::Status Pause(const Arguments& arguments) {
@@ -83,9 +84,9 @@ absl::Status Fetch(const Arguments& arguments) {
   ABSL_RETURN_IF_ERROR(CheckModelPath(arguments.output));
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
   ABSL_ASSIGN_OR_RETURN(v1::Run run, connection.client.Inspect(arguments.run));
-  ABSL_ASSIGN_OR_RETURN(const v1::Outcome outcome,
-                        SaveFile(connection.client, run.id(), arguments.output,
-                                 arguments.checkpoint));
+  ABSL_ASSIGN_OR_RETURN(
+      const v1::Outcome outcome,
+      SaveFile(connection.client, run, arguments.output, arguments.checkpoint));
   if (Position(outcome) < Position(run.outcome()))
     std::cerr << "the newest checkpoint is damaged, so this is an older one\n";
   // Describe the file, however far the run has got since.

@@ -58,7 +58,8 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   if (address.empty() ||
       !absl::StrContains(cluster.status().message(), "another coordinator"))
     return cluster.status();
-  return Connection{nullptr, CoordinatorClient(address)};
+  return Connection{nullptr, CoordinatorClient(address),
+                    IsPrivateAddress(address)};
 }
 
 }  // namespace lockstep::client

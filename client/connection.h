@@ -13,6 +13,8 @@ struct Connection {
   // Set if a coordinator had to be started to read a state folder.
   std::unique_ptr<LocalCluster> cluster;
   CoordinatorClient client;
+  // Whether the coordinator is that of a `lockstep train`, and ends with it.
+  bool to_another_command = false;
 };
 
 // To --coordinator, or else $LOCKSTEP_COORDINATOR.

@@ -127,11 +127,12 @@ absl::StatusOr<v1::Run> CoordinatorClient::Cancel(
   return Call<v1::Run>(&Stub::Cancel, Naming(run), timeout);
 }
 
-absl::StatusOr<std::string> CoordinatorClient::Fetch(
-    const std::string& run) const {
+absl::StatusOr<std::string> CoordinatorClient::Fetch(const v1::Run& run) const {
+  v1::RunRequest request = Naming(run.id());
+  request.set_unique_id(run.unique_id());
   std::string bytes;
   ABSL_RETURN_IF_ERROR(
-      Download(&Stub::Fetch, Naming(run), [&](const v1::FileChunk& chunk) {
+      Download(&Stub::Fetch, request, [&](const v1::FileChunk& chunk) {
         bytes += chunk.data();
         return absl::OkStatus();
       }));

@@ -37,7 +37,7 @@ class CoordinatorClient {
   absl::StatusOr<v1::Run> Cancel(const std::string& run,
                                  absl::Duration timeout) const;
 
-  absl::StatusOr<std::string> Fetch(const std::string& run) const;
+  absl::StatusOr<std::string> Fetch(const v1::Run& run) const;
   absl::Status Backup(
       absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const;
 

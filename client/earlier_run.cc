@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "common/data/file_list.h"
 #include "common/job/job_rules.h"
 #include "common/job/run_state.h"
 #include "common/model/planner.h"
@@ -15,9 +16,12 @@
 namespace lockstep::client {
 namespace {
 
-absl::Status CheckData(const v1::DataSpec& data, const v1::Run& run) {
-  ABSL_RETURN_IF_ERROR(LocateFiles(data.train(), run.train_files()).status());
-  return LocateFiles(data.validation(), run.validation_files()).status();
+// Whether the job, started afresh, would read the files in the run's order.
+bool HasSameOrder(const google::protobuf::RepeatedPtrField<std::string>& paths,
+                  const v1::DataFiles& planned) {
+  return planned.files_size() < 2 ||
+         LocateFiles(paths, planned) ==
+             ListDataFiles(std::vector(paths.begin(), paths.end()));
 }
 
 // Why `run` does not do, or nothing if it does.
@@ -29,19 +33,28 @@ absl::StatusOr<std::string> Objection(const v1::Run& run,
       Digest(submission.file) != run.start_checksum())
     return "it started from another file";
   if (run.state() == v1::RUN_STATE_CANCELLED) return "it was cancelled";
-  if (job.epochs() < run.target_epochs()) return "it has more epochs";
-  if (!run.has_outcome()) return "it saved no checkpoint";
+  const bool stopped_in_time =
+      run.outcome().stopped_early() && run.outcome().epochs() <= job.epochs();
+  if (job.epochs() < run.target_epochs() && !stopped_in_time)
+    return "it has more epochs";
+  if (!run.has_train_files())
+    return run.state() == v1::RUN_STATE_FAILED ? "it failed before training"
+                                               : "";
 
   const absl::Status same_data = CheckData(job.data(), run);
-  if (same_data.ok()) return "";
+  if (same_data.ok()) {
+    const bool in_order =
+        HasSameOrder(job.data().train(), run.train_files()) &&
+        HasSameOrder(job.data().validation(), run.validation_files());
+    return in_order ? "" : "the files are in another order";
+  }
   const bool same_paths =
       std::ranges::equal(job.data().train(), run.job().data().train()) &&
       std::ranges::equal(job.data().validation(),
                          run.job().data().validation());
   const bool finished =
       run.state() == v1::RUN_STATE_SUCCEEDED && IsFinal(run.outcome(), job);
-  if (!same_paths || finished || run.state() == v1::RUN_STATE_FAILED)
-    return "the data differs";
+  if (!same_paths || finished || !run.has_outcome()) return "the data differs";
   return BadInput(
       "cannot go on with %s: %s\nPut the data back, or start a new run with "
       "--fresh",
@@ -49,6 +62,12 @@ absl::StatusOr<std::string> Objection(const v1::Run& run,
 }
 
 }  // namespace
+
+absl::Status CheckData(const v1::DataSpec& data, const v1::Run& run) {
+  if (!run.has_train_files()) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(LocateFiles(data.train(), run.train_files()).status());
+  return LocateFiles(data.validation(), run.validation_files()).status();
+}
 
 absl::StatusOr<std::optional<v1::Run>> FindEarlierRun(
     const CoordinatorClient& client, const Submission& submission) {

@@ -7,12 +7,20 @@
 #include "absl/time/clock.h"
 #include "client/run_report.h"
 #include "common/job/run_state.h"
+#include "common/model/checkpoint_file.h"
 #include "common/model/model_file.h"
 #include "common/os/files.h"
 #include "common/os/signals.h"
 
 namespace lockstep::client {
 namespace {
+
+absl::Status Replaced(const v1::Run& run) {
+  return absl::AbortedError(
+      absl::StrFormat("the coordinator's %s is now another run; was it "
+                      "restored from a backup? Submit the job again",
+                      run.id()));
+}
 
 absl::Status WhyNotSucceeded(const v1::Run& run) {
   if (run.bad_input()) return absl::InvalidArgumentError(run.reason());
@@ -36,6 +44,7 @@ absl::Status Follower::Persist(absl::FunctionRef<absl::Status()> call) {
   while (true) {
     absl::Status status = call();
     if (!absl::IsUnavailable(status)) return status;
+    ABSL_RETURN_IF_ERROR(give_up_);
     if (!std::exchange(waiting_, true))
       display_.Say("lost the coordinator; waiting for it to come back");
     if (cluster_) {
@@ -58,7 +67,7 @@ absl::Status Follower::Finish(v1::Run run, const std::string& path, bool json) {
   }
   if (!path.empty()) {
     ABSL_RETURN_IF_ERROR(Persist([&] {
-      return SaveFile(client_, run.id(), path, /*whole_state=*/false).status();
+      return SaveFile(client_, run, path, /*whole_state=*/false).status();
     }));
   }
   PrintRun(run, json, path);
@@ -71,6 +80,10 @@ absl::Status Follower::Watch(v1::Run& run) {
   bool first = true;
   const absl::Status watched =
       client_.Watch(run.id(), [&](const v1::Run* change) {
+        if (change && change->unique_id() != run.unique_id()) {
+          tended = Replaced(run);
+          return false;
+        }
         if (change) {
           if (std::exchange(waiting_, false))
             display_.Say("the coordinator is back");
@@ -105,16 +118,21 @@ absl::Status Follower::Tend(const v1::Run& run) {
 }
 
 absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,
-                                     const std::string& run,
+                                     const v1::Run& run,
                                      const std::string& path,
                                      bool whole_state) {
   ABSL_ASSIGN_OR_RETURN(std::string bytes, client.Fetch(run));
   const absl::StatusOr<Model> model = DecodeModel(bytes);
-  if (!model.ok()) {
-    return absl::InternalError(absl::StrFormat(
-        "cannot use the checkpoint of %s: %s", run, model.status().message()));
-  }
-  if (!whole_state) {
+  if (!model.ok())
+    return absl::InternalError(
+        absl::StrFormat("cannot use the checkpoint of %s: %s", run.id(),
+                        model.status().message()));
+  if (whole_state) {
+    // The run may have been given other epochs or paths since.
+    ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint, DecodeCheckpoint(bytes));
+    ABSL_ASSIGN_OR_RETURN(bytes, EncodeCheckpoint(run.job(), checkpoint.plan,
+                                                  checkpoint.state.view()));
+  } else {
     ABSL_ASSIGN_OR_RETURN(bytes, EncodeModel(*model));
   }
   const absl::Status written = WriteDurably(path, bytes);
@@ -123,7 +141,7 @@ absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,
       written.code(),
       absl::StrFormat(
           "%s. The model is safe: get it with `lockstep fetch %s -o FILE`",
-          written.message(), run));
+          written.message(), run.id()));
 }
 
 }  // namespace lockstep::client

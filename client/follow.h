@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -18,6 +19,9 @@ class Follower {
   explicit Follower(const CoordinatorClient& client,
                     LocalCluster* cluster = nullptr);
 
+  // For a coordinator that will not come back once it is gone.
+  void GiveUpWith(absl::Status error) { give_up_ = std::move(error); }
+
   // Repeats `call` for as long as it is Unavailable, and says that it waits.
   absl::Status Persist(absl::FunctionRef<absl::Status()> call);
 
@@ -32,6 +36,7 @@ class Follower {
   const CoordinatorClient& client_;
   LocalCluster* const cluster_;
   ProgressDisplay display_;
+  absl::Status give_up_;
   bool waiting_ = false;
   bool pausing_ = false;
 };
@@ -39,7 +44,7 @@ class Follower {
 // Checks the run's newest checkpoint, and writes it whole or as just its model.
 // Returns what the file holds.
 absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,
-                                     const std::string& run,
+                                     const v1::Run& run,
                                      const std::string& path, bool whole_state);
 
 }  // namespace lockstep::client

@@ -34,17 +34,20 @@ absl::Status WaitUntilStarted(const std::string& state,
 
 // What a killed command could not remove itself.
 void RemoveStaleSocket(std::string_view address) {
-  if (!absl::ConsumePrefix(&address, "unix:")) return;
-  const fs::path socket = address;
+  const fs::path socket = absl::StripPrefix(address, "unix:");
   std::error_code ignored;
-  if (!fs::is_socket(socket, ignored) ||
-      !socket.parent_path().filename().string().starts_with("lockstep-"))
-    return;
+  if (!IsPrivateAddress(address) || !fs::is_socket(socket, ignored)) return;
   fs::remove(socket, ignored);
   fs::remove(socket.parent_path(), ignored);
 }
 
 }  // namespace
+
+bool IsPrivateAddress(std::string_view address) {
+  return address.starts_with("unix:") &&
+         fs::path(address).parent_path().filename().string().starts_with(
+             "lockstep-");
+}
 
 absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
     const std::string& state) {
@@ -56,8 +59,10 @@ absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
         state, error.message());
   }
 
-  const std::string earlier_address = ReadAddress(state);
   auto cluster = absl::WrapUnique(new LocalCluster());
+  ABSL_ASSIGN_OR_RETURN(
+      cluster->turn_, FileLock::Take(fs::path(state) / "turn", /*wait=*/true));
+  const std::string earlier_address = ReadAddress(state);
   cluster->state_ = state;
   ABSL_ASSIGN_OR_RETURN(cluster->sockets_, PrivateFolder::Create());
   cluster->address_ =

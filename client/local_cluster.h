@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -13,6 +14,9 @@ namespace lockstep::client {
 
 inline constexpr char kDefaultState[] = ".lockstep";
 
+// Whether a LocalCluster made the address.
+bool IsPrivateAddress(std::string_view address);
+
 // The real daemons, on a private Unix socket, with their logs in the state
 // folder. They end with this object or, failing that, with this process. Use it
 // only from the main thread.
@@ -22,6 +26,10 @@ class LocalCluster {
       const std::string& state);
 
   ~LocalCluster();
+
+  // Until this is called, other commands on the folder wait for this cluster to
+  // end. Afterwards they use its coordinator.
+  void Stay() { turn_.reset(); }
 
   const std::string& address() const { return address_; }
 
@@ -49,6 +57,7 @@ class LocalCluster {
   Daemon NewDaemon(const std::string& program, const std::string& name,
                    std::vector<std::string> flags) const;
 
+  std::unique_ptr<FileLock> turn_;
   std::string state_;
   std::string address_;
   std::unique_ptr<PrivateFolder> sockets_;

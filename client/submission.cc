@@ -1,5 +1,6 @@
 #include "client/submission.h"
 
+#include <iostream>
 #include <random>
 #include <utility>
 
@@ -35,6 +36,11 @@ absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
         "%s is from another job; undo these changes, or start a new run from "
         "it with init_from:\n%s",
         path, differences);
+  }
+  if (job.spec().init_from() != checkpoint->job.init_from()) {
+    std::cerr << absl::StrFormat(
+        "note: init_from is not read, since %s descends from %s\n", path,
+        Printable(checkpoint->job.init_from()));
   }
   Submission submission = {
       .job = std::move(job), .file = std::move(bytes), .inputs = {path}};

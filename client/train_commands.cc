@@ -97,6 +97,7 @@ absl::Status TrainLocally(const Arguments& arguments, Submission& submission) {
       const auto cluster,
       LocalCluster::Start(arguments.state.empty() ? kDefaultState
                                                   : arguments.state));
+  cluster->Stay();
   const CoordinatorClient client(cluster->address());
   std::optional<v1::Run> earlier;
   if (!arguments.fresh) {
@@ -166,7 +167,14 @@ absl::Status Resume(const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const JobFile job,
                         JobFile::Amend(run.job(), overrides));
 
+  if (job.spec().init_from() != run.job().init_from())
+    return BadInput(
+        "--set init_from: a run cannot change what it started from; start a "
+        "new one");
+
   if (connection.cluster) {
+    ABSL_RETURN_IF_ERROR(CheckData(job.spec().data(), run));
+    connection.cluster->Stay();
     ABSL_RETURN_IF_ERROR(CheckModelPath(ModelPath(arguments, job.spec())));
     ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> paused,
                           PauseUnfinishedRuns(client));

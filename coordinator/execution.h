@@ -105,6 +105,7 @@ class Execution {
   std::vector<Member> members_;  // In the order of their lanes, once dealt.
   bool regroup_ = false;
   std::string hold_;
+  std::string unlogged_;  // Why it was held, until the journal can be told.
 
   uint64_t generation_ = 0;
   Phase phase_ = Phase::kHalting;

@@ -11,6 +11,11 @@
 namespace lockstep::coordinator {
 
 void Execution::Advance(int share, Effects& effects) {
+  if (!unlogged_.empty()) {
+    context_.Log(run_.id, "was paused: " + std::exchange(unlogged_, ""),
+                 effects);
+    return;
+  }
   if (members_.empty()) {
     read_name_.clear();
     read_bytes_ = std::string();

@@ -131,14 +131,14 @@ Effects DiscardDamaged(const StoredRun& run, const std::string& file,
   const auto damaged =
       std::ranges::find(run.checkpoints, file, &v1::Checkpoint::file);
   if (damaged != run.checkpoints.end()) {
-    context.Log(
-        run.id,
-        absl::StrFormat(
-            "the checkpoint of step %d (%s) is damaged; going back to %s",
-            damaged->state().outcome().steps(), file,
-            run.checkpoints.size() > 1 ? "the one before it" : "the start"),
-        effects);
-    effects.Drop(run.id, file);
+    context.Log(run.id,
+                absl::StrFormat("the checkpoint of step %d (%s) is damaged or "
+                                "missing; going back to %s",
+                                damaged->state().outcome().steps(), file,
+                                run.checkpoints.size() > 1 ? "the one before it"
+                                                           : "the start"),
+                effects);
+    effects.Record(run.id).set_unusable(file);
     if (run.Is(v1::RUN_STATE_SUCCEEDED) &&
         file == run.checkpoints.back().file()) {
       effects.Stop(

@@ -10,6 +10,12 @@ namespace {
 
 constexpr size_t kIncidentsKept = 100;
 
+bool Unlist(const std::string& file, StoredRun& run) {
+  return std::erase_if(run.checkpoints, [&](const v1::Checkpoint& each) {
+           return each.file() == file;
+         }) > 0;
+}
+
 // Returns whether the record follows from those before it.
 bool Change(const v1::JournalRecord& record, StoredRun& run) {
   switch (record.kind_case()) {
@@ -25,9 +31,11 @@ bool Change(const v1::JournalRecord& record, StoredRun& run) {
       run.checkpoints.push_back(record.saved());
       return true;
     case v1::JournalRecord::kDropped:
-      return std::erase_if(run.checkpoints, [&](const v1::Checkpoint& each) {
-               return each.file() == record.dropped();
-             }) > 0;
+      return Unlist(record.dropped(), run);
+    case v1::JournalRecord::kUnusable:
+      if (!Unlist(record.unusable(), run)) return false;
+      run.unusable_files.push_back(record.unusable());
+      return true;
     case v1::JournalRecord::kStopped:
       run.stopped = record.stopped();
       return true;
@@ -63,7 +71,7 @@ const v1::Checkpoint* StoredRun::LatestCheckpoint() const {
 }
 
 std::vector<std::string> StoredRun::Files() const {
-  std::vector<std::string> files;
+  std::vector<std::string> files = unusable_files;
   if (submitted.has_start()) files.push_back(submitted.start().file());
   for (const v1::Checkpoint& checkpoint : checkpoints)
     files.push_back(checkpoint.file());

@@ -23,7 +23,8 @@ struct StoredRun {
   std::optional<v1::Plan> plan;
   std::vector<v1::EpochReport> history;
   std::vector<v1::Checkpoint> checkpoints;  // From old to new.
-  std::deque<v1::Incident> incidents;       // The last hundred.
+  std::vector<std::string> unusable_files;
+  std::deque<v1::Incident> incidents;  // The last hundred.
   std::optional<v1::Stopped> stopped;
 
   bool active() const { return !stopped; }

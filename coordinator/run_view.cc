@@ -42,22 +42,21 @@ void AddLastEpochs(const std::vector<v1::EpochReport>& history, v1::Run& view) {
 v1::Run Summary(const StoredRun& run) {
   v1::Run view;
   view.set_id(RunName(run.id));
+  view.set_unique_id(run.submitted.lineage());
   view.set_name(run.job.name());
   view.set_submitted_unix_seconds(run.submitted.unix_seconds());
   view.set_target_epochs(run.job.epochs());
   if (run.plan) AddPlan(run.job, *run.plan, view);
   if (!run.history.empty()) AddLastEpochs(run.history, view);
-  if (const v1::Checkpoint* checkpoint = run.LatestCheckpoint()) {
-    const v1::Outcome& outcome = *view.mutable_outcome() =
-        checkpoint->state().outcome();
-    // Epochs after the checkpoint are on record, but would be trained again.
-    if (!run.Is(v1::RUN_STATE_FAILED)) {
-      view.set_steps(outcome.steps());
-      view.set_epochs(outcome.epochs());
-    }
-    if (run.stopped && !outcome.metrics().empty())
-      *view.mutable_metrics() = outcome.metrics();
+  if (const v1::Checkpoint* checkpoint = run.LatestCheckpoint())
+    *view.mutable_outcome() = checkpoint->state().outcome();
+  // Epochs after the checkpoint are on record, but would be trained again.
+  if (!run.Is(v1::RUN_STATE_FAILED)) {
+    view.set_steps(view.outcome().steps());
+    view.set_epochs(view.outcome().epochs());
   }
+  if (run.stopped && !view.outcome().metrics().empty())
+    *view.mutable_metrics() = view.outcome().metrics();
   if (run.stopped) {
     view.set_state(run.stopped->state());
     view.set_reason(run.stopped->reason());

@@ -126,7 +126,7 @@ class RunsService final : public v1::Runs::Service {
   grpc::Status Fetch(ServerContext* /*context*/, const v1::RunRequest* request,
                      grpc::ServerWriter<v1::FileChunk>* stream) override {
     return ToGrpc(SendCheckpoint(
-        daemon_, request->run(),
+        daemon_, *request,
         [&](const v1::FileChunk& chunk) { return Write(chunk, *stream); }));
   }
 

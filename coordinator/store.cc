@@ -1,12 +1,6 @@
 #include "coordinator/store.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -56,7 +50,10 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& folder,
                                                    Replay replay) {
   auto store = absl::WrapUnique(new Store(folder));
   ABSL_RETURN_IF_ERROR(store->Lock());
-  ABSL_RETURN_IF_ERROR(store->OpenJournal());
+  if (!store->OpenJournal().ok()) {
+    store->ReleaseReserve();
+    ABSL_RETURN_IF_ERROR(store->OpenJournal());
+  }
   ABSL_RETURN_IF_ERROR(store->CheckFormat());
   ABSL_RETURN_IF_ERROR(store->ReadRecords(replay));
   return store;
@@ -64,30 +61,38 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& folder,
 
 Store::Store(fs::path folder) : folder_(std::move(folder)) {}
 
-Store::~Store() {
-  journal_.reset();
-  if (lock_ >= 0) close(lock_);
-}
+Store::~Store() = default;
 
 // RocksDB has a lock too, but lets go of it while the journal is reopened.
 absl::Status Store::Lock() {
   std::error_code error;
   fs::create_directories(folder_ / "checkpoints", error);
-  if (!error) {
-    lock_ =
-        open((folder_ / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  }
-  if (lock_ >= 0 && flock(lock_, LOCK_EX | LOCK_NB) == 0)
-    return absl::OkStatus();
-  if (!error && errno == EWOULDBLOCK) {
+  if (error)
+    return BadInput(
+        "cannot keep state in %s: %s; choose another folder with --state",
+        folder_.string(), error.message());
+  auto lock = FileLock::Take(folder_ / "lock", /*wait=*/false);
+  if (absl::IsFailedPrecondition(lock.status())) {
     return absl::FailedPreconditionError(
         absl::StrFormat("another coordinator is using %s; stop it, or choose "
                         "another folder with --state",
                         folder_.string()));
   }
-  return BadInput(
-      "cannot keep state in %s: %s; choose another folder with --state",
-      folder_.string(), error ? error.message() : std::strerror(errno));
+  ABSL_ASSIGN_OR_RETURN(lock_, std::move(lock));
+  return absl::OkStatus();
+}
+
+// On a full disk, giving up these bytes lets the journal record a `delete`.
+void Store::KeepReserve() const {
+  constexpr int64_t kReserveBytes = 1 << 20;
+  if (std::error_code ignored; !fs::exists(folder_ / "reserve", ignored))
+    WriteDurably(folder_ / "reserve", std::string(kReserveBytes, 'x'))
+        .IgnoreError();
+}
+
+void Store::ReleaseReserve() const {
+  std::error_code ignored;
+  fs::remove(folder_ / "reserve", ignored);
 }
 
 absl::Status Store::OpenJournal() {
@@ -160,6 +165,7 @@ absl::Status Store::Append(absl::Span<const v1::JournalRecord> records) {
   if (!written.ok()) {
     // RocksDB stays read-only after most failures, until it is opened again.
     journal_.reset();
+    ReleaseReserve();
     return JournalError(folder_, written);
   }
   doubtful_keys_.clear();
@@ -173,6 +179,8 @@ absl::Status Store::Append(absl::Span<const v1::JournalRecord> records) {
                         RecordKey(record.run(), sequence))
           .PermitUncheckedError();
     }
+    // A checkpoint that was written shows that there is room again.
+    if (record.has_saved()) KeepReserve();
     ++sequence;
   }
   return absl::OkStatus();

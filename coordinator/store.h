@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "common/os/files.h"
 #include "coordinator/effects.h"
 
 namespace rocksdb {
@@ -49,12 +50,14 @@ class Store {
  private:
   explicit Store(std::filesystem::path folder);
   absl::Status Lock();
+  void KeepReserve() const;
+  void ReleaseReserve() const;
   absl::Status OpenJournal();
   absl::Status CheckFormat();
   absl::Status ReadRecords(Replay replay);
 
   const std::filesystem::path folder_;
-  int lock_ = -1;
+  std::unique_ptr<FileLock> lock_;
   std::unique_ptr<rocksdb::DB> journal_;  // Null after a failed write.
   uint64_t next_sequence_ = 0;
   int snapshots_ = 0;

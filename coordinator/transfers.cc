@@ -26,17 +26,24 @@ std::string LatestName(const Core& core, RunId id) {
 }
 
 absl::StatusOr<RunId> AwaitFreshCheckpoint(Daemon& daemon,
-                                           const std::string& name) {
+                                           const v1::RunRequest& request) {
   RunId id = 0;
   std::string before;
-  ABSL_RETURN_IF_ERROR(
-      daemon.Change([&](Core& core) -> absl::StatusOr<Effects> {
-        ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
-        id = run->id;
-        before = LatestName(core, id);
-        core.RequestCheckpoint(id);
-        return Effects();
-      }));
+  ABSL_RETURN_IF_ERROR(daemon.Change([&](Core& core)
+                                         -> absl::StatusOr<Effects> {
+    ABSL_ASSIGN_OR_RETURN(const StoredRun* run,
+                          core.runs().Find(request.run()));
+    if (request.has_unique_id() &&
+        request.unique_id() != run->submitted.lineage()) {
+      return absl::FailedPreconditionError(absl::StrFormat(
+          "%s is now another run; was the coordinator restored from a backup?",
+          RunName(run->id)));
+    }
+    id = run->id;
+    before = LatestName(core, id);
+    core.RequestCheckpoint(id);
+    return Effects();
+  }));
   daemon.WaitUntil(
       [&](const Core& core) {
         return !core.IsLive(id) || LatestName(core, id) != before;
@@ -65,9 +72,9 @@ absl::Status Discard(Daemon& daemon, const std::string& name,
 
 }  // namespace
 
-absl::Status SendCheckpoint(Daemon& daemon, const std::string& run,
+absl::Status SendCheckpoint(Daemon& daemon, const v1::RunRequest& request,
                             ChunkSink send) {
-  ABSL_ASSIGN_OR_RETURN(const RunId id, AwaitFreshCheckpoint(daemon, run));
+  ABSL_ASSIGN_OR_RETURN(const RunId id, AwaitFreshCheckpoint(daemon, request));
   const std::string name = RunName(id);
   while (true) {
     ABSL_ASSIGN_OR_RETURN(
@@ -88,8 +95,13 @@ absl::Status SendCheckpoint(Daemon& daemon, const std::string& run,
       // It may just have made way for a newer one.
       if (daemon.Inspect([&](const Core& core) {
             return LatestName(core, id);
-          }) == checkpoint.file())
-        ABSL_RETURN_IF_ERROR(Discard(daemon, name, checkpoint.file()));
+          }) != checkpoint.file())
+        continue;
+      if (!bytes.ok())
+        return absl::FailedPreconditionError(absl::StrFormat(
+            "%s is missing; put it back, or train the job afresh",
+            daemon.PathOf(checkpoint.file())));
+      ABSL_RETURN_IF_ERROR(Discard(daemon, name, checkpoint.file()));
       continue;
     }
     v1::FileChunk chunk;

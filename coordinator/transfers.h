@@ -14,8 +14,9 @@ namespace lockstep::coordinator {
 using ChunkSink = absl::FunctionRef<absl::Status(const v1::FileChunk&)>;
 
 // Sends the run's newest sound checkpoint, after having a run that is training
-// save one. Damaged ones are reported and discarded on the way.
-absl::Status SendCheckpoint(Daemon& daemon, const std::string& run,
+// save one. Damaged ones are reported and discarded on the way. A missing one
+// is an error, since someone may have moved it and mean to put it back.
+absl::Status SendCheckpoint(Daemon& daemon, const v1::RunRequest& request,
                             ChunkSink send);
 
 absl::Status SendBackup(Daemon& daemon, ChunkSink send);

@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/model/model_file.h"
+#include "google/protobuf/util/message_differencer.h"
 
 namespace lockstep::worker {
 namespace {
@@ -101,6 +102,10 @@ void Core::ReportHalted(Replies& replies) {
 
 absl::Status Core::Accept(const v1::TrainOrder& order) {
   if (order.lineage() != lineage()) Forget();
+  // New paths must be checked now, not at some later failure.
+  if (!google::protobuf::util::MessageDifferencer::Equals(order.job().data(),
+                                                          order_.job().data()))
+    rows_.clear();
   order_ = order;
   if (order.start() != v1::TrainOrder::START_OWN_STATE) {
     state_ = {};

@@ -43,19 +43,26 @@ class Mirror {
       : device_(&device),
         size_(size),
         host_(device, size, Device::Memory::kStaging),
-        remote_(device.SharesHostMemory() ? Buffer<T>() : Buffer<T>(device, size)) {}
+        remote_(device.SharesHostMemory() ? Buffer<T>()
+                                          : Buffer<T>(device, size)) {}
 
-  absl::Span<T> host() const { return {host_.data(), static_cast<size_t>(size_)}; }
-  T* on_device() const { return remote_.data() ? remote_.data() : host_.data(); }
+  absl::Span<T> host() const {
+    return {host_.data(), static_cast<size_t>(size_)};
+  }
+  T* on_device() const {
+    return remote_.data() ? remote_.data() : host_.data();
+  }
   int64_t size() const { return size_; }
 
   // Copy the first `count` elements, under the rules of Device::Upload and
   // Device::Download.
   void Upload(int64_t count) {
-    if (remote_.data()) device_->Upload(host_.data(), remote_.data(), count * sizeof(T));
+    if (remote_.data())
+      device_->Upload(host_.data(), remote_.data(), count * sizeof(T));
   }
   void Download(int64_t count) {
-    if (remote_.data()) device_->Download(remote_.data(), host_.data(), count * sizeof(T));
+    if (remote_.data())
+      device_->Download(remote_.data(), host_.data(), count * sizeof(T));
   }
 
  private:

@@ -27,8 +27,7 @@ LOCKSTEP_FORMULA void SplitExp(Real x, Real& power, Real& fraction) {
   const Real n = shifted - Splat(0x1.8p23F);
   power = FromBits(Left<23>(ToBits(shifted) + SplatBits(127)));
   // ln 2 in two parts, the first short enough for an exact product.
-  const Real r =
-      Fma(n, Splat(2.12194440e-4F), Fma(n, Splat(-0.693359375F), x));
+  const Real r = Fma(n, Splat(2.12194440e-4F), Fma(n, Splat(-0.693359375F), x));
   Real series = Fma(r, Splat(1.0F / 5040), Splat(1.0F / 720));
   series = Fma(r, series, Splat(1.0F / 120));
   series = Fma(r, series, Splat(1.0F / 24));
@@ -50,16 +49,18 @@ LOCKSTEP_FORMULA Real Exp(Real x) {
 LOCKSTEP_FORMULA Real Log(Real x) {
   // Splits x into 2^exponent * m, with m between sqrt(1/2) and sqrt(2).
   const Bits moved = ToBits(x) + SplatBits(0x3F800000 - 0x3F3504F3);
-  const Real exponent = FromBits(Right<23>(moved) | SplatBits(0x4B000000)) -
-                        Splat(0x1p23F + 127);
-  const Real m = FromBits((moved & SplatBits(0x007FFFFF)) + SplatBits(0x3F3504F3));
+  const Real exponent =
+      FromBits(Right<23>(moved) | SplatBits(0x4B000000)) - Splat(0x1p23F + 127);
+  const Real m =
+      FromBits((moved & SplatBits(0x007FFFFF)) + SplatBits(0x3F3504F3));
   // ln m = 2 atanh(s).
   const Real s = (m - Splat(1)) / (m + Splat(1));
   const Real square = s * s;
   Real series = Fma(square, Splat(2.0F / 9), Splat(2.0F / 7));
   series = Fma(square, series, Splat(2.0F / 5));
   series = Fma(square, series, Splat(2.0F / 3));
-  const Real log = Fma(exponent, Splat(0.693147181F), Fma(s * square, series, s + s));
+  const Real log =
+      Fma(exponent, Splat(0.693147181F), Fma(s * square, series, s + s));
   // Taking x apart would turn a NaN into a number.
   return Select(Splat(0) < x, log, x);
 }
@@ -166,7 +167,8 @@ LOCKSTEP_FORMULA void UpdateWeight(const UpdateRule& rule, Real gradient,
       break;
     case UpdateRule::kAdadelta: {
       first = Blend(first, gradient * gradient, rule.first_share);
-      const Real move = Sqrt(second + epsilon) * gradient / Sqrt(first + epsilon);
+      const Real move =
+          Sqrt(second + epsilon) * gradient / Sqrt(first + epsilon);
       second = Blend(second, move * move, rule.second_share);
       weight = Fma(descent, move, weight);
       break;
@@ -182,7 +184,8 @@ LOCKSTEP_FORMULA Bits Scramble(Bits x) {
 }
 
 // 32 random bits for one column of one row in the layer that `salt` names.
-LOCKSTEP_FORMULA Bits DropoutBits(uint64_t row_key, uint32_t salt, Bits column) {
+LOCKSTEP_FORMULA Bits DropoutBits(uint64_t row_key, uint32_t salt,
+                                  Bits column) {
   const Bits low = SplatBits(static_cast<uint32_t>(row_key));
   const Bits high = SplatBits(static_cast<uint32_t>(row_key >> 32) ^ salt);
   return Scramble(Scramble(column + low) ^ high);

@@ -48,7 +48,8 @@ class Random {
     do {
       for (uint64_t round = 0; round < 6; ++round) {
         const uint64_t right = index & mask;
-        index = (right << half) | ((index >> half) ^ (Bits(right * 8 + round) & mask));
+        index = (right << half) |
+                ((index >> half) ^ (Bits(right * 8 + round) & mask));
       }
     } while (index >= size);
     return index;

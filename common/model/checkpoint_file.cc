@@ -22,8 +22,8 @@ std::vector<float> Values(const Safetensors& file, std::string_view name) {
       std::ranges::find(file.tensors, name, &Safetensors::Tensor::name);
   if (tensor == file.tensors.end()) return {};
   std::vector<float> values(tensor->bytes.size() / sizeof(float));
-  std::copy_n(tensor->bytes.data(), values.size() * sizeof(float),
-              reinterpret_cast<char*>(values.data()));
+  tensor->bytes.copy(reinterpret_cast<char*>(values.data()),
+                     values.size() * sizeof(float));
   return values;
 }
 

@@ -19,7 +19,8 @@ class ActivationLayer final : public Layer {
   }
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
-    step.device.Map(step.rows * ElementCount(shape_), pass.dy, {}, pass.gate, pass.dx);
+    step.device.Map(step.rows * ElementCount(shape_), pass.dy, {}, pass.gate,
+                    pass.dx);
   }
 
  private:
@@ -51,7 +52,8 @@ class Softmax final : public Layer {
 
 }  // namespace
 
-std::unique_ptr<Layer> NewActivation(const Shape& input, Activation activation) {
+std::unique_ptr<Layer> NewActivation(const Shape& input,
+                                     Activation activation) {
   return std::make_unique<ActivationLayer>(input, activation);
 }
 

@@ -28,9 +28,12 @@ class Conv2d final : public Layer {
   Conv2d(const WindowGeometry& g, int channels, const Conv2dOptions& options)
       : options_(options), geometry_(g), channels_(channels), padded_(g) {
     padded_.input = {
-        std::max(g.input.height, (g.output.height - 1) * g.stride.height + g.window.height),
-        std::max(g.input.width, (g.output.width - 1) * g.stride.width + g.window.width)};
-    spread_ = {.input = {g.input.height + g.window.height - 1, g.input.width + g.window.width - 1},
+        std::max(g.input.height,
+                 (g.output.height - 1) * g.stride.height + g.window.height),
+        std::max(g.input.width,
+                 (g.output.width - 1) * g.stride.width + g.window.width)};
+    spread_ = {.input = {g.input.height + g.window.height - 1,
+                         g.input.width + g.window.width - 1},
                .output = g.input,
                .window = g.window};
   }
@@ -40,15 +43,18 @@ class Conv2d final : public Layer {
   }
 
   std::vector<Parameter> Parameters() const override {
-    return KernelAndBias({geometry_.window.height, geometry_.window.width, channels_, options_.filters},
+    return KernelAndBias({geometry_.window.height, geometry_.window.width,
+                          channels_, options_.filters},
                          options_.use_bias);
   }
 
   Activation OutputActivation() const override { return options_.activation; }
 
   void Reserve(Device& device, int64_t rows, bool needs_dx) override {
-    if (NeedsPadding()) padded_x_ = {device, rows * padded_.input.area() * channels_};
-    if (needs_dx) spread_dy_ = {device, rows * spread_.input.area() * options_.filters};
+    if (NeedsPadding())
+      padded_x_ = {device, rows * padded_.input.area() * channels_};
+    if (needs_dx)
+      spread_dy_ = {device, rows * spread_.input.area() * options_.filters};
   }
 
   void Forward(const StepContext& step, const float* parameters, const float* x,
@@ -62,14 +68,16 @@ class Conv2d final : public Layer {
                        .x = x,
                        .y = padded_x_.data()});
     }
-    step.device.Product({.m = step.rows * geometry_.output.area(),
-                         .n = options_.filters,
-                         .k = PatchSize(),
-                         .a = InputPatches(x),
-                         .b = Operand::RowMajor(parameters, options_.filters),
-                         .bias = options_.use_bias ? parameters + PatchSize() * options_.filters : nullptr,
-                         .activation = options_.activation,
-                         .out = y});
+    step.device.Product(
+        {.m = step.rows * geometry_.output.area(),
+         .n = options_.filters,
+         .k = PatchSize(),
+         .a = InputPatches(x),
+         .b = Operand::RowMajor(parameters, options_.filters),
+         .bias = options_.use_bias ? parameters + PatchSize() * options_.filters
+                                   : nullptr,
+         .activation = options_.activation,
+         .out = y});
   }
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
@@ -96,15 +104,18 @@ class Conv2d final : public Layer {
     const int64_t tap = int64_t{channels_} * options_.filters;
     const Operand mirrored = {
         .data = pass.parameters + (window.area() - 1) * tap,
-        .rows = {.outer_stride = -tap, .inner_size = options_.filters, .inner_stride = 1},
+        .rows = {.outer_stride = -tap,
+                 .inner_size = options_.filters,
+                 .inner_stride = 1},
         .columns = {.outer_stride = options_.filters}};
-    step.device.Product({.m = step.rows * geometry_.input.area(),
-                         .n = channels_,
-                         .k = window.area() * options_.filters,
-                         .a = Patches(spread_dy_.data(), spread_, options_.filters),
-                         .b = mirrored,
-                         .gate = pass.gate,
-                         .out = pass.dx});
+    step.device.Product(
+        {.m = step.rows * geometry_.input.area(),
+         .n = channels_,
+         .k = window.area() * options_.filters,
+         .a = Patches(spread_dy_.data(), spread_, options_.filters),
+         .b = mirrored,
+         .gate = pass.gate,
+         .out = pass.dx});
   }
 
  private:
@@ -126,7 +137,8 @@ class Conv2d final : public Layer {
 }  // namespace
 
 LayerOr NewConv2d(const Shape& input, const Conv2dOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(const WindowGeometry geometry, PlaceWindows(input, options.window));
+  ABSL_ASSIGN_OR_RETURN(const WindowGeometry geometry,
+                        PlaceWindows(input, options.window));
   return std::make_unique<Conv2d>(geometry, input.back(), options);
 }
 

@@ -30,7 +30,9 @@ class Dense final : public Layer {
                          .k = inputs_,
                          .a = Operand::RowMajor(x, inputs_),
                          .b = Operand::RowMajor(parameters, options_.units),
-                         .bias = options_.use_bias ? parameters + inputs_ * options_.units : nullptr,
+                         .bias = options_.use_bias
+                                     ? parameters + inputs_ * options_.units
+                                     : nullptr,
                          .activation = options_.activation,
                          .out = y});
   }
@@ -44,13 +46,14 @@ class Dense final : public Layer {
                   .terms_per_row = vectors_per_row_,
                   .with_bias = options_.use_bias});
     if (pass.dx == nullptr) return;
-    step.device.Product({.m = step.rows * vectors_per_row_,
-                         .n = inputs_,
-                         .k = options_.units,
-                         .a = Operand::RowMajor(pass.dy, options_.units),
-                         .b = Operand::RowMajor(pass.parameters, options_.units).Transposed(),
-                         .gate = pass.gate,
-                         .out = pass.dx});
+    step.device.Product(
+        {.m = step.rows * vectors_per_row_,
+         .n = inputs_,
+         .k = options_.units,
+         .a = Operand::RowMajor(pass.dy, options_.units),
+         .b = Operand::RowMajor(pass.parameters, options_.units).Transposed(),
+         .gate = pass.gate,
+         .out = pass.dx});
   }
 
  private:
@@ -62,7 +65,8 @@ class Dense final : public Layer {
 
 }  // namespace
 
-std::unique_ptr<Layer> NewDense(const Shape& input, const DenseOptions& options) {
+std::unique_ptr<Layer> NewDense(const Shape& input,
+                                const DenseOptions& options) {
   return std::make_unique<Dense>(input, options);
 }
 

@@ -11,6 +11,7 @@ struct DenseOptions {
 };
 
 // Acts on the last dimension of its input.
-std::unique_ptr<Layer> NewDense(const Shape& input, const DenseOptions& options);
+std::unique_ptr<Layer> NewDense(const Shape& input,
+                                const DenseOptions& options);
 
 }  // namespace lockstep

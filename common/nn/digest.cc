@@ -18,7 +18,8 @@ std::string Digest(std::string_view bytes) {
 }
 
 std::string WeightDigest(absl::Span<const float> weights) {
-  return Digest({reinterpret_cast<const char*>(weights.data()), weights.size() * sizeof(float)});
+  return Digest({reinterpret_cast<const char*>(weights.data()),
+                 weights.size() * sizeof(float)});
 }
 
 }  // namespace lockstep

@@ -30,7 +30,8 @@ class Dropout final : public Layer {
   }
 
  private:
-  void Drop(const StepContext& step, const float* from, Gate gate, float* to) const {
+  void Drop(const StepContext& step, const float* from, Gate gate,
+            float* to) const {
     DropoutArgs args = mask_;
     args.rows = step.rows;
     args.row_keys = step.row_keys;

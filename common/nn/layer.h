@@ -58,7 +58,8 @@ class Layer {
 
   // Allocates scratch memory for up to `rows` rows. `needs_dx` says whether
   // Backward will be asked for dx.
-  virtual void Reserve(Device& /*device*/, int64_t /*rows*/, bool /*needs_dx*/) {}
+  virtual void Reserve(Device& /*device*/, int64_t /*rows*/,
+                       bool /*needs_dx*/) {}
 
   virtual void Forward(const StepContext& step, const float* parameters,
                        const float* x, float* y) = 0;
@@ -71,8 +72,10 @@ class Layer {
 using LayerOr = absl::StatusOr<std::unique_ptr<Layer>>;
 
 // A kernel whose last dimension is the outputs, and perhaps their bias.
-inline std::vector<Parameter> KernelAndBias(const Shape& kernel, bool use_bias) {
-  std::vector<Parameter> parameters = {{"kernel", kernel, Parameter::kGlorotUniform}};
+inline std::vector<Parameter> KernelAndBias(const Shape& kernel,
+                                            bool use_bias) {
+  std::vector<Parameter> parameters = {
+      {"kernel", kernel, Parameter::kGlorotUniform}};
   if (use_bias) parameters.push_back({"bias", {kernel.back()}});
   return parameters;
 }

@@ -15,12 +15,15 @@ class Lstm final : public Layer {
               .sequences = options.return_sequences} {}
 
   Shape OutputShape() const override {
-    return tape_.sequences ? Shape{tape_.steps, tape_.units} : Shape{tape_.units};
+    return tape_.sequences ? Shape{tape_.steps, tape_.units}
+                           : Shape{tape_.units};
   }
 
   std::vector<Parameter> Parameters() const override {
     return {{"kernel", {tape_.inputs, GateWidth()}, Parameter::kGlorotUniform},
-            {"recurrent_kernel", {tape_.units, GateWidth()}, Parameter::kOrthogonal},
+            {"recurrent_kernel",
+             {tape_.units, GateWidth()},
+             Parameter::kOrthogonal},
             {"bias", {GateWidth()}, Parameter::kUnitForgetBias}};
   }
 
@@ -44,20 +47,22 @@ class Lstm final : public Layer {
   void Backward(const StepContext& step, const BackwardPass& pass) override {
     step.device.LstmBackward({tape_, pass.dy, carry_.data()});
     // The two kernels and the bias are adjacent, so one product serves all.
-    SumOverLanes(step, pass,
-                 {.m = JoinedWidth(),
-                  .n = GateWidth(),
-                  .a = Operand::RowMajor(tape_.joined, JoinedWidth()).Transposed(),
-                  .b = tape_.gates,
-                  .terms_per_row = tape_.steps});
+    SumOverLanes(
+        step, pass,
+        {.m = JoinedWidth(),
+         .n = GateWidth(),
+         .a = Operand::RowMajor(tape_.joined, JoinedWidth()).Transposed(),
+         .b = tape_.gates,
+         .terms_per_row = tape_.steps});
     if (pass.dx == nullptr) return;
-    step.device.Product({.m = step.rows * tape_.steps,
-                         .n = tape_.inputs,
-                         .k = GateWidth(),
-                         .a = Operand::RowMajor(tape_.gates, GateWidth()),
-                         .b = Operand::RowMajor(pass.parameters, GateWidth()).Transposed(),
-                         .gate = pass.gate,
-                         .out = pass.dx});
+    step.device.Product(
+        {.m = step.rows * tape_.steps,
+         .n = tape_.inputs,
+         .k = GateWidth(),
+         .a = Operand::RowMajor(tape_.gates, GateWidth()),
+         .b = Operand::RowMajor(pass.parameters, GateWidth()).Transposed(),
+         .gate = pass.gate,
+         .out = pass.dx});
   }
 
  private:
@@ -77,7 +82,8 @@ LayerOr NewLstm(const Shape& input, const LstmOptions& options) {
   if (input.size() != 2) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "needs an input of [steps, values], but gets %s; set data.shape, put a "
-        "reshape layer before it, or set return_sequences on the lstm before it",
+        "reshape layer before it, or set return_sequences on the lstm before "
+        "it",
         ShapeText(input)));
   }
   return std::make_unique<Lstm>(input, options);

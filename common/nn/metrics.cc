@@ -26,11 +26,13 @@ int AucBin(float probability) {
     }
     return thresholds;
   }();
-  return std::ranges::lower_bound(kInnerThresholds, probability) - kInnerThresholds.begin();
+  return std::ranges::lower_bound(kInnerThresholds, probability) -
+         kInnerThresholds.begin();
 }
 
 // The area under the ROC curve, with straight lines between the thresholds.
-double Auc(absl::Span<const double> negative, absl::Span<const double> positive) {
+double Auc(absl::Span<const double> negative,
+           absl::Span<const double> positive) {
   double negatives = 0;
   double positives = 0;
   double area = 0;
@@ -57,16 +59,24 @@ int64_t OutputMeaning::PredictedClass(const float* logits) const {
 Metrics::Metrics(const OutputMeaning& meaning, std::vector<Metric> metrics)
     : meaning_(meaning), metrics_(std::move(metrics)) {}
 
-int64_t Metrics::tally_size() const { return kFirstBin + (Has(Metric::kAuc) ? 2 * kAucBins : 0); }
-
-bool Metrics::Has(Metric metric) const { return std::ranges::count(metrics_, metric) > 0; }
-
-float Metrics::PositiveProbability(const float* logits) const {
-  return scalar::Sigmoid(meaning_.loss == Loss::kCrossEntropy ? logits[1] - logits[0] : logits[0]);
+int64_t Metrics::tally_size() const {
+  return kFirstBin + (Has(Metric::kAuc) ? 2 * kAucBins : 0);
 }
 
-void Metrics::Add(const Scores& scores, int64_t begin, int64_t end, absl::Span<double> tally) const {
-  const auto outputs = [&](int64_t row) { return &scores.outputs[row * scores.width]; };
+bool Metrics::Has(Metric metric) const {
+  return std::ranges::count(metrics_, metric) > 0;
+}
+
+float Metrics::PositiveProbability(const float* logits) const {
+  return scalar::Sigmoid(
+      meaning_.loss == Loss::kCrossEntropy ? logits[1] - logits[0] : logits[0]);
+}
+
+void Metrics::Add(const Scores& scores, int64_t begin, int64_t end,
+                  absl::Span<double> tally) const {
+  const auto outputs = [&](int64_t row) {
+    return &scores.outputs[row * scores.width];
+  };
   const auto accumulate = [&](int64_t slot, const auto& term) {
     double sum = tally[slot];
     for (int64_t row = begin; row < end; ++row) sum += term(row);
@@ -82,7 +92,8 @@ void Metrics::Add(const Scores& scores, int64_t begin, int64_t end, absl::Span<d
   if (Has(Metric::kMae)) {
     const bool binary = meaning_.loss == Loss::kBinaryCrossEntropy;
     accumulate(kAbsoluteErrorSum, [&](int64_t row) {
-      const double value = binary ? PositiveProbability(outputs(row)) : *outputs(row);
+      const double value =
+          binary ? PositiveProbability(outputs(row)) : *outputs(row);
       return std::abs(value - scores.labels[row]);
     });
   }
@@ -96,11 +107,14 @@ void Metrics::Add(const Scores& scores, int64_t begin, int64_t end, absl::Span<d
 
 double Metrics::Rows(absl::Span<const double> tally) { return tally[kRows]; }
 
-double Metrics::MeanLoss(absl::Span<const double> tally) { return tally[kLossSum] / tally[kRows]; }
+double Metrics::MeanLoss(absl::Span<const double> tally) {
+  return tally[kLossSum] / tally[kRows];
+}
 
 std::map<std::string, double> Metrics::Read(absl::Span<const double> tally,
                                             std::string_view prefix) const {
-  std::map<std::string, double> values = {{absl::StrCat(prefix, "loss"), MeanLoss(tally)}};
+  std::map<std::string, double> values = {
+      {absl::StrCat(prefix, "loss"), MeanLoss(tally)}};
   for (const Metric metric : metrics_) {
     double& value = values[absl::StrCat(prefix, MetricName(metric))];
     switch (metric) {
@@ -111,7 +125,8 @@ std::map<std::string, double> Metrics::Read(absl::Span<const double> tally,
         value = tally[kAbsoluteErrorSum] / tally[kRows] * meaning_.label_scale;
         break;
       case Metric::kAuc:
-        value = Auc(tally.subspan(kFirstBin, kAucBins), tally.subspan(kFirstBin + kAucBins));
+        value = Auc(tally.subspan(kFirstBin, kAucBins),
+                    tally.subspan(kFirstBin + kAucBins));
         break;
     }
   }

@@ -37,7 +37,8 @@ class Metrics {
   int64_t tally_size() const;
 
   // Adds the rows [begin, end), in order.
-  void Add(const Scores& scores, int64_t begin, int64_t end, absl::Span<double> tally) const;
+  void Add(const Scores& scores, int64_t begin, int64_t end,
+           absl::Span<double> tally) const;
 
   static double Rows(absl::Span<const double> tally);
   static double MeanLoss(absl::Span<const double> tally);

@@ -20,7 +20,8 @@ absl::Status Network::Add(std::string_view name, std::unique_ptr<Layer> layer) {
   if (weight_count_ > kMaxElements || output_width() > kMaxElements) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "takes the model past the limit of %d %s; make it or its input smaller",
-        kMaxElements, weight_count_ > kMaxElements ? "weights" : "values per row"));
+        kMaxElements,
+        weight_count_ > kMaxElements ? "weights" : "values per row"));
   }
   stages_.push_back({std::move(layer), first_weight, input_width});
   return absl::OkStatus();
@@ -28,15 +29,18 @@ absl::Status Network::Add(std::string_view name, std::unique_ptr<Layer> layer) {
 
 absl::Status Network::Reshape(Shape shape) {
   const std::string wanted = ShapeText(shape);
-  const auto all_positive = [&] { return !shape.empty() && std::ranges::min(shape) > 0; };
+  const auto all_positive = [&] {
+    return !shape.empty() && std::ranges::min(shape) > 0;
+  };
   if (const auto free = std::ranges::find(shape, -1); free != shape.end()) {
     *free = 1;
     if (all_positive()) *free = output_width() / ElementCount(shape);
   }
   if (!all_positive() || ElementCount(shape) != output_width()) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "cannot turn %s into %s; the sizes must multiply to %d, and one of them may be -1",
-        ShapeText(output_), wanted, output_width()));
+    return absl::InvalidArgumentError(
+        absl::StrFormat("cannot turn %s into %s; the sizes must multiply to "
+                        "%d, and one of them may be -1",
+                        ShapeText(output_), wanted, output_width()));
   }
   output_ = std::move(shape);
   return absl::OkStatus();
@@ -48,7 +52,8 @@ std::vector<float> Network::InitialWeights(uint64_t seed) const {
   for (size_t i = 0; i < parameters_.size(); ++i) {
     const Parameter& parameter = parameters_[i];
     Initialize(parameter, random.Fork(i),
-               absl::MakeSpan(weights).subspan(parameter.offset, ElementCount(parameter.shape)));
+               absl::MakeSpan(weights).subspan(parameter.offset,
+                                               ElementCount(parameter.shape)));
   }
   return weights;
 }
@@ -65,16 +70,20 @@ void Network::Reserve(Device& device, int64_t rows, bool training) {
   for (int i = 0; i < 2; ++i) input_gradients_[i] = {device, rows * widest[i]};
 }
 
-void Network::Forward(const StepContext& step, const float* weights, const float* x, float* y) {
+void Network::Forward(const StepContext& step, const float* weights,
+                      const float* x, float* y) {
   for (size_t i = 0; i < stages_.size(); ++i) {
-    float* const output = i + 1 < stages_.size() ? stages_[i + 1].input.data() : y;
-    stages_[i].layer->Forward(step, weights + stages_[i].first_weight, x, output);
+    float* const output =
+        i + 1 < stages_.size() ? stages_[i + 1].input.data() : y;
+    stages_[i].layer->Forward(step, weights + stages_[i].first_weight, x,
+                              output);
     x = output;
   }
 }
 
-void Network::Backward(const StepContext& step, const float* weights, const float* x,
-                       const float* y, const float* dy, float* gradients) {
+void Network::Backward(const StepContext& step, const float* weights,
+                       const float* x, const float* y, const float* dy,
+                       float* gradients) {
   // It ends at the first layer with parameters, which writes no dx.
   for (size_t i = stages_.size() - 1; dy != nullptr; --i) {
     const Stage& stage = stages_[i];

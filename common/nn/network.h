@@ -40,10 +40,13 @@ class Network {
   void Reserve(Device& device, int64_t rows, bool training);
 
   // Needs at least one layer.
-  void Forward(const StepContext& step, const float* weights, const float* x, float* y);
+  void Forward(const StepContext& step, const float* weights, const float* x,
+               float* y);
 
   // The last layer's activation, which the loss's gradient must pass.
-  Activation OutputActivation() const { return stages_.back().layer->OutputActivation(); }
+  Activation OutputActivation() const {
+    return stages_.back().layer->OutputActivation();
+  }
 
   // Follows Forward. Overwrites `gradients`, [step.subtrees, weight_count()].
   void Backward(const StepContext& step, const float* weights, const float* x,

@@ -17,22 +17,27 @@ double Power(double base, int64_t exponent) {
 }  // namespace
 
 Optimizer Optimizer::Sgd(double learning_rate, double momentum, bool nesterov) {
-  const auto with_momentum = nesterov ? UpdateRule::kNesterov : UpdateRule::kMomentum;
-  return {momentum == 0 ? UpdateRule::kSgd : with_momentum, learning_rate, momentum, 0, 0};
+  const auto with_momentum =
+      nesterov ? UpdateRule::kNesterov : UpdateRule::kMomentum;
+  return {momentum == 0 ? UpdateRule::kSgd : with_momentum, learning_rate,
+          momentum, 0, 0};
 }
 
-Optimizer Optimizer::Adam(double learning_rate, double beta_1, double beta_2, double epsilon) {
+Optimizer Optimizer::Adam(double learning_rate, double beta_1, double beta_2,
+                          double epsilon) {
   return {UpdateRule::kAdam, learning_rate, beta_1, beta_2, epsilon};
 }
 
-Optimizer Optimizer::Adadelta(double learning_rate, double rho, double epsilon) {
+Optimizer Optimizer::Adadelta(double learning_rate, double rho,
+                              double epsilon) {
   return {UpdateRule::kAdadelta, learning_rate, rho, rho, epsilon};
 }
 
 UpdateRule Optimizer::RuleFor(int64_t step) const {
   double rate = learning_rate_;
   if (kind_ == UpdateRule::kAdam) {
-    rate *= std::sqrt(1 - Power(second_decay_, step)) / (1 - Power(first_decay_, step));
+    rate *= std::sqrt(1 - Power(second_decay_, step)) /
+            (1 - Power(first_decay_, step));
   }
   return {.kind = kind_,
           .rate = static_cast<float>(rate),

@@ -9,10 +9,12 @@ namespace lockstep {
 // An optimizer's settings, with Keras's names and meanings.
 class Optimizer {
  public:
-  static Optimizer Sgd(double learning_rate, double momentum = 0, bool nesterov = false);
+  static Optimizer Sgd(double learning_rate, double momentum = 0,
+                       bool nesterov = false);
   static Optimizer Adam(double learning_rate, double beta_1 = 0.9,
                         double beta_2 = 0.999, double epsilon = 1e-7);
-  static Optimizer Adadelta(double learning_rate, double rho = 0.95, double epsilon = 1e-7);
+  static Optimizer Adadelta(double learning_rate, double rho = 0.95,
+                            double epsilon = 1e-7);
 
   // Steps count from 1.
   UpdateRule RuleFor(int64_t step) const;

@@ -10,12 +10,15 @@
 namespace lockstep {
 namespace {
 
-void GlorotUniform(const Shape& shape, Random random, absl::Span<float> values) {
+void GlorotUniform(const Shape& shape, Random random,
+                   absl::Span<float> values) {
   const int64_t inputs = shape[shape.size() - 2];
   const int64_t outputs = shape.back();
   const int64_t window = ElementCount(shape) / (inputs * outputs);
-  const float limit = std::sqrt(6.0F / static_cast<float>(window * (inputs + outputs)));
-  for (size_t i = 0; i < values.size(); ++i) values[i] = limit * random.Signed(i);
+  const float limit =
+      std::sqrt(6.0F / static_cast<float>(window * (inputs + outputs)));
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = limit * random.Signed(i);
 }
 
 // Marsaglia's polar method, which needs no sine.
@@ -36,11 +39,13 @@ void Orthogonal(const Shape& shape, Random random, absl::Span<float> values) {
   for (size_t i = 0; i < rows.size(); ++i) rows[i] = Gaussian(random.Fork(i));
   for (int64_t i = 0; i < shape[0]; ++i) {
     double* const row = &rows[i * width];
-    for (const double* earlier = rows.data(); earlier != row; earlier += width) {
+    for (const double* earlier = rows.data(); earlier != row;
+         earlier += width) {
       const double overlap = std::inner_product(row, row + width, earlier, 0.0);
       for (int64_t j = 0; j < width; ++j) row[j] -= overlap * earlier[j];
     }
-    const double length = std::sqrt(std::inner_product(row, row + width, row, 0.0));
+    const double length =
+        std::sqrt(std::inner_product(row, row + width, row, 0.0));
     for (int64_t j = 0; j < width; ++j) row[j] /= length;
   }
   std::ranges::copy(rows, values.begin());
@@ -48,7 +53,8 @@ void Orthogonal(const Shape& shape, Random random, absl::Span<float> values) {
 
 }  // namespace
 
-void Initialize(const Parameter& parameter, Random random, absl::Span<float> values) {
+void Initialize(const Parameter& parameter, Random random,
+                absl::Span<float> values) {
   std::ranges::fill(values, 0.0F);
   switch (parameter.initializer) {
     case Parameter::kZeros:

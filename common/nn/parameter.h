@@ -24,6 +24,7 @@ struct Parameter {
   int64_t offset = 0;  // Among the network's weights. Set by Network.
 };
 
-void Initialize(const Parameter& parameter, Random random, absl::Span<float> values);
+void Initialize(const Parameter& parameter, Random random,
+                absl::Span<float> values);
 
 }  // namespace lockstep

@@ -21,7 +21,8 @@ class Pooling2d final : public Layer {
   }
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
-    step.device.PoolBackward({pooling_, pass.x, pass.y, pass.dy, pass.gate, pass.dx});
+    step.device.PoolBackward(
+        {pooling_, pass.x, pass.y, pass.dy, pass.gate, pass.dx});
   }
 
  private:
@@ -30,10 +31,14 @@ class Pooling2d final : public Layer {
 
 }  // namespace
 
-LayerOr NewPooling2d(const Shape& input, Pooling::Kind kind, const WindowOptions& window) {
-  ABSL_ASSIGN_OR_RETURN(const WindowGeometry geometry, PlaceWindows(input, window));
+LayerOr NewPooling2d(const Shape& input, Pooling::Kind kind,
+                     const WindowOptions& window) {
+  ABSL_ASSIGN_OR_RETURN(const WindowGeometry geometry,
+                        PlaceWindows(input, window));
   return std::make_unique<Pooling2d>(
-      Pooling{.kind = kind, .channels = static_cast<int>(input.back()), .geometry = geometry});
+      Pooling{.kind = kind,
+              .channels = static_cast<int>(input.back()),
+              .geometry = geometry});
 }
 
 }  // namespace lockstep

@@ -10,10 +10,12 @@
 namespace lockstep {
 
 absl::StatusOr<std::unique_ptr<Replica>> Replica::Create(
-    Device& device, Network network, absl::Span<const float> weights, const Options& options) {
+    Device& device, Network network, absl::Span<const float> weights,
+    const Options& options) {
   CHECK_GT(network.weight_count(), 0);
   CHECK_EQ(network.weight_count(), weights.size());
-  auto replica = absl::WrapUnique(new Replica(device, std::move(network), options));
+  auto replica =
+      absl::WrapUnique(new Replica(device, std::move(network), options));
   ABSL_RETURN_IF_ERROR(device.Wait());
   std::ranges::copy(weights, replica->weights_.host().begin());
   replica->weights_.Upload(weights.size());
@@ -31,7 +33,9 @@ Replica::Replica(Device& device, Network network, const Options& options)
       losses_(device, options.max_rows) {
   const int64_t rows = options.max_rows;
   for (Batch& batch : batches_) {
-    batch = {{device, rows * network_.input_width()}, {device, rows}, {device, rows}};
+    batch = {{device, rows * network_.input_width()},
+             {device, rows},
+             {device, rows}};
   }
   network_.Reserve(device, rows, options.optimizer.has_value());
   if (!options.optimizer) return;
@@ -54,7 +58,9 @@ void Replica::Stage(int64_t rows) {
   if (options_.optimizer) batch.row_keys.Upload(rows);
 }
 
-void Replica::Evaluate() { Run({.device = device_, .rows = batches_[next_].rows}); }
+void Replica::Evaluate() {
+  Run({.device = device_, .rows = batches_[next_].rows});
+}
 
 void Replica::Differentiate(const LaneLayout& layout) {
   CHECK(options_.optimizer && layout.held == options_.held);
@@ -72,24 +78,28 @@ void Replica::Run(const StepContext& step) {
   const float* const weights = weights_.on_device();
   const float* const x = batch.features.on_device();
   float* const y = outputs_.on_device();
-  device_.Replay(recordings_[{next_, step.rows, step.layout.phase, step.layout.batch_rows}], [&] {
-    network_.Forward(step, weights, x, y);
-    LossArgs loss = {.loss = options_.loss,
-                     .rows = step.rows,
-                     .width = network_.output_width(),
-                     .outputs = y,
-                     .labels = batch.labels.on_device(),
-                     .losses = losses_.on_device()};
-    if (step.training) {
-      loss.scale = 1.0F / static_cast<float>(step.layout.batch_rows);
-      loss.gate = {network_.OutputActivation(), y};
-      loss.gradients = output_gradients_.data();
-    }
-    device_.ComputeLoss(loss);
-    if (step.training) {
-      network_.Backward(step, weights, x, y, loss.gradients, gradients_.on_device());
-    }
-  });
+  device_.Replay(recordings_[{next_, step.rows, step.layout.phase,
+                              step.layout.batch_rows}],
+                 [&] {
+                   network_.Forward(step, weights, x, y);
+                   LossArgs loss = {.loss = options_.loss,
+                                    .rows = step.rows,
+                                    .width = network_.output_width(),
+                                    .outputs = y,
+                                    .labels = batch.labels.on_device(),
+                                    .losses = losses_.on_device()};
+                   if (step.training) {
+                     loss.scale =
+                         1.0F / static_cast<float>(step.layout.batch_rows);
+                     loss.gate = {network_.OutputActivation(), y};
+                     loss.gradients = output_gradients_.data();
+                   }
+                   device_.ComputeLoss(loss);
+                   if (step.training) {
+                     network_.Backward(step, weights, x, y, loss.gradients,
+                                       gradients_.on_device());
+                   }
+                 });
   outputs_.Download(step.rows * network_.output_width());
   losses_.Download(step.rows);
   next_ ^= 1;
@@ -134,7 +144,9 @@ absl::StatusOr<absl::Span<const float>> Replica::ReadSlots() {
 }
 
 absl::Status Replica::SetSlots(absl::Span<const float> slots) {
-  if (std::ssize(slots) != slots_.size()) return absl::InvalidArgumentError("the optimizer's slots do not fit the network");
+  if (std::ssize(slots) != slots_.size())
+    return absl::InvalidArgumentError(
+        "the optimizer's slots do not fit the network");
   std::ranges::copy(slots, slots_.host().begin());
   slots_.Upload(slots_.size());
   return device_.Wait();

@@ -53,7 +53,8 @@ class Replica {
 
   // `network` has at least one parameter. Fails if memory runs out.
   static absl::StatusOr<std::unique_ptr<Replica>> Create(
-      Device& device, Network network, absl::Span<const float> weights, const Options& options);
+      Device& device, Network network, absl::Span<const float> weights,
+      const Options& options);
 
   const Network& network() const { return network_; }
   const std::vector<LaneRange>& subtrees() const { return subtrees_; }
@@ -108,7 +109,8 @@ class Replica {
   Batch batches_[2];
   int next_ = 0;
   // By batch, rows, and the layout's phase and batch rows (zero to evaluate).
-  std::map<std::tuple<int, int64_t, int, int64_t>, std::unique_ptr<Recording>> recordings_;
+  std::map<std::tuple<int, int64_t, int, int64_t>, std::unique_ptr<Recording>>
+      recordings_;
 };
 
 }  // namespace lockstep

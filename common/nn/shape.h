@@ -19,7 +19,8 @@ inline constexpr int64_t kMaxElements = int64_t{1} << 28;
 inline int64_t ElementCount(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t size : shape) {
-    if (size > kMaxElements || count * size > kMaxElements) return kMaxElements + 1;
+    if (size > kMaxElements || count * size > kMaxElements)
+      return kMaxElements + 1;
     count *= size;
   }
   return count;

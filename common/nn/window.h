@@ -15,6 +15,7 @@ struct WindowOptions {
 };
 
 // Slides a window over an input of [height, width, channels].
-absl::StatusOr<WindowGeometry> PlaceWindows(const Shape& input, const WindowOptions& options);
+absl::StatusOr<WindowGeometry> PlaceWindows(const Shape& input,
+                                            const WindowOptions& options);
 
 }  // namespace lockstep

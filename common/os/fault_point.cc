@@ -20,18 +20,18 @@ std::atomic<bool> spinning = true;
 }  // namespace
 
 void FaultPoint(std::string_view point, int64_t value) {
-  static const char* const kFault = std::getenv("LOCKSTEP_TEST_FAULT");
+  static const char* const planned = std::getenv("LOCKSTEP_TEST_FAULT");
   static std::atomic<bool> fired = false;
-  if (kFault == nullptr) return;
+  if (planned == nullptr) return;
   const std::pair<std::string_view, std::string_view> fault =
-      absl::StrSplit(kFault, '@');
+      absl::StrSplit(planned, '@');
   const auto& [action, where] = fault;
   if ((where != point && where != absl::StrCat(point, "=", value)) ||
       fired.exchange(true))
     return;
 
   if (action == "spin") std::signal(SIGUSR1, [](int) { spinning = false; });
-  LOG(WARNING) << "test fault " << kFault;
+  LOG(WARNING) << "test fault " << planned;
   if (action == "kill") kill(getpid(), SIGKILL);
   if (action == "term") kill(getpid(), SIGTERM);
   if (action == "stop") raise(SIGSTOP);

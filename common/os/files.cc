@@ -1,6 +1,7 @@
 #include "common/os/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -126,6 +127,20 @@ absl::Status WriteDurably(const std::string& path, std::string_view bytes) {
   ABSL_RETURN_IF_ERROR(file->Append(bytes));
   return file->Commit();
 }
+
+absl::StatusOr<std::unique_ptr<FileLock>> FileLock::Take(
+    const std::string& path, bool wait) {
+  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (descriptor < 0)
+    return BadInput("cannot write %s: %s", path, std::strerror(errno));
+  auto lock = absl::WrapUnique(new FileLock(descriptor));
+  if (flock(descriptor, LOCK_EX | (wait ? 0 : LOCK_NB)) == 0) return lock;
+  return errno == EWOULDBLOCK
+             ? absl::FailedPreconditionError(path + " is locked")
+             : WriteError(path);
+}
+
+FileLock::~FileLock() { close(descriptor_); }
 
 absl::StatusOr<std::unique_ptr<PrivateFolder>> PrivateFolder::Create() {
   // A socket's path holds 107 bytes.

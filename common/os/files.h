@@ -45,6 +45,20 @@ absl::Status WriteDurably(const std::string& path, std::string_view bytes);
 // Makes the names in a folder survive a power cut.
 absl::Status SyncFolder(const std::string& path);
 
+// An exclusive lock on a file, held until destruction or the process's end.
+class FileLock {
+ public:
+  // Without `wait`, FailedPrecondition if another process has it.
+  static absl::StatusOr<std::unique_ptr<FileLock>> Take(const std::string& path,
+                                                        bool wait);
+  ~FileLock();
+
+ private:
+  explicit FileLock(int descriptor) : descriptor_(descriptor) {}
+
+  const int descriptor_;
+};
+
 // A new folder that only this user can enter, removed with its contents on
 // destruction. Its path is short enough to hold a Unix socket.
 class PrivateFolder {

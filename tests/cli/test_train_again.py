@@ -142,3 +142,44 @@ def test_init_from_takes_the_weights_and_the_preprocessing():
 def test_init_from_refuses_what_it_cannot_honour(edit, expected):
     report("train", "price.yaml", "-o", "base")
     assert expected in refusal("train", "price.yaml", *sets(init_from="base"), *sets(**edit))
+
+
+def test_files_in_another_order_are_another_run():
+    write_csv("more.csv", sales(500, seed=3))
+    report("train", "sold.yaml", *sets(data__train="[sales.csv, more.csv]"))
+    turned = ["sold.yaml", *sets(data__train="[more.csv, sales.csv]")]
+    assert_same_result(report("train", *turned), unbroken(*turned))
+
+
+def test_a_refused_resume_leaves_the_run_as_it_was():
+    report("train", "sold.yaml")
+    before = report("inspect", "run-1")
+    assert "no file" in refusal("resume", "run-1", "--epochs", 6, *sets(data__train="typo.csv"))
+    assert "new one" in refusal(
+        "resume", "run-1", "--epochs", 6, *sets(init_from="sold.safetensors")
+    )
+    assert report("inspect", "run-1") == before
+
+
+def test_checkpoints_that_were_moved_away_may_come_back():
+    digest = report("train", "sold.yaml")["digest"]
+    Path(".lockstep/checkpoints").rename("away")
+    assert "is missing; put it back" in lockstep("fetch", "run-1", "-o", "model", code=1).stderr
+    Path("away").rename(".lockstep/checkpoints")
+    assert report("fetch", "run-1", "-o", "model")["digest"] == digest
+
+
+def test_commands_on_one_state_folder_take_turns():
+    report("train", "sold.yaml")
+    commands = [start("runs") for _ in range(4)] + [start("train", "price.yaml")]
+    errors = [command.communicate()[1] for command in commands]
+    assert [command.returncode for command in commands] == [0] * 5, errors
+
+
+def test_a_watch_ends_with_the_train_that_it_watches():
+    with start("train", "sold.yaml", *sets(epochs=10**5)) as train:
+        read_until(train, "epoch 2/")
+        with start("watch", "sold") as watch:
+            read_until(watch, "training")
+            train.kill()
+            assert "nothing is training run-1" in watch.communicate()[1]

@@ -116,10 +116,14 @@ def test_a_damaged_checkpoint_is_reported_and_the_one_before_used(cluster, damag
     cluster.add_workers(2)
     done = cluster.finish(run)
     assert (
-        f"step {newest['steps']} ({newest['file']}) is damaged; going back to the one before it"
+        f"step {newest['steps']} ({newest['file']}) is damaged or missing; going back to the one before"
         in incidents(done)
     )
     assert_same_result(done, unbroken("sold.yaml"))
+    # Someone may put a good copy back, and it is not for us to remove.
+    (cluster.state / "checkpoints" / newest["file"]).write_text("restored")
+    cluster.restart_coordinator()
+    assert newest["file"] in stored_files(cluster)
 
 
 @pytest.mark.parametrize("limit", [0, 100_000], ids=["journal too", "checkpoint alone"])
@@ -145,6 +149,7 @@ def test_a_full_disk_pauses_the_run_and_harms_nothing(cluster, limit):
     resource.prlimit(cluster.coordinator.pid, resource.RLIMIT_FSIZE, (no_limit, no_limit))
     assert_same_result(cluster.report("resume", run, "--wait"), unbroken("sold.yaml", *wide))
     cluster.restart_coordinator()
+    assert "File too large" in incidents(cluster.report("inspect", run))
     assert [each["state"] for each in cluster.report("runs")["runs"]] == ["succeeded"]
 
 
@@ -175,3 +180,18 @@ def test_a_damaged_journal_is_refused_and_left_alone(cluster):
     log.write_bytes(log.read_bytes().replace(b"sold", b"gold", 1))
     assert "Corruption" in lockstep("runs", "--state", cluster.state, code=1).stderr
     assert stored_files(cluster) == files
+
+
+def test_a_waiting_client_does_not_take_a_restored_coordinators_run_for_its_own(cluster):
+    cluster.command("backup", "empty")
+    with submit_and_wait(cluster, "sold.yaml") as client:
+        read_until(client, "queued")
+        client.send_signal(signal.SIGSTOP)
+        cluster.state = Path("empty")
+        cluster.restart_coordinator()
+        cluster.add_workers(1)
+        assert cluster.finish(cluster.submit("price.yaml"))["run"] == "run-1"
+        client.send_signal(signal.SIGCONT)
+        assert "is now another run" in client.communicate()[1]
+    assert client.returncode == 1
+    assert not Path("model").exists()

@@ -171,3 +171,12 @@ def test_a_model_of_100_mb_trains_and_resumes_on_two_workers(cluster):
     done = cluster.report("resume", "sold", "--epochs", 2, "-o", "model")
     assert {worker["name"] for worker in done["workers"]} == set(other_two)
     assert_same_result(done, unbroken("sold.yaml", *large, *sets(epochs=2)))
+
+
+def test_a_fetched_checkpoint_has_the_runs_present_job(cluster):
+    (worker,) = cluster.add_workers(1)
+    run = cluster.finish(cluster.submit("sold.yaml", *sets(epochs=1)))["run"]
+    cluster.workers[worker].kill()
+    cluster.command("resume", run, "--epochs", 3)
+    cluster.command("fetch", run, "--checkpoint", "-o", "state")
+    assert_same_result(report("train", "--resume-from", "state"), unbroken("sold.yaml"))

@@ -24,9 +24,10 @@ worker::EncodedRows MakeRows(const Random& random, int64_t count) {
 }
 
 TinyJob TrainUnbroken(std::vector<std::string> keys) {
-  keys.insert(keys.begin(), {"model=[dense: {units: 4, activation: tanh}, "
-                             "dropout: {rate: 0.2}, dense: {units: 1}]",
-                             "batch_size=7", "lanes=4", "epochs=5",
+  const std::string model =
+      "model=[dense: {units: 4, activation: tanh}, dropout: {rate: 0.2}, "
+      "dense: {units: 1}]";
+  keys.insert(keys.begin(), {model, "batch_size=7", "lanes=4", "epochs=5",
                              "optimizer.adam.learning_rate=0.2",
                              "data.validation_split=0.3"});
   TinyJob job = {.spec = SmallJob(keys)};
@@ -94,8 +95,8 @@ absl::StatusOr<std::vector<worker::LaneRows>> MemoryHost::Load(
 
 absl::StatusOr<Device*> MemoryHost::NewDevice() {
   // It keeps nothing between kernels, so all workers can share one.
-  static Device* const kDevice = NewCpuDevice(1).release();
-  return kDevice;
+  static Device* const device = NewCpuDevice(1).release();
+  return device;
 }
 
 }  // namespace lockstep::simulation
