@@ -9,11 +9,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "common/nn/digest.h"
 #include "common/os/files.h"
 #include "common/text/messages.h"
-
-#define XXH_INLINE_ALL
-#include "xxhash.h"
 
 namespace lockstep {
 namespace {
@@ -132,14 +130,16 @@ absl::StatusOr<std::vector<std::string>> ListDataFiles(
 }
 
 absl::StatusOr<std::string> Fingerprint(const std::string& path) {
-  XXH3_state_t state;
-  XXH3_128bits_reset(&state);
-  ABSL_RETURN_IF_ERROR(ReadInPieces(path, [&](std::string_view piece) {
-    XXH3_128bits_update(&state, piece.data(), piece.size());
-    return absl::OkStatus();
-  }));
-  const XXH128_hash_t hash = XXH3_128bits_digest(&state);
-  return absl::StrFormat("%016x%016x", hash.high64, hash.low64);
+  absl::Status read;
+  std::string digest =
+      DigestOfPieces([&](absl::FunctionRef<void(std::string_view)> add) {
+        read = ReadInPieces(path, [&](std::string_view piece) {
+          add(piece);
+          return absl::OkStatus();
+        });
+      });
+  ABSL_RETURN_IF_ERROR(read);
+  return digest;
 }
 
 }  // namespace lockstep

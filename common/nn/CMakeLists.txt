@@ -16,3 +16,5 @@ add_library(lockstep_nn
   window.cc)
 target_link_libraries(lockstep_nn PUBLIC lockstep_kernels)
 target_include_directories(lockstep_nn SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+# xxHash insists on inlining, which GCC refuses at -Og.
+set_source_files_properties(digest.cc PROPERTIES COMPILE_OPTIONS -O2)
