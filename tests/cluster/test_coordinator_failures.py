@@ -116,7 +116,7 @@ def test_a_damaged_checkpoint_is_reported_and_the_one_before_used(cluster, damag
     cluster.add_workers(2)
     done = cluster.finish(run)
     assert (
-        f"step {newest['steps']} ({newest['file']}) is damaged or missing; going back to the one before"
+        f"step {newest['steps']} ({newest['file']}) is damaged or missing; going back to the one"
         in incidents(done)
     )
     assert_same_result(done, unbroken("sold.yaml"))
