@@ -34,9 +34,10 @@ absl::StatusOr<int64_t> CopyState(const CoordinatorClient& client,
           if (file) ABSL_RETURN_IF_ERROR(file->Commit());
           current = chunk.path();
           const fs::path path = current;
-          if (path.is_absolute() || std::ranges::count(path, "..") > 0)
+          if (path.is_absolute() || std::ranges::count(path, "..") > 0) {
             return absl::InternalError(
                 "the coordinator named a file outside its folder");
+          }
           std::error_code error;
           fs::create_directories((folder / path).parent_path(), error);
           ABSL_ASSIGN_OR_RETURN(file, DurableFile::Create(folder / path));

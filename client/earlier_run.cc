@@ -37,9 +37,10 @@ absl::StatusOr<std::string> Objection(const v1::Run& run,
       run.outcome().stopped_early() && run.outcome().epochs() <= job.epochs();
   if (job.epochs() < run.target_epochs() && !stopped_in_time)
     return "it has more epochs";
-  if (!run.has_train_files())
+  if (!run.has_train_files()) {
     return run.state() == v1::RUN_STATE_FAILED ? "it failed before training"
                                                : "";
+  }
 
   const absl::Status same_data = CheckData(job.data(), run);
   if (same_data.ok()) {

@@ -123,10 +123,11 @@ absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,
                                      bool whole_state) {
   ABSL_ASSIGN_OR_RETURN(std::string bytes, client.Fetch(run));
   const absl::StatusOr<Model> model = DecodeModel(bytes);
-  if (!model.ok())
+  if (!model.ok()) {
     return absl::InternalError(
         absl::StrFormat("cannot use the checkpoint of %s: %s", run.id(),
                         model.status().message()));
+  }
   if (whole_state) {
     // The run may have been given other epochs or paths since.
     ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint, DecodeCheckpoint(bytes));

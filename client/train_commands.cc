@@ -167,10 +167,11 @@ absl::Status Resume(const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const JobFile job,
                         JobFile::Amend(run.job(), overrides));
 
-  if (job.spec().init_from() != run.job().init_from())
+  if (job.spec().init_from() != run.job().init_from()) {
     return BadInput(
         "--set init_from: a run cannot change what it started from; start a "
         "new one");
+  }
 
   if (connection.cluster) {
     ABSL_RETURN_IF_ERROR(CheckData(job.spec().data(), run));

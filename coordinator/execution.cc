@@ -275,10 +275,11 @@ void Execution::Describe(int workers, v1::Run& view) const {
   if (run_.Is(v1::RUN_STATE_SUCCEEDED)) return;
   if (!at_rest()) {
     view.set_state(run_.plan ? v1::RUN_STATE_RUNNING : v1::RUN_STATE_PLANNING);
-    if (demand().most == 0 && run_.plan)
+    if (demand().most == 0 && run_.plan) {
       view.set_reason(run_.Is(v1::RUN_STATE_FAILED)
                           ? "stopping after an error"
                           : "saving its state before it stops");
+    }
     if (phase_ == Phase::kTraining) *view.mutable_workers() = last_dealt_;
   } else if (run_.active() && !hold_.empty()) {
     view.set_state(v1::RUN_STATE_PAUSED);

@@ -67,10 +67,11 @@ Store::~Store() = default;
 absl::Status Store::Lock() {
   std::error_code error;
   fs::create_directories(folder_ / "checkpoints", error);
-  if (error)
+  if (error) {
     return BadInput(
         "cannot keep state in %s: %s; choose another folder with --state",
         folder_.string(), error.message());
+  }
   auto lock = FileLock::Take(folder_ / "lock", /*wait=*/false);
   if (absl::IsFailedPrecondition(lock.status())) {
     return absl::FailedPreconditionError(
@@ -85,9 +86,10 @@ absl::Status Store::Lock() {
 // On a full disk, giving up these bytes lets the journal record a `delete`.
 void Store::KeepReserve() const {
   constexpr int64_t kReserveBytes = 1 << 20;
-  if (std::error_code ignored; !fs::exists(folder_ / "reserve", ignored))
+  if (std::error_code ignored; !fs::exists(folder_ / "reserve", ignored)) {
     WriteDurably(folder_ / "reserve", std::string(kReserveBytes, 'x'))
         .IgnoreError();
+  }
 }
 
 void Store::ReleaseReserve() const {

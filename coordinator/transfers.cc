@@ -97,10 +97,11 @@ absl::Status SendCheckpoint(Daemon& daemon, const v1::RunRequest& request,
             return LatestName(core, id);
           }) != checkpoint.file())
         continue;
-      if (!bytes.ok())
+      if (!bytes.ok()) {
         return absl::FailedPreconditionError(absl::StrFormat(
             "%s is missing; put it back, or train the job afresh",
             daemon.PathOf(checkpoint.file())));
+      }
       ABSL_RETURN_IF_ERROR(Discard(daemon, name, checkpoint.file()));
       continue;
     }

@@ -144,9 +144,10 @@ absl::StatusOr<absl::Span<const float>> Replica::ReadSlots() {
 }
 
 absl::Status Replica::SetSlots(absl::Span<const float> slots) {
-  if (std::ssize(slots) != slots_.size())
+  if (std::ssize(slots) != slots_.size()) {
     return absl::InvalidArgumentError(
         "the optimizer's slots do not fit the network");
+  }
   std::ranges::copy(slots, slots_.host().begin());
   slots_.Upload(slots_.size());
   return device_.Wait();
