@@ -16,12 +16,14 @@
 namespace lockstep::client {
 namespace {
 
-// Whether the job, started afresh, would read the files in the run's order.
-bool HasSameOrder(const google::protobuf::RepeatedPtrField<std::string>& paths,
-                  const v1::DataFiles& planned) {
-  return planned.files_size() < 2 ||
-         LocateFiles(paths, planned) ==
-             ListDataFiles(std::vector(paths.begin(), paths.end()));
+absl::StatusOr<bool> LocateInOrder(
+    const google::protobuf::RepeatedPtrField<std::string>& paths,
+    const v1::DataFiles& planned) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> located,
+                        LocateFiles(paths, planned));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> listed,
+                        ListDataFiles(std::vector(paths.begin(), paths.end())));
+  return located == listed;
 }
 
 // Why `run` does not do, or nothing if it does.
@@ -42,13 +44,8 @@ absl::StatusOr<std::string> Objection(const v1::Run& run,
                                                : "";
   }
 
-  const absl::Status same_data = CheckData(job.data(), run);
-  if (same_data.ok()) {
-    const bool in_order =
-        HasSameOrder(job.data().train(), run.train_files()) &&
-        HasSameOrder(job.data().validation(), run.validation_files());
-    return in_order ? "" : "the files are in another order";
-  }
+  const absl::StatusOr<bool> in_order = CheckData(job.data(), run);
+  if (in_order.ok()) return *in_order ? "" : "the files are in another order";
   const bool same_paths =
       std::ranges::equal(job.data().train(), run.job().data().train()) &&
       std::ranges::equal(job.data().validation(),
@@ -59,15 +56,19 @@ absl::StatusOr<std::string> Objection(const v1::Run& run,
   return BadInput(
       "cannot go on with %s: %s\nPut the data back, or start a new run with "
       "--fresh",
-      run.id(), same_data.message());
+      run.id(), in_order.status().message());
 }
 
 }  // namespace
 
-absl::Status CheckData(const v1::DataSpec& data, const v1::Run& run) {
-  if (!run.has_train_files()) return absl::OkStatus();
-  ABSL_RETURN_IF_ERROR(LocateFiles(data.train(), run.train_files()).status());
-  return LocateFiles(data.validation(), run.validation_files()).status();
+absl::StatusOr<bool> CheckData(const v1::DataSpec& data, const v1::Run& run) {
+  if (!run.has_train_files()) return true;
+  ABSL_ASSIGN_OR_RETURN(const bool train,
+                        LocateInOrder(data.train(), run.train_files()));
+  ABSL_ASSIGN_OR_RETURN(
+      const bool validation,
+      LocateInOrder(data.validation(), run.validation_files()));
+  return train && validation;
 }
 
 absl::StatusOr<std::optional<v1::Run>> FindEarlierRun(

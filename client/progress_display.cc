@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/output.h"
+#include "client/run_report.h"
 #include "common/job/run_state.h"
 #include "common/text/messages.h"
 
@@ -75,11 +76,10 @@ void ProgressDisplay::Show(const v1::Run& run, absl::Time now) {
   for (const v1::EpochReport& epoch : run.history()) {
     if (epoch.epoch() <= last_epoch_) continue;
     last_epoch_ = epoch.epoch();
-    const double rate =
-        epoch.seconds() > 0 ? epoch.rows() / epoch.seconds() : 0;
-    Say(absl::StrCat(EpochText(last_epoch_, run), "  ",
-                     MetricsText(epoch.metrics()),
-                     columns_ > 0 ? "" : PaceText(run, epoch.steps(), rate)));
+    Say(absl::StrCat(
+        EpochText(last_epoch_, run), "  ", MetricsText(epoch.metrics()),
+        columns_ > 0 ? ""
+                     : PaceText(run, epoch.steps(), RowsPerSecond(epoch))));
     next_plain_line_ = now + kPlainLineInterval;
   }
   if (run.state() != v1::RUN_STATE_RUNNING || !run.has_loss()) return;

@@ -15,10 +15,6 @@ Json TextOrNull(std::string_view text) {
   return text.empty() ? Json() : Json(text);
 }
 
-double RowsPerSecond(const v1::EpochReport& epoch) {
-  return epoch.seconds() > 0 ? epoch.rows() / epoch.seconds() : 0;
-}
-
 std::string TimeText(int64_t unix_seconds) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ",
                           absl::FromUnixSeconds(unix_seconds),
@@ -83,6 +79,10 @@ void PrintHistory(const v1::Run& run) {
 }
 
 }  // namespace
+
+double RowsPerSecond(const v1::EpochReport& epoch) {
+  return epoch.seconds() > 0 ? epoch.rows() / epoch.seconds() : 0;
+}
 
 Json RunJson(const v1::Run& run) {
   Json object = {{"run", run.id()},

@@ -7,6 +7,8 @@
 
 namespace lockstep::client {
 
+double RowsPerSecond(const v1::EpochReport& epoch);
+
 // docs/commands.md lists the fields, which later releases must keep.
 Json RunJson(const v1::Run& run);
 

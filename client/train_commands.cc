@@ -42,29 +42,20 @@ absl::Status StartWorkers(const Arguments& arguments, v1::JobSpec& job,
   return cluster.StartWorkers(workers, threads, arguments.device, client);
 }
 
-// They would share the local workers. Returns their ids.
-absl::StatusOr<std::vector<std::string>> PauseUnfinishedRuns(
-    const CoordinatorClient& client) {
+// They would share the local workers. Says so for all but `chosen`.
+absl::Status PauseUnfinishedRuns(const CoordinatorClient& client,
+                                 const std::string& chosen) {
   ABSL_ASSIGN_OR_RETURN(const v1::RunList list, client.List());
-  std::vector<std::string> paused;
   for (const v1::Run& run : list.runs()) {
     if (HasEnded(run.state()) || run.state() == v1::RUN_STATE_PAUSED) continue;
     ABSL_RETURN_IF_ERROR(client.Pause(run.id(), absl::Seconds(30)).status());
-    paused.push_back(run.id());
+    if (run.id() == chosen) continue;
+    std::cerr << absl::StrFormat(
+        "%s is unfinished and now paused; `lockstep resume %s` goes on with "
+        "it\n",
+        run.id(), run.id());
   }
-  return paused;
-}
-
-void TellPaused(const std::vector<std::string>& paused,
-                const std::string& except) {
-  for (const std::string& id : paused) {
-    if (id != except) {
-      std::cerr << absl::StrFormat(
-          "%s is unfinished and now paused; `lockstep resume %s` goes on with "
-          "it\n",
-          id, id);
-    }
-  }
+  return absl::OkStatus();
 }
 
 absl::Status GoOnLocally(const Arguments& arguments, const v1::Run& run,
@@ -103,9 +94,8 @@ absl::Status TrainLocally(const Arguments& arguments, Submission& submission) {
   if (!arguments.fresh) {
     ABSL_ASSIGN_OR_RETURN(earlier, FindEarlierRun(client, submission));
   }
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> paused,
-                        PauseUnfinishedRuns(client));
-  TellPaused(paused, earlier ? earlier->id() : "");
+  ABSL_RETURN_IF_ERROR(
+      PauseUnfinishedRuns(client, earlier ? earlier->id() : ""));
   if (earlier) return GoOnLocally(arguments, *earlier, job, *cluster, client);
 
   ABSL_RETURN_IF_ERROR(StartWorkers(arguments, job, *cluster, client));
@@ -174,12 +164,10 @@ absl::Status Resume(const Arguments& arguments) {
   }
 
   if (connection.cluster) {
-    ABSL_RETURN_IF_ERROR(CheckData(job.spec().data(), run));
+    ABSL_RETURN_IF_ERROR(CheckData(job.spec().data(), run).status());
     connection.cluster->Stay();
     ABSL_RETURN_IF_ERROR(CheckModelPath(ModelPath(arguments, job.spec())));
-    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> paused,
-                          PauseUnfinishedRuns(client));
-    TellPaused(paused, run.id());
+    ABSL_RETURN_IF_ERROR(PauseUnfinishedRuns(client, run.id()));
     return GoOnLocally(arguments, run, job.spec(), *connection.cluster, client);
   }
   if (on_folder) ReleaseStopSignals();

@@ -32,8 +32,7 @@ void Core::JournalFailed(absl::Span<const v1::JournalRecord> records,
   for (const v1::JournalRecord& record : records) {
     const auto execution = executions_.find(record.run());
     if (execution == executions_.end()) continue;
-    execution->second.Hold(absl::StrCat(
-        why.message(), "; make room or repair the disk, then resume the run"));
+    execution->second.Hold(why);
   }
 }
 

@@ -216,8 +216,7 @@ void Execution::FileWritten(const absl::Status& status, Effects& effects) {
   NoteActivity();
   checkpointer_.Written(status.ok(), effects);
   if (!status.ok()) {
-    Hold(absl::StrCat(status.message(),
-                      "; make room or repair the disk, then resume the run"));
+    Hold(status);
     context_.Log(run_.id, std::string(status.message()), effects);
     if (run_.active()) Stop(v1::RUN_STATE_PAUSED, hold_, false, effects);
     return;
@@ -248,8 +247,11 @@ void Execution::FileRead(absl::StatusOr<std::string> bytes, Effects& effects) {
   }
 }
 
-void Execution::Hold(const std::string& reason) {
-  if (hold_.empty()) hold_ = reason;
+void Execution::Hold(const absl::Status& write_error) {
+  if (hold_.empty()) {
+    hold_ = absl::StrCat(write_error.message(),
+                         "; make room or repair the disk, then resume the run");
+  }
   regroup_ = true;
 }
 

@@ -55,7 +55,7 @@ class Execution {
   void RequestCheckpoint() { checkpointer_.Request(); }
 
   // Pauses the run in memory alone, for when nothing can be written.
-  void Hold(const std::string& reason);
+  void Hold(const absl::Status& write_error);
   void Resume();
 
   // Adds what is not stored. `workers` is how many the cluster can use.
