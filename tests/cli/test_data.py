@@ -137,7 +137,7 @@ def test_statistics_are_those_of_the_training_rows():
     assert (age["mean"], age["scale"]) == pytest.approx((np.mean(ages), np.std(ages)), rel=1e-6)
     assert age["missing_rows"] == 1001 - len(ages)
     shops = [row[2] for row in ROWS]
-    assert shop["values"] == sorted(set(shops), key=shops.count, reverse=True)
+    assert shop["values"] == sorted(set(shops), key=lambda name: (-shops.count(name), name))
     assert plan["label"]["offset"] == pytest.approx(np.mean([row[3] for row in ROWS]))
 
 
