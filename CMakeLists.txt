@@ -41,9 +41,12 @@ add_subdirectory(common/kernels)
 add_subdirectory(common/nn)
 
 if(NOT LOCKSTEP_MATHS_ONLY)
-  foreach(package Protobuf gRPC Arrow Parquet RocksDB yaml-cpp CLI11 nlohmann_json)
+  foreach(package Protobuf gRPC Arrow Parquet RocksDB yaml-cpp CLI11 nlohmann_json libjpeg-turbo
+                  libzip)
     find_package(${package} CONFIG REQUIRED)
   endforeach()
+  find_package(ICU REQUIRED COMPONENTS uc)
+  find_package(PNG REQUIRED)
   add_subdirectory(proto)
 
   # lockstep_library(NAME SOURCES files... LINKS libraries...)

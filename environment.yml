@@ -22,3 +22,7 @@ dependencies:
   - cli11=2.7.2
   - nlohmann_json=3.12.0
   - xxhash=0.8.3
+  - icu=78.3
+  - libpng=1.6.59
+  - libjpeg-turbo=3.2.0
+  - libzip=1.12.1

@@ -1,6 +1,7 @@
 lockstep_library(lockstep_client
   SOURCES admin_commands.cc backup_command.cc check_command.cc connection.cc coordinator_client.cc
-          earlier_run.cc follow.cc local_cluster.cc model_commands.cc model_report.cc output.cc
+          earlier_run.cc evaluate_command.cc follow.cc local_cluster.cc model_report.cc
+          model_session.cc output.cc predict_command.cc
           progress_display.cc run_report.cc submission.cc train_commands.cc
   LINKS lockstep_model lockstep_rpc)
 

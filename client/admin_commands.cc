@@ -7,6 +7,7 @@
 #include "client/follow.h"
 #include "client/model_report.h"
 #include "client/run_report.h"
+#include "common/job/locations.h"
 #include "common/job/run_state.h"
 
 namespace lockstep::client {
@@ -46,7 +47,7 @@ absl::Status ListWorkers(const Arguments& arguments) {
 
 absl::Status Inspect(const Arguments& arguments) {
   if (std::error_code ignored;
-      arguments.run.ends_with(".safetensors") ||
+      arguments.run.ends_with(".safetensors") || HasScheme(arguments.run) ||
       std::filesystem::is_regular_file(arguments.run, ignored)) {
     ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(arguments.run));
     PrintModel(model, arguments.json);

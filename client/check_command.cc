@@ -1,54 +1,187 @@
 #include <iostream>
+#include <map>
+#include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
 #include "client/commands.h"
 #include "client/model_report.h"
-#include "common/data/row_encoder.h"
-
+#include "client/progress_display.h"
 #include "client/submission.h"
+#include "common/data/packed_reader.h"
 #include "common/job/job_rules.h"
+#include "common/kernels/cpu/thread_pool.h"
 #include "common/model/planner.h"
 #include "common/text/messages.h"
 
 namespace lockstep::client {
+namespace {
+
+// The first labelled rows of data.train, as the network gets them.
+absl::StatusOr<Json> FirstRows(const Storage& storage, const v1::JobSpec& job,
+                               const v1::Plan& plan, size_t count) {
+  PackedReader reader(storage, job, plan, PackedReader::kTrain);
+  const RowLayout& layout = reader.layout();
+  std::vector<std::vector<float>> packed;
+  for (int piece = 0; piece < reader.pieces() && packed.size() < count;
+       ++piece) {
+    const absl::Status read = reader.Read(
+        piece, NeverInterrupted,
+        [&](bool) {
+          return packed.size() < count
+                     ? packed.emplace_back(layout.width()).data()
+                     : nullptr;
+        },
+        [&] {
+          return packed.size() < count ? absl::OkStatus()
+                                       : absl::CancelledError();
+        });
+    if (!absl::IsCancelled(read)) ABSL_RETURN_IF_ERROR(read);
+  }
+  Json rows = Json::array();
+  std::vector<float> input(layout.input_width());
+  for (const std::vector<float>& row : packed) {
+    layout.Unpack(row.data(), input.data());
+    rows.push_back({{"input", input}, {"label", row[layout.label()]}});
+    if (layout.has_weight()) rows.back()["weight"] = row[layout.weight()];
+  }
+  return rows;
+}
+
+// Each set of keys that CSV files settled for themselves, and those files.
+Json SettledCsvKeys(const v1::Plan& plan) {
+  std::map<Json, std::vector<std::string>> files;
+  for (const v1::DataFiles* set :
+       {&plan.train(), &plan.validation(), &plan.train_labels(),
+        &plan.validation_labels()}) {
+    for (const v1::DataFile& file : set->files()) {
+      Json keys = Json::object();
+      if (file.csv().has_delimiter())
+        keys["delimiter"] = file.csv().delimiter();
+      if (file.csv().has_decimal()) keys["decimal"] = file.csv().decimal();
+      if (file.csv().has_skip_rows())
+        keys["skip_rows"] = file.csv().skip_rows();
+      if (!keys.empty()) files[keys].push_back(file.path());
+    }
+  }
+  Json list = Json::array();
+  for (const auto& [keys, paths] : files)
+    list.push_back({{"csv", keys}, {"files", paths}});
+  return list;
+}
+
+Json DataJson(const v1::JobSpec& job, const v1::Plan& plan) {
+  Json weights = Json::object();
+  for (int i = 0; i < plan.class_weights_size(); ++i)
+    weights[plan.encoding().label().classes().values(i)] =
+        plan.class_weights(i);
+  return {{"files", plan.train().files_size() + plan.validation().files_size()},
+          {"rows", plan.train_rows()},
+          {"validation_rows", plan.validation_rows()},
+          {"unlabelled_rows", plan.train().unlabelled_rows() +
+                                  plan.validation().unlabelled_rows()},
+          {"steps_per_epoch", StepsPerEpoch(job, plan.train_rows())},
+          {"lanes", plan.lanes()},
+          {"streamed", plan.has_streaming()},
+          {"class_weights", weights},
+          {"detected", SettledCsvKeys(plan)}};
+}
+
+void PrintFiles(const v1::JobSpec& job, const v1::Plan& plan,
+                const Json& data) {
+  std::cout << absl::StrFormat(
+      "%s: %s for training and %s for validation; %s skipped for lack of a "
+      "label.\n",
+      Counted(data["files"], "file"), Counted(plan.train_rows(), "row"),
+      Grouped(plan.validation_rows()), Grouped(data["unlabelled_rows"]));
+  for (const Json& each : data["detected"]) {
+    const size_t others = each["files"].size() - 1;
+    std::cout << absl::StrFormat(
+        "%s%s: read as data.csv: %s\n",
+        Printable(each["files"][0].get<std::string>()),
+        others > 0 ? " and " + Counted(others, "other") : "",
+        each["csv"].dump());
+  }
+  if (const v1::DataSpec& spec = job.data(); spec.has_labels_from()) {
+    std::cout << absl::StrFormat(
+        "The labels come from %s, paired by position%s.\n",
+        Counted(plan.train_labels().files_size() +
+                    plan.validation_labels().files_size(),
+                "other file"),
+        spec.labels_from().has_key()
+            ? " and verified by " + Quoted(spec.labels_from().key())
+            : " alone");
+  }
+  const v1::Streaming& sizes = plan.streaming();
+  std::cout << (plan.has_streaming()
+                    ? absl::StrFormat(
+                          "The rows are streamed, and shuffled %s at a time "
+                          "from %d places.\n\n",
+                          Grouped(sizes.slice_rows() *
+                                  sizes.strands_per_lane() * plan.lanes()),
+                          sizes.strands_per_lane() * plan.lanes())
+                    : "The rows are held in memory.\n\n");
+}
+
+void PrintSteps(const v1::JobSpec& job, const v1::Plan& plan) {
+  if (!plan.class_weights().empty()) {
+    std::vector<std::string> weights(std::min(plan.class_weights_size(), 20));
+    for (int i = 0; i < std::ssize(weights); ++i) {
+      weights[i] = absl::StrFormat(
+          "%s by %g", Quoted(plan.encoding().label().classes().values(i)),
+          plan.class_weights(i));
+    }
+    std::cout << "In training it is weighted: " << absl::StrJoin(weights, ", ")
+              << (std::ssize(weights) < plan.class_weights_size() ? ", ...\n"
+                                                                  : ".\n");
+  }
+  std::cout << absl::StrFormat(
+      "An epoch has %s of up to %s.\nWith %s, the job can use up to %s.\n",
+      Counted(StepsPerEpoch(job, plan.train_rows()), "step"),
+      Counted(job.batch_size(), "row"), Counted(plan.lanes(), "lane"),
+      Counted(plan.lanes(), "worker"));
+}
+
+}  // namespace
 
 absl::Status Check(const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const Submission submission,
                         PrepareSubmission(arguments));
   const v1::SubmitRequest& request = submission.request;
   const v1::JobSpec& job = request.job();
+  const Storage storage;
+  ProgressDisplay display(std::cerr, TerminalColumns());
   const absl::StatusOr<v1::Plan> plan = MakePlan(
-      job, request.has_model() ? &request.model().encoding() : nullptr);
+      storage, job, request.has_model() ? &request.model().encoding() : nullptr,
+      std::min(AvailableCores(), kMostReaders),
+      [&](const v1::FirstPassProgress& progress) {
+        display.ShowFirstPass(progress, absl::Now());
+      });
+  display.EraseBar();
   ABSL_RETURN_IF_ERROR(submission.job.Locate(plan.status()));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
-                        BuildArchitecture(job, EncodedWidth(plan->encoding())));
-  const int64_t unlabelled =
-      plan->train().unlabelled_rows() + plan->validation().unlabelled_rows();
-  const int files =
-      plan->train().files_size() + plan->validation().files_size();
-  const int64_t steps = StepsPerEpoch(job, plan->train_rows());
+                        BuildArchitecture(job, InputShape(plan->encoding())));
+  ABSL_ASSIGN_OR_RETURN(const Json rows,
+                        FirstRows(storage, job, *plan, arguments.show_rows));
+  const Json data = DataJson(job, *plan);
 
   if (arguments.json) {
     Json object = DesignJson(job, plan->encoding(), architecture);
-    object.update({{"files", files},
-                   {"rows", plan->train_rows()},
-                   {"validation_rows", plan->validation_rows()},
-                   {"unlabelled_rows", unlabelled},
-                   {"steps_per_epoch", steps},
-                   {"lanes", plan->lanes()}});
+    object.update(data);
+    if (!rows.empty()) object["first_rows"] = rows;
     PrintJson(object);
     return absl::OkStatus();
   }
-  std::cout << absl::StrFormat(
-      "%s: %s for training and %s for validation; %s skipped for lack of a "
-      "label.\n\n",
-      Counted(files, "file"), Counted(plan->train_rows(), "row"),
-      Grouped(plan->validation_rows()), Grouped(unlabelled));
+  PrintFiles(job, *plan, data);
   PrintDesign(job, plan->encoding(), architecture);
-  std::cout << absl::StrFormat(
-      "An epoch has %s of up to %s.\nWith %s, the job can use up to %s.\n",
-      Counted(steps, "step"), Counted(job.batch_size(), "row"),
-      Counted(plan->lanes(), "lane"), Counted(plan->lanes(), "worker"));
+  PrintSteps(job, *plan);
+  if (!rows.empty())
+    std::cout << "\nThe first rows, as the network gets them:\n";
+  for (const Json& row : rows) {
+    std::cout << absl::StrJoin(row["input"].get<std::vector<float>>(), " ")
+              << " -> " << row["label"].get<float>() << '\n';
+  }
   return absl::OkStatus();
 }
 

@@ -14,6 +14,7 @@ struct Arguments {
   std::string run;
   std::string model;
   std::vector<std::string> data;
+  std::vector<std::string> labels_from;
   std::vector<std::string> overrides;
   std::string output;
   std::string resume_from;
@@ -21,14 +22,16 @@ struct Arguments {
   std::string state;
   std::string device = "cpu";
   std::string column = "prediction";
-  // These three are zero if not given.
+  // These four are zero if not given.
   int workers = 0;
   int threads = 0;
   int epochs = 0;
+  int show_rows = 0;
   bool json = false;
   bool fresh = false;
   bool checkpoint = false;
   bool wait = false;
+  bool upload = false;
   bool probabilities = false;
   bool verbatim = false;
 };

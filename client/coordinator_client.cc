@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "common/data/storage.h"
 #include "common/os/mailbox.h"
 #include "common/rpc/protocol.h"
 #include "common/rpc/transport.h"
@@ -22,6 +23,20 @@ v1::RunRequest Naming(const std::string& run) {
   v1::RunRequest request;
   request.set_run(run);
   return request;
+}
+
+absl::Status ReadUploadedFiles(
+    const v1::Upload& upload,
+    absl::FunctionRef<absl::Status(std::string_view)> take) {
+  const Storage storage;
+  for (const v1::Upload::Path& path : upload.paths()) {
+    for (const v1::DataFile& file : path.files()) {
+      ABSL_ASSIGN_OR_RETURN(const FileHandle handle, storage.Open(file));
+      ABSL_RETURN_IF_ERROR(
+          ReadRange(*handle, file.path(), 0, file.bytes(), take));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -73,7 +88,8 @@ absl::Status CoordinatorClient::Explain(const grpc::Status& status) const {
 
 absl::StatusOr<v1::Run> CoordinatorClient::Submit(
     const v1::SubmitRequest& request, std::string_view file) const {
-  if (file.empty()) return Call<v1::Run>(&Stub::Submit, request);
+  if (file.empty() && !request.has_upload())
+    return Call<v1::Run>(&Stub::Submit, request);
   grpc::ClientContext context;
   Stub stub(channel_);
   v1::Run reply;
@@ -81,10 +97,21 @@ absl::StatusOr<v1::Run> CoordinatorClient::Submit(
   v1::SubmitPiece piece;
   *piece.mutable_request() = request;
   piece.mutable_request()->set_file_bytes(std::ssize(file));
-  for (size_t at = 0; at < file.size();
-       at += kChunkBytes, piece.clear_request()) {
-    piece.set_data(file.substr(at, kChunkBytes));
-    if (!stream->Write(piece)) break;
+  // The coordinator's reply says why it stopped listening.
+  const auto send = [&](std::string_view bytes) {
+    for (size_t at = 0; at < bytes.size();
+         at += kChunkBytes, piece.clear_request()) {
+      piece.set_data(bytes.substr(at, kChunkBytes));
+      if (!stream->Write(piece)) return absl::CancelledError();
+    }
+    return absl::OkStatus();
+  };
+  absl::Status sent = send(file);
+  if (sent.ok()) sent = ReadUploadedFiles(request.upload(), send);
+  if (!sent.ok() && !absl::IsCancelled(sent)) {
+    context.TryCancel();
+    stream->Finish();
+    return sent;
   }
   stream->WritesDone();
   ABSL_RETURN_IF_ERROR(Explain(stream->Finish()));

@@ -21,7 +21,8 @@ class CoordinatorClient {
  public:
   explicit CoordinatorClient(const std::string& address);
 
-  // `file` is the checkpoint or model to start from, or empty.
+  // `file` is the checkpoint or model to start from, or empty. The files of the
+  // request's upload are read here.
   absl::StatusOr<v1::Run> Submit(const v1::SubmitRequest& request,
                                  std::string_view file) const;
   absl::StatusOr<v1::Run> Inspect(const std::string& run) const;

@@ -1,29 +1,45 @@
 #include "client/earlier_run.h"
 
 #include <algorithm>
+#include <array>
 #include <iostream>
 #include <string>
 #include <vector>
 
 #include "absl/status/status_macros.h"
 #include "common/data/file_list.h"
+#include "common/data/fingerprint.h"
 #include "common/job/job_rules.h"
 #include "common/job/run_state.h"
-#include "common/model/planner.h"
 #include "common/nn/digest.h"
 #include "common/text/messages.h"
 
 namespace lockstep::client {
 namespace {
 
-absl::StatusOr<bool> LocateInOrder(
-    const google::protobuf::RepeatedPtrField<std::string>& paths,
-    const v1::DataFiles& planned) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> located,
-                        LocateFiles(paths, planned));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> listed,
-                        ListDataFiles(std::vector(paths.begin(), paths.end())));
-  return located == listed;
+constexpr std::string_view kRewritten = "a large file has been written again";
+
+// Returns why the files are not quite the `planned` ones, or nothing.
+absl::StatusOr<std::string> Compare(const v1::DataSpec& data,
+                                    const Paths& paths,
+                                    const v1::DataFiles& planned) {
+  const Storage storage;
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<v1::DataFile> listed,
+      ListDataFiles(storage, std::vector(paths.begin(), paths.end()),
+                    NamedColumns(data)));
+  ABSL_ASSIGN_OR_RETURN(
+      const v1::DataFiles located,
+      LocateFiles(storage, listed, planned, NeverInterrupted));
+  for (int i = 0; i < planned.files_size(); ++i) {
+    if (located.files(i).path() != listed[i].path())
+      return "the files are in another order";
+    if (IsPartial(planned.files(i).fingerprint()) &&
+        planned.files(i).modified_unix_nanos() !=
+            listed[i].modified_unix_nanos())
+      return std::string(kRewritten);
+  }
+  return "";
 }
 
 // Why `run` does not do, or nothing if it does.
@@ -44,31 +60,40 @@ absl::StatusOr<std::string> Objection(const v1::Run& run,
                                                : "";
   }
 
-  const absl::StatusOr<bool> in_order = CheckData(job.data(), run);
-  if (in_order.ok()) return *in_order ? "" : "the files are in another order";
-  const bool same_paths =
-      std::ranges::equal(job.data().train(), run.job().data().train()) &&
-      std::ranges::equal(job.data().validation(),
-                         run.job().data().validation());
   const bool finished =
       run.state() == v1::RUN_STATE_SUCCEEDED && IsFinal(run.outcome(), job);
+  absl::StatusOr<std::string> difference = CheckData(job.data(), run);
+  // A run that goes on checks each piece as it reads it.
+  if (difference.ok())
+    return *difference == kRewritten && !finished ? "" : *difference;
+  if (!absl::IsInvalidArgument(difference.status())) return difference;
+  const bool same_paths = std::ranges::equal(
+      AllDataPaths(job.data()), AllDataPaths(run.job().data()),
+      [](const DataPaths& a, const DataPaths& b) {
+        return std::ranges::equal(a.paths, b.paths);
+      });
   if (!same_paths || finished || !run.has_outcome()) return "the data differs";
   return BadInput(
       "cannot go on with %s: %s\nPut the data back, or start a new run with "
       "--fresh",
-      run.id(), in_order.status().message());
+      run.id(), difference.status().message());
 }
 
 }  // namespace
 
-absl::StatusOr<bool> CheckData(const v1::DataSpec& data, const v1::Run& run) {
-  if (!run.has_train_files()) return true;
-  ABSL_ASSIGN_OR_RETURN(const bool train,
-                        LocateInOrder(data.train(), run.train_files()));
-  ABSL_ASSIGN_OR_RETURN(
-      const bool validation,
-      LocateInOrder(data.validation(), run.validation_files()));
-  return train && validation;
+absl::StatusOr<std::string> CheckData(const v1::DataSpec& data,
+                                      const v1::Run& run) {
+  const std::array planned = {&run.train_files(), &run.validation_files(),
+                              &run.train_label_files(),
+                              &run.validation_label_files()};
+  std::string first;
+  for (size_t i = 0; run.has_train_files() && i < planned.size(); ++i) {
+    ABSL_ASSIGN_OR_RETURN(
+        const std::string difference,
+        Compare(data, AllDataPaths(data)[i].paths, *planned[i]));
+    if (first.empty()) first = difference;
+  }
+  return first;
 }
 
 absl::StatusOr<std::optional<v1::Run>> FindEarlierRun(

@@ -10,8 +10,9 @@ namespace lockstep::client {
 
 // InvalidArgument, naming the file, unless this machine finds the run's files
 // under the paths of `data`.
-// Returns whether a new run would read them in the same order.
-absl::StatusOr<bool> CheckData(const v1::DataSpec& data, const v1::Run& run);
+// Returns why a new run might read other rows all the same, or nothing.
+absl::StatusOr<std::string> CheckData(const v1::DataSpec& data,
+                                      const v1::Run& run);
 
 // The run in a state folder that `lockstep train` should go on with: one of the
 // same job on the same data, with no more epochs. Without one, it says on

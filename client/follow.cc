@@ -6,10 +6,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "client/run_report.h"
+#include "common/data/storage.h"
 #include "common/job/run_state.h"
 #include "common/model/checkpoint_file.h"
 #include "common/model/model_file.h"
-#include "common/os/files.h"
 #include "common/os/signals.h"
 
 namespace lockstep::client {
@@ -136,7 +136,7 @@ absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,
   } else {
     ABSL_ASSIGN_OR_RETURN(bytes, EncodeModel(*model));
   }
-  const absl::Status written = WriteDurably(path, bytes);
+  const absl::Status written = WriteAnywhere(path, bytes);
   if (written.ok()) return model->info.outcome();
   return absl::Status(
       written.code(),

@@ -5,6 +5,7 @@
 
 #include "CLI/CLI.hpp"
 #include "client/commands.h"
+#include "common/data/s3.h"
 #include "common/os/program.h"
 #include "common/text/messages.h"
 
@@ -36,6 +37,7 @@ class CommandLine {
       return 2;
     }
     const absl::Status status = chosen_(arguments_);
+    CloseS3();
     return ExitCode(status.ok() && !std::cout.flush()
                         ? absl::InternalError("cannot write to standard output")
                         : status);
@@ -123,11 +125,18 @@ class CommandLine {
 
     AddJobCommand("check",
                   "Show how a job's columns, shapes and weights are understood",
-                  Check);
+                  Check)
+        .add_option("--show-rows", arguments_.show_rows,
+                    "Also show the first rows as the network gets them")
+        ->type_name("N")
+        ->check(CLI::Range(1, 100'000));
 
     CLI::App& submit =
         AddJobCommand("submit", "Send a job to a cluster", Submit);
     AddCoordinator(submit);
+    submit.add_flag(
+        "--upload", arguments_.upload,
+        "Send the data files too, for workers that cannot see them");
     submit.add_flag("--wait", arguments_.wait,
                     "Show progress until the run ends");
     AddOutput(submit, "Wait, and then write the model to this file");
@@ -160,9 +169,15 @@ class CommandLine {
     predict.add_flag(
         "--verbatim", arguments_.verbatim,
         "Put no ' before text that looks like a spreadsheet formula");
-    AddJson(AddModelCommand(
+    CLI::App& evaluate = AddModelCommand(
         "evaluate", "Compute a model's loss and metrics on labelled rows",
-        Evaluate));
+        Evaluate);
+    evaluate
+        .add_option("--labels-from", arguments_.labels_from,
+                    "The labels, if the job kept them in a second data set")
+        ->type_name("DATA")
+        ->allow_extra_args(false);
+    AddJson(evaluate);
   }
 
   CLI::App& AddAdminCommand(

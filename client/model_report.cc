@@ -4,6 +4,8 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "common/data/calendar.h"
 #include "common/job/job_rules.h"
 #include "common/text/messages.h"
 
@@ -28,27 +30,66 @@ std::string ScalingText(const v1::Scaling& scaling) {
                          std::abs(scaling.offset()), scaling.scale());
 }
 
-std::string FeatureText(const v1::Feature& feature) {
-  std::string text;
-  if (feature.has_categories()) {
-    std::vector<std::string> values = Values(feature.categories());
-    const size_t count = values.size();
-    values.resize(std::min<size_t>(count, 3));
-    text = absl::StrFormat("%s (%s%s)", Counted(count, "value"),
-                           QuotedList(values), count > 3 ? ", ..." : "");
-  } else {
-    text = ScalingText(feature.number());
-  }
-  if (feature.missing_rows() == 0) return text;
-  return absl::StrCat(
-      text, "; ", Counted(feature.missing_rows(), "gap"),
-      feature.has_categories()
-          ? " in the slot for unknown values"
-          : absl::StrFormat(" filled with %g", feature.number().mean()));
+std::string CommonScalingText(const v1::DataSpec& data) {
+  if (data.has_divide_by()) return absl::StrFormat("x / %g", data.divide_by());
+  return data.standardize() ? "standardised" : "as it is";
 }
 
-std::vector<std::string> UnusedColumns(const v1::Encoding& encoding) {
-  std::set<std::string_view> used = {encoding.label().column()};
+std::string CategoriesText(const v1::Categories& categories) {
+  std::vector<std::string> values = Values(categories);
+  const size_t count = values.size();
+  values.resize(std::min<size_t>(count, 3));
+  std::string text =
+      absl::StrFormat("%s (%s%s)", Counted(count, "value"), QuotedList(values),
+                      count > 3 ? ", ..." : "");
+  if (categories.rare_values() == 0) return text;
+  return absl::StrFormat("%s; %s in %s share a slot", text,
+                         Counted(categories.rare_values(), "rare value"),
+                         Counted(categories.rare_rows(), "row"));
+}
+
+std::vector<std::string> CalendarParts(const v1::Calendar& calendar) {
+  std::vector<std::string> parts;
+  if (calendar.has_day()) parts = {"days", "day of month", "month", "weekday"};
+  if (calendar.time_of_day())
+    parts.insert(parts.end(), {"time of day", "hour"});
+  return parts;
+}
+
+std::string_view KindName(const v1::Feature& feature) {
+  if (feature.has_categories()) return "category";
+  if (feature.has_calendar()) return "calendar";
+  return feature.has_vector() ? "array" : "number";
+}
+
+std::string FeatureText(const v1::DataSpec& data, const v1::Feature& feature) {
+  std::string text = ScalingText(feature.number());
+  std::string filling =
+      absl::StrFormat("filled with %g", feature.number().mean());
+  if (feature.has_categories()) {
+    text = CategoriesText(feature.categories());
+    filling = "in the slot for unknown values";
+  } else if (feature.has_vector()) {
+    const auto& shape = feature.vector().shape();
+    text = absl::StrCat(ShapeText({shape.begin(), shape.end()}), ", ",
+                        CommonScalingText(data));
+    filling = "filled with the means";
+  } else if (feature.has_calendar()) {
+    text = absl::StrJoin(CalendarParts(feature.calendar()), ", ");
+    if (feature.calendar().has_order())
+      text += "; read " + OrderName(feature.calendar().order());
+    filling = "as zeros";
+  }
+  if (feature.missing_rows() == 0) return text;
+  return absl::StrCat(text, "; ", Counted(feature.missing_rows(), "gap"), " ",
+                      filling);
+}
+
+std::vector<std::string> UnusedColumns(const v1::JobSpec& job,
+                                       const v1::Encoding& encoding) {
+  std::set<std::string_view> used = {encoding.label().column(),
+                                     job.data().weight(),
+                                     job.data().labels_from().key()};
   for (const v1::Feature& feature : encoding.features())
     used.insert(feature.column());
   std::vector<std::string> unused(encoding.columns().begin(),
@@ -67,24 +108,21 @@ Table ColumnTable(const v1::JobSpec& job, const v1::Encoding& encoding) {
          ++end)
       gaps += features[end].missing_rows();
     if (end - first > kMostNumericLines) {
-      const bool standardised =
-          job.data().standardize() && !job.data().has_divide_by();
-      table.push_back(
-          {absl::StrCat(features[first].column(), " ... ",
-                        features[end - 1].column()),
-           Counted(end - first, "number"),
-           absl::StrCat(standardised ? "standardised"
-                                     : ScalingText(features[first].number()),
-                        "; ", Counted(gaps, "gap"))});
+      table.push_back({absl::StrCat(features[first].column(), " ... ",
+                                    features[end - 1].column()),
+                       Counted(end - first, "number"),
+                       absl::StrCat(CommonScalingText(job.data()), "; ",
+                                    Counted(gaps, "gap"))});
       continue;
     }
     end = std::max(end, first + 1);
     for (int i = first; i < end; ++i) {
-      table.push_back({features[i].column(),
-                       features[i].has_number() ? "number" : "category",
-                       FeatureText(features[i])});
+      table.push_back({features[i].column(), std::string(KindName(features[i])),
+                       FeatureText(job.data(), features[i])});
     }
   }
+  if (job.data().has_weight())
+    table.push_back({job.data().weight(), "weight", "of the row's loss"});
   const v1::Label& label = encoding.label();
   table.push_back({label.column(), "label",
                    label.has_classes()
@@ -112,12 +150,32 @@ Json CategoriesJson(std::string_view column, const v1::Categories& categories) {
       {"column", column}, {"kind", "category"}, {"values", Values(categories)}};
 }
 
+Json FeatureJson(const v1::Feature& feature) {
+  Json object = {{"column", feature.column()}, {"kind", KindName(feature)}};
+  if (feature.has_categories()) {
+    object = CategoriesJson(feature.column(), feature.categories());
+    object["rare_values"] = feature.categories().rare_values();
+    object["rare_rows"] = feature.categories().rare_rows();
+  } else if (feature.has_vector()) {
+    object["shape"] = feature.vector().shape();
+  } else if (feature.has_calendar()) {
+    const v1::Calendar& calendar = feature.calendar();
+    object["parts"] = CalendarParts(calendar);
+    object["date_order"] =
+        calendar.has_order() ? Json(OrderName(calendar.order())) : Json();
+  } else {
+    object = ScalingJson(feature.column(), feature.number());
+  }
+  object["missing_rows"] = feature.missing_rows();
+  return object;
+}
+
 }  // namespace
 
 void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
                  const Architecture& architecture) {
   PrintTable(ColumnTable(job, encoding));
-  if (const auto unused = UnusedColumns(encoding); !unused.empty()) {
+  if (const auto unused = UnusedColumns(job, encoding); !unused.empty()) {
     std::cout << "not used (left out by the job, or empty): "
               << QuotedList(unused) << '\n';
   }
@@ -142,18 +200,15 @@ Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding,
                  {"label", label.has_classes()
                                ? CategoriesJson(label.column(), label.classes())
                                : ScalingJson(label.column(), label.number())},
-                 {"unused_columns", UnusedColumns(encoding)},
+                 {"weight_column",
+                  job.data().has_weight() ? Json(job.data().weight()) : Json()},
+                 {"unused_columns", UnusedColumns(job, encoding)},
                  {"input_shape", architecture.input},
                  {"layers", Json::array()},
                  {"weights", architecture.network.weight_count()},
                  {"loss", CaseName(job.loss())}};
-  for (const v1::Feature& feature : encoding.features()) {
-    Json entry = feature.has_categories()
-                     ? CategoriesJson(feature.column(), feature.categories())
-                     : ScalingJson(feature.column(), feature.number());
-    entry["missing_rows"] = feature.missing_rows();
-    object["features"].push_back(entry);
-  }
+  for (const v1::Feature& feature : encoding.features())
+    object["features"].push_back(FeatureJson(feature));
   for (const LayerSummary& layer : architecture.layers) {
     object["layers"].push_back({{"name", layer.name},
                                 {"output_shape", layer.output},

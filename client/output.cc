@@ -8,7 +8,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
-#include "common/os/files.h"
+#include "common/data/storage.h"
+#include "common/job/locations.h"
 #include "common/text/messages.h"
 
 namespace lockstep::client {
@@ -70,15 +71,15 @@ absl::Status CheckOutputPath(const std::string& path,
                              absl::Span<const std::string> inputs) {
   std::error_code ignored;
   for (const std::string& input : inputs) {
-    if (std::filesystem::equivalent(path, input, ignored)) {
+    if (path == input || std::filesystem::equivalent(path, input, ignored)) {
       return BadInput("writing %s would destroy an input; name another file",
                       path);
     }
   }
   // Opening a pipe only to close it would end its reader.
   if (std::filesystem::is_fifo(path, ignored)) return absl::OkStatus();
-  const absl::Status created = DurableFile::Create(path).status();
-  if (created.ok()) return absl::OkStatus();
+  absl::Status created = CreateAnywhere(path).status();
+  if (created.ok() || HasScheme(path)) return created;
   return BadInput(
       "%s; name a file in a folder that exists and that you may write to",
       created.message());

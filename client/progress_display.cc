@@ -82,15 +82,30 @@ void ProgressDisplay::Show(const v1::Run& run, absl::Time now) {
                      : PaceText(run, epoch.steps(), RowsPerSecond(epoch))));
     next_plain_line_ = now + kPlainLineInterval;
   }
+  if (run.has_first_pass()) ShowFirstPass(run.first_pass(), now);
   if (run.state() != v1::RUN_STATE_RUNNING || !run.has_loss()) return;
   if (columns_ > 0) {
-    DrawBar(run);
+    DrawBar(EpochText(run.epochs() + 1, run), run.steps() / TotalSteps(run),
+            absl::StrCat("  loss ", NumberText(run.loss()),
+                         PaceText(run, run.steps(), run.rows_per_second())));
   } else if (now >= next_plain_line_) {
     Say(absl::StrCat(EpochText(run.epochs() + 1, run), "  step ",
                      Grouped(run.steps()), "  loss ", NumberText(run.loss()),
                      PaceText(run, run.steps(), run.rows_per_second())));
     next_plain_line_ = now + kPlainLineInterval;
   }
+}
+
+void ProgressDisplay::ShowFirstPass(const v1::FirstPassProgress& progress,
+                                    absl::Time now) {
+  const std::string stage = Printable(progress.stage());
+  if (columns_ > 0) return DrawBar(stage, progress.share(), "");
+  if (next_plain_line_ == absl::InfiniteFuture())
+    next_plain_line_ = now + kPlainLineInterval;
+  if (now < next_plain_line_) return;
+  Say(absl::StrFormat("%s  %d%%", stage,
+                      static_cast<int>(progress.share() * 100)));
+  next_plain_line_ = now + kPlainLineInterval;
 }
 
 void ProgressDisplay::SkipPast(const v1::Run& run) {
@@ -104,13 +119,12 @@ void ProgressDisplay::Say(const std::string& line) {
   out_ << line + "\n" << std::flush;
 }
 
-void ProgressDisplay::DrawBar(const v1::Run& run) {
-  const double share = std::min(run.steps() / TotalSteps(run), 1.0);
-  const std::string before = EpochText(run.epochs() + 1, run) + " [";
+void ProgressDisplay::DrawBar(std::string_view name, double share,
+                              std::string_view details) {
+  share = std::clamp(share, 0.0, 1.0);
+  const std::string before = absl::StrCat(name, " [");
   const std::string after =
-      absl::StrFormat("] %2d%%  loss %s%s", static_cast<int>(share * 100),
-                      NumberText(run.loss()),
-                      PaceText(run, run.steps(), run.rows_per_second()));
+      absl::StrFormat("] %2d%%%s", static_cast<int>(share * 100), details);
   const int width = std::clamp<int>(
       columns_ - 1 - std::ssize(before) - std::ssize(after), 0, 30);
   std::string bar(static_cast<int>(share * width), '=');

@@ -20,13 +20,14 @@ class ProgressDisplay {
 
   // Takes the messages of a Watch stream.
   void Show(const v1::Run& run, absl::Time now);
+  void ShowFirstPass(const v1::FirstPassProgress& progress, absl::Time now);
   // Leaves out the epochs and incidents that `run` already has.
   void SkipPast(const v1::Run& run);
   void Say(const std::string& line);
   void EraseBar();
 
  private:
-  void DrawBar(const v1::Run& run);
+  void DrawBar(std::string_view name, double share, std::string_view details);
 
   std::ostream& out_;
   const int columns_;

@@ -104,6 +104,10 @@ Json RunJson(const v1::Run& run) {
                                          : Json()},
                  {"stopped_early", run.outcome().stopped_early()},
                  {"rows_per_second", run.rows_per_second()},
+                 {"first_pass", run.has_first_pass()
+                                    ? Json{{"stage", run.first_pass().stage()},
+                                           {"share", run.first_pass().share()}}
+                                    : Json()},
                  {"loss", run.has_loss() ? Json(run.loss()) : Json()},
                  {"metrics", MetricsJson(run.metrics())},
                  {"workers", Json::array()},

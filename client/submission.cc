@@ -7,9 +7,9 @@
 #include "absl/status/status_macros.h"
 #include "common/data/file_list.h"
 #include "common/job/job_rules.h"
+#include "common/job/locations.h"
 #include "common/model/checkpoint_file.h"
 #include "common/model/inheritance.h"
-#include "common/os/files.h"
 #include "common/text/messages.h"
 
 namespace lockstep::client {
@@ -17,7 +17,7 @@ namespace {
 
 absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
   const std::string& path = arguments.resume_from;
-  ABSL_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path, kMaxModelBytes));
+  ABSL_ASSIGN_OR_RETURN(std::string bytes, ReadAnywhere(path, kMaxModelBytes));
   absl::StatusOr<Checkpoint> checkpoint = DecodeCheckpoint(bytes);
   if (!checkpoint.ok()) {
     return BadInput("cannot resume from %s: %s", path,
@@ -75,6 +75,33 @@ absl::StatusOr<Submission> FromJob(const Arguments& arguments) {
   return submission;
 }
 
+absl::Status ListInputs(const v1::DataSpec& data, bool upload,
+                        Submission& submission) {
+  const Storage storage;
+  for (const auto& [key, paths] : AllDataPaths(data)) {
+    for (const std::string& path : paths) {
+      submission.inputs.push_back(path);
+      // Only the workers need the keys to a bucket.
+      if (IsS3(path) && !upload) continue;
+      auto files = ListDataFiles(storage, {path});
+      if (!files.ok() && upload)
+        return BadInput("%s: %s", key, files.status().message());
+      if (!files.ok()) continue;
+      for (const v1::DataFile& file : *files)
+        submission.inputs.push_back(file.path());
+      if (!upload) continue;
+      v1::Upload& sent = *submission.request.mutable_upload();
+      sent.add_paths()->set_path(path);
+      for (v1::DataFile& file : *files) {
+        file.set_upload_offset(sent.bytes());
+        sent.set_bytes(sent.bytes() + file.bytes());
+        *sent.mutable_paths()->rbegin()->add_files() = std::move(file);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Submission> PrepareSubmission(const Arguments& arguments) {
@@ -87,12 +114,8 @@ absl::StatusOr<Submission> PrepareSubmission(const Arguments& arguments) {
   submission.request.set_request_id(absl::StrFormat(
       "%08x%08x%08x%08x", random(), random(), random(), random()));
 
-  std::vector<std::string> paths(job.data().train().begin(),
-                                 job.data().train().end());
-  paths.insert(paths.end(), job.data().validation().begin(),
-               job.data().validation().end());
-  for (const std::string& file : ListDataFiles(paths).value_or(paths))
-    submission.inputs.push_back(file);
+  ABSL_RETURN_IF_ERROR(submission.job.Locate(
+      ListInputs(job.data(), arguments.upload, submission)));
   submission.inputs.push_back(arguments.job);
   return submission;
 }

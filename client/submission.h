@@ -20,7 +20,7 @@ struct Submission {
   std::vector<std::string> inputs;
 };
 
-// From JOB, --set and --resume-from.
+// From JOB, --set, --resume-from and --upload.
 absl::StatusOr<Submission> PrepareSubmission(const Arguments& arguments);
 
 }  // namespace lockstep::client

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "common/job/job_rules.h"
 #include "common/job/run_state.h"
 #include "common/nn/digest.h"
 #include "common/text/messages.h"
@@ -20,10 +21,11 @@ Execution::Execution(const StoredRun& run, Context& context)
 
 Demand Execution::demand() const {
   if (!run_.active() || !hold_.empty()) return {.most = 0};
-  if (!run_.plan) return {};
-  if (!run_.job.has_workers()) return {.most = run_.plan->lanes()};
+  const int lanes = LaneCount(run_.job);
+  if (!run_.job.has_workers()) return {.most = lanes};
   // Only the start waits for them all. After that the run goes on with fewer.
-  const int asked = std::min(run_.job.workers(), run_.plan->lanes());
+  const int asked = std::min(run_.job.workers(), lanes);
+  if (!run_.plan) return {.most = asked};
   const bool started = !last_dealt_.empty() || !run_.checkpoints.empty() ||
                        (!run_.history.empty() && !run_.submitted.has_start());
   return {.fewest = started ? 1 : asked, .asked = asked, .most = asked};
@@ -79,6 +81,12 @@ void Execution::Handle(Worker& from, v1::WorkerMessage message,
         std::move(*message.mutable_plan());
     tries_ = 0;
     regroup_ = true;
+  } else if (message.has_relayed() && phase_ == Phase::kPlanning) {
+    Relay(from, std::move(*message.mutable_relayed()), effects);
+  } else if (message.has_first_pass()) {
+    first_pass_ = message.first_pass();
+    if (first_pass_->tasks_done() > furthest_task_) tries_ = 0;
+    furthest_task_ = std::max(furthest_task_, first_pass_->tasks_done());
   } else if (message.has_checkpoint()) {
     const absl::Status received =
         checkpointer_.Receive(message.checkpoint(), effects);
@@ -96,6 +104,19 @@ void Execution::Handle(Worker& from, v1::WorkerMessage message,
     progress_ = message.progress();
     NoteProgress(progress_->steps() + progress_->epochs());
   }
+}
+
+void Execution::Relay(const Worker& from, v1::Relayed message,
+                      Effects& effects) const {
+  // Places are void once a member has come or gone.
+  if (regroup_ || message.place() < 1 ||
+      message.place() >= std::ssize(members_))
+    return;
+  const Member& to =
+      members_[&from == members_[0].worker ? message.place() : 0];
+  v1::CoordinatorMessage relayed;
+  *relayed.mutable_relayed() = std::move(message);
+  Send({&to, 1}, std::move(relayed), effects);
 }
 
 void Execution::TakePart(v1::SumChunk part, Effects& effects) {
@@ -199,7 +220,8 @@ void Execution::Setback(const std::string& what, Effects& effects) {
   Stop(v1::RUN_STATE_FAILED,
        absl::StrFormat(
            "gave up after %d tries without progress. In the last, %s. See the "
-           "workers' logs and check their memory, then resume the run",
+           "workers' logs and, if they died, check their memory; then resume "
+           "the run",
            tries_, what),
        false, effects);
 }
@@ -283,6 +305,7 @@ void Execution::Describe(int workers, v1::Run& view) const {
                           : "saving its state before it stops");
     }
     if (phase_ == Phase::kTraining) *view.mutable_workers() = last_dealt_;
+    if (!run_.plan && first_pass_) *view.mutable_first_pass() = *first_pass_;
   } else if (run_.active() && !hold_.empty()) {
     view.set_state(v1::RUN_STATE_PAUSED);
     view.set_reason(hold_);

@@ -71,6 +71,7 @@ class Execution {
   };
 
   void TakePart(v1::SumChunk part, Effects& effects);
+  void Relay(const Worker& from, v1::Relayed message, Effects& effects) const;
   void TakeReport(const Worker& from, const v1::Report& report,
                   Effects& effects);
   void TakeFailure(const Worker& from, const v1::Failure& failure,
@@ -113,6 +114,7 @@ class Execution {
   std::map<int64_t, std::map<WorkerId, v1::Report>> reports_;  // By position.
   v1::Outcome last_known_;  // Where the run stands until it reports progress.
   std::optional<v1::Progress> progress_;
+  std::optional<v1::FirstPassProgress> first_pass_;
   absl::Duration last_activity_;
 
   // The file to start from, while it is read and once it has been.
@@ -122,6 +124,7 @@ class Execution {
 
   google::protobuf::RepeatedPtrField<v1::Assignment> last_dealt_;
   int64_t furthest_ = 0;
+  int64_t furthest_task_ = 0;
   int tries_ = 0;
 };
 

@@ -171,12 +171,18 @@ void Execution::ReleaseAllBut(int keep, Effects& effects) {
 void Execution::StartPlanning(Effects& effects) {
   phase_ = Phase::kPlanning;
   v1::CoordinatorMessage order;
-  *order.mutable_plan()->mutable_job() = run_.job;
-  if (run_.submitted.request().has_model()) {
-    *order.mutable_plan()->mutable_encoding() =
-        run_.submitted.request().model().encoding();
+  v1::PlanOrder& plan = *order.mutable_plan();
+  const v1::SubmitRequest& request = run_.submitted.request();
+  *plan.mutable_job() = run_.job;
+  if (request.has_model())
+    *plan.mutable_encoding() = request.model().encoding();
+  *plan.mutable_upload() = request.upload();
+  plan.set_lineage(run_.lineage);
+  plan.set_workers(members_.size());
+  for (int place = 0; place < std::ssize(members_); ++place) {
+    plan.set_place(place);
+    Send({&members_[place], 1}, order, effects);
   }
-  Send(members_, std::move(order), effects);
 }
 
 void Execution::StartTraining(const v1::StateSummary& state, Effects& effects) {
@@ -201,6 +207,7 @@ void Execution::StartTraining(const v1::StateSummary& state, Effects& effects) {
   v1::TrainOrder& train = *order.mutable_train();
   *train.mutable_job() = run_.job;
   *train.mutable_plan() = *run_.plan;
+  *train.mutable_upload() = run_.submitted.request().upload();
   train.set_lineage(run_.lineage);
   std::vector<Member> lacking;
   for (size_t i = 0; i < members_.size(); ++i) {

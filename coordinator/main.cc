@@ -26,6 +26,7 @@ struct Flags {
   std::string listen = kDefaultAddress;
   std::string state;
   bool insecure = false;
+  int64_t max_upload_bytes = int64_t{2} << 30;
   double stall_seconds = absl::ToDoubleSeconds(CoreOptions().stall_limit);
 };
 
@@ -61,7 +62,7 @@ absl::Status Serve(const Flags& flags) {
       Daemon::Open(flags.state,
                    {.process_id = std::random_device()(),
                     .stall_limit = absl::Seconds(flags.stall_seconds)}));
-  const auto runs = NewRunsService(*daemon);
+  const auto runs = NewRunsService(*daemon, flags.max_upload_bytes);
   const auto workers = NewWorkersService(*daemon);
   grpc::ServerBuilder builder;
   ConfigureServer(builder);
@@ -118,6 +119,10 @@ int main(int argc, char** argv) {
          "Take the lanes from a worker whose work uses no CPU for this long")
       ->check(CLI::Range(2, 86400))
       ->capture_default_str();
+  app.add_option(
+         "--max-upload", flags.max_upload_bytes,
+         "The most data that one `submit --upload` may bring (default: 2GiB)")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
   lockstep::AddParentOption(app);
   if (const auto code = lockstep::StartProgram(app, argc, argv)) return *code;
   return lockstep::ExitCode(lockstep::coordinator::Serve(flags));

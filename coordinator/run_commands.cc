@@ -57,6 +57,8 @@ absl::StatusOr<Effects> SubmitRun(const RunTable& runs,
   Effects effects;
   if (runs.FindRequest(request.request_id())) {
     if (start) effects.removals.push_back(start->file());
+    if (request.has_upload())
+      effects.removals.push_back(request.upload().file());
     return effects;
   }
   ABSL_RETURN_IF_ERROR(CheckJob(request.job()));
@@ -96,6 +98,12 @@ absl::StatusOr<Effects> ResumeRun(const StoredRun& run, const v1::JobSpec& job,
         "a run can go on with other epochs, workers, checkpoint settings or "
         "paths, but this would be a new run:\n%s",
         differences);
+  }
+  for (int i = 0; run.submitted.request().has_upload() && i < 4; ++i) {
+    const auto [key, paths] = AllDataPaths(job.data())[i];
+    if (!std::ranges::equal(paths, AllDataPaths(run.job.data())[i].paths))
+      return BadInput("%s: the run's data was uploaded, so it cannot move",
+                      key);
   }
   const v1::Checkpoint* const checkpoint = run.LatestCheckpoint();
   const v1::Outcome& reached = checkpoint ? checkpoint->state().outcome()

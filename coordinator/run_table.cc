@@ -73,6 +73,8 @@ const v1::Checkpoint* StoredRun::LatestCheckpoint() const {
 std::vector<std::string> StoredRun::Files() const {
   std::vector<std::string> files = unusable_files;
   if (submitted.has_start()) files.push_back(submitted.start().file());
+  if (submitted.request().has_upload())
+    files.push_back(submitted.request().upload().file());
   for (const v1::Checkpoint& checkpoint : checkpoints)
     files.push_back(checkpoint.file());
   return files;

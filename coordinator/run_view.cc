@@ -79,8 +79,14 @@ void AddInputs(const StoredRun& run, v1::Run& view) {
   *view.mutable_job() = run.job;
   view.set_start_checksum(run.submitted.start().checksum());
   if (!run.plan) return;
-  *view.mutable_train_files() = run.plan->train();
-  *view.mutable_validation_files() = run.plan->validation();
+  const auto copy = [](const v1::DataFiles& planned, v1::DataFiles& shown) {
+    shown = planned;
+    for (v1::DataFile& file : *shown.mutable_files()) file.clear_pieces();
+  };
+  copy(run.plan->train(), *view.mutable_train_files());
+  copy(run.plan->validation(), *view.mutable_validation_files());
+  copy(run.plan->train_labels(), *view.mutable_train_label_files());
+  copy(run.plan->validation_labels(), *view.mutable_validation_label_files());
 }
 
 }  // namespace lockstep::coordinator

@@ -1,4 +1,3 @@
-#include <filesystem>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -20,33 +19,29 @@ constexpr absl::Duration kLookInterval = absl::Milliseconds(100);
 
 class RunsService final : public v1::Runs::Service {
  public:
-  explicit RunsService(Daemon& daemon) : daemon_(daemon) {}
+  RunsService(Daemon& daemon, int64_t max_upload_bytes)
+      : daemon_(daemon), max_upload_bytes_(max_upload_bytes) {}
 
   grpc::Status Submit(ServerContext* /*context*/,
                       const v1::SubmitRequest* request,
                       v1::Run* reply) override {
+    if (request->has_upload())
+      return {grpc::INVALID_ARGUMENT, "an upload needs SubmitWithFile"};
     return ToGrpc(Record(*request, nullptr, *reply));
   }
 
-  grpc::Status SubmitWithFile(ServerContext* context,
+  grpc::Status SubmitWithFile(ServerContext* /*context*/,
                               grpc::ServerReader<v1::SubmitPiece>* stream,
                               v1::Run* reply) override {
-    v1::SubmitRequest request;
-    std::string bytes;
-    for (v1::SubmitPiece piece; stream->Read(&piece);) {
-      if (piece.has_request()) request = piece.request();
-      bytes += piece.data();
-      if (std::ssize(bytes) > request.file_bytes()) break;
-    }
-    if (context->IsCancelled() || std::ssize(bytes) != request.file_bytes()) {
-      return {grpc::INVALID_ARGUMENT,
-              "the file is not as long as file_bytes says"};
-    }
-    const absl::StatusOr<v1::Checkpoint> start = StoreStartFile(daemon_, bytes);
-    if (!start.ok()) return ToGrpc(start.status());
-    const absl::Status recorded = Record(request, &*start, *reply);
-    if (std::error_code ignored; absl::IsInvalidArgument(recorded))
-      std::filesystem::remove(daemon_.PathOf(start->file()), ignored);
+    const auto received = ReceiveSubmission(
+        daemon_, max_upload_bytes_,
+        [&](v1::SubmitPiece& piece) { return stream->Read(&piece); });
+    if (!received.ok()) return ToGrpc(received.status());
+    const absl::Status recorded =
+        Record(received->request, received->start ? &*received->start : nullptr,
+               *reply);
+    if (absl::IsInvalidArgument(recorded))
+      RemoveFiles(daemon_, received->files);
     return ToGrpc(recorded);
   }
 
@@ -207,12 +202,14 @@ class RunsService final : public v1::Runs::Service {
   }
 
   Daemon& daemon_;
+  const int64_t max_upload_bytes_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> NewRunsService(Daemon& daemon) {
-  return std::make_unique<RunsService>(daemon);
+std::unique_ptr<grpc::Service> NewRunsService(Daemon& daemon,
+                                              int64_t max_upload_bytes) {
+  return std::make_unique<RunsService>(daemon, max_upload_bytes);
 }
 
 }  // namespace lockstep::coordinator

@@ -11,7 +11,8 @@ class Service;
 
 namespace lockstep::coordinator {
 
-std::unique_ptr<grpc::Service> NewRunsService(Daemon& daemon);
+std::unique_ptr<grpc::Service> NewRunsService(Daemon& daemon,
+                                              int64_t max_upload_bytes);
 std::unique_ptr<grpc::Service> NewWorkersService(Daemon& daemon);
 
 }  // namespace lockstep::coordinator

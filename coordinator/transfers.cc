@@ -1,6 +1,8 @@
 #include "coordinator/transfers.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <fstream>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
@@ -8,6 +10,7 @@
 #include "common/job/run_state.h"
 #include "common/nn/digest.h"
 #include "common/os/files.h"
+#include "common/text/messages.h"
 #include "coordinator/run_commands.h"
 
 namespace lockstep::coordinator {
@@ -135,20 +138,91 @@ absl::Status SendBackup(Daemon& daemon, ChunkSink send) {
                : absl::OkStatus();
 }
 
-absl::StatusOr<v1::Checkpoint> StoreStartFile(Daemon& daemon,
-                                              std::string_view bytes) {
-  v1::Checkpoint start;
+absl::StatusOr<ReceivedSubmission> ReceiveSubmission(
+    Daemon& daemon, int64_t max_upload_bytes,
+    absl::FunctionRef<bool(v1::SubmitPiece&)> read) {
+  v1::SubmitPiece piece;
+  read(piece);
+  ReceivedSubmission received = {.request = piece.request()};
+  v1::SubmitRequest& request = received.request;
+  if (request.upload().bytes() > max_upload_bytes) {
+    return BadInput(
+        "the data has %s bytes, over this coordinator's limit of %s for an "
+        "upload; put it on "
+        "shared storage or in S3, or raise its --max-upload",
+        Grouped(request.upload().bytes()), Grouped(max_upload_bytes));
+  }
+  const absl::Status wrong_length =
+      BadInput("the files are not as long as the request says");
+  std::string_view unread = piece.data();
+  const auto store = [&](const std::string& name,
+                         int64_t size) -> absl::StatusOr<std::string> {
+    const auto file = DurableFile::Create(daemon.PathOf(name));
+    if (!file.ok()) return absl::InternalError(file.status().message());
+    Digester digester;
+    while (size > 0) {
+      if (unread.empty() && !read(piece)) return wrong_length;
+      if (unread.empty()) unread = piece.data();
+      const std::string_view bytes = unread.substr(0, size);
+      digester.Add(bytes);
+      ABSL_RETURN_IF_ERROR((*file)->Append(bytes));
+      unread.remove_prefix(bytes.size());
+      size -= bytes.size();
+    }
+    ABSL_RETURN_IF_ERROR((*file)->Commit());
+    received.files.push_back(name);
+    return digester.Finish();
+  };
+  absl::Cleanup undo = [&] { RemoveFiles(daemon, received.files); };
+
+  std::string start_name;
   daemon.Tell([&](Core& core) {
-    start.set_file(NewFileName("start", core.context()));
+    start_name = NewFileName("start", core.context());
+    if (request.has_upload())
+      request.mutable_upload()->set_file(
+          absl::StrFormat("upload-%016x", core.context().NewId()));
     return Effects();
   });
-  start.set_bytes(std::ssize(bytes));
-  start.set_checksum(Digest(bytes));
-  if (const absl::Status written =
-          WriteDurably(daemon.PathOf(start.file()), bytes);
-      !written.ok())
-    return absl::InternalError(written.message());
-  return start;
+  if (request.file_bytes() > 0) {
+    v1::Checkpoint& start = received.start.emplace();
+    start.set_file(start_name);
+    start.set_bytes(request.file_bytes());
+    ABSL_ASSIGN_OR_RETURN(*start.mutable_checksum(),
+                          store(start_name, start.bytes()));
+  }
+  if (request.has_upload())
+    ABSL_RETURN_IF_ERROR(
+        store(request.upload().file(), request.upload().bytes()).status());
+  if (!unread.empty() || read(piece)) return wrong_length;
+  std::move(undo).Cancel();
+  return received;
+}
+
+void RemoveFiles(const Daemon& daemon, const std::vector<std::string>& files) {
+  std::error_code ignored;
+  for (const std::string& file : files)
+    fs::remove(daemon.PathOf(file), ignored);
+}
+
+absl::StatusOr<std::string> ReadUpload(Daemon& daemon,
+                                       const v1::UploadRange& range) {
+  const bool known = daemon.Inspect([&](const Core& core) {
+    return std::ranges::any_of(core.runs().all(), [&](const auto& run) {
+      return run.second.submitted.request().upload().file() == range.file();
+    });
+  });
+  if (!known || range.file().empty() || range.size() < 0 ||
+      range.size() > 4 * kChunkBytes)
+    return absl::NotFoundError("no run has uploaded that");
+  std::string bytes(range.size(), '\0');
+  if (!std::ifstream(daemon.PathOf(range.file()), std::ios::binary)
+           .seekg(range.offset())
+           .read(bytes.data(), range.size())) {
+    return absl::DataLossError(
+        absl::StrFormat("%s is missing or cut short; submit the job again",
+                        daemon.PathOf(range.file())));
+  }
+  return bytes;
 }
 
 }  // namespace lockstep::coordinator

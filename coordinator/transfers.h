@@ -1,8 +1,10 @@
 // Moves files between a client and the state folder.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -21,9 +23,22 @@ absl::Status SendCheckpoint(Daemon& daemon, const v1::RunRequest& request,
 
 absl::Status SendBackup(Daemon& daemon, ChunkSink send);
 
-// Writes the file that a run is to start from. The next start of the
-// coordinator removes it, unless a run names it by then.
-absl::StatusOr<v1::Checkpoint> StoreStartFile(Daemon& daemon,
-                                              std::string_view bytes);
+// A request, and the files that came with it.
+struct ReceivedSubmission {
+  v1::SubmitRequest request;
+  std::optional<v1::Checkpoint> start;
+  std::vector<std::string> files;
+};
+
+// Stores what `read` gives until it returns false. The next start of the
+// coordinator removes the files, unless a run names them by then.
+absl::StatusOr<ReceivedSubmission> ReceiveSubmission(
+    Daemon& daemon, int64_t max_upload_bytes,
+    absl::FunctionRef<bool(v1::SubmitPiece&)> read);
+
+void RemoveFiles(const Daemon& daemon, const std::vector<std::string>& files);
+
+absl::StatusOr<std::string> ReadUpload(Daemon& daemon,
+                                       const v1::UploadRange& range);
 
 }  // namespace lockstep::coordinator

@@ -4,6 +4,7 @@
 #include "common/rpc/transport.h"
 #include "common/text/messages.h"
 #include "coordinator/services.h"
+#include "coordinator/transfers.h"
 #include "glog/logging.h"
 #include "proto/worker.grpc.pb.h"
 
@@ -45,6 +46,15 @@ class WorkersService final : public v1::Workers::Service {
     line.outbox.Close();
     writer.join();
     return grpc::Status::OK;
+  }
+
+  grpc::Status ReadUpload(grpc::ServerContext* /*context*/,
+                          const v1::UploadRange* range,
+                          v1::FilePiece* reply) override {
+    absl::StatusOr<std::string> bytes =
+        coordinator::ReadUpload(daemon_, *range);
+    if (bytes.ok()) reply->set_data(*std::move(bytes));
+    return ToGrpc(bytes.status());
   }
 
  private:

@@ -12,13 +12,17 @@ add_executable(parts_test
   coordinator/core_test.cc
   coordinator/reducer_test.cc
   coordinator/store_test.cc
+  data/calendar_test.cc
   data/cell_test.cc
   data/exact_sum_test.cc
+  data/number_statistics_test.cc
   job/job_file_test.cc
   model/architecture_test.cc
   model/classes_test.cc
   worker/batch_feed_test.cc
   worker/early_stopping_test.cc
+  worker/numbered_rows.cc
+  worker/streamed_rows_test.cc
   small_jobs.cc)
 target_link_libraries(parts_test PRIVATE
   lockstep_client lockstep_coordinator_daemon lockstep_worker_core GTest::gmock_main)
@@ -38,6 +42,7 @@ target_compile_options(simulation_test PRIVATE -O1)
 add_test(NAME simulation COMMAND simulation_test)
 
 # The threaded code that ThreadSanitizer can check, beside the kernels' pool.
-add_executable(threads_test os/mailbox_test.cc worker/work_watch_test.cc ../worker/work_watch.cc)
+add_executable(threads_test os/mailbox_test.cc os/pulse_test.cc worker/work_watch_test.cc
+  ../common/os/pulse.cc ../worker/work_watch.cc)
 target_link_libraries(threads_test PRIVATE lockstep_messages GTest::gmock_main)
 add_test(NAME threads COMMAND threads_test)

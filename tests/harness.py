@@ -13,9 +13,22 @@ DEADLINE = int(os.environ.get("LOCKSTEP_TEST_DEADLINE", 300))
 COLUMNS = ["size", "age", "shop", "price", "sold"]
 
 
+# No test may reach a real cloud. Nothing listens on this port, and tests with S3 name their own.
+S3_SETTINGS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:1",
+    "AWS_REGION": "us-east-1",
+    "AWS_ACCESS_KEY_ID": "test-key",
+    "AWS_SECRET_ACCESS_KEY": "test-secret",
+}
+for name in list(os.environ):
+    if name.startswith("AWS_") or name == "LOCKSTEP_COORDINATOR":
+        del os.environ[name]
+os.environ.update(S3_SETTINGS)
+
+
 def environment(**more):
-    variables = {k: v for k, v in os.environ.items() if k != "LOCKSTEP_COORDINATOR"}
-    return variables | more
+    return os.environ | more
 
 
 def lockstep(*arguments, code=0, **variables):

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "common/data/row_layout.h"
 #include "common/kernels/lanes.h"
 #include "common/nn/replica.h"
 #include "worker/lane_rows.h"
@@ -14,40 +17,42 @@ namespace lockstep::worker {
 // of the seed and the step's number, so steps may be asked for in any order.
 class BatchFeed {
  public:
-  // `rows` has an entry for each held lane.
   BatchFeed(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
-            std::vector<LaneRows> rows);
+            std::unique_ptr<LaneRows> rows);
 
   // The most rows that this worker gets in one batch.
   int64_t max_rows() const;
 
-  // Steps count from 0 here.
+  // Steps count from 0 here. Without `wait`, it returns false and writes
+  // nothing if the rows are still being read.
   LaneLayout TrainingLayout(int64_t step) const;
-  void FillTraining(int64_t step, const BatchSlots& slots);
+  absl::StatusOr<bool> FillTraining(int64_t step, bool wait,
+                                    const BatchSlots& slots);
 
   int64_t validation_batches() const;
-  LaneLayout FillValidation(int64_t batch, const BatchSlots& slots) const;
+  // Epochs count from 0, and all get the same rows.
+  absl::StatusOr<LaneLayout> FillValidation(int64_t epoch, int64_t batch,
+                                            const BatchSlots& slots);
 
   // Leaves the feed unusable.
-  std::vector<LaneRows> TakeRows() { return std::move(rows_); }
+  std::unique_ptr<LaneRows> TakeRows() { return std::move(rows_); }
 
  private:
   LaneLayout Layout(int64_t batch, int64_t rows) const;
-  void Shuffle(int64_t pass);
-  void Copy(const EncodedRows& rows, int64_t index, const BatchSlots& slots,
-            int64_t slot) const;
+  absl::StatusOr<bool> Fill(bool validation, int64_t pass, int64_t batch,
+                            bool wait, const BatchSlots& slots);
 
   const uint64_t seed_;
   const int lanes_;
   const LaneRange held_;
-  const int64_t width_;
+  const RowLayout row_layout_;
+  const std::vector<float> class_weights_;
   const int64_t train_rows_;
   const int64_t validation_rows_;
   const int64_t batch_size_;
   const int64_t steps_per_pass_;
-  std::vector<LaneRows> rows_;
-  int64_t shuffled_pass_ = -1;
-  std::vector<std::vector<int32_t>> order_;  // For each held lane.
+  std::unique_ptr<LaneRows> rows_;
+  std::vector<const float*> packed_;  // For each slot.
 };
 
 }  // namespace lockstep::worker

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/model/model_file.h"
 #include "google/protobuf/util/message_differencer.h"
@@ -41,11 +42,10 @@ absl::Status Core::Obey(const v1::CoordinatorMessage& message,
     if (message.has_train()) return Accept(message.train());
     if (message.has_save() && state_.progress.steps() > 0)
       return SendCheckpoint(state_.view(), Summarize(state_.view()), replies);
-    if (message.has_forget() || message.has_plan()) Forget();
-    if (message.has_plan()) {
-      plan_order_ = message.plan();
-      phase_ = Phase::kPlanning;
-    }
+    if (message.has_forget()) Forget();
+    if (message.has_plan()) JoinFirstPass(message.plan(), replies);
+  } else if (message.has_relayed() && phase_ == Phase::kPlanning) {
+    first_pass_->Take(message.relayed());
   } else if (message.has_file() && phase_ == Phase::kReceiving) {
     return TakeFile(message.file());
   } else if (message.has_sum() && phase_ == Phase::kAwaitingSum) {
@@ -105,7 +105,8 @@ absl::Status Core::Accept(const v1::TrainOrder& order) {
   // New paths must be checked now, not at some later failure.
   if (!google::protobuf::util::MessageDifferencer::Equals(order.job().data(),
                                                           order_.job().data()))
-    rows_.clear();
+    rows_.reset();
+  first_pass_.reset();
   order_ = order;
   if (order.start() != v1::TrainOrder::START_OWN_STATE) {
     state_ = {};
@@ -140,12 +141,24 @@ void Core::Forget() {
   trainer_.reset();
   order_.Clear();
   state_ = {};
-  rows_.clear();
+  rows_.reset();
+  first_pass_.reset();
+}
+
+void Core::JoinFirstPass(const v1::PlanOrder& order, Replies& replies) {
+  if (!first_pass_ || first_pass_->lineage() != order.lineage()) {
+    Forget();
+    first_pass_.emplace(order.lineage(), host_.NewScanner(order));
+  }
+  first_pass_->Join(order, replies);
+  for (v1::WorkerMessage& reply : replies) reply.set_generation(generation_);
+  phase_ = Phase::kPlanning;
 }
 
 bool Core::HasWork() const {
-  return phase_ == Phase::kPlanning || phase_ == Phase::kLoading ||
-         phase_ == Phase::kComputing || phase_ == Phase::kAbsorbing;
+  return (phase_ == Phase::kPlanning && first_pass_->HasWork()) ||
+         phase_ == Phase::kLoading || phase_ == Phase::kComputing ||
+         phase_ == Phase::kAbsorbing;
 }
 
 Replies Core::Work(absl::Time now) {
@@ -159,35 +172,29 @@ absl::Status Core::DoWork(absl::Time now, Replies& replies) {
   if (phase_ == Phase::kLoading) return Load();
   if (phase_ == Phase::kComputing) return Compute(now, replies);
   if (phase_ == Phase::kAbsorbing) return EndRound(now, replies);
-  if (phase_ == Phase::kPlanning) {
-    ABSL_ASSIGN_OR_RETURN(v1::Plan plan, host_.Plan(plan_order_));
-    *Reply(replies).mutable_plan() = std::move(plan);
-    phase_ = Phase::kIdle;
-  }
-  return absl::OkStatus();
+  return HasWork() ? Plan(replies) : absl::OkStatus();
+}
+
+absl::Status Core::Plan(Replies& replies) {
+  absl::Status status = first_pass_->Work(replies);
+  for (v1::WorkerMessage& reply : replies) reply.set_generation(generation_);
+  if (!status.ok() && !absl::IsCancelled(status) && !absl::IsAborted(status))
+    Forget();
+  return status;
 }
 
 absl::Status Core::Load() {
   const LaneRange held = {order_.first_lane(), order_.lane_count()};
-  if (!rows_.empty() && loaded_.first <= held.first &&
-      held.end() <= loaded_.end()) {
-    rows_.erase(rows_.begin(), rows_.begin() + (held.first - loaded_.first));
-    rows_.resize(held.count);
-  } else {
-    rows_.clear();
-    auto rows = host_.Load(order_.job(), order_.plan(), held);
-    if (!rows.ok()) {
-      return absl::Status(
-          rows.status().code(),
-          absl::StrCat("worker ", name_, ": ", rows.status().message()));
-    }
+  if (!rows_ || !rows_->Hold(order_.job(), held)) {
+    rows_.reset();
+    auto rows = host_.Load(order_);
+    if (!rows.ok()) return Signed(rows.status());
     rows_ = *std::move(rows);
   }
-  loaded_ = held;
   ABSL_ASSIGN_OR_RETURN(Device * device, host_.NewDevice());
   ABSL_ASSIGN_OR_RETURN(
       trainer_, Trainer::Create(*device, order_.job(), order_.plan(), held,
-                                std::exchange(rows_, {}), state_));
+                                std::move(rows_), state_));
   reported_epochs_ =
       std::max<int64_t>(reported_epochs_, state_.progress.history_size());
   state_ = {};
@@ -197,8 +204,15 @@ absl::Status Core::Load() {
 
 absl::Status Core::Compute(absl::Time now, Replies& replies) {
   if (round_start_ == absl::InfinitePast()) round_start_ = now;
-  ABSL_ASSIGN_OR_RETURN(const bool ready, trainer_->Compute());
-  if (!ready) return absl::OkStatus();
+  const absl::StatusOr<bool> ready = trainer_->Compute();
+  if (absl::IsInvalidArgument(ready.status()) ||
+      absl::IsAborted(ready.status())) {
+    // Only the files are at fault, so the state is worth saving.
+    Halt();
+    rows_.reset();
+    return Signed(ready.status());
+  }
+  if (!ready.ok() || !*ready) return ready.status();
   if (trainer_->holds_all_lanes()) {
     phase_ = Phase::kAbsorbing;
     return absl::OkStatus();
@@ -268,6 +282,12 @@ absl::Status Core::SendCheckpoint(const StateView& state,
     *sent.mutable_piece() = std::move(piece);
   }
   return absl::OkStatus();
+}
+
+absl::Status Core::Signed(const absl::Status& status) const {
+  const std::string worker = "worker " + name_;
+  if (absl::StrContains(status.message(), worker)) return status;
+  return {status.code(), absl::StrCat(worker, ": ", status.message())};
 }
 
 void Core::Fail(const absl::Status& status, Replies& replies) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "common/rpc/file_pieces.h"
 #include "common/rpc/protocol.h"
 #include "proto/worker.pb.h"
+#include "worker/first_pass.h"
 #include "worker/sum_exchange.h"
 #include "worker/trainer.h"
 
@@ -23,18 +25,13 @@ class Host {
  public:
   virtual ~Host() = default;
 
-  virtual absl::StatusOr<v1::Plan> Plan(const v1::PlanOrder& order) = 0;
-  virtual absl::StatusOr<std::vector<LaneRows>> Load(const v1::JobSpec& job,
-                                                     const v1::Plan& plan,
-                                                     LaneRange held) = 0;
+  virtual std::unique_ptr<Scanner> NewScanner(const v1::PlanOrder& order) = 0;
+  virtual absl::StatusOr<std::unique_ptr<LaneRows>> Load(
+      const v1::TrainOrder& order) = 0;
 
   // Replaces the device that it returned before, which must be unused by now.
   virtual absl::StatusOr<Device*> NewDevice() = 0;
 };
-
-// Messages for the coordinator. Pieces of a checkpoint may be sent after later
-// messages, so that training need not wait for them.
-using Replies = std::vector<v1::WorkerMessage>;
 
 // A worker's side of the protocol. Uses no clock or network, and reaches files
 // only through `host`. A late or repeated message does no harm. Not
@@ -84,8 +81,10 @@ class Core {
   absl::Status Accept(const v1::TrainOrder& order);
   absl::Status TakeFile(const v1::FilePiece& piece);
   void Forget();
+  void JoinFirstPass(const v1::PlanOrder& order, Replies& replies);
 
   absl::Status DoWork(absl::Time now, Replies& replies);
+  absl::Status Plan(Replies& replies);
   absl::Status Load();
   absl::Status Compute(absl::Time now, Replies& replies);
   absl::Status EndRound(absl::Time now, Replies& replies);
@@ -95,6 +94,8 @@ class Core {
                               const v1::StateSummary& summary,
                               Replies& replies);
 
+  // Says whose files are at fault.
+  absl::Status Signed(const absl::Status& status) const;
   void Fail(const absl::Status& status, Replies& replies);
   v1::WorkerMessage& Reply(Replies& replies) const;
   bool leads() const { return order_.first_lane() == 0; }
@@ -105,14 +106,13 @@ class Core {
   const int64_t file_chunk_bytes_;
   uint64_t generation_ = 0;
   Phase phase_ = Phase::kIdle;
-  v1::PlanOrder plan_order_;
+  std::optional<FirstPass> first_pass_;
 
   // The run that it holds. The trainer has the state and the rows while it
   // exists.
   v1::TrainOrder order_;
   TrainingState state_;
-  LaneRange loaded_ = {0, 0};
-  std::vector<LaneRows> rows_;
+  std::unique_ptr<LaneRows> rows_;
   std::unique_ptr<Trainer> trainer_;
 
   // Of this generation.

@@ -1,5 +1,6 @@
 #include "worker/daemon.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <memory>
@@ -10,15 +11,16 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
+#include "common/data/limits.h"
 #include "common/kernels/devices.h"
 #include "common/kernels/numerics_version.h"
-#include "common/model/planner.h"
 #include "common/os/fault_point.h"
 #include "common/os/signals.h"
 #include "common/rpc/protocol.h"
 #include "common/rpc/transport.h"
 #include "glog/logging.h"
 #include "worker/core.h"
+#include "worker/file_scanner.h"
 #include "worker/link.h"
 #include "worker/work_watch.h"
 
@@ -42,11 +44,9 @@ class Daemon final : public Host {
     hello.set_numerics_version(kNumericsVersion);
     hello.set_name(options_.name);
     hello.set_device(device_->Description());
-    const std::shared_ptr<grpc::Channel> channel =
-        NewChannel(options_.coordinator);
-    while (AwaitCoordinator(*channel)) {
+    while (AwaitCoordinator()) {
       hello.set_lineage(core_.lineage());
-      SetLink(Link::Open(channel, hello));
+      SetLink(Link::Open(channel_, hello));
       LOG(INFO) << options_.name << " (" << hello.device() << ") attached to "
                 << options_.coordinator;
       Follow();
@@ -86,20 +86,18 @@ class Daemon final : public Host {
     }
   }
 
-  absl::StatusOr<v1::Plan> Plan(const v1::PlanOrder& order) override {
-    FaultPoint("planning");
-    return MakePlan(order.job(),
-                    order.has_encoding() ? &order.encoding() : nullptr,
-                    [this] { return Interrupted(); });
+  std::unique_ptr<Scanner> NewScanner(const v1::PlanOrder& order) override {
+    return NewFileScanner(order, Reading(order.upload(), options_.threads));
   }
 
-  absl::StatusOr<std::vector<LaneRows>> Load(const v1::JobSpec& job,
-                                             const v1::Plan& plan,
-                                             LaneRange held) override {
+  absl::StatusOr<std::unique_ptr<LaneRows>> Load(
+      const v1::TrainOrder& order) override {
+    const LaneRange held = {order.first_lane(), order.lane_count()};
     LOG(INFO) << "reading lanes " << held.first << " to " << held.end() - 1
-              << " of " << job.name();
+              << " of " << order.job().name();
     FaultPoint("loading");
-    return LoadLanes(job, plan, held, [this] { return Interrupted(); });
+    return OpenLaneRows(order.job(), order.plan(), held,
+                        Reading(order.upload(), (options_.threads + 1) / 2));
   }
 
   absl::StatusOr<Device*> NewDevice() override {
@@ -110,9 +108,28 @@ class Daemon final : public Host {
   }
 
  private:
-  bool AwaitCoordinator(grpc::Channel& channel) const {
+  ReadOptions Reading(const v1::Upload& upload, int threads) {
+    const auto read_upload = [this, file = upload.file()](int64_t offset,
+                                                          int64_t size) {
+      v1::UploadRange range;
+      range.set_file(file);
+      range.set_offset(offset);
+      range.set_size(size);
+      return ReadUpload(channel_, range);
+    };
+    // On a Unix socket, the worker sees what its user does.
+    const bool beside_user = options_.coordinator.starts_with("unix:");
+    return {
+        {options_.cache_folder,
+         beside_user ? "" : " on worker " + options_.name, upload, read_upload},
+        options_.cache_bytes,
+        std::min(threads, kMostReaders),
+        [this] { return Interrupted(); }};
+  }
+
+  bool AwaitCoordinator() const {
     for (int tries = 1; !leaving_; ++tries) {
-      if (AwaitConnection(channel, kPollInterval)) return true;
+      if (AwaitConnection(*channel_, kPollInterval)) return true;
       LOG_IF(WARNING, tries % 1200 == 20)
           << "no coordinator answers at " << options_.coordinator
           << "; waiting for one";
@@ -151,10 +168,12 @@ class Daemon final : public Host {
 
   bool Interrupted() {
     watch_.Begin();
-    return link_->HasMessage() || link_->ended();
+    return link_->HasHalt() || link_->ended();
   }
 
   const WorkerOptions options_;
+  const std::shared_ptr<grpc::Channel> channel_ =
+      NewChannel(options_.coordinator);
   std::unique_ptr<Device> device_;
   Core core_;
   WorkWatch watch_;

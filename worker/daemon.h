@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "absl/status/status.h"
+#include "common/os/scratch_file.h"
 
 namespace lockstep::worker {
 
@@ -11,6 +13,8 @@ struct WorkerOptions {
   std::string name;
   std::string device = "cpu";
   int threads = 1;
+  std::string cache_folder = DefaultScratchFolder();
+  int64_t cache_bytes = int64_t{8} << 30;
 };
 
 // Works for the coordinator, and attaches again whenever the stream breaks.

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "common/os/fault_point.h"
 #include "common/os/mailbox.h"
@@ -28,9 +29,11 @@ class GrpcLink final : public Link {
   }
   std::optional<v1::CoordinatorMessage> Receive(
       absl::Duration timeout) override {
-    return inbox_.Take(timeout);
+    std::optional<v1::CoordinatorMessage> message = inbox_.Take(timeout);
+    if (message && message->has_halt()) --halts_;
+    return message;
   }
-  bool HasMessage() const override { return !inbox_.empty(); }
+  bool HasHalt() const override { return halts_ > 0; }
   bool ended() const override { return ended_; }
 
   absl::Status Close() override {
@@ -42,8 +45,10 @@ class GrpcLink final : public Link {
 
  private:
   void ReadAll() {
-    for (v1::CoordinatorMessage message; stream_->Read(&message);)
+    for (v1::CoordinatorMessage message; stream_->Read(&message);) {
+      if (message.has_halt()) ++halts_;
       inbox_.Post(std::exchange(message, {}));
+    }
     ended_ = true;
     inbox_.Close();
     outbox_.Close();
@@ -65,6 +70,7 @@ class GrpcLink final : public Link {
   Mailbox<v1::CoordinatorMessage> inbox_;
   Mailbox<v1::WorkerMessage> outbox_;
   std::atomic<bool> ended_ = false;
+  std::atomic<int> halts_ = 0;
   std::thread reader_;
   std::thread writer_;
 };
@@ -73,6 +79,19 @@ class GrpcLink final : public Link {
 
 bool AwaitConnection(grpc::Channel& channel, absl::Duration timeout) {
   return channel.WaitForConnected(absl::ToChronoTime(absl::Now() + timeout));
+}
+
+absl::StatusOr<std::string> ReadUpload(
+    const std::shared_ptr<grpc::Channel>& channel,
+    const v1::UploadRange& range) {
+  grpc::ClientContext context;
+  context.set_deadline(absl::ToChronoTime(absl::Now() + absl::Minutes(1)));
+  v1::FilePiece piece;
+  ABSL_RETURN_IF_ERROR(
+      FromGrpc(v1::Workers::Stub(channel).ReadUpload(&context, range, &piece)));
+  if (std::ssize(piece.data()) != range.size())
+    return absl::DataLossError("its copy is cut short");
+  return std::move(*piece.mutable_data());
 }
 
 std::unique_ptr<Link> Link::Open(const std::shared_ptr<grpc::Channel>& channel,

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "proto/worker.pb.h"
 
@@ -16,6 +16,11 @@ namespace lockstep::worker {
 
 // Whether the channel is connected, or becomes so before the timeout.
 bool AwaitConnection(grpc::Channel& channel, absl::Duration timeout);
+
+// Returns all of the range, or fails.
+absl::StatusOr<std::string> ReadUpload(
+    const std::shared_ptr<grpc::Channel>& channel,
+    const v1::UploadRange& range);
 
 // One stream to the coordinator. Threads of its own read and write it, so no
 // call waits for the network. Thread-safe.
@@ -32,7 +37,8 @@ class Link {
   // Nothing if the time runs out, or if the stream has ended.
   virtual std::optional<v1::CoordinatorMessage> Receive(
       absl::Duration timeout) = 0;
-  virtual bool HasMessage() const = 0;
+  // Whether a message that starts a generation is waiting.
+  virtual bool HasHalt() const = 0;
   virtual bool ended() const = 0;
 
   // Ends the stream, and says why it ended. Call it once.

@@ -5,6 +5,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
+#include "common/data/s3.h"
 #include "common/kernels/cpu/cpu_device.h"
 #include "common/kernels/cpu/thread_pool.h"
 #include "common/os/program.h"
@@ -46,10 +47,18 @@ int main(int argc, char** argv) {
                  "The instruction set to use; each gives the same bits")
       ->check(CLI::IsMember(lockstep::CpuTargets()))
       ->capture_default_str();
+  app.add_option(
+         "--cache-dir", options.cache_folder,
+         "Where decoded rows of large data wait (default: $TMPDIR or /var/tmp)")
+      ->type_name("DIR");
+  app.add_option("--cache-size", options.cache_bytes,
+                 "How much of them to keep for later passes (default: 8GiB)")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
   lockstep::AddParentOption(app);
   if (const auto code = lockstep::StartProgram(app, argc, argv)) return *code;
 
-  const absl::Status chosen = lockstep::UseCpuTarget(target);
-  return lockstep::ExitCode(chosen.ok() ? lockstep::worker::Serve(options)
-                                        : chosen);
+  absl::Status status = lockstep::UseCpuTarget(target);
+  if (status.ok()) status = lockstep::worker::Serve(options);
+  lockstep::CloseS3();
+  return lockstep::ExitCode(status);
 }

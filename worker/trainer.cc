@@ -7,7 +7,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
-#include "common/data/row_encoder.h"
+#include "common/data/row_layout.h"
 #include "common/job/job_rules.h"
 #include "common/kernels/lane_tree.h"
 #include "common/model/architecture.h"
@@ -18,9 +18,10 @@ namespace lockstep::worker {
 
 absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
     Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-    LaneRange held, std::vector<LaneRows> rows, const TrainingState& state) {
+    LaneRange held, std::unique_ptr<LaneRows> rows,
+    const TrainingState& state) {
   ABSL_ASSIGN_OR_RETURN(Architecture architecture,
-                        BuildArchitecture(job, EncodedWidth(plan.encoding())));
+                        BuildArchitecture(job, InputShape(plan.encoding())));
   const std::vector<float> initial =
       state.weights.empty() ? architecture.network.InitialWeights(job.seed())
                             : std::vector<float>();
@@ -34,16 +35,16 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
       absl::WrapUnique(new Trainer(job, plan, held, std::move(rows), state));
   ABSL_ASSIGN_OR_RETURN(
       trainer->replica_,
-      Replica::Create(
-          device, std::move(architecture.network), weights,
-          {LossOf(job), trainer->feed_.max_rows(), OptimizerOf(job), held}));
+      Replica::Create(device, std::move(architecture.network), weights,
+                      {LossOf(job), trainer->feed_.max_rows(), OptimizerOf(job),
+                       held, IsWeighted(job.data())}));
   if (state.progress.steps() > 0)
     ABSL_RETURN_IF_ERROR(trainer->replica_->SetSlots(state.slots));
   return trainer;
 }
 
 Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
-                 std::vector<LaneRows> rows, const TrainingState& state)
+                 std::unique_ptr<LaneRows> rows, const TrainingState& state)
     : job_(job),
       plan_(plan),
       held_(held),
@@ -68,8 +69,10 @@ absl::StatusOr<bool> Trainer::Compute() {
   if (validation_batch_ == 0) std::ranges::fill(lane_tallies_, 0);
   gradients_ = {};
   if (validating()) {
-    const LaneLayout layout =
-        feed_.FillValidation(validation_batch_, replica_->NextBatch());
+    ABSL_ASSIGN_OR_RETURN(
+        const LaneLayout layout,
+        feed_.FillValidation(progress_.history_size(), validation_batch_,
+                             replica_->NextBatch()));
     replica_->Stage(layout.rows());
     replica_->Evaluate();
     ABSL_RETURN_IF_ERROR(TallyBatch(layout));
@@ -82,21 +85,25 @@ absl::StatusOr<bool> Trainer::Compute() {
   return true;
 }
 
-void Trainer::Stage(int64_t step) {
-  feed_.FillTraining(step, replica_->NextBatch());
+absl::Status Trainer::Stage(int64_t step, bool wait) {
+  ABSL_ASSIGN_OR_RETURN(const bool filled,
+                        feed_.FillTraining(step, wait, replica_->NextBatch()));
+  if (!filled) return absl::OkStatus();
   replica_->Stage(feed_.TrainingLayout(step).rows());
   staged_step_ = step;
+  return absl::OkStatus();
 }
 
 absl::Status Trainer::ComputeStep() {
   const int64_t step = progress_.steps();
-  if (staged_step_ != step) Stage(step);
+  if (staged_step_ != step) ABSL_RETURN_IF_ERROR(Stage(step, /*wait=*/true));
   const LaneLayout layout = feed_.TrainingLayout(step);
   replica_->Differentiate(layout);
   if (holds_all_lanes()) replica_->Update(step + 1);
   // A GPU is still computing. After an epoch's last step the slot is
   // validation's.
-  if ((step + 1) % steps_per_epoch_ != 0) Stage(step + 1);
+  if ((step + 1) % steps_per_epoch_ != 0)
+    ABSL_RETURN_IF_ERROR(Stage(step + 1, /*wait=*/false));
   ABSL_RETURN_IF_ERROR(TallyBatch(layout));
   if (!holds_all_lanes()) {
     ABSL_ASSIGN_OR_RETURN(gradients_, replica_->ReadGradients());

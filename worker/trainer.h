@@ -24,14 +24,16 @@ namespace lockstep::worker {
 //   ...overwrite the first subtree's gradient and tally with the sums...
 //   Absorb();
 //
-// With all lanes held, they already are the sums. Uses no clock or I/O.
+// With all lanes held, they already are the sums. Uses no clock, and
+// reads only through its LaneRows.
 class Trainer {
  public:
   // The device must outlive the trainer. A `state` without weights starts from
   // the job's seed.
   static absl::StatusOr<std::unique_ptr<Trainer>> Create(
       Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-      LaneRange held, std::vector<LaneRows> rows, const TrainingState& state);
+      LaneRange held, std::unique_ptr<LaneRows> rows,
+      const TrainingState& state);
 
   bool validating() const {
     return progress_.steps() ==
@@ -44,6 +46,7 @@ class Trainer {
   }
 
   // Works through one batch. Returns whether that completes the round's part.
+  // If the rows cannot be had, nothing has changed.
   absl::StatusOr<bool> Compute();
 
   // The part for one of subtrees(). A validation has no gradient.
@@ -64,13 +67,13 @@ class Trainer {
   absl::StatusOr<StateView> State();
 
   // Leaves the trainer unusable.
-  std::vector<LaneRows> TakeRows() { return feed_.TakeRows(); }
+  std::unique_ptr<LaneRows> TakeRows() { return feed_.TakeRows(); }
 
  private:
   Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
-          std::vector<LaneRows> rows, const TrainingState& state);
+          std::unique_ptr<LaneRows> rows, const TrainingState& state);
 
-  void Stage(int64_t step);
+  absl::Status Stage(int64_t step, bool wait);
   absl::Status ComputeStep();
   absl::Status TallyBatch(const LaneLayout& layout);
   absl::Span<double> LaneTally(int lane);

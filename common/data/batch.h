@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,16 +10,29 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "common/data/array_value.h"
+#include "common/data/calendar.h"
 #include "common/data/cell.h"
 
 namespace arrow {
 class Array;
+class DataType;
 class RecordBatch;
 }  // namespace arrow
 
 namespace lockstep {
 
-// Consecutive rows of one file, with the columns that were asked for.
+// Only reading shows what text or bytes hold.
+enum class ColumnType { kText, kNumber, kMoment, kArray, kOther };
+
+ColumnType TypeOfArrow(const arrow::DataType& type);
+
+// Some of a batch's rows, in any order.
+using Rows = absl::Span<const int>;
+
+// Consecutive rows of one file, with the columns that were asked for. Whatever
+// the file's format, a value reads the same. A span that it returns lasts until
+// the next call, and an error names the cell.
 class Batch {
  public:
   // `first_row` counts from 1, as a spreadsheet would show the file. `file` and
@@ -27,28 +41,48 @@ class Batch {
         int64_t first_row, const CellSyntax& syntax);
 
   int64_t rows() const;
+  std::vector<int> AllRows() const;
   const std::shared_ptr<arrow::RecordBatch>& values() const { return values_; }
 
   // Up to `count` rows from `begin` on.
   Batch Slice(int64_t begin, int64_t count) const;
+  // The same rows with other columns.
+  Batch With(std::shared_ptr<arrow::RecordBatch> values) const;
+  Batch Only(int column) const;
 
-  // The result lasts until the next call. Without `with_text`, a cell that
-  // holds a number may lack its text. Fails for a type such as a list.
-  absl::StatusOr<absl::Span<const Cell>> Cells(int column, bool with_text);
+  // Also kArray for bytes that start like an array or an image.
+  ColumnType TypeOf(int column) const;
+
+  // Of every row. Fails for a type such as a list.
+  absl::StatusOr<absl::Span<const Cell>> Cells(int column);
+  // NaN for a gap. `other_fix` is as for NotANumberError.
+  absl::StatusOr<absl::Span<const float>> Numbers(
+      int column, Rows rows, std::string_view other_fix = "");
+  // data.csv.date_order comes before `order`.
+  absl::StatusOr<absl::Span<const Moment>> Moments(
+      int column, Rows rows, std::optional<v1::DateOrder> order);
+  // Calls visit(i, value) for each rows[i] that is no gap.
+  absl::Status Arrays(
+      int column, Rows rows,
+      absl::FunctionRef<absl::Status(int, const ArrayValue&)> visit) const;
 
   // `flats.csv, row 4182, column "area"`
   std::string Place(int64_t row, int column) const;
 
  private:
-  absl::Status ReadNumbers(const arrow::Array& column);
-  absl::Status ReadTexts(const arrow::Array& column);
+  std::shared_ptr<arrow::Array> Column(int column) const;
+  absl::Status TypeError(int column, std::string_view why) const;
+  // Applies data.csv.missing. Returns the place of an infinity, if any.
+  std::optional<size_t> MarkGaps(absl::Span<float> numbers) const;
 
   std::shared_ptr<arrow::RecordBatch> values_;
   std::string_view file_;
   int64_t first_row_;
-  const CellSyntax& syntax_;
+  const CellSyntax* syntax_;
   std::shared_ptr<arrow::Array> texts_;  // What `cells_` point into.
   std::vector<Cell> cells_;
+  std::vector<float> numbers_;
+  std::vector<Moment> moments_;
 };
 
 using BatchVisitor = absl::FunctionRef<absl::Status(Batch&)>;
@@ -57,5 +91,9 @@ using BatchVisitor = absl::FunctionRef<absl::Status(Batch&)>;
 // ones.
 absl::Status NotANumberError(std::string_view place, std::string_view text,
                              std::string_view other_fix = "");
+
+// For a cell whose shape is not that of the `others`.
+absl::Status ShapeError(std::string_view place, const Shape& shape,
+                        const Shape& others);
 
 }  // namespace lockstep

@@ -7,14 +7,13 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "proto/job.pb.h"
 
 namespace lockstep {
 namespace {
 
-constexpr std::string_view kMissing[] = {"?",    "NA",   "N/A",  "n/a",
-                                         "#N/A", "<NA>", "NaN",  "nan",
-                                         "-nan", "NULL", "null", "\\N"};
+constexpr std::string_view kMissing[] = {"?",    "NA",  "N/A", "n/a",  "#N/A",
+                                         "<NA>", "NaN", "nan", "-nan", "NULL",
+                                         "null", "NaT", "\\N"};
 
 float ParseNumber(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
@@ -42,6 +41,7 @@ CellSyntax CellSyntax::Of(const v1::CsvOptions& csv, bool decimal_comma) {
   CellSyntax syntax = {
       .decimal_comma = decimal_comma,
       .not_missing = {csv.not_missing().begin(), csv.not_missing().end()}};
+  if (csv.has_date_order()) syntax.date_order = csv.date_order();
   for (const std::string& text : csv.missing()) {
     // By value, since -999 is also written -999.0.
     const std::string_view marker =

@@ -1,14 +1,14 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "proto/job.pb.h"
+
 namespace lockstep {
-namespace v1 {
-class CsvOptions;
-}
 
 // One value of a table, read the same way whatever format it came in.
 struct Cell {
@@ -27,8 +27,9 @@ struct CellSyntax {
   std::vector<std::string> more_missing;
   std::vector<float> missing_numbers;
   std::vector<std::string> not_missing;
+  std::optional<v1::DateOrder> date_order;
 
-  // The gaps of data.csv, which hold for Parquet too.
+  // The gaps and dates of data.csv, which hold for Parquet too.
   static CellSyntax Of(const v1::CsvOptions& csv, bool decimal_comma);
 
   // The result points into `text`.

@@ -1,152 +1,209 @@
 #include "common/data/column_fit.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
-#include <tuple>
 #include <utility>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
-#include "common/data/exact_sum.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
 namespace {
 
-// Gathers one column's values, as numbers or as categories.
-class ColumnFit {
- public:
-  ColumnFit(std::string name, bool categorical)
-      : name_(std::move(name)), categorical_(categorical) {}
-
-  int64_t values() const { return values_; }
-
-  absl::Status Add(Batch& batch, int column, absl::Span<const int64_t> rows) {
-    ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(column, categorical_));
-    for (const int64_t row : rows) {
-      const Cell& cell = cells[row];
-      if (categorical_ ? cell.text.empty() : !cell.IsNumber()) continue;
-      ++values_;
-      if (categorical_) {
-        ++counts_[CategoryKey(cell.text)];
-      } else {
-        sum_.Add(cell.number);
-        squares_.Add(double{cell.number} * cell.number);
-        least_ = std::min(least_, cell.number);
-        greatest_ = std::max(greatest_, cell.number);
-      }
-    }
-    if (counts_.size() <= kMaxCategories) return absl::OkStatus();
-    return BadInput(
-        "data: the column %s has over %s different values, the limit for "
-        "categories; list it under data.ignore",
-        Quoted(name_), Grouped(kMaxCategories));
-  }
-
-  v1::Scaling Standardised() const {
-    v1::Scaling scaling;
-    if (values_ == 0) return scaling;
-    const double mean = sum_.Value() / values_;
-    const auto deviation = static_cast<float>(
-        std::sqrt(std::max(squares_.Value() / values_ - mean * mean, 0.0)));
-    scaling.set_mean(static_cast<float>(mean));
-    scaling.set_offset(scaling.mean());
-    scaling.set_scale(least_ < greatest_ && deviation > 0 ? deviation : 1);
-    return scaling;
-  }
-
-  // Names, ids and free text: as categories they would only be memorised.
-  absl::Status CheckValuesRepeat() const {
-    if (values_ < 50 || counts_.size() < 0.9 * values_) return absl::OkStatus();
-    return BadInput(
-        "data: the text column %s has a different value in nearly every row "
-        "(%s in %s), such as %s; list it under "
-        "data.ignore, turn it into numbers, or name it under data.categorical "
-        "to use it anyway",
-        Quoted(name_), Grouped(counts_.size()), Grouped(values_),
-        Quoted(ByCount().values(0)));
-  }
-
-  v1::Categories ByCount() const {
-    std::vector<std::pair<int64_t, std::string_view>> order;
-    order.reserve(counts_.size());
-    for (const auto& [value, count] : counts_)
-      order.emplace_back(-count, value);
-    std::ranges::sort(order);
-    v1::Categories categories;
-    for (const auto& [count, value] : order) categories.add_values(value);
-    return categories;
-  }
-
- private:
-  std::string name_;
-  bool categorical_;
-  int64_t values_ = 0;
-  ExactSum sum_;
-  ExactSum squares_;
-  float least_ = std::numeric_limits<float>::max();
-  float greatest_ = std::numeric_limits<float>::lowest();
-  absl::flat_hash_map<std::string, int64_t> counts_;
-};
+constexpr std::string_view kFreeTextChoices =
+    "list it under data.ignore, or under data.text if it is prose";
 
 }  // namespace
 
-absl::StatusOr<v1::Encoding> FitColumns(const DataSet& data,
-                                        const v1::DataSpec& spec,
-                                        bool classifier, const Survey& survey,
-                                        const ValidationSplit& split) {
-  std::vector<std::string> columns;
-  std::vector<ColumnFit> fits;
-  for (const Survey::Feature& feature : survey.features) {
-    columns.push_back(feature.column);
-    fits.emplace_back(feature.column, feature.categorical);
-  }
-  const int label_column = columns.size();
-  columns.push_back(spec.label(0));
-  if (!classifier) fits.emplace_back(spec.label(0), false);
+ColumnFit::ColumnFit(v1::Feature feature, const v1::DataSpec& spec)
+    : feature_(std::move(feature)),
+      spec_(spec),
+      named_categorical_(
+          feature_.has_categories() &&
+          std::ranges::count(spec.categorical(), feature_.column()) > 0),
+      numbers_(feature_.has_number() || feature_.has_calendar() ? 1 : 0) {}
 
-  int64_t labelled = 0;
-  ABSL_RETURN_IF_ERROR(data.Scan(columns, [&](Batch& batch) -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(const auto labels,
-                          batch.Cells(label_column, classifier));
-    std::vector<int64_t> training_rows;
-    for (int64_t row = 0; row < std::ssize(labels); ++row) {
-      if (!IsLabelled(labels[row], classifier)) continue;
-      if (labelled == survey.labelled_rows) return DataChangedError();
-      if (!split.IsValidation(labelled++)) training_rows.push_back(row);
-    }
-    for (int i = 0; i < std::ssize(fits); ++i)
-      ABSL_RETURN_IF_ERROR(fits[i].Add(batch, i, training_rows));
-    return absl::OkStatus();
-  }));
+absl::Status ColumnFit::Add(Batch& batch, int column, Rows rows, int training) {
+  if (feature_.has_categories())
+    return AddCategories(batch, column, rows, training);
+  if (feature_.has_calendar()) return AddMoments(batch, column, rows, training);
+  if (feature_.has_vector()) return AddArrays(batch, column, rows, training);
+  ABSL_ASSIGN_OR_RETURN(const auto numbers, batch.Numbers(column, rows));
+  numbers_[0].Add(numbers.first(training));
+  values_ = numbers_[0].count();
+  return absl::OkStatus();
+}
 
-  v1::Encoding encoding;
-  encoding.mutable_columns()->Add(survey.all_columns.begin(),
-                                  survey.all_columns.end());
-  encoding.mutable_header()->Add(survey.header.begin(), survey.header.end());
-  for (int i = 0; i < label_column; ++i) {
-    v1::Feature& feature = *encoding.add_features();
-    feature.set_column(columns[i]);
-    feature.set_missing_rows(labelled - split.validation_rows() -
-                             fits[i].values());
-    if (survey.features[i].categorical) {
-      if (std::ranges::count(spec.categorical(), columns[i]) == 0)
-        ABSL_RETURN_IF_ERROR(fits[i].CheckValuesRepeat());
-      *feature.mutable_categories() = fits[i].ByCount();
-      continue;
+absl::Status ColumnFit::AddCategories(Batch& batch, int column, Rows rows,
+                                      int training) {
+  const bool has_numbers = batch.TypeOf(column) == ColumnType::kNumber;
+  ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(column));
+  for (int i = 0; i < std::ssize(rows); ++i) {
+    const std::string_view text = cells[rows[i]].text;
+    if (text.empty()) continue;
+    if (has_numbers && !named_categorical_) {
+      return BadInput(
+          "%s: is a number, where other files have words; correct those, or "
+          "name the column under data.categorical",
+          batch.Place(rows[i], column));
     }
-    v1::Scaling& scaling = *feature.mutable_number() = fits[i].Standardised();
-    if (spec.has_divide_by() || !spec.standardize()) {
-      scaling.set_offset(0);
-      scaling.set_scale(
-          spec.has_divide_by() ? static_cast<float>(spec.divide_by()) : 1);
+    if (i >= training) continue;
+    ++values_;
+    categories_.Add(CategoryKey(text));
+  }
+  return CheckCategoryCount();
+}
+
+absl::Status ColumnFit::CheckCategoryCount() const {
+  if (!categories_.overflows()) return absl::OkStatus();
+  return BadInput(
+      "data: the column %s has over %s different values or %s bytes of them, "
+      "the limit for categories; %s",
+      Quoted(feature_.column()), Grouped(kMaxCategories),
+      Grouped(kMaxCategoryBytes), kFreeTextChoices);
+}
+
+absl::Status ColumnFit::AddMoments(Batch& batch, int column, Rows rows,
+                                   int training) {
+  const v1::Calendar& calendar = feature_.calendar();
+  ABSL_ASSIGN_OR_RETURN(
+      const auto moments,
+      batch.Moments(column, rows,
+                    calendar.has_order() ? std::optional(calendar.order())
+                                         : std::nullopt));
+  for (const Moment& moment : moments.first(training)) {
+    if (!moment.second) continue;
+    ++values_;
+    if (moment.day) numbers_[0].Add(static_cast<float>(*moment.day));
+    time_of_day_ |= !moment.day || moment.second != 0;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ColumnFit::AddArrays(const Batch& batch, int column, Rows rows,
+                                  int training) {
+  std::vector<float> along;
+  return batch.Arrays(
+      column, rows, [&](int i, const ArrayValue& cell) -> absl::Status {
+        if (cell.shape != shape_)
+          ABSL_RETURN_IF_ERROR(
+              NoteShape(cell.shape, batch.Place(rows[i], column)));
+        if (i >= training) return absl::OkStatus();
+        ++values_;
+        for (size_t entry = 0; entry < numbers_.size(); ++entry) {
+          along.clear();
+          for (size_t at = entry; at < cell.values.size();
+               at += numbers_.size())
+            along.push_back(cell.values[at]);
+          numbers_[entry].Add(along);
+        }
+        return absl::OkStatus();
+      });
+}
+
+absl::Status ColumnFit::NoteShape(const Shape& shape,
+                                  const std::string& place) {
+  if (shape == shape_) return absl::OkStatus();
+  if (!shape_.empty()) return ShapeError(place, shape, shape_);
+  if (ElementCount(shape) == 0) {
+    return BadInput(
+        "%s: is an array without values; fill it, make it null, or list the "
+        "column under data.ignore",
+        place);
+  }
+  shape_ = shape;
+  shape_place_ = place;
+  numbers_.resize(shape.back());
+  return absl::OkStatus();
+}
+
+v1::ColumnSums ColumnFit::Sums() const {
+  v1::ColumnSums sums;
+  sums.set_values(values_);
+  for (const NumberStatistics& numbers : numbers_)
+    *sums.add_numbers() = numbers.Sums();
+  *sums.mutable_categories() = categories_.Sorted();
+  sums.mutable_shape()->Add(shape_.begin(), shape_.end());
+  sums.set_shape_place(shape_place_);
+  sums.set_time_of_day(time_of_day_);
+  return sums;
+}
+
+absl::Status ColumnFit::Merge(const v1::ColumnSums& sums) {
+  if (!sums.shape().empty()) {
+    ABSL_RETURN_IF_ERROR(NoteShape({sums.shape().begin(), sums.shape().end()},
+                                   sums.shape_place()));
+  }
+  values_ += sums.values();
+  for (int i = 0; i < sums.numbers_size(); ++i)
+    numbers_.at(i).Merge(sums.numbers(i));
+  categories_.Merge(sums.categories());
+  time_of_day_ |= sums.time_of_day();
+  return CheckCategoryCount();
+}
+
+v1::Scaling ColumnFit::ScalingOf(const NumberStatistics& numbers) const {
+  v1::Scaling scaling = numbers.Standardised();
+  if (spec_.has_divide_by() || !spec_.standardize()) {
+    scaling.set_offset(0);
+    scaling.set_scale(
+        spec_.has_divide_by() ? static_cast<float>(spec_.divide_by()) : 1);
+  }
+  return scaling;
+}
+
+absl::Status ColumnFit::FinishCategories(int64_t training_rows,
+                                         v1::Categories& categories) const {
+  const ValueCounts::List counts = categories_.Sorted();
+  // Names, ids and free text: as categories they would only be memorised.
+  if (!named_categorical_ && values_ >= 50 && counts.size() >= 0.9 * values_) {
+    return BadInput(
+        "data: the text column %s has a different value in nearly every row "
+        "(%s in %s), such as %s; %s",
+        Quoted(feature_.column()), Grouped(counts.size()), Grouped(values_),
+        Quoted(counts[0].value()), kFreeTextChoices);
+  }
+  const int64_t fewest = spec_.has_min_category_rows()
+                             ? spec_.min_category_rows()
+                             : std::clamp<int64_t>(training_rows / 100, 1, 10);
+  for (const v1::ValueCount& each : counts) {
+    if (each.count() >= fewest) {
+      categories.add_values(each.value());
+    } else {
+      categories.set_rare_values(categories.rare_values() + 1);
+      categories.set_rare_rows(categories.rare_rows() + each.count());
     }
   }
-  encoding.mutable_label()->set_column(spec.label(0));
-  if (!classifier)
-    *encoding.mutable_label()->mutable_number() = fits.back().Standardised();
-  return encoding;
+  if (!categories.values().empty()) return absl::OkStatus();
+  return BadInput(
+      "data: no value of the column %s is in %s or more, so all would count as "
+      "rare; list it under data.ignore, or lower data.min_category_rows",
+      Quoted(feature_.column()), Counted(fewest, "training row"));
+}
+
+absl::StatusOr<v1::Feature> ColumnFit::Finish(int64_t training_rows) const {
+  v1::Feature feature = feature_;
+  feature.set_missing_rows(training_rows - values_);
+  if (feature.has_number()) {
+    *feature.mutable_number() = ScalingOf(numbers_[0]);
+  } else if (feature.has_categories()) {
+    ABSL_RETURN_IF_ERROR(
+        FinishCategories(training_rows, *feature.mutable_categories()));
+  } else if (feature.has_calendar()) {
+    v1::Calendar& calendar = *feature.mutable_calendar();
+    if (numbers_[0].count() > 0)
+      *calendar.mutable_day() = numbers_[0].Standardised();
+    calendar.set_time_of_day(time_of_day_);
+  } else {
+    v1::Vector& vector = *feature.mutable_vector();
+    vector.mutable_shape()->Add(shape_.begin(), shape_.end());
+    for (const NumberStatistics& numbers : numbers_) {
+      const v1::Scaling scaling = ScalingOf(numbers);
+      vector.add_mean(scaling.mean());
+      vector.add_offset(scaling.offset());
+      vector.add_scale(scaling.scale());
+    }
+  }
+  return feature;
 }
 
 }  // namespace lockstep

@@ -1,18 +1,58 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+#include <vector>
+
 #include "absl/status/statusor.h"
-#include "common/data/column_survey.h"
-#include "common/data/data_set.h"
-#include "proto/plan.pb.h"
+#include "common/data/batch.h"
+#include "common/data/number_statistics.h"
+#include "common/data/value_counts.h"
+#include "proto/scan.pb.h"
 
 namespace lockstep {
 
-// Fits each feature's scaling or categories on the training rows alone. A
-// regression's label gets the scaling that standardises it; a classifier's is
-// left for the caller to fill, since its classes depend on the network.
-absl::StatusOr<v1::Encoding> FitColumns(const DataSet& data,
-                                        const v1::DataSpec& spec,
-                                        bool classifier, const Survey& survey,
-                                        const ValidationSplit& split);
+// Gathers what one feature's encoding needs from the training rows. The job's
+// `spec` must outlive it.
+class ColumnFit {
+ public:
+  // `feature` has its column and kind.
+  ColumnFit(v1::Feature feature, const v1::DataSpec& spec);
+
+  // Checks all the `rows`, and learns from the first `training` of them.
+  absl::Status Add(Batch& batch, int column, Rows rows, int training);
+
+  v1::ColumnSums Sums() const;
+  // In the order of the rows, so that an error names the same cell every time.
+  absl::Status Merge(const v1::ColumnSums& sums);
+
+  // Whether no training row has a value.
+  bool empty() const { return values_ == 0; }
+  absl::StatusOr<v1::Feature> Finish(int64_t training_rows) const;
+
+ private:
+  absl::Status AddCategories(Batch& batch, int column, Rows rows, int training);
+  absl::Status AddMoments(Batch& batch, int column, Rows rows, int training);
+  absl::Status AddArrays(const Batch& batch, int column, Rows rows,
+                         int training);
+  absl::Status NoteShape(const Shape& shape, const std::string& place);
+  absl::Status CheckCategoryCount() const;
+
+  v1::Scaling ScalingOf(const NumberStatistics& numbers) const;
+  absl::Status FinishCategories(int64_t training_rows,
+                                v1::Categories& categories) const;
+
+  const v1::Feature feature_;
+  const v1::DataSpec& spec_;
+  const bool named_categorical_;
+
+  int64_t values_ = 0;
+  // A number's, a date's day's, or those along an array's last axis.
+  std::vector<NumberStatistics> numbers_;
+  ValueCounts categories_;
+  Shape shape_;
+  std::string shape_place_;
+  bool time_of_day_ = false;
+};
 
 }  // namespace lockstep

@@ -5,7 +5,8 @@
 namespace lockstep {
 
 // The name's ending picks the compression, and a tab as the default delimiter.
-absl::StatusOr<std::unique_ptr<TableFile>> OpenCsv(const std::string& path,
-                                                   const v1::CsvOptions& csv);
+absl::StatusOr<std::unique_ptr<TableFile>> OpenCsv(
+    const Storage& storage, const v1::DataFile& file, const v1::CsvOptions& csv,
+    absl::Span<const std::string> expected);
 
 }  // namespace lockstep

@@ -1,25 +1,53 @@
 #include "common/data/parquet_file.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "arrow/io/interfaces.h"
 #include "arrow/record_batch.h"
+#include "common/data/limits.h"
+#include "common/nn/digest.h"
 #include "common/text/messages.h"
 #include "parquet/arrow/reader.h"
 #include "parquet/arrow/schema.h"
+#include "parquet/metadata.h"
 
 namespace lockstep {
 namespace {
 
-constexpr int64_t kCellsPerBatch = 1 << 20;
+using Reader = std::unique_ptr<parquet::arrow::FileReader>;
+
+constexpr double kBatchBytes = 8 << 20;
 
 absl::Status ReadError(const std::string& path, const arrow::Status& status) {
+  ABSL_RETURN_IF_ERROR(TransportError(path, status));
   return BadInput(
       "cannot read %s as Parquet: %s; if it is cut short or damaged, write it "
       "again",
       path, Printable(status.message()));
+}
+
+absl::StatusOr<Reader> NewReader(
+    const std::string& path, const FileHandle& handle,
+    const std::shared_ptr<parquet::FileMetaData>& known) {
+  parquet::ReaderProperties file_options;
+  file_options.set_page_checksum_verification(true);
+  // Holds a page of each column, and not its whole row group.
+  file_options.enable_buffered_stream();
+  file_options.set_buffer_size(64 << 10);
+  parquet::ArrowReaderProperties arrow_options;
+  arrow_options.set_pre_buffer(false);
+  // Nanoseconds would wrap outside the years 1677 to 2262.
+  arrow_options.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+
+  parquet::arrow::FileReaderBuilder builder;
+  if (const auto opened = builder.Open(handle, file_options, known);
+      !opened.ok())
+    return ReadError(path, opened);
+  auto reader = builder.properties(arrow_options)->Build();
+  if (!reader.ok()) return ReadError(path, reader.status());
+  return *std::move(reader);
 }
 
 // Parquet numbers the leaves of nested columns, not the columns.
@@ -29,66 +57,180 @@ void AddLeaves(const parquet::arrow::SchemaField& field,
   for (const auto& child : field.children) AddLeaves(child, leaves);
 }
 
+// Where the leaves lie in the file, in order, with neighbours joined.
+std::vector<std::pair<int64_t, int64_t>> ByteRanges(
+    const parquet::RowGroupMetaData& group, std::vector<int> leaves) {
+  std::ranges::sort(leaves);
+  std::vector<std::pair<int64_t, int64_t>> ranges;
+  for (const int leaf : leaves) {
+    const auto chunk = group.ColumnChunk(leaf);
+    int64_t begin = chunk->data_page_offset();
+    if (chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0)
+      begin = std::min(begin, chunk->dictionary_page_offset());
+    if (ranges.empty() || ranges.back().second != begin)
+      ranges.emplace_back(begin, begin);
+    ranges.back().second += std::clamp<int64_t>(chunk->total_compressed_size(),
+                                                0, int64_t{1} << 44);
+  }
+  return ranges;
+}
+
+// Once decoded, on average.
+double RowBytes(const parquet::RowGroupMetaData& group,
+                const std::vector<int>& leaves) {
+  double bytes = 1;
+  for (const int leaf : leaves) {
+    const auto chunk = group.ColumnChunk(leaf);
+    bytes += std::max<double>(chunk->total_uncompressed_size(),
+                              8.0 * chunk->num_values());
+  }
+  return bytes / group.num_rows();
+}
+
 class ParquetFile final : public TableFile {
  public:
-  ParquetFile(const std::string& path, std::vector<std::string> columns,
-              std::unique_ptr<parquet::arrow::FileReader> reader,
-              CellSyntax syntax)
-      : TableFile(path, std::move(columns)),
+  ParquetFile(const Storage& storage, const v1::DataFile& file,
+              std::vector<std::string> columns, FileHandle handle,
+              Reader reader, CellSyntax syntax)
+      : TableFile(storage, file, std::move(columns)),
+        handle_(std::move(handle)),
         reader_(std::move(reader)),
+        metadata_(reader_->parquet_reader()->metadata()),
         syntax_(std::move(syntax)) {}
 
-  absl::Status Scan(const std::vector<int>& wanted,
-                    BatchVisitor visit) override {
-    std::vector<int> leaves;
-    std::vector<std::string> names;
-    for (const int column : wanted) {
-      AddLeaves(reader_->manifest().schema_fields[column], leaves);
-      names.push_back(columns()[column]);
+  absl::Status Outline(int64_t /*data_set_bytes*/,
+                       const Interrupted& /*interrupted*/,
+                       v1::DataFile& file) override {
+    int64_t rows_before = 0;
+    for (int group = 0; group < metadata_->num_row_groups(); ++group) {
+      const int64_t rows = metadata_->RowGroup(group)->num_rows();
+      if (rows <= 0) continue;
+      v1::Piece& piece = *file.add_pieces();
+      piece.set_begin(group);
+      piece.set_end(group + 1);
+      piece.set_rows_before(rows_before);
+      piece.set_rows(rows);
+      rows_before += rows;
     }
-    std::vector<int> row_groups(reader_->num_row_groups());
-    std::iota(row_groups.begin(), row_groups.end(), 0);
-    reader_->set_batch_size(std::clamp<int64_t>(
-        kCellsPerBatch / (std::ssize(leaves) + 1), 64, 1 << 14));
-    const auto stream = reader_->GetRecordBatchReader(row_groups, leaves);
-    if (!stream.ok()) return ReadError(path(), stream.status());
-
-    for (int64_t first_row = 1;;) {
-      const auto rows = (*stream)->Next();
-      if (!rows.ok()) return ReadError(path(), rows.status());
-      if (!*rows) return absl::OkStatus();
-      Batch batch(*(*rows)->RenameColumns(names), path(), first_row, syntax_);
-      ABSL_RETURN_IF_ERROR(visit(batch));
-      first_row += batch.rows();
-    }
+    return absl::OkStatus();
   }
 
  private:
-  const std::unique_ptr<parquet::arrow::FileReader> reader_;
+  // One call of ScanStored.
+  struct Progress {
+    std::vector<int> leaves;
+    std::vector<std::string> names;
+    int64_t rows_before = 0;
+    Digester digester;
+  };
+
+  ColumnType StoredType(int column) const override {
+    return TypeOfArrow(
+        *reader_->manifest().schema_fields[column].field->type());
+  }
+
+  absl::Status ScanStored(const std::vector<int>& wanted,
+                          const ScanOptions& options,
+                          BatchVisitor visit) override try {
+    const v1::Piece& piece = options.piece;
+    Progress scan = {.rows_before = piece.rows_before()};
+    for (const int column : wanted) {
+      AddLeaves(reader_->manifest().schema_fields[column], scan.leaves);
+      scan.names.push_back(columns()[column]);
+    }
+    const int64_t end =
+        piece.has_end() ? piece.end() : metadata_->num_row_groups();
+    if (end > metadata_->num_row_groups())
+      return storage().ChangedError(file());
+    for (int group = piece.begin(); group < end; ++group) {
+      if (metadata_->RowGroup(group)->num_rows() <= 0) continue;
+      ABSL_ASSIGN_OR_RETURN(const Reader copy, Fetch(group, options, scan));
+      ABSL_RETURN_IF_ERROR(Decode(copy ? *copy : *reader_, group, scan, visit));
+    }
+    if (options.checksum) *options.checksum = scan.digester.Finish();
+    return absl::OkStatus();
+  } catch (const parquet::ParquetException& error) {
+    return ReadError(path(), arrow::Status::Invalid(error.what()));
+  }
+
+  // Hashes the bytes that the scan needs. Those of a remote file come in a few
+  // large reads and go to the cache, and the result then reads them there.
+  absl::StatusOr<Reader> Fetch(int group, const ScanOptions& options,
+                               Progress& scan) {
+    std::unique_ptr<ScratchFile> copy;
+    if (storage().IsRemote(file())) {
+      ABSL_ASSIGN_OR_RETURN(
+          copy, ScratchFile::Create(storage().options().cache_folder));
+      // Gives it the original's size.
+      ABSL_RETURN_IF_ERROR(copy->Write(file().bytes() - 4, "PAR1"));
+    } else if (!options.checksum) {
+      return nullptr;
+    }
+    for (auto [at, end] :
+         ByteRanges(*metadata_->RowGroup(group), scan.leaves)) {
+      ABSL_RETURN_IF_ERROR(
+          ReadRange(*handle_, path(), at, end, [&](std::string_view bytes) {
+            if (options.interrupted()) return absl::CancelledError();
+            scan.digester.Add(bytes);
+            const int64_t offset = std::exchange(at, at + bytes.size());
+            return copy ? copy->Write(offset, bytes) : absl::OkStatus();
+          }));
+    }
+    if (!copy) return nullptr;
+    ABSL_ASSIGN_OR_RETURN(const FileHandle local, OpenScratch(*copy));
+    return NewReader(path(), local, metadata_);
+  }
+
+  absl::Status Decode(parquet::arrow::FileReader& reader, int group,
+                      Progress& scan, BatchVisitor visit) {
+    const auto described = metadata_->RowGroup(group);
+    const double row_bytes = RowBytes(*described, scan.leaves);
+    if (row_bytes > kMaxParquetRowBytes) {
+      return BadInput(
+          "%s has rows larger than the limit of %s bytes; list its largest "
+          "column under data.ignore",
+          path(), Grouped(kMaxParquetRowBytes));
+    }
+    reader.set_batch_size(
+        std::clamp<double>(kBatchBytes / row_bytes, 1, 1 << 13));
+    const auto stream = reader.GetRecordBatchReader({group}, scan.leaves);
+    if (!stream.ok()) return ReadError(path(), stream.status());
+    const int64_t end = scan.rows_before + described->num_rows();
+    while (true) {
+      const auto rows = (*stream)->Next();
+      if (!rows.ok()) return ReadError(path(), rows.status());
+      if (!*rows && scan.rows_before == end) return absl::OkStatus();
+      // Damaged pages can decode to arrays that point outside themselves.
+      const arrow::Status sound =
+          *rows && scan.rows_before + (*rows)->num_rows() <= end
+              ? (*rows)->Validate()
+              : arrow::Status::Invalid(
+                    "its footer counts other rows than it has");
+      if (!sound.ok()) return ReadError(path(), sound);
+      Batch batch(*(*rows)->RenameColumns(scan.names), path(),
+                  scan.rows_before + 1, syntax_);
+      ABSL_RETURN_IF_ERROR(visit(batch));
+      scan.rows_before += batch.rows();
+    }
+  }
+
+  const FileHandle handle_;
+  const Reader reader_;
+  const std::shared_ptr<parquet::FileMetaData> metadata_;
   const CellSyntax syntax_;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(
-    const std::string& path, const v1::CsvOptions& csv) {
-  parquet::ReaderProperties file_options;
-  file_options.set_page_checksum_verification(true);
-  parquet::ArrowReaderProperties arrow_options;
-  arrow_options.set_pre_buffer(false);
-
-  parquet::arrow::FileReaderBuilder builder;
-  if (const auto opened =
-          builder.OpenFile(path, /*memory_map=*/false, file_options);
-      !opened.ok())
-    return ReadError(path, opened);
-  auto reader = builder.properties(arrow_options)->Build();
-  if (!reader.ok()) return ReadError(path, reader.status());
+    const Storage& storage, const v1::DataFile& file, const FileHandle& handle,
+    const v1::CsvOptions& csv) {
+  ABSL_ASSIGN_OR_RETURN(Reader reader, NewReader(file.path(), handle, nullptr));
   std::vector<std::string> columns;
-  for (const auto& field : (*reader)->manifest().schema_fields)
+  for (const auto& field : reader->manifest().schema_fields)
     columns.emplace_back(Trim(field.field->name()));
   return std::make_unique<ParquetFile>(
-      path, std::move(columns), *std::move(reader),
+      storage, file, std::move(columns), handle, std::move(reader),
       CellSyntax::Of(csv, /*decimal_comma=*/false));
 }
 

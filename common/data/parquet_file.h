@@ -4,7 +4,9 @@
 
 namespace lockstep {
 
+// `handle` is the open `file`.
 absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(
-    const std::string& path, const v1::CsvOptions& csv);
+    const Storage& storage, const v1::DataFile& file, const FileHandle& handle,
+    const v1::CsvOptions& csv);
 
 }  // namespace lockstep

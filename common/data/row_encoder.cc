@@ -2,13 +2,27 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/civil_time.h"
+#include "common/data/labels.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
 namespace {
+
+// One column of a batch, and where its values go.
+struct Target {
+  Batch& batch;
+  int column;
+  Rows rows;
+  absl::Span<float* const> packed;
+  int64_t offset;
+
+  float* At(size_t i) const { return packed[i] + offset; }
+};
 
 absl::flat_hash_map<std::string, int> Index(const v1::Categories& categories) {
   absl::flat_hash_map<std::string, int> slots;
@@ -17,36 +31,113 @@ absl::flat_hash_map<std::string, int> Index(const v1::Categories& categories) {
   return slots;
 }
 
-absl::Status Scale(const Cell& cell, const v1::Scaling& scaling,
-                   const Batch& batch, int64_t row, int column, float& scaled) {
-  if (cell.IsWord())
-    return NotANumberError(batch.Place(row, column), cell.text);
-  scaled =
-      ((cell.IsNumber() ? cell.number : scaling.mean()) - scaling.offset()) /
-      scaling.scale();
-  if (std::isfinite(scaled)) return absl::OkStatus();
+float Scaled(float number, float mean, float offset, float scale) {
+  return ((std::isnan(number) ? mean : number) - offset) / scale;
+}
+
+absl::Status TooLargeError(const Target& target, size_t i, float number) {
   return BadInput(
       "%s: %g is too large for float32 once it is scaled; correct it, or list "
       "it under data.csv.missing",
-      batch.Place(row, column), cell.number);
+      target.batch.Place(target.rows[i], target.column), number);
+}
+
+absl::Status PackNumbers(absl::Span<const float> numbers,
+                         const v1::Scaling& scaling, const Target& target) {
+  const float mean = scaling.mean();
+  const float offset = scaling.offset();
+  const float scale = scaling.scale();
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const float scaled = Scaled(numbers[i], mean, offset, scale);
+    if (!std::isfinite(scaled)) return TooLargeError(target, i, numbers[i]);
+    *target.At(i) = scaled;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PackArrays(const v1::Vector& vector, const Target& target) {
+  const Shape shape(vector.shape().begin(), vector.shape().end());
+  const auto pack = [&](size_t i, absl::Span<const float> values) {
+    float* const packed = target.At(i);
+    for (size_t at = 0, entry = 0; at < values.size(); ++at) {
+      packed[at] = Scaled(values[at], vector.mean(entry), vector.offset(entry),
+                          vector.scale(entry));
+      if (!std::isfinite(packed[at]))
+        return TooLargeError(target, i, values[at]);
+      if (++entry == shape.back()) entry = 0;
+    }
+    return absl::OkStatus();
+  };
+  std::vector<bool> present(target.rows.size());
+  ABSL_RETURN_IF_ERROR(target.batch.Arrays(
+      target.column, target.rows, [&](int i, const ArrayValue& cell) {
+        present[i] = true;
+        if (cell.shape == shape) return pack(i, cell.values);
+        return ShapeError(target.batch.Place(target.rows[i], target.column),
+                          cell.shape, shape);
+      }));
+  std::vector<float> gaps;
+  for (size_t i = 0; i < present.size(); ++i) {
+    if (present[i]) continue;
+    gaps.resize(ElementCount(shape), NAN);
+    ABSL_RETURN_IF_ERROR(pack(i, gaps));
+  }
+  return absl::OkStatus();
+}
+
+// The fixed scales give both a deviation near 1.
+absl::Status PackMoments(const v1::Calendar& calendar, const Target& target) {
+  ABSL_ASSIGN_OR_RETURN(
+      const auto moments,
+      target.batch.Moments(target.column, target.rows,
+                           calendar.has_order()
+                               ? std::optional(calendar.order())
+                               : std::nullopt));
+  for (size_t i = 0; i < moments.size(); ++i) {
+    const auto [day, second] = moments[i];
+    float* packed = target.At(i);
+    if (calendar.has_day()) {
+      const absl::CivilDay date = absl::CivilDay() + day.value_or(0);
+      const v1::Scaling& scaling = calendar.day();
+      *packed++ = day ? Scaled(*day, 0, scaling.offset(), scaling.scale()) : 0;
+      *packed++ = day ? Scaled(date.day(), 0, 16, 9) : 0;
+      *packed++ = day ? date.month() - 1 : -1;
+      *packed++ = day ? static_cast<int>(absl::GetWeekday(date)) : -1;
+    }
+    if (calendar.time_of_day()) {
+      const int hour = second ? *second / 3600 : -1;
+      *packed++ = second ? Scaled(*second, 0, 43'200, 25'000) : 0;
+      *packed = hour;
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-int64_t EncodedWidth(const v1::Feature& feature) {
-  return feature.has_categories() ? feature.categories().values_size() + 1 : 1;
-}
-
-int64_t EncodedWidth(const v1::Encoding& encoding) {
-  int64_t width = 0;
+std::vector<std::string> FeatureColumns(const v1::Encoding& encoding) {
+  std::vector<std::string> columns;
   for (const v1::Feature& feature : encoding.features())
-    width += EncodedWidth(feature);
-  return width;
+    columns.push_back(feature.column());
+  return columns;
 }
 
-RowEncoder::RowEncoder(const v1::Encoding& encoding)
+absl::StatusOr<absl::Span<const float>> ReadWeights(Batch& batch, int column,
+                                                    Rows rows) {
+  ABSL_ASSIGN_OR_RETURN(const auto weights, batch.Numbers(column, rows));
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (weights[i] >= 0) continue;
+    return BadInput("%s: the row's weight is %s; give it one of 0 or more",
+                    batch.Place(rows[i], column),
+                    weights[i] < 0 ? "negative" : "missing");
+  }
+  return weights;
+}
+
+RowEncoder::RowEncoder(const v1::Encoding& encoding, std::string weight)
     : encoding_(encoding),
-      width_(EncodedWidth(encoding)),
+      weight_(std::move(weight)),
+      layout_(encoding, !weight_.empty()),
       classes_(Index(encoding.label().classes())),
       unseen_(encoding.features_size()) {
   for (int i = 0; encoding.label().numbered() &&
@@ -57,47 +148,89 @@ RowEncoder::RowEncoder(const v1::Encoding& encoding)
     categories_.push_back(Index(feature.categories()));
 }
 
-std::vector<std::string> RowEncoder::FeatureColumns() const {
-  std::vector<std::string> columns;
-  for (const v1::Feature& feature : encoding_.features())
-    columns.push_back(feature.column());
+std::vector<std::string> RowEncoder::Columns() const {
+  std::vector<std::string> columns = FeatureColumns(encoding_);
+  if (layout_.has_weight()) columns.push_back(weight_);
   return columns;
 }
 
-std::vector<std::string> RowEncoder::LabelledColumns() const {
-  std::vector<std::string> columns = FeatureColumns();
-  columns.push_back(encoding_.label().column());
-  return columns;
-}
-
-absl::Status RowEncoder::EncodeFeatures(Batch& batch,
-                                        absl::Span<float* const> rows,
-                                        absl::Span<const int> columns) {
-  int64_t offset = 0;
-  for (int i = 0; i < encoding_.features_size(); ++i) {
+absl::Status RowEncoder::PackFeatures(Batch& batch, Rows rows,
+                                      absl::Span<float* const> packed,
+                                      absl::Span<const int> columns) {
+  for (int i = 0; !rows.empty() && i < encoding_.features_size(); ++i) {
     const v1::Feature& feature = encoding_.features(i);
-    const int column = columns.empty() ? i : columns[i];
-    const int64_t width = EncodedWidth(feature);
-    ABSL_ASSIGN_OR_RETURN(const auto cells,
-                          batch.Cells(column, feature.has_categories()));
-    for (int64_t row = 0; row < std::ssize(rows); ++row) {
-      if (rows[row] == nullptr) continue;
-      float* const values = rows[row] + offset;
-      if (feature.has_categories()) {
-        const auto slot = categories_[i].find(CategoryKey(cells[row].text));
-        if (slot == categories_[i].end() && !cells[row].text.empty() &&
-            unseen_[i].rows++ == 0)
-          unseen_[i].first = cells[row].text;
-        std::fill_n(values, width, 0.0F);
-        values[slot == categories_[i].end() ? width - 1 : slot->second] = 1;
-      } else {
-        ABSL_RETURN_IF_ERROR(
-            Scale(cells[row], feature.number(), batch, row, column, *values));
-      }
+    const Target target = {batch, columns.empty() ? i : columns[i], rows,
+                           packed, layout_.offset(i)};
+    if (feature.has_categories()) {
+      ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(target.column));
+      for (size_t row = 0; row < rows.size(); ++row)
+        *target.At(row) = SlotOf(i, cells[rows[row]].text);
+    } else if (feature.has_vector()) {
+      ABSL_RETURN_IF_ERROR(PackArrays(feature.vector(), target));
+    } else if (feature.has_calendar()) {
+      ABSL_RETURN_IF_ERROR(PackMoments(feature.calendar(), target));
+    } else {
+      ABSL_ASSIGN_OR_RETURN(const auto numbers,
+                            batch.Numbers(target.column, rows));
+      ABSL_RETURN_IF_ERROR(PackNumbers(numbers, feature.number(), target));
     }
-    offset += width;
   }
   return absl::OkStatus();
+}
+
+int RowEncoder::SlotOf(int feature, std::string_view text) {
+  const Slots& slots = categories_[feature];
+  if (const auto slot = slots.find(CategoryKey(text)); slot != slots.end())
+    return slot->second;
+  if (!text.empty() && unseen_[feature].rows++ == 0)
+    unseen_[feature].first = text;
+  return encoding_.features(feature).categories().values_size();
+}
+
+absl::Status RowEncoder::PackLabelled(Batch& values, Batch& labels,
+                                      absl::FunctionRef<float*()> place) {
+  const v1::Label& label = encoding_.label();
+  ABSL_ASSIGN_OR_RETURN(const Labels read,
+                        ReadLabels(labels, label.has_classes()));
+  std::vector<int> rows;
+  std::vector<float*> packed;
+  std::vector<float> numbers;
+  for (size_t i = 0; i < read.rows.size(); ++i) {
+    float* const row = place();
+    if (row == nullptr) continue;
+    rows.push_back(read.rows[i]);
+    packed.push_back(row);
+    if (!label.has_classes()) {
+      numbers.push_back(read.numbers[i]);
+    } else if (const std::optional<int> index = ClassOf(read.names[i])) {
+      row[layout_.label()] = *index;
+    } else {
+      return UnknownLabelError(labels.Place(read.rows[i], 0), read.names[i]);
+    }
+  }
+  ABSL_RETURN_IF_ERROR(PackNumbers(numbers, label.number(),
+                                   {labels, 0, rows, packed, layout_.label()}));
+  if (layout_.has_weight()) {
+    ABSL_ASSIGN_OR_RETURN(const auto weights,
+                          ReadWeights(values, encoding_.features_size(), rows));
+    for (size_t i = 0; i < rows.size(); ++i)
+      packed[i][layout_.weight()] = weights[i];
+  }
+  return PackFeatures(values, rows, packed);
+}
+
+std::optional<int> RowEncoder::ClassOf(std::string_view name) const {
+  const auto found = classes_.find(CategoryKey(name));
+  return found == classes_.end() ? std::nullopt : std::optional(found->second);
+}
+
+absl::Status RowEncoder::UnknownLabelError(const std::string& place,
+                                           std::string_view name) const {
+  const auto& known = encoding_.label().classes().values();
+  const std::vector<std::string> classes(known.begin(), known.end());
+  return BadInput(
+      "%s: the label %s is not a class of this model; %sspell it as one of %s",
+      place, Quoted(name), Suggestion(name, classes), QuotedList(classes));
 }
 
 std::vector<std::string> RowEncoder::UnseenCategories() const {
@@ -108,42 +241,14 @@ std::vector<std::string> RowEncoder::UnseenCategories() const {
     const std::vector<std::string> known(feature.categories().values().begin(),
                                          feature.categories().values().end());
     lines.push_back(absl::StrFormat(
-        "column %s: training never saw the value of %s, such as %s; %ssuch "
+        "column %s: training %s saw the value of %s, such as %s; %ssuch "
         "values count as gaps",
-        Quoted(feature.column()), Counted(unseen_[i].rows, "row"),
-        Quoted(unseen_[i].first), Suggestion(unseen_[i].first, known)));
+        Quoted(feature.column()),
+        feature.categories().rare_values() > 0 ? "seldom or never" : "never",
+        Counted(unseen_[i].rows, "row"), Quoted(unseen_[i].first),
+        Suggestion(unseen_[i].first, known)));
   }
   return lines;
-}
-
-absl::StatusOr<std::vector<float>> RowEncoder::EncodeLabels(
-    Batch& batch) const {
-  const v1::Label& label = encoding_.label();
-  const int column = encoding_.features_size();
-  ABSL_ASSIGN_OR_RETURN(const auto cells,
-                        batch.Cells(column, label.has_classes()));
-  std::vector<float> targets(cells.size(), NAN);
-  for (int64_t row = 0; row < std::ssize(cells); ++row) {
-    const Cell& cell = cells[row];
-    if (!label.has_classes()) {
-      if (cell.IsNumber() || cell.IsWord()) {
-        ABSL_RETURN_IF_ERROR(
-            Scale(cell, label.number(), batch, row, column, targets[row]));
-      }
-    } else if (const auto found = classes_.find(CategoryKey(cell.text));
-               found != classes_.end()) {
-      targets[row] = static_cast<float>(found->second);
-    } else if (!cell.text.empty()) {
-      const std::vector<std::string> classes(label.classes().values().begin(),
-                                             label.classes().values().end());
-      return BadInput(
-          "%s: the label %s is not a class of this model; %sspell it as one of "
-          "%s",
-          batch.Place(row, column), Quoted(cell.text),
-          Suggestion(cell.text, classes), QuotedList(classes));
-    }
-  }
-  return targets;
 }
 
 }  // namespace lockstep

@@ -1,48 +1,63 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/data/batch.h"
+#include "common/data/row_layout.h"
 #include "proto/plan.pb.h"
 
 namespace lockstep {
 
-// The number of floats that a feature, or a whole row, becomes.
-int64_t EncodedWidth(const v1::Feature& feature);
-int64_t EncodedWidth(const v1::Encoding& encoding);
+std::vector<std::string> FeatureColumns(const v1::Encoding& encoding);
 
-// Turns raw rows into the network's inputs and targets. Training, evaluation
-// and prediction all go through it. The encoding must outlive it.
+// The `rows`' weights, which must all be there and not be negative.
+absl::StatusOr<absl::Span<const float>> ReadWeights(Batch& batch, int column,
+                                                    Rows rows);
+
+// Turns raw rows into packed ones. Training, evaluation and prediction all go
+// through it. The encoding must outlive it. Not thread-safe.
 class RowEncoder {
  public:
-  explicit RowEncoder(const v1::Encoding& encoding);
+  // `weight` is a column, or empty.
+  explicit RowEncoder(const v1::Encoding& encoding, std::string weight = "");
 
-  int64_t width() const { return width_; }
-  std::vector<std::string> FeatureColumns() const;
-  // The features, then the label.
-  std::vector<std::string> LabelledColumns() const;
+  const RowLayout& layout() const { return layout_; }
+  // The features, and then the weight.
+  std::vector<std::string> Columns() const;
 
-  // Writes row i to rows[i], unless that is null. Feature j is the batch's
+  // Writes the features of rows[i] to packed[i]. Feature j is the batch's
   // column columns[j], or column j if `columns` is empty.
-  absl::Status EncodeFeatures(Batch& batch, absl::Span<float* const> rows,
-                              absl::Span<const int> columns = {});
+  absl::Status PackFeatures(Batch& batch, Rows rows,
+                            absl::Span<float* const> packed,
+                            absl::Span<const int> columns = {});
 
-  // A line for each column in which it met categories that training never saw.
+  // For a batch that starts with Columns(). Asks `place` where each labelled
+  // row goes, in order, and passes over it on null.
+  absl::Status PackLabelled(Batch& values, Batch& labels,
+                            absl::FunctionRef<float*()> place);
+
+  std::optional<int> ClassOf(std::string_view name) const;
+
+  // A line for each column in which it met categories that have no slot.
   std::vector<std::string> UnseenCategories() const;
-
-  // For a batch of LabelledColumns(). A row without a label gives NaN.
-  absl::StatusOr<std::vector<float>> EncodeLabels(Batch& batch) const;
 
  private:
   using Slots = absl::flat_hash_map<std::string, int>;
 
+  int SlotOf(int feature, std::string_view text);
+  absl::Status UnknownLabelError(const std::string& place,
+                                 std::string_view name) const;
+
   const v1::Encoding& encoding_;
-  const int64_t width_;
+  const std::string weight_;
+  const RowLayout layout_;
   std::vector<Slots> categories_;  // For each feature.
   Slots classes_;
 

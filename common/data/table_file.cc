@@ -1,20 +1,38 @@
 #include "common/data/table_file.h"
 
-#include <fstream>
+#include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
+#include "arrow/array/util.h"
+#include "arrow/record_batch.h"
+#include "arrow/scalar.h"
 #include "common/data/csv_file.h"
+#include "common/data/limits.h"
 #include "common/data/parquet_file.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
 
+absl::Status CheckColumnCount(const std::string& path, int64_t columns) {
+  if (columns <= kMaxColumns) return absl::OkStatus();
+  return BadInput("%s has %s columns, over the limit of %s", path,
+                  Grouped(columns), Grouped(kMaxColumns));
+}
+
 absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
-    const std::string& path, const v1::CsvOptions& csv) {
-  std::string magic(4, '\0');
-  std::ifstream(path, std::ios::binary).read(magic.data(), magic.size());
+    const Storage& storage, const v1::DataFile& file, const v1::CsvOptions& csv,
+    absl::Span<const std::string> expected) {
+  const std::string& path = file.path();
+  ABSL_ASSIGN_OR_RETURN(const FileHandle handle, storage.Open(file));
+  std::string magic = absl::EndsWithIgnoreCase(path, ".parquet") ? "PAR1" : "";
+  ABSL_RETURN_IF_ERROR(ReadRange(*handle, path, magic.size(),
+                                 std::min<int64_t>(file.bytes(), 4),
+                                 [&](std::string_view bytes) {
+                                   magic += bytes;
+                                   return absl::OkStatus();
+                                 }));
   if (magic == "PK\3\4") {
     return BadInput(
         "%s is a zip archive or an Excel workbook; unpack it, or save it as "
@@ -28,20 +46,60 @@ absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
         "%s is compressed; unpack it, or end its name in .gz if it is gzip",
         path);
   }
-  const bool parquet =
-      absl::EndsWithIgnoreCase(path, ".parquet") ||
-      (magic == "PAR1" && !absl::EndsWithIgnoreCase(path, ".csv"));
-  ABSL_ASSIGN_OR_RETURN(auto file,
-                        parquet ? OpenParquet(path, csv) : OpenCsv(path, csv));
-  if (file->columns().size() > kMaxColumns) {
-    return BadInput("%s has %s columns, over the limit of %s", path,
-                    Grouped(file->columns().size()), Grouped(kMaxColumns));
+  ABSL_ASSIGN_OR_RETURN(
+      auto table, magic == "PAR1" && !absl::EndsWithIgnoreCase(path, ".csv")
+                      ? OpenParquet(storage, file, handle, csv)
+                      : OpenCsv(storage, file, csv, expected));
+  ABSL_RETURN_IF_ERROR(CheckColumnCount(path, table->columns().size()));
+  return table;
+}
+
+TableFile::TableFile(const Storage& storage, const v1::DataFile& file,
+                     std::vector<std::string> stored_columns)
+    : storage_(storage),
+      file_(file),
+      columns_(std::move(stored_columns)),
+      stored_columns_(columns_.size()) {
+  // Some writers store a partition's column in the file too.
+  for (const v1::Partition& partition : file.partitions()) {
+    if (columns_.empty() ||
+        std::ranges::count(columns_, partition.column()) > 0)
+      continue;
+    columns_.push_back(partition.column());
+    partitions_.push_back(partition);
   }
-  return file;
+}
+
+ColumnType TableFile::TypeOf(int column) const {
+  return column < stored_columns_ ? StoredType(column) : ColumnType::kText;
+}
+
+absl::Status TableFile::Scan(const std::vector<int>& columns,
+                             const ScanOptions& options, BatchVisitor visit) {
+  std::vector<int> stored = columns;
+  std::erase_if(stored, [&](int column) { return column >= stored_columns_; });
+  return ScanStored(stored, options, [&](Batch& batch) {
+    if (options.interrupted()) return absl::CancelledError();
+    if (stored.size() == columns.size()) return visit(batch);
+    std::shared_ptr<arrow::RecordBatch> values = batch.values();
+    for (int i = 0; i < std::ssize(columns); ++i) {
+      if (columns[i] < stored_columns_) continue;
+      const v1::Partition& partition =
+          partitions_[columns[i] - stored_columns_];
+      arrow::StringScalar value(partition.value());
+      value.is_valid = partition.has_value();
+      values =
+          *values->AddColumn(i, partition.column(),
+                             *arrow::MakeArrayFromScalar(value, batch.rows()));
+    }
+    Batch whole = batch.With(values);
+    return visit(whole);
+  });
 }
 
 absl::StatusOr<std::vector<int>> TableFile::Find(
     absl::Span<const std::string> names) const {
+  if (columns_.empty()) return BadInput("%s is empty", path());
   constexpr int kRepeated = -1;
   absl::flat_hash_map<std::string_view, int> index;
   for (int i = 0; i < std::ssize(columns_); ++i) {
@@ -52,7 +110,7 @@ absl::StatusOr<std::vector<int>> TableFile::Find(
   for (const std::string& name : names) {
     const auto entry = index.find(name);
     if (entry == index.end()) {
-      return BadInput("%s has no column %s; %sits columns are %s%s", path_,
+      return BadInput("%s has no column %s; %sits columns are %s%s", path(),
                       Quoted(name),
                       absl::StrContains(name, ',')
                           ? "write several as a list, like [a, b]; "
@@ -61,7 +119,7 @@ absl::StatusOr<std::vector<int>> TableFile::Find(
     }
     if (entry->second == kRepeated) {
       return BadInput("%s has more than one column named %s; rename one%s",
-                      path_, Quoted(name), MissingColumnHint());
+                      path(), Quoted(name), MissingColumnHint());
     }
     found.push_back(entry->second);
   }

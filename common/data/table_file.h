@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
@@ -8,32 +9,52 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/data/batch.h"
+#include "common/data/storage.h"
 
 namespace lockstep {
-namespace v1 {
-class CsvOptions;
-}
 
-inline constexpr int kMaxColumns = 100'000;
+absl::Status CheckColumnCount(const std::string& path, int64_t columns);
 
-// One CSV or Parquet file. Whatever is wrong with it is InvalidArgument, with
-// the file's name.
+// One CSV or Parquet file, with its partitions as its last columns. Whatever is
+// wrong with it is InvalidArgument, with the file's name. Not thread-safe.
 class TableFile {
  public:
-  // Parquet is known by its first bytes; anything else is read as CSV.
+  struct ScanOptions {
+    // By default, the whole file.
+    const v1::Piece& piece = v1::Piece::default_instance();
+    // If set, gets the digest of the bytes that were read.
+    std::string* checksum = nullptr;
+    Interrupted interrupted = NeverInterrupted;
+  };
+
+  // Parquet is known by its first bytes; anything else is read as CSV, in such
+  // a way that it has one of the `expected` columns. The storage must outlive
+  // the result.
   static absl::StatusOr<std::unique_ptr<TableFile>> Open(
-      const std::string& path, const v1::CsvOptions& csv);
+      const Storage& storage, const v1::DataFile& file,
+      const v1::CsvOptions& csv, absl::Span<const std::string> expected = {});
   virtual ~TableFile() = default;
 
+  const std::string& path() const { return file_.path(); }
+  // None if the file is only white space, as an empty part of a folder may be.
   const std::vector<std::string>& columns() const { return columns_; }
+  int partition_columns() const { return partitions_.size(); }
 
   // The index of each named column. The error lists the columns that exist.
   absl::StatusOr<std::vector<int>> Find(
       absl::Span<const std::string> names) const;
 
-  // Visits every row in order, with the given columns, of which none repeats.
-  virtual absl::Status Scan(const std::vector<int>& columns,
-                            BatchVisitor visit) = 0;
+  // What the schema says of a column.
+  ColumnType TypeOf(int column) const;
+
+  // Visits the rows in order, with the given columns, of which none repeats.
+  absl::Status Scan(const std::vector<int>& columns, const ScanOptions& options,
+                    BatchVisitor visit);
+
+  // Adds the pieces to `file`, and the CSV keys that it settled.
+  virtual absl::Status Outline(int64_t data_set_bytes,
+                               const Interrupted& interrupted,
+                               v1::DataFile& file) = 0;
 
   // Whether the column is the row index that pandas or R wrote along. In a
   // sorted file it would give the label away.
@@ -50,17 +71,28 @@ class TableFile {
   virtual bool HasDecimalComma() const { return false; }
 
  protected:
-  TableFile(std::string path, std::vector<std::string> columns)
-      : path_(std::move(path)), columns_(std::move(columns)) {}
+  TableFile(const Storage& storage, const v1::DataFile& file,
+            std::vector<std::string> stored_columns);
 
-  const std::string& path() const { return path_; }
+  const Storage& storage() const { return storage_; }
+  const v1::DataFile& file() const { return file_; }
 
+ private:
+  // These two see only the columns that the file stores.
+  virtual absl::Status ScanStored(const std::vector<int>& columns,
+                                  const ScanOptions& options,
+                                  BatchVisitor visit) = 0;
+  virtual ColumnType StoredType(int /*column*/) const {
+    return ColumnType::kText;
+  }
   // A guess at why the columns are not the expected ones, to end a message.
   virtual std::string MissingColumnHint() const { return ""; }
 
- private:
-  const std::string path_;
-  const std::vector<std::string> columns_;
+  const Storage& storage_;
+  const v1::DataFile file_;
+  std::vector<std::string> columns_;
+  const int stored_columns_;
+  std::vector<v1::Partition> partitions_;
 };
 
 }  // namespace lockstep

@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "common/job/job_rules.h"
+#include "common/job/locations.h"
 #include "common/os/files.h"
 
 namespace lockstep {
@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 constexpr int64_t kMaxJobBytes = 1 << 20;
 
 std::string Anchor(std::string path, fs::path folder) {
-  if (path.empty() || absl::StrContains(path, "://")) return path;
+  if (path.empty() || HasScheme(path)) return path;
   if (const char* const home = std::getenv("HOME");
       home && path.starts_with("~/")) {
     folder = home;
@@ -42,8 +42,7 @@ std::string Anchor(std::string path, fs::path folder) {
 void AnchorPaths(const fs::path& folder, v1::JobSpec& job) {
   if (job.has_init_from()) job.set_init_from(Anchor(job.init_from(), folder));
   if (!job.has_data()) return;
-  for (auto* paths : {job.mutable_data()->mutable_train(),
-                      job.mutable_data()->mutable_validation()}) {
+  for (Paths* paths : MutableDataPaths(*job.mutable_data())) {
     for (std::string& path : *paths) path = Anchor(path, folder);
   }
 }

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "common/job/key_rules.h"
+#include "common/job/locations.h"
 #include "common/text/messages.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "proto/rules.pb.h"
@@ -55,6 +56,60 @@ absl::Status CheckColumnLists(const v1::DataSpec& data) {
   return absl::OkStatus();
 }
 
+absl::Status CheckPaths(const v1::DataSpec& data) {
+  for (const auto& [key, paths] : AllDataPaths(data)) {
+    for (const std::string& path : paths) {
+      if (const absl::Status known = CheckLocation(path); !known.ok())
+        return BadInput("%s: %s", key, known.message());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckLabelsFrom(const v1::DataSpec& data) {
+  if (!data.has_labels_from()) return absl::OkStatus();
+  const v1::LabelsFrom& labels = data.labels_from();
+  if (labels.has_key() == labels.by_position()) {
+    return BadInput(
+        "data.labels_from: two writes of a table can differ in order, so give "
+        "either `key`, a column that both data sets have, or `by_position: "
+        "true` if you know that the order is the same");
+  }
+  if (labels.has_key() && labels.key() == data.label(0))
+    return BadInput("data.labels_from.key: is the label; name another column");
+  if (labels.validation().empty() != data.validation().empty()) {
+    return BadInput(
+        "data.labels_from.validation: holds the labels of data.validation; "
+        "give both or neither");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckWeights(const v1::JobSpec& job) {
+  const v1::DataSpec& data = job.data();
+  if (data.has_weight() &&
+      (data.weight() == data.label(0) ||
+       std::ranges::count(data.features(), data.weight()) > 0)) {
+    return BadInput("data.weight: %s is also the label or a feature",
+                    Quoted(data.weight()));
+  }
+  if (data.class_weight().empty()) return absl::OkStatus();
+  if (data.has_weight())
+    return BadInput(
+        "data.class_weight: cannot be used with data.weight; keep one");
+  if (!IsClassifier(job)) {
+    return BadInput(
+        "data.class_weight: the loss %s predicts a number, which has no "
+        "classes; use data.weight",
+        CaseName(job.loss()));
+  }
+  const v1::ClassWeight& first = data.class_weight(0);
+  if (first.has_weight() || first.name() == "balanced") return absl::OkStatus();
+  return BadInput(
+      "data.class_weight: must be `balanced`, or a map from classes to weights "
+      "such as {fraud: 20}");
+}
+
 absl::Status CheckData(const v1::JobSpec& job) {
   const v1::DataSpec& data = job.data();
   if (data.validation_split() > 0 && !data.validation().empty()) {
@@ -77,6 +132,9 @@ absl::Status CheckData(const v1::JobSpec& job) {
         CaseName(job.loss()));
   }
   ABSL_RETURN_IF_ERROR(CheckColumnLists(data));
+  ABSL_RETURN_IF_ERROR(CheckPaths(data));
+  ABSL_RETURN_IF_ERROR(CheckLabelsFrom(data));
+  ABSL_RETURN_IF_ERROR(CheckWeights(job));
   return CheckCsvOptions(data.csv());
 }
 
@@ -118,6 +176,32 @@ absl::Status CheckMetrics(const v1::JobSpec& job) {
 }
 
 }  // namespace
+
+std::array<DataPaths, 4> AllDataPaths(const v1::DataSpec& data) {
+  return {{{"data.train", data.train()},
+           {"data.validation", data.validation()},
+           {"data.labels_from.train", data.labels_from().train()},
+           {"data.labels_from.validation", data.labels_from().validation()}}};
+}
+
+std::vector<Paths*> MutableDataPaths(v1::DataSpec& data) {
+  std::vector<Paths*> lists = {data.mutable_train(), data.mutable_validation()};
+  if (data.has_labels_from()) {
+    lists.push_back(data.mutable_labels_from()->mutable_train());
+    lists.push_back(data.mutable_labels_from()->mutable_validation());
+  }
+  return lists;
+}
+
+std::vector<std::string> NamedColumns(const v1::DataSpec& data) {
+  std::vector<std::string> names;
+  for (const auto* list :
+       {&data.label(), &data.features(), &data.categorical()})
+    names.insert(names.end(), list->begin(), list->end());
+  if (data.has_weight()) names.push_back(data.weight());
+  if (data.labels_from().has_key()) names.push_back(data.labels_from().key());
+  return names;
+}
 
 absl::Status CheckJob(const v1::JobSpec& job) {
   ABSL_RETURN_IF_ERROR(CheckKeyRules(job));
@@ -163,6 +247,10 @@ bool HasValidation(const v1::JobSpec& job) {
   return job.data().validation_split() > 0 || !job.data().validation().empty();
 }
 
+bool IsWeighted(const v1::DataSpec& data) {
+  return data.has_weight() || !data.class_weight().empty();
+}
+
 int LaneCount(const v1::JobSpec& job) {
   if (job.has_lanes()) return job.lanes();
   return std::bit_floor(std::clamp<uint64_t>(job.batch_size() / 16, 1, 16));
@@ -182,8 +270,7 @@ bool IsSameTraining(v1::JobSpec a, v1::JobSpec b, std::string* differences) {
     job->clear_epochs();
     job->clear_workers();
     job->clear_checkpoint();
-    job->mutable_data()->clear_train();
-    job->mutable_data()->clear_validation();
+    for (Paths* paths : MutableDataPaths(*job->mutable_data())) paths->Clear();
     // Writing out a default is no edit.
     job->set_lanes(LaneCount(*job));
     if (!job->has_optimizer()) job->mutable_optimizer()->mutable_adam();

@@ -1,14 +1,32 @@
 // What follows from a job alone, without its data or its network.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "proto/job.pb.h"
 
 namespace lockstep {
+
+using Paths = google::protobuf::RepeatedPtrField<std::string>;
+
+// One of the lists of paths under `data`.
+struct DataPaths {
+  std::string_view key;
+  const Paths& paths;
+};
+
+// Training, validation, and the labels of each.
+std::array<DataPaths, 4> AllDataPaths(const v1::DataSpec& data);
+// Those of them that are there.
+std::vector<Paths*> MutableDataPaths(v1::DataSpec& data);
+
+// The columns that the job asks for by name.
+std::vector<std::string> NamedColumns(const v1::DataSpec& data);
 
 // Checks each key, and that the keys agree with each other.
 absl::Status CheckJob(const v1::JobSpec& job);
@@ -19,6 +37,7 @@ std::string CaseName(const google::protobuf::Message& choice);
 
 bool IsClassifier(const v1::JobSpec& job);
 bool HasValidation(const v1::JobSpec& job);
+bool IsWeighted(const v1::DataSpec& data);
 int LaneCount(const v1::JobSpec& job);
 int64_t StepsPerPass(const v1::JobSpec& job, int64_t train_rows);
 int64_t StepsPerEpoch(const v1::JobSpec& job, int64_t train_rows);

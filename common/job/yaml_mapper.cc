@@ -14,6 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "common/job/key_rules.h"
 #include "common/text/messages.h"
 #include "proto/rules.pb.h"
@@ -106,15 +107,15 @@ absl::StatusOr<Integer> ParseInteger(const std::string& text,
   return value;
 }
 
-// A value's word is the last part of its name: `same` for PADDING_SAME.
+// A value's word is its name without the type's: `same` for PADDING_SAME.
 absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
                               const std::string& text,
                               const std::string& path) {
   std::vector<std::string> words;
   for (int i = 0; i < type.value_count(); ++i) {
-    const std::string_view name = type.value(i)->name();
-    words.push_back(Folded(name.substr(name.rfind('_'))));
-    if (words.back() == Folded(text)) return type.value(i)->number();
+    words.push_back(absl::AsciiStrToLower(absl::StripPrefix(
+        type.value(i)->name(), absl::AsciiStrToUpper(type.name()) + "_")));
+    if (Folded(words.back()) == Folded(text)) return type.value(i)->number();
   }
   return BadInput("%s: must be one of %s, but is %s", path,
                   absl::StrJoin(words, ", "), Quoted(text));
@@ -291,6 +292,8 @@ absl::Status YamlMapper::FillField(const YAML::Node& node,
       (overriding_ || !is_section))
     return absl::OkStatus();
   if (!field->is_repeated()) return FillValue(node, path, field, message);
+  if (field->options().GetExtension(v1::rule).as_map())
+    return FillMap(node, path, field, message);
   if (!node.IsSequence()) {
     return FillValue(node, field->message_type() ? path + "[0]" : path, field,
                      message);
@@ -299,6 +302,26 @@ absl::Status YamlMapper::FillField(const YAML::Node& node,
     const std::string item = absl::StrCat(path, "[", i, "]");
     Remember(item, node[i]);
     ABSL_RETURN_IF_ERROR(FillValue(node[i], item, field, message));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status YamlMapper::FillMap(const YAML::Node& node,
+                                 const std::string& path, const Field* field,
+                                 Message& message) {
+  const Descriptor& type = *field->message_type();
+  const auto add = [&] {
+    return message.GetReflection()->AddMessage(&message, field);
+  };
+  if (node.IsScalar()) return FillValue(node, path, type.field(0), *add());
+  if (!node.IsMap())
+    return BadInput("%s: must be a map such as {name: value}", path);
+  for (const auto& entry : node) {
+    Message& item = *add();
+    const std::string below = ShownKey(path, entry.first.Scalar());
+    Remember(below, entry.first);
+    ABSL_RETURN_IF_ERROR(FillValue(entry.first, below, type.field(0), item));
+    ABSL_RETURN_IF_ERROR(FillValue(entry.second, below, type.field(1), item));
   }
   return absl::OkStatus();
 }

@@ -41,6 +41,8 @@ class YamlMapper {
   absl::Status FillField(const YAML::Node& node, const std::string& path,
                          const Field* field, Message& message);
   // Sets the field or, if it is a list, adds to it.
+  absl::Status FillMap(const YAML::Node& node, const std::string& path,
+                       const Field* field, Message& message);
   absl::Status FillValue(const YAML::Node& node, const std::string& path,
                          const Field* field, Message& message);
 

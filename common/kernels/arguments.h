@@ -177,7 +177,8 @@ struct Loss {
 // Each row has one label. kCrossEntropy takes `width` logits and the index of a
 // class: with s the sum that Softmax divides by, the loss is
 // Log(s) - (x[label] - max) and its slope Softmax(x) - onehot. The other kinds
-// take one output and follow PointLoss. gradients = gate(slope * scale).
+// take one output and follow PointLoss. gradients = gate(slope * s), where s is
+// `scale`, or scale * weights[row]. The losses are not weighted.
 struct LossArgs {
   Loss loss;
   int64_t rows = 0;
@@ -186,8 +187,13 @@ struct LossArgs {
   const float* labels = nullptr;   // [rows]
   float scale = 1;
   Gate gate;
-  float* losses = nullptr;     // [rows]
-  float* gradients = nullptr;  // [rows, width], or null for none.
+  float* losses = nullptr;         // [rows]
+  float* gradients = nullptr;      // [rows, width], or null for none.
+  const float* weights = nullptr;  // [rows], or null for none.
+
+  LOCKSTEP_PORTABLE float ScaleOf(int64_t row) const {
+    return weights == nullptr ? scale : scale * weights[row];
+  }
 };
 
 // One optimizer step, as UpdateWeight defines it.

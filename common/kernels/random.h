@@ -17,6 +17,7 @@ class Random {
     kValidationSplit = 3,
     kDeal = 4,
     kShuffle = 5,
+    kStream = 6,
   };
 
   Random(uint64_t seed, Purpose purpose) : key_(Mix(Mix(seed) + purpose)) {}

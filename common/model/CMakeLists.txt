@@ -1,4 +1,5 @@
 lockstep_library(lockstep_model
   SOURCES architecture.cc checkpoint_file.cc classes.cc inheritance.cc model_file.cc
-          model_input.cc objective.cc planner.cc predictor.cc safetensors.cc
+          model_input.cc objective.cc plan_rules.cc planner.cc predictor.cc safetensors.cc
+          task_cuts.cc
   LINKS lockstep_data lockstep_job lockstep_nn nlohmann_json::nlohmann_json)

@@ -170,10 +170,17 @@ absl::Status CheckOutputs(const v1::JobSpec& job, const Network& network,
 }  // namespace
 
 absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
-                                               int64_t width) {
+                                               const Shape& row) {
+  const int64_t width = ElementCount(row);
+  if (width > kMaxElements) {
+    return BadInput(
+        "data: a row has more values than the limit of %s; list its widest "
+        "columns under data.ignore",
+        Grouped(kMaxElements));
+  }
   const Shape input =
       job.data().shape().empty()
-          ? Shape{width}
+          ? row
           : Shape(job.data().shape().begin(), job.data().shape().end());
   if (ElementCount(input) != width) {
     return BadInput(

@@ -29,10 +29,11 @@ struct Architecture {
   float greatest_output = INFINITY;
 };
 
-// Builds the network of a checked job, for rows of `width` values. It is
+// Builds the network of a checked job, for rows of the shape `row` unless
+// data.shape gives them another. It is
 // InvalidArgument if the layers do not fit the rows, each other or the loss.
 absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
-                                               int64_t width);
+                                               const Shape& row);
 
 // The position of the last layer that has units or filters, for messages.
 int LastSizedLayer(const v1::JobSpec& job);

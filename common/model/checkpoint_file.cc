@@ -5,7 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "common/data/row_encoder.h"
+#include "common/data/row_layout.h"
 #include "common/model/model_file.h"
 #include "common/nn/digest.h"
 #include "common/text/messages.h"
@@ -66,7 +66,7 @@ absl::StatusOr<std::string> EncodeCheckpoint(const v1::JobSpec& job,
   const v1::StateSummary summary = Summarize(state);
   const bool has_kept = !state.kept_weights.empty();
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
-                        BuildArchitecture(job, EncodedWidth(plan.encoding())));
+                        BuildArchitecture(job, InputShape(plan.encoding())));
   ABSL_ASSIGN_OR_RETURN(
       Safetensors file,
       ModelContents(DescribeModel(job, plan, summary.outcome()),

@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "common/data/cell.h"
-#include "common/data/column_survey.h"
+#include "common/data/limits.h"
 #include "common/model/architecture.h"
 #include "common/text/messages.h"
 

@@ -17,14 +17,18 @@ absl::Status CheckPreprocessing(const v1::DataSpec& asked,
   const auto differs = [](const auto& list, const auto& before) {
     return !list.empty() && !std::ranges::equal(list, before);
   };
-  const std::vector<std::string> features =
-      RowEncoder(encoding).FeatureColumns();
+  const std::vector<std::string> features = FeatureColumns(encoding);
   const std::pair<const char*, bool> conflicts[] = {
       {"features", differs(asked.features(), features) &&
                        differs(asked.features(), had.features())},
       {"ignore", std::ranges::find_first_of(asked.ignore(), features) !=
                      asked.ignore().end()},
       {"label", std::ranges::count(features, asked.label(0)) > 0},
+      {"weight",
+       asked.has_weight() && std::ranges::count(features, asked.weight()) > 0},
+      {"min_category_rows",
+       asked.has_min_category_rows() &&
+           asked.min_category_rows() != had.min_category_rows()},
       {"categorical", differs(asked.categorical(), had.categorical())},
       {"classes",
        differs(asked.classes(), encoding.label().classes().values())},
@@ -67,7 +71,7 @@ absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
   ABSL_RETURN_IF_ERROR(
       CheckPreprocessing(job.data(), model.info.job().data(), encoding));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
-                        BuildArchitecture(job, EncodedWidth(encoding)));
+                        BuildArchitecture(job, InputShape(encoding)));
   const std::string wanted = ShapesText(architecture.network);
   if (const std::string saved = ShapesText(model.architecture.network);
       wanted != saved) {

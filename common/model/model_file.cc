@@ -6,17 +6,26 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
-#include "common/data/row_encoder.h"
+#include "common/data/row_layout.h"
+#include "common/data/storage.h"
 #include "common/job/job_rules.h"
 #include "common/job/key_rules.h"
 #include "common/model/safetensors.h"
 #include "common/nn/digest.h"
-#include "common/os/files.h"
 #include "common/text/messages.h"
 #include "google/protobuf/json/json.h"
 
 namespace lockstep {
 namespace {
+
+bool IsSound(const v1::Feature& feature) {
+  const v1::Vector& vector = feature.vector();
+  const auto fits = [&](int size) { return size == *vector.shape().rbegin(); };
+  return !feature.has_vector() ||
+         (!vector.shape().empty() && std::ranges::min(vector.shape()) > 0 &&
+          fits(vector.mean_size()) && fits(vector.offset_size()) &&
+          fits(vector.scale_size()));
+}
 
 absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
   if (file.Metadata("format") != "lockstep")
@@ -25,10 +34,12 @@ absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
       CheckVersion(file, "format_version", kModelFormatVersion));
   v1::ModelInfo info;
   ABSL_RETURN_IF_ERROR(GetJson(file, "model", info));
-  // The job is stored without the one path that the rules ask for.
+  // The job is stored without the paths that the rules ask for.
   v1::JobSpec job = info.job();
-  job.mutable_data()->add_train("");
+  for (Paths* paths : MutableDataPaths(*job.mutable_data())) paths->Add();
   ABSL_RETURN_IF_ERROR(CheckKeyRules(job));
+  if (!std::ranges::all_of(info.encoding().features(), IsSound))
+    return BadInput("its description is damaged");
   return info;
 }
 
@@ -75,8 +86,7 @@ v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
   kept.clear_workers();
   kept.clear_checkpoint();
   kept.clear_init_from();
-  kept.mutable_data()->clear_train();
-  kept.mutable_data()->clear_validation();
+  for (Paths* paths : MutableDataPaths(*kept.mutable_data())) paths->Clear();
   *info.mutable_encoding() = plan.encoding();
   *info.mutable_outcome() = outcome;
   info.set_train_rows(plan.train_rows());
@@ -112,7 +122,7 @@ absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
   ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file));
   ABSL_ASSIGN_OR_RETURN(
       Architecture architecture,
-      BuildArchitecture(info.job(), EncodedWidth(info.encoding())));
+      BuildArchitecture(info.job(), InputShape(info.encoding())));
   const Network& network = architecture.network;
   const int classes = info.encoding().label().classes().values_size();
   if (IsClassifier(info.job())
@@ -141,7 +151,7 @@ absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
 
 absl::StatusOr<Model> LoadModel(const std::string& path) {
   ABSL_ASSIGN_OR_RETURN(const std::string bytes,
-                        ReadFile(path, kMaxModelBytes));
+                        ReadAnywhere(path, kMaxModelBytes));
   absl::StatusOr<Model> model = DecodeModel(bytes);
   if (!model.ok()) {
     return BadInput("cannot use %s as a model: %s", path,

@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "common/data/row_encoder.h"
 #include "common/job/job_rules.h"
 #include "common/job/yaml_mapper.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
-namespace {
 
 absl::StatusOr<v1::CsvOptions> Overridden(
     const v1::CsvOptions& csv, absl::Span<const std::string> overrides) {
@@ -31,11 +31,14 @@ absl::StatusOr<v1::CsvOptions> Overridden(
   return job.data().csv();
 }
 
+namespace {
+
 using OpenedFile = absl::StatusOr<std::unique_ptr<TableFile>>;
+using Opener = absl::FunctionRef<OpenedFile(const v1::CsvOptions&)>;
 
 int FeaturesFound(const v1::Encoding& encoding, const TableFile& file) {
-  const std::set<std::string_view> present(file.columns().begin(),
-                                           file.columns().end());
+  const std::set<std::string_view> present(
+      file.columns().begin(), file.columns().end() - file.partition_columns());
   return std::ranges::count_if(encoding.features(),
                                [&](const v1::Feature& feature) {
                                  return present.contains(feature.column());
@@ -43,40 +46,49 @@ int FeaturesFound(const v1::Encoding& encoding, const TableFile& file) {
 }
 
 // Gives the names in the header the same new names as in training.
-OpenedFile OpenByName(const v1::Encoding& encoding, const std::string& path,
+OpenedFile OpenByName(const v1::Encoding& encoding, Opener open,
                       v1::CsvOptions csv) {
-  ABSL_ASSIGN_OR_RETURN(auto file, TableFile::Open(path, csv));
+  ABSL_ASSIGN_OR_RETURN(auto file, open(csv));
   if (encoding.header().empty() || !csv.columns().empty()) return file;
   std::map<std::string_view, std::string_view> renamed;
   for (int i = 0; i < std::min(encoding.header_size(), encoding.columns_size());
        ++i)
     renamed.emplace(encoding.header(i), encoding.columns(i));
-  for (const std::string& name : file->columns())
+  for (const std::string& name :
+       absl::MakeSpan(file->columns())
+           .first(file->columns().size() - file->partition_columns()))
     csv.add_columns(renamed.contains(name) ? renamed[name] : name);
   csv.set_header(true);
-  ABSL_ASSIGN_OR_RETURN(auto as_trained, TableFile::Open(path, csv));
+  ABSL_ASSIGN_OR_RETURN(auto as_trained, open(csv));
   return FeaturesFound(encoding, *as_trained) >= FeaturesFound(encoding, *file)
              ? std::move(as_trained)
              : std::move(file);
 }
 
-OpenedFile OpenByPlace(const v1::Encoding& encoding, const std::string& path,
+OpenedFile OpenByPlace(const v1::Encoding& encoding, Opener open,
                        v1::CsvOptions csv) {
-  if (!csv.columns().empty()) return TableFile::Open(path, csv);
-  for (const std::string& column : encoding.columns()) {
-    if (column != encoding.label().column()) csv.add_columns(column);
-  }
-  if (OpenedFile unlabelled = TableFile::Open(path, csv); unlabelled.ok())
+  if (!csv.columns().empty()) return open(csv);
+  // Partitions are no part of the file.
+  csv.mutable_columns()->Assign(
+      encoding.columns().begin(),
+      encoding.columns().end() -
+          std::clamp(encoding.partition_columns(), 0, encoding.columns_size()));
+  v1::CsvOptions without_label = csv;
+  erase(*without_label.mutable_columns(), encoding.label().column());
+  if (OpenedFile unlabelled = open(without_label); unlabelled.ok())
     return unlabelled;
-  *csv.mutable_columns() = encoding.columns();
-  return TableFile::Open(path, csv);
+  return open(csv);
 }
 
 }  // namespace
 
-OpenedFile OpenModelInput(const v1::ModelInfo& model, const std::string& path,
+OpenedFile OpenModelInput(const Storage& storage, const v1::ModelInfo& model,
+                          const v1::DataFile& input,
                           absl::Span<const std::string> overrides) {
   const v1::Encoding& encoding = model.encoding();
+  const auto open = [&](const v1::CsvOptions& csv) {
+    return TableFile::Open(storage, input, csv, FeatureColumns(encoding));
+  };
   const v1::CsvOptions& trained = model.job().data().csv();
   v1::CsvOptions titled = trained;
   titled.clear_columns();
@@ -92,16 +104,16 @@ OpenedFile OpenModelInput(const v1::ModelInfo& model, const std::string& path,
     csv.clear_header();
     ABSL_ASSIGN_OR_RETURN(csv, Overridden(csv, overrides));
     if (!csv.header()) break;
-    if (OpenedFile file = OpenByName(encoding, path, csv);
+    if (OpenedFile file = OpenByName(encoding, open, csv);
         file.ok() && FeaturesFound(encoding, **file) >= enough)
       return file;
   }
   ABSL_ASSIGN_OR_RETURN(untitled, Overridden(untitled, overrides));
-  if (untitled.header()) return OpenByName(encoding, path, untitled);
-  if (OpenedFile file = OpenByPlace(encoding, path, untitled); file.ok())
+  if (untitled.header()) return OpenByName(encoding, open, untitled);
+  if (OpenedFile file = OpenByPlace(encoding, open, untitled); file.ok())
     return file;
   ABSL_ASSIGN_OR_RETURN(titled, Overridden(titled, overrides));
-  return OpenByPlace(encoding, path, titled);
+  return OpenByPlace(encoding, open, titled);
 }
 
 }  // namespace lockstep

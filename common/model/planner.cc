@@ -1,201 +1,340 @@
 #include "common/model/planner.h"
 
-#include <cmath>
-#include <map>
+#include <algorithm>
+#include <array>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "common/data/column_choice.h"
+#include "common/data/column_evidence.h"
 #include "common/data/column_fit.h"
-#include "common/data/column_survey.h"
 #include "common/data/file_list.h"
-#include "common/data/row_encoder.h"
-#include "common/data/table_file.h"
+#include "common/data/row_layout.h"
+#include "common/data/scan_tasks.h"
 #include "common/job/job_rules.h"
 #include "common/kernels/numerics_version.h"
 #include "common/model/architecture.h"
-#include "common/model/classes.h"
+#include "common/model/plan_rules.h"
+#include "common/model/task_cuts.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
 namespace {
 
-absl::Status FindFiles(
-    std::string_view key,
-    const google::protobuf::RepeatedPtrField<std::string>& paths, DataSet& data,
-    v1::DataFiles& found) {
-  const auto files = ListDataFiles(std::vector(paths.begin(), paths.end()));
-  if (!files.ok())
-    return BadInput("data.%s: %s", key, files.status().message());
-  data.files = *files;
-  for (const std::string& path : data.files) {
-    v1::DataFile& file = *found.add_files();
-    file.set_path(path);
-    ABSL_ASSIGN_OR_RETURN(*file.mutable_fingerprint(), Fingerprint(path));
-  }
-  return absl::OkStatus();
-}
+// In the order of AllDataPaths. A set's labels come kLabels after it.
+enum { kTrain, kValidation, kLabels, kSets = 4 };
 
-// Encodes every row and keeps none, to find a bad one before training does.
-absl::Status TryEncoding(const DataSet& data, const v1::Encoding& encoding,
-                         v1::DataFiles& counts) {
-  RowEncoder encoder(encoding);
-  std::vector<float> scratch(encoder.width());
-  return data.Scan(
-      encoder.LabelledColumns(), [&](Batch& batch) -> absl::Status {
-        ABSL_ASSIGN_OR_RETURN(const std::vector<float> labels,
-                              encoder.EncodeLabels(batch));
-        std::vector<float*> rows;
-        for (const float label : labels) {
-          rows.push_back(std::isnan(label) ? nullptr : scratch.data());
-          if (rows.back()) {
-            counts.set_labelled_rows(counts.labelled_rows() + 1);
-          } else {
-            counts.set_unlabelled_rows(counts.unlabelled_rows() + 1);
-          }
-        }
-        ABSL_RETURN_IF_ERROR(
-            CheckDataSize(counts.labelled_rows(), encoder.width()));
-        return encoder.EncodeFeatures(batch, rows);
-      });
-}
-
-absl::Status CountSplit(const v1::JobSpec& job, v1::Plan& plan) {
-  const int64_t rows = plan.train().labelled_rows();
-  if (rows == 0) {
-    return BadInput("data.train: no row has a value in the label column %s",
-                    Quoted(job.data().label(0)));
+// Each stage is one kind of task on one set of files, and says what follows it.
+class StagedPlanner final : public Planner {
+ public:
+  StagedPlanner(const Storage& storage, v1::JobSpec job,
+                const v1::Encoding* inherited)
+      : storage_(storage),
+        job_(std::move(job)),
+        inherits_(inherited != nullptr) {
+    plan_.set_lanes(LaneCount(job_));
+    plan_.set_numerics_version(kNumericsVersion);
+    if (inherited) *plan_.mutable_encoding() = *inherited;
   }
-  plan.set_validation_rows(ValidationSplit(job, rows).validation_rows());
-  plan.set_train_rows(rows - plan.validation_rows());
-  if (job.data().validation_split() == 0 ||
-      (plan.train_rows() > 0 && plan.validation_rows() > 0))
+
+  absl::Status Start() {
+    for (int set = 0; set < kSets; ++set) {
+      const auto [key, paths] = AllDataPaths(spec())[set];
+      auto files =
+          ListDataFiles(storage_, std::vector(paths.begin(), paths.end()),
+                        NamedColumns(spec()));
+      if (!files.ok()) {
+        return {files.status().code(),
+                absl::StrCat(key, ": ", files.status().message())};
+      }
+      sets_[set]->mutable_files()->Add(files->begin(), files->end());
+    }
+    return Outline(kTrain);
+  }
+
+  int64_t tasks() const override {
+    return stage_.first_task + stage_.cuts.size();
+  }
+
+  v1::ScanTask Task(int64_t number) const override {
+    v1::ScanTask task = stage_.task;
+    task.set_number(number);
+    const TaskCut cut = stage_.cuts[number - stage_.first_task];
+    if (task.has_outline()) {
+      const auto files = sets_[stage_.set]->files().begin();
+      task.mutable_files()->mutable_files()->Add(files + cut.begin,
+                                                 files + cut.end);
+    } else {
+      AssignPieces(stage_.pieces, stage_.label_pieces, cut, task);
+    }
+    return task;
+  }
+
+  absl::Status Merge(const v1::ScanResult& result) override {
+    TakeFiles(result.files(), stage_.cuts[merged_ - stage_.first_task].begin);
+    for (int i = 0; i < result.evidence_size(); ++i)
+      MergeEvidence(result.evidence(i), evidence_[i]);
+    classes_.Merge(result.labels());
+    if (classes_.overflows()) return TooManyClassesError();
+    if (!result.sums().empty()) {
+      for (int i = 0; i < std::ssize(fits_); ++i)
+        ABSL_RETURN_IF_ERROR(fits_[i].Merge(result.sums(i)));
+      targets_.Merge(result.sums().rbegin()->numbers(0));
+    }
+    return ++merged_ < tasks() ? absl::OkStatus()
+                               : std::exchange(stage_.then, {})();
+  }
+
+  v1::FirstPassProgress progress() const override {
+    v1::FirstPassProgress shown;
+    shown.set_stage(stage_.name);
+    shown.set_share(static_cast<double>(merged_ - stage_.first_task) /
+                    std::max<size_t>(stage_.cuts.size(), 1));
+    shown.set_tasks_done(merged_);
+    return shown;
+  }
+
+  const v1::Plan* plan() const override { return done_ ? &plan_ : nullptr; }
+
+ private:
+  struct Stage {
+    std::string_view name;
+    int set = kTrain;
+    v1::ScanTask task;  // What all its tasks have in common.
+    std::function<absl::Status()> then;
+
+    int64_t first_task = 0;
+    std::vector<TaskCut> cuts;
+    std::vector<PlacedPiece> pieces;
+    std::vector<PlacedPiece> label_pieces;
+  };
+
+  const v1::DataSpec& spec() const { return job_.data(); }
+
+  absl::Status Begin(Stage stage) {
+    stage_ = std::move(stage);
+    stage_.first_task = merged_;
+    if (stage_.task.has_outline()) {
+      stage_.cuts = CutFiles(*sets_[stage_.set]);
+    } else {
+      stage_.pieces = PiecesOf(*sets_[stage_.set]);
+      stage_.label_pieces = PiecesOf(*sets_[stage_.set + kLabels]);
+      stage_.cuts = CutPieces(stage_.pieces);
+    }
+    return stage_.cuts.empty() ? std::exchange(stage_.then, {})()
+                               : absl::OkStatus();
+  }
+
+  void TakeFiles(const v1::DataFiles& found, int next) {
+    v1::DataFiles& set = *sets_[stage_.set];
+    set.set_labelled_rows(set.labelled_rows() + found.labelled_rows());
+    set.set_unlabelled_rows(set.unlabelled_rows() + found.unlabelled_rows());
+    for (const v1::DataFile& file : found.files()) {
+      if (stage_.task.has_outline()) {
+        *set.mutable_files(next++) = file;
+        continue;
+      }
+      // They point into `plan_`, which is this object's to change.
+      for (const v1::Piece& piece : file.pieces())
+        *const_cast<v1::Piece*>(stage_.pieces[next++].piece) = piece;
+    }
+  }
+
+  absl::Status Outline(int set) {
+    if (set == kSets) return Survey();
+    Stage stage = {.name = "opening the files",
+                   .set = set,
+                   .then = [this, set] { return Outline(set + 1); }};
+    int64_t bytes = 0;
+    for (const v1::DataFile& file : sets_[set]->files()) bytes += file.bytes();
+    stage.task.mutable_outline()->set_data_set_bytes(bytes);
+    stage.task.mutable_outline()->set_labels(set >= kLabels);
+    return Begin(std::move(stage));
+  }
+
+  absl::Status CheckOutlines() const {
+    const std::array<DataPaths, kSets> lists = AllDataPaths(spec());
+    for (int set = 0; set < kSets; ++set) {
+      const size_t pieces = PiecesOf(*sets_[set]).size();
+      if (pieces > kMaxPieces) {
+        return BadInput(
+            "%s: has %s row groups, over the limit of %s; write larger ones",
+            lists[set].key, Grouped(pieces), Grouped(kMaxPieces));
+      }
+      if (pieces == 0 && !lists[set].paths.empty())
+        return BadInput("%s: %s has no rows", lists[set].key,
+                        lists[set].paths[0]);
+      if (set >= kLabels && spec().has_labels_from()) {
+        ABSL_RETURN_IF_ERROR(CheckEqualRows(*sets_[set - kLabels],
+                                            lists[set - kLabels].key,
+                                            *sets_[set], lists[set].key));
+      }
+    }
     return absl::OkStatus();
-  return BadInput(
-      "data.validation_split: %g of %s leaves none for %s; change the share, "
-      "or add rows",
-      job.data().validation_split(), Counted(rows, "row"),
-      plan.train_rows() == 0 ? "training" : "validation");
-}
-
-absl::Status FitEncoding(const v1::JobSpec& job, const DataSet& train,
-                         v1::Plan& plan) {
-  const v1::DataSpec& spec = job.data();
-  ABSL_ASSIGN_OR_RETURN(const Survey survey,
-                        SurveyColumns(train, spec, IsClassifier(job)));
-  plan.mutable_train()->set_labelled_rows(survey.labelled_rows);
-  plan.mutable_train()->set_unlabelled_rows(survey.unlabelled_rows);
-  ABSL_RETURN_IF_ERROR(CountSplit(job, plan));
-  ABSL_ASSIGN_OR_RETURN(*plan.mutable_encoding(),
-                        FitColumns(train, spec, IsClassifier(job), survey,
-                                   ValidationSplit(job, survey.labelled_rows)));
-
-  // The label's encoding depends on the network's last layer.
-  ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
-                        BuildArchitecture(job, EncodedWidth(plan.encoding())));
-  v1::Label& label = *plan.mutable_encoding()->mutable_label();
-  if (IsClassifier(job)) {
-    return OrderClasses(job, survey.labels, architecture.network.output_width(),
-                        label);
   }
-  if (spec.has_standardize_label() ? spec.standardize_label()
-                                   : architecture.ends_linear)
+
+  absl::Status Survey() {
+    ABSL_RETURN_IF_ERROR(CheckOutlines());
+    ABSL_ASSIGN_OR_RETURN(
+        const auto first,
+        OpenJobFile(storage_, spec(), *PiecesOf(plan_.train())[0].file,
+                    /*labels=*/false));
+    v1::Encoding& encoding = *plan_.mutable_encoding();
+    const std::vector<std::string> header = first->RenamedHeader();
+    encoding.mutable_columns()->Assign(first->columns().begin(),
+                                       first->columns().end());
+    encoding.mutable_header()->Assign(header.begin(), header.end());
+    encoding.clear_partition_columns();
+    if (first->partition_columns() > 0)
+      encoding.set_partition_columns(first->partition_columns());
+
+    Stage stage = {.name = "counting the rows",
+                   .then = [this] { return Fit(); }};
+    v1::SurveyTask& survey = *stage.task.mutable_survey();
+    if (!inherits_) {
+      ABSL_ASSIGN_OR_RETURN(candidates_, ChooseFeatures(*first, spec()));
+      for (const std::string& column : candidates_) {
+        if (!IsNamedCategorical(column)) survey.add_columns(column);
+      }
+      if (spec().features().empty())
+        *survey.mutable_known_columns() = encoding.columns();
+      evidence_.resize(survey.columns_size());
+    }
+    return Begin(std::move(stage));
+  }
+
+  bool IsNamedCategorical(const std::string& column) const {
+    return std::ranges::count(spec().categorical(), column) > 0;
+  }
+
+  absl::Status Fit() {
+    ABSL_RETURN_IF_ERROR(CountSplit(job_, plan_));
+    Stage stage = {.name = "measuring the columns",
+                   .then = [this] { return Validate(); }};
+    stage.task.set_labelled_rows(plan_.train().labelled_rows());
+    if (inherits_) {
+      *stage.task.mutable_try_encoding() = plan_.encoding();
+      return Begin(std::move(stage));
+    }
+    v1::FitTask& fit = *stage.task.mutable_fit();
+    auto evidence = evidence_.begin();
+    for (const std::string& column : candidates_) {
+      v1::Feature& feature = *fit.add_features();
+      if (IsNamedCategorical(column)) {
+        feature.set_column(column);
+        feature.mutable_categories();
+      } else {
+        ABSL_ASSIGN_OR_RETURN(feature,
+                              DecideFeature(column, *evidence++, spec().csv()));
+      }
+      fits_.emplace_back(feature, spec());
+    }
+    return Begin(std::move(stage));
+  }
+
+  absl::Status FinishEncoding() {
+    v1::Encoding& encoding = *plan_.mutable_encoding();
+    for (size_t i = 0; i < fits_.size(); ++i) {
+      if (!fits_[i].empty()) {
+        ABSL_ASSIGN_OR_RETURN(*encoding.add_features(),
+                              fits_[i].Finish(plan_.train_rows()));
+      } else if (spec().features().empty()) {
+        plan_.add_empty_columns(candidates_[i]);
+      } else {
+        return BadInput(
+            "data.features: the column %s has no values; remove it from this "
+            "list",
+            Quoted(candidates_[i]));
+      }
+    }
+    if (encoding.features().empty()) {
+      return BadInput("data: no column is left to learn from; %s has %s",
+                      plan_.train().files(0).path(),
+                      QuotedList(std::vector(encoding.columns().begin(),
+                                             encoding.columns().end())));
+    }
+    return FitLabel(job_, classes_, targets_, encoding);
+  }
+
+  absl::Status Validate() {
+    if (!inherits_) ABSL_RETURN_IF_ERROR(FinishEncoding());
+    ABSL_ASSIGN_OR_RETURN(
+        const Architecture architecture,
+        BuildArchitecture(job_, InputShape(plan_.encoding())));
+    plan_.set_weight_count(architecture.network.weight_count());
+    ABSL_RETURN_IF_ERROR(WeighClasses(job_, classes_, plan_));
+    Stage stage = {.name = "checking the validation rows",
+                   .set = kValidation,
+                   .then = [this] { return Finish(); }};
+    *stage.task.mutable_try_encoding() = plan_.encoding();
+    return Begin(std::move(stage));
+  }
+
+  absl::Status Finish() {
+    const int64_t apart = plan_.validation().labelled_rows();
+    if (!spec().validation().empty() && apart == 0) {
+      return BadInput(
+          "data.validation: no row has a value in the label column %s",
+          Quoted(spec().label(0)));
+    }
+    plan_.set_validation_rows(plan_.validation_rows() + apart);
+    ABSL_RETURN_IF_ERROR(ChooseStreaming(job_, plan_));
+    done_ = true;
     return absl::OkStatus();
-  label.mutable_number()->set_offset(0);
-  label.mutable_number()->set_scale(1);
-  if (const float mean = label.number().mean();
-      mean < architecture.least_output || mean > architecture.greatest_output) {
-    return BadInput(
-        "model[%d]: the last activation gives values from %g to %g, but the "
-        "label's mean is %g; remove that activation",
-        LastSizedLayer(job), architecture.least_output,
-        architecture.greatest_output, mean);
   }
-  return absl::OkStatus();
-}
 
-absl::Status InheritEncoding(const v1::JobSpec& job, const DataSet& train,
-                             const v1::Encoding& inherited, v1::Plan& plan) {
-  v1::Encoding& encoding = *plan.mutable_encoding() = inherited;
-  ABSL_ASSIGN_OR_RETURN(const auto first_file,
-                        TableFile::Open(train.files[0], train.csv));
-  encoding.mutable_columns()->Assign(first_file->columns().begin(),
-                                     first_file->columns().end());
-  const std::vector<std::string> header = first_file->RenamedHeader();
-  encoding.mutable_header()->Assign(header.begin(), header.end());
-  ABSL_RETURN_IF_ERROR(TryEncoding(train, encoding, *plan.mutable_train()));
-  return CountSplit(job, plan);
-}
+  const Storage& storage_;
+  const v1::JobSpec job_;
+  const bool inherits_;
+  v1::Plan plan_;
+  const std::array<v1::DataFiles*, kSets> sets_ = {
+      plan_.mutable_train(), plan_.mutable_validation(),
+      plan_.mutable_train_labels(), plan_.mutable_validation_labels()};
+  Stage stage_;
+  int64_t merged_ = 0;
+  bool done_ = false;
+
+  std::vector<std::string> candidates_;
+  // Of the candidates that are not named as categorical.
+  std::vector<v1::ColumnEvidence> evidence_;
+  std::vector<ColumnFit> fits_;
+  ValueCounts classes_;
+  NumberStatistics targets_;
+};
 
 }  // namespace
 
-absl::StatusOr<v1::Plan> MakePlan(const v1::JobSpec& job,
-                                  const v1::Encoding* inherited,
-                                  const Interrupted& interrupted) {
-  const v1::DataSpec& spec = job.data();
-  v1::Plan plan;
-  plan.set_lanes(LaneCount(job));
-  plan.set_numerics_version(kNumericsVersion);
-  DataSet train = {.csv = spec.csv(), .interrupted = interrupted};
-  DataSet validation = train;
-  ABSL_RETURN_IF_ERROR(
-      FindFiles("train", spec.train(), train, *plan.mutable_train()));
-  ABSL_RETURN_IF_ERROR(FindFiles("validation", spec.validation(), validation,
-                                 *plan.mutable_validation()));
-  ABSL_RETURN_IF_ERROR(inherited ? InheritEncoding(job, train, *inherited, plan)
-                                 : FitEncoding(job, train, plan));
-
-  const int64_t width = EncodedWidth(plan.encoding());
-  ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
-                        BuildArchitecture(job, width));
-  plan.set_weight_count(architecture.network.weight_count());
-  ABSL_RETURN_IF_ERROR(
-      TryEncoding(validation, plan.encoding(), *plan.mutable_validation()));
-  const int64_t apart = plan.validation().labelled_rows();
-  if (!validation.files.empty() && apart == 0) {
-    return BadInput(
-        "data.validation: no row has a value in the label column %s",
-        Quoted(spec.label(0)));
-  }
-  plan.set_validation_rows(plan.validation_rows() + apart);
-  ABSL_RETURN_IF_ERROR(
-      CheckDataSize(plan.train_rows() + plan.validation_rows(), width));
-  return plan;
+absl::StatusOr<std::unique_ptr<Planner>> Planner::Start(
+    const Storage& storage, const v1::JobSpec& job,
+    const v1::Encoding* inherited) {
+  auto planner = std::make_unique<StagedPlanner>(storage, job, inherited);
+  ABSL_RETURN_IF_ERROR(planner->Start());
+  return planner;
 }
 
-absl::StatusOr<std::vector<std::string>> LocateFiles(
-    const google::protobuf::RepeatedPtrField<std::string>& paths,
-    const v1::DataFiles& planned, const Interrupted& interrupted) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> present,
-                        ListDataFiles(std::vector(paths.begin(), paths.end())));
-  std::multimap<std::string, std::string> unclaimed;  // By fingerprint.
-  for (const std::string& path : present) {
-    if (interrupted && interrupted()) return absl::CancelledError();
-    ABSL_ASSIGN_OR_RETURN(const std::string fingerprint, Fingerprint(path));
-    unclaimed.emplace(fingerprint, path);
-  }
-  std::vector<std::string> located;
-  const v1::DataFile* lost = nullptr;
-  for (const v1::DataFile& file : planned.files()) {
-    if (auto found = unclaimed.extract(file.fingerprint())) {
-      located.push_back(std::move(found.mapped()));
-    } else {
-      lost = &file;
+absl::StatusOr<v1::Plan> MakePlan(
+    const Storage& storage, const v1::JobSpec& job,
+    const v1::Encoding* inherited, int threads,
+    absl::FunctionRef<void(const v1::FirstPassProgress&)> show) {
+  ABSL_ASSIGN_OR_RETURN(const auto planner,
+                        Planner::Start(storage, job, inherited));
+  for (int64_t next = 0; !planner->plan();) {
+    show(planner->progress());
+    std::vector<v1::ScanTask> tasks;
+    while (next < planner->tasks() && std::ssize(tasks) < 4 * threads)
+      tasks.push_back(planner->Task(next++));
+    ABSL_ASSIGN_OR_RETURN(
+        const std::vector<v1::ScanResult> results,
+        RunScanTasks(storage, job, tasks, threads, NeverInterrupted));
+    for (const v1::ScanResult& result : results) {
+      ABSL_RETURN_IF_ERROR(ErrorOf(result));
+      ABSL_RETURN_IF_ERROR(planner->Merge(result));
     }
   }
-  if (!unclaimed.empty()) {
-    return BadInput(
-        "%s has %s since the run began, and a run can go on only with the data "
-        "that it began with",
-        unclaimed.begin()->second, lost ? "changed" : "been added");
-  }
-  if (lost) {
-    return BadInput(
-        "%s is gone, and a run can go on only with the data that it began with",
-        lost->path());
-  }
-  return located;
+  return *planner->plan();
 }
 
 }  // namespace lockstep

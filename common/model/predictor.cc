@@ -29,24 +29,42 @@ std::vector<float> Probabilities(const OutputMeaning& meaning,
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
-                                                             Model model) {
-  auto predictor = absl::WrapUnique(new Predictor(std::move(model.info)));
+                                                             Model model,
+                                                             bool weighted) {
+  auto predictor =
+      absl::WrapUnique(new Predictor(std::move(model.info), weighted));
   ABSL_ASSIGN_OR_RETURN(
       predictor->replica_,
       Replica::Create(device, std::move(model.architecture.network),
                       model.weights,
                       {.loss = LossOf(predictor->info_.job()),
-                       .max_rows = predictor->max_rows_}));
+                       .max_rows = predictor->max_rows_,
+                       .weighted = weighted}));
   return predictor;
 }
 
-Predictor::Predictor(v1::ModelInfo info)
+Predictor::Predictor(v1::ModelInfo info, bool weighted)
     : info_(std::move(info)),
-      encoder_(info_.encoding()),
+      encoder_(info_.encoding(), weighted ? info_.job().data().weight() : ""),
       meaning_(MeaningOf(info_.job(), info_.encoding().label())),
       metrics_(MetricsOf(info_.job(), info_.encoding().label())),
       max_rows_(std::clamp<int64_t>(info_.job().batch_size(), 32, 1024)),
+      packed_(max_rows_ * encoder_.layout().width()),
       tally_(metrics_.tally_size()) {}
+
+absl::StatusOr<Scores> Predictor::Run(int64_t count) {
+  const RowLayout& layout = encoder_.layout();
+  const BatchSlots slots = replica_->NextBatch();
+  for (int64_t i = 0; i < count; ++i) {
+    const float* const row = &packed_[i * layout.width()];
+    layout.Unpack(row, &slots.features[i * layout.input_width()]);
+    slots.labels[i] = row[layout.label()];
+    if (layout.has_weight()) slots.weights[i] = row[layout.weight()];
+  }
+  replica_->Stage(count);
+  replica_->Evaluate();
+  return replica_->Finish();
+}
 
 std::vector<AddedColumn> Predictor::Columns(const std::string& name,
                                             bool probabilities) const {
@@ -67,14 +85,12 @@ absl::Status Predictor::Predict(const Batch& batch,
     std::visit([](auto& values) { values.clear(); }, column.values);
   for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
     Batch part = batch.Slice(begin, max_rows_);
-    const BatchSlots slots = replica_->NextBatch();
     std::vector<float*> rows(part.rows());
     for (int64_t i = 0; i < part.rows(); ++i)
-      rows[i] = &slots.features[i * encoder_.width()];
-    ABSL_RETURN_IF_ERROR(encoder_.EncodeFeatures(part, rows, features));
-    replica_->Stage(part.rows());
-    replica_->Evaluate();
-    ABSL_ASSIGN_OR_RETURN(const Scores scores, replica_->Finish());
+      rows[i] = &packed_[i * encoder_.layout().width()];
+    ABSL_RETURN_IF_ERROR(
+        encoder_.PackFeatures(part, part.AllRows(), rows, features));
+    ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(part.rows()));
     for (int64_t i = 0; i < part.rows(); ++i)
       AddPrediction(&scores.outputs[i * scores.width], columns);
   }
@@ -98,24 +114,16 @@ void Predictor::AddPrediction(const float* outputs,
     std::get<std::vector<float>>(columns[i + 1].values).push_back(shares[i]);
 }
 
-absl::Status Predictor::Score(const Batch& batch) {
-  for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
-    Batch part = batch.Slice(begin, max_rows_);
-    ABSL_ASSIGN_OR_RETURN(const std::vector<float> labels,
-                          encoder_.EncodeLabels(part));
-    const BatchSlots slots = replica_->NextBatch();
-    std::vector<float*> rows(part.rows());
+absl::Status Predictor::Score(const Batch& values, const Batch& labels) {
+  for (int64_t begin = 0; begin < values.rows(); begin += max_rows_) {
+    Batch some_values = values.Slice(begin, max_rows_);
+    Batch some_labels = labels.Slice(begin, max_rows_);
     int64_t count = 0;
-    for (int64_t i = 0; i < part.rows(); ++i) {
-      if (std::isnan(labels[i])) continue;
-      slots.labels[count] = labels[i];
-      rows[i] = &slots.features[count++ * encoder_.width()];
-    }
-    unlabelled_rows_ += part.rows() - count;
-    ABSL_RETURN_IF_ERROR(encoder_.EncodeFeatures(part, rows));
-    replica_->Stage(count);
-    replica_->Evaluate();
-    ABSL_ASSIGN_OR_RETURN(const Scores scores, replica_->Finish());
+    ABSL_RETURN_IF_ERROR(encoder_.PackLabelled(some_values, some_labels, [&] {
+      return &packed_[count++ * encoder_.layout().width()];
+    }));
+    unlabelled_rows_ += some_values.rows() - count;
+    ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(count));
     metrics_.Add(scores, 0, count, absl::MakeSpan(tally_));
   }
   return absl::OkStatus();

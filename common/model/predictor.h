@@ -24,8 +24,9 @@ struct Evaluation {
 // Runs a trained model on raw rows. The device must outlive it.
 class Predictor {
  public:
-  static absl::StatusOr<std::unique_ptr<Predictor>> Create(Device& device,
-                                                           Model model);
+  // If `weighted`, Score() weighs the loss by the job's data.weight.
+  static absl::StatusOr<std::unique_ptr<Predictor>> Create(
+      Device& device, Model model, bool weighted = false);
 
   const v1::ModelInfo& info() const { return info_; }
   const RowEncoder& encoder() const { return encoder_; }
@@ -39,13 +40,15 @@ class Predictor {
   absl::Status Predict(const Batch& batch, absl::Span<const int> features,
                        absl::Span<AddedColumn> columns);
 
-  // Takes batches of the encoder's LabelledColumns().
-  absl::Status Score(const Batch& batch);
+  // `values` starts with the encoder's Columns().
+  absl::Status Score(const Batch& values, const Batch& labels);
   // Of all the rows scored.
   Evaluation Evaluate() const;
 
  private:
-  explicit Predictor(v1::ModelInfo info);
+  Predictor(v1::ModelInfo info, bool weighted);
+  // Runs the network on the first `count` of the packed rows.
+  absl::StatusOr<Scores> Run(int64_t count);
   void AddPrediction(const float* outputs,
                      absl::Span<AddedColumn> columns) const;
 
@@ -54,6 +57,7 @@ class Predictor {
   const OutputMeaning meaning_;
   const Metrics metrics_;
   const int64_t max_rows_;
+  std::vector<float> packed_;
   std::unique_ptr<Replica> replica_;
   std::vector<double> tally_;
   int64_t unlabelled_rows_ = 0;

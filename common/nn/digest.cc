@@ -24,15 +24,20 @@ std::string Digest(std::string_view bytes) {
   return Hexadecimal(XXH3_128bits(bytes.data(), bytes.size()));
 }
 
-std::string DigestOfPieces(
-    absl::FunctionRef<void(absl::FunctionRef<void(std::string_view)>)>
-        produce) {
-  XXH3_state_t state;
-  XXH3_128bits_reset(&state);
-  produce([&](std::string_view piece) {
-    XXH3_128bits_update(&state, piece.data(), piece.size());
-  });
-  return Hexadecimal(XXH3_128bits_digest(&state));
+Digester::Digester()
+    : state_(new XXH3_state_t{},
+             [](void* state) { delete static_cast<XXH3_state_t*>(state); }) {
+  XXH3_128bits_reset(static_cast<XXH3_state_t*>(state_.get()));
+}
+
+void Digester::Add(std::string_view piece) {
+  XXH3_128bits_update(static_cast<XXH3_state_t*>(state_.get()), piece.data(),
+                      piece.size());
+}
+
+std::string Digester::Finish() const {
+  return Hexadecimal(
+      XXH3_128bits_digest(static_cast<XXH3_state_t*>(state_.get())));
 }
 
 std::string WeightDigest(absl::Span<const float> weights) {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
-#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 
 namespace lockstep {
@@ -12,9 +12,17 @@ namespace lockstep {
 // no defence against someone who forges a file.
 std::string Digest(std::string_view bytes);
 
-// The digest of all the pieces that `produce` hands to its argument.
-std::string DigestOfPieces(
-    absl::FunctionRef<void(absl::FunctionRef<void(std::string_view)>)> produce);
+// The digest of bytes that come in pieces.
+class Digester {
+ public:
+  Digester();
+
+  void Add(std::string_view piece);
+  std::string Finish() const;
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> state_;
+};
 
 // The digest of the weights as little-endian floats.
 std::string WeightDigest(absl::Span<const float> weights);

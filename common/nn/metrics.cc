@@ -83,7 +83,10 @@ void Metrics::Add(const Scores& scores, int64_t begin, int64_t end,
     tally[slot] = sum;
   };
   tally[kRows] += end - begin;
-  accumulate(kLossSum, [&](int64_t row) { return scores.losses[row]; });
+  accumulate(kLossSum, [&](int64_t row) {
+    const double loss = scores.losses[row];
+    return scores.weights.empty() ? loss : loss * scores.weights[row];
+  });
   if (Has(Metric::kAccuracy)) {
     accumulate(kCorrect, [&](int64_t row) {
       return meaning_.PredictedClass(outputs(row)) == scores.labels[row];

@@ -36,6 +36,7 @@ Replica::Replica(Device& device, Network network, const Options& options)
     batch = {{device, rows * network_.input_width()},
              {device, rows},
              {device, rows}};
+    if (options.weighted) batch.weights = {device, rows};
   }
   network_.Reserve(device, rows, options.optimizer.has_value());
   if (!options.optimizer) return;
@@ -46,7 +47,8 @@ Replica::Replica(Device& device, Network network, const Options& options)
 
 BatchSlots Replica::NextBatch() {
   const Batch& batch = batches_[next_];
-  return {batch.features.host(), batch.labels.host(), batch.row_keys.host()};
+  return {batch.features.host(), batch.labels.host(), batch.row_keys.host(),
+          batch.weights.host()};
 }
 
 void Replica::Stage(int64_t rows) {
@@ -56,6 +58,7 @@ void Replica::Stage(int64_t rows) {
   batch.features.Upload(rows * network_.input_width());
   batch.labels.Upload(rows);
   if (options_.optimizer) batch.row_keys.Upload(rows);
+  if (options_.weighted) batch.weights.Upload(rows);
 }
 
 void Replica::Evaluate() {
@@ -93,6 +96,8 @@ void Replica::Run(const StepContext& step) {
                          1.0F / static_cast<float>(step.layout.batch_rows);
                      loss.gate = {network_.OutputActivation(), y};
                      loss.gradients = output_gradients_.data();
+                     if (options_.weighted)
+                       loss.weights = batch.weights.on_device();
                    }
                    device_.ComputeLoss(loss);
                    if (step.training) {
@@ -112,7 +117,8 @@ absl::StatusOr<Scores> Replica::Finish() {
   return Scores{.width = width,
                 .outputs = outputs_.host().first(batch.rows * width),
                 .labels = batch.labels.host().first(batch.rows),
-                .losses = losses_.host().first(batch.rows)};
+                .losses = losses_.host().first(batch.rows),
+                .weights = batch.weights.host().subspan(0, batch.rows)};
 }
 
 absl::StatusOr<absl::Span<float>> Replica::ReadGradients() {

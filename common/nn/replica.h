@@ -20,6 +20,7 @@ struct BatchSlots {
   absl::Span<float> features;
   absl::Span<float> labels;
   absl::Span<uint64_t> row_keys;  // Read only in training.
+  absl::Span<float> weights;      // Empty unless the replica is weighted.
 };
 
 // What the network made of a batch, in host memory.
@@ -28,6 +29,7 @@ struct Scores {
   absl::Span<const float> outputs;  // [rows, width]
   absl::Span<const float> labels;
   absl::Span<const float> losses;
+  absl::Span<const float> weights;  // Of the losses. Empty if all are 1.
 };
 
 // One copy of a model on a device: its weights, its optimizer's slots and all
@@ -49,6 +51,7 @@ class Replica {
     int64_t max_rows = 1;
     std::optional<Optimizer> optimizer;  // Without one, only Evaluate() works.
     LaneRange held;
+    bool weighted = false;
   };
 
   // `network` has at least one parameter. Fails if memory runs out.
@@ -90,6 +93,7 @@ class Replica {
     Mirror<float> features;
     Mirror<float> labels;
     Mirror<uint64_t> row_keys;
+    Mirror<float> weights;
     int64_t rows = 0;
   };
 

@@ -46,11 +46,15 @@ absl::Status ReadInPieces(
   return absl::OkStatus();
 }
 
+absl::Status TooLargeError(const std::string& path, int64_t max_bytes) {
+  return BadInput(
+      "%s is larger than the limit of %s bytes; is it the right file?", path,
+      Grouped(max_bytes));
+}
+
 absl::StatusOr<std::string> ReadFile(const std::string& path,
                                      int64_t max_bytes) {
-  absl::Status too_large =
-      BadInput("%s is larger than the limit of %s bytes; is it the right file?",
-               path, Grouped(max_bytes));
+  absl::Status too_large = TooLargeError(path, max_bytes);
   std::string bytes;
   std::error_code no_size;
   if (const auto size = fs::file_size(path, no_size); !no_size) {

@@ -20,17 +20,28 @@ absl::Status ReadInPieces(
 absl::StatusOr<std::string> ReadFile(const std::string& path,
                                      int64_t max_bytes);
 
-// A file that appears whole and synced, or not at all. Until Commit() any older
-// file at the path is untouched. A pipe or a device is written to directly.
-class DurableFile {
+absl::Status TooLargeError(const std::string& path, int64_t max_bytes);
+
+// A file that appears whole or not at all. Until Commit() any older file at the
+// path is untouched.
+class OutputFile {
+ public:
+  virtual ~OutputFile() = default;
+
+  virtual absl::Status Append(std::string_view bytes) = 0;
+  virtual absl::Status Commit() = 0;
+};
+
+// A local one, which is synced. A pipe or a device is written to directly.
+class DurableFile final : public OutputFile {
  public:
   // InvalidArgument if `path` cannot be written.
   static absl::StatusOr<std::unique_ptr<DurableFile>> Create(
       const std::string& path);
-  ~DurableFile();
+  ~DurableFile() override;
 
-  absl::Status Append(std::string_view bytes);
-  absl::Status Commit();
+  absl::Status Append(std::string_view bytes) override;
+  absl::Status Commit() override;
 
  private:
   DurableFile(std::string path, std::string temporary, int descriptor);

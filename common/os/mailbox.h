@@ -46,11 +46,6 @@ class Mailbox {
     return item;
   }
 
-  bool empty() const {
-    const std::lock_guard lock(mutex_);
-    return urgent_.empty() && waiting_.empty();
-  }
-
  private:
   // The prebuilt absl::Mutex is invisible to ThreadSanitizer.
   mutable std::mutex mutex_;

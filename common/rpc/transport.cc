@@ -12,7 +12,7 @@ namespace lockstep {
 namespace {
 
 // A plan can be large: it lists every file and every category.
-constexpr int kMaxMessageBytes = 64 << 20;
+constexpr int kMaxMessageBytes = 256 << 20;
 constexpr int kPingMilliseconds = 5000;
 
 template <typename Set>

@@ -24,7 +24,7 @@ from harness import COLUMNS, lockstep, refusal, sales, sets, write_csv
                 '"price.yaml"',
             ],
         ),
-        ("sales.csv", "s3://bucket/sales.csv", ["sold.yaml:2", "is a URL"]),
+        ("sales.csv", "gs://bucket/sales.csv", ["sold.yaml:2", "mounted"]),
         (
             "label: sold",
             "label: Sold",
@@ -117,7 +117,9 @@ def test_a_numeric_column_that_is_mostly_one_word():
 
 def test_a_column_of_ids():
     write_csv("sales.csv", [[*row, f"id{i}"] for i, row in enumerate(sales(200))], [*COLUMNS, "id"])
-    assert '"id" has a different value in nearly every row' in refusal("check", "sold.yaml")
+    message = refusal("check", "sold.yaml")
+    assert '"id" has a different value in nearly every row' in message
+    assert "data.ignore, or under data.text" in message
 
 
 def test_a_validation_label_that_training_never_saw():
@@ -132,11 +134,14 @@ def test_a_validation_label_that_training_never_saw():
 @pytest.mark.parametrize(
     ("damage", "expected"),
     [
-        (lambda text: b"", "no complete row"),
+        (lambda text: b"", "has no rows"),
         (lambda text: text.splitlines()[0], "no row has a value"),
         (lambda text: text.split(b"\n", 1)[1], "data.csv.header: false"),
-        (lambda text: b"Sales in 2026\n" + text, "data.csv.skip_rows"),
-        (lambda text: text.replace(b",", b";"), 'data.csv.delimiter: ";"'),
+        (lambda text: b"Sales in 2026\n" * 30 + text, "data.csv.skip_rows"),
+        (
+            lambda text: text.replace(b",", b";").replace(b"sold", b"gone"),
+            'data.csv.delimiter: ";"',
+        ),
         (lambda text: text.decode().encode("cp1252"), "not UTF-8"),
         (lambda text: text.decode().encode("utf-16"), "not UTF-8"),
         (lambda text: text + b"1,2\n", "row 1003: has 2 values where the first row has 5"),

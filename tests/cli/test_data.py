@@ -9,13 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import COLUMNS, refusal, report, sales, sets, write_csv
-
-ROWS = sales(1001)
-
-
-def table(rows=ROWS):
-    return pa.table(dict(zip(COLUMNS, zip(*rows, strict=True), strict=True)))
+from harness import COLUMNS, lockstep, refusal, report, sets, write_csv
+from tables import ROWS, table
 
 
 def rewrite(change, name="sales.csv"):
@@ -70,7 +65,29 @@ def from_a_german_spreadsheet():
         delimiter=";",
         lineterminator="\r\n",
     )
+    return []
+
+
+def from_a_german_spreadsheet_with_every_key():
+    from_a_german_spreadsheet()
     return sets(data__csv='{delimiter: ";", decimal: ",", skip_rows: 1}')
+
+
+def in_encoding(name):
+    return rewrite(lambda text: text.decode().encode(name)) + sets(data__csv__encoding=name)
+
+
+def as_compressed_parts_of_which_one_is_empty():
+    Path("parts").mkdir()
+    Path("parts/part-0.csv.gz").write_bytes(gzip.compress(b""))
+    with pa.output_stream("parts/part-1.csv.zst") as stream:
+        stream.write(Path("sales.csv").read_bytes())
+    return sets(data__train="parts")
+
+
+def in_parquet_with(**options):
+    pq.write_table(table(), "sales.parquet", **options)
+    return sets(data__train="sales.parquet")
 
 
 def quoted_and_padded():
@@ -102,6 +119,19 @@ def with_unlabelled_rows():
         as_a_glob,
         as_tsv,
         from_a_german_spreadsheet,
+        from_a_german_spreadsheet_with_every_key,
+        as_compressed_parts_of_which_one_is_empty,
+        *(
+            pytest.param(lambda n=name: in_encoding(n), id=name)
+            for name in ("latin-1", "cp1252", "utf-16")
+        ),
+        *(
+            pytest.param(lambda c=codec: in_parquet_with(compression=c), id=codec)
+            for codec in ("brotli", "lz4", "zstd")
+        ),
+        pytest.param(
+            lambda: rewrite(lambda text: b"Sales in 2026\nAll shops,,,,\n\n" + text), id="title"
+        ),
         quoted_and_padded,
         without_a_header,
         with_unlabelled_rows,
@@ -167,9 +197,11 @@ def test_scaling_keys(keys, feature_scale, label_is_scaled):
 def test_numbers_as_categories_agree_between_formats():
     pq.write_table(table().set_column(1, "age", table()["age"].cast(pa.float64())), "sales.parquet")
     from_csv, from_parquet = (
-        report("check", "sold.yaml", *sets(data__categorical="age", data__train=name))["features"][
-            1
-        ]
+        report(
+            "check",
+            "sold.yaml",
+            *sets(data__categorical="age", data__train=name, data__min_category_rows=1),
+        )["features"][1]
         for name in ("sales.csv", "sales.parquet")
     )
     assert from_csv == from_parquet
@@ -238,3 +270,39 @@ def test_a_path_through_a_link_leads_where_the_shell_goes():
     Path("link").symlink_to("elsewhere/inner")
     write_csv("elsewhere/sales.csv", ROWS[:100])
     assert report("check", "sold.yaml", *sets(data__train="link/../sales.csv"))["rows"] == 80
+
+
+def test_check_says_what_a_file_settled():
+    from_a_german_spreadsheet()
+    assert '{"delimiter":";","decimal":",","skip_rows":1}' in lockstep("check", "sold.yaml").stdout
+
+
+def test_commas_that_may_group_thousands_are_not_taken_for_decimal_marks():
+    write_csv(
+        "sales.csv",
+        [[f"{1 + i % 9},{100 + i % 800}", *row[1:3], 1, row[4]] for i, row in enumerate(ROWS)],
+        delimiter=";",
+    )
+    assert "data.csv.decimal" in refusal("check", "sold.yaml")
+
+
+def test_a_row_of_data_that_holds_the_labels_name_is_no_header():
+    write_csv("sales.csv", [*ROWS[:3], [*ROWS[3][:4], "sold"], *ROWS], header=None)
+    assert "data.csv.header: false" in refusal("check", "sold.yaml")
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them():
+    rows = [[size, age, "north", *rest] for size, age, _, *rest in ROWS]
+    rows[10][2], rows[13][2] = '"north', 'north"'
+    write_csv("sales.csv", rows, quoting=csv.QUOTE_NONE, quotechar=None)
+    assert 'row 12, column "shop": a quote opens here' in refusal("check", "sold.yaml")
+    job = ["check", "sold.yaml", *sets(data__validation_split=0)]
+    assert report(*job, *sets(data__csv__quoting="false"))["rows"] == 1001
+    assert report(*job, *sets(data__csv__multiline="true"))["rows"] == 998
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"), [("klingon", "is unknown"), ("ascii", "it is not ascii text")]
+)
+def test_a_wrong_encoding(name, expected):
+    assert expected in refusal("check", "sold.yaml", *sets(data__csv__encoding=name))

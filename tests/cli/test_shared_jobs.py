@@ -10,7 +10,7 @@ from harness import report
         ("digits", "val_accuracy", 0.93, 347_146),
         ("digits-deep", "val_accuracy", 0.92, 1_199_882),
         ("digits-wide", "val_accuracy", 0.915, 2_770_634),
-        ("adult", "val_auc", 0.90, 7_297),
+        ("adult", "val_auc", 0.90, 7_041),
     ],
 )
 def test_classifier(shared, job, metric, floor, weights):

@@ -121,7 +121,7 @@ def test_changed_data_is_refused_and_moved_data_is_not(cluster):
     Path("sales.csv").rename("moved.csv")
     write_csv("sales.csv", sales(1001, seed=2))
     message = cluster.command("resume", run, "--wait", code=2).stderr
-    assert f"{Path('sales.csv').resolve()} has changed since the run began" in message
+    assert f"{Path('sales.csv').resolve()} on worker w1 has changed since the run began" in message
     assert_same_result(
         cluster.report("resume", run, "--wait", *sets(data__train="moved.csv")), expected
     )

@@ -139,10 +139,14 @@ def test_a_stuck_worker_is_found_out_and_a_slow_one_is_not(cluster):
 
 
 def test_a_job_that_keeps_crashing_workers_fails_and_spares_the_rest(cluster):
-    cluster.add_workers(6, LOCKSTEP_TEST_FAULT="kill@step=40")
-    failed = cluster.report(
-        "submit", "sold.yaml", "--wait", *sets(workers=1, steps_per_epoch=100), code=1
-    )
+    # The others redo the first one's first step, which is no progress.
+    first = cluster.add_victim("block@step=40")
+    cluster.add_workers(4, LOCKSTEP_TEST_FAULT="kill@step=2")
+    cluster.add_workers(1)
+    run = cluster.submit("sold.yaml", *sets(workers=1, steps_per_epoch=100))
+    cluster.wait_until(run, lambda run: run["steps"] > 0)
+    cluster.workers[first].kill()
+    failed = cluster.report("watch", run, code=1)
     assert "5 tries without progress" in failed["reason"]
     assert len(cluster.attached()) == 1
     assert cluster.report("submit", "price.yaml", "--wait", *sets(epochs=2))["state"] == "succeeded"

@@ -266,7 +266,8 @@ TEST_P(KernelsTest, SoftmaxAndCrossEntropy) {
                             0.013F,
                             gate,
                             arrays.Noise(131),
-                            gradients});
+                            gradients,
+                            width % 2 == 0 ? arrays.Noise(131) : nullptr});
           }
         });
   }
@@ -287,7 +288,8 @@ TEST_P(KernelsTest, PointLosses) {
                             0.3F,
                             arrays.GateOf(kActivations[kind], rows),
                             arrays.Noise(rows),
-                            rows == 1 ? nullptr : arrays.Noise(rows)});
+                            rows == 1 ? nullptr : arrays.Noise(rows),
+                            rows == 37 ? arrays.Noise(rows) : nullptr});
           });
     }
   }

@@ -216,7 +216,7 @@ class ReferenceDevice final : public Device {
       }
       for (int64_t j = 0; args.gradients != nullptr && j < args.width; ++j) {
         const int64_t i = row * args.width + j;
-        args.gradients[i] = Pass(args.gate, i, slopes[j] * args.scale);
+        args.gradients[i] = Pass(args.gate, i, slopes[j] * args.ScaleOf(row));
       }
     }
   }

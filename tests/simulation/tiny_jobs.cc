@@ -4,24 +4,85 @@
 #include "common/job/run_state.h"
 #include "common/kernels/cpu/cpu_device.h"
 #include "common/kernels/numerics_version.h"
+#include "common/kernels/random.h"
 #include "common/model/architecture.h"
 #include "glog/logging.h"
 #include "tests/small_jobs.h"
+#include "worker/memory_rows.h"
 
 namespace lockstep::simulation {
 namespace {
 
 constexpr int kWidth = 3;
 
-worker::EncodedRows MakeRows(const Random& random, int64_t count) {
-  worker::EncodedRows rows;
-  for (int64_t row = 0; row < count; ++row) {
-    for (int i = 0; i < kWidth; ++i)
-      rows.features.push_back(random.Signed(row * kWidth + i));
-    rows.labels.push_back(rows.features.back() + random.Fork(0).Signed(row));
-  }
-  return rows;
+v1::Plan TinyPlan(const v1::JobSpec& job) {
+  v1::Plan plan;
+  for (int i = 0; i < kWidth; ++i)
+    plan.mutable_encoding()->add_features()->mutable_number();
+  plan.set_train_rows(26);
+  plan.set_validation_rows(HasValidation(job) ? 11 : 0);
+  plan.set_lanes(LaneCount(job));
+  plan.set_weight_count(
+      BuildArchitecture(job, {kWidth})->network.weight_count());
+  plan.set_numerics_version(job.name() == "older" ? kNumericsVersion - 1
+                                                  : kNumericsVersion);
+  return plan;
 }
+
+// Has two stages of tasks, and insists on each result once and in order.
+class TinyPlanner final : public Planner {
+ public:
+  explicit TinyPlanner(const v1::JobSpec& job)
+      : name_(job.name()), plan_(TinyPlan(job)) {}
+
+  int64_t tasks() const override { return merged_ < 5 ? 5 : 8; }
+  v1::ScanTask Task(int64_t number) const override {
+    CHECK(number >= merged_ && number < tasks());
+    v1::ScanTask task;
+    task.set_number(number);
+    return task;
+  }
+  absl::Status Merge(const v1::ScanResult& result) override {
+    CHECK_EQ(result.number(), merged_++);
+    CHECK_EQ(result.labels(0).value(), name_);
+    return absl::OkStatus();
+  }
+  v1::FirstPassProgress progress() const override {
+    v1::FirstPassProgress shown;
+    shown.set_tasks_done(merged_);
+    return shown;
+  }
+  const v1::Plan* plan() const override {
+    return merged_ == tasks() ? &plan_ : nullptr;
+  }
+
+ private:
+  const std::string name_;
+  const v1::Plan plan_;
+  int64_t merged_ = 0;
+};
+
+class TinyScanner final : public worker::Scanner {
+ public:
+  explicit TinyScanner(v1::JobSpec job) : job_(std::move(job)) {}
+
+  absl::StatusOr<std::unique_ptr<Planner>> NewPlanner() override {
+    return std::make_unique<TinyPlanner>(job_);
+  }
+  absl::StatusOr<std::vector<v1::ScanResult>> Scan(
+      absl::Span<const v1::ScanTask> tasks) override {
+    std::vector<v1::ScanResult> results(tasks.size());
+    for (size_t i = 0; i < tasks.size(); ++i) {
+      results[i].set_number(tasks[i].number());
+      results[i].add_labels()->set_value(job_.name());
+    }
+    return results;
+  }
+  int room() const override { return 2; }
+
+ private:
+  const v1::JobSpec job_;
+};
 
 TinyJob TrainUnbroken(std::vector<std::string> keys) {
   const std::string model =
@@ -32,13 +93,13 @@ TinyJob TrainUnbroken(std::vector<std::string> keys) {
                              "data.validation_split=0.3"});
   TinyJob job = {.spec = SmallJob(keys)};
   MemoryHost host;
-  v1::PlanOrder order;
+  v1::TrainOrder order;
   *order.mutable_job() = job.spec;
-  const v1::Plan plan = *host.Plan(order);
-  const LaneRange all = {0, plan.lanes()};
+  const v1::Plan& plan = *order.mutable_plan() = TinyPlan(job.spec);
+  order.set_lane_count(plan.lanes());
   const auto trainer =
-      *worker::Trainer::Create(**host.NewDevice(), job.spec, plan, all,
-                               *host.Load(job.spec, plan, all), {});
+      *worker::Trainer::Create(**host.NewDevice(), job.spec, plan,
+                               {0, plan.lanes()}, *host.Load(order), {});
   while (!trainer->done()) {
     if (!*trainer->Compute()) continue;
     CHECK_EQ(trainer->Absorb(absl::ZeroDuration()), absl::OkStatus());
@@ -65,32 +126,31 @@ const std::vector<TinyJob>& TinyJobs() {
   return jobs;
 }
 
-absl::StatusOr<v1::Plan> MemoryHost::Plan(const v1::PlanOrder& order) {
-  v1::Plan plan;
-  for (int i = 0; i < kWidth; ++i)
-    plan.mutable_encoding()->add_features()->mutable_number();
-  plan.set_train_rows(26);
-  plan.set_validation_rows(HasValidation(order.job()) ? 11 : 0);
-  plan.set_lanes(LaneCount(order.job()));
-  plan.set_weight_count(
-      BuildArchitecture(order.job(), kWidth)->network.weight_count());
-  plan.set_numerics_version(order.job().name() == "older" ? kNumericsVersion - 1
-                                                          : kNumericsVersion);
-  return plan;
+std::unique_ptr<worker::Scanner> MemoryHost::NewScanner(
+    const v1::PlanOrder& order) {
+  return std::make_unique<TinyScanner>(order.job());
 }
 
-absl::StatusOr<std::vector<worker::LaneRows>> MemoryHost::Load(
-    const v1::JobSpec& /*job*/, const v1::Plan& plan, LaneRange held) {
-  std::vector<worker::LaneRows> lanes;
-  for (int lane = held.first; lane < held.end(); ++lane) {
-    const Random random(lane, Random::kDeal);
-    lanes.push_back(
-        {MakeRows(random.Fork(1),
-                  worker::LaneShare(plan.train_rows(), plan.lanes(), lane)),
-         MakeRows(random.Fork(2), worker::LaneShare(plan.validation_rows(),
-                                                    plan.lanes(), lane))});
+absl::StatusOr<std::unique_ptr<worker::LaneRows>> MemoryHost::Load(
+    const v1::TrainOrder& order) {
+  const v1::Plan& plan = order.plan();
+  auto rows = std::make_unique<worker::MemoryRows>(
+      order.job(), plan, LaneRange{order.first_lane(), order.lane_count()});
+  for (const bool validation : {false, true}) {
+    for (int64_t position = 0;
+         position < (validation ? plan.validation_rows() : plan.train_rows());
+         ++position) {
+      float* const row = rows->Place(validation, position);
+      if (row == nullptr) continue;
+      const Random random = Random(position % plan.lanes(), Random::kDeal)
+                                .Fork(validation ? 2 : 1);
+      const int64_t index = position / plan.lanes();
+      for (int i = 0; i < kWidth; ++i)
+        row[i] = random.Signed(index * kWidth + i);
+      row[kWidth] = row[kWidth - 1] + random.Fork(0).Signed(index);
+    }
   }
-  return lanes;
+  return rows;
 }
 
 absl::StatusOr<Device*> MemoryHost::NewDevice() {

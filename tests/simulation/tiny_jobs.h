@@ -23,10 +23,10 @@ const std::vector<TinyJob>& TinyJobs();
 
 class MemoryHost final : public worker::Host {
  public:
-  absl::StatusOr<v1::Plan> Plan(const v1::PlanOrder& order) override;
-  absl::StatusOr<std::vector<worker::LaneRows>> Load(const v1::JobSpec& job,
-                                                     const v1::Plan& plan,
-                                                     LaneRange held) override;
+  std::unique_ptr<worker::Scanner> NewScanner(
+      const v1::PlanOrder& order) override;
+  absl::StatusOr<std::unique_ptr<worker::LaneRows>> Load(
+      const v1::TrainOrder& order) override;
   absl::StatusOr<Device*> NewDevice() override;
 };
 

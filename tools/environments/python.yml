@@ -8,3 +8,5 @@ dependencies:
   - pyarrow=25.0.0
   - pytest=9.1.1
   - safetensors=0.7.0
+  - pillow=12.3.0
+  - seaweedfs=4.18

@@ -44,12 +44,13 @@ void CrossEntropy(int64_t row, const LossArgs& args) {
   const SoftmaxScale scale = ScaleOf(x, args.width);
   args.losses[row] = scalar::Log(scale.sum) - (x[label] - scale.max);
   if (args.gradients == nullptr) return;
+  const Real row_scale = Splat(args.ScaleOf(row));
   ForEachVector(0, args.width, [&](int64_t j, auto access) HWY_ATTR {
     const Mask is_label =
         hn::RebindMask(kReals, hn::Iota(kBits, j) == SplatBits(label));
     const Real slope = Probability(access.Load(x + j), scale) -
                        Select(is_label, Splat(1), Splat(0));
-    access.Store(Pass(args.gate, first + j, access, slope * Splat(args.scale)),
+    access.Store(Pass(args.gate, first + j, access, slope * row_scale),
                  args.gradients + first + j);
   });
 }
@@ -134,8 +135,9 @@ void ComputeLossOnTarget(int64_t begin, int64_t end, LossArgs args) {
               access.Load(args.labels + i), value, slope);
     access.Store(value, args.losses + i);
     if (args.gradients == nullptr) return;
-    access.Store(Pass(args.gate, i, access, slope * Splat(args.scale)),
-                 args.gradients + i);
+    Real scale = Splat(args.scale);
+    if (args.weights != nullptr) scale = scale * access.Load(args.weights + i);
+    access.Store(Pass(args.gate, i, access, slope * scale), args.gradients + i);
   });
 }
 

@@ -56,7 +56,7 @@ void ComputePointLoss(Queue& queue, const LossArgs& args) {
     scalar::PointLoss(args.loss, args.outputs[row], args.labels[row],
                       args.losses[row], slope);
     if (args.gradients)
-      args.gradients[row] = Pass(args.gate, row, slope * args.scale);
+      args.gradients[row] = Pass(args.gate, row, slope * args.ScaleOf(row));
   });
 }
 

@@ -95,7 +95,7 @@ void ComputeCrossEntropy(Queue& queue, const LossArgs& args) {
       const float slope =
           normalizer.Probability(x[j]) - (j == label ? 1.0F : 0.0F);
       args.gradients[first + j] =
-          Pass(args.gate, first + j, slope * args.scale);
+          Pass(args.gate, first + j, slope * args.ScaleOf(row));
     }
   });
 }

@@ -1,0 +1,137 @@
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "client/commands.h"
+#include "client/model_session.h"
+#include "client/output.h"
+#include "common/data/file_list.h"
+#include "common/data/piece_reader.h"
+#include "common/data/scan_tasks.h"
+#include "common/model/model_input.h"
+#include "common/text/messages.h"
+
+namespace lockstep::client {
+namespace {
+
+// Rows without the weight's column all weigh the same.
+absl::StatusOr<Predictor*> LoadFor(const TableFile& first,
+                                   ModelSession& session) {
+  const v1::DataSpec& spec = session.info().job().data();
+  const bool weighted = spec.has_weight() && first.Find({spec.weight()}).ok();
+  if (spec.has_weight() && !weighted) {
+    PrintNotes(
+        {absl::StrFormat("%s has no column %s, so the loss is not weighted",
+                         first.path(), Quoted(spec.weight()))});
+  }
+  return session.Load(weighted);
+}
+
+absl::StatusOr<Predictor*> ScoreFiles(ModelSession& session) {
+  const std::string& label = session.info().encoding().label().column();
+  Predictor* predictor = nullptr;
+  ABSL_RETURN_IF_ERROR(
+      session.ForEachFile([&](TableFile& file) -> absl::Status {
+        if (session.info().job().data().has_labels_from() &&
+            !file.Find({label}).ok()) {
+          return BadInput(
+              "%s has no column %s; name the labels' files with --labels-from",
+              file.path(), Quoted(label));
+        }
+        if (!predictor) {
+          ABSL_ASSIGN_OR_RETURN(predictor, LoadFor(file, session));
+        }
+        std::vector<std::string> names = predictor->encoder().Columns();
+        names.push_back(label);
+        ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file.Find(names));
+        return file.Scan(columns, {}, [&](Batch& batch) {
+          return predictor->Score(batch, batch.Only(columns.size() - 1));
+        });
+      }));
+  return predictor;
+}
+
+absl::StatusOr<v1::DataFiles> Outline(const Storage& storage,
+                                      const v1::JobSpec& job,
+                                      const std::vector<v1::DataFile>& files,
+                                      bool labels) {
+  v1::ScanTask task;
+  task.mutable_files()->mutable_files()->Add(files.begin(), files.end());
+  task.mutable_outline()->set_labels(labels);
+  ABSL_ASSIGN_OR_RETURN(const auto results, RunScanTasks(storage, job, {task},
+                                                         1, NeverInterrupted));
+  ABSL_RETURN_IF_ERROR(ErrorOf(results[0]));
+  return results[0].files();
+}
+
+// As the job's data.labels_from paired the training rows.
+absl::StatusOr<Predictor*> ScorePaired(const Arguments& arguments,
+                                       ModelSession& session) {
+  v1::JobSpec job = session.info().job();
+  v1::DataSpec& spec = *job.mutable_data();
+  if (!spec.has_labels_from())
+    return BadInput(
+        "--labels-from: the model's job has no data.labels_from to say how "
+        "rows pair up");
+  ABSL_ASSIGN_OR_RETURN(*spec.mutable_csv(),
+                        Overridden(spec.csv(), arguments.overrides));
+  const Storage& storage = session.storage();
+  ABSL_ASSIGN_OR_RETURN(
+      const auto listed,
+      ListDataFiles(storage, arguments.labels_from, LabelColumns(spec)));
+  ABSL_ASSIGN_OR_RETURN(const v1::DataFiles labels,
+                        Outline(storage, job, listed, /*labels=*/true));
+  ABSL_ASSIGN_OR_RETURN(
+      const v1::DataFiles files,
+      Outline(storage, job, session.files(), /*labels=*/false));
+  ABSL_RETURN_IF_ERROR(
+      CheckEqualRows(files, "the data", labels, "--labels-from"));
+
+  Predictor* predictor = nullptr;
+  PieceReader reader(storage, spec, files, labels);
+  for (int piece = 0; piece < std::ssize(reader.pieces()); ++piece) {
+    if (!predictor) {
+      ABSL_ASSIGN_OR_RETURN(const TableFile* first, reader.FileOf(piece));
+      ABSL_ASSIGN_OR_RETURN(predictor, LoadFor(*first, session));
+    }
+    ABSL_RETURN_IF_ERROR(reader.Read(piece, predictor->encoder().Columns(),
+                                     NeverInterrupted,
+                                     [&](Batch& values, Batch& own) {
+                                       return predictor->Score(values, own);
+                                     }));
+  }
+  return predictor;
+}
+
+}  // namespace
+
+absl::Status Evaluate(const Arguments& arguments) {
+  ABSL_ASSIGN_OR_RETURN(const auto session, ModelSession::Open(arguments));
+  ABSL_ASSIGN_OR_RETURN(const Predictor* predictor,
+                        arguments.labels_from.empty()
+                            ? ScoreFiles(*session)
+                            : ScorePaired(arguments, *session));
+  const Evaluation result = predictor ? predictor->Evaluate() : Evaluation();
+  if (result.rows == 0) {
+    return BadInput("no row has a value in the label column %s",
+                    Quoted(session->info().encoding().label().column()));
+  }
+  PrintNotes(predictor->encoder().UnseenCategories());
+  if (arguments.json) {
+    PrintJson({{"digest", session->info().outcome().digest()},
+               {"rows", result.rows},
+               {"unlabelled_rows", result.unlabelled_rows},
+               {"metrics", MetricsJson(result.metrics)}});
+    return absl::OkStatus();
+  }
+  Table table = {{"rows", Grouped(result.rows)}};
+  if (result.unlabelled_rows > 0) {
+    table.push_back({"skipped", Counted(result.unlabelled_rows, "row") +
+                                    " without a label"});
+  }
+  for (const v1::MetricValue& metric : result.metrics)
+    table.push_back({metric.name(), NumberText(metric.value())});
+  PrintTable(table);
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep::client

@@ -1,0 +1,56 @@
+#include "client/model_session.h"
+
+#include <iostream>
+#include <utility>
+
+#include "absl/memory/memory.h"
+#include "absl/status/status_macros.h"
+#include "common/data/file_list.h"
+#include "common/job/job_rules.h"
+#include "common/kernels/cpu/cpu_device.h"
+#include "common/kernels/cpu/thread_pool.h"
+#include "common/model/model_input.h"
+
+namespace lockstep::client {
+
+absl::StatusOr<std::unique_ptr<ModelSession>> ModelSession::Open(
+    const Arguments& arguments) {
+  ABSL_ASSIGN_OR_RETURN(Model model, LoadModel(arguments.model));
+  std::vector<std::string> named = NamedColumns(model.info.job().data());
+  for (std::string& column : FeatureColumns(model.info.encoding()))
+    named.push_back(std::move(column));
+  auto session =
+      absl::WrapUnique(new ModelSession(arguments, std::move(model)));
+  ABSL_ASSIGN_OR_RETURN(
+      session->files_, ListDataFiles(session->storage_, arguments.data, named));
+  return session;
+}
+
+absl::StatusOr<Predictor*> ModelSession::Load(bool weighted) {
+  device_ = NewCpuDevice(arguments_.threads > 0 ? arguments_.threads
+                                                : AvailableCores());
+  ABSL_ASSIGN_OR_RETURN(
+      predictor_,
+      Predictor::Create(*device_,
+                        {model_.info, std::move(model_.architecture),
+                         std::move(model_.weights)},
+                        weighted));
+  return predictor_.get();
+}
+
+absl::Status ModelSession::ForEachFile(
+    absl::FunctionRef<absl::Status(TableFile&)> visit) const {
+  for (const v1::DataFile& listed : files_) {
+    ABSL_ASSIGN_OR_RETURN(
+        const auto file,
+        OpenModelInput(storage_, info(), listed, arguments_.overrides));
+    if (!file->columns().empty()) ABSL_RETURN_IF_ERROR(visit(*file));
+  }
+  return absl::OkStatus();
+}
+
+void PrintNotes(const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) std::cerr << "note: " << line << '\n';
+}
+
+}  // namespace lockstep::client

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "client/commands.h"
+#include "common/data/table_file.h"
+#include "common/model/predictor.h"
+
+namespace lockstep::client {
+
+// A model and the files that `predict` or `evaluate` runs it on.
+class ModelSession {
+ public:
+  // The arguments must outlive it.
+  static absl::StatusOr<std::unique_ptr<ModelSession>> Open(
+      const Arguments& arguments);
+
+  const v1::ModelInfo& info() const { return model_.info; }
+  const Storage& storage() const { return storage_; }
+  const std::vector<v1::DataFile>& files() const { return files_; }
+
+  // Call it once. See Predictor::Create.
+  absl::StatusOr<Predictor*> Load(bool weighted);
+
+  // Passes over the files that are only white space.
+  absl::Status ForEachFile(
+      absl::FunctionRef<absl::Status(TableFile&)> visit) const;
+
+ private:
+  ModelSession(const Arguments& arguments, Model model)
+      : arguments_(arguments), model_(std::move(model)) {}
+
+  const Arguments& arguments_;
+  Model model_;
+  const Storage storage_;
+  std::vector<v1::DataFile> files_;
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<Predictor> predictor_;
+};
+
+void PrintNotes(const std::vector<std::string>& lines);
+
+}  // namespace lockstep::client

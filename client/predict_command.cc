@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <iostream>
+#include <numeric>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "client/commands.h"
+#include "client/model_session.h"
+#include "client/output.h"
+#include "common/text/messages.h"
+
+namespace lockstep::client {
+namespace {
+
+absl::StatusOr<std::unique_ptr<TableWriter>> NewWriter(
+    const Arguments& arguments, const TableFile& input,
+    TableWriter::Sink sink) {
+  const auto named = [&](std::string_view ending) {
+    return absl::EndsWithIgnoreCase(arguments.output, ending);
+  };
+  if (named(".parquet") || named(".parq") || named(".pq"))
+    return TableWriter::Parquet(std::move(sink));
+  if (std::ranges::any_of(
+          std::array{".gz", ".bz2", ".zst", ".lz4", ".zip", ".xlsx", ".json"},
+          named)) {
+    return BadInput(
+        "cannot write %s: predictions are plain CSV or Parquet; end the name "
+        "in .csv, .tsv or .parquet",
+        arguments.output);
+  }
+  const char delimiter = named(".tsv") ? '\t'
+                         : named(".csv") && input.Delimiter() == '\t'
+                             ? ','
+                             : input.Delimiter();
+  return TableWriter::Csv(std::move(sink), {delimiter, input.HasDecimalComma(),
+                                            !arguments.verbatim});
+}
+
+absl::Status CheckFirstFile(const TableFile& file, const v1::ModelInfo& model,
+                            absl::Span<const AddedColumn> added) {
+  for (const AddedColumn& column : added) {
+    if (std::ranges::count(file.columns(), column.name) == 0) continue;
+    return BadInput(
+        "%s already has a column %s; remove it%s", file.path(),
+        Quoted(column.name),
+        &column == added.data() ? ", or name the new one with --column" : "");
+  }
+  const std::string& label = model.encoding().label().column();
+  if (!file.HasHeader() && !file.Find({label}).ok() &&
+      !model.job().data().has_labels_from()) {
+    PrintNotes(
+        {absl::StrFormat("%s has no header and one column fewer than the "
+                         "training data, so it is taken to lack the label, %s",
+                         file.path(), Quoted(label))});
+  }
+  return absl::OkStatus();
+}
+
+// The first file's columns are the output's. Returns the number of rows.
+absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
+                                         ModelSession& session,
+                                         const TableWriter::Sink& sink) {
+  ABSL_ASSIGN_OR_RETURN(Predictor* const predictor,
+                        session.Load(/*weighted=*/false));
+  std::vector<AddedColumn> added =
+      predictor->Columns(arguments.column, arguments.probabilities);
+  if (arguments.probabilities && added.size() == 1)
+    return BadInput(
+        "--probabilities: the model predicts a number, not classes");
+
+  std::unique_ptr<TableWriter> writer;
+  std::vector<std::string> names;
+  std::vector<int> features;
+  int64_t rows = 0;
+  ABSL_RETURN_IF_ERROR(
+      session.ForEachFile([&](TableFile& file) -> absl::Status {
+        if (!writer) {
+          names = file.columns();
+          ABSL_ASSIGN_OR_RETURN(features,
+                                file.Find(predictor->encoder().Columns()));
+          ABSL_RETURN_IF_ERROR(CheckFirstFile(file, session.info(), added));
+          ABSL_ASSIGN_OR_RETURN(writer, NewWriter(arguments, file, sink));
+        }
+        std::vector<int> columns(names.size());
+        std::iota(columns.begin(), columns.end(), 0);
+        if (file.columns() != names) {
+          ABSL_ASSIGN_OR_RETURN(columns, file.Find(names));
+        }
+        return file.Scan(columns, {}, [&](Batch& batch) -> absl::Status {
+          rows += batch.rows();
+          ABSL_RETURN_IF_ERROR(
+              predictor->Predict(batch, features, absl::MakeSpan(added)));
+          return writer->Write(batch, added);
+        });
+      }));
+  if (rows == 0)
+    return BadInput("%s has no rows to predict",
+                    absl::StrJoin(arguments.data, ", "));
+  ABSL_RETURN_IF_ERROR(writer->Close());
+  PrintNotes(predictor->encoder().UnseenCategories());
+  if (writer->guarded() > 0) {
+    PrintNotes(
+        {absl::StrFormat("put ' before %s that a spreadsheet would run as a "
+                         "formula; --verbatim leaves them",
+                         Counted(writer->guarded(), "value"))});
+  }
+  return rows;
+}
+
+}  // namespace
+
+absl::Status Predict(const Arguments& arguments) {
+  ABSL_ASSIGN_OR_RETURN(const auto session, ModelSession::Open(arguments));
+  if (arguments.output.empty()) {
+    const auto print = [](std::string_view bytes) {
+      return std::cout << bytes
+                 ? absl::OkStatus()
+                 : absl::InternalError("cannot write to standard output");
+    };
+    return WritePredictions(arguments, *session, print).status();
+  }
+  std::vector<std::string> inputs = {arguments.model};
+  for (const v1::DataFile& file : session->files())
+    inputs.push_back(file.path());
+  ABSL_RETURN_IF_ERROR(CheckOutputPath(arguments.output, inputs));
+  ABSL_ASSIGN_OR_RETURN(const auto output, CreateAnywhere(arguments.output));
+  ABSL_ASSIGN_OR_RETURN(
+      const int64_t rows,
+      WritePredictions(arguments, *session, [&](std::string_view bytes) {
+        return output->Append(bytes);
+      }));
+  ABSL_RETURN_IF_ERROR(output->Commit());
+  std::cerr << "wrote " << Counted(rows, "prediction") << " to "
+            << arguments.output << '\n';
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep::client

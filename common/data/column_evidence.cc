@@ -1,0 +1,163 @@
+#include "common/data/column_evidence.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_join.h"
+#include "common/text/messages.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kEnough = 16;
+constexpr v1::DateOrder kOrders[] = {v1::DAY_FIRST, v1::MONTH_FIRST,
+                                     v1::YEAR_FIRST};
+
+// A number and then a unit, as in 12.5 kg.
+bool IsQuantity(std::string_view word) {
+  const size_t last_digit = word.find_last_of("0123456789");
+  return last_digit != std::string_view::npos &&
+         CellSyntax().Parse(word.substr(0, last_digit + 1)).IsNumber();
+}
+
+bool IsDate(std::string_view word) {
+  return std::ranges::any_of(kOrders, [&](v1::DateOrder order) {
+    return ParseMoment(word, order).has_value();
+  });
+}
+
+template <typename List, typename Value>
+void NoteDistinct(List& seen, Value value) {
+  if (seen.size() < kEnough && std::ranges::find(seen, value) == seen.end())
+    *seen.Add() = value;
+}
+
+void NoteDate(const Batch& batch, int row, int column, std::string_view word,
+              v1::ColumnEvidence& evidence) {
+  evidence.set_dates(evidence.dates() + 1);
+  if (ParseMoment(word, std::nullopt)) return;
+  evidence.mutable_dates_by_order()->resize(std::size(kOrders));
+  for (int i = 0; i < std::ssize(kOrders); ++i)
+    (*evidence.mutable_dates_by_order())[i] +=
+        ParseMoment(word, kOrders[i]).has_value();
+  if (!evidence.has_unordered_date()) {
+    evidence.set_unordered_date(
+        absl::StrCat(batch.Place(row, column), ": ", Quoted(word)));
+  }
+}
+
+bool AreDates(const v1::ColumnEvidence& evidence) {
+  const auto& words = evidence.distinct_words();
+  // The second holds where most rows have a stand-in, such as 0000-00-00.
+  return 2 * evidence.dates() > evidence.words() + evidence.numbers() ||
+         (evidence.numbers() == 0 &&
+          2 * std::ranges::count_if(words, IsDate) > words.size());
+}
+
+absl::Status ChooseOrder(const v1::ColumnEvidence& evidence,
+                         const v1::CsvOptions& csv, v1::Calendar& calendar) {
+  if (csv.has_date_order()) calendar.set_order(csv.date_order());
+  if (csv.has_date_order() || !evidence.has_unordered_date())
+    return absl::OkStatus();
+  // If none fits every date, encoding will name one that the best does not.
+  const int64_t most = std::ranges::max(evidence.dates_by_order());
+  std::vector<std::string> best;
+  for (int i = 0; i < std::ssize(kOrders); ++i) {
+    if (evidence.dates_by_order(i) != most) continue;
+    best.push_back(OrderName(kOrders[i]));
+    calendar.set_order(kOrders[i]);
+  }
+  if (best.size() == 1) return absl::OkStatus();
+  return BadInput(
+      "%s is a date, and the column does not show which part is the day and "
+      "which the month; set data.csv.date_order to %s, or name the column "
+      "under "
+      "data.categorical",
+      evidence.unordered_date(), absl::StrJoin(best, " or "));
+}
+
+bool AreCategories(const v1::ColumnEvidence& evidence) {
+  // "36 months" and "60 months" are categories, but many such are measurements.
+  const int64_t disguised =
+      evidence.distinct_words_size() == kEnough
+          ? std::max(evidence.near_numbers(), evidence.quantities())
+          : evidence.near_numbers();
+  return evidence.words() - disguised > evidence.numbers() + disguised &&
+         evidence.distinct_words_size() >= evidence.distinct_numbers_size();
+}
+
+}  // namespace
+
+absl::Status AddEvidence(Batch& batch, int column, Rows rows,
+                         v1::ColumnEvidence& evidence) {
+  if (batch.TypeOf(column) == ColumnType::kArray) {
+    evidence.set_vectors(true);
+    return absl::OkStatus();
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(column));
+  for (const int row : rows) {
+    const Cell& cell = cells[row];
+    if (cell.IsNumber()) {
+      evidence.set_numbers(evidence.numbers() + 1);
+      NoteDistinct(*evidence.mutable_distinct_numbers(), cell.number);
+    } else if (cell.IsWord()) {
+      if (evidence.words() == 0)
+        evidence.set_first_word_place(batch.Place(row, column));
+      evidence.set_words(evidence.words() + 1);
+      evidence.set_near_numbers(evidence.near_numbers() +
+                                IsFormattedNumber(cell.text));
+      evidence.set_quantities(evidence.quantities() + IsQuantity(cell.text));
+      NoteDistinct(*evidence.mutable_distinct_words(),
+                   cell.text.substr(0, 200));
+      if (IsDate(cell.text)) NoteDate(batch, row, column, cell.text, evidence);
+    }
+  }
+  return absl::OkStatus();
+}
+
+void MergeEvidence(const v1::ColumnEvidence& later,
+                   v1::ColumnEvidence& evidence) {
+  if (evidence.words() == 0)
+    evidence.set_first_word_place(later.first_word_place());
+  if (!evidence.has_unordered_date() && later.has_unordered_date())
+    evidence.set_unordered_date(later.unordered_date());
+  evidence.set_vectors(evidence.vectors() || later.vectors());
+  evidence.set_moments(evidence.moments() || later.moments());
+  evidence.set_numbers(evidence.numbers() + later.numbers());
+  evidence.set_words(evidence.words() + later.words());
+  evidence.set_near_numbers(evidence.near_numbers() + later.near_numbers());
+  evidence.set_quantities(evidence.quantities() + later.quantities());
+  evidence.set_dates(evidence.dates() + later.dates());
+  evidence.mutable_dates_by_order()->resize(std::size(kOrders));
+  for (int i = 0; i < later.dates_by_order_size(); ++i)
+    (*evidence.mutable_dates_by_order())[i] += later.dates_by_order(i);
+  for (const float number : later.distinct_numbers())
+    NoteDistinct(*evidence.mutable_distinct_numbers(), number);
+  for (const std::string_view word : later.distinct_words())
+    NoteDistinct(*evidence.mutable_distinct_words(), word);
+}
+
+absl::StatusOr<v1::Feature> DecideFeature(const std::string& column,
+                                          const v1::ColumnEvidence& evidence,
+                                          const v1::CsvOptions& csv) {
+  v1::Feature feature;
+  feature.set_column(column);
+  if (evidence.vectors()) {
+    feature.mutable_vector();
+  } else if (evidence.moments() || AreDates(evidence)) {
+    ABSL_RETURN_IF_ERROR(
+        ChooseOrder(evidence, csv, *feature.mutable_calendar()));
+  } else if (evidence.words() == 0) {
+    feature.mutable_number();
+  } else if (AreCategories(evidence)) {
+    feature.mutable_categories();
+  } else {
+    return NotANumberError(evidence.first_word_place(),
+                           evidence.distinct_words(0),
+                           "name the column under data.categorical");
+  }
+  return feature;
+}
+
+}  // namespace lockstep

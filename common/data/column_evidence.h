@@ -1,0 +1,26 @@
+// Decides what kind of feature a column is, from what all its cells look like.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/data/batch.h"
+#include "proto/scan.pb.h"
+
+namespace lockstep {
+
+// For a column whose type leaves the question open.
+absl::Status AddEvidence(Batch& batch, int column, Rows rows,
+                         v1::ColumnEvidence& evidence);
+
+// `later` is about the rows after those of `evidence`.
+void MergeEvidence(const v1::ColumnEvidence& later,
+                   v1::ColumnEvidence& evidence);
+
+// A feature with its kind, and nothing fitted. A column that mixes numbers with
+// a few words is an error, never categories, and so are ambiguous dates.
+absl::StatusOr<v1::Feature> DecideFeature(const std::string& column,
+                                          const v1::ColumnEvidence& evidence,
+                                          const v1::CsvOptions& csv);
+
+}  // namespace lockstep

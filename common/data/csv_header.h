@@ -1,0 +1,33 @@
+// What the top of a CSV file says about the rest.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "common/data/storage.h"
+
+namespace lockstep {
+
+struct CsvHeader {
+  // The job's options, with the delimiter and what else the file settles.
+  v1::CsvOptions csv;
+  // Only those that the file settles, where they are not the default.
+  v1::CsvOptions settled;
+  // Empty if the file has nothing but white space.
+  std::vector<std::string> first_row;
+  std::vector<std::string> columns;
+  // A guess at why the columns are not the expected ones, to end a message.
+  std::string hint;
+};
+
+// Settles a key that `csv` leaves open only on proof: a delimiter or a title
+// when just that way of reading finds one of the `expected` columns, and
+// decimal commas when a comma cannot be a thousands mark.
+absl::StatusOr<CsvHeader> ReadCsvHeader(const Storage& storage,
+                                        const v1::DataFile& file,
+                                        const v1::CsvOptions& csv,
+                                        absl::Span<const std::string> expected);
+
+}  // namespace lockstep

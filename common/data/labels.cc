@@ -1,0 +1,73 @@
+#include "common/data/labels.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "common/text/messages.h"
+
+namespace lockstep {
+namespace {
+
+absl::Status AddVector(const Batch& batch, int row,
+                       absl::Span<const float> values, bool classifier,
+                       Labels& labels) {
+  if (values.size() == 1 && std::isnan(values[0])) return absl::OkStatus();
+  labels.rows.push_back(row);
+  if (values.size() == 1) {
+    labels.numbers.push_back(values[0]);
+  } else if (!classifier) {
+    return BadInput(
+        "%s: holds %d values, and the loss takes one; set loss: cross_entropy "
+        "if they are one-hot",
+        batch.Place(row, 0), values.size());
+  } else if (const size_t zeros = std::ranges::count(values, 0);
+             zeros + 1 != values.size() || std::ranges::count(values, 1) != 1) {
+    return BadInput(
+        "%s: is not one-hot, with one 1 among zeros; %s", batch.Place(row, 0),
+        zeros == values.size()
+            ? "if Spark's OneHotEncoder wrote it, give that dropLast=False"
+            : "give each row one class");
+  } else {
+    labels.numbers.push_back(std::ranges::find(values, 1) - values.begin());
+  }
+  if (classifier) {
+    labels.names.push_back(labels.indices.emplace_back(
+        absl::StrFormat("%.9g", labels.numbers.back())));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Labels> ReadLabels(Batch& batch, bool classifier) {
+  Labels labels;
+  const std::vector<int> all = batch.AllRows();
+  if (batch.TypeOf(0) == ColumnType::kArray) {
+    ABSL_RETURN_IF_ERROR(
+        batch.Arrays(0, all, [&](int row, const ArrayValue& cell) {
+          return AddVector(batch, row, cell.values, classifier, labels);
+        }));
+  } else if (classifier) {
+    ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(0));
+    for (const int row : all) {
+      if (cells[row].text.empty()) continue;
+      labels.rows.push_back(row);
+      labels.names.push_back(cells[row].text);
+    }
+  } else {
+    ABSL_ASSIGN_OR_RETURN(
+        const auto numbers,
+        batch.Numbers(0, all,
+                      "set loss: cross_entropy if the labels are classes"));
+    for (const int row : all) {
+      if (std::isnan(numbers[row])) continue;
+      labels.rows.push_back(row);
+      labels.numbers.push_back(numbers[row]);
+    }
+  }
+  return labels;
+}
+
+}  // namespace lockstep

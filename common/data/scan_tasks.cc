@@ -1,0 +1,269 @@
+#include "common/data/scan_tasks.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "common/data/column_evidence.h"
+#include "common/data/column_fit.h"
+#include "common/data/fingerprint.h"
+#include "common/data/labels.h"
+#include "common/data/piece_reader.h"
+#include "common/data/row_encoder.h"
+#include "common/data/validation_split.h"
+#include "common/job/job_rules.h"
+#include "common/text/messages.h"
+
+namespace lockstep {
+namespace {
+
+class Scan {
+ public:
+  Scan(const Storage& storage, const v1::JobSpec& job, const v1::ScanTask& task,
+       const Interrupted& interrupted, v1::ScanResult& result)
+      : storage_(storage),
+        spec_(job.data()),
+        classifier_(IsClassifier(job)),
+        task_(task),
+        interrupted_(interrupted),
+        result_(result),
+        reader_(storage, spec_, task.files(), task.labels(),
+                task.label_offset()),
+        split_(job, task.labelled_rows()),
+        labelled_(task.labelled_before()) {
+    *result.mutable_files() = task.files();
+    for (v1::DataFile& file : *result.mutable_files()->mutable_files()) {
+      for (v1::Piece& piece : *file.mutable_pieces()) pieces_.push_back(&piece);
+    }
+  }
+
+  absl::Status Run() {
+    if (task_.has_survey()) return Survey();
+    if (task_.has_fit()) return Fit();
+    if (task_.has_try_encoding()) return TryEncoding();
+    for (v1::DataFile& file : *result_.mutable_files()->mutable_files())
+      ABSL_RETURN_IF_ERROR(Outline(file));
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Outline(v1::DataFile& file) {
+    const v1::OutlineTask& task = task_.outline();
+    ABSL_ASSIGN_OR_RETURN(const auto table,
+                          OpenJobFile(storage_, spec_, file, task.labels()));
+    ABSL_RETURN_IF_ERROR(
+        table->Outline(task.data_set_bytes(), interrupted_, file));
+    ABSL_ASSIGN_OR_RETURN(
+        *file.mutable_fingerprint(),
+        Fingerprint(storage_, file, task.data_set_bytes() <= kMaxHashedBytes,
+                    interrupted_));
+    if (!spec_.has_labels_from()) return absl::OkStatus();
+
+    // Pairing needs every piece's rows, and no later task sums the labels'
+    // bytes.
+    for (v1::Piece& piece : *file.mutable_pieces()) {
+      if (piece.has_rows() && !task.labels()) continue;
+      ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns,
+                            task.labels() ? table->Find(LabelColumns(spec_))
+                                          : std::vector<int>());
+      int64_t rows = 0;
+      ABSL_RETURN_IF_ERROR(table->Scan(
+          columns,
+          {piece, task.labels() ? piece.mutable_checksum() : nullptr,
+           interrupted_},
+          [&](Batch& batch) {
+            rows += batch.rows();
+            return absl::OkStatus();
+          }));
+      piece.set_rows(rows);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Survey() {
+    const auto& names = task_.survey().columns();
+    const std::vector<std::string> columns(names.begin(), names.end());
+    for (size_t i = 0; i < columns.size(); ++i) result_.add_evidence();
+    ValueCounts classes;
+    for (int piece = 0; piece < std::ssize(pieces_); ++piece) {
+      ABSL_ASSIGN_OR_RETURN(const TableFile* file, reader_.FileOf(piece));
+      ABSL_RETURN_IF_ERROR(CheckNoOtherColumns(*file));
+      ABSL_ASSIGN_OR_RETURN(const std::vector<int> found, file->Find(columns));
+      // A column is read only if its type does not say what it holds.
+      std::vector<std::string> read;
+      std::vector<v1::ColumnEvidence*> evidence;
+      for (int i = 0; i < std::ssize(columns); ++i) {
+        const ColumnType type = file->TypeOf(found[i]);
+        if (type == ColumnType::kArray)
+          result_.mutable_evidence(i)->set_vectors(true);
+        if (type == ColumnType::kMoment)
+          result_.mutable_evidence(i)->set_moments(true);
+        if (type != ColumnType::kText && type != ColumnType::kOther) continue;
+        read.push_back(columns[i]);
+        evidence.push_back(result_.mutable_evidence(i));
+      }
+      ABSL_RETURN_IF_ERROR(
+          reader_.Read(piece, read, interrupted_,
+                       [&](Batch& values, Batch& batch) -> absl::Status {
+                         ABSL_ASSIGN_OR_RETURN(const Labels labels,
+                                               ReadLabels(batch, classifier_));
+                         Count(piece, labels.rows.size(), values.rows());
+                         for (const std::string_view name : labels.names)
+                           classes.Add(name);
+                         if (classes.overflows()) return TooManyClassesError();
+                         for (int i = 0; i < std::ssize(evidence); ++i)
+                           ABSL_RETURN_IF_ERROR(AddEvidence(
+                               values, i, labels.rows, *evidence[i]));
+                         return absl::OkStatus();
+                       }));
+    }
+    *result_.mutable_labels() = classes.Sorted();
+    return absl::OkStatus();
+  }
+
+  // Otherwise the order of the files would decide whether it is a feature.
+  absl::Status CheckNoOtherColumns(const TableFile& file) const {
+    const auto& names = task_.survey().known_columns();
+    const std::set<std::string_view> known(names.begin(), names.end());
+    for (const std::string& column : file.columns()) {
+      if (known.empty() || known.contains(column) || file.IsRowIndex(column))
+        continue;
+      return BadInput(
+          "%s has a column %s that the first file lacks; give all files the "
+          "same columns, or list those to use under data.features",
+          file.path(), Quoted(column));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Fit() {
+    std::vector<std::string> columns;
+    std::vector<ColumnFit> fits;
+    for (const v1::Feature& feature : task_.fit().features()) {
+      columns.push_back(feature.column());
+      fits.emplace_back(feature, spec_);
+    }
+    if (spec_.has_weight()) columns.push_back(spec_.weight());
+    NumberStatistics targets;
+    for (int piece = 0; piece < std::ssize(pieces_); ++piece) {
+      const auto fit = [&](Batch& values, Batch& batch) -> absl::Status {
+        ABSL_ASSIGN_OR_RETURN(const Labels labels,
+                              ReadLabels(batch, classifier_));
+        std::vector<int> rows;
+        std::vector<int> set_aside;
+        std::vector<float> numbers;
+        for (size_t i = 0; i < labels.rows.size(); ++i) {
+          const bool trains = TakeRow(piece);
+          (trains ? rows : set_aside).push_back(labels.rows[i]);
+          if (trains && !classifier_) numbers.push_back(labels.numbers[i]);
+        }
+        targets.Add(numbers);
+        const int training = rows.size();
+        rows.insert(rows.end(), set_aside.begin(), set_aside.end());
+        for (int i = 0; i < std::ssize(fits); ++i)
+          ABSL_RETURN_IF_ERROR(fits[i].Add(values, i, rows, training));
+        return spec_.has_weight()
+                   ? ReadWeights(values, fits.size(), rows).status()
+                   : absl::OkStatus();
+      };
+      ABSL_RETURN_IF_ERROR(ReadForGood(piece, columns, fit));
+    }
+    for (const ColumnFit& fit : fits) *result_.add_sums() = fit.Sums();
+    *result_.add_sums()->add_numbers() = targets.Sums();
+    return absl::OkStatus();
+  }
+
+  absl::Status TryEncoding() {
+    RowEncoder encoder(task_.try_encoding(), spec_.weight());
+    std::vector<float> scratch(encoder.layout().width());
+    for (int piece = 0; piece < std::ssize(pieces_); ++piece) {
+      const bool counted = pieces_[piece]->has_labelled_rows();
+      ABSL_RETURN_IF_ERROR(ReadForGood(
+          piece, encoder.Columns(), [&](Batch& values, Batch& labels) {
+            const int64_t before = labelled_;
+            absl::Status packed = encoder.PackLabelled(values, labels, [&] {
+              TakeRow(piece);
+              return scratch.data();
+            });
+            if (!counted) Count(piece, labelled_ - before, values.rows());
+            return packed;
+          }));
+    }
+    return absl::OkStatus();
+  }
+
+  // The read that training's will be checked against. `visit` takes each row.
+  absl::Status ReadForGood(int piece, const std::vector<std::string>& columns,
+                           PieceReader::Visitor visit) {
+    const int64_t before = labelled_;
+    ABSL_RETURN_IF_ERROR(reader_.Read(piece, columns, interrupted_, visit,
+                                      pieces_[piece]->mutable_checksum()));
+    return labelled_ - before == pieces_[piece]->labelled_rows()
+               ? absl::OkStatus()
+               : storage_.ChangedError(*reader_.pieces()[piece].file);
+  }
+
+  // Returns whether the next labelled row is one for training.
+  bool TakeRow(int piece) {
+    if (!split_.IsValidation(labelled_++)) return true;
+    pieces_[piece]->set_split_rows(pieces_[piece]->split_rows() + 1);
+    return false;
+  }
+
+  void Count(int piece, int64_t labelled, int64_t rows) {
+    pieces_[piece]->set_labelled_rows(pieces_[piece]->labelled_rows() +
+                                      labelled);
+    v1::DataFiles& totals = *result_.mutable_files();
+    totals.set_labelled_rows(totals.labelled_rows() + labelled);
+    totals.set_unlabelled_rows(totals.unlabelled_rows() + rows - labelled);
+  }
+
+  const Storage& storage_;
+  const v1::DataSpec& spec_;
+  const bool classifier_;
+  const v1::ScanTask& task_;
+  const Interrupted& interrupted_;
+  v1::ScanResult& result_;
+  PieceReader reader_;
+  const ValidationSplit split_;
+  int64_t labelled_;
+  std::vector<v1::Piece*> pieces_;  // The result's.
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<v1::ScanResult>> RunScanTasks(
+    const Storage& storage, const v1::JobSpec& job,
+    absl::Span<const v1::ScanTask> tasks, int threads,
+    const Interrupted& interrupted) {
+  std::vector<v1::ScanResult> results(tasks.size());
+  ABSL_RETURN_IF_ERROR(ForEachInParallel(
+      tasks.size(), threads, interrupted,
+      [&](int64_t i, int /*thread*/, const Interrupted& stop) {
+        v1::ScanResult& result = results[i];
+        absl::Status status = Scan(storage, job, tasks[i], stop, result).Run();
+        if (absl::IsCancelled(status)) return status;
+        if (!status.ok()) {
+          result.Clear();
+          result.set_error_code(status.raw_code());
+          result.set_error(status.message());
+        }
+        result.set_number(tasks[i].number());
+        return absl::OkStatus();
+      }));
+  return results;
+}
+
+absl::Status ErrorOf(const v1::ScanResult& result) {
+  return {static_cast<absl::StatusCode>(result.error_code()), result.error()};
+}
+
+absl::Status TooManyClassesError() {
+  return BadInput(
+      "data.label: has over %s different values, the limit for classes; to "
+      "predict a number, set loss: mse",
+      Grouped(kMaxCategories));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "common/kernels/random.h"
+#include "proto/job.pb.h"
+
+namespace lockstep {
+
+// Which of the labelled rows of data.train are set aside for validation: a
+// seeded choice of the nearest whole number of them.
+class ValidationSplit {
+ public:
+  ValidationSplit(const v1::JobSpec& job, int64_t rows)
+      : random_(job.seed(), Random::kValidationSplit),
+        rows_(rows),
+        validation_rows_(std::llround(job.data().validation_split() * rows)) {}
+
+  int64_t validation_rows() const { return validation_rows_; }
+  // A file that has changed may have rows past the end.
+  bool IsValidation(uint64_t row) const {
+    return validation_rows_ > 0 && row < rows_ &&
+           random_.Permute(row, rows_) < validation_rows_;
+  }
+
+ private:
+  Random random_;
+  uint64_t rows_;
+  uint64_t validation_rows_;
+};
+
+}  // namespace lockstep

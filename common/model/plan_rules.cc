@@ -1,0 +1,136 @@
+#include "common/model/plan_rules.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "common/data/row_encoder.h"
+#include "common/data/validation_split.h"
+#include "common/job/job_rules.h"
+#include "common/model/architecture.h"
+#include "common/model/classes.h"
+#include "common/text/messages.h"
+
+namespace lockstep {
+namespace {
+
+// In floats. A worker has up to three blocks at a time.
+constexpr int64_t kUsualBlock = 32 << 20;
+constexpr int64_t kLargestBlock = 1 << 30;
+constexpr int64_t kChunk = 16 << 10;
+// Sorted data is read at this many places at once.
+constexpr int kStrands = 64;
+
+}  // namespace
+
+absl::Status CountSplit(const v1::JobSpec& job, v1::Plan& plan) {
+  const int64_t rows = plan.train().labelled_rows();
+  if (rows == 0) {
+    return BadInput("data.train: no row has a value in the label column %s",
+                    Quoted(job.data().label(0)));
+  }
+  plan.set_validation_rows(ValidationSplit(job, rows).validation_rows());
+  plan.set_train_rows(rows - plan.validation_rows());
+  if (job.data().validation_split() == 0 ||
+      (plan.train_rows() > 0 && plan.validation_rows() > 0))
+    return absl::OkStatus();
+  return BadInput(
+      "data.validation_split: %g of %s leaves none for %s; change the share, "
+      "or add rows",
+      job.data().validation_split(), Counted(rows, "row"),
+      plan.train_rows() == 0 ? "training" : "validation");
+}
+
+absl::Status FitLabel(const v1::JobSpec& job, const ValueCounts& classes,
+                      const NumberStatistics& targets, v1::Encoding& encoding) {
+  const v1::DataSpec& spec = job.data();
+  ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
+                        BuildArchitecture(job, InputShape(encoding)));
+  v1::Label& label = *encoding.mutable_label();
+  label.set_column(spec.label(0));
+  if (IsClassifier(job)) {
+    std::vector<std::string> names;
+    for (const v1::ValueCount& each : classes.Sorted())
+      names.push_back(each.value());
+    return OrderClasses(job, names, architecture.network.output_width(), label);
+  }
+  v1::Scaling& scaling = *label.mutable_number() = targets.Standardised();
+  if (spec.has_standardize_label() ? spec.standardize_label()
+                                   : architecture.ends_linear)
+    return absl::OkStatus();
+  scaling.set_offset(0);
+  scaling.set_scale(1);
+  if (scaling.mean() < architecture.least_output ||
+      scaling.mean() > architecture.greatest_output) {
+    return BadInput(
+        "model[%d]: the last activation gives values from %g to %g, but the "
+        "label's mean is %g; remove that activation",
+        LastSizedLayer(job), architecture.least_output,
+        architecture.greatest_output, scaling.mean());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WeighClasses(const v1::JobSpec& job, const ValueCounts& classes,
+                          v1::Plan& plan) {
+  const auto& asked = job.data().class_weight();
+  if (asked.empty()) return absl::OkStatus();
+  const auto& names = plan.encoding().label().classes().values();
+  const RowEncoder encoder(plan.encoding());
+  plan.mutable_class_weights()->resize(names.size(), 1);
+  if (!asked[0].has_weight()) {
+    for (const v1::ValueCount& each : classes.Sorted()) {
+      plan.set_class_weights(*encoder.ClassOf(each.value()),
+                             static_cast<double>(plan.train().labelled_rows()) /
+                                 classes.size() / each.count());
+    }
+    return absl::OkStatus();
+  }
+  std::vector<bool> given(names.size());
+  for (const v1::ClassWeight& each : asked) {
+    const std::optional<int> index = encoder.ClassOf(each.name());
+    if (!index) {
+      const std::vector<std::string> known(names.begin(), names.end());
+      return BadInput(
+          "data.class_weight: %s is not a class; %sthe classes are %s",
+          Quoted(each.name()), Suggestion(each.name(), known),
+          QuotedList(known));
+    }
+    if (given[*index])
+      return BadInput("data.class_weight: %s is listed twice",
+                      Quoted(each.name()));
+    given[*index] = true;
+    plan.set_class_weights(*index, each.weight());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ChooseStreaming(const v1::JobSpec& job, v1::Plan& plan) {
+  const v1::DataSpec& spec = job.data();
+  const int64_t width = RowLayout(plan.encoding(), spec.has_weight()).width();
+  const int64_t rows = plan.train_rows() + plan.validation_rows();
+  if (rows <= kMaxHeldValues / width && !spec.stream()) return absl::OkStatus();
+  if (spec.has_stream() && !spec.stream()) {
+    return BadInput(
+        "data.stream: %s rows of %s values each pass the limit of %s values "
+        "(1 GiB) in memory; remove this key",
+        Grouped(rows), Grouped(width), Grouped(kMaxHeldValues));
+  }
+  if (spec.shuffle_rows() > kLargestBlock / width) {
+    return BadInput("data.shuffle_rows: must be at most %s, which take 4 GiB",
+                    Grouped(kLargestBlock / width));
+  }
+  const int64_t block = std::max(
+      spec.has_shuffle_rows() ? spec.shuffle_rows() : kUsualBlock / width,
+      std::min(job.batch_size(), plan.train_rows()));
+  v1::Streaming& sizes = *plan.mutable_streaming();
+  sizes.set_strands_per_lane(std::max(kStrands / plan.lanes(), 4));
+  const int64_t strands = sizes.strands_per_lane() * plan.lanes();
+  sizes.set_slice_rows((block + strands - 1) / strands);
+  sizes.set_chunk_rows(
+      std::max<int64_t>(std::min(kChunk / width, sizes.slice_rows() / 8), 1));
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,28 @@
+// What follows for a plan once its rows are counted and its columns fitted.
+#pragma once
+
+#include "absl/status/status.h"
+#include "common/data/number_statistics.h"
+#include "common/data/value_counts.h"
+#include "proto/plan.pb.h"
+
+namespace lockstep {
+
+// The most packed values that are held in memory: 1 GiB of floats.
+inline constexpr int64_t kMaxHeldValues = int64_t{1} << 28;
+
+// Sets the rows for training, and those that data.validation_split sets aside.
+absl::Status CountSplit(const v1::JobSpec& job, v1::Plan& plan);
+
+// The label's encoding depends on the network's last layer. A classifier has
+// `classes`, and a regression `targets`.
+absl::Status FitLabel(const v1::JobSpec& job, const ValueCounts& classes,
+                      const NumberStatistics& targets, v1::Encoding& encoding);
+
+absl::Status WeighClasses(const v1::JobSpec& job, const ValueCounts& classes,
+                          v1::Plan& plan);
+
+// Decides whether the rows are streamed, and in what sizes.
+absl::Status ChooseStreaming(const v1::JobSpec& job, v1::Plan& plan);
+
+}  // namespace lockstep

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+
+namespace lockstep {
+
+// $TMPDIR or else /var/tmp, which unlike /tmp is seldom held in memory.
+std::string DefaultScratchFolder();
+
+// A sparse file without a name, so that no other process can contend for it and
+// even a kill leaves nothing behind. Thread-safe.
+class ScratchFile {
+ public:
+  static absl::StatusOr<std::unique_ptr<ScratchFile>> Create(
+      const std::string& folder);
+  ~ScratchFile();
+
+  absl::Status Write(int64_t offset, std::string_view bytes) const;
+  absl::Status Read(int64_t offset, int64_t size, void* bytes) const;
+  // Gives the space back, where the file system can.
+  void Discard(int64_t offset, int64_t size) const;
+
+  int descriptor() const { return descriptor_; }
+
+ private:
+  ScratchFile(std::string folder, int descriptor)
+      : folder_(std::move(folder)), descriptor_(descriptor) {}
+
+  const std::string folder_;
+  const int descriptor_;
+};
+
+}  // namespace lockstep

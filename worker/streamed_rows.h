@@ -1,0 +1,28 @@
+// The large path: rows that are read from the files in every pass.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "common/data/storage.h"
+#include "worker/lane_rows.h"
+
+namespace lockstep::worker {
+
+struct ReadOptions {
+  Storage::Options storage;
+  // Decoded rows are kept for later passes until they take this much.
+  int64_t cache_bytes = 0;
+  int threads = 1;
+  // Is asked only on the caller's thread, for as long as the rows exist.
+  Interrupted interrupted = NeverInterrupted;
+};
+
+// The `held` lanes' rows, in memory or streamed, as the plan says. Fails if a
+// file is not the one that was planned.
+absl::StatusOr<std::unique_ptr<LaneRows>> OpenLaneRows(
+    const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
+    const ReadOptions& options);
+
+}  // namespace lockstep::worker
