@@ -97,9 +97,8 @@ def main() -> None:
     for size in files:
         for figure in rounds[0][size]:
             values = [each[size][figure] for each in rounds]
-            print(
-                f"{size:>4} million rows  {figure:<18} {statistics.median(values):>5.0f}  ({min(values):.0f} to {max(values):.0f})"
-            )
+            spread = f"({min(values):.0f} to {max(values):.0f})"
+            print(f"{size:>4} million  {figure:<18} {statistics.median(values):>5.0f}  {spread}")
 
 
 if __name__ == "__main__":
