@@ -73,9 +73,10 @@ Json SettledCsvKeys(const v1::Plan& plan) {
 
 Json DataJson(const v1::JobSpec& job, const v1::Plan& plan) {
   Json weights = Json::object();
-  for (int i = 0; i < plan.class_weights_size(); ++i)
+  for (int i = 0; i < plan.class_weights_size(); ++i) {
     weights[plan.encoding().label().classes().values(i)] =
         plan.class_weights(i);
+  }
   return {{"files", plan.train().files_size() + plan.validation().files_size()},
           {"rows", plan.train_rows()},
           {"validation_rows", plan.validation_rows()},
@@ -85,6 +86,7 @@ Json DataJson(const v1::JobSpec& job, const v1::Plan& plan) {
           {"lanes", plan.lanes()},
           {"streamed", plan.has_streaming()},
           {"class_weights", weights},
+          {"notes", plan.notes()},
           {"detected", SettledCsvKeys(plan)}};
 }
 
@@ -176,6 +178,8 @@ absl::Status Check(const Arguments& arguments) {
   PrintFiles(job, *plan, data);
   PrintDesign(job, plan->encoding(), architecture);
   PrintSteps(job, *plan);
+  for (const std::string& note : plan->notes())
+    std::cout << "Note: " << Printable(note) << ".\n";
   if (!rows.empty())
     std::cout << "\nThe first rows, as the network gets them:\n";
   for (const Json& row : rows) {

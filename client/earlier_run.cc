@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "common/data/file_list.h"
 #include "common/data/fingerprint.h"
+#include "common/data/job_files.h"
 #include "common/job/job_rules.h"
 #include "common/job/run_state.h"
 #include "common/nn/digest.h"
@@ -20,17 +20,11 @@ namespace {
 constexpr std::string_view kRewritten = "a large file has been written again";
 
 // Returns why the files are not quite the `planned` ones, or nothing.
-absl::StatusOr<std::string> Compare(const v1::DataSpec& data,
-                                    const Paths& paths,
+absl::StatusOr<std::string> Compare(const std::vector<v1::DataFile>& listed,
                                     const v1::DataFiles& planned) {
-  const Storage storage;
-  ABSL_ASSIGN_OR_RETURN(
-      const std::vector<v1::DataFile> listed,
-      ListDataFiles(storage, std::vector(paths.begin(), paths.end()),
-                    NamedColumns(data)));
   ABSL_ASSIGN_OR_RETURN(
       const v1::DataFiles located,
-      LocateFiles(storage, listed, planned, NeverInterrupted));
+      LocateFiles(Storage(), listed, planned, NeverInterrupted));
   for (int i = 0; i < planned.files_size(); ++i) {
     if (located.files(i).path() != listed[i].path())
       return "the files are in another order";
@@ -86,11 +80,12 @@ absl::StatusOr<std::string> CheckData(const v1::DataSpec& data,
   const std::array planned = {&run.train_files(), &run.validation_files(),
                               &run.train_label_files(),
                               &run.validation_label_files()};
+  if (!run.has_train_files()) return "";
+  ABSL_ASSIGN_OR_RETURN(const JobFiles listed, ListJobFiles(Storage(), data));
   std::string first;
-  for (size_t i = 0; run.has_train_files() && i < planned.size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(
-        const std::string difference,
-        Compare(data, AllDataPaths(data)[i].paths, *planned[i]));
+  for (size_t i = 0; i < planned.size(); ++i) {
+    ABSL_ASSIGN_OR_RETURN(const std::string difference,
+                          Compare(listed.sets[i], *planned[i]));
     if (first.empty()) first = difference;
   }
   return first;

@@ -68,10 +68,11 @@ absl::StatusOr<Predictor*> ScorePaired(const Arguments& arguments,
                                        ModelSession& session) {
   v1::JobSpec job = session.info().job();
   v1::DataSpec& spec = *job.mutable_data();
-  if (!spec.has_labels_from())
+  if (!spec.has_labels_from()) {
     return BadInput(
         "--labels-from: the model's job has no data.labels_from to say how "
         "rows pair up");
+  }
   ABSL_ASSIGN_OR_RETURN(*spec.mutable_csv(),
                         Overridden(spec.csv(), arguments.overrides));
   const Storage& storage = session.storage();
@@ -87,7 +88,7 @@ absl::StatusOr<Predictor*> ScorePaired(const Arguments& arguments,
       CheckEqualRows(files, "the data", labels, "--labels-from"));
 
   Predictor* predictor = nullptr;
-  PieceReader reader(storage, spec, files, labels);
+  PieceReader reader(storage, job, files, labels);
   for (int piece = 0; piece < std::ssize(reader.pieces()); ++piece) {
     if (!predictor) {
       ABSL_ASSIGN_OR_RETURN(const TableFile* first, reader.FileOf(piece));

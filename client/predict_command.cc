@@ -66,9 +66,10 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
                         session.Load(/*weighted=*/false));
   std::vector<AddedColumn> added =
       predictor->Columns(arguments.column, arguments.probabilities);
-  if (arguments.probabilities && added.size() == 1)
+  if (arguments.probabilities && added.size() == 1) {
     return BadInput(
         "--probabilities: the model predicts a number, not classes");
+  }
 
   std::unique_ptr<TableWriter> writer;
   std::vector<std::string> names;
@@ -95,9 +96,10 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
           return writer->Write(batch, added);
         });
       }));
-  if (rows == 0)
+  if (rows == 0) {
     return BadInput("%s has no rows to predict",
                     absl::StrJoin(arguments.data, ", "));
+  }
   ABSL_RETURN_IF_ERROR(writer->Close());
   PrintNotes(predictor->encoder().UnseenCategories());
   if (writer->guarded() > 0) {

@@ -64,6 +64,8 @@ void ProgressDisplay::Show(const v1::Run& run, absl::Time now) {
     if (!incident.fatal())
       Say(absl::StrCat(run.id(), ": ", Printable(incident.text())));
   }
+  for (; notes_ < run.notes_size(); ++notes_)
+    Say("note: " + Printable(run.notes(notes_)));
   // Between two deals of the lanes, nobody holds any.
   const bool quiet =
       HasEnded(run.state()) || (run.state() == v1::RUN_STATE_RUNNING &&

@@ -35,6 +35,7 @@ class ProgressDisplay {
   std::string last_status_;
   int64_t last_epoch_ = 0;
   int64_t last_incident_ = 0;
+  int notes_ = 0;
   absl::Time next_plain_line_ = absl::InfiniteFuture();
 };
 

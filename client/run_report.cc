@@ -61,6 +61,7 @@ Table Summary(const v1::Run& run) {
   for (const v1::MetricValue& metric : run.metrics())
     table.push_back({metric.name(), NumberText(metric.value())});
   if (run.has_outcome()) table.push_back({"digest", run.outcome().digest()});
+  for (const std::string& note : run.notes()) table.push_back({"note", note});
   return table;
 }
 
@@ -104,6 +105,7 @@ Json RunJson(const v1::Run& run) {
                                          : Json()},
                  {"stopped_early", run.outcome().stopped_early()},
                  {"rows_per_second", run.rows_per_second()},
+                 {"notes", run.notes()},
                  {"first_pass", run.has_first_pass()
                                     ? Json{{"stage", run.first_pass().stage()},
                                            {"share", run.first_pass().share()}}

@@ -135,9 +135,10 @@ absl::Status Submit(const Arguments& arguments) {
   // A wrong address fails here. After this, silence means that the request may
   // have been recorded, and only asking again with its id can tell.
   ABSL_RETURN_IF_ERROR(connection.client.ListWorkers().status());
-  if (arguments.upload)
+  if (arguments.upload) {
     std::cerr << "uploading "
               << Counted(submission.request.upload().bytes(), "byte") << '\n';
+  }
   Follower follower(connection.client);
   absl::StatusOr<v1::Run> run;
   ABSL_RETURN_IF_ERROR(submission.job.Locate(follower.Persist([&] {

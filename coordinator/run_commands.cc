@@ -101,9 +101,10 @@ absl::StatusOr<Effects> ResumeRun(const StoredRun& run, const v1::JobSpec& job,
   }
   for (int i = 0; run.submitted.request().has_upload() && i < 4; ++i) {
     const auto [key, paths] = AllDataPaths(job.data())[i];
-    if (!std::ranges::equal(paths, AllDataPaths(run.job.data())[i].paths))
+    if (!std::ranges::equal(paths, AllDataPaths(run.job.data())[i].paths)) {
       return BadInput("%s: the run's data was uploaded, so it cannot move",
                       key);
+    }
   }
   const v1::Checkpoint* const checkpoint = run.LatestCheckpoint();
   const v1::Outcome& reached = checkpoint ? checkpoint->state().outcome()

@@ -152,7 +152,7 @@ absl::StatusOr<ReceivedSubmission> ReceiveSubmission(
         "shared storage or in S3, or raise its --max-upload",
         Grouped(request.upload().bytes()), Grouped(max_upload_bytes));
   }
-  const absl::Status wrong_length =
+  absl::Status wrong_length =
       BadInput("the files are not as long as the request says");
   std::string_view unread = piece.data();
   const auto store = [&](const std::string& name,
@@ -178,9 +178,10 @@ absl::StatusOr<ReceivedSubmission> ReceiveSubmission(
   std::string start_name;
   daemon.Tell([&](Core& core) {
     start_name = NewFileName("start", core.context());
-    if (request.has_upload())
+    if (request.has_upload()) {
       request.mutable_upload()->set_file(
           absl::StrFormat("upload-%016x", core.context().NewId()));
+    }
     return Effects();
   });
   if (request.file_bytes() > 0) {
@@ -190,9 +191,10 @@ absl::StatusOr<ReceivedSubmission> ReceiveSubmission(
     ABSL_ASSIGN_OR_RETURN(*start.mutable_checksum(),
                           store(start_name, start.bytes()));
   }
-  if (request.has_upload())
+  if (request.has_upload()) {
     ABSL_RETURN_IF_ERROR(
         store(request.upload().file(), request.upload().bytes()).status());
+  }
   if (!unread.empty() || read(piece)) return wrong_length;
   std::move(undo).Cancel();
   return received;

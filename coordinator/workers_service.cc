@@ -53,7 +53,7 @@ class WorkersService final : public v1::Workers::Service {
                           v1::FilePiece* reply) override {
     absl::StatusOr<std::string> bytes =
         coordinator::ReadUpload(daemon_, *range);
-    if (bytes.ok()) reply->set_data(*std::move(bytes));
+    if (bytes.ok()) reply->set_data(std::move(*bytes));
     return ToGrpc(bytes.status());
   }
 

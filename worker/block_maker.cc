@@ -95,9 +95,10 @@ void BlockMaker::LookAhead(int64_t next) {
       if (!last_pass) {
         const int64_t later = order_.blocks_per_pass() * order_.slice_rows();
         for (const LaneOrder::Visit& visit :
-             order_.Visits(lane, strand, pass + 1))
+             order_.Visits(lane, strand, pass + 1)) {
           visits.push_back(
               {visit.shard, later + visit.begin, later + visit.end});
+        }
       }
       for (const LaneOrder::Visit& visit : visits) {
         if (visit.end > begin) {

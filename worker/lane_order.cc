@@ -80,14 +80,17 @@ std::vector<LaneOrder::Extent> LaneOrder::Extents(int lane, int64_t pass,
       if (at >= end) continue;
       // The rows that fill no chunk come last.
       const Shard& shard = shards_[visit.shard];
-      std::vector<int32_t> chunks =
-          Order(kChunks, pass, visit.shard, shard.rows / chunk);
-      chunks.push_back(chunks.size());
+      const int64_t chunks = shard.rows / chunk;
       while (at < end) {
         const int64_t rows = std::min(chunk - at % chunk, end - at);
+        const int64_t place = random_ && at / chunk < chunks
+                                  ? random_->Fork(pass)
+                                        .Fork(kChunks)
+                                        .Fork(visit.shard)
+                                        .Permute(at / chunk, chunks)
+                                  : at / chunk;
         extents.push_back(
-            {visit.shard,
-             shard.first_row + chunks[at / chunk] * chunk + at % chunk, rows});
+            {visit.shard, shard.first_row + place * chunk + at % chunk, rows});
         at += rows;
       }
     }

@@ -35,9 +35,10 @@ absl::StatusOr<std::unique_ptr<MemoryRows>> MemoryRows::Load(
   };
   for (const auto files : {PackedReader::kTrain, PackedReader::kValidation}) {
     PackedReader reader(storage, job, plan, files);
-    for (int piece = 0; piece < reader.pieces(); ++piece)
+    for (int piece = 0; piece < reader.pieces(); ++piece) {
       ABSL_RETURN_IF_ERROR(
           reader.Read(piece, interrupted, place, absl::OkStatus));
+    }
   }
   return rows;
 }

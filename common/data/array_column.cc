@@ -104,7 +104,9 @@ bool IsArrayType(const arrow::DataType& type) {
 bool HoldsArrays(const arrow::Array& column) {
   if (IsArrayType(*column.type())) return true;
   int64_t row = 0;
-  while (row < column.length() && column.IsNull(row)) ++row;
+  while (row < column.length() &&
+         (column.IsNull(row) || BytesAt(column, row).empty()))
+    ++row;
   return row < column.length() && DecoderOf(BytesAt(column, row)) != nullptr;
 }
 
@@ -125,7 +127,10 @@ float ArrayColumn::Number(int64_t index) const {
 }
 
 absl::StatusOr<bool> ArrayColumn::Read(int64_t row, ArrayValue& value) const {
-  if (column_->IsNull(row)) return false;
+  if (column_->IsNull(row) ||
+      (!numbers_ && arrow::is_base_binary_like(column_->type_id()) &&
+       !arrow::is_string(column_->type_id()) && BytesAt(*column_, row).empty()))
+    return false;
   value.shape.clear();
   value.values.clear();
   if (column_->type_id() == Type::STRUCT && numbers_) {

@@ -7,17 +7,25 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "arrow/array.h"
 #include "arrow/compute/cast.h"
 #include "arrow/extension_type.h"
 #include "arrow/record_batch.h"
 #include "common/data/array_column.h"
+#include "common/data/spelling.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
 namespace {
 
 using arrow::Type;
+
+// How Hugging Face's data sets keep an image.
+bool IsStoredFile(const arrow::DataType& type) {
+  return type.id() == Type::STRUCT && type.num_fields() == 2 &&
+         type.field(0)->name() == "bytes" && type.field(1)->name() == "path";
+}
 
 // For the casts that cannot fail.
 std::shared_ptr<arrow::Array> Convert(
@@ -78,16 +86,19 @@ absl::Status NotADateError(std::string_view place, std::string_view text,
 
 ColumnType TypeOfArrow(const arrow::DataType& type) {
   const Type::type id = type.id();
-  if (id == Type::DICTIONARY)
+  if (id == Type::DICTIONARY) {
     return TypeOfArrow(
         *static_cast<const arrow::DictionaryType&>(type).value_type());
-  if (id == Type::EXTENSION)
+  }
+  if (id == Type::EXTENSION) {
     return TypeOfArrow(
         *static_cast<const arrow::ExtensionType&>(type).storage_type());
+  }
   if (arrow::is_numeric(id) || arrow::is_decimal(id))
     return ColumnType::kNumber;
   if (arrow::is_temporal(id)) return ColumnType::kMoment;
   if (IsArrayType(type)) return ColumnType::kArray;
+  if (IsStoredFile(type)) return TypeOfArrow(*type.field(0)->type());
   return arrow::is_base_binary_like(id) || arrow::is_binary_view_like(id) ||
                  id == Type::FIXED_SIZE_BINARY || id == Type::BOOL ||
                  id == Type::NA
@@ -127,6 +138,8 @@ std::shared_ptr<arrow::Array> Batch::Column(int column) const {
   std::shared_ptr<arrow::Array> array = values_->column(column);
   if (array->type_id() == Type::EXTENSION)
     return static_cast<const arrow::ExtensionArray&>(*array).storage();
+  if (IsStoredFile(*array->type()))
+    return *static_cast<const arrow::StructArray&>(*array).GetFlattenedField(0);
   if (array->type_id() != Type::DICTIONARY) return array;
   const auto& indexed = static_cast<const arrow::DictionaryArray&>(*array);
   return arrow::compute::Cast(indexed, indexed.dictionary()->type())
@@ -162,11 +175,30 @@ absl::StatusOr<absl::Span<const Cell>> Batch::Cells(int column) {
   }
   if (const auto cast =
           arrow::compute::Cast(*array, arrow::utf8()).Value(&texts_);
-      !cast.ok())
-    return TypeError(column, cast.message());
+      !cast.ok()) {
+    return TypeError(
+        column,
+        cast.IsInvalid() && TypeOfArrow(*array->type()) == ColumnType::kText
+            ? "its bytes are not UTF-8 text, a NumPy array, a PNG or a JPEG"
+            : cast.message());
+  }
   const auto& texts = static_cast<const arrow::StringArray&>(*texts_);
+  const bool has_fractions = arrow::is_floating(array->type_id()) ||
+                             arrow::is_decimal(array->type_id());
+  respelled_.clear();
   for (int64_t row = 0; row < texts.length(); ++row) {
-    if (texts.IsValid(row)) cells_[row] = syntax_->Parse(texts.GetView(row));
+    if (texts.IsNull(row)) continue;
+    Cell& cell = cells_[row] = syntax_->Parse(texts.GetView(row));
+    std::optional<std::string> plain;
+    if (!cell.IsNumber()) {
+      plain = ComposedText(cell.text);
+    } else if (has_fractions) {
+      plain = PlainNumber(cell.text);
+    } else if (syntax_->decimal_comma) {
+      plain = absl::StrReplaceAll(cell.text, {{",", "."}});
+    }
+    if (plain && plain != cell.text)
+      cell.text = respelled_.emplace_front(*std::move(plain));
   }
   return cells_;
 }
@@ -233,9 +265,10 @@ absl::Status Batch::Arrays(
   ArrayValue value;
   for (int i = 0; i < std::ssize(rows); ++i) {
     const absl::StatusOr<bool> present = cells.Read(rows[i], value);
-    if (!present.ok())
+    if (!present.ok()) {
       return BadInput("%s: %s", Place(rows[i], column),
                       present.status().message());
+    }
     if (!*present) continue;
     if (const auto infinity = MarkGaps(absl::MakeSpan(value.values))) {
       return BadInput(

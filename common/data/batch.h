@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <forward_list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -79,7 +80,9 @@ class Batch {
   std::string_view file_;
   int64_t first_row_;
   const CellSyntax* syntax_;
-  std::shared_ptr<arrow::Array> texts_;  // What `cells_` point into.
+  // What `cells_` point into.
+  std::shared_ptr<arrow::Array> texts_;
+  std::forward_list<std::string> respelled_;
   std::vector<Cell> cells_;
   std::vector<float> numbers_;
   std::vector<Moment> moments_;

@@ -47,28 +47,20 @@ std::string_view TakeAnyOf(std::string_view& text, std::string_view allowed) {
   return taken;
 }
 
-std::optional<int32_t> TakeDate(std::string_view& text,
-                                std::optional<v1::DateOrder> order) {
-  const Part a = TakeNumberOrMonth(text);
-  const std::string_view mark = TakeAnyOf(text, "-/., ");
-  const Part b = TakeNumberOrMonth(text);
-  const std::string_view second_mark = TakeAnyOf(text, "-/., ");
-  const Part c = TakeNumber(text, 4);
-  if (!a.is_month_name && !b.is_month_name) {
-    // 1.2.10 is a version.
-    const bool fit = mark == "-" || mark == "/" ||
-                     (mark == "." && a.digits + b.digits + c.digits >= 6);
-    if (!fit || mark != second_mark) return std::nullopt;
-  }
-  if (a.digits == 4) {
-    order = v1::YEAR_FIRST;
-  } else if (a.is_month_name || b.is_month_name) {
-    order = a.is_month_name ? v1::MONTH_FIRST : v1::DAY_FIRST;
-  }
-  if (!order) return std::nullopt;
-  auto [year, month, day] = order == v1::YEAR_FIRST  ? std::array{a, b, c}
-                            : order == v1::DAY_FIRST ? std::array{c, b, a}
-                                                     : std::array{c, a, b};
+void SkipWeekday(std::string_view& text) {
+  constexpr std::string_view kDays[] = {"monday",   "tuesday", "wednesday",
+                                        "thursday", "friday",  "saturday",
+                                        "sunday"};
+  const std::string_view word = text.substr(0, text.find_first_of(",. "));
+  if (word.size() < 3 || std::ranges::none_of(kDays, [&](std::string_view day) {
+        return absl::StartsWithIgnoreCase(day, word);
+      }))
+    return;
+  text.remove_prefix(word.size());
+  TakeAnyOf(text, ",. ");
+}
+
+std::optional<int32_t> DayOf(Part year, Part month, Part day) {
   if ((year.digits != 2 && year.digits != 4) || month.digits > 2 ||
       day.digits < 1 || day.digits > 2)
     return std::nullopt;
@@ -80,14 +72,63 @@ std::optional<int32_t> TakeDate(std::string_view& text,
   return date - absl::CivilDay();
 }
 
-std::optional<int32_t> TakeTime(std::string_view& text) {
+// 2026-03, 03/2026 and Mar 2026 stand for the month's first day.
+std::optional<int32_t> MonthOf(Part a, std::string_view mark, Part b) {
+  constexpr Part kFirst = {1, 1};
+  const auto is_year = [](Part part) {
+    return part.digits == 4 && part.value >= 1900 && part.value < 2100;
+  };
+  if (is_year(a) && b.digits == 2 && (mark == "-" || mark == "/"))
+    return DayOf(a, b, kFirst);
+  if (is_year(b) && (a.is_month_name || mark == "/"))
+    return DayOf(b, a, kFirst);
+  return std::nullopt;
+}
+
+std::optional<int32_t> TakeDate(std::string_view& text,
+                                std::optional<v1::DateOrder> order) {
+  SkipWeekday(text);
+  const Part a = TakeNumberOrMonth(text);
+  if (a.digits == 0 && !a.is_month_name) return std::nullopt;
+  const auto take_mark = [&](std::string_view sign) {
+    return absl::ConsumePrefix(&text, sign) ? std::string_view("-")
+                                            : TakeAnyOf(text, "-/., ");
+  };
+  const std::string_view mark = take_mark("年");
+  if (mark.empty() && a.digits == 4 && text.size() > 4 && text[4] == 'T') {
+    const Part month = TakeNumber(text, 2);
+    return DayOf(a, month, TakeNumber(text, 2));
+  }
+  const Part b = TakeNumberOrMonth(text);
+  if (text.empty()) return MonthOf(a, mark, b);
+  const std::string_view second_mark = take_mark("月");
+  const Part c = TakeNumber(text, 4);
+  absl::ConsumePrefix(&text, "日");
+  if (!a.is_month_name && !b.is_month_name) {
+    // 1.2.10 is a version.
+    const bool fit =
+        mark == "-" || mark == "/" ||
+        ((mark == "." || mark == ". ") && a.digits + b.digits + c.digits >= 6);
+    if (!fit || mark != second_mark) return std::nullopt;
+  }
+  if (a.is_month_name) return DayOf(c, a, b);
+  if (a.digits == 4 || (order == v1::YEAR_FIRST && c.digits < 4))
+    return DayOf(a, b, c);
+  if (b.is_month_name || order == v1::DAY_FIRST) return DayOf(c, b, a);
+  return order == v1::MONTH_FIRST ? DayOf(c, a, b) : std::nullopt;
+}
+
+// After a date, its parts may also have points between them, or nothing.
+std::optional<int32_t> TakeTime(std::string_view& text, bool after_date) {
   Part hour = TakeNumber(text, 2);
-  if (hour.digits == 0 || !absl::ConsumePrefix(&text, ":")) return std::nullopt;
+  const std::string_view mark = TakeAnyOf(text, ":.");
+  if (hour.digits == 0 || (mark != ":" && !after_date)) return std::nullopt;
   const Part minute = TakeNumber(text, 2);
   Part second = {.digits = 2};
-  if (absl::ConsumePrefix(&text, ":")) {
+  if (text.size() > mark.size() && absl::ascii_isdigit(text[mark.size()]) &&
+      absl::ConsumePrefix(&text, mark)) {
     second = TakeNumber(text, 2);
-    if (absl::ConsumePrefix(&text, ".")) TakeAnyOf(text, "0123456789");
+    if (!TakeAnyOf(text, ".,").empty()) TakeAnyOf(text, "0123456789");
   }
   TakeAnyOf(text, " ");
   if (const bool pm = absl::StartsWithIgnoreCase(text, "pm");
@@ -126,17 +167,29 @@ Moment Moment::FromUnixSeconds(int64_t seconds) {
 std::optional<Moment> ParseMoment(std::string_view text,
                                   std::optional<v1::DateOrder> order) {
   std::string_view rest = text;
-  if (const auto second = TakeTime(rest); second && rest.empty())
+  if (const auto second = TakeTime(rest, /*after_date=*/false);
+      second && rest.empty())
     return Moment{.second = second};
   const std::optional<int32_t> day = TakeDate(text, order);
   if (!day) return std::nullopt;
   if (text.empty()) return Moment{day, 0};
-  if (TakeAnyOf(text, "T, ").empty()) return std::nullopt;
-  const std::optional<int32_t> second = TakeTime(text);
+  if (TakeAnyOf(text, "T,: ").empty()) return std::nullopt;
+  const std::optional<int32_t> second = TakeTime(text, /*after_date=*/true);
   const std::optional<int> offset = ParseOffset(text);
   if (!second || !offset) return std::nullopt;
   return Moment::FromUnixSeconds(int64_t{*day} * kSecondsPerDay + *second -
                                  *offset);
+}
+
+bool StartsWithDate(std::string_view text) {
+  return std::ranges::any_of(
+      std::array{v1::DAY_FIRST, v1::MONTH_FIRST, v1::YEAR_FIRST},
+      [&](v1::DateOrder order) {
+        std::string_view rest = text;
+        return ParseMoment(text, order) ||
+               (TakeDate(rest, order) && !TakeAnyOf(rest, "T,: ").empty() &&
+                TakeTime(rest, /*after_date=*/false));
+      });
 }
 
 std::string OrderName(v1::DateOrder order) {

@@ -20,11 +20,13 @@ struct Moment {
   bool operator==(const Moment&) const = default;
 };
 
-// Reads 2026-03-01, 2026/3/1, 1 Mar 2026 and March 1, 2026, and with an `order`
-// also 01/03/2026 or 1-3-26. A time such as 14:05:09.5 or 2:05 PM may follow or
-// stand alone. A date with an offset from UTC is turned to UTC.
+// Reads the spellings that docs/data.md lists. Without an `order` it refuses
+// those like 01/03/2026. A date with an offset from UTC is turned to UTC.
 std::optional<Moment> ParseMoment(std::string_view text,
                                   std::optional<v1::DateOrder> order);
+
+// Whether it is one in any order, or is but for an end such as a zone's name.
+bool StartsWithDate(std::string_view text);
 
 // "day_first"
 std::string OrderName(v1::DateOrder order);

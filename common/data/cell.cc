@@ -7,6 +7,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "unicode/uchar.h"
+#include "unicode/unistr.h"
 
 namespace lockstep {
 namespace {
@@ -84,6 +86,12 @@ bool IsFormattedNumber(std::string_view word) {
   if (first == std::string_view::npos ||
       std::ranges::count_if(word, is_foreign) > 9)
     return false;
+  const icu::UnicodeString characters = std::ranges::any_of(word, is_foreign)
+                                            ? icu::UnicodeString::fromUTF8(word)
+                                            : "";
+  for (int i = 0; i < characters.length(); ++i) {
+    if (u_isalpha(characters.char32At(i))) return false;
+  }
   const size_t last = word.find_last_of("0123456789");
   for (size_t i = 0; i < word.size(); ++i) {
     const std::string_view allowed =

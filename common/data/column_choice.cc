@@ -28,9 +28,10 @@ absl::StatusOr<std::vector<std::string>> ChooseFeatures(
   }
   if (spec.has_weight())
     ABSL_RETURN_IF_ERROR(set_apart("weight", spec.weight()));
-  if (spec.labels_from().has_key())
+  if (spec.labels_from().has_key()) {
     ABSL_RETURN_IF_ERROR(
         set_apart("labels_from.key", spec.labels_from().key()));
+  }
   Names features(spec.features().begin(), spec.features().end());
   ABSL_RETURN_IF_ERROR(find("features", features));
   ABSL_RETURN_IF_ERROR(find(

@@ -14,17 +14,20 @@ constexpr int kEnough = 16;
 constexpr v1::DateOrder kOrders[] = {v1::DAY_FIRST, v1::MONTH_FIRST,
                                      v1::YEAR_FIRST};
 
-// A number and then a unit, as in 12.5 kg.
+// A number and then a unit, as in 12.5 kg, or after a currency, as in EUR
+// 12,50.
 bool IsQuantity(std::string_view word) {
-  const size_t last_digit = word.find_last_of("0123456789");
-  return last_digit != std::string_view::npos &&
-         CellSyntax().Parse(word.substr(0, last_digit + 1)).IsNumber();
-}
-
-bool IsDate(std::string_view word) {
-  return std::ranges::any_of(kOrders, [&](v1::DateOrder order) {
-    return ParseMoment(word, order).has_value();
-  });
+  const size_t first = word.find_first_of("0123456789");
+  if (first == std::string_view::npos) return false;
+  const std::string_view before = word.substr(0, first);
+  const std::string_view number =
+      word.substr(first, word.find_last_of("0123456789") + 1 - first);
+  if (number.find_first_not_of("0123456789,.") != std::string_view::npos)
+    return false;
+  return before.empty() || before == "-" || before == "+" ||
+         (before.size() <= 4 &&
+          (before.ends_with(' ') || before.ends_with('$')) &&
+          number.find_first_of(",.") != std::string_view::npos);
 }
 
 template <typename List, typename Value>
@@ -36,11 +39,16 @@ void NoteDistinct(List& seen, Value value) {
 void NoteDate(const Batch& batch, int row, int column, std::string_view word,
               v1::ColumnEvidence& evidence) {
   evidence.set_dates(evidence.dates() + 1);
-  if (ParseMoment(word, std::nullopt)) return;
+  if (ParseMoment(word, std::nullopt) ||
+      std::ranges::none_of(kOrders, [&](v1::DateOrder order) {
+        return ParseMoment(word, order).has_value();
+      }))
+    return;
   evidence.mutable_dates_by_order()->resize(std::size(kOrders));
-  for (int i = 0; i < std::ssize(kOrders); ++i)
+  for (int i = 0; i < std::ssize(kOrders); ++i) {
     (*evidence.mutable_dates_by_order())[i] +=
         ParseMoment(word, kOrders[i]).has_value();
+  }
   if (!evidence.has_unordered_date()) {
     evidence.set_unordered_date(
         absl::StrCat(batch.Place(row, column), ": ", Quoted(word)));
@@ -52,7 +60,7 @@ bool AreDates(const v1::ColumnEvidence& evidence) {
   // The second holds where most rows have a stand-in, such as 0000-00-00.
   return 2 * evidence.dates() > evidence.words() + evidence.numbers() ||
          (evidence.numbers() == 0 &&
-          2 * std::ranges::count_if(words, IsDate) > words.size());
+          2 * std::ranges::count_if(words, StartsWithDate) > words.size());
 }
 
 absl::Status ChooseOrder(const v1::ColumnEvidence& evidence,
@@ -110,7 +118,8 @@ absl::Status AddEvidence(Batch& batch, int column, Rows rows,
       evidence.set_quantities(evidence.quantities() + IsQuantity(cell.text));
       NoteDistinct(*evidence.mutable_distinct_words(),
                    cell.text.substr(0, 200));
-      if (IsDate(cell.text)) NoteDate(batch, row, column, cell.text, evidence);
+      if (StartsWithDate(cell.text))
+        NoteDate(batch, row, column, cell.text, evidence);
     }
   }
   return absl::OkStatus();

@@ -84,9 +84,10 @@ absl::Status ColumnFit::AddArrays(const Batch& batch, int column, Rows rows,
   std::vector<float> along;
   return batch.Arrays(
       column, rows, [&](int i, const ArrayValue& cell) -> absl::Status {
-        if (cell.shape != shape_)
+        if (cell.shape != shape_) {
           ABSL_RETURN_IF_ERROR(
               NoteShape(cell.shape, batch.Place(rows[i], column)));
+        }
         if (i >= training) return absl::OkStatus();
         ++values_;
         for (size_t entry = 0; entry < numbers_.size(); ++entry) {

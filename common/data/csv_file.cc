@@ -27,9 +27,15 @@ constexpr int64_t kPieceBytes = 8 << 20;
 // It then has exactly the delimiters that those rows had.
 bool SwallowsRows(std::string_view value, int column, int columns,
                   char delimiter) {
-  const std::vector<std::string_view> lines = absl::StrSplit(value, '\n');
-  // Prose matches fewer delimiters than this by chance.
-  if ((std::ssize(lines) - 1) * (columns - 1) < 3) return false;
+  std::vector<std::string_view> lines =
+      absl::StrSplit(value, absl::ByAnyChar("\r\n"));
+  if (lines.size() < 2) return false;
+  lines.erase(
+      std::remove_if(lines.begin() + 1, lines.end() - 1,
+                     [](std::string_view line) { return Trim(line).empty(); }),
+      lines.end() - 1);
+  // Prose matches a single delimiter by chance.
+  if ((std::ssize(lines) - 1) * (columns - 1) < 2) return false;
   for (size_t i = 0; i < lines.size(); ++i) {
     const int expected = i == 0                  ? columns - 1 - column
                          : i + 1 == lines.size() ? column
@@ -58,7 +64,8 @@ class CsvFile final : public TableFile {
         IsCompressed(path()) || csv().has_encoding()
             ? file.bytes() > std::max(kPieceBytes / 4, data_set_bytes / 64)
             : file.bytes() > 2 * kPieceBytes;
-    return cut ? CutAtRows(interrupted, file) : absl::OkStatus();
+    return cut ? CutAtRows(data_set_bytes / kMostPieces, interrupted, file)
+               : absl::OkStatus();
   }
 
   bool IsRowIndex(const std::string& column) const override {
@@ -78,7 +85,8 @@ class CsvFile final : public TableFile {
   const v1::CsvOptions& csv() const { return header_.csv; }
   std::string MissingColumnHint() const override { return header_.hint; }
 
-  absl::Status CutAtRows(const Interrupted& interrupted, v1::DataFile& file) {
+  absl::Status CutAtRows(int64_t fewest_bytes, const Interrupted& interrupted,
+                         v1::DataFile& file) {
     ABSL_ASSIGN_OR_RETURN(const TextStream text,
                           OpenText(storage(), file, csv().encoding()));
     const auto chunker = arrow::csv::MakeChunker(ParseOptionsOf(csv()));
@@ -105,6 +113,7 @@ class CsvFile final : public TableFile {
       pending.erase(0, whole);
       offset += whole;
       rows += kAll - not_found;
+      if (offset - file.pieces().rbegin()->begin() < fewest_bytes) continue;
       file.mutable_pieces()->rbegin()->set_end(offset);
       v1::Piece& next = *file.add_pieces();
       next.set_begin(offset);
@@ -193,8 +202,9 @@ class CsvFile final : public TableFile {
          ++column) {
       const auto& texts =
           static_cast<const arrow::StringArray&>(*rows.columns()[column]);
-      if (texts.total_values_length() == 0 ||
-          !absl::StrContains(std::string_view(*texts.value_data()), '\n'))
+      if (texts.total_values_length() == 0) continue;
+      const std::string_view all(*texts.value_data());
+      if (!absl::StrContains(all, '\n') && !absl::StrContains(all, '\r'))
         continue;
       for (int64_t row = 0; row < texts.length(); ++row) {
         if (!SwallowsRows(texts.GetView(row), column, rows.num_columns(),

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "arrow/buffer.h"
 #include "arrow/csv/parser.h"
 #include "arrow/io/memory.h"
@@ -143,20 +144,46 @@ std::optional<Reading> FindOtherReading(
   return fitting.size() == 1 ? std::optional(fitting[0]) : std::nullopt;
 }
 
-bool HasDecimalCommas(const arrow::RecordBatch& rows) {
-  bool proven = false;
+// What the numbers with one kind of mark show.
+struct MarkEvidence {
+  bool is_decimal = false;
+  std::string_view doubtful;  // Like 1.234, where it may group thousands.
+};
+
+MarkEvidence WeighMark(const arrow::RecordBatch& rows, char mark) {
+  const CellSyntax syntax = {.decimal_comma = mark == ','};
+  MarkEvidence evidence;
   for (int column = 0; column < rows.num_columns(); ++column) {
     for (int64_t row = 0; row < rows.num_rows(); ++row) {
       const std::string_view text = TextAt(rows, row, column);
-      if (absl::StrContains(text, '.') && CellSyntax().Parse(text).IsNumber())
-        return false;
-      const size_t comma = text.find(',');
-      proven |= comma != std::string_view::npos &&
-                (text.size() != comma + 4 || text.starts_with("0,")) &&
-                CellSyntax{.decimal_comma = true}.Parse(text).IsNumber();
+      const std::string_view digits = absl::StripPrefix(text, "-");
+      const size_t at = digits.find(mark);
+      if (at == std::string_view::npos || !syntax.Parse(text).IsNumber())
+        continue;
+      if (at < 1 || at > 3 || digits.size() != at + 4 || digits[0] == '0')
+        return {.is_decimal = true};
+      evidence.doubtful = text;
     }
   }
-  return proven;
+  return evidence;
+}
+
+absl::Status SettleDecimalMark(const std::string& path,
+                               const arrow::RecordBatch& rows,
+                               CsvHeader& header) {
+  if (header.csv.has_decimal() || DelimiterOf(header.csv) == ',')
+    return absl::OkStatus();
+  const MarkEvidence points = WeighMark(rows, '.');
+  if (points.is_decimal) return absl::OkStatus();
+  if (WeighMark(rows, ',').is_decimal) {
+    header.csv.set_decimal(",");
+    header.settled.set_decimal(",");
+  } else if (!points.doubtful.empty() && DelimiterOf(header.csv) == ';') {
+    return BadInput(
+        R"(%s: the point in %s may be a decimal mark or group thousands; set data.csv.decimal: "." if it is the first, and else remove it)",
+        path, Quoted(points.doubtful));
+  }
+  return absl::OkStatus();
 }
 
 bool HasNumber(const std::vector<std::string>& row) {
@@ -178,7 +205,8 @@ std::string Hint(const CsvHeader& header) {
   if (std::ranges::count(row, "") + 1 == std::ssize(row))
     return ". If the file starts with a title, set data.csv.skip_rows";
   return header.csv.header() && HasNumber(row)
-             ? ". If the file has no header, set data.csv.header: false"
+             ? ". If the file has no header, set data.csv.header: false, and "
+               "if it starts with a title, data.csv.skip_rows"
              : "";
 }
 
@@ -227,11 +255,7 @@ absl::StatusOr<CsvHeader> ReadCsvHeader(
   }
   ABSL_RETURN_IF_ERROR(reading.status());
   CsvHeader& header = reading->header;
-  if (!csv.has_decimal() && DelimiterOf(header.csv) != ',' &&
-      HasDecimalCommas(*reading->rows)) {
-    header.csv.set_decimal(",");
-    header.settled.set_decimal(",");
-  }
+  ABSL_RETURN_IF_ERROR(SettleDecimalMark(path, *reading->rows, header));
   header.hint = Hint(header);
   ABSL_RETURN_IF_ERROR(CheckNamedColumns(path, header));
   return std::move(header);

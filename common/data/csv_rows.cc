@@ -46,7 +46,10 @@ arrow::Result<std::shared_ptr<arrow::csv::StreamingReader>> ReadCsvRows(
   parse.invalid_row_handler = std::move(on_ragged_row);
   return arrow::csv::StreamingReader::Make(
       arrow::io::default_io_context(), text, read, parse,
-      {.default_column_type = arrow::utf8()});
+      {.default_column_type = arrow::utf8(),
+       .null_values = {""},
+       .strings_can_be_null = true,
+       .quoted_strings_can_be_null = false});
 }
 
 int SkipLines(int count, std::string_view& text) {
@@ -65,6 +68,12 @@ std::string_view TextAt(const arrow::RecordBatch& rows, int64_t row,
 }
 
 bool IsBlank(const arrow::RecordBatch& rows, int64_t row) {
+  // A table of one column writes its gaps as "", to tell them from blank lines.
+  if (const auto& first =
+          static_cast<const arrow::StringArray&>(*rows.columns()[0]);
+      rows.num_columns() == 1 && first.IsValid(row) &&
+      first.GetView(row).empty())
+    return false;
   for (int column = 0; column < rows.num_columns(); ++column) {
     if (!TextAt(rows, row, column).empty()) return false;
   }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -33,18 +34,55 @@ bool IsHidden(const fs::path& path) {
          (name.starts_with('_') && !absl::StrContains(name, '='));
 }
 
-// For a file that is found in a folder.
-bool IsData(const v1::DataFile& file) {
-  constexpr std::string_view kExtensions[] = {
-      "",    ".csv", ".tsv", ".parquet", ".parq",
-      ".pq", ".gz",  ".bz2", ".zst",     ".lz4"};
-  const fs::path path = file.path();
-  const std::string extension =
-      absl::AsciiStrToLower(path.extension().string());
-  // Spark's Hive tables have parts that end in .c000.
-  return file.bytes() > 0 && (std::ranges::count(kExtensions, extension) > 0 ||
-                              extension.starts_with(".c00"));
+bool HasExtension(const fs::path& path,
+                  std::initializer_list<std::string_view> known) {
+  return std::ranges::count(
+             known, absl::AsciiStrToLower(path.extension().string())) > 0;
 }
+
+// For a file that is found in a folder. One that only looks like data counts,
+// so that reading it says what is wrong with it.
+bool IsData(const v1::DataFile& file) {
+  fs::path path = file.path();
+  if (HasExtension(path, {".gzip", ".snappy", ".zstd", ".brotli", ".deflate",
+                          ".xz", ".zip"}) &&
+      path.stem().has_extension())
+    path = path.stem();
+  if (HasExtension(path, {".parquet", ".parq", ".pq", ".pqt"})) return true;
+  // Spark's Hive tables have parts that end in .c000.
+  return file.bytes() > 0 && (HasExtension(path, {"", ".csv", ".tsv", ".gz",
+                                                  ".bz2", ".zst", ".lz4"}) ||
+                              path.extension().string().starts_with(".c00"));
+}
+
+// Such a table's folder keeps the files of its old versions too.
+absl::Status CheckNoTableLog(const fs::path& path) {
+  const std::string_view format =
+      path.filename() == "_delta_log" ? "a Delta Lake"
+      : path.filename() == ".hoodie"  ? "a Hudi"
+      : path.string().ends_with(".metadata.json") &&
+              path.parent_path().filename() == "metadata"
+          ? "an Iceberg"
+          : "";
+  if (format.empty()) return absl::OkStatus();
+  return BadInput(
+      "%s marks %s table, whose files include rows that were deleted or "
+      "replaced; write the table out as plain Parquet",
+      path.string(), format);
+}
+
+struct Listing {
+  Files files;
+  std::vector<std::string> passed_over;
+
+  void AddFromFolder(v1::DataFile file) {
+    if (IsData(file)) {
+      files.push_back(std::move(file));
+    } else if (file.bytes() > 0) {
+      passed_over.push_back(file.path());
+    }
+  }
+};
 
 // How much of a path is the same for all its files, up to a slash.
 size_t FixedLength(const std::string& path) {
@@ -95,20 +133,21 @@ v1::DataFile Describe(const fs::path& path) {
   return file;
 }
 
-void AddFolder(const fs::path& folder, Files& files) {
+absl::Status AddFolder(const fs::path& folder, Listing& listing) {
   for (const auto& entry : fs::directory_iterator(folder)) {
-    if (IsHidden(entry.path()) || files.size() > kMaxFiles) continue;
+    ABSL_RETURN_IF_ERROR(CheckNoTableLog(entry));
+    if (IsHidden(entry.path()) || listing.files.size() > kMaxFiles) continue;
     if (entry.is_directory()) {
-      AddFolder(entry.path(), files);
+      ABSL_RETURN_IF_ERROR(AddFolder(entry.path(), listing));
     } else if (entry.is_regular_file() || entry.is_symlink()) {
-      if (v1::DataFile file = Describe(entry); IsData(file))
-        files.push_back(std::move(file));
+      listing.AddFromFolder(Describe(entry));
     }
   }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Files> ExpandLocal(const std::string& path,
-                                  const std::string& where) try {
+absl::StatusOr<Listing> ExpandLocal(const std::string& path,
+                                    const std::string& where) try {
   const std::vector<std::string> matches =
       fs::exists(path) ? std::vector{path} : Glob(path);
   if (matches.empty()) {
@@ -117,65 +156,96 @@ absl::StatusOr<Files> ExpandLocal(const std::string& path,
         WhatIsThere(path),
         where.empty() ? "" : ". Without shared storage, use submit --upload");
   }
-  Files files;
+  Listing listing;
   for (const std::string& match : matches) {
     if (fs::is_directory(match)) {
-      AddFolder(match, files);
+      ABSL_RETURN_IF_ERROR(AddFolder(match, listing));
     } else if (fs::is_regular_file(match)) {
-      files.push_back(Describe(match));
+      listing.files.push_back(Describe(match));
     } else {
       return BadInput(
           "%s is a pipe, a device or a broken link; save the data in a file",
           match);
     }
   }
-  return files;
+  return listing;
 } catch (const fs::filesystem_error& error) {
   return BadInput("cannot read %s%s: %s", Printable(error.path1().string()),
                   where, error.code().message());
 }
 
 // Applies the rules of local folders and globs to a flat list of keys.
-absl::StatusOr<Files> ExpandS3(std::string pattern) {
-  if (pattern.ends_with('/')) pattern.pop_back();
-  const size_t fixed = FixedLength(pattern);
-  ABSL_ASSIGN_OR_RETURN(Files files, ListS3(pattern.substr(0, fixed)));
-  if (files.empty()) return BadInput("there is no file %s", Printable(pattern));
-  std::erase_if(files, [&](const v1::DataFile& file) {
-    const std::string path(file.path());
-    const auto matches = [&](int flags) {
-      return fnmatch(pattern.c_str(), path.c_str(),
-                     FNM_PATHNAME | FNM_NOESCAPE | flags) == 0;
+absl::StatusOr<Listing> ExpandS3(std::string pattern,
+                                 const std::string& where) {
+  while (pattern.ends_with('/')) pattern.pop_back();
+  ABSL_ASSIGN_OR_RETURN(Files files, ListS3(pattern));
+  const size_t fixed = files.empty() ? FixedLength(pattern) : pattern.size();
+  const bool is_glob = fixed < pattern.size();
+  if (is_glob) {
+    ABSL_ASSIGN_OR_RETURN(files, ListS3(pattern.substr(0, fixed)));
+  }
+  if (files.empty()) {
+    return BadInput(
+        "there is no file %s%s; check the bucket, the key and AWS_ENDPOINT_URL",
+        Printable(pattern), where);
+  }
+  Listing listing;
+  for (v1::DataFile& file : files) {
+    const auto matches = [&](const fs::path& path) {
+      return is_glob ? fnmatch(pattern.c_str(), path.c_str(),
+                               FNM_PATHNAME | FNM_NOESCAPE) == 0
+                     : path.string() == pattern;
     };
-    return std::ranges::any_of(fs::path(path.substr(fixed)), IsHidden) ||
-           !(matches(0) || (matches(FNM_LEADING_DIR) && IsData(file)));
-  });
-  return files;
+    // Down from the fixed part, as a walk through folders would go.
+    fs::path reached = pattern.substr(0, fixed);
+    bool in_folder = false;
+    bool hidden = false;
+    for (const std::string_view name :
+         absl::StrSplit(std::string_view(file.path()).substr(fixed), '/',
+                        absl::SkipEmpty())) {
+      in_folder |= matches(reached);
+      reached /= name;
+      if (in_folder && !hidden) ABSL_RETURN_IF_ERROR(CheckNoTableLog(reached));
+      hidden |= IsHidden(reached);
+    }
+    if (hidden) continue;
+    if (in_folder) {
+      listing.AddFromFolder(std::move(file));
+    } else if (matches(reached)) {
+      listing.files.push_back(std::move(file));
+    }
+  }
+  return listing;
 }
 
-absl::StatusOr<Files> Expand(const Storage& storage, const std::string& path) {
+absl::StatusOr<Listing> Expand(const Storage& storage,
+                               const std::string& path) {
   if (path.empty())
     return BadInput("a path is empty; name a file, a folder or a glob");
   if (storage.has_upload()) {
     const auto& sent = storage.options().upload.paths();
     const auto found = std::ranges::find(sent, path, &v1::Upload::Path::path);
     if (found != sent.end())
-      return Files(found->files().begin(), found->files().end());
+      return Listing{{found->files().begin(), found->files().end()}};
     return BadInput("%s is not among the paths that were uploaded for this run",
                     path);
   }
   ABSL_RETURN_IF_ERROR(CheckLocation(path));
-  ABSL_ASSIGN_OR_RETURN(
-      Files files,
-      IsS3(path) ? ExpandS3(path) : ExpandLocal(path, storage.options().where));
-  if (files.empty()) {
+  const std::string& where = storage.options().where;
+  ABSL_ASSIGN_OR_RETURN(Listing listing, IsS3(path) ? ExpandS3(path, where)
+                                                    : ExpandLocal(path, where));
+  if (listing.files.empty()) {
     return BadInput(
         "%s holds no CSV or Parquet file; if their names end otherwise, use a "
         "glob such as *.txt",
         path);
   }
-  std::ranges::sort(files, {}, &v1::DataFile::path);
-  return files;
+  std::ranges::sort(listing.files,
+                    [](const v1::DataFile& a, const v1::DataFile& b) {
+                      return strverscmp(a.path().c_str(), b.path().c_str()) < 0;
+                    });
+  std::ranges::sort(listing.passed_over);
+  return listing;
 }
 
 void FindPartitions(const std::string& named_path,
@@ -205,14 +275,17 @@ void FindPartitions(const std::string& named_path,
 
 }  // namespace
 
-absl::StatusOr<Files> ListDataFiles(
-    const Storage& storage, absl::Span<const std::string> paths,
-    absl::Span<const std::string> named_columns) {
+absl::StatusOr<Files> ListDataFiles(const Storage& storage,
+                                    absl::Span<const std::string> paths,
+                                    absl::Span<const std::string> named_columns,
+                                    std::vector<std::string>* passed_over) {
   Files all;
   std::set<std::string> seen;
   for (const std::string& path : paths) {
-    ABSL_ASSIGN_OR_RETURN(Files files, Expand(storage, path));
-    for (v1::DataFile& file : files) {
+    ABSL_ASSIGN_OR_RETURN(Listing listing, Expand(storage, path));
+    if (passed_over)
+      std::ranges::move(listing.passed_over, std::back_inserter(*passed_over));
+    for (v1::DataFile& file : listing.files) {
       if (!seen.emplace(file.path()).second) continue;
       FindPartitions(path, named_columns, file);
       all.push_back(std::move(file));

@@ -81,9 +81,10 @@ absl::Status DecodePng(std::string_view bytes, ArrayValue& image) {
     rows[row] = &stored[row * (stored.size() / rows.size())];
   if (!png.ReadRows(rows.data())) return png.Error();
   const bool wide = png.value_bytes() == 2;
-  for (size_t i = 0; i < image.values.size(); ++i)
+  for (size_t i = 0; i < image.values.size(); ++i) {
     image.values[i] =
         wide ? stored[2 * i] * 256 + stored[2 * i + 1] : stored[i];
+  }
   return absl::OkStatus();
 }
 
@@ -91,8 +92,10 @@ absl::Status DecodeJpeg(std::string_view bytes, ArrayValue& image) {
   tjhandle jpeg = tj3Init(TJINIT_DECOMPRESS);
   const absl::Cleanup destroy = [&] { tj3Destroy(jpeg); };
   const auto error = [&] {
-    return BadInput("is a JPEG image that cannot be read (%s); write it again",
-                    tj3GetErrorStr(jpeg));
+    return BadInput(
+        "is a JPEG image that cannot be read (%s); write it again, in RGB or "
+        "grey",
+        tj3GetErrorStr(jpeg));
   };
   // It would fill what is missing with grey.
   tj3Set(jpeg, TJPARAM_STOPONWARNING, 1);

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
+#include "arrow/array.h"
+#include "arrow/record_batch.h"
+#include "common/data/spelling.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
@@ -34,7 +37,7 @@ absl::Status AddVector(const Batch& batch, int row,
   }
   if (classifier) {
     labels.names.push_back(labels.indices.emplace_back(
-        absl::StrFormat("%.9g", labels.numbers.back())));
+        PlainNumber(absl::StrFormat("%.17g", labels.numbers.back()))));
   }
   return absl::OkStatus();
 }
@@ -68,6 +71,19 @@ absl::StatusOr<Labels> ReadLabels(Batch& batch, bool classifier) {
     }
   }
   return labels;
+}
+
+absl::StatusOr<Batch> WithoutVectors(Batch& batch, bool classifier) {
+  if (batch.TypeOf(0) != ColumnType::kArray) return batch;
+  ABSL_ASSIGN_OR_RETURN(const Labels labels, ReadLabels(batch, classifier));
+  std::vector<float> numbers(batch.rows(), NAN);
+  for (size_t i = 0; i < labels.rows.size(); ++i)
+    numbers[labels.rows[i]] = labels.numbers[i];
+  const arrow::RecordBatch& values = *batch.values();
+  return batch.With(*values.SetColumn(
+      0, arrow::field(values.column_name(0), arrow::float32()),
+      std::make_shared<arrow::FloatArray>(
+          batch.rows(), arrow::Buffer::FromVector(std::move(numbers)))));
 }
 
 }  // namespace lockstep

@@ -23,4 +23,7 @@ struct Labels {
 // From the batch's first column.
 absl::StatusOr<Labels> ReadLabels(Batch& batch, bool classifier);
 
+// The same labels in less memory, with each vector as its number.
+absl::StatusOr<Batch> WithoutVectors(Batch& batch, bool classifier);
+
 }  // namespace lockstep

@@ -18,10 +18,10 @@ namespace lockstep {
 namespace {
 
 template <typename T>
-void Convert(const char* bytes, std::vector<float>& values) {
+void Convert(std::string_view bytes, std::vector<float>& values) {
   for (size_t i = 0; i < values.size(); ++i) {
     T stored;
-    std::memcpy(&stored, bytes + i * sizeof(T), sizeof(T));
+    std::memcpy(&stored, &bytes[i * sizeof(T)], sizeof(T));
     values[i] = static_cast<float>(static_cast<double>(stored));
   }
 }
@@ -56,7 +56,7 @@ absl::Status Damaged() {
 }  // namespace
 
 absl::Status DecodeNpy(std::string_view bytes, ArrayValue& array) {
-  using Converter = void (*)(const char*, std::vector<float>&);
+  using Converter = void (*)(std::string_view, std::vector<float>&);
   static const auto& converters = *new std::map<std::string_view, Converter>{
       {"|b1", Convert<uint8_t>},  {"|u1", Convert<uint8_t>},
       {"<u2", Convert<uint16_t>}, {"<u4", Convert<uint32_t>},
@@ -94,7 +94,7 @@ absl::Status DecodeNpy(std::string_view bytes, ArrayValue& array) {
   array.values.resize(ElementCount(array.shape));
   if (bytes.size() != array.values.size() * (type.back() - '0'))
     return Damaged();
-  converter->second(bytes.data(), array.values);
+  converter->second(bytes, array.values);
   if (absl::StrContains(header, "'fortran_order': True")) MakeRowMajor(array);
   return absl::OkStatus();
 }
@@ -110,10 +110,11 @@ absl::Status DecodeNpz(std::string_view bytes, ArrayValue& array) {
   }
   zip_stat_t member;
   if (zip_get_num_entries(archive.get(), 0) != 1 ||
-      zip_stat_index(archive.get(), 0, 0, &member) != 0)
+      zip_stat_index(archive.get(), 0, 0, &member) != 0) {
     return BadInput(
         "is an archive that holds other than one array; give each its own "
         "column");
+  }
   if (member.size > 9 * kMaxCellValues) {
     return BadInput(
         "holds an array over the limit of %s values in a cell; make it smaller",

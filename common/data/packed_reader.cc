@@ -5,9 +5,8 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "common/data/file_list.h"
 #include "common/data/fingerprint.h"
-#include "common/job/job_rules.h"
+#include "common/data/job_files.h"
 
 namespace lockstep {
 
@@ -17,15 +16,12 @@ absl::StatusOr<v1::Plan> LocatePlan(const Storage& storage,
   const std::array sets = {plan.mutable_train(), plan.mutable_validation(),
                            plan.mutable_train_labels(),
                            plan.mutable_validation_labels()};
+  ABSL_ASSIGN_OR_RETURN(const JobFiles present,
+                        ListJobFiles(storage, job.data()));
   for (size_t i = 0; i < sets.size(); ++i) {
-    const Paths& paths = AllDataPaths(job.data())[i].paths;
     ABSL_ASSIGN_OR_RETURN(
-        const std::vector<v1::DataFile> present,
-        ListDataFiles(storage, std::vector(paths.begin(), paths.end()),
-                      NamedColumns(job.data())));
-    ABSL_ASSIGN_OR_RETURN(
-        *sets[i],
-        LocateFiles(storage, present, std::move(*sets[i]), interrupted));
+        *sets[i], LocateFiles(storage, present.sets[i], std::move(*sets[i]),
+                              interrupted));
   }
   return plan;
 }
@@ -35,14 +31,14 @@ PackedReader::PackedReader(const Storage& storage, const v1::JobSpec& job,
     : storage_(storage),
       files_(files),
       split_(job, plan.train().labelled_rows()),
-      reader_(storage, job.data(),
-              files == kTrain ? plan.train() : plan.validation(),
+      reader_(storage, job, files == kTrain ? plan.train() : plan.validation(),
               files == kTrain ? plan.train_labels() : plan.validation_labels()),
       encoder_(plan.encoding(), job.data().weight()),
       columns_(encoder_.Columns()) {
-  if (files == kTrain)
+  if (files == kTrain) {
     columns_.insert(columns_.end(), plan.empty_columns().begin(),
                     plan.empty_columns().end());
+  }
 }
 
 int64_t PackedReader::max_rows() const {

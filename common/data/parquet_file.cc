@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "arrow/io/interfaces.h"
 #include "arrow/record_batch.h"
+#include "arrow/util/byte_size.h"
 #include "common/data/limits.h"
 #include "common/nn/digest.h"
 #include "common/text/messages.h"
@@ -19,9 +20,20 @@ namespace {
 using Reader = std::unique_ptr<parquet::arrow::FileReader>;
 
 constexpr double kBatchBytes = 8 << 20;
+constexpr int64_t kBatchRows = 1 << 13;
 
 absl::Status ReadError(const std::string& path, const arrow::Status& status) {
   ABSL_RETURN_IF_ERROR(TransportError(path, status));
+  if (status.IsOutOfMemory()) {
+    return absl::ResourceExhaustedError(
+        absl::StrFormat("out of memory while reading %s", path));
+  }
+  if (status.IsNotImplemented()) {
+    return BadInput(
+        "%s has a type or an encoding that Arrow cannot read (%s); write it "
+        "with plainer ones",
+        path, Printable(status.message()));
+  }
   return BadInput(
       "cannot read %s as Parquet: %s; if it is cut short or damaged, write it "
       "again",
@@ -98,19 +110,22 @@ class ParquetFile final : public TableFile {
         metadata_(reader_->parquet_reader()->metadata()),
         syntax_(std::move(syntax)) {}
 
-  absl::Status Outline(int64_t /*data_set_bytes*/,
+  absl::Status Outline(int64_t data_set_bytes,
                        const Interrupted& /*interrupted*/,
                        v1::DataFile& file) override {
-    int64_t rows_before = 0;
-    for (int group = 0; group < metadata_->num_row_groups(); ++group) {
-      const int64_t rows = metadata_->RowGroup(group)->num_rows();
-      if (rows <= 0) continue;
-      v1::Piece& piece = *file.add_pieces();
-      piece.set_begin(group);
-      piece.set_end(group + 1);
-      piece.set_rows_before(rows_before);
-      piece.set_rows(rows);
-      rows_before += rows;
+    const int groups = metadata_->num_row_groups();
+    const int64_t groups_per_piece =
+        1 + data_set_bytes / kMostPieces * groups / file.bytes();
+    int64_t rows = 0;
+    for (int first = 0; first < groups; first += groups_per_piece) {
+      v1::Piece piece;
+      piece.set_begin(first);
+      piece.set_end(std::min<int64_t>(first + groups_per_piece, groups));
+      piece.set_rows_before(rows);
+      for (int group = first; group < piece.end(); ++group)
+        rows += metadata_->RowGroup(group)->num_rows();
+      piece.set_rows(rows - piece.rows_before());
+      if (piece.rows() > 0) *file.add_pieces() = piece;
     }
     return absl::OkStatus();
   }
@@ -184,15 +199,24 @@ class ParquetFile final : public TableFile {
   absl::Status Decode(parquet::arrow::FileReader& reader, int group,
                       Progress& scan, BatchVisitor visit) {
     const auto described = metadata_->RowGroup(group);
-    const double row_bytes = RowBytes(*described, scan.leaves);
-    if (row_bytes > kMaxParquetRowBytes) {
+    const double stored_bytes = RowBytes(*described, scan.leaves);
+    const auto fit_batches = [&](double row_bytes, int64_t most_rows) {
+      reader.set_batch_size(
+          std::clamp<double>(kBatchBytes / std::max(row_bytes, stored_bytes), 1,
+                             std::min(most_rows, kBatchRows)));
+      if (row_bytes <= kMaxParquetRowBytes) return absl::OkStatus();
       return BadInput(
           "%s has rows larger than the limit of %s bytes; list its largest "
           "column under data.ignore",
           path(), Grouped(kMaxParquetRowBytes));
-    }
-    reader.set_batch_size(
-        std::clamp<double>(kBatchBytes / row_bytes, 1, 1 << 13));
+    };
+    // A dictionary can stand for far more bytes than it takes, so batches of
+    // bytes start small and grow as far as their real size allows.
+    const bool has_bytes = std::ranges::any_of(scan.leaves, [&](int leaf) {
+      return metadata_->schema()->Column(leaf)->physical_type() ==
+             parquet::Type::BYTE_ARRAY;
+    });
+    ABSL_RETURN_IF_ERROR(fit_batches(stored_bytes, has_bytes ? 8 : kBatchRows));
     const auto stream = reader.GetRecordBatchReader({group}, scan.leaves);
     if (!stream.ok()) return ReadError(path(), stream.status());
     const int64_t end = scan.rows_before + described->num_rows();
@@ -207,6 +231,11 @@ class ParquetFile final : public TableFile {
               : arrow::Status::Invalid(
                     "its footer counts other rows than it has");
       if (!sound.ok()) return ReadError(path(), sound);
+      if (const int64_t count = (*rows)->num_rows(); has_bytes && count > 0) {
+        ABSL_RETURN_IF_ERROR(fit_batches(
+            static_cast<double>(arrow::util::TotalBufferSize(**rows)) / count,
+            32 * count));
+      }
       Batch batch(*(*rows)->RenameColumns(scan.names), path(),
                   scan.rows_before + 1, syntax_);
       ABSL_RETURN_IF_ERROR(visit(batch));
@@ -226,6 +255,18 @@ absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(
     const Storage& storage, const v1::DataFile& file, const FileHandle& handle,
     const v1::CsvOptions& csv) {
   ABSL_ASSIGN_OR_RETURN(Reader reader, NewReader(file.path(), handle, nullptr));
+  // A row group with a damaged count would be read only as far as that.
+  const auto metadata = reader->parquet_reader()->metadata();
+  int64_t rows = metadata->num_rows();
+  for (int group = 0; group < metadata->num_row_groups() && rows >= 0;
+       ++group) {
+    const int64_t own = metadata->RowGroup(group)->num_rows();
+    rows = own < 0 ? -1 : rows - own;
+  }
+  if (rows != 0) {
+    return ReadError(file.path(), arrow::Status::Invalid(
+                                      "its counts of rows do not add up"));
+  }
   std::vector<std::string> columns;
   for (const auto& field : reader->manifest().schema_fields)
     columns.emplace_back(Trim(field.field->name()));

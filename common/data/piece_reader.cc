@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/data/labels.h"
 #include "common/job/job_rules.h"
 #include "common/text/messages.h"
 
@@ -15,6 +16,12 @@ absl::Status CheckKeys(Batch keys, Batch& labels) {
   ABSL_ASSIGN_OR_RETURN(const auto ours, keys.Cells(0));
   ABSL_ASSIGN_OR_RETURN(const auto theirs, labels.Cells(kKey));
   for (size_t row = 0; row < ours.size(); ++row) {
+    if (row > 0 && ours[row].text == ours[row - 1].text) {
+      return BadInput(
+          "data.labels_from.key: %s repeats %s, so it cannot show that the "
+          "rows pair up; name a column of unique ids",
+          keys.Place(row, 0), Quoted(ours[row].text));
+    }
     if (!ours[row].text.empty() &&
         CategoryKey(ours[row].text) == CategoryKey(theirs[row].text))
       continue;
@@ -75,11 +82,12 @@ absl::Status CheckEqualRows(const v1::DataFiles& files,
                   Grouped(rows(files)));
 }
 
-PieceReader::PieceReader(const Storage& storage, const v1::DataSpec& spec,
+PieceReader::PieceReader(const Storage& storage, const v1::JobSpec& job,
                          const v1::DataFiles& files,
                          const v1::DataFiles& labels, int64_t label_offset)
     : storage_(storage),
-      spec_(spec),
+      spec_(job.data()),
+      classifier_(IsClassifier(job)),
       pieces_(PiecesOf(files)),
       label_pieces_(PiecesOf(labels)),
       label_offset_(label_offset) {}
@@ -156,8 +164,10 @@ absl::StatusOr<Batch> PieceReader::LabelsAt(int64_t row, int64_t count,
           OpenJobFile(storage_, spec_, *piece.file, /*labels=*/true));
     }
     int64_t next = piece.rows_before;
-    const auto keep = [&](Batch& batch) {
-      label_batches_.emplace(std::exchange(next, next + batch.rows()), batch);
+    const auto keep = [&](Batch& batch) -> absl::Status {
+      ABSL_ASSIGN_OR_RETURN(const Batch compact,
+                            WithoutVectors(batch, classifier_));
+      label_batches_.emplace(std::exchange(next, next + batch.rows()), compact);
       return absl::OkStatus();
     };
     ABSL_RETURN_IF_ERROR(Scan(*label_file_, piece, LabelColumns(spec_),

@@ -49,7 +49,7 @@ class PieceReader {
 
   // `labels` are the files of data.labels_from, of whose rows the first
   // `label_offset` belong to none of `files`.
-  PieceReader(const Storage& storage, const v1::DataSpec& spec,
+  PieceReader(const Storage& storage, const v1::JobSpec& job,
               const v1::DataFiles& files, const v1::DataFiles& labels,
               int64_t label_offset = 0);
 
@@ -73,6 +73,7 @@ class PieceReader {
 
   const Storage& storage_;
   const v1::DataSpec& spec_;
+  const bool classifier_;
   const std::vector<PlacedPiece> pieces_;
   const std::vector<PlacedPiece> label_pieces_;
   const int64_t label_offset_;

@@ -96,6 +96,12 @@ absl::Status PackMoments(const v1::Calendar& calendar, const Target& target) {
   for (size_t i = 0; i < moments.size(); ++i) {
     const auto [day, second] = moments[i];
     float* packed = target.At(i);
+    if (calendar.has_day() && second && !day) {
+      return BadInput(
+          "%s: is a time without the date that the column's other rows have; "
+          "add it",
+          target.batch.Place(target.rows[i], target.column));
+    }
     if (calendar.has_day()) {
       const absl::CivilDay date = absl::CivilDay() + day.value_or(0);
       const v1::Scaling& scaling = calendar.day();
@@ -182,8 +188,10 @@ int RowEncoder::SlotOf(int feature, std::string_view text) {
   const Slots& slots = categories_[feature];
   if (const auto slot = slots.find(CategoryKey(text)); slot != slots.end())
     return slot->second;
-  if (!text.empty() && unseen_[feature].rows++ == 0)
-    unseen_[feature].first = text;
+  if (v1::ValueCount& unseen = unseen_[feature]; !text.empty()) {
+    if (unseen.count() == 0) unseen.set_value(text);
+    unseen.set_count(unseen.count() + 1);
+  }
   return encoding_.features(feature).categories().values_size();
 }
 
@@ -236,19 +244,22 @@ absl::Status RowEncoder::UnknownLabelError(const std::string& place,
 std::vector<std::string> RowEncoder::UnseenCategories() const {
   std::vector<std::string> lines;
   for (int i = 0; i < encoding_.features_size(); ++i) {
-    if (unseen_[i].rows == 0) continue;
-    const v1::Feature& feature = encoding_.features(i);
-    const std::vector<std::string> known(feature.categories().values().begin(),
-                                         feature.categories().values().end());
-    lines.push_back(absl::StrFormat(
-        "column %s: training %s saw the value of %s, such as %s; %ssuch "
-        "values count as gaps",
-        Quoted(feature.column()),
-        feature.categories().rare_values() > 0 ? "seldom or never" : "never",
-        Counted(unseen_[i].rows, "row"), Quoted(unseen_[i].first),
-        Suggestion(unseen_[i].first, known)));
+    if (unseen_[i].count() > 0)
+      lines.push_back(UnseenNote(encoding_.features(i), unseen_[i]));
   }
   return lines;
+}
+
+std::string UnseenNote(const v1::Feature& feature,
+                       const v1::ValueCount& unseen) {
+  const auto& known = feature.categories().values();
+  return absl::StrFormat(
+      "column %s: training %s saw the value of %s, such as %s; %ssuch values "
+      "count as gaps",
+      Quoted(feature.column()),
+      feature.categories().rare_values() > 0 ? "seldom or never" : "never",
+      Counted(unseen.count(), "row"), Quoted(unseen.value()),
+      Suggestion(unseen.value(), std::vector(known.begin(), known.end())));
 }
 
 }  // namespace lockstep

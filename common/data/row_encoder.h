@@ -11,7 +11,7 @@
 #include "absl/types/span.h"
 #include "common/data/batch.h"
 #include "common/data/row_layout.h"
-#include "proto/plan.pb.h"
+#include "proto/scan.pb.h"
 
 namespace lockstep {
 
@@ -20,6 +20,9 @@ std::vector<std::string> FeatureColumns(const v1::Encoding& encoding);
 // The `rows`' weights, which must all be there and not be negative.
 absl::StatusOr<absl::Span<const float>> ReadWeights(Batch& batch, int column,
                                                     Rows rows);
+
+std::string UnseenNote(const v1::Feature& feature,
+                       const v1::ValueCount& unseen);
 
 // Turns raw rows into packed ones. Training, evaluation and prediction all go
 // through it. The encoding must outlive it. Not thread-safe.
@@ -45,7 +48,9 @@ class RowEncoder {
 
   std::optional<int> ClassOf(std::string_view name) const;
 
-  // A line for each column in which it met categories that have no slot.
+  // For each feature: the rows whose category had no slot, and the first such.
+  const std::vector<v1::ValueCount>& unseen() const { return unseen_; }
+  // An UnseenNote for each that has any.
   std::vector<std::string> UnseenCategories() const;
 
  private:
@@ -61,11 +66,7 @@ class RowEncoder {
   std::vector<Slots> categories_;  // For each feature.
   Slots classes_;
 
-  struct Unseen {
-    int64_t rows = 0;
-    std::string first;
-  };
-  std::vector<Unseen> unseen_;
+  std::vector<v1::ValueCount> unseen_;
 };
 
 }  // namespace lockstep

@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "absl/time/clock.h"
 #include "arrow/filesystem/s3fs.h"
 #include "arrow/io/interfaces.h"
 #include "common/job/locations.h"
@@ -26,7 +27,11 @@ class Patience final : public arrow::fs::S3RetryStrategy {
     // This is what any error becomes whose text is longer than the bytes asked
     // for.
     const bool unread = absl::StrContains(error.message, "response stream");
-    return (error.should_retry || unread) && retries < 7;
+    // A store that never answers takes its timeout for each try.
+    thread_local absl::Time first_failure;
+    if (retries == 0) first_failure = absl::Now();
+    return (error.should_retry || unread) && retries < 7 &&
+           absl::Now() - first_failure < absl::Seconds(20);
   }
   int64_t CalculateDelayBeforeNextRetry(const AWSErrorDetail& /*error*/,
                                         int64_t retries) override {
@@ -56,7 +61,7 @@ arrow::Result<std::shared_ptr<S3FileSystem>> Connect(const std::string& url) {
   ARROW_RETURN_NOT_OK(arrow::fs::EnsureS3Initialized());
   ARROW_ASSIGN_OR_RAISE(auto options, arrow::fs::S3Options::FromUri(bucket));
   options.retry_strategy = std::make_shared<Patience>();
-  options.request_timeout = 20;
+  options.request_timeout = 10;
   options.background_writes = false;
   options.allow_delayed_open = true;
   ARROW_ASSIGN_OR_RAISE(files, S3FileSystem::Make(options));

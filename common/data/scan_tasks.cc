@@ -28,8 +28,7 @@ class Scan {
         task_(task),
         interrupted_(interrupted),
         result_(result),
-        reader_(storage, spec_, task.files(), task.labels(),
-                task.label_offset()),
+        reader_(storage, job, task.files(), task.labels(), task.label_offset()),
         split_(job, task.labelled_rows()),
         labelled_(task.labelled_before()) {
     *result.mutable_files() = task.files();
@@ -88,7 +87,8 @@ class Scan {
     ValueCounts classes;
     for (int piece = 0; piece < std::ssize(pieces_); ++piece) {
       ABSL_ASSIGN_OR_RETURN(const TableFile* file, reader_.FileOf(piece));
-      ABSL_RETURN_IF_ERROR(CheckNoOtherColumns(*file));
+      ABSL_RETURN_IF_ERROR(CheckColumns(*file));
+      std::string last_class;
       ABSL_ASSIGN_OR_RETURN(const std::vector<int> found, file->Find(columns));
       // A column is read only if its type does not say what it holds.
       std::vector<std::string> read;
@@ -103,27 +103,41 @@ class Scan {
         read.push_back(columns[i]);
         evidence.push_back(result_.mutable_evidence(i));
       }
-      ABSL_RETURN_IF_ERROR(
-          reader_.Read(piece, read, interrupted_,
-                       [&](Batch& values, Batch& batch) -> absl::Status {
-                         ABSL_ASSIGN_OR_RETURN(const Labels labels,
-                                               ReadLabels(batch, classifier_));
-                         Count(piece, labels.rows.size(), values.rows());
-                         for (const std::string_view name : labels.names)
-                           classes.Add(name);
-                         if (classes.overflows()) return TooManyClassesError();
-                         for (int i = 0; i < std::ssize(evidence); ++i)
-                           ABSL_RETURN_IF_ERROR(AddEvidence(
-                               values, i, labels.rows, *evidence[i]));
-                         return absl::OkStatus();
-                       }));
+      ABSL_RETURN_IF_ERROR(reader_.Read(
+          piece, read, interrupted_,
+          [&](Batch& values, Batch& batch) -> absl::Status {
+            ABSL_ASSIGN_OR_RETURN(const Labels labels,
+                                  ReadLabels(batch, classifier_));
+            Count(piece, labels.rows.size(), values.rows());
+            for (const std::string_view name : labels.names) {
+              classes.Add(name);
+              if (name == last_class) continue;
+              last_class = name;
+              result_.set_label_changes(result_.label_changes() + 1);
+            }
+            if (classes.overflows()) return TooManyClassesError();
+            for (int i = 0; i < std::ssize(evidence); ++i) {
+              ABSL_RETURN_IF_ERROR(
+                  AddEvidence(values, i, labels.rows, *evidence[i]));
+            }
+            return absl::OkStatus();
+          }));
     }
     *result_.mutable_labels() = classes.Sorted();
     return absl::OkStatus();
   }
 
-  // Otherwise the order of the files would decide whether it is a feature.
-  absl::Status CheckNoOtherColumns(const TableFile& file) const {
+  absl::Status CheckColumns(const TableFile& file) const {
+    if (const std::vector<std::string> header = file.RenamedHeader();
+        std::ranges::is_permutation(header, task_.header()) &&
+        !std::ranges::equal(header, task_.header())) {
+      return BadInput(
+          "%s has its columns in another order than the first file, and "
+          "data.csv.columns names them by place; remove that key, or reorder "
+          "them",
+          file.path());
+    }
+    // Otherwise the order of the files would decide whether one is a feature.
     const auto& names = task_.survey().known_columns();
     const std::set<std::string_view> known(names.begin(), names.end());
     for (const std::string& column : file.columns()) {
@@ -178,6 +192,8 @@ class Scan {
     RowEncoder encoder(task_.try_encoding(), spec_.weight());
     std::vector<float> scratch(encoder.layout().width());
     for (int piece = 0; piece < std::ssize(pieces_); ++piece) {
+      ABSL_ASSIGN_OR_RETURN(const TableFile* file, reader_.FileOf(piece));
+      ABSL_RETURN_IF_ERROR(CheckColumns(*file));
       const bool counted = pieces_[piece]->has_labelled_rows();
       ABSL_RETURN_IF_ERROR(ReadForGood(
           piece, encoder.Columns(), [&](Batch& values, Batch& labels) {
@@ -190,6 +206,8 @@ class Scan {
             return packed;
           }));
     }
+    result_.mutable_unseen()->Add(encoder.unseen().begin(),
+                                  encoder.unseen().end());
     return absl::OkStatus();
   }
 

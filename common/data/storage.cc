@@ -33,9 +33,10 @@ class UploadedFile final : public arrow::io::RandomAccessFile {
     for (int64_t done = 0; done < size; done += kReadBytes) {
       const auto bytes =
           read_(offset_ + position_ + done, std::min(kReadBytes, size - done));
-      if (!bytes.ok())
+      if (!bytes.ok()) {
         return arrow::Status::IOError(kUploadError, ": ",
                                       bytes.status().message());
+      }
       std::ranges::copy(*bytes, static_cast<char*>(out) + done);
     }
     position_ += size;
@@ -105,6 +106,12 @@ absl::StatusOr<FileHandle> Storage::Keep(
 }
 
 absl::Status Storage::ChangedError(const v1::DataFile& file) const {
+  if (has_upload()) {
+    return BadInput(
+        "the uploaded copy of %s is not the file that the run began with; if "
+        "the coordinator's disk has damaged it, submit the job again",
+        file.path());
+  }
   return BadInput(
       "%s%s has changed since the run began, and a run can go on only with the "
       "data that it began with",

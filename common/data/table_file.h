@@ -59,7 +59,8 @@ class TableFile {
   // Whether the column is the row index that pandas or R wrote along. In a
   // sorted file it would give the label away.
   virtual bool IsRowIndex(const std::string& column) const {
-    return column == "Unnamed: 0" || column.starts_with("__index_level_");
+    return column.starts_with("Unnamed: 0") || column == "...1" ||
+           column.starts_with("__index_level_");
   }
 
   virtual bool HasHeader() const { return true; }

@@ -94,9 +94,10 @@ absl::Status CheckWeights(const v1::JobSpec& job) {
                     Quoted(data.weight()));
   }
   if (data.class_weight().empty()) return absl::OkStatus();
-  if (data.has_weight())
+  if (data.has_weight()) {
     return BadInput(
         "data.class_weight: cannot be used with data.weight; keep one");
+  }
   if (!IsClassifier(job)) {
     return BadInput(
         "data.class_weight: the loss %s predicts a number, which has no "

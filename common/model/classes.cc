@@ -32,6 +32,21 @@ bool AreIndices(const std::vector<std::string>& labels, int64_t count) {
   });
 }
 
+// For sorted labels.
+absl::Status CheckNoStrays(const std::string& column,
+                           const std::vector<std::string>& labels) {
+  const bool lone_none = labels.back() == "None" && labels.size() > 2 &&
+                         CellSyntax().Parse(labels.end()[-2]).IsNumber();
+  if (!lone_none && std::ranges::count(labels, column) == 0)
+    return absl::OkStatus();
+  return BadInput(
+      "data.label: %s among the labels looks like %s, or list all classes "
+      "under data.classes",
+      Quoted(lone_none ? "None" : column),
+      lone_none ? "a gap; list it under data.csv.missing"
+                : "a repeated header; remove those rows");
+}
+
 // Returns whether the labels are the classes' indices.
 absl::StatusOr<bool> CheckListedClasses(
     const v1::DataSpec& data, const std::vector<std::string>& labels) {
@@ -75,6 +90,8 @@ absl::Status OrderClasses(const v1::JobSpec& job,
         "apart; add rows of another class",
         column, QuotedList(labels));
   }
+  if (job.data().classes().empty())
+    ABSL_RETURN_IF_ERROR(CheckNoStrays(job.data().label(0), labels));
   if (!job.data().classes().empty()) {
     ABSL_ASSIGN_OR_RETURN(const bool numbered,
                           CheckListedClasses(job.data(), labels));

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "common/data/piece_reader.h"
 #include "common/data/row_encoder.h"
 #include "common/data/validation_split.h"
 #include "common/job/job_rules.h"
@@ -19,8 +20,43 @@ namespace {
 constexpr int64_t kUsualBlock = 32 << 20;
 constexpr int64_t kLargestBlock = 1 << 30;
 constexpr int64_t kChunk = 16 << 10;
-// Sorted data is read at this many places at once.
-constexpr int kStrands = 64;
+// The places at which the data is read at once.
+constexpr int64_t kFewestStrands = 64;
+constexpr int64_t kMostStrands = 16'384;
+// Each strand has a piece in the cache. More than the fewest may take this many
+// floats.
+constexpr int64_t kMostCached = int64_t{2} << 30;
+
+bool IsSortedByClass(const ValueCounts& classes, int64_t label_changes,
+                     double rows) {
+  double expected = rows;
+  for (const v1::ValueCount& each : classes.Sorted())
+    expected -= each.count() / rows * each.count();
+  return classes.size() > 0 && label_changes < expected / 10;
+}
+
+// Enough that each class of sorted data has about its share of every block.
+int64_t StrandsForClasses(int64_t classes, int64_t block_rows, int64_t width,
+                          v1::Plan& plan) {
+  const int64_t values = plan.train_rows() * width;
+  const int64_t piece_values =
+      std::max<int64_t>(values / PiecesOf(plan.train()).size(), 1);
+  const int64_t strands =
+      std::max(kFewestStrands,
+               std::min({16 * classes, kMostStrands, block_rows,
+                         values <= kMostCached ? kMostStrands
+                                               : kMostCached / piece_values}));
+  if (strands < 4 * classes) {
+    plan.add_notes(absl::StrFormat(
+        "the rows are sorted by their %s classes, and streaming can mix them "
+        "from only %s places, which costs accuracy; shuffle the rows when you "
+        "write them, or %s",
+        Grouped(classes), Grouped(strands),
+        strands >= block_rows ? "raise data.shuffle_rows"
+                              : "write smaller row groups"));
+  }
+  return strands;
+}
 
 }  // namespace
 
@@ -97,16 +133,18 @@ absl::Status WeighClasses(const v1::JobSpec& job, const ValueCounts& classes,
           Quoted(each.name()), Suggestion(each.name(), known),
           QuotedList(known));
     }
-    if (given[*index])
+    if (given[*index]) {
       return BadInput("data.class_weight: %s is listed twice",
                       Quoted(each.name()));
+    }
     given[*index] = true;
     plan.set_class_weights(*index, each.weight());
   }
   return absl::OkStatus();
 }
 
-absl::Status ChooseStreaming(const v1::JobSpec& job, v1::Plan& plan) {
+absl::Status ChooseStreaming(const v1::JobSpec& job, const ValueCounts& classes,
+                             int64_t label_changes, v1::Plan& plan) {
   const v1::DataSpec& spec = job.data();
   const int64_t width = RowLayout(plan.encoding(), spec.has_weight()).width();
   const int64_t rows = plan.train_rows() + plan.validation_rows();
@@ -125,7 +163,11 @@ absl::Status ChooseStreaming(const v1::JobSpec& job, v1::Plan& plan) {
       spec.has_shuffle_rows() ? spec.shuffle_rows() : kUsualBlock / width,
       std::min(job.batch_size(), plan.train_rows()));
   v1::Streaming& sizes = *plan.mutable_streaming();
-  sizes.set_strands_per_lane(std::max(kStrands / plan.lanes(), 4));
+  const int64_t wanted =
+      IsSortedByClass(classes, label_changes, plan.train().labelled_rows())
+          ? StrandsForClasses(classes.size(), block, width, plan)
+          : kFewestStrands;
+  sizes.set_strands_per_lane(std::max<int64_t>(wanted / plan.lanes(), 4));
   const int64_t strands = sizes.strands_per_lane() * plan.lanes();
   sizes.set_slice_rows((block + strands - 1) / strands);
   sizes.set_chunk_rows(

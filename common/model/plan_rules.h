@@ -22,7 +22,9 @@ absl::Status FitLabel(const v1::JobSpec& job, const ValueCounts& classes,
 absl::Status WeighClasses(const v1::JobSpec& job, const ValueCounts& classes,
                           v1::Plan& plan);
 
-// Decides whether the rows are streamed, and in what sizes.
-absl::Status ChooseStreaming(const v1::JobSpec& job, v1::Plan& plan);
+// Decides whether the rows are streamed, and in what sizes. `label_changes`
+// says how often the class changes from one row to the next.
+absl::Status ChooseStreaming(const v1::JobSpec& job, const ValueCounts& classes,
+                             int64_t label_changes, v1::Plan& plan);
 
 }  // namespace lockstep

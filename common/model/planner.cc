@@ -11,8 +11,8 @@
 #include "common/data/column_choice.h"
 #include "common/data/column_evidence.h"
 #include "common/data/column_fit.h"
-#include "common/data/file_list.h"
-#include "common/data/row_layout.h"
+#include "common/data/job_files.h"
+#include "common/data/row_encoder.h"
 #include "common/data/scan_tasks.h"
 #include "common/job/job_rules.h"
 #include "common/kernels/numerics_version.h"
@@ -41,16 +41,20 @@ class StagedPlanner final : public Planner {
   }
 
   absl::Status Start() {
+    ABSL_ASSIGN_OR_RETURN(const JobFiles listed,
+                          ListJobFiles(storage_, spec()));
     for (int set = 0; set < kSets; ++set) {
-      const auto [key, paths] = AllDataPaths(spec())[set];
-      auto files =
-          ListDataFiles(storage_, std::vector(paths.begin(), paths.end()),
-                        NamedColumns(spec()));
-      if (!files.ok()) {
-        return {files.status().code(),
-                absl::StrCat(key, ": ", files.status().message())};
-      }
-      sets_[set]->mutable_files()->Add(files->begin(), files->end());
+      sets_[set]->mutable_files()->Add(listed.sets[set].begin(),
+                                       listed.sets[set].end());
+    }
+    if (!listed.passed_over.empty()) {
+      plan_.add_notes(absl::StrFormat(
+          "%s not read, for lack of a CSV or Parquet ending: %s%s",
+          listed.passed_over.size() == 1
+              ? "1 file is"
+              : Grouped(listed.passed_over.size()) + " files are",
+          listed.passed_over[0],
+          listed.passed_over.size() == 1 ? "" : ", ..."));
     }
     return Outline(kTrain);
   }
@@ -62,6 +66,7 @@ class StagedPlanner final : public Planner {
   v1::ScanTask Task(int64_t number) const override {
     v1::ScanTask task = stage_.task;
     task.set_number(number);
+    *task.mutable_header() = plan_.encoding().header();
     const TaskCut cut = stage_.cuts[number - stage_.first_task];
     if (task.has_outline()) {
       const auto files = sets_[stage_.set]->files().begin();
@@ -78,6 +83,14 @@ class StagedPlanner final : public Planner {
     for (int i = 0; i < result.evidence_size(); ++i)
       MergeEvidence(result.evidence(i), evidence_[i]);
     classes_.Merge(result.labels());
+    label_changes_ += result.label_changes();
+    for (int i = 0; stage_.set == kValidation && i < result.unseen_size();
+         ++i) {
+      unseen_.resize(result.unseen_size());
+      if (unseen_[i].count() == 0)
+        unseen_[i].set_value(result.unseen(i).value());
+      unseen_[i].set_count(unseen_[i].count() + result.unseen(i).count());
+    }
     if (classes_.overflows()) return TooManyClassesError();
     if (!result.sums().empty()) {
       for (int i = 0; i < std::ssize(fits_); ++i)
@@ -158,15 +171,10 @@ class StagedPlanner final : public Planner {
   absl::Status CheckOutlines() const {
     const std::array<DataPaths, kSets> lists = AllDataPaths(spec());
     for (int set = 0; set < kSets; ++set) {
-      const size_t pieces = PiecesOf(*sets_[set]).size();
-      if (pieces > kMaxPieces) {
-        return BadInput(
-            "%s: has %s row groups, over the limit of %s; write larger ones",
-            lists[set].key, Grouped(pieces), Grouped(kMaxPieces));
-      }
-      if (pieces == 0 && !lists[set].paths.empty())
+      if (PiecesOf(*sets_[set]).empty() && !lists[set].paths.empty()) {
         return BadInput("%s: %s has no rows", lists[set].key,
                         lists[set].paths[0]);
+      }
       if (set >= kLabels && spec().has_labels_from()) {
         ABSL_RETURN_IF_ERROR(CheckEqualRows(*sets_[set - kLabels],
                                             lists[set - kLabels].key,
@@ -269,7 +277,14 @@ class StagedPlanner final : public Planner {
     Stage stage = {.name = "checking the validation rows",
                    .set = kValidation,
                    .then = [this] { return Finish(); }};
-    *stage.task.mutable_try_encoding() = plan_.encoding();
+    v1::Encoding& tried = *stage.task.mutable_try_encoding() = plan_.encoding();
+    // An output that no training row names is no class, unless the job says so.
+    if (IsClassifier(job_) && !inherits_ && spec().classes().empty()) {
+      v1::Categories& seen = *tried.mutable_label()->mutable_classes();
+      seen.clear_values();
+      for (const v1::ValueCount& each : classes_.Sorted())
+        seen.add_values(each.value());
+    }
     return Begin(std::move(stage));
   }
 
@@ -281,7 +296,14 @@ class StagedPlanner final : public Planner {
           Quoted(spec().label(0)));
     }
     plan_.set_validation_rows(plan_.validation_rows() + apart);
-    ABSL_RETURN_IF_ERROR(ChooseStreaming(job_, plan_));
+    for (size_t i = 0; i < unseen_.size(); ++i) {
+      if (unseen_[i].count() > 0) {
+        plan_.add_notes("data.validation, " +
+                        UnseenNote(plan_.encoding().features(i), unseen_[i]));
+      }
+    }
+    ABSL_RETURN_IF_ERROR(
+        ChooseStreaming(job_, classes_, label_changes_, plan_));
     done_ = true;
     return absl::OkStatus();
   }
@@ -302,6 +324,8 @@ class StagedPlanner final : public Planner {
   std::vector<v1::ColumnEvidence> evidence_;
   std::vector<ColumnFit> fits_;
   ValueCounts classes_;
+  int64_t label_changes_ = 0;
+  std::vector<v1::ValueCount> unseen_;  // For each feature, in data.validation.
   NumberStatistics targets_;
 };
 

@@ -89,8 +89,9 @@ def test_an_array_gives_the_model_of_its_values_as_columns(column):
         lambda pixels: npy(np.asfortranarray(pixels)),
         lambda pixels: npy(pixels.astype(np.float16)),
         picture,
+        lambda pixels: {"bytes": picture(pixels), "path": "cat.png"},
     ],
-    ids=["nested lists", "fortran order", "float16", "png"],
+    ids=["nested lists", "fortran order", "float16", "png", "hugging face"],
 )
 def test_an_image_keeps_its_shape_and_values(write):
     plan, inputs = encoded(*plain_job(pa.array([write(pixels) for pixels in PIXELS] + [None])))

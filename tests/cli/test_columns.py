@@ -159,3 +159,44 @@ def test_a_file_that_moves_to_another_partition_is_other_data():
     report("train", "sold.yaml", *sets(data__train="parts"))
     Path("parts/shop=north").rename("parts/shop=west")
     assert "has changed" in refusal("resume", "run-1", "--epochs", 9)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [pa.array([12345678901, 0]), pa.array([12345678901.0, 0.0])],
+        [pa.array([0.1, 0.0], pa.float32()), pa.array([0.1, 0.0], pa.float32()).cast(pa.float64())],
+        [pa.array(["1.5", "0"]), pa.array(["1.5", "0"]).cast(pa.decimal128(38, 18))],
+        [
+            pa.array(["café", "a b"]),
+            pa.array(["cafe\N{COMBINING ACUTE ACCENT}", "a\N{NO-BREAK SPACE}b"]),
+        ],
+    ],
+)
+def test_a_category_is_one_however_a_part_stores_it(parts):
+    Path("parts").mkdir()
+    for i, column in enumerate(parts):
+        pq.write_table(pa.table({"x": column, "y": [1, 2]}), f"parts/{i}.parquet")
+    _, inputs = encoded(*plain_job(data__train="parts", data__categorical="x"))
+    assert inputs[:2] == inputs[2:]
+    assert len(inputs[0]) == 3
+
+
+@pytest.mark.parametrize(
+    "form", ["EUR {}.50", "R$ {},50", "{},5 kg", "1,{}00 km", "2026-03-01 10:{:02} EST"]
+)
+def test_numbers_and_dates_that_cannot_be_read_do_not_become_categories(form):
+    assert 'row 2, column "x"' in refusal("check", *dated(form.format(i % 40) for i in range(400)))
+
+
+@pytest.mark.parametrize("form", ["第{}组", "Zone {}", "v1.{}"])
+def test_names_with_a_number_in_them_are_categories(form):
+    assert report("check", *dated(form.format(i % 40) for i in range(400)))["input_shape"] == [41]
+
+
+def test_unseen_categories_in_the_validation_data_are_noted():
+    write_csv("later.csv", [[1, 1, "North", 1, "no"]] * 3)
+    (note,) = report(
+        "check", "sold.yaml", *sets(data__validation="later.csv", data__validation_split=0)
+    )["notes"]
+    assert 'of 3 rows, such as "North"; did you mean "north"' in note

@@ -291,11 +291,22 @@ def test_a_row_of_data_that_holds_the_labels_name_is_no_header():
     assert "data.csv.header: false" in refusal("check", "sold.yaml")
 
 
-def test_two_stray_quotes_do_not_swallow_the_rows_between_them():
+def test_points_that_may_group_thousands_are_not_taken_for_decimal_marks():
+    write_csv(
+        "sales.csv",
+        [[f"{1 + i % 9}.{100 + i % 800}", *row[1:3], 1, row[4]] for i, row in enumerate(ROWS)],
+        delimiter=";",
+    )
+    assert "may be a decimal mark or group thousands" in refusal("check", "sold.yaml")
+    assert report("check", "sold.yaml", *sets(data__csv__decimal="."))["features"][0]["mean"] < 10
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r", "\r\n\r\n"])
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(ending):
     rows = [[size, age, "north", *rest] for size, age, _, *rest in ROWS]
     rows[10][2], rows[13][2] = '"north', 'north"'
-    write_csv("sales.csv", rows, quoting=csv.QUOTE_NONE, quotechar=None)
-    assert 'row 12, column "shop": a quote opens here' in refusal("check", "sold.yaml")
+    write_csv("sales.csv", rows, quoting=csv.QUOTE_NONE, quotechar=None, lineterminator=ending)
+    assert 'column "shop": a quote opens here' in refusal("check", "sold.yaml")
     job = ["check", "sold.yaml", *sets(data__validation_split=0)]
     assert report(*job, *sets(data__csv__quoting="false"))["rows"] == 1001
     assert report(*job, *sets(data__csv__multiline="true"))["rows"] == 998

@@ -160,3 +160,56 @@ def test_a_bad_weight(weight, expected):
 )
 def test_bad_class_weights(keys, expected):
     assert expected in refusal("check", "sold.yaml", *sets(**keys))
+
+
+def test_a_key_that_repeats_verifies_nothing(apart):
+    halves = pa.array(i // 2 for i in range(len(ROWS)))
+    write_parts(table().drop("sold").append_column("id", halves), "x", 3)
+    write_parts(table().select(["sold"]).append_column("id", halves), "y", 7)
+    assert "unique ids" in refusal("check", *apart, *sets(data__labels_from__key="id"))
+
+
+def test_a_gap_in_a_file_of_one_column_is_a_row():
+    write_csv("y.csv", [[None if i == 5 else row[4]] for i, row in enumerate(ROWS)], ["sold"])
+    plan = report(
+        "check", "sold.yaml", *sets(data__labels_from="{train: y.csv, by_position: true}")
+    )
+    assert plan["unlabelled_rows"] == 1
+
+
+def test_one_hot_labels_apart():
+    expected = report("train", "sold.yaml")["digest"]
+    pq.write_table(
+        pa.table({"sold": [[row[4] == "no", row[4] == "yes"] for row in ROWS]}), "y.parquet"
+    )
+    assert (
+        report(
+            "train", "sold.yaml", *sets(data__labels_from="{train: y.parquet, by_position: true}")
+        )["digest"]
+        == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("stray", "expected"), [("None", "data.csv.missing"), ("sold", "repeated header")]
+)
+def test_a_stray_label_is_no_class(stray, expected):
+    write_csv("sales.csv", [[*row[:4], i % 2 if i != 9 else stray] for i, row in enumerate(ROWS)])
+    assert expected in refusal("check", "sold.yaml")
+
+
+def test_a_validation_label_that_has_an_output_but_no_training_row():
+    write_csv("sales.csv", [[*row[:4], i % 2] for i, row in enumerate(ROWS)])
+    write_csv("later.csv", [[*ROWS[0][:4], 2]])
+    job = [
+        "sold.yaml",
+        *sets(
+            data__validation="later.csv",
+            data__validation_split=0,
+            metrics="accuracy",
+            loss="cross_entropy",
+            model__2__dense="{units: 3}",
+        ),
+    ]
+    assert 'the label "2"' in refusal("check", *job)
+    assert report("check", *job, *sets(data__classes="[0, 1, 2]"))["validation_rows"] == 1

@@ -102,14 +102,23 @@ CASES = {
 }
 
 
+def capped(job, code):
+    process = start(
+        "check", *job, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+    )
+    output = "".join(process.communicate(timeout=DEADLINE))
+    assert process.returncode == code, output
+    return output
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_refused_under_a_memory_cap(case):
     make, expected = CASES[case]
-    process = start(
-        "check",
-        *make(),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY)),
-    )
-    message = process.communicate(timeout=DEADLINE)[1]
-    assert process.returncode == 2, message
-    assert expected in message
+    assert expected in capped(make(), code=2)
+
+
+def test_a_dictionary_of_long_values_is_decoded_a_few_rows_at_a_time():
+    values = pa.DictionaryArray.from_arrays([0, 1] * 4096, ["a" * 150_000, "b" * 150_000])
+    job = plain_job()
+    pq.write_table(pa.table({"x": values, "y": range(8192)}), "table.parquet", store_schema=False)
+    assert "2 values" in capped(job, code=0)

@@ -29,7 +29,7 @@ def test_one_digest_on_one_and_three_workers(cluster, streamed):
     run = cluster.finish(cluster.submit(*streamed, *sets(workers=3)))
     assert len(run["workers"]) == 3
     assert_same_result(run, expected)
-    assert run["digest"] == "096fedee05e5194eeea92b760fe51574"
+    assert run["digest"] == "d1cd70e8449d8c4489144b23a31c6f12"
     assert list(Path("cache").iterdir()) == []
 
 
@@ -45,13 +45,14 @@ def test_a_kill_in_the_middle_of_an_epoch(cluster, streamed, others):
     assert_same_result(done, unbroken(*streamed))
 
 
-def test_data_sorted_by_label_trains_as_well_as_shuffled_data():
+@pytest.mark.parametrize(("classes", "noise"), [(10, 1.5), (50, 1), (200, 0.8)])
+def test_data_sorted_by_label_trains_as_well_as_shuffled_data(classes, noise):
     random = np.random.default_rng(0)
-    centres = random.normal(size=(10, 12))
+    centres = random.normal(size=(classes, 12))
 
     def draw(rows):
-        labels = random.integers(0, 10, rows)
-        points = centres[labels] + 1.5 * random.normal(size=(rows, 12))
+        labels = random.integers(0, classes, rows)
+        points = centres[labels] + noise * random.normal(size=(rows, 12))
         return pa.table({f"x{i}": points[:, i] for i in range(12)} | {"y": labels})
 
     shuffled = draw(200_000)
@@ -60,7 +61,7 @@ def test_data_sorted_by_label_trains_as_well_as_shuffled_data():
     pq.write_table(draw(50_000), "later.parquet")
     job = plain_job(
         data="{label: y, validation: later.parquet, stream: true, shuffle_rows: 2048}",
-        model="[dense: {units: 32, activation: relu}, dense: {units: 10}]",
+        model=f"[dense: {{units: 32, activation: relu}}, dense: {{units: {classes}}}]",
         loss="cross_entropy",
         metrics="accuracy",
         batch_size=128,
@@ -71,6 +72,8 @@ def test_data_sorted_by_label_trains_as_well_as_shuffled_data():
     )
     assert 0.6 < best < 0.9
     assert from_sorted == pytest.approx(best, abs=0.01)
+    cramped = report("check", *job, *sets(data__train="sorted", data__shuffle_rows=1))
+    assert any("sorted by their" in note for note in cramped["notes"]) == (classes > 32)
 
 
 @pytest.fixture

@@ -25,7 +25,11 @@ def test_one_table_gives_one_digest_wherever_it_is(cluster, store):
     Path("parts/.part-00000.parquet.crc").write_text("crc")
     local = ["sales.csv", "sales.csv.gz", "sales.parquet", "parts"]
     in_s3 = [store.put(name, Path(name).read_bytes()) for name in local[:3]]
-    in_s3 += [store.put_folder("parts", "parts") + "/", "s3://data/par*/part-*.parquet"]
+    in_s3 += [
+        store.put_folder("parts", "parts") + "/",
+        "s3://data/par*/part-*.parquet",
+        store.put_folder("parts", "odd [v2]"),
+    ]
     cluster.add_workers(2, **store.settings)
 
     def digest(path, *flags):
@@ -36,7 +40,7 @@ def test_one_table_gives_one_digest_wherever_it_is(cluster, store):
     digests = [digest(path) for path in local + in_s3] + [
         digest(path, "--upload") for path in local
     ]
-    assert digests == [unbroken("sold.yaml")["digest"]] * 13
+    assert digests == [unbroken("sold.yaml")["digest"]] * 14
 
 
 def test_partitions_are_streamed_from_s3_through_passing_errors(store):
@@ -48,6 +52,17 @@ def test_partitions_are_streamed_from_s3_through_passing_errors(store):
     assert proxy.failures == {None, "busy", "hang up", "cut short"}
     assert run["incidents"] == []
     assert_same_result(run, unbroken(*job, *sets(data__train="shops")))
+
+
+def test_a_delta_table_in_s3_is_refused(store):
+    store.put("delta/_delta_log/0.json", b"{}")
+    store.put("delta/part-0.csv", Path("sales.csv").read_bytes())
+    assert (
+        "Delta Lake"
+        in lockstep(
+            "check", "sold.yaml", *sets(data__train="s3://data/delta"), code=2, **store.settings
+        ).stderr
+    )
 
 
 def test_models_and_predictions_go_to_s3_and_come_back(store):

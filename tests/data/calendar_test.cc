@@ -8,10 +8,26 @@ namespace {
 constexpr int kFirstOfMarch = 20'513;  // In 2026.
 
 TEST(CalendarTest, ReadsDatesThatNeedNoOrder) {
-  for (const char* text :
-       {"2026-03-01", "2026/3/1", "2026.03.01", "1 Mar 2026", "01-MAR-26",
-        "March 1, 2026", "Mar. 1 2026", "2026-03-01T00:00:00Z",
-        "2026-02-28 19:00-05:00", "2026-03-01 12:00:00.000 AM"}) {
+  for (const char* text : {"2026-03-01",
+                           "2026/3/1",
+                           "2026.03.01",
+                           "1 Mar 2026",
+                           "01-MAR-26",
+                           "March 1, 2026",
+                           "Mar. 1 2026",
+                           "2026-03-01T00:00:00Z",
+                           "Sunday, March 1, 2026",
+                           "Sun, 01 Mar 2026 00:00:00 GMT",
+                           "20260301T000000Z",
+                           "01Mar2026:00:00:00",
+                           "2026-03-01 00:00:00,123",
+                           "2026-03-01 00.00",
+                           "2026年3月1日",
+                           "2026-03",
+                           "03/2026",
+                           "Mar 2026",
+                           "2026-02-28 19:00-05:00",
+                           "2026-03-01 12:00:00.000 AM"}) {
     EXPECT_EQ(ParseMoment(text, std::nullopt), (Moment{kFirstOfMarch, 0}))
         << text;
   }
@@ -22,22 +38,26 @@ TEST(CalendarTest, ReadsOtherDatesOnlyInAnOrder) {
   EXPECT_EQ(ParseMoment("01.03.2026", v1::DAY_FIRST)->day, kFirstOfMarch);
   EXPECT_EQ(ParseMoment("3/1/26", v1::MONTH_FIRST)->day, kFirstOfMarch);
   EXPECT_EQ(ParseMoment("26-03-01", v1::YEAR_FIRST)->day, kFirstOfMarch);
+  EXPECT_EQ(ParseMoment("26-Mar-01", v1::YEAR_FIRST)->day, kFirstOfMarch);
+  EXPECT_EQ(ParseMoment("01. 03. 2026", v1::DAY_FIRST)->day, kFirstOfMarch);
   EXPECT_EQ(ParseMoment("13/01/2026", v1::MONTH_FIRST), std::nullopt);
   EXPECT_EQ(ParseMoment("01/03/2026", v1::YEAR_FIRST), std::nullopt);
 }
 
 TEST(CalendarTest, ReadsTimes) {
-  for (const char* text : {"14:05", "14:05:00.25", "2:05 pm", "02:05:00PM"})
+  for (const char* text : {"14:05", "14:05:00.25", "2:05 pm", "02:05:00PM"}) {
     EXPECT_EQ(ParseMoment(text, std::nullopt), Moment{.second = 50'700})
         << text;
+  }
   EXPECT_EQ(ParseMoment("1969-12-31 23:59:59", std::nullopt),
             (Moment{-1, 86'399}));
 }
 
 TEST(CalendarTest, TakesNothingElseForADate) {
   for (const char* text :
-       {"2026-02-30", "2026-03", "1.2.10", "2026-03/01", "25:00", "3:1", "May",
-        "2026-03-01 noon", "2026-03-01 10:00 PST", "555-12-3456", "1 2 2026"}) {
+       {"2026-02-30", "2026-13", "Sunday", "1.2.10", "2026-03/01", "25:00",
+        "3:1", "May", "2026-03-01 noon", "2026-03-01 10:00 PST", "555-12-3456",
+        "1 2 2026"}) {
     EXPECT_EQ(ParseMoment(text, v1::DAY_FIRST), std::nullopt) << text;
   }
 }

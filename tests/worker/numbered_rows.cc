@@ -49,9 +49,10 @@ NumberedRows::NumberedRows(int64_t rows, int files, const Random& random)
   std::vector<int64_t> cuts = {0, rows};
   for (int i = 1; i < files; ++i) cuts.push_back(random.Below(i, rows + 1));
   std::ranges::sort(cuts);
-  for (int i = 0; i < files; ++i)
+  for (int i = 0; i < files; ++i) {
     WritePart(absl::StrFormat("%s/part-%04d", folder(), i), cuts[i],
               cuts[i + 1], random.Fork(i));
+  }
 }
 
 v1::JobSpec NumberedRows::Job(std::vector<std::string> keys) const {

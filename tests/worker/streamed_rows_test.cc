@@ -113,9 +113,9 @@ TEST_F(StreamedRowsTest, ADigitThatChangesAfterTheFilesWereCheckedIsCaught) {
   absl::Status status;
   for (int64_t step = 0; status.ok() && step < 250; ++step)
     status = feed.Step(step).status();
-  EXPECT_THAT(
-      status.message(),
-      HasSubstr(std::prev(names_.upper_bound(digit))->second + " has changed"));
+  EXPECT_THAT(status.message(),
+              HasSubstr(std::prev(names_.upper_bound(digit))->second +
+                        " is not the file"));
 }
 
 }  // namespace
