@@ -26,3 +26,5 @@ dependencies:
   - libpng=1.6.59
   - libjpeg-turbo=3.2.0
   - libzip=1.12.1
+  - libcurl=8.23.0
+  - benchmark=1.9.5

@@ -8,8 +8,9 @@
 #include "client/commands.h"
 #include "client/model_report.h"
 #include "client/progress_display.h"
+#include "client/shown_rows.h"
 #include "client/submission.h"
-#include "common/data/packed_reader.h"
+#include "common/data/limits.h"
 #include "common/job/job_rules.h"
 #include "common/kernels/cpu/thread_pool.h"
 #include "common/model/planner.h"
@@ -17,37 +18,6 @@
 
 namespace lockstep::client {
 namespace {
-
-// The first labelled rows of data.train, as the network gets them.
-absl::StatusOr<Json> FirstRows(const Storage& storage, const v1::JobSpec& job,
-                               const v1::Plan& plan, size_t count) {
-  PackedReader reader(storage, job, plan, PackedReader::kTrain);
-  const RowLayout& layout = reader.layout();
-  std::vector<std::vector<float>> packed;
-  for (int piece = 0; piece < reader.pieces() && packed.size() < count;
-       ++piece) {
-    const absl::Status read = reader.Read(
-        piece, NeverInterrupted,
-        [&](bool) {
-          return packed.size() < count
-                     ? packed.emplace_back(layout.width()).data()
-                     : nullptr;
-        },
-        [&] {
-          return packed.size() < count ? absl::OkStatus()
-                                       : absl::CancelledError();
-        });
-    if (!absl::IsCancelled(read)) ABSL_RETURN_IF_ERROR(read);
-  }
-  Json rows = Json::array();
-  std::vector<float> input(layout.input_width());
-  for (const std::vector<float>& row : packed) {
-    layout.Unpack(row.data(), input.data());
-    rows.push_back({{"input", input}, {"label", row[layout.label()]}});
-    if (layout.has_weight()) rows.back()["weight"] = row[layout.weight()];
-  }
-  return rows;
-}
 
 // Each set of keys that CSV files settled for themselves, and those files.
 Json SettledCsvKeys(const v1::Plan& plan) {
@@ -83,6 +53,7 @@ Json DataJson(const v1::JobSpec& job, const v1::Plan& plan) {
           {"unlabelled_rows", plan.train().unlabelled_rows() +
                                   plan.validation().unlabelled_rows()},
           {"steps_per_epoch", StepsPerEpoch(job, plan.train_rows())},
+          {"series", plan.has_series() ? Json(plan.series()) : Json()},
           {"lanes", plan.lanes()},
           {"streamed", plan.has_streaming()},
           {"class_weights", weights},
@@ -95,7 +66,8 @@ void PrintFiles(const v1::JobSpec& job, const v1::Plan& plan,
   std::cout << absl::StrFormat(
       "%s: %s for training and %s for validation; %s skipped for lack of a "
       "label.\n",
-      Counted(data["files"], "file"), Counted(plan.train_rows(), "row"),
+      Counted(data["files"], "file"),
+      Counted(plan.train_rows(), ExampleName(job)),
       Grouped(plan.validation_rows()), Grouped(data["unlabelled_rows"]));
   for (const Json& each : data["detected"]) {
     const size_t others = each["files"].size() - 1;
@@ -115,6 +87,8 @@ void PrintFiles(const v1::JobSpec& job, const v1::Plan& plan,
             ? " and verified by " + Quoted(spec.labels_from().key())
             : " alone");
   }
+  if (plan.has_series())
+    std::cout << "data.train has " << Grouped(plan.series()) << " series.\n";
   const v1::Streaming& sizes = plan.streaming();
   std::cout << (plan.has_streaming()
                     ? absl::StrFormat(
@@ -141,8 +115,8 @@ void PrintSteps(const v1::JobSpec& job, const v1::Plan& plan) {
   std::cout << absl::StrFormat(
       "An epoch has %s of up to %s.\nWith %s, the job can use up to %s.\n",
       Counted(StepsPerEpoch(job, plan.train_rows()), "step"),
-      Counted(job.batch_size(), "row"), Counted(plan.lanes(), "lane"),
-      Counted(plan.lanes(), "worker"));
+      Counted(job.batch_size(), ExampleName(job)),
+      Counted(plan.lanes(), "lane"), Counted(plan.lanes(), "worker"));
 }
 
 }  // namespace
@@ -152,7 +126,9 @@ absl::Status Check(const Arguments& arguments) {
                         PrepareSubmission(arguments));
   const v1::SubmitRequest& request = submission.request;
   const v1::JobSpec& job = request.job();
-  const Storage storage;
+  Storage::Options options;
+  *options.upload.mutable_encoder() = request.upload().encoder();
+  const Storage storage(options);
   ProgressDisplay display(std::cerr, TerminalColumns());
   const absl::StatusOr<v1::Plan> plan = MakePlan(
       storage, job, request.has_model() ? &request.model().encoding() : nullptr,
@@ -163,9 +139,9 @@ absl::Status Check(const Arguments& arguments) {
   display.EraseBar();
   ABSL_RETURN_IF_ERROR(submission.job.Locate(plan.status()));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
-                        BuildArchitecture(job, InputShape(plan->encoding())));
-  ABSL_ASSIGN_OR_RETURN(const Json rows,
-                        FirstRows(storage, job, *plan, arguments.show_rows));
+                        BuildArchitecture(job, plan->encoding()));
+  ABSL_ASSIGN_OR_RETURN(const Json rows, FirstRows(storage, submission, *plan,
+                                                   arguments.show_rows));
   const Json data = DataJson(job, *plan);
 
   if (arguments.json) {
@@ -184,7 +160,9 @@ absl::Status Check(const Arguments& arguments) {
     std::cout << "\nThe first rows, as the network gets them:\n";
   for (const Json& row : rows) {
     std::cout << absl::StrJoin(row["input"].get<std::vector<float>>(), " ")
-              << " -> " << row["label"].get<float>() << '\n';
+              << " -> "
+              << absl::StrJoin(row["labels"].get<std::vector<float>>(), " ")
+              << '\n';
   }
   return absl::OkStatus();
 }

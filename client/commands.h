@@ -33,6 +33,7 @@ struct Arguments {
   bool wait = false;
   bool upload = false;
   bool probabilities = false;
+  bool forecast = false;
   bool verbatim = false;
 };
 

@@ -87,7 +87,8 @@ absl::Status CoordinatorClient::Explain(const grpc::Status& status) const {
 }
 
 absl::StatusOr<v1::Run> CoordinatorClient::Submit(
-    const v1::SubmitRequest& request, std::string_view file) const {
+    const v1::SubmitRequest& request, std::string_view file,
+    std::string_view encoder) const {
   if (file.empty() && !request.has_upload())
     return Call<v1::Run>(&Stub::Submit, request);
   grpc::ClientContext context;
@@ -107,6 +108,7 @@ absl::StatusOr<v1::Run> CoordinatorClient::Submit(
     return absl::OkStatus();
   };
   absl::Status sent = send(file);
+  if (sent.ok()) sent = send(encoder);
   if (sent.ok()) sent = ReadUploadedFiles(request.upload(), send);
   if (!sent.ok() && !absl::IsCancelled(sent)) {
     context.TryCancel();
@@ -154,16 +156,27 @@ absl::StatusOr<v1::Run> CoordinatorClient::Cancel(
   return Call<v1::Run>(&Stub::Cancel, Naming(run), timeout);
 }
 
-absl::StatusOr<std::string> CoordinatorClient::Fetch(const v1::Run& run) const {
+template <typename Method>
+absl::StatusOr<std::string> CoordinatorClient::FetchFile(
+    Method method, const v1::Run& run) const {
   v1::RunRequest request = Naming(run.id());
   request.set_unique_id(run.unique_id());
   std::string bytes;
   ABSL_RETURN_IF_ERROR(
-      Download(&Stub::Fetch, request, [&](const v1::FileChunk& chunk) {
+      Download(method, request, [&](const v1::FileChunk& chunk) {
         bytes += chunk.data();
         return absl::OkStatus();
       }));
   return bytes;
+}
+
+absl::StatusOr<std::string> CoordinatorClient::Fetch(const v1::Run& run) const {
+  return FetchFile(&Stub::Fetch, run);
+}
+
+absl::StatusOr<std::string> CoordinatorClient::FetchEncoder(
+    const v1::Run& run) const {
+  return FetchFile(&Stub::FetchEncoder, run);
 }
 
 absl::Status CoordinatorClient::Backup(

@@ -21,10 +21,11 @@ class CoordinatorClient {
  public:
   explicit CoordinatorClient(const std::string& address);
 
-  // `file` is the checkpoint or model to start from, or empty. The files of the
-  // request's upload are read here.
+  // `file` is the checkpoint or model to start from, or empty, as is `encoder`.
+  // The files of the request's upload are read here.
   absl::StatusOr<v1::Run> Submit(const v1::SubmitRequest& request,
-                                 std::string_view file) const;
+                                 std::string_view file,
+                                 std::string_view encoder) const;
   absl::StatusOr<v1::Run> Inspect(const std::string& run) const;
   absl::StatusOr<v1::Run> Resume(const std::string& run,
                                  const v1::JobSpec& job) const;
@@ -39,6 +40,7 @@ class CoordinatorClient {
                                  absl::Duration timeout) const;
 
   absl::StatusOr<std::string> Fetch(const v1::Run& run) const;
+  absl::StatusOr<std::string> FetchEncoder(const v1::Run& run) const;
   absl::Status Backup(
       absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const;
 
@@ -55,6 +57,9 @@ class CoordinatorClient {
   absl::Status Download(
       Method method, const Request& request,
       absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const;
+  template <typename Method>
+  absl::StatusOr<std::string> FetchFile(Method method,
+                                        const v1::Run& run) const;
   absl::Status Explain(const grpc::Status& status) const;
 
   std::string address_;

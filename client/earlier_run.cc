@@ -13,6 +13,7 @@
 #include "common/job/run_state.h"
 #include "common/nn/digest.h"
 #include "common/text/messages.h"
+#include "google/protobuf/util/message_differencer.h"
 
 namespace lockstep::client {
 namespace {
@@ -36,6 +37,13 @@ absl::StatusOr<std::string> Compare(const std::vector<v1::DataFile>& listed,
   return "";
 }
 
+// A new commit may change nothing but a model's card.
+bool IsSameEncoder(v1::Encoder a, v1::Encoder b) {
+  a.clear_commit();
+  b.clear_commit();
+  return google::protobuf::util::MessageDifferencer::Equals(a, b);
+}
+
 // Why `run` does not do, or nothing if it does.
 absl::StatusOr<std::string> Objection(const v1::Run& run,
                                       const Submission& submission) {
@@ -44,6 +52,8 @@ absl::StatusOr<std::string> Objection(const v1::Run& run,
   if (!submission.file.empty() &&
       Digest(submission.file) != run.start_checksum())
     return "it started from another file";
+  if (!IsSameEncoder(run.encoder(), submission.request.upload().encoder()))
+    return "its encoder's files have changed";
   if (run.state() == v1::RUN_STATE_CANCELLED) return "it was cancelled";
   const bool stopped_in_time =
       run.outcome().stopped_early() && run.outcome().epochs() <= job.epochs();

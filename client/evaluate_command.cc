@@ -1,7 +1,9 @@
 #include <algorithm>
 
 #include "absl/status/status_macros.h"
+#include "client/class_report.h"
 #include "client/commands.h"
+#include "client/forecasts.h"
 #include "client/model_session.h"
 #include "client/output.h"
 #include "common/data/file_list.h"
@@ -26,25 +28,54 @@ absl::StatusOr<Predictor*> LoadFor(const TableFile& first,
   return session.Load(weighted);
 }
 
+absl::StatusOr<Predictor*> ScoreWindows(ModelSession& session) {
+  ABSL_ASSIGN_OR_RETURN(const auto first, session.FirstFile());
+  if (!first) return nullptr;
+  ABSL_ASSIGN_OR_RETURN(Predictor* const predictor, LoadFor(*first, session));
+  SeriesTable table(session.info().encoding(), predictor->encoder());
+  ABSL_RETURN_IF_ERROR(ReadSeries(session, /*with_labels=*/true, table));
+  const v1::WindowOptions& options = session.info().job().data().window();
+  const Windows windows = table.Cut(options, 0);
+  if (windows.counts.longest_series() < options.length() + options.horizon()) {
+    return BadInput(
+        "a window and its horizon take %s, but the longest series has %s; add "
+        "the rows before it",
+        Counted(options.length() + options.horizon(), "row"),
+        Grouped(windows.counts.longest_series()));
+  }
+  std::vector<const float*> examples(windows.train.size());
+  for (size_t i = 0; i < examples.size(); ++i)
+    examples[i] = table.RowAt(windows.train[i]);
+  ABSL_RETURN_IF_ERROR(
+      predictor->ScorePacked(examples, windows.counts.skipped()));
+  return predictor;
+}
+
 absl::StatusOr<Predictor*> ScoreFiles(ModelSession& session) {
-  const std::string& label = session.info().encoding().label().column();
+  if (session.info().encoding().has_window()) return ScoreWindows(session);
+  const std::vector<std::string> labels =
+      LabelColumns(session.info().encoding());
   Predictor* predictor = nullptr;
   ABSL_RETURN_IF_ERROR(
       session.ForEachFile([&](TableFile& file) -> absl::Status {
         if (session.info().job().data().has_labels_from() &&
-            !file.Find({label}).ok()) {
+            !file.Find(labels).ok()) {
           return BadInput(
               "%s has no column %s; name the labels' files with --labels-from",
-              file.path(), Quoted(label));
+              file.path(), QuotedList(labels));
         }
         if (!predictor) {
           ABSL_ASSIGN_OR_RETURN(predictor, LoadFor(file, session));
         }
         std::vector<std::string> names = predictor->encoder().Columns();
-        names.push_back(label);
+        std::vector<int> label_columns;
+        for (const std::string& label : labels) {
+          label_columns.push_back(names.size());
+          names.push_back(label);
+        }
         ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file.Find(names));
         return file.Scan(columns, {}, [&](Batch& batch) {
-          return predictor->Score(batch, batch.Only(columns.size() - 1));
+          return predictor->Score(batch, batch.Only(label_columns));
         });
       }));
   return predictor;
@@ -78,7 +109,7 @@ absl::StatusOr<Predictor*> ScorePaired(const Arguments& arguments,
   const Storage& storage = session.storage();
   ABSL_ASSIGN_OR_RETURN(
       const auto listed,
-      ListDataFiles(storage, arguments.labels_from, LabelColumns(spec)));
+      ListDataFiles(storage, arguments.labels_from, LabelFileColumns(spec)));
   ABSL_ASSIGN_OR_RETURN(const v1::DataFiles labels,
                         Outline(storage, job, listed, /*labels=*/true));
   ABSL_ASSIGN_OR_RETURN(
@@ -118,20 +149,25 @@ absl::Status Evaluate(const Arguments& arguments) {
   }
   PrintNotes(predictor->encoder().UnseenCategories());
   if (arguments.json) {
-    PrintJson({{"digest", session->info().outcome().digest()},
-               {"rows", result.rows},
-               {"unlabelled_rows", result.unlabelled_rows},
-               {"metrics", MetricsJson(result.metrics)}});
+    Json object = {{"digest", session->info().outcome().digest()},
+                   {"rows", result.rows},
+                   {"unlabelled_rows", result.unlabelled_rows},
+                   {"metrics", MetricsJson(result.metrics)}};
+    AddClassesJson(session->info().encoding(), result, object);
+    PrintJson(object);
     return absl::OkStatus();
   }
-  Table table = {{"rows", Grouped(result.rows)}};
+  const std::string unit =
+      session->info().encoding().has_window() ? "window" : "row";
+  Table table = {{unit + "s", Grouped(result.rows)}};
   if (result.unlabelled_rows > 0) {
-    table.push_back({"skipped", Counted(result.unlabelled_rows, "row") +
+    table.push_back({"skipped", Counted(result.unlabelled_rows, unit) +
                                     " without a label"});
   }
   for (const v1::MetricValue& metric : result.metrics)
     table.push_back({metric.name(), NumberText(metric.value())});
   PrintTable(table);
+  PrintClasses(session->info().encoding(), result);
   return absl::OkStatus();
 }
 

@@ -9,7 +9,9 @@
 #include "common/data/storage.h"
 #include "common/job/run_state.h"
 #include "common/model/checkpoint_file.h"
+#include "common/model/encoder_file.h"
 #include "common/model/model_file.h"
+#include "common/nn/digest.h"
 #include "common/os/signals.h"
 
 namespace lockstep::client {
@@ -135,6 +137,17 @@ absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,
                                                   checkpoint.state.view()));
   } else {
     ABSL_ASSIGN_OR_RETURN(bytes, EncodeModel(*model));
+  }
+  if (const v1::TextEncoding& text = model->info.encoding().text();
+      text.has_encoder()) {
+    ABSL_ASSIGN_OR_RETURN(const std::string encoder, client.FetchEncoder(run));
+    if (Digest(encoder) != text.encoder().digest()) {
+      return absl::InternalError(absl::StrFormat(
+          "the coordinator's copy of the encoder of %s is damaged; restore it "
+          "from a backup, or train the job afresh",
+          run.id()));
+    }
+    ABSL_ASSIGN_OR_RETURN(bytes, WithEncoder(bytes, encoder));
   }
   const absl::Status written = WriteAnywhere(path, bytes);
   if (written.ok()) return model->info.outcome();

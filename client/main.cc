@@ -167,6 +167,9 @@ class CommandLine {
     predict.add_flag("--probabilities", arguments_.probabilities,
                      "Add a column for each class's probability");
     predict.add_flag(
+        "--forecast", arguments_.forecast,
+        "Write the values after each time series' last row instead");
+    predict.add_flag(
         "--verbatim", arguments_.verbatim,
         "Put no ' before text that looks like a spreadsheet formula");
     CLI::App& evaluate = AddModelCommand(

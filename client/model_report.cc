@@ -5,7 +5,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/sequence_report.h"
 #include "common/data/calendar.h"
+#include "common/data/row_encoder.h"
+#include "common/data/row_layout.h"
+#include "common/data/series_index.h"
 #include "common/job/job_rules.h"
 #include "common/text/messages.h"
 
@@ -14,10 +18,6 @@ namespace {
 
 // A longer run of numeric columns, such as pixels, is shown as one line.
 constexpr int kMostNumericLines = 40;
-
-std::vector<std::string> Values(const v1::Categories& categories) {
-  return {categories.values().begin(), categories.values().end()};
-}
 
 bool IsIdentity(const v1::Scaling& scaling) {
   return scaling.offset() == 0 && scaling.scale() == 1;
@@ -36,7 +36,7 @@ std::string CommonScalingText(const v1::DataSpec& data) {
 }
 
 std::string CategoriesText(const v1::Categories& categories) {
-  std::vector<std::string> values = Values(categories);
+  std::vector<std::string> values = Names(categories);
   const size_t count = values.size();
   values.resize(std::min<size_t>(count, 3));
   std::string text =
@@ -87,11 +87,12 @@ std::string FeatureText(const v1::DataSpec& data, const v1::Feature& feature) {
 
 std::vector<std::string> UnusedColumns(const v1::JobSpec& job,
                                        const v1::Encoding& encoding) {
-  std::set<std::string_view> used = {encoding.label().column(),
-                                     job.data().weight(),
-                                     job.data().labels_from().key()};
-  for (const v1::Feature& feature : encoding.features())
-    used.insert(feature.column());
+  std::set<std::string> used = {job.data().weight(),
+                                job.data().labels_from().key()};
+  used.insert(job.data().label().begin(), job.data().label().end());
+  for (const auto& columns :
+       {FeatureColumns(encoding), KeyColumns(encoding.window())})
+    used.insert(columns.begin(), columns.end());
   std::vector<std::string> unused(encoding.columns().begin(),
                                   encoding.columns().end());
   std::erase_if(
@@ -102,6 +103,7 @@ std::vector<std::string> UnusedColumns(const v1::JobSpec& job,
 Table ColumnTable(const v1::JobSpec& job, const v1::Encoding& encoding) {
   Table table = {{"column", "use", "encoding"}};
   const auto& features = encoding.features();
+  AddSequenceColumns(encoding, table);
   for (int first = 0, end = 0; first < features.size(); first = end) {
     int64_t gaps = 0;
     for (end = first; end < features.size() && features[end].has_number();
@@ -123,11 +125,13 @@ Table ColumnTable(const v1::JobSpec& job, const v1::Encoding& encoding) {
   }
   if (job.data().has_weight())
     table.push_back({job.data().weight(), "weight", "of the row's loss"});
-  const v1::Label& label = encoding.label();
-  table.push_back({label.column(), "label",
-                   label.has_classes()
-                       ? "classes " + QuotedList(Values(label.classes()))
-                       : ScalingText(label.number())});
+  for (int i = 0; i <= encoding.more_labels_size(); ++i) {
+    const v1::Label& label = LabelAt(encoding, i);
+    table.push_back({label.column(), "label",
+                     label.has_classes()
+                         ? "classes " + QuotedList(Names(label.classes()))
+                         : ScalingText(label.number())});
+  }
   return table;
 }
 
@@ -147,7 +151,7 @@ Json ScalingJson(std::string_view column, const v1::Scaling& scaling) {
 
 Json CategoriesJson(std::string_view column, const v1::Categories& categories) {
   return {
-      {"column", column}, {"kind", "category"}, {"values", Values(categories)}};
+      {"column", column}, {"kind", "category"}, {"values", Names(categories)}};
 }
 
 Json FeatureJson(const v1::Feature& feature) {
@@ -179,6 +183,7 @@ void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
     std::cout << "not used (left out by the job, or empty): "
               << QuotedList(unused) << '\n';
   }
+  std::cout << SequenceText(job, encoding);
   Table layers = {{"layer", "output", "weights"},
                   {"input", ShapeText(architecture.input)}};
   for (const LayerSummary& layer : architecture.layers) {
@@ -194,18 +199,25 @@ void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
 
 Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding,
                 const Architecture& architecture) {
-  const v1::Label& label = encoding.label();
+  Json labels = Json::array();
+  for (int i = 0; i <= encoding.more_labels_size(); ++i) {
+    const v1::Label& label = LabelAt(encoding, i);
+    labels.push_back(label.has_classes()
+                         ? CategoriesJson(label.column(), label.classes())
+                         : ScalingJson(label.column(), label.number()));
+  }
   Json object = {{"name", job.name()},
                  {"features", Json::array()},
-                 {"label", label.has_classes()
-                               ? CategoriesJson(label.column(), label.classes())
-                               : ScalingJson(label.column(), label.number())},
+                 {"label", labels[0]},
+                 {"labels", labels},
                  {"weight_column",
                   job.data().has_weight() ? Json(job.data().weight()) : Json()},
                  {"unused_columns", UnusedColumns(job, encoding)},
                  {"input_shape", architecture.input},
                  {"layers", Json::array()},
                  {"weights", architecture.network.weight_count()},
+                 {"text", TextJson(encoding)},
+                 {"window", WindowJson(job)},
                  {"loss", CaseName(job.loss())}};
   for (const v1::Feature& feature : encoding.features())
     object["features"].push_back(FeatureJson(feature));
@@ -232,18 +244,18 @@ void PrintModel(const Model& model, bool json) {
     PrintJson(object);
     return;
   }
-  PrintTable(
-      {{"name", info.job().name()},
-       {"trained",
-        absl::StrFormat(
-            "for %s (%s) on %s%s", Counted(outcome.epochs(), "epoch"),
-            Counted(outcome.steps(), "step"), Counted(info.train_rows(), "row"),
-            outcome.delivered_epoch() > 0
-                ? absl::StrCat("; the weights are from epoch ",
-                               outcome.delivered_epoch())
-                : "")},
-       {"metrics", MetricsText(outcome.metrics())},
-       {"digest", outcome.digest()}});
+  PrintTable({{"name", info.job().name()},
+              {"trained",
+               absl::StrFormat(
+                   "for %s (%s) on %s%s", Counted(outcome.epochs(), "epoch"),
+                   Counted(outcome.steps(), "step"),
+                   Counted(info.train_rows(), ExampleName(info.job())),
+                   outcome.delivered_epoch() > 0
+                       ? absl::StrCat("; the weights are from epoch ",
+                                      outcome.delivered_epoch())
+                       : "")},
+              {"metrics", MetricsText(outcome.metrics())},
+              {"digest", outcome.digest()}});
   std::cout << '\n';
   PrintDesign(info.job(), info.encoding(), model.architecture);
 }

@@ -27,15 +27,25 @@ absl::StatusOr<std::unique_ptr<ModelSession>> ModelSession::Open(
 }
 
 absl::StatusOr<Predictor*> ModelSession::Load(bool weighted) {
-  device_ = NewCpuDevice(arguments_.threads > 0 ? arguments_.threads
-                                                : AvailableCores());
+  const int threads =
+      arguments_.threads > 0 ? arguments_.threads : AvailableCores();
+  device_ = NewCpuDevice(threads);
   ABSL_ASSIGN_OR_RETURN(
       predictor_,
       Predictor::Create(*device_,
                         {model_.info, std::move(model_.architecture),
-                         std::move(model_.weights)},
-                        weighted));
+                         std::move(model_.weights), std::move(model_.encoder)},
+                        weighted, threads));
   return predictor_.get();
+}
+
+absl::StatusOr<std::unique_ptr<TableFile>> ModelSession::FirstFile() const {
+  for (const v1::DataFile& listed : files_) {
+    ABSL_ASSIGN_OR_RETURN(auto file, OpenModelInput(storage_, info(), listed,
+                                                    arguments_.overrides));
+    if (!file->columns().empty()) return file;
+  }
+  return nullptr;
 }
 
 absl::Status ModelSession::ForEachFile(

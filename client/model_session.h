@@ -26,6 +26,8 @@ class ModelSession {
   // Call it once. See Predictor::Create.
   absl::StatusOr<Predictor*> Load(bool weighted);
 
+  // Null if all are only white space.
+  absl::StatusOr<std::unique_ptr<TableFile>> FirstFile() const;
   // Passes over the files that are only white space.
   absl::Status ForEachFile(
       absl::FunctionRef<absl::Status(TableFile&)> visit) const;

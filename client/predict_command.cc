@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <iostream>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "client/commands.h"
+#include "client/forecasts.h"
 #include "client/model_session.h"
 #include "client/output.h"
 #include "common/text/messages.h"
@@ -58,48 +60,98 @@ absl::Status CheckFirstFile(const TableFile& file, const v1::ModelInfo& model,
   return absl::OkStatus();
 }
 
-// The first file's columns are the output's. Returns the number of rows.
-absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
-                                         ModelSession& session,
-                                         const TableWriter::Sink& sink) {
-  ABSL_ASSIGN_OR_RETURN(Predictor* const predictor,
-                        session.Load(/*weighted=*/false));
-  std::vector<AddedColumn> added =
-      predictor->Columns(arguments.column, arguments.probabilities);
-  if (arguments.probabilities && added.size() == 1) {
-    return BadInput(
-        "--probabilities: the model predicts a number, not classes");
-  }
-
-  std::unique_ptr<TableWriter> writer;
+// The first file's columns are the output's. A time series has a `table`.
+// Returns the number of rows.
+absl::StatusOr<int64_t> WriteRows(const ModelSession& session,
+                                  Predictor& predictor,
+                                  const SeriesTable* table,
+                                  std::vector<AddedColumn> added,
+                                  TableWriter& writer) {
+  const std::vector<const float*> windows =
+      table ? WindowsBeforeRows(*table,
+                                session.info().encoding().window().length())
+            : std::vector<const float*>();
   std::vector<std::string> names;
   std::vector<int> features;
   int64_t rows = 0;
+  const auto write = [&](Batch& batch) -> absl::Status {
+    const int64_t first = std::exchange(rows, rows + batch.rows());
+    if (table && rows > std::ssize(windows))
+      return BadInput("%s changed while it was read", batch.file());
+    ABSL_RETURN_IF_ERROR(
+        table ? predictor.PredictPacked(
+                    absl::MakeSpan(windows).subspan(first, batch.rows()),
+                    absl::MakeSpan(added))
+              : predictor.Predict(batch, features, absl::MakeSpan(added)));
+    return writer.Write(batch, added);
+  };
   ABSL_RETURN_IF_ERROR(
       session.ForEachFile([&](TableFile& file) -> absl::Status {
-        if (!writer) {
+        if (names.empty()) {
           names = file.columns();
           ABSL_ASSIGN_OR_RETURN(features,
-                                file.Find(predictor->encoder().Columns()));
+                                file.Find(predictor.encoder().Columns()));
           ABSL_RETURN_IF_ERROR(CheckFirstFile(file, session.info(), added));
-          ABSL_ASSIGN_OR_RETURN(writer, NewWriter(arguments, file, sink));
         }
         std::vector<int> columns(names.size());
         std::iota(columns.begin(), columns.end(), 0);
         if (file.columns() != names) {
           ABSL_ASSIGN_OR_RETURN(columns, file.Find(names));
         }
-        return file.Scan(columns, {}, [&](Batch& batch) -> absl::Status {
-          rows += batch.rows();
-          ABSL_RETURN_IF_ERROR(
-              predictor->Predict(batch, features, absl::MakeSpan(added)));
-          return writer->Write(batch, added);
-        });
+        return file.Scan(columns, {}, write);
       }));
-  if (rows == 0) {
-    return BadInput("%s has no rows to predict",
-                    absl::StrJoin(arguments.data, ", "));
+  if (rows > 0 && std::ranges::count(windows, nullptr) == rows) {
+    PrintNotes({absl::StrFormat(
+        "no row has the %s before it that a prediction needs; --forecast gives "
+        "the values after the last row",
+        Counted(session.info().encoding().window().length(), "row"))});
   }
+  return rows;
+}
+
+absl::StatusOr<int64_t> WriteForecast(const SeriesTable& table,
+                                      Predictor& predictor,
+                                      std::vector<AddedColumn> added,
+                                      TableWriter& writer) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<AddedColumn> columns,
+                        Forecast(table, predictor, std::move(added)));
+  ABSL_RETURN_IF_ERROR(writer.Write(columns));
+  return columns.back().present.size();
+}
+
+absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
+                                         ModelSession& session,
+                                         const TableWriter::Sink& sink) {
+  const v1::Encoding& encoding = session.info().encoding();
+  if (arguments.probabilities && !encoding.label().has_classes())
+    return BadInput(
+        "--probabilities: the model predicts a number, not classes");
+  if (arguments.forecast && !encoding.has_window())
+    return BadInput(
+        "--forecast: the model is not one of a time series; train it with "
+        "data.window");
+  absl::Status no_rows = BadInput("%s has no rows to predict",
+                                  absl::StrJoin(arguments.data, ", "));
+  ABSL_ASSIGN_OR_RETURN(const auto first, session.FirstFile());
+  if (!first) return no_rows;
+  ABSL_ASSIGN_OR_RETURN(const auto writer, NewWriter(arguments, *first, sink));
+  ABSL_ASSIGN_OR_RETURN(Predictor* const predictor,
+                        session.Load(/*weighted=*/false));
+  std::optional<SeriesTable> table;
+  if (encoding.has_window())
+    ABSL_RETURN_IF_ERROR(
+        ReadSeries(session, /*with_labels=*/false,
+                   table.emplace(encoding, predictor->encoder())));
+
+  std::vector<AddedColumn> added =
+      predictor->Columns(arguments.column, arguments.probabilities);
+  ABSL_ASSIGN_OR_RETURN(
+      const int64_t rows,
+      arguments.forecast
+          ? WriteForecast(*table, *predictor, std::move(added), *writer)
+          : WriteRows(session, *predictor, table ? &*table : nullptr,
+                      std::move(added), *writer));
+  if (rows == 0) return no_rows;
   ABSL_RETURN_IF_ERROR(writer->Close());
   PrintNotes(predictor->encoder().UnseenCategories());
   if (writer->guarded() > 0) {

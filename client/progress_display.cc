@@ -33,7 +33,7 @@ std::string StatusText(const v1::Run& run) {
   }
   return absl::StrFormat("%s: training %s on %s, with %s", run.id(),
                          Counted(run.weight_count(), "weight"),
-                         Counted(run.rows(), "row"),
+                         Counted(run.rows(), run.windows() ? "window" : "row"),
                          Counted(run.workers_size(), "worker"));
 }
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "client/sequence_report.h"
 #include "common/job/run_state.h"
 #include "common/text/messages.h"
 
@@ -51,7 +52,7 @@ Table Summary(const v1::Run& run) {
       {"state", absl::StrCat(StateName(run.state()),
                              run.reason().empty() ? "" : ": ", run.reason())}};
   if (run.rows() > 0) {
-    table.push_back({"rows", RowsText(run)});
+    table.push_back({run.windows() ? "windows" : "rows", RowsText(run)});
     table.push_back({"epochs", EpochsText(run)});
   }
   if (run.rows_per_second() > 0) {
@@ -86,36 +87,38 @@ double RowsPerSecond(const v1::EpochReport& epoch) {
 }
 
 Json RunJson(const v1::Run& run) {
-  Json object = {{"run", run.id()},
-                 {"name", run.name()},
-                 {"state", StateName(run.state())},
-                 {"reason", TextOrNull(run.reason())},
-                 {"submitted", TimeText(run.submitted_unix_seconds())},
-                 {"digest", TextOrNull(run.outcome().digest())},
-                 {"rows", run.rows()},
-                 {"validation_rows", run.validation_rows()},
-                 {"unlabelled_rows", run.unlabelled_rows()},
-                 {"weights", run.weight_count()},
-                 {"lanes", run.lanes()},
-                 {"steps", run.steps()},
-                 {"epochs", run.epochs()},
-                 {"target_epochs", run.target_epochs()},
-                 {"delivered_epoch", run.outcome().delivered_epoch() > 0
-                                         ? Json(run.outcome().delivered_epoch())
-                                         : Json()},
-                 {"stopped_early", run.outcome().stopped_early()},
-                 {"rows_per_second", run.rows_per_second()},
-                 {"notes", run.notes()},
-                 {"first_pass", run.has_first_pass()
-                                    ? Json{{"stage", run.first_pass().stage()},
-                                           {"share", run.first_pass().share()}}
-                                    : Json()},
-                 {"loss", run.has_loss() ? Json(run.loss()) : Json()},
-                 {"metrics", MetricsJson(run.metrics())},
-                 {"workers", Json::array()},
-                 {"history", Json::array()},
-                 {"checkpoints", Json::array()},
-                 {"incidents", Json::array()}};
+  Json object = {
+      {"run", run.id()},
+      {"name", run.name()},
+      {"state", StateName(run.state())},
+      {"reason", TextOrNull(run.reason())},
+      {"submitted", TimeText(run.submitted_unix_seconds())},
+      {"digest", TextOrNull(run.outcome().digest())},
+      {"rows", run.rows()},
+      {"validation_rows", run.validation_rows()},
+      {"unlabelled_rows", run.unlabelled_rows()},
+      {"encoder", run.has_encoder() ? EncoderJson(run.encoder()) : Json()},
+      {"weights", run.weight_count()},
+      {"lanes", run.lanes()},
+      {"steps", run.steps()},
+      {"epochs", run.epochs()},
+      {"target_epochs", run.target_epochs()},
+      {"delivered_epoch", run.outcome().delivered_epoch() > 0
+                              ? Json(run.outcome().delivered_epoch())
+                              : Json()},
+      {"stopped_early", run.outcome().stopped_early()},
+      {"rows_per_second", run.rows_per_second()},
+      {"notes", run.notes()},
+      {"first_pass", run.has_first_pass()
+                         ? Json{{"stage", run.first_pass().stage()},
+                                {"share", run.first_pass().share()}}
+                         : Json()},
+      {"loss", run.has_loss() ? Json(run.loss()) : Json()},
+      {"metrics", MetricsJson(run.metrics())},
+      {"workers", Json::array()},
+      {"history", Json::array()},
+      {"checkpoints", Json::array()},
+      {"incidents", Json::array()}};
   for (const v1::Assignment& held : run.workers()) {
     object["workers"].push_back({{"name", held.worker()},
                                  {"first_lane", held.first_lane()},
@@ -124,6 +127,7 @@ Json RunJson(const v1::Run& run) {
   for (const v1::EpochReport& epoch : run.history()) {
     object["history"].push_back({{"epoch", epoch.epoch()},
                                  {"steps", epoch.steps()},
+                                 {"learning_rate", epoch.learning_rate()},
                                  {"rows_per_second", RowsPerSecond(epoch)},
                                  {"metrics", MetricsJson(epoch.metrics())}});
   }
@@ -160,6 +164,8 @@ void PrintRunInFull(const v1::Run& run) {
   Table table = Summary(run);
   table.push_back({"submitted", TimeText(run.submitted_unix_seconds())});
   if (run.rows() > 0) table.push_back({"weights", Grouped(run.weight_count())});
+  if (run.has_encoder())
+    table.push_back({"encoder", EncoderName(run.encoder())});
   for (const v1::Assignment& held : run.workers()) {
     table.push_back({"worker", absl::StrFormat("%s, with %d of %s",
                                                held.worker(), held.lane_count(),

@@ -5,15 +5,26 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "client/encoder_import.h"
 #include "common/data/file_list.h"
 #include "common/job/job_rules.h"
 #include "common/job/locations.h"
 #include "common/model/checkpoint_file.h"
 #include "common/model/inheritance.h"
+#include "common/model/model_file.h"
 #include "common/text/messages.h"
 
 namespace lockstep::client {
 namespace {
+
+// Before any data, which follows it in the upload.
+void AddEncoder(const v1::Encoder& settings, std::string file,
+                Submission& submission) {
+  v1::Upload& upload = *submission.request.mutable_upload();
+  *upload.mutable_encoder() = settings;
+  upload.set_bytes(settings.bytes());
+  submission.encoder = std::move(file);
+}
 
 absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
   const std::string& path = arguments.resume_from;
@@ -48,17 +59,29 @@ absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
   *start.mutable_plan() = checkpoint->plan;
   *start.mutable_state() = Summarize(checkpoint->state.view());
   *start.mutable_history() = checkpoint->state.progress.history();
+  if (const v1::TextEncoding& text = checkpoint->plan.encoding().text();
+      text.has_encoder()) {
+    ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(submission.file));
+    ABSL_RETURN_IF_ERROR(CheckHasEncoder(model, path));
+    AddEncoder(text.encoder(), std::move(model.encoder), submission);
+    ABSL_ASSIGN_OR_RETURN(submission.file,
+                          EncodeCheckpoint(checkpoint->job, checkpoint->plan,
+                                           checkpoint->state.view()));
+  }
   return submission;
 }
 
 absl::Status AddInitialModel(Submission& submission) {
   const v1::JobSpec& job = submission.job.spec();
-  const absl::StatusOr<Model> model = LoadModel(job.init_from());
+  absl::StatusOr<Model> model = LoadModel(job.init_from());
   if (!model.ok()) return BadInput("init_from: %s", model.status().message());
   ABSL_ASSIGN_OR_RETURN(*submission.request.mutable_model()->mutable_encoding(),
                         InheritedEncoding(job, *model));
   ABSL_ASSIGN_OR_RETURN(submission.file, EncodeModel(*model));
   submission.inputs.push_back(job.init_from());
+  if (const v1::TextEncoding& text = model->info.encoding().text();
+      text.has_encoder())
+    AddEncoder(text.encoder(), std::move(model->encoder), submission);
   return absl::OkStatus();
 }
 
@@ -70,8 +93,14 @@ absl::StatusOr<Submission> FromJob(const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(JobFile job,
                         JobFile::Load(arguments.job, arguments.overrides));
   Submission submission = {.job = std::move(job)};
-  if (submission.job.spec().has_init_from())
+  const v1::JobSpec& spec = submission.job.spec();
+  if (spec.has_init_from()) {
     ABSL_RETURN_IF_ERROR(submission.job.Locate(AddInitialModel(submission)));
+  } else if (spec.data().text().has_encoder()) {
+    absl::StatusOr<ImportedEncoder> encoder = ImportEncoder(spec.data().text());
+    ABSL_RETURN_IF_ERROR(submission.job.Locate(encoder.status()));
+    AddEncoder(encoder->settings, std::move(encoder->file), submission);
+  }
   return submission;
 }
 

@@ -14,7 +14,8 @@ namespace lockstep::client {
 struct Submission {
   JobFile job;
   v1::SubmitRequest request;
-  std::string file;  // The bytes of the checkpoint or model, or empty.
+  std::string file;     // The bytes of the checkpoint or model, or empty.
+  std::string encoder;  // The encoder's file, or empty.
   // The files that an output must not replace, as far as this machine sees
   // them.
   std::vector<std::string> inputs;

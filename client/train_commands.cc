@@ -99,8 +99,9 @@ absl::Status TrainLocally(const Arguments& arguments, Submission& submission) {
   if (earlier) return GoOnLocally(arguments, *earlier, job, *cluster, client);
 
   ABSL_RETURN_IF_ERROR(StartWorkers(arguments, job, *cluster, client));
-  ABSL_ASSIGN_OR_RETURN(const v1::Run run,
-                        client.Submit(submission.request, submission.file));
+  ABSL_ASSIGN_OR_RETURN(
+      const v1::Run run,
+      client.Submit(submission.request, submission.file, submission.encoder));
   return Follower(client, cluster.get())
       .Finish(run, ModelPath(arguments, job), arguments.json);
 }
@@ -142,7 +143,8 @@ absl::Status Submit(const Arguments& arguments) {
   Follower follower(connection.client);
   absl::StatusOr<v1::Run> run;
   ABSL_RETURN_IF_ERROR(submission.job.Locate(follower.Persist([&] {
-    run = connection.client.Submit(submission.request, submission.file);
+    run = connection.client.Submit(submission.request, submission.file,
+                                   submission.encoder);
     return absl::IsDeadlineExceeded(run.status()) ? absl::UnavailableError("")
                                                   : run.status();
   })));

@@ -79,6 +79,7 @@ void Execution::Handle(Worker& from, v1::WorkerMessage message,
   } else if (message.has_plan() && phase_ == Phase::kPlanning && !run_.plan) {
     *effects.Record(run_.id).mutable_planned() =
         std::move(*message.mutable_plan());
+    first_pass_.reset();
     tries_ = 0;
     regroup_ = true;
   } else if (message.has_relayed() && phase_ == Phase::kPlanning) {
@@ -102,6 +103,7 @@ void Execution::Handle(Worker& from, v1::WorkerMessage message,
     TakeReport(from, message.report(), effects);
   } else if (message.has_progress()) {
     progress_ = message.progress();
+    first_pass_.reset();
     NoteProgress(progress_->steps() + progress_->epochs());
   }
 }
@@ -305,7 +307,7 @@ void Execution::Describe(int workers, v1::Run& view) const {
                           : "saving its state before it stops");
     }
     if (phase_ == Phase::kTraining) *view.mutable_workers() = last_dealt_;
-    if (!run_.plan && first_pass_) *view.mutable_first_pass() = *first_pass_;
+    if (first_pass_) *view.mutable_first_pass() = *first_pass_;
   } else if (run_.active() && !hold_.empty()) {
     view.set_state(v1::RUN_STATE_PAUSED);
     view.set_reason(hold_);

@@ -36,6 +36,12 @@ absl::Status CheckStart(const v1::SubmitRequest& request, bool has_file) {
         "a run that starts from a model or a checkpoint must send the file and "
         "say which it is");
   }
+  const v1::Upload& upload = request.upload();
+  if (request.job().data().text().has_encoder() != upload.has_encoder() ||
+      upload.encoder().bytes() < 0 || upload.encoder().bytes() > upload.bytes())
+    return BadInput(
+        "a job with data.text.encoder, and no other, must send the encoder at "
+        "the start of its upload");
   if (!request.has_checkpoint()) return absl::OkStatus();
   const v1::CheckpointStart& start = request.checkpoint();
   const v1::Outcome& outcome = start.state().outcome();
@@ -99,7 +105,8 @@ absl::StatusOr<Effects> ResumeRun(const StoredRun& run, const v1::JobSpec& job,
         "paths, but this would be a new run:\n%s",
         differences);
   }
-  for (int i = 0; run.submitted.request().has_upload() && i < 4; ++i) {
+  for (int i = 0; !run.submitted.request().upload().paths().empty() && i < 4;
+       ++i) {
     const auto [key, paths] = AllDataPaths(job.data())[i];
     if (!std::ranges::equal(paths, AllDataPaths(run.job.data())[i].paths)) {
       return BadInput("%s: the run's data was uploaded, so it cannot move",

@@ -47,6 +47,10 @@ v1::Run Summary(const StoredRun& run) {
   view.set_name(run.job.name());
   view.set_submitted_unix_seconds(run.submitted.unix_seconds());
   view.set_target_epochs(run.job.epochs());
+  view.set_windows(run.job.data().has_window());
+  if (const v1::Upload& upload = run.submitted.request().upload();
+      upload.has_encoder())
+    *view.mutable_encoder() = upload.encoder();
   if (run.plan) AddPlan(run.job, *run.plan, view);
   if (!run.history.empty()) AddLastEpochs(run.history, view);
   if (const v1::Checkpoint* checkpoint = run.LatestCheckpoint())

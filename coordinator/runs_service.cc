@@ -125,6 +125,14 @@ class RunsService final : public v1::Runs::Service {
         [&](const v1::FileChunk& chunk) { return Write(chunk, *stream); }));
   }
 
+  grpc::Status FetchEncoder(
+      ServerContext* /*context*/, const v1::RunRequest* request,
+      grpc::ServerWriter<v1::FileChunk>* stream) override {
+    return ToGrpc(SendEncoder(
+        daemon_, *request,
+        [&](const v1::FileChunk& chunk) { return Write(chunk, *stream); }));
+  }
+
   grpc::Status Backup(ServerContext* /*context*/,
                       const v1::ListRequest* /*request*/,
                       grpc::ServerWriter<v1::FileChunk>* stream) override {

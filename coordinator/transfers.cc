@@ -117,6 +117,31 @@ absl::Status SendCheckpoint(Daemon& daemon, const v1::RunRequest& request,
   }
 }
 
+absl::Status SendEncoder(Daemon& daemon, const v1::RunRequest& request,
+                         ChunkSink send) {
+  v1::UploadRange range;
+  ABSL_ASSIGN_OR_RETURN(
+      const int64_t bytes,
+      daemon.Inspect([&](const Core& core) -> absl::StatusOr<int64_t> {
+        ABSL_ASSIGN_OR_RETURN(const StoredRun* run,
+                              core.runs().Find(request.run()));
+        const v1::Upload& upload = run->submitted.request().upload();
+        if (!upload.has_encoder())
+          return absl::FailedPreconditionError(RunName(run->id) +
+                                               " has no encoder");
+        range.set_file(upload.file());
+        return upload.encoder().bytes();
+      }));
+  for (int64_t at = 0; at < bytes; at += kChunkBytes) {
+    range.set_offset(at);
+    range.set_size(std::min<int64_t>(kChunkBytes, bytes - at));
+    v1::FileChunk chunk;
+    ABSL_ASSIGN_OR_RETURN(*chunk.mutable_data(), ReadUpload(daemon, range));
+    ABSL_RETURN_IF_ERROR(send(chunk));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status SendBackup(Daemon& daemon, ChunkSink send) {
   ABSL_ASSIGN_OR_RETURN(const fs::path copy, daemon.Snapshot());
   std::error_code error;
@@ -147,10 +172,14 @@ absl::StatusOr<ReceivedSubmission> ReceiveSubmission(
   v1::SubmitRequest& request = received.request;
   if (request.upload().bytes() > max_upload_bytes) {
     return BadInput(
-        "the data has %s bytes, over this coordinator's limit of %s for an "
-        "upload; put it on "
-        "shared storage or in S3, or raise its --max-upload",
-        Grouped(request.upload().bytes()), Grouped(max_upload_bytes));
+        "the %s %s bytes, over this coordinator's limit of %s for an upload; "
+        "%sraise its --max-upload",
+        request.upload().has_encoder() ? "encoder and any data have"
+                                       : "data has",
+        Grouped(request.upload().bytes()), Grouped(max_upload_bytes),
+        request.upload().paths().empty()
+            ? ""
+            : "put it on shared storage or in S3, or ");
   }
   absl::Status wrong_length =
       BadInput("the files are not as long as the request says");

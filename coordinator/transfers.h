@@ -21,6 +21,8 @@ using ChunkSink = absl::FunctionRef<absl::Status(const v1::FileChunk&)>;
 absl::Status SendCheckpoint(Daemon& daemon, const v1::RunRequest& request,
                             ChunkSink send);
 
+absl::Status SendEncoder(Daemon& daemon, const v1::RunRequest& request,
+                         ChunkSink send);
 absl::Status SendBackup(Daemon& daemon, ChunkSink send);
 
 // A request, and the files that came with it.

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from daemons import Cluster
-from harness import CLASSIFIER, REGRESSION, ROOT, sales, write_csv
+from harness import CLASSIFIER, ENCODERS, REGRESSION, ROOT, sales, write_csv
 
 
 @pytest.fixture(autouse=True)
@@ -22,10 +22,21 @@ def cluster(folder):
         yield running
 
 
+def do_without(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def encoders():
+    """The Hub cache that holds the real encoders."""
+    if not ENCODERS:
+        do_without("this test needs the pretrained encoders that ./dev test downloads")
+    return Path(ENCODERS)
+
+
 @pytest.fixture
 def shared():
     path = ROOT.parent / "shared"
     if not path.is_dir():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"{path} is absent, and this test reads its jobs and data")
+        do_without(f"{path} is absent, and this test reads its jobs and data")
     return path

@@ -1,6 +1,7 @@
 """Runs the real programs on small, seeded data."""
 
 import csv
+import io
 import json
 import os
 import subprocess
@@ -22,9 +23,14 @@ S3_SETTINGS = {
     "AWS_SECRET_ACCESS_KEY": "test-secret",
 }
 for name in list(os.environ):
-    if name.startswith("AWS_") or name == "LOCKSTEP_COORDINATOR":
+    if name.startswith(("AWS_", "HF_")) or name == "LOCKSTEP_COORDINATOR":
         del os.environ[name]
 os.environ.update(S3_SETTINGS)
+# Nor a real model hub: ./dev test has filled this cache before the tests start.
+ENCODERS = os.environ.get("LOCKSTEP_TEST_ENCODERS", "")
+os.environ.update(
+    HF_HOME="hub-home", HF_HUB_CACHE=ENCODERS, HF_HUB_OFFLINE="1", HF_ENDPOINT="http://127.0.0.1:1"
+)
 
 
 def environment(**more):
@@ -48,11 +54,16 @@ def report(*arguments, code=0, **variables):
     return json.loads(lockstep(*arguments, "--json", code=code, **variables).stdout)
 
 
-def refusal(*arguments):
+def refusal(*arguments, **variables):
     """The message of a command that must exit with 2 before any training."""
-    message = lockstep(*arguments, code=2).stderr
+    message = lockstep(*arguments, code=2, **variables).stderr
     assert "epoch 1" not in message
     return message
+
+
+def predictions(*arguments, **variables):
+    output = lockstep("predict", *arguments, **variables).stdout
+    return list(csv.DictReader(io.StringIO(output, newline="")))
 
 
 def start(*arguments, **options):

@@ -1,5 +1,6 @@
 # The tests of common/kernels and common/nn need no gRPC, Protobuf or Arrow.
 add_library(lockstep_maths_tests OBJECT
+  kernels/extra_kernels_test.cc
   kernels/formulas_test.cc
   kernels/kernels_test.cc
   kernels/lanes_test.cc

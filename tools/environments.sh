@@ -68,3 +68,16 @@ create_virtual_environment() {
 
 # pip_environment NAME PYTHON REQUIREMENTS
 pip_environment() { cached "$1" "$2 $(cat "$3")" create_virtual_environment "$2" "$3"; }
+
+download_encoders() {
+  local model
+  for model in "${TEST_ENCODERS[@]}"; do
+    "$1/bin/hf" download "$model" --cache-dir "$2" \
+      --include '*.json' --include vocab.txt --include model.safetensors || return 1
+  done
+}
+
+TEST_ENCODERS=(sentence-transformers/all-MiniLM-L6-v2 google-bert/bert-base-cased)
+
+# encoder_cache PYTHON_ENVIRONMENT: prints a Hub cache that holds the tests' encoders.
+encoder_cache() { cached encoders "${TEST_ENCODERS[*]}" download_encoders "$1"; }

@@ -79,15 +79,11 @@ absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
       slots.row_keys[slot] = keys.Bits(index++ * lanes_ + lane);
   }
   for (int64_t slot = 0, end = layout.rows(); slot < end; ++slot) {
-    const float* const row = packed_[slot];
-    row_layout_.Unpack(row, &slots.features[slot * row_layout_.input_width()]);
-    const float label = slots.labels[slot] = row[row_layout_.label()];
-    if (row_layout_.has_weight()) {
-      slots.weights[slot] = row[row_layout_.weight()];
-    } else if (!class_weights_.empty()) {
+    row_layout_.Fill(packed_[slot], slots, slot);
+    if (!class_weights_.empty()) {
       // As in Keras, they weigh only training.
       slots.weights[slot] =
-          validation ? 1 : class_weights_[static_cast<int>(label)];
+          validation ? 1 : class_weights_[static_cast<int>(slots.labels[slot])];
     }
   }
   return true;

@@ -60,6 +60,7 @@ class Core {
 
   // Of the state that it holds, or 0.
   uint64_t lineage() const { return order_.lineage(); }
+  uint64_t generation() const { return generation_; }
   // Null unless it is training.
   const Trainer* trainer() const { return trainer_.get(); }
 

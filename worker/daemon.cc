@@ -22,6 +22,7 @@
 #include "worker/core.h"
 #include "worker/file_scanner.h"
 #include "worker/link.h"
+#include "worker/vector_cache.h"
 #include "worker/work_watch.h"
 
 namespace lockstep::worker {
@@ -96,8 +97,26 @@ class Daemon final : public Host {
     LOG(INFO) << "reading lanes " << held.first << " to " << held.end() - 1
               << " of " << order.job().name();
     FaultPoint("loading");
-    return OpenLaneRows(order.job(), order.plan(), held,
-                        Reading(order.upload(), (options_.threads + 1) / 2));
+    ReadOptions reading = Reading(order.upload(), (options_.threads + 1) / 2);
+    if (!order.upload().has_encoder())
+      return OpenLaneRows(order.job(), order.plan(), held, reading);
+    if (!vectors_ || vectors_lineage_ != order.lineage()) {
+      vectors_.reset();
+      ABSL_ASSIGN_OR_RETURN(
+          vectors_,
+          VectorCache::Open(reading.storage, options_.threads,
+                            options_.cache_bytes, reading.interrupted));
+      vectors_lineage_ = order.lineage();
+    }
+    reading.vectors = vectors_;
+    // One reader already keeps every thread busy.
+    reading.threads = 1;
+    if (held.first == 0)
+      reading.progress = [this](double share) { ReportEncoding(share); };
+    auto rows = OpenLaneRows(order.job(), order.plan(), held, reading);
+    LOG(INFO) << "has encoded " << vectors_->encoded() << " texts of "
+              << order.job().name();
+    return rows;
   }
 
   absl::StatusOr<Device*> NewDevice() override {
@@ -108,6 +127,15 @@ class Daemon final : public Host {
   }
 
  private:
+  void ReportEncoding(double share) {
+    FaultPoint("encoding", ++encoding_reports_);
+    v1::WorkerMessage message;
+    message.set_generation(core_.generation());
+    message.mutable_first_pass()->set_stage("encoding the text");
+    message.mutable_first_pass()->set_share(share);
+    link_->Send(std::move(message));
+  }
+
   ReadOptions Reading(const v1::Upload& upload, int threads) {
     const auto read_upload = [this, file = upload.file()](int64_t offset,
                                                           int64_t size) {
@@ -155,6 +183,7 @@ class Daemon final : public Host {
       Replies replies =
           message ? core_.Handle(*message) : core_.Work(SteadyNow());
       watch_.End();
+      if (core_.lineage() != vectors_lineage_) vectors_.reset();
       for (v1::WorkerMessage& reply : replies) {
         LOG_IF(ERROR, reply.has_failure()) << reply.failure().reason();
         LOG_IF(INFO, reply.has_progress() &&
@@ -177,6 +206,9 @@ class Daemon final : public Host {
   std::unique_ptr<Device> device_;
   Core core_;
   WorkWatch watch_;
+  std::shared_ptr<VectorCache> vectors_;
+  uint64_t vectors_lineage_ = 0;
+  int64_t encoding_reports_ = 0;
   uint64_t moving_in_ = 0;  // The last generation in which it finished a round.
   std::atomic<bool> leaving_ = false;
   // Only the working thread changes `link_`, so it reads it without the lock.

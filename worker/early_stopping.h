@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "proto/job.pb.h"
 #include "proto/model.pb.h"
@@ -25,8 +24,7 @@ class EarlyStopping {
  private:
   const bool enabled_;
   const v1::EarlyStopping options_;
-  const std::string monitored_;
-  const bool higher_is_better_;
+
   int64_t best_epoch_ = 0;
   double best_ = 0;
   bool stopped_ = false;

@@ -23,7 +23,7 @@ MemoryRows::MemoryRows(const v1::JobSpec& job, const v1::Plan& plan,
 
 absl::StatusOr<std::unique_ptr<MemoryRows>> MemoryRows::Load(
     const Storage& storage, const v1::JobSpec& job, const v1::Plan& plan,
-    LaneRange held, const Interrupted& interrupted) {
+    LaneRange held, const ReadOptions& options) {
   auto rows = std::make_unique<MemoryRows>(job, plan, held);
   const Random deal(job.seed(), Random::kDeal);
   int64_t train_rows = 0;
@@ -33,11 +33,16 @@ absl::StatusOr<std::unique_ptr<MemoryRows>> MemoryRows::Load(
     if (train_rows == plan.train_rows()) return nullptr;
     return rows->Place(false, deal.Permute(train_rows++, plan.train_rows()));
   };
+  const auto report = [&] {
+    options.progress(static_cast<double>(train_rows + validation_rows) /
+                     (plan.train_rows() + plan.validation_rows()));
+    return absl::OkStatus();
+  };
   for (const auto files : {PackedReader::kTrain, PackedReader::kValidation}) {
-    PackedReader reader(storage, job, plan, files);
+    PackedReader reader(storage, job, plan, files, options.vectors.get());
     for (int piece = 0; piece < reader.pieces(); ++piece) {
       ABSL_RETURN_IF_ERROR(
-          reader.Read(piece, interrupted, place, absl::OkStatus));
+          reader.Read(piece, options.interrupted, place, report));
     }
   }
   return rows;

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "common/data/storage.h"
 #include "worker/lane_rows.h"
+#include "worker/streamed_rows.h"
 
 namespace lockstep::worker {
 
@@ -20,7 +21,7 @@ class MemoryRows final : public LaneRows {
   // rows, so that a sorted file gives no lane a class of its own.
   static absl::StatusOr<std::unique_ptr<MemoryRows>> Load(
       const Storage& storage, const v1::JobSpec& job, const v1::Plan& plan,
-      LaneRange held, const Interrupted& interrupted);
+      LaneRange held, const ReadOptions& options);
 
   // Where the row at `position` of the deal is kept, or null if elsewhere.
   float* Place(bool validation, int64_t position);

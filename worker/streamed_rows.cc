@@ -9,6 +9,7 @@
 #include "common/job/job_rules.h"
 #include "worker/block_stream.h"
 #include "worker/memory_rows.h"
+#include "worker/window_rows.h"
 
 namespace lockstep::worker {
 namespace {
@@ -108,8 +109,8 @@ class StreamedRows final : public LaneRows {
     part.stream.emplace(BlockMaker(
         part.order, part.cache,
         {held_, passes, cache_bytes, options_.threads, [this, &part] {
-           return std::make_unique<PackedReader>(storage_, job_, plan_,
-                                                 part.files);
+           return std::make_unique<PackedReader>(
+               storage_, job_, plan_, part.files, options_.vectors.get());
          }}));
   }
 
@@ -135,8 +136,10 @@ absl::StatusOr<std::unique_ptr<LaneRows>> OpenLaneRows(
   const Storage storage(options.storage);
   ABSL_ASSIGN_OR_RETURN(v1::Plan located,
                         LocatePlan(storage, job, plan, options.interrupted));
+  if (plan.encoding().has_window())
+    return WindowRows::Load(storage, job, located, held, options.interrupted);
   if (!plan.has_streaming())
-    return MemoryRows::Load(storage, job, located, held, options.interrupted);
+    return MemoryRows::Load(storage, job, located, held, options);
   auto rows = std::make_unique<StreamedRows>(job, std::move(located), options);
   rows->Hold(job, held);
   return rows;

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "absl/status/statusor.h"
 #include "common/data/storage.h"
+#include "common/data/texts.h"
 #include "worker/lane_rows.h"
 
 namespace lockstep::worker {
@@ -17,6 +19,10 @@ struct ReadOptions {
   int threads = 1;
   // Is asked only on the caller's thread, for as long as the rows exist.
   Interrupted interrupted = NeverInterrupted;
+  // Set if the job has an encoder.
+  std::shared_ptr<TextVectors> vectors;
+  // Is told the share of the rows in memory that have been read.
+  std::function<void(double)> progress = [](double) {};
 };
 
 // The `held` lanes' rows, in memory or streamed, as the plan says. Fails if a

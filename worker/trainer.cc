@@ -7,12 +7,12 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
-#include "common/data/row_layout.h"
 #include "common/job/job_rules.h"
 #include "common/kernels/lane_tree.h"
 #include "common/model/architecture.h"
 
 #include "common/model/objective.h"
+#include "common/nn/adjustments.h"
 
 namespace lockstep::worker {
 
@@ -21,7 +21,7 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
     LaneRange held, std::unique_ptr<LaneRows> rows,
     const TrainingState& state) {
   ABSL_ASSIGN_OR_RETURN(Architecture architecture,
-                        BuildArchitecture(job, InputShape(plan.encoding())));
+                        BuildArchitecture(job, plan.encoding()));
   const std::vector<float> initial =
       state.weights.empty() ? architecture.network.InitialWeights(job.seed())
                             : std::vector<float>();
@@ -49,16 +49,19 @@ Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
       plan_(plan),
       held_(held),
       steps_per_epoch_(StepsPerEpoch(job, plan.train_rows())),
-      metrics_(MetricsOf(job, plan.encoding().label())),
+      metrics_(MetricsOf(job, plan.encoding())),
       feed_(job, plan, held, std::move(rows)),
       progress_(state.progress),
       early_stopping_(job),
+      schedule_(job_, steps_per_epoch_),
       kept_weights_(state.kept_weights),
       lane_tallies_(held.count * metrics_.tally_size()) {
   progress_.mutable_epoch_tally()->resize(metrics_.tally_size(), 0);
-  // Its counters follow from the history, so they need not be stored.
-  for (const v1::EpochReport& epoch : progress_.history())
+  // Their counters follow from the history, so they need not be stored.
+  for (const v1::EpochReport& epoch : progress_.history()) {
     early_stopping_.Observe(epoch);
+    schedule_.Observe(epoch);
+  }
 }
 
 bool Trainer::done() const {
@@ -99,7 +102,7 @@ absl::Status Trainer::ComputeStep() {
   if (staged_step_ != step) ABSL_RETURN_IF_ERROR(Stage(step, /*wait=*/true));
   const LaneLayout layout = feed_.TrainingLayout(step);
   replica_->Differentiate(layout);
-  if (holds_all_lanes()) replica_->Update(step + 1);
+  if (holds_all_lanes()) replica_->Update(step + 1, schedule_.Factor(step));
   // A GPU is still computing. After an epoch's last step the slot is
   // validation's.
   if ((step + 1) % steps_per_epoch_ != 0)
@@ -157,8 +160,10 @@ absl::Status Trainer::Absorb(absl::Duration duration) {
   if (!std::isfinite(loss)) return Diverged("the loss");
   if (!holds_all_lanes()) {
     replica_->SetGradient();
-    replica_->Update(progress_.steps());
+    replica_->Update(progress_.steps(),
+                     schedule_.Factor(progress_.steps() - 1));
   }
+  Metrics::AddPenalty(replica_->penalty(), tally(0));
   const absl::Span<double> epoch = EpochTally();
   for (size_t i = 0; i < sum.size(); ++i) epoch[i] += sum[i];
   progress_.set_epoch_seconds(progress_.epoch_seconds() +
@@ -179,14 +184,19 @@ absl::Status Trainer::EndEpoch() {
   report.set_steps(progress_.steps());
   report.set_rows(static_cast<int64_t>(Metrics::Rows(epoch)));
   report.set_seconds(progress_.epoch_seconds());
+  report.set_learning_rate(OptimizerOf(job_).learning_rate() *
+                           schedule_.Factor(progress_.steps() - 1));
   AppendMetrics(job_, metrics_.Read(epoch), "", *report.mutable_metrics());
   if (plan_.validation_rows() > 0) {
+    Metrics::AddPenalty(Penalty(replica_->network().parameters(), weights),
+                        tally(0));
     AppendMetrics(job_, metrics_.Read(tally(0)), "val_",
                   *report.mutable_metrics());
   }
   mean_loss_ = Metrics::MeanLoss(epoch);
   std::ranges::fill(epoch, 0);
   progress_.clear_epoch_seconds();
+  schedule_.Observe(report);
   if (early_stopping_.Observe(report))
     kept_weights_.assign(weights.begin(), weights.end());
   progress_.set_kept_epoch(early_stopping_.kept_epoch());

@@ -14,6 +14,7 @@
 #include "proto/model.pb.h"
 #include "worker/batch_feed.h"
 #include "worker/early_stopping.h"
+#include "worker/schedule.h"
 
 namespace lockstep::worker {
 
@@ -93,6 +94,7 @@ class Trainer {
 
   v1::TrainingProgress progress_;
   EarlyStopping early_stopping_;
+  Schedule schedule_;
   std::vector<float> kept_weights_;
   double mean_loss_ = 0;
   double rows_per_second_ = 0;

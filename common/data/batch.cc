@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
@@ -64,7 +65,22 @@ Moment MomentAt(const arrow::Array& column, int row) {
   Moment moment =
       Moment::FromUnixSeconds(stored / ticks - (stored % ticks < 0 ? 1 : 0));
   if (arrow::is_time(id)) moment.day.reset();
+  moment.fraction =
+      static_cast<double>((stored % ticks + ticks) % ticks) / ticks;
   return moment;
+}
+
+double FractionOfSecond(std::string_view text) {
+  const size_t mark = text.find_first_of(".,", text.find(':'));
+  if (mark == std::string_view::npos) return 0;
+  int64_t digits = 0;
+  int64_t scale = 1;
+  for (const char digit : text.substr(mark + 1, 9)) {
+    if (!absl::ascii_isdigit(digit)) break;
+    digits = 10 * digits + (digit - '0');
+    scale *= 10;
+  }
+  return static_cast<double>(digits) / scale;
 }
 
 absl::Status NotADateError(std::string_view place, std::string_view text,
@@ -130,8 +146,8 @@ Batch Batch::With(std::shared_ptr<arrow::RecordBatch> values) const {
   return Batch(std::move(values), file_, first_row_, *syntax_);
 }
 
-Batch Batch::Only(int column) const {
-  return With(*values_->SelectColumns({column}));
+Batch Batch::Only(const std::vector<int>& columns) const {
+  return With(*values_->SelectColumns(columns));
 }
 
 std::shared_ptr<arrow::Array> Batch::Column(int column) const {
@@ -203,6 +219,20 @@ absl::StatusOr<absl::Span<const Cell>> Batch::Cells(int column) {
   return cells_;
 }
 
+absl::StatusOr<std::vector<std::string_view>> Batch::Texts(int column) {
+  ABSL_ASSIGN_OR_RETURN(const auto cells, Cells(column));
+  std::vector<std::string_view> texts(cells.size());
+  for (size_t row = 0; row < cells.size(); ++row) {
+    if (cells[row].text.empty()) continue;
+    texts[row] =
+        cells[row].IsNumber()
+            ? cells[row].text
+            : Trim(
+                  static_cast<const arrow::StringArray&>(*texts_).GetView(row));
+  }
+  return texts;
+}
+
 std::optional<size_t> Batch::MarkGaps(absl::Span<float> numbers) const {
   for (const float marker : syntax_->missing_numbers)
     std::ranges::replace(numbers, marker, NAN);
@@ -254,6 +284,7 @@ absl::StatusOr<absl::Span<const Moment>> Batch::Moments(
     const std::optional<Moment> moment = ParseMoment(cell.text, order);
     if (!moment) return NotADateError(Place(rows[i], column), cell.text, order);
     moments_[i] = *moment;
+    moments_[i].fraction = FractionOfSecond(cell.text);
   }
   return moments_;
 }
@@ -312,6 +343,20 @@ absl::Status NotANumberError(std::string_view place, std::string_view text,
                                     : "not a number",
       other_fix.empty() ? "or " : "", other_fix.empty() ? "" : ", or ",
       other_fix);
+}
+
+absl::Status CheckIds(absl::Span<const float> numbers, int64_t limit,
+                      absl::FunctionRef<std::string(size_t)> place_of) {
+  for (size_t i = 0; limit > 0 && i < numbers.size(); ++i) {
+    if (std::isnan(numbers[i]) || (numbers[i] >= 0 && numbers[i] < limit &&
+                                   numbers[i] == std::trunc(numbers[i])))
+      continue;
+    return BadInput(
+        "%s: %g is no id for the embedding, whose input_dim allows whole "
+        "numbers from 0 to %d",
+        place_of(i), numbers[i], limit - 1);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ShapeError(std::string_view place, const Shape& shape,

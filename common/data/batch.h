@@ -42,6 +42,7 @@ class Batch {
         int64_t first_row, const CellSyntax& syntax);
 
   int64_t rows() const;
+
   std::vector<int> AllRows() const;
   const std::shared_ptr<arrow::RecordBatch>& values() const { return values_; }
 
@@ -49,13 +50,15 @@ class Batch {
   Batch Slice(int64_t begin, int64_t count) const;
   // The same rows with other columns.
   Batch With(std::shared_ptr<arrow::RecordBatch> values) const;
-  Batch Only(int column) const;
+  Batch Only(const std::vector<int>& columns) const;
 
   // Also kArray for bytes that start like an array or an image.
   ColumnType TypeOf(int column) const;
 
   // Of every row. Fails for a type such as a list.
   absl::StatusOr<absl::Span<const Cell>> Cells(int column);
+  // The same with the text as it was written, which is empty in a gap.
+  absl::StatusOr<std::vector<std::string_view>> Texts(int column);
   // NaN for a gap. `other_fix` is as for NotANumberError.
   absl::StatusOr<absl::Span<const float>> Numbers(
       int column, Rows rows, std::string_view other_fix = "");
@@ -67,6 +70,8 @@ class Batch {
       int column, Rows rows,
       absl::FunctionRef<absl::Status(int, const ArrayValue&)> visit) const;
 
+  std::string_view file() const { return file_; }
+  int64_t first_row() const { return first_row_; }
   // `flats.csv, row 4182, column "area"`
   std::string Place(int64_t row, int column) const;
 
@@ -94,6 +99,10 @@ using BatchVisitor = absl::FunctionRef<absl::Status(Batch&)>;
 // ones.
 absl::Status NotANumberError(std::string_view place, std::string_view text,
                              std::string_view other_fix = "");
+
+// With a `limit`, each number must be a gap or an id below it.
+absl::Status CheckIds(absl::Span<const float> numbers, int64_t limit,
+                      absl::FunctionRef<std::string(size_t)> place_of);
 
 // For a cell whose shape is not that of the `others`.
 absl::Status ShapeError(std::string_view place, const Shape& shape,

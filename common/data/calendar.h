@@ -15,6 +15,7 @@ inline constexpr int kSecondsPerDay = 86'400;
 struct Moment {
   std::optional<int32_t> day;     // Since 1970-01-01.
   std::optional<int32_t> second;  // Of that day.
+  double fraction = 0;            // Of a second. Only Batch sets it.
 
   static Moment FromUnixSeconds(int64_t seconds);
   bool operator==(const Moment&) const = default;

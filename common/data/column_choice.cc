@@ -20,11 +20,24 @@ absl::StatusOr<std::vector<std::string>> ChooseFeatures(
     left_out.insert(name);
     return find(key, {name});
   };
-  if (!spec.has_labels_from()) {
-    ABSL_RETURN_IF_ERROR(set_apart("label", spec.label(0)));
+  const auto set_all_apart = [&](std::string_view key, const auto& names) {
+    left_out.insert(names.begin(), names.end());
+    return find(key, {names.begin(), names.end()});
+  };
+  ABSL_RETURN_IF_ERROR(set_all_apart("text.columns", spec.text().columns()));
+  ABSL_RETURN_IF_ERROR(
+      set_all_apart("window.group_by", spec.window().group_by()));
+  ABSL_RETURN_IF_ERROR(
+      set_all_apart("window.order_by", spec.window().order_by()));
+  if (spec.has_window()) {
+    // The label's past is a feature.
+    ABSL_RETURN_IF_ERROR(
+        find("label", {spec.label().begin(), spec.label().end()}));
+  } else if (!spec.has_labels_from()) {
+    ABSL_RETURN_IF_ERROR(set_all_apart("label", spec.label()));
   } else if (file.HasHeader()) {
     // A copy of the label would give it away, but _c0 in two files is no copy.
-    left_out.insert(spec.label(0));
+    left_out.insert(spec.label().begin(), spec.label().end());
   }
   if (spec.has_weight())
     ABSL_RETURN_IF_ERROR(set_apart("weight", spec.weight()));

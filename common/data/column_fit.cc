@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/job/job_rules.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
@@ -14,12 +15,13 @@ constexpr std::string_view kFreeTextChoices =
 
 }  // namespace
 
-ColumnFit::ColumnFit(v1::Feature feature, const v1::DataSpec& spec)
+ColumnFit::ColumnFit(v1::Feature feature, const v1::JobSpec& job)
     : feature_(std::move(feature)),
-      spec_(spec),
+      spec_(job.data()),
+      id_limit_(IdLimit(job)),
       named_categorical_(
           feature_.has_categories() &&
-          std::ranges::count(spec.categorical(), feature_.column()) > 0),
+          std::ranges::count(spec_.categorical(), feature_.column()) > 0),
       numbers_(feature_.has_number() || feature_.has_calendar() ? 1 : 0) {}
 
 absl::Status ColumnFit::Add(Batch& batch, int column, Rows rows, int training) {
@@ -28,6 +30,9 @@ absl::Status ColumnFit::Add(Batch& batch, int column, Rows rows, int training) {
   if (feature_.has_calendar()) return AddMoments(batch, column, rows, training);
   if (feature_.has_vector()) return AddArrays(batch, column, rows, training);
   ABSL_ASSIGN_OR_RETURN(const auto numbers, batch.Numbers(column, rows));
+  ABSL_RETURN_IF_ERROR(CheckIds(numbers, id_limit_, [&](size_t i) {
+    return batch.Place(rows[i], column);
+  }));
   numbers_[0].Add(numbers.first(training));
   values_ = numbers_[0].count();
   return absl::OkStatus();
@@ -88,6 +93,9 @@ absl::Status ColumnFit::AddArrays(const Batch& batch, int column, Rows rows,
           ABSL_RETURN_IF_ERROR(
               NoteShape(cell.shape, batch.Place(rows[i], column)));
         }
+        ABSL_RETURN_IF_ERROR(CheckIds(cell.values, id_limit_, [&](size_t) {
+          return batch.Place(rows[i], column);
+        }));
         if (i >= training) return absl::OkStatus();
         ++values_;
         for (size_t entry = 0; entry < numbers_.size(); ++entry) {
@@ -143,6 +151,7 @@ absl::Status ColumnFit::Merge(const v1::ColumnSums& sums) {
 }
 
 v1::Scaling ColumnFit::ScalingOf(const NumberStatistics& numbers) const {
+  if (id_limit_ > 0) return {};
   v1::Scaling scaling = numbers.Standardised();
   if (spec_.has_divide_by() || !spec_.standardize()) {
     scaling.set_offset(0);
@@ -183,6 +192,12 @@ absl::Status ColumnFit::FinishCategories(int64_t training_rows,
 
 absl::StatusOr<v1::Feature> ColumnFit::Finish(int64_t training_rows) const {
   v1::Feature feature = feature_;
+  if (id_limit_ > 0 && !feature.has_number() && !feature.has_vector()) {
+    return BadInput(
+        "model[0]: an embedding takes ids, but the column %s holds no numbers; "
+        "name it under data.text or data.ignore",
+        Quoted(feature.column()));
+  }
   feature.set_missing_rows(training_rows - values_);
   if (feature.has_number()) {
     *feature.mutable_number() = ScalingOf(numbers_[0]);

@@ -12,12 +12,12 @@
 
 namespace lockstep {
 
-// Gathers what one feature's encoding needs from the training rows. The job's
-// `spec` must outlive it.
+// Gathers what one feature's encoding needs from the training rows. The job
+// must outlive it.
 class ColumnFit {
  public:
   // `feature` has its column and kind.
-  ColumnFit(v1::Feature feature, const v1::DataSpec& spec);
+  ColumnFit(v1::Feature feature, const v1::JobSpec& job);
 
   // Checks all the `rows`, and learns from the first `training` of them.
   absl::Status Add(Batch& batch, int column, Rows rows, int training);
@@ -44,6 +44,7 @@ class ColumnFit {
 
   const v1::Feature feature_;
   const v1::DataSpec& spec_;
+  const int64_t id_limit_;
   const bool named_categorical_;
 
   int64_t values_ = 0;

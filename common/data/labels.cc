@@ -42,9 +42,7 @@ absl::Status AddVector(const Batch& batch, int row,
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<Labels> ReadLabels(Batch& batch, bool classifier) {
+absl::StatusOr<Labels> ReadFirstColumn(Batch& batch, bool classifier) {
   Labels labels;
   const std::vector<int> all = batch.AllRows();
   if (batch.TypeOf(0) == ColumnType::kArray) {
@@ -73,9 +71,38 @@ absl::StatusOr<Labels> ReadLabels(Batch& batch, bool classifier) {
   return labels;
 }
 
+}  // namespace
+
+absl::StatusOr<Labels> ReadLabels(Batch& batch, bool classifier, int count) {
+  if (count == 1) return ReadFirstColumn(batch, classifier);
+  Labels all;
+  std::vector<Labels> each;
+  std::vector<int> present(batch.rows());
+  for (int column = 0; column < count; ++column) {
+    ABSL_ASSIGN_OR_RETURN(
+        each.emplace_back(),
+        ReadFirstColumn(all.columns.emplace_back(batch.Only({column})),
+                        classifier));
+    all.indices.splice(all.indices.end(), each.back().indices);
+    for (const int row : each.back().rows) ++present[row];
+  }
+  for (int row = 0; row < batch.rows(); ++row) {
+    if (present[row] < count) continue;
+    all.rows.push_back(row);
+    for (const Labels& own : each) {
+      const size_t at =
+          std::ranges::lower_bound(own.rows, row) - own.rows.begin();
+      classifier ? all.names.push_back(own.names[at])
+                 : all.numbers.push_back(own.numbers[at]);
+    }
+  }
+  return all;
+}
+
 absl::StatusOr<Batch> WithoutVectors(Batch& batch, bool classifier) {
   if (batch.TypeOf(0) != ColumnType::kArray) return batch;
-  ABSL_ASSIGN_OR_RETURN(const Labels labels, ReadLabels(batch, classifier));
+  ABSL_ASSIGN_OR_RETURN(const Labels labels,
+                        ReadFirstColumn(batch, classifier));
   std::vector<float> numbers(batch.rows(), NAN);
   for (size_t i = 0; i < labels.rows.size(); ++i)
     numbers[labels.rows[i]] = labels.numbers[i];

@@ -23,6 +23,10 @@ inline constexpr int64_t kMaxCategoryBytes = 16 << 20;
 inline constexpr int64_t kMaxCellValues = 1 << 22;
 inline constexpr int64_t kMaxLastAxis = 1 << 18;
 
+// Different words in the training rows, when a vocabulary is learned.
+inline constexpr int64_t kMaxWords = 5'000'000;
+// The most packed values that are held in memory: 1 GiB of floats.
+inline constexpr int64_t kMaxHeldValues = int64_t{1} << 28;
 // Threads that decode at once. Each holds a page of every column in memory.
 inline constexpr int kMostReaders = 8;
 

@@ -27,13 +27,14 @@ absl::StatusOr<v1::Plan> LocatePlan(const Storage& storage,
 }
 
 PackedReader::PackedReader(const Storage& storage, const v1::JobSpec& job,
-                           const v1::Plan& plan, Files files)
+                           const v1::Plan& plan, Files files,
+                           TextVectors* vectors)
     : storage_(storage),
       files_(files),
       split_(job, plan.train().labelled_rows()),
       reader_(storage, job, files == kTrain ? plan.train() : plan.validation(),
               files == kTrain ? plan.train_labels() : plan.validation_labels()),
-      encoder_(plan.encoding(), job.data().weight()),
+      encoder_(plan.encoding(), job.data().weight(), vectors),
       columns_(encoder_.Columns()) {
   if (files == kTrain) {
     columns_.insert(columns_.end(), plan.empty_columns().begin(),
@@ -65,8 +66,8 @@ absl::Status PackedReader::Read(int piece, const Interrupted& interrupted,
         for (int64_t begin = 0; begin < values.rows(); begin += max_rows()) {
           Batch some_values = values.Slice(begin, max_rows());
           Batch some_labels = labels.Slice(begin, max_rows());
-          ABSL_RETURN_IF_ERROR(
-              encoder_.PackLabelled(some_values, some_labels, next));
+          ABSL_RETURN_IF_ERROR(encoder_.PackLabelled(some_values, some_labels,
+                                                     next, interrupted));
           ABSL_RETURN_IF_ERROR(packed());
         }
         return absl::OkStatus();

@@ -25,7 +25,7 @@ class PackedReader {
   enum Files { kTrain, kValidation };
 
   PackedReader(const Storage& storage, const v1::JobSpec& job,
-               const v1::Plan& plan, Files files);
+               const v1::Plan& plan, Files files, TextVectors* vectors);
 
   int pieces() const { return reader_.pieces().size(); }
   const RowLayout& layout() const { return encoder_.layout(); }

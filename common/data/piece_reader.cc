@@ -11,10 +11,9 @@
 namespace lockstep {
 namespace {
 
-absl::Status CheckKeys(Batch keys, Batch& labels) {
-  constexpr int kKey = 1;
+absl::Status Checkeys(Batch keys, Batch& labels, int key) {
   ABSL_ASSIGN_OR_RETURN(const auto ours, keys.Cells(0));
-  ABSL_ASSIGN_OR_RETURN(const auto theirs, labels.Cells(kKey));
+  ABSL_ASSIGN_OR_RETURN(const auto theirs, labels.Cells(key));
   for (size_t row = 0; row < ours.size(); ++row) {
     if (row > 0 && ours[row].text == ours[row - 1].text) {
       return BadInput(
@@ -28,7 +27,7 @@ absl::Status CheckKeys(Batch keys, Batch& labels) {
     return BadInput(
         "data.labels_from: the rows do not pair up: %s has %s, but %s has %s; "
         "give every row a key, and sort both data sets by it or join them",
-        keys.Place(row, 0), Quoted(ours[row].text), labels.Place(row, kKey),
+        keys.Place(row, 0), Quoted(ours[row].text), labels.Place(row, key),
         Quoted(theirs[row].text));
   }
   return absl::OkStatus();
@@ -57,12 +56,13 @@ absl::StatusOr<std::unique_ptr<TableFile>> OpenJobFile(const Storage& storage,
   v1::CsvOptions csv = spec.csv();
   if (labels) csv.clear_columns();
   std::vector<std::string> expected = NamedColumns(spec);
-  if (spec.has_labels_from() && !labels) std::erase(expected, spec.label(0));
+  if (spec.has_labels_from() && !labels)
+    expected.erase(expected.begin(), expected.begin() + spec.label_size());
   return TableFile::Open(storage, file, csv, expected);
 }
 
-std::vector<std::string> LabelColumns(const v1::DataSpec& spec) {
-  std::vector<std::string> columns = {spec.label(0)};
+std::vector<std::string> LabelFileColumns(const v1::DataSpec& spec) {
+  std::vector<std::string> columns(spec.label().begin(), spec.label().end());
   if (spec.labels_from().has_key()) columns.push_back(spec.labels_from().key());
   return columns;
 }
@@ -110,14 +110,16 @@ absl::Status PieceReader::Read(int piece, std::vector<std::string> columns,
     return std::ranges::find(columns, name) - columns.begin();
   };
   const v1::LabelsFrom& pairing = spec_.labels_from();
-  const int label = spec_.has_labels_from() ? -1 : place_of(spec_.label(0));
+  std::vector<int> own_labels;
+  for (int i = 0; !spec_.has_labels_from() && i < spec_.label_size(); ++i)
+    own_labels.push_back(place_of(spec_.label(i)));
   const int key = pairing.has_key() ? place_of(pairing.key()) : -1;
 
   int64_t row = label_offset_ + pieces_[piece].rows_before;
   const int64_t end = row + pieces_[piece].piece->rows();
   const auto pair_up = [&](Batch& batch) -> absl::Status {
-    if (label >= 0) {
-      Batch labels = batch.Only(label);
+    if (!own_labels.empty()) {
+      Batch labels = batch.Only(own_labels);
       return visit(batch, labels);
     }
     if (row + batch.rows() > end) return storage_.ChangedError(*open_);
@@ -125,7 +127,10 @@ absl::Status PieceReader::Read(int piece, std::vector<std::string> columns,
       ABSL_ASSIGN_OR_RETURN(Batch labels,
                             LabelsAt(row, batch.rows() - done, interrupted));
       Batch values = batch.Slice(done, labels.rows());
-      if (key >= 0) ABSL_RETURN_IF_ERROR(CheckKeys(values.Only(key), labels));
+      if (key >= 0) {
+        ABSL_RETURN_IF_ERROR(
+            Checkeys(values.Only({key}), labels, spec_.label_size()));
+      }
       ABSL_RETURN_IF_ERROR(visit(values, labels));
       done += labels.rows();
       row += labels.rows();
@@ -170,7 +175,7 @@ absl::StatusOr<Batch> PieceReader::LabelsAt(int64_t row, int64_t count,
       label_batches_.emplace(std::exchange(next, next + batch.rows()), compact);
       return absl::OkStatus();
     };
-    ABSL_RETURN_IF_ERROR(Scan(*label_file_, piece, LabelColumns(spec_),
+    ABSL_RETURN_IF_ERROR(Scan(*label_file_, piece, LabelFileColumns(spec_),
                               interrupted, keep, nullptr));
     label_piece_ = &piece;
   }

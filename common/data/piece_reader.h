@@ -31,7 +31,7 @@ absl::StatusOr<std::unique_ptr<TableFile>> OpenJobFile(const Storage& storage,
                                                        bool labels);
 
 // What is read from the files of data.labels_from: the label, and any key.
-std::vector<std::string> LabelColumns(const v1::DataSpec& spec);
+std::vector<std::string> LabelFileColumns(const v1::DataSpec& spec);
 
 // For outlined files and their labels, by the names that the user gave them.
 absl::Status CheckEqualRows(const v1::DataFiles& files,

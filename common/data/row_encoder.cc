@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -20,6 +21,7 @@ struct Target {
   Rows rows;
   absl::Span<float* const> packed;
   int64_t offset;
+  int64_t id_limit = 0;
 
   float* At(size_t i) const { return packed[i] + offset; }
 };
@@ -44,6 +46,9 @@ absl::Status TooLargeError(const Target& target, size_t i, float number) {
 
 absl::Status PackNumbers(absl::Span<const float> numbers,
                          const v1::Scaling& scaling, const Target& target) {
+  ABSL_RETURN_IF_ERROR(CheckIds(numbers, target.id_limit, [&](size_t i) {
+    return target.batch.Place(target.rows[i], target.column);
+  }));
   const float mean = scaling.mean();
   const float offset = scaling.offset();
   const float scale = scaling.scale();
@@ -57,7 +62,11 @@ absl::Status PackNumbers(absl::Span<const float> numbers,
 
 absl::Status PackArrays(const v1::Vector& vector, const Target& target) {
   const Shape shape(vector.shape().begin(), vector.shape().end());
-  const auto pack = [&](size_t i, absl::Span<const float> values) {
+  const auto pack = [&](size_t i,
+                        absl::Span<const float> values) -> absl::Status {
+    ABSL_RETURN_IF_ERROR(CheckIds(values, target.id_limit, [&](size_t) {
+      return target.batch.Place(target.rows[i], target.column);
+    }));
     float* const packed = target.At(i);
     for (size_t at = 0, entry = 0; at < values.size(); ++at) {
       packed[at] = Scaled(values[at], vector.mean(entry), vector.offset(entry),
@@ -94,7 +103,7 @@ absl::Status PackMoments(const v1::Calendar& calendar, const Target& target) {
                                ? std::optional(calendar.order())
                                : std::nullopt));
   for (size_t i = 0; i < moments.size(); ++i) {
-    const auto [day, second] = moments[i];
+    const auto [day, second, fraction] = moments[i];
     float* packed = target.At(i);
     if (calendar.has_day() && second && !day) {
       return BadInput(
@@ -125,6 +134,8 @@ std::vector<std::string> FeatureColumns(const v1::Encoding& encoding) {
   std::vector<std::string> columns;
   for (const v1::Feature& feature : encoding.features())
     columns.push_back(feature.column());
+  columns.insert(columns.end(), encoding.text().columns().begin(),
+                 encoding.text().columns().end());
   return columns;
 }
 
@@ -140,10 +151,13 @@ absl::StatusOr<absl::Span<const float>> ReadWeights(Batch& batch, int column,
   return weights;
 }
 
-RowEncoder::RowEncoder(const v1::Encoding& encoding, std::string weight)
+RowEncoder::RowEncoder(const v1::Encoding& encoding, std::string weight,
+                       TextVectors* vectors)
     : encoding_(encoding),
       weight_(std::move(weight)),
       layout_(encoding, !weight_.empty()),
+      vocabulary_(encoding.text()),
+      vectors_(vectors),
       classes_(Index(encoding.label().classes())),
       unseen_(encoding.features_size()) {
   for (int i = 0; encoding.label().numbered() &&
@@ -162,11 +176,16 @@ std::vector<std::string> RowEncoder::Columns() const {
 
 absl::Status RowEncoder::PackFeatures(Batch& batch, Rows rows,
                                       absl::Span<float* const> packed,
-                                      absl::Span<const int> columns) {
+                                      absl::Span<const int> columns,
+                                      const Interrupted& interrupted) {
   for (int i = 0; !rows.empty() && i < encoding_.features_size(); ++i) {
     const v1::Feature& feature = encoding_.features(i);
-    const Target target = {batch, columns.empty() ? i : columns[i], rows,
-                           packed, layout_.offset(i)};
+    const Target target = {batch,
+                           columns.empty() ? i : columns[i],
+                           rows,
+                           packed,
+                           layout_.offset(i),
+                           encoding_.id_limit()};
     if (feature.has_categories()) {
       ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(target.column));
       for (size_t row = 0; row < rows.size(); ++row)
@@ -181,6 +200,25 @@ absl::Status RowEncoder::PackFeatures(Batch& batch, Rows rows,
       ABSL_RETURN_IF_ERROR(PackNumbers(numbers, feature.number(), target));
     }
   }
+  return PackText(batch, rows, packed, columns, interrupted);
+}
+
+absl::Status RowEncoder::PackText(Batch& batch, Rows rows,
+                                  absl::Span<float* const> packed,
+                                  absl::Span<const int> columns,
+                                  const Interrupted& interrupted) const {
+  if (!encoding_.has_text() || rows.empty()) return absl::OkStatus();
+  const v1::TextEncoding& text = encoding_.text();
+  std::vector<int> own(text.columns_size());
+  std::iota(own.begin(), own.end(), encoding_.features_size());
+  for (int& column : own) column = columns.empty() ? column : columns[column];
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> texts,
+                        JoinTexts(batch, own, rows));
+  if (text.has_encoder())
+    return vectors_ ? vectors_->Encode(texts, packed, interrupted)
+                    : absl::OkStatus();
+  for (size_t i = 0; i < texts.size(); ++i)
+    vocabulary_.Encode(texts[i], absl::MakeSpan(packed[i], text.length()));
   return absl::OkStatus();
 }
 
@@ -196,35 +234,72 @@ int RowEncoder::SlotOf(int feature, std::string_view text) {
 }
 
 absl::Status RowEncoder::PackLabelled(Batch& values, Batch& labels,
-                                      absl::FunctionRef<float*()> place) {
-  const v1::Label& label = encoding_.label();
-  ABSL_ASSIGN_OR_RETURN(const Labels read,
-                        ReadLabels(labels, label.has_classes()));
+                                      absl::FunctionRef<float*()> place,
+                                      const Interrupted& interrupted) {
+  ABSL_ASSIGN_OR_RETURN(
+      const Labels read,
+      ReadLabels(labels, encoding_.label().has_classes(), layout_.labels()));
+  std::vector<int> kept;
   std::vector<int> rows;
   std::vector<float*> packed;
-  std::vector<float> numbers;
-  for (size_t i = 0; i < read.rows.size(); ++i) {
+  for (int i = 0; i < std::ssize(read.rows); ++i) {
     float* const row = place();
     if (row == nullptr) continue;
+    kept.push_back(i);
     rows.push_back(read.rows[i]);
     packed.push_back(row);
-    if (!label.has_classes()) {
-      numbers.push_back(read.numbers[i]);
-    } else if (const std::optional<int> index = ClassOf(read.names[i])) {
-      row[layout_.label()] = *index;
-    } else {
-      return UnknownLabelError(labels.Place(read.rows[i], 0), read.names[i]);
-    }
   }
-  ABSL_RETURN_IF_ERROR(PackNumbers(numbers, label.number(),
-                                   {labels, 0, rows, packed, layout_.label()}));
+  ABSL_RETURN_IF_ERROR(PackLabels(values, labels, read, kept, rows, packed));
+  return PackFeatures(values, rows, packed, {}, interrupted);
+}
+
+absl::Status RowEncoder::PackEveryRow(Batch& values, Batch& labels,
+                                      absl::Span<float* const> packed) {
+  ABSL_ASSIGN_OR_RETURN(
+      const Labels read,
+      ReadLabels(labels, encoding_.label().has_classes(), layout_.labels()));
+  for (float* const row : packed)
+    std::fill_n(row + layout_.label(), layout_.labels(), NAN);
+  std::vector<int> all(read.rows.size());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<float*> labelled(all.size());
+  for (const int i : all) labelled[i] = packed[read.rows[i]];
+  ABSL_RETURN_IF_ERROR(
+      PackLabels(values, labels, read, all, read.rows, labelled));
+  return PackFeatures(values, values.AllRows(), packed);
+}
+
+absl::Status RowEncoder::PackLabels(Batch& values, Batch& labels,
+                                    const Labels& read,
+                                    absl::Span<const int> kept, Rows rows,
+                                    absl::Span<float* const> packed) const {
+  const bool classifier = encoding_.label().has_classes();
+  const int count = layout_.labels();
+  std::vector<float> numbers(kept.size());
+  for (int column = 0; column < count; ++column) {
+    for (size_t i = 0; i < kept.size(); ++i) {
+      const size_t at = kept[i] * count + column;
+      const std::optional<float> number =
+          classifier ? std::optional<float>(ClassOf(read.names[at]))
+                     : read.numbers[at];
+      if (!number)
+        return UnknownLabelError(labels.Place(rows[i], column), read.names[at]);
+      numbers[i] = *number;
+    }
+    ABSL_RETURN_IF_ERROR(
+        PackNumbers(numbers, LabelAt(encoding_, column).number(),
+                    {labels, column, rows, packed, layout_.label() + column}));
+  }
   if (layout_.has_weight()) {
-    ABSL_ASSIGN_OR_RETURN(const auto weights,
-                          ReadWeights(values, encoding_.features_size(), rows));
+    ABSL_ASSIGN_OR_RETURN(
+        const auto weights,
+        ReadWeights(values,
+                    encoding_.features_size() + encoding_.text().columns_size(),
+                    rows));
     for (size_t i = 0; i < rows.size(); ++i)
       packed[i][layout_.weight()] = weights[i];
   }
-  return PackFeatures(values, rows, packed);
+  return absl::OkStatus();
 }
 
 std::optional<int> RowEncoder::ClassOf(std::string_view name) const {

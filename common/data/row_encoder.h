@@ -10,11 +10,15 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/data/batch.h"
+#include "common/data/labels.h"
 #include "common/data/row_layout.h"
+#include "common/data/texts.h"
+#include "common/data/vocabulary.h"
 #include "proto/scan.pb.h"
 
 namespace lockstep {
 
+// Those of the features, and then those of the text.
 std::vector<std::string> FeatureColumns(const v1::Encoding& encoding);
 
 // The `rows`' weights, which must all be there and not be negative.
@@ -28,23 +32,31 @@ std::string UnseenNote(const v1::Feature& feature,
 // through it. The encoding must outlive it. Not thread-safe.
 class RowEncoder {
  public:
-  // `weight` is a column, or empty.
-  explicit RowEncoder(const v1::Encoding& encoding, std::string weight = "");
+  // `weight` is a column, or empty. Without `vectors`, the place of an
+  // encoder's
+  // vector is left as it is.
+  explicit RowEncoder(const v1::Encoding& encoding, std::string weight = "",
+                      TextVectors* vectors = nullptr);
 
   const RowLayout& layout() const { return layout_; }
-  // The features, and then the weight.
+  // The FeatureColumns(), and then the weight.
   std::vector<std::string> Columns() const;
 
   // Writes the features of rows[i] to packed[i]. Feature j is the batch's
   // column columns[j], or column j if `columns` is empty.
   absl::Status PackFeatures(Batch& batch, Rows rows,
                             absl::Span<float* const> packed,
-                            absl::Span<const int> columns = {});
+                            absl::Span<const int> columns = {},
+                            const Interrupted& interrupted = NeverInterrupted);
 
   // For a batch that starts with Columns(). Asks `place` where each labelled
   // row goes, in order, and passes over it on null.
   absl::Status PackLabelled(Batch& values, Batch& labels,
-                            absl::FunctionRef<float*()> place);
+                            absl::FunctionRef<float*()> place,
+                            const Interrupted& interrupted = NeverInterrupted);
+  // Writes row i to packed[i], with NaN for its labels unless it has them all.
+  absl::Status PackEveryRow(Batch& values, Batch& labels,
+                            absl::Span<float* const> packed);
 
   std::optional<int> ClassOf(std::string_view name) const;
 
@@ -56,6 +68,14 @@ class RowEncoder {
  private:
   using Slots = absl::flat_hash_map<std::string, int>;
 
+  absl::Status PackText(Batch& batch, Rows rows,
+                        absl::Span<float* const> packed,
+                        absl::Span<const int> columns,
+                        const Interrupted& interrupted) const;
+  // Writes the labels and the weight of read.rows[kept[i]], which is rows[i].
+  absl::Status PackLabels(Batch& values, Batch& labels, const Labels& read,
+                          absl::Span<const int> kept, Rows rows,
+                          absl::Span<float* const> packed) const;
   int SlotOf(int feature, std::string_view text);
   absl::Status UnknownLabelError(const std::string& place,
                                  std::string_view name) const;
@@ -63,6 +83,8 @@ class RowEncoder {
   const v1::Encoding& encoding_;
   const std::string weight_;
   const RowLayout layout_;
+  const Vocabulary vocabulary_;
+  TextVectors* const vectors_;
   std::vector<Slots> categories_;  // For each feature.
   Slots classes_;
 

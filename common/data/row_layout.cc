@@ -11,25 +11,42 @@ Shape ShapeOf(const v1::Vector& vector) {
 
 }  // namespace
 
+std::vector<std::string> LabelColumns(const v1::Encoding& encoding) {
+  std::vector<std::string> columns = {encoding.label().column()};
+  for (const v1::Label& label : encoding.more_labels())
+    columns.push_back(label.column());
+  return columns;
+}
+
 Shape InputShape(const v1::Encoding& encoding) {
-  if (encoding.features_size() == 1 && encoding.features(0).has_vector())
-    return ShapeOf(encoding.features(0).vector());
-  return {RowLayout(encoding, /*weight=*/false).input_width()};
+  const int64_t length = encoding.window().length();
+  Shape shape = {RowLayout(encoding, /*weight=*/false).input_width() /
+                 std::max<int64_t>(length, 1)};
+  if (encoding.features_size() == 1 && encoding.features(0).has_vector() &&
+      !encoding.has_text())
+    shape = ShapeOf(encoding.features(0).vector());
+  if (encoding.has_window()) shape.insert(shape.begin(), length);
+  return shape;
 }
 
 RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
-    : has_weight_(weight) {
+    : has_weight_(weight),
+      labels_(1 + encoding.more_labels_size()),
+      input_rows_(std::max<int64_t>(encoding.window().length(), 1)),
+      rows_before_labels_(encoding.window().length()),
+      label_rows_(std::max<int64_t>(encoding.window().horizon(), 1)) {
   const auto plain = [&](int64_t count) {
     stretches_.back().plain += count;
     offsets_.back() += count;
-    input_width_ += count;
+    row_inputs_ += count;
   };
   const auto one_hot = [&](int64_t width) {
     stretches_.back().one_hot = width;
     stretches_.emplace_back();
     ++offsets_.back();
-    input_width_ += width;
+    row_inputs_ += width;
   };
+  plain(TextWidth(encoding.text()));
   for (const v1::Feature& feature : encoding.features()) {
     offsets_.push_back(offsets_.back());
     if (feature.has_categories()) {
@@ -50,6 +67,11 @@ RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
 }
 
 void RowLayout::Unpack(const float* packed, float* input) const {
+  for (int64_t row = 0; row < input_rows_; ++row)
+    UnpackRow(packed + row * width(), input + row * row_inputs_);
+}
+
+void RowLayout::UnpackRow(const float* packed, float* input) const {
   for (const Stretch& stretch : stretches_) {
     input = std::copy_n(packed, stretch.plain, input);
     packed += stretch.plain;
@@ -58,6 +80,19 @@ void RowLayout::Unpack(const float* packed, float* input) const {
     if (const auto index = static_cast<int64_t>(*packed++); index >= 0)
       input[index] = 1;
     input += stretch.one_hot;
+  }
+}
+
+void RowLayout::Fill(const float* packed, const BatchSlots& slots,
+                     int64_t slot) const {
+  Unpack(packed, &slots.features[slot * input_width()]);
+  packed += rows_before_labels_ * width();
+  int64_t target = slot * label_rows_ * labels_;
+  for (int64_t row = 0; row < label_rows_; ++row, packed += width()) {
+    for (int i = 0; i < labels_; ++i, ++target) {
+      slots.labels[target] = packed[label() + i];
+      if (has_weight_) slots.weights[target] = packed[weight()];
+    }
   }
 }
 

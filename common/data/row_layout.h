@@ -1,34 +1,62 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
-#include "common/nn/shape.h"
+#include "common/nn/replica.h"
 #include "proto/plan.pb.h"
 
 namespace lockstep {
 
-// The network's input for one row: that of a lone array, or else flat.
+// The label of the network's output `index`.
+inline const v1::Label& LabelAt(const v1::Encoding& encoding, int64_t index) {
+  index %= 1 + encoding.more_labels_size();
+  return index == 0 ? encoding.label() : encoding.more_labels(index - 1);
+}
+
+std::vector<std::string> LabelColumns(const v1::Encoding& encoding);
+
+inline std::vector<std::string> Names(const v1::Categories& categories) {
+  return {categories.values().begin(), categories.values().end()};
+}
+
+// The ids or the vector that a row's text becomes, or 0.
+inline int64_t TextWidth(const v1::TextEncoding& text) {
+  return text.has_encoder() ? text.encoder().width() : text.length();
+}
+
+// The network's input for one row: that of a lone array, or else flat. A window
+// has its length before that.
 Shape InputShape(const v1::Encoding& encoding);
 
 // Rows are kept packed, with each one-hot as its index (-1 for all zeros), so
-// that a column with many categories costs no memory or disk. The features come
-// first, then the label, and then the weight if there is one.
+// that a column with many categories costs no memory or disk. The text comes
+// first, then the features, the labels, and the weight if there is one. An
+// example is one row or, with a window, that many rows and then those of its
+// horizon.
 class RowLayout {
  public:
   RowLayout(const v1::Encoding& encoding, bool weight);
 
-  int64_t input_width() const { return input_width_; }
-  int64_t width() const { return label() + 1 + has_weight_; }
+  // Of an example.
+  int64_t input_width() const { return input_rows_ * row_inputs_; }
+  // Of a packed row.
+  int64_t width() const { return weight() + has_weight_; }
   int64_t offset(int feature) const { return offsets_[feature]; }
   int64_t label() const { return offsets_.back(); }
   bool has_weight() const { return has_weight_; }
-  int64_t weight() const { return label() + 1; }
+  int labels() const { return labels_; }
+  int64_t weight() const { return label() + labels_; }
 
   // Writes input_width() values.
   void Unpack(const float* packed, float* input) const;
+  // Writes the example that starts at `packed` to a batch's row `slot`.
+  void Fill(const float* packed, const BatchSlots& slots, int64_t slot) const;
 
  private:
+  void UnpackRow(const float* packed, float* input) const;
+
   // So many values to copy, and then a one-hot of that width, if not 0.
   struct Stretch {
     int64_t plain = 0;
@@ -36,7 +64,11 @@ class RowLayout {
   };
 
   bool has_weight_;
-  int64_t input_width_ = 0;
+  int labels_;
+  int64_t input_rows_;
+  int64_t rows_before_labels_;
+  int64_t label_rows_;
+  int64_t row_inputs_ = 0;
   std::vector<int64_t> offsets_ = {0};
   std::vector<Stretch> stretches_ = {{}};
 };

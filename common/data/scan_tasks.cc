@@ -6,11 +6,12 @@
 
 #include "absl/status/status_macros.h"
 #include "common/data/column_evidence.h"
-#include "common/data/column_fit.h"
 #include "common/data/fingerprint.h"
 #include "common/data/labels.h"
 #include "common/data/piece_reader.h"
 #include "common/data/row_encoder.h"
+#include "common/data/series_table.h"
+#include "common/data/table_fit.h"
 #include "common/data/validation_split.h"
 #include "common/job/job_rules.h"
 #include "common/text/messages.h"
@@ -23,6 +24,7 @@ class Scan {
   Scan(const Storage& storage, const v1::JobSpec& job, const v1::ScanTask& task,
        const Interrupted& interrupted, v1::ScanResult& result)
       : storage_(storage),
+        job_(job),
         spec_(job.data()),
         classifier_(IsClassifier(job)),
         task_(task),
@@ -40,7 +42,8 @@ class Scan {
   absl::Status Run() {
     if (task_.has_survey()) return Survey();
     if (task_.has_fit()) return Fit();
-    if (task_.has_try_encoding()) return TryEncoding();
+    if (task_.has_try_encoding())
+      return spec_.has_window() ? TryWindows() : TryEncoding();
     for (v1::DataFile& file : *result_.mutable_files()->mutable_files())
       ABSL_RETURN_IF_ERROR(Outline(file));
     return absl::OkStatus();
@@ -64,7 +67,7 @@ class Scan {
     for (v1::Piece& piece : *file.mutable_pieces()) {
       if (piece.has_rows() && !task.labels()) continue;
       ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns,
-                            task.labels() ? table->Find(LabelColumns(spec_))
+                            task.labels() ? table->Find(LabelFileColumns(spec_))
                                           : std::vector<int>());
       int64_t rows = 0;
       ABSL_RETURN_IF_ERROR(table->Scan(
@@ -106,8 +109,9 @@ class Scan {
       ABSL_RETURN_IF_ERROR(reader_.Read(
           piece, read, interrupted_,
           [&](Batch& values, Batch& batch) -> absl::Status {
-            ABSL_ASSIGN_OR_RETURN(const Labels labels,
-                                  ReadLabels(batch, classifier_));
+            ABSL_ASSIGN_OR_RETURN(
+                const Labels labels,
+                ReadLabels(batch, classifier_, spec_.label_size()));
             Count(piece, labels.rows.size(), values.rows());
             for (const std::string_view name : labels.names) {
               classes.Add(name);
@@ -116,9 +120,10 @@ class Scan {
               result_.set_label_changes(result_.label_changes() + 1);
             }
             if (classes.overflows()) return TooManyClassesError();
+            const std::vector<int> used =
+                spec_.has_window() ? values.AllRows() : labels.rows;
             for (int i = 0; i < std::ssize(evidence); ++i) {
-              ABSL_RETURN_IF_ERROR(
-                  AddEvidence(values, i, labels.rows, *evidence[i]));
+              ABSL_RETURN_IF_ERROR(AddEvidence(values, i, used, *evidence[i]));
             }
             return absl::OkStatus();
           }));
@@ -152,39 +157,89 @@ class Scan {
   }
 
   absl::Status Fit() {
-    std::vector<std::string> columns;
-    std::vector<ColumnFit> fits;
-    for (const v1::Feature& feature : task_.fit().features()) {
-      columns.push_back(feature.column());
-      fits.emplace_back(feature, spec_);
+    TableFit fit(job_, task_.fit());
+    std::vector<std::string> columns = fit.Columns();
+    std::vector<bool> before_split;
+    if (spec_.has_window()) {
+      ABSL_ASSIGN_OR_RETURN(before_split, SplitSeries());
+      for (std::string& key : KeyColumns(task_.fit().window()))
+        columns.push_back(std::move(key));
     }
-    if (spec_.has_weight()) columns.push_back(spec_.weight());
-    NumberStatistics targets;
+    size_t next_row = 0;
     for (int piece = 0; piece < std::ssize(pieces_); ++piece) {
-      const auto fit = [&](Batch& values, Batch& batch) -> absl::Status {
-        ABSL_ASSIGN_OR_RETURN(const Labels labels,
-                              ReadLabels(batch, classifier_));
-        std::vector<int> rows;
-        std::vector<int> set_aside;
-        std::vector<float> numbers;
-        for (size_t i = 0; i < labels.rows.size(); ++i) {
-          const bool trains = TakeRow(piece);
-          (trains ? rows : set_aside).push_back(labels.rows[i]);
-          if (trains && !classifier_) numbers.push_back(labels.numbers[i]);
-        }
-        targets.Add(numbers);
-        const int training = rows.size();
-        rows.insert(rows.end(), set_aside.begin(), set_aside.end());
-        for (int i = 0; i < std::ssize(fits); ++i)
-          ABSL_RETURN_IF_ERROR(fits[i].Add(values, i, rows, training));
-        return spec_.has_weight()
-                   ? ReadWeights(values, fits.size(), rows).status()
-                   : absl::OkStatus();
+      const auto add = [&](Batch& values, Batch& batch) -> absl::Status {
+        ABSL_ASSIGN_OR_RETURN(
+            const Labels labels,
+            ReadLabels(batch, classifier_, spec_.label_size()));
+        std::vector<TableFit::Use> uses(values.rows(), TableFit::kNone);
+        for (const int row : labels.rows)
+          uses[row] =
+              TakeRow(piece) ? TableFit::kTraining : TableFit::kValidation;
+        // A window also reads the rows that have no label.
+        for (size_t row = 0;
+             row < uses.size() && next_row < before_split.size(); ++row)
+          uses[row] = before_split[next_row++] ? TableFit::kTraining
+                                               : TableFit::kValidation;
+        return fit.Add(values, labels, uses);
       };
-      ABSL_RETURN_IF_ERROR(ReadForGood(piece, columns, fit));
+      ABSL_RETURN_IF_ERROR(ReadForGood(piece, columns, add));
     }
-    for (const ColumnFit& fit : fits) *result_.add_sums() = fit.Sums();
-    *result_.add_sums()->add_numbers() = targets.Sums();
+    fit.Report(result_);
+    return absl::OkStatus();
+  }
+
+  // Counts the windows, and says of each row whether it is one for training.
+  absl::StatusOr<std::vector<bool>> SplitSeries() {
+    SeriesIndex index(task_.fit().window());
+    std::vector<bool> labelled;
+    for (int piece = 0; piece < std::ssize(pieces_); ++piece) {
+      ABSL_RETURN_IF_ERROR(reader_.Read(
+          piece, KeyColumns(task_.fit().window()), interrupted_,
+          [&](Batch& keys, Batch& batch) -> absl::Status {
+            ABSL_ASSIGN_OR_RETURN(
+                const Labels labels,
+                ReadLabels(batch, classifier_, spec_.label_size()));
+            labelled.resize(index.rows() + keys.rows());
+            for (const int row : labels.rows)
+              labelled[index.rows() + row] = true;
+            return index.Add(keys, 0);
+          }));
+    }
+    ABSL_RETURN_IF_ERROR(index.Sort());
+    std::vector<bool> at_position(index.rows());
+    for (int64_t row = 0; row < index.rows(); ++row)
+      at_position[index.positions()[row]] = labelled[row];
+    *result_.mutable_windows() =
+        CutWindows(index, spec_.window(), spec_.validation_split(),
+                   [&](int64_t at) -> bool { return at_position[at]; })
+            .counts;
+    std::vector<bool> trains(index.rows());
+    for (const Series& series : index.series()) {
+      const int64_t split = ValidationStart(series, spec_.validation_split());
+      for (int64_t at = series.begin; at < series.end; ++at)
+        at_position[at] = at < split;
+    }
+    for (int64_t row = 0; row < index.rows(); ++row)
+      trains[row] = at_position[index.positions()[row]];
+    return trains;
+  }
+
+  absl::Status TryWindows() {
+    RowEncoder encoder(task_.try_encoding(), spec_.weight());
+    SeriesTable table(task_.try_encoding(), encoder);
+    for (int piece = 0; piece < std::ssize(pieces_); ++piece) {
+      ABSL_RETURN_IF_ERROR(reader_.Read(
+          piece, table.Columns(), interrupted_,
+          [&](Batch& values, Batch& labels) {
+            return table.Add(values, &labels);
+          },
+          pieces_[piece]->mutable_checksum()));
+    }
+    ABSL_RETURN_IF_ERROR(table.Sort());
+    *result_.mutable_windows() =
+        table.Cut(spec_.window(), spec_.validation_split()).counts;
+    result_.mutable_unseen()->Add(encoder.unseen().begin(),
+                                  encoder.unseen().end());
     return absl::OkStatus();
   }
 
@@ -238,6 +293,7 @@ class Scan {
   }
 
   const Storage& storage_;
+  const v1::JobSpec& job_;
   const v1::DataSpec& spec_;
   const bool classifier_;
   const v1::ScanTask& task_;

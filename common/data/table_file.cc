@@ -76,23 +76,30 @@ ColumnType TableFile::TypeOf(int column) const {
 
 absl::Status TableFile::Scan(const std::vector<int>& columns,
                              const ScanOptions& options, BatchVisitor visit) {
-  std::vector<int> stored = columns;
-  std::erase_if(stored, [&](int column) { return column >= stored_columns_; });
+  // Each column is read once, the stored ones first.
+  std::vector<int> distinct = columns;
+  std::ranges::sort(distinct);
+  distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
+  const std::vector<int> stored(
+      distinct.begin(), std::ranges::lower_bound(distinct, stored_columns_));
+  std::vector<int> places(columns.size());
+  for (size_t i = 0; i < columns.size(); ++i)
+    places[i] =
+        std::ranges::lower_bound(distinct, columns[i]) - distinct.begin();
   return ScanStored(stored, options, [&](Batch& batch) {
     if (options.interrupted()) return absl::CancelledError();
-    if (stored.size() == columns.size()) return visit(batch);
+    if (stored == columns) return visit(batch);
     std::shared_ptr<arrow::RecordBatch> values = batch.values();
-    for (int i = 0; i < std::ssize(columns); ++i) {
-      if (columns[i] < stored_columns_) continue;
+    for (int i = stored.size(); i < std::ssize(distinct); ++i) {
       const v1::Partition& partition =
-          partitions_[columns[i] - stored_columns_];
+          partitions_[distinct[i] - stored_columns_];
       arrow::StringScalar value(partition.value());
       value.is_valid = partition.has_value();
       values =
           *values->AddColumn(i, partition.column(),
                              *arrow::MakeArrayFromScalar(value, batch.rows()));
     }
-    Batch whole = batch.With(values);
+    Batch whole = batch.With(values).Only(places);
     return visit(whole);
   });
 }

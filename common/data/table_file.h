@@ -47,7 +47,7 @@ class TableFile {
   // What the schema says of a column.
   ColumnType TypeOf(int column) const;
 
-  // Visits the rows in order, with the given columns, of which none repeats.
+  // Visits the rows in order, with the given columns.
   absl::Status Scan(const std::vector<int>& columns, const ScanOptions& options,
                     BatchVisitor visit);
 

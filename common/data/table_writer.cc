@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
@@ -22,18 +23,31 @@ absl::Status FromArrow(const arrow::Status& status) {
   return status.ok() ? absl::OkStatus() : absl::InternalError(status.message());
 }
 
+template <typename Value>
 arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
-    const std::vector<float>& values) {
-  arrow::FloatBuilder builder;
-  ARROW_RETURN_NOT_OK(builder.AppendValues(values));
+    const std::vector<Value>& values,
+    const std::vector<uint8_t>& present = {}) {
+  typename arrow::CTypeTraits<Value>::BuilderType builder;
+  for (size_t i = 0; i < values.size(); ++i)
+    ARROW_RETURN_NOT_OK(present.empty() || present[i]
+                            ? builder.Append(values[i])
+                            : builder.AppendNull());
   return builder.Finish();
 }
 
-arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
-    const std::vector<std::string>& values) {
-  arrow::StringBuilder builder;
-  ARROW_RETURN_NOT_OK(builder.AppendValues(values));
-  return builder.Finish();
+absl::StatusOr<std::shared_ptr<arrow::RecordBatch>> Join(
+    arrow::FieldVector fields, arrow::ArrayVector columns,
+    absl::Span<const AddedColumn> added) {
+  for (const AddedColumn& column : added) {
+    const auto array = std::visit(
+        [&](const auto& values) { return ToArray(values, column.present); },
+        column.values);
+    if (!array.ok()) return FromArrow(array.status());
+    fields.push_back(arrow::field(column.name, (*array)->type()));
+    columns.push_back(*array);
+  }
+  return arrow::RecordBatch::Make(arrow::schema(fields), columns[0]->length(),
+                                  columns);
 }
 
 arrow::Result<std::shared_ptr<arrow::Array>> ToText(
@@ -180,17 +194,15 @@ std::unique_ptr<TableWriter> TableWriter::Parquet(Sink sink) {
 
 absl::Status TableWriter::Write(const Batch& batch,
                                 absl::Span<const AddedColumn> added) {
-  arrow::FieldVector fields = batch.values()->schema()->fields();
-  arrow::ArrayVector columns = batch.values()->columns();
-  for (const AddedColumn& column : added) {
-    const auto array = std::visit(
-        [](const auto& values) { return ToArray(values); }, column.values);
-    if (!array.ok()) return FromArrow(array.status());
-    fields.push_back(arrow::field(column.name, (*array)->type()));
-    columns.push_back(*array);
-  }
-  return WriteRows(
-      *arrow::RecordBatch::Make(arrow::schema(fields), batch.rows(), columns));
+  ABSL_ASSIGN_OR_RETURN(const auto rows,
+                        Join(batch.values()->schema()->fields(),
+                             batch.values()->columns(), added));
+  return WriteRows(*rows);
+}
+
+absl::Status TableWriter::Write(absl::Span<const AddedColumn> columns) {
+  ABSL_ASSIGN_OR_RETURN(const auto rows, Join({}, {}, columns));
+  return WriteRows(*rows);
 }
 
 }  // namespace lockstep

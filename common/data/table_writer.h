@@ -17,7 +17,11 @@ namespace lockstep {
 // A column to put after a batch's own, with a value for each row.
 struct AddedColumn {
   std::string name;
-  std::variant<std::vector<float>, std::vector<std::string>> values;
+  std::variant<std::vector<float>, std::vector<std::string>,
+               std::vector<int64_t>>
+      values;
+  // Zero for a row whose value is missing. Empty if none is.
+  std::vector<uint8_t> present;
 };
 
 // Writes batches, which all have the same columns, as one table.
@@ -37,6 +41,8 @@ class TableWriter {
   virtual ~TableWriter() = default;
 
   absl::Status Write(const Batch& batch, absl::Span<const AddedColumn> added);
+  // Writes rows that have no other columns.
+  absl::Status Write(absl::Span<const AddedColumn> columns);
 
   // Must follow the last batch, of which there is at least one.
   virtual absl::Status Close() = 0;

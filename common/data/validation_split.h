@@ -9,13 +9,17 @@
 namespace lockstep {
 
 // Which of the labelled rows of data.train are set aside for validation: a
-// seeded choice of the nearest whole number of them.
+// seeded choice of the nearest whole number of them. Windows have their own
+// rule.
 class ValidationSplit {
  public:
   ValidationSplit(const v1::JobSpec& job, int64_t rows)
       : random_(job.seed(), Random::kValidationSplit),
         rows_(rows),
-        validation_rows_(std::llround(job.data().validation_split() * rows)) {}
+        validation_rows_(
+            job.data().has_window()
+                ? 0
+                : std::llround(job.data().validation_split() * rows)) {}
 
   int64_t validation_rows() const { return validation_rows_; }
   // A file that has changed may have rows past the end.

@@ -78,6 +78,17 @@ absl::Status JobFile::Read(const std::string& path,
   const fs::path folder =
       fs::weakly_canonical(fs::absolute(path).parent_path(), ignored);
   AnchorPaths(folder, spec_);
+  if (const std::string& encoder = spec_.data().text().encoder();
+      !encoder.empty() &&
+      (IsEncoderFolder(encoder) || fs::is_directory(folder / encoder, ignored)))
+    spec_.mutable_data()->mutable_text()->set_encoder(Anchor(encoder, folder));
+  // Pinned here, so that a run which is later given more epochs keeps its
+  // curve.
+  for (v1::Schedule& each : *spec_.mutable_schedule()) {
+    if (each.has_cosine() && !each.cosine().has_steps() &&
+        !each.cosine().has_epochs())
+      each.mutable_cosine()->set_epochs(spec_.epochs());
+  }
   return CheckJob(spec_);
 }
 

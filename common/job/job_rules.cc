@@ -2,20 +2,19 @@
 
 #include <algorithm>
 #include <bit>
+#include <filesystem>
 #include <set>
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "common/job/key_rules.h"
 #include "common/job/locations.h"
+#include "common/job/sequence_rules.h"
+#include "common/job/training_rules.h"
 #include "common/text/messages.h"
 #include "google/protobuf/util/message_differencer.h"
-#include "proto/rules.pb.h"
 
 namespace lockstep {
 namespace {
@@ -34,14 +33,18 @@ absl::Status CheckName(std::string_view name) {
 absl::Status CheckColumnLists(const v1::DataSpec& data) {
   const std::set<std::string_view> ignored(data.ignore().begin(),
                                            data.ignore().end());
-  const std::string& label = data.label(0);
-  if (ignored.contains(label)) {
-    return BadInput("data.ignore: %s is the label; remove it from this list",
-                    Quoted(label));
+  std::set<std::string_view> labels;
+  for (const std::string& label : data.label()) {
+    if (ignored.contains(label) && !data.has_window()) {
+      return BadInput("data.ignore: %s is the label; remove it from this list",
+                      Quoted(label));
+    }
+    if (!labels.insert(label).second)
+      return BadInput("data.label: %s is listed twice", Quoted(label));
   }
   std::set<std::string_view> seen;
   for (const std::string& column : data.features()) {
-    if (column == label) {
+    if (labels.contains(column) && !data.has_window()) {
       return BadInput(
           "data.features: %s is the label; remove it from this list",
           Quoted(column));
@@ -75,7 +78,7 @@ absl::Status CheckLabelsFrom(const v1::DataSpec& data) {
         "either `key`, a column that both data sets have, or `by_position: "
         "true` if you know that the order is the same");
   }
-  if (labels.has_key() && labels.key() == data.label(0))
+  if (labels.has_key() && std::ranges::count(data.label(), labels.key()) > 0)
     return BadInput("data.labels_from.key: is the label; name another column");
   if (labels.validation().empty() != data.validation().empty()) {
     return BadInput(
@@ -88,7 +91,7 @@ absl::Status CheckLabelsFrom(const v1::DataSpec& data) {
 absl::Status CheckWeights(const v1::JobSpec& job) {
   const v1::DataSpec& data = job.data();
   if (data.has_weight() &&
-      (data.weight() == data.label(0) ||
+      (std::ranges::count(data.label(), data.weight()) > 0 ||
        std::ranges::count(data.features(), data.weight()) > 0)) {
     return BadInput("data.weight: %s is also the label or a feature",
                     Quoted(data.weight()));
@@ -103,6 +106,10 @@ absl::Status CheckWeights(const v1::JobSpec& job) {
         "data.class_weight: the loss %s predicts a number, which has no "
         "classes; use data.weight",
         CaseName(job.loss()));
+  }
+  if (TargetCount(data) > 1) {
+    return BadInput(
+        "data.class_weight: needs one label for each row; use data.weight");
   }
   const v1::ClassWeight& first = data.class_weight(0);
   if (first.has_weight() || first.name() == "balanced") return absl::OkStatus();
@@ -132,48 +139,19 @@ absl::Status CheckData(const v1::JobSpec& job) {
         "remove this key",
         CaseName(job.loss()));
   }
+  if (job.loss().has_cross_entropy() && TargetCount(data) > 1) {
+    return BadInput(
+        "loss: cross_entropy picks one class for a row, but each has %d "
+        "labels; use binary_cross_entropy if each is yes or no",
+        TargetCount(data));
+  }
   ABSL_RETURN_IF_ERROR(CheckColumnLists(data));
   ABSL_RETURN_IF_ERROR(CheckPaths(data));
   ABSL_RETURN_IF_ERROR(CheckLabelsFrom(data));
   ABSL_RETURN_IF_ERROR(CheckWeights(job));
+  ABSL_RETURN_IF_ERROR(CheckWindow(data));
+  ABSL_RETURN_IF_ERROR(CheckText(job));
   return CheckCsvOptions(data.csv());
-}
-
-absl::Status CheckMetrics(const v1::JobSpec& job) {
-  std::vector<std::string> computed = {"loss"};
-  for (int i = 0; i < job.metrics_size(); ++i) {
-    const v1::Metric& metric = job.metrics(i);
-    const std::string name = CaseName(metric);
-    if (metric.has_mae() ? job.loss().has_cross_entropy()
-                         : !IsClassifier(job)) {
-      return BadInput("metrics[%d]: %s means nothing with the loss %s; use %s",
-                      i, name, CaseName(job.loss()),
-                      metric.has_mae() ? "accuracy" : "mae");
-    }
-    if (std::ranges::count(computed, name) > 0)
-      return BadInput("metrics[%d]: %s is listed twice", i, name);
-    computed.push_back(name);
-  }
-  if (!job.has_early_stopping()) return absl::OkStatus();
-
-  for (int i = 0; HasValidation(job) && i <= job.metrics_size(); ++i)
-    computed.push_back("val_" + computed[i]);
-  const std::string monitored = MonitoredMetric(job);
-  if (std::ranges::count(computed, monitored) > 0) return absl::OkStatus();
-  const bool lacks_validation =
-      monitored.starts_with("val_") && !HasValidation(job);
-  const std::string_view metric = absl::StripPrefix(monitored, "val_");
-  const bool could_be_listed =
-      metric == "mae"
-          ? !job.loss().has_cross_entropy()
-          : IsClassifier(job) && (metric == "accuracy" || metric == "auc");
-  return BadInput(
-      "early_stopping.monitor: %s is never computed; %smonitor one of %s",
-      Quoted(job.early_stopping().monitor()),
-      lacks_validation  ? "set data.validation or data.validation_split, or "
-      : could_be_listed ? "add it under metrics, or "
-                        : Suggestion(monitored, computed),
-      absl::StrJoin(computed, ", "));
 }
 
 }  // namespace
@@ -196,8 +174,9 @@ std::vector<Paths*> MutableDataPaths(v1::DataSpec& data) {
 
 std::vector<std::string> NamedColumns(const v1::DataSpec& data) {
   std::vector<std::string> names;
-  for (const auto* list :
-       {&data.label(), &data.features(), &data.categorical()})
+  for (const auto* list : {&data.label(), &data.features(), &data.categorical(),
+                           &data.text().columns(), &data.window().group_by(),
+                           &data.window().order_by()})
     names.insert(names.end(), list->begin(), list->end());
   if (data.has_weight()) names.push_back(data.weight());
   if (data.labels_from().has_key()) names.push_back(data.labels_from().key());
@@ -213,7 +192,7 @@ absl::Status CheckJob(const v1::JobSpec& job) {
     return BadInput("lanes: must be a power of two, such as %d or %d",
                     std::bit_floor(lanes), std::bit_ceil(lanes));
   }
-  return CheckMetrics(job);
+  return CheckTraining(job);
 }
 
 absl::Status CheckCsvOptions(const v1::CsvOptions& csv) {
@@ -252,6 +231,14 @@ bool IsWeighted(const v1::DataSpec& data) {
   return data.has_weight() || !data.class_weight().empty();
 }
 
+int64_t TargetCount(const v1::DataSpec& data) {
+  return data.label_size() * data.window().horizon();
+}
+
+int64_t IdLimit(const v1::JobSpec& job) {
+  return job.data().has_text() ? 0 : job.model(0).embedding().input_dim();
+}
+
 int LaneCount(const v1::JobSpec& job) {
   if (job.has_lanes()) return job.lanes();
   return std::bit_floor(std::clamp<uint64_t>(job.batch_size() / 16, 1, 16));
@@ -266,12 +253,21 @@ int64_t StepsPerEpoch(const v1::JobSpec& job, int64_t train_rows) {
                                    : StepsPerPass(job, train_rows);
 }
 
+void DropEncoderPath(v1::JobSpec& job) {
+  const std::string encoder = job.data().text().encoder();
+  if (!IsEncoderFolder(encoder)) return;
+  job.mutable_data()->mutable_text()->set_encoder(
+      "./" +
+      (std::filesystem::path(encoder) / "").parent_path().filename().string());
+}
+
 bool IsSameTraining(v1::JobSpec a, v1::JobSpec b, std::string* differences) {
   for (v1::JobSpec* job : {&a, &b}) {
     job->clear_epochs();
     job->clear_workers();
     job->clear_checkpoint();
     for (Paths* paths : MutableDataPaths(*job->mutable_data())) paths->Clear();
+    DropEncoderPath(*job);
     // Writing out a default is no edit.
     job->set_lanes(LaneCount(*job));
     if (!job->has_optimizer()) job->mutable_optimizer()->mutable_adam();
@@ -282,21 +278,6 @@ bool IsSameTraining(v1::JobSpec a, v1::JobSpec b, std::string* differences) {
   google::protobuf::util::MessageDifferencer comparer;
   if (differences) comparer.ReportDifferencesToString(differences);
   return comparer.Compare(a, b);
-}
-
-std::string MonitoredMetric(const v1::JobSpec& job) {
-  const std::string monitor =
-      absl::AsciiStrToLower(job.early_stopping().monitor());
-  std::string_view name = monitor;
-  const bool validation = absl::ConsumePrefix(&name, "val_");
-  const auto& metrics = *v1::Metric::descriptor();
-  for (int i = 0; i < metrics.field_count(); ++i) {
-    if (std::ranges::count(
-            metrics.field(i)->options().GetExtension(v1::rule).alias(), name) >
-        0)
-      name = metrics.field(i)->name();
-  }
-  return absl::StrCat(validation ? "val_" : "", name);
 }
 
 }  // namespace lockstep

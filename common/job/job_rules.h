@@ -25,7 +25,7 @@ std::array<DataPaths, 4> AllDataPaths(const v1::DataSpec& data);
 // Those of them that are there.
 std::vector<Paths*> MutableDataPaths(v1::DataSpec& data);
 
-// The columns that the job asks for by name.
+// The columns that the job asks for by name, the labels first.
 std::vector<std::string> NamedColumns(const v1::DataSpec& data);
 
 // Checks each key, and that the keys agree with each other.
@@ -36,18 +36,32 @@ absl::Status CheckCsvOptions(const v1::CsvOptions& csv);
 std::string CaseName(const google::protobuf::Message& choice);
 
 bool IsClassifier(const v1::JobSpec& job);
+// What the job trains on, for messages.
+inline std::string_view ExampleName(const v1::JobSpec& job) {
+  return job.data().has_window() ? "window" : "row";
+}
 bool HasValidation(const v1::JobSpec& job);
 bool IsWeighted(const v1::DataSpec& data);
+// The values that the network gives for a row, unless they are logits of
+// classes.
+int64_t TargetCount(const v1::DataSpec& data);
+// Above 0 if the features are ids for an embedding, which must be below it.
+int64_t IdLimit(const v1::JobSpec& job);
 int LaneCount(const v1::JobSpec& job);
 int64_t StepsPerPass(const v1::JobSpec& job, int64_t train_rows);
 int64_t StepsPerEpoch(const v1::JobSpec& job, int64_t train_rows);
+
+// Whether data.text.encoder is written as a path. If not, it is a Hub model.
+inline bool IsEncoderFolder(std::string_view encoder) {
+  return encoder.starts_with('/') || encoder.starts_with('.') ||
+         encoder.starts_with('~');
+}
+// Keeps only the name of an encoder's folder.
+void DropEncoderPath(v1::JobSpec& job);
 
 // Whether one job can go on from the other's checkpoint: they differ at most in
 // `epochs`, `workers`, `checkpoint` and paths.
 bool IsSameTraining(v1::JobSpec a, v1::JobSpec b,
                     std::string* differences = nullptr);
-
-// The metric that early stopping watches, spelled as it is reported.
-std::string MonitoredMetric(const v1::JobSpec& job);
 
 }  // namespace lockstep

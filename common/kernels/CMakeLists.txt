@@ -2,8 +2,11 @@ add_library(lockstep_kernels
   cpu/block_product.cc
   cpu/cpu_device.cc
   cpu/elementwise.cc
+  cpu/gru.cc
   cpu/images.cc
+  cpu/lookups.cc
   cpu/lstm.cc
+  cpu/normalization.cc
   cpu/products.cc
   cpu/thread_pool.cc
   devices.cc)

@@ -198,10 +198,10 @@ struct LossArgs {
 
 // One optimizer step, as UpdateWeight defines it.
 struct UpdateRule {
-  enum Kind { kSgd, kMomentum, kNesterov, kAdam, kAdadelta };
+  enum Kind { kSgd, kMomentum, kNesterov, kAdam, kAdadelta, kRmsprop };
   Kind kind = kSgd;
   float rate = 0;          // Adam's includes the bias correction.
-  float momentum = 0;      // Of kMomentum and kNesterov.
+  float momentum = 0;      // Of kMomentum, kNesterov and kRmsprop.
   float first_share = 0;   // 1 - beta_1, or 1 - rho.
   float second_share = 0;  // 1 - beta_2, or 1 - rho.
   float epsilon = 0;

@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "common/kernels/arguments.h"
+#include "common/kernels/extra_kernels.h"
 
 namespace lockstep {
 
@@ -81,6 +82,9 @@ class Device {
   virtual void Update(const UpdateArgs& args) = 0;
   virtual void LstmForward(const LstmForwardArgs& args) = 0;
   virtual void LstmBackward(const LstmBackwardArgs& args) = 0;
+
+  // Null on a device that lacks them.
+  virtual ExtraKernels* extra() { return nullptr; }
 };
 
 }  // namespace lockstep

@@ -112,6 +112,35 @@ LOCKSTEP_FORMULA Real Deactivate(Activation activation, Real y, Real dy) {
   return dy;
 }
 
+// A curve's value at x, and its slope there.
+LOCKSTEP_FORMULA void Bend(Curve curve, Real x, Real& value, Real& slope) {
+  if (curve.kind == Curve::kGelu) {
+    // The normal distribution's tail, to 1e-7: Abramowitz and Stegun, 26.2.17.
+    const Real density = Splat(0.398942280F) * Exp(Splat(-0.5F) * (x * x));
+    const Real t = Splat(1) / Fma(Abs(x), Splat(0.2316419F), Splat(1));
+    Real series = Fma(t, Splat(1.330274429F), Splat(-1.821255978F));
+    series = Fma(t, series, Splat(1.781477937F));
+    series = Fma(t, series, Splat(-0.356563782F));
+    series = Fma(t, series, Splat(0.319381530F));
+    const Real tail = density * (t * series);
+    const Real below = Select(x < Splat(0), tail, Splat(1) - tail);
+    value = x * below;
+    slope = Fma(x, density, below);
+  } else if (curve.kind == Curve::kSilu) {
+    const Real open = Sigmoid(x);
+    value = x * open;
+    slope = Fma(value, Splat(1) - open, open);
+  } else {
+    Real power;
+    Real fraction;
+    SplitExp(Splat(0) - Abs(x), power, fraction);
+    const Real alpha = Splat(curve.alpha);
+    const Real dip = alpha * Fma(power, fraction, power - Splat(1));
+    value = Select(Splat(0) < x, x, dip);
+    slope = Select(Splat(0) < x, Splat(1), dip + alpha);
+  }
+}
+
 // The loss of one output against its label, and its slope in the output.
 LOCKSTEP_FORMULA void PointLoss(Loss loss, Real output, Real label, Real& value,
                                 Real& slope) {
@@ -173,6 +202,12 @@ LOCKSTEP_FORMULA void UpdateWeight(const UpdateRule& rule, Real gradient,
       weight = Fma(descent, move, weight);
       break;
     }
+    case UpdateRule::kRmsprop:
+      first = Blend(first, gradient * gradient, rule.second_share);
+      second = FlushTiny(Fma(Splat(rule.momentum), second,
+                             descent * gradient / Sqrt(first + epsilon)));
+      weight = weight + second;
+      break;
   }
 }
 
@@ -219,4 +254,38 @@ LOCKSTEP_FORMULA void LstmCellBackward(LstmGates& gates, Real previous_cell,
            FlushTiny(Deactivate(sigmoid, gates.forget, total * previous_cell)),
            FlushTiny(Deactivate(tanh, gates.candidate, total * gates.input)),
            FlushTiny(Deactivate(sigmoid, gates.output, dh * squashed))};
+}
+
+struct GruGates {
+  Real update;
+  Real reset;
+  Real candidate;
+};
+
+// Takes the input's part of each gate in `gates`, activates them, and returns
+// h.
+LOCKSTEP_FORMULA Real GruCell(GruGates& gates, const GruGates& recurrent,
+                              Real previous) {
+  gates.update = Sigmoid(gates.update + recurrent.update);
+  gates.reset = Sigmoid(gates.reset + recurrent.reset);
+  gates.candidate =
+      Tanh(Fma(gates.reset, recurrent.candidate, gates.candidate));
+  return Fma(gates.update, previous - gates.candidate, gates.candidate);
+}
+
+// Replaces the activated `gates` and `recurrent` by the gradients of the two
+// parts, and returns the share of dh that goes straight to the previous h.
+LOCKSTEP_FORMULA Real GruCellBackward(GruGates& gates, GruGates& recurrent,
+                                      Real previous, Real dh) {
+  const Activation sigmoid = {Activation::kSigmoid};
+  const Real kept = dh * gates.update;
+  const Real candidate =
+      FlushTiny(Deactivate({Activation::kTanh}, gates.candidate, dh - kept));
+  const Real update = FlushTiny(
+      Deactivate(sigmoid, gates.update, dh * (previous - gates.candidate)));
+  const Real reset = FlushTiny(
+      Deactivate(sigmoid, gates.reset, candidate * recurrent.candidate));
+  recurrent = {update, reset, FlushTiny(candidate * gates.reset)};
+  gates = {update, reset, candidate};
+  return FlushTiny(kept);
 }

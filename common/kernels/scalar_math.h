@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "common/kernels/arguments.h"
+#include "common/kernels/extra_kernels.h"
 #include "common/kernels/portable.h"
 
 namespace lockstep::scalar {

@@ -5,122 +5,13 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/data/row_layout.h"
+#include "common/data/vocabulary.h"
 #include "common/job/job_rules.h"
-#include "common/nn/activation.h"
-#include "common/nn/conv2d.h"
-#include "common/nn/dense.h"
-#include "common/nn/dropout.h"
-#include "common/nn/lstm.h"
-#include "common/nn/pooling2d.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
 namespace {
-
-// What a layer applies last. Layers that only move or drop values have none.
-std::optional<v1::Activation> ActivationOf(const v1::Layer& layer) {
-  v1::Activation activation;
-  switch (layer.kind_case()) {
-    case v1::Layer::kDense:
-      return layer.dense().activation();
-    case v1::Layer::kConv2D:
-      return layer.conv2d().activation();
-    case v1::Layer::kActivation:
-      if (layer.activation().has_linear()) return std::nullopt;
-      return layer.activation();
-    case v1::Layer::kRelu:
-      activation.mutable_relu();
-      return activation;
-    case v1::Layer::kLeakyRelu:
-      activation.mutable_leaky_relu()->set_negative_slope(
-          layer.leaky_relu().has_negative_slope()
-              ? layer.leaky_relu().negative_slope()
-              : 0.3);
-      return activation;
-    case v1::Layer::kTanh:
-    case v1::Layer::kLstm:
-      activation.mutable_tanh();
-      return activation;
-    case v1::Layer::kSigmoid:
-      activation.mutable_sigmoid();
-      return activation;
-    case v1::Layer::kSoftmax:
-      activation.mutable_softmax();
-      return activation;
-    default:
-      return std::nullopt;
-  }
-}
-
-// Softmax counts as linear here: it follows as a layer of its own.
-Activation Pointwise(const v1::Activation& spec) {
-  if (spec.has_relu()) return {Activation::kRelu};
-  if (spec.has_tanh()) return {Activation::kTanh};
-  if (spec.has_sigmoid()) return {Activation::kSigmoid};
-  if (!spec.has_leaky_relu()) return {};
-  return {Activation::kLeakyRelu,
-          spec.leaky_relu().has_negative_slope()
-              ? static_cast<float>(spec.leaky_relu().negative_slope())
-              : 0.2F};
-}
-
-Extent ExtentOr(absl::Span<const int32_t> sizes, Extent otherwise) {
-  return sizes.empty() ? otherwise : Extent{sizes.front(), sizes.back()};
-}
-
-LayerOr NewPooling(const Shape& input, Pooling::Kind kind,
-                   const v1::Pooling2d& spec) {
-  const Extent size = ExtentOr(spec.pool_size(), {2, 2});
-  return NewPooling2d(input, kind,
-                      {size, ExtentOr(spec.strides(), size),
-                       spec.padding() == v1::PADDING_SAME});
-}
-
-// Null for a layer that computes nothing.
-LayerOr NewLayer(const v1::Layer& spec, int index, const Shape& input,
-                 Activation activation) {
-  switch (spec.kind_case()) {
-    case v1::Layer::kDense:
-      return NewDense(
-          input, {spec.dense().units(), activation, spec.dense().use_bias()});
-    case v1::Layer::kConv2D: {
-      const v1::Conv2d& conv = spec.conv2d();
-      const WindowOptions window = {ExtentOr(conv.kernel_size(), {}),
-                                    ExtentOr(conv.strides(), {1, 1}),
-                                    conv.padding() == v1::PADDING_SAME};
-      return NewConv2d(input,
-                       {conv.filters(), window, activation, conv.use_bias()});
-    }
-    case v1::Layer::kMaxPooling2D:
-      return NewPooling(input, Pooling::kMax, spec.max_pooling2d());
-    case v1::Layer::kAveragePooling2D:
-      return NewPooling(input, Pooling::kAverage, spec.average_pooling2d());
-    case v1::Layer::kDropout:
-      return NewDropout(input, spec.dropout().rate(), index);
-    case v1::Layer::kLstm:
-      return NewLstm(input,
-                     {spec.lstm().units(), spec.lstm().return_sequences()});
-    default:
-      if (activation.kind == Activation::kLinear) return nullptr;
-      return NewActivation(input, activation);
-  }
-}
-
-absl::Status AddLayer(const v1::Layer& spec, int index, const std::string& name,
-                      const v1::Activation& activation, Network& network) {
-  if (spec.has_flatten()) return network.Reshape({-1});
-  if (spec.has_reshape()) {
-    return network.Reshape({spec.reshape().target_shape().begin(),
-                            spec.reshape().target_shape().end()});
-  }
-  ABSL_ASSIGN_OR_RETURN(
-      auto layer,
-      NewLayer(spec, index, network.output_shape(), Pointwise(activation)));
-  if (layer) ABSL_RETURN_IF_ERROR(network.Add(name, std::move(layer)));
-  return activation.has_softmax()
-             ? network.Add(name, NewSoftmax(network.output_shape()))
-             : absl::OkStatus();
-}
 
 absl::Status CheckOutputs(const v1::JobSpec& job, const Network& network,
                           const v1::Activation& last) {
@@ -132,11 +23,14 @@ absl::Status CheckOutputs(const v1::JobSpec& job, const Network& network,
         "model: has no weights to train; add a layer such as dense: {units: "
         "1}");
   }
-  if (network.output_shape().back() != outputs) {
+  const int64_t targets = TargetCount(job.data());
+  if (network.output_shape().back() != outputs &&
+      (loss.has_cross_entropy() || outputs != targets)) {
     return BadInput(
-        "model[%d]: the model ends in the shape %s, but a row has one label; "
-        "put a flatten layer before the last dense layer",
-        layer, ShapeText(network.output_shape()));
+        "model[%d]: the model ends in the shape %s, but a row has %s; put a "
+        "flatten or global pooling layer before the last dense layer",
+        layer, ShapeText(network.output_shape()),
+        targets == 1 ? "one label" : Counted(targets, "label"));
   }
   if (loss.has_cross_entropy() && outputs == 1) {
     return BadInput(
@@ -144,11 +38,16 @@ absl::Status CheckOutputs(const v1::JobSpec& job, const Network& network,
         "raise its units, or use binary_cross_entropy for two classes",
         layer);
   }
-  if (!loss.has_cross_entropy() && outputs != 1) {
+  if (!loss.has_cross_entropy() && outputs != targets) {
     return BadInput(
-        "model[%d]: has %d outputs, but the loss %s needs 1; end in dense: "
-        "{units: 1}, or use cross_entropy for classes",
-        layer, outputs, CaseName(loss));
+        "model[%d]: has %s, but the loss %s needs %d; end in dense: {units: "
+        "%d}, or use cross_entropy for classes",
+        layer, Counted(outputs, "output"), CaseName(loss), targets, targets);
+  }
+  if (last.has_softmax() && loss.has_binary_cross_entropy() && outputs > 1) {
+    return BadInput(
+        "model[%d]: a softmax makes the labels exclude each other; use sigmoid",
+        layer);
   }
   if (last.has_softmax() && outputs == 1) {
     return BadInput(
@@ -170,7 +69,8 @@ absl::Status CheckOutputs(const v1::JobSpec& job, const Network& network,
 }  // namespace
 
 absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
-                                               const Shape& row) {
+                                               const Shape& row,
+                                               Tokens tokens) {
   const int64_t width = ElementCount(row);
   if (width > kMaxElements) {
     return BadInput(
@@ -196,11 +96,11 @@ absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
       IsClassifier(job) &&
       (last_activation.has_softmax() || last_activation.has_sigmoid());
 
-  Architecture result = {
-      .network = Network(input),
-      .input = input,
-      .ends_linear = Pointwise(last_activation).kind == Activation::kLinear &&
-                     !last_activation.has_softmax()};
+  Architecture result = {.network = Network(input),
+                         .input = input,
+                         .ends_linear = last_activation.has_linear() ||
+                                        last_activation.kind_case() ==
+                                            v1::Activation::KIND_NOT_SET};
   if (last_activation.has_relu() || last_activation.has_sigmoid())
     result.least_output = 0;
   if (last_activation.has_tanh()) result.least_output = -1;
@@ -216,8 +116,9 @@ absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
     const int64_t weights_before = network.weight_count();
     const auto activation =
         i == last && left_to_loss ? std::nullopt : ActivationOf(job.model(i));
-    const absl::Status added = AddLayer(
-        job.model(i), i, name, activation.value_or(v1::Activation()), network);
+    const absl::Status added =
+        AddLayer(job.model(i), i, name, activation.value_or(v1::Activation()),
+                 tokens, network);
     if (!added.ok())
       return BadInput("model[%d].%s: %s", i, kind, added.message());
     result.layers.push_back({name, network.output_shape(),
@@ -227,10 +128,20 @@ absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
   return result;
 }
 
+absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
+                                               const v1::Encoding& encoding) {
+  const v1::TextEncoding& text = encoding.text();
+  return BuildArchitecture(
+      job, InputShape(encoding),
+      {text.length(), kReservedIds + text.vocabulary_size()});
+}
+
 int LastSizedLayer(const v1::JobSpec& job) {
   int index = job.model_size() - 1;
   while (index > 0 && !job.model(index).has_dense() &&
-         !job.model(index).has_conv2d() && !job.model(index).has_lstm())
+         !job.model(index).has_conv2d() && !job.model(index).has_conv1d() &&
+         !job.model(index).has_lstm() && !job.model(index).has_gru() &&
+         !job.model(index).has_bidirectional())
     --index;
   return index;
 }

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/model/layers.h"
 #include "common/nn/network.h"
-#include "proto/job.pb.h"
+#include "proto/plan.pb.h"
 
 namespace lockstep {
 
@@ -33,7 +34,10 @@ struct Architecture {
 // data.shape gives them another. It is
 // InvalidArgument if the layers do not fit the rows, each other or the loss.
 absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
-                                               const Shape& row);
+                                               const Shape& row,
+                                               Tokens tokens = {});
+absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
+                                               const v1::Encoding& encoding);
 
 // The position of the last layer that has units or filters, for messages.
 int LastSizedLayer(const v1::JobSpec& job);

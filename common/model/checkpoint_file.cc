@@ -5,7 +5,6 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "common/data/row_layout.h"
 #include "common/model/model_file.h"
 #include "common/nn/digest.h"
 #include "common/text/messages.h"
@@ -18,9 +17,8 @@ constexpr char kWeights[] = "training/weights";
 constexpr char kSlots[] = "training/slots";
 
 std::vector<float> Values(const Safetensors& file, std::string_view name) {
-  const auto tensor =
-      std::ranges::find(file.tensors, name, &Safetensors::Tensor::name);
-  if (tensor == file.tensors.end()) return {};
+  const Safetensors::Tensor* const tensor = file.Find(name);
+  if (!tensor) return {};
   std::vector<float> values(tensor->bytes.size() / sizeof(float));
   tensor->bytes.copy(reinterpret_cast<char*>(values.data()),
                      values.size() * sizeof(float));
@@ -66,7 +64,7 @@ absl::StatusOr<std::string> EncodeCheckpoint(const v1::JobSpec& job,
   const v1::StateSummary summary = Summarize(state);
   const bool has_kept = !state.kept_weights.empty();
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
-                        BuildArchitecture(job, InputShape(plan.encoding())));
+                        BuildArchitecture(job, plan.encoding()));
   ABSL_ASSIGN_OR_RETURN(
       Safetensors file,
       ModelContents(DescribeModel(job, plan, summary.outcome()),

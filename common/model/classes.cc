@@ -82,7 +82,8 @@ absl::Status OrderClasses(const v1::JobSpec& job,
                           v1::Label& label) {
   const bool binary = job.loss().has_binary_cross_entropy();
   const int64_t room = binary ? 2 : outputs;
-  const std::string column = Quoted(job.data().label(0));
+  const std::string column = QuotedList(
+      std::vector(job.data().label().begin(), job.data().label().end()));
   Sort(labels);
   if (labels.size() < 2) {
     return BadInput(

@@ -7,9 +7,16 @@
 #include "common/data/row_encoder.h"
 #include "common/job/job_rules.h"
 #include "common/text/messages.h"
+#include "google/protobuf/util/message_differencer.h"
 
 namespace lockstep {
 namespace {
+
+template <typename Part>
+bool Same(const v1::DataSpec& a, const v1::DataSpec& b, Part part) {
+  return google::protobuf::util::MessageDifferencer::Equivalent(part(a),
+                                                                part(b));
+}
 
 absl::Status CheckPreprocessing(const v1::DataSpec& asked,
                                 const v1::DataSpec& had,
@@ -23,7 +30,23 @@ absl::Status CheckPreprocessing(const v1::DataSpec& asked,
                        differs(asked.features(), had.features())},
       {"ignore", std::ranges::find_first_of(asked.ignore(), features) !=
                      asked.ignore().end()},
-      {"label", std::ranges::count(features, asked.label(0)) > 0},
+      {"window", !Same(asked, had,
+                       [](v1::DataSpec data) {
+                         data.mutable_window()->clear_stride();
+                         data.mutable_window()->set_horizon(
+                             data.window().horizon());
+                         return data.window();
+                       })},
+      {"text", !Same(asked, had,
+                     [](v1::DataSpec data) {
+                       if (IsEncoderFolder(data.text().encoder()))
+                         data.mutable_text()->set_encoder(".");
+                       return data.text();
+                     })},
+      {"label", (!had.has_window() &&
+                 std::ranges::find_first_of(asked.label(), features) !=
+                     asked.label().end()) ||
+                    asked.label_size() != had.label_size()},
       {"weight",
        asked.has_weight() && std::ranges::count(features, asked.weight()) > 0},
       {"min_category_rows",
@@ -71,7 +94,7 @@ absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
   ABSL_RETURN_IF_ERROR(
       CheckPreprocessing(job.data(), model.info.job().data(), encoding));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
-                        BuildArchitecture(job, InputShape(encoding)));
+                        BuildArchitecture(job, encoding));
   const std::string wanted = ShapesText(architecture.network);
   if (const std::string saved = ShapesText(model.architecture.network);
       wanted != saved) {
@@ -88,6 +111,8 @@ absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
         classes);
   }
   encoding.mutable_label()->set_column(job.data().label(0));
+  for (int i = 0; i < encoding.more_labels_size(); ++i)
+    encoding.mutable_more_labels(i)->set_column(job.data().label(i + 1));
   for (v1::Feature& feature : *encoding.mutable_features())
     feature.clear_missing_rows();
   return encoding;

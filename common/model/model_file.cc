@@ -10,6 +10,7 @@
 #include "common/data/storage.h"
 #include "common/job/job_rules.h"
 #include "common/job/key_rules.h"
+#include "common/model/encoder_file.h"
 #include "common/model/safetensors.h"
 #include "common/nn/digest.h"
 #include "common/text/messages.h"
@@ -38,7 +39,14 @@ absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
   v1::JobSpec job = info.job();
   for (Paths* paths : MutableDataPaths(*job.mutable_data())) paths->Add();
   ABSL_RETURN_IF_ERROR(CheckKeyRules(job));
-  if (!std::ranges::all_of(info.encoding().features(), IsSound))
+  const v1::WindowOptions& window = job.data().window();
+  const v1::Encoding& encoding = info.encoding();
+  if (!std::ranges::all_of(encoding.features(), IsSound) ||
+      encoding.window().length() != window.length() ||
+      (encoding.has_window() &&
+       encoding.window().horizon() != window.horizon()) ||
+      (encoding.has_text() && TextWidth(encoding.text()) < 1) ||
+      info.encoding().more_labels_size() + 1 != job.data().label_size())
     return BadInput("its description is damaged");
   return info;
 }
@@ -86,6 +94,7 @@ v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
   kept.clear_workers();
   kept.clear_checkpoint();
   kept.clear_init_from();
+  DropEncoderPath(kept);
   for (Paths* paths : MutableDataPaths(*kept.mutable_data())) paths->Clear();
   *info.mutable_encoding() = plan.encoding();
   *info.mutable_outcome() = outcome;
@@ -120,9 +129,8 @@ absl::StatusOr<std::string> EncodeModel(const Model& model) {
 absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
   ABSL_ASSIGN_OR_RETURN(const Safetensors file, Safetensors::Parse(bytes));
   ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file));
-  ABSL_ASSIGN_OR_RETURN(
-      Architecture architecture,
-      BuildArchitecture(info.job(), InputShape(info.encoding())));
+  ABSL_ASSIGN_OR_RETURN(Architecture architecture,
+                        BuildArchitecture(info.job(), info.encoding()));
   const Network& network = architecture.network;
   const int classes = info.encoding().label().classes().values_size();
   if (IsClassifier(info.job())
@@ -134,9 +142,8 @@ absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
 
   std::vector<float> weights(network.weight_count());
   for (const Parameter& parameter : network.parameters()) {
-    const auto tensor = std::ranges::find(file.tensors, parameter.name,
-                                          &Safetensors::Tensor::name);
-    if (tensor == file.tensors.end() || tensor->shape != parameter.shape ||
+    const Safetensors::Tensor* const tensor = file.Find(parameter.name);
+    if (!tensor || tensor->shape != parameter.shape || tensor->type != "F32" ||
         tensor->bytes.size() != ElementCount(parameter.shape) * sizeof(float)) {
       return BadInput("it lacks the tensor %s of shape %s", parameter.name,
                       ShapeText(parameter.shape));
@@ -146,7 +153,21 @@ absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
   }
   if (WeightDigest(weights) != info.outcome().digest())
     return BadInput("its weights are damaged: they do not match their digest");
-  return Model{std::move(info), std::move(architecture), std::move(weights)};
+  std::string encoder = EncoderFileIn(file);
+  if (!encoder.empty() &&
+      Digest(encoder) != info.encoding().text().encoder().digest())
+    return BadInput("its encoder is damaged: it does not match its digest");
+  return Model{std::move(info), std::move(architecture), std::move(weights),
+               std::move(encoder)};
+}
+
+absl::Status CheckHasEncoder(const Model& model, const std::string& path) {
+  if (!model.info.encoding().text().has_encoder() || !model.encoder.empty())
+    return absl::OkStatus();
+  return BadInput(
+      "%s lacks its encoder, which a coordinator keeps apart; get the whole "
+      "file with `lockstep fetch`",
+      path);
 }
 
 absl::StatusOr<Model> LoadModel(const std::string& path) {
@@ -157,6 +178,7 @@ absl::StatusOr<Model> LoadModel(const std::string& path) {
     return BadInput("cannot use %s as a model: %s", path,
                     model.status().message());
   }
+  ABSL_RETURN_IF_ERROR(CheckHasEncoder(*model, path));
   return model;
 }
 

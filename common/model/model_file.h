@@ -19,6 +19,8 @@ struct Model {
   v1::ModelInfo info;
   Architecture architecture;
   std::vector<float> weights;
+  // The file of the encoding's encoder. Checkpoints at a coordinator lack it.
+  std::string encoder;
 };
 
 // Also of a checkpoint, which holds up to four numbers for each weight.
@@ -31,11 +33,14 @@ v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
 absl::StatusOr<Safetensors> ModelContents(
     const v1::ModelInfo& info, absl::Span<const Parameter> parameters,
     absl::Span<const float> weights);
+// Leaves the encoder out: see WithEncoder.
 absl::StatusOr<std::string> EncodeModel(const Model& model);
 
 // A file that is damaged, foreign or from a newer release is InvalidArgument.
 // A checkpoint gives the model that it holds.
 absl::StatusOr<Model> DecodeModel(std::string_view bytes);
+absl::Status CheckHasEncoder(const Model& model, const std::string& path);
+// Of a model that is whole.
 absl::StatusOr<Model> LoadModel(const std::string& path);
 
 // Keep `message` in the metadata as JSON under `key`, beside its checksum.

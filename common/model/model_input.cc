@@ -39,10 +39,9 @@ using Opener = absl::FunctionRef<OpenedFile(const v1::CsvOptions&)>;
 int FeaturesFound(const v1::Encoding& encoding, const TableFile& file) {
   const std::set<std::string_view> present(
       file.columns().begin(), file.columns().end() - file.partition_columns());
-  return std::ranges::count_if(encoding.features(),
-                               [&](const v1::Feature& feature) {
-                                 return present.contains(feature.column());
-                               });
+  return std::ranges::count_if(
+      FeatureColumns(encoding),
+      [&](const std::string& column) { return present.contains(column); });
 }
 
 // Gives the names in the header the same new names as in training.
@@ -74,7 +73,8 @@ OpenedFile OpenByPlace(const v1::Encoding& encoding, Opener open,
       encoding.columns().end() -
           std::clamp(encoding.partition_columns(), 0, encoding.columns_size()));
   v1::CsvOptions without_label = csv;
-  erase(*without_label.mutable_columns(), encoding.label().column());
+  for (const std::string& label : LabelColumns(encoding))
+    erase(*without_label.mutable_columns(), label);
   if (OpenedFile unlabelled = open(without_label); unlabelled.ok())
     return unlabelled;
   return open(csv);
@@ -99,7 +99,7 @@ OpenedFile OpenModelInput(const Storage& storage, const v1::ModelInfo& model,
   // named _cN too, so a model with only such names needs them all.
   const int enough = trained.header() || !trained.columns().empty()
                          ? 1
-                         : std::max(encoding.features_size(), 2);
+                         : std::max<int>(FeatureColumns(encoding).size(), 2);
   for (v1::CsvOptions csv : {untitled, titled}) {
     csv.clear_header();
     ABSL_ASSIGN_OR_RETURN(csv, Overridden(csv, overrides));

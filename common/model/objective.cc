@@ -1,11 +1,35 @@
 #include "common/model/objective.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/data/row_layout.h"
 #include "common/job/job_rules.h"
+#include "common/job/training_rules.h"
+#include "glog/logging.h"
 
 namespace lockstep {
+
+namespace {
+
+Optimizer Make(const v1::Sgd& sgd) {
+  return Optimizer::Sgd(sgd.learning_rate(), sgd.momentum(), sgd.nesterov());
+}
+Optimizer Make(const v1::Adam& adam) {
+  return Optimizer::Adam(adam.learning_rate(), adam.beta_1(), adam.beta_2(),
+                         adam.epsilon());
+}
+Optimizer Make(const v1::Adadelta& adadelta) {
+  return Optimizer::Adadelta(adadelta.learning_rate(), adadelta.rho(),
+                             adadelta.epsilon());
+}
+Optimizer Make(const v1::Rmsprop& rmsprop) {
+  return Optimizer::Rmsprop(rmsprop.learning_rate(), rmsprop.rho(),
+                            rmsprop.momentum(), rmsprop.epsilon());
+}
+
+}  // namespace
 
 Loss LossOf(const v1::JobSpec& job) {
   const v1::Loss& loss = job.loss();
@@ -17,34 +41,55 @@ Loss LossOf(const v1::JobSpec& job) {
 }
 
 Optimizer OptimizerOf(const v1::JobSpec& job) {
-  if (job.optimizer().has_sgd()) {
-    const v1::Sgd& sgd = job.optimizer().sgd();
-    return Optimizer::Sgd(sgd.learning_rate(), sgd.momentum(), sgd.nesterov());
-  }
-  if (job.optimizer().has_adadelta()) {
-    const v1::Adadelta& adadelta = job.optimizer().adadelta();
-    return Optimizer::Adadelta(adadelta.learning_rate(), adadelta.rho(),
-                               adadelta.epsilon());
-  }
-  const v1::Adam& adam = job.optimizer().adam();
-  return Optimizer::Adam(adam.learning_rate(), adam.beta_1(), adam.beta_2(),
-                         adam.epsilon());
+  Optimizer optimizer =
+      VisitOptimizer(job.optimizer(), [](const auto& options) {
+        Optimizer made = Make(options);
+        made.restraints = {options.weight_decay(), options.clipnorm(),
+                           options.clipvalue(), options.global_clipnorm()};
+        return made;
+      });
+  if (job.optimizer().has_adamw() &&
+      !job.optimizer().adamw().has_weight_decay())
+    optimizer.restraints.weight_decay = 0.004;
+  return optimizer;
 }
 
-OutputMeaning MeaningOf(const v1::JobSpec& job, const v1::Label& label) {
-  return {.loss = LossOf(job).kind,
-          .classes = label.classes().values_size(),
-          .label_scale = label.number().scale()};
-}
-
-Metrics MetricsOf(const v1::JobSpec& job, const v1::Label& label) {
-  std::vector<Metric> metrics;
+OutputMeaning MeaningOf(const v1::JobSpec& job, const v1::Encoding& encoding) {
+  OutputMeaning meaning = {.loss = LossOf(job).kind,
+                           .classes = encoding.label().classes().values_size(),
+                           .label_scales = {}};
+  for (int64_t i = 0; i < TargetCount(job.data()); ++i)
+    meaning.label_scales.push_back(LabelAt(encoding, i).number().scale());
   for (const v1::Metric& metric : job.metrics()) {
-    metrics.push_back(metric.has_accuracy() ? Metric::kAccuracy
-                      : metric.has_mae()    ? Metric::kMae
-                                            : Metric::kAuc);
+    if (metric.has_top_k_accuracy())
+      meaning.top_k = metric.top_k_accuracy().k();
   }
-  return Metrics(MeaningOf(job, label), metrics);
+  return meaning;
+}
+
+Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding) {
+  std::vector<Metric> metrics;
+  // The two list their cases in one order.
+  for (const v1::Metric& metric : job.metrics()) {
+    metrics.push_back(
+        static_cast<Metric>(metric.kind_case() - v1::Metric::kAccuracy));
+  }
+  return Metrics(MeaningOf(job, encoding), metrics);
+}
+
+double ScoreOf(const v1::EpochReport& epoch, std::string_view monitor,
+               v1::EarlyStopping::Mode mode) {
+  const std::string name = MonitoredMetric(monitor);
+  const auto metric =
+      std::ranges::find(epoch.metrics(), name, &v1::MetricValue::name);
+  CHECK(metric != epoch.metrics().end());
+  const bool is_error =
+      name.ends_with("loss") || name.ends_with("mae") || name.ends_with("rmse");
+  return (mode == v1::EarlyStopping::MODE_AUTO
+              ? is_error
+              : mode == v1::EarlyStopping::MODE_MIN)
+             ? -metric->value()
+             : metric->value();
 }
 
 void AppendMetrics(const v1::JobSpec& job,

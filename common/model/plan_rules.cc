@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "common/data/limits.h"
 #include "common/data/piece_reader.h"
 #include "common/data/row_encoder.h"
 #include "common/data/validation_split.h"
@@ -26,6 +27,26 @@ constexpr int64_t kMostStrands = 16'384;
 // Each strand has a piece in the cache. More than the fewest may take this many
 // floats.
 constexpr int64_t kMostCached = int64_t{2} << 30;
+
+absl::Status ScaleLabel(const v1::JobSpec& job,
+                        const Architecture& architecture,
+                        const NumberStatistics& target, v1::Scaling& scaling) {
+  const v1::DataSpec& spec = job.data();
+  scaling = target.Standardised();
+  if (spec.has_standardize_label() ? spec.standardize_label()
+                                   : architecture.ends_linear)
+    return absl::OkStatus();
+  scaling.set_offset(0);
+  scaling.set_scale(1);
+  if (scaling.mean() >= architecture.least_output &&
+      scaling.mean() <= architecture.greatest_output)
+    return absl::OkStatus();
+  return BadInput(
+      "model[%d]: the last activation gives values from %g to %g, but the "
+      "label's mean is %g; remove that activation",
+      LastSizedLayer(job), architecture.least_output,
+      architecture.greatest_output, scaling.mean());
+}
 
 bool IsSortedByClass(const ValueCounts& classes, int64_t label_changes,
                      double rows) {
@@ -68,7 +89,7 @@ absl::Status CountSplit(const v1::JobSpec& job, v1::Plan& plan) {
   }
   plan.set_validation_rows(ValidationSplit(job, rows).validation_rows());
   plan.set_train_rows(rows - plan.validation_rows());
-  if (job.data().validation_split() == 0 ||
+  if (job.data().validation_split() == 0 || job.data().has_window() ||
       (plan.train_rows() > 0 && plan.validation_rows() > 0))
     return absl::OkStatus();
   return BadInput(
@@ -79,31 +100,23 @@ absl::Status CountSplit(const v1::JobSpec& job, v1::Plan& plan) {
 }
 
 absl::Status FitLabel(const v1::JobSpec& job, const ValueCounts& classes,
-                      const NumberStatistics& targets, v1::Encoding& encoding) {
-  const v1::DataSpec& spec = job.data();
+                      absl::Span<const NumberStatistics> targets,
+                      v1::Encoding& encoding) {
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
-                        BuildArchitecture(job, InputShape(encoding)));
-  v1::Label& label = *encoding.mutable_label();
-  label.set_column(spec.label(0));
-  if (IsClassifier(job)) {
-    std::vector<std::string> names;
-    for (const v1::ValueCount& each : classes.Sorted())
-      names.push_back(each.value());
-    return OrderClasses(job, names, architecture.network.output_width(), label);
-  }
-  v1::Scaling& scaling = *label.mutable_number() = targets.Standardised();
-  if (spec.has_standardize_label() ? spec.standardize_label()
-                                   : architecture.ends_linear)
-    return absl::OkStatus();
-  scaling.set_offset(0);
-  scaling.set_scale(1);
-  if (scaling.mean() < architecture.least_output ||
-      scaling.mean() > architecture.greatest_output) {
-    return BadInput(
-        "model[%d]: the last activation gives values from %g to %g, but the "
-        "label's mean is %g; remove that activation",
-        LastSizedLayer(job), architecture.least_output,
-        architecture.greatest_output, scaling.mean());
+                        BuildArchitecture(job, encoding));
+  std::vector<std::string> names;
+  for (const v1::ValueCount& each : classes.Sorted())
+    names.push_back(each.value());
+  for (int i = 0; i < job.data().label_size(); ++i) {
+    v1::Label& label =
+        i == 0 ? *encoding.mutable_label() : *encoding.add_more_labels();
+    label.set_column(job.data().label(i));
+    ABSL_RETURN_IF_ERROR(IsClassifier(job)
+                             ? OrderClasses(job, names,
+                                            architecture.network.output_width(),
+                                            label)
+                             : ScaleLabel(job, architecture, targets[i],
+                                          *label.mutable_number()));
   }
   return absl::OkStatus();
 }
@@ -116,10 +129,12 @@ absl::Status WeighClasses(const v1::JobSpec& job, const ValueCounts& classes,
   const RowEncoder encoder(plan.encoding());
   plan.mutable_class_weights()->resize(names.size(), 1);
   if (!asked[0].has_weight()) {
-    for (const v1::ValueCount& each : classes.Sorted()) {
+    const ValueCounts::List counts = classes.Sorted();
+    double rows = 0;
+    for (const v1::ValueCount& each : counts) rows += each.count();
+    for (const v1::ValueCount& each : counts) {
       plan.set_class_weights(*encoder.ClassOf(each.value()),
-                             static_cast<double>(plan.train().labelled_rows()) /
-                                 classes.size() / each.count());
+                             rows / classes.size() / each.count());
     }
     return absl::OkStatus();
   }
@@ -148,7 +163,8 @@ absl::Status ChooseStreaming(const v1::JobSpec& job, const ValueCounts& classes,
   const v1::DataSpec& spec = job.data();
   const int64_t width = RowLayout(plan.encoding(), spec.has_weight()).width();
   const int64_t rows = plan.train_rows() + plan.validation_rows();
-  if (rows <= kMaxHeldValues / width && !spec.stream()) return absl::OkStatus();
+  if (spec.has_window() || (rows <= kMaxHeldValues / width && !spec.stream()))
+    return absl::OkStatus();
   if (spec.has_stream() && !spec.stream()) {
     return BadInput(
         "data.stream: %s rows of %s values each pass the limit of %s values "
@@ -164,7 +180,8 @@ absl::Status ChooseStreaming(const v1::JobSpec& job, const ValueCounts& classes,
       std::min(job.batch_size(), plan.train_rows()));
   v1::Streaming& sizes = *plan.mutable_streaming();
   const int64_t wanted =
-      IsSortedByClass(classes, label_changes, plan.train().labelled_rows())
+      spec.label_size() == 1 && IsSortedByClass(classes, label_changes,
+                                                plan.train().labelled_rows())
           ? StrandsForClasses(classes.size(), block, width, plan)
           : kFewestStrands;
   sizes.set_strands_per_lane(std::max<int64_t>(wanted / plan.lanes(), 4));

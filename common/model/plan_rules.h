@@ -8,16 +8,14 @@
 
 namespace lockstep {
 
-// The most packed values that are held in memory: 1 GiB of floats.
-inline constexpr int64_t kMaxHeldValues = int64_t{1} << 28;
-
 // Sets the rows for training, and those that data.validation_split sets aside.
 absl::Status CountSplit(const v1::JobSpec& job, v1::Plan& plan);
 
 // The label's encoding depends on the network's last layer. A classifier has
 // `classes`, and a regression `targets`.
 absl::Status FitLabel(const v1::JobSpec& job, const ValueCounts& classes,
-                      const NumberStatistics& targets, v1::Encoding& encoding);
+                      absl::Span<const NumberStatistics> targets,
+                      v1::Encoding& encoding);
 
 absl::Status WeighClasses(const v1::JobSpec& job, const ValueCounts& classes,
                           v1::Plan& plan);

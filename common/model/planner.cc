@@ -14,11 +14,13 @@
 #include "common/data/job_files.h"
 #include "common/data/row_encoder.h"
 #include "common/data/scan_tasks.h"
+#include "common/data/vocabulary.h"
 #include "common/job/job_rules.h"
 #include "common/kernels/numerics_version.h"
 #include "common/model/architecture.h"
 #include "common/model/plan_rules.h"
 #include "common/model/task_cuts.h"
+#include "common/model/window_rules.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
@@ -92,10 +94,18 @@ class StagedPlanner final : public Planner {
       unseen_[i].set_count(unseen_[i].count() + result.unseen(i).count());
     }
     if (classes_.overflows()) return TooManyClassesError();
+    ABSL_RETURN_IF_ERROR(words_.Merge(result.words()));
+    if (result.has_windows()) {
+      ABSL_RETURN_IF_ERROR(TakeWindows(job_, result.windows(),
+                                       stage_.set == kValidation, plan_));
+      fitted_rows_ = result.windows().training_rows();
+    }
     if (!result.sums().empty()) {
       for (int i = 0; i < std::ssize(fits_); ++i)
         ABSL_RETURN_IF_ERROR(fits_[i].Merge(result.sums(i)));
-      targets_.Merge(result.sums().rbegin()->numbers(0));
+      const auto& targets = result.sums().rbegin()->numbers();
+      targets_.resize(targets.size());
+      for (int i = 0; i < targets.size(); ++i) targets_[i].Merge(targets[i]);
     }
     return ++merged_ < tasks() ? absl::OkStatus()
                                : std::exchange(stage_.then, {})();
@@ -136,6 +146,10 @@ class StagedPlanner final : public Planner {
       stage_.pieces = PiecesOf(*sets_[stage_.set]);
       stage_.label_pieces = PiecesOf(*sets_[stage_.set + kLabels]);
       stage_.cuts = CutPieces(stage_.pieces);
+      // A series may lie in any of the files.
+      if (spec().has_window() && !stage_.task.has_survey() &&
+          !stage_.cuts.empty())
+        stage_.cuts = {{0, stage_.cuts.back().end}};
     }
     return stage_.cuts.empty() ? std::exchange(stage_.then, {})()
                                : absl::OkStatus();
@@ -209,6 +223,8 @@ class StagedPlanner final : public Planner {
       }
       if (spec().features().empty())
         *survey.mutable_known_columns() = encoding.columns();
+      survey.mutable_columns()->Add(spec().window().order_by().begin(),
+                                    spec().window().order_by().end());
       evidence_.resize(survey.columns_size());
     }
     return Begin(std::move(stage));
@@ -220,6 +236,7 @@ class StagedPlanner final : public Planner {
 
   absl::Status Fit() {
     ABSL_RETURN_IF_ERROR(CountSplit(job_, plan_));
+    fitted_rows_ = plan_.train_rows();
     Stage stage = {.name = "measuring the columns",
                    .then = [this] { return Validate(); }};
     stage.task.set_labelled_rows(plan_.train().labelled_rows());
@@ -238,7 +255,14 @@ class StagedPlanner final : public Planner {
         ABSL_ASSIGN_OR_RETURN(feature,
                               DecideFeature(column, *evidence++, spec().csv()));
       }
-      fits_.emplace_back(feature, spec());
+      fits_.emplace_back(feature, job_);
+    }
+    if (spec().has_window()) {
+      ABSL_RETURN_IF_ERROR(ChooseWindow(
+          spec(),
+          absl::MakeSpan(evidence_).last(spec().window().order_by_size()),
+          candidates_.size(), plan_));
+      *fit.mutable_window() = plan_.encoding().window();
     }
     return Begin(std::move(stage));
   }
@@ -248,7 +272,7 @@ class StagedPlanner final : public Planner {
     for (size_t i = 0; i < fits_.size(); ++i) {
       if (!fits_[i].empty()) {
         ABSL_ASSIGN_OR_RETURN(*encoding.add_features(),
-                              fits_[i].Finish(plan_.train_rows()));
+                              fits_[i].Finish(fitted_rows_));
       } else if (spec().features().empty()) {
         plan_.add_empty_columns(candidates_[i]);
       } else {
@@ -258,7 +282,11 @@ class StagedPlanner final : public Planner {
             Quoted(candidates_[i]));
       }
     }
-    if (encoding.features().empty()) {
+    if (const int64_t limit = IdLimit(job_); limit > 0)
+      encoding.set_id_limit(limit);
+    if (spec().has_text())
+      ABSL_RETURN_IF_ERROR(FinishText(*encoding.mutable_text()));
+    if (encoding.features().empty() && !encoding.has_text()) {
       return BadInput("data: no column is left to learn from; %s has %s",
                       plan_.train().files(0).path(),
                       QuotedList(std::vector(encoding.columns().begin(),
@@ -267,11 +295,17 @@ class StagedPlanner final : public Planner {
     return FitLabel(job_, classes_, targets_, encoding);
   }
 
+  absl::Status FinishText(v1::TextEncoding& text) const {
+    *text.mutable_columns() = spec().text().columns();
+    if (!spec().text().has_encoder()) return words_.Finish(spec().text(), text);
+    *text.mutable_encoder() = storage_.options().upload.encoder();
+    return absl::OkStatus();
+  }
+
   absl::Status Validate() {
     if (!inherits_) ABSL_RETURN_IF_ERROR(FinishEncoding());
-    ABSL_ASSIGN_OR_RETURN(
-        const Architecture architecture,
-        BuildArchitecture(job_, InputShape(plan_.encoding())));
+    ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
+                          BuildArchitecture(job_, plan_.encoding()));
     plan_.set_weight_count(architecture.network.weight_count());
     ABSL_RETURN_IF_ERROR(WeighClasses(job_, classes_, plan_));
     Stage stage = {.name = "checking the validation rows",
@@ -320,13 +354,15 @@ class StagedPlanner final : public Planner {
   bool done_ = false;
 
   std::vector<std::string> candidates_;
-  // Of the candidates that are not named as categorical.
+  // Of the candidates that are not named as categorical, and then of order_by.
   std::vector<v1::ColumnEvidence> evidence_;
   std::vector<ColumnFit> fits_;
+  int64_t fitted_rows_ = 0;
+  WordCounts words_;
   ValueCounts classes_;
   int64_t label_changes_ = 0;
   std::vector<v1::ValueCount> unseen_;  // For each feature, in data.validation.
-  NumberStatistics targets_;
+  std::vector<NumberStatistics> targets_;
 };
 
 }  // namespace

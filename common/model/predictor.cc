@@ -7,9 +7,17 @@
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "common/kernels/scalar_math.h"
+#include "common/nn/adjustments.h"
 
 namespace lockstep {
 namespace {
+
+void Empty(absl::Span<AddedColumn> columns) {
+  for (AddedColumn& column : columns) {
+    std::visit([](auto& values) { values.clear(); }, column.values);
+    column.present.clear();
+  }
+}
 
 std::vector<float> Probabilities(const OutputMeaning& meaning,
                                  const float* logits) {
@@ -30,9 +38,19 @@ std::vector<float> Probabilities(const OutputMeaning& meaning,
 
 absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
                                                              Model model,
-                                                             bool weighted) {
-  auto predictor =
-      absl::WrapUnique(new Predictor(std::move(model.info), weighted));
+                                                             bool weighted,
+                                                             int threads) {
+  std::unique_ptr<SentenceEncoder> vectors;
+  if (const v1::TextEncoding& text = model.info.encoding().text();
+      text.has_encoder()) {
+    ABSL_ASSIGN_OR_RETURN(
+        vectors, SentenceEncoder::Create(text.encoder(),
+                                         std::move(model.encoder), threads));
+  }
+  auto predictor = absl::WrapUnique(
+      new Predictor(std::move(model.info), weighted, std::move(vectors)));
+  predictor->penalty_ =
+      Penalty(model.architecture.network.parameters(), model.weights);
   ABSL_ASSIGN_OR_RETURN(
       predictor->replica_,
       Replica::Create(device, std::move(model.architecture.network),
@@ -43,24 +61,28 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
   return predictor;
 }
 
-Predictor::Predictor(v1::ModelInfo info, bool weighted)
+Predictor::Predictor(v1::ModelInfo info, bool weighted,
+                     std::unique_ptr<SentenceEncoder> vectors)
     : info_(std::move(info)),
-      encoder_(info_.encoding(), weighted ? info_.job().data().weight() : ""),
-      meaning_(MeaningOf(info_.job(), info_.encoding().label())),
-      metrics_(MetricsOf(info_.job(), info_.encoding().label())),
-      max_rows_(std::clamp<int64_t>(info_.job().batch_size(), 32, 1024)),
+      vectors_(std::move(vectors)),
+      encoder_(info_.encoding(), weighted ? info_.job().data().weight() : "",
+               vectors_.get()),
+      meaning_(MeaningOf(info_.job(), info_.encoding())),
+      metrics_(MetricsOf(info_.job(), info_.encoding())),
+      // An encoder's threads need many texts to share.
+      max_rows_(std::clamp<int64_t>(info_.job().batch_size(),
+                                    vectors_ ? 512 : 32, 1024)),
       packed_(max_rows_ * encoder_.layout().width()),
       tally_(metrics_.tally_size()) {}
 
+std::vector<float*> Predictor::Places(int64_t rows) {
+  std::vector<float*> places(rows);
+  for (int64_t i = 0; i < rows; ++i)
+    places[i] = &packed_[i * encoder_.layout().width()];
+  return places;
+}
+
 absl::StatusOr<Scores> Predictor::Run(int64_t count) {
-  const RowLayout& layout = encoder_.layout();
-  const BatchSlots slots = replica_->NextBatch();
-  for (int64_t i = 0; i < count; ++i) {
-    const float* const row = &packed_[i * layout.width()];
-    layout.Unpack(row, &slots.features[i * layout.input_width()]);
-    slots.labels[i] = row[layout.label()];
-    if (layout.has_weight()) slots.weights[i] = row[layout.weight()];
-  }
   replica_->Stage(count);
   replica_->Evaluate();
   return replica_->Finish();
@@ -68,12 +90,18 @@ absl::StatusOr<Scores> Predictor::Run(int64_t count) {
 
 std::vector<AddedColumn> Predictor::Columns(const std::string& name,
                                             bool probabilities) const {
-  const v1::Label& label = info_.encoding().label();
-  if (!label.has_classes()) return {{name, std::vector<float>()}};
-  std::vector<AddedColumn> columns = {{name, std::vector<std::string>()}};
-  for (const std::string& value : label.classes().values()) {
-    if (probabilities)
-      columns.push_back({"probability_" + value, std::vector<float>()});
+  std::vector<AddedColumn> columns;
+  for (int64_t i = 0; i < meaning_.labels(); ++i) {
+    const v1::Label& label = LabelAt(info_.encoding(), i);
+    const int labels = encoder_.layout().labels();
+    std::string own = labels > 1 ? "_" + label.column() : "";
+    if (i >= labels) absl::StrAppend(&own, "_plus_", i / labels);
+    columns.push_back({name + own});
+    if (label.has_classes()) columns.back().values = std::vector<std::string>();
+    for (const std::string& value : label.classes().values()) {
+      if (probabilities)
+        columns.push_back({absl::StrCat("probability", own, "_", value)});
+    }
   }
   return columns;
 }
@@ -81,58 +109,114 @@ std::vector<AddedColumn> Predictor::Columns(const std::string& name,
 absl::Status Predictor::Predict(const Batch& batch,
                                 absl::Span<const int> features,
                                 absl::Span<AddedColumn> columns) {
-  for (AddedColumn& column : columns)
-    std::visit([](auto& values) { values.clear(); }, column.values);
+  Empty(columns);
   for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
     Batch part = batch.Slice(begin, max_rows_);
-    std::vector<float*> rows(part.rows());
-    for (int64_t i = 0; i < part.rows(); ++i)
-      rows[i] = &packed_[i * encoder_.layout().width()];
+    const std::vector<float*> rows = Places(part.rows());
     ABSL_RETURN_IF_ERROR(
         encoder_.PackFeatures(part, part.AllRows(), rows, features));
-    ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(part.rows()));
-    for (int64_t i = 0; i < part.rows(); ++i)
-      AddPrediction(&scores.outputs[i * scores.width], columns);
+    ABSL_RETURN_IF_ERROR(Append({rows.data(), rows.size()}, columns));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Predictor::PredictPacked(absl::Span<const float* const> examples,
+                                      absl::Span<AddedColumn> columns) {
+  Empty(columns);
+  for (size_t begin = 0; begin < examples.size(); begin += max_rows_)
+    ABSL_RETURN_IF_ERROR(Append(examples.subspan(begin, max_rows_), columns));
+  return absl::OkStatus();
+}
+
+absl::Status Predictor::Append(absl::Span<const float* const> examples,
+                               absl::Span<AddedColumn> columns) {
+  const RowLayout& layout = encoder_.layout();
+  const BatchSlots slots = replica_->NextBatch();
+  int64_t count = 0;
+  for (const float* const example : examples) {
+    if (example)
+      layout.Unpack(example, &slots.features[count++ * layout.input_width()]);
+  }
+  ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(count));
+  count = 0;
+  for (const float* const example : examples) {
+    if (example)
+      AddPrediction(&scores.outputs[count++ * scores.width], columns);
+    for (AddedColumn& column : columns) {
+      column.present.push_back(example != nullptr);
+      std::visit([&](auto& values) { values.resize(column.present.size()); },
+                 column.values);
+    }
   }
   return absl::OkStatus();
 }
 
 void Predictor::AddPrediction(const float* outputs,
                               absl::Span<AddedColumn> columns) const {
-  const v1::Label& label = info_.encoding().label();
-  if (!label.has_classes()) {
-    std::get<std::vector<float>>(columns[0].values)
-        .push_back(outputs[0] * label.number().scale() +
-                   label.number().offset());
-    return;
+  const size_t each = columns.size() / meaning_.labels();
+  for (int64_t i = 0; i < meaning_.labels(); ++i, columns.remove_prefix(each)) {
+    const v1::Label& label = LabelAt(info_.encoding(), i);
+    if (!label.has_classes()) {
+      std::get<std::vector<float>>(columns[0].values)
+          .push_back(outputs[i] * label.number().scale() +
+                     label.number().offset());
+      continue;
+    }
+    std::get<std::vector<std::string>>(columns[0].values)
+        .push_back(
+            label.classes().values(meaning_.PredictedClass(outputs + i)));
+    if (each == 1) continue;
+    const std::vector<float> shares = Probabilities(meaning_, outputs + i);
+    for (size_t j = 0; j < shares.size(); ++j)
+      std::get<std::vector<float>>(columns[j + 1].values).push_back(shares[j]);
   }
-  std::get<std::vector<std::string>>(columns[0].values)
-      .push_back(label.classes().values(meaning_.PredictedClass(outputs)));
-  if (columns.size() == 1) return;
-  const std::vector<float> shares = Probabilities(meaning_, outputs);
-  for (size_t i = 0; i < shares.size(); ++i)
-    std::get<std::vector<float>>(columns[i + 1].values).push_back(shares[i]);
+}
+
+void Predictor::Count(const Scores& scores, int64_t rows) {
+  metrics_.Add(scores, 0, rows, absl::MakeSpan(tally_));
+  const int64_t labels = meaning_.labels();
+  for (int64_t i = 0; meaning_.classes > 0 && i < rows * labels; ++i) {
+    ++so_far_.confusion[{static_cast<int>(i % encoder_.layout().labels()),
+                         static_cast<int>(scores.labels[i]),
+                         static_cast<int>(meaning_.PredictedClass(
+                             &scores.outputs[i * (scores.width / labels)]))}];
+  }
 }
 
 absl::Status Predictor::Score(const Batch& values, const Batch& labels) {
   for (int64_t begin = 0; begin < values.rows(); begin += max_rows_) {
     Batch some_values = values.Slice(begin, max_rows_);
     Batch some_labels = labels.Slice(begin, max_rows_);
-    int64_t count = 0;
-    ABSL_RETURN_IF_ERROR(encoder_.PackLabelled(some_values, some_labels, [&] {
-      return &packed_[count++ * encoder_.layout().width()];
-    }));
-    unlabelled_rows_ += some_values.rows() - count;
-    ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(count));
-    metrics_.Add(scores, 0, count, absl::MakeSpan(tally_));
+    const std::vector<float*> rows = Places(some_values.rows());
+    size_t count = 0;
+    ABSL_RETURN_IF_ERROR(encoder_.PackLabelled(some_values, some_labels,
+                                               [&] { return rows[count++]; }));
+    ABSL_RETURN_IF_ERROR(
+        ScorePacked({rows.data(), count}, rows.size() - count));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Predictor::ScorePacked(absl::Span<const float* const> examples,
+                                    int64_t unlabelled) {
+  so_far_.unlabelled_rows += unlabelled;
+  for (size_t begin = 0; begin < examples.size(); begin += max_rows_) {
+    const auto some = examples.subspan(begin, max_rows_);
+    const BatchSlots slots = replica_->NextBatch();
+    for (size_t i = 0; i < some.size(); ++i)
+      encoder_.layout().Fill(some[i], slots, i);
+    ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(some.size()));
+    Count(scores, some.size());
   }
   return absl::OkStatus();
 }
 
 Evaluation Predictor::Evaluate() const {
-  Evaluation evaluation = {.rows = static_cast<int64_t>(Metrics::Rows(tally_)),
-                           .unlabelled_rows = unlabelled_rows_};
-  AppendMetrics(info_.job(), metrics_.Read(tally_), "", evaluation.metrics);
+  Evaluation evaluation = so_far_;
+  evaluation.rows = static_cast<int64_t>(Metrics::Rows(tally_));
+  std::vector<double> tally = tally_;
+  Metrics::AddPenalty(penalty_, absl::MakeSpan(tally));
+  AppendMetrics(info_.job(), metrics_.Read(tally), "", evaluation.metrics);
   return evaluation;
 }
 

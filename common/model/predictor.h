@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,27 +12,43 @@
 #include "common/data/table_writer.h"
 #include "common/model/model_file.h"
 #include "common/model/objective.h"
+#include "common/model/sentence_encoder.h"
 #include "common/nn/replica.h"
 
 namespace lockstep {
 
 struct Evaluation {
+  struct Outcome {
+    int label = 0;
+    int actual = 0;
+    int predicted = 0;
+
+    auto operator<=>(const Outcome&) const = default;
+  };
+
   int64_t rows = 0;
   int64_t unlabelled_rows = 0;
   MetricValues metrics;
+  std::map<Outcome, int64_t> confusion;  // A classifier's rows with each.
 };
 
 // Runs a trained model on raw rows. The device must outlive it.
 class Predictor {
  public:
-  // If `weighted`, Score() weighs the loss by the job's data.weight.
-  static absl::StatusOr<std::unique_ptr<Predictor>> Create(
-      Device& device, Model model, bool weighted = false);
+  // If `weighted`, Score() weighs the loss by the job's data.weight. An encoder
+  // runs on `threads` of its own.
+  static absl::StatusOr<std::unique_ptr<Predictor>> Create(Device& device,
+                                                           Model model,
+                                                           bool weighted,
+                                                           int threads);
 
   const v1::ModelInfo& info() const { return info_; }
   const RowEncoder& encoder() const { return encoder_; }
+  RowEncoder& encoder() { return encoder_; }
 
-  // The prediction and, if asked, each class's probability, as empty columns.
+  // The prediction and, if asked, each class's probability, as empty columns:
+  // for
+  // each step of the horizon, each label's.
   std::vector<AddedColumn> Columns(const std::string& name,
                                    bool probabilities) const;
 
@@ -40,19 +57,33 @@ class Predictor {
   absl::Status Predict(const Batch& batch, absl::Span<const int> features,
                        absl::Span<AddedColumn> columns);
 
+  // The same for examples that are packed already. A null one has no
+  // prediction.
+  absl::Status PredictPacked(absl::Span<const float* const> examples,
+                             absl::Span<AddedColumn> columns);
+
   // `values` starts with the encoder's Columns().
   absl::Status Score(const Batch& values, const Batch& labels);
+  absl::Status ScorePacked(absl::Span<const float* const> examples,
+                           int64_t unlabelled);
   // Of all the rows scored.
   Evaluation Evaluate() const;
 
  private:
-  Predictor(v1::ModelInfo info, bool weighted);
-  // Runs the network on the first `count` of the packed rows.
+  Predictor(v1::ModelInfo info, bool weighted,
+            std::unique_ptr<SentenceEncoder> vectors);
+
+  // Where that many rows can be packed.
+  std::vector<float*> Places(int64_t rows);
+  absl::Status Append(absl::Span<const float* const> examples,
+                      absl::Span<AddedColumn> columns);
   absl::StatusOr<Scores> Run(int64_t count);
+  void Count(const Scores& scores, int64_t rows);
   void AddPrediction(const float* outputs,
                      absl::Span<AddedColumn> columns) const;
 
   const v1::ModelInfo info_;
+  const std::unique_ptr<SentenceEncoder> vectors_;
   RowEncoder encoder_;
   const OutputMeaning meaning_;
   const Metrics metrics_;
@@ -60,7 +91,8 @@ class Predictor {
   std::vector<float> packed_;
   std::unique_ptr<Replica> replica_;
   std::vector<double> tally_;
-  int64_t unlabelled_rows_ = 0;
+  double penalty_ = 0;
+  Evaluation so_far_;
 };
 
 }  // namespace lockstep

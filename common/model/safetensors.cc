@@ -1,5 +1,6 @@
 #include "common/model/safetensors.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -38,9 +39,8 @@ absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
         entry.at("data_offsets").get<std::array<uint64_t, 2>>();
     if (begin > end || end > data.size()) return BadInput("it is cut short");
     const auto shape = entry.at("shape").get<Shape>();
-    if (entry.at("dtype") != "F32")
-      return BadInput("its tensor %s is not float32", Quoted(name));
-    parsed.tensors.push_back({name, shape, data.substr(begin, end - begin)});
+    parsed.tensors.push_back(
+        {name, shape, data.substr(begin, end - begin), entry.at("dtype")});
   }
   return parsed;
 } catch (const nlohmann::json::exception&) {
@@ -50,6 +50,11 @@ absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
 std::string_view Safetensors::Metadata(const std::string& key) const {
   const auto entry = metadata.find(key);
   return entry == metadata.end() ? std::string_view() : entry->second;
+}
+
+const Safetensors::Tensor* Safetensors::Find(std::string_view name) const {
+  const auto tensor = std::ranges::find(tensors, name, &Tensor::name);
+  return tensor == tensors.end() ? nullptr : &*tensor;
 }
 
 void Safetensors::Add(const std::string& name, const Shape& shape,
@@ -65,7 +70,7 @@ std::string Safetensors::Serialize() const {
   size_t size = 0;
   for (const Tensor& tensor : tensors) {
     entries[tensor.name] = {
-        {"dtype", "F32"},
+        {"dtype", tensor.type},
         {"shape", tensor.shape},
         {"data_offsets", {size, size + tensor.bytes.size()}}};
     size += tensor.bytes.size();

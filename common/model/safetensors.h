@@ -1,4 +1,4 @@
-// The safetensors container, for float32 tensors.
+// The safetensors container.
 #pragma once
 
 #include <map>
@@ -17,6 +17,7 @@ struct Safetensors {
     std::string name;
     Shape shape;
     std::string_view bytes;
+    std::string type = "F32";
   };
 
   std::map<std::string, std::string> metadata;
@@ -27,6 +28,8 @@ struct Safetensors {
 
   // Empty if the key is absent.
   std::string_view Metadata(const std::string& key) const;
+  // Null if there is none.
+  const Tensor* Find(std::string_view name) const;
 
   // The tensor points into `values`.
   void Add(const std::string& name, const Shape& shape,

@@ -28,6 +28,32 @@ class ActivationLayer final : public Layer {
   const Activation activation_;
 };
 
+class CurveLayer final : public Layer {
+ public:
+  CurveLayer(Shape shape, Curve curve)
+      : shape_(std::move(shape)), curve_(curve) {}
+
+  Shape OutputShape() const override { return shape_; }
+  bool NeedsExtraKernels() const override { return true; }
+
+  void Forward(const StepContext& step, const float* /*parameters*/,
+               const float* x, float* y) override {
+    step.device.extra()->ApplyCurve({.curve = curve_,
+                                     .count = step.rows * ElementCount(shape_),
+                                     .x = x,
+                                     .out = y});
+  }
+
+  void Backward(const StepContext& step, const BackwardPass& pass) override {
+    step.device.extra()->ApplyCurve({curve_, step.rows * ElementCount(shape_),
+                                     pass.x, pass.dy, pass.gate, pass.dx});
+  }
+
+ private:
+  const Shape shape_;
+  const Curve curve_;
+};
+
 class Softmax final : public Layer {
  public:
   explicit Softmax(const Shape& shape)
@@ -55,6 +81,10 @@ class Softmax final : public Layer {
 std::unique_ptr<Layer> NewActivation(const Shape& input,
                                      Activation activation) {
   return std::make_unique<ActivationLayer>(input, activation);
+}
+
+std::unique_ptr<Layer> NewCurve(const Shape& input, Curve curve) {
+  return std::make_unique<CurveLayer>(input, curve);
 }
 
 std::unique_ptr<Layer> NewSoftmax(const Shape& input) {

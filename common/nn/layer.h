@@ -39,6 +39,14 @@ struct BackwardPass {
   // One copy of the parameters' gradients for each subtree, this far apart.
   float* gradients = nullptr;
   int64_t gradient_stride = 0;
+
+  // For the parameters from `offset` on.
+  BackwardPass From(int64_t offset) const {
+    BackwardPass rest = *this;
+    rest.parameters += offset;
+    rest.gradients += offset;
+    return rest;
+  }
 };
 
 // A differentiable function of a batch. The caller owns the buffers that it
@@ -56,10 +64,15 @@ class Layer {
   // The last thing that Forward applies. The next layer undoes it in Backward.
   virtual Activation OutputActivation() const { return {}; }
 
+  virtual bool NeedsExtraKernels() const { return false; }
+
   // Allocates scratch memory for up to `rows` rows. `needs_dx` says whether
   // Backward will be asked for dx.
   virtual void Reserve(Device& /*device*/, int64_t /*rows*/,
                        bool /*needs_dx*/) {}
+
+  // And for training with so many lanes held.
+  virtual void ReserveLanes(Device& /*device*/, int /*lanes*/) {}
 
   virtual void Forward(const StepContext& step, const float* parameters,
                        const float* x, float* y) = 0;
@@ -74,8 +87,7 @@ using LayerOr = absl::StatusOr<std::unique_ptr<Layer>>;
 // A kernel whose last dimension is the outputs, and perhaps their bias.
 inline std::vector<Parameter> KernelAndBias(const Shape& kernel,
                                             bool use_bias) {
-  std::vector<Parameter> parameters = {
-      {"kernel", kernel, Parameter::kGlorotUniform}};
+  std::vector<Parameter> parameters = {{"kernel", kernel, kGlorotUniform}};
   if (use_bias) parameters.push_back({"bias", {kernel.back()}});
   return parameters;
 }

@@ -1,6 +1,6 @@
 #include "common/nn/lstm.h"
 
-#include "absl/strings/str_format.h"
+#include "absl/status/status_macros.h"
 #include "common/kernels/buffer.h"
 
 namespace lockstep {
@@ -8,7 +8,7 @@ namespace {
 
 class Lstm final : public Layer {
  public:
-  Lstm(const Shape& input, const LstmOptions& options)
+  Lstm(const Shape& input, const RecurrentOptions& options)
       : tape_{.steps = static_cast<int>(input[0]),
               .inputs = static_cast<int>(input[1]),
               .units = options.units,
@@ -20,11 +20,11 @@ class Lstm final : public Layer {
   }
 
   std::vector<Parameter> Parameters() const override {
-    return {{"kernel", {tape_.inputs, GateWidth()}, Parameter::kGlorotUniform},
+    return {{"kernel", {tape_.inputs, GateWidth()}, kGlorotUniform},
             {"recurrent_kernel",
              {tape_.units, GateWidth()},
-             Parameter::kOrthogonal},
-            {"bias", {GateWidth()}, Parameter::kUnitForgetBias}};
+             {Initializer::kOrthogonal}},
+            {"bias", {GateWidth()}, {Initializer::kUnitForgetBias}}};
   }
 
   void Reserve(Device& device, int64_t rows, bool /*needs_dx*/) override {
@@ -78,14 +78,8 @@ class Lstm final : public Layer {
 
 }  // namespace
 
-LayerOr NewLstm(const Shape& input, const LstmOptions& options) {
-  if (input.size() != 2) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "needs an input of [steps, values], but gets %s; set data.shape, put a "
-        "reshape layer before it, or set return_sequences on the lstm before "
-        "it",
-        ShapeText(input)));
-  }
+LayerOr NewLstm(const Shape& input, const RecurrentOptions& options) {
+  ABSL_RETURN_IF_ERROR(CheckSequence(input));
   return std::make_unique<Lstm>(input, options);
 }
 

@@ -12,7 +12,17 @@
 
 namespace lockstep {
 
-enum class Metric { kAccuracy, kMae, kAuc };
+enum class Metric {
+  kAccuracy,
+  kMae,
+  kAuc,
+  kRmse,
+  kR2,
+  kPrecision,
+  kRecall,
+  kF1,
+  kTopK
+};
 
 std::string_view MetricName(Metric metric);
 
@@ -21,24 +31,40 @@ struct OutputMeaning {
   Loss::Kind loss = Loss::kSquaredError;
   // Only the first `classes` outputs can win under kCrossEntropy.
   int64_t classes = 0;
-  // One unit of a regression's output, in the label's own units.
-  double label_scale = 1;
+  // For each of a row's labels: one unit of its output, in its own units.
+  std::vector<double> label_scales = {1};
+  int64_t top_k = 5;
 
-  // Of a row of logits. The first of equal outputs wins.
+  int64_t labels() const { return label_scales.size(); }
+
+  // From the logits of one label. The first of equal outputs wins.
   int64_t PredictedClass(const float* logits) const;
+};
+
+// How one class fared. Each share is 0 if it has nothing to divide by.
+struct ClassCounts {
+  double hits = 0;
+  double predicted = 0;
+  double actual = 0;
+
+  double precision() const { return hits == 0 ? 0 : hits / predicted; }
+  double recall() const { return hits == 0 ? 0 : hits / actual; }
+  double f1() const { return hits == 0 ? 0 : 2 * hits / (predicted + actual); }
 };
 
 // Turns scores into a tally of sums and counts, and a tally into metrics.
 // Tallies of different rows combine by adding them element by element.
 class Metrics {
  public:
-  Metrics(const OutputMeaning& meaning, std::vector<Metric> metrics);
+  Metrics(OutputMeaning meaning, std::vector<Metric> metrics);
 
-  int64_t tally_size() const;
+  int64_t tally_size() const { return end_; }
 
   // Adds the rows [begin, end), in order.
   void Add(const Scores& scores, int64_t begin, int64_t end,
            absl::Span<double> tally) const;
+  // Raises the loss of each of the tally's rows.
+  static void AddPenalty(double penalty, absl::Span<double> tally);
 
   static double Rows(absl::Span<const double> tally);
   static double MeanLoss(absl::Span<const double> tally);
@@ -51,9 +77,22 @@ class Metrics {
   bool Has(Metric metric) const;
   // The probability of class 1 of two.
   float PositiveProbability(const float* logits) const;
+  // For one label of one row.
+  void AddDetails(const float* outputs, float label, int64_t column,
+                  absl::Span<double> tally) const;
+
+  double Value(Metric metric, absl::Span<const double> tally) const;
+  double MeanOverClasses(double (ClassCounts::*share)() const,
+                         absl::Span<const double> tally) const;
 
   OutputMeaning meaning_;
   std::vector<Metric> metrics_;
+  // Where each part of the tally starts. One that no metric needs is empty.
+  int64_t
+      moments_;  // For each label: the sums of y, y^2 and the squared error.
+  int64_t class_counts_;  // A ClassCounts for each class, or each binary label.
+  int64_t top_k_;
+  int64_t end_;
 };
 
 }  // namespace lockstep

@@ -23,7 +23,8 @@ absl::Status Network::Add(std::string_view name, std::unique_ptr<Layer> layer) {
         kMaxElements,
         weight_count_ > kMaxElements ? "weights" : "values per row"));
   }
-  stages_.push_back({std::move(layer), first_weight, input_width});
+  stages_.push_back(
+      {std::string(name), std::move(layer), first_weight, input_width});
   return absl::OkStatus();
 }
 
@@ -58,16 +59,23 @@ std::vector<float> Network::InitialWeights(uint64_t seed) const {
   return weights;
 }
 
-void Network::Reserve(Device& device, int64_t rows, bool training) {
+absl::Status Network::Reserve(Device& device, int64_t rows, int lanes) {
   int64_t widest[2] = {0, 0};
   for (size_t i = 0; i < stages_.size(); ++i) {
     Stage& stage = stages_[i];
-    const bool needs_dx = training && stage.first_weight > 0;
+    if (stage.layer->NeedsExtraKernels() && device.extra() == nullptr) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("the layer %s cannot run on %s; use --device cpu",
+                          stage.name, device.Description()));
+    }
+    if (lanes > 0) stage.layer->ReserveLanes(device, lanes);
+    const bool needs_dx = lanes > 0 && stage.first_weight > 0;
     stage.layer->Reserve(device, rows, needs_dx);
     if (i > 0) stage.input = {device, rows * stage.input_width};
     if (needs_dx) widest[i % 2] = std::max(widest[i % 2], stage.input_width);
   }
   for (int i = 0; i < 2; ++i) input_gradients_[i] = {device, rows * widest[i]};
+  return absl::OkStatus();
 }
 
 void Network::Forward(const StepContext& step, const float* weights,

@@ -32,12 +32,17 @@ class Network {
   int64_t output_width() const { return ElementCount(output_); }
   const Shape& output_shape() const { return output_; }
   const std::vector<Parameter>& parameters() const { return parameters_; }
+  // For their initializers and penalties, and for shapes of the same size.
+  absl::Span<Parameter> mutable_parameters() {
+    return absl::MakeSpan(parameters_);
+  }
   int64_t weight_count() const { return weight_count_; }
 
   std::vector<float> InitialWeights(uint64_t seed) const;
 
-  // Allocates everything for batches of up to `rows` rows.
-  void Reserve(Device& device, int64_t rows, bool training);
+  // Allocates everything for batches of up to `rows` rows, and for training if
+  // any `lanes` are held. Fails if the device lacks a layer's kernels.
+  absl::Status Reserve(Device& device, int64_t rows, int lanes);
 
   // Needs at least one layer.
   void Forward(const StepContext& step, const float* weights, const float* x,
@@ -54,6 +59,7 @@ class Network {
 
  private:
   struct Stage {
+    std::string name;
     std::unique_ptr<Layer> layer;
     int64_t first_weight = 0;
     int64_t input_width = 0;

@@ -3,9 +3,7 @@
 #include <cmath>
 
 namespace lockstep {
-namespace {
 
-// std::pow's last bit depends on the C library and the CPU.
 double Power(double base, int64_t exponent) {
   double result = 1;
   for (; exponent > 0; exponent /= 2, base *= base) {
@@ -13,8 +11,6 @@ double Power(double base, int64_t exponent) {
   }
   return result;
 }
-
-}  // namespace
 
 Optimizer Optimizer::Sgd(double learning_rate, double momentum, bool nesterov) {
   const auto with_momentum =
@@ -33,8 +29,13 @@ Optimizer Optimizer::Adadelta(double learning_rate, double rho,
   return {UpdateRule::kAdadelta, learning_rate, rho, rho, epsilon};
 }
 
-UpdateRule Optimizer::RuleFor(int64_t step) const {
-  double rate = learning_rate_;
+Optimizer Optimizer::Rmsprop(double learning_rate, double rho, double momentum,
+                             double epsilon) {
+  return {UpdateRule::kRmsprop, learning_rate, momentum, rho, epsilon};
+}
+
+UpdateRule Optimizer::RuleFor(int64_t step, double factor) const {
+  double rate = learning_rate_ * factor;
   if (kind_ == UpdateRule::kAdam) {
     rate *= std::sqrt(1 - Power(second_decay_, step)) /
             (1 - Power(first_decay_, step));

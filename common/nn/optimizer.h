@@ -6,9 +6,22 @@
 
 namespace lockstep {
 
+// Unlike std::pow's, its last bit depends on no C library or CPU.
+double Power(double base, int64_t exponent);
+
 // An optimizer's settings, with Keras's names and meanings.
 class Optimizer {
  public:
+  // Each is off at zero. adjustments.h applies them.
+  struct Restraints {
+    double weight_decay = 0;
+    double clipnorm = 0;
+    double clipvalue = 0;
+    double global_clipnorm = 0;
+
+    bool operator==(const Restraints&) const = default;
+  };
+
   static Optimizer Sgd(double learning_rate, double momentum = 0,
                        bool nesterov = false);
   static Optimizer Adam(double learning_rate, double beta_1 = 0.9,
@@ -16,8 +29,14 @@ class Optimizer {
   static Optimizer Adadelta(double learning_rate, double rho = 0.95,
                             double epsilon = 1e-7);
 
-  // Steps count from 1.
-  UpdateRule RuleFor(int64_t step) const;
+  static Optimizer Rmsprop(double learning_rate, double rho = 0.9,
+                           double momentum = 0, double epsilon = 1e-7);
+
+  double learning_rate() const { return learning_rate_; }
+  // Steps count from 1. A schedule's `factor` scales the learning rate.
+  UpdateRule RuleFor(int64_t step, double factor = 1) const;
+
+  Restraints restraints;
 
  private:
   Optimizer(UpdateRule::Kind kind, double learning_rate, double first_decay,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/types/span.h"
@@ -9,18 +10,39 @@
 
 namespace lockstep {
 
-// One trainable tensor, named and laid out as in Keras.
-struct Parameter {
-  enum Initializer {
-    kZeros,
-    kGlorotUniform,
-    kOrthogonal,      // Orthonormal rows; needs no more rows than columns.
-    kUnitForgetBias,  // Ones in the second quarter.
+// The first values of a tensor: center + spread * a draw.
+struct Initializer {
+  enum Kind {
+    kConstant,
+    kUniform,  // Between -1 and 1.
+    kNormal,
+    kTruncatedNormal,  // Within two deviations.
+    kOrthogonal,       // Orthonormal rows, or columns if those are fewer.
+    kUnitForgetBias,   // Ones in the second quarter.
   };
+  // With a fan, `spread` is instead the values' variance times that fan.
+  enum Fan { kNoFan, kFanIn, kFanAverage };
 
+  Kind kind = kConstant;
+  float center = 0;
+  float spread = 1;
+  Fan fan = kNoFan;
+};
+
+inline constexpr Initializer kGlorotUniform = {.kind = Initializer::kUniform,
+                                               .fan = Initializer::kFanAverage};
+
+// One tensor of a model, named and laid out as in Keras.
+struct Parameter {
   std::string name;
   Shape shape;
-  Initializer initializer = kZeros;
+  Initializer initializer;
+  // The loss gains l1 * sum |w| + l2 * sum w^2.
+  float l1 = 0;
+  float l2 = 0;
+  // Makes it a moving average, not trained: what stands in place of its
+  // gradient is the value that it moves towards.
+  std::optional<float> momentum;
   int64_t offset = 0;  // Among the network's weights. Set by Network.
 };
 

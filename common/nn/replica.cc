@@ -5,6 +5,7 @@
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
+#include "common/nn/adjustments.h"
 #include "glog/logging.h"
 
 namespace lockstep {
@@ -16,6 +17,8 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Create(
   CHECK_EQ(network.weight_count(), weights.size());
   auto replica =
       absl::WrapUnique(new Replica(device, std::move(network), options));
+  ABSL_RETURN_IF_ERROR(replica->network_.Reserve(
+      device, options.max_rows, options.optimizer ? options.held.count : 0));
   ABSL_RETURN_IF_ERROR(device.Wait());
   std::ranges::copy(weights, replica->weights_.host().begin());
   replica->weights_.Upload(weights.size());
@@ -27,18 +30,23 @@ Replica::Replica(Device& device, Network network, const Options& options)
     : device_(device),
       network_(std::move(network)),
       options_(options),
+      labels_(options.loss.kind == Loss::kCrossEntropy
+                  ? 1
+                  : network_.output_width()),
+      adjusts_(options.optimizer &&
+               NeedsAdjusting(network_.parameters(), *options.optimizer)),
       subtrees_(Subtrees(options.held)),
       weights_(device, network_.weight_count()),
       outputs_(device, options.max_rows * network_.output_width()),
-      losses_(device, options.max_rows) {
+      losses_(device, options.max_rows * labels_) {
   const int64_t rows = options.max_rows;
   for (Batch& batch : batches_) {
     batch = {{device, rows * network_.input_width()},
-             {device, rows},
+             {device, rows * labels_},
              {device, rows}};
-    if (options.weighted) batch.weights = {device, rows};
+    if (options.weighted) batch.weights = {device, rows * labels_};
   }
-  network_.Reserve(device, rows, options.optimizer.has_value());
+
   if (!options.optimizer) return;
   gradients_ = {device, std::ssize(subtrees_) * weights_.size()};
   slots_ = {device, options.optimizer->RuleFor(1).slots() * weights_.size()};
@@ -56,9 +64,9 @@ void Replica::Stage(int64_t rows) {
   Batch& batch = batches_[next_];
   batch.rows = rows;
   batch.features.Upload(rows * network_.input_width());
-  batch.labels.Upload(rows);
+  batch.labels.Upload(rows * labels_);
   if (options_.optimizer) batch.row_keys.Upload(rows);
-  if (options_.weighted) batch.weights.Upload(rows);
+  if (options_.weighted) batch.weights.Upload(rows * labels_);
 }
 
 void Replica::Evaluate() {
@@ -86,14 +94,14 @@ void Replica::Run(const StepContext& step) {
                  [&] {
                    network_.Forward(step, weights, x, y);
                    LossArgs loss = {.loss = options_.loss,
-                                    .rows = step.rows,
-                                    .width = network_.output_width(),
+                                    .rows = step.rows * labels_,
+                                    .width = network_.output_width() / labels_,
                                     .outputs = y,
                                     .labels = batch.labels.on_device(),
                                     .losses = losses_.on_device()};
                    if (step.training) {
-                     loss.scale =
-                         1.0F / static_cast<float>(step.layout.batch_rows);
+                     loss.scale = 1.0F / static_cast<float>(
+                                             step.layout.batch_rows * labels_);
                      loss.gate = {network_.OutputActivation(), y};
                      loss.gradients = output_gradients_.data();
                      if (options_.weighted)
@@ -106,7 +114,7 @@ void Replica::Run(const StepContext& step) {
                    }
                  });
   outputs_.Download(step.rows * network_.output_width());
-  losses_.Download(step.rows);
+  losses_.Download(step.rows * labels_);
   next_ ^= 1;
 }
 
@@ -114,11 +122,12 @@ absl::StatusOr<Scores> Replica::Finish() {
   ABSL_RETURN_IF_ERROR(device_.Wait());
   const Batch& batch = batches_[next_ ^ 1];
   const int64_t width = network_.output_width();
-  return Scores{.width = width,
-                .outputs = outputs_.host().first(batch.rows * width),
-                .labels = batch.labels.host().first(batch.rows),
-                .losses = losses_.host().first(batch.rows),
-                .weights = batch.weights.host().subspan(0, batch.rows)};
+  return Scores{
+      .width = width,
+      .outputs = outputs_.host().first(batch.rows * width),
+      .labels = batch.labels.host().first(batch.rows * labels_),
+      .losses = losses_.host().first(batch.rows * labels_),
+      .weights = batch.weights.host().subspan(0, batch.rows * labels_)};
 }
 
 absl::StatusOr<absl::Span<float>> Replica::ReadGradients() {
@@ -129,8 +138,21 @@ absl::StatusOr<absl::Span<float>> Replica::ReadGradients() {
 
 void Replica::SetGradient() { gradients_.Upload(weights_.size()); }
 
-void Replica::Update(int64_t step) {
-  device_.Update({.rule = options_.optimizer->RuleFor(step),
+void Replica::Update(int64_t step, double factor) {
+  const Optimizer& optimizer = *options_.optimizer;
+  if (adjusts_) {
+    const int64_t count = weights_.size();
+    gradients_.Download(count);
+    weights_.Download(count);
+    // The device keeps its failure for the next call that can report it.
+    if (!device_.Wait().ok()) return;
+    penalty_ = Penalty(network_.parameters(), weights_.host());
+    Adjust(network_.parameters(), optimizer, optimizer.learning_rate() * factor,
+           weights_.host(), gradients_.host().first(count));
+    gradients_.Upload(count);
+    weights_.Upload(count);
+  }
+  device_.Update({.rule = optimizer.RuleFor(step, factor),
                   .count = weights_.size(),
                   .gradients = gradients_.on_device(),
                   .weights = weights_.on_device(),

@@ -15,7 +15,9 @@
 
 namespace lockstep {
 
-// Host memory for the caller to write a batch into, one example per row.
+// Host memory for the caller to write a batch into, one example per row. A row
+// has one label under cross-entropy, and otherwise one for each output. Each
+// label has a weight and a loss of its own.
 struct BatchSlots {
   absl::Span<float> features;
   absl::Span<float> labels;
@@ -79,8 +81,10 @@ class Replica {
   absl::StatusOr<absl::Span<float>> ReadGradients();
   // Takes the whole gradient from the start of what ReadGradients() returned.
   void SetGradient();
-  // Steps count from 1.
-  void Update(int64_t step);
+  // Steps count from 1. A schedule's `factor` scales the learning rate.
+  void Update(int64_t step, double factor = 1);
+  // What the penalties came to before that update.
+  double penalty() const { return penalty_; }
 
   // The results last until the next Update().
   absl::StatusOr<absl::Span<const float>> ReadWeights();
@@ -103,6 +107,8 @@ class Replica {
   Device& device_;
   Network network_;
   const Options options_;
+  const int64_t labels_;  // In a row.
+  const bool adjusts_;
   const std::vector<LaneRange> subtrees_;
   Mirror<float> weights_;
   Mirror<float> gradients_;
@@ -112,6 +118,7 @@ class Replica {
   Buffer<float> output_gradients_;
   Batch batches_[2];
   int next_ = 0;
+  double penalty_ = 0;
   // By batch, rows, and the layout's phase and batch rows (zero to evaluate).
   std::map<std::tuple<int, int64_t, int, int64_t>, std::unique_ptr<Recording>>
       recordings_;

@@ -26,6 +26,7 @@ absl::StatusOr<WindowGeometry> PlaceWindows(const Shape& input,
       g.padding.*side =
           std::max((g.output.*side - 1) * stride + g.window.*side - size, 0) /
           2;
+      if (options.causal) g.padding.*side = g.window.*side - 1;
     } else if (size >= g.window.*side) {
       g.output.*side = (size - g.window.*side) / stride + 1;
     } else {

@@ -12,6 +12,9 @@ struct WindowOptions {
   // Keras's "same": ceil(n / stride) outputs, with odd padding at the bottom
   // and right. Otherwise "valid": only windows that fit.
   bool same_padding = false;
+  // With same_padding, puts all of it on the left, so that no step sees a later
+  // one.
+  bool causal = false;
 };
 
 // Slides a window over an input of [height, width, channels].

@@ -1,23 +1,74 @@
 """The jobs in ../shared/jobs, as written, against the floors in that folder's README."""
 
+from pathlib import Path
+
+import numpy as np
 import pytest
-from harness import report
+from harness import predictions, report
+
+
+def train_and_predict(shared, job, data):
+    run = report("train", shared / "jobs" / f"{job}.yaml")
+    # An empty Hub cache shows that the model file is all that it takes.
+    return run, predictions(f"{job}.safetensors", shared / "data" / data, HF_HUB_CACHE="empty")
+
+
+def share_right(rows, label):
+    return np.mean([row["prediction"] == row[label] for row in rows])
 
 
 @pytest.mark.parametrize(
-    ("job", "metric", "floor", "weights"),
-    [
-        ("digits", "val_accuracy", 0.93, 347_146),
-        ("digits-deep", "val_accuracy", 0.92, 1_199_882),
-        ("digits-wide", "val_accuracy", 0.915, 2_770_634),
-        ("adult", "val_auc", 0.90, 7_041),
-    ],
+    ("job", "floor", "weights"),
+    [("digits", 0.93, 347_146), ("digits-deep", 0.92, 1_199_882), ("digits-wide", 0.915, 2_770_634)],
 )
-def test_classifier(shared, job, metric, floor, weights):
-    run = report("train", shared / "jobs" / f"{job}.yaml")
-    assert run["metrics"][metric] >= floor
+def test_digits(shared, job, floor, weights):
+    run, rows = train_and_predict(shared, job, "mnist/mnist_5k.csv.gz")
+    assert run["metrics"]["val_accuracy"] >= floor
     assert run["weights"] == weights
+    assert share_right(rows, "_c784") >= floor
+
+
+def test_adult(shared):
+    run, rows = train_and_predict(shared, "adult", "adult/train.csv")
+    assert run["metrics"]["val_auc"] >= 0.90
+    assert run["weights"] == 7_041
+    assert share_right(rows, "income") >= 0.84
+
+
+def test_banking(shared):
+    run, rows = train_and_predict(shared, "banking", "banking77/test.csv")
+    assert run["metrics"]["val_accuracy"] >= 0.88
+    assert share_right(rows, "category") == pytest.approx(run["metrics"]["val_accuracy"])
+
+
+def test_news(shared, encoders):
+    run = report("train", shared / "jobs" / "news.yaml")
+    assert run["metrics"]["val_accuracy"] >= 0.86
+    lines = (shared / "data/ag_news/test.csv").read_text().splitlines(keepends=True)
+    Path("some.csv").write_text("".join(lines[::20]))
+    rows = predictions("news.safetensors", "some.csv", HF_HUB_CACHE="empty")
+    assert share_right(rows, "topic") >= 0.86
+
+
+def errors(rows, label):
+    return [abs(float(row["prediction"]) - float(row[label])) for row in rows if row[label] != "NA"]
 
 
 def test_housing(shared):
-    assert report("train", shared / "jobs" / "housing.yaml")["metrics"]["val_mae"] <= 39_000
+    run, rows = train_and_predict(shared, "housing", "housing/housing.csv")
+    assert run["metrics"]["val_mae"] <= 39_000
+    assert np.mean(errors(rows, "median_house_value")) <= 39_000
+
+
+@pytest.mark.parametrize(
+    ("job", "data", "label", "leak", "floor"),
+    [
+        ("oil-temperature", "ett/ETTh1.csv", "OT", 0.4, 0.52),
+        ("pollution", "pollution/pollution.csv", "pm2.5", 10.5, 12.8),
+    ],
+)
+def test_time_series(shared, job, data, label, leak, floor):
+    run, rows = train_and_predict(shared, job, data)
+    assert leak < run["metrics"]["val_mae"] <= floor
+    last_fifth = rows[-round(len(rows) / 5) :]
+    assert np.mean(errors(last_fifth, label)) == pytest.approx(run["metrics"]["val_mae"], rel=1e-4)

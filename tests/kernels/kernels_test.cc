@@ -298,7 +298,7 @@ TEST_P(KernelsTest, PointLosses) {
 TEST_P(KernelsTest, Update) {
   for (const UpdateRule::Kind kind :
        {UpdateRule::kSgd, UpdateRule::kMomentum, UpdateRule::kNesterov,
-        UpdateRule::kAdam, UpdateRule::kAdadelta}) {
+        UpdateRule::kAdam, UpdateRule::kAdadelta, UpdateRule::kRmsprop}) {
     ExpectSameBits(absl::StrCat("kind ", kind),
                    [&](Device& on, Arrays& arrays) {
                      constexpr int64_t kCount = 6011;

@@ -18,7 +18,7 @@ absl::StatusOr<Architecture> Build(const std::string& model,
                                    std::vector<std::string> more = {},
                                    int width = 1) {
   more.push_back("model=" + model);
-  return BuildArchitecture(SmallJob(more), {width});
+  return BuildArchitecture(SmallJob(more), Shape{width});
 }
 
 // The output for x = -1, with every weight 1 and no bias.

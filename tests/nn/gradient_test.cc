@@ -4,11 +4,14 @@
 
 #include "common/kernels/cpu/cpu_device.h"
 #include "common/nn/activation.h"
+#include "common/nn/bidirectional.h"
 #include "common/nn/conv2d.h"
 #include "common/nn/dense.h"
 #include "common/nn/digest.h"
 #include "common/nn/dropout.h"
+#include "common/nn/gru.h"
 #include "common/nn/lstm.h"
+#include "common/nn/normalization.h"
 #include "common/nn/pooling2d.h"
 #include "common/nn/replica.h"
 #include "glog/logging.h"
@@ -92,6 +95,7 @@ TEST_P(GradientTest, MatchesFiniteDifferences) {
   MeanLoss(*cpu, weights, &gradient);
 
   for (const Parameter& parameter : network.parameters()) {
+    if (parameter.momentum) continue;
     double error = 0;
     double norm = 0;
     for (int64_t i = parameter.offset;
@@ -114,9 +118,13 @@ TEST_P(GradientTest, HasTheSameBitsOnEveryDevice) {
   std::vector<float> expected;
   const double loss = MeanLoss(*NewCpuDevice(1), Weights(), &expected);
   for (const DeviceChoice& choice : AllDevices()) {
+    const std::unique_ptr<Device> device = choice.create();
+    if (absl::IsInvalidArgument(Build().Reserve(*device, 1, 1))) {
+      EXPECT_EQ(device->extra(), nullptr) << choice.name;
+      continue;
+    }
     std::vector<float> gradient;
-    EXPECT_EQ(MeanLoss(*choice.create(), Weights(), &gradient), loss)
-        << choice.name;
+    EXPECT_EQ(MeanLoss(*device, Weights(), &gradient), loss) << choice.name;
     EXPECT_EQ(WeightDigest(gradient), WeightDigest(expected)) << choice.name;
   }
   ASSERT_OK(UseCpuTarget(CpuTargets().front()));
@@ -133,8 +141,11 @@ std::vector<Case> Cases() {
     return
         [=](const Shape& input) { return NewPooling2d(input, kind, window); };
   };
-  const auto lstm = [](LstmOptions options) {
+  const auto lstm = [](RecurrentOptions options) {
     return [=](const Shape& input) { return NewLstm(input, options); };
+  };
+  const auto curve = [](Curve chosen) {
+    return [=](const Shape& input) { return NewCurve(input, chosen); };
   };
   const auto activation = [](Activation chosen) {
     return [=](const Shape& input) { return NewActivation(input, chosen); };
@@ -164,6 +175,27 @@ std::vector<Case> Cases() {
       {"Softmax", {2, 4}, NewSoftmax},
       {"Lstm", {4, 2}, lstm({3})},
       {"LstmSequences", {3, 2}, lstm({3, true})},
+      {"Gru", {4, 2}, [](const Shape& input) { return NewGru(input, {3}); }},
+      {"GruSequences",
+       {3, 2},
+       [](const Shape& input) { return NewGru(input, {19, true}); }},
+      {"Bidirectional",
+       {3, 2},
+       [](const Shape& input) {
+         return NewBidirectional(input, *NewLstm(input, {2, true}),
+                                 *NewLstm(input, {2, true}));
+       }},
+      {"Gelu", {7}, curve({Curve::kGelu})},
+      {"Silu", {7}, curve({Curve::kSilu})},
+      {"Elu", {7}, curve({Curve::kElu, 0.6F})},
+      {"LayerNormalization",
+       {2, 19},
+       [](const Shape& input) { return NewLayerNormalization(input, 0.001); }},
+      {"BatchNormalization",
+       {4, 19},
+       [](const Shape& input) {
+         return NewBatchNormalization(input, 0.001, 0.9);
+       }},
       {"CrossEntropy", {5}, dense({3}), {Loss::kCrossEntropy}},
       {"BinaryCrossEntropy", {5}, dense({3}), {Loss::kBinaryCrossEntropy}},
       {"SquaredErrorAfterSigmoid",

@@ -29,7 +29,7 @@ TEST(MetricsTest, AccuracyIgnoresOutputsThatNameNoClass) {
 }
 
 TEST(MetricsTest, MaeIsInTheLabelsUnits) {
-  const Metrics metrics({.label_scale = 100}, {Metric::kMae});
+  const Metrics metrics({.label_scales = {100}}, {Metric::kMae});
   EXPECT_EQ(Measure(metrics, {1, -1}, {0.5, 1})["val_mae"], 125);
 }
 

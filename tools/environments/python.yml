@@ -10,3 +10,4 @@ dependencies:
   - safetensors=0.7.0
   - pillow=12.3.0
   - seaweedfs=4.18
+  - pip: [tokenizers==0.23.3]

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -10,8 +11,11 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "common/kernels/cpu/elementwise.h"
+#include "common/kernels/cpu/gru.h"
 #include "common/kernels/cpu/images.h"
+#include "common/kernels/cpu/lookups.h"
 #include "common/kernels/cpu/lstm.h"
+#include "common/kernels/cpu/normalization.h"
 #include "common/kernels/cpu/products.h"
 #include "common/kernels/cpu/thread_pool.h"
 #include "hwy/targets.h"
@@ -26,9 +30,10 @@ constexpr int64_t kFormulaCost = 30;
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
-class CpuDevice final : public Device {
+class CpuDevice final : public Device, private ExtraKernels {
  public:
-  explicit CpuDevice(int threads) : pool_(threads), products_(pool_) {}
+  explicit CpuDevice(int threads)
+      : pool_(threads), products_(pool_), lookups_(pool_) {}
 
   std::string Description() const override {
     return absl::StrFormat(
@@ -132,7 +137,56 @@ class CpuDevice final : public Device {
     SplitLstm(cpu::LstmBackward, args);
   }
 
+  ExtraKernels* extra() override { return this; }
+
  private:
+  void ApplyCurve(const CurveArgs& args) override {
+    Split(args.count, kFormulaCost, cpu::ApplyCurve, args);
+  }
+  void Copy(const CopyArgs& args) override {
+    Split(args.rows, args.width * kCopyCost, cpu::Copy, args);
+  }
+
+  void LookUp(const Lookup& lookup, int64_t rows, const float* table,
+              float* y) override {
+    lookups_.LookUp(lookup, rows, table, y);
+  }
+  void LookUpBackward(const LookupBackwardArgs& args) override {
+    lookups_.Backward(args);
+  }
+
+  void Normalize(const Normalization& args, float* y) override {
+    const int64_t parts =
+        args.over == Normalization::kLane ? args.layout.held.count : args.rows;
+    Split(parts, CostOfPart(args, parts), cpu::Normalize, args, y);
+  }
+  void NormalizeBackward(const NormalizeBackwardArgs& args) override {
+    const int lanes = args.normalization.layout.held.count;
+    Split(lanes, CostOfPart(args.normalization, lanes), cpu::NormalizeBackward,
+          args);
+  }
+
+  void GruForward(const GruTape& tape, float* y) override {
+    pool_.Split(tape.rows, RowCost(tape),
+                [&](int64_t begin, int64_t end, int thread) {
+                  cpu::GruForward(begin, end, tape, y, products_, thread);
+                });
+  }
+  void GruBackward(const GruTape& tape, const float* dy,
+                   float* carry) override {
+    pool_.Split(
+        tape.rows, RowCost(tape), [&](int64_t begin, int64_t end, int thread) {
+          cpu::GruBackward(begin, end, tape, dy, carry, products_, thread);
+        });
+  }
+
+  static int64_t CostOfPart(const Normalization& args, int64_t parts) {
+    return args.rows * args.vectors_per_row * args.width * kFormulaCost /
+           std::max<int64_t>(parts, 1);
+  }
+  static int64_t RowCost(const GruTape& tape) {
+    return int64_t{6} * tape.steps * tape.units * (tape.units + kFormulaCost);
+  }
   static int64_t ImageCost(const Pooling& pooling) {
     return pooling.geometry.input.area() * pooling.channels * kCopyCost;
   }
@@ -159,6 +213,7 @@ class CpuDevice final : public Device {
 
   ThreadPool pool_;
   cpu::Products products_;
+  cpu::Lookups lookups_;
   size_t allocated_ = 0;
   absl::Status status_;
 };

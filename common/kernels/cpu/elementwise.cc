@@ -153,6 +153,33 @@ void UpdateOnTarget(int64_t begin, int64_t end, const UpdateArgs& args) {
       return UpdateWith<UpdateRule::kAdam>(begin, end, args);
     case UpdateRule::kAdadelta:
       return UpdateWith<UpdateRule::kAdadelta>(begin, end, args);
+    case UpdateRule::kRmsprop:
+      return UpdateWith<UpdateRule::kRmsprop>(begin, end, args);
+  }
+}
+
+void ApplyCurveOnTarget(int64_t begin, int64_t end, CurveArgs args) {
+  ForEachVector(begin, end, [&](int64_t i, auto access) HWY_ATTR {
+    Real value;
+    Real slope;
+    Bend(args.curve, access.Load(args.x + i), value, slope);
+    if (args.dy != nullptr)
+      value = Pass(args.gate, i, access, access.Load(args.dy + i) * slope);
+    access.Store(value, args.out + i);
+  });
+}
+
+void CopyOnTarget(int64_t begin, int64_t end, CopyArgs args) {
+  for (int64_t row = begin; row < end; ++row) {
+    const float* const from = args.from + args.from_rows.Offset(row);
+    const int64_t first = row * args.width;
+    ForEachVector(0, args.width, [&](int64_t j, auto access) HWY_ATTR {
+      Real value = access.Load(from + j);
+      if (args.add != nullptr)
+        value = value + access.Load(args.add + first + j);
+      access.Store(Pass(args.gate, first + j, access, value),
+                   args.out + row * args.out_stride + j);
+    });
   }
 }
 
@@ -168,6 +195,8 @@ HWY_EXPORT(SoftmaxBackwardOnTarget);
 HWY_EXPORT(DropoutOnTarget);
 HWY_EXPORT(ComputeLossOnTarget);
 HWY_EXPORT(UpdateOnTarget);
+HWY_EXPORT(ApplyCurveOnTarget);
+HWY_EXPORT(CopyOnTarget);
 
 void Map(int64_t begin, int64_t end, const float* x, Activation activation,
          Gate gate, float* y) {
@@ -195,6 +224,14 @@ void ComputeLoss(int64_t begin, int64_t end, const LossArgs& args) {
 
 void Update(int64_t begin, int64_t end, const UpdateArgs& args) {
   HWY_DYNAMIC_DISPATCH(UpdateOnTarget)(begin, end, args);
+}
+
+void ApplyCurve(int64_t begin, int64_t end, const CurveArgs& args) {
+  HWY_DYNAMIC_DISPATCH(ApplyCurveOnTarget)(begin, end, args);
+}
+
+void Copy(int64_t begin, int64_t end, const CopyArgs& args) {
+  HWY_DYNAMIC_DISPATCH(CopyOnTarget)(begin, end, args);
 }
 
 }  // namespace lockstep::cpu

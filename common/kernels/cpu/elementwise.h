@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "common/kernels/arguments.h"
+#include "common/kernels/extra_kernels.h"
 
 namespace lockstep::cpu {
 
@@ -17,5 +17,7 @@ void SoftmaxBackward(int64_t begin, int64_t end, int64_t width, const float* y,
 void Dropout(int64_t begin, int64_t end, const DropoutArgs& args);
 void ComputeLoss(int64_t begin, int64_t end, const LossArgs& args);
 void Update(int64_t begin, int64_t end, const UpdateArgs& args);
+void ApplyCurve(int64_t begin, int64_t end, const CurveArgs& args);
+void Copy(int64_t begin, int64_t end, const CopyArgs& args);
 
 }  // namespace lockstep::cpu

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "common/kernels/arguments.h"
+#include "common/kernels/extra_kernels.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();

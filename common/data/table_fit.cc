@@ -1,0 +1,63 @@
+#include "common/data/table_fit.h"
+
+#include "absl/status/status_macros.h"
+#include "common/data/row_encoder.h"
+#include "common/data/texts.h"
+#include "common/job/job_rules.h"
+
+namespace lockstep {
+
+TableFit::TableFit(const v1::JobSpec& job, const v1::FitTask& task)
+    : spec_(job.data()), targets_(IsClassifier(job) ? 0 : spec_.label_size()) {
+  for (const v1::Feature& feature : task.features()) {
+    columns_.push_back(feature.column());
+    fits_.emplace_back(feature, job);
+  }
+  for (const std::string& column : spec_.text().columns()) {
+    text_columns_.push_back(columns_.size());
+    columns_.push_back(column);
+  }
+  if (spec_.has_weight()) columns_.push_back(spec_.weight());
+}
+
+absl::Status TableFit::Add(Batch& values, const Labels& labels,
+                           absl::Span<const Use> uses) {
+  std::vector<float> numbers;
+  for (size_t j = 0; j < targets_.size(); ++j) {
+    numbers.clear();
+    for (size_t i = 0; i < labels.rows.size(); ++i) {
+      if (uses[labels.rows[i]] == kTraining)
+        numbers.push_back(labels.numbers[i * targets_.size() + j]);
+    }
+    targets_[j].Add(numbers);
+  }
+  std::vector<int> rows;
+  std::vector<int> set_aside;
+  for (int row = 0; row < std::ssize(uses); ++row) {
+    if (uses[row] != kNone)
+      (uses[row] == kTraining ? rows : set_aside).push_back(row);
+  }
+  const int training = rows.size();
+  if (spec_.has_text()) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> texts,
+                          JoinTexts(values, text_columns_, rows));
+    for (int i = 0; !spec_.text().has_encoder() && i < training; ++i)
+      words_.Add(texts[i], spec_.text().length());
+  }
+  rows.insert(rows.end(), set_aside.begin(), set_aside.end());
+  for (int i = 0; i < std::ssize(fits_); ++i)
+    ABSL_RETURN_IF_ERROR(fits_[i].Add(values, i, rows, training));
+  return spec_.has_weight()
+             ? ReadWeights(values, columns_.size() - 1, labels.rows).status()
+             : absl::OkStatus();
+}
+
+void TableFit::Report(v1::ScanResult& result) const {
+  for (const ColumnFit& fit : fits_) *result.add_sums() = fit.Sums();
+  v1::ColumnSums& last = *result.add_sums();
+  for (const NumberStatistics& target : targets_)
+    *last.add_numbers() = target.Sums();
+  *result.mutable_words() = words_.Counts();
+}
+
+}  // namespace lockstep

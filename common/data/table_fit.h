@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "common/data/column_fit.h"
+#include "common/data/labels.h"
+#include "common/data/vocabulary.h"
+
+namespace lockstep {
+
+// Gathers what a FitTask asks of all columns. The job must outlive it.
+class TableFit {
+ public:
+  // Rows for validation are checked, and teach nothing.
+  enum Use { kNone, kTraining, kValidation };
+
+  TableFit(const v1::JobSpec& job, const v1::FitTask& task);
+
+  // The features, the text, and the weight.
+  const std::vector<std::string>& Columns() const { return columns_; }
+  // `values` starts with Columns(), and each row has one of the `uses`.
+  absl::Status Add(Batch& values, const Labels& labels,
+                   absl::Span<const Use> uses);
+  void Report(v1::ScanResult& result) const;
+
+ private:
+  const v1::DataSpec& spec_;
+  std::vector<std::string> columns_;
+  std::vector<ColumnFit> fits_;
+  std::vector<int> text_columns_;
+  WordCounts words_;
+  std::vector<NumberStatistics> targets_;
+};
+
+}  // namespace lockstep

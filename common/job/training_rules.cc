@@ -1,0 +1,113 @@
+#include "common/job/training_rules.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "common/job/job_rules.h"
+#include "common/text/messages.h"
+#include "proto/rules.pb.h"
+
+namespace lockstep {
+namespace {
+
+bool Fits(std::string_view metric, const v1::JobSpec& job) {
+  if (metric == "mae") return !job.loss().has_cross_entropy();
+  if (metric == "rmse" || metric == "r2") return !IsClassifier(job);
+  if (metric == "top_k_accuracy") return job.loss().has_cross_entropy();
+  return IsClassifier(job) &&
+         v1::Metric::descriptor()->FindFieldByName(metric) != nullptr;
+}
+
+absl::Status CheckMetrics(const v1::JobSpec& job) {
+  std::set<std::string> seen;
+  for (int i = 0; i < job.metrics_size(); ++i) {
+    const std::string name = CaseName(job.metrics(i));
+    if (!Fits(name, job)) {
+      return BadInput("metrics[%d]: %s means nothing with the loss %s; use %s",
+                      i, name, CaseName(job.loss()),
+                      IsClassifier(job) ? "accuracy" : "mae");
+    }
+    if (!seen.insert(name).second)
+      return BadInput("metrics[%d]: %s is listed twice", i, name);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckMonitor(const v1::JobSpec& job, std::string_view key,
+                          std::string_view monitor) {
+  std::vector<std::string> computed = {"loss"};
+  for (const v1::Metric& metric : job.metrics())
+    computed.push_back(CaseName(metric));
+  for (int i = 0; HasValidation(job) && i <= job.metrics_size(); ++i)
+    computed.push_back("val_" + computed[i]);
+  const std::string monitored = MonitoredMetric(monitor);
+  if (std::ranges::count(computed, monitored) > 0) return absl::OkStatus();
+  return BadInput("%s.monitor: %s is never computed; %smonitor one of %s", key,
+                  Quoted(monitor),
+                  monitored.starts_with("val_") && !HasValidation(job)
+                      ? "set data.validation or data.validation_split, or "
+                  : Fits(absl::StripPrefix(monitored, "val_"), job)
+                      ? "add it under metrics, or "
+                      : Suggestion(monitored, computed),
+                  absl::StrJoin(computed, ", "));
+}
+
+absl::Status CheckSchedules(const v1::JobSpec& job) {
+  std::set<std::string> seen;
+  for (int i = 0; i < job.schedule_size(); ++i) {
+    const v1::Schedule& each = job.schedule(i);
+    const std::string key =
+        absl::StrFormat("schedule[%d].%s", i, CaseName(each));
+    if (!seen.insert(CaseName(each)).second)
+      return BadInput("%s: is listed twice", key);
+    if ((each.warmup().has_steps() && each.warmup().has_epochs()) ||
+        (each.step().has_every_steps() && each.step().has_every_epochs()) ||
+        (each.has_cosine() &&
+         each.cosine().has_steps() == each.cosine().has_epochs()))
+      return BadInput("%s: give its length either in steps or in epochs", key);
+    if (each.has_reduce_on_plateau()) {
+      ABSL_RETURN_IF_ERROR(
+          CheckMonitor(job, key, each.reduce_on_plateau().monitor()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckTraining(const v1::JobSpec& job) {
+  ABSL_RETURN_IF_ERROR(CheckMetrics(job));
+  ABSL_RETURN_IF_ERROR(CheckSchedules(job));
+  if (VisitOptimizer(job.optimizer(), [](const auto& options) {
+        return options.has_clipnorm() + options.has_clipvalue() +
+               options.has_global_clipnorm();
+      }) > 1) {
+    return BadInput(
+        "optimizer: takes only one of clipnorm, clipvalue and global_clipnorm");
+  }
+  return job.has_early_stopping() ? CheckMonitor(job, "early_stopping",
+                                                 job.early_stopping().monitor())
+                                  : absl::OkStatus();
+}
+
+std::string MonitoredMetric(std::string_view monitor) {
+  const std::string lower = absl::AsciiStrToLower(monitor);
+  std::string_view name = lower;
+  const bool validation = absl::ConsumePrefix(&name, "val_");
+  const auto& metrics = *v1::Metric::descriptor();
+  for (int i = 0; i < metrics.field_count(); ++i) {
+    if (std::ranges::count(
+            metrics.field(i)->options().GetExtension(v1::rule).alias(), name) >
+        0)
+      name = metrics.field(i)->name();
+  }
+  return absl::StrCat(validation ? "val_" : "", name);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,26 @@
+// The rules for a job's metrics, optimizer and schedules.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "proto/job.pb.h"
+
+namespace lockstep {
+
+absl::Status CheckTraining(const v1::JobSpec& job);
+
+// The metric that a `monitor` key names, spelled as it is reported.
+std::string MonitoredMetric(std::string_view monitor);
+
+// Calls `visit` with the options of the job's optimizer.
+template <typename Visit>
+auto VisitOptimizer(const v1::Optimizer& optimizer, const Visit& visit) {
+  if (optimizer.has_sgd()) return visit(optimizer.sgd());
+  if (optimizer.has_adadelta()) return visit(optimizer.adadelta());
+  if (optimizer.has_rmsprop()) return visit(optimizer.rmsprop());
+  return visit(optimizer.has_adamw() ? optimizer.adamw() : optimizer.adam());
+}
+
+}  // namespace lockstep

@@ -1,0 +1,129 @@
+#include "common/kernels/cpu/gru.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "common/kernels/cpu/gru.cc"
+#include "hwy/foreach_target.h"
+// Must follow foreach_target.h.
+#include "common/kernels/cpu/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lockstep::cpu::HWY_NAMESPACE {
+namespace {
+
+template <typename Access>
+HWY_INLINE GruGates LoadGates(Access access, const float* from, int64_t units) {
+  return {access.Load(from), access.Load(from + units),
+          access.Load(from + 2 * units)};
+}
+
+template <typename Access>
+HWY_INLINE void StoreGates(Access access, const GruGates& gates, float* to,
+                           int64_t units) {
+  access.Store(gates.update, to);
+  access.Store(gates.reset, to + units);
+  access.Store(gates.candidate, to + 2 * units);
+}
+
+}  // namespace
+
+void GruForwardOnTarget(int64_t begin, int64_t end, GruTape tape, float* y,
+                        Products& products, int thread) {
+  const int64_t units = tape.units;
+  for (int64_t row = begin; row < end; ++row)
+    std::fill_n(tape.previous + row * tape.steps * units, units, 0.0F);
+  for (int t = 0; t < tape.steps; ++t) {
+    const int64_t first = begin * tape.steps + t;
+    const bool last = t + 1 == tape.steps;
+    products.ProductInTask(
+        {.m = end - begin,
+         .n = 3 * units,
+         .k = units,
+         .a = Operand::RowMajor(tape.previous + first * units,
+                                tape.steps * units),
+         .b = Operand::RowMajor(tape.recurrent_kernel, 3 * units),
+         .bias = tape.recurrent_bias,
+         .out = tape.recurrent + first * 3 * units},
+        tape.steps * 3 * units, thread);
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t i = row * tape.steps + t;
+      ForEachVector(0, units, [&](int64_t u, auto access) HWY_ATTR {
+        const int64_t at = i * 3 * units + u;
+        GruGates gates = LoadGates(access, tape.gates + at, units);
+        const Real h =
+            GruCell(gates, LoadGates(access, tape.recurrent + at, units),
+                    access.Load(tape.previous + i * units + u));
+        StoreGates(access, gates, tape.gates + at, units);
+        if (!last) access.Store(h, tape.previous + (i + 1) * units + u);
+        if (tape.sequences || last)
+          access.Store(h, y + (tape.sequences ? i : row) * units + u);
+      });
+    }
+  }
+}
+
+void GruBackwardOnTarget(int64_t begin, int64_t end, GruTape tape,
+                         const float* dy, float* carry, Products& products,
+                         int thread) {
+  const int64_t units = tape.units;
+  // Each row holds what comes back through the gates, then what passes them by.
+  std::fill(carry + begin * 2 * units, carry + end * 2 * units, 0.0F);
+  for (int t = tape.steps - 1; t >= 0; --t) {
+    const bool has_dy = tape.sequences || t + 1 == tape.steps;
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t i = row * tape.steps + t;
+      ForEachVector(0, units, [&](int64_t u, auto access) HWY_ATTR {
+        const int64_t at = i * 3 * units + u;
+        float* const carried = carry + row * 2 * units + u;
+        Real dh = access.Load(carried) + access.Load(carried + units);
+        if (has_dy)
+          dh = dh + access.Load(dy + (tape.sequences ? i : row) * units + u);
+        GruGates gates = LoadGates(access, tape.gates + at, units);
+        GruGates recurrent = LoadGates(access, tape.recurrent + at, units);
+        access.Store(
+            GruCellBackward(gates, recurrent,
+                            access.Load(tape.previous + i * units + u), dh),
+            carried + units);
+        StoreGates(access, gates, tape.gates + at, units);
+        StoreGates(access, recurrent, tape.recurrent + at, units);
+      });
+    }
+    if (t == 0) break;
+    products.ProductInTask(
+        {.m = end - begin,
+         .n = units,
+         .k = 3 * units,
+         .a = Operand::RowMajor(
+             tape.recurrent + (begin * tape.steps + t) * 3 * units,
+             tape.steps * 3 * units),
+         .b = Operand::RowMajor(tape.recurrent_kernel, 3 * units).Transposed(),
+         .out = carry + begin * 2 * units},
+        2 * units, thread);
+  }
+}
+
+}  // namespace lockstep::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace lockstep::cpu {
+
+HWY_EXPORT(GruForwardOnTarget);
+HWY_EXPORT(GruBackwardOnTarget);
+
+void GruForward(int64_t begin, int64_t end, const GruTape& tape, float* y,
+                Products& products, int thread) {
+  HWY_DYNAMIC_DISPATCH(GruForwardOnTarget)(begin, end, tape, y, products,
+                                           thread);
+}
+
+void GruBackward(int64_t begin, int64_t end, const GruTape& tape,
+                 const float* dy, float* carry, Products& products,
+                 int thread) {
+  HWY_DYNAMIC_DISPATCH(GruBackwardOnTarget)(begin, end, tape, dy, carry,
+                                            products, thread);
+}
+
+}  // namespace lockstep::cpu
+#endif

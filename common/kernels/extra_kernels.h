@@ -1,0 +1,133 @@
+// The kernels that only some back ends have. As in arguments.h, each gives the
+// same bits on any target and any number of threads.
+#pragma once
+
+#include <cstdint>
+
+#include "common/kernels/arguments.h"
+
+namespace lockstep {
+
+// An activation whose slope does not follow from its output.
+struct Curve {
+  enum Kind { kGelu, kSilu, kElu };
+  Kind kind = kGelu;
+  float alpha = 1;  // Of kElu.
+};
+
+// out = the curve at x or, with `dy`, gate(dy * its slope at x). See Bend.
+struct CurveArgs {
+  Curve curve;
+  int64_t count = 0;
+  const float* x = nullptr;
+  const float* dy = nullptr;
+  Gate gate;
+  float* out = nullptr;
+};
+
+// out[i * out_stride + j] = gate(from[from_rows.Offset(i) + j] + add(i, j)).
+// `add`, which may be null, and the gate are [rows, width].
+struct CopyArgs {
+  int64_t rows = 0;
+  int64_t width = 0;
+  const float* from = nullptr;
+  Axis from_rows;
+  const float* add = nullptr;
+  Gate gate;
+  float* out = nullptr;
+  int64_t out_stride = 0;
+};
+
+// Ids are whole numbers. One that is no row of the table counts as 0. A row may
+// have other values after its ids, which are then put after each id's vector.
+struct Lookup {
+  int64_t ids_per_row = 1;
+  int64_t entries = 1;
+  int64_t width = 1;
+  const float* ids = nullptr;
+  int64_t others = 0;
+
+  int64_t out_width() const { return width + others; }
+};
+
+// The bits of a LaneProduct whose `a` is the ids, one-hot.
+struct LookupBackwardArgs {
+  Lookup lookup;
+  LaneLayout layout;
+  LaneRange subtree;
+  const float* dy = nullptr;
+  float* out = nullptr;  // [entries, width]
+};
+
+// y = (x - mean) / sqrt(variance + epsilon) * gamma + beta, on vectors of
+// `width` values. Sums are in float64 and in order, except that one along a
+// vector has eight accumulators, which take its values in turn.
+struct Normalization {
+  enum Over {
+    kVector,  // The statistics are each vector's own.
+    kLane,    // They are each column's, over a lane's vectors.
+    kStored,  // They follow beta among the parameters.
+  };
+  Over over = kVector;
+  int64_t rows = 0;
+  int64_t vectors_per_row = 1;
+  int64_t width = 1;
+  float epsilon = 0;
+  LaneLayout layout;                  // Of kLane, and of any backward pass.
+  const float* parameters = nullptr;  // gamma, beta, mean, variance
+  const float* x = nullptr;
+  // Each mean and variance, from the forward pass: [vectors, 2] under kVector,
+  // and [held lanes, 2, width] under kLane.
+  float* statistics = nullptr;
+};
+
+struct NormalizeBackwardArgs {
+  Normalization normalization;
+  const float* dy = nullptr;
+  Gate gate;
+  float* dx = nullptr;  // May be null.
+  // For each held lane: the gradients of gamma and beta and, under kLane, its
+  // means and variances times its share of the batch's rows.
+  float* lane_sums = nullptr;
+};
+
+// What a GRU's forward pass leaves for its backward pass. Gates are in the
+// order z, r, candidate.
+struct GruTape {
+  int64_t rows = 0;
+  int steps = 0;
+  int units = 0;
+  bool sequences = false;  // Whether y holds every step, or only the last.
+  const float* recurrent_kernel = nullptr;  // [units, 3 * units]
+  const float* recurrent_bias = nullptr;
+  // Both [rows, steps, 3 * units]. `gates` comes with the input's part of each.
+  float* gates = nullptr;
+  float* recurrent = nullptr;
+  float* previous = nullptr;  // [rows, steps, units]: h[t - 1].
+};
+
+class ExtraKernels {
+ public:
+  virtual ~ExtraKernels() = default;
+
+  virtual void ApplyCurve(const CurveArgs& args) = 0;
+  virtual void Copy(const CopyArgs& args) = 0;
+
+  // y is [rows, ids_per_row, out_width()].
+  virtual void LookUp(const Lookup& lookup, int64_t rows, const float* table,
+                      float* y) = 0;
+  virtual void LookUpBackward(const LookupBackwardArgs& args) = 0;
+
+  virtual void Normalize(const Normalization& args, float* y) = 0;
+  virtual void NormalizeBackward(const NormalizeBackwardArgs& args) = 0;
+
+  // From h = +0, each step takes the Product of h and the recurrent kernel,
+  // with its bias, and applies GruCell.
+  virtual void GruForward(const GruTape& tape, float* y) = 0;
+  // From the last step to the first, GruCellBackward replaces tape.gates and
+  // tape.recurrent by their gradients. `carry` is scratch: [rows, 2 * units].
+  virtual void GruBackward(const GruTape& tape, const float* dy,
+                           float* carry) = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "common/nn/parameter.h"
+#include "proto/job.pb.h"
+
+namespace lockstep {
+
+// Gives one of the layer's tensors the initializer and the regularizer that the
+// layer names for it, as kernel_initializer does for "kernel".
+void ApplyWeightOptions(const v1::Layer& layer, Parameter& parameter);
+
+}  // namespace lockstep

@@ -1,0 +1,24 @@
+# Tells good reviews from bad ones by words that it learns from scratch, in rows such as:
+#   review,mood
+#   "Lovely lamp, came early",good
+# This suits many rows, or words that are your own. With few rows, start from encoder.yaml.
+data:
+  train: reviews.csv
+  label: mood
+  text:
+    columns: review
+    vocabulary: 10000 # The commonest words. All others share one id.
+    length: 64 # Longer texts are cut.
+  validation_split: 0.2
+model:
+  - embedding: {output_dim: 64}
+  - conv1d: {filters: 128, kernel_size: 3, activation: relu} # Looks at three words at a time.
+  - global_max_pooling1d
+  - dropout: {rate: 0.3}
+  - dense: {units: 2} # One for each class.
+loss: cross_entropy
+optimizer: {adam: {learning_rate: 0.003}}
+metrics: [accuracy, f1]
+batch_size: 64
+epochs: 20
+early_stopping: {patience: 3}

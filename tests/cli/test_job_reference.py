@@ -1,0 +1,53 @@
+"""The docs name every key of proto/job.proto, with its default, and no key that it lacks."""
+
+import re
+
+import pytest
+from harness import ROOT
+
+SECTIONS = {
+    ("jobs", "Keys"): "JobSpec",
+    ("jobs", "Layers"): "Layer Activation Elu LeakyRelu Dense Convolution Pooling Reshape Dropout"
+    " Recurrent Bidirectional Embedding LayerNormalization BatchNormalization Initializer"
+    " Orthogonal UniformRange Normal Constant Regularizer",
+    ("jobs", "Losses and metrics"): "Loss CrossEntropy Huber Metric TopK",
+    ("jobs", "Optimizers"): "Optimizer Sgd Adam Adadelta Rmsprop",
+    ("jobs", "Schedules"): "Schedule Warmup Cosine StepDecay ReduceOnPlateau",
+    ("jobs", "Early stopping"): "EarlyStopping",
+    ("data", "Keys under `data`"): "DataSpec",
+    ("data", "CSV"): "CsvOptions",
+    ("data", "Labels"): "LabelsFrom",
+    ("time-series", "Keys under `data.window`"): "WindowOptions",
+    ("text", "Keys under `data.text`"): "TextOptions",
+    ("recovery", "Checkpoints"): "CheckpointOptions",
+}
+# In YAML these are a bare word and a plain map.
+WITHOUT_KEYS = {"Plain", "ClassWeight"}
+
+PROTO = (ROOT / "proto" / "job.proto").read_text()
+MESSAGES = dict(re.findall(r"^message (\w+) \{(\}|.*?^\})", PROTO, re.DOTALL | re.MULTILINE))
+
+
+def fields(message):
+    """Each key with its default, or with None."""
+    found = re.findall(r"^ +(?:repeated )?[\w.]+ (\w+) = \d+([^;]*);", MESSAGES[message], re.M)
+    return [(key, re.search(r'default = "?([^,"\]]+)', options)) for key, options in found]
+
+
+def test_every_message_has_its_section():
+    assert set(" ".join(SECTIONS.values()).split()) | WITHOUT_KEYS == set(MESSAGES)
+
+
+@pytest.mark.parametrize(("page", "title"), SECTIONS)
+def test_section(page, title):
+    text = (ROOT / "docs" / f"{page}.md").read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
+    keys = [field for message in SECTIONS[page, title].split() for field in fields(message)]
+    for key, default in keys:
+        assert re.search(rf"[`{{ ]{key}[`:]", text), f"{key} is missing"
+        # The table of `data` has no column of defaults.
+        if default and (page, key) != ("data", "standardize"):
+            value = re.escape(default[1])
+            assert re.search(rf'`{key}: {value}`|`{key}` \| [`"]*{value}[`"]* \|', text), key
+    first_cells = "".join(re.findall(r"^\| (`[^|]+)\|", text, re.MULTILINE))
+    named = re.findall(r"`(\w+)`", first_cells) + re.findall(r"`(\w+): [\w.-]+`", text)
+    assert set(named) <= {key for key, _ in keys}
