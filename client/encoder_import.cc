@@ -77,22 +77,25 @@ class Converter {
     if (!tensor)
       return BadInput("its model.safetensors lacks the tensor %s", name);
     const bool half = tensor->type == "F16" || tensor->type == "BF16";
-    if (!half && tensor->type != "F32")
+    if (!half && tensor->type != "F32") {
       return BadInput(
           "its tensor %s is %s; use a copy of the model that is not quantised",
           name, Printable(tensor->type));
+    }
     Shape found = tensor->shape;
     if (name.ends_with("_embeddings.weight") && !found.empty())
       found[0] = std::min(found[0], shape[0]);
     if (found != shape ||
-        std::ssize(tensor->bytes) / (half ? 2 : 4) < ElementCount(shape))
+        std::ssize(tensor->bytes) / (half ? 2 : 4) < ElementCount(shape)) {
       return BadInput(
           "its tensor %s has the shape %s, where its other files call for %s",
           name, ShapeText(tensor->shape), ShapeText(shape));
+    }
     std::vector<float> values(ElementCount(shape));
-    if (!half)
+    if (!half) {
       tensor->bytes.copy(reinterpret_cast<char*>(values.data()),
                          values.size() * sizeof(float));
+    }
     const bool brain = tensor->type == "BF16";
     for (size_t i = 0; half && i < values.size(); ++i) {
       uint16_t bits = 0;
@@ -100,10 +103,11 @@ class Converter {
       values[i] = brain ? std::bit_cast<float>(uint32_t{bits} << 16)
                         : arrow::util::Float16::FromBits(bits).ToFloat();
     }
-    if (!std::ranges::all_of(values,
-                             [](float value) { return std::isfinite(value); }))
+    if (!std::ranges::all_of(
+            values, [](float value) { return std::isfinite(value); })) {
       return BadInput("its tensor %s holds a value that is not a finite number",
                       name);
+    }
     return values;
   }
 
@@ -152,9 +156,10 @@ class Converter {
                             Read(parts[part] + ".bias", {outputs}));
       joined.resize((inputs + 1) * stride);
       for (int64_t i = 0; i <= inputs; ++i) {
-        for (int64_t j = 0; j < outputs; ++j)
+        for (int64_t j = 0; j < outputs; ++j) {
           joined[i * stride + part * outputs + j] =
               i < inputs ? kernel[j * inputs + i] : bias[j];
+        }
       }
     }
     Add(name, {inputs + 1, stride}, std::move(joined));
@@ -182,16 +187,18 @@ absl::StatusOr<ImportedEncoder> Import(ModelFiles files,
   ABSL_ASSIGN_OR_RETURN(const std::string vocabulary,
                         ReadEncoderSettings(files, job, encoder.settings));
   ABSL_ASSIGN_OR_RETURN(const auto path, files("model.safetensors"));
-  if (!path)
+  if (!path) {
     return BadInput(
         "it has no model.safetensors; load it in Python, save it with "
         "save_pretrained(), and name that folder");
+  }
   ABSL_ASSIGN_OR_RETURN(const std::string weights,
                         ReadFile(*path, kMaxWeightBytes));
   absl::StatusOr<Safetensors> source = Safetensors::Parse(weights);
-  if (!source.ok())
+  if (!source.ok()) {
     return BadInput("cannot use %s: %s; get the file again", *path,
                     source.status().message());
+  }
   ABSL_ASSIGN_OR_RETURN(
       encoder.file,
       Converter(*std::move(source), encoder.settings).Convert(vocabulary));

@@ -67,10 +67,11 @@ class Reader {
 
   absl::Status ReadNetwork() {
     ABSL_ASSIGN_OR_RETURN(const json config, Load("config.json"));
-    if (config.is_null())
+    if (config.is_null()) {
       return BadInput(
           "it has no config.json; name a folder that a model's save() or "
           "save_pretrained() wrote");
+    }
     for (const auto& [key, needed] :
          {std::pair("model_type", "bert"),
           {"hidden_act", "gelu"},
@@ -123,9 +124,10 @@ class Reader {
       ABSL_RETURN_IF_ERROR(SetToken(id, token));
     for (const json& added : ValueOr(whole, "added_tokens", json())) {
       if (ValueOr(added, "normalized", false) ||
-          ValueOr(added, "single_word", false))
+          ValueOr(added, "single_word", false)) {
         return Unsupported("its tokenizer has the added word " +
                            Quoted(added.at("content").get<std::string>()));
+      }
       ABSL_RETURN_IF_ERROR(SetToken(added.at("id"), added.at("content")));
       tokenizer_.add_special_ids(added.at("id"));
     }
@@ -134,9 +136,10 @@ class Reader {
 
   absl::Status ReadVocabularyLines() {
     ABSL_ASSIGN_OR_RETURN(const auto path, files_("vocab.txt"));
-    if (!path)
+    if (!path) {
       return Unsupported(
           "it has a tokenizer without tokenizer.json or vocab.txt");
+    }
     ABSL_ASSIGN_OR_RETURN(const std::string text,
                           ReadFile(*path, kMaxSettingsBytes));
     for (const std::string_view line :
@@ -146,9 +149,10 @@ class Reader {
   }
 
   absl::Status SetToken(int id, const std::string& token) {
-    if (id < 0 || id >= kMostTokens)
+    if (id < 0 || id >= kMostTokens) {
       return BadInput("its tokenizer has the id %d, outside 0 to %s", id,
                       Grouped(kMostTokens - 1));
+    }
     tokens_.resize(std::max<size_t>(tokens_.size(), id + 1));
     // No word has a line break.
     if (token.find('\n') == std::string::npos) tokens_[id] = token;
@@ -224,9 +228,10 @@ class Reader {
 
   absl::Status ReadPooling(const std::string& name) {
     ABSL_ASSIGN_OR_RETURN(const json config, Load(name));
-    if (config.is_null())
+    if (config.is_null()) {
       return BadInput("it lacks the file %s that its modules.json names",
                       Printable(name));
+    }
     pools_prefix_ = ValueOr(config, "include_prompt", true);
     if (job_.has_pooling()) return absl::OkStatus();
     std::vector<std::string> modes;
@@ -256,10 +261,11 @@ class Reader {
     if (!pools_prefix_ && !settings_.prefix().empty())
       return Unsupported("it has a pooling that leaves the prefix out");
     if (!job_.has_length()) return absl::OkStatus();
-    if (job_.length() < 3 || job_.length() > positions_)
+    if (job_.length() < 3 || job_.length() > positions_) {
       return BadInput(
           "it reads 3 to %d tokens, but data.text.length is %d; change that",
           positions_, job_.length());
+    }
     tokenizer_.set_length(job_.length());
     return absl::OkStatus();
   }

@@ -63,19 +63,22 @@ absl::StatusOr<std::vector<AddedColumn>> Forecast(
   const std::vector<Series>& all = table.index().series();
   std::vector<const float*> windows;
   windows.reserve(all.size());
-  for (const Series& series : all)
+  for (const Series& series : all) {
     windows.push_back(series.end - window.length() >= series.begin
                           ? table.RowAt(series.end - window.length())
                           : nullptr);
+  }
   const int64_t too_short = std::ranges::count(windows, nullptr);
-  if (too_short == std::ssize(all))
+  if (too_short == std::ssize(all)) {
     return BadInput(
         "--forecast: needs the last %s of a series, and none has that many",
         Counted(window.length(), "row"));
-  if (too_short > 0)
+  }
+  if (too_short > 0) {
     PrintNotes(
         {absl::StrFormat("%s of the series lack the %s that a forecast needs",
                          Grouped(too_short), Counted(window.length(), "row"))});
+  }
 
   std::vector<AddedColumn> columns;
   for (const std::string& column : window.group_by())
@@ -90,13 +93,15 @@ absl::StatusOr<std::vector<AddedColumn>> Forecast(
       predictor.PredictPacked(windows, absl::MakeSpan(predictions)));
   for (size_t series = 0; series < all.size(); ++series) {
     for (int64_t step = 0; step < window.horizon(); ++step) {
-      for (size_t i = 0; i < steps; ++i)
+      for (size_t i = 0; i < steps; ++i) {
         std::get<std::vector<std::string>>(columns[i].values)
             .push_back(all[series].key[i]);
+      }
       std::get<std::vector<int64_t>>(columns[steps].values).push_back(step + 1);
-      for (size_t i = 0; i < per_step; ++i)
+      for (size_t i = 0; i < per_step; ++i) {
         AppendValue(predictions[step * per_step + i], series,
                     columns[steps + 1 + i]);
+      }
     }
   }
   return columns;

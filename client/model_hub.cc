@@ -62,9 +62,10 @@ absl::StatusOr<std::unique_ptr<DurableFile>> CreateWithFolders(
   std::error_code ignored;
   fs::create_directories(path.parent_path(), ignored);
   auto file = DurableFile::Create(path);
-  if (!file.ok())
+  if (!file.ok()) {
     return BadInput("%s; set HF_HOME to a folder for downloaded models",
                     file.status().message());
+  }
   return file;
 }
 
@@ -78,13 +79,15 @@ absl::Status Note(const fs::path& path, std::string_view text) {
 
 absl::StatusOr<HubModel> HubModel::Open(const std::string& id,
                                         const std::string& revision) {
-  if (!IsPlainPath(id) || std::ranges::count(id, '/') > 1)
+  if (!IsPlainPath(id) || std::ranges::count(id, '/') > 1) {
     return BadInput(
         "it is neither a folder nor a model's id, such as "
         "sentence-transformers/all-MiniLM-L6-v2");
-  if (!IsPlainPath(revision))
+  }
+  if (!IsPlainPath(revision)) {
     return BadInput("the revision %s is no branch, tag or commit",
                     Quoted(revision));
+  }
   HubModel model;
   model.id_ = id;
   model.revision_ = revision;
@@ -93,11 +96,12 @@ absl::StatusOr<HubModel> HubModel::Open(const std::string& id,
   const std::string commit =
       IsCommit(revision) ? revision : LineOf(model.folder_ / "refs" / revision);
   if (IsCommit(commit)) model.commit_ = commit;
-  if (model.commit_.empty() && IsOffline())
+  if (model.commit_.empty() && IsOffline()) {
     return BadInput(
         "it is not in %s, and HF_HUB_OFFLINE is set; unset that, or name a "
         "folder that holds the model",
         model.folder_.parent_path().string());
+  }
   return model;
 }
 
@@ -140,10 +144,11 @@ absl::StatusOr<bool> HubModel::Download(const std::string& name) {
                commit = value;
            },
        .take_body = [&](std::string_view bytes) -> absl::Status {
-         if (commit.empty())
+         if (commit.empty()) {
            return BadInput(
                "%s does not answer as a model hub does; check HF_ENDPOINT",
                endpoint);
+         }
          if (!file) {
            ABSL_ASSIGN_OR_RETURN(
                file, CreateWithFolders(folder_ / "snapshots" / commit / name));
@@ -169,10 +174,11 @@ absl::StatusOr<bool> HubModel::Download(const std::string& name) {
         "HF_TOKEN if the model is private",
         endpoint, name, revision_, *code);
   }
-  if (!file || *code != 200)
+  if (!file || *code != 200) {
     return absl::UnavailableError(
         absl::StrFormat("cannot download %s from %s: HTTP %d; try again", name,
                         endpoint, *code));
+  }
   ABSL_RETURN_IF_ERROR(file->Commit());
   commit_ = commit;
   if (first) ABSL_RETURN_IF_ERROR(Note(folder_ / "refs" / revision_, commit));

@@ -123,13 +123,15 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
                                          ModelSession& session,
                                          const TableWriter::Sink& sink) {
   const v1::Encoding& encoding = session.info().encoding();
-  if (arguments.probabilities && !encoding.label().has_classes())
+  if (arguments.probabilities && !encoding.label().has_classes()) {
     return BadInput(
         "--probabilities: the model predicts a number, not classes");
-  if (arguments.forecast && !encoding.has_window())
+  }
+  if (arguments.forecast && !encoding.has_window()) {
     return BadInput(
         "--forecast: the model is not one of a time series; train it with "
         "data.window");
+  }
   absl::Status no_rows = BadInput("%s has no rows to predict",
                                   absl::StrJoin(arguments.data, ", "));
   ABSL_ASSIGN_OR_RETURN(const auto first, session.FirstFile());
@@ -138,10 +140,11 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
   ABSL_ASSIGN_OR_RETURN(Predictor* const predictor,
                         session.Load(/*weighted=*/false));
   std::optional<SeriesTable> table;
-  if (encoding.has_window())
+  if (encoding.has_window()) {
     ABSL_RETURN_IF_ERROR(
         ReadSeries(session, /*with_labels=*/false,
                    table.emplace(encoding, predictor->encoder())));
+  }
 
   std::vector<AddedColumn> added =
       predictor->Columns(arguments.column, arguments.probabilities);

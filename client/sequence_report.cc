@@ -29,15 +29,17 @@ std::string EncoderText(const v1::Encoder& encoder) {
 }  // namespace
 
 void AddSequenceColumns(const v1::Encoding& encoding, Table& table) {
-  for (const std::string& column : encoding.text().columns())
+  for (const std::string& column : encoding.text().columns()) {
     table.push_back({column, "text",
                      encoding.text().has_encoder() ? "through the encoder"
                                                    : "ids of words"});
+  }
   for (const std::string& column : encoding.window().group_by())
     table.push_back({column, "group", "one series for each value"});
-  for (const v1::Feature& key : encoding.window().order_by())
+  for (const v1::Feature& key : encoding.window().order_by()) {
     table.push_back({key.column(), "order",
                      key.has_calendar() ? "by date and time" : "by number"});
+  }
 }
 
 std::string SequenceText(const v1::JobSpec& job, const v1::Encoding& encoding) {
@@ -63,9 +65,10 @@ std::string SequenceText(const v1::JobSpec& job, const v1::Encoding& encoding) {
 Json TextJson(const v1::Encoding& encoding) {
   if (!encoding.has_text()) return {};
   const v1::TextEncoding& text = encoding.text();
-  if (text.has_encoder())
+  if (text.has_encoder()) {
     return {{"columns", text.columns()},
             {"encoder", EncoderJson(text.encoder())}};
+  }
   return {{"columns", text.columns()},
           {"length", text.length()},
           {"words", text.vocabulary()},

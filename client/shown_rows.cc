@@ -53,9 +53,10 @@ absl::StatusOr<Json> FirstWindows(const Storage& storage,
       NeverInterrupted));
   const Windows windows = table.Cut(job.data().window(), 0);
   Json rows = Json::array();
-  for (size_t i = 0; i < std::min(count, windows.train.size()); ++i)
+  for (size_t i = 0; i < std::min(count, windows.train.size()); ++i) {
     rows.push_back(ExampleJson(job.data(), encoder.layout(),
                                table.RowAt(windows.train[i])));
+  }
   return rows;
 }
 

@@ -60,9 +60,10 @@ int ShowProgress(void* pointer, curl_off_t total, curl_off_t done,
     return 1;
   }
   if (total < kLongDownloadBytes) return 0;
-  if (!std::exchange(transfer.announced, true))
+  if (!std::exchange(transfer.announced, true)) {
     transfer.display.Say(absl::StrFormat("%s (%s MB)", transfer.request.title,
                                          Grouped(total / 1'000'000)));
+  }
   v1::FirstPassProgress progress;
   progress.set_stage("downloading");
   progress.set_share(static_cast<double>(done) / total);

@@ -38,10 +38,12 @@ absl::Status CheckStart(const v1::SubmitRequest& request, bool has_file) {
   }
   const v1::Upload& upload = request.upload();
   if (request.job().data().text().has_encoder() != upload.has_encoder() ||
-      upload.encoder().bytes() < 0 || upload.encoder().bytes() > upload.bytes())
+      upload.encoder().bytes() < 0 ||
+      upload.encoder().bytes() > upload.bytes()) {
     return BadInput(
         "a job with data.text.encoder, and no other, must send the encoder at "
         "the start of its upload");
+  }
   if (!request.has_checkpoint()) return absl::OkStatus();
   const v1::CheckpointStart& start = request.checkpoint();
   const v1::Outcome& outcome = start.state().outcome();

@@ -126,9 +126,10 @@ absl::Status SendEncoder(Daemon& daemon, const v1::RunRequest& request,
         ABSL_ASSIGN_OR_RETURN(const StoredRun* run,
                               core.runs().Find(request.run()));
         const v1::Upload& upload = run->submitted.request().upload();
-        if (!upload.has_encoder())
+        if (!upload.has_encoder()) {
           return absl::FailedPreconditionError(RunName(run->id) +
                                                " has no encoder");
+        }
         range.set_file(upload.file());
         return upload.encoder().bytes();
       }));

@@ -63,6 +63,7 @@ def refusal(*arguments, **variables):
 
 def predictions(*arguments, **variables):
     output = lockstep("predict", *arguments, **variables).stdout
+    csv.field_size_limit(2**30)
     return list(csv.DictReader(io.StringIO(output, newline="")))
 
 

@@ -91,7 +91,9 @@ def read_by(encoder, texts, **options):
     write_csv("texts.csv", [[text, row] for row, text in enumerate(texts)], ["text", "y"])
     text = {"columns": ["text"], "encoder": str(encoder)} | options
     data = {"train": "texts.csv", "label": "y", "text": text, "csv": {"multiline": True}}
-    write_json(Path("texts.yaml"), {"data": data, "model": [{"dense": {"units": 1}}], "loss": "mse"})
+    write_json(
+        Path("texts.yaml"), {"data": data, "model": [{"dense": {"units": 1}}], "loss": "mse"}
+    )
     return report("check", "texts.yaml", "--show-rows", len(texts))
 
 

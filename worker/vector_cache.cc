@@ -29,10 +29,11 @@ absl::StatusOr<std::unique_ptr<VectorCache>> VectorCache::Open(
     const auto piece = storage.read_upload(
         file.size(),
         std::min<int64_t>(4 * kChunkBytes, settings.bytes() - file.size()));
-    if (!piece.ok())
+    if (!piece.ok()) {
       return absl::AbortedError(
           absl::StrCat("the coordinator did not send the encoder: ",
                        piece.status().message()));
+    }
     file += *piece;
   }
   auto cache = absl::WrapUnique(new VectorCache());

@@ -30,9 +30,10 @@ absl::StatusOr<std::unique_ptr<WindowRows>> WindowRows::Load(
   const Windows windows =
       train.Cut(job.data().window(), job.data().validation_split());
   const Random deal(job.seed(), Random::kDeal);
-  for (size_t i = 0; i < windows.train.size(); ++i)
+  for (size_t i = 0; i < windows.train.size(); ++i) {
     rows->train_.push_back(
         train.RowAt(windows.train[deal.Permute(i, windows.train.size())]));
+  }
   for (const int32_t start : windows.validation)
     rows->validation_.push_back(train.RowAt(start));
   const Windows others = apart.Cut(job.data().window(), 0);

@@ -214,9 +214,10 @@ absl::Status RowEncoder::PackText(Batch& batch, Rows rows,
   for (int& column : own) column = columns.empty() ? column : columns[column];
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> texts,
                         JoinTexts(batch, own, rows));
-  if (text.has_encoder())
+  if (text.has_encoder()) {
     return vectors_ ? vectors_->Encode(texts, packed, interrupted)
                     : absl::OkStatus();
+  }
   for (size_t i = 0; i < texts.size(); ++i)
     vocabulary_.Encode(texts[i], absl::MakeSpan(packed[i], text.length()));
   return absl::OkStatus();

@@ -172,14 +172,16 @@ class Scan {
             const Labels labels,
             ReadLabels(batch, classifier_, spec_.label_size()));
         std::vector<TableFit::Use> uses(values.rows(), TableFit::kNone);
-        for (const int row : labels.rows)
+        for (const int row : labels.rows) {
           uses[row] =
               TakeRow(piece) ? TableFit::kTraining : TableFit::kValidation;
+        }
         // A window also reads the rows that have no label.
         for (size_t row = 0;
-             row < uses.size() && next_row < before_split.size(); ++row)
+             row < uses.size() && next_row < before_split.size(); ++row) {
           uses[row] = before_split[next_row++] ? TableFit::kTraining
                                                : TableFit::kValidation;
+        }
         return fit.Add(values, labels, uses);
       };
       ABSL_RETURN_IF_ERROR(ReadForGood(piece, columns, add));

@@ -71,9 +71,10 @@ absl::Status SeriesIndex::AddGroups(Batch& batch, int first_column) {
       keys[row].emplace_back(CategoryKey(cells[row].text));
     }
   }
-  for (std::vector<std::string>& key : keys)
+  for (std::vector<std::string>& key : keys) {
     series_of_.push_back(
         ids_.try_emplace(std::move(key), ids_.size()).first->second);
+  }
   return absl::OkStatus();
 }
 

@@ -83,9 +83,10 @@ absl::Status TableFile::Scan(const std::vector<int>& columns,
   const std::vector<int> stored(
       distinct.begin(), std::ranges::lower_bound(distinct, stored_columns_));
   std::vector<int> places(columns.size());
-  for (size_t i = 0; i < columns.size(); ++i)
+  for (size_t i = 0; i < columns.size(); ++i) {
     places[i] =
         std::ranges::lower_bound(distinct, columns[i]) - distinct.begin();
+  }
   return ScanStored(stored, options, [&](Batch& batch) {
     if (options.interrupted()) return absl::CancelledError();
     if (stored == columns) return visit(batch);

@@ -28,10 +28,11 @@ arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
     const std::vector<Value>& values,
     const std::vector<uint8_t>& present = {}) {
   typename arrow::CTypeTraits<Value>::BuilderType builder;
-  for (size_t i = 0; i < values.size(); ++i)
+  for (size_t i = 0; i < values.size(); ++i) {
     ARROW_RETURN_NOT_OK(present.empty() || present[i]
                             ? builder.Append(values[i])
                             : builder.AppendNull());
+  }
   return builder.Finish();
 }
 

@@ -46,10 +46,11 @@ absl::Status WordCounts::Merge(const List& counts) {
 
 absl::Status WordCounts::Finish(const v1::TextOptions& options,
                                 v1::TextEncoding& encoding) const {
-  if (counts_.empty())
+  if (counts_.empty()) {
     return BadInput(
         "data.text.columns: no training row has a word in them; name columns "
         "that hold text");
+  }
   std::vector<std::pair<int64_t, std::string_view>> order;
   int64_t all = 0;
   for (const auto& [word, count] : counts_) {

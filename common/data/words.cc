@@ -17,15 +17,21 @@ namespace {
 // The `tokenizers` package knows the categories of Unicode 8. Holding to those
 // also keeps a newer ICU from splitting a text in another way.
 uint32_t CategoryMask(UChar32 c) {
+  // These have been moved to another category since.
+  if (c == 0x166D || c == 0x111C9) return U_GC_PO_MASK;
+  if (c == 0x1734 || c == 0x1171E) return U_GC_MN_MASK;
+  if (c == 0x1885 || c == 0x1886) return U_GC_LO_MASK;
+  if (c == 0xA9BD) return U_GC_MC_MASK;
   UVersionInfo age;
   u_charAge(c, age);
   return age[0] > 8 ? U_GC_CN_MASK : U_GET_GC_MASK(c);
 }
 
 bool IsDropped(UChar32 c) {
-  if (c < 0x80)
+  if (c < 0x80) {
     return c < 0 ||
            (absl::ascii_iscntrl(c) && c != '\t' && c != '\n' && c != '\r');
+  }
   return c == 0xFFFD ||
          (CategoryMask(c) & (U_GC_CC_MASK | U_GC_CF_MASK | U_GC_CO_MASK)) != 0;
 }

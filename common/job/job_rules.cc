@@ -253,12 +253,15 @@ int64_t StepsPerEpoch(const v1::JobSpec& job, int64_t train_rows) {
                                    : StepsPerPass(job, train_rows);
 }
 
+std::string ShortEncoderName(std::string_view encoder) {
+  return (std::filesystem::path(encoder) / "").parent_path().filename();
+}
+
 void DropEncoderPath(v1::JobSpec& job) {
   const std::string encoder = job.data().text().encoder();
   if (!IsEncoderFolder(encoder)) return;
-  job.mutable_data()->mutable_text()->set_encoder(
-      "./" +
-      (std::filesystem::path(encoder) / "").parent_path().filename().string());
+  job.mutable_data()->mutable_text()->set_encoder("./" +
+                                                  ShortEncoderName(encoder));
 }
 
 bool IsSameTraining(v1::JobSpec a, v1::JobSpec b, std::string* differences) {

@@ -56,6 +56,8 @@ inline bool IsEncoderFolder(std::string_view encoder) {
   return encoder.starts_with('/') || encoder.starts_with('.') ||
          encoder.starts_with('~');
 }
+// The last part of its path or id.
+std::string ShortEncoderName(std::string_view encoder);
 // Keeps only the name of an encoder's folder.
 void DropEncoderPath(v1::JobSpec& job);
 

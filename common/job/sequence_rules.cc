@@ -34,18 +34,21 @@ absl::Status CheckApart(const Role& own, std::initializer_list<Role> others) {
 
 absl::Status CheckEncoderKeys(const v1::JobSpec& job) {
   const v1::TextOptions& text = job.data().text();
-  if (text.encoder().empty())
+  if (text.encoder().empty()) {
     return BadInput(
         "data.text.encoder: is empty; name a model or a folder, or remove this "
         "key");
-  if (text.has_vocabulary())
+  }
+  if (text.has_vocabulary()) {
     return BadInput(
         "data.text.vocabulary: an encoder brings its own; remove one of the "
         "two keys");
-  if (job.model(0).has_embedding())
+  }
+  if (job.model(0).has_embedding()) {
     return BadInput(
         "model[0]: data.text.encoder already gives each text a vector; start "
         "with a dense layer");
+  }
   return absl::OkStatus();
 }
 
@@ -54,15 +57,17 @@ absl::Status CheckVocabularyKeys(const v1::JobSpec& job) {
   for (const auto& [key, given] : {std::pair("revision", text.has_revision()),
                                    {"pooling", text.has_pooling()},
                                    {"prefix", text.has_prefix()}}) {
-    if (given)
+    if (given) {
       return BadInput(
           "data.text.%s: is for an encoder; name one under data.text.encoder, "
           "or remove this key",
           key);
+    }
   }
-  if (!job.data().shape().empty())
+  if (!job.data().shape().empty()) {
     return BadInput(
         "data.shape: a text's shape is data.text.length; remove this key");
+  }
   if (job.model(0).has_embedding()) return absl::OkStatus();
   return BadInput(
       "data.text: words become ids, which need embedding: {output_dim: 64} as "
@@ -79,9 +84,10 @@ absl::Status CheckWindow(const v1::DataSpec& data) {
                                    {"shuffle_rows", data.has_shuffle_rows()},
                                    {"labels_from", data.has_labels_from()},
                                    {"text", data.has_text()}}) {
-    if (given)
+    if (given) {
       return BadInput("data.%s: cannot be used with data.window; keep one",
                       key);
+    }
   }
   const Role label = {"data.label", data.label()};
   const Role group_by = {"data.window.group_by", data.window().group_by()};

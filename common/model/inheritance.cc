@@ -39,8 +39,9 @@ absl::Status CheckPreprocessing(const v1::DataSpec& asked,
                        })},
       {"text", !Same(asked, had,
                      [](v1::DataSpec data) {
-                       if (IsEncoderFolder(data.text().encoder()))
-                         data.mutable_text()->set_encoder(".");
+                       // Its folder may have moved, or be gone.
+                       data.mutable_text()->set_encoder(
+                           ShortEncoderName(data.text().encoder()));
                        return data.text();
                      })},
       {"label", (!had.has_window() &&

@@ -48,9 +48,10 @@ absl::StatusOr<std::unique_ptr<SentenceEncoder>> SentenceEncoder::Create(
     const v1::Encoder& settings, std::string file, int threads) {
   auto encoder =
       absl::WrapUnique(new SentenceEncoder(settings, std::move(file), threads));
-  if (const absl::Status opened = encoder->Open(); !opened.ok())
+  if (const absl::Status opened = encoder->Open(); !opened.ok()) {
     return BadInput("cannot use the encoder %s: %s", Printable(settings.name()),
                     opened.message());
+  }
   return encoder;
 }
 
@@ -136,9 +137,10 @@ void SentenceEncoder::Pool(absl::Span<const float> tokens,
   const bool largest = settings_.pooling() == v1::TextOptions::POOLING_MAX;
   std::ranges::copy(tokens.first(width), vector.begin());
   for (size_t at = width; at < count * width; at += width) {
-    for (size_t j = 0; j < width; ++j)
+    for (size_t j = 0; j < width; ++j) {
       vector[j] = largest ? std::max(vector[j], tokens[at + j])
                           : vector[j] + tokens[at + j];
+    }
   }
   double divisor = largest ? 1 : count;
   if (settings_.normalize()) {

@@ -46,9 +46,10 @@ absl::Status TakeWindows(const v1::JobSpec& job, const v1::WindowCounts& counts,
         "of %s has %s; lower data.window.length, or add rows",
         Counted(span, "row"), key, Grouped(counts.longest_series()));
   }
-  if (counts.train() + counts.validation() == 0 && counts.skipped() > 0)
+  if (counts.train() + counts.validation() == 0 && counts.skipped() > 0) {
     return BadInput("%s: no window is followed by %s with a label", key,
                     Counted(spec.window().horizon(), "row"));
+  }
   if (counts.train() == 0 ||
       (spec.validation_split() > 0 && counts.validation() == 0)) {
     return BadInput(

@@ -102,6 +102,8 @@ def test_init_from_takes_the_encoder_from_the_model():
     shutil.rmtree(folder)
     again = sets(init_from="first.safetensors", optimizer__adam__learning_rate=0, epochs=1)
     assert report("train", *job, *again)["digest"] == first["digest"]
+    other = sets(data__text__encoder="./another")
+    assert "data.text: disagrees with the init_from model" in refusal("train", *job, *again, *other)
 
 
 def test_a_damaged_encoder_in_a_model_file_is_noticed():

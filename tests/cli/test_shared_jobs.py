@@ -14,12 +14,16 @@ def train_and_predict(shared, job, data):
 
 
 def share_right(rows, label):
-    return np.mean([row["prediction"] == row[label] for row in rows])
+    return np.mean([row["prediction"] == row[label].strip() for row in rows])
 
 
 @pytest.mark.parametrize(
     ("job", "floor", "weights"),
-    [("digits", 0.93, 347_146), ("digits-deep", 0.92, 1_199_882), ("digits-wide", 0.915, 2_770_634)],
+    [
+        ("digits", 0.93, 347_146),
+        ("digits-deep", 0.92, 1_199_882),
+        ("digits-wide", 0.915, 2_770_634),
+    ],
 )
 def test_digits(shared, job, floor, weights):
     run, rows = train_and_predict(shared, job, "mnist/mnist_5k.csv.gz")

@@ -118,7 +118,9 @@ def test_a_prediction_comes_from_the_rows_before_it():
     changed = [at for at, row in enumerate(rows) if row["prediction"] != edited[at]["prediction"]]
     assert changed == [101, 102, 103, 104]
 
-    errors = [abs(float(row["prediction"]) - float(row["sales"])) for row in rows if row["prediction"]]
+    errors = [
+        abs(float(row["prediction"]) - float(row["sales"])) for row in rows if row["prediction"]
+    ]
     result = report("evaluate", "days.safetensors", "mixed.csv")
     assert result["metrics"]["mae"] == pytest.approx(np.mean(errors), rel=1e-5)
 
@@ -139,7 +141,9 @@ def test_a_forecast_is_what_the_next_row_would_get():
     assert list(forecast[0]) == ["shop", "steps_ahead", "prediction"]
 
     write_csv("short.csv", ROWS[:3], HEADER)
-    assert "needs the last 4 rows" in refusal("predict", "days.safetensors", "short.csv", "--forecast")
+    assert "needs the last 4 rows" in refusal(
+        "predict", "days.safetensors", "short.csv", "--forecast"
+    )
     assert "no row has the 4 rows" in lockstep("predict", "days.safetensors", "short.csv").stderr
 
 

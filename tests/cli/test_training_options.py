@@ -48,9 +48,6 @@ def test_orthogonal(inputs):
     assert np.linalg.svd(kernel, compute_uv=False) == pytest.approx(2, abs=1e-5)
 
 
-
-
-
 def test_several_numbers_are_each_predicted_in_their_own_units():
     keys = sets(
         data__label="[price, age]",

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "common/job/job_rules.h"
+#include "common/job/training_rules.h"
 #include "common/os/files.h"
 #include "tests/small_jobs.h"
 #include "tests/status_assertions.h"
@@ -69,7 +70,8 @@ TEST_F(JobFileTest, AcceptsKerasSpellings) {
   EXPECT_TRUE(file.spec().loss().has_cross_entropy());
   EXPECT_TRUE(file.spec().metrics(0).has_auc());
   EXPECT_TRUE(file.spec().model(0).has_max_pooling2d());
-  EXPECT_EQ(MonitoredMetric(file.spec()), "accuracy");
+  EXPECT_EQ(MonitoredMetric(file.spec().early_stopping().monitor()),
+            "accuracy");
 }
 
 TEST_F(JobFileTest, ReadsWhatWindowsEditorsSave) {

@@ -78,7 +78,7 @@ TEST(ArchitectureTest, NamesTheLayerThatDoesNotFit) {
   EXPECT_THAT(Build("[dense: {units: 1}]", {"data.shape=[2, 2]"}, 5),
               IsBadInput("data.shape: [2, 2] does not multiply to the 5"));
   EXPECT_THAT(Build("[dense: {units: 1}]", {"data.shape=[2, 2]"}, 4),
-              IsBadInput("put a flatten layer"));
+              IsBadInput("put a flatten or global pooling layer"));
   EXPECT_THAT(Build("[dense: {units: 2}]"), IsBadInput("the loss mse needs 1"));
   EXPECT_THAT(Build("[dense: {units: 1}]", {"loss=cross_entropy"}),
               IsBadInput("use binary_cross_entropy"));

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/job/job_rules.h"
+#include "common/job/training_rules.h"
 #include "gtest/gtest.h"
 #include "tests/small_jobs.h"
 
@@ -20,7 +21,8 @@ std::pair<int, int> Stop(const std::string& options,
   int epochs = 0;
   while (epochs < std::ssize(values) && !stopping.stopped()) {
     v1::EpochReport report;
-    report.add_metrics()->set_name(MonitoredMetric(job));
+    report.add_metrics()->set_name(
+        MonitoredMetric(job.early_stopping().monitor()));
     report.mutable_metrics(0)->set_value(values[epochs]);
     report.set_epoch(++epochs);
     stopping.Observe(report);
