@@ -31,6 +31,11 @@ std::string HubHome() {
       Setting("XDG_CACHE_HOME", Setting("HOME") + "/.cache") + "/huggingface");
 }
 
+std::string Endpoint() {
+  return std::string(
+      absl::StripSuffix(Setting("HF_ENDPOINT", "https://huggingface.co"), "/"));
+}
+
 bool IsOffline() {
   const std::string value = absl::AsciiStrToLower(Setting("HF_HUB_OFFLINE"));
   return value == "1" || value == "true" || value == "yes" || value == "on";
@@ -123,48 +128,26 @@ absl::StatusOr<std::optional<std::string>> HubModel::PathOf(
   return std::nullopt;
 }
 
-absl::StatusOr<bool> HubModel::Download(const std::string& name) {
-  const std::string endpoint(
-      absl::StripSuffix(Setting("HF_ENDPOINT", "https://huggingface.co"), "/"));
-  const bool first = commit_.empty();
-  std::string commit = commit_;
-  std::unique_ptr<DurableFile> file;
-  const absl::StatusOr<int> code = Get(
-      {.url = absl::StrCat(
-           endpoint, "/", id_, "/resolve/",
-           first ? absl::StrReplaceAll(revision_, {{"/", "%2F"}}) : commit_,
-           "/", name),
-       .token = Setting("HF_TOKEN", LineOf(HubHome() + "/token")),
-       .title = absl::StrCat("downloading ", name, " of ", id_),
-       .take_header =
-           [&](std::string_view key, std::string_view value) {
-             if (commit.empty() &&
-                 absl::EqualsIgnoreCase(key, "x-repo-commit") &&
-                 IsCommit(value))
-               commit = value;
-           },
-       .take_body = [&](std::string_view bytes) -> absl::Status {
-         if (commit.empty()) {
-           return BadInput(
-               "%s does not answer as a model hub does; check HF_ENDPOINT",
-               endpoint);
-         }
-         if (!file) {
-           ABSL_ASSIGN_OR_RETURN(
-               file, CreateWithFolders(folder_ / "snapshots" / commit / name));
-         }
-         return file->Append(bytes);
-       }});
+absl::StatusOr<bool> HubModel::Ask(const std::string& name,
+                                   WebRequest request) const {
+  request.url = absl::StrCat(
+      Endpoint(), "/", id_, "/resolve/",
+      commit_.empty() ? absl::StrReplaceAll(revision_, {{"/", "%2F"}})
+                      : commit_,
+      "/", name);
+  request.token = Setting("HF_TOKEN", LineOf(HubHome() + "/token"));
+  request.title = absl::StrCat("downloading ", name, " of ", id_);
+  const absl::StatusOr<int> code = Send(request);
   if (absl::IsUnavailable(code.status())) {
     return absl::UnavailableError(
         absl::StrFormat("cannot download %s from %s: %s; try again, or name a "
                         "folder that holds the model",
-                        name, endpoint, code.status().message()));
+                        name, Endpoint(), code.status().message()));
   }
   ABSL_RETURN_IF_ERROR(code.status());
   std::error_code ignored;
   // A wrong id or commit is also "not found", and must leave nothing behind.
-  if (*code == 404 && !first &&
+  if (*code == 404 && !commit_.empty() &&
       fs::exists(folder_ / "snapshots" / commit_, ignored))
     return false;
   if (*code == 401 || *code == 403 || *code == 404) {
@@ -172,16 +155,45 @@ absl::StatusOr<bool> HubModel::Download(const std::string& name) {
         "there is no such folder, and %s gives no %s of such a model at the "
         "revision %s (HTTP %d); check the id, which is like OWNER/NAME, or set "
         "HF_TOKEN if the model is private",
-        endpoint, name, revision_, *code);
+        Endpoint(), name, revision_, *code);
   }
-  if (!file || *code != 200) {
-    return absl::UnavailableError(
-        absl::StrFormat("cannot download %s from %s: HTTP %d; try again", name,
-                        endpoint, *code));
+  if (*code == 200) return true;
+  return absl::UnavailableError(
+      absl::StrFormat("cannot download %s from %s: HTTP %d; try again", name,
+                      Endpoint(), *code));
+}
+
+// Mirrors of the hub name the commit only in their answer to HEAD.
+absl::Status HubModel::FindCommit(const std::string& name) {
+  std::string commit;
+  const auto take = [&](std::string_view key, std::string_view value) {
+    if (commit.empty() && absl::EqualsIgnoreCase(key, "x-repo-commit"))
+      commit = value;
+  };
+  ABSL_RETURN_IF_ERROR(Ask(name, {.take_header = take}).status());
+  if (!IsCommit(commit)) {
+    return BadInput("%s does not answer as a model hub does; check HF_ENDPOINT",
+                    Endpoint());
   }
-  ABSL_RETURN_IF_ERROR(file->Commit());
   commit_ = commit;
-  if (first) ABSL_RETURN_IF_ERROR(Note(folder_ / "refs" / revision_, commit));
+  return Note(folder_ / "refs" / revision_, commit);
+}
+
+absl::StatusOr<bool> HubModel::Download(const std::string& name) {
+  if (commit_.empty()) ABSL_RETURN_IF_ERROR(FindCommit(name));
+  std::unique_ptr<DurableFile> file;
+  const auto append = [&](std::string_view bytes) -> absl::Status {
+    if (!file) {
+      ABSL_ASSIGN_OR_RETURN(
+          file, CreateWithFolders(folder_ / "snapshots" / commit_ / name));
+    }
+    return file->Append(bytes);
+  };
+  ABSL_ASSIGN_OR_RETURN(const bool found, Ask(name, {.take_body = append}));
+  if (!found) return false;
+  // An empty file has no body.
+  ABSL_RETURN_IF_ERROR(append(""));
+  ABSL_RETURN_IF_ERROR(file->Commit());
   return true;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "client/web_request.h"
 
 namespace lockstep::client {
 
@@ -22,6 +23,9 @@ class HubModel {
   absl::StatusOr<std::optional<std::string>> PathOf(const std::string& name);
 
  private:
+  // Returns whether the model has the file.
+  absl::StatusOr<bool> Ask(const std::string& name, WebRequest request) const;
+  absl::Status FindCommit(const std::string& name);
   absl::StatusOr<bool> Download(const std::string& name);
 
   std::string id_;

@@ -40,8 +40,8 @@ struct Transfer {
 size_t TakeHeader(char* line, size_t /*one*/, size_t size, void* transfer) {
   const std::pair<std::string_view, std::string_view> header =
       absl::StrSplit(std::string_view(line, size), absl::MaxSplits(':', 1));
-  static_cast<Transfer*>(transfer)->request.take_header(
-      header.first, absl::StripAsciiWhitespace(header.second));
+  if (const auto& take = static_cast<Transfer*>(transfer)->request.take_header)
+    take(header.first, absl::StripAsciiWhitespace(header.second));
   return size;
 }
 
@@ -73,7 +73,7 @@ int ShowProgress(void* pointer, curl_off_t total, curl_off_t done,
 
 }  // namespace
 
-absl::StatusOr<int> Get(const WebRequest& request) {
+absl::StatusOr<int> Send(const WebRequest& request) {
   Transfer transfer = {request};
   const auto set = [&](CURLoption option, auto value) {
     curl_easy_setopt(transfer.curl.get(), option, value);
@@ -97,6 +97,7 @@ absl::StatusOr<int> Get(const WebRequest& request) {
     if (const char* const path = std::getenv(name); path && *path)
       set(CURLOPT_CAINFO, path);
   }
+  set(CURLOPT_NOBODY, Number{!request.take_body});
   set(CURLOPT_HEADERFUNCTION, TakeHeader);
   set(CURLOPT_WRITEFUNCTION, TakeBody);
   set(CURLOPT_XFERINFOFUNCTION, ShowProgress);

@@ -16,12 +16,12 @@ struct WebRequest {
   std::string title;
   // Also gets those of redirections.
   std::function<void(std::string_view, std::string_view)> take_header;
-  // Gets only the body of a success.
+  // Gets only the body of a success. Without it, the request is a HEAD.
   std::function<absl::Status(std::string_view)> take_body;
 };
 
 // Returns the HTTP status. Unavailable if the server cannot be reached or
 // stalls, and Aborted on a stop signal.
-absl::StatusOr<int> Get(const WebRequest& request);
+absl::StatusOr<int> Send(const WebRequest& request);
 
 }  // namespace lockstep::client

@@ -13,7 +13,10 @@ COMMITS = {"main": "a" * 40, "v1": "b" * 40}
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
-    """Serves acme/tiny, and redirects to another host name for the weights, as the real hub does."""
+    """Serves acme/tiny. Like the real hub, it redirects to another host for the weights."""
+
+    def do_HEAD(self):
+        self.do_GET()
 
     def do_GET(self):
         hub = self.server
@@ -27,7 +30,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         moved = name == "model.safetensors" and model != "/storage"
         content = b"" if moved else file.read_bytes()
         self.send_response(302 if moved else 200)
-        self.send_header("X-Repo-Commit", commit)
+        if self.command == "HEAD":
+            # A mirror says this in no other answer.
+            self.send_header("X-Repo-Commit", commit)
+            content = b""
         self.send_header("Location", f"http://localhost:{hub.server_port}/storage/resolve/{rest}")
         self.send_header("Content-Length", len(content))
         self.end_headers()
