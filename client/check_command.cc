@@ -12,6 +12,7 @@
 #include "client/submission.h"
 #include "common/data/limits.h"
 #include "common/job/job_rules.h"
+#include "common/job/training_rules.h"
 #include "common/kernels/cpu/thread_pool.h"
 #include "common/model/planner.h"
 #include "common/text/messages.h"
@@ -57,7 +58,7 @@ Json DataJson(const v1::JobSpec& job, const v1::Plan& plan) {
           {"lanes", plan.lanes()},
           {"streamed", plan.has_streaming()},
           {"class_weights", weights},
-          {"notes", plan.notes()},
+          {"notes", AllNotes(job, plan)},
           {"detected", SettledCsvKeys(plan)}};
 }
 
@@ -154,7 +155,7 @@ absl::Status Check(const Arguments& arguments) {
   PrintFiles(job, *plan, data);
   PrintDesign(job, plan->encoding(), architecture);
   PrintSteps(job, *plan);
-  for (const std::string& note : plan->notes())
+  for (const std::string& note : AllNotes(job, *plan))
     std::cout << "Note: " << Printable(note) << ".\n";
   if (!rows.empty())
     std::cout << "\nThe first rows, as the network gets them:\n";

@@ -1,6 +1,7 @@
 #include "client/forecasts.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "absl/status/status_macros.h"
@@ -18,7 +19,48 @@ void AppendValue(const AddedColumn& from, size_t row, AddedColumn& to) {
   to.present.push_back(from.present[row]);
 }
 
+// A gap is filled with the mean, which is a poor stand-in for the latest value
+// of what is forecast, and none at all for its whole past.
+void CheckPastLabels(const Predictor& predictor,
+                     std::vector<const float*>& windows) {
+  const v1::Encoding& encoding = predictor.info().encoding();
+  if (!ReadsOwnPast(encoding)) return;
+  const RowLayout& layout = predictor.encoder().layout();
+  const int64_t last = encoding.window().length() - 1;
+  int64_t blind = 0;
+  int64_t stale = 0;
+  for (const float*& window : windows) {
+    if (!window) continue;
+    int64_t row = last;
+    while (row >= 0 &&
+           std::isnan(window[row * layout.width() + layout.label()]))
+      --row;
+    if (row < last) ++(row < 0 ? blind : stale);
+    if (row < 0) window = nullptr;
+  }
+  const std::string label = Quoted(encoding.label().column());
+  if (blind > 0) {
+    PrintNotes({absl::StrFormat(
+        "left %s empty, since the rows before have no %s at all",
+        Counted(blind, "prediction"), label)});
+  }
+  if (stale > 0) {
+    PrintNotes({absl::StrFormat(
+        "for %s the latest %s is empty, and its mean stands in; to see ahead, "
+        "end the data at the last known row and use --forecast",
+        Counted(stale, "prediction"), label)});
+  }
+}
+
 }  // namespace
+
+bool ReadsOwnPast(const v1::Encoding& encoding) {
+  return !encoding.label().has_classes() &&
+         std::ranges::all_of(
+             LabelColumns(encoding), [&](const std::string& label) {
+               return std::ranges::count(FeatureColumns(encoding), label) > 0;
+             });
+}
 
 absl::Status ReadSeries(const ModelSession& session, bool with_labels,
                         SeriesTable& table) {
@@ -43,7 +85,8 @@ absl::Status ReadSeries(const ModelSession& session, bool with_labels,
 }
 
 std::vector<const float*> WindowsBeforeRows(const SeriesTable& table,
-                                            int64_t length) {
+                                            const Predictor& predictor) {
+  const int64_t length = predictor.info().encoding().window().length();
   const SeriesIndex& index = table.index();
   std::vector<const float*> windows(index.rows());
   for (int64_t row = 0; row < index.rows(); ++row) {
@@ -53,6 +96,7 @@ std::vector<const float*> WindowsBeforeRows(const SeriesTable& table,
     if (position - length >= series.begin)
       windows[row] = table.RowAt(position - length);
   }
+  CheckPastLabels(predictor, windows);
   return windows;
 }
 
@@ -76,15 +120,23 @@ absl::StatusOr<std::vector<AddedColumn>> Forecast(
   }
   if (too_short > 0) {
     PrintNotes(
-        {absl::StrFormat("%s of the series lack the %s that a forecast needs",
+        {absl::StrFormat("no forecast for %s of the series, for lack of %s",
                          Grouped(too_short), Counted(window.length(), "row"))});
   }
+
+  CheckPastLabels(predictor, windows);
 
   std::vector<AddedColumn> columns;
   for (const std::string& column : window.group_by())
     columns.push_back({column, std::vector<std::string>()});
   const size_t steps = columns.size();
   columns.push_back({"steps_ahead", std::vector<int64_t>()});
+  if (std::ranges::count(columns, predictions[0].name, &AddedColumn::name) >
+      0) {
+    return BadInput(
+        "--column: the forecast already has a column %s; choose another name",
+        Quoted(predictions[0].name));
+  }
   const size_t per_step = predictions.size() / window.horizon();
   columns.insert(columns.end(), predictions.begin(),
                  predictions.begin() + per_step);

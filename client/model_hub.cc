@@ -103,9 +103,10 @@ absl::StatusOr<HubModel> HubModel::Open(const std::string& id,
   if (IsCommit(commit)) model.commit_ = commit;
   if (model.commit_.empty() && IsOffline()) {
     return BadInput(
-        "it is not in %s, and HF_HUB_OFFLINE is set; unset that, or name a "
+        "its revision %s is not in %s, and HF_HUB_OFFLINE is set; unset that, "
+        "or name a "
         "folder that holds the model",
-        model.folder_.parent_path().string());
+        revision, model.folder_.parent_path().string());
   }
   return model;
 }

@@ -68,8 +68,7 @@ absl::StatusOr<int64_t> WriteRows(const ModelSession& session,
                                   std::vector<AddedColumn> added,
                                   TableWriter& writer) {
   const std::vector<const float*> windows =
-      table ? WindowsBeforeRows(*table,
-                                session.info().encoding().window().length())
+      table ? WindowsBeforeRows(*table, predictor)
             : std::vector<const float*>();
   std::vector<std::string> names;
   std::vector<int> features;
@@ -142,7 +141,7 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
   std::optional<SeriesTable> table;
   if (encoding.has_window()) {
     ABSL_RETURN_IF_ERROR(
-        ReadSeries(session, /*with_labels=*/false,
+        ReadSeries(session, ReadsOwnPast(encoding),
                    table.emplace(encoding, predictor->encoder())));
   }
 

@@ -47,7 +47,7 @@ std::string SequenceText(const v1::JobSpec& job, const v1::Encoding& encoding) {
   if (text.has_encoder()) return EncoderText(text.encoder());
   if (encoding.has_text()) {
     return absl::StrFormat(
-        "A text is its first %s. The vocabulary's %s cover %.1f%% of those in "
+        "A text is its first %s. A vocabulary of %s covers %.1f%% of those in "
         "training.\n",
         Counted(text.length(), "word"), Counted(text.vocabulary_size(), "word"),
         100 * text.coverage());

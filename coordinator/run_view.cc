@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "common/job/job_rules.h"
+#include "common/job/training_rules.h"
 
 namespace lockstep::coordinator {
 namespace {
@@ -18,7 +19,7 @@ void AddPlan(const v1::JobSpec& job, const v1::Plan& plan, v1::Run& view) {
                            plan.validation().unlabelled_rows());
   view.set_weight_count(plan.weight_count());
   view.set_lanes(plan.lanes());
-  *view.mutable_notes() = plan.notes();
+  for (const std::string& note : AllNotes(job, plan)) view.add_notes(note);
   view.set_steps_per_epoch(StepsPerEpoch(job, plan.train_rows()));
   view.set_rows_per_step(static_cast<double>(plan.train_rows()) /
                          StepsPerPass(job, plan.train_rows()));

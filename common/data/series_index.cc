@@ -174,7 +174,7 @@ void SeriesIndex::NoteUnevenSteps(const std::vector<int32_t>& order) {
   if (holes == 0) return;
   notes_.push_back(absl::StrFormat(
       "%s skips ahead at %s, furthest at %s; a window counts rows, not time, "
-      "so add empty rows where some are missing",
+      "so check whether rows are missing there",
       Quoted(window_.order_by(0).column()), Counted(holes, "place"),
       Place(std::ranges::max(steps).second)));
 }

@@ -11,15 +11,16 @@
 namespace lockstep {
 namespace {
 
-// Anything longer is no word, and would only fill memory.
+// Anything longer is no word, and would only fill memory. It counts as "".
 constexpr size_t kLongestWordBytes = 100;
 constexpr int kUnknownId = 1;
+constexpr WordRules kRules = {.split_unspaced = true};
 
 }  // namespace
 
 void WordCounts::Add(std::string_view text, int length) {
-  ForEachWord(text, {}, [&](std::string_view word) {
-    if (word.size() <= kLongestWordBytes) ++counts_[word];
+  ForEachWord(text, kRules, [&](std::string_view word) {
+    ++counts_[word.size() <= kLongestWordBytes ? word : ""];
     return --length > 0;
   });
 }
@@ -46,7 +47,7 @@ absl::Status WordCounts::Merge(const List& counts) {
 
 absl::Status WordCounts::Finish(const v1::TextOptions& options,
                                 v1::TextEncoding& encoding) const {
-  if (counts_.empty()) {
+  if (counts_.size() == counts_.count("")) {
     return BadInput(
         "data.text.columns: no training row has a word in them; name columns "
         "that hold text");
@@ -54,7 +55,7 @@ absl::Status WordCounts::Finish(const v1::TextOptions& options,
   std::vector<std::pair<int64_t, std::string_view>> order;
   int64_t all = 0;
   for (const auto& [word, count] : counts_) {
-    order.emplace_back(-count, word);
+    if (!word.empty()) order.emplace_back(-count, word);
     all += count;
   }
   std::ranges::sort(order);
@@ -76,7 +77,7 @@ Vocabulary::Vocabulary(const v1::TextEncoding& encoding) {
 }
 
 void Vocabulary::Encode(std::string_view text, absl::Span<float> ids) const {
-  ForEachWord(text, {}, [&](std::string_view word) {
+  ForEachWord(text, kRules, [&](std::string_view word) {
     const auto found = ids_.find(word);
     ids[0] = found == ids_.end() ? kUnknownId : found->second;
     ids.remove_prefix(1);

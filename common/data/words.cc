@@ -51,6 +51,13 @@ bool IsIdeograph(UChar32 c) {
   });
 }
 
+// Thai, Lao, Burmese, Khmer and kana.
+bool IsUnspaced(UChar32 c) {
+  return (c >= 0x0E00 && c <= 0x0EFF) || (c >= 0x1000 && c <= 0x109F) ||
+         (c >= 0x1780 && c <= 0x17FF) || (c >= 0x3040 && c <= 0x30FF) ||
+         (c >= 0xFF66 && c <= 0xFF9F);
+}
+
 // Calls visit(character, its bytes) until that returns false, and says whether
 // it never did. Bytes that are no UTF-8 give a negative character.
 template <typename Visit>
@@ -58,6 +65,7 @@ bool ForEachCharacter(std::string_view text, Visit visit) {
   for (size_t at = 0; at < text.size();) {
     const size_t begin = at;
     UChar32 c = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): within the macro.
     U8_NEXT(text, at, text.size(), c);
     if (!visit(c, text.substr(begin, at - begin))) return false;
   }
@@ -114,6 +122,7 @@ bool SplitAtPunctuation(std::string_view text,
 void ForEachWord(std::string_view text, const WordRules& rules,
                  absl::FunctionRef<bool(std::string_view)> visit) {
   std::string pending;
+  bool after_unspaced = false;
   const auto flush = [&] {
     Normalize(rules, pending);
     const bool more = SplitAtPunctuation(pending, visit);
@@ -124,6 +133,11 @@ void ForEachWord(std::string_view text, const WordRules& rules,
       ForEachCharacter(text, [&](UChar32 c, std::string_view bytes) {
         if (IsDropped(c)) return true;
         if (u_isUWhiteSpace(c)) return flush();
+        if (rules.split_unspaced && (c >= 0x80 || after_unspaced) &&
+            (CategoryMask(c) & U_GC_M_MASK) == 0) {
+          if ((after_unspaced || IsUnspaced(c)) && !flush()) return false;
+          after_unspaced = IsUnspaced(c);
+        }
         const bool alone = rules.split_cjk && IsIdeograph(c);
         if (alone && !flush()) return false;
         pending += bytes;

@@ -12,6 +12,8 @@ struct WordRules {
   bool lowercase = true;
   Accents accents = kComposed;
   bool split_cjk = true;  // Whether each ideograph is a word.
+  // And each letter, with its marks, of the other scripts that have no spaces.
+  bool split_unspaced = false;
 };
 
 // Splits UTF-8 text as BERT does: at white space and round each punctuation

@@ -96,6 +96,37 @@ absl::Status CheckTraining(const v1::JobSpec& job) {
                                   : absl::OkStatus();
 }
 
+std::vector<std::string> AllNotes(const v1::JobSpec& job,
+                                  const v1::Plan& plan) {
+  std::vector<std::string> notes(plan.notes().begin(), plan.notes().end());
+  const double per_epoch = StepsPerEpoch(job, plan.train_rows());
+  const auto epochs = [&](const auto& length) {
+    return length.has_steps() ? length.steps() / per_epoch : length.epochs();
+  };
+  for (const v1::Schedule& each : job.schedule()) {
+    if (each.has_cosine() && each.cosine().alpha() == 0 &&
+        epochs(each.cosine()) < job.epochs()) {
+      notes.push_back(absl::StrFormat(
+          "the cosine brings the learning rate to 0 after %g of the %s, and "
+          "the rest learns nothing; to train longer, start a new run with a "
+          "longer cosine",
+          epochs(each.cosine()), Counted(job.epochs(), "epoch")));
+    }
+    if (each.has_warmup() && epochs(each.warmup()) > job.epochs())
+      notes.emplace_back("the run ends before its warm-up does");
+  }
+  constexpr int kFewRows = 4;
+  if (job.batch_size() < kFewRows * plan.lanes() &&
+      std::ranges::any_of(job.model(), &v1::Layer::has_batch_normalization)) {
+    notes.push_back(
+        absl::StrFormat("batch_normalization takes its statistics from a "
+                        "lane's rows, and a lane has under %d, from which it "
+                        "may learn nothing; raise batch_size, or lower lanes",
+                        kFewRows));
+  }
+  return notes;
+}
+
 std::string MonitoredMetric(std::string_view monitor) {
   const std::string lower = absl::AsciiStrToLower(monitor);
   std::string_view name = lower;

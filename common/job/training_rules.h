@@ -3,13 +3,19 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "proto/job.pb.h"
+#include "proto/plan.pb.h"
 
 namespace lockstep {
 
 absl::Status CheckTraining(const v1::JobSpec& job);
+
+// The plan's notes, and those on settings that may undo the training. `epochs`
+// can change after the plan is made, so these are not stored.
+std::vector<std::string> AllNotes(const v1::JobSpec& job, const v1::Plan& plan);
 
 // The metric that a `monitor` key names, spelled as it is reported.
 std::string MonitoredMetric(std::string_view monitor);

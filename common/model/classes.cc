@@ -104,6 +104,12 @@ absl::Status OrderClasses(const v1::JobSpec& job,
   }
 
   const int64_t count = std::ssize(labels);
+  if (count > room && job.data().label_size() > 1) {
+    return BadInput(
+        "data.label: several labels share their 2 classes, but the columns %s "
+        "have %d between them (%s); spell them alike",
+        column, count, QuotedList(labels));
+  }
   if (count > room && binary) {
     return BadInput(
         "loss: binary_cross_entropy needs 2 classes, but the column %s has %d "

@@ -53,14 +53,15 @@ Initializer InitializerOf(const v1::Initializer& spec) {
 }
 
 // The options of the case that `choice` has picked, and of any that that picks.
-const Message& Chosen(const Message& choice) {
+const Message& Chosen(const Message* message) {
+  const Message& choice = *message;
   const auto& type = *choice.GetDescriptor();
   const auto* const field =
       type.oneof_decl_count() > 0
           ? choice.GetReflection()->GetOneofFieldDescriptor(choice,
                                                             type.oneof_decl(0))
           : nullptr;
-  return field ? Chosen(choice.GetReflection()->GetMessage(choice, field))
+  return field ? Chosen(&choice.GetReflection()->GetMessage(choice, field))
                : choice;
 }
 
@@ -80,10 +81,10 @@ void ApplyWeightOptions(const v1::Layer& layer, Parameter& parameter) {
       parameter.name.substr(parameter.name.rfind('/') + 1);
   const std::string key(absl::StripSuffix(tensor, "_kernel"));
   if (const auto* initializer =
-          Find<v1::Initializer>(Chosen(layer), key + "_initializer"))
+          Find<v1::Initializer>(Chosen(&layer), key + "_initializer"))
     parameter.initializer = InitializerOf(*initializer);
   if (const auto* regularizer =
-          Find<v1::Regularizer>(Chosen(layer), key + "_regularizer")) {
+          Find<v1::Regularizer>(Chosen(&layer), key + "_regularizer")) {
     parameter.l1 = static_cast<float>(regularizer->l1());
     parameter.l2 = static_cast<float>(regularizer->l2());
   }

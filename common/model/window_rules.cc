@@ -1,5 +1,6 @@
 #include "common/model/window_rules.h"
 
+#include <algorithm>
 #include <string>
 
 #include "absl/status/status_macros.h"
@@ -54,9 +55,11 @@ absl::Status TakeWindows(const v1::JobSpec& job, const v1::WindowCounts& counts,
       (spec.validation_split() > 0 && counts.validation() == 0)) {
     return BadInput(
         "data.validation_split: the last %g of each series leaves no window "
-        "for %s; change the share, lower data.window.length, or add rows",
+        "for %s%s; change the share, lower data.window.%s, or add rows",
         spec.validation_split(),
-        counts.train() == 0 ? "training" : "validation");
+        counts.train() == 0 ? "training" : "validation",
+        counts.skipped() > 0 ? " that has its labels" : "",
+        spec.window().stride() > 1 ? "stride" : "length");
   }
   v1::DataFiles& files =
       apart ? *plan.mutable_validation() : *plan.mutable_train();
@@ -68,6 +71,14 @@ absl::Status TakeWindows(const v1::JobSpec& job, const v1::WindowCounts& counts,
   plan.set_train_rows(counts.train());
   plan.set_validation_rows(counts.validation());
   plan.set_series(counts.series());
+  const auto& features = plan.encoding().features();
+  const auto time = std::ranges::find_if(features, &v1::Feature::has_calendar);
+  if (spec.window().order_by().empty() && time != features.end()) {
+    plan.add_notes(absl::StrFormat(
+        "the rows are taken in the file's order, unchecked; if %s says when a "
+        "row is, name it under data.window.order_by",
+        Quoted(time->column())));
+  }
   return absl::OkStatus();
 }
 

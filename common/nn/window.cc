@@ -32,7 +32,8 @@ absl::StatusOr<WindowGeometry> PlaceWindows(const Shape& input,
     } else {
       return absl::InvalidArgumentError(absl::StrFormat(
           "its %d x %d window does not fit its input of %s; use a smaller "
-          "window, padding: same, or fewer layers that shrink the image",
+          "window, padding: same, a larger input, or fewer layers that shrink "
+          "it",
           g.window.height, g.window.width, ShapeText(input)));
     }
   }

@@ -185,3 +185,26 @@ def test_holes_in_time_and_short_series_are_pointed_out():
 )
 def test_mistakes(rows, keys, message):
     assert message in refusal("check", *days_job(rows, **keys))
+
+
+def test_empty_rows_for_the_future_are_not_forecast_in_silence():
+    report("train", *days_job())
+    future = [[*row[:3], None] for row in series("east", 306)[300:]]
+    write_csv("future.csv", SERIES[0] + future, HEADER)
+    rows = predictions("days.safetensors", "future.csv")
+    assert [bool(row["prediction"]) for row in rows[-6:]] == [True] * 4 + [False] * 2
+    notes = lockstep("predict", "days.safetensors", "future.csv").stderr
+    assert 'for 3 predictions the latest "sales" is empty' in notes
+    assert "left 2 predictions empty" in notes
+    assert predictions("days.safetensors", "future.csv", "--forecast")[0]["prediction"] == ""
+    clash = ["--forecast", "--column", "shop"]
+    assert "already has a column" in refusal("predict", "days.safetensors", "days.csv", *clash)
+
+
+def test_a_date_that_does_not_order_the_rows_gets_a_note():
+    (note,) = report("check", *days_job(data__window__order_by=""))["notes"]
+    assert 'if "day" says when a row is' in note
+
+
+def test_a_stride_that_leaves_no_validation_is_named():
+    assert "data.window.stride" in refusal("check", *days_job(data__window__stride=1000))

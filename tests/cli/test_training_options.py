@@ -145,3 +145,16 @@ def test_a_value_that_is_no_id_for_an_embedding(bad):
     job = plain_job(pa.array([0.0, 6.0, bad]), **model)
     for command in (["check", *job], ["predict", "plain.safetensors", "table.parquet"]):
         assert f'row 3, column "x": {bad} is no id' in refusal(*command)
+
+
+def test_settings_that_undo_the_training_get_a_note():
+    def notes(**keys):
+        return " ".join(report("check", "sold.yaml", *sets(epochs=2, **keys))["notes"])
+
+    assert notes(schedule="[warmup, cosine]") == ""
+    assert "before its warm-up" in notes(schedule="{warmup: {epochs: 5}}")
+    model = "[dense: {units: 4}, batch_normalization, dense: {units: 1}]"
+    assert "a lane has under 4" in notes(model=model, batch_size=16, lanes=16)
+    run = report("train", "sold.yaml", *sets(epochs=2, schedule="cosine"))
+    longer = report("resume", run["run"], "--epochs", 4)
+    assert "learning rate to 0 after 2 of the 4 epochs" in longer["notes"][0]

@@ -54,3 +54,14 @@ def test_the_model_predicts_from_raw_text_held_or_streamed():
 )
 def test_mistakes(keys, message):
     assert message in refusal("check", *words_job(**keys))
+
+
+def test_scripts_without_spaces_are_split_and_long_words_count_as_uncovered():
+    job = words_job(data__validation_split=0)
+    # The second text spells the first one's last letter in two characters.
+    texts = ["いいで", "いいて\u3099", "ดีมาก ok", "x" * 101]
+    rows = [[text, 1, mood] for text, mood in zip(texts, ["good", "bad"] * 2, strict=True)]
+    write_csv("reviews.csv", rows, ["review", "id", "mood"])
+    text = report("check", *job)["text"]
+    assert sorted(text["words"]) == sorted(["い", "で", "ดี", "ม", "า", "ก", "ok"])
+    assert text["coverage"] == 11 / 12
