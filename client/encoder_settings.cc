@@ -1,6 +1,7 @@
 #include "client/encoder_settings.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -32,7 +33,7 @@ absl::Status Unsupported(std::string_view what) {
 template <typename T>
 T ValueOr(const json& object, const std::string& key, T otherwise) {
   return object.contains(key) && !object[key].is_null() ? object[key].get<T>()
-                                                        : otherwise;
+                                                        : std::move(otherwise);
 }
 
 class Reader {
