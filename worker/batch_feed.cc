@@ -79,6 +79,12 @@ absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
       slots.row_keys[slot] = keys.Bits(index++ * lanes_ + lane);
   }
   for (int64_t slot = 0, end = layout.rows(); slot < end; ++slot) {
+    // Shuffled rows are seldom in the cache.
+    constexpr int64_t kAhead = 12;
+    if (slot + kAhead < end) {
+      __builtin_prefetch(packed_[slot + kAhead]);
+      __builtin_prefetch(packed_[slot + kAhead] + row_layout_.width() - 1);
+    }
     row_layout_.Fill(packed_[slot], slots, slot);
     if (!class_weights_.empty()) {
       // As in Keras, they weigh only training.

@@ -8,6 +8,8 @@
 #include <bit>
 #include <utility>
 
+#include "hwy/cache_control.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "common/kernels/cpu/block_product.cc"
 #include "hwy/foreach_target.h"
@@ -151,22 +153,43 @@ class AxisWalk {
   int64_t middle_;
 };
 
-// Moves four terms of four columns, each column contiguous, into a panel.
-HWY_INLINE void Transpose4x4(const float* from, const int64_t* columns,
-                             float* to) {
-  const hn::FixedTag<float, 4> d;
-  const auto c0 = hn::LoadU(d, from + columns[0]);
-  const auto c1 = hn::LoadU(d, from + columns[1]);
-  const auto c2 = hn::LoadU(d, from + columns[2]);
-  const auto c3 = hn::LoadU(d, from + columns[3]);
-  const auto low02 = hn::InterleaveLower(d, c0, c2);
-  const auto low13 = hn::InterleaveLower(d, c1, c3);
-  const auto high02 = hn::InterleaveUpper(d, c0, c2);
-  const auto high13 = hn::InterleaveUpper(d, c1, c3);
-  hn::Store(hn::InterleaveLower(d, low02, low13), d, to);
-  hn::Store(hn::InterleaveUpper(d, low02, low13), d, to + kPanelColumns);
-  hn::Store(hn::InterleaveLower(d, high02, high13), d, to + 2 * kPanelColumns);
-  hn::Store(hn::InterleaveUpper(d, high02, high13), d, to + 3 * kPanelColumns);
+// Four terms of every fourth column, from `columns[0]` on.
+template <typename Tag>
+HWY_INLINE auto LoadQuads(Tag d, const float* from, const int64_t* columns) {
+  constexpr size_t kFloats = hn::MaxLanes(Tag());
+  if constexpr (kFloats == 4) {
+    return hn::LoadU(d, from + *columns);
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(d, LoadQuads(half, from, columns + kFloats / 2),
+                       LoadQuads(half, from, columns));
+  }
+}
+
+// Moves four terms of a vector's columns, each column contiguous, into a panel.
+HWY_INLINE void TransposeFourTerms(const float* from, const int64_t* columns,
+                                   float* to) {
+  const Real c0 = LoadQuads(kReals, from, columns);
+  const Real c1 = LoadQuads(kReals, from, columns + 1);
+  const Real c2 = LoadQuads(kReals, from, columns + 2);
+  const Real c3 = LoadQuads(kReals, from, columns + 3);
+  const Real low02 = hn::InterleaveLower(kReals, c0, c2);
+  const Real low13 = hn::InterleaveLower(kReals, c1, c3);
+  const Real high02 = hn::InterleaveUpper(kReals, c0, c2);
+  const Real high13 = hn::InterleaveUpper(kReals, c1, c3);
+  hn::Store(hn::InterleaveLower(kReals, low02, low13), kReals, to);
+  hn::Store(hn::InterleaveUpper(kReals, low02, low13), kReals,
+            to + kPanelColumns);
+  hn::Store(hn::InterleaveLower(kReals, high02, high13), kReals,
+            to + 2 * kPanelColumns);
+  hn::Store(hn::InterleaveUpper(kReals, high02, high13), kReals,
+            to + 3 * kPanelColumns);
+}
+
+// Rows that lie far apart are more than the CPU's own prefetcher follows.
+HWY_INLINE void PrefetchRow(const float* row, int64_t columns) {
+  constexpr int64_t kLineFloats = 16;
+  for (int64_t j = 0; j < columns; j += kLineFloats) hwy::Prefetch(row + j);
 }
 
 // Lays out part of b as panels of [terms, kPanelColumns], with the last vector
@@ -182,6 +205,9 @@ void Pack(const Operand& b, int64_t first_term, int64_t terms,
   if (b.columns.IsContiguous()) {
     for (int64_t t = 0; t < terms; ++t) {
       const float* row = b.data + term_offsets[t] + first_column;
+      constexpr int64_t kAhead = 6;
+      if (t + kAhead < terms && b.rows.outer_stride > kBlockColumns)
+        PrefetchRow(b.data + term_offsets[t + kAhead] + first_column, columns);
       ForEachVector(0, columns, [&](int64_t j, auto access) HWY_ATTR {
         hn::Store(access.Load(row + j), kReals, at(t, j));
       });
@@ -192,10 +218,11 @@ void Pack(const Operand& b, int64_t first_term, int64_t terms,
   int64_t column_offsets[kBlockColumns];
   AxisWalk(b.columns, first_column).Fill(columns, column_offsets);
   const int64_t fast_terms = b.rows.IsContiguous() ? terms / 4 * 4 : 0;
-  const int64_t fast_columns = columns / 4 * 4;
-  for (int64_t j = 0; j < fast_columns; j += 4) {
+  const int64_t fast_columns = columns / kWidth * kWidth;
+  for (int64_t j = 0; j < fast_columns; j += kWidth) {
     for (int64_t t = 0; t < fast_terms; t += 4) {
-      Transpose4x4(b.data + term_offsets[t], column_offsets + j, at(t, j));
+      TransposeFourTerms(b.data + term_offsets[t], column_offsets + j,
+                         at(t, j));
     }
   }
   for (int64_t j = 0; j < hwy::RoundUpTo(columns, kWidth); ++j) {
@@ -302,8 +329,10 @@ void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
     tile.segment_count =
         ListSegments(block, begin, begin + terms, chain, segments);
     a_terms.Fill(terms, a_offsets);
-    Pack(product.b, begin, terms, block.column_begin, columns,
-         workspace.packed.get());
+    float* const packed = block.kept ? block.kept + begin * kBlockColumns
+                                     : workspace.packed.get();
+    if (!block.is_packed)
+      Pack(product.b, begin, terms, block.column_begin, columns, packed);
 
     AxisWalk a_rows(product.a.rows, block.row_begin);
     for (int64_t row = block.row_begin; row < block.row_end; row += kTileRows) {
@@ -312,11 +341,19 @@ void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
       for (int64_t r = 0; r < rows - ones; ++r) {
         tile.a_rows[r] = product.a.data + a_rows.Next();
       }
+      for (int64_t r = 0; r < rows && chain == block.chains &&
+                          block.out_stride > kBlockColumns;
+           ++r) {
+        const int64_t index = (row + r) * block.out_stride + block.column_begin;
+        PrefetchRow(product.out + index, columns);
+        if (product.gate.activation.kind != Activation::kLinear)
+          PrefetchRow(product.gate.output + index, columns);
+      }
       float* const strip =
           workspace.sums.get() +
           (one_chunk ? 0 : row - block.row_begin) * kBlockColumns;
       for (int64_t j = 0; j < columns; j += kPanelColumns) {
-        tile.panel = workspace.packed.get() + j * terms;
+        tile.panel = packed + j * terms;
         tile.sums = strip + j;
         ChooseTile(rows, std::min(kPanelColumns, columns - j), ones)(tile);
       }

@@ -39,6 +39,9 @@ struct Block {
   // of them, are added as a tree.
   const int64_t* bounds = nullptr;
   int chains = 1;
+  // If set, b is packed here and not in the workspace: [terms, kBlockColumns].
+  float* kept = nullptr;
+  bool is_packed = false;  // By an earlier block with the same b and columns.
 };
 
 void MultiplyBlock(const Block& block, Workspace& workspace);

@@ -45,7 +45,7 @@ void GruForwardOnTarget(int64_t begin, int64_t end, GruTape tape, float* y,
          .b = Operand::RowMajor(tape.recurrent_kernel, 3 * units),
          .bias = tape.recurrent_bias,
          .out = tape.recurrent + first * 3 * units},
-        tape.steps * 3 * units, thread);
+        tape.steps * 3 * units, thread, /*same_b=*/t > 0);
     for (int64_t row = begin; row < end; ++row) {
       const int64_t i = row * tape.steps + t;
       ForEachVector(0, units, [&](int64_t u, auto access) HWY_ATTR {
@@ -99,7 +99,7 @@ void GruBackwardOnTarget(int64_t begin, int64_t end, GruTape tape,
              tape.steps * 3 * units),
          .b = Operand::RowMajor(tape.recurrent_kernel, 3 * units).Transposed(),
          .out = carry + begin * 2 * units},
-        2 * units, thread);
+        2 * units, thread, /*same_b=*/t + 1 < tape.steps);
   }
 }
 

@@ -52,7 +52,7 @@ void LstmForwardOnTarget(int64_t begin, int64_t end, LstmForwardArgs args,
                             .b = Operand::RowMajor(tape.weights, 4 * units),
                             .bias = tape.weights + joined * 4 * units,
                             .out = tape.gates + first * 4 * units},
-                           tape.steps * 4 * units, thread);
+                           tape.steps * 4 * units, thread, /*same_b=*/t > 0);
     for (int64_t row = begin; row < end; ++row) {
       const int64_t i = row * tape.steps + t;
       ForEachVector(0, units, [&](int64_t u, auto access) HWY_ATTR {
@@ -110,7 +110,7 @@ void LstmBackwardOnTarget(int64_t begin, int64_t end, LstmBackwardArgs args,
              tape.steps * 4 * units),
          .b = Operand::RowMajor(recurrent, 4 * units).Transposed(),
          .out = args.carry + begin * 2 * units},
-        2 * units, thread);
+        2 * units, thread, /*same_b=*/t + 1 < tape.steps);
   }
 }
 

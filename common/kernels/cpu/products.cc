@@ -77,13 +77,19 @@ void Products::Product(const ProductArgs& args) {
 }
 
 void Products::ProductInTask(const ProductArgs& args, int64_t out_stride,
-                             int thread) {
+                             int thread, bool same_b) {
   const Grid grid(args.m, args.n, args.k);
   const int64_t bounds[] = {0, args.k};
   const Block whole = {
       .product = &args, .out_stride = out_stride, .bounds = bounds};
+  hwy::AlignedVector<float>& kept = kept_[thread];
+  kept.resize(std::max<size_t>(kept.size(),
+                               args.k * hwy::RoundUpTo(args.n, kBlockColumns)));
   for (int64_t i = 0; i < grid.size(); ++i) {
-    MultiplyBlock(grid.At(i, whole), workspaces_[thread]);
+    Block block = grid.At(i, whole);
+    block.kept = kept.data() + block.column_begin * args.k;
+    block.is_packed = same_b || block.row_begin > 0;
+    MultiplyBlock(block, workspaces_[thread]);
   }
 }
 

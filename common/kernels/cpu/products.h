@@ -13,18 +13,21 @@ namespace lockstep::cpu {
 class Products {
  public:
   explicit Products(ThreadPool& pool)
-      : pool_(pool), workspaces_(pool.threads()) {}
+      : pool_(pool), workspaces_(pool.threads()), kept_(pool.threads()) {}
 
   void Product(const ProductArgs& args);
   void LaneProduct(const LaneProductArgs& args);
 
   // Computes a Product inside a task that `thread` is running. The rows of
-  // `out` are `out_stride` apart.
-  void ProductInTask(const ProductArgs& args, int64_t out_stride, int thread);
+  // `out` are `out_stride` apart. With `same_b`, b is as in the thread's last
+  // call, and is not packed again.
+  void ProductInTask(const ProductArgs& args, int64_t out_stride, int thread,
+                     bool same_b);
 
  private:
   ThreadPool& pool_;
   std::vector<Workspace> workspaces_;
+  std::vector<hwy::AlignedVector<float>> kept_;  // Each thread's packed b.
   // The results of subtrees that different threads compute. Grows during the
   // first step only.
   std::vector<float> subtree_sums_;
