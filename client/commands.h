@@ -21,6 +21,7 @@ struct Arguments {
   std::string coordinator;
   std::string state;
   std::string device = "cpu";
+  std::string reduce = "auto";
   std::string column = "prediction";
   // These four are zero if not given.
   int workers = 0;

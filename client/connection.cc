@@ -49,7 +49,7 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   }
   // Whoever holds the folder's lock is its coordinator. A recorded address is
   // tried only then, since a stale one may by now be another cluster's.
-  auto cluster = LocalCluster::Start(state);
+  auto cluster = LocalCluster::Start(state, arguments.reduce);
   if (cluster.ok()) {
     const CoordinatorClient client((*cluster)->address());
     return Connection{*std::move(cluster), client};

@@ -37,7 +37,11 @@ void RemoveStaleSocket(std::string_view address) {
   const fs::path socket = absl::StripPrefix(address, "unix:");
   std::error_code ignored;
   if (!IsPrivateAddress(address) || !fs::is_socket(socket, ignored)) return;
-  fs::remove(socket, ignored);
+  // The workers' sockets lie beside it.
+  for (const auto& entry :
+       fs::directory_iterator(socket.parent_path(), ignored)) {
+    if (entry.is_socket(ignored)) fs::remove(entry, ignored);
+  }
   fs::remove(socket.parent_path(), ignored);
 }
 
@@ -50,7 +54,7 @@ bool IsPrivateAddress(std::string_view address) {
 }
 
 absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
-    const std::string& state) {
+    const std::string& state, const std::string& reduce) {
   std::error_code error;
   fs::create_directories(fs::path(state) / "logs", error);
   if (error) {
@@ -69,7 +73,8 @@ absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
       absl::StrCat("unix:", cluster->sockets_->path(), "/socket");
   cluster->coordinator_ =
       cluster->NewDaemon("lockstep-coordinator", "coordinator",
-                         {"--listen", cluster->address_, "--state=" + state});
+                         {"--listen", cluster->address_, "--state=" + state,
+                          "--reduce", reduce, "--all-workers"});
   ABSL_RETURN_IF_ERROR(cluster->coordinator_.Start());
   ABSL_RETURN_IF_ERROR(WaitUntilStarted(state, [&]() -> absl::StatusOr<bool> {
     ABSL_RETURN_IF_ERROR(cluster->coordinator_.Check());

@@ -23,7 +23,7 @@ bool IsPrivateAddress(std::string_view address);
 class LocalCluster {
  public:
   static absl::StatusOr<std::unique_ptr<LocalCluster>> Start(
-      const std::string& state);
+      const std::string& state, const std::string& reduce);
 
   ~LocalCluster();
 

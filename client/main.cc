@@ -108,6 +108,7 @@ class CommandLine {
                "Threads for each worker (default: its share of the cores)");
     command.add_option("--device", arguments_.device, "cpu, cuda or cuda:N")
         ->capture_default_str();
+    AddReduceOption(command, arguments_.reduce);
   }
 
   void AddJobCommands() {

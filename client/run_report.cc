@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "client/placement_report.h"
 #include "client/sequence_report.h"
 #include "common/job/run_state.h"
 #include "common/text/messages.h"
@@ -116,6 +117,8 @@ Json RunJson(const v1::Run& run) {
       {"loss", run.has_loss() ? Json(run.loss()) : Json()},
       {"metrics", MetricsJson(run.metrics())},
       {"workers", Json::array()},
+      {"placement",
+       run.has_placement() ? PlacementJson(run.placement()) : Json()},
       {"history", Json::array()},
       {"checkpoints", Json::array()},
       {"incidents", Json::array()}};
@@ -171,6 +174,7 @@ void PrintRunInFull(const v1::Run& run) {
                                                held.worker(), held.lane_count(),
                                                Counted(run.lanes(), "lane"))});
   }
+  if (run.has_placement()) DescribePlacement(run.placement(), table);
   for (const v1::Checkpoint& checkpoint : run.checkpoints()) {
     table.push_back(
         {"checkpoint",

@@ -86,8 +86,9 @@ absl::Status TrainLocally(const Arguments& arguments, Submission& submission) {
       CheckModelPath(ModelPath(arguments, job), submission.inputs));
   ABSL_ASSIGN_OR_RETURN(
       const auto cluster,
-      LocalCluster::Start(arguments.state.empty() ? kDefaultState
-                                                  : arguments.state));
+      LocalCluster::Start(
+          arguments.state.empty() ? kDefaultState : arguments.state,
+          arguments.reduce));
   cluster->Stay();
   const CoordinatorClient client(cluster->address());
   std::optional<v1::Run> earlier;

@@ -9,6 +9,9 @@
 
 namespace lockstep::coordinator {
 
+// Who adds up gradients.
+enum class Reduce { kAuto, kCoordinator, kWorkers };
+
 struct CoreOptions {
   // Random, so that no two coordinators share an id.
   uint32_t process_id = 0;
@@ -19,6 +22,11 @@ struct CoreOptions {
   // A run fails at this many setbacks without progress in between.
   int max_tries = 5;
   int64_t chunk_bytes = kChunkBytes;
+  // A gradient's chunks are small enough to follow each other through a cache.
+  int64_t sum_chunk_bytes = kChunkBytes / 2;
+  // Whether every run is treated as if it had pinned its count of workers.
+  bool all_workers = false;
+  Reduce reduce = Reduce::kAuto;
 };
 
 // What the parts of the core share.

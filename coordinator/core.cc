@@ -38,6 +38,7 @@ void Core::JournalFailed(absl::Span<const v1::JournalRecord> records,
 
 Effects Core::Advance() {
   Effects effects;
+  if (std::exchange(routine_, false)) return effects;
   const std::vector<int> shares = Shares();
   Recruit(shares);
   // One run at a time, so that a record that fails holds up no other's
@@ -122,6 +123,7 @@ absl::Status Core::Attach(WorkerId worker, const v1::Hello& hello) {
   workers_[worker] = {.id = worker,
                       .name = hello.name(),
                       .device = hello.device(),
+                      .address = hello.address(),
                       .lineage = hello.lineage(),
                       .last_heard = context_.uptime};
   return absl::OkStatus();
@@ -134,11 +136,14 @@ Effects Core::Handle(WorkerId id, v1::WorkerMessage message) {
   Worker& worker = found->second;
   worker.last_heard = context_.uptime;
   if (!message.has_heartbeat()) {
+    const bool frequent = message.has_part() || message.has_pace();
     if (worker.run != 0)
       executions_.at(worker.run).Handle(worker, std::move(message), effects);
+    routine_ = frequent && effects.records.empty();
     return effects;
   }
   const v1::Heartbeat& heartbeat = message.heartbeat();
+  const bool was_usable = worker.usable();
   worker.stuck = WhyStuck(heartbeat, context_.options);
   if (!worker.stuck.empty()) Dismiss(worker, worker.stuck, effects);
   if (heartbeat.leaving() && !std::exchange(worker.leaving, true) &&
@@ -146,6 +151,7 @@ Effects Core::Handle(WorkerId id, v1::WorkerMessage message) {
     executions_.at(worker.run).NoteLeaving(worker, effects);
   if (worker.run != 0 && (heartbeat.worked() || heartbeat.busy_seconds() > 0))
     executions_.at(worker.run).NoteActivity();
+  routine_ = was_usable && worker.usable();
   return effects;
 }
 

@@ -72,6 +72,9 @@ class Core {
   // For each run that is active or not yet at rest.
   std::map<RunId, Execution> executions_;
   bool draining_ = false;
+  // Whether the last event can wait for the next tick to be looked at. Every
+  // worker sends many of those, and Advance() looks at every worker.
+  bool routine_ = false;
 };
 
 }  // namespace lockstep::coordinator

@@ -17,7 +17,10 @@
 namespace lockstep::coordinator {
 
 Execution::Execution(const StoredRun& run, Context& context)
-    : run_(run), context_(context), checkpointer_(run, context) {}
+    : run_(run),
+      context_(context),
+      checkpointer_(run, context),
+      route_(context) {}
 
 Demand Execution::demand() const {
   if (!run_.active() || !hold_.empty()) return {.most = 0};
@@ -33,17 +36,26 @@ Demand Execution::demand() const {
 
 int Execution::staying() const {
   return std::ranges::count_if(
-      members_, [](const Member& member) { return member.worker->usable(); });
+             members_,
+             [](const Member& member) { return member.worker->usable(); }) +
+         std::ranges::count_if(spares_, &Worker::usable);
 }
 
 void Execution::Recruit(Worker& worker) {
   worker.run = run_.id;
+  // The next measurement shows whether it is worth a halt.
+  if (phase_ == Phase::kTraining && !members_.empty() && !pinned() &&
+      placement_.has_measured()) {
+    spares_.push_back(&worker);
+    return;
+  }
   members_.push_back({&worker});
   regroup_ = true;
 }
 
 int Execution::LanesOf(const Worker& worker) const {
-  return std::ranges::find(members_, &worker, &Member::worker)->lanes.count;
+  const auto member = std::ranges::find(members_, &worker, &Member::worker);
+  return member == members_.end() ? 0 : member->lanes.count;
 }
 
 std::string Execution::Account(const Worker& worker,
@@ -61,7 +73,11 @@ void Execution::NoteLeaving(const Worker& worker, Effects& effects) const {
 
 void Execution::Lose(Worker& worker, const std::string& what,
                      Effects& effects) {
-  Setback(Account(worker, what), effects);
+  if (std::erase(spares_, &worker) > 0) {
+    context_.Log(run_.id, Account(worker, what), effects);
+  } else {
+    Setback(Account(worker, what), effects);
+  }
   std::erase_if(members_,
                 [&](const Member& member) { return member.worker == &worker; });
   worker.run = 0;
@@ -99,6 +115,10 @@ void Execution::Handle(Worker& from, v1::WorkerMessage message,
     return;
   } else if (message.has_part()) {
     TakePart(std::move(*message.mutable_part()), effects);
+  } else if (message.has_pace()) {
+    TakePace(from, message.pace());
+  } else if (message.has_unreachable()) {
+    route_.NoteUnreachable(from.id, message.unreachable());
   } else if (message.has_report()) {
     TakeReport(from, message.report(), effects);
   } else if (message.has_progress()) {
@@ -122,7 +142,7 @@ void Execution::Relay(const Worker& from, v1::Relayed message,
 }
 
 void Execution::TakePart(v1::SumChunk part, Effects& effects) {
-  auto sum = reducer_->Add(std::move(part));
+  auto sum = route_.Add(std::move(part));
   if (!sum.ok()) {
     Setback(absl::StrCat("a worker ", sum.status().message()), effects);
   } else if (*sum) {
@@ -131,6 +151,15 @@ void Execution::TakePart(v1::SumChunk part, Effects& effects) {
     reply.mutable_sum()->set_save(checkpointer_.TakeDue());
     Send(members_, std::move(reply), effects);
   }
+}
+
+void Execution::TakePace(const Worker& from, const v1::Pace& pace) {
+  if (regroup_ || !placement_.Observe(from.id, pace, context_.uptime)) return;
+  const int64_t steps_left =
+      run_.job.epochs() * StepsPerEpoch(run_.job, run_.plan->train_rows()) -
+      (progress_ ? progress_->steps() : last_known_.steps());
+  regroup_ =
+      placement_.Review(Offer(members_.size()), steps_left, context_.uptime);
 }
 
 void Execution::TakeReport(const Worker& from, const v1::Report& report,
@@ -234,6 +263,7 @@ void Execution::Stop(v1::RunState state, const std::string& reason,
   v1::Stopped& stopped = *effects.records.back().mutable_stopped();
   stopped.set_bad_input(bad_input);
   *stopped.mutable_workers() = last_dealt_;
+  if (!last_dealt_.empty()) DescribePlacement(*stopped.mutable_placement());
 }
 
 void Execution::FileWritten(const absl::Status& status, Effects& effects) {
@@ -306,7 +336,10 @@ void Execution::Describe(int workers, v1::Run& view) const {
                           ? "stopping after an error"
                           : "saving its state before it stops");
     }
-    if (phase_ == Phase::kTraining) *view.mutable_workers() = last_dealt_;
+    if (phase_ == Phase::kTraining) {
+      *view.mutable_workers() = last_dealt_;
+      DescribePlacement(*view.mutable_placement());
+    }
     if (first_pass_) *view.mutable_first_pass() = *first_pass_;
   } else if (run_.active() && !hold_.empty()) {
     view.set_state(v1::RUN_STATE_PAUSED);
@@ -320,6 +353,13 @@ void Execution::Describe(int workers, v1::Run& view) const {
                         : absl::StrFormat("needs %s, and other runs have them",
                                           Counted(fewest, "worker")));
   }
+}
+
+void Execution::DescribePlacement(v1::Placement& view) const {
+  view.Clear();
+  placement_.Describe(pinned(), view);
+  route_.Describe(view);
+  for (const Worker* spare : spares_) view.add_spare_workers(spare->name);
 }
 
 void Execution::Send(absl::Span<const Member> members,

@@ -10,9 +10,10 @@
 #include "common/kernels/lanes.h"
 #include "coordinator/checkpointer.h"
 #include "coordinator/context.h"
-#include "coordinator/reducer.h"
+#include "coordinator/placement.h"
 #include "coordinator/run_table.h"
 #include "coordinator/shares.h"
+#include "coordinator/sum_route.h"
 #include "coordinator/worker_table.h"
 
 namespace lockstep::coordinator {
@@ -29,12 +30,13 @@ class Execution {
 
   const StoredRun& run() const { return run_; }
   Demand demand() const;
-  // The members that are not on their way out.
+  // The members and spares that are not on their way out.
   int staying() const;
   int LanesOf(const Worker& worker) const;
   // Whether it has let all workers go and has no file under way.
   bool at_rest() const {
-    return members_.empty() && !checkpointer_.writing() && reading_.empty();
+    return members_.empty() && spares_.empty() && !checkpointer_.writing() &&
+           reading_.empty();
   }
 
   void Recruit(Worker& worker);
@@ -71,6 +73,7 @@ class Execution {
   };
 
   void TakePart(v1::SumChunk part, Effects& effects);
+  void TakePace(const Worker& from, const v1::Pace& pace);
   void Relay(const Worker& from, v1::Relayed message, Effects& effects) const;
   void TakeReport(const Worker& from, const v1::Report& report,
                   Effects& effects);
@@ -86,6 +89,9 @@ class Execution {
             Effects& effects);
 
   void Halt(Effects& effects);
+  bool pinned() const;
+  // Of the first so many members, and the spares.
+  Placement::Offer Offer(size_t members) const;
   void Decide(int share, Effects& effects);
   // Null unless the member holds a state that this run can go on from.
   const v1::Report* Holding(const Member& member) const;
@@ -93,7 +99,9 @@ class Execution {
   bool ReviewHeldStates(const v1::Report& newest, Effects& effects);
   void ReleaseAllBut(int keep, Effects& effects);
   void StartPlanning(Effects& effects);
-  void StartTraining(const v1::StateSummary& state, Effects& effects);
+  void StartTraining(const v1::StateSummary& state, const Deal& deal,
+                     Effects& effects);
+  void DescribePlacement(v1::Placement& view) const;
 
   // "worker NAME <what>, holding 4 lanes"
   std::string Account(const Worker& worker, const std::string& what) const;
@@ -104,13 +112,18 @@ class Execution {
   Context& context_;
   Checkpointer checkpointer_;
   std::vector<Member> members_;  // In the order of their lanes, once dealt.
+  // Workers that the run is faster without. They are members again at each
+  // halt.
+  std::vector<Worker*> spares_;
+  Placement placement_;
+  SumRoute route_;
   bool regroup_ = false;
   std::string hold_;
   std::string unlogged_;  // Why it was held, until the journal can be told.
 
   uint64_t generation_ = 0;
   Phase phase_ = Phase::kHalting;
-  std::optional<Reducer> reducer_;
+  absl::Duration halted_at_;
   std::map<int64_t, std::map<WorkerId, v1::Report>> reports_;  // By position.
   v1::Outcome last_known_;  // Where the run stands until it reports progress.
   std::optional<v1::Progress> progress_;

@@ -16,15 +16,16 @@ void Execution::Advance(int share, Effects& effects) {
                  effects);
     return;
   }
-  if (members_.empty()) {
+  if (members_.empty() && spares_.empty()) {
     read_name_.clear();
     read_bytes_ = std::string();
     return;
   }
   const bool working = phase_ == Phase::kPlanning || phase_ == Phase::kTraining;
   const bool waits_for_disk = checkpointer_.writing() || !reading_.empty();
-  if (regroup_ ||
-      (working && (staying() < std::ssize(members_) || share < staying()))) {
+  const int present = members_.size() + spares_.size();
+  if (regroup_ || route_.IsBroken() ||
+      (working && (staying() < present || share < staying()))) {
     Halt(effects);
   } else if (!waits_for_disk &&
              context_.uptime - last_activity_ > context_.options.stall_limit) {
@@ -50,7 +51,8 @@ void Execution::Halt(Effects& effects) {
   regroup_ = false;
   generation_ = context_.NewId();
   phase_ = Phase::kHalting;
-  reducer_.reset();
+  halted_at_ = context_.uptime;
+  route_.End();
   reports_.clear();
   if (progress_) {
     last_known_.set_steps(progress_->steps());
@@ -60,9 +62,22 @@ void Execution::Halt(Effects& effects) {
   checkpointer_.NewGeneration();
   NoteActivity();
   for (Member& member : members_) member = {member.worker};
+  for (Worker* spare : std::exchange(spares_, {})) members_.push_back({spare});
   v1::CoordinatorMessage halt;
   halt.mutable_halt()->set_known_epochs(std::ssize(run_.history));
   Send(members_, std::move(halt), effects);
+}
+
+bool Execution::pinned() const {
+  return run_.job.has_workers() || context_.options.all_workers;
+}
+
+Placement::Offer Execution::Offer(size_t members) const {
+  Placement::Offer offer = {.lanes = run_.plan->lanes(), .pinned = pinned()};
+  for (size_t i = 0; i < members; ++i)
+    offer.workers.push_back(members_[i].worker->id);
+  for (const Worker* spare : spares_) offer.workers.push_back(spare->id);
+  return offer;
 }
 
 const v1::Report* Execution::Holding(const Member& member) const {
@@ -113,8 +128,13 @@ void Execution::Decide(int share, Effects& effects) {
   const bool finished =
       newest.has_outcome() && IsFinal(newest.outcome(), run_.job);
   const int keep = finished ? 0 : std::min(share, staying());
-  const bool all_hold =
-      std::all_of(members_.begin(), members_.begin() + keep, holds_newest);
+  const Deal deal =
+      run_.plan && keep > 0 ? placement_.Choose(Offer(keep)) : Deal();
+  const auto spares = std::stable_partition(
+      members_.begin(), members_.begin() + keep, [&](const Member& member) {
+        return deal.empty() || deal.contains(member.worker->id);
+      });
+  const bool all_hold = std::all_of(members_.begin(), spares, holds_newest);
   if (newer && (keep == 0 || !all_hold || staying() < std::ssize(members_))) {
     phase_ = Phase::kSaving;
     checkpointer_.Confirm(newest, effects);
@@ -138,7 +158,7 @@ void Execution::Decide(int share, Effects& effects) {
     reading_ = file->file();
     effects.reads.push_back({run_.id, reading_});
   } else {
-    StartTraining(newest, effects);
+    StartTraining(newest, deal, effects);
   }
 }
 
@@ -185,7 +205,8 @@ void Execution::StartPlanning(Effects& effects) {
   }
 }
 
-void Execution::StartTraining(const v1::StateSummary& state, Effects& effects) {
+void Execution::StartTraining(const v1::StateSummary& state, const Deal& deal,
+                              Effects& effects) {
   if (last_dealt_.empty() &&
       run_.plan->numerics_version() != kNumericsVersion) {
     context_.Log(
@@ -198,9 +219,18 @@ void Execution::StartTraining(const v1::StateSummary& state, Effects& effects) {
   phase_ = Phase::kTraining;
   last_known_ = state.outcome();
   furthest_ = std::max(furthest_, Position(state.outcome()));
-  const std::vector<LaneRange> held =
-      DealLanes(run_.plan->lanes(), members_.size());
-  reducer_.emplace(held);
+  for (size_t i = deal.size(); i < members_.size(); ++i)
+    spares_.push_back(members_[i].worker);
+  ReleaseAllBut(deal.size(), effects);
+  for (Worker* spare : spares_) spare->run = run_.id;
+  std::vector<const Worker*> workers;
+  std::vector<LaneRange> held;
+  for (const Member& member : members_) {
+    workers.push_back(member.worker);
+    held.push_back(
+        {held.empty() ? 0 : held.back().end(), deal.at(member.worker->id)});
+  }
+  placement_.Begin(deal, halted_at_);
   last_dealt_.Clear();
 
   v1::CoordinatorMessage order;
@@ -209,6 +239,9 @@ void Execution::StartTraining(const v1::StateSummary& state, Effects& effects) {
   *train.mutable_plan() = *run_.plan;
   *train.mutable_upload() = run_.submitted.request().upload();
   train.set_lineage(run_.lineage);
+  if (const std::string note = route_.Begin(workers, held, train);
+      !note.empty())
+    context_.Log(run_.id, note, effects);
   std::vector<Member> lacking;
   for (size_t i = 0; i < members_.size(); ++i) {
     Member& member = members_[i];

@@ -26,6 +26,8 @@ struct Flags {
   std::string listen = kDefaultAddress;
   std::string state;
   bool insecure = false;
+  bool all_workers = false;
+  std::string reduce = "auto";
   int64_t max_upload_bytes = int64_t{2} << 30;
   double stall_seconds = absl::ToDoubleSeconds(CoreOptions().stall_limit);
 };
@@ -59,31 +61,19 @@ absl::Status Serve(const Flags& flags) {
   }
   ABSL_ASSIGN_OR_RETURN(
       const auto daemon,
-      Daemon::Open(flags.state,
-                   {.process_id = std::random_device()(),
-                    .stall_limit = absl::Seconds(flags.stall_seconds)}));
+      Daemon::Open(
+          flags.state,
+          {.process_id = std::random_device()(),
+           .stall_limit = absl::Seconds(flags.stall_seconds),
+           .all_workers = flags.all_workers,
+           .reduce = flags.reduce == "auto"      ? Reduce::kAuto
+                     : flags.reduce == "workers" ? Reduce::kWorkers
+                                                 : Reduce::kCoordinator}));
   const auto runs = NewRunsService(*daemon, flags.max_upload_bytes);
   const auto workers = NewWorkersService(*daemon);
-  grpc::ServerBuilder builder;
-  ConfigureServer(builder);
-  int port = 0;
-  builder.AddListeningPort(flags.listen, grpc::InsecureServerCredentials(),
-                           &port);
-  builder.RegisterService(runs.get()).RegisterService(workers.get());
-  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (!server) {
-    return absl::UnavailableError(
-        absl::StrFormat("cannot listen on %s; stop what uses it, or choose "
-                        "another address with --listen",
-                        flags.listen));
-  }
-
-  // Port 0 stands for any free port.
-  const std::string address =
-      flags.listen.starts_with("unix:")
-          ? flags.listen
-          : absl::StrCat(flags.listen.substr(0, flags.listen.rfind(':') + 1),
-                         port);
+  std::string address = flags.listen;
+  ABSL_ASSIGN_OR_RETURN(const auto server,
+                        StartServer(address, {runs.get(), workers.get()}));
   absl::Status status = WriteDurably(AddressFile(flags.state), address + "\n");
   LOG(INFO) << "listening on " << address << " with state in " << flags.state;
   if (status.ok()) RunUntilStopped(*daemon);
@@ -123,6 +113,9 @@ int main(int argc, char** argv) {
          "--max-upload", flags.max_upload_bytes,
          "The most data that one `submit --upload` may bring (default: 2GiB)")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
+  app.add_flag("--all-workers", flags.all_workers,
+               "Leave no worker spare, even where fewer are faster");
+  lockstep::AddReduceOption(app, flags.reduce);
   lockstep::AddParentOption(app);
   if (const auto code = lockstep::StartProgram(app, argc, argv)) return *code;
   return lockstep::ExitCode(lockstep::coordinator::Serve(flags));

@@ -16,6 +16,7 @@ struct Worker {
   WorkerId id = 0;
   std::string name;
   std::string device;
+  std::string address;   // For its peers. May be empty.
   RunId run = 0;         // Zero while it is idle.
   uint64_t lineage = 0;  // Of the state that it may hold.
   absl::Duration last_heard;

@@ -10,7 +10,7 @@ endif()
 add_executable(parts_test
   client/progress_display_test.cc
   coordinator/core_test.cc
-  coordinator/reducer_test.cc
+  coordinator/placement_test.cc
   coordinator/store_test.cc
   data/calendar_test.cc
   data/cell_test.cc
@@ -19,6 +19,7 @@ add_executable(parts_test
   job/job_file_test.cc
   model/architecture_test.cc
   model/classes_test.cc
+  rpc/reducer_test.cc
   worker/batch_feed_test.cc
   worker/early_stopping_test.cc
   worker/numbered_rows.cc
@@ -34,6 +35,7 @@ add_test(NAME parts COMMAND parts_test)
 add_executable(simulation_test
   simulation/simulated_cluster.cc
   simulation/simulation_test.cc
+  simulation/sum_exchange_test.cc
   simulation/tiny_jobs.cc
   small_jobs.cc)
 target_link_libraries(simulation_test PRIVATE
@@ -46,3 +48,12 @@ add_executable(threads_test os/mailbox_test.cc os/pulse_test.cc worker/work_watc
   ../common/os/pulse.cc ../worker/work_watch.cc)
 target_link_libraries(threads_test PRIVATE lockstep_messages GTest::gmock_main)
 add_test(NAME threads COMMAND threads_test)
+
+# Only ./dev bench builds it.
+find_package(benchmark CONFIG)
+if(benchmark_FOUND)
+  add_executable(kernel_bench EXCLUDE_FROM_ALL bench/fma_peak.cc bench/kernel_bench.cc)
+  target_link_libraries(kernel_bench PRIVATE lockstep_nn hwy::hwy benchmark::benchmark_main)
+  target_compile_definitions(kernel_bench PRIVATE
+    $<TARGET_PROPERTY:lockstep_kernels,COMPILE_DEFINITIONS>)
+endif()

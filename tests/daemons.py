@@ -2,18 +2,21 @@
 
 import os
 import subprocess
+import sys
 
-from harness import BIN, environment, lockstep, report, wait_for
+from harness import BIN, ROOT, environment, lockstep, report, wait_for
 
 
 class Cluster:
     """Owns its processes, and prints their logs when it ends, for a failed test's report."""
 
-    def __init__(self, folder, address="127.0.0.1:0", quiet=False):
+    def __init__(self, folder, address="127.0.0.1:0", quiet=False, flags=("--all-workers",)):
+        """By default no worker is left spare, so that any can be made to fail holding lanes."""
         self.folder = folder
         self.state = folder / "state"
         self.address = address
         self.quiet = quiet
+        self.flags = flags
         self.processes = []
         self.workers = {}
         folder.mkdir()
@@ -56,19 +59,20 @@ class Cluster:
             self.address,
             "--state",
             self.state,
+            *self.flags,
             *flags,
             **variables,
         )
         wait_for(lambda: address_file.exists() or self.coordinator.poll() is not None)
         self.address = address_file.read_text().strip()
 
-    def add_worker(self, *flags, threads=1, **variables):
+    def add_worker(self, *flags, threads=1, address=None, **variables):
         name = f"w{len(self.workers) + 1}"
         self.workers[name] = self.spawn(
             "lockstep-worker",
             name,
             "--coordinator",
-            self.address,
+            address or self.address,
             "--name",
             name,
             "--threads",
@@ -82,6 +86,13 @@ class Cluster:
         names = [self.add_worker(*flags, **options) for _ in range(count)]
         wait_for(lambda: set(names) <= set(self.attached()))
         return names
+
+    def slow_address(self, seconds):
+        """Leads to the coordinator, with that much delay each way."""
+        command = [sys.executable, ROOT / "tests" / "slow_link.py", self.address, str(seconds)]
+        self.processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        with self.processes[-1].stdout as output:
+            return output.readline().strip()
 
     def attached(self):
         return {worker["name"]: worker for worker in self.report("workers")["workers"]}

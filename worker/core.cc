@@ -21,6 +21,21 @@ bool Supersedes(uint64_t generation, uint64_t current) {
 
 }  // namespace
 
+Core::Core(std::string name, Host& host, Outlet& outlet,
+           int64_t file_chunk_bytes)
+    : name_(std::move(name)),
+      host_(host),
+      outlet_(outlet),
+      file_chunk_bytes_(file_chunk_bytes),
+      hooks_{
+          .gradients_ready = [this](int64_t first) { exchange_->Offer(first); },
+          .reading =
+              [this](bool begins) {
+                const absl::Time before =
+                    std::exchange(reading_since_, host_.Now());
+                if (!begins) pace_.AddReading(reading_since_ - before);
+              }} {}
+
 Replies Core::Handle(const v1::CoordinatorMessage& message) {
   Replies replies;
   if (message.has_halt() && Supersedes(message.generation(), generation_)) {
@@ -36,6 +51,27 @@ Replies Core::Handle(const v1::CoordinatorMessage& message) {
   return replies;
 }
 
+Replies Core::Handle(const v1::PeerMessage& message) {
+  Replies replies;
+  if (message.generation() != generation_) return replies;
+  if (!exchange_) {
+    if (phase_ != Phase::kIdle) early_.push_back(message);
+  } else if (const absl::Status taken = Exchange(message); !taken.ok()) {
+    Fail(taken, replies);
+  }
+  return replies;
+}
+
+absl::Status Core::Exchange(const v1::PeerMessage& message) {
+  return AbsorbIfWhole(message.has_part() ? exchange_->TakePart(message.part())
+                                          : exchange_->TakeSum(message.sum()));
+}
+
+absl::Status Core::AbsorbIfWhole(const absl::Status& exchanged) {
+  if (exchanged.ok() && exchange_->EndRound()) phase_ = Phase::kAbsorbing;
+  return exchanged;
+}
+
 absl::Status Core::Obey(const v1::CoordinatorMessage& message,
                         Replies& replies) {
   if (phase_ == Phase::kHalted) {
@@ -49,10 +85,8 @@ absl::Status Core::Obey(const v1::CoordinatorMessage& message,
   } else if (message.has_file() && phase_ == Phase::kReceiving) {
     return TakeFile(message.file());
   } else if (message.has_sum() && phase_ == Phase::kAwaitingSum) {
-    ABSL_ASSIGN_OR_RETURN(const bool whole,
-                          exchange_.Take(message.sum(), *trainer_));
     save_due_ |= message.sum().save();
-    if (whole) phase_ = Phase::kAbsorbing;
+    return AbsorbIfWhole(exchange_->TakeSum(message.sum()));
   } else if (message.has_save() && trainer_ && trainer_->holds_all_lanes()) {
     save_due_ = true;
   } else if (message.has_saved()) {
@@ -63,6 +97,7 @@ absl::Status Core::Obey(const v1::CoordinatorMessage& message,
 }
 
 void Core::Halt() {
+  exchange_.reset();
   if (trainer_) {
     // A lone worker has updated its weights before it absorbs the round.
     absl::Status sound = phase_ == Phase::kAbsorbing
@@ -85,7 +120,8 @@ void Core::Halt() {
   }
   phase_ = Phase::kIdle;
   start_file_ = {};
-  exchange_ = SumExchange(sum_chunk_bytes_);
+  early_.clear();
+  pace_ = {};
   save_due_ = save_under_way_ = false;
   round_start_ = next_progress_ = absl::InfinitePast();
 }
@@ -138,6 +174,7 @@ absl::Status Core::TakeFile(const v1::FilePiece& piece) {
 
 void Core::Forget() {
   phase_ = Phase::kIdle;
+  exchange_.reset();
   trainer_.reset();
   order_.Clear();
   state_ = {};
@@ -163,14 +200,17 @@ bool Core::HasWork() const {
 
 Replies Core::Work(absl::Time now) {
   Replies replies;
+  const bool in_round =
+      phase_ == Phase::kComputing || phase_ == Phase::kAbsorbing;
   const absl::Status status = DoWork(now, replies);
+  if (in_round) pace_.AddWork(host_.Now() - now);
   if (!status.ok() && !absl::IsCancelled(status)) Fail(status, replies);
   return replies;
 }
 
 absl::Status Core::DoWork(absl::Time now, Replies& replies) {
   if (phase_ == Phase::kLoading) return Load();
-  if (phase_ == Phase::kComputing) return Compute(now, replies);
+  if (phase_ == Phase::kComputing) return Compute(now);
   if (phase_ == Phase::kAbsorbing) return EndRound(now, replies);
   return HasWork() ? Plan(replies) : absl::OkStatus();
 }
@@ -199,12 +239,16 @@ absl::Status Core::Load() {
       std::max<int64_t>(reported_epochs_, state_.progress.history_size());
   state_ = {};
   phase_ = Phase::kComputing;
+  if (trainer_->holds_all_lanes()) return absl::OkStatus();
+  exchange_.emplace(order_, generation_, *trainer_, outlet_);
+  for (const v1::PeerMessage& message : std::exchange(early_, {}))
+    ABSL_RETURN_IF_ERROR(Exchange(message));
   return absl::OkStatus();
 }
 
-absl::Status Core::Compute(absl::Time now, Replies& replies) {
+absl::Status Core::Compute(absl::Time now) {
   if (round_start_ == absl::InfinitePast()) round_start_ = now;
-  const absl::StatusOr<bool> ready = trainer_->Compute();
+  const absl::StatusOr<bool> ready = trainer_->Compute(hooks_);
   if (absl::IsInvalidArgument(ready.status()) ||
       absl::IsAborted(ready.status())) {
     // Only the files are at fault, so the state is worth saving.
@@ -217,19 +261,20 @@ absl::Status Core::Compute(absl::Time now, Replies& replies) {
     phase_ = Phase::kAbsorbing;
     return absl::OkStatus();
   }
-  for (v1::SumChunk& part : exchange_.Contribute(*trainer_))
-    *Reply(replies).mutable_part() = std::move(part);
   phase_ = Phase::kAwaitingSum;
-  return absl::OkStatus();
+  return exchange_->Contribute();
 }
 
 absl::Status Core::EndRound(absl::Time now, Replies& replies) {
   const v1::TrainingProgress& progress = trainer_->progress();
   const int64_t steps_before = progress.steps();
   const int64_t epochs_before = progress.history_size();
-  ABSL_RETURN_IF_ERROR(
-      trainer_->Absorb(now - std::exchange(round_start_, now)));
+  const absl::Duration duration = now - std::exchange(round_start_, now);
+  ABSL_RETURN_IF_ERROR(trainer_->Absorb(duration));
   phase_ = Phase::kComputing;
+  if (const auto pace =
+          pace_.EndRound(progress.steps() > steps_before, duration))
+    *Reply(replies).mutable_pace() = *pace;
   const bool epoch_ended = progress.history_size() > epochs_before;
   if (leads() && (epoch_ended || now >= next_progress_)) {
     v1::Progress& shown = *Reply(replies).mutable_progress();

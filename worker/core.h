@@ -14,13 +14,14 @@
 #include "common/rpc/protocol.h"
 #include "proto/worker.pb.h"
 #include "worker/first_pass.h"
+#include "worker/pace_meter.h"
 #include "worker/sum_exchange.h"
 #include "worker/trainer.h"
 
 namespace lockstep::worker {
 
-// The machine that a worker runs on: its files and its device. A call may take
-// long, and returns Cancelled if a newer order is waiting.
+// The machine that a worker runs on: its files, device and clock. A call may
+// take long, and returns Cancelled if a newer order is waiting.
 class Host {
  public:
   virtual ~Host() = default;
@@ -31,23 +32,22 @@ class Host {
 
   // Replaces the device that it returned before, which must be unused by now.
   virtual absl::StatusOr<Device*> NewDevice() = 0;
+  // Only to measure where the time goes.
+  virtual absl::Time Now() = 0;
 };
 
-// A worker's side of the protocol. Uses no clock or network, and reaches files
-// only through `host`. A late or repeated message does no harm. Not
+// A worker's side of the protocol. Reaches the world only through `host` and
+// `outlet`. A late or repeated message does no harm. Not
 // thread-safe.
 class Core {
  public:
-  // All workers of a run must cut their sums alike.
-  Core(std::string name, Host& host, int64_t sum_chunk_bytes = kChunkBytes,
-       int64_t file_chunk_bytes = kChunkBytes)
-      : name_(std::move(name)),
-        host_(host),
-        sum_chunk_bytes_(sum_chunk_bytes),
-        file_chunk_bytes_(file_chunk_bytes),
-        exchange_(sum_chunk_bytes) {}
+  Core(std::string name, Host& host, Outlet& outlet,
+       int64_t file_chunk_bytes = kChunkBytes);
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
 
   [[nodiscard]] Replies Handle(const v1::CoordinatorMessage& message);
+  [[nodiscard]] Replies Handle(const v1::PeerMessage& message);
 
   // Whether Work() would do anything. If not, wait for a message.
   bool HasWork() const;
@@ -78,6 +78,8 @@ class Core {
   };
 
   absl::Status Obey(const v1::CoordinatorMessage& message, Replies& replies);
+  absl::Status Exchange(const v1::PeerMessage& message);
+  absl::Status AbsorbIfWhole(const absl::Status& exchanged);
   void ReportHalted(Replies& replies);
   absl::Status Accept(const v1::TrainOrder& order);
   absl::Status TakeFile(const v1::FilePiece& piece);
@@ -87,7 +89,7 @@ class Core {
   absl::Status DoWork(absl::Time now, Replies& replies);
   absl::Status Plan(Replies& replies);
   absl::Status Load();
-  absl::Status Compute(absl::Time now, Replies& replies);
+  absl::Status Compute(absl::Time now);
   absl::Status EndRound(absl::Time now, Replies& replies);
   absl::Status ReportState(Replies& replies);
   void Describe(const StateView& state, v1::Report& report);
@@ -103,8 +105,9 @@ class Core {
 
   const std::string name_;
   Host& host_;
-  const int64_t sum_chunk_bytes_;
+  Outlet& outlet_;
   const int64_t file_chunk_bytes_;
+  const StepHooks hooks_;
   uint64_t generation_ = 0;
   Phase phase_ = Phase::kIdle;
   std::optional<FirstPass> first_pass_;
@@ -118,7 +121,10 @@ class Core {
 
   // Of this generation.
   FileAssembler start_file_;
-  SumExchange exchange_;
+  std::optional<SumExchange> exchange_;  // While a trainer shares the lanes.
+  std::vector<v1::PeerMessage> early_;   // From peers that have loaded sooner.
+  PaceMeter pace_;
+  absl::Time reading_since_;
   int64_t reported_epochs_ = 0;
   bool save_due_ = false;
   bool save_under_way_ = false;

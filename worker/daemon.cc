@@ -18,10 +18,12 @@
 #include "common/os/signals.h"
 #include "common/rpc/protocol.h"
 #include "common/rpc/transport.h"
+#include "common/text/messages.h"
 #include "glog/logging.h"
 #include "worker/core.h"
 #include "worker/file_scanner.h"
 #include "worker/link.h"
+#include "worker/peers.h"
 #include "worker/vector_cache.h"
 #include "worker/work_watch.h"
 
@@ -33,10 +35,10 @@ constexpr absl::Duration kPollInterval = absl::Milliseconds(50);
 
 // One thread works, in Run(). Another, in Supervise(), sends the heartbeats and
 // takes the signals, so that it can speak up when the first is stuck.
-class Daemon final : public Host {
+class Daemon final : public Host, private Outlet {
  public:
   explicit Daemon(const WorkerOptions& options)
-      : options_(options), core_(options.name, *this) {}
+      : options_(options), core_(options.name, *this, *this) {}
 
   absl::Status Run() {
     ABSL_RETURN_IF_ERROR(NewDevice().status());
@@ -47,10 +49,16 @@ class Daemon final : public Host {
     hello.set_device(device_->Description());
     while (AwaitCoordinator()) {
       hello.set_lineage(core_.lineage());
+      ABSL_RETURN_IF_ERROR(ListenForPeers());
+      if (peers_) {
+        hello.set_address(options_.advertise.empty() ? peers_->address()
+                                                     : options_.advertise);
+      }
       SetLink(Link::Open(channel_, hello));
       LOG(INFO) << options_.name << " (" << hello.device() << ") attached to "
                 << options_.coordinator;
       Follow();
+      if (peers_) peers_->HangUp();
       core_.Halt();
       absl::Status closed = link_->Close();
       if (absl::IsFailedPrecondition(closed) || absl::IsUnimplemented(closed))
@@ -82,8 +90,7 @@ class Daemon final : public Host {
       v1::WorkerMessage message;
       *message.mutable_heartbeat() = watch_.Look(now);
       message.mutable_heartbeat()->set_leaving(leaving_);
-      const absl::MutexLock lock(link_mutex_);
-      if (link_) link_->Send(std::move(message));
+      WithLink([&](Link& link) { link.Send(std::move(message)); });
     }
   }
 
@@ -126,7 +133,55 @@ class Daemon final : public Host {
     return device_.get();
   }
 
+  absl::Time Now() override { return SteadyNow(); }
+
  private:
+  void ToCoordinator(v1::WorkerMessage message) override {
+    link_->Send(std::move(message));
+  }
+
+  void ToPeer(int place, const std::string& address,
+              v1::PeerMessage message) override {
+    if (message.has_sum()) FaultPoint("peer-sum", message.sum().round());
+    if (peers_) peers_->Send(place, address, std::move(message));
+  }
+
+  // For the threads that do not work.
+  void WithLink(absl::FunctionRef<void(Link&)> use) {
+    const absl::MutexLock lock(link_mutex_);
+    if (link_) use(*link_);
+  }
+
+  // A worker that cannot listen still works, through the coordinator.
+  absl::Status ListenForPeers() {
+    if (peers_) return absl::OkStatus();
+    Peers::Listeners listeners = {
+        .received =
+            [this](v1::PeerMessage message) {
+              WithLink([&](Link& link) { link.Pass(std::move(message)); });
+            },
+        .unreachable =
+            [this](uint64_t generation, int place) {
+              v1::WorkerMessage message;
+              message.set_generation(generation);
+              message.set_unreachable(place);
+              WithLink([&](Link& link) { link.Send(std::move(message)); });
+            }};
+    const bool asked = !options_.listen.empty();
+    const absl::StatusOr<std::string> address =
+        asked ? options_.listen : AddressBeside(options_.coordinator);
+    auto peers = address.ok() ? Peers::Listen(*address, std::move(listeners))
+                              : address.status();
+    if (peers.ok()) {
+      peers_ = *std::move(peers);
+      return absl::OkStatus();
+    }
+    if (asked) return peers.status();
+    LOG(WARNING) << "takes no sums from other workers: "
+                 << peers.status().message();
+    return absl::OkStatus();
+  }
+
   void ReportEncoding(double share) {
     FaultPoint("encoding", ++encoding_reports_);
     v1::WorkerMessage message;
@@ -180,8 +235,13 @@ class Daemon final : public Host {
             trainer->validating() ? "validation-after" : "step",
             trainer->progress().steps() + (trainer->validating() ? 0 : 1));
       }
+      const uint64_t generation = core_.generation();
+      const auto handle = [this](const auto& each) {
+        return core_.Handle(each);
+      };
       Replies replies =
-          message ? core_.Handle(*message) : core_.Work(SteadyNow());
+          message ? std::visit(handle, *message) : core_.Work(SteadyNow());
+      if (peers_ && core_.generation() != generation) peers_->HangUp();
       watch_.End();
       if (core_.lineage() != vectors_lineage_) vectors_.reset();
       for (v1::WorkerMessage& reply : replies) {
@@ -214,12 +274,24 @@ class Daemon final : public Host {
   // Only the working thread changes `link_`, so it reads it without the lock.
   absl::Mutex link_mutex_;
   std::unique_ptr<Link> link_;
+  // Last, because its callbacks use the link.
+  std::unique_ptr<Peers> peers_;
 };
 
 }  // namespace
 
 absl::Status Serve(const WorkerOptions& options) {
   ABSL_RETURN_IF_ERROR(CheckAddress(options.coordinator));
+  for (const std::string& address : {options.listen, options.advertise}) {
+    if (!address.empty()) ABSL_RETURN_IF_ERROR(CheckAddress(address));
+  }
+  if (options.advertise.empty() && (options.listen.starts_with("0.0.0.0:") ||
+                                    options.listen.starts_with("[::]:"))) {
+    return BadInput(
+        "other workers cannot connect to %s; say with --advertise where they "
+        "reach this one",
+        options.listen);
+  }
   Daemon daemon(options);
   absl::Notification finished;
   std::thread supervisor([&] { daemon.Supervise(finished); });

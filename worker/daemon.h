@@ -11,6 +11,10 @@ namespace lockstep::worker {
 struct WorkerOptions {
   std::string coordinator;
   std::string name;
+  // Where it listens for other workers, and where they reach that. Both may be
+  // empty.
+  std::string listen;
+  std::string advertise;
   std::string device = "cpu";
   int threads = 1;
   std::string cache_folder = DefaultScratchFolder();

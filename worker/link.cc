@@ -27,11 +27,16 @@ class GrpcLink final : public Link {
     const bool can_wait = message.has_checkpoint();
     outbox_.Post(std::move(message), can_wait);
   }
-  std::optional<v1::CoordinatorMessage> Receive(
-      absl::Duration timeout) override {
-    std::optional<v1::CoordinatorMessage> message = inbox_.Take(timeout);
-    if (message && message->has_halt()) --halts_;
+  std::optional<Incoming> Receive(absl::Duration timeout) override {
+    std::optional<Incoming> message = inbox_.Take(timeout);
+    const auto* const order =
+        message ? std::get_if<v1::CoordinatorMessage>(&*message) : nullptr;
+    if (order && order->has_halt()) --halts_;
     return message;
+  }
+
+  void Pass(v1::PeerMessage message) override {
+    inbox_.Post(std::move(message));
   }
   bool HasHalt() const override { return halts_ > 0; }
   bool ended() const override { return ended_; }
@@ -67,7 +72,7 @@ class GrpcLink final : public Link {
   const std::unique_ptr<
       grpc::ClientReaderWriter<v1::WorkerMessage, v1::CoordinatorMessage>>
       stream_;
-  Mailbox<v1::CoordinatorMessage> inbox_;
+  Mailbox<Incoming> inbox_;
   Mailbox<v1::WorkerMessage> outbox_;
   std::atomic<bool> ended_ = false;
   std::atomic<int> halts_ = 0;

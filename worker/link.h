@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -22,6 +23,8 @@ absl::StatusOr<std::string> ReadUpload(
     const std::shared_ptr<grpc::Channel>& channel,
     const v1::UploadRange& range);
 
+using Incoming = std::variant<v1::CoordinatorMessage, v1::PeerMessage>;
+
 // One stream to the coordinator. Threads of its own read and write it, so no
 // call waits for the network. Thread-safe.
 class Link {
@@ -35,8 +38,9 @@ class Link {
   virtual void Send(v1::WorkerMessage message) = 0;
 
   // Nothing if the time runs out, or if the stream has ended.
-  virtual std::optional<v1::CoordinatorMessage> Receive(
-      absl::Duration timeout) = 0;
+  virtual std::optional<Incoming> Receive(absl::Duration timeout) = 0;
+  // Queues it for Receive(), so that the worker has one place to wait.
+  virtual void Pass(v1::PeerMessage message) = 0;
   // Whether a message that starts a generation is waiting.
   virtual bool HasHalt() const = 0;
   virtual bool ended() const = 0;

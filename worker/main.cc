@@ -54,6 +54,13 @@ int main(int argc, char** argv) {
   app.add_option("--cache-size", options.cache_bytes,
                  "How much of them to keep for later passes (default: 8GiB)")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
+  app.add_option("--listen", options.listen,
+                 "Where to listen for other workers (default: a free port, on "
+                 "the interface that leads to the coordinator)")
+      ->type_name("HOST:PORT");
+  app.add_option("--advertise", options.advertise,
+                 "Where other workers reach that, if it is elsewhere")
+      ->type_name("HOST:PORT");
   lockstep::AddParentOption(app);
   if (const auto code = lockstep::StartProgram(app, argc, argv)) return *code;
 

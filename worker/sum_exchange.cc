@@ -1,61 +1,150 @@
 #include "worker/sum_exchange.h"
 
 #include <algorithm>
+
 #include <string_view>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 
 namespace lockstep::worker {
 namespace {
 
 template <typename T>
-absl::Span<char> Bytes(absl::Span<T> values) {
-  return {reinterpret_cast<char*>(values.data()), values.size() * sizeof(T)};
-}
-
-std::string_view View(absl::Span<char> bytes) {
-  return {bytes.data(), bytes.size()};
+std::string_view Bytes(absl::Span<T> values) {
+  return {reinterpret_cast<const char*>(values.data()),
+          values.size() * sizeof(T)};
 }
 
 }  // namespace
 
-std::vector<v1::SumChunk> SumExchange::Contribute(Trainer& trainer) {
-  // Even a round without a gradient has one chunk, which carries the tally.
-  const int64_t size = std::ssize(Bytes(trainer.gradient(0)));
-  missing_.assign(
-      std::max<int64_t>((size + chunk_bytes_ - 1) / chunk_bytes_, 1), true);
-  ++round_;
-  std::vector<v1::SumChunk> parts;
-  for (int chunk = 0; chunk < std::ssize(missing_); ++chunk) {
-    for (size_t i = 0; i < trainer.subtrees().size(); ++i) {
-      v1::SumChunk& part = parts.emplace_back();
-      part.set_round(round_);
-      part.set_chunk(chunk);
-      part.set_first_lane(trainer.subtrees()[i].first);
-      part.set_lane_count(trainer.subtrees()[i].count);
-      part.set_gradient(View(Bytes(trainer.gradient(i))
-                                 .subspan(chunk * chunk_bytes_, chunk_bytes_)));
-      if (chunk == 0) part.set_tally(View(Bytes(trainer.tally(i))));
-    }
+SumExchange::SumExchange(const v1::TrainOrder& order, uint64_t generation,
+                         Trainer& trainer, Outlet& outlet)
+    : generation_(generation),
+      chunk_weights_(std::max<int64_t>(order.chunk_bytes() / sizeof(float), 1)),
+      peers_(order.peers().begin(), order.peers().end()),
+      trainer_(trainer),
+      outlet_(outlet) {
+  std::vector<LaneRange> held;
+  for (const v1::Peer& peer : peers_) {
+    if (peer.first_lane() == order.first_lane()) place_ = held.size();
+    held.push_back({peer.first_lane(), peer.lane_count()});
   }
-  return parts;
+  if (!held.empty()) reducer_.emplace(held);
 }
 
-absl::StatusOr<bool> SumExchange::Take(const v1::SumChunk& sum,
-                                       Trainer& trainer) {
-  if (sum.round() != round_) return false;
+int SumExchange::ChunkCount() const {
+  const int chunks =
+      (std::ssize(trainer_.gradient(0)) + chunk_weights_ - 1) / chunk_weights_;
+  return peers_.empty() ? std::max(chunks, 1) : chunks + 1;
+}
+
+int64_t SumExchange::FirstWeight(int chunk) const {
+  return (peers_.empty() ? chunk : chunk - 1) * chunk_weights_;
+}
+
+absl::Span<float> SumExchange::Gradient(size_t subtree, int chunk) const {
+  if (FirstWeight(chunk) < 0) return {};
+  return trainer_.gradient(subtree).subspan(FirstWeight(chunk), chunk_weights_);
+}
+
+bool SumExchange::Owns(int chunk) const {
+  return !peers_.empty() && chunk > 0 && OwnerOf(chunk) == place_;
+}
+
+v1::SumChunk SumExchange::Part(size_t subtree, int chunk) const {
+  v1::SumChunk part;
+  part.set_round(round_);
+  part.set_chunk(chunk);
+  part.set_first_lane(trainer_.subtrees()[subtree].first);
+  part.set_lane_count(trainer_.subtrees()[subtree].count);
+  // A message may outlive the trainer. A part that stays here does not.
+  const absl::Span<float> values = Gradient(subtree, chunk);
+  part.set_gradient(Owns(chunk)
+                        ? absl::MakeCordFromExternal(Bytes(values), [] {})
+                        : CopyToCord(values));
+  if (chunk == 0) part.set_tally(Bytes(trainer_.tally(subtree)));
+  return part;
+}
+
+void SumExchange::Send(v1::SumChunk part) {
+  if (peers_.empty() || part.chunk() == 0) {
+    v1::WorkerMessage message;
+    message.set_generation(generation_);
+    *message.mutable_part() = std::move(part);
+    return outlet_.ToCoordinator(std::move(message));
+  }
+  const int owner = OwnerOf(part.chunk());
+  v1::PeerMessage message;
+  message.set_generation(generation_);
+  *message.mutable_part() = std::move(part);
+  outlet_.ToPeer(owner, peers_[owner].address(), std::move(message));
+}
+
+void SumExchange::Offer(int64_t first_weight) {
+  for (int chunk = ChunkCount() - 1 - offered_;
+       chunk > 0 && FirstWeight(chunk) >= first_weight; --chunk, ++offered_) {
+    for (size_t i = 0; i < trainer_.subtrees().size() && !Owns(chunk); ++i)
+      Send(Part(i, chunk));
+  }
+}
+
+absl::Status SumExchange::Contribute() {
+  Offer(0);
+  missing_count_ = ChunkCount();
+  missing_.assign(missing_count_, true);
+  for (size_t i = 0; i < trainer_.subtrees().size(); ++i) Send(Part(i, 0));
+  for (int chunk = ChunkCount() - 1; chunk > 0; --chunk) {
+    for (size_t i = 0; i < trainer_.subtrees().size() && Owns(chunk); ++i)
+      ABSL_RETURN_IF_ERROR(TakePart(Part(i, chunk)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SumExchange::TakePart(v1::SumChunk part) {
+  if (!Owns(part.chunk()))
+    return absl::AbortedError("got a part that another worker adds up");
+  absl::StatusOr<std::optional<v1::SumChunk>> sum =
+      reducer_->Add(std::move(part));
+  if (!sum.ok())
+    return absl::AbortedError(absl::StrCat("a peer ", sum.status().message()));
+  if (!*sum) return absl::OkStatus();
+  v1::PeerMessage message;
+  message.set_generation(generation_);
+  *message.mutable_sum() = **std::move(sum);
+  // Each starts with its neighbour, so that no worker gets every sum at once.
+  for (size_t step = 1; step < peers_.size(); ++step) {
+    const int place = (place_ + step) % peers_.size();
+    outlet_.ToPeer(place, peers_[place].address(), message);
+  }
+  return TakeSum(message.sum());
+}
+
+absl::Status SumExchange::TakeSum(const v1::SumChunk& sum) {
+  if (sum.round() != round_ || missing_.empty()) return absl::OkStatus();
   if (sum.chunk() < 0 || sum.chunk() >= std::ssize(missing_))
     return absl::AbortedError("got a sum with too many chunks");
-  const absl::Span<char> gradient =
-      Bytes(trainer.gradient(0))
-          .subspan(sum.chunk() * chunk_bytes_, chunk_bytes_);
-  const absl::Span<char> tally =
-      sum.chunk() == 0 ? Bytes(trainer.tally(0)) : absl::Span<char>();
-  if (sum.gradient().size() != gradient.size() ||
-      sum.tally().size() != tally.size())
+  if (!missing_[sum.chunk()]) return absl::OkStatus();
+  const absl::Span<float> gradient = Gradient(0, sum.chunk());
+  const absl::Span<double> tally =
+      sum.chunk() == 0 ? trainer_.tally(0) : absl::Span<double>();
+  if (sum.gradient().size() != Bytes(gradient).size() ||
+      sum.tally().size() != Bytes(tally).size())
     return absl::AbortedError("got a sum of the wrong size");
-  std::copy(sum.gradient().begin(), sum.gradient().end(), gradient.begin());
-  std::copy(sum.tally().begin(), sum.tally().end(), tally.begin());
+  CopyFromCord(sum.gradient(), gradient);
+  std::ranges::copy(sum.tally(), reinterpret_cast<char*>(tally.data()));
   missing_[sum.chunk()] = false;
-  return std::ranges::count(missing_, true) == 0;
+  --missing_count_;
+  return absl::OkStatus();
+}
+
+bool SumExchange::EndRound() {
+  if (missing_.empty() || missing_count_ > 0) return false;
+  missing_.clear();
+  offered_ = 0;
+  ++round_;
+  return true;
 }
 
 }  // namespace lockstep::worker

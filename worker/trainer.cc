@@ -68,7 +68,7 @@ bool Trainer::done() const {
   return progress_.stopped_early() || progress_.history_size() >= job_.epochs();
 }
 
-absl::StatusOr<bool> Trainer::Compute() {
+absl::StatusOr<bool> Trainer::Compute(const StepHooks& hooks) {
   if (validation_batch_ == 0) std::ranges::fill(lane_tallies_, 0);
   gradients_ = {};
   if (validating()) {
@@ -82,36 +82,39 @@ absl::StatusOr<bool> Trainer::Compute() {
     if (++validation_batch_ < feed_.validation_batches()) return false;
     validation_batch_ = 0;
   } else {
-    ABSL_RETURN_IF_ERROR(ComputeStep());
+    ABSL_RETURN_IF_ERROR(ComputeStep(hooks));
   }
   AddLaneTallies();
   return true;
 }
 
-absl::Status Trainer::Stage(int64_t step, bool wait) {
-  ABSL_ASSIGN_OR_RETURN(const bool filled,
-                        feed_.FillTraining(step, wait, replica_->NextBatch()));
-  if (!filled) return absl::OkStatus();
+absl::Status Trainer::Stage(int64_t step, bool wait, const StepHooks& hooks) {
+  if (hooks.reading) hooks.reading(true);
+  const absl::StatusOr<bool> filled =
+      feed_.FillTraining(step, wait, replica_->NextBatch());
+  if (hooks.reading) hooks.reading(false);
+  if (!filled.ok() || !*filled) return filled.status();
   replica_->Stage(feed_.TrainingLayout(step).rows());
   staged_step_ = step;
   return absl::OkStatus();
 }
 
-absl::Status Trainer::ComputeStep() {
+absl::Status Trainer::ComputeStep(const StepHooks& hooks) {
   const int64_t step = progress_.steps();
-  if (staged_step_ != step) ABSL_RETURN_IF_ERROR(Stage(step, /*wait=*/true));
+  if (staged_step_ != step)
+    ABSL_RETURN_IF_ERROR(Stage(step, /*wait=*/true, hooks));
   const LaneLayout layout = feed_.TrainingLayout(step);
-  replica_->Differentiate(layout);
+  if (!holds_all_lanes()) gradients_ = replica_->gradients();
+  const bool followed = hooks.gradients_ready && !holds_all_lanes();
+  replica_->Differentiate(layout, followed ? &hooks.gradients_ready : nullptr);
   if (holds_all_lanes()) replica_->Update(step + 1, schedule_.Factor(step));
   // A GPU is still computing. After an epoch's last step the slot is
   // validation's.
   if ((step + 1) % steps_per_epoch_ != 0)
-    ABSL_RETURN_IF_ERROR(Stage(step + 1, /*wait=*/false));
+    ABSL_RETURN_IF_ERROR(Stage(step + 1, /*wait=*/false, hooks));
   ABSL_RETURN_IF_ERROR(TallyBatch(layout));
-  if (!holds_all_lanes()) {
-    ABSL_ASSIGN_OR_RETURN(gradients_, replica_->ReadGradients());
-  }
-  return absl::OkStatus();
+  return holds_all_lanes() ? absl::OkStatus()
+                           : replica_->ReadGradients().status();
 }
 
 absl::Status Trainer::TallyBatch(const LaneLayout& layout) {

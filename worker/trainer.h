@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,14 @@
 #include "worker/schedule.h"
 
 namespace lockstep::worker {
+
+// Lets the caller follow a training step. Both are optional.
+struct StepHooks {
+  // May read that part of Trainer::gradient().
+  GradientListener gradients_ready;
+  // Called with true before rows are read, and with false afterwards.
+  std::function<void(bool)> reading;
+};
 
 // One worker's copy of a run. It moves in rounds, each a step or a whole
 // validation, and knows nothing of how a round's sums cross the cluster:
@@ -48,7 +57,7 @@ class Trainer {
 
   // Works through one batch. Returns whether that completes the round's part.
   // If the rows cannot be had, nothing has changed.
-  absl::StatusOr<bool> Compute();
+  absl::StatusOr<bool> Compute(const StepHooks& hooks = {});
 
   // The part for one of subtrees(). A validation has no gradient.
   absl::Span<float> gradient(size_t subtree) const;
@@ -74,8 +83,8 @@ class Trainer {
   Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
           std::unique_ptr<LaneRows> rows, const TrainingState& state);
 
-  absl::Status Stage(int64_t step, bool wait);
-  absl::Status ComputeStep();
+  absl::Status Stage(int64_t step, bool wait, const StepHooks& hooks);
+  absl::Status ComputeStep(const StepHooks& hooks);
   absl::Status TallyBatch(const LaneLayout& layout);
   absl::Span<double> LaneTally(int lane);
   absl::Span<double> EpochTally();

@@ -14,6 +14,17 @@ struct SubtreeSum {
   T* values;
 };
 
+// In blocks, which GCC turns into vectors even at -O2.
+template <typename T>
+void AddTo(T* __restrict sum, const T* __restrict term, size_t size) {
+  constexpr size_t kBlock = 16;
+  size_t i = 0;
+  for (; i + kBlock <= size; i += kBlock) {
+    for (size_t j = 0; j < kBlock; ++j) sum[i + j] += term[i + j];
+  }
+  for (; i < size; ++i) sum[i] += term[i];
+}
+
 // Adds neighbours as the lane tree does, until no two are siblings. `sums` must
 // be in lane order without gaps. Each result replaces the values of its
 // leftmost part, and the results move to the front: returns how many there are.
@@ -29,7 +40,7 @@ size_t AddSiblings(absl::Span<SubtreeSum<T>> sums, size_t size) {
           left.lanes.first % (2 * left.lanes.count) != 0) {
         break;
       }
-      for (size_t i = 0; i < size; ++i) left.values[i] += right.values[i];
+      AddTo(left.values, right.values, size);
       left.lanes.count *= 2;
     }
   }

@@ -45,6 +45,7 @@ class Dense final : public Layer {
                   .b = pass.dy,
                   .terms_per_row = vectors_per_row_,
                   .with_bias = options_.use_bias});
+    AnnounceGradients(step, pass);
     if (pass.dx == nullptr) return;
     step.device.Product(
         {.m = step.rows * vectors_per_row_,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -11,6 +12,10 @@
 #include "common/nn/shape.h"
 
 namespace lockstep {
+
+// Hears that the kernels for the gradients of all weights from `first_weight`
+// on have been called.
+using GradientListener = std::function<void(int64_t first_weight)>;
 
 // What a layer may know about the step it is part of.
 struct StepContext {
@@ -23,6 +28,7 @@ struct StepContext {
   absl::Span<const LaneRange> subtrees;  // Of layout.held.
   // One random key for each row, so that a redone step drops the same units.
   const uint64_t* row_keys = nullptr;
+  const GradientListener* listener = nullptr;
 };
 
 // The buffers of one layer's backward pass, with one example in each row.
@@ -39,6 +45,7 @@ struct BackwardPass {
   // One copy of the parameters' gradients for each subtree, this far apart.
   float* gradients = nullptr;
   int64_t gradient_stride = 0;
+  int64_t first_weight = 0;  // In the whole network.
 
   // For the parameters from `offset` on.
   BackwardPass From(int64_t offset) const {
@@ -90,6 +97,12 @@ inline std::vector<Parameter> KernelAndBias(const Shape& kernel,
   std::vector<Parameter> parameters = {{"kernel", kernel, kGlorotUniform}};
   if (use_bias) parameters.push_back({"bias", {kernel.back()}});
   return parameters;
+}
+
+// A layer may call this before it computes dx, so that sending can start.
+inline void AnnounceGradients(const StepContext& step,
+                              const BackwardPass& pass) {
+  if (step.listener != nullptr) (*step.listener)(pass.first_weight);
 }
 
 // Computes `product` for each subtree, into the pass's gradients.

@@ -100,12 +100,14 @@ void Network::Backward(const StepContext& step, const float* weights,
                          .y = y,
                          .dy = dy,
                          .gradients = gradients + stage.first_weight,
-                         .gradient_stride = weight_count_};
+                         .gradient_stride = weight_count_,
+                         .first_weight = stage.first_weight};
     if (stage.first_weight > 0) {
       pass.gate = {stages_[i - 1].layer->OutputActivation(), pass.x};
       pass.dx = input_gradients_[i % 2].data();
     }
     stage.layer->Backward(step, pass);
+    AnnounceGradients(step, pass);
     y = pass.x;
     dy = pass.dx;
   }

@@ -73,7 +73,8 @@ void Replica::Evaluate() {
   Run({.device = device_, .rows = batches_[next_].rows});
 }
 
-void Replica::Differentiate(const LaneLayout& layout) {
+void Replica::Differentiate(const LaneLayout& layout,
+                            const GradientListener* listener) {
   CHECK(options_.optimizer && layout.held == options_.held);
   CHECK_EQ(layout.rows(), batches_[next_].rows);
   Run({.device = device_,
@@ -81,7 +82,8 @@ void Replica::Differentiate(const LaneLayout& layout) {
        .training = true,
        .layout = layout,
        .subtrees = subtrees_,
-       .row_keys = batches_[next_].row_keys.on_device()});
+       .row_keys = batches_[next_].row_keys.on_device(),
+       .listener = device_.SharesHostMemory() ? listener : nullptr});
 }
 
 void Replica::Run(const StepContext& step) {

@@ -72,13 +72,17 @@ class Replica {
   // Start a step on the staged batch. The gradient is of the mean loss over
   // layout.batch_rows, and `layout` must hold Options::held.
   void Evaluate();
-  void Differentiate(const LaneLayout& layout);
+  // Only a device that shares the host's memory calls the listener, which may
+  // then read that part of gradients().
+  void Differentiate(const LaneLayout& layout,
+                     const GradientListener* listener = nullptr);
 
   // Waits for the step. The result lasts until the next one starts.
   absl::StatusOr<Scores> Finish();
 
   // One partial gradient for each of subtrees(), back to back.
   absl::StatusOr<absl::Span<float>> ReadGradients();
+  absl::Span<float> gradients() const { return gradients_.host(); }
   // Takes the whole gradient from the start of what ReadGradients() returned.
   void SetGradient();
   // Steps count from 1. A schedule's `factor` scales the learning rate.

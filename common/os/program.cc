@@ -31,6 +31,14 @@ void AddParentOption(CLI::App& app) {
       ->type_name("PID");
 }
 
+void AddReduceOption(CLI::App& app, std::string& choice) {
+  app.add_option(
+         "--reduce", choice,
+         "Who adds up gradients; `auto` leaves large ones to the workers")
+      ->check(CLI::IsMember({"auto", "coordinator", "workers"}))
+      ->capture_default_str();
+}
+
 int ExitCode(const absl::Status& status) {
   if (status.ok()) return 0;
   std::cerr << "error: " << status.message() << '\n';

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "absl/status/status.h"
 
@@ -17,6 +18,9 @@ std::optional<int> StartProgram(CLI::App& app, int argc, char** argv);
 
 // Adds --parent, by which `lockstep train` ties a daemon's life to its own.
 void AddParentOption(CLI::App& app);
+
+// Adds --reduce, which `lockstep train` passes on to its coordinator.
+void AddReduceOption(CLI::App& app, std::string& choice);
 
 // Prints any error, and returns 0, 2 for bad input, or 1.
 int ExitCode(const absl::Status& status);

@@ -1,7 +1,7 @@
 # What the cores need, without gRPC.
 lockstep_library(lockstep_protocol
-  SOURCES file_pieces.cc
-  LINKS lockstep_nn)
+  SOURCES file_pieces.cc reducer.cc
+  LINKS lockstep_nn absl::cord)
 
 lockstep_library(lockstep_rpc
   SOURCES transport.cc

@@ -7,7 +7,7 @@ namespace lockstep {
 
 inline constexpr int kProtocolVersion = 1;
 
-// Gradients and files travel in pieces of this size.
+// Files travel in pieces of this size.
 inline constexpr int64_t kChunkBytes = 1 << 20;
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "common/text/messages.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/server_builder.h"
@@ -65,7 +66,9 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
                                    arguments);
 }
 
-void ConfigureServer(grpc::ServerBuilder& builder) {
+absl::StatusOr<std::unique_ptr<grpc::Server>> StartServer(
+    std::string& address, const std::vector<grpc::Service*>& services) {
+  grpc::ServerBuilder builder;
   SetSharedArguments([&](const char* name, int value) {
     builder.AddChannelArgument(name, value);
   });
@@ -74,6 +77,19 @@ void ConfigureServer(grpc::ServerBuilder& builder) {
       kPingMilliseconds / 5);
   // Otherwise two coordinators would share a port without a word.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  int port = 0;
+  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+  for (grpc::Service* const service : services)
+    builder.RegisterService(service);
+  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (!server) {
+    return absl::UnavailableError(absl::StrCat(
+        "cannot listen on ", address,
+        "; stop what uses it, or choose another address with --listen"));
+  }
+  if (!address.starts_with("unix:"))
+    address = absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
+  return server;
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {

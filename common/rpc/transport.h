@@ -3,12 +3,15 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace grpc {
 class Channel;
-class ServerBuilder;
+class Server;
+class Service;
 class Status;
 }  // namespace grpc
 
@@ -24,7 +27,9 @@ bool IsLocalAddress(const std::string& address);
 
 // Calls on it fail within ten seconds of the server falling silent.
 std::shared_ptr<grpc::Channel> NewChannel(const std::string& address);
-void ConfigureServer(grpc::ServerBuilder& builder);
+// Port 0 stands for any free port, which then replaces it in `address`.
+absl::StatusOr<std::unique_ptr<grpc::Server>> StartServer(
+    std::string& address, const std::vector<grpc::Service*>& services);
 
 absl::Status FromGrpc(const grpc::Status& status);
 grpc::Status ToGrpc(const absl::Status& status);

@@ -19,15 +19,26 @@ constexpr int64_t kGradientChunkBytes = 48;
 constexpr int64_t kFileChunkBytes = 1500;
 constexpr absl::Duration kKeepalive = absl::Seconds(4);
 
+void Corrupt(v1::SumChunk& sum, bool& due) {
+  if (sum.gradient().empty() || !std::exchange(due, false)) return;
+  std::string bytes(sum.gradient());
+  bytes[3] ^= '\x80';
+  sum.set_gradient(bytes);
+}
+
 }  // namespace
 
-SimulatedCluster::SimulatedCluster(Timeline& timeline, int workers)
-    : timeline_(timeline), workers_(workers) {
+SimulatedCluster::SimulatedCluster(Timeline& timeline, int workers,
+                                   coordinator::Reduce reduce)
+    : timeline_(timeline), reduce_(reduce), workers_(workers) {
+  // Work seems to take a random time, so lanes are dealt in all kinds of ways.
+  host_.clock = [this] { return timeline_.now() + timeline_.UpTo(100); };
   StartCoordinator();
   timeline_.Every(absl::Milliseconds(250), [this] {
     Tell([&](Core& core) { return core.Tick(timeline_.now()); });
   });
   for (Worker& worker : workers_) {
+    worker.cluster = this;
     timeline_.Every(absl::Milliseconds(400) + timeline_.UpTo(100),
                     [&] { Pulse(worker); });
   }
@@ -38,7 +49,9 @@ void SimulatedCluster::StartCoordinator() {
       coordinator::CoreOptions{.process_id = ++incarnation_,
                                .silence_limit = absl::Seconds(3),
                                .stall_limit = absl::Seconds(4),
-                               .chunk_bytes = kFileChunkBytes});
+                               .chunk_bytes = kFileChunkBytes,
+                               .sum_chunk_bytes = kGradientChunkBytes,
+                               .reduce = reduce_});
   for (const v1::JournalRecord& record : std::exchange(doubtful_, {}))
     journal_.push_back(record);
   // The store replays run by run, not in the order of writing.
@@ -139,10 +152,37 @@ void SimulatedCluster::Deliver(Worker& worker, coordinator::WorkerId stream,
     return;
   }
   v1::CoordinatorMessage received = message;
-  if (!message.sum().gradient().empty() && std::exchange(worker.corrupt, false))
-    (*received.mutable_sum()->mutable_gradient())[3] ^= '\x80';
+  if (received.has_sum()) Corrupt(*received.mutable_sum(), worker.corrupt);
   worker.worked = true;
   Reply(worker, worker.core->Handle(received));
+  KeepWorking(worker);
+}
+
+void SimulatedCluster::SendToPeer(Worker& from, int place, Worker& to,
+                                  const v1::PeerMessage& message) {
+  if (!to.core || from.fenced || to.fenced) {
+    v1::WorkerMessage complaint;
+    complaint.set_generation(message.generation());
+    complaint.set_unreachable(place);
+    return Reply(from, {complaint});
+  }
+  if (timeline_.now() < to.cut_until) return;
+  Transmit(from, from.last_sideways,
+           [this, &to, message] { DeliverFromPeer(to, message); });
+}
+
+void SimulatedCluster::DeliverFromPeer(Worker& worker,
+                                       v1::PeerMessage message) {
+  if (!worker.core) return;
+  if (const absl::Time free = std::max(worker.frozen_until, worker.busy_until);
+      timeline_.now() < free) {
+    timeline_.At(
+        free, [this, &worker, message] { DeliverFromPeer(worker, message); });
+    return;
+  }
+  if (message.has_sum()) Corrupt(*message.mutable_sum(), worker.corrupt);
+  worker.worked = true;
+  Reply(worker, worker.core->Handle(message));
   KeepWorking(worker);
 }
 
@@ -183,8 +223,8 @@ void SimulatedCluster::Pulse(Worker& worker) {
   const absl::Time now = timeline_.now();
   if (now < worker.down_until || now < worker.frozen_until) return;
   if (!worker.core || (worker.leaving && worker.stream == 0)) {
-    worker.core = std::make_unique<worker::Core>(
-        "w", host_, kGradientChunkBytes, kFileChunkBytes);
+    worker.core =
+        std::make_unique<worker::Core>("w", host_, worker, kFileChunkBytes);
     worker.leaving = false;
   }
   if (worker.stream != 0) {
@@ -204,6 +244,7 @@ void SimulatedCluster::Pulse(Worker& worker) {
     hello.set_numerics_version(kNumericsVersion);
     hello.set_name(absl::StrCat("w", &worker - workers_.data()));
     hello.set_lineage(worker.core->lineage());
+    hello.set_address(absl::StrCat(&worker - workers_.data()));
     worker.stream = ++last_stream_;
     streams_[worker.stream] = &worker;
     CHECK_EQ(core_->Attach(worker.stream, hello), absl::OkStatus());

@@ -29,7 +29,7 @@ struct Odds {
 // disk.
 class SimulatedCluster final : private coordinator::Ports {
  public:
-  SimulatedCluster(Timeline& timeline, int workers);
+  SimulatedCluster(Timeline& timeline, int workers, coordinator::Reduce reduce);
 
   // Unavailable while the coordinator is down.
   absl::Status Change(
@@ -45,6 +45,8 @@ class SimulatedCluster final : private coordinator::Ports {
   void BlockWorker(int index, absl::Duration time);
   void SlowWorker(int index, absl::Duration time);
   void CutOffWorker(int index, absl::Duration time);
+  // For good, and only from the other workers.
+  void FenceWorker(int index) { workers_[index].fenced = true; }
   // As SIGTERM does. It is restarted once it has left.
   void StopWorker(int index);
   // Changes the next gradient that the worker gets, as failing memory might.
@@ -56,7 +58,17 @@ class SimulatedCluster final : private coordinator::Ports {
   std::function<void(const v1::JournalRecord&)> on_record;
 
  private:
-  struct Worker {
+  struct Worker final : worker::Outlet {
+    void ToCoordinator(v1::WorkerMessage message) override {
+      cluster->Reply(*this, {message});
+    }
+    void ToPeer(int place, const std::string& address,
+                v1::PeerMessage message) override {
+      cluster->SendToPeer(*this, place, cluster->workers_[std::stoi(address)],
+                          message);
+    }
+
+    SimulatedCluster* cluster = nullptr;
     std::unique_ptr<worker::Core> core;
     coordinator::WorkerId stream = 0;  // As the worker sees it; 0 for none.
     absl::Time down_until;
@@ -70,9 +82,11 @@ class SimulatedCluster final : private coordinator::Ports {
     bool worked = false;
     bool leaving = false;
     bool corrupt = false;
+    bool fenced = false;
     absl::Time last_up;  // Streams keep their order, both ways.
     absl::Time last_down;
     absl::Time last_trickled;
+    absl::Time last_sideways;
   };
 
   absl::Status Journal(absl::Span<const v1::JournalRecord> records) override;
@@ -89,12 +103,16 @@ class SimulatedCluster final : private coordinator::Ports {
                 const std::function<void()>& deliver);
   void Deliver(Worker& worker, coordinator::WorkerId stream,
                const v1::CoordinatorMessage& message);
+  void SendToPeer(Worker& from, int place, Worker& to,
+                  const v1::PeerMessage& message);
+  void DeliverFromPeer(Worker& worker, v1::PeerMessage message);
   void Reply(Worker& worker, const worker::Replies& replies);
   void KeepWorking(Worker& worker);
   void Pulse(Worker& worker);
   void BreakStream(Worker& worker);
 
   Timeline& timeline_;
+  const coordinator::Reduce reduce_;
   MemoryHost host_;
   std::vector<Worker> workers_;
   std::unique_ptr<coordinator::Core> core_;

@@ -31,8 +31,13 @@ constexpr absl::Duration kCalm = absl::Seconds(300);
 // Submits jobs, and checks all that the journal is told about them.
 class Simulation {
  public:
+  // Odd seeds sum worker to worker.
   Simulation(uint64_t seed, int workers)
-      : timeline(seed), cluster(timeline, workers), start_(timeline.now()) {
+      : timeline(seed),
+        cluster(timeline, workers,
+                seed % 2 == 1 ? coordinator::Reduce::kWorkers
+                              : coordinator::Reduce::kAuto),
+        start_(timeline.now()) {
     cluster.on_record = [this](const v1::JournalRecord& record) {
       Check(record);
     };
@@ -63,6 +68,7 @@ class Simulation {
   SimulatedCluster cluster;
   std::vector<std::string> incidents;
   bool may_pause = false;
+  std::vector<v1::Placement> placements;
 
  private:
   struct Order {
@@ -78,6 +84,8 @@ class Simulation {
                 << record.ShortDebugString().substr(0, 250) << "\n";
     }
     if (record.has_incident()) incidents.push_back(record.incident().text());
+    if (record.stopped().has_placement())
+      placements.push_back(record.stopped().placement());
     if (!record.has_epoch() && !record.has_saved()) return;
     const TinyJob& job = *orders_[std::stoi(cluster.core()
                                                 ->runs()
@@ -179,7 +187,7 @@ void Strike(Simulation& simulation) {
   SimulatedCluster& cluster = simulation.cluster;
   const int worker = timeline.Below(cluster.workers());
   const absl::Duration time = timeline.UpTo(timeline.OneIn(2) ? 600 : 8000);
-  switch (timeline.Below(10)) {
+  switch (timeline.Below(11)) {
     case 0:
       return cluster.CrashCoordinator(time);
     case 1:
@@ -202,6 +210,8 @@ void Strike(Simulation& simulation) {
             ->second.resize(99);
       }
       return;
+    case 8:
+      return cluster.FenceWorker(worker);
     default:
       return cluster.CrashWorker(worker, time);
   }
@@ -238,6 +248,10 @@ void Storm(uint64_t seed, std::vector<std::string>& incidents) {
   simulation.RunToTheEnd();
   incidents.insert(incidents.end(), simulation.incidents.begin(),
                    simulation.incidents.end());
+  for (const v1::Placement& placement : simulation.placements) {
+    if (placement.among_workers()) incidents.emplace_back("among workers");
+    if (placement.trials_size() > 1) incidents.emplace_back("dealt by speed");
+  }
 }
 
 TEST(SimulationTest, RunsEndOnTheSameBitsThroughAnyFaults) {
@@ -256,7 +270,8 @@ TEST(SimulationTest, RunsEndOnTheSameBitsThroughAnyFaults) {
   for (const char* kind :
        {"died or was cut off, holding", "in the first pass", "fell silent",
         "used no CPU", "was told to stop", "is damaged",
-        "every worker was waiting", "disk failure"}) {
+        "every worker was waiting", "disk failure", "cannot reach",
+        "among workers", "dealt by speed"}) {
     EXPECT_TRUE(std::ranges::any_of(incidents, [&](const std::string& text) {
       return absl::StrContains(text, kind);
     })) << kind;
@@ -291,6 +306,24 @@ TEST(SimulationTest, ARunFromOlderArithmeticGoesOnWithANotice) {
   simulation.RunToTheEnd();
   EXPECT_THAT(simulation.incidents,
               testing::ElementsAre(HasSubstr("its digest may differ")));
+}
+
+TEST(SimulationTest, AThousandWorkersEndOnOneWorkersBits) {
+  const TinyJob job =
+      TrainUnbroken({"name=wide", "lanes=1024", "batch_size=1024", "epochs=3"});
+  v1::JobSpec spec = job.spec;
+  spec.set_workers(1000);
+  for (const int seed : {0, 1}) {
+    Simulation simulation(seed, 1000);
+    simulation.Want(job, spec, spec.epochs());
+    simulation.RunToTheEnd();
+    ASSERT_EQ(simulation.placements.size(), 1);
+    EXPECT_EQ(simulation.placements[0].among_workers(), seed == 1);
+    EXPECT_EQ(
+        simulation.cluster.core()->runs().all().at(1).stopped->workers_size(),
+        1000);
+    EXPECT_THAT(simulation.incidents, testing::IsEmpty());
+  }
 }
 
 TEST(SimulationTest, ASlowStepIsNoFailure) {

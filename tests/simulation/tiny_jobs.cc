@@ -15,20 +15,6 @@ namespace {
 
 constexpr int kWidth = 3;
 
-v1::Plan TinyPlan(const v1::JobSpec& job) {
-  v1::Plan plan;
-  for (int i = 0; i < kWidth; ++i)
-    plan.mutable_encoding()->add_features()->mutable_number();
-  plan.set_train_rows(26);
-  plan.set_validation_rows(HasValidation(job) ? 11 : 0);
-  plan.set_lanes(LaneCount(job));
-  plan.set_weight_count(
-      BuildArchitecture(job, Shape{kWidth})->network.weight_count());
-  plan.set_numerics_version(job.name() == "older" ? kNumericsVersion - 1
-                                                  : kNumericsVersion);
-  return plan;
-}
-
 // Has two stages of tasks, and insists on each result once and in order.
 class TinyPlanner final : public Planner {
  public:
@@ -84,6 +70,22 @@ class TinyScanner final : public worker::Scanner {
   const v1::JobSpec job_;
 };
 
+}  // namespace
+
+v1::Plan TinyPlan(const v1::JobSpec& job) {
+  v1::Plan plan;
+  for (int i = 0; i < kWidth; ++i)
+    plan.mutable_encoding()->add_features()->mutable_number();
+  plan.set_train_rows(26);
+  plan.set_validation_rows(HasValidation(job) ? 11 : 0);
+  plan.set_lanes(LaneCount(job));
+  plan.set_weight_count(
+      BuildArchitecture(job, Shape{kWidth})->network.weight_count());
+  plan.set_numerics_version(job.name() == "older" ? kNumericsVersion - 1
+                                                  : kNumericsVersion);
+  return plan;
+}
+
 TinyJob TrainUnbroken(std::vector<std::string> keys) {
   const std::string model =
       "model=[dense: {units: 4, activation: tanh}, dropout: {rate: 0.2}, "
@@ -111,8 +113,6 @@ TinyJob TrainUnbroken(std::vector<std::string> keys) {
                      trainer->progress().history().end());
   return job;
 }
-
-}  // namespace
 
 const std::vector<TinyJob>& TinyJobs() {
   static const auto& jobs = *new std::vector{

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -20,6 +21,9 @@ struct TinyJob {
 };
 
 const std::vector<TinyJob>& TinyJobs();
+// Trains a job with these keys on one worker.
+TinyJob TrainUnbroken(std::vector<std::string> keys);
+v1::Plan TinyPlan(const v1::JobSpec& job);
 
 class MemoryHost final : public worker::Host {
  public:
@@ -28,6 +32,9 @@ class MemoryHost final : public worker::Host {
   absl::StatusOr<std::unique_ptr<worker::LaneRows>> Load(
       const v1::TrainOrder& order) override;
   absl::StatusOr<Device*> NewDevice() override;
+  absl::Time Now() override { return clock(); }
+
+  std::function<absl::Time()> clock;
 };
 
 }  // namespace lockstep::simulation

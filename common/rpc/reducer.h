@@ -6,22 +6,24 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "absl/types/span.h"
 #include "common/kernels/lanes.h"
 #include "proto/worker.pb.h"
 
-namespace lockstep::coordinator {
+namespace lockstep {
 
-// Gives each of `workers` (at most `lanes`) a range of lanes, in order, with
-// sizes that differ by at most one.
-std::vector<LaneRange> DealLanes(int lanes, int workers);
+// A copy in one block, which messages then share.
+absl::Cord CopyToCord(absl::Span<const float> values);
+// `to` must have the cord's size.
+void CopyFromCord(const absl::Cord& cord, absl::Span<float> to);
 
 // Adds the workers' partial sums in the order of the lane tree, chunk by chunk.
 // It is the barrier: no worker can begin a round before it has the last one's
 // whole sum.
 class Reducer {
  public:
-  // `held` is what DealLanes returned.
+  // Each worker's lanes, which together are all of them.
   explicit Reducer(absl::Span<const LaneRange> held);
 
   // Returns the chunk's sum over all lanes if `part` was the last one missing.
@@ -34,9 +36,12 @@ class Reducer {
     bool summed = false;
   };
 
+  absl::Cord AddGradients(const Chunk& chunk);
+
   std::map<int, int> subtree_sizes_;  // By first lane.
   int64_t round_ = 0;
   std::map<int, Chunk> chunks_;
+  std::vector<float> pending_;
 };
 
-}  // namespace lockstep::coordinator
+}  // namespace lockstep

@@ -1,10 +1,8 @@
-#include "coordinator/reducer.h"
-
-#include <cstring>
+#include "common/rpc/reducer.h"
 
 #include "tests/status_assertions.h"
 
-namespace lockstep::coordinator {
+namespace lockstep {
 namespace {
 
 v1::SumChunk Part(LaneRange lanes, float value, int64_t round = 0) {
@@ -12,8 +10,7 @@ v1::SumChunk Part(LaneRange lanes, float value, int64_t round = 0) {
   part.set_round(round);
   part.set_first_lane(lanes.first);
   part.set_lane_count(lanes.count);
-  part.set_gradient(
-      std::string(reinterpret_cast<const char*>(&value), sizeof value));
+  part.set_gradient(CopyToCord({&value, 1}));
   return part;
 }
 
@@ -21,24 +18,12 @@ std::optional<float> Add(Reducer& reducer, const v1::SumChunk& part) {
   const std::optional<v1::SumChunk> sum = reducer.Add(part).value();
   if (!sum) return std::nullopt;
   float value = 0;
-  std::memcpy(&value, sum->gradient().data(), sizeof value);
+  CopyFromCord(sum->gradient(), {&value, 1});
   return value;
 }
 
-TEST(ReducerTest, DealsEveryLaneOnceAndEvenly) {
-  for (int workers = 1; workers <= 16; ++workers) {
-    int next = 0;
-    for (const LaneRange held : DealLanes(16, workers)) {
-      EXPECT_EQ(held.first, next);
-      EXPECT_THAT(held.count - 16 / workers, testing::AnyOf(0, 1));
-      next = held.end();
-    }
-    EXPECT_EQ(next, 16);
-  }
-}
-
 TEST(ReducerTest, AddsInTreeOrderWhateverTheOrderOfArrival) {
-  Reducer reducer(DealLanes(4, 4));
+  Reducer reducer({{0, 1}, {1, 1}, {2, 1}, {3, 1}});
   // From left to right they would add up to 1, and as they arrive to 2.
   EXPECT_EQ(Add(reducer, Part({2, 1}, -1e8)), std::nullopt);
   EXPECT_EQ(Add(reducer, Part({0, 1}, 1e8)), std::nullopt);
@@ -47,7 +32,7 @@ TEST(ReducerTest, AddsInTreeOrderWhateverTheOrderOfArrival) {
 }
 
 TEST(ReducerTest, DropsRepeatedAndLateParts) {
-  Reducer reducer(DealLanes(2, 2));
+  Reducer reducer({{0, 1}, {1, 1}});
   EXPECT_EQ(Add(reducer, Part({0, 1}, 1)), std::nullopt);
   EXPECT_EQ(Add(reducer, Part({0, 1}, 1)), std::nullopt);
   EXPECT_EQ(Add(reducer, Part({1, 1}, 2)), 3);
@@ -57,7 +42,7 @@ TEST(ReducerTest, DropsRepeatedAndLateParts) {
 }
 
 TEST(ReducerTest, RefusesPartsThatDoNotFit) {
-  Reducer reducer(DealLanes(2, 2));
+  Reducer reducer({{0, 1}, {1, 1}});
   EXPECT_THAT(reducer.Add(Part({0, 2}, 1)),
               FailsWith(absl::StatusCode::kInternal, "lanes"));
   ASSERT_OK(reducer.Add(Part({0, 1}, 1)));
@@ -68,4 +53,4 @@ TEST(ReducerTest, RefusesPartsThatDoNotFit) {
 }
 
 }  // namespace
-}  // namespace lockstep::coordinator
+}  // namespace lockstep

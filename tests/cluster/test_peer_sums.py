@@ -1,0 +1,88 @@
+"""Gradients that are summed worker to worker."""
+
+import signal
+
+import pytest
+from daemons import Cluster, incidents
+from harness import assert_same_result, lockstep, report, sets, unbroken
+
+# Its gradient has several chunks for each worker.
+MODEL = "[dense: {units: 640, activation: relu}, dense: {units: 640}, dense: {units: 1}]"
+JOB = ["sold.yaml", *sets(model=MODEL, epochs=2, batch_size=100, lanes=32)]
+
+
+def through_the_coordinator(run):
+    return run["placement"]["coordinator_bytes_per_step"]
+
+
+def test_32_workers_end_on_one_workers_digest_on_both_paths(cluster):
+    job = [*JOB, *sets(epochs=1)]
+    cluster.add_workers(32)
+    direct = cluster.finish(cluster.submit(*job, *sets(workers=32)))
+    cluster.restart_coordinator("--reduce", "coordinator")
+    relayed = cluster.finish(cluster.submit(*job, *sets(workers=32)))
+
+    for run, path in ((direct, "workers"), (relayed, "coordinator")):
+        assert [worker["lanes"] for worker in run["workers"]] == [1] * 32
+        assert run["placement"]["reduce"] == path
+        assert_same_result(run, unbroken(*job))
+        print(f"{path}: {through_the_coordinator(run):,} bytes a step, {run['weights']:,} weights")
+    gradients = 2 * 32 * 4 * direct["weights"]
+    assert through_the_coordinator(relayed) == through_the_coordinator(direct) + gradients
+
+
+@pytest.mark.parametrize(
+    ("fault", "fate"),
+    [
+        ("kill@step=1", "died"),
+        ("kill@peer-sum=5", "died"),
+        ("kill@validation-after=9", "died"),
+        ("term@step=6", "was told to stop"),
+        ("stop@peer-sum=5", ""),
+    ],
+)
+def test_a_worker_fails(cluster, fault, fate):
+    cluster.add_workers(2)
+    victim = cluster.add_victim(fault)
+    done = cluster.finish(cluster.submit(*JOB, *sets(workers=3, steps_per_epoch=9)))
+    assert f"worker {victim} {fate}" in incidents(done)
+    assert "cannot reach" not in incidents(done)
+    assert done["placement"]["reduce"] == "workers"
+    assert_same_result(done, unbroken(*JOB, *sets(steps_per_epoch=9)))
+
+
+def test_the_coordinator_dies(cluster):
+    cluster.add_workers(2)
+    victim = cluster.add_victim("spin@peer-sum=5")
+    run = cluster.submit(*JOB, *sets(workers=3))
+    cluster.wait_for_fault(victim)
+    cluster.restart_coordinator()
+    cluster.workers[victim].send_signal(signal.SIGUSR1)
+    assert_same_result(cluster.finish(run), unbroken(*JOB))
+
+
+def test_workers_that_cannot_reach_each_other_go_through_the_coordinator(cluster):
+    cluster.add_workers(1)
+    cluster.add_workers(1, "--advertise", "127.0.0.1:1")
+    done = cluster.finish(cluster.submit(*JOB, *sets(workers=2)))
+    assert "w1 cannot reach worker w2 at 127.0.0.1:1; summing through" in incidents(done)
+    assert done["placement"]["reduce"] == "coordinator"
+    assert_same_result(done, unbroken(*JOB))
+
+
+def test_train_sums_small_gradients_among_workers_only_if_told():
+    runs = [
+        report("train", "sold.yaml", "--workers", 3, "--fresh", "--reduce", choice)
+        for choice in ("auto", "workers")
+    ]
+    assert [run["placement"]["reduce"] for run in runs] == ["coordinator", "workers"]
+    assert runs[0]["digest"] == runs[1]["digest"]
+    assert "worker to worker, and" in lockstep("inspect", runs[1]["run"]).stdout
+
+
+def test_a_worker_that_cannot_listen_where_it_is_told_says_so(folder):
+    with Cluster(folder / "cluster") as cluster:
+        for address, text in ((cluster.address, "cannot listen"), ("0.0.0.0:0", "--advertise")):
+            name = cluster.add_worker("--listen", address)
+            assert cluster.workers[name].wait(timeout=60) != 0
+            assert text in (cluster.folder / f"{name}.log").read_text()

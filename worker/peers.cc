@@ -1,0 +1,193 @@
+#include "worker/peers.h"
+
+#include <netdb.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <deque>
+#include <map>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/synchronization/notification.h"
+#include "common/rpc/transport.h"
+#include "grpcpp/grpcpp.h"
+#include "proto/worker.grpc.pb.h"
+
+namespace lockstep::worker {
+namespace {
+
+// Callbacks need no threads of their own, of which a large cluster would take
+// two for each pair of workers.
+class Inbound final
+    : public grpc::ServerBidiReactor<v1::PeerMessage, v1::Plain> {
+ public:
+  explicit Inbound(const Peers::Listeners& listeners) : listeners_(listeners) {
+    StartRead(&message_);
+  }
+
+  void OnReadDone(bool ok) override {
+    if (!ok) return Finish(grpc::Status::OK);
+    listeners_.received(std::exchange(message_, {}));
+    StartRead(&message_);
+  }
+
+  void OnDone() override { delete this; }
+
+ private:
+  const Peers::Listeners& listeners_;
+  v1::PeerMessage message_;
+};
+
+class Outbound final
+    : public grpc::ClientBidiReactor<v1::PeerMessage, v1::Plain> {
+ public:
+  Outbound(const std::string& address, std::function<void()> broken)
+      : stub_(NewChannel(address)), broken_(std::move(broken)) {
+    stub_.async()->Deliver(&context_, this);
+    AddHold();
+    // This read ends only when the stream does.
+    StartRead(&nothing_);
+    StartCall();
+  }
+
+  ~Outbound() override {
+    Close();
+    context_.TryCancel();
+    RemoveHold();
+    done_.WaitForNotification();
+  }
+
+  void Send(v1::PeerMessage message) {
+    const v1::PeerMessage* first = nullptr;
+    {
+      const absl::MutexLock lock(mutex_);
+      if (closed_) return;
+      queue_.push_back(std::move(message));
+      if (queue_.size() == 1) first = &queue_.front();
+    }
+    if (first) StartWrite(first);
+  }
+
+ private:
+  void OnWriteDone(bool ok) override {
+    const v1::PeerMessage* next = nullptr;
+    if (ok) {
+      const absl::MutexLock lock(mutex_);
+      queue_.pop_front();
+      if (!closed_ && !queue_.empty()) next = &queue_.front();
+    }
+    if (next) StartWrite(next);
+  }
+
+  void OnReadDone(bool /*ok*/) override {
+    if (Close()) broken_();
+  }
+
+  void OnDone(const grpc::Status& /*status*/) override { done_.Notify(); }
+
+  // Returns whether it was open.
+  bool Close() {
+    const absl::MutexLock lock(mutex_);
+    return !std::exchange(closed_, true);
+  }
+
+  v1::Peers::Stub stub_;
+  const std::function<void()> broken_;
+  grpc::ClientContext context_;
+  v1::Plain nothing_;
+  absl::Notification done_;
+
+  absl::Mutex mutex_;
+  std::deque<v1::PeerMessage> queue_;  // The first is being written.
+  bool closed_ = false;
+};
+
+class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
+ public:
+  explicit GrpcPeers(Listeners listeners) : listeners_(std::move(listeners)) {}
+
+  ~GrpcPeers() override {
+    streams_.clear();
+    if (server_) server_->Shutdown(std::chrono::system_clock::now());
+  }
+
+  absl::Status Start(const std::string& address) {
+    address_ = address;
+    ABSL_ASSIGN_OR_RETURN(server_, StartServer(address_, {this}));
+    return absl::OkStatus();
+  }
+
+  const std::string& address() const override { return address_; }
+
+  void Send(int place, const std::string& address,
+            v1::PeerMessage message) override {
+    const auto broken = [this, place, generation = message.generation()] {
+      listeners_.unreachable(generation, place);
+    };
+    streams_.try_emplace(place, address, broken)
+        .first->second.Send(std::move(message));
+  }
+
+  void HangUp() override { streams_.clear(); }
+
+ private:
+  grpc::ServerBidiReactor<v1::PeerMessage, v1::Plain>* Deliver(
+      grpc::CallbackServerContext* /*context*/) override {
+    return new Inbound(listeners_);
+  }
+
+  const Listeners listeners_;
+  std::string address_;
+  std::unique_ptr<grpc::Server> server_;
+  std::map<int, Outbound> streams_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> AddressBeside(const std::string& coordinator) {
+  if (coordinator.starts_with("unix:"))
+    return absl::StrCat(coordinator, "-", getpid());
+  const size_t colon = coordinator.rfind(':');
+  const std::string host(absl::StripSuffix(
+      absl::StripPrefix(std::string_view(coordinator).substr(0, colon), "["),
+      "]"));
+  const addrinfo hints = {.ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), coordinator.substr(colon + 1).c_str(), &hints,
+                  &found) != 0)
+    return absl::UnavailableError("cannot look up " + host);
+  const absl::Cleanup release = [&] { freeaddrinfo(found); };
+
+  // Connecting a datagram socket sends nothing, but picks the route.
+  for (const addrinfo* remote = found; remote; remote = remote->ai_next) {
+    const int probe = socket(remote->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    const absl::Cleanup close_probe = [&] { close(probe); };
+    sockaddr_storage storage = {};
+    auto* const local = reinterpret_cast<sockaddr*>(&storage);
+    socklen_t size = sizeof storage;
+    char ip[NI_MAXHOST];
+    if (connect(probe, remote->ai_addr, remote->ai_addrlen) == 0 &&
+        getsockname(probe, local, &size) == 0 &&
+        getnameinfo(local, size, ip, sizeof ip, nullptr, 0, NI_NUMERICHOST) ==
+            0) {
+      return remote->ai_family == AF_INET6 ? absl::StrCat("[", ip, "]:0")
+                                           : absl::StrCat(ip, ":0");
+    }
+  }
+  return absl::UnavailableError("no interface leads to " + host);
+}
+
+absl::StatusOr<std::unique_ptr<Peers>> Peers::Listen(const std::string& address,
+                                                     Listeners listeners) {
+  auto peers = std::make_unique<GrpcPeers>(std::move(listeners));
+  ABSL_RETURN_IF_ERROR(peers->Start(address));
+  return peers;
+}
+
+}  // namespace lockstep::worker
