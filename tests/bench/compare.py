@@ -1,96 +1,142 @@
-"""Measures `lockstep train` and PyTorch in turn on the same workloads, in rows per second.
+"""Measures lockstep and its peers in turn, and prints each target's ratio.
 
-Both report the best of three windows after a warm-up. Lockstep's windows are epochs of the real
-command, with its daemons, shuffling and metrics. PyTorch's time only the training step.
+A rate is the best of three windows after a warm-up. Lockstep's windows are epochs of the real
+`lockstep train`, with its daemons, shuffling and metrics. A peer's time only the training step.
 """
 
 import argparse
+import collections
 import json
 import statistics
-import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+from measuring import BIN, HERE, ROOT, WORKLOADS, output_and_memory, output_of, summary, write_rows
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parent.parent
-PEER = ROOT.parent / "shared" / "bench" / "peer.py"
-BATCHES = 32
+SHARED = ROOT.parent / "shared"
+PEERS = ["torch", "keras", "jax"]
+STREAMED_ROWS = 10_000_000
 
-# Features, rows in a batch, and classes (none for a regression), as in the peer's script.
-WORKLOADS = {"mlp": (11, 1024, 0), "cnn": (784, 128, 10), "wide": (784, 128, 10)}
+Figures = dict[str, list[float]]
 
 
-def output_of(*command: object) -> str:
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        sys.exit(result.stderr)
-    return result.stdout
-
-
-def write_rows(workload: str, path: Path) -> None:
-    features, batch, classes = WORKLOADS[workload]
-    rows = BATCHES * batch
-    random = np.random.default_rng(0)
-    columns = {f"x{i}": random.random(rows, dtype=np.float32) for i in range(features)}
-    label = random.integers(0, classes, rows) if classes else random.random(rows, dtype=np.float32)
-    pq.write_table(pa.table({**columns, "label": label}), path)
-
-
-def best_epoch_rate(workload: str, data: Path, steps: int) -> float:
+def train(job: Path, *flags: object) -> tuple[list[float], float]:
+    """Each epoch's rows/s, and the peak memory of the largest process."""
     with tempfile.TemporaryDirectory() as folder:
+        files = ["--state", folder, "-o", Path(folder) / "model"]
+        report, mib = output_and_memory(BIN / "lockstep", "train", job, "--json", *files, *flags)
+    return [epoch["rows_per_second"] for epoch in json.loads(report)["history"]], mib
+
+
+def fma_peak() -> float:
+    flags = ["--benchmark_filter=FmaPeak", "--benchmark_format=json"]
+    report = json.loads(output_of(ROOT / "build" / "tests" / "kernel_bench", *flags))
+    return float(report["benchmarks"][0]["flops"])
+
+
+def measure(workload: str, folder: Path, options: argparse.Namespace) -> Figures:
+    job, data, large = HERE / f"{workload}.yaml", folder / "rows.parquet", folder / "large.parquet"
+    write_rows(workload, data)
+    if workload == "mlp":
+        write_rows(workload, large, STREAMED_ROWS)
+
+    def steady(steps: int, flags: list[str]) -> tuple[float, float]:
         keys = [f"data.train={data}", "epochs=4", f"steps_per_epoch={steps}"]
-        report = output_of(
-            ROOT / "build" / "bin" / "lockstep",
-            "train",
-            HERE / f"{workload}.yaml",
-            "--json",
-            "--state",
-            folder,
-            "-o",
-            Path(folder) / "model",
-            *(f"--set={key}" for key in keys),
-        )
-    return max(float(epoch["rows_per_second"]) for epoch in json.loads(report)["history"][1:])
+        rates, mib = train(job, *flags, *(f"--set={key}" for key in keys))
+        return max(rates[1:]), mib
+
+    setups = {
+        "lockstep": [],
+        "1 x 1 thread": ["--threads=1"],
+        "2 x 1 thread": ["--threads=1", "--workers=2"],
+    }
+    window = options.seconds / 3 / WORKLOADS[workload].batch
+    steps = {name: max(10, round(steady(10, flags)[0] * window)) for name, flags in setups.items()}
+    figures: Figures = collections.defaultdict(list)
+    for _ in range(options.rounds):
+        figures["FMA peak, GFLOP/s"].append(fma_peak() / 1e9)
+        for name, flags in setups.items():
+            rate, mib = steady(steps[name], flags)
+            figures[name].append(rate)
+            if name == "lockstep":
+                figures["lockstep, MiB"].append(mib)
+        if workload == "mlp":
+            keys = [f"--set=data.train={large}", "--set=data.stream=true"]
+            figures["streamed, first pass"].append(train(job, *keys)[0][0])
+        for peer in [*PEERS, "ddp"]:
+            script = [options.peer_python, SHARED / "bench" / "peer.py"]
+            printed, mib = output_and_memory(*script, peer, workload, options.seconds)
+            figures[peer].append(float(printed))
+            if peer == "torch":
+                figures["torch, MiB"].append(mib)
+    return figures
 
 
-def summary(rates: list[float]) -> str:
-    median = statistics.median(rates)
-    return f"{median:>12,.0f} ±{(max(rates) - min(rates)) / 2 / median:>4.0%}"
+def show(workload: str, figures: Figures) -> float:
+    """Returns the ratio to the best peer."""
+    print(f"\n{workload}")
+    for name, values in figures.items():
+        print(f"  {name:<22} {summary(values)}")
+    median = {name: statistics.median(values) for name, values in figures.items()}
+    best = max(PEERS, key=median.__getitem__)
+    pairs = [
+        ("lockstep", best),
+        ("streamed, first pass", best),
+        ("2 x 1 thread", "ddp"),
+        ("2 x 1 thread", "1 x 1 thread"),
+        ("lockstep, MiB", "torch, MiB"),
+    ]
+    for ours, other in pairs:
+        if ours in median:
+            print(f"  {ours + ' / ' + other:<30} {median[ours] / median[other]:>6.2f}")
+    used = median["lockstep"] * WORKLOADS[workload].operations() / 1e9
+    print(f"  {'share of the FMA peak':<30} {used / median['FMA peak, GFLOP/s']:>6.0%}", flush=True)
+    return median["lockstep"] / median[best]
+
+
+def compare_whole_runs(folder: Path, options: argparse.Namespace) -> None:
+    script = [HERE / "housing_keras.py", SHARED / "data/housing/housing.csv", folder / "m.keras"]
+    ours, theirs = [], []
+    for _ in range(options.rounds):
+        start = time.perf_counter()
+        our_epochs = len(train(SHARED / "jobs" / "housing.yaml")[0])
+        ours.append(time.perf_counter() - start)
+        start = time.perf_counter()
+        their_result = output_of(options.peer_python, *script).strip()
+        theirs.append(time.perf_counter() - start)
+    print("\nhousing, in seconds from the start to a saved file")
+    print(f"  {'lockstep':<22} {summary(ours, 2)}  {our_epochs} epochs")
+    print(f"  {'keras':<22} {summary(theirs, 2)}  {their_result}")
+    print(f"  {'keras / lockstep':<30} {statistics.median(theirs) / statistics.median(ours):>6.1f}")
 
 
 def main() -> None:
+    known = [*WORKLOADS, "housing"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"default: {' '.join(WORKLOADS)}")
+    parser.add_argument("workloads", nargs="*", help=f"default: {' '.join(known)}")
     parser.add_argument("--peer-python", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=4, help="of each measurement")
     options = parser.parse_args()
-    if unknown := set(options.workloads) - set(WORKLOADS):
-        parser.error(f"unknown workload {min(unknown)}; choose from {', '.join(WORKLOADS)}")
-    if not PEER.is_file():
-        sys.exit(f"{PEER} is absent; it defines the PyTorch side of this benchmark")
+    if unknown := set(options.workloads) - set(known):
+        parser.error(f"unknown workload {min(unknown)}; choose from {', '.join(known)}")
+    if not SHARED.is_dir():
+        sys.exit(f"{SHARED} is absent; it defines the peers' side of this benchmark")
 
-    print(f"rows/s: the median of {options.rounds} rounds, and half their range")
-    print(f"{'workload':<8} {'lockstep':>12}{'':6} {'PyTorch':>12}{'':6}  ratio", flush=True)
-    for workload in options.workloads or WORKLOADS:
+    print(f"Rows/s unless said: the median of {options.rounds} rounds, and half their range")
+    ratios = []
+    for workload in options.workloads or known:
         with tempfile.TemporaryDirectory() as folder:
-            data = Path(folder) / "rows.parquet"
-            write_rows(workload, data)
-            steps_per_second = best_epoch_rate(workload, data, 10) / WORKLOADS[workload][1]
-            steps = max(10, round(steps_per_second * options.seconds / 3))
-            ours, theirs = [], []
-            for _ in range(options.rounds):
-                ours.append(best_epoch_rate(workload, data, steps))
-                theirs.append(
-                    float(output_of(options.peer_python, PEER, "torch", workload, options.seconds))
-                )
-        ratio = statistics.median(ours) / statistics.median(theirs)
-        print(f"{workload:<8} {summary(ours)} {summary(theirs)}  {ratio:.2f}", flush=True)
+            if workload == "housing":
+                compare_whole_runs(Path(folder), options)
+            else:
+                ratios.append(show(workload, measure(workload, Path(folder), options)))
+    if len(ratios) > 1:
+        print(
+            f"\nlockstep / the best peer: {statistics.geometric_mean(ratios):.2f}, geometric mean"
+        )
 
 
 if __name__ == "__main__":

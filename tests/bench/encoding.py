@@ -15,7 +15,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from compare import ROOT, output_of, summary
+from measuring import ROOT, output_of, summary
 from sentence_transformers import SentenceTransformer
 
 LOCKSTEP = ROOT / "build" / "bin" / "lockstep"

@@ -7,7 +7,6 @@ takes 50 bytes a row in the temporary folder, and the worker's cache up to 6 GB 
 import argparse
 import contextlib
 import json
-import re
 import statistics
 import subprocess
 import tempfile
@@ -18,9 +17,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from compare import HERE, ROOT, WORKLOADS, output_of
+from measuring import BIN, HERE, WORKLOADS, output_of, peak_mib
 
-BIN = ROOT / "build" / "bin"
 JOB = HERE / "mlp.yaml"
 FILE_ROWS = 10_000_000
 
@@ -29,7 +27,7 @@ def write_files(folder: Path, files: int, rows: int) -> list[Path]:
     """With pyarrow's defaults, so in row groups of 2^20 rows."""
     folder.mkdir()
     random = np.random.default_rng(0)
-    names = [f"x{i}" for i in range(WORKLOADS["mlp"][0])] + ["label"]
+    names = [f"x{i}" for i in range(WORKLOADS["mlp"].features)] + ["label"]
     paths = [folder / f"part-{i:05}.parquet" for i in range(files)]
     for path in paths:
         pq.write_table(pa.table({n: random.random(rows, dtype=np.float32) for n in names}), path)
@@ -43,10 +41,6 @@ def daemon(program: str, *flags: object) -> Iterator[int]:
             yield process.pid
         finally:
             process.kill()
-
-
-def peak_mib(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 def train(paths: list[Path], folder: Path) -> dict[str, float]:

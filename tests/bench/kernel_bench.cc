@@ -1,0 +1,118 @@
+// The CPU kernels on all cores, at the workloads' sizes and at others.
+
+#include <deque>
+#include <memory>
+
+#include "benchmark/benchmark.h"
+#include "common/kernels/buffer.h"
+#include "common/kernels/cpu/cpu_device.h"
+#include "common/kernels/cpu/thread_pool.h"
+#include "common/kernels/random.h"
+
+namespace lockstep {
+namespace {
+
+class Bench {
+ public:
+  explicit Bench(benchmark::State& state) : state_(state) {}
+
+  float* Values(int64_t count) {
+    float* const values = buffers_.emplace_back(*device_, count).data();
+    const Random random(buffers_.size(), Random::kWeights);
+    for (int64_t i = 0; i < count; ++i) values[i] = random.Signed(i) / 8;
+    return values;
+  }
+
+  template <typename Kernel>
+  void Measure(int64_t operations, const Kernel& kernel) {
+    while (state_.KeepRunning()) kernel(*device_);
+    state_.counters["flops"] = {static_cast<double>(operations),
+                                benchmark::Counter::kIsIterationInvariantRate};
+  }
+
+ private:
+  benchmark::State& state_;
+  const std::unique_ptr<Device> device_ = NewCpuDevice(AvailableCores());
+  std::deque<Buffer<float>> buffers_;
+};
+
+void DenseSizes(benchmark::Benchmark* cases) {
+  cases->ArgNames({"rows", "inputs", "units"})->UseRealTime();
+  cases->Args({1024, 11, 32})->Args({128, 5408, 64})->Args({128, 21632, 128});
+  cases->Args({32, 384, 77})->Args({250, 1000, 300})->Args({512, 2048, 2048});
+}
+
+template <bool kBackward>
+void Dense(benchmark::State& state) {
+  const int64_t m = state.range(0);
+  const int64_t k = state.range(kBackward ? 2 : 1);
+  const int64_t n = state.range(kBackward ? 1 : 2);
+  Bench bench(state);
+  const float* const kernel = bench.Values(k * n);
+  const ProductArgs args = {.m = m,
+                            .n = n,
+                            .k = k,
+                            .a = Operand::RowMajor(bench.Values(m * k), k),
+                            .b = kBackward
+                                     ? Operand::RowMajor(kernel, k).Transposed()
+                                     : Operand::RowMajor(kernel, n),
+                            .out = bench.Values(m * n)};
+  bench.Measure(2 * m * n * k, [&](Device& device) { device.Product(args); });
+}
+BENCHMARK(Dense<false>)->Name("DenseForward")->Apply(DenseSizes);
+BENCHMARK(Dense<true>)->Name("DenseInputGradient")->Apply(DenseSizes);
+
+void DenseWeightGradient(benchmark::State& state) {
+  const int64_t rows = state.range(0);
+  const int64_t m = state.range(1);
+  const int64_t n = state.range(2);
+  const int lanes = rows < 128 ? 2 : 8;
+  Bench bench(state);
+  const LaneProductArgs args = {
+      .m = m,
+      .n = n,
+      .a = Operand::RowMajor(bench.Values(rows * m), m).Transposed(),
+      .b = bench.Values(rows * n),
+      .layout = {lanes, {0, lanes}, 0, rows},
+      .subtree = {0, lanes},
+      .out = bench.Values((m + 1) * n)};
+  bench.Measure(2 * m * n * rows,
+                [&](Device& device) { device.LaneProduct(args); });
+}
+BENCHMARK(DenseWeightGradient)->Apply(DenseSizes);
+
+// Forward and back through time, without the weights' gradient.
+void Lstm(benchmark::State& state) {
+  const int64_t rows = state.range(0);
+  const int steps = state.range(1);
+  const int units = state.range(2);
+  constexpr int kInputs = 7;
+  const int64_t cells = rows * steps * units;
+  Bench bench(state);
+  const LstmTape tape = {
+      .rows = rows,
+      .steps = steps,
+      .inputs = kInputs,
+      .units = units,
+      .weights = bench.Values((kInputs + units + 1) * 4 * units),
+      .joined = bench.Values(rows * steps * (kInputs + units)),
+      .gates = bench.Values(4 * cells),
+      .cells = bench.Values(cells)};
+  const LstmForwardArgs forward = {tape, bench.Values(rows * steps * kInputs),
+                                   bench.Values(rows * units)};
+  const LstmBackwardArgs backward = {tape, bench.Values(rows * units),
+                                     bench.Values(2 * rows * units)};
+  bench.Measure(8 * cells * (kInputs + 2 * units), [&](Device& device) {
+    device.LstmForward(forward);
+    device.LstmBackward(backward);
+  });
+}
+BENCHMARK(Lstm)
+    ->ArgNames({"rows", "steps", "units"})
+    ->UseRealTime()
+    ->Args({128, 48, 64})
+    ->Args({32, 100, 50})
+    ->Args({64, 30, 256});
+
+}  // namespace
+}  // namespace lockstep
