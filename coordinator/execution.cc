@@ -191,7 +191,8 @@ void Execution::TakeReport(const Worker& from, const v1::Report& report,
 
 void Execution::TakeFailure(const Worker& from, const v1::Failure& failure,
                             Effects& effects) {
-  if (failure.passing()) {
+  if (failure.passing() ||
+      (!failure.bad_input() && placement_.AbandonTrial())) {
     Setback(absl::StrCat("worker ", from.name, ": ", failure.reason()),
             effects);
   } else if (run_.active()) {

@@ -5,15 +5,17 @@
 #include <functional>
 #include <numeric>
 #include <queue>
+#include <ranges>
 #include <set>
 #include <utility>
 
 namespace lockstep::coordinator {
 namespace {
 
-// One measurement covers at least this much.
+// One measurement covers at least this much, unless its steps are very slow.
 constexpr double kWindowSeconds = 1;
 constexpr int kWindowSteps = 3;
+constexpr double kLongWindowSeconds = 10;
 // Smaller gains, as shares of a step, cannot be told from noise.
 constexpr double kForecastGain = 0.1;
 constexpr double kMeasuredGain = 0.04;
@@ -30,6 +32,10 @@ bool Fits(const Deal& deal, const Placement::Offer& offer) {
       offer.workers, [&](WorkerId id) { return deal.contains(id); });
   return !deal.empty() && present == deal.size() &&
          (!offer.pinned || present == offer.workers.size());
+}
+
+int MostLanes(const Deal& deal) {
+  return std::ranges::max(deal | std::views::values);
 }
 
 std::vector<WorkerId> WorkersOf(const Deal& deal) {
@@ -49,7 +55,7 @@ void Placement::Sums::Add(const v1::Pace& pace) {
 }
 
 bool Placement::Sums::suffices() const {
-  return steps >= kWindowSteps && all() >= kWindowSeconds;
+  return all() >= (steps >= kWindowSteps ? kWindowSeconds : kLongWindowSeconds);
 }
 
 Deal Placement::Choose(const Offer& offer) const {
@@ -139,7 +145,8 @@ void Placement::Record(absl::Duration now) {
   surprises_ = surprising ? surprises_ + 1 : 0;
   if (!surprising) known += (step - known) / 3;
   if (!tried_since_) tried_since_ = now;
-  if (surprises_ < 2 && now - *tried_since_ < kMemory) return;
+  if (before_trial_ || (surprises_ < 2 && now - *tried_since_ < kMemory))
+    return;
   tried_ = {{current_, step}};
   tried_since_ = now;
   surprises_ = 0;
@@ -183,6 +190,7 @@ bool Placement::IsUnexplored(const Deal& deal) const {
 
 bool Placement::Review(const Offer& offer, int64_t steps_left,
                        absl::Duration now) {
+  const int64_t measured_steps = window_.begin()->second.steps;
   Record(now);
   const double present = tried_.at(current_);
   Deal best = current_;
@@ -193,6 +201,13 @@ bool Placement::Review(const Offer& offer, int64_t steps_left,
   if (saving < kMeasuredGain * present || saving * steps_left < change_seconds_)
     best = current_;
   const double step = tried_.at(best);
+  // A slow trial has cost more than was foreseen.
+  if (before_trial_) {
+    trial_seconds_ +=
+        std::max((present - step) * (measured_steps + 1) - kWindowSeconds, 0.0);
+  }
+  // Forecasts come from the last measurement alone, so they share its noise.
+  const double to_beat = std::min(step, Forecast(best));
 
   // A trial that fails costs two changes and its own measurement.
   const double cost =
@@ -201,10 +216,10 @@ bool Placement::Review(const Offer& offer, int64_t steps_left,
                           kTrialShare * (trained_seconds_ + steps_left * step);
   std::optional<std::pair<double, Deal>> trial;
   for (const Deal& deal : Candidates(offer, best)) {
-    if (tried_.contains(deal)) continue;
+    if (tried_.contains(deal) || MostLanes(deal) >= too_many_lanes_) continue;
     const double forecast = Forecast(deal);
-    const bool promising = step - forecast > kForecastGain * step &&
-                           (step - forecast) * steps_left > 2 * cost;
+    const bool promising = to_beat - forecast > kForecastGain * step &&
+                           (to_beat - forecast) * steps_left > 2 * cost;
     const bool has_stranger = std::ranges::any_of(deal, [&](const auto& seat) {
       return !lane_costs_.contains(seat.first);
     });
@@ -218,17 +233,25 @@ bool Placement::Review(const Offer& offer, int64_t steps_left,
         (!trial || forecast < trial->first))
       trial = {forecast, deal};
   }
-  on_trial_ = trial.has_value();
-  if (trial) trial_seconds_ += cost;
+  before_trial_ = trial ? std::optional(best) : std::nullopt;
+  if (trial && affordable) trial_seconds_ += cost;
   wanted_ = trial ? trial->second : best;
   return wanted_ != current_;
+}
+
+bool Placement::AbandonTrial() {
+  if (!before_trial_ || MostLanes(wanted_) <= MostLanes(*before_trial_))
+    return false;
+  too_many_lanes_ = MostLanes(wanted_);
+  wanted_ = *std::exchange(before_trial_, std::nullopt);
+  return true;
 }
 
 void Placement::Describe(bool pinned, v1::Placement& view) const {
   if (pinned) {
     view.set_reason(
         "the count of workers is pinned, and lanes follow their speed");
-  } else if (on_trial_ || !tried_.contains(current_)) {
+  } else if (before_trial_ || !tried_.contains(current_)) {
     view.set_reason("measuring this one");
   } else {
     view.set_reason(tried_.size() > 1

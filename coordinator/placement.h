@@ -7,6 +7,7 @@
 
 #include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "common/kernels/lanes.h"
 #include "coordinator/effects.h"
 #include "proto/client.pb.h"
 #include "proto/worker.pb.h"
@@ -36,6 +37,10 @@ class Placement {
   bool Observe(WorkerId worker, const v1::Pace& pace, absl::Duration now);
   // Returns whether Choose() now gives another deal, which is worth a halt.
   bool Review(const Offer& offer, int64_t steps_left, absl::Duration now);
+
+  // A worker has failed, perhaps for want of memory. Returns whether that was
+  // in a trial of more lanes, which is then given up for good.
+  bool AbandonTrial();
 
   bool has_measured() const { return !tried_.empty(); }
   void Describe(bool pinned, v1::Placement& view) const;
@@ -73,7 +78,8 @@ class Placement {
 
   Deal current_;
   Deal wanted_;
-  bool on_trial_ = false;
+  std::optional<Deal> before_trial_;  // Set while one is under way.
+  int too_many_lanes_ = kMaxLanes + 1;
   std::optional<absl::Duration> halted_;
   std::map<WorkerId, Sums> window_;
   size_t sufficient_ = 0;

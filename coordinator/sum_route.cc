@@ -59,9 +59,17 @@ std::string SumRoute::Begin(absl::Span<const Worker* const> workers,
 
 std::string SumRoute::Obstacle(absl::Span<const Worker* const> workers) const {
   std::map<WorkerId, const Worker*> present;
+  std::map<std::string, const Worker*> by_address;
   for (const Worker* worker : workers) {
     if (worker->address.empty())
       return absl::StrCat("worker ", worker->name, " listens for no other");
+    if (const auto [other, is_new] =
+            by_address.emplace(worker->address, worker);
+        !is_new) {
+      return absl::StrCat("workers ", other->second->name, " and ",
+                          worker->name, " both give the address ",
+                          worker->address);
+    }
     present[worker->id] = worker;
   }
   for (const auto& [from, to] : unreachable_) {

@@ -54,13 +54,16 @@ int main(int argc, char** argv) {
   app.add_option("--cache-size", options.cache_bytes,
                  "How much of them to keep for later passes (default: 8GiB)")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
-  app.add_option("--listen", options.listen,
-                 "Where to listen for other workers (default: a free port, on "
-                 "the interface that leads to the coordinator)")
-      ->type_name("HOST:PORT");
+  CLI::Option* const listen =
+      app.add_option(
+             "--listen", options.listen,
+             "Where to listen for other workers (default: a free port, on "
+             "the interface that leads to the coordinator)")
+          ->type_name("HOST:PORT");
   app.add_option("--advertise", options.advertise,
                  "Where other workers reach that, if it is elsewhere")
-      ->type_name("HOST:PORT");
+      ->type_name("HOST:PORT")
+      ->needs(listen);
   lockstep::AddParentOption(app);
   if (const auto code = lockstep::StartProgram(app, argc, argv)) return *code;
 

@@ -11,6 +11,9 @@ MODEL = "[dense: {units: 640, activation: relu}, dense: {units: 640}, dense: {un
 JOB = ["sold.yaml", *sets(model=MODEL, epochs=2, batch_size=100, lanes=32)]
 
 
+MISDIRECTED = ["--listen", "127.0.0.1:0", "--advertise", "127.0.0.1:1"]
+
+
 def through_the_coordinator(run):
     return run["placement"]["coordinator_bytes_per_step"]
 
@@ -63,11 +66,17 @@ def test_the_coordinator_dies(cluster):
 
 def test_workers_that_cannot_reach_each_other_go_through_the_coordinator(cluster):
     cluster.add_workers(1)
-    cluster.add_workers(1, "--advertise", "127.0.0.1:1")
+    cluster.add_workers(1, *MISDIRECTED)
     done = cluster.finish(cluster.submit(*JOB, *sets(workers=2)))
     assert "w1 cannot reach worker w2 at 127.0.0.1:1; summing through" in incidents(done)
     assert done["placement"]["reduce"] == "coordinator"
     assert_same_result(done, unbroken(*JOB))
+
+
+def test_workers_that_give_one_address_go_through_the_coordinator(cluster):
+    cluster.add_workers(2, *MISDIRECTED)
+    done = cluster.finish(cluster.submit(*JOB, *sets(workers=2)))
+    assert "both give the address 127.0.0.1:1; summing through" in incidents(done)
 
 
 def test_train_sums_small_gradients_among_workers_only_if_told():

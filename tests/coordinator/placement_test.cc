@@ -23,12 +23,14 @@ struct Machines {
   int cores = 1024;
   int lanes = 16;
   bool pinned = false;
+  int memory = 1024;  // In lanes.
 
   Placement placement;
   Deal deal;
   int64_t steps = 0;
   double seconds = 0;
   int changes = 0;
+  int failures = 0;
 
   Placement::Offer Offer() const {
     Placement::Offer offer = {std::vector<WorkerId>(lane.size()), lanes,
@@ -55,6 +57,12 @@ struct Machines {
     placement.Begin(deal, absl::Seconds(seconds));
     seconds += 0.3;
     ++changes;
+    if (std::ranges::none_of(
+            deal, [&](const auto& seat) { return seat.second > memory; }))
+      return;
+    ASSERT_TRUE(placement.AbandonTrial());
+    ++failures;
+    Redeal();
   }
 
   // Of a run that has `all` steps.
@@ -120,6 +128,22 @@ TEST(PlacementTest, FindsOutThatWorkersShareCores) {
   Machines machines = {.lane = std::vector(8, 1.0), .cores = 2};
   machines.Train(100'000);
   EXPECT_EQ(machines.deal.size(), 2);
+}
+
+TEST(PlacementTest, ATrialThatRunsOutOfMemoryIsNotRepeated) {
+  Machines machines = {.lane = {1, 1}, .memory = 8};
+  machines.Train(500'000);
+  EXPECT_EQ(machines.failures, 1);
+  EXPECT_THAT(machines.deal, ElementsAre(Pair(0, 8), Pair(1, 8)));
+  EXPECT_FALSE(machines.placement.AbandonTrial());
+}
+
+TEST(PlacementTest, AVerySlowNewcomerCostsLittleEvenWhenStepsAreLong) {
+  Machines machines = {.lane = {125}};
+  machines.TrainUntil(10, 5000);
+  machines.lane.push_back(2500);
+  machines.Train(5000);
+  EXPECT_LT(machines.seconds, 1.05 * 5000 * 2);
 }
 
 TEST(PlacementTest, AShortRunIsNotDisturbed) {
