@@ -42,7 +42,7 @@ add_subdirectory(common/nn)
 
 if(NOT LOCKSTEP_MATHS_ONLY)
   foreach(package Protobuf gRPC Arrow Parquet RocksDB yaml-cpp CLI11 nlohmann_json libjpeg-turbo
-                  libzip)
+                  libzip ONNX)
     find_package(${package} CONFIG REQUIRED)
   endforeach()
   find_package(CURL REQUIRED)

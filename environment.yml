@@ -27,4 +27,5 @@ dependencies:
   - libjpeg-turbo=3.2.0
   - libzip=1.12.1
   - libcurl=8.23.0
+  - libonnx=1.22.0
   - benchmark=1.9.5

@@ -85,10 +85,10 @@ absl::Status Fetch(const Arguments& arguments) {
   ABSL_RETURN_IF_ERROR(CheckModelPath(arguments.output));
   ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
   ABSL_ASSIGN_OR_RETURN(v1::Run run, connection.client.Inspect(arguments.run));
-  ABSL_ASSIGN_OR_RETURN(
-      const v1::Outcome outcome,
-      SaveFile(connection.client, run, arguments.output, arguments.checkpoint));
-  if (Position(outcome) < Position(run.outcome()))
+  ABSL_ASSIGN_OR_RETURN(const v1::Outcome outcome,
+                        SaveFile(connection.client, run, arguments.output,
+                                 arguments.checkpoint, arguments.epoch));
+  if (arguments.epoch == 0 && Position(outcome) < Position(run.outcome()))
     std::cerr << "the newest checkpoint is damaged, so this is an older one\n";
   // Describe the file, however far the run has got since.
   *run.mutable_outcome() = outcome;

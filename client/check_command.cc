@@ -14,6 +14,7 @@
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
 #include "common/kernels/cpu/thread_pool.h"
+#include "common/model/inheritance.h"
 #include "common/model/planner.h"
 #include "common/text/messages.h"
 
@@ -132,7 +133,8 @@ absl::Status Check(const Arguments& arguments) {
   const Storage storage(options);
   ProgressDisplay display(std::cerr, TerminalColumns());
   const absl::StatusOr<v1::Plan> plan = MakePlan(
-      storage, job, request.has_model() ? &request.model().encoding() : nullptr,
+      storage, job,
+      request.model().has_encoding() ? &request.model().encoding() : nullptr,
       std::min(AvailableCores(), kMostReaders),
       [&](const v1::FirstPassProgress& progress) {
         display.ShowFirstPass(progress, absl::Now());
@@ -141,6 +143,10 @@ absl::Status Check(const Arguments& arguments) {
   ABSL_RETURN_IF_ERROR(submission.job.Locate(plan.status()));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, plan->encoding()));
+  if (request.has_model()) {
+    ABSL_RETURN_IF_ERROR(submission.job.Locate(
+        FirstWeights(submission.file, job, plan->encoding()).status()));
+  }
   ABSL_ASSIGN_OR_RETURN(const Json rows, FirstRows(storage, submission, *plan,
                                                    arguments.show_rows));
   const Json data = DataJson(job, *plan);

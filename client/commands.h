@@ -16,6 +16,7 @@ struct Arguments {
   std::vector<std::string> data;
   std::vector<std::string> labels_from;
   std::vector<std::string> overrides;
+  std::vector<std::string> keep;
   std::string output;
   std::string resume_from;
   std::string coordinator;
@@ -23,10 +24,11 @@ struct Arguments {
   std::string device = "cpu";
   std::string reduce = "auto";
   std::string column = "prediction";
-  // These four are zero if not given.
+  // These five are zero if not given.
   int workers = 0;
   int threads = 0;
   int epochs = 0;
+  int epoch = 0;
   int show_rows = 0;
   bool json = false;
   bool fresh = false;
@@ -36,15 +38,20 @@ struct Arguments {
   bool probabilities = false;
   bool forecast = false;
   bool verbatim = false;
+  bool keep_none = false;
+  bool encoded = false;
+  bool until_eof = false;
 };
 
 absl::Status Train(const Arguments& arguments);
 absl::Status Submit(const Arguments& arguments);
 absl::Status Resume(const Arguments& arguments);
 absl::Status Check(const Arguments& arguments);
+absl::Status Cluster(const Arguments& arguments);
 
 absl::Status Predict(const Arguments& arguments);
 absl::Status Evaluate(const Arguments& arguments);
+absl::Status Export(const Arguments& arguments);
 
 absl::Status ListRuns(const Arguments& arguments);
 absl::Status ListWorkers(const Arguments& arguments);

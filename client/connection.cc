@@ -32,14 +32,17 @@ absl::StatusOr<Connection> ConnectToCluster(const Arguments& arguments) {
   return Connection{nullptr, CoordinatorClient(address)};
 }
 
+std::string StateFolder(const Arguments& arguments) {
+  return arguments.state.empty() ? kDefaultState : arguments.state;
+}
+
 bool UsesStateFolder(const Arguments& arguments) {
   return !arguments.state.empty() || NamedAddress(arguments).empty();
 }
 
 absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   if (!UsesStateFolder(arguments)) return ConnectToCluster(arguments);
-  const std::string state =
-      arguments.state.empty() ? kDefaultState : arguments.state;
+  const std::string state = StateFolder(arguments);
   if (std::error_code ignored; !std::filesystem::is_directory(
           std::filesystem::path(state) / "journal", ignored)) {
     return BadInput(

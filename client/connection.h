@@ -24,4 +24,6 @@ absl::StatusOr<Connection> ConnectToCluster(const Arguments& arguments);
 absl::StatusOr<Connection> Connect(const Arguments& arguments);
 bool UsesStateFolder(const Arguments& arguments);
 
+std::string StateFolder(const Arguments& arguments);
+
 }  // namespace lockstep::client

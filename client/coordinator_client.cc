@@ -138,12 +138,25 @@ absl::StatusOr<v1::Run> CoordinatorClient::Delete(
   return Call<v1::Run>(&Stub::Delete, Naming(run));
 }
 
+template <typename List, typename Method>
+absl::StatusOr<List> CoordinatorClient::AllPages(Method method) const {
+  List all;
+  v1::ListRequest request;
+  do {
+    ABSL_ASSIGN_OR_RETURN(List page, Call<List>(method, request));
+    request.set_page_token(page.next_page_token());
+    page.clear_next_page_token();
+    all.MergeFrom(page);
+  } while (!request.page_token().empty());
+  return all;
+}
+
 absl::StatusOr<v1::RunList> CoordinatorClient::List() const {
-  return Call<v1::RunList>(&Stub::List, v1::ListRequest());
+  return AllPages<v1::RunList>(&Stub::List);
 }
 
 absl::StatusOr<v1::WorkerList> CoordinatorClient::ListWorkers() const {
-  return Call<v1::WorkerList>(&Stub::ListWorkers, v1::ListRequest());
+  return AllPages<v1::WorkerList>(&Stub::ListWorkers);
 }
 
 absl::StatusOr<v1::Run> CoordinatorClient::Pause(const std::string& run,
@@ -157,10 +170,12 @@ absl::StatusOr<v1::Run> CoordinatorClient::Cancel(
 }
 
 template <typename Method>
-absl::StatusOr<std::string> CoordinatorClient::FetchFile(
-    Method method, const v1::Run& run) const {
+absl::StatusOr<std::string> CoordinatorClient::FetchFile(Method method,
+                                                         const v1::Run& run,
+                                                         int64_t epoch) const {
   v1::RunRequest request = Naming(run.id());
   request.set_unique_id(run.unique_id());
+  request.set_epoch(epoch);
   std::string bytes;
   ABSL_RETURN_IF_ERROR(
       Download(method, request, [&](const v1::FileChunk& chunk) {
@@ -170,8 +185,9 @@ absl::StatusOr<std::string> CoordinatorClient::FetchFile(
   return bytes;
 }
 
-absl::StatusOr<std::string> CoordinatorClient::Fetch(const v1::Run& run) const {
-  return FetchFile(&Stub::Fetch, run);
+absl::StatusOr<std::string> CoordinatorClient::Fetch(const v1::Run& run,
+                                                     int64_t epoch) const {
+  return FetchFile(&Stub::Fetch, run, epoch);
 }
 
 absl::StatusOr<std::string> CoordinatorClient::FetchEncoder(
@@ -181,7 +197,7 @@ absl::StatusOr<std::string> CoordinatorClient::FetchEncoder(
 
 absl::Status CoordinatorClient::Backup(
     absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const {
-  return Download(&Stub::Backup, v1::ListRequest(), take);
+  return Download(&Stub::Backup, v1::BackupRequest(), take);
 }
 
 absl::Status CoordinatorClient::Watch(

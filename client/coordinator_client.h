@@ -39,7 +39,8 @@ class CoordinatorClient {
   absl::StatusOr<v1::Run> Cancel(const std::string& run,
                                  absl::Duration timeout) const;
 
-  absl::StatusOr<std::string> Fetch(const v1::Run& run) const;
+  // The checkpoint that ends `epoch` or, if that is 0, the newest.
+  absl::StatusOr<std::string> Fetch(const v1::Run& run, int64_t epoch) const;
   absl::StatusOr<std::string> FetchEncoder(const v1::Run& run) const;
   absl::Status Backup(
       absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const;
@@ -58,8 +59,10 @@ class CoordinatorClient {
       Method method, const Request& request,
       absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const;
   template <typename Method>
-  absl::StatusOr<std::string> FetchFile(Method method,
-                                        const v1::Run& run) const;
+  absl::StatusOr<std::string> FetchFile(Method method, const v1::Run& run,
+                                        int64_t epoch = 0) const;
+  template <typename List, typename Method>
+  absl::StatusOr<List> AllPages(Method method) const;
   absl::Status Explain(const grpc::Status& status) const;
 
   std::string address_;

@@ -49,6 +49,7 @@ absl::StatusOr<std::string> Objection(const v1::Run& run,
                                       const Submission& submission) {
   const v1::JobSpec& job = submission.request.job();
   if (!IsSameTraining(run.job(), job)) return "the job has been edited";
+  if (run.uploaded()) return "its data was uploaded";
   if (!submission.file.empty() &&
       Digest(submission.file) != run.start_checksum())
     return "it started from another file";

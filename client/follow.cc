@@ -121,9 +121,17 @@ absl::Status Follower::Tend(const v1::Run& run) {
 
 absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,
                                      const v1::Run& run,
-                                     const std::string& path,
-                                     bool whole_state) {
-  ABSL_ASSIGN_OR_RETURN(std::string bytes, client.Fetch(run));
+                                     const std::string& path, bool whole_state,
+                                     int64_t epoch) {
+  ABSL_ASSIGN_OR_RETURN(std::string bytes, client.Fetch(run, epoch));
+  if (epoch > 0 && !whole_state) {
+    // The epoch's own weights, and not those that early stopping has kept.
+    ABSL_ASSIGN_OR_RETURN(Checkpoint own, DecodeCheckpoint(bytes));
+    own.state.kept_weights.clear();
+    own.state.progress.clear_kept_epoch();
+    ABSL_ASSIGN_OR_RETURN(
+        bytes, EncodeCheckpoint(own.job, own.plan, own.state.view()));
+  }
   const absl::StatusOr<Model> model = DecodeModel(bytes);
   if (!model.ok()) {
     return absl::InternalError(

@@ -41,10 +41,11 @@ class Follower {
   bool pausing_ = false;
 };
 
-// Checks the run's newest checkpoint, and writes it whole or as just its model.
-// Returns what the file holds.
+// Checks the run's newest checkpoint, or the one that ends `epoch`, and writes
+// it whole or as just its model. Returns what the file holds.
 absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,
                                      const v1::Run& run,
-                                     const std::string& path, bool whole_state);
+                                     const std::string& path, bool whole_state,
+                                     int64_t epoch = 0);
 
 }  // namespace lockstep::client

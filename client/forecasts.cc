@@ -134,7 +134,8 @@ absl::StatusOr<std::vector<AddedColumn>> Forecast(
   if (std::ranges::count(columns, predictions[0].name, &AddedColumn::name) >
       0) {
     return BadInput(
-        "--column: the forecast already has a column %s; choose another name",
+        "--prediction-column: the forecast already has a column %s; choose "
+        "another name",
         Quoted(predictions[0].name));
   }
   const size_t per_step = predictions.size() / window.horizon();

@@ -71,10 +71,10 @@ absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
   ABSL_ASSIGN_OR_RETURN(cluster->sockets_, PrivateFolder::Create());
   cluster->address_ =
       absl::StrCat("unix:", cluster->sockets_->path(), "/socket");
-  cluster->coordinator_ =
-      cluster->NewDaemon("lockstep-coordinator", "coordinator",
-                         {"--listen", cluster->address_, "--state=" + state,
-                          "--reduce", reduce, "--all-workers"});
+  cluster->coordinator_ = cluster->NewDaemon(
+      "lockstep-coordinator", "coordinator",
+      {"--listen", cluster->address_, "--state=" + state, "--reduce", reduce,
+       "--all-workers", "--max-upload=1024TiB"});
   ABSL_RETURN_IF_ERROR(cluster->coordinator_.Start());
   ABSL_RETURN_IF_ERROR(WaitUntilStarted(state, [&]() -> absl::StatusOr<bool> {
     ABSL_RETURN_IF_ERROR(cluster->coordinator_.Check());

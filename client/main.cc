@@ -111,16 +111,28 @@ class CommandLine {
     AddReduceOption(command, arguments_.reduce);
   }
 
+  void AddStateFolder(CLI::App& command) {
+    command
+        .add_option("--state", arguments_.state,
+                    "The folder that records runs (default: .lockstep)")
+        ->type_name("DIR");
+  }
+
+  void AddPredictionColumn(CLI::App& command) {
+    command
+        .add_option("--prediction-column", arguments_.column,
+                    "What to call the prediction")
+        ->type_name("NAME")
+        ->capture_default_str();
+  }
+
   void AddJobCommands() {
     CLI::App& train = AddJobCommand(
         "train", "Train a job on this machine and write its model", Train);
     AddLocalWorkers(train);
     train.add_flag("--fresh", arguments_.fresh,
                    "Start a new run, even if an earlier one could go on");
-    train
-        .add_option("--state", arguments_.state,
-                    "The folder that records runs (default: .lockstep)")
-        ->type_name("DIR");
+    AddStateFolder(train);
     AddOutput(train,
               "The model file (default: the job's name with .safetensors)");
 
@@ -141,6 +153,14 @@ class CommandLine {
     submit.add_flag("--wait", arguments_.wait,
                     "Show progress until the run ends");
     AddOutput(submit, "Wait, and then write the model to this file");
+
+    CLI::App& cluster = Add(
+        "cluster",
+        "Keep a cluster going on this machine, and print its address", Cluster);
+    AddLocalWorkers(cluster);
+    AddStateFolder(cluster);
+    cluster.add_flag("--until-eof", arguments_.until_eof,
+                     "Also stop when standard input ends");
   }
 
   CLI::App& AddModelCommand(const std::string& name, const std::string& summary,
@@ -161,15 +181,27 @@ class CommandLine {
         "predict", "Write the input's columns and a prediction for each row",
         Predict);
     AddOutput(predict, "A CSV or .parquet file (default: CSV on stdout)");
+    AddPredictionColumn(predict);
+    CLI::Option* const keep =
+        predict
+            .add_option("--keep", arguments_.keep,
+                        "The input columns to carry over (default: all)")
+            ->type_name("COLUMN,...")
+            ->allow_extra_args(false);
     predict
-        .add_option("--column", arguments_.column, "The name of the new column")
-        ->type_name("NAME")
-        ->capture_default_str();
+        .add_flag("--keep-none", arguments_.keep_none,
+                  "Carry over no input column")
+        ->excludes(keep);
+    predict.add_flag(
+        "--encoded", arguments_.encoded,
+        "Add a Parquet column with each row as the network gets it");
     predict.add_flag("--probabilities", arguments_.probabilities,
                      "Add a column for each class's probability");
-    predict.add_flag(
-        "--forecast", arguments_.forecast,
-        "Write the values after each time series' last row instead");
+    predict
+        .add_flag("--forecast", arguments_.forecast,
+                  "Write the values after each time series' last row instead")
+        ->excludes(keep)
+        ->excludes("--encoded");
     predict.add_flag(
         "--verbatim", arguments_.verbatim,
         "Put no ' before text that looks like a spreadsheet formula");
@@ -182,6 +214,13 @@ class CommandLine {
         ->type_name("DATA")
         ->allow_extra_args(false);
     AddJson(evaluate);
+
+    CLI::App& onnx =
+        Add("export", "Write a model, with its preprocessing, as ONNX", Export);
+    onnx.add_option("MODEL", arguments_.model, "The model file")->required();
+    AddOutput(onnx, "The .onnx file to write")->required();
+    AddPredictionColumn(onnx);
+    AddJson(onnx);
   }
 
   CLI::App& AddAdminCommand(
@@ -227,6 +266,11 @@ class CommandLine {
     AddOutput(fetch, "The file to write")->required();
     fetch.add_flag("--checkpoint", arguments_.checkpoint,
                    "Write the whole training state, for --resume-from");
+    fetch
+        .add_option("--epoch", arguments_.epoch,
+                    "Take the checkpoint that ends this epoch")
+        ->type_name("N")
+        ->check(CLI::PositiveNumber);
 
     AddAdminCommand("backup", "Copy the coordinator's state to a new folder",
                     Backup, "")

@@ -26,17 +26,32 @@ absl::StatusOr<std::unique_ptr<ModelSession>> ModelSession::Open(
   return session;
 }
 
+int ModelSession::threads() const {
+  return arguments_.threads > 0 ? arguments_.threads : AvailableCores();
+}
+
+absl::StatusOr<Predictor*> ModelSession::Add(bool weighted, int threads) {
+  Device& device = *devices_.emplace_back(NewCpuDevice(threads));
+  ABSL_ASSIGN_OR_RETURN(auto predictor,
+                        Predictor::Create(device, model_, weighted, threads));
+  return predictors_.emplace_back(std::move(predictor)).get();
+}
+
 absl::StatusOr<Predictor*> ModelSession::Load(bool weighted) {
-  const int threads =
-      arguments_.threads > 0 ? arguments_.threads : AvailableCores();
-  device_ = NewCpuDevice(threads);
-  ABSL_ASSIGN_OR_RETURN(
-      predictor_,
-      Predictor::Create(*device_,
-                        {model_.info, std::move(model_.architecture),
-                         std::move(model_.weights), std::move(model_.encoder)},
-                        weighted, threads));
-  return predictor_.get();
+  return Add(weighted, threads());
+}
+
+absl::StatusOr<std::vector<Predictor*>> ModelSession::LoadSeveral() {
+  constexpr int64_t kMostWeights = 1 << 26;
+  const bool copies = model_.encoder.empty() &&
+                      !info().encoding().has_window() &&
+                      std::ssize(model_.weights) * threads() <= kMostWeights;
+  std::vector<Predictor*> all(copies ? threads() : 1);
+  for (Predictor*& each : all) {
+    ABSL_ASSIGN_OR_RETURN(each,
+                          Add(/*weighted=*/false, copies ? 1 : threads()));
+  }
+  return all;
 }
 
 absl::StatusOr<std::unique_ptr<TableFile>> ModelSession::FirstFile() const {

@@ -23,8 +23,10 @@ class ModelSession {
   const Storage& storage() const { return storage_; }
   const std::vector<v1::DataFile>& files() const { return files_; }
 
-  // Call it once. See Predictor::Create.
+  // See Predictor::Create. It computes on all the threads.
   absl::StatusOr<Predictor*> Load(bool weighted);
+  // One for each thread or, for a time series or a large model, one for all.
+  absl::StatusOr<std::vector<Predictor*>> LoadSeveral();
 
   // Null if all are only white space.
   absl::StatusOr<std::unique_ptr<TableFile>> FirstFile() const;
@@ -36,12 +38,15 @@ class ModelSession {
   ModelSession(const Arguments& arguments, Model model)
       : arguments_(arguments), model_(std::move(model)) {}
 
+  int threads() const;
+  absl::StatusOr<Predictor*> Add(bool weighted, int threads);
+
   const Arguments& arguments_;
-  Model model_;
+  const Model model_;
   const Storage storage_;
   std::vector<v1::DataFile> files_;
-  std::unique_ptr<Device> device_;
-  std::unique_ptr<Predictor> predictor_;
+  std::vector<std::unique_ptr<Device>> devices_;
+  std::vector<std::unique_ptr<Predictor>> predictors_;
 };
 
 void PrintNotes(const std::vector<std::string>& lines);

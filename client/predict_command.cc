@@ -7,14 +7,22 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "client/commands.h"
 #include "client/forecasts.h"
 #include "client/model_session.h"
 #include "client/output.h"
+#include "client/prediction_queue.h"
 #include "common/text/messages.h"
 
 namespace lockstep::client {
 namespace {
+
+std::vector<int> Counting(int first, size_t count) {
+  std::vector<int> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
 
 absl::StatusOr<std::unique_ptr<TableWriter>> NewWriter(
     const Arguments& arguments, const TableFile& input,
@@ -24,6 +32,8 @@ absl::StatusOr<std::unique_ptr<TableWriter>> NewWriter(
   };
   if (named(".parquet") || named(".parq") || named(".pq"))
     return TableWriter::Parquet(std::move(sink));
+  if (arguments.encoded)
+    return BadInput("--encoded: needs Parquet output; add -o FILE.parquet");
   if (std::ranges::any_of(
           std::array{".gz", ".bz2", ".zst", ".lz4", ".zip", ".xlsx", ".json"},
           named)) {
@@ -40,15 +50,46 @@ absl::StatusOr<std::unique_ptr<TableWriter>> NewWriter(
                                             !arguments.verbatim});
 }
 
-absl::Status CheckFirstFile(const TableFile& file, const v1::ModelInfo& model,
-                            absl::Span<const AddedColumn> added) {
-  for (const AddedColumn& column : added) {
-    if (std::ranges::count(file.columns(), column.name) == 0) continue;
-    return BadInput(
-        "%s already has a column %s; remove it%s", file.path(),
-        Quoted(column.name),
-        &column == added.data() ? ", or name the new one with --column" : "");
+// The first file's columns, or those that the command line chooses.
+absl::StatusOr<std::vector<std::string>> KeptColumns(const Arguments& arguments,
+                                                     const TableFile& first) {
+  if (arguments.keep.empty() && !arguments.keep_none) return first.columns();
+  std::vector<std::string> kept;
+  for (const std::string& word : arguments.keep) {
+    std::vector<std::string> names = {word};
+    if (std::ranges::count(first.columns(), word) == 0)
+      names = absl::StrSplit(word, ',');
+    for (const std::string& name : names) {
+      if (std::ranges::count(kept, Trim(name)) == 0)
+        kept.emplace_back(Trim(name));
+    }
   }
+  if (const auto found = first.Find(kept); !found.ok())
+    return BadInput("--keep: %s", found.status().message());
+  return kept;
+}
+
+absl::Status CheckNames(const TableFile& first,
+                        const std::vector<std::string>& kept,
+                        absl::Span<const AddedColumn> added) {
+  for (const AddedColumn& column : added) {
+    if (std::ranges::count(added, column.name, &AddedColumn::name) > 1) {
+      return BadInput(
+          "--prediction-column: another new column is called %s; choose "
+          "another name",
+          Quoted(column.name));
+    }
+    if (std::ranges::count(kept, column.name) == 0) continue;
+    return BadInput("%s already has a column %s; leave it out with --keep%s",
+                    first.path(), Quoted(column.name),
+                    &column == added.data()
+                        ? ", or name the new one with --prediction-column"
+                        : "");
+  }
+  return absl::OkStatus();
+}
+
+void NoteAbsentLabel(const TableFile& file, const v1::ModelInfo& model) {
   const std::string& label = model.encoding().label().column();
   if (!file.HasHeader() && !file.Find({label}).ok() &&
       !model.job().data().has_labels_from()) {
@@ -57,46 +98,72 @@ absl::Status CheckFirstFile(const TableFile& file, const v1::ModelInfo& model,
                          "training data, so it is taken to lack the label, %s",
                          file.path(), Quoted(label))});
   }
-  return absl::OkStatus();
 }
 
-// The first file's columns are the output's. A time series has a `table`.
-// Returns the number of rows.
+// The `kept` columns, whose names need not differ, and then the features.
+absl::StatusOr<std::vector<int>> ColumnsToRead(
+    const TableFile& file, const std::vector<std::string>& kept,
+    const Predictor& predictor) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int> features,
+                        file.Find(predictor.encoder().Columns()));
+  std::vector<int> columns = Counting(0, kept.size());
+  if (file.columns() != kept) {
+    ABSL_ASSIGN_OR_RETURN(columns, file.Find(kept));
+  }
+  columns.insert(columns.end(), features.begin(), features.end());
+  return columns;
+}
+
+// These three return the number of rows.
 absl::StatusOr<int64_t> WriteRows(const ModelSession& session,
-                                  Predictor& predictor,
-                                  const SeriesTable* table,
+                                  const std::vector<Predictor*>& predictors,
+                                  const std::vector<std::string>& kept,
                                   std::vector<AddedColumn> added,
                                   TableWriter& writer) {
-  const std::vector<const float*> windows =
-      table ? WindowsBeforeRows(*table, predictor)
-            : std::vector<const float*>();
-  std::vector<std::string> names;
-  std::vector<int> features;
+  Predictor& first = *predictors.front();
+  PredictionQueue queue(
+      predictors,
+      {Counting(kept.size(), first.encoder().Columns().size()),
+       Counting(0, kept.size()), std::move(added)},
+      writer);
+  int64_t rows = 0;
+  ABSL_RETURN_IF_ERROR(
+      session.ForEachFile([&](TableFile& file) -> absl::Status {
+        ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns,
+                              ColumnsToRead(file, kept, first));
+        absl::Status read = file.Scan(columns, {}, [&](Batch& batch) {
+          rows += batch.rows();
+          return queue.Add(batch);
+        });
+        ABSL_RETURN_IF_ERROR(queue.Drain());
+        return read;
+      }));
+  for (size_t i = 1; i < predictors.size(); ++i)
+    first.encoder().AddUnseen(predictors[i]->encoder());
+  return rows;
+}
+
+absl::StatusOr<int64_t> WriteSeriesRows(const ModelSession& session,
+                                        Predictor& predictor,
+                                        const SeriesTable& table,
+                                        const std::vector<std::string>& kept,
+                                        std::vector<AddedColumn> added,
+                                        TableWriter& writer) {
+  const std::vector<const float*> windows = WindowsBeforeRows(table, predictor);
   int64_t rows = 0;
   const auto write = [&](Batch& batch) -> absl::Status {
     const int64_t first = std::exchange(rows, rows + batch.rows());
-    if (table && rows > std::ssize(windows))
+    if (rows > std::ssize(windows))
       return BadInput("%s changed while it was read", batch.file());
-    ABSL_RETURN_IF_ERROR(
-        table ? predictor.PredictPacked(
-                    absl::MakeSpan(windows).subspan(first, batch.rows()),
-                    absl::MakeSpan(added))
-              : predictor.Predict(batch, features, absl::MakeSpan(added)));
-    return writer.Write(batch, added);
+    ABSL_RETURN_IF_ERROR(predictor.PredictPacked(
+        absl::MakeSpan(windows).subspan(first, batch.rows()),
+        absl::MakeSpan(added)));
+    return writer.Write(batch.Only(Counting(0, kept.size())), added);
   };
   ABSL_RETURN_IF_ERROR(
       session.ForEachFile([&](TableFile& file) -> absl::Status {
-        if (names.empty()) {
-          names = file.columns();
-          ABSL_ASSIGN_OR_RETURN(features,
-                                file.Find(predictor.encoder().Columns()));
-          ABSL_RETURN_IF_ERROR(CheckFirstFile(file, session.info(), added));
-        }
-        std::vector<int> columns(names.size());
-        std::iota(columns.begin(), columns.end(), 0);
-        if (file.columns() != names) {
-          ABSL_ASSIGN_OR_RETURN(columns, file.Find(names));
-        }
+        ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns,
+                              ColumnsToRead(file, kept, predictor));
         return file.Scan(columns, {}, write);
       }));
   if (rows > 0 && std::ranges::count(windows, nullptr) == rows) {
@@ -136,8 +203,17 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
   ABSL_ASSIGN_OR_RETURN(const auto first, session.FirstFile());
   if (!first) return no_rows;
   ABSL_ASSIGN_OR_RETURN(const auto writer, NewWriter(arguments, *first, sink));
-  ABSL_ASSIGN_OR_RETURN(Predictor* const predictor,
-                        session.Load(/*weighted=*/false));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Predictor*> predictors,
+                        session.LoadSeveral());
+  Predictor* const predictor = predictors.front();
+  std::vector<AddedColumn> added = predictor->Columns(
+      arguments.column, arguments.probabilities, arguments.encoded);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> kept,
+                        KeptColumns(arguments, *first));
+  if (!arguments.forecast) {
+    ABSL_RETURN_IF_ERROR(CheckNames(*first, kept, added));
+    NoteAbsentLabel(*first, session.info());
+  }
   std::optional<SeriesTable> table;
   if (encoding.has_window()) {
     ABSL_RETURN_IF_ERROR(
@@ -145,14 +221,13 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
                    table.emplace(encoding, predictor->encoder())));
   }
 
-  std::vector<AddedColumn> added =
-      predictor->Columns(arguments.column, arguments.probabilities);
   ABSL_ASSIGN_OR_RETURN(
       const int64_t rows,
-      arguments.forecast
+      !table ? WriteRows(session, predictors, kept, std::move(added), *writer)
+      : arguments.forecast
           ? WriteForecast(*table, *predictor, std::move(added), *writer)
-          : WriteRows(session, *predictor, table ? &*table : nullptr,
-                      std::move(added), *writer));
+          : WriteSeriesRows(session, *predictor, *table, kept, std::move(added),
+                            *writer));
   if (rows == 0) return no_rows;
   ABSL_RETURN_IF_ERROR(writer->Close());
   PrintNotes(predictor->encoder().UnseenCategories());

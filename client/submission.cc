@@ -73,12 +73,18 @@ absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
 
 absl::Status AddInitialModel(Submission& submission) {
   const v1::JobSpec& job = submission.job.spec();
+  submission.inputs.push_back(job.init_from());
+  if (auto file = ReadAnywhere(job.init_from(), kMaxModelBytes);
+      file.ok() && HoldsOnlyWeights(*file)) {
+    submission.request.mutable_model();
+    submission.file = *std::move(file);
+    return absl::OkStatus();
+  }
   absl::StatusOr<Model> model = LoadModel(job.init_from());
   if (!model.ok()) return BadInput("init_from: %s", model.status().message());
   ABSL_ASSIGN_OR_RETURN(*submission.request.mutable_model()->mutable_encoding(),
                         InheritedEncoding(job, *model));
   ABSL_ASSIGN_OR_RETURN(submission.file, EncodeModel(*model));
-  submission.inputs.push_back(job.init_from());
   if (const v1::TextEncoding& text = model->info.encoding().text();
       text.has_encoder())
     AddEncoder(text.encoder(), std::move(model->encoder), submission);
@@ -94,9 +100,9 @@ absl::StatusOr<Submission> FromJob(const Arguments& arguments) {
                         JobFile::Load(arguments.job, arguments.overrides));
   Submission submission = {.job = std::move(job)};
   const v1::JobSpec& spec = submission.job.spec();
-  if (spec.has_init_from()) {
+  if (spec.has_init_from())
     ABSL_RETURN_IF_ERROR(submission.job.Locate(AddInitialModel(submission)));
-  } else if (spec.data().text().has_encoder()) {
+  if (spec.data().text().has_encoder() && submission.encoder.empty()) {
     absl::StatusOr<ImportedEncoder> encoder = ImportEncoder(spec.data().text());
     ABSL_RETURN_IF_ERROR(submission.job.Locate(encoder.status()));
     AddEncoder(encoder->settings, std::move(encoder->file), submission);

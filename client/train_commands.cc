@@ -1,5 +1,9 @@
 // The commands that set a run going.
+#include <poll.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
 #include <iostream>
 
 #include "absl/status/status_macros.h"
@@ -23,6 +27,19 @@ std::string ModelPath(const Arguments& arguments, const v1::JobSpec& job) {
                                   : arguments.output;
 }
 
+int ThreadsEach(const Arguments& arguments, int workers) {
+  return arguments.threads > 0 ? arguments.threads
+                               : std::max(AvailableCores() / workers, 1);
+}
+
+// Passes over whatever is waiting on standard input.
+bool InputHasEnded() {
+  pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+  char ignored[4096];
+  return poll(&input, 1, 0) > 0 &&
+         read(STDIN_FILENO, ignored, sizeof(ignored)) <= 0;
+}
+
 // Gives `job` every local worker there is.
 absl::Status StartWorkers(const Arguments& arguments, v1::JobSpec& job,
                           LocalCluster& cluster,
@@ -36,10 +53,8 @@ absl::Status StartWorkers(const Arguments& arguments, v1::JobSpec& job,
         Counted(workers, "lane"), Counted(workers, "worker"));
   }
   job.clear_workers();
-  const int threads = arguments.threads > 0
-                          ? arguments.threads
-                          : std::max(AvailableCores() / workers, 1);
-  return cluster.StartWorkers(workers, threads, arguments.device, client);
+  return cluster.StartWorkers(workers, ThreadsEach(arguments, workers),
+                              arguments.device, client);
 }
 
 // They would share the local workers. Says so for all but `chosen`.
@@ -86,9 +101,7 @@ absl::Status TrainLocally(const Arguments& arguments, Submission& submission) {
       CheckModelPath(ModelPath(arguments, job), submission.inputs));
   ABSL_ASSIGN_OR_RETURN(
       const auto cluster,
-      LocalCluster::Start(
-          arguments.state.empty() ? kDefaultState : arguments.state,
-          arguments.reduce));
+      LocalCluster::Start(StateFolder(arguments), arguments.reduce));
   cluster->Stay();
   const CoordinatorClient client(cluster->address());
   std::optional<v1::Run> earlier;
@@ -125,6 +138,26 @@ absl::Status Train(const Arguments& arguments) {
   HoldStopSignals();
   ABSL_ASSIGN_OR_RETURN(Submission submission, PrepareSubmission(arguments));
   return submission.job.Locate(TrainLocally(arguments, submission));
+}
+
+absl::Status Cluster(const Arguments& arguments) {
+  HoldStopSignals();
+  ABSL_ASSIGN_OR_RETURN(
+      const auto cluster,
+      LocalCluster::Start(StateFolder(arguments), arguments.reduce));
+  cluster->Stay();
+  const CoordinatorClient client(cluster->address());
+  ABSL_RETURN_IF_ERROR(PauseUnfinishedRuns(client, ""));
+  const int workers = std::max(arguments.workers, 1);
+  ABSL_RETURN_IF_ERROR(cluster->StartWorkers(
+      workers, ThreadsEach(arguments, workers), arguments.device, client));
+  std::cout << cluster->address() << '\n' << std::flush;
+  while (!WaitForStopSignal(absl::Milliseconds(50)) &&
+         !(arguments.until_eof && InputHasEnded()))
+    ABSL_RETURN_IF_ERROR(cluster->Tend());
+  // Whoever read the messages may be gone.
+  std::signal(SIGPIPE, SIG_IGN);
+  return PauseUnfinishedRuns(client, "");
 }
 
 absl::Status Submit(const Arguments& arguments) {
@@ -171,7 +204,8 @@ absl::Status Resume(const Arguments& arguments) {
   }
 
   if (connection.cluster) {
-    ABSL_RETURN_IF_ERROR(CheckData(job.spec().data(), run).status());
+    if (!run.uploaded())
+      ABSL_RETURN_IF_ERROR(CheckData(job.spec().data(), run).status());
     connection.cluster->Stay();
     ABSL_RETURN_IF_ERROR(CheckModelPath(ModelPath(arguments, job.spec())));
     ABSL_RETURN_IF_ERROR(PauseUnfinishedRuns(client, run.id()));

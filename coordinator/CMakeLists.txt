@@ -7,6 +7,6 @@ lockstep_library(lockstep_coordinator_core
 
 lockstep_library(lockstep_coordinator_daemon
   SOURCES daemon.cc runs_service.cc store.cc transfers.cc workers_service.cc
-  LINKS lockstep_coordinator_core lockstep_rpc RocksDB::rocksdb-shared)
+  LINKS lockstep_coordinator_core lockstep_rpc gRPC::grpc++_reflection RocksDB::rocksdb-shared)
 
 lockstep_program(lockstep-coordinator lockstep_coordinator_daemon)

@@ -1,12 +1,38 @@
 #include "coordinator/checkpointer.h"
 
+#include <cmath>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "common/job/run_state.h"
+#include "common/job/training_rules.h"
 
 namespace lockstep::coordinator {
+
+namespace {
+
+// The file that checkpoint.keep_best spares once `added` is stored too.
+std::string BestFile(const StoredRun& run, const v1::Checkpoint& added) {
+  if (!run.job.checkpoint().has_keep_best()) return "";
+  const v1::KeepBest& rule = run.job.checkpoint().keep_best();
+  std::string file;
+  double best = -INFINITY;
+  for (size_t i = 0; i <= run.checkpoints.size(); ++i) {
+    const v1::Checkpoint& each =
+        i < run.checkpoints.size() ? run.checkpoints[i] : added;
+    const v1::EpochReport* const epoch = run.EpochOf(each);
+    const double score =
+        epoch ? ScoreOf(*epoch, rule.monitor(), rule.mode()) : -INFINITY;
+    if (score > best) {
+      best = score;
+      file = each.file();
+    }
+  }
+  return file;
+}
+
+}  // namespace
 
 std::string NewFileName(std::string_view prefix, Context& context) {
   return absl::StrFormat("%s-%016x.safetensors", prefix, context.NewId());
@@ -70,9 +96,12 @@ void Checkpointer::Written(bool succeeded, Effects& effects) {
   const v1::Checkpoint checkpoint = *std::exchange(writing_, std::nullopt);
   if (!succeeded) return;
   *effects.Record(run_.id).mutable_saved() = checkpoint;
+  const std::string best = BestFile(run_, checkpoint);
   for (int i = 0;
-       i <= std::ssize(run_.checkpoints) - run_.job.checkpoint().keep(); ++i)
-    effects.Drop(run_.id, run_.checkpoints[i].file());
+       i <= std::ssize(run_.checkpoints) - run_.job.checkpoint().keep(); ++i) {
+    if (run_.checkpoints[i].file() != best)
+      effects.Drop(run_.id, run_.checkpoints[i].file());
+  }
   last_saved_ = context_.uptime;
   requested_ = asked_ = false;
 }

@@ -201,18 +201,15 @@ v1::Run Core::Describe(const StoredRun& run) const {
   return view;
 }
 
-v1::WorkerList Core::DescribeWorkers() const {
-  v1::WorkerList list;
-  for (const auto& [id, worker] : workers_) {
-    v1::WorkerInfo& info = *list.add_workers();
-    info.set_name(worker.name);
-    info.set_device(worker.device);
-    info.set_set_aside(worker.SetAsideReason());
-    if (worker.run == 0) continue;
-    info.set_run(RunName(worker.run));
-    info.set_lane_count(executions_.at(worker.run).LanesOf(worker));
-  }
-  return list;
+v1::WorkerInfo Core::Describe(const Worker& worker) const {
+  v1::WorkerInfo info;
+  info.set_name(worker.name);
+  info.set_device(worker.device);
+  info.set_set_aside(worker.SetAsideReason());
+  if (worker.run == 0) return info;
+  info.set_run(RunName(worker.run));
+  info.set_lane_count(executions_.at(worker.run).LanesOf(worker));
+  return info;
 }
 
 }  // namespace lockstep::coordinator

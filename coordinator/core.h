@@ -58,7 +58,8 @@ class Core {
   const RunTable& runs() const { return runs_; }
 
   v1::Run Describe(const StoredRun& run) const;
-  v1::WorkerList DescribeWorkers() const;
+  const WorkerTable& workers() const { return workers_; }
+  v1::WorkerInfo Describe(const Worker& worker) const;
 
  private:
   int UsableWorkers() const;

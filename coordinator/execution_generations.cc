@@ -194,7 +194,7 @@ void Execution::StartPlanning(Effects& effects) {
   v1::PlanOrder& plan = *order.mutable_plan();
   const v1::SubmitRequest& request = run_.submitted.request();
   *plan.mutable_job() = run_.job;
-  if (request.has_model())
+  if (request.model().has_encoding())
     *plan.mutable_encoding() = request.model().encoding();
   *plan.mutable_upload() = request.upload();
   plan.set_lineage(run_.lineage);

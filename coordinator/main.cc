@@ -15,6 +15,8 @@
 #include "common/text/messages.h"
 #include "coordinator/services.h"
 #include "glog/logging.h"
+#include "grpcpp/ext/proto_server_reflection_plugin.h"
+#include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/impl/service_type.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
@@ -34,12 +36,14 @@ struct Flags {
 
 // Keeps the core's clock going. After a stop signal, runs get a while to save
 // their state; a second signal cuts that short.
-void RunUntilStopped(Daemon& daemon) {
+void RunUntilStopped(Daemon& daemon,
+                     grpc::HealthCheckServiceInterface& health) {
   constexpr absl::Duration kTick = absl::Milliseconds(50);
   const auto tick = [&] {
     daemon.Tell([](Core& core) { return core.Tick(absl::Now()); });
   };
   while (!WaitForStopSignal(kTick)) tick();
+  health.Shutdown();
   daemon.Tell([](Core& core) {
     core.Drain();
     return Effects();
@@ -71,12 +75,16 @@ absl::Status Serve(const Flags& flags) {
                                                  : Reduce::kCoordinator}));
   const auto runs = NewRunsService(*daemon, flags.max_upload_bytes);
   const auto workers = NewWorkersService(*daemon);
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   std::string address = flags.listen;
   ABSL_ASSIGN_OR_RETURN(const auto server,
                         StartServer(address, {runs.get(), workers.get()}));
+  grpc::HealthCheckServiceInterface& health = *server->GetHealthCheckService();
+  health.SetServingStatus("lockstep.v1.Runs", true);
   absl::Status status = WriteDurably(AddressFile(flags.state), address + "\n");
   LOG(INFO) << "listening on " << address << " with state in " << flags.state;
-  if (status.ok()) RunUntilStopped(*daemon);
+  if (status.ok()) RunUntilStopped(*daemon, health);
   std::error_code ignored;
   std::filesystem::remove(AddressFile(flags.state), ignored);
   // Long enough for a reply that is ready to go out.

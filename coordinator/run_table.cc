@@ -70,6 +70,15 @@ const v1::Checkpoint* StoredRun::LatestCheckpoint() const {
   return latest && latest->has_state() ? latest : nullptr;
 }
 
+const v1::EpochReport* StoredRun::EpochOf(
+    const v1::Checkpoint& checkpoint) const {
+  const v1::Outcome& outcome = checkpoint.state().outcome();
+  if (outcome.epochs() < 1 || outcome.epochs() > std::ssize(history))
+    return nullptr;
+  const v1::EpochReport& epoch = history[outcome.epochs() - 1];
+  return epoch.steps() == outcome.steps() ? &epoch : nullptr;
+}
+
 std::vector<std::string> StoredRun::Files() const {
   std::vector<std::string> files = unusable_files;
   if (submitted.has_start()) files.push_back(submitted.start().file());

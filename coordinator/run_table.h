@@ -36,6 +36,8 @@ struct StoredRun {
   const v1::Checkpoint* LatestFile() const;
   // The same, but never a mere model.
   const v1::Checkpoint* LatestCheckpoint() const;
+  // The report of the epoch that `checkpoint` ends, or null.
+  const v1::EpochReport* EpochOf(const v1::Checkpoint& checkpoint) const;
   std::vector<std::string> Files() const;
 };
 

@@ -49,6 +49,7 @@ v1::Run Summary(const StoredRun& run) {
   view.set_submitted_unix_seconds(run.submitted.unix_seconds());
   view.set_target_epochs(run.job.epochs());
   view.set_windows(run.job.data().has_window());
+  view.set_uploaded(!run.submitted.request().upload().paths().empty());
   if (const v1::Upload& upload = run.submitted.request().upload();
       upload.has_encoder())
     *view.mutable_encoder() = upload.encoder();

@@ -3,6 +3,7 @@
 #include "absl/status/status_macros.h"
 #include "common/job/run_state.h"
 #include "common/rpc/transport.h"
+#include "coordinator/pages.h"
 #include "coordinator/run_commands.h"
 #include "coordinator/run_view.h"
 #include "coordinator/services.h"
@@ -50,14 +51,14 @@ class RunsService final : public v1::Runs::Service {
     return ToGrpc(Look(request->run(), *reply));
   }
 
-  grpc::Status List(ServerContext* /*context*/,
-                    const v1::ListRequest* /*request*/,
+  grpc::Status List(ServerContext* /*context*/, const v1::ListRequest* request,
                     v1::RunList* reply) override {
-    daemon_.Inspect([&](const Core& core) {
-      for (const auto& [id, run] : core.runs().all())
-        *reply->add_runs() = core.Describe(run);
-    });
-    return grpc::Status::OK;
+    return ToGrpc(daemon_.Inspect([&](const Core& core) {
+      return FillPage(core.runs().all(), *request, *reply,
+                      [&](const StoredRun& run) {
+                        *reply->add_runs() = core.Describe(run);
+                      });
+    }));
   }
 
   grpc::Status Watch(ServerContext* context, const v1::RunRequest* request,
@@ -134,7 +135,7 @@ class RunsService final : public v1::Runs::Service {
   }
 
   grpc::Status Backup(ServerContext* /*context*/,
-                      const v1::ListRequest* /*request*/,
+                      const v1::BackupRequest* /*request*/,
                       grpc::ServerWriter<v1::FileChunk>* stream) override {
     return ToGrpc(SendBackup(daemon_, [&](const v1::FileChunk& chunk) {
       return Write(chunk, *stream);
@@ -142,11 +143,14 @@ class RunsService final : public v1::Runs::Service {
   }
 
   grpc::Status ListWorkers(ServerContext* /*context*/,
-                           const v1::ListRequest* /*request*/,
+                           const v1::ListRequest* request,
                            v1::WorkerList* reply) override {
-    *reply = daemon_.Inspect(
-        [](const Core& core) { return core.DescribeWorkers(); });
-    return grpc::Status::OK;
+    return ToGrpc(daemon_.Inspect([&](const Core& core) {
+      return FillPage(core.workers(), *request, *reply,
+                      [&](const Worker& worker) {
+                        *reply->add_workers() = core.Describe(worker);
+                      });
+    }));
   }
 
  private:

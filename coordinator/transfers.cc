@@ -44,15 +44,36 @@ absl::StatusOr<RunId> AwaitFreshCheckpoint(Daemon& daemon,
     }
     id = run->id;
     before = LatestName(core, id);
-    core.RequestCheckpoint(id);
+    if (request.epoch() == 0) core.RequestCheckpoint(id);
     return Effects();
   }));
   daemon.WaitUntil(
       [&](const Core& core) {
-        return !core.IsLive(id) || LatestName(core, id) != before;
+        return request.epoch() != 0 || !core.IsLive(id) ||
+               LatestName(core, id) != before;
       },
       kFreshCheckpointWait);
   return id;
+}
+
+// The one that ends `epoch` or, if that is 0, the newest.
+absl::StatusOr<v1::Checkpoint> Choose(const Core& core, const std::string& name,
+                                      int64_t epoch) {
+  ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
+  if (epoch == 0) {
+    if (run->LatestCheckpoint()) return *run->LatestCheckpoint();
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "%s has no model: it is %s, and has saved no checkpoint", name,
+        StateName(core.Describe(*run).state())));
+  }
+  for (const v1::Checkpoint& checkpoint : run->checkpoints) {
+    const v1::EpochReport* const ended = run->EpochOf(checkpoint);
+    if (ended && ended->epoch() == epoch) return checkpoint;
+  }
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "%s has no checkpoint from the end of epoch %d; checkpoint.every_epochs "
+      "and checkpoint.keep say which are kept",
+      name, epoch));
 }
 
 // Returns an error unless an older checkpoint may stand in for `file`.
@@ -62,8 +83,9 @@ absl::Status Discard(Daemon& daemon, const std::string& name,
   ABSL_RETURN_IF_ERROR(
       daemon.Change([&](Core& core) -> absl::StatusOr<Effects> {
         ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
-        changes_state =
-            run->Is(v1::RUN_STATE_SUCCEEDED) || run->checkpoints.empty();
+        changes_state = run->checkpoints.empty() ||
+                        (run->Is(v1::RUN_STATE_SUCCEEDED) &&
+                         run->checkpoints.back().file() == file);
         return DiscardDamaged(*run, file, core.context());
       }));
   if (!changes_state) return absl::OkStatus();
@@ -79,26 +101,20 @@ absl::Status SendCheckpoint(Daemon& daemon, const v1::RunRequest& request,
                             ChunkSink send) {
   ABSL_ASSIGN_OR_RETURN(const RunId id, AwaitFreshCheckpoint(daemon, request));
   const std::string name = RunName(id);
+  const auto choose = [&](const Core& core) {
+    return Choose(core, name, request.epoch());
+  };
   while (true) {
-    ABSL_ASSIGN_OR_RETURN(
-        const v1::Checkpoint checkpoint,
-        daemon.Inspect([&](const Core& core) -> absl::StatusOr<v1::Checkpoint> {
-          ABSL_ASSIGN_OR_RETURN(const StoredRun* stored,
-                                core.runs().Find(name));
-          if (stored->LatestCheckpoint()) return *stored->LatestCheckpoint();
-          return absl::FailedPreconditionError(absl::StrFormat(
-              "%s has no model: it is %s, and has saved no checkpoint", name,
-              StateName(core.Describe(*stored).state())));
-        }));
+    ABSL_ASSIGN_OR_RETURN(const v1::Checkpoint checkpoint,
+                          daemon.Inspect(choose));
     const absl::StatusOr<std::string> bytes =
         daemon.ReadCheckpoint(checkpoint.file());
     if (!bytes.ok() && !absl::IsNotFound(bytes.status()))
       return absl::InternalError(bytes.status().message());
     if (!bytes.ok() || Digest(*bytes) != checkpoint.checksum()) {
       // It may just have made way for a newer one.
-      if (daemon.Inspect([&](const Core& core) {
-            return LatestName(core, id);
-          }) != checkpoint.file())
+      if (const auto now = daemon.Inspect(choose);
+          !now.ok() || now->file() != checkpoint.file())
         continue;
       if (!bytes.ok()) {
         return absl::FailedPreconditionError(absl::StrFormat(

@@ -5,7 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "common/model/model_file.h"
+#include "common/model/inheritance.h"
 #include "google/protobuf/util/message_differencer.h"
 
 namespace lockstep::worker {
@@ -17,6 +17,11 @@ constexpr absl::Duration kProgressInterval = absl::Milliseconds(100);
 // names.
 bool Supersedes(uint64_t generation, uint64_t current) {
   return generation > current || generation >> 32 != current >> 32;
+}
+
+bool SavesEpoch(const v1::CheckpointOptions& options, int64_t epoch) {
+  return options.has_keep_best() ||
+         (options.has_every_epochs() && epoch % options.every_epochs() == 0);
 }
 
 }  // namespace
@@ -162,8 +167,9 @@ absl::Status Core::TakeFile(const v1::FilePiece& piece) {
   if (!*whole) return absl::OkStatus();
   const std::string bytes = std::move(start_file_.bytes());
   if (order_.start() == v1::TrainOrder::START_MODEL) {
-    ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(bytes));
-    state_.weights = std::move(model.weights);
+    ABSL_ASSIGN_OR_RETURN(
+        state_.weights,
+        FirstWeights(bytes, order_.job(), order_.plan().encoding()));
   } else {
     ABSL_ASSIGN_OR_RETURN(Checkpoint checkpoint, DecodeCheckpoint(bytes));
     state_ = std::move(checkpoint.state);
@@ -287,6 +293,8 @@ absl::Status Core::EndRound(absl::Time now, Replies& replies) {
   const int64_t every = order_.job().checkpoint().every_steps();
   save_due_ |= every > 0 && progress.steps() > steps_before &&
                progress.steps() % every == 0;
+  save_due_ |= epoch_ended &&
+               SavesEpoch(order_.job().checkpoint(), progress.history_size());
   // The coordinator asks for the last checkpoint itself.
   save_due_ &= !trainer_->done();
   return epoch_ended || save_due_ ? ReportState(replies) : absl::OkStatus();

@@ -1,6 +1,6 @@
 #include "worker/early_stopping.h"
 
-#include "common/model/objective.h"
+#include "common/job/training_rules.h"
 
 namespace lockstep::worker {
 

@@ -8,3 +8,7 @@ lockstep_library(lockstep_data
           series_index.cc series_table.cc table_fit.cc texts.cc vocabulary.cc windows.cc words.cc
   LINKS lockstep_job lockstep_nn lockstep_os Arrow::arrow_shared Parquet::parquet_shared ICU::uc
         PNG::PNG libjpeg-turbo::turbojpeg libzip::zip)
+
+# Every value passes through their loops, which -O2 leaves scalar.
+set_source_files_properties(batch.cc row_encoder.cc PROPERTIES
+  COMPILE_OPTIONS "-fvect-cost-model=dynamic;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)

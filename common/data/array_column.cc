@@ -116,14 +116,18 @@ ArrayColumn::ArrayColumn(std::shared_ptr<arrow::Array> column)
   std::shared_ptr<arrow::ArrayData> inner = column_->data();
   if (column_->type_id() == Type::STRUCT) inner = inner->child_data[kValues];
   while (IsList(inner->type->id())) inner = inner->child_data[0];
-  numbers_ = *arrow::compute::Cast(*arrow::MakeArray(inner), arrow::float64(),
-                                   arrow::compute::CastOptions::Unsafe());
+  numbers_ = arrow::MakeArray(inner);
+  if (numbers_->type_id() == Type::FLOAT) return;
+  // Going through double gives the same float as the number's text does.
+  for (const auto& type : {arrow::float64(), arrow::float32()}) {
+    numbers_ = *arrow::compute::Cast(*numbers_, type,
+                                     arrow::compute::CastOptions::Unsafe());
+  }
 }
 
 float ArrayColumn::Number(int64_t index) const {
-  const auto& numbers = static_cast<const arrow::DoubleArray&>(*numbers_);
-  return numbers.IsValid(index) ? static_cast<float>(numbers.Value(index))
-                                : NAN;
+  const auto& numbers = static_cast<const arrow::FloatArray&>(*numbers_);
+  return numbers.IsValid(index) ? numbers.Value(index) : NAN;
 }
 
 absl::StatusOr<bool> ArrayColumn::Read(int64_t row, ArrayValue& value) const {
@@ -157,6 +161,12 @@ absl::Status ArrayColumn::AppendList(const arrow::Array& lists, int64_t index,
   }
   if (lists.IsNull(index) || items.count != value.shape[depth])
     return BadInput("has inner lists of different lengths; pad them to one");
+  if (!IsList(items.all->type_id()) && numbers_->null_count() == 0) {
+    const float* const first =
+        numbers_->data()->GetValues<float>(1) + items.begin;
+    value.values.insert(value.values.end(), first, first + items.count);
+    return absl::OkStatus();
+  }
   for (int64_t i = items.begin; i < items.begin + items.count; ++i) {
     if (IsList(items.all->type_id())) {
       ABSL_RETURN_IF_ERROR(AppendList(*items.all, i, depth + 1, value));

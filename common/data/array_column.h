@@ -35,7 +35,7 @@ class ArrayColumn {
   float Number(int64_t index) const;
 
   const std::shared_ptr<arrow::Array> column_;
-  // The innermost values of all cells, as doubles. Null for bytes.
+  // The innermost values of all cells, as floats. Null for bytes.
   std::shared_ptr<arrow::Array> numbers_;
 };
 

@@ -62,18 +62,30 @@ absl::Status PackNumbers(absl::Span<const float> numbers,
 
 absl::Status PackArrays(const v1::Vector& vector, const Target& target) {
   const Shape shape(vector.shape().begin(), vector.shape().end());
+  // Spread over the whole array, so that the loop runs on vectors.
+  const auto spread = [&](const auto& entries) {
+    std::vector<float> all(ElementCount(shape));
+    for (size_t at = 0; at < all.size(); at += entries.size())
+      std::ranges::copy(entries, &all[at]);
+    return all;
+  };
+  const std::vector<float> means = spread(vector.mean());
+  const std::vector<float> offsets = spread(vector.offset());
+  const std::vector<float> scales = spread(vector.scale());
   const auto pack = [&](size_t i,
                         absl::Span<const float> values) -> absl::Status {
     ABSL_RETURN_IF_ERROR(CheckIds(values, target.id_limit, [&](size_t) {
       return target.batch.Place(target.rows[i], target.column);
     }));
     float* const packed = target.At(i);
-    for (size_t at = 0, entry = 0; at < values.size(); ++at) {
-      packed[at] = Scaled(values[at], vector.mean(entry), vector.offset(entry),
-                          vector.scale(entry));
+    int too_large = 0;
+    for (size_t at = 0; at < values.size(); ++at) {
+      packed[at] = Scaled(values[at], means[at], offsets[at], scales[at]);
+      too_large += !std::isfinite(packed[at]);
+    }
+    for (size_t at = 0; too_large > 0; ++at) {
       if (!std::isfinite(packed[at]))
         return TooLargeError(target, i, values[at]);
-      if (++entry == shape.back()) entry = 0;
     }
     return absl::OkStatus();
   };
@@ -324,6 +336,13 @@ std::vector<std::string> RowEncoder::UnseenCategories() const {
       lines.push_back(UnseenNote(encoding_.features(i), unseen_[i]));
   }
   return lines;
+}
+
+void RowEncoder::AddUnseen(const RowEncoder& other) {
+  for (size_t i = 0; i < unseen_.size(); ++i) {
+    if (unseen_[i].count() == 0) unseen_[i].set_value(other.unseen_[i].value());
+    unseen_[i].set_count(unseen_[i].count() + other.unseen_[i].count());
+  }
 }
 
 std::string UnseenNote(const v1::Feature& feature,

@@ -64,6 +64,8 @@ class RowEncoder {
   const std::vector<v1::ValueCount>& unseen() const { return unseen_; }
   // An UnseenNote for each that has any.
   std::vector<std::string> UnseenCategories() const;
+  // Counts those of an encoder that was given other rows of the same input.
+  void AddUnseen(const RowEncoder& other);
 
  private:
   using Slots = absl::flat_hash_map<std::string, int>;

@@ -13,6 +13,7 @@
 #include "arrow/io/interfaces.h"
 #include "arrow/record_batch.h"
 #include "arrow/scalar.h"
+#include "arrow/util/byte_size.h"
 #include "common/text/messages.h"
 #include "parquet/arrow/writer.h"
 
@@ -28,21 +29,33 @@ arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
     const std::vector<Value>& values,
     const std::vector<uint8_t>& present = {}) {
   typename arrow::CTypeTraits<Value>::BuilderType builder;
-  for (size_t i = 0; i < values.size(); ++i) {
-    ARROW_RETURN_NOT_OK(present.empty() || present[i]
-                            ? builder.Append(values[i])
-                            : builder.AppendNull());
+  const uint8_t* const valid = present.empty() ? nullptr : present.data();
+  if constexpr (std::is_arithmetic_v<Value>) {
+    ARROW_RETURN_NOT_OK(
+        builder.AppendValues(values.data(), values.size(), valid));
+  } else {
+    ARROW_RETURN_NOT_OK(builder.AppendValues(values, valid));
   }
   return builder.Finish();
+}
+
+arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
+    const AddedColumn& column) {
+  if (column.width == 0) {
+    return std::visit(
+        [&](const auto& values) { return ToArray(values, column.present); },
+        column.values);
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto all,
+                        ToArray(std::get<std::vector<float>>(column.values)));
+  return arrow::FixedSizeListArray::FromArrays(all, column.width);
 }
 
 absl::StatusOr<std::shared_ptr<arrow::RecordBatch>> Join(
     arrow::FieldVector fields, arrow::ArrayVector columns,
     absl::Span<const AddedColumn> added) {
   for (const AddedColumn& column : added) {
-    const auto array = std::visit(
-        [&](const auto& values) { return ToArray(values, column.present); },
-        column.values);
+    const auto array = ToArray(column);
     if (!array.ok()) return FromArrow(array.status());
     fields.push_back(arrow::field(column.name, (*array)->type()));
     columns.push_back(*array);
@@ -93,6 +106,8 @@ class CsvWriter final : public TableWriter {
         if (style_.decimal_comma &&
             arrow::is_floating(rows.columns()[i]->type_id()))
           std::ranges::replace(value, '.', ',');
+        // Alone in its row, a gap would be a blank line, which readers skip.
+        if (last == 0 && value.empty()) text_ += R"("")";
         AddValue(std::move(value), i == last);
       }
     }
@@ -160,14 +175,17 @@ class ParquetWriter final : public TableWriter {
  private:
   absl::Status WriteRows(const arrow::RecordBatch& rows) override {
     if (!writer_) {
-      const auto options = parquet::WriterProperties::Builder()
-                               .compression(arrow::Compression::SNAPPY)
-                               ->max_row_group_length(1 << 17)
-                               ->build();
-      const auto opened =
-          parquet::arrow::FileWriter::Open(
-              *rows.schema(), arrow::default_memory_pool(), stream_, options)
-              .Value(&writer_);
+      parquet::WriterProperties::Builder options;
+      options.compression(arrow::Compression::SNAPPY)->disable_dictionary();
+      // A dictionary of fractions costs more time than it saves bytes.
+      for (const auto& field : rows.schema()->fields()) {
+        if (!arrow::is_floating(field->type()->id()))
+          options.enable_dictionary(field->name());
+      }
+      const auto opened = parquet::arrow::FileWriter::Open(
+                              *rows.schema(), arrow::default_memory_pool(),
+                              stream_, options.build())
+                              .Value(&writer_);
       if (!opened.ok()) return FromArrow(opened);
     }
     if (!rows.schema()->Equals(*writer_->schema())) {
@@ -175,10 +193,19 @@ class ParquetWriter final : public TableWriter {
           "the input files differ in their columns' types, which one Parquet "
           "file cannot hold; write CSV, or predict file by file");
     }
+    if (group_bytes_ > kGroupBytes) {
+      group_bytes_ = 0;
+      ABSL_RETURN_IF_ERROR(FromArrow(writer_->NewBufferedRowGroup()));
+    }
+    group_bytes_ += arrow::util::TotalBufferSize(rows);
     return FromArrow(writer_->WriteRecordBatch(rows));
   }
 
+  // A row group is held in memory until it is whole.
+  static constexpr int64_t kGroupBytes = 64 << 20;
+
   const std::shared_ptr<SinkStream> stream_;
+  int64_t group_bytes_ = 0;
   std::unique_ptr<parquet::arrow::FileWriter> writer_;
 };
 

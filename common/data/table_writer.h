@@ -22,6 +22,8 @@ struct AddedColumn {
       values;
   // Zero for a row whose value is missing. Empty if none is.
   std::vector<uint8_t> present;
+  // If above 0, each row is a list of this many floats, and none is missing.
+  int width = 0;
 };
 
 // Writes batches, which all have the same columns, as one table.

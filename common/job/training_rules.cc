@@ -1,6 +1,7 @@
 #include "common/job/training_rules.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <vector>
 
@@ -18,7 +19,8 @@ namespace {
 
 bool Fits(std::string_view metric, const v1::JobSpec& job) {
   if (metric == "mae") return !job.loss().has_cross_entropy();
-  if (metric == "rmse" || metric == "r2") return !IsClassifier(job);
+  if (metric == "mse" || metric == "rmse" || metric == "r2")
+    return !IsClassifier(job);
   if (metric == "top_k_accuracy") return job.loss().has_cross_entropy();
   return IsClassifier(job) &&
          v1::Metric::descriptor()->FindFieldByName(metric) != nullptr;
@@ -91,6 +93,10 @@ absl::Status CheckTraining(const v1::JobSpec& job) {
     return BadInput(
         "optimizer: takes only one of clipnorm, clipvalue and global_clipnorm");
   }
+  if (job.checkpoint().has_keep_best()) {
+    ABSL_RETURN_IF_ERROR(CheckMonitor(job, "checkpoint.keep_best",
+                                      job.checkpoint().keep_best().monitor()));
+  }
   return job.has_early_stopping() ? CheckMonitor(job, "early_stopping",
                                                  job.early_stopping().monitor())
                                   : absl::OkStatus();
@@ -139,6 +145,21 @@ std::string MonitoredMetric(std::string_view monitor) {
       name = metrics.field(i)->name();
   }
   return absl::StrCat(validation ? "val_" : "", name);
+}
+
+double ScoreOf(const v1::EpochReport& epoch, std::string_view monitor,
+               v1::EarlyStopping::Mode mode) {
+  const std::string name = MonitoredMetric(monitor);
+  const auto metric =
+      std::ranges::find(epoch.metrics(), name, &v1::MetricValue::name);
+  if (metric == epoch.metrics().end()) return -INFINITY;
+  const bool is_error =
+      name.ends_with("loss") || name.ends_with("mae") || name.ends_with("mse");
+  return (mode == v1::EarlyStopping::MODE_AUTO
+              ? is_error
+              : mode == v1::EarlyStopping::MODE_MIN)
+             ? -metric->value()
+             : metric->value();
 }
 
 }  // namespace lockstep

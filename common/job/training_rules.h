@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "proto/job.pb.h"
+#include "proto/model.pb.h"
 #include "proto/plan.pb.h"
 
 namespace lockstep {
@@ -19,6 +20,10 @@ std::vector<std::string> AllNotes(const v1::JobSpec& job, const v1::Plan& plan);
 
 // The metric that a `monitor` key names, spelled as it is reported.
 std::string MonitoredMetric(std::string_view monitor);
+
+// The epoch's value of that metric, signed so that more is better.
+double ScoreOf(const v1::EpochReport& epoch, std::string_view monitor,
+               v1::EarlyStopping::Mode mode);
 
 // Calls `visit` with the options of the job's optimizer.
 template <typename Visit>

@@ -122,7 +122,8 @@ absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
     if (!added.ok())
       return BadInput("model[%d].%s: %s", i, kind, added.message());
     result.layers.push_back({name, network.output_shape(),
-                             network.weight_count() - weights_before});
+                             network.weight_count() - weights_before,
+                             activation.value_or(v1::Activation())});
   }
   ABSL_RETURN_IF_ERROR(CheckOutputs(job, network, last_activation));
   return result;

@@ -16,6 +16,7 @@ struct LayerSummary {
   std::string name;  // As Keras would name it: dense, dense_1, ...
   Shape output;
   int64_t weights = 0;
+  v1::Activation activation;  // Unset if it is left to the loss.
 };
 
 struct Architecture {

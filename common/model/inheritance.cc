@@ -1,6 +1,7 @@
 #include "common/model/inheritance.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_join.h"
@@ -83,6 +84,44 @@ std::string ShapesText(const Network& network) {
 }
 
 }  // namespace
+
+bool HoldsOnlyWeights(std::string_view file) {
+  const absl::StatusOr<Safetensors> parsed = Safetensors::Parse(file);
+  return parsed.ok() && !parsed->metadata.contains("model_checksum");
+}
+
+absl::StatusOr<std::vector<float>> FirstWeights(std::string_view file,
+                                                const v1::JobSpec& job,
+                                                const v1::Encoding& encoding) {
+  if (!HoldsOnlyWeights(file)) {
+    ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(file));
+    return std::move(model.weights);
+  }
+  ABSL_ASSIGN_OR_RETURN(const Safetensors tensors, Safetensors::Parse(file));
+  ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
+                        BuildArchitecture(job, encoding));
+  const Network& network = architecture.network;
+  absl::StatusOr<std::vector<float>> weights = WeightsIn(tensors, network);
+  if (!weights.ok()) {
+    return BadInput(
+        "init_from: %s; use the layers that it was made for, on rows of its "
+        "shape (these have %s)",
+        weights.status().message(), ShapeText(architecture.input));
+  }
+  for (const Safetensors::Tensor& tensor : tensors.tensors) {
+    if (std::ranges::count(network.parameters(), tensor.name,
+                           &Parameter::name) == 0) {
+      return BadInput(
+          "init_from: no layer has its tensor %s; use the layers that it was "
+          "made for",
+          Quoted(tensor.name));
+    }
+  }
+  if (!std::ranges::all_of(*weights,
+                           [](float weight) { return std::isfinite(weight); }))
+    return BadInput("init_from: some of its weights are NaN or infinite");
+  return weights;
+}
 
 absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
                                                const Model& model) {

@@ -11,4 +11,13 @@ namespace lockstep {
 absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
                                                const Model& model);
 
+// Whether an init_from file is plain tensors, which give only the first
+// weights.
+bool HoldsOnlyWeights(std::string_view file);
+
+// The weights that a run starts from, out of either kind of file.
+absl::StatusOr<std::vector<float>> FirstWeights(std::string_view file,
+                                                const v1::JobSpec& job,
+                                                const v1::Encoding& encoding);
+
 }  // namespace lockstep

@@ -22,6 +22,8 @@ namespace {
 bool IsSound(const v1::Feature& feature) {
   const v1::Vector& vector = feature.vector();
   const auto fits = [&](int size) { return size == *vector.shape().rbegin(); };
+  if (feature.has_calendar())
+    return feature.calendar().has_day() || feature.calendar().time_of_day();
   return !feature.has_vector() ||
          (!vector.shape().empty() && std::ranges::min(vector.shape()) > 0 &&
           fits(vector.mean_size()) && fits(vector.offset_size()) &&
@@ -46,6 +48,8 @@ absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
       (encoding.has_window() &&
        encoding.window().horizon() != window.horizon()) ||
       (encoding.has_text() && TextWidth(encoding.text()) < 1) ||
+      (!encoding.has_text() && encoding.features().empty()) ||
+      (encoding.has_text() && encoding.has_window()) ||
       info.encoding().more_labels_size() + 1 != job.data().label_size())
     return BadInput("its description is damaged");
   return info;
@@ -126,6 +130,29 @@ absl::StatusOr<std::string> EncodeModel(const Model& model) {
   return file.Serialize();
 }
 
+absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
+                                             const Network& network) {
+  // It grows only by what the file really holds.
+  std::vector<float> weights;
+  for (const Parameter& parameter : network.parameters()) {
+    const Safetensors::Tensor* const tensor = file.Find(parameter.name);
+    const int64_t count = ElementCount(parameter.shape);
+    if (!tensor || tensor->shape != parameter.shape || tensor->type != "F32" ||
+        tensor->bytes.size() != count * sizeof(float)) {
+      return BadInput(
+          "it lacks the float32 tensor %s of shape %s%s", parameter.name,
+          ShapeText(parameter.shape),
+          tensor ? absl::StrFormat(", and has %s %s", Quoted(tensor->type),
+                                   ShapeText(tensor->shape))
+                 : "");
+    }
+    weights.resize(parameter.offset + count);
+    std::memcpy(&weights[parameter.offset], tensor->bytes.data(),
+                tensor->bytes.size());
+  }
+  return weights;
+}
+
 absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
   ABSL_ASSIGN_OR_RETURN(const Safetensors file, Safetensors::Parse(bytes));
   ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file));
@@ -133,24 +160,19 @@ absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
                         BuildArchitecture(info.job(), info.encoding()));
   const Network& network = architecture.network;
   const int classes = info.encoding().label().classes().values_size();
-  if (IsClassifier(info.job())
-          ? classes < 2 ||
-                classes > std::max<int64_t>(network.output_width(), 2)
-          : classes > 0) {
+  const auto has_as_many = [&](const v1::Label& label) {
+    return label.classes().values_size() == classes;
+  };
+  if (!std::ranges::all_of(info.encoding().more_labels(), has_as_many) ||
+      (IsClassifier(info.job())
+           ? classes < 2 || classes > (info.job().loss().has_cross_entropy()
+                                           ? network.output_width()
+                                           : 2)
+           : info.encoding().label().has_classes())) {
     return BadInput("its classes do not fit its network");
   }
 
-  std::vector<float> weights(network.weight_count());
-  for (const Parameter& parameter : network.parameters()) {
-    const Safetensors::Tensor* const tensor = file.Find(parameter.name);
-    if (!tensor || tensor->shape != parameter.shape || tensor->type != "F32" ||
-        tensor->bytes.size() != ElementCount(parameter.shape) * sizeof(float)) {
-      return BadInput("it lacks the tensor %s of shape %s", parameter.name,
-                      ShapeText(parameter.shape));
-    }
-    std::memcpy(&weights[parameter.offset], tensor->bytes.data(),
-                tensor->bytes.size());
-  }
+  ABSL_ASSIGN_OR_RETURN(std::vector<float> weights, WeightsIn(file, network));
   if (WeightDigest(weights) != info.outcome().digest())
     return BadInput("its weights are damaged: they do not match their digest");
   std::string encoder = EncoderFileIn(file);

@@ -36,6 +36,10 @@ absl::StatusOr<Safetensors> ModelContents(
 // Leaves the encoder out: see WithEncoder.
 absl::StatusOr<std::string> EncodeModel(const Model& model);
 
+// The network's weights, from the tensors of their names.
+absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
+                                             const Network& network);
+
 // A file that is damaged, foreign or from a newer release is InvalidArgument.
 // A checkpoint gives the model that it holds.
 absl::StatusOr<Model> DecodeModel(std::string_view bytes);

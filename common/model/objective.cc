@@ -1,13 +1,11 @@
 #include "common/model/objective.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "common/data/row_layout.h"
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
-#include "glog/logging.h"
 
 namespace lockstep {
 
@@ -75,21 +73,6 @@ Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding) {
         static_cast<Metric>(metric.kind_case() - v1::Metric::kAccuracy));
   }
   return Metrics(MeaningOf(job, encoding), metrics);
-}
-
-double ScoreOf(const v1::EpochReport& epoch, std::string_view monitor,
-               v1::EarlyStopping::Mode mode) {
-  const std::string name = MonitoredMetric(monitor);
-  const auto metric =
-      std::ranges::find(epoch.metrics(), name, &v1::MetricValue::name);
-  CHECK(metric != epoch.metrics().end());
-  const bool is_error =
-      name.ends_with("loss") || name.ends_with("mae") || name.ends_with("rmse");
-  return (mode == v1::EarlyStopping::MODE_AUTO
-              ? is_error
-              : mode == v1::EarlyStopping::MODE_MIN)
-             ? -metric->value()
-             : metric->value();
 }
 
 void AppendMetrics(const v1::JobSpec& job,

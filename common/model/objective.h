@@ -16,11 +16,6 @@ Optimizer OptimizerOf(const v1::JobSpec& job);
 OutputMeaning MeaningOf(const v1::JobSpec& job, const v1::Encoding& encoding);
 Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding);
 
-// The epoch's value of the metric that `monitor` names, signed so that more is
-// better.
-double ScoreOf(const v1::EpochReport& epoch, std::string_view monitor,
-               v1::EarlyStopping::Mode mode);
-
 // Adds the loss and then the job's metrics, in its order, as `values` has them.
 void AppendMetrics(const v1::JobSpec& job,
                    const std::map<std::string, double>& values,

@@ -34,44 +34,67 @@ std::vector<float> Probabilities(const OutputMeaning& meaning,
   return shares;
 }
 
+// So many that each weight is read for many rows, and so few that the layers'
+// values stay in the cache.
+int64_t RowsAtOnce(const Architecture& architecture) {
+  constexpr int64_t kValues = 1 << 21;
+  int64_t each = ElementCount(architecture.input);
+  for (const LayerSummary& layer : architecture.layers)
+    each += ElementCount(layer.output);
+  return std::clamp<int64_t>(kValues / each, 1, 1024);
+}
+
+// Moves the values to the places of the examples that are there.
+template <typename Value>
+void SpreadOut(absl::Span<const float* const> examples, int64_t count,
+               int64_t width, std::vector<Value>& values) {
+  int64_t from = values.size();
+  values.resize(from + (examples.size() - count) * width);
+  int64_t to = values.size();
+  for (size_t row = examples.size(); from < to; to -= width) {
+    if (!examples[--row]) continue;
+    from -= width;
+    std::swap_ranges(&values[from], &values[from] + width, &values[to - width]);
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
-                                                             Model model,
+                                                             const Model& model,
                                                              bool weighted,
                                                              int threads) {
   std::unique_ptr<SentenceEncoder> vectors;
   if (const v1::TextEncoding& text = model.info.encoding().text();
       text.has_encoder()) {
-    ABSL_ASSIGN_OR_RETURN(
-        vectors, SentenceEncoder::Create(text.encoder(),
-                                         std::move(model.encoder), threads));
+    ABSL_ASSIGN_OR_RETURN(vectors, SentenceEncoder::Create(
+                                       text.encoder(), model.encoder, threads));
   }
-  auto predictor = absl::WrapUnique(
-      new Predictor(std::move(model.info), weighted, std::move(vectors)));
+  auto predictor =
+      absl::WrapUnique(new Predictor(model, weighted, std::move(vectors)));
   predictor->penalty_ =
       Penalty(model.architecture.network.parameters(), model.weights);
   ABSL_ASSIGN_OR_RETURN(
+      Architecture own,
+      BuildArchitecture(model.info.job(), model.info.encoding()));
+  ABSL_ASSIGN_OR_RETURN(
       predictor->replica_,
-      Replica::Create(device, std::move(model.architecture.network),
-                      model.weights,
-                      {.loss = LossOf(predictor->info_.job()),
+      Replica::Create(device, std::move(own.network), model.weights,
+                      {.loss = LossOf(model.info.job()),
                        .max_rows = predictor->max_rows_,
                        .weighted = weighted}));
   return predictor;
 }
 
-Predictor::Predictor(v1::ModelInfo info, bool weighted,
+Predictor::Predictor(const Model& model, bool weighted,
                      std::unique_ptr<SentenceEncoder> vectors)
-    : info_(std::move(info)),
+    : info_(model.info),
       vectors_(std::move(vectors)),
       encoder_(info_.encoding(), weighted ? info_.job().data().weight() : "",
                vectors_.get()),
       meaning_(MeaningOf(info_.job(), info_.encoding())),
       metrics_(MetricsOf(info_.job(), info_.encoding())),
-      // An encoder's threads need many texts to share.
-      max_rows_(std::clamp<int64_t>(info_.job().batch_size(),
-                                    vectors_ ? 512 : 32, 1024)),
+      max_rows_(RowsAtOnce(model.architecture)),
       packed_(max_rows_ * encoder_.layout().width()),
       tally_(metrics_.tally_size()) {}
 
@@ -89,7 +112,8 @@ absl::StatusOr<Scores> Predictor::Run(int64_t count) {
 }
 
 std::vector<AddedColumn> Predictor::Columns(const std::string& name,
-                                            bool probabilities) const {
+                                            bool probabilities,
+                                            bool encoded) const {
   std::vector<AddedColumn> columns;
   for (int64_t i = 0; i < meaning_.labels(); ++i) {
     const v1::Label& label = LabelAt(info_.encoding(), i);
@@ -102,6 +126,11 @@ std::vector<AddedColumn> Predictor::Columns(const std::string& name,
       if (probabilities)
         columns.push_back({absl::StrCat("probability", own, "_", value)});
     }
+  }
+  if (encoded) {
+    columns.push_back(
+        {.name = "encoded",
+         .width = static_cast<int>(encoder_.layout().input_width())});
   }
   return columns;
 }
@@ -138,35 +167,45 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
       layout.Unpack(example, &slots.features[count++ * layout.input_width()]);
   }
   ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(count));
-  count = 0;
-  for (const float* const example : examples) {
-    if (example)
-      AddPrediction(&scores.outputs[count++ * scores.width], columns);
-    for (AddedColumn& column : columns) {
+  if (columns.back().width > 0) {
+    auto& inputs = std::get<std::vector<float>>(columns.back().values);
+    const auto used = slots.features.first(count * layout.input_width());
+    inputs.insert(inputs.end(), used.begin(), used.end());
+  }
+  const size_t each =
+      (columns.size() - (columns.back().width > 0 ? 1 : 0)) / meaning_.labels();
+  for (int64_t i = 0; i < meaning_.labels(); ++i)
+    AddPredictions(i, scores, count, columns.subspan(i * each, each));
+  for (AddedColumn& column : columns) {
+    for (const float* const example : examples)
       column.present.push_back(example != nullptr);
-      std::visit([&](auto& values) { values.resize(column.present.size()); },
-                 column.values);
-    }
+    std::visit(
+        [&](auto& values) {
+          SpreadOut(examples, count, std::max(column.width, 1), values);
+        },
+        column.values);
   }
   return absl::OkStatus();
 }
 
-void Predictor::AddPrediction(const float* outputs,
-                              absl::Span<AddedColumn> columns) const {
-  const size_t each = columns.size() / meaning_.labels();
-  for (int64_t i = 0; i < meaning_.labels(); ++i, columns.remove_prefix(each)) {
-    const v1::Label& label = LabelAt(info_.encoding(), i);
-    if (!label.has_classes()) {
-      std::get<std::vector<float>>(columns[0].values)
-          .push_back(outputs[i] * label.number().scale() +
-                     label.number().offset());
-      continue;
-    }
+void Predictor::AddPredictions(int64_t label, const Scores& scores,
+                               int64_t rows,
+                               absl::Span<AddedColumn> columns) const {
+  const v1::Label& own = LabelAt(info_.encoding(), label);
+  const float* outputs = scores.outputs.data() + label;
+  if (!own.has_classes()) {
+    auto& numbers = std::get<std::vector<float>>(columns[0].values);
+    const float scale = own.number().scale();
+    const float offset = own.number().offset();
+    for (int64_t row = 0; row < rows; ++row)
+      numbers.push_back(outputs[row * scores.width] * scale + offset);
+    return;
+  }
+  for (int64_t row = 0; row < rows; ++row, outputs += scores.width) {
     std::get<std::vector<std::string>>(columns[0].values)
-        .push_back(
-            label.classes().values(meaning_.PredictedClass(outputs + i)));
-    if (each == 1) continue;
-    const std::vector<float> shares = Probabilities(meaning_, outputs + i);
+        .push_back(own.classes().values(meaning_.PredictedClass(outputs)));
+    if (columns.size() == 1) continue;
+    const std::vector<float> shares = Probabilities(meaning_, outputs);
     for (size_t j = 0; j < shares.size(); ++j)
       std::get<std::vector<float>>(columns[j + 1].values).push_back(shares[j]);
   }

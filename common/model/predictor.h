@@ -32,13 +32,13 @@ struct Evaluation {
   std::map<Outcome, int64_t> confusion;  // A classifier's rows with each.
 };
 
-// Runs a trained model on raw rows. The device must outlive it.
+// Runs a trained model on raw rows. The device and the model must outlive it.
 class Predictor {
  public:
   // If `weighted`, Score() weighs the loss by the job's data.weight. An encoder
   // runs on `threads` of its own.
   static absl::StatusOr<std::unique_ptr<Predictor>> Create(Device& device,
-                                                           Model model,
+                                                           const Model& model,
                                                            bool weighted,
                                                            int threads);
 
@@ -46,11 +46,11 @@ class Predictor {
   const RowEncoder& encoder() const { return encoder_; }
   RowEncoder& encoder() { return encoder_; }
 
-  // The prediction and, if asked, each class's probability, as empty columns:
-  // for
-  // each step of the horizon, each label's.
-  std::vector<AddedColumn> Columns(const std::string& name,
-                                   bool probabilities) const;
+  // Empty columns. For each step of the horizon they are each label's
+  // prediction and, if asked, its classes' probabilities. The network's input
+  // comes last, if it is `encoded`.
+  std::vector<AddedColumn> Columns(const std::string& name, bool probabilities,
+                                   bool encoded) const;
 
   // Refills what Columns() returned. Feature i is the batch's column
   // features[i].
@@ -70,7 +70,7 @@ class Predictor {
   Evaluation Evaluate() const;
 
  private:
-  Predictor(v1::ModelInfo info, bool weighted,
+  Predictor(const Model& model, bool weighted,
             std::unique_ptr<SentenceEncoder> vectors);
 
   // Where that many rows can be packed.
@@ -79,10 +79,12 @@ class Predictor {
                       absl::Span<AddedColumn> columns);
   absl::StatusOr<Scores> Run(int64_t count);
   void Count(const Scores& scores, int64_t rows);
-  void AddPrediction(const float* outputs,
-                     absl::Span<AddedColumn> columns) const;
+  // Appends to the `columns` of one label, from its outputs in each of `rows`
+  // rows.
+  void AddPredictions(int64_t label, const Scores& scores, int64_t rows,
+                      absl::Span<AddedColumn> columns) const;
 
-  const v1::ModelInfo info_;
+  const v1::ModelInfo& info_;
   const std::unique_ptr<SentenceEncoder> vectors_;
   RowEncoder encoder_;
   const OutputMeaning meaning_;

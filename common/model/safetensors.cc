@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <stdexcept>
 
 #include "common/text/messages.h"
 #include "nlohmann/json.hpp"
@@ -16,6 +17,7 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr size_t kLengthBytes = sizeof(uint64_t);
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;
+constexpr int kMaxHeaderValues = 200'000;
 
 }  // namespace
 
@@ -29,7 +31,15 @@ absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
   const std::string_view data = file.substr(kLengthBytes + length);
 
   Safetensors parsed;
-  const auto header = nlohmann::json::parse(file.substr(kLengthBytes, length));
+  // Each value takes far more memory than text, and the largest model has few.
+  int values = 0;
+  const auto count = [&](int /*depth*/, nlohmann::json::parse_event_t /*event*/,
+                         nlohmann::json& /*value*/) {
+    if (++values > kMaxHeaderValues) throw std::length_error("header");
+    return true;
+  };
+  const auto header =
+      nlohmann::json::parse(file.substr(kLengthBytes, length), count);
   for (const auto& [name, entry] : header.items()) {
     if (name == "__metadata__") {
       entry.get_to(parsed.metadata);
@@ -43,7 +53,7 @@ absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
         {name, shape, data.substr(begin, end - begin), entry.at("dtype")});
   }
   return parsed;
-} catch (const nlohmann::json::exception&) {
+} catch (const std::exception&) {
   return BadInput("its header is damaged");
 }
 

@@ -23,6 +23,9 @@ class SentenceEncoder final : public TextVectors {
                       absl::Span<float* const> vectors,
                       const Interrupted& interrupted) override;
 
+  const BertWeights& weights() const { return weights_; }
+  int64_t vocabulary_size() const { return tokenizer_.size(); }
+
  private:
   SentenceEncoder(v1::Encoder settings, std::string file, int threads)
       : settings_(std::move(settings)),

@@ -48,9 +48,9 @@ double Auc(absl::Span<const double> negative,
 }  // namespace
 
 std::string_view MetricName(Metric metric) {
-  constexpr std::string_view kNames[] = {"accuracy", "mae", "auc",
-                                         "rmse",     "r2",  "precision",
-                                         "recall",   "f1",  "top_k_accuracy"};
+  constexpr std::string_view kNames[] = {
+      "accuracy",  "mae",    "auc", "rmse",           "r2",
+      "precision", "recall", "f1",  "top_k_accuracy", "mse"};
   return kNames[static_cast<int>(metric)];
 }
 
@@ -66,8 +66,9 @@ Metrics::Metrics(OutputMeaning meaning, std::vector<Metric> metrics)
                               : meaning_.labels();
   moments_ = kFirstBin + (Has(Metric::kAuc) ? 2 * kAucBins : 0);
   class_counts_ =
-      moments_ +
-      (Has(Metric::kRmse) || Has(Metric::kR2) ? 3 * meaning_.labels() : 0);
+      moments_ + (Has(Metric::kMse) || Has(Metric::kRmse) || Has(Metric::kR2)
+                      ? 3 * meaning_.labels()
+                      : 0);
   top_k_ = class_counts_ +
            (Has(Metric::kPrecision) || Has(Metric::kRecall) || Has(Metric::kF1)
                 ? 3 * counted
@@ -192,10 +193,12 @@ double Metrics::Value(Metric metric, absl::Span<const double> tally) const {
     case Metric::kAuc:
       return Auc(tally.subspan(kFirstBin, kAucBins),
                  tally.subspan(kFirstBin + kAucBins, kAucBins));
-    case Metric::kRmse:
-      return std::sqrt(mean_over_labels([&](const double* sums, double scale) {
+    case Metric::kMse:
+      return mean_over_labels([&](const double* sums, double scale) {
         return sums[2] / rows * scale * scale;
-      }));
+      });
+    case Metric::kRmse:
+      return std::sqrt(Value(Metric::kMse, tally));
     case Metric::kR2:
       return mean_over_labels([&](const double* sums, double /*scale*/) {
         const double spread = sums[1] - sums[0] * sums[0] / rows;

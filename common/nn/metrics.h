@@ -21,7 +21,8 @@ enum class Metric {
   kPrecision,
   kRecall,
   kF1,
-  kTopK
+  kTopK,
+  kMse
 };
 
 std::string_view MetricName(Metric metric);

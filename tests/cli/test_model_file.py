@@ -149,7 +149,7 @@ def test_a_failed_prediction_loses_nothing():
     assert not list(Path().glob(".*.part"))
     assert "destroy" in refusal("predict", "model", "later.csv", "-o", "model")
     lockstep("predict", "model", "later.csv", "-o", "out.csv")
-    assert "--column" in refusal("predict", "model", "out.csv")
+    assert "--prediction-column" in refusal("predict", "model", "out.csv")
 
 
 @pytest.mark.parametrize(

@@ -197,7 +197,7 @@ def test_empty_rows_for_the_future_are_not_forecast_in_silence():
     assert 'for 3 predictions the latest "sales" is empty' in notes
     assert "left 2 predictions empty" in notes
     assert predictions("days.safetensors", "future.csv", "--forecast")[0]["prediction"] == ""
-    clash = ["--forecast", "--column", "shop"]
+    clash = ["--forecast", "--prediction-column", "shop"]
     assert "already has a column" in refusal("predict", "days.safetensors", "days.csv", *clash)
 
 
