@@ -1,4 +1,4 @@
-# Runs the command-line tests and the benchmark driver.
+# Runs the tests of the command line and the Python package, and the benchmark driver.
 name: lockstep-python
 channels: [conda-forge]
 dependencies:
@@ -7,7 +7,25 @@ dependencies:
   - numpy=2.5.4
   - pyarrow=25.0.0
   - pytest=9.1.1
+  - pytest-xdist=3.8.0
   - safetensors=0.7.0
   - pillow=12.3.0
   - seaweedfs=4.18
-  - pip: [tokenizers==0.23.3]
+  - grpcurl=1.9.3
+  - pyspark=4.1.2
+  - pandas=3.0.6
+  - openjdk=21.0.10
+  # These wheels bring their own Protobuf, gRPC and Abseil, so Arrow's need not agree with them.
+  - pip:
+      - tokenizers==0.23.3
+      - grpcio==1.76.0
+      - grpcio-tools==1.76.0
+      - protobuf==6.33.6
+      - pyyaml==6.0.3
+      - tqdm==4.70.1
+      - keras==3.15.1
+      - jax==0.10.2
+      - jaxlib==0.10.2
+      - polars==1.44.2
+      - onnx==1.22.0
+      - onnxruntime==1.30.0
