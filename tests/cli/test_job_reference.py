@@ -19,7 +19,7 @@ SECTIONS = {
     ("data", "Labels"): "LabelsFrom",
     ("time-series", "Keys under `data.window`"): "WindowOptions",
     ("text", "Keys under `data.text`"): "TextOptions",
-    ("recovery", "Checkpoints"): "CheckpointOptions",
+    ("recovery", "Checkpoints"): "CheckpointOptions KeepBest",
 }
 # In YAML these are a bare word and a plain map.
 WITHOUT_KEYS = {"Plain", "ClassWeight"}

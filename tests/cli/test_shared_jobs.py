@@ -4,11 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from exported import Exported
 from harness import predictions, report
 
 
 def train_and_predict(shared, job, data):
     run = report("train", shared / "jobs" / f"{job}.yaml")
+    Exported(f"{job}.safetensors").assert_agrees(shared / "data" / data)
     # An empty Hub cache shows that the model file is all that it takes.
     return run, predictions(f"{job}.safetensors", shared / "data" / data, HF_HUB_CACHE="empty")
 
@@ -50,6 +52,7 @@ def test_news(shared, encoders):
     assert run["metrics"]["val_accuracy"] >= 0.86
     lines = (shared / "data/ag_news/test.csv").read_text().splitlines(keepends=True)
     Path("some.csv").write_text("".join(lines[::20]))
+    Exported("news.safetensors").assert_agrees("some.csv")
     rows = predictions("news.safetensors", "some.csv", HF_HUB_CACHE="empty")
     assert share_right(rows, "topic") >= 0.86
 
