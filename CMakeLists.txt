@@ -42,12 +42,13 @@ add_subdirectory(common/nn)
 
 if(NOT LOCKSTEP_MATHS_ONLY)
   foreach(package Protobuf gRPC Arrow Parquet RocksDB yaml-cpp CLI11 nlohmann_json libjpeg-turbo
-                  libzip ONNX)
+                  libzip ONNX prometheus-cpp)
     find_package(${package} CONFIG REQUIRED)
   endforeach()
   find_package(CURL REQUIRED)
   find_package(ICU REQUIRED COMPONENTS uc)
   find_package(PNG REQUIRED)
+  find_package(OpenSSL REQUIRED)
   add_subdirectory(proto)
 
   # lockstep_library(NAME SOURCES files... LINKS libraries...)
@@ -72,6 +73,7 @@ if(NOT LOCKSTEP_MATHS_ONLY)
                  coordinator worker client)
     add_subdirectory(${folder})
   endforeach()
+  include(deploy/install.cmake OPTIONAL)
 endif()
 
 if(BUILD_TESTING)

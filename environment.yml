@@ -28,4 +28,7 @@ dependencies:
   - libzip=1.12.1
   - libcurl=8.23.0
   - libonnx=1.22.0
+  - openssl=3.6.5
+  - cpp-httplib=0.43.2
+  - prometheus-cpp=1.3.0
   - benchmark=1.9.5

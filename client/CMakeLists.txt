@@ -5,12 +5,17 @@ lockstep_library(lockstep_onnx
 target_link_libraries(lockstep_onnx PRIVATE ONNX::onnx_proto)
 
 lockstep_library(lockstep_client
-  SOURCES admin_commands.cc backup_command.cc check_command.cc class_report.cc connection.cc
+  SOURCES admin_commands.cc backup_command.cc check_command.cc class_report.cc completion.cc
+          connection.cc
           coordinator_client.cc earlier_run.cc encoder_import.cc encoder_settings.cc
-          evaluate_command.cc export_command.cc follow.cc forecasts.cc local_cluster.cc
+          evaluate_command.cc event_files.cc export_command.cc follow.cc forecasts.cc
+          init_cluster_command.cc local_cluster.cc
           model_hub.cc model_report.cc model_session.cc output.cc placement_report.cc
           predict_command.cc prediction_queue.cc progress_display.cc run_report.cc
           sequence_report.cc shown_rows.cc submission.cc train_commands.cc web_request.cc
-  LINKS lockstep_model lockstep_onnx lockstep_rpc CURL::libcurl)
+  LINKS lockstep_model lockstep_onnx lockstep_rpc absl::crc32c CURL::libcurl)
 
 lockstep_program(lockstep lockstep_client)
+
+# CLI11 takes long to optimize, for no gain.
+set_source_files_properties(completion.cc PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

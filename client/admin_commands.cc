@@ -68,7 +68,7 @@ absl::Status Watch(const Arguments& arguments) {
       "nothing is training %s; `lockstep resume %s` goes on with it", run.id(),
       run.id()));
   if (connection.cluster && !HasEnded(run.state())) return untended;
-  Follower follower(connection.client);
+  Follower follower(connection.client, arguments.tensorboard);
   if (connection.to_another_command) follower.GiveUpWith(untended);
   return follower.Finish(run, "", arguments.json);
 }

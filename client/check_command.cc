@@ -13,9 +13,9 @@
 #include "common/data/limits.h"
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
-#include "common/kernels/cpu/thread_pool.h"
 #include "common/model/inheritance.h"
 #include "common/model/planner.h"
+#include "common/os/allowance.h"
 #include "common/text/messages.h"
 
 namespace lockstep::client {
@@ -135,7 +135,7 @@ absl::Status Check(const Arguments& arguments) {
   const absl::StatusOr<v1::Plan> plan = MakePlan(
       storage, job,
       request.model().has_encoding() ? &request.model().encoding() : nullptr,
-      std::min(AvailableCores(), kMostReaders),
+      std::min(UsableCores(), kMostReaders),
       [&](const v1::FirstPassProgress& progress) {
         display.ShowFirstPass(progress, absl::Now());
       });

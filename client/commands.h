@@ -17,9 +17,13 @@ struct Arguments {
   std::vector<std::string> labels_from;
   std::vector<std::string> overrides;
   std::vector<std::string> keep;
+  std::vector<std::string> hosts;
   std::string output;
   std::string resume_from;
   std::string coordinator;
+  std::string credentials;
+  std::string dashboard;
+  std::string tensorboard;
   std::string state;
   std::string device = "cpu";
   std::string reduce = "auto";
@@ -41,6 +45,7 @@ struct Arguments {
   bool keep_none = false;
   bool encoded = false;
   bool until_eof = false;
+  bool renew = false;
 };
 
 absl::Status Train(const Arguments& arguments);
@@ -62,5 +67,6 @@ absl::Status Cancel(const Arguments& arguments);
 absl::Status Fetch(const Arguments& arguments);
 absl::Status Delete(const Arguments& arguments);
 absl::Status Backup(const Arguments& arguments);
+absl::Status InitCluster(const Arguments& arguments);
 
 }  // namespace lockstep::client

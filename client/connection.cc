@@ -19,6 +19,16 @@ std::string NamedAddress(const Arguments& arguments) {
                                                    : arguments.coordinator;
 }
 
+absl::StatusOr<Connection> ConnectTo(const std::string& address,
+                                     const Arguments& arguments) {
+  // A local cluster's folder is what keeps others out.
+  ABSL_ASSIGN_OR_RETURN(
+      const Credentials credentials,
+      Credentials::Load(IsPrivateAddress(address) ? "" : arguments.credentials,
+                        Role::kClient));
+  return Connection{nullptr, CoordinatorClient(address, credentials)};
+}
+
 }  // namespace
 
 absl::StatusOr<Connection> ConnectToCluster(const Arguments& arguments) {
@@ -29,7 +39,7 @@ absl::StatusOr<Connection> ConnectToCluster(const Arguments& arguments) {
         "LOCKSTEP_COORDINATOR, or use `lockstep train`");
   }
   ABSL_RETURN_IF_ERROR(CheckAddress(address));
-  return Connection{nullptr, CoordinatorClient(address)};
+  return ConnectTo(address, arguments);
 }
 
 std::string StateFolder(const Arguments& arguments) {
@@ -52,7 +62,8 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   }
   // Whoever holds the folder's lock is its coordinator. A recorded address is
   // tried only then, since a stale one may by now be another cluster's.
-  auto cluster = LocalCluster::Start(state, arguments.reduce);
+  auto cluster =
+      LocalCluster::Start(state, arguments.reduce, arguments.dashboard);
   if (cluster.ok()) {
     const CoordinatorClient client((*cluster)->address());
     return Connection{*std::move(cluster), client};
@@ -61,8 +72,9 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
   if (address.empty() ||
       !absl::StrContains(cluster.status().message(), "another coordinator"))
     return cluster.status();
-  return Connection{nullptr, CoordinatorClient(address),
-                    IsPrivateAddress(address)};
+  ABSL_ASSIGN_OR_RETURN(Connection connection, ConnectTo(address, arguments));
+  connection.to_another_command = IsPrivateAddress(address);
+  return connection;
 }
 
 }  // namespace lockstep::client

@@ -41,8 +41,11 @@ absl::Status ReadUploadedFiles(
 
 }  // namespace
 
-CoordinatorClient::CoordinatorClient(const std::string& address)
-    : address_(address), channel_(NewChannel(address)) {}
+CoordinatorClient::CoordinatorClient(const std::string& address,
+                                     const Credentials& credentials)
+    : address_(address),
+      secured_(credentials.secured()),
+      channel_(NewChannel(address, credentials, Role::kClient)) {}
 
 template <typename Reply, typename Method, typename Request>
 absl::StatusOr<Reply> CoordinatorClient::Call(Method method,
@@ -81,9 +84,9 @@ absl::Status CoordinatorClient::Explain(const grpc::Status& status) const {
       status.error_code() != grpc::CANCELLED)
     return FromGrpc(status);
   return absl::UnavailableError(
-      absl::StrFormat("no coordinator answers at %s; check the address, and "
-                      "that lockstep-coordinator is running (%s)",
-                      address_, status.error_message()));
+      absl::StrFormat("no coordinator answers at %s; %s (%s)", address_,
+                      ConnectionAdvice(status.error_message(), secured_),
+                      status.error_message()));
 }
 
 absl::StatusOr<v1::Run> CoordinatorClient::Submit(

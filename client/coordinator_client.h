@@ -7,6 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "common/rpc/credentials.h"
 #include "proto/client.pb.h"
 
 namespace grpc {
@@ -19,7 +20,8 @@ namespace lockstep::client {
 // Calls the Runs service. A coordinator that does not answer gives Unavailable.
 class CoordinatorClient {
  public:
-  explicit CoordinatorClient(const std::string& address);
+  explicit CoordinatorClient(const std::string& address,
+                             const Credentials& credentials = {});
 
   // `file` is the checkpoint or model to start from, or empty, as is `encoder`.
   // The files of the request's upload are read here.
@@ -66,6 +68,7 @@ class CoordinatorClient {
   absl::Status Explain(const grpc::Status& status) const;
 
   std::string address_;
+  bool secured_;
   std::shared_ptr<grpc::Channel> channel_;
 };
 

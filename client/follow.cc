@@ -37,10 +37,12 @@ absl::Status WhyNotSucceeded(const v1::Run& run) {
 
 }  // namespace
 
-Follower::Follower(const CoordinatorClient& client, LocalCluster* cluster)
+Follower::Follower(const CoordinatorClient& client,
+                   const std::string& tensorboard_folder, LocalCluster* cluster)
     : client_(client),
       cluster_(cluster),
-      display_(std::cerr, TerminalColumns()) {}
+      display_(std::cerr, TerminalColumns()),
+      events_(tensorboard_folder) {}
 
 absl::Status Follower::Persist(absl::FunctionRef<absl::Status()> call) {
   while (true) {
@@ -60,6 +62,7 @@ absl::Status Follower::Persist(absl::FunctionRef<absl::Status()> call) {
 
 absl::Status Follower::Finish(v1::Run run, const std::string& path, bool json) {
   display_.SkipPast(run);
+  ABSL_RETURN_IF_ERROR(events_.Add(run));
   if (!HasEnded(run.state()))
     ABSL_RETURN_IF_ERROR(Persist([&] { return Watch(run); }));
   display_.EraseBar();
@@ -90,6 +93,9 @@ absl::Status Follower::Watch(v1::Run& run) {
           if (std::exchange(waiting_, false))
             display_.Say("the coordinator is back");
           display_.Show(*change, absl::Now());
+          // The run matters more than its charts.
+          if (const absl::Status added = events_.Add(*change); !added.ok())
+            display_.Say(std::string(added.message()));
           auto history = std::move(*run.mutable_history());
           if (std::exchange(first, false)) history.Clear();
           history.MergeFrom(change->history());

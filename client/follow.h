@@ -6,6 +6,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/coordinator_client.h"
+#include "client/event_files.h"
 #include "client/local_cluster.h"
 #include "client/progress_display.h"
 
@@ -16,8 +17,9 @@ class Follower {
  public:
   // With a `cluster`, it keeps that going, pauses the run on a stop signal
   // (which must be held) and gives up on a paused run. Both must outlive it.
-  explicit Follower(const CoordinatorClient& client,
-                    LocalCluster* cluster = nullptr);
+  Follower(const CoordinatorClient& client,
+           const std::string& tensorboard_folder,
+           LocalCluster* cluster = nullptr);
 
   // For a coordinator that will not come back once it is gone.
   void GiveUpWith(absl::Status error) { give_up_ = std::move(error); }
@@ -36,6 +38,7 @@ class Follower {
   const CoordinatorClient& client_;
   LocalCluster* const cluster_;
   ProgressDisplay display_;
+  EventFiles events_;
   absl::Status give_up_;
   bool waiting_ = false;
   bool pausing_ = false;

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <iostream>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -54,7 +55,8 @@ bool IsPrivateAddress(std::string_view address) {
 }
 
 absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
-    const std::string& state, const std::string& reduce) {
+    const std::string& state, const std::string& reduce,
+    const std::string& dashboard) {
   std::error_code error;
   fs::create_directories(fs::path(state) / "logs", error);
   if (error) {
@@ -74,13 +76,18 @@ absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
   cluster->coordinator_ = cluster->NewDaemon(
       "lockstep-coordinator", "coordinator",
       {"--listen", cluster->address_, "--state=" + state, "--reduce", reduce,
-       "--all-workers", "--max-upload=1024TiB"});
+       "--all-workers", "--max-upload=1024TiB", "--dashboard", dashboard});
   ABSL_RETURN_IF_ERROR(cluster->coordinator_.Start());
   ABSL_RETURN_IF_ERROR(WaitUntilStarted(state, [&]() -> absl::StatusOr<bool> {
     ABSL_RETURN_IF_ERROR(cluster->coordinator_.Check());
     return ReadAddress(state) == cluster->address_;
   }));
   RemoveStaleSocket(earlier_address);
+  if (!dashboard.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const std::string url,
+                          ReadFile(DashboardFile(state), 4096));
+    std::cerr << "dashboard: " << url;
+  }
   return cluster;
 }
 
@@ -133,8 +140,8 @@ absl::StatusOr<bool> LocalCluster::Daemon::Revive() {
 LocalCluster::Daemon LocalCluster::NewDaemon(
     const std::string& program, const std::string& name,
     std::vector<std::string> flags) const {
-  flags.insert(flags.begin(),
-               {SiblingProgram(program), "--parent", absl::StrCat(getpid())});
+  flags.insert(flags.begin(), {SiblingProgram(program), "--parent",
+                               absl::StrCat(getpid()), "--credentials", ""});
   return {.command = std::move(flags),
           .log = fs::path(state_) / "logs" / (name + ".log")};
 }

@@ -22,8 +22,10 @@ bool IsPrivateAddress(std::string_view address);
 // only from the main thread.
 class LocalCluster {
  public:
+  // With an address for the `dashboard`, it prints that one's URL.
   static absl::StatusOr<std::unique_ptr<LocalCluster>> Start(
-      const std::string& state, const std::string& reduce);
+      const std::string& state, const std::string& reduce,
+      const std::string& dashboard);
 
   ~LocalCluster();
 

@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <functional>
 #include <iostream>
 #include <string>
 #include <vector>
 
 #include "CLI/CLI.hpp"
 #include "client/commands.h"
+#include "client/completion.h"
+#include "client/examples.h"
 #include "common/data/s3.h"
 #include "common/os/program.h"
 #include "common/text/messages.h"
@@ -19,6 +22,8 @@ class CommandLine {
     AddJobCommands();
     AddModelCommands();
     AddAdminCommands();
+    AddSetUpCommands();
+    AddAllExamples(app_);
   }
 
   int Run(int argc, char** argv) {
@@ -44,10 +49,10 @@ class CommandLine {
   }
 
  private:
-  using Command = absl::Status (*)(const Arguments&);
+  using Command = std::function<absl::Status(const Arguments&)>;
 
   CLI::App& Add(const std::string& name, const std::string& summary,
-                Command command) {
+                const Command& command) {
     return *app_.add_subcommand(name, summary)->callback([this, command] {
       chosen_ = command;
     });
@@ -75,7 +80,15 @@ class CommandLine {
         ->check(CLI::Range(1, 1024));
   }
 
+  void AddTensorBoard(CLI::App& command) {
+    command
+        .add_option("--tensorboard", arguments_.tensorboard,
+                    "Follow the run, and write its epochs here for TensorBoard")
+        ->type_name("DIR");
+  }
+
   CLI::Option* AddCoordinator(CLI::App& command) {
+    AddCredentialsOption(command, arguments_.credentials);
     return command
         .add_option("--coordinator", arguments_.coordinator,
                     "The cluster (default: $LOCKSTEP_COORDINATOR)")
@@ -83,11 +96,11 @@ class CommandLine {
   }
 
   CLI::App& AddJobCommand(const std::string& name, const std::string& summary,
-                          Command run) {
+                          const Command& run) {
     CLI::App& command = Add(name, summary, run);
     command.add_option("JOB", arguments_.job, "The job's YAML file")
-        ->required(run == Check);
-    if (run != Check) {
+        ->required(name == "check");
+    if (name != "check") {
       command
           .add_option("--resume-from", arguments_.resume_from,
                       "Go on from a file that `fetch --checkpoint` wrote; JOB "
@@ -109,6 +122,13 @@ class CommandLine {
     command.add_option("--device", arguments_.device, "cpu, cuda or cuda:N")
         ->capture_default_str();
     AddReduceOption(command, arguments_.reduce);
+    command
+        .add_option(
+            "--dashboard", arguments_.dashboard,
+            "Serve the dashboard, by default on a free port of this machine")
+        ->type_name("[HOST:PORT]")
+        ->expected(0, 1)
+        ->default_str("127.0.0.1:0");
   }
 
   void AddStateFolder(CLI::App& command) {
@@ -130,6 +150,7 @@ class CommandLine {
     CLI::App& train = AddJobCommand(
         "train", "Train a job on this machine and write its model", Train);
     AddLocalWorkers(train);
+    AddTensorBoard(train);
     train.add_flag("--fresh", arguments_.fresh,
                    "Start a new run, even if an earlier one could go on");
     AddStateFolder(train);
@@ -147,6 +168,7 @@ class CommandLine {
     CLI::App& submit =
         AddJobCommand("submit", "Send a job to a cluster", Submit);
     AddCoordinator(submit);
+    AddTensorBoard(submit);
     submit.add_flag(
         "--upload", arguments_.upload,
         "Send the data files too, for workers that cannot see them");
@@ -164,7 +186,7 @@ class CommandLine {
   }
 
   CLI::App& AddModelCommand(const std::string& name, const std::string& summary,
-                            Command run) {
+                            const Command& run) {
     CLI::App& command = Add(name, summary, run);
     command.add_option("MODEL", arguments_.model, "The model file")->required();
     command
@@ -224,7 +246,7 @@ class CommandLine {
   }
 
   CLI::App& AddAdminCommand(
-      const std::string& name, const std::string& summary, Command run,
+      const std::string& name, const std::string& summary, const Command& run,
       const std::string& subject =
           "A run's id, or a job's name for its newest run") {
     CLI::App& command = Add(name, summary, run);
@@ -244,7 +266,8 @@ class CommandLine {
     AddAdminCommand("workers", "List the workers", ListWorkers, "");
     AddAdminCommand("inspect", "Describe a run or a model file", Inspect,
                     "A run's id, a job's name or a model file");
-    AddAdminCommand("watch", "Show a run's progress until it ends", Watch);
+    AddTensorBoard(
+        AddAdminCommand("watch", "Show a run's progress until it ends", Watch));
     AddAdminCommand("pause", "Save a run's state and free its workers", Pause);
     AddAdminCommand("cancel", "End a run, and keep what it has learned",
                     Cancel);
@@ -260,6 +283,7 @@ class CommandLine {
                     "Show progress until the run ends");
     AddOutput(resume, "Wait, and then write the model to this file");
     AddLocalWorkers(resume);
+    AddTensorBoard(resume);
 
     CLI::App& fetch = AddAdminCommand(
         "fetch", "Write a run's model, as far as it has got, to a file", Fetch);
@@ -278,12 +302,39 @@ class CommandLine {
         ->required();
   }
 
+  void AddSetUpCommands() {
+    CLI::App& init = Add(
+        "init-cluster",
+        "Write the certificates and tokens that secure a cluster", InitCluster);
+    init.add_option("DIR", arguments_.output, "The folder to create")
+        ->required();
+    init.add_option(
+            "--host", arguments_.hosts,
+            "A name or IP address by which others reach the coordinator")
+        ->type_name("NAME")
+        ->allow_extra_args(false)
+        ->required();
+    init.add_flag(
+        "--renew", arguments_.renew,
+        "Replace the certificates in DIR, and keep its authority and tokens");
+
+    Add("completion", "Print a script that completes commands in a shell",
+        [this](const Arguments&) {
+          std::cout << CompletionScript(app_, shell_);
+          return absl::OkStatus();
+        })
+        .add_option("SHELL", shell_)
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}))
+        ->required();
+  }
+
   CLI::App app_{
       "Trains neural networks on CSV and Parquet files, with the same bits on "
       "any cluster.",
       "lockstep"};
   Arguments arguments_;
-  Command chosen_ = nullptr;
+  std::string shell_;
+  Command chosen_;
 };
 
 }  // namespace

@@ -8,8 +8,8 @@
 #include "common/data/file_list.h"
 #include "common/job/job_rules.h"
 #include "common/kernels/cpu/cpu_device.h"
-#include "common/kernels/cpu/thread_pool.h"
 #include "common/model/model_input.h"
+#include "common/os/allowance.h"
 
 namespace lockstep::client {
 
@@ -27,7 +27,7 @@ absl::StatusOr<std::unique_ptr<ModelSession>> ModelSession::Open(
 }
 
 int ModelSession::threads() const {
-  return arguments_.threads > 0 ? arguments_.threads : AvailableCores();
+  return arguments_.threads > 0 ? arguments_.threads : UsableCores();
 }
 
 absl::StatusOr<Predictor*> ModelSession::Add(bool weighted, int threads) {

@@ -93,6 +93,9 @@ Json RunJson(const v1::Run& run) {
       {"name", run.name()},
       {"state", StateName(run.state())},
       {"reason", TextOrNull(run.reason())},
+      {"ended", run.ended_unix_seconds() > 0
+                    ? Json(TimeText(run.ended_unix_seconds()))
+                    : Json()},
       {"submitted", TimeText(run.submitted_unix_seconds())},
       {"digest", TextOrNull(run.outcome().digest())},
       {"rows", run.rows()},
@@ -146,6 +149,7 @@ Json RunJson(const v1::Run& run) {
   for (const v1::Incident& incident : run.incidents()) {
     object["incidents"].push_back({{"number", incident.number()},
                                    {"time", TimeText(incident.unix_seconds())},
+                                   {"steps", incident.steps()},
                                    {"text", incident.text()}});
   }
   return object;

@@ -7,8 +7,8 @@
 #include "common/data/packed_reader.h"
 #include "common/data/series_table.h"
 #include "common/job/job_rules.h"
-#include "common/kernels/cpu/thread_pool.h"
 #include "common/model/sentence_encoder.h"
+#include "common/os/allowance.h"
 
 namespace lockstep::client {
 namespace {
@@ -75,7 +75,7 @@ absl::StatusOr<Json> FirstRows(const Storage& storage,
     ABSL_ASSIGN_OR_RETURN(
         recorder.encoder,
         SentenceEncoder::Create(text.encoder(), submission.encoder,
-                                AvailableCores()));
+                                UsableCores()));
   }
   PackedReader reader(storage, job, plan, PackedReader::kTrain, &recorder);
   std::vector<std::vector<float>> packed;

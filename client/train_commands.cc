@@ -15,7 +15,7 @@
 #include "client/submission.h"
 #include "common/job/job_rules.h"
 #include "common/job/run_state.h"
-#include "common/kernels/cpu/thread_pool.h"
+#include "common/os/allowance.h"
 #include "common/os/signals.h"
 #include "common/text/messages.h"
 
@@ -29,7 +29,7 @@ std::string ModelPath(const Arguments& arguments, const v1::JobSpec& job) {
 
 int ThreadsEach(const Arguments& arguments, int workers) {
   return arguments.threads > 0 ? arguments.threads
-                               : std::max(AvailableCores() / workers, 1);
+                               : std::max(UsableCores() / workers, 1);
 }
 
 // Passes over whatever is waiting on standard input.
@@ -81,8 +81,8 @@ absl::Status GoOnLocally(const Arguments& arguments, const v1::Run& run,
     std::cerr << absl::StrFormat(
         "%s has already %s; this is its model\n", run.id(),
         run.outcome().stopped_early() ? "stopped early" : "finished");
-    absl::Status saved =
-        Follower(client, &cluster).Finish(run, path, arguments.json);
+    absl::Status saved = Follower(client, arguments.tensorboard, &cluster)
+                             .Finish(run, path, arguments.json);
     if (!absl::IsDataLoss(saved)) return saved;
     std::cerr
         << "its last checkpoint is damaged, so the end is trained again\n";
@@ -92,7 +92,8 @@ absl::Status GoOnLocally(const Arguments& arguments, const v1::Run& run,
   }
   ABSL_RETURN_IF_ERROR(StartWorkers(arguments, job, cluster, client));
   ABSL_ASSIGN_OR_RETURN(const v1::Run resumed, client.Resume(run.id(), job));
-  return Follower(client, &cluster).Finish(resumed, path, arguments.json);
+  return Follower(client, arguments.tensorboard, &cluster)
+      .Finish(resumed, path, arguments.json);
 }
 
 absl::Status TrainLocally(const Arguments& arguments, Submission& submission) {
@@ -101,7 +102,8 @@ absl::Status TrainLocally(const Arguments& arguments, Submission& submission) {
       CheckModelPath(ModelPath(arguments, job), submission.inputs));
   ABSL_ASSIGN_OR_RETURN(
       const auto cluster,
-      LocalCluster::Start(StateFolder(arguments), arguments.reduce));
+      LocalCluster::Start(StateFolder(arguments), arguments.reduce,
+                          arguments.dashboard));
   cluster->Stay();
   const CoordinatorClient client(cluster->address());
   std::optional<v1::Run> earlier;
@@ -116,13 +118,14 @@ absl::Status TrainLocally(const Arguments& arguments, Submission& submission) {
   ABSL_ASSIGN_OR_RETURN(
       const v1::Run run,
       client.Submit(submission.request, submission.file, submission.encoder));
-  return Follower(client, cluster.get())
+  return Follower(client, arguments.tensorboard, cluster.get())
       .Finish(run, ModelPath(arguments, job), arguments.json);
 }
 
 absl::Status WaitOrPrint(const Arguments& arguments, Follower& follower,
                          const v1::Run& run) {
-  if (arguments.wait || !arguments.output.empty())
+  if (arguments.wait || !arguments.output.empty() ||
+      !arguments.tensorboard.empty())
     return follower.Finish(run, arguments.output, arguments.json);
   if (arguments.json) {
     PrintRun(run, /*json=*/true);
@@ -144,7 +147,8 @@ absl::Status Cluster(const Arguments& arguments) {
   HoldStopSignals();
   ABSL_ASSIGN_OR_RETURN(
       const auto cluster,
-      LocalCluster::Start(StateFolder(arguments), arguments.reduce));
+      LocalCluster::Start(StateFolder(arguments), arguments.reduce,
+                          arguments.dashboard));
   cluster->Stay();
   const CoordinatorClient client(cluster->address());
   ABSL_RETURN_IF_ERROR(PauseUnfinishedRuns(client, ""));
@@ -174,7 +178,7 @@ absl::Status Submit(const Arguments& arguments) {
     std::cerr << "uploading "
               << Counted(submission.request.upload().bytes(), "byte") << '\n';
   }
-  Follower follower(connection.client);
+  Follower follower(connection.client, arguments.tensorboard);
   absl::StatusOr<v1::Run> run;
   ABSL_RETURN_IF_ERROR(submission.job.Locate(follower.Persist([&] {
     run = connection.client.Submit(submission.request, submission.file,
@@ -227,7 +231,7 @@ absl::Status Resume(const Arguments& arguments) {
                       ? " stopped early, and stays stopped\n"
                       : " has finished; raise --epochs to train it further\n");
   }
-  Follower follower(client);
+  Follower follower(client, arguments.tensorboard);
   return WaitOrPrint(arguments, follower, resumed);
 }
 

@@ -1,6 +1,5 @@
 #include "client/web_request.h"
 
-#include <cstdlib>
 #include <iostream>
 #include <memory>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "client/progress_display.h"
 #include "common/os/signals.h"
+#include "common/os/trust_store.h"
 #include "common/text/messages.h"
 #include "curl/curl.h"
 
@@ -92,11 +92,8 @@ absl::StatusOr<int> Send(const WebRequest& request) {
     set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     set(CURLOPT_XOAUTH2_BEARER, request.token.c_str());
   }
-  // The curl program reads these, but its library does not.
-  for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
-    if (const char* const path = std::getenv(name); path && *path)
-      set(CURLOPT_CAINFO, path);
-  }
+  if (const std::string file = TrustStore("CURL_CA_BUNDLE"); !file.empty())
+    set(CURLOPT_CAINFO, file.c_str());
   set(CURLOPT_NOBODY, Number{!request.take_body});
   set(CURLOPT_HEADERFUNCTION, TakeHeader);
   set(CURLOPT_WRITEFUNCTION, TakeBody);

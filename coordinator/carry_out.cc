@@ -8,6 +8,7 @@ namespace lockstep::coordinator {
 namespace {
 
 absl::Status CarryOutOnce(Effects effects, Core& core, Ports& ports) {
+  for (v1::JournalRecord& record : effects.records) core.Stamp(record);
   absl::Status stored = effects.records.empty()
                             ? absl::OkStatus()
                             : ports.Journal(effects.records);

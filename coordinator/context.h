@@ -27,6 +27,10 @@ struct CoreOptions {
   // Whether every run is treated as if it had pinned its count of workers.
   bool all_workers = false;
   Reduce reduce = Reduce::kAuto;
+  // Of the runs that are neither paused nor ended.
+  int max_queued = 1000;
+  // A run is deleted this long after it has ended.
+  absl::Duration expiry = absl::InfiniteDuration();
 };
 
 // What the parts of the core share.

@@ -5,6 +5,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "common/job/run_state.h"
+#include "coordinator/run_commands.h"
 #include "coordinator/run_view.h"
 
 namespace lockstep::coordinator {
@@ -25,6 +27,17 @@ absl::Status Core::Apply(const v1::JournalRecord& record) {
         .first->second.Resume();
   }
   return absl::OkStatus();
+}
+
+void Core::Stamp(v1::JournalRecord& record) const {
+  if (record.has_stopped()) {
+    record.mutable_stopped()->set_unix_seconds(
+        absl::ToUnixSeconds(context_.now));
+  }
+  if (record.has_incident()) {
+    record.mutable_incident()->set_steps(
+        Describe(runs_.all().at(record.run())).steps());
+  }
 }
 
 void Core::JournalFailed(absl::Span<const v1::JournalRecord> records,
@@ -109,13 +122,26 @@ Effects Core::Tick(absl::Time now) {
   const auto silent = std::ranges::find_if(workers_, [&](const auto& entry) {
     return context_.uptime - entry.second.last_heard > limit;
   });
-  if (silent == workers_.end()) return effects;
+  if (silent == workers_.end()) return DeleteExpiredRun();
   Dismiss(silent->second,
           absl::StrCat("fell silent for ", absl::FormatDuration(limit)),
           effects);
   effects.hang_ups.push_back(silent->first);
   workers_.erase(silent);
   return effects;
+}
+
+Effects Core::DeleteExpiredRun() const {
+  if (context_.options.expiry == absl::InfiniteDuration()) return {};
+  for (const auto& [id, run] : runs_.all()) {
+    if (!run.stopped || !HasEnded(run.stopped->state()) || IsLive(id)) continue;
+    const int64_t ended =
+        std::max(run.stopped->unix_seconds(), run.submitted.unix_seconds());
+    if (context_.now - absl::FromUnixSeconds(ended + 1) >
+        context_.options.expiry)
+      return *DeleteRun(run, /*live=*/false);
+  }
+  return {};
 }
 
 absl::Status Core::Attach(WorkerId worker, const v1::Hello& hello) {

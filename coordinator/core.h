@@ -28,6 +28,8 @@ class Core {
 
   // The only way durable state changes, live or in replay.
   absl::Status Apply(const v1::JournalRecord& record);
+  // Adds when and how far into the run it happens, before a record is stored.
+  void Stamp(v1::JournalRecord& record) const;
   // Pauses the runs of `records`, in memory, until they are resumed.
   void JournalFailed(absl::Span<const v1::JournalRecord> records,
                      const absl::Status& why);
@@ -55,6 +57,7 @@ class Core {
 
   // For run_commands.h.
   Context& context() { return context_; }
+  const CoreOptions& options() const { return context_.options; }
   const RunTable& runs() const { return runs_; }
 
   v1::Run Describe(const StoredRun& run) const;
@@ -63,6 +66,7 @@ class Core {
 
  private:
   int UsableWorkers() const;
+  Effects DeleteExpiredRun() const;
   std::vector<int> Shares() const;
   void Recruit(absl::Span<const int> shares);
   void Dismiss(Worker& worker, const std::string& what, Effects& effects);

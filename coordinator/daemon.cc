@@ -5,26 +5,11 @@
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
-#include "common/job/run_state.h"
 #include "common/os/fault_point.h"
 #include "common/os/files.h"
-#include "common/text/messages.h"
-#include "glog/logging.h"
 
 namespace lockstep::coordinator {
 namespace {
-
-void LogRecord(const v1::JournalRecord& record) {
-  const std::string run = RunName(record.run());
-  LOG_IF(INFO, record.has_submitted()) << run << " submitted";
-  LOG_IF(INFO, record.has_resumed()) << run << " resumed";
-  LOG_IF(INFO, record.has_deleted()) << run << " deleted";
-  LOG_IF(WARNING, record.has_incident())
-      << run << ": " << Printable(record.incident().text());
-  LOG_IF(INFO, record.has_stopped())
-      << run << " " << StateName(record.stopped().state()) << " "
-      << Printable(record.stopped().reason());
-}
 
 absl::Status WriteCheckpoint(const std::string& path, std::string_view bytes) {
   FaultPoint("checkpoint-received");
@@ -105,6 +90,16 @@ void Daemon::Detach(WorkerId worker) {
   });
 }
 
+void Daemon::Report(MetricList& list) {
+  std::error_code error;
+  if (const auto space = std::filesystem::space(PathOf(""), error); !error) {
+    list.Add("lockstep_state_free_bytes", "Room on the state folder's disk.",
+             space.available);
+  }
+  const absl::MutexLock lock(mutex_);
+  activity_.Report(core_, list);
+}
+
 absl::StatusOr<std::string> Daemon::ReadCheckpoint(
     const std::string& file) const {
   std::error_code error;
@@ -121,11 +116,11 @@ absl::StatusOr<std::filesystem::path> Daemon::Snapshot() {
 absl::Status Daemon::Journal(absl::Span<const v1::JournalRecord> records) {
   ++appends_;
   if (absl::Status stored = store_->Append(records); !stored.ok()) {
-    LOG(ERROR) << stored.message();
+    activity_.JournalFailed(stored);
     return stored;
   }
   for (const v1::JournalRecord& record : records) {
-    LogRecord(record);
+    activity_.Record(record, core_);
     if (record.has_submitted()) FaultPoint("submit-recorded");
     if (record.has_saved()) {
       FaultPoint("checkpoint-recorded",

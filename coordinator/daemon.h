@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "common/os/mailbox.h"
+#include "coordinator/activity.h"
 #include "coordinator/carry_out.h"
 #include "coordinator/core.h"
 #include "coordinator/store.h"
@@ -55,6 +56,8 @@ class Daemon final : private Ports {
   absl::StatusOr<WorkerId> Attach(const v1::Hello& hello, WorkerLine& line);
   void Detach(WorkerId worker);
 
+  void Report(MetricList& list);
+
   std::string PathOf(const std::string& checkpoint) const {
     return store_->PathOf(checkpoint);
   }
@@ -75,6 +78,7 @@ class Daemon final : private Ports {
 
   absl::Mutex mutex_;
   Core core_;
+  Activity activity_;
   std::unique_ptr<Store> store_;
   std::map<WorkerId, WorkerLine*> lines_;
   WorkerId last_worker_ = 0;

@@ -65,6 +65,7 @@ void Execution::Halt(Effects& effects) {
   for (Worker* spare : std::exchange(spares_, {})) members_.push_back({spare});
   v1::CoordinatorMessage halt;
   halt.mutable_halt()->set_known_epochs(std::ssize(run_.history));
+  halt.mutable_halt()->set_run(RunName(run_.id));
   Send(members_, std::move(halt), effects);
 }
 

@@ -58,6 +58,16 @@ absl::Status CheckStart(const v1::SubmitRequest& request, bool has_file) {
 
 }  // namespace
 
+absl::Status CheckQueue(const RunTable& runs, const CoreOptions& options) {
+  const auto active = std::ranges::count_if(
+      runs.all(), [](const auto& entry) { return entry.second.active(); });
+  if (active < options.max_queued) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrFormat(
+      "the coordinator already has %s under way or queued, its limit; wait, "
+      "pause or cancel some, or raise its --max-queued",
+      Counted(active, "run")));
+}
+
 absl::StatusOr<Effects> SubmitRun(const RunTable& runs,
                                   const v1::SubmitRequest& request,
                                   const v1::Checkpoint* start,
@@ -69,6 +79,9 @@ absl::StatusOr<Effects> SubmitRun(const RunTable& runs,
       effects.removals.push_back(request.upload().file());
     return effects;
   }
+  ABSL_RETURN_IF_ERROR(CheckQueue(runs, context.options));
+  if (request.request_id().size() > 256)
+    return BadInput("request_id: is longer than the limit of 256 bytes");
   ABSL_RETURN_IF_ERROR(CheckJob(request.job()));
   ABSL_RETURN_IF_ERROR(CheckStart(request, start != nullptr));
   v1::Submitted& submitted = *effects.Record(runs.NextId()).mutable_submitted();

@@ -17,6 +17,9 @@ absl::StatusOr<Effects> SubmitRun(const RunTable& runs,
                                   const v1::Checkpoint* start,
                                   Context& context);
 
+// Whether one more run may become active.
+absl::Status CheckQueue(const RunTable& runs, const CoreOptions& options);
+
 absl::StatusOr<Effects> PauseRun(const StoredRun& run);
 absl::StatusOr<Effects> CancelRun(const StoredRun& run);
 

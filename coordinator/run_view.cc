@@ -68,6 +68,7 @@ v1::Run Summary(const StoredRun& run) {
     view.set_state(run.stopped->state());
     view.set_reason(run.stopped->reason());
     view.set_bad_input(run.stopped->bad_input());
+    view.set_ended_unix_seconds(run.stopped->unix_seconds());
     *view.mutable_workers() = run.stopped->workers();
     if (run.stopped->has_placement())
       *view.mutable_placement() = run.stopped->placement();

@@ -41,7 +41,8 @@ class RunsService final : public v1::Runs::Service {
     const absl::Status recorded =
         Record(received->request, received->start ? &*received->start : nullptr,
                *reply);
-    if (absl::IsInvalidArgument(recorded))
+    if (absl::IsInvalidArgument(recorded) ||
+        absl::IsResourceExhausted(recorded))
       RemoveFiles(daemon_, received->files);
     return ToGrpc(recorded);
   }
@@ -102,8 +103,11 @@ class RunsService final : public v1::Runs::Service {
   grpc::Status Resume(ServerContext* /*context*/,
                       const v1::ResumeRequest* request,
                       v1::Run* reply) override {
-    const absl::StatusOr<RunId> id =
-        Command(request->run(), [&](const Core& core, const StoredRun& run) {
+    const absl::StatusOr<RunId> id = Command(
+        request->run(),
+        [&](const Core& core, const StoredRun& run) -> absl::StatusOr<Effects> {
+          if (!run.active())
+            ABSL_RETURN_IF_ERROR(CheckQueue(core.runs(), core.options()));
           return ResumeRun(run, request->has_job() ? request->job() : run.job,
                            core.IsLive(run.id));
         });

@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "common/job/run_state.h"
+#include "common/model/safetensors.h"
 #include "common/nn/digest.h"
 #include "common/os/files.h"
 #include "common/text/messages.h"
@@ -198,6 +199,13 @@ absl::StatusOr<ReceivedSubmission> ReceiveSubmission(
             ? ""
             : "put it on shared storage or in S3, or ");
   }
+  ABSL_RETURN_IF_ERROR(daemon.Inspect([&](const Core& core) {
+    return core.runs().FindRequest(request.request_id())
+               ? absl::OkStatus()
+               : CheckQueue(core.runs(), core.options());
+  }));
+  if (request.file_bytes() > kMaxModelBytes)
+    return TooLargeError("the file to start from", kMaxModelBytes);
   absl::Status wrong_length =
       BadInput("the files are not as long as the request says");
   std::string_view unread = piece.data();

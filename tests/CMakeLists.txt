@@ -19,6 +19,7 @@ add_executable(parts_test
   job/job_file_test.cc
   model/architecture_test.cc
   model/classes_test.cc
+  os/allowance_test.cc
   rpc/reducer_test.cc
   worker/batch_feed_test.cc
   worker/early_stopping_test.cc

@@ -22,8 +22,10 @@ S3_SETTINGS = {
     "AWS_ACCESS_KEY_ID": "test-key",
     "AWS_SECRET_ACCESS_KEY": "test-secret",
 }
+USERS_OWN = ["LOCKSTEP_COORDINATOR", "LOCKSTEP_CREDENTIALS", "NOTIFY_SOCKET"]
+USERS_OWN += [f"LOCKSTEP_{kind}_TOKEN" for kind in ("CLIENT", "WORKER", "METRICS")]
 for name in list(os.environ):
-    if name.startswith(("AWS_", "HF_")) or name == "LOCKSTEP_COORDINATOR":
+    if name.startswith(("AWS_", "HF_")) or name in USERS_OWN:
         del os.environ[name]
 os.environ.update(S3_SETTINGS)
 # Nor a real model hub: ./dev test has filled this cache before the tests start.

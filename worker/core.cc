@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/model/inheritance.h"
 #include "google/protobuf/util/message_differencer.h"
+#include "worker/memory_need.h"
 
 namespace lockstep::worker {
 namespace {
@@ -231,6 +232,8 @@ absl::Status Core::Plan(Replies& replies) {
 
 absl::Status Core::Load() {
   const LaneRange held = {order_.first_lane(), order_.lane_count()};
+  if (const auto fits = CheckMemory(order_, host_.memory_limit()); !fits.ok())
+    return Signed(fits);
   if (!rows_ || !rows_->Hold(order_.job(), held)) {
     rows_.reset();
     auto rows = host_.Load(order_);

@@ -34,6 +34,7 @@ class Host {
   virtual absl::StatusOr<Device*> NewDevice() = 0;
   // Only to measure where the time goes.
   virtual absl::Time Now() = 0;
+  virtual int64_t memory_limit() const { return INT64_MAX; }
 };
 
 // A worker's side of the protocol. Reaches the world only through `host` and

@@ -15,11 +15,13 @@
 #include "common/kernels/devices.h"
 #include "common/kernels/numerics_version.h"
 #include "common/os/fault_point.h"
+#include "common/os/service_manager.h"
 #include "common/os/signals.h"
 #include "common/rpc/protocol.h"
 #include "common/rpc/transport.h"
-#include "common/text/messages.h"
+#include "common/rpc/web_server.h"
 #include "glog/logging.h"
+#include "worker/activity.h"
 #include "worker/core.h"
 #include "worker/file_scanner.h"
 #include "worker/link.h"
@@ -33,15 +35,24 @@ namespace {
 constexpr absl::Duration kHeartbeatInterval = absl::Seconds(1);
 constexpr absl::Duration kPollInterval = absl::Milliseconds(50);
 
+bool IsRefusal(const absl::Status& status) {
+  return absl::IsFailedPrecondition(status) || absl::IsUnimplemented(status) ||
+         absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status);
+}
+
 // One thread works, in Run(). Another, in Supervise(), sends the heartbeats and
 // takes the signals, so that it can speak up when the first is stuck.
 class Daemon final : public Host, private Outlet {
  public:
-  explicit Daemon(const WorkerOptions& options)
-      : options_(options), core_(options.name, *this, *this) {}
+  Daemon(const WorkerOptions& options, Access access)
+      : options_(options),
+        access_(std::move(access)),
+        core_(options.name, *this, *this) {}
 
   absl::Status Run() {
     ABSL_RETURN_IF_ERROR(NewDevice().status());
+    ABSL_RETURN_IF_ERROR(ServeMetrics());
+    manager_.Ready();
     v1::Hello hello;
     hello.set_protocol_version(kProtocolVersion);
     hello.set_numerics_version(kNumericsVersion);
@@ -55,16 +66,17 @@ class Daemon final : public Host, private Outlet {
                                                      : options_.advertise);
       }
       SetLink(Link::Open(channel_, hello));
-      LOG(INFO) << options_.name << " (" << hello.device() << ") attached to "
-                << options_.coordinator;
+      activity_.SetAttached(true);
+      LOG(INFO) << activity_.Place() << "attached to " << options_.coordinator
+                << " with " << hello.device();
       Follow();
+      activity_.SetAttached(false);
       if (peers_) peers_->HangUp();
       core_.Halt();
       absl::Status closed = link_->Close();
-      if (absl::IsFailedPrecondition(closed) || absl::IsUnimplemented(closed))
-        return closed;
+      if (IsRefusal(closed)) return closed;
       LOG_IF(WARNING, !leaving_)
-          << "lost the coordinator: " << closed.message();
+          << activity_.Place() << "lost the coordinator: " << closed.message();
       absl::SleepFor(kPollInterval);
     }
     return absl::OkStatus();
@@ -76,12 +88,14 @@ class Daemon final : public Host, private Outlet {
     while (!finished.HasBeenNotified()) {
       const bool signalled = WaitForStopSignal(kPollInterval);
       const absl::Time now = SteadyNow();
+      manager_.Alive();
       if ((signalled && leaving_) || now > give_up) {
         LOG(ERROR) << "stopping without handing the work over";
         std::_Exit(1);
       }
       if (signalled) {
         leaving_ = true;
+        manager_.Stopping();
         give_up = now + kStopGrace;
       } else if (now < next_heartbeat) {
         continue;
@@ -95,14 +109,15 @@ class Daemon final : public Host, private Outlet {
   }
 
   std::unique_ptr<Scanner> NewScanner(const v1::PlanOrder& order) override {
-    return NewFileScanner(order, Reading(order.upload(), options_.threads));
+    return NewFileScanner(order, Reading(order.upload(), options_.threads),
+                          activity_.Place());
   }
 
   absl::StatusOr<std::unique_ptr<LaneRows>> Load(
       const v1::TrainOrder& order) override {
     const LaneRange held = {order.first_lane(), order.lane_count()};
-    LOG(INFO) << "reading lanes " << held.first << " to " << held.end() - 1
-              << " of " << order.job().name();
+    LOG(INFO) << activity_.Place() << "reading lanes " << held.first << " to "
+              << held.end() - 1;
     FaultPoint("loading");
     ReadOptions reading = Reading(order.upload(), (options_.threads + 1) / 2);
     if (!order.upload().has_encoder())
@@ -121,8 +136,8 @@ class Daemon final : public Host, private Outlet {
     if (held.first == 0)
       reading.progress = [this](double share) { ReportEncoding(share); };
     auto rows = OpenLaneRows(order.job(), order.plan(), held, reading);
-    LOG(INFO) << "has encoded " << vectors_->encoded() << " texts of "
-              << order.job().name();
+    LOG(INFO) << activity_.Place() << "has encoded " << vectors_->encoded()
+              << " texts";
     return rows;
   }
 
@@ -133,6 +148,7 @@ class Daemon final : public Host, private Outlet {
     return device_.get();
   }
 
+  int64_t memory_limit() const override { return options_.memory_bytes; }
   absl::Time Now() override { return SteadyNow(); }
 
  private:
@@ -150,6 +166,22 @@ class Daemon final : public Host, private Outlet {
   void WithLink(absl::FunctionRef<void(Link&)> use) {
     const absl::MutexLock lock(link_mutex_);
     if (link_) use(*link_);
+  }
+
+  absl::Status ServeMetrics() {
+    if (options_.metrics.empty()) return absl::OkStatus();
+    const auto report = [this](MetricList& list) {
+      activity_.Report(list);
+      list.Add("lockstep_worker_threads", "Threads that it computes on.",
+               options_.threads);
+    };
+    ABSL_ASSIGN_OR_RETURN(
+        web_,
+        WebServer::Start(
+            options_.metrics, access_.credentials,
+            {[this] { return activity_.attached() && !leaving_; }, report}));
+    LOG(INFO) << activity_.Place() << "serving " << web_->url() << "metrics";
+    return absl::OkStatus();
   }
 
   // A worker that cannot listen still works, through the coordinator.
@@ -170,14 +202,19 @@ class Daemon final : public Host, private Outlet {
     const bool asked = !options_.listen.empty();
     const absl::StatusOr<std::string> address =
         asked ? options_.listen : AddressBeside(options_.coordinator);
-    auto peers = address.ok() ? Peers::Listen(*address, std::move(listeners))
-                              : address.status();
+    const absl::Status usable =
+        address.ok()
+            ? CheckExposure(*address, access_.credentials, options_.insecure)
+            : address.status();
+    auto peers = usable.ok() ? Peers::Listen(*address, access_.credentials,
+                                             std::move(listeners))
+                             : usable;
     if (peers.ok()) {
       peers_ = *std::move(peers);
       return absl::OkStatus();
     }
     if (asked) return peers.status();
-    LOG(WARNING) << "takes no sums from other workers: "
+    LOG(WARNING) << activity_.Place() << "takes no sums from other workers: "
                  << peers.status().message();
     return absl::OkStatus();
   }
@@ -202,20 +239,25 @@ class Daemon final : public Host, private Outlet {
     };
     // On a Unix socket, the worker sees what its user does.
     const bool beside_user = options_.coordinator.starts_with("unix:");
-    return {
-        {options_.cache_folder,
-         beside_user ? "" : " on worker " + options_.name, upload, read_upload},
-        options_.cache_bytes,
-        std::min(threads, kMostReaders),
-        [this] { return Interrupted(); }};
+    return {{options_.cache_folder,
+             beside_user ? "" : " on worker " + options_.name, upload,
+             read_upload, access_.roots, options_.cache_bytes},
+            options_.cache_bytes,
+            std::min(threads, kMostReaders),
+            [this] { return Interrupted(); }};
   }
 
   bool AwaitCoordinator() const {
     for (int tries = 1; !leaving_; ++tries) {
       if (AwaitConnection(*channel_, kPollInterval)) return true;
-      LOG_IF(WARNING, tries % 1200 == 20)
-          << "no coordinator answers at " << options_.coordinator
-          << "; waiting for one";
+      if (tries % 1200 != 20) continue;
+      // Only a call says why the channel does not connect.
+      const absl::Status why = ReadUpload(channel_, {}).status();
+      LOG_IF(WARNING, absl::IsUnavailable(why))
+          << activity_.Place() << "waiting, since no coordinator answers at "
+          << options_.coordinator << "; "
+          << ConnectionAdvice(why.message(), access_.credentials.secured())
+          << " (" << why.message() << ")";
     }
     return false;
   }
@@ -239,17 +281,21 @@ class Daemon final : public Host, private Outlet {
       const auto handle = [this](const auto& each) {
         return core_.Handle(each);
       };
+      if (const auto* const order =
+              message ? std::get_if<v1::CoordinatorMessage>(&*message)
+                      : nullptr)
+        activity_.Receive(*order);
+      const absl::Time start = SteadyNow();
       Replies replies =
-          message ? std::visit(handle, *message) : core_.Work(SteadyNow());
+          message ? std::visit(handle, *message) : core_.Work(start);
+      activity_.AddBusy(SteadyNow() - start);
+      if (const Trainer* trainer = core_.trainer())
+        activity_.Reach(trainer->progress().steps(), core_.generation());
       if (peers_ && core_.generation() != generation) peers_->HangUp();
       watch_.End();
       if (core_.lineage() != vectors_lineage_) vectors_.reset();
       for (v1::WorkerMessage& reply : replies) {
-        LOG_IF(ERROR, reply.has_failure()) << reply.failure().reason();
-        LOG_IF(INFO, reply.has_progress() &&
-                         std::exchange(moving_in_, reply.generation()) !=
-                             reply.generation())
-            << "training, at step " << reply.progress().steps();
+        activity_.Send(reply);
         link_->Send(std::move(reply));
       }
     }
@@ -261,38 +307,31 @@ class Daemon final : public Host, private Outlet {
   }
 
   const WorkerOptions options_;
+  const Access access_;
   const std::shared_ptr<grpc::Channel> channel_ =
-      NewChannel(options_.coordinator);
+      NewChannel(options_.coordinator, access_.credentials, Role::kWorker);
+  Activity activity_{options_.name};
+  ServiceManager manager_;
   std::unique_ptr<Device> device_;
   Core core_;
   WorkWatch watch_;
   std::shared_ptr<VectorCache> vectors_;
   uint64_t vectors_lineage_ = 0;
   int64_t encoding_reports_ = 0;
-  uint64_t moving_in_ = 0;  // The last generation in which it finished a round.
   std::atomic<bool> leaving_ = false;
   // Only the working thread changes `link_`, so it reads it without the lock.
   absl::Mutex link_mutex_;
   std::unique_ptr<Link> link_;
-  // Last, because its callbacks use the link.
+  // Last, because their callbacks use the others.
   std::unique_ptr<Peers> peers_;
+  std::unique_ptr<WebServer> web_;
 };
 
 }  // namespace
 
 absl::Status Serve(const WorkerOptions& options) {
-  ABSL_RETURN_IF_ERROR(CheckAddress(options.coordinator));
-  for (const std::string& address : {options.listen, options.advertise}) {
-    if (!address.empty()) ABSL_RETURN_IF_ERROR(CheckAddress(address));
-  }
-  if (options.advertise.empty() && (options.listen.starts_with("0.0.0.0:") ||
-                                    options.listen.starts_with("[::]:"))) {
-    return BadInput(
-        "other workers cannot connect to %s; say with --advertise where they "
-        "reach this one",
-        options.listen);
-  }
-  Daemon daemon(options);
+  ABSL_ASSIGN_OR_RETURN(Access access, Access::Of(options));
+  Daemon daemon(options, std::move(access));
   absl::Notification finished;
   std::thread supervisor([&] { daemon.Supervise(finished); });
   absl::Status status = daemon.Run();

@@ -11,13 +11,14 @@ namespace {
 
 class FileScanner final : public Scanner {
  public:
-  FileScanner(v1::PlanOrder order, const ReadOptions& options)
+  FileScanner(v1::PlanOrder order, const ReadOptions& options,
+              std::string log_prefix)
       : order_(std::move(order)),
+        log_prefix_(std::move(log_prefix)),
         options_(options),
         storage_(options.storage) {}
   ~FileScanner() override {
-    LOG(INFO) << "did " << done_ << " tasks of the first pass of "
-              << order_.job().name();
+    LOG(INFO) << log_prefix_ << "did " << done_ << " tasks of the first pass";
   }
 
   absl::StatusOr<std::unique_ptr<Planner>> NewPlanner() override {
@@ -37,6 +38,7 @@ class FileScanner final : public Scanner {
 
  private:
   const v1::PlanOrder order_;
+  const std::string log_prefix_;
   const ReadOptions options_;
   const Storage storage_;
   int64_t done_ = 0;
@@ -45,8 +47,9 @@ class FileScanner final : public Scanner {
 }  // namespace
 
 std::unique_ptr<Scanner> NewFileScanner(const v1::PlanOrder& order,
-                                        const ReadOptions& options) {
-  return std::make_unique<FileScanner>(order, options);
+                                        const ReadOptions& options,
+                                        std::string log_prefix) {
+  return std::make_unique<FileScanner>(order, options, std::move(log_prefix));
 }
 
 }  // namespace lockstep::worker

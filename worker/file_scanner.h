@@ -9,6 +9,7 @@ namespace lockstep::worker {
 
 // Does the first pass's tasks on real files.
 std::unique_ptr<Scanner> NewFileScanner(const v1::PlanOrder& order,
-                                        const ReadOptions& options);
+                                        const ReadOptions& options,
+                                        std::string log_prefix);
 
 }  // namespace lockstep::worker

@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "common/data/s3.h"
 #include "common/kernels/cpu/cpu_device.h"
-#include "common/kernels/cpu/thread_pool.h"
 #include "common/os/program.h"
 #include "common/os/signals.h"
 #include "worker/daemon.h"
@@ -24,8 +23,7 @@ std::string DefaultName() {
 
 int main(int argc, char** argv) {
   lockstep::HoldStopSignals();
-  lockstep::worker::WorkerOptions options = {
-      .name = DefaultName(), .threads = lockstep::AvailableCores()};
+  lockstep::worker::WorkerOptions options = {.name = DefaultName()};
   std::string target = lockstep::CpuTargets().front();
 
   CLI::App app("Reads data and trains the lanes that a coordinator deals it.",
@@ -35,8 +33,9 @@ int main(int argc, char** argv) {
       ->type_name("HOST:PORT")
       ->envname("LOCKSTEP_COORDINATOR")
       ->required();
-  app.add_option("--threads", options.threads,
-                 "Threads to compute on (default: all cores)")
+  app.add_option(
+         "--threads", options.threads,
+         "Threads to compute on (default: all cores, within any CPU limit)")
       ->check(CLI::Range(1, 1024));
   app.add_option("--device", options.device, "cpu, cuda or cuda:N")
       ->capture_default_str();
@@ -64,6 +63,23 @@ int main(int argc, char** argv) {
                  "Where other workers reach that, if it is elsewhere")
       ->type_name("HOST:PORT")
       ->needs(listen);
+  app.add_option("--metrics", options.metrics,
+                 "Where to serve Prometheus's metrics and the probes")
+      ->type_name("HOST:PORT");
+  lockstep::AddCredentialsOption(app, options.credentials_folder);
+  app.add_flag("--insecure", options.insecure,
+               "Without credentials, listen where other machines can reach it");
+  app.add_option("--data-root", options.data_roots,
+                 "Read only under these folders and s3:// prefixes (default: "
+                 "anywhere or, with credentials, nowhere)")
+      ->type_name("DIR");
+  app.add_option(
+         "--max-memory", options.memory_bytes,
+         "Refuse a job that needs more (default: all, within any limit)")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
+  lockstep::AddExamples(app, {"lockstep-worker --coordinator 127.0.0.1:7070",
+                              "lockstep-worker --coordinator head:7070 "
+                              "--credentials keys --data-root /data"});
   lockstep::AddParentOption(app);
   if (const auto code = lockstep::StartProgram(app, argc, argv)) return *code;
 

@@ -47,8 +47,10 @@ class Inbound final
 class Outbound final
     : public grpc::ClientBidiReactor<v1::PeerMessage, v1::Plain> {
  public:
-  Outbound(const std::string& address, std::function<void()> broken)
-      : stub_(NewChannel(address)), broken_(std::move(broken)) {
+  Outbound(const std::string& address, const Credentials& credentials,
+           std::function<void()> broken)
+      : stub_(NewChannel(address, credentials, Role::kWorker, kWorkerHost)),
+        broken_(std::move(broken)) {
     stub_.async()->Deliver(&context_, this);
     AddHold();
     // This read ends only when the stream does.
@@ -110,7 +112,9 @@ class Outbound final
 
 class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
  public:
-  explicit GrpcPeers(Listeners listeners) : listeners_(std::move(listeners)) {}
+  GrpcPeers(Credentials credentials, Listeners listeners)
+      : credentials_(std::move(credentials)),
+        listeners_(std::move(listeners)) {}
 
   ~GrpcPeers() override {
     streams_.clear();
@@ -119,7 +123,7 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
 
   absl::Status Start(const std::string& address) {
     address_ = address;
-    ABSL_ASSIGN_OR_RETURN(server_, StartServer(address_, {this}));
+    ABSL_ASSIGN_OR_RETURN(server_, StartServer(address_, credentials_, {this}));
     return absl::OkStatus();
   }
 
@@ -130,7 +134,7 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
     const auto broken = [this, place, generation = message.generation()] {
       listeners_.unreachable(generation, place);
     };
-    streams_.try_emplace(place, address, broken)
+    streams_.try_emplace(place, address, credentials_, broken)
         .first->second.Send(std::move(message));
   }
 
@@ -142,6 +146,7 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
     return new Inbound(listeners_);
   }
 
+  const Credentials credentials_;
   const Listeners listeners_;
   std::string address_;
   std::unique_ptr<grpc::Server> server_;
@@ -183,9 +188,10 @@ absl::StatusOr<std::string> AddressBeside(const std::string& coordinator) {
   return absl::UnavailableError("no interface leads to " + host);
 }
 
-absl::StatusOr<std::unique_ptr<Peers>> Peers::Listen(const std::string& address,
-                                                     Listeners listeners) {
-  auto peers = std::make_unique<GrpcPeers>(std::move(listeners));
+absl::StatusOr<std::unique_ptr<Peers>> Peers::Listen(
+    const std::string& address, const Credentials& credentials,
+    Listeners listeners) {
+  auto peers = std::make_unique<GrpcPeers>(credentials, std::move(listeners));
   ABSL_RETURN_IF_ERROR(peers->Start(address));
   return peers;
 }

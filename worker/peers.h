@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "common/rpc/credentials.h"
 #include "proto/worker.pb.h"
 
 namespace lockstep::worker {
@@ -25,7 +26,8 @@ class Peers {
   };
 
   static absl::StatusOr<std::unique_ptr<Peers>> Listen(
-      const std::string& address, Listeners listeners);
+      const std::string& address, const Credentials& credentials,
+      Listeners listeners);
   virtual ~Peers() = default;
 
   // With the port that it was given.

@@ -92,12 +92,13 @@ size_t FixedLength(const std::string& path) {
 }
 
 // What is in the nearest folder that exists, as the end of a message.
-std::string WhatIsThere(const fs::path& missing) {
+std::string WhatIsThere(const fs::path& missing, const DataRoots& roots) {
   std::error_code ignored;
   fs::path child = fs::absolute(missing);
   while (child.has_relative_path() &&
          !fs::is_directory(child.parent_path(), ignored))
     child = child.parent_path();
+  if (!roots.Allow(child.parent_path())) return "check the path";
   std::vector<std::string> names;
   for (const auto& entry :
        fs::directory_iterator(child.parent_path(), ignored)) {
@@ -133,12 +134,15 @@ v1::DataFile Describe(const fs::path& path) {
   return file;
 }
 
-absl::Status AddFolder(const fs::path& folder, Listing& listing) {
+absl::Status AddFolder(const Storage& storage, const fs::path& folder,
+                       Listing& listing) {
   for (const auto& entry : fs::directory_iterator(folder)) {
     ABSL_RETURN_IF_ERROR(CheckNoTableLog(entry));
     if (IsHidden(entry.path()) || listing.files.size() > kMaxFiles) continue;
+    if (entry.is_symlink())
+      ABSL_RETURN_IF_ERROR(storage.CheckAllowed(entry.path()));
     if (entry.is_directory()) {
-      ABSL_RETURN_IF_ERROR(AddFolder(entry.path(), listing));
+      ABSL_RETURN_IF_ERROR(AddFolder(storage, entry.path(), listing));
     } else if (entry.is_regular_file() || entry.is_symlink()) {
       listing.AddFromFolder(Describe(entry));
     }
@@ -146,20 +150,24 @@ absl::Status AddFolder(const fs::path& folder, Listing& listing) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Listing> ExpandLocal(const std::string& path,
-                                    const std::string& where) try {
+absl::StatusOr<Listing> ExpandLocal(const Storage& storage,
+                                    const std::string& path) try {
+  const std::string& where = storage.options().where;
   const std::vector<std::string> matches =
       fs::exists(path) ? std::vector{path} : Glob(path);
   if (matches.empty()) {
     return BadInput(
         "there is no file %s%s; %s%s", Printable(path), where,
-        WhatIsThere(path),
+        WhatIsThere(path, storage.options().roots),
         where.empty() ? "" : ". Without shared storage, use submit --upload");
   }
   Listing listing;
   for (const std::string& match : matches) {
+    // The refusal must not tell what lies outside.
+    if (!storage.options().roots.Allow(match))
+      return storage.options().roots.Refusal(path, where);
     if (fs::is_directory(match)) {
-      ABSL_RETURN_IF_ERROR(AddFolder(match, listing));
+      ABSL_RETURN_IF_ERROR(AddFolder(storage, match, listing));
     } else if (fs::is_regular_file(match)) {
       listing.files.push_back(Describe(match));
     } else {
@@ -171,7 +179,7 @@ absl::StatusOr<Listing> ExpandLocal(const std::string& path,
   return listing;
 } catch (const fs::filesystem_error& error) {
   return BadInput("cannot read %s%s: %s", Printable(error.path1().string()),
-                  where, error.code().message());
+                  storage.options().where, error.code().message());
 }
 
 // Applies the rules of local folders and globs to a flat list of keys.
@@ -231,9 +239,10 @@ absl::StatusOr<Listing> Expand(const Storage& storage,
                     path);
   }
   ABSL_RETURN_IF_ERROR(CheckLocation(path));
-  const std::string& where = storage.options().where;
-  ABSL_ASSIGN_OR_RETURN(Listing listing, IsS3(path) ? ExpandS3(path, where)
-                                                    : ExpandLocal(path, where));
+  ABSL_RETURN_IF_ERROR(storage.CheckAllowed(path));
+  ABSL_ASSIGN_OR_RETURN(Listing listing,
+                        IsS3(path) ? ExpandS3(path, storage.options().where)
+                                   : ExpandLocal(storage, path));
   if (listing.files.empty()) {
     return BadInput(
         "%s holds no CSV or Parquet file; if their names end otherwise, use a "

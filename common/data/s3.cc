@@ -12,6 +12,7 @@
 #include "arrow/filesystem/s3fs.h"
 #include "arrow/io/interfaces.h"
 #include "common/job/locations.h"
+#include "common/os/trust_store.h"
 #include "common/text/messages.h"
 
 namespace lockstep {
@@ -62,6 +63,7 @@ arrow::Result<std::shared_ptr<S3FileSystem>> Connect(const std::string& url) {
   ARROW_ASSIGN_OR_RAISE(auto options, arrow::fs::S3Options::FromUri(bucket));
   options.retry_strategy = std::make_shared<Patience>();
   options.request_timeout = 10;
+  options.tls_ca_file_path = TrustStore("AWS_CA_BUNDLE");
   options.background_writes = false;
   options.allow_delayed_open = true;
   ARROW_ASSIGN_OR_RAISE(files, S3FileSystem::Make(options));

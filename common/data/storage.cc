@@ -7,6 +7,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "arrow/buffer.h"
 #include "arrow/io/file.h"
 #include "common/data/s3.h"
@@ -71,8 +72,15 @@ bool Storage::IsRemote(const v1::DataFile& file) const {
   return has_upload() || IsS3(file.path());
 }
 
+absl::Status Storage::CheckAllowed(const std::string& path) const {
+  return options_.roots.Allow(path)
+             ? absl::OkStatus()
+             : options_.roots.Refusal(path, options_.where);
+}
+
 absl::StatusOr<FileHandle> Storage::Open(const v1::DataFile& file) const {
   if (has_upload()) return std::make_shared<UploadedFile>(options_, file);
+  ABSL_RETURN_IF_ERROR(CheckAllowed(file.path()));
   FileHandle handle;
   if (IsS3(file.path())) {
     ABSL_ASSIGN_OR_RETURN(handle, OpenS3(file.path()));
@@ -83,6 +91,9 @@ absl::StatusOr<FileHandle> Storage::Open(const v1::DataFile& file) const {
                       std::strerror(errno));
     }
     handle = arrow::io::ReadableFile::Open(descriptor).ValueOr(nullptr);
+    // A link may have been changed since the check.
+    if (!options_.roots.Allow(absl::StrCat("/proc/self/fd/", descriptor)))
+      return options_.roots.Refusal(file.path(), options_.where);
   }
   if (!handle || handle->GetSize().ValueOr(-1) != file.bytes())
     return ChangedError(file);
@@ -93,16 +104,27 @@ absl::StatusOr<FileHandle> Storage::Keep(
     const std::string& key,
     absl::FunctionRef<absl::Status(ScratchFile&)> fill) const {
   std::unique_lock all(mutex_);
-  Kept& kept = kept_[key];
+  const std::shared_ptr<Kept> kept =
+      kept_.try_emplace(key, std::make_shared<Kept>()).first->second;
   all.unlock();
-  const std::lock_guard one(kept.filling);
-  if (!kept.file) {
-    ABSL_ASSIGN_OR_RETURN(const auto scratch,
-                          ScratchFile::Create(options_.cache_folder));
-    ABSL_RETURN_IF_ERROR(fill(*scratch));
-    ABSL_ASSIGN_OR_RETURN(kept.file, OpenScratch(*scratch));
-  }
-  return kept.file;
+  const std::lock_guard one(kept->filling);
+  if (kept->file) return kept->file;
+  ABSL_ASSIGN_OR_RETURN(const auto scratch,
+                        ScratchFile::Create(options_.cache_folder));
+  ABSL_RETURN_IF_ERROR(fill(*scratch));
+  ABSL_ASSIGN_OR_RETURN(kept->file, OpenScratch(*scratch));
+
+  all.lock();
+  kept->bytes = kept->file->GetSize().ValueOr(0);
+  kept_bytes_ += kept->bytes;
+  // Each also holds a descriptor.
+  constexpr size_t kMostFiles = 256;
+  for (; !filled_.empty() &&
+         (kept_bytes_ > options_.kept_bytes || filled_.size() >= kMostFiles);
+       filled_.pop_front())
+    kept_bytes_ -= kept_.extract(filled_.front()).mapped()->bytes;
+  filled_.push_back(key);
+  return kept->file;
 }
 
 absl::Status Storage::ChangedError(const v1::DataFile& file) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -11,6 +12,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "common/data/data_roots.h"
 #include "common/os/files.h"
 #include "common/os/pulse.h"
 #include "common/os/scratch_file.h"
@@ -40,6 +42,9 @@ class Storage {
     // Returns all `size` bytes from `offset` of the upload, or fails.
     std::function<absl::StatusOr<std::string>(int64_t offset, int64_t size)>
         read_upload;
+    DataRoots roots;
+    // Of the files that Keep() holds, beside the newest.
+    int64_t kept_bytes = INT64_MAX;
   };
 
   Storage() = default;
@@ -51,11 +56,14 @@ class Storage {
   // Whether each read costs a round trip.
   bool IsRemote(const v1::DataFile& file) const;
 
+  // Whether the roots allow it.
+  absl::Status CheckAllowed(const std::string& path) const;
+
   // Fails if the file's size is no longer the one that was listed.
   absl::StatusOr<FileHandle> Open(const v1::DataFile& file) const;
 
   // A file in the cache folder. The first caller for a `key` fills it, and it
-  // lasts as long as the storage.
+  // lasts until newer ones need the room.
   absl::StatusOr<FileHandle> Keep(
       const std::string& key,
       absl::FunctionRef<absl::Status(ScratchFile&)> fill) const;
@@ -66,11 +74,14 @@ class Storage {
   struct Kept {
     std::mutex filling;
     FileHandle file;
+    int64_t bytes = 0;
   };
 
   const Options options_;
   mutable std::mutex mutex_;
-  mutable std::map<std::string, Kept> kept_;
+  mutable std::map<std::string, std::shared_ptr<Kept>> kept_;
+  mutable std::deque<std::string> filled_;  // From old to new.
+  mutable int64_t kept_bytes_ = 0;
 };
 
 // The handle keeps the bytes after `file` is gone.

@@ -185,6 +185,11 @@ std::vector<std::string> NamedColumns(const v1::DataSpec& data) {
 
 absl::Status CheckJob(const v1::JobSpec& job) {
   ABSL_RETURN_IF_ERROR(CheckKeyRules(job));
+  if (job.ByteSizeLong() > 8 << 20) {
+    return BadInput(
+        "the job is larger than the limit of 8 MiB; name folders or globs in "
+        "place of long lists");
+  }
   ABSL_RETURN_IF_ERROR(CheckName(job.name()));
   ABSL_RETURN_IF_ERROR(CheckData(job));
   const unsigned lanes = LaneCount(job);

@@ -23,9 +23,6 @@ struct Model {
   std::string encoder;
 };
 
-// Also of a checkpoint, which holds up to four numbers for each weight.
-inline constexpr int64_t kMaxModelBytes = int64_t{5} << 30;
-
 v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
                             const v1::Outcome& outcome);
 

@@ -12,6 +12,9 @@
 
 namespace lockstep {
 
+// Also of a checkpoint, which holds up to four numbers for each weight.
+inline constexpr int64_t kMaxModelBytes = int64_t{5} << 30;
+
 struct Safetensors {
   struct Tensor {
     std::string name;

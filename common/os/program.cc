@@ -1,6 +1,7 @@
 #include "common/os/program.h"
 
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 
 #include "CLI/CLI.hpp"
@@ -37,6 +38,22 @@ void AddReduceOption(CLI::App& app, std::string& choice) {
          "Who adds up gradients; `auto` leaves large ones to the workers")
       ->check(CLI::IsMember({"auto", "coordinator", "workers"}))
       ->capture_default_str();
+}
+
+void AddCredentialsOption(CLI::App& app, std::string& folder) {
+  if (const char* const variable = std::getenv("LOCKSTEP_CREDENTIALS"))
+    folder = variable;
+  app.add_option("--credentials", folder,
+                 "A folder from `lockstep init-cluster` (default: "
+                 "$LOCKSTEP_CREDENTIALS)")
+      ->type_name("DIR");
+}
+
+void AddExamples(CLI::App& app, std::initializer_list<std::string_view> lines) {
+  std::string text = "EXAMPLES:";
+  for (const std::string_view line : lines) (text += "\n  ") += line;
+  app.footer(text);
+  app.get_formatter()->enable_footer_formatting(false);
 }
 
 int ExitCode(const absl::Status& status) {

@@ -1,8 +1,10 @@
 // What the main functions of all three programs share.
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 
@@ -21,6 +23,13 @@ void AddParentOption(CLI::App& app);
 
 // Adds --reduce, which `lockstep train` passes on to its coordinator.
 void AddReduceOption(CLI::App& app, std::string& choice);
+
+// Adds --credentials, whose default is $LOCKSTEP_CREDENTIALS. An empty one
+// means none.
+void AddCredentialsOption(CLI::App& app, std::string& folder);
+
+// Ends its --help with these command lines.
+void AddExamples(CLI::App& app, std::initializer_list<std::string_view> lines);
 
 // Prints any error, and returns 0, 2 for bad input, or 1.
 int ExitCode(const absl::Status& status);

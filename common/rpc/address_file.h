@@ -12,6 +12,11 @@ inline std::string AddressFile(const std::string& state_folder) {
   return std::filesystem::path(state_folder) / "address";
 }
 
+// Holds the URL of that coordinator's dashboard, if it serves one.
+inline std::string DashboardFile(const std::string& state_folder) {
+  return std::filesystem::path(state_folder) / "dashboard";
+}
+
 // Empty if there is none.
 inline std::string ReadAddress(const std::string& state_folder) {
   std::ifstream file(AddressFile(state_folder));

@@ -7,6 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "common/text/messages.h"
 #include "grpcpp/create_channel.h"
+#include "grpcpp/security/auth_metadata_processor.h"
+#include "grpcpp/security/credentials.h"
+#include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server_builder.h"
 
 namespace lockstep {
@@ -24,6 +27,69 @@ void SetSharedArguments(const Set& set) {
   set("grpc.http2.ping_timeout_ms", kPingMilliseconds);
   set(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   set(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+}
+
+// Sees each call before any service does, and before its message is read.
+class Doorkeeper final : public grpc::AuthMetadataProcessor {
+ public:
+  explicit Doorkeeper(const Credentials& credentials)
+      : client_token_(credentials.client_token),
+        worker_token_(credentials.worker_token) {}
+
+  bool IsBlocking() const override { return false; }
+
+  grpc::Status Process(const InputMetadata& metadata,
+                       grpc::AuthContext* /*context*/,
+                       OutputMetadata* /*consumed*/,
+                       OutputMetadata* /*response*/) override {
+    const auto value = [&](const char* key) {
+      const auto found = metadata.find(key);
+      return found == metadata.end()
+                 ? std::string_view()
+                 : std::string_view(found->second.data(), found->second.size());
+    };
+    const bool client = Presents(value("authorization"), client_token_);
+    const bool worker = Presents(value("authorization"), worker_token_);
+    if (!client && !worker) {
+      return {grpc::UNAUTHENTICATED,
+              "the token is missing or is not this cluster's; give its folder "
+              "as --credentials"};
+    }
+    const std::string_view method = value(":path");
+    const bool for_workers = method.starts_with("/lockstep.v1.Workers/") ||
+                             method.starts_with("/lockstep.v1.Peers/");
+    const bool for_both = method.starts_with("/grpc.health.") ||
+                          method.starts_with("/grpc.reflection.");
+    if (for_both || for_workers == worker) return grpc::Status::OK;
+    return {grpc::PERMISSION_DENIED,
+            worker
+                ? "a worker's token cannot administer; use the client's"
+                : "a client's token cannot act as a worker; use the worker's"};
+  }
+
+ private:
+  const std::string client_token_;
+  const std::string worker_token_;
+};
+
+std::shared_ptr<grpc::ServerCredentials> ServerSide(
+    const Credentials& credentials) {
+  if (!credentials.secured()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options;
+  options.pem_key_cert_pairs = {{credentials.key, credentials.certificate}};
+  auto tls = grpc::SslServerCredentials(options);
+  tls->SetAuthMetadataProcessor(std::make_shared<Doorkeeper>(credentials));
+  return tls;
+}
+
+std::shared_ptr<grpc::ChannelCredentials> CallerSide(
+    const Credentials& credentials, Role caller) {
+  if (!credentials.secured()) return grpc::InsecureChannelCredentials();
+  return grpc::CompositeChannelCredentials(
+      grpc::SslCredentials({.pem_root_certs = credentials.authority}),
+      grpc::AccessTokenCredentials(caller == Role::kWorker
+                                       ? credentials.worker_token
+                                       : credentials.client_token));
 }
 
 }  // namespace
@@ -51,8 +117,13 @@ bool IsLocalAddress(const std::string& address) {
           ntohl(ip.s_addr) >> 24 == 127);
 }
 
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
+std::shared_ptr<grpc::Channel> NewChannel(const std::string& address,
+                                          const Credentials& credentials,
+                                          Role caller,
+                                          const std::string& host) {
   grpc::ChannelArguments arguments;
+  if (credentials.secured() && !host.empty())
+    arguments.SetSslTargetNameOverride(host);
   SetSharedArguments(
       [&](const char* name, int value) { arguments.SetInt(name, value); });
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
@@ -62,12 +133,13 @@ std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
   // Despite its name, this is how long one attempt to connect may take.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kPingMilliseconds);
   arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(),
+  return grpc::CreateCustomChannel(address, CallerSide(credentials, caller),
                                    arguments);
 }
 
 absl::StatusOr<std::unique_ptr<grpc::Server>> StartServer(
-    std::string& address, const std::vector<grpc::Service*>& services) {
+    std::string& address, const Credentials& credentials,
+    const std::vector<grpc::Service*>& services) {
   grpc::ServerBuilder builder;
   SetSharedArguments([&](const char* name, int value) {
     builder.AddChannelArgument(name, value);
@@ -78,7 +150,7 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> StartServer(
   // Otherwise two coordinators would share a port without a word.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   int port = 0;
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(address, ServerSide(credentials), &port);
   for (grpc::Service* const service : services)
     builder.RegisterService(service);
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
@@ -90,6 +162,26 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> StartServer(
   if (!address.starts_with("unix:"))
     address = absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
   return server;
+}
+
+std::string ConnectionAdvice(std::string_view message, bool secured) {
+  const auto says = [&](std::string_view words) {
+    return absl::StrContainsIgnoreCase(message, words);
+  };
+  if (says("peer name") || says("hostname")) {
+    return "its certificate is for other names; use one of those, or add this "
+           "one with `lockstep init-cluster --renew --host`";
+  }
+  if (says("certificate")) {
+    return "its certificate is not trusted; check that --credentials are this "
+           "cluster's, and that they have not expired";
+  }
+  if (says("handshake") && secured)
+    return "it may have no TLS; give --credentials to both ends, or to neither";
+  if (!secured && (says("socket closed") || says("end of TCP") ||
+                   says("reset") || says("HTTP/2")))
+    return "if it is secured, give --credentials";
+  return "check the address, and that lockstep-coordinator is running";
 }
 
 absl::Status FromGrpc(const grpc::Status& status) {

@@ -3,10 +3,12 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "common/rpc/credentials.h"
 
 namespace grpc {
 class Channel;
@@ -25,11 +27,21 @@ absl::Status CheckAddress(const std::string& address);
 // Whether only this machine can reach the address.
 bool IsLocalAddress(const std::string& address);
 
-// Calls on it fail within ten seconds of the server falling silent.
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& address);
-// Port 0 stands for any free port, which then replaces it in `address`.
+// Calls on it fail within ten seconds of the server falling silent. They carry
+// the `caller`'s token. The server's certificate must be for `host`, or else
+// for the address.
+std::shared_ptr<grpc::Channel> NewChannel(const std::string& address,
+                                          const Credentials& credentials,
+                                          Role caller,
+                                          const std::string& host = "");
+// Port 0 stands for any free port, which then replaces it in `address`. With
+// credentials, it lets no call through without the token for its service.
 absl::StatusOr<std::unique_ptr<grpc::Server>> StartServer(
-    std::string& address, const std::vector<grpc::Service*>& services);
+    std::string& address, const Credentials& credentials,
+    const std::vector<grpc::Service*>& services);
+
+// What to do about a call that was Unavailable with this message.
+std::string ConnectionAdvice(std::string_view message, bool secured);
 
 absl::Status FromGrpc(const grpc::Status& status);
 grpc::Status ToGrpc(const absl::Status& status);

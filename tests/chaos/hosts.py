@@ -64,7 +64,7 @@ class HostedCluster(Cluster):
         super().start_coordinator("--insecure")
 
     def start_worker(self, name):
-        flags = ["--coordinator", self.address, "--name", name, "--threads", 1]
+        flags = ["--coordinator", self.address, "--name", name, "--threads", 1, "--insecure"]
         self.workers[name] = self.spawn(
             "lockstep-worker", name, *flags, prefix=self.hosts[name].enter
         )
@@ -84,7 +84,7 @@ class HostedCluster(Cluster):
             for path, start in logs.items():
                 with path.open("rb") as log:
                     log.seek(start)
-                    if b"training, at step" in log.read():
+                    if b": training" in log.read():
                         return True
             return False
 

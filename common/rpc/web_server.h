@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/rpc/credentials.h"
+#include "common/rpc/metric_list.h"
+
+namespace lockstep {
+
+struct WebPage {
+  std::string body;
+  std::string type = "text/plain; charset=utf-8";
+  // If set, a browser saves it under this name, which must need no quoting.
+  std::string file_name;
+};
+
+// A daemon's read-only port: the probes /healthz and /readyz, /metrics, and any
+// pages. With credentials it is HTTPS, and only the probes need no token.
+class WebServer {
+ public:
+  // Called on the server's threads, until it is destroyed.
+  struct Handlers {
+    std::function<bool()> ready;
+    std::function<void(MetricList&)> metrics;
+    // Optional. For the holder of the client's token.
+    std::function<absl::StatusOr<WebPage>(const std::string& path)> page;
+  };
+
+  // Port 0 stands for any free port.
+  static absl::StatusOr<std::unique_ptr<WebServer>> Start(
+      const std::string& address, const Credentials& credentials,
+      Handlers handlers);
+  virtual ~WebServer() = default;
+
+  virtual const std::string& url() const = 0;
+};
+
+}  // namespace lockstep
