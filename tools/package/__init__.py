@@ -1,0 +1,1 @@
+"""Makes the folder, the tarball and the wheel of `./dev package`."""

@@ -1,0 +1,49 @@
+"""The relocatable folder: what `cmake --install` gives, and the libraries."""
+
+import platform
+import shutil
+from pathlib import Path
+
+from package.build import Build, output_of
+from package.elf import forget_environment, libraries_of, set_search_path
+from package.licenses import copy_licenses
+
+# A folder of their own keeps them from other programs when the tarball is unpacked in /usr/local.
+LIBRARIES = "lib/lockstep"
+LICENSES = "share/doc/lockstep/licenses"
+CA_BUNDLE = "share/lockstep/ca-certificates.crt"
+
+
+def programs(folder: Path) -> list[Path]:
+    return sorted((folder / "bin").iterdir())
+
+
+def binaries(folder: Path) -> list[Path]:
+    return programs(folder) + sorted((folder / LIBRARIES).iterdir())
+
+
+def make_folder(build: Build, output: Path) -> Path:
+    folder = output / f"lockstep-{build.version}-linux-{platform.machine()}"
+    if folder.exists():
+        shutil.rmtree(folder)
+    output_of(build.cmake, "--install", build.folder, "--prefix", folder)
+
+    # One file for each name and no links, which a wheel cannot hold.
+    libraries = libraries_of(programs(folder), inside=build.environment)
+    (folder / LIBRARIES).mkdir()
+    for name, source in libraries.items():
+        shutil.copyfile(source, folder / LIBRARIES / name)
+    # The programs keep their symbols, for the stack trace of a crash.
+    output_of(build.strip, "--strip-debug", *programs(folder))
+    output_of(build.strip, "--strip-unneeded", *(folder / LIBRARIES).iterdir())
+    for program in programs(folder):
+        set_search_path(program, f"$ORIGIN/../{LIBRARIES}")
+    for file in binaries(folder):
+        forget_environment(file, build.environment)
+    # Fails if anything would still be loaded from elsewhere.
+    libraries_of(programs(folder), inside=folder)
+
+    ca_bundle = build.environment / "ssl" / "cacert.pem"
+    shutil.copyfile(ca_bundle, folder / CA_BUNDLE)
+    copy_licenses(build.environment, [*libraries.values(), ca_bundle], folder / LICENSES)
+    return folder

@@ -1,0 +1,14 @@
+import tarfile
+from pathlib import Path
+
+
+def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """Unpacked by root, the files would otherwise belong to whoever has the packager's id."""
+    return member.replace(uid=0, gid=0, uname="root", gname="root", mode=member.mode & 0o755)
+
+
+def make_tarball(folder: Path, level: int) -> Path:
+    path = folder.with_name(f"{folder.name}.tar.gz")
+    with tarfile.open(path, "w:gz", compresslevel=level) as archive:
+        archive.add(folder, folder.name, filter=owned_by_root)
+    return path
