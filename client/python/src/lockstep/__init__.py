@@ -1,0 +1,43 @@
+"""Trains Keras models and jobs on a lockstep cluster, or on this machine.
+
+```python
+run = lockstep.fit(keras_model, frame, label="price", epochs=20)
+model = run.result()
+model.predict(frame)
+```
+"""
+
+from lockstep._epoch import Epoch
+from lockstep._errors import (
+    BadInputError,
+    LockstepError,
+    LockstepWarning,
+    ProgramNotFoundError,
+    RunCancelledError,
+    RunFailedError,
+    RunPausedError,
+    UnavailableError,
+    UnsupportedError,
+)
+from lockstep._fit import fit
+from lockstep._model import Model, load
+from lockstep._run import Run, attach, runs
+
+__all__ = [
+    "BadInputError",
+    "Epoch",
+    "LockstepError",
+    "LockstepWarning",
+    "Model",
+    "ProgramNotFoundError",
+    "Run",
+    "RunCancelledError",
+    "RunFailedError",
+    "RunPausedError",
+    "UnavailableError",
+    "UnsupportedError",
+    "attach",
+    "fit",
+    "load",
+    "runs",
+]

@@ -1,0 +1,133 @@
+"""Starts a run."""
+
+import inspect
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from lockstep._cluster import Cluster, ask, choose_cluster
+from lockstep._errors import BadInputError, UnsupportedError
+from lockstep._job import DATA_KEYS, Job, check_keys
+from lockstep._local_cluster import LocalCluster
+from lockstep._observer import EpochCallback, Listener, OnEpochEnd
+from lockstep._paths import StrPath
+from lockstep._programs import find_program, run_program, scratch_folder
+from lockstep._run import Run
+from lockstep._run_link import RunLink
+from lockstep._tables import comes_from
+from lockstep._training_data import TrainingData, row_shape
+
+
+def fit(
+    model_or_job: Any,
+    data: Any = None,
+    y: Any = None,
+    *,
+    coordinator: str | None = None,
+    state: StrPath | None = None,
+    callbacks: Sequence[Any] | None = None,
+    on_epoch_end: OnEpochEnd | None = None,
+    progress: bool = True,
+    spark_folder: StrPath | None = None,
+    upload: bool = False,
+    threads: int | None = None,
+    device: str | None = None,
+    **job_keys: Any,
+) -> Run:
+    """Starts a new run, and returns as soon as the coordinator has it.
+
+    Args:
+        model_or_job: A compiled Keras model, which is left as it is, or a job as a path or a dict.
+        data: Paths; a pandas, Polars, Arrow or Spark table; or an array. By default, the job's.
+        y: The labels, unless `label` names a column.
+        coordinator: HOST:PORT. By default `$LOCKSTEP_COORDINATOR`, or else this machine trains.
+        state: The folder that keeps this machine's runs. By default `.lockstep`.
+        callbacks: Keras's EarlyStopping, ReduceLROnPlateau and ModelCheckpoint.
+        on_epoch_end: Is called with each `Epoch`, in order, on a thread of its own.
+        progress: Whether `Run.result` shows it.
+        spark_folder: Where a Spark DataFrame is written as Parquet.
+        upload: Sends files too, for workers that cannot see them. Data in memory is always sent.
+        threads: For each worker on this machine.
+        device: "cpu", "cuda" or "cuda:N", for the workers on this machine.
+        **job_keys: Any key of a job or of its `data`, such as `epochs`, `workers` or `label`.
+    """
+    check_keys(job_keys, list(inspect.signature(fit).parameters)[:-1])
+    cluster = choose_cluster(coordinator, state)
+    if not isinstance(cluster, LocalCluster) and (threads or device):
+        raise BadInputError(
+            "threads and device are for this machine; a cluster's workers have theirs"
+        )
+    find_program()
+    listeners: list[Listener] = [] if on_epoch_end is None else [EpochCallback(on_epoch_end)]
+
+    if isinstance(data, Mapping) and "train" in data and set(data) <= set(DATA_KEYS):
+        data, job_keys = None, {**data, **job_keys}
+    if "train" in job_keys:
+        if data is not None:
+            raise BadInputError("train: is another name for fit's `data`; give only one")
+        data = job_keys.pop("train")
+    validation = job_keys.pop("validation") if job_keys.get("validation") is not None else None
+    weighs_by_column = isinstance(job_keys.get("weight"), str | int | None)
+    weight = None if weighs_by_column else job_keys.pop("weight")
+    if data is None and (y is not None or weight is not None):
+        raise BadInputError("data: is missing, and arrays of labels or weights need it")
+
+    with scratch_folder() as folder:
+        keras, keeps_every_epoch = comes_from(model_or_job, "keras"), False
+        if keras:
+            from lockstep._keras.importing import import_keras
+
+            validates = validation is not None or bool(job_keys.get("validation_split"))
+            imported = import_keras(
+                model_or_job, callbacks, job_keys, row_shape(data), validates, folder
+            )
+            job, keeps_every_epoch = Job({}), imported.keeps_every_epoch
+            job_keys = imported.keys
+            listeners = [*imported.listeners, *listeners]
+        else:
+            job = _job_of(model_or_job, callbacks)
+        for key, value in job_keys.items():
+            job.set(key, value)
+
+        files = TrainingData(job, folder, spark_folder, keras)
+        if data is not None:
+            files.add_train(data, y, weight, named_labels="label" in job_keys)
+        if validation is not None:
+            files.add_validation(validation)
+        if isinstance(cluster, LocalCluster):
+            workers = str(job.get("workers"))
+            cluster.reserve(int(workers) if workers.isdecimal() else 1, threads, device)
+        run_id = _submit(cluster, job, folder, upload or files.needs_upload)
+
+    view = ask(cluster, lambda found: found.inspect(run_id))
+    link = RunLink(cluster, view.id, view.unique_id, files.label_type)
+    return Run(link, view.name, listeners, progress, keeps_every_epoch)
+
+
+def _job_of(source: Any, callbacks: Sequence[Any] | None) -> Job:
+    if comes_from(source, "tf_keras"):
+        raise UnsupportedError("the model is one of Keras 2 (tf_keras); build it with Keras 3")
+    if not isinstance(source, str | os.PathLike | Mapping):
+        raise BadInputError(
+            f"fit takes a compiled Keras model, or a job as a path or a dict, and no "
+            f"{type(source).__name__}; to go on from a lockstep.Model, save it and use init_from="
+        )
+    if callbacks:
+        raise BadInputError(
+            "callbacks: go with a Keras model; a job has the keys early_stopping, schedule and "
+            "checkpoint"
+        )
+    return Job(source)
+
+
+def _submit(cluster: Cluster, job: Job, folder: Path, upload: bool) -> str:
+    path, changes = job.for_submit(folder)
+    report = ask(
+        cluster,
+        lambda found: run_program(
+            "submit", path, set=changes, coordinator=found.address, upload=upload, json=True
+        ),
+    )
+    return str(json.loads(report)["run"])

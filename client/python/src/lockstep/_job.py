@@ -1,0 +1,136 @@
+"""Gathers a job and its keys for `lockstep submit`, which alone parses and checks them."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from lockstep._errors import BadInputError, suggestion
+from lockstep._paths import StrPath, absolute, absolute_pattern
+from lockstep._proto import job_pb2, rules_pb2
+
+JOB_KEYS = [name for name in job_pb2.JobSpec.DESCRIPTOR.fields_by_name if name != "data"]
+DATA_KEYS = list(job_pb2.DataSpec.DESCRIPTOR.fields_by_name)
+
+# What Keras's `fit` calls them.
+_KERAS_NAMES = {
+    "x": "data",
+    "validation_data": "validation",
+    "sample_weight": "weight",
+    "verbose": "progress",
+}
+
+
+def _rule(field: Any) -> rules_pb2.Rule:
+    rule: rules_pb2.Rule = field.GetOptions().Extensions[rules_pb2.rule]
+    return rule
+
+
+MOST_CHECKPOINTS = int(_rule(job_pb2.CheckpointOptions.DESCRIPTOR.fields_by_name["keep"]).max)
+
+
+def check_keys(keys: Mapping[str, object], own_arguments: list[str]) -> None:
+    known = [*JOB_KEYS, *DATA_KEYS]
+    for key in keys:
+        if key not in known:
+            hint = suggestion(_KERAS_NAMES.get(key, key), known + own_arguments)
+            raise BadInputError(
+                f"{key}: is no argument of fit and no key of a job; {hint}the keys are "
+                + ", ".join(known)
+            )
+
+
+def _plain(value: object, key: str) -> Any:
+    if isinstance(value, Mapping):
+        return {_plain(name, key): _plain(each, f"{key}.{name}") for name, each in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(each, key) for each in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, np.floating):
+        # The shortest decimal, so that float32's 0.1 stays 0.1.
+        return float(str(value))
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist(), key)
+    raise BadInputError(
+        f"{key}: a job holds only text, numbers, lists and dicts, and no {type(value).__name__}"
+    )
+
+
+def _anchored(path: str, value: Any) -> Any:
+    """The value of the key at `path`, with its paths taken from the working directory."""
+    if isinstance(value, dict):
+        return {key: _anchored(f"{path}.{key}".lstrip("."), each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_anchored(path, each) for each in value]
+    if not isinstance(value, str) or not value:
+        return value
+    if path.replace(".labels_from", "") in ("data.train", "data.validation"):
+        return absolute_pattern(value)
+    # An encoder's name is the Hub's, unless it is a folder's.
+    is_folder = path == "data.text.encoder" and (os.path.isdir(value) or value.startswith("."))
+    return absolute(value) if path == "init_from" or is_folder else value
+
+
+def _as_yaml(value: object) -> str:
+    # JSON is YAML, but for the surrogate pairs with which it would escape an emoji.
+    return json.dumps(value, ensure_ascii=False)
+
+
+class Job:
+    """A job file or a dict, and the keys that are set on top of it."""
+
+    def __init__(self, source: StrPath | Mapping[str, object]) -> None:
+        self._changes: dict[str, Any] = {}
+        self._file = None if isinstance(source, Mapping) else absolute(source)
+        self._keys: dict[str, Any] = (
+            self._glance() if self._file else _anchored("", _plain(source, "job"))
+        )
+
+    def get(self, key: str) -> Any:
+        data = self._keys.get("data")
+        section = self._keys if key in JOB_KEYS else data if isinstance(data, dict) else {}
+        return section.get(key)
+
+    def set(self, key: str, value: object) -> None:
+        """None restores the default."""
+        path = key if key in JOB_KEYS else f"data.{key}"
+        self._changes[path] = value = _anchored(path, _plain(value, key))
+        if key not in JOB_KEYS and not isinstance(self._keys.get("data"), dict):
+            self._keys["data"] = {}
+        section = self._keys if key in JOB_KEYS else self._keys["data"]
+        section[key] = value
+        if value is None:
+            del section[key]
+
+    def picks_one_class(self) -> bool:
+        """Whether the loss is cross_entropy, in any of its spellings."""
+        loss = self.get("loss")
+        name = next(iter(loss), "") if isinstance(loss, dict) else loss
+        field = job_pb2.Loss.DESCRIPTOR.fields_by_name["cross_entropy"]
+        spellings = [each.replace("_", "") for each in (field.name, *_rule(field).alias)]
+        return str(name).replace("_", "").lower() in spellings
+
+    def for_submit(self, folder: Path) -> tuple[str, list[str]]:
+        """The job's file and its --set options."""
+        if self._file:
+            return self._file, [f"{key}={_as_yaml(value)}" for key, value in self._changes.items()]
+        path = folder / "job.yaml"
+        path.write_text(_as_yaml(self._keys), encoding="utf-8", errors="surrogateescape")
+        return str(path), []
+
+    def _glance(self) -> dict[str, Any]:
+        """The file's keys, for `get` alone. What is wrong with it is for `submit` to say."""
+        assert self._file is not None
+        try:
+            with open(self._file, "rb") as file:
+                keys = yaml.load(file.read(1 << 20), yaml.BaseLoader)
+        except (OSError, yaml.YAMLError, RecursionError):
+            return {}
+        return keys if isinstance(keys, dict) else {}

@@ -1,0 +1,92 @@
+"""Calls the user's callbacks while a run trains, whether or not anyone waits for it."""
+
+import contextlib
+import inspect
+import threading
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from lockstep._epoch import Epoch, epoch_of
+from lockstep._errors import BadInputError
+from lockstep._proto import client_pb2
+from lockstep._run_link import RunLink
+
+OnEpochEnd = Callable[[Epoch], object]
+
+
+class Listener(Protocol):
+    def hear(self, link: RunLink, view: client_pb2.Run, epochs: Sequence[Epoch]) -> None:
+        """Is told of each change of the run, and of each epoch once and in order."""
+
+
+class EpochCallback:
+    def __init__(self, callback: OnEpochEnd) -> None:
+        try:
+            # Some built-in functions do not tell their arguments.
+            with contextlib.suppress(ValueError):
+                inspect.signature(callback).bind(None)
+        except TypeError:
+            raise BadInputError(
+                "on_epoch_end: must be a function of one argument, a lockstep.Epoch"
+            ) from None
+        self._callback = callback
+
+    def hear(self, link: RunLink, view: client_pb2.Run, epochs: Sequence[Epoch]) -> None:
+        for epoch in epochs:
+            self._callback(epoch)
+
+
+class Observer:
+    """Owns the thread of a run's listeners. One that raises is not called again."""
+
+    def __init__(self, link: RunLink, listeners: Sequence[Listener]) -> None:
+        self._link = link
+        self._listeners = list(listeners)
+        self._epochs_heard = 0
+        self._errors: list[BaseException] = []
+        self._changed = threading.Condition()
+        self._busy = False
+        self._wanted = False
+
+    def follow(self) -> None:
+        """Follows the run to its next end, even if the thread has just seen an earlier one."""
+        with self._changed:
+            self._wanted = bool(self._listeners)
+            if self._wanted and not self._busy:
+                self._busy = True
+                threading.Thread(target=self._work, name=self._link.id, daemon=True).start()
+
+    def wait(self, seconds: float) -> bool:
+        """Returns whether the listeners have heard of the run's end."""
+        with self._changed:
+            return self._changed.wait_for(lambda: not self._busy, seconds)
+
+    def raise_error(self) -> None:
+        """Raises, once, what a listener raised."""
+        if self._errors:
+            raise self._errors.pop(0)
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                if not self._wanted:
+                    self._busy = False
+                    self._changed.notify_all()
+                    return
+                self._wanted = False
+            try:
+                for view in self._link.watch():
+                    self._tell(view)
+            except Exception as error:
+                self._errors.append(error)
+
+    def _tell(self, view: client_pb2.Run) -> None:
+        epochs = [epoch_of(each) for each in view.history if each.epoch > self._epochs_heard]
+        self._epochs_heard = epochs[-1].number if epochs else self._epochs_heard
+        for listener in list(self._listeners):
+            try:
+                listener.hear(self._link, view, epochs)
+            except BaseException as error:
+                error.add_note(f"A callback of {view.id} raised this. The run goes on without it.")
+                self._errors.append(error)
+                self._listeners.remove(listener)

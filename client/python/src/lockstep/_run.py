@@ -1,0 +1,208 @@
+"""A run, and the ways to find one."""
+
+import contextlib
+import math
+import time
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from lockstep._cluster import ask, choose_cluster
+from lockstep._coordinator import TICK_SECONDS
+from lockstep._epoch import Epoch, epoch_of
+from lockstep._errors import (
+    BadInputError,
+    RunCancelledError,
+    RunFailedError,
+    RunPausedError,
+    UnavailableError,
+)
+from lockstep._job import MOST_CHECKPOINTS
+from lockstep._local_cluster import LocalCluster
+from lockstep._model import Model
+from lockstep._observer import EpochCallback, Listener, Observer, OnEpochEnd
+from lockstep._paths import StrPath
+from lockstep._programs import without_scratch_paths
+from lockstep._progress import Progress
+from lockstep._proto import client_pb2
+from lockstep._run_link import RunLink
+from lockstep._states import has_ended, state_of
+
+
+class Run:
+    """One training, from `fit`, `attach` or `runs`. Its properties ask the coordinator anew."""
+
+    def __init__(
+        self,
+        link: RunLink,
+        name: str,
+        listeners: Sequence[Listener] = (),
+        progress: bool = True,
+        keeps_every_epoch: bool = False,
+    ) -> None:
+        self._link = link
+        self._name = name
+        self._progress = progress
+        self._keeps_every_epoch = keeps_every_epoch
+        self._observer = Observer(link, listeners)
+        self._observer.follow()
+
+    def __repr__(self) -> str:
+        return f"<lockstep.Run {self.id} of {self.name!r}, {self._link.cluster.naming}>"
+
+    @property
+    def id(self) -> str:
+        """Such as "run-3"."""
+        return self._link.id
+
+    @property
+    def name(self) -> str:
+        """The job's."""
+        return self._name
+
+    @property
+    def state(self) -> str:
+        """One of queued, planning, waiting, running, paused, succeeded, failed and cancelled."""
+        return state_of(self._link.inspect())
+
+    @property
+    def reason(self) -> str | None:
+        """What the run waits for, or why it failed or was paused."""
+        return without_scratch_paths(self._link.inspect().reason) or None
+
+    @property
+    def steps(self) -> int:
+        """Those done so far."""
+        return self._link.inspect().steps
+
+    @property
+    def history(self) -> list[Epoch]:
+        """The epochs done so far, or the last 10,000 of them."""
+        return [epoch_of(report) for report in self._link.inspect().history]
+
+    def pause(self) -> None:
+        """Returns once the run has saved a checkpoint and freed its workers."""
+        self._stop("Pause")
+
+    def cancel(self) -> None:
+        """Ends the run. What it has learned stays, for `fetch` and `resume`."""
+        self._stop("Cancel")
+
+    def delete(self) -> None:
+        """Removes a stopped run, with its checkpoints and its uploaded data."""
+        self._stop("Delete")
+
+    def resume(self, epochs: int | None = None) -> Self:
+        """Goes on from the last checkpoint, and returns at once. `epochs` is a new total."""
+        job = self._link.inspect().job
+        if epochs is not None:
+            if self._keeps_every_epoch:
+                more = max(epochs - job.epochs, 0)
+                job.checkpoint.keep = min(job.checkpoint.keep + more, MOST_CHECKPOINTS)
+            job.epochs = epochs
+        if isinstance(self._link.cluster, LocalCluster):
+            self._link.cluster.reserve(job.workers)
+        ask(self._link.cluster, lambda coordinator: coordinator.resume(self.id, job))
+        self._observer.follow()
+        return self
+
+    def fetch(self, epoch: int | None = None) -> Model:
+        """The model as far as it has got, or as `epoch` left it if that checkpoint is stored."""
+        return self._link.fetch(epoch)
+
+    def result(self, timeout: float | None = None) -> Model:
+        """Shows progress until the run and its callbacks have ended, and returns the model.
+
+        Raises `RunPausedError`, `RunCancelledError`, `RunFailedError` or `BadInputError` if the
+        run stops without one, and `TimeoutError` after `timeout` seconds. Neither that nor Ctrl-C
+        stops the run.
+        """
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        try:
+            with contextlib.closing(Progress(self._progress)) as progress:
+                while True:
+                    # Waiting again says that the coordinator is lost, until it is back.
+                    with contextlib.suppress(UnavailableError):
+                        self._wait(progress, deadline)
+                        model = self._link.fetch()
+                        # A fetch that finds the last checkpoint damaged pauses the run.
+                        if self.state == "succeeded":
+                            return model
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(
+                f"{self.id} has lost nothing, and goes on. Call result() again to wait for it, "
+                f"or pause() or cancel(). If you no longer hold the run, {self._finding()} finds it"
+            ) from None
+
+    def _wait(self, progress: Progress, deadline: float) -> None:
+        with contextlib.closing(self._link.watch()) as views:
+            for view in views:
+                progress.show(view)
+                self._observer.raise_error()
+                # A local cluster pauses its runs for a moment when it grows.
+                if state_of(view) == "paused" and self.state == "paused":
+                    raise self._why_stopped(view)
+                if not has_ended(view):
+                    self._check_time(deadline)
+        self._observer.follow()
+        while not self._observer.wait(TICK_SECONDS):
+            self._check_time(deadline)
+        self._observer.raise_error()
+        if state_of(view) != "succeeded":
+            raise self._why_stopped(view)
+
+    def _check_time(self, deadline: float) -> None:
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"{self.id} has not ended in time, and goes on")
+
+    def _why_stopped(self, view: client_pb2.Run) -> Exception:
+        reason = without_scratch_paths(view.reason)
+        where = f"at step {view.steps}: {reason}".removesuffix(": ")
+        if state_of(view) == "paused":
+            return RunPausedError(
+                f"{self.id} is paused {where}. resume() goes on with it, and fetch() gives its "
+                "model so far"
+            )
+        if state_of(view) == "cancelled":
+            return RunCancelledError(f"{self.id} was cancelled {where}")
+        if view.bad_input:
+            return BadInputError(reason)
+        return RunFailedError(f"{self.id} failed: {reason}")
+
+    def _finding(self) -> str:
+        return f"lockstep.attach({self.id!r}, {self._link.cluster.naming})"
+
+    def _stop(self, method: Literal["Pause", "Cancel", "Delete"]) -> None:
+        self._link.inspect()
+        ask(self._link.cluster, lambda coordinator: coordinator.stop(method, self.id))
+
+
+def attach(
+    run_id: str,
+    *,
+    coordinator: str | None = None,
+    state: StrPath | None = None,
+    on_epoch_end: OnEpochEnd | None = None,
+    progress: bool = True,
+) -> Run:
+    """Finds a run by its id, or the newest run of a job by that job's name.
+
+    A local run whose Python has ended is paused, and goes on with `resume`. `on_epoch_end` is
+    called for the past epochs too.
+    """
+    listeners = [] if on_epoch_end is None else [EpochCallback(on_epoch_end)]
+    cluster = choose_cluster(coordinator, state)
+    if isinstance(cluster, LocalCluster) and not cluster.holds_runs():
+        raise BadInputError(
+            f"{cluster.folder} holds no runs; give the run's state= or coordinator="
+        )
+    view = ask(cluster, lambda found: found.inspect(run_id))
+    return Run(RunLink(cluster, view.id, view.unique_id), view.name, listeners, progress)
+
+
+def runs(*, coordinator: str | None = None, state: StrPath | None = None) -> list[Run]:
+    """Every run of a cluster or of a state folder, from old to new."""
+    cluster = choose_cluster(coordinator, state)
+    if isinstance(cluster, LocalCluster) and not cluster.holds_runs():
+        return []
+    views = ask(cluster, lambda found: list(found.runs()))
+    return [Run(RunLink(cluster, view.id, view.unique_id), view.name) for view in views]
