@@ -14,7 +14,13 @@ from google.protobuf import json_format
 
 from lockstep._errors import BadInputError
 from lockstep._paths import StrPath, absolute, local, replacing
-from lockstep._prediction_data import classes_of, input_paths, numbers_of, typed_classes, vectors_of
+from lockstep._prediction_data import (
+    classes_of,
+    encoded_rows,
+    input_paths,
+    numbers_of,
+    typed_classes,
+)
 from lockstep._programs import run_program, scratch_folder
 from lockstep._proto import model_pb2
 from lockstep._tables import Array
@@ -97,8 +103,7 @@ class Model:
 
     def encode(self, data: Any, *, spark_folder: StrPath | None = None) -> Array:
         """The rows as the network gets them: scaled, one-hot, tokenized and shaped."""
-        table = self._predict(data, spark_folder, encoded=True)
-        return vectors_of(table.column("encoded"), self._input_shape)
+        return encoded_rows(self._predict(data, spark_folder, encoded=True), self._input_shape)
 
     def save(self, path: StrPath) -> None:
         """Writes the model file. An old file stays whole until the new one is."""

@@ -45,21 +45,23 @@ class Observer:
         self._epochs_heard = 0
         self._errors: list[BaseException] = []
         self._changed = threading.Condition()
-        self._busy = False
+        self._thread: threading.Thread | None = None
         self._wanted = False
 
     def follow(self) -> None:
         """Follows the run to its next end, even if the thread has just seen an earlier one."""
         with self._changed:
             self._wanted = bool(self._listeners)
-            if self._wanted and not self._busy:
-                self._busy = True
-                threading.Thread(target=self._work, name=self._link.id, daemon=True).start()
+            if self._wanted and self._thread is None:
+                self._thread = threading.Thread(target=self._work, name=self._link.id, daemon=True)
+                self._thread.start()
 
     def wait(self, seconds: float) -> bool:
         """Returns whether the listeners have heard of the run's end."""
         with self._changed:
-            return self._changed.wait_for(lambda: not self._busy, seconds)
+            # A callback that asks for the run's result cannot wait for itself.
+            done = (None, threading.current_thread())
+            return self._changed.wait_for(lambda: self._thread in done, seconds)
 
     def raise_error(self) -> None:
         """Raises, once, what a listener raised."""
@@ -70,7 +72,7 @@ class Observer:
         while True:
             with self._changed:
                 if not self._wanted:
-                    self._busy = False
+                    self._thread = None
                     self._changed.notify_all()
                     return
                 self._wanted = False

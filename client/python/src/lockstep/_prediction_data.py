@@ -96,7 +96,10 @@ def classes_of(column: pa.ChunkedArray, names: Sequence[str], classes: Array) ->
     return chosen
 
 
-def vectors_of(column: pa.ChunkedArray, shape: Sequence[int]) -> Array:
-    vectors = np.full((len(column), *shape), np.nan, dtype=np.float32)
-    vectors[column.is_valid().to_numpy()] = pc.list_flatten(column).to_numpy().reshape(-1, *shape)
-    return vectors
+def encoded_rows(table: pa.Table, shape: Sequence[int]) -> Array:
+    """A row without a prediction gives NaN."""
+    present = table.column(0).is_valid()
+    values = pc.list_flatten(table.column("encoded").filter(present)).to_numpy()
+    rows = np.full((table.num_rows, *shape), np.nan, dtype=np.float32)
+    rows[present.to_numpy()] = values.reshape(-1, *shape)
+    return rows

@@ -94,13 +94,12 @@ def import_keras(
     if found.checkpoints:
         epochs = int(given.get("epochs", 1))
         keys["checkpoint"] = checkpoint_keys(found.checkpoints, given.get("checkpoint", {}), epochs)
-        twin = _twin(built, model.get_compile_config())
         # A whole model must work on raw rows, so it needs any scaling that the job adds.
         scaled = any(given.get(key) for key in _SCALING)
-        listeners += [
-            CheckpointWriter(each, Model.to_keras if scaled and not each.weights_only else twin)
-            for each in found.checkpoints
-        ]
+        for each in found.checkpoints:
+            whole = not each.weights_only
+            to_keras = Model.to_keras if scaled and whole else _twin(built, model, whole)
+            listeners.append(CheckpointWriter(each, to_keras))
     return Imported(keys, listeners, needs_every_epoch(found.checkpoints))
 
 
@@ -167,10 +166,13 @@ def _schedule(own: list[Choice], plateau: Choice | None, given: Any) -> list[Any
     return [*own, *given, *([plateau] if plateau else [])]
 
 
-def _twin(model: Any, compile_config: Any) -> Callable[[Model], Any]:
+def _twin(built: Any, compiled: Any, whole: bool) -> Callable[[Model], Any]:
     """Fills a copy of the model with trained weights, so its files load into the user's own."""
-    copy = keras.models.clone_model(model)
-    copy.compile_from_config(compile_config)
+    copy = keras.models.clone_model(built)
+    copy.compile(**keras.saving.deserialize_keras_object(compiled.get_compile_config()))
+    # Keras warns unless the file has as many optimizer variables as the model that it loads into.
+    if whole or compiled.optimizer.built:
+        copy.optimizer.build(copy.trainable_variables)
     variables = _Network(copy).variables
 
     def filled(trained: Model) -> Any:
