@@ -73,7 +73,7 @@ if(NOT LOCKSTEP_MATHS_ONLY)
                  coordinator worker client)
     add_subdirectory(${folder})
   endforeach()
-  include(deploy/install.cmake OPTIONAL)
+  include(deploy/install.cmake)
 endif()
 
 if(BUILD_TESTING)

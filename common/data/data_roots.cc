@@ -33,7 +33,7 @@ absl::StatusOr<DataRoots> DataRoots::Only(
   DataRoots made;
   made.limited_ = true;
   for (const std::string& root : roots) {
-    ABSL_RETURN_IF_ERROR(CheckLocation(root));
+    if (root != kS3Prefix) ABSL_RETURN_IF_ERROR(CheckLocation(root));
     if (std::error_code ignored;
         Resolved(root).empty() ||
         (!IsS3(root) && !fs::is_directory(root, ignored))) {

@@ -31,8 +31,8 @@ def write_images(path: Path, rows: int) -> None:
 
 def as_array(column: pa.Array) -> np.ndarray:
     if pa.types.is_fixed_size_list(column.type):
-        return column.flatten().to_numpy().reshape(len(column), -1)
-    return column.to_numpy()
+        return np.asarray(column.flatten()).reshape(len(column), -1)
+    return np.asarray(column)
 
 
 def run_onnx(

@@ -29,3 +29,6 @@ dependencies:
       - polars==1.44.2
       - onnx==1.22.0
       - onnxruntime==1.30.0
+      - playwright==1.66.1
+      - tensorboard==2.22.0
+      - xxhash==4.1.0

@@ -22,6 +22,7 @@ from lockstep._errors import (
 from lockstep._fit import fit
 from lockstep._model import Model, load
 from lockstep._run import Run, attach, runs
+from lockstep._spark_cluster import SparkCluster, on_spark
 
 __all__ = [
     "BadInputError",
@@ -34,10 +35,12 @@ __all__ = [
     "RunCancelledError",
     "RunFailedError",
     "RunPausedError",
+    "SparkCluster",
     "UnavailableError",
     "UnsupportedError",
     "attach",
     "fit",
     "load",
+    "on_spark",
     "runs",
 ]

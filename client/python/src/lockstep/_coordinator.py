@@ -4,12 +4,16 @@ import queue
 import re
 import threading
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import Literal, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
+from lockstep._credentials import channel_credentials
 from lockstep._errors import BadInputError, LockstepError, UnavailableError
+from lockstep._paths import StrPath
+from lockstep._programs import run_program
 from lockstep._proto import client_pb2, job_pb2
 
 Reply = TypeVar("Reply", bound=Message)
@@ -35,12 +39,19 @@ _CHANNEL_OPTIONS = [
 class Coordinator:
     """Each call has its own channel, so this holds nothing that a fork or a restart can break."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, credentials: Path | None = None) -> None:
         if not re.fullmatch(r"unix:.+|[^/]+:\d{1,5}", address, re.DOTALL):
             raise BadInputError(
                 f"coordinator: {address!r} is not an address; write HOST:PORT, such as head:7070"
             )
         self.address = address
+        self._credentials = credentials
+
+    def run_program(self, command: str, *operands: StrPath, **options: object) -> str:
+        """Has `lockstep` make the calls."""
+        return run_program(
+            command, *operands, coordinator=self.address, credentials=self._credentials, **options
+        )
 
     def inspect(self, run: str) -> client_pb2.Run:
         return self._call("Inspect", client_pb2.RunRequest(run=run), client_pb2.Run)
@@ -73,7 +84,7 @@ class Coordinator:
             except grpc.RpcError as error:
                 arrived.put(error)
 
-        with grpc.insecure_channel(self.address, _CHANNEL_OPTIONS) as channel:
+        with self._channel() as channel:
             stream = channel.unary_stream(
                 f"{_SERVICE}/Watch",
                 client_pb2.RunRequest.SerializeToString,
@@ -93,6 +104,12 @@ class Coordinator:
                 if items[-1] is None:
                     return
 
+    def _channel(self) -> grpc.Channel:
+        if self._credentials is None:
+            return grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
+        secured = channel_credentials(self._credentials)
+        return grpc.secure_channel(self.address, secured, _CHANNEL_OPTIONS)
+
     def _call(
         self,
         method: str,
@@ -100,7 +117,7 @@ class Coordinator:
         reply: type[Reply],
         seconds: float | None = _CALL_SECONDS,
     ) -> Reply:
-        with grpc.insecure_channel(self.address, _CHANNEL_OPTIONS) as channel:
+        with self._channel() as channel:
             call = channel.unary_unary(
                 f"{_SERVICE}/{method}", type(request).SerializeToString, reply.FromString
             )
@@ -120,8 +137,8 @@ class Coordinator:
                 | grpc.StatusCode.DEADLINE_EXCEEDED
             ):
                 return UnavailableError(
-                    f"no coordinator answers at {self.address}; check the address, and that "
-                    f"lockstep-coordinator is running ({error.details()})"
+                    f"no coordinator answers at {self.address}; check the address and "
+                    f"credentials=, and that lockstep-coordinator is running ({error.details()})"
                 )
             case _:
                 return LockstepError(error.details())

@@ -1,5 +1,6 @@
 """Starts a run."""
 
+import contextlib
 import inspect
 import json
 import os
@@ -13,9 +14,11 @@ from lockstep._job import DATA_KEYS, Job, check_keys
 from lockstep._local_cluster import LocalCluster
 from lockstep._observer import EpochCallback, Listener, OnEpochEnd
 from lockstep._paths import StrPath
-from lockstep._programs import find_program, run_program, scratch_folder
+from lockstep._programs import find_program, scratch_folder
 from lockstep._run import Run
 from lockstep._run_link import RunLink
+from lockstep._spark import is_spark
+from lockstep._spark_cluster import SparkCluster
 from lockstep._tables import comes_from
 from lockstep._training_data import TrainingData, row_shape
 
@@ -25,7 +28,8 @@ def fit(
     data: Any = None,
     y: Any = None,
     *,
-    coordinator: str | None = None,
+    coordinator: str | SparkCluster | None = None,
+    credentials: StrPath | None = None,
     state: StrPath | None = None,
     callbacks: Sequence[Any] | None = None,
     on_epoch_end: OnEpochEnd | None = None,
@@ -43,6 +47,7 @@ def fit(
         data: Paths; a pandas, Polars, Arrow or Spark table; or an array. By default, the job's.
         y: The labels, unless `label` names a column.
         coordinator: HOST:PORT. By default `$LOCKSTEP_COORDINATOR`, or else this machine trains.
+        credentials: A folder from `lockstep init-cluster`. By default `$LOCKSTEP_CREDENTIALS`.
         state: The folder that keeps this machine's runs. By default `.lockstep`.
         callbacks: Keras's EarlyStopping, ReduceLROnPlateau and ModelCheckpoint.
         on_epoch_end: Is called with each `Epoch`, in order, on a thread of its own.
@@ -54,7 +59,7 @@ def fit(
         **job_keys: Any key of a job or of its `data`, such as `epochs`, `workers` or `label`.
     """
     check_keys(job_keys, list(inspect.signature(fit).parameters)[:-1])
-    cluster = choose_cluster(coordinator, state)
+    cluster = choose_cluster(coordinator, state, credentials)
     if not isinstance(cluster, LocalCluster) and (threads or device):
         raise BadInputError(
             "threads and device are for this machine; a cluster's workers have theirs"
@@ -92,10 +97,13 @@ def fit(
             job.set(key, value)
 
         files = TrainingData(job, folder, spark_folder, keras)
-        if data is not None:
-            files.add_train(data, y, weight, named_labels="label" in job_keys)
-        if validation is not None:
-            files.add_validation(validation)
+        with contextlib.ExitStack() as stack:
+            if isinstance(cluster, SparkCluster) and (is_spark(data) or is_spark(validation)):
+                stack.enter_context(cluster.without_workers())
+            if data is not None:
+                files.add_train(data, y, weight, named_labels="label" in job_keys)
+            if validation is not None:
+                files.add_validation(validation)
         if isinstance(cluster, LocalCluster):
             workers = str(job.get("workers"))
             cluster.reserve(int(workers) if workers.isdecimal() else 1, threads, device)
@@ -126,8 +134,6 @@ def _submit(cluster: Cluster, job: Job, folder: Path, upload: bool) -> str:
     path, changes = job.for_submit(folder)
     report = ask(
         cluster,
-        lambda found: run_program(
-            "submit", path, set=changes, coordinator=found.address, upload=upload, json=True
-        ),
+        lambda found: found.run_program("submit", path, set=changes, upload=upload, json=True),
     )
     return str(json.loads(report)["run"])

@@ -24,13 +24,15 @@ _SCRATCH_PATH = re.compile(
 )
 
 
-def find_program() -> str:
-    if found := shutil.which("lockstep"):
+def find_program(name: str = "lockstep") -> str:
+    # The Linux wheel brings its own.
+    bundled = Path(__file__).with_suffix("") / "bin"
+    if found := shutil.which(name, path=bundled) or shutil.which(name):
         return found
     raise ProgramNotFoundError(
-        "the program `lockstep` is not on PATH, and this package is only its client. To install "
-        "it with its two daemons, clone lockstep's repository, run `./dev build` there, and add "
-        "its build/bin to PATH"
+        f"the program `{name}` is not on PATH, and this package is only its client. Install the "
+        "wheel that `./dev package` makes, which holds the programs, or clone lockstep's "
+        "repository, run `./dev build` there, and add its build/bin to PATH"
     )
 
 

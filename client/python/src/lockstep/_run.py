@@ -25,6 +25,7 @@ from lockstep._programs import without_scratch_paths
 from lockstep._progress import Progress
 from lockstep._proto import client_pb2
 from lockstep._run_link import RunLink
+from lockstep._spark_cluster import SparkCluster
 from lockstep._states import has_ended, state_of
 
 
@@ -179,7 +180,8 @@ class Run:
 def attach(
     run_id: str,
     *,
-    coordinator: str | None = None,
+    coordinator: str | SparkCluster | None = None,
+    credentials: StrPath | None = None,
     state: StrPath | None = None,
     on_epoch_end: OnEpochEnd | None = None,
     progress: bool = True,
@@ -190,7 +192,7 @@ def attach(
     called for the past epochs too.
     """
     listeners = [] if on_epoch_end is None else [EpochCallback(on_epoch_end)]
-    cluster = choose_cluster(coordinator, state)
+    cluster = choose_cluster(coordinator, state, credentials)
     if isinstance(cluster, LocalCluster) and not cluster.holds_runs():
         raise BadInputError(
             f"{cluster.folder} holds no runs; give the run's state= or coordinator="
@@ -199,9 +201,14 @@ def attach(
     return Run(RunLink(cluster, view.id, view.unique_id), view.name, listeners, progress)
 
 
-def runs(*, coordinator: str | None = None, state: StrPath | None = None) -> list[Run]:
+def runs(
+    *,
+    coordinator: str | SparkCluster | None = None,
+    credentials: StrPath | None = None,
+    state: StrPath | None = None,
+) -> list[Run]:
     """Every run of a cluster or of a state folder, from old to new."""
-    cluster = choose_cluster(coordinator, state)
+    cluster = choose_cluster(coordinator, state, credentials)
     if isinstance(cluster, LocalCluster) and not cluster.holds_runs():
         return []
     views = ask(cluster, lambda found: list(found.runs()))

@@ -9,7 +9,7 @@ from lockstep._cluster import Cluster, ask
 from lockstep._coordinator import TICK_SECONDS
 from lockstep._errors import LockstepError, UnavailableError
 from lockstep._model import Model, read_model
-from lockstep._programs import run_program, scratch_folder
+from lockstep._programs import scratch_folder
 from lockstep._proto import client_pb2
 from lockstep._states import has_ended
 
@@ -31,9 +31,7 @@ class RunLink:
             path = folder / "model.safetensors"
             ask(
                 self.cluster,
-                lambda coordinator: run_program(
-                    "fetch", self.id, coordinator=coordinator.address, epoch=epoch, output=path
-                ),
+                lambda found: found.run_program("fetch", self.id, epoch=epoch, output=path),
             )
             return read_model(path, self.label_type)
 

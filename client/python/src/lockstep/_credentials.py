@@ -1,0 +1,24 @@
+"""A client's share of what `lockstep init-cluster` writes."""
+
+import os
+from pathlib import Path
+
+import grpc
+
+from lockstep._errors import BadInputError
+
+
+def channel_credentials(folder: Path) -> grpc.ChannelCredentials:
+    """As common/rpc/credentials.cc finds them."""
+    own = folder / "client" if (folder / "client").is_dir() else folder
+    try:
+        authority = (own / "ca.pem").read_bytes()
+        token = os.environ.get("LOCKSTEP_CLIENT_TOKEN") or (own / "client.token").read_text()
+    except OSError as error:
+        raise BadInputError(
+            f"cannot read {error.filename}: {error.strerror}; credentials= takes what "
+            "`lockstep init-cluster` wrote, or its folder `client`"
+        ) from None
+    return grpc.composite_channel_credentials(
+        grpc.ssl_channel_credentials(authority), grpc.access_token_call_credentials(token.strip())
+    )
