@@ -12,7 +12,7 @@ import { epochScale, linearScale, logScale } from "./scales.js";
  * @property {string} colour
  * @property {boolean} validation
  * @property {[number, number][]} points Epochs, which rise, and their values.
- * @property {boolean} live Whether the last point is from within an epoch.
+ * @property {boolean} live Whether its end is moving.
  *
  * @typedef {object} Plot
  * @property {string} title

@@ -79,14 +79,14 @@ function line({ run, label, colour, past, samples }, ofEpoch, ofSample) {
   const points = (past?.history ?? [])
     .map((epoch) => [epoch.epoch, ofEpoch(epoch)])
     .filter(([, value]) => value !== undefined);
-  const live = ofSample ? samples.map((sample) => [sample.epoch, ofSample(sample)]) : [];
+  const recent = ofSample ? samples.map((sample) => [sample.epoch, ofSample(sample)]) : [];
   return {
     run: run.id,
     label,
     colour,
     validation: false,
-    points: points.concat(live),
-    live: live.length > 0,
+    points: points.concat(recent),
+    live: Boolean(ofSample) && run.state === "running",
   };
 }
 
