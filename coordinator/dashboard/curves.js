@@ -10,6 +10,8 @@ import { h } from "./dom.js";
 
 /** @type {Map<string, Chart>} By title. */
 const charts = new Map();
+/** All that the charts were last drawn from. */
+let drawn = [];
 
 /**
  * @param {Element} container
@@ -17,6 +19,14 @@ const charts = new Map();
  * @param {boolean} log
  */
 export function showCurves(container, sources, log) {
+  const inputs = sources
+    .flatMap(({ run, label, colour, past, samples }) => {
+      return [run.uniqueId, run.state, label, colour, past, samples.at(-1)];
+    })
+    .concat(log);
+  if (inputs.length === drawn.length && inputs.every((input, i) => input === drawn[i])) return;
+  drawn = inputs;
+
   const wanted = plots(sources, log);
   for (const [title, chart] of charts) {
     if (wanted.some((plot) => plot.title === title)) continue;

@@ -13,7 +13,7 @@ import pytest
 from browser import Dashboard, find_chromium, launch_chromium
 from conftest import do_without
 from daemons import Cluster
-from harness import report, sets, wait_for
+from harness import lockstep, report, sets, wait_for
 from playwright.sync_api import expect
 
 MARKUP = '<img src=x onerror="alert(1)">'
@@ -174,6 +174,22 @@ def test_the_coordinator_goes_away_and_comes_back(cluster, dashboard):
     cluster.add_workers(1)
     expect(dashboard.row(run)).to_contain_text("succeeded")
     expect(page.get_by_role("alert")).to_be_empty()
+
+
+def test_a_secured_cluster_with_the_client_token_as_the_password(chromium, folder):
+    lockstep("init-cluster", "keys", "--host", "127.0.0.1")
+    token = (folder / "keys/client/client.token").read_text().strip()
+    flags = ("--credentials", "keys/coordinator", "--dashboard", "127.0.0.1:0")
+    # The browser does not know this cluster's authority.
+    login = {"http_credentials": {"username": "me", "password": token}, "ignore_https_errors": True}
+    with (
+        Cluster(folder / "secured", flags=flags) as cluster,
+        Dashboard(chromium, cluster, **login) as dashboard,
+    ):
+        assert dashboard.url.startswith("https://")
+        run = cluster.submit("sold.yaml", "--upload", "--credentials", "keys/client")
+        dashboard.open()
+        expect(dashboard.row(run)).to_contain_text("needs 1 worker, and the cluster has 0")
 
 
 def answer(dashboard, runs, workers=()):
