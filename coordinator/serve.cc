@@ -17,6 +17,7 @@
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/impl/service_type.h"
 #include "grpcpp/server.h"
+#include "proto/health.pb.h"
 
 namespace lockstep::coordinator {
 namespace {
@@ -89,6 +90,8 @@ absl::Status Serve(const ServeOptions& options) {
   const auto runs = NewRunsService(*daemon, options.max_upload_bytes);
   const auto workers = NewWorkersService(*daemon);
   grpc::EnableDefaultHealthCheckService(true);
+  google::protobuf::LinkMessageReflection<
+      grpc::health::v1::HealthCheckRequest>();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   std::string address = options.listen;
   ABSL_ASSIGN_OR_RETURN(

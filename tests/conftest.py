@@ -1,9 +1,8 @@
-import os
 from pathlib import Path
 
 import pytest
 from daemons import Cluster
-from harness import CLASSIFIER, ENCODERS, REGRESSION, ROOT, sales, write_csv
+from harness import CLASSIFIER, ENCODERS, REGRESSION, ROOT, do_without, sales, write_csv
 
 
 @pytest.fixture(autouse=True)
@@ -20,10 +19,6 @@ def folder(tmp_path, monkeypatch):
 def cluster(folder):
     with Cluster(folder / "cluster") as running:
         yield running
-
-
-def do_without(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @pytest.fixture

@@ -84,7 +84,8 @@ class Exported:
         ours = expected("probability" if self.classes else "prediction")[known].astype(float)
         theirs = outputs[-1][known].reshape(ours.shape)
         # A sum that cancels to nearly 0 keeps the rounding errors of its terms.
-        floor = 1e-30 if self.classes else 1e-5 * np.abs(ours).mean()
+        # Lockstep's exp gives 0 from e^-64 down.
+        floor = 1e-27 if self.classes else 1e-5 * np.abs(ours).mean()
         np.testing.assert_allclose(theirs, ours, rtol=1e-4, atol=floor)
         if self.classes:
             names = expected("prediction")

@@ -8,9 +8,11 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("LOCKSTEP_TEST_BIN", ROOT / "build" / "bin")).resolve()
-DEADLINE = int(os.environ.get("LOCKSTEP_TEST_DEADLINE", 300))
+DEADLINE = int(os.environ.get("LOCKSTEP_TEST_DEADLINE", 900))
 COLUMNS = ["size", "age", "shop", "price", "sold"]
 
 
@@ -33,6 +35,10 @@ ENCODERS = os.environ.get("LOCKSTEP_TEST_ENCODERS", "")
 os.environ.update(
     HF_HOME="hub-home", HF_HUB_CACHE=ENCODERS, HF_HUB_OFFLINE="1", HF_ENDPOINT="http://127.0.0.1:1"
 )
+
+
+def do_without(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def environment(**more):

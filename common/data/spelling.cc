@@ -32,7 +32,8 @@ std::string PlainNumber(std::string_view text) {
 }
 
 std::optional<std::string> ComposedText(std::string_view text) {
-  if (std::ranges::all_of(text, absl::ascii_isascii)) return std::nullopt;
+  if (std::ranges::none_of(text, [](char c) { return (c & 0x80) != 0; }))
+    return std::nullopt;
   UErrorCode error = U_ZERO_ERROR;
   std::string composed;
   icu::StringByteSink<std::string> sink(&composed);

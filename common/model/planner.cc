@@ -330,6 +330,7 @@ class StagedPlanner final : public Planner {
           Quoted(spec().label(0)));
     }
     plan_.set_validation_rows(plan_.validation_rows() + apart);
+    NoteUncheckedOrder(spec(), plan_);
     for (size_t i = 0; i < unseen_.size(); ++i) {
       if (unseen_[i].count() > 0) {
         plan_.add_notes("data.validation, " +

@@ -71,15 +71,19 @@ absl::Status TakeWindows(const v1::JobSpec& job, const v1::WindowCounts& counts,
   plan.set_train_rows(counts.train());
   plan.set_validation_rows(counts.validation());
   plan.set_series(counts.series());
+  return absl::OkStatus();
+}
+
+void NoteUncheckedOrder(const v1::DataSpec& spec, v1::Plan& plan) {
   const auto& features = plan.encoding().features();
   const auto time = std::ranges::find_if(features, &v1::Feature::has_calendar);
-  if (spec.window().order_by().empty() && time != features.end()) {
-    plan.add_notes(absl::StrFormat(
-        "the rows are taken in the file's order, unchecked; if %s says when a "
-        "row is, name it under data.window.order_by",
-        Quoted(time->column())));
-  }
-  return absl::OkStatus();
+  if (!spec.has_window() || !spec.window().order_by().empty() ||
+      time == features.end())
+    return;
+  plan.add_notes(absl::StrFormat(
+      "the rows are taken in the file's order, unchecked; if %s says when a "
+      "row is, name it under data.window.order_by",
+      Quoted(time->column())));
 }
 
 }  // namespace lockstep

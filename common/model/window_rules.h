@@ -17,4 +17,7 @@ absl::Status ChooseWindow(const v1::DataSpec& spec,
 absl::Status TakeWindows(const v1::JobSpec& job, const v1::WindowCounts& counts,
                          bool apart, v1::Plan& plan);
 
+// Once the features are fitted.
+void NoteUncheckedOrder(const v1::DataSpec& spec, v1::Plan& plan);
+
 }  // namespace lockstep

@@ -61,7 +61,7 @@ def test_scripts_without_spaces_are_split_and_long_words_count_as_uncovered():
     # The second text spells the first one's last letter in two characters.
     texts = ["いいで", "いいて\u3099", "ดีมาก ok", "x" * 101]
     rows = [[text, 1, mood] for text, mood in zip(texts, ["good", "bad"] * 2, strict=True)]
-    write_csv("reviews.csv", rows, ["review", "id", "mood"])
+    write_csv("reviews.csv", rows, HEADER)
     text = report("check", *job)["text"]
     assert sorted(text["words"]) == sorted(["い", "で", "ดี", "ม", "า", "ก", "ok"])
     assert text["coverage"] == 11 / 12

@@ -12,6 +12,7 @@ from harness import DEADLINE, ROOT, environment, report
 
 TOOLS = Path(sys.executable).parent
 JOB = {
+    "name": "absent",
     "data": {"train": ["absent.csv"], "label": ["y"]},
     "model": [{"dense": {"units": 1}}],
     "loss": {"mse": {}},
@@ -57,7 +58,7 @@ def test_pages_hold_each_run_once_while_runs_come_and_go(cluster):
         call(cluster, "Cancel", run=run)
         call(cluster, "Delete", run=run)
     call(cluster, "Submit", job=JOB)
-    while token := page.get("nextPageToken"):
+    while token := page.get("next_page_token"):
         page = call(cluster, "List", page_size=2, page_token=token)
         seen += [run["id"] for run in page["runs"]]
     assert seen == ["run-1", "run-2", "run-4", "run-5", "run-6"]
@@ -66,9 +67,9 @@ def test_pages_hold_each_run_once_while_runs_come_and_go(cluster):
 def test_workers_come_in_pages(cluster):
     names = [cluster.add_workers(1)[0] for _ in range(2)]
     first = call(cluster, "ListWorkers", page_size=1)
-    last = call(cluster, "ListWorkers", page_size=1, page_token=first["nextPageToken"])
+    last = call(cluster, "ListWorkers", page_size=1, page_token=first["next_page_token"])
     assert [worker["name"] for worker in first["workers"] + last["workers"]] == names
-    assert "nextPageToken" not in last
+    assert "next_page_token" not in last
 
 
 @pytest.mark.parametrize(

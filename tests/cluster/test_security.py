@@ -8,13 +8,13 @@ from pathlib import Path
 
 import grpc
 import pytest
-from conftest import do_without
 from daemons import Cluster
 from harness import (
     BIN,
     DEADLINE,
     ROOT,
     assert_same_result,
+    do_without,
     environment,
     lockstep,
     refusal,
