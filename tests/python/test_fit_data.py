@@ -101,6 +101,28 @@ def test_several_columns_of_y_are_what_the_loss_implies(fit):
     assert np.array_equal(several.predict(x, True).argmax(axis=2), several.predict(x))
 
 
+def test_wide_arrays_give_the_model_that_lists_do(fit):
+    x, index = np.asfortranarray(numbers(140, 9, 8)), np.arange(140) % 70
+    x[3, 2, 1] = np.nan
+    job = {"model": ["flatten", {"dense": {"units": 70}}], "loss": "cross_entropy"}
+    as_lists = pa.table({"x": x.tolist(), "y": index})
+    model = fit(job, x, np.eye(70)[index]).result()
+    assert model.digest == fit(job, as_lists, label="y").result().digest
+    assert np.array_equal(model.predict(x, True), model.predict(as_lists, True))
+
+
+def test_images_in_cells_and_labels_with_gaps(fit):
+    images = (numbers(30, 2, 3) * 99).astype(">i4")
+    labels = pd.Series([1, None, 5] * 10, dtype="Int64")
+    job = {"model": ["flatten", {"dense": {"units": 1}}], "loss": "bce"}
+    frame = pd.DataFrame({"x": list(images), "y": labels})
+    from_arrays, from_cells = fit(job, images, labels).result(), fit(job, frame, label="y").result()
+    assert from_arrays.digest == from_cells.digest
+    assert frame.x[0].shape == (2, 3)
+    for model in (from_arrays, from_cells):
+        assert (model.classes.dtype, list(model.classes)) == (np.int64, [1, 5])
+
+
 def test_tables_and_arrays_mix(fit):
     frame = pd.DataFrame(numbers(50, 3), columns=["a", "y", "c"]).assign(w=np.linspace(1, 2, 50))
     x = frame[["a", "y"]]

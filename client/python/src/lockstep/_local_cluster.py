@@ -35,8 +35,8 @@ class LocalCluster:
         self._process: subprocess.Popen[bytes] | None = None
         self._address = ""
         self._closed = False
-        self._owner = os.getpid()
         atexit.register(self._close)
+        os.register_at_fork(after_in_child=self._disown)
 
     def holds_runs(self) -> bool:
         return (self.folder / "journal").is_dir()
@@ -116,14 +116,21 @@ class LocalCluster:
         return active
 
     def _end(self, process: subprocess.Popen[bytes]) -> None:
-        # Closing stdin is not enough while a forked child holds the pipe too.
-        process.terminate()
-        process.communicate()
+        # Leaving the block closes its pipes, and waits for it.
+        with process:
+            process.terminate()
         self._process = None
 
+    def _disown(self) -> None:
+        """A forked child finds its parent's daemons through their folder, as any process does."""
+        self._lock = threading.RLock()
+        process, self._process = self._process, None
+        if process is not None:
+            # It is no child of this process, so this waits for nothing.
+            with process:
+                pass
+
     def _close(self) -> None:
-        if os.getpid() != self._owner:
-            return
         with self._lock:
             self._closed = True
             for run in self._stop():
@@ -136,8 +143,6 @@ class LocalCluster:
 
 _clusters: dict[Path, LocalCluster] = {}
 _clusters_lock = threading.Lock()
-# A forked child finds its parent's daemons through their state folder, as any other process does.
-os.register_at_fork(after_in_child=_clusters.clear)
 
 
 def local_cluster(folder: Path) -> LocalCluster:

@@ -1,5 +1,6 @@
 """Turns data in memory into Arrow tables, without importing the libraries that it comes from."""
 
+import io
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -15,6 +16,8 @@ from lockstep._errors import BadInputError
 Array = npt.NDArray[Any]
 
 _ROW_GROUP_BYTES = 32 << 20
+# From this many values on, a cell is cheaper to write and read as .npy bytes than as a list.
+_LARGE_CELL = 64
 
 
 def comes_from(value: object, library: str) -> bool:
@@ -41,7 +44,7 @@ def as_table(data: Any, place: str) -> pa.Table | None:
             data = data.collect() if hasattr(data, "collect") else data
             return data.to_arrow() if hasattr(data, "columns") else None
         if comes_from(data, "pandas"):
-            return pa.Table.from_pandas(data, preserve_index=False) if data.ndim == 2 else None
+            return _from_pandas(data, place) if data.ndim == 2 else None
         if isinstance(data, np.ndarray) and data.dtype.names:
             return as_table({name: data[name] for name in data.dtype.names}, place)
         if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pa.ChunkedArray):
@@ -54,6 +57,23 @@ def as_table(data: Any, place: str) -> pa.Table | None:
             f"{place}: is no Arrow table ({cause}); give each column one name and one type"
         ) from None
     return None
+
+
+def _from_pandas(frame: Any, place: str) -> pa.Table:
+    # Arrow converts no cell that is an array of several axes, such as an image.
+    stacked = {
+        index: column_of(list(cells), f"{place}[{name!r}]")
+        for index, (name, cells) in enumerate(frame.items())
+        if len(cells) and isinstance(first := cells.iloc[0], np.ndarray) and first.ndim > 1
+    }
+    if stacked:
+        frame = frame.copy(deep=False)
+    for index in stacked:
+        frame.isetitem(index, 0)
+    table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+    for index, column in stacked.items():
+        table = table.set_column(index, table.column_names[index], column)
+    return table
 
 
 def as_array(values: Any, place: str) -> Array:
@@ -81,20 +101,38 @@ def column_of(values: Any, place: str) -> pa.Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     array = as_array(values, place)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
     if array.ndim > 1 or array.dtype == np.float16:
         if array.dtype.kind not in "biuf":
             raise BadInputError(f"{place}: must hold numbers, not {array.dtype}")
         if array.dtype.kind in "bf":
             array = array.astype(np.float32, copy=False)
+        if array[0].size >= _LARGE_CELL:
+            return _npy_cells(array)
     try:
-        # A list keeps its gaps, which NumPy would spell "nan" among words.
-        flat = values if array.ndim == 1 and isinstance(values, list) else array.reshape(-1)
+        keeps_gaps = isinstance(values, list) or hasattr(getattr(values, "dtype", None), "na_value")
+        flat = values if keeps_gaps and array.ndim == 1 else array.reshape(-1)
         column = pa.array(flat, from_pandas=array.ndim == 1)
     except (pa.ArrowException, TypeError) as error:
         raise BadInputError(f"{place}: must hold values of one type ({error})") from None
     for size in reversed(array.shape[1:]):
         column = pa.FixedSizeListArray.from_arrays(column, size)
     return column
+
+
+def _npy_cells(array: Array) -> pa.Array:
+    array = np.ascontiguousarray(array, np.uint8 if array.dtype == np.uint8 else np.float32)
+    first = io.BytesIO()
+    np.save(first, array[0])
+    header = np.frombuffer(first.getvalue()[: -array[0].nbytes], np.uint8)
+    rows = len(array)
+    cells = np.empty((rows, first.tell()), np.uint8)
+    cells[:, : len(header)] = header
+    cells[:, len(header) :] = array.reshape(rows, -1).view(np.uint8)
+    offsets = np.arange(rows + 1, dtype=np.int64) * cells.shape[1]
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(cells)]
+    return pa.Array.from_buffers(pa.large_binary(), rows, buffers)
 
 
 def with_numbers_for_booleans(table: pa.Table, names: Collection[str]) -> pa.Table:

@@ -15,6 +15,7 @@ from lockstep._tables import (
     as_paths,
     as_table,
     column_of,
+    comes_from,
     with_numbers_for_booleans,
     write_parquet,
 )
@@ -124,7 +125,9 @@ class TrainingData:
         array = as_array(y, place)
         array = array.reshape(len(array), -1)
         if array.shape[1] == 1:
-            columns = [y if isinstance(y, list) and np.ndim(y) == 1 else array[:, 0]]
+            # NumPy would make floats of whole numbers that have gaps, and a word of a gap.
+            keeps_gaps = isinstance(y, list) or comes_from(y, "pandas")
+            columns = [y if keeps_gaps and np.ndim(y) == 1 else array[:, 0]]
         else:
             columns = [array] if self._job.picks_one_class() else list(array.T)
         if first:
