@@ -169,6 +169,7 @@ ARGUMENTS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:The object being serialized includes a `lambda`")
 @pytest.mark.parametrize("message", MODELS)
 def test_a_model_is_refused(message):
     model = MODELS[message]()
