@@ -305,8 +305,9 @@ absl::Status Core::EndRound(absl::Time now, Replies& replies) {
 
 absl::Status Core::ReportState(Replies& replies) {
   // Checkpoints must not pile up in memory when the disk is slower than
-  // training.
-  if (save_due_ && save_under_way_) {
+  // training. And the last report ends the generation, with any still on its
+  // way.
+  if ((save_due_ || trainer_->done()) && save_under_way_) {
     phase_ = Phase::kAwaitingDisk;
     return absl::OkStatus();
   }

@@ -77,6 +77,7 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
   ABSL_ASSIGN_OR_RETURN(
       Architecture own,
       BuildArchitecture(model.info.job(), model.info.encoding()));
+  own.network.KeepInCache(threads * (int64_t{1} << 16));
   ABSL_ASSIGN_OR_RETURN(
       predictor->replica_,
       Replica::Create(device, std::move(own.network), model.weights,

@@ -78,11 +78,33 @@ absl::Status Network::Reserve(Device& device, int64_t rows, int lanes) {
   return absl::OkStatus();
 }
 
+void Network::KeepInCache(int64_t values) {
+  int64_t widest = 1;
+  cached_stages_ = 0;
+  while (cached_stages_ + 1 < stages_.size() &&
+         stages_[cached_stages_ + 1].first_weight <= values / 4)
+    widest = std::max(widest, stages_[++cached_stages_].input_width);
+  cached_rows_ = std::max<int64_t>(values / widest, 1);
+}
+
 void Network::Forward(const StepContext& step, const float* weights,
                       const float* x, float* y) {
-  for (size_t i = 0; i < stages_.size(); ++i) {
-    float* const output =
-        i + 1 < stages_.size() ? stages_[i + 1].input.data() : y;
+  if (step.training || cached_stages_ == 0)
+    return ForwardPart(step, weights, 0, stages_.size(), x, y);
+  Stage& next = stages_[cached_stages_];
+  for (int64_t row = 0; row < step.rows; row += cached_rows_) {
+    ForwardPart({step.device, std::min(cached_rows_, step.rows - row)}, weights,
+                0, cached_stages_, x + row * input_width(),
+                next.input.data() + row * next.input_width);
+  }
+  ForwardPart(step, weights, cached_stages_, stages_.size(), next.input.data(),
+              y);
+}
+
+void Network::ForwardPart(const StepContext& step, const float* weights,
+                          size_t begin, size_t end, const float* x, float* y) {
+  for (size_t i = begin; i < end; ++i) {
+    float* const output = i + 1 < end ? stages_[i + 1].input.data() : y;
     stages_[i].layer->Forward(step, weights + stages_[i].first_weight, x,
                               output);
     x = output;

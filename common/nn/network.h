@@ -44,6 +44,12 @@ class Network {
   // any `lanes` are held. Fails if the device lacks a layer's kernels.
   absl::Status Reserve(Device& device, int64_t rows, int lanes);
 
+  // Outside training, Forward then takes a few rows at a time through the first
+  // layers, so that no more than `values` lie between two of them. That keeps
+  // large images in the cache. It ends where the weights would cost more to
+  // read again.
+  void KeepInCache(int64_t values);
+
   // Needs at least one layer.
   void Forward(const StepContext& step, const float* weights, const float* x,
                float* y);
@@ -66,6 +72,12 @@ class Network {
     Buffer<float> input;  // Empty in the first stage.
   };
 
+  // Runs the stages from `begin` to before `end`.
+  void ForwardPart(const StepContext& step, const float* weights, size_t begin,
+                   size_t end, const float* x, float* y);
+
+  size_t cached_stages_ = 0;
+  int64_t cached_rows_ = 0;
   Shape input_;
   Shape output_;
   std::vector<Stage> stages_;

@@ -118,15 +118,15 @@ def test_the_parquet_projects_files(shared):
 
 
 @pytest.mark.parametrize(
-    ("folder", "kinds"),
+    ("name", "kinds"),
     [
         ("binary-classification", {"label": "number", "features": "array"}),
         ("regression", {"label": "number", "features": "array"}),
         ("partitioned", {"num": "number", "cat": "category", "catnum": "number"}),
     ],
 )
-def test_sparks_folders(shared, folder, kinds):
-    assert check_data_set(shared / "data" / "spark" / folder) == kinds
+def test_sparks_folders(shared, name, kinds):
+    assert check_data_set(shared / "data" / "spark" / name) == kinds
 
 
 def test_petastorms_folder(shared):

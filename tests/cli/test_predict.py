@@ -86,8 +86,15 @@ def test_wide_rows_are_written_in_row_groups_of_bounded_size(model):
     assert written.row_group(0).num_rows * 2**16 < 80 * 2**20
 
 
-def test_predictions_have_the_bits_of_trainings_forward_pass():
+def assert_has_trainings_bits(run, validation):
     """With labels of 0, the validation error is a float64 sum of the outputs themselves."""
+    lockstep("predict", "model", validation, "-o", "out.parquet")
+    outputs = pq.read_table("out.parquet")["prediction"].to_pylist()
+    error = math.fsum(map(abs, outputs)) / len(outputs)
+    assert error == pytest.approx(run["metrics"]["val_mae"], rel=1e-14, abs=0)
+
+
+def test_predictions_have_the_bits_of_trainings_forward_pass():
     write_csv("zeros.csv", [[*row[:3], 0, row[4]] for row in sales(300, seed=9)])
     layers = "[dense: {units: 40, activation: gelu}, layer_normalization, dense: {units: 1}]"
     keys = sets(
@@ -97,9 +104,7 @@ def test_predictions_have_the_bits_of_trainings_forward_pass():
         model=layers,
     )
     run = report("train", "price.yaml", *keys, "--workers", 2, "-o", "model")
-    lockstep("predict", "model", "zeros.csv", "-o", "out.parquet")
-    outputs = pq.read_table("out.parquet")["prediction"].to_pylist()
-    assert math.fsum(map(abs, outputs)) / 300 == pytest.approx(run["metrics"]["val_mae"], rel=1e-14)
+    assert_has_trainings_bits(run, "zeros.csv")
 
 
 def test_encoded_rows_are_those_that_training_got():
@@ -188,3 +193,17 @@ def test_no_description_with_a_right_checksum_crashes_a_command():
             assert code in (0, 2), changed
             codes.add(code)
     assert codes == {0, 2}
+
+
+def test_images_that_go_through_the_first_layers_a_few_at_a_time_keep_their_bits():
+    images = np.random.default_rng(0).normal(size=(50, 28, 28, 1))
+    for name, label in [("train", 1), ("zeros", 0)]:
+        pq.write_table(pa.table({"x": images.tolist(), "y": [label] * 50}), f"{name}.parquet")
+    keys = sets(
+        data="{train: train.parquet, validation: zeros.parquet, label: y}",
+        data__standardize_label="false",
+        model="[conv2d: {filters: 32, kernel_size: 3}, max_pooling2d, flatten,"
+        " dense: {units: 8}, dense: {units: 1}]",
+        optimizer="adam",
+    )
+    assert_has_trainings_bits(report("train", "price.yaml", *keys, "-o", "model"), "zeros.parquet")

@@ -32,3 +32,11 @@ def test_the_best_checkpoint_outlasts_newer_ones():
     assert fetched(best["epoch"])["metrics"] == best["metrics"]
     unknown = sets(checkpoint__keep_best__monitor="val_auc")
     assert "checkpoint.keep_best.monitor" in refusal("check", "price.yaml", *unknown)
+
+
+def test_the_end_of_a_run_overtakes_no_checkpoint(cluster):
+    cluster.add_workers(1)
+    keys = sets(steps_per_epoch=1, epochs=3, checkpoint="{every_epochs: 1, keep: 9}")
+    for _ in range(5):
+        run = cluster.report("submit", "price.yaml", *keys, "--wait")
+        assert [checkpoint["epochs"] for checkpoint in run["checkpoints"]] == [1, 2, 3]

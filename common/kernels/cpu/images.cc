@@ -66,6 +66,23 @@ void PoolOnTarget(int64_t begin, int64_t end, Pooling pooling, const float* x,
   for (int64_t image = begin; image < end; ++image) {
     ForEachWindow(
         pooling, image, [&](const Window& window, int64_t out) HWY_ATTR {
+          // The usual window, without the loops that would cost most of its
+          // time.
+          if (pooling.kind == Pooling::kMax &&
+              window.height == 2 * window.row_stride &&
+              window.width == 2 * window.pixel_stride) {
+            const float* const top = x + window.first;
+            const float* const bottom = top + window.row_stride;
+            const int64_t right = window.pixel_stride;
+            ForEachVector(0, right, [&](int64_t c, auto access) HWY_ATTR {
+              Real result =
+                  Larger(access.Load(top + c), access.Load(top + right + c));
+              result = Larger(result, access.Load(bottom + c));
+              access.Store(Larger(result, access.Load(bottom + right + c)),
+                           y + out + c);
+            });
+            return;
+          }
           ForEachVector(
               0, pooling.channels, [&](int64_t c, auto access) HWY_ATTR {
                 Real result;
