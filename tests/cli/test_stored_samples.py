@@ -56,3 +56,9 @@ def test_a_state_folder_has_all_its_runs_and_goes_on():
     )
     assert run["incidents"] == []
     assert_same_result(run, unbroken("job.yaml", *sets(epochs=9)))
+
+
+@pytest.mark.parametrize("kind", ["words", "encoder", "series"])
+def test_text_and_series_models_predict_as_they_did(kind):
+    said = lockstep("predict", f"{kind}/model.safetensors", f"{kind}/rows.csv", "--probabilities")
+    assert said.stdout == Path(f"{kind}/predictions.csv").read_text()
