@@ -5,6 +5,9 @@ metadata:
   labels: {app.kubernetes.io/name: lockstep, app.kubernetes.io/component: worker}
 spec:
   replicas: 2
+  # Runs outlast the loss of workers, so an update needs no spare room in the cluster.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 50%}
   selector:
     matchLabels: {app.kubernetes.io/name: lockstep, app.kubernetes.io/component: worker}
   template:

@@ -9,8 +9,8 @@ from outside_tools import attempt, tool
 
 
 class ApiServer:
-    def __init__(self, machine, folder, key):
-        """`key` is any private key, for signing the tokens of service accounts."""
+    def __init__(self, machine, folder, certificate, key):
+        """Any certificate and its key will do, for signing the tokens of service accounts."""
         self.machine = machine
         self.folder = folder
         self.token = secrets.token_hex()
@@ -27,7 +27,7 @@ class ApiServer:
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=10.79.0.0/24",
             "--service-account-issuer=https://localhost",
-            f"--service-account-key-file={key}",
+            f"--service-account-key-file={certificate}",
             f"--service-account-signing-key-file={key}",
             f"--token-auth-file={folder}/tokens.csv",
             f"--cert-dir={folder}",

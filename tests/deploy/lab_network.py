@@ -4,8 +4,8 @@ import json
 import subprocess
 from pathlib import Path
 
-from harness import BIN, wait_for
-from outside_tools import attempt, lacking, run, tool
+from harness import BIN, do_without, wait_for
+from outside_tools import attempt, run, tool
 
 
 class Machine:
@@ -51,7 +51,7 @@ class Network:
     def __enter__(self):
         unshare = [tool("unshare"), "--user", "--map-root-user", "--net"]
         if attempt(*unshare, "true").returncode != 0:
-            lacking("this test needs user namespaces")
+            do_without("this test needs user namespaces")
         self.switch = Machine(self, "10.78.0.1", *unshare)
         self.switch.ip(
             "link add name switch type bridge",

@@ -4,20 +4,15 @@ import os
 import shutil
 import subprocess
 
-import pytest
-from harness import DEADLINE
+from harness import DEADLINE, do_without
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-
-def lacking(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def tool(name):
     folders = [os.environ.get("LOCKSTEP_TEST_TOOLS"), os.environ["PATH"], SYSTEM_PATH]
     found = shutil.which(name, path=":".join(filter(None, folders)))
-    return found or lacking(f"this test needs {name}: see 'What was tried' in docs/deploying.md")
+    return found or do_without(f"this test needs {name}: see the end of docs/deploying.md")
 
 
 def attempt(*command, timeout=DEADLINE, **options):

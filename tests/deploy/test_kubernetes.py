@@ -15,7 +15,8 @@ def api(package, network, folder):
     """Holds what the commands in docs/deploying.md create."""
     shutil.copytree(package.folder / "share/lockstep/kubernetes", "cluster")
     lockstep("init-cluster", "cluster/credentials", "--host", "lockstep-coordinator")
-    server = ApiServer(network.switch, folder / "api", folder / "cluster/credentials/ca.key")
+    signer = ["cluster/credentials/client/ca.pem", "cluster/credentials/ca.key"]
+    server = ApiServer(network.switch, folder / "api", *signer)
     server.kubectl("apply", "--filename=cluster/namespace.yaml")
     # A controller would make this.
     server.kubectl("create", "serviceaccount", "default")
@@ -70,7 +71,11 @@ def test_the_containers_train_through_evictions(package, network, api):
     coordinator = Pod(package, network, api, stateful_set, "lockstep-coordinator-0")
     service = api.get("service", stateful_set["spec"]["serviceName"])
     network.add_name(service["metadata"]["name"], coordinator.machine.address)
-    workers = {name: Pod(package, network, api, deployment, name).start() for name in ("a", "b")}
+    workers = {"a": Pod(package, network, api, deployment, "a").start()}
+    api.kubectl(
+        "set", "resources", "deployment/lockstep-worker", "--limits=cpu=1", "--requests=cpu=1"
+    )
+    workers["b"] = Pod(package, network, api, api.get("deployment", "lockstep-worker"), "b").start()
     assert not workers["a"].passes("readinessProbe")
     coordinator.start()
     for pod in (coordinator, *workers.values()):
@@ -79,12 +84,12 @@ def test_the_containers_train_through_evictions(package, network, api):
     def ask(*arguments):
         return coordinator.machine.report(*arguments, *CLIENT)
 
-    limit = int(workers["a"].container["resources"]["limits"]["cpu"])
-    threads = {worker["name"]: worker["threads"] for worker in ask("workers")["workers"]}
-    assert threads == {"a": limit, "b": limit}
+    devices = {worker["name"]: worker["device"] for worker in ask("workers")["workers"]}
+    assert devices["a"].endswith(", 2 threads") and devices["b"].endswith(", 1 thread")
 
     # It cannot end before the evictions, and is then cut short.
-    run = ask("submit", "sold.yaml", "--upload", "--set=epochs=1000000")["run"]
+    job = ["sold.yaml", "--set=steps_per_epoch=200"]
+    run = ask("submit", *job, "--upload", "--set=epochs=100000")["run"]
 
     def lane_holders_after_more_steps():
         steps = ask("inspect", run)["steps"]
@@ -100,4 +105,4 @@ def test_the_containers_train_through_evictions(package, network, api):
 
     epochs = ask("pause", run)["epochs"] + 2
     trained = ask("resume", run, "--epochs", epochs, "--wait")
-    assert_same_result(trained, unbroken("sold.yaml", f"--set=epochs={epochs}"))
+    assert_same_result(trained, unbroken(*job, f"--set=epochs={epochs}"))

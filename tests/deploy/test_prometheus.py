@@ -65,7 +65,7 @@ def test_prometheus_finds_all_that_the_alerts_name(package, network, settings):
     for host in ("node1", "node2"):
         node = Service(package, network, host, "lockstep-worker@1").start().machine
     query = start_prometheus(network, settings)
-    job = ["sold.yaml", "--upload", "--set=epochs=1000000", '--set=name=a "b" \\ c']
+    job = ["sold.yaml", "--upload", "--set=epochs=100000", '--set=name=a "b" \\ c']
     run_id = head.report("submit", *job, *CLIENT)["run"]
     wait_for(lambda: head.report("inspect", run_id, *CLIENT)["steps"])
     head.report("pause", run_id, *CLIENT)

@@ -1,15 +1,18 @@
 """Starts a unit's command as systemd would, in as far as that needs no systemd."""
 
+import contextlib
 import os
+import queue
 import re
 import shlex
 import signal
 import socket
+import threading
 from collections import defaultdict
 from pathlib import Path
 
 from bare_root import ENVIRONMENT, BareRoot
-from harness import DEADLINE, lockstep
+from harness import lockstep, wait_for
 from lab_network import only_child, while_alive
 
 
@@ -87,7 +90,9 @@ class Service:
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         # The whole path could be too long for a socket.
         self.socket.bind(os.path.relpath(self.root.mount_empty("/run/systemd") / "notify"))
-        self.socket.settimeout(0.1)
+        self.messages = queue.SimpleQueue()
+        # A socket that is not read holds ten messages, and drops the rest.
+        threading.Thread(target=self.receive, daemon=True).start()
         self.variables["NOTIFY_SOCKET"] = "/run/systemd/notify"
         self.variables["WATCHDOG_USEC"] = str(int(watchdog_seconds * 1e6))
 
@@ -99,17 +104,18 @@ class Service:
         return self
 
     def receive(self):
-        try:
-            return self.socket.recv(4096).decode().splitlines()
-        except TimeoutError:
-            return []
+        while True:
+            for message in self.socket.recv(4096).decode().splitlines():
+                self.messages.put(message)
+
+    def has_said(self, message):
+        with contextlib.suppress(queue.Empty):
+            return message in iter(self.messages.get_nowait, None)
 
     def wait_for(self, message):
-        while_alive(self.process, lambda: message in self.receive())
+        while_alive(self.process, lambda: self.has_said(message))
 
     def stop(self):
         os.kill(only_child(self.process), signal.SIGTERM)
-        self.socket.settimeout(DEADLINE)
-        while "STOPPING=1" not in self.socket.recv(4096).decode().splitlines():
-            pass
+        wait_for(lambda: self.has_said("STOPPING=1"))
         return self.process.wait(int(self.unit["TimeoutStopSec"][0]))

@@ -4,7 +4,10 @@ from pathlib import Path
 
 def owned_by_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
     """Unpacked by root, the files would otherwise belong to whoever has the packager's id."""
-    return member.replace(uid=0, gid=0, uname="root", gname="root", mode=member.mode & 0o755)
+    member.uid = member.gid = 0
+    member.uname = member.gname = "root"
+    member.mode &= 0o755
+    return member
 
 
 def make_tarball(folder: Path, level: int) -> Path:
