@@ -14,6 +14,7 @@
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "common/rpc/address_file.h"
+#include "common/rpc/transport.h"
 #include "common/text/messages.h"
 
 namespace lockstep::client {
@@ -57,6 +58,12 @@ bool IsPrivateAddress(std::string_view address) {
 absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
     const std::string& state, const std::string& reduce,
     const std::string& dashboard) {
+  if (!dashboard.empty() && CheckAddress(dashboard).ok() &&
+      !IsLocalAddress(dashboard)) {
+    return BadInput(
+        "--dashboard: a local cluster has no credentials, so it serves only "
+        "this machine; use 127.0.0.1:PORT, and an SSH tunnel from elsewhere");
+  }
   std::error_code error;
   fs::create_directories(fs::path(state) / "logs", error);
   if (error) {

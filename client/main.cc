@@ -2,6 +2,7 @@
 #include <functional>
 #include <iostream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "CLI/CLI.hpp"
@@ -14,6 +15,8 @@
 
 namespace lockstep::client {
 namespace {
+
+constexpr char kAnyLocalPort[] = "127.0.0.1:0";
 
 class CommandLine {
  public:
@@ -41,6 +44,10 @@ class CommandLine {
       std::cerr << app_.help();
       return 2;
     }
+    // The option's value is optional, so it takes a job's file that follows it.
+    if (!arguments_.dashboard.empty() && arguments_.job.empty() &&
+        arguments_.dashboard.find(':') == std::string::npos)
+      arguments_.job = std::exchange(arguments_.dashboard, kAnyLocalPort);
     const absl::Status status = chosen_(arguments_);
     CloseS3();
     return ExitCode(status.ok() && !std::cout.flush()
@@ -128,7 +135,7 @@ class CommandLine {
             "Serve the dashboard, by default on a free port of this machine")
         ->type_name("[HOST:PORT]")
         ->expected(0, 1)
-        ->default_str("127.0.0.1:0");
+        ->default_str(kAnyLocalPort);
   }
 
   void AddStateFolder(CLI::App& command) {
@@ -142,6 +149,9 @@ class CommandLine {
     command
         .add_option("--prediction-column", arguments_.column,
                     "What to call the prediction")
+        ->check([](const std::string& name) {
+          return name.empty() ? "is empty; give a name" : "";
+        })
         ->type_name("NAME")
         ->capture_default_str();
   }

@@ -35,7 +35,9 @@ absl::StatusOr<std::unique_ptr<TableWriter>> NewWriter(
   if (arguments.encoded)
     return BadInput("--encoded: needs Parquet output; add -o FILE.parquet");
   if (std::ranges::any_of(
-          std::array{".gz", ".bz2", ".zst", ".lz4", ".zip", ".xlsx", ".json"},
+          std::array{".gz", ".bz2", ".zst", ".lz4", ".zip", ".xz", ".xls",
+                     ".xlsx", ".json", ".jsonl", ".ndjson", ".feather",
+                     ".arrow", ".orc", ".avro", ".npy"},
           named)) {
     return BadInput(
         "cannot write %s: predictions are plain CSV or Parquet; end the name "

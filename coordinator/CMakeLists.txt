@@ -1,5 +1,5 @@
 lockstep_library(lockstep_coordinator_core
-  SOURCES agreement.cc carry_out.cc checkpointer.cc core.cc execution.cc
+  SOURCES agreement.cc capacities.cc carry_out.cc checkpointer.cc core.cc execution.cc
           execution_generations.cc placement.cc run_commands.cc run_table.cc run_view.cc shares.cc
           sum_route.cc worker_table.cc
   LINKS lockstep_job lockstep_protocol)

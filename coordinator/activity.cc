@@ -83,7 +83,7 @@ void Activity::JournalFailed(const absl::Status& why) {
 
 void Activity::Report(const Core& core, MetricList& list) const {
   std::map<std::string, int> runs;
-  for (int i = v1::RunState_MIN; i <= v1::RunState_MAX; ++i)
+  for (int i = v1::RUN_STATE_UNSPECIFIED + 1; i <= v1::RunState_MAX; ++i)
     runs[StateName(static_cast<v1::RunState>(i))] = 0;
   for (const auto& [id, run] : core.runs().all()) {
     const v1::Run view = core.Describe(run);

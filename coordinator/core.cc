@@ -23,7 +23,8 @@ absl::Status Core::Apply(const v1::JournalRecord& record) {
   ABSL_RETURN_IF_ERROR(runs_.Apply(record));
   if (record.has_submitted() || record.has_resumed()) {
     executions_
-        .try_emplace(record.run(), runs_.all().at(record.run()), context_)
+        .try_emplace(record.run(), runs_.all().at(record.run()), workers_,
+                     context_)
         .first->second.Resume();
   }
   return absl::OkStatus();
@@ -102,7 +103,8 @@ void Core::Recruit(absl::Span<const int> shares) {
         continue;
       auto share = shares.begin();
       for (auto& entry : executions_) {
-        if (entry.second.staying() >= *share++ || !(any_run || holds(entry)))
+        if (entry.second.staying() >= *share++ || !(any_run || holds(entry)) ||
+            entry.second.CapacityOf(worker) == 0)
           continue;
         entry.second.Recruit(worker);
         break;

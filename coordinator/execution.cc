@@ -16,28 +16,48 @@
 
 namespace lockstep::coordinator {
 
-Execution::Execution(const StoredRun& run, Context& context)
+Execution::Execution(const StoredRun& run, const WorkerTable& workers,
+                     Context& context)
     : run_(run),
+      workers_(workers),
       context_(context),
       checkpointer_(run, context),
       route_(context) {}
 
 Demand Execution::demand() const {
   if (!run_.active() || !hold_.empty()) return {.most = 0};
-  const int lanes = LaneCount(run_.job);
-  if (!run_.job.has_workers()) return {.most = lanes};
+  const int most = MostWorkers();
+  const int needed =
+      capacities_.limits().empty()
+          ? 1
+          : capacities_.Needed(workers_, LaneCount(run_.job), most);
+  if (needed == 0) return {.most = 0};
+  if (!run_.job.has_workers() || !run_.plan)
+    return {.fewest = needed, .asked = needed, .most = most};
   // Only the start waits for them all. After that the run goes on with fewer.
-  const int asked = std::min(run_.job.workers(), lanes);
-  if (!run_.plan) return {.most = asked};
-  const bool started = !last_dealt_.empty() || !run_.checkpoints.empty() ||
-                       (!run_.history.empty() && !run_.submitted.has_start());
-  return {.fewest = started ? 1 : asked, .asked = asked, .most = asked};
+  return {.fewest = has_started() ? needed : most, .asked = most, .most = most};
+}
+
+int Execution::MostWorkers() const {
+  const int lanes = LaneCount(run_.job);
+  return run_.job.has_workers() ? std::min(run_.job.workers(), lanes) : lanes;
+}
+
+bool Execution::has_started() const {
+  return !last_dealt_.empty() || !run_.checkpoints.empty() ||
+         (!run_.history.empty() && !run_.submitted.has_start());
+}
+
+int Execution::CapacityOf(const Worker& worker) const {
+  return capacities_.Of(worker.id, LaneCount(run_.job), MostWorkers());
 }
 
 int Execution::staying() const {
-  return std::ranges::count_if(
-             members_,
-             [](const Member& member) { return member.worker->usable(); }) +
+  return std::ranges::count_if(members_,
+                               [&](const Member& member) {
+                                 return member.worker->usable() &&
+                                        CapacityOf(*member.worker) > 0;
+                               }) +
          std::ranges::count_if(spares_, &Worker::usable);
 }
 
@@ -191,8 +211,10 @@ void Execution::TakeReport(const Worker& from, const v1::Report& report,
 
 void Execution::TakeFailure(const Worker& from, const v1::Failure& failure,
                             Effects& effects) {
-  if (failure.passing() ||
-      (!failure.bad_input() && placement_.AbandonTrial())) {
+  if (failure.has_most_lanes() && TakeLimit(from, failure)) {
+    context_.Log(run_.id, failure.reason(), effects);
+  } else if (failure.passing() ||
+             (!failure.bad_input() && placement_.AbandonTrial())) {
     Setback(absl::StrCat("worker ", from.name, ": ", failure.reason()),
             effects);
   } else if (run_.active()) {
@@ -200,6 +222,15 @@ void Execution::TakeFailure(const Worker& from, const v1::Failure& failure,
     effects.records.back().mutable_incident()->set_fatal(true);
     Stop(v1::RUN_STATE_FAILED, failure.reason(), failure.bad_input(), effects);
   }
+}
+
+bool Execution::TakeLimit(const Worker& from, const v1::Failure& failure) {
+  capacities_.Limit(from.id, failure.most_lanes(), failure.reason());
+  placement_.Limit(capacities_.limits());
+  placement_.AbandonTrial();
+  regroup_ = true;
+  // A run that has trained here has lost workers, which may come back.
+  return demand().most > 0 || (!failure.bad_input() && furthest_ > 0);
 }
 
 bool Execution::CatchDivergence(const std::map<WorkerId, std::string>& digests,
@@ -316,6 +347,8 @@ void Execution::Resume() {
     unlogged_ = hold_;
   hold_.clear();
   tries_ = 0;
+  capacities_ = {};
+  placement_.Limit({});
   regroup_ = true;
 }
 
@@ -332,7 +365,7 @@ void Execution::Describe(int workers, v1::Run& view) const {
   if (run_.Is(v1::RUN_STATE_SUCCEEDED)) return;
   if (!at_rest()) {
     view.set_state(run_.plan ? v1::RUN_STATE_RUNNING : v1::RUN_STATE_PLANNING);
-    if (demand().most == 0 && run_.plan) {
+    if ((!run_.active() || !hold_.empty()) && run_.plan) {
       view.set_reason(run_.Is(v1::RUN_STATE_FAILED)
                           ? "stopping after an error"
                           : "saving its state before it stops");
@@ -353,6 +386,10 @@ void Execution::Describe(int workers, v1::Run& view) const {
                                           Counted(fewest, "worker"), workers)
                         : absl::StrFormat("needs %s, and other runs have them",
                                           Counted(fewest, "worker")));
+    if (demand().most == 0) {
+      view.set_reason("needs more workers that can hold it; " +
+                      capacities_.reason());
+    }
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/kernels/lanes.h"
+#include "coordinator/capacities.h"
 #include "coordinator/checkpointer.h"
 #include "coordinator/context.h"
 #include "coordinator/placement.h"
@@ -25,13 +26,15 @@ namespace lockstep::coordinator {
 // state that anyone has, save it if someone lacks it, and deal the lanes again.
 class Execution {
  public:
-  // Both must outlive it, and a worker its membership.
-  Execution(const StoredRun& run, Context& context);
+  // All three must outlive it, and a worker its membership.
+  Execution(const StoredRun& run, const WorkerTable& workers, Context& context);
 
   const StoredRun& run() const { return run_; }
   Demand demand() const;
   // The members and spares that are not on their way out.
   int staying() const;
+  // How many of its lanes the worker can hold, as far as is known.
+  int CapacityOf(const Worker& worker) const;
   int LanesOf(const Worker& worker) const;
   // Whether it has let all workers go and has no file under way.
   bool at_rest() const {
@@ -79,6 +82,10 @@ class Execution {
                   Effects& effects);
   void TakeFailure(const Worker& from, const v1::Failure& failure,
                    Effects& effects);
+  // Returns whether the run can do without more from that worker.
+  bool TakeLimit(const Worker& from, const v1::Failure& failure);
+  int MostWorkers() const;
+  bool has_started() const;
   // Both return whether they recorded anything.
   bool CatchDivergence(const std::map<WorkerId, std::string>& digests,
                        const v1::Outcome& at, Effects& effects);
@@ -109,6 +116,7 @@ class Execution {
             Effects& effects) const;
 
   const StoredRun& run_;
+  const WorkerTable& workers_;
   Context& context_;
   Checkpointer checkpointer_;
   std::vector<Member> members_;  // In the order of their lanes, once dealt.
@@ -116,6 +124,7 @@ class Execution {
   // halt.
   std::vector<Worker*> spares_;
   Placement placement_;
+  Capacities capacities_;
   SumRoute route_;
   bool regroup_ = false;
   std::string hold_;

@@ -121,14 +121,18 @@ void Execution::Decide(int share, Effects& effects) {
   if (newer && ReviewHeldStates(*newer, effects)) return;
 
   std::ranges::stable_sort(members_, std::greater(), [&](const Member& member) {
-    return std::pair(member.worker->usable(), Holds(member, newest));
+    return std::pair(member.worker->usable() && CapacityOf(*member.worker) > 0,
+                     Holds(member, newest));
   });
   const auto holds_newest = [&](const Member& member) {
     return Holds(member, newest);
   };
   const bool finished =
       newest.has_outcome() && IsFinal(newest.outcome(), run_.job);
-  const int keep = finished ? 0 : std::min(share, staying());
+  const int wanted = finished ? 0 : std::min(share, staying());
+  int capacity = 0;
+  for (int i = 0; i < wanted; ++i) capacity += CapacityOf(*members_[i].worker);
+  const int keep = capacity < LaneCount(run_.job) ? 0 : wanted;
   const Deal deal =
       run_.plan && keep > 0 ? placement_.Choose(Offer(keep)) : Deal();
   const auto spares = std::stable_partition(

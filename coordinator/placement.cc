@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include <functional>
 #include <numeric>
 #include <queue>
@@ -59,9 +60,19 @@ bool Placement::Sums::suffices() const {
 }
 
 Deal Placement::Choose(const Offer& offer) const {
-  return Fits(wanted_, offer)
+  return Fits(wanted_, offer) && !Exceeds(wanted_)
              ? wanted_
              : Balance(offer.workers, offer.lanes, offer.pinned);
+}
+
+bool Placement::Exceeds(WorkerId worker, int lanes) const {
+  const auto limit = limits_.find(worker);
+  return limit != limits_.end() && lanes > limit->second;
+}
+
+bool Placement::Exceeds(const Deal& deal) const {
+  return std::ranges::any_of(
+      deal, [&](const auto& held) { return Exceeds(held.first, held.second); });
 }
 
 std::vector<double> Placement::LaneCosts(
@@ -91,7 +102,8 @@ Deal Placement::Balance(absl::Span<const WorkerId> workers, int lanes,
   for (int lane = 0; lane < lanes; ++lane) {
     const size_t i = bids.top().second;
     bids.pop();
-    bids.emplace((++deal[workers[i]] + 1) * costs[i], i);
+    const int next = ++deal[workers[i]] + 1;
+    bids.emplace(Exceeds(workers[i], next) ? HUGE_VAL : next * costs[i], i);
   }
   return deal;
 }
@@ -216,7 +228,9 @@ bool Placement::Review(const Offer& offer, int64_t steps_left,
                           kTrialShare * (trained_seconds_ + steps_left * step);
   std::optional<std::pair<double, Deal>> trial;
   for (const Deal& deal : Candidates(offer, best)) {
-    if (tried_.contains(deal) || MostLanes(deal) >= too_many_lanes_) continue;
+    if (tried_.contains(deal) || MostLanes(deal) >= too_many_lanes_ ||
+        Exceeds(deal))
+      continue;
     const double forecast = Forecast(deal);
     const bool promising = to_beat - forecast > kForecastGain * step &&
                            (to_beat - forecast) * steps_left > 2 * cost;

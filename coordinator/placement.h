@@ -42,6 +42,9 @@ class Placement {
   // in a trial of more lanes, which is then given up for good.
   bool AbandonTrial();
 
+  // No deal gives these workers more lanes, if the others can hold the rest.
+  void Limit(const std::map<WorkerId, int>& lanes) { limits_ = lanes; }
+
   bool has_measured() const { return !tried_.empty(); }
   void Describe(bool pinned, v1::Placement& view) const;
 
@@ -66,6 +69,8 @@ class Placement {
   void Record(absl::Duration now);
   std::vector<Deal> Candidates(const Offer& offer, const Deal& best) const;
   bool IsUnexplored(const Deal& deal) const;
+  bool Exceeds(WorkerId worker, int lanes) const;
+  bool Exceeds(const Deal& deal) const;
 
   std::map<WorkerId, double> lane_costs_;
   double exchange_cost_ = 0;      // Seconds that a step with peers adds.
@@ -80,6 +85,7 @@ class Placement {
   Deal wanted_;
   std::optional<Deal> before_trial_;  // Set while one is under way.
   int too_many_lanes_ = kMaxLanes + 1;
+  std::map<WorkerId, int> limits_;
   std::optional<absl::Duration> halted_;
   std::map<WorkerId, Sums> window_;
   size_t sufficient_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <random>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
@@ -233,8 +234,10 @@ absl::StatusOr<ReceivedSubmission> ReceiveSubmission(
   daemon.Tell([&](Core& core) {
     start_name = NewFileName("start", core.context());
     if (request.has_upload()) {
-      request.mutable_upload()->set_file(
-          absl::StrFormat("upload-%016x", core.context().NewId()));
+      // Knowing the name is what lets a worker read it.
+      std::random_device random;
+      request.mutable_upload()->set_file(absl::StrFormat(
+          "upload-%08x%08x%08x%08x", random(), random(), random(), random()));
     }
     return Effects();
   });

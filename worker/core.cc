@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/data/data_roots.h"
 #include "common/model/inheritance.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "worker/memory_need.h"
@@ -216,7 +217,7 @@ Replies Core::Work(absl::Time now) {
 }
 
 absl::Status Core::DoWork(absl::Time now, Replies& replies) {
-  if (phase_ == Phase::kLoading) return Load();
+  if (phase_ == Phase::kLoading) return Load(replies);
   if (phase_ == Phase::kComputing) return Compute(now);
   if (phase_ == Phase::kAbsorbing) return EndRound(now, replies);
   return HasWork() ? Plan(replies) : absl::OkStatus();
@@ -230,10 +231,16 @@ absl::Status Core::Plan(Replies& replies) {
   return status;
 }
 
-absl::Status Core::Load() {
+absl::Status Core::Load(Replies& replies) {
   const LaneRange held = {order_.first_lane(), order_.lane_count()};
-  if (const auto fits = CheckMemory(order_, host_.memory_limit()); !fits.ok())
-    return Signed(fits);
+  ABSL_ASSIGN_OR_RETURN(const MemoryNeed need,
+                        MemoryNeed::Of(order_.job(), order_.plan()));
+  if (const int most = need.MostLanes(host_.memory_limit());
+      most < held.count) {
+    Fail(Signed(need.Refusal(held.count, host_.memory_limit())), replies);
+    replies.back().mutable_failure()->set_most_lanes(most);
+    return absl::OkStatus();
+  }
   if (!rows_ || !rows_->Hold(order_.job(), held)) {
     rows_.reset();
     auto rows = host_.Load(order_);
@@ -352,6 +359,7 @@ void Core::Fail(const absl::Status& status, Replies& replies) {
   failure.set_reason(status.message());
   failure.set_bad_input(absl::IsInvalidArgument(status));
   failure.set_passing(absl::IsAborted(status));
+  if (DataRoots::IsRefusal(status.message())) failure.set_most_lanes(0);
   // A state that was only waiting for its rows is still good.
   if (trainer_) Forget();
   phase_ = Phase::kIdle;

@@ -89,7 +89,7 @@ class Core {
 
   absl::Status DoWork(absl::Time now, Replies& replies);
   absl::Status Plan(Replies& replies);
-  absl::Status Load();
+  absl::Status Load(Replies& replies);
   absl::Status Compute(absl::Time now);
   absl::Status EndRound(absl::Time now, Replies& replies);
   absl::Status ReportState(Replies& replies);

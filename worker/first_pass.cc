@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/status/status_macros.h"
+#include "common/data/data_roots.h"
 #include "common/data/scan_tasks.h"
 
 namespace lockstep::worker {
@@ -61,6 +62,10 @@ absl::Status FirstPass::Help(Replies& replies) {
   ABSL_ASSIGN_OR_RETURN(
       std::vector<v1::ScanResult> results,
       scanner_->Scan(std::vector(tasks.begin(), tasks.end())));
+  // The leader would report it as its own.
+  for (const v1::ScanResult& result : results) {
+    if (DataRoots::IsRefusal(ErrorOf(result).message())) return ErrorOf(result);
+  }
   waiting_.pop_front();
   Ask(std::move(results), replies);
   return absl::OkStatus();

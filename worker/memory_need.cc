@@ -1,6 +1,7 @@
 #include "worker/memory_need.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/status/status_macros.h"
 #include "common/data/row_layout.h"
@@ -31,33 +32,42 @@ double RowValues(const v1::JobSpec& job, const Architecture& architecture) {
 
 }  // namespace
 
-absl::Status CheckMemory(const v1::TrainOrder& order, int64_t limit) {
-  const v1::JobSpec& job = order.job();
-  const v1::Plan& plan = order.plan();
+absl::StatusOr<MemoryNeed> MemoryNeed::Of(const v1::JobSpec& job,
+                                          const v1::Plan& plan) {
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, plan.encoding()));
-  const double share = static_cast<double>(order.lane_count()) / plan.lanes();
+  constexpr double kBytes = sizeof(float);
+  MemoryNeed need;
   // The state, its copy in a checkpoint, and the gradient.
-  const double model = plan.weight_count() *
-                       (2.0 * (1 + OptimizerOf(job).RuleFor(1).slots()) + 1);
-  const double batch = share * std::min(job.batch_size(), plan.train_rows()) *
-                       RowValues(job, architecture);
-  const double rows = plan.has_streaming()
-                          ? 0
-                          : share *
-                                (plan.train_rows() + plan.validation_rows()) *
-                                RowLayout(plan.encoding(), false).width();
-  if ((model + batch + rows) * sizeof(float) <= limit) return absl::OkStatus();
-  const auto mib = [](double floats) {
-    return Grouped(static_cast<int64_t>(floats * sizeof(float) / (1 << 20)));
+  need.model_ = kBytes * plan.weight_count() *
+                (2 * (1 + OptimizerOf(job).RuleFor(1).slots()) + 1);
+  need.batch_ = kBytes * std::min(job.batch_size(), plan.train_rows()) *
+                RowValues(job, architecture) / plan.lanes();
+  if (!plan.has_streaming()) {
+    need.rows_ = kBytes * (plan.train_rows() + plan.validation_rows()) *
+                 RowLayout(plan.encoding(), false).width() / plan.lanes();
+  }
+  return need;
+}
+
+int MemoryNeed::MostLanes(int64_t limit) const {
+  return static_cast<int>(
+      std::clamp<double>((limit - model_) / (batch_ + rows_), 0, kMaxLanes));
+}
+
+absl::Status MemoryNeed::Refusal(int lanes, int64_t limit) const {
+  const double batch = lanes * batch_;
+  const double rows = lanes * rows_;
+  const auto mib = [](double bytes) {
+    return Grouped(std::llround(bytes / (1 << 20)));
   };
   return absl::ResourceExhaustedError(
-      absl::StrFormat("the job needs at least %s MiB of memory (%s for the "
-                      "model, %s for a batch and %s for the rows), and the "
+      absl::StrFormat("for %s the job needs at least %s MiB of memory (%s for "
+                      "the model, %s for a batch and %s for the rows), and the "
                       "limit is %s MiB; %s, or raise the worker's --max-memory",
-                      mib(model + batch + rows), mib(model), mib(batch),
-                      mib(rows), Grouped(limit >> 20),
-                      model >= std::max(batch, rows) ? "make the model smaller"
+                      Counted(lanes, "lane"), mib(model_ + batch + rows),
+                      mib(model_), mib(batch), mib(rows), mib(limit),
+                      model_ >= std::max(batch, rows) ? "make the model smaller"
                       : batch >= rows ? "lower batch_size, add workers"
                                       : "set data.stream, add workers"));
 }

@@ -2,13 +2,26 @@
 
 #include <cstdint>
 
-#include "absl/status/status.h"
-#include "proto/worker.pb.h"
+#include "absl/status/statusor.h"
+#include "proto/plan.pb.h"
 
 namespace lockstep::worker {
 
-// ResourceExhausted if the order's lanes surely need more than `limit` bytes.
-// It counts only the large parts, so it never refuses an order that would fit.
-absl::Status CheckMemory(const v1::TrainOrder& order, int64_t limit);
+// The large parts of what a worker's lanes take, so never more than the truth.
+class MemoryNeed {
+ public:
+  static absl::StatusOr<MemoryNeed> Of(const v1::JobSpec& job,
+                                       const v1::Plan& plan);
+
+  // How many lanes fit in `limit` bytes.
+  int MostLanes(int64_t limit) const;
+  absl::Status Refusal(int lanes, int64_t limit) const;
+
+ private:
+  // In bytes. The last two are for each lane.
+  double model_ = 0;
+  double batch_ = 0;
+  double rows_ = 0;
+};
 
 }  // namespace lockstep::worker

@@ -1,5 +1,7 @@
 #include "common/data/data_roots.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -46,10 +48,20 @@ absl::StatusOr<DataRoots> DataRoots::Only(
 
 bool DataRoots::Allow(const std::string& path) const {
   if (!limited_) return true;
+  // Even on a way that leads back in, that would tell what exists outside.
+  for (const fs::path& part : fs::path(path)) {
+    if (fnmatch(part.c_str(), "..", FNM_PERIOD | FNM_NOESCAPE) == 0)
+      return false;
+  }
   const std::string resolved = Resolved(path);
   return std::ranges::any_of(roots_, [&](const std::string& root) {
     return resolved.starts_with(root);
   });
+}
+
+bool DataRoots::IsRefusal(std::string_view message) {
+  return absl::StrContains(message, "may not read ") &&
+         absl::StrContains(message, " --data-root");
 }
 
 absl::Status DataRoots::Refusal(const std::string& path,

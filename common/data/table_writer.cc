@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "arrow/array.h"
 #include "arrow/builder.h"
@@ -64,6 +66,40 @@ absl::StatusOr<std::shared_ptr<arrow::RecordBatch>> Join(
                                   columns);
 }
 
+std::string InQuotes(std::string_view text) {
+  return absl::StrCat(
+      "\"",
+      absl::StrReplaceAll(text,
+                          {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}),
+      "\"");
+}
+
+// A list is [1,2], a struct {"a":1}, and bytes are hexadecimal.
+std::string NestedText(const arrow::Scalar& value) {
+  if (!value.is_valid) return "null";
+  std::vector<std::string> parts;
+  if (const auto* const list =
+          dynamic_cast<const arrow::BaseListScalar*>(&value)) {
+    for (int64_t i = 0; i < list->value->length(); ++i)
+      parts.push_back(NestedText(**list->value->GetScalar(i)));
+    return absl::StrCat("[", absl::StrJoin(parts, ","), "]");
+  }
+  if (const auto* const fields =
+          dynamic_cast<const arrow::StructScalar*>(&value)) {
+    for (int i = 0; i < std::ssize(fields->value); ++i) {
+      parts.push_back(absl::StrCat(InQuotes(value.type->field(i)->name()), ":",
+                                   NestedText(*fields->value[i])));
+    }
+    return absl::StrCat("{", absl::StrJoin(parts, ","), "}");
+  }
+  const auto* const bytes =
+      dynamic_cast<const arrow::BaseBinaryScalar*>(&value);
+  if (!bytes) return value.ToString();
+  return arrow::is_string(value.type->id())
+             ? InQuotes(bytes->view())
+             : absl::BytesToHexString(bytes->view());
+}
+
 arrow::Result<std::shared_ptr<arrow::Array>> ToText(
     const arrow::Array& column) {
   if (auto cast = arrow::compute::Cast(column, arrow::utf8()); cast.ok())
@@ -72,7 +108,7 @@ arrow::Result<std::shared_ptr<arrow::Array>> ToText(
   std::vector<std::string> texts(column.length());
   for (int64_t row = 0; row < column.length(); ++row) {
     ARROW_ASSIGN_OR_RAISE(const auto value, column.GetScalar(row));
-    if (value->is_valid) texts[row] = value->ToString();
+    if (value->is_valid) texts[row] = NestedText(*value);
   }
   return ToArray(texts);
 }
@@ -182,10 +218,12 @@ class ParquetWriter final : public TableWriter {
         if (!arrow::is_floating(field->type()->id()))
           options.enable_dictionary(field->name());
       }
-      const auto opened = parquet::arrow::FileWriter::Open(
-                              *rows.schema(), arrow::default_memory_pool(),
-                              stream_, options.build())
-                              .Value(&writer_);
+      const auto opened =
+          parquet::arrow::FileWriter::Open(
+              *rows.schema(), arrow::default_memory_pool(), stream_,
+              options.build(),
+              parquet::ArrowWriterProperties::Builder().store_schema()->build())
+              .Value(&writer_);
       if (!opened.ok()) return FromArrow(opened);
     }
     if (!rows.schema()->Equals(*writer_->schema())) {

@@ -82,8 +82,14 @@ absl::StatusOr<std::unique_ptr<DurableFile>> DurableFile::Create(
     if (fs::exists(status)) target = fs::canonical(path, ignored);
     temporary = fs::path(target).replace_filename(
         absl::StrCat(".lockstep-", absl::Hex(std::random_device()()), ".part"));
-    descriptor =
-        open(temporary.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
+    // A file without a name leaves nothing behind if the process is killed. Not
+    // every file system has them.
+    descriptor = open(fs::path(target).replace_filename(".").c_str(),
+                      O_WRONLY | O_CLOEXEC | O_TMPFILE, 0666);
+    if (descriptor < 0) {
+      descriptor = open(temporary.c_str(),
+                        O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
+    }
   }
   if (descriptor < 0) {
     return BadInput("cannot write %s: %s", path, std::strerror(errno));
@@ -113,7 +119,12 @@ absl::Status DurableFile::Append(std::string_view bytes) {
 
 absl::Status DurableFile::Commit() {
   if (temporary_.empty()) return absl::OkStatus();
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0)
+  const std::string unnamed = absl::StrCat("/proc/self/fd/", descriptor_);
+  const bool named = access(temporary_.c_str(), F_OK) == 0 ||
+                     linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD,
+                            temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  if (!named || fsync(descriptor_) != 0 ||
+      rename(temporary_.c_str(), path_.c_str()) != 0)
     return WriteError(path_);
   temporary_.clear();
   return SyncFolder(fs::path(path_).replace_filename("."));

@@ -38,8 +38,9 @@ absl::StatusOr<std::string> ReadToken(const fs::path& folder,
   const std::string variable =
       absl::StrCat("LOCKSTEP_", absl::AsciiStrToUpper(kind), "_TOKEN");
   const char* const given = std::getenv(variable.c_str());
-  const bool from_file = !given || *given == '\0';
   const fs::path file = folder / (kind + ".token");
+  std::error_code ignored;
+  const bool from_file = !given || *given == '\0' || fs::exists(file, ignored);
   ABSL_ASSIGN_OR_RETURN(std::string token,
                         from_file ? Read(file, role) : std::string(given));
   absl::StripAsciiWhitespace(&token);

@@ -92,6 +92,9 @@ class Server final : public WebServer {
     });
     // An idle connection holds a thread, and holds up the daemon's end.
     server_->set_keep_alive_timeout(2);
+    server_->set_read_timeout(3);
+    // Enough that slow callers leave some for the probes.
+    server_->new_task_queue = [] { return new httplib::ThreadPool(64); };
     server_->set_tcp_nodelay(true);
     server_->set_payload_max_length(1);
     server_->set_default_headers(

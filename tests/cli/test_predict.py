@@ -207,3 +207,21 @@ def test_images_that_go_through_the_first_layers_a_few_at_a_time_keep_their_bits
         optimizer="adam",
     )
     assert_has_trainings_bits(report("train", "price.yaml", *keys, "-o", "model"), "zeros.parquet")
+
+
+def test_carried_columns_keep_their_types(model):
+    others = {
+        "wait": pa.array([5], pa.duration("us")),
+        "when": pa.array([0], pa.timestamp("ms", "Europe/Paris")),
+        "kind": pa.array(["a"]).dictionary_encode(),
+        "pair": pa.array([[1, 2]], pa.list_(pa.int8(), 2)),
+        "more": [{"tags": ['a"b', None]}],
+        "blob": [b"\x00\xff"],
+    }
+    pq.write_table(pa.table(many_rows(1) | others), "typed.parquet")
+    lockstep("predict", model, "typed.parquet", "-o", "out.parquet")
+    assert pq.read_table("out.parquet").drop_columns("prediction") == pq.read_table("typed.parquet")
+    (row,) = predictions(model, "typed.parquet")
+    assert [json.loads(row["pair"]), json.loads(row["more"])] == [[1, 2], others["more"][0]]
+    assert row["blob"] == "00ff"
+    assert "end the name in .csv" in refusal("predict", model, "typed.parquet", "-o", "out.jsonl")

@@ -44,6 +44,40 @@ def test_a_job_that_needs_too_much_memory_fails_and_leaves_the_worker(
     assert cluster.report("submit", "sold.yaml", "--wait")["state"] == "succeeded"
 
 
+# Its eight lanes need about 19 MiB, and four of them 11.
+WIDE = ["sold.yaml", *sets(model="[dense: {units: 5000}, dense: {units: 1}]", batch_size=800)]
+
+
+def test_a_small_worker_gets_the_lanes_that_it_can_hold(cluster):
+    cluster.add_workers(1, "--max-memory", "6MiB")
+    cluster.add_workers(1, "--max-memory", "100KiB")
+    cluster.add_workers(1)
+    run = cluster.report("submit", *WIDE, "--wait")
+    assert {worker["name"]: worker["lanes"] for worker in run["workers"]} == {"w1": 2, "w3": 6}
+    assert_same_result(run, unbroken(*WIDE))
+
+
+def test_a_run_that_needs_two_workers_keeps_them_and_waits_for_a_lost_one(cluster):
+    names = cluster.add_workers(2, "--max-memory", "13MiB")
+    run = cluster.submit(*WIDE, *sets(epochs=100_000))
+
+    def moves_on():
+        steps = cluster.report("inspect", run)["steps"]
+        cluster.wait_until(run, lambda seen: seen["steps"] > steps and len(seen["workers"]) == 2)
+
+    moves_on()
+    other = cluster.submit("sold.yaml")
+    cluster.wait_until(run, lambda seen: seen["incidents"])
+    moves_on()
+    cluster.command("cancel", other)
+    cluster.workers[names[0]].kill()
+    cluster.wait_until(
+        run, lambda seen: "needs more workers that can hold it" in str(seen["reason"])
+    )
+    cluster.add_workers(1, "--max-memory", "13MiB")
+    moves_on()
+
+
 def test_ended_runs_expire_with_their_files_and_others_stay(cluster):
     paused = cluster.submit("sold.yaml")
     cluster.command("pause", paused)

@@ -43,6 +43,8 @@ def test_a_worker_reads_only_under_its_roots(cluster, places):
         "sales.csv",
         "rootless/sales.csv",
         "root/../private/sales.csv",
+        "root/.*/private/absent*",
+        "root/parts/../../private/../root/parts",
         "root/outward.csv",
         "root/out",
         "root/out/absent.csv",
@@ -94,3 +96,24 @@ def test_a_root_must_exist():
     command = [BIN / "lockstep-worker", "--coordinator", "127.0.0.1:1", "--data-root", "absent"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE)
     assert (result.returncode, 'no folder "absent"' in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("joins", ["first", "last", "later"])
+def test_a_run_does_without_a_worker_that_may_not_read_its_data(cluster, places, joins):
+    job = ["sold.yaml", *sets(data__train="root/parts", epochs=60)]
+    roots = ["private", "root"] if joins == "first" else ["root", "private"]
+    for root in roots[: 1 if joins == "later" else 2]:
+        cluster.add_workers(1, "--data-root", root)
+    if joins == "later":
+        cluster.submit(*job, *sets(epochs=100_000))
+        cluster.wait_until("run-1", lambda run: run["epochs"] > 0)
+        cluster.add_workers(1, "--data-root", "private")
+        reached = cluster.wait_until("run-1", lambda run: run["incidents"])["epochs"]
+        cluster.wait_until("run-1", lambda run: run["epochs"] > reached + 1)
+        job += sets(epochs=cluster.report("pause", "run-1")["epochs"] + 1)
+        cluster.command("resume", "run-1", job[-1])
+    else:
+        cluster.submit(*job)
+    run = cluster.finish("run-1")
+    assert "outside the data roots" in run["incidents"][0]["text"]
+    assert_same_result(run, unbroken(*job))

@@ -71,7 +71,7 @@ def test_the_dashboard_only_shows_and_only_to_this_machine(watched):
 
 
 def test_train_prints_where_its_dashboard_is():
-    with start("train", "sold.yaml", *sets(epochs=100_000), "--dashboard") as training:
+    with start("train", "--dashboard", "sold.yaml", *sets(epochs=100_000)) as training:
         url = training.stderr.readline().removeprefix("dashboard: ").strip()
         assert re.fullmatch(r"http://127.0.0.1:\d+/", url)
         wait_for(lambda: b"RUN_STATE_RUNNING" in request(url + "api/runs").body)

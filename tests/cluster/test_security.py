@@ -34,6 +34,13 @@ def token(kind):
     return Path(f"keys/coordinator/{kind}.token").read_text().strip()
 
 
+def without_token(role):
+    """So that the environment's counts."""
+    ignored = shutil.ignore_patterns(f"{role}.token")
+    shutil.copytree(f"keys/{role}", f"bare-{role}", ignore=ignored, dirs_exist_ok=True)
+    return ["--credentials", f"bare-{role}"]
+
+
 @pytest.fixture
 def keys():
     lockstep("init-cluster", "keys", "--host", "head")
@@ -92,7 +99,7 @@ def test_every_call_needs_the_token_of_its_role(secured):
 
 
 def test_it_trains_among_workers_and_no_secret_reaches_a_log_or_a_command_line(secured):
-    secured.add_workers(2, "--credentials", "keys/worker", LOCKSTEP_WORKER_TOKEN=token("worker"))
+    secured.add_workers(2, *without_token("worker"), LOCKSTEP_WORKER_TOKEN=token("worker"))
     run = secured.report("submit", "sold.yaml", "--upload", "--wait")
     assert_same_result(run, unbroken("sold.yaml"))
     assert (run["placement"]["reduce"], run["incidents"]) == ("workers", [])
@@ -112,16 +119,22 @@ def test_the_programs_say_why_they_are_not_let_in(secured):
     lockstep("init-cluster", "other", "--host", "head")
     assert "certificate is not trusted" in said("--credentials", "other")
     assert "give --credentials" in said("--credentials", "")
-    assert "not this cluster's" in said(LOCKSTEP_CLIENT_TOKEN="0" * 64)
-    assert "a worker's token cannot administer" in said(LOCKSTEP_CLIENT_TOKEN=token("worker"))
+    assert "not this cluster's" in said(*without_token("client"), LOCKSTEP_CLIENT_TOKEN="0" * 64)
+    assert "a worker's token cannot administer" in said(
+        *without_token("client"), LOCKSTEP_CLIENT_TOKEN=token("worker")
+    )
     assert "worker/client.token" in refusal(
         "runs", "--coordinator", secured.address, "--credentials", "keys/worker"
     )
 
+    assert report("runs", "--coordinator", secured.address, LOCKSTEP_CLIENT_TOKEN="0" * 64) == {
+        "runs": []
+    }
+
     def log_of(name):
         return (secured.folder / f"{name}.log").read_text()
 
-    impostor = secured.add_worker(LOCKSTEP_WORKER_TOKEN=token("client"))
+    impostor = secured.add_worker(*without_token("worker"), LOCKSTEP_WORKER_TOKEN=token("client"))
     assert secured.workers[impostor].wait(DEADLINE) == 1
     assert "a client's token cannot act as a worker" in log_of(impostor)
     stranger = secured.add_worker("--credentials", "other")

@@ -39,13 +39,14 @@ TEST(ArchitectureTest, ShapesNamesAndWeightsAreKerass) {
                              "reshape: {target_shape: [-1, 4]}, dense: {units: "
                              "2, use_bias: false}, flatten, dense: {units: 1}]",
                              {"data.shape=[9, 7, 3]"}, 189));
-  EXPECT_THAT(built.layers,
-              ElementsAre(FieldsAre("conv2d", Shape{5, 4, 4}, 76),
-                          FieldsAre("average_pooling2d", Shape{2, 2, 4}, 0),
-                          FieldsAre("reshape", Shape{4, 4}, 0),
-                          FieldsAre("dense", Shape{4, 2}, 8),
-                          FieldsAre("flatten", Shape{8}, 0),
-                          FieldsAre("dense_1", Shape{1}, 9)));
+  EXPECT_THAT(
+      built.layers,
+      ElementsAre(FieldsAre("conv2d", Shape{5, 4, 4}, 76, testing::_),
+                  FieldsAre("average_pooling2d", Shape{2, 2, 4}, 0, testing::_),
+                  FieldsAre("reshape", Shape{4, 4}, 0, testing::_),
+                  FieldsAre("dense", Shape{4, 2}, 8, testing::_),
+                  FieldsAre("flatten", Shape{8}, 0, testing::_),
+                  FieldsAre("dense_1", Shape{1}, 9, testing::_)));
 }
 
 TEST(ArchitectureTest, LeakyReluHasKerassTwoDefaults) {

@@ -94,4 +94,7 @@ def test_a_lost_executor_is_only_lost_workers(spark):
     too_many = lockstep.on_spark(spark, workers=5, timeout=0)
     with pytest.raises(lockstep.UnavailableError, match="of 5 workers have attached"), too_many:
         pass
+    misled = lockstep.on_spark(spark, workers=1, data_roots="absent")
+    with pytest.raises(lockstep.LockstepError, match="there is no folder"), misled:
+        pass
     assert spark.sparkContext.parallelize(range(4), 4).sum() == 6

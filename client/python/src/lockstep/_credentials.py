@@ -13,7 +13,8 @@ def channel_credentials(folder: Path) -> grpc.ChannelCredentials:
     own = folder / "client" if (folder / "client").is_dir() else folder
     try:
         authority = (own / "ca.pem").read_bytes()
-        token = os.environ.get("LOCKSTEP_CLIENT_TOKEN") or (own / "client.token").read_text()
+        file, given = own / "client.token", os.environ.get("LOCKSTEP_CLIENT_TOKEN")
+        token = given if given and not file.exists() else file.read_text()
     except OSError as error:
         raise BadInputError(
             f"cannot read {error.filename}: {error.strerror}; credentials= takes what "

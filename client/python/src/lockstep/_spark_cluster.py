@@ -14,7 +14,6 @@ from lockstep._errors import BadInputError, LockstepError, UnavailableError
 from lockstep._paths import StrPath, absolute, local
 from lockstep._programs import run_program, scratch_folder
 from lockstep._spark_tasks import WorkerTasks
-from lockstep._states import is_active, state_of
 
 _open_clusters: list["SparkCluster"] = []
 
@@ -52,30 +51,20 @@ class SparkCluster:
 
     @contextlib.contextmanager
     def without_workers(self) -> Iterator[None]:
-        """Gives Spark its task slots back for a while. Runs wait, and then go on."""
-        coordinator = self.coordinator()
-        active = [run.id for run in coordinator.runs() if is_active(run)]
-        for run in active:
-            # It may have ended meanwhile.
-            with contextlib.suppress(LockstepError):
-                coordinator.stop("Pause", run)
+        """Gives Spark its task slots back. Runs wait, and then go on from their last checkpoint."""
+        self.coordinator()
         self._tasks.stop()
         try:
             yield
         finally:
             self._tasks = self._start_tasks()
-            for run in active:
-                if state_of(coordinator.inspect(run)) == "paused":
-                    coordinator.resume(run)
 
     def _wait_for_workers(self, count: int, timeout: float) -> None:
         start = time.monotonic()
         notice = start + 30
         while (attached := len(self.workers())) < count:
             if self._tasks.error is not None:
-                raise LockstepError(
-                    "a worker's task failed; each executor needs this package and its programs"
-                ) from self._tasks.error
+                raise LockstepError(self._tasks.error)
             waiting = f"{attached} of {count} workers have attached, and each needs a task slot"
             if time.monotonic() > start + timeout:
                 raise UnavailableError(

@@ -1,6 +1,7 @@
 """Workers that live inside Spark tasks."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -41,7 +42,7 @@ class WorkerTasks:
     def __init__(self, context: Any, count: int, flags: list[str], credentials: Path) -> None:
         from pyspark import InheritableThread
 
-        self.error: Exception | None = None
+        self.error: str | None = None
         self._context = context
         self._group = f"lockstep-{uuid.uuid4().hex}"
         self._stopping = threading.Event()
@@ -65,6 +66,16 @@ class WorkerTasks:
     def _is_connected(self) -> bool:
         return self._context._jsc is not None
 
+    def _report(self, error: Exception) -> None:
+        causes = re.findall(r"^[\w.]*Error: (.*)", str(error), re.MULTILINE)
+        cause = causes[0] if causes else str(error).strip().partition("\n")[0]
+        message = f"a worker's task failed: {cause}"
+        if "lockstep" in cause and "No module" in cause:
+            message += "; install this package on every executor"
+        if message != self.error:
+            print(f"lockstep: {message}", file=sys.stderr)
+        self.error = message
+
     def _keep(self, flags: list[str], files: dict[str, bytes]) -> None:
         self._context.setJobGroup(self._group, "A lockstep worker", interruptOnCancel=True)
         while not self._stopping.is_set() and self._is_connected():
@@ -72,5 +83,6 @@ class WorkerTasks:
                 self._context.parallelize([0], 1).foreach(lambda _: run_worker(flags, files))
             except Exception as error:
                 # Spark has given up after its own tries, or the job was cancelled.
-                self.error = error
+                if not self._stopping.is_set():
+                    self._report(error)
             self._stopping.wait(1)
