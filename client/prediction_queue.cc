@@ -1,5 +1,6 @@
 #include "client/prediction_queue.h"
 
+#include <chrono>
 #include <utility>
 
 namespace lockstep::client {
@@ -24,7 +25,16 @@ absl::Status PredictionQueue::Add(const Batch& batch) {
   unwritten_.push_back(
       std::make_shared<Task>(batch.With(batch.values()), columns_.added));
   waiting_.Post(unwritten_.back());
-  if (unwritten_.size() > 2 * threads_.size()) WriteOldest();
+  // A few more than the threads need, so that one that loses its core for a
+  // while holds up nobody.
+  constexpr size_t kSlack = 12;
+  const auto is_done = [](const Task& task) {
+    return task.result.wait_for(std::chrono::seconds(0)) ==
+           std::future_status::ready;
+  };
+  while (unwritten_.size() > threads_.size() + kSlack ||
+         (!unwritten_.empty() && is_done(*unwritten_.front())))
+    WriteOldest();
   return status_;
 }
 

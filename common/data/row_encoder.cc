@@ -52,10 +52,21 @@ absl::Status PackNumbers(absl::Span<const float> numbers,
   const float mean = scaling.mean();
   const float offset = scaling.offset();
   const float scale = scaling.scale();
-  for (size_t i = 0; i < numbers.size(); ++i) {
-    const float scaled = Scaled(numbers[i], mean, offset, scale);
-    if (!std::isfinite(scaled)) return TooLargeError(target, i, numbers[i]);
-    *target.At(i) = scaled;
+  // Scaling and scattering are apart, so that the first runs on vectors.
+  constexpr size_t kAtOnce = 256;
+  float scaled[kAtOnce];
+  for (size_t first = 0; first < numbers.size(); first += kAtOnce) {
+    const absl::Span<const float> some = numbers.subspan(first, kAtOnce);
+    int too_large = 0;
+    for (size_t i = 0; i < some.size(); ++i) {
+      scaled[i] = Scaled(some[i], mean, offset, scale);
+      too_large += !std::isfinite(scaled[i]);
+    }
+    for (size_t i = 0; too_large > 0; ++i) {
+      if (!std::isfinite(scaled[i]))
+        return TooLargeError(target, first + i, some[i]);
+    }
+    for (size_t i = 0; i < some.size(); ++i) *target.At(first + i) = scaled[i];
   }
   return absl::OkStatus();
 }

@@ -142,7 +142,17 @@ absl::Status Predictor::Predict(const Batch& batch,
   Empty(columns);
   for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
     Batch part = batch.Slice(begin, max_rows_);
-    const std::vector<float*> rows = Places(part.rows());
+    std::vector<float*> rows = Places(part.rows());
+    const bool plain = std::ranges::none_of(
+        info_.encoding().features(), [](const v1::Feature& feature) {
+          return feature.has_categories() || feature.has_calendar();
+        });
+    // Without one-hots there is nothing to unpack, so the rows go straight to
+    // the network.
+    const int64_t width = encoder_.layout().input_width();
+    float* const inputs = replica_->NextBatch().features.data();
+    for (size_t i = 0; plain && i < rows.size(); ++i)
+      rows[i] = inputs + i * width;
     ABSL_RETURN_IF_ERROR(
         encoder_.PackFeatures(part, part.AllRows(), rows, features));
     ABSL_RETURN_IF_ERROR(Append({rows.data(), rows.size()}, columns));
@@ -164,8 +174,9 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
   const BatchSlots slots = replica_->NextBatch();
   int64_t count = 0;
   for (const float* const example : examples) {
-    if (example)
-      layout.Unpack(example, &slots.features[count++ * layout.input_width()]);
+    if (!example) continue;
+    float* const input = &slots.features[count++ * layout.input_width()];
+    if (input != example) layout.Unpack(example, input);
   }
   ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(count));
   if (columns.back().width > 0) {
@@ -178,8 +189,9 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
   for (int64_t i = 0; i < meaning_.labels(); ++i)
     AddPredictions(i, scores, count, columns.subspan(i * each, each));
   for (AddedColumn& column : columns) {
-    for (const float* const example : examples)
-      column.present.push_back(example != nullptr);
+    column.present.resize(column.present.size() + examples.size(), 1);
+    for (size_t i = 0; count < std::ssize(examples) && i < examples.size(); ++i)
+      *(column.present.end() - examples.size() + i) = examples[i] != nullptr;
     std::visit(
         [&](auto& values) {
           SpreadOut(examples, count, std::max(column.width, 1), values);

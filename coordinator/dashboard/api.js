@@ -136,7 +136,7 @@ function toRun(run) {
     id: run.id,
     uniqueId: run.unique_id,
     name: run.name ?? "",
-    state: (run.state ?? "queued").replace("RUN_STATE_", "").toLowerCase(),
+    state: run.state.replace("RUN_STATE_", "").toLowerCase(),
     reason: run.reason ?? "",
     submitted: number(run.submitted_unix_seconds),
     ended: number(run.ended_unix_seconds),
