@@ -5,6 +5,7 @@ import json
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ class SparkCluster:
         self.naming = "coordinator=cluster"
         self._coordinator: Coordinator | None = Coordinator(address, self.credentials)
         flags = [f"--coordinator={address}", *flags]
-        self._start_tasks = lambda: WorkerTasks(context, workers, flags, credentials / "worker")
+        self._start_tasks = partial(WorkerTasks, context, workers, flags, credentials / "worker")
         self._tasks = self._start_tasks()
 
     def __repr__(self) -> str:
