@@ -11,9 +11,8 @@ from urllib.parse import urlsplit
 
 import pytest
 from browser import Dashboard, find_chromium, launch_chromium
-from conftest import do_without
 from daemons import Cluster
-from harness import lockstep, report, sets, wait_for
+from harness import do_without, lockstep, report, sets, wait_for
 from playwright.sync_api import expect
 
 MARKUP = '<img src=x onerror="alert(1)">'
