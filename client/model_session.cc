@@ -43,13 +43,13 @@ absl::StatusOr<Predictor*> ModelSession::Load(bool weighted) {
 
 absl::StatusOr<std::vector<Predictor*>> ModelSession::LoadSeveral() {
   constexpr int64_t kMostWeights = 1 << 26;
+  const int usable = threads();
   const bool copies = model_.encoder.empty() &&
                       !info().encoding().has_window() &&
-                      std::ssize(model_.weights) * threads() <= kMostWeights;
-  std::vector<Predictor*> all(copies ? threads() : 1);
+                      std::ssize(model_.weights) * usable <= kMostWeights;
+  std::vector<Predictor*> all(copies ? usable : 1);
   for (Predictor*& each : all) {
-    ABSL_ASSIGN_OR_RETURN(each,
-                          Add(/*weighted=*/false, copies ? 1 : threads()));
+    ABSL_ASSIGN_OR_RETURN(each, Add(/*weighted=*/false, copies ? 1 : usable));
   }
   return all;
 }

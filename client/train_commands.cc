@@ -27,6 +27,15 @@ std::string ModelPath(const Arguments& arguments, const v1::JobSpec& job) {
                                   : arguments.output;
 }
 
+// Other commands on the folder can use it meanwhile.
+absl::StatusOr<std::unique_ptr<LocalCluster>> StartLastingCluster(
+    const Arguments& arguments) {
+  auto cluster = LocalCluster::Start(StateFolder(arguments), arguments.reduce,
+                                     arguments.dashboard);
+  if (cluster.ok()) (*cluster)->Stay();
+  return cluster;
+}
+
 int ThreadsEach(const Arguments& arguments, int workers) {
   return arguments.threads > 0 ? arguments.threads
                                : std::max(UsableCores() / workers, 1);
@@ -100,11 +109,7 @@ absl::Status TrainLocally(const Arguments& arguments, Submission& submission) {
   v1::JobSpec& job = *submission.request.mutable_job();
   ABSL_RETURN_IF_ERROR(
       CheckModelPath(ModelPath(arguments, job), submission.inputs));
-  ABSL_ASSIGN_OR_RETURN(
-      const auto cluster,
-      LocalCluster::Start(StateFolder(arguments), arguments.reduce,
-                          arguments.dashboard));
-  cluster->Stay();
+  ABSL_ASSIGN_OR_RETURN(const auto cluster, StartLastingCluster(arguments));
   const CoordinatorClient client(cluster->address());
   std::optional<v1::Run> earlier;
   if (!arguments.fresh) {
@@ -145,11 +150,7 @@ absl::Status Train(const Arguments& arguments) {
 
 absl::Status Cluster(const Arguments& arguments) {
   HoldStopSignals();
-  ABSL_ASSIGN_OR_RETURN(
-      const auto cluster,
-      LocalCluster::Start(StateFolder(arguments), arguments.reduce,
-                          arguments.dashboard));
-  cluster->Stay();
+  ABSL_ASSIGN_OR_RETURN(const auto cluster, StartLastingCluster(arguments));
   const CoordinatorClient client(cluster->address());
   ABSL_RETURN_IF_ERROR(PauseUnfinishedRuns(client, ""));
   const int workers = std::max(arguments.workers, 1);

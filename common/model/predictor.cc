@@ -44,6 +44,12 @@ int64_t RowsAtOnce(const Architecture& architecture) {
   return std::clamp<int64_t>(kValues / each, 1, 1024);
 }
 
+std::vector<float*> RowsFrom(float* first, int64_t width, int64_t count) {
+  std::vector<float*> rows(count);
+  for (int64_t i = 0; i < count; ++i) rows[i] = first + i * width;
+  return rows;
+}
+
 // Moves the values to the places of the examples that are there.
 template <typename Value>
 void SpreadOut(absl::Span<const float* const> examples, int64_t count,
@@ -100,10 +106,7 @@ Predictor::Predictor(const Model& model, bool weighted,
       tally_(metrics_.tally_size()) {}
 
 std::vector<float*> Predictor::Places(int64_t rows) {
-  std::vector<float*> places(rows);
-  for (int64_t i = 0; i < rows; ++i)
-    places[i] = &packed_[i * encoder_.layout().width()];
-  return places;
+  return RowsFrom(packed_.data(), encoder_.layout().width(), rows);
 }
 
 absl::StatusOr<Scores> Predictor::Run(int64_t count) {
@@ -140,19 +143,18 @@ absl::Status Predictor::Predict(const Batch& batch,
                                 absl::Span<const int> features,
                                 absl::Span<AddedColumn> columns) {
   Empty(columns);
+  // Without one-hots there is nothing to unpack, so the rows go straight to the
+  // network.
+  const bool plain = std::ranges::none_of(
+      info_.encoding().features(), [](const v1::Feature& feature) {
+        return feature.has_categories() || feature.has_calendar();
+      });
   for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
     Batch part = batch.Slice(begin, max_rows_);
-    std::vector<float*> rows = Places(part.rows());
-    const bool plain = std::ranges::none_of(
-        info_.encoding().features(), [](const v1::Feature& feature) {
-          return feature.has_categories() || feature.has_calendar();
-        });
-    // Without one-hots there is nothing to unpack, so the rows go straight to
-    // the network.
-    const int64_t width = encoder_.layout().input_width();
-    float* const inputs = replica_->NextBatch().features.data();
-    for (size_t i = 0; plain && i < rows.size(); ++i)
-      rows[i] = inputs + i * width;
+    const std::vector<float*> rows =
+        plain ? RowsFrom(replica_->NextBatch().features.data(),
+                         encoder_.layout().input_width(), part.rows())
+              : Places(part.rows());
     ABSL_RETURN_IF_ERROR(
         encoder_.PackFeatures(part, part.AllRows(), rows, features));
     ABSL_RETURN_IF_ERROR(Append({rows.data(), rows.size()}, columns));
