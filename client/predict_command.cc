@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
@@ -74,8 +75,10 @@ absl::StatusOr<std::vector<std::string>> KeptColumns(const Arguments& arguments,
 absl::Status CheckNames(const TableFile& first,
                         const std::vector<std::string>& kept,
                         absl::Span<const AddedColumn> added) {
+  absl::flat_hash_map<std::string_view, int> uses;
+  for (const AddedColumn& column : added) ++uses[column.name];
   for (const AddedColumn& column : added) {
-    if (std::ranges::count(added, column.name, &AddedColumn::name) > 1) {
+    if (uses[column.name] > 1) {
       return BadInput(
           "--prediction-column: another new column is called %s; choose "
           "another name",
