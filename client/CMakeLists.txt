@@ -6,7 +6,7 @@ target_link_libraries(lockstep_onnx PRIVATE ONNX::onnx_proto)
 
 lockstep_library(lockstep_client
   SOURCES admin_commands.cc backup_command.cc check_command.cc class_report.cc completion.cc
-          connection.cc
+          connection.cc folder_claim.cc
           coordinator_client.cc earlier_run.cc encoder_import.cc encoder_settings.cc
           evaluate_command.cc event_files.cc export_command.cc follow.cc forecasts.cc
           init_cluster_command.cc local_cluster.cc

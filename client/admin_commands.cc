@@ -1,5 +1,6 @@
 #include <filesystem>
 #include <iostream>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "client/commands.h"
@@ -61,15 +62,13 @@ absl::Status Inspect(const Arguments& arguments) {
 }
 
 absl::Status Watch(const Arguments& arguments) {
-  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+  ABSL_ASSIGN_OR_RETURN(Connection connection, Connect(arguments));
   ABSL_ASSIGN_OR_RETURN(const v1::Run run,
                         connection.client.Inspect(arguments.run));
-  absl::Status untended = absl::AbortedError(absl::StrFormat(
-      "nothing is training %s; `lockstep resume %s` goes on with it", run.id(),
-      run.id()));
-  if (connection.cluster && !HasEnded(run.state())) return untended;
+  if (connection.cluster && !HasEnded(run.state()))
+    return NothingIsTraining(run);
   Follower follower(connection.client, arguments.tensorboard);
-  if (connection.to_another_command) follower.GiveUpWith(untended);
+  follower.AsGuest(std::move(connection.visit), run);
   return follower.Finish(run, "", arguments.json);
 }
 

@@ -5,8 +5,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
-#include "common/rpc/address_file.h"
+#include "common/rpc/state_files.h"
 #include "common/rpc/transport.h"
 #include "common/text/messages.h"
 
@@ -60,20 +59,21 @@ absl::StatusOr<Connection> Connect(const Arguments& arguments) {
         "cluster",
         state);
   }
-  // Whoever holds the folder's lock is its coordinator. A recorded address is
-  // tried only then, since a stale one may by now be another cluster's.
-  auto cluster =
-      LocalCluster::Start(state, arguments.reduce, arguments.dashboard);
-  if (cluster.ok()) {
-    const CoordinatorClient client((*cluster)->address());
-    return Connection{*std::move(cluster), client};
+  ABSL_ASSIGN_OR_RETURN(FolderClaim claim, FolderClaim::Take(state));
+  if (claim.kind() == FolderClaim::Kind::kHost) {
+    ABSL_ASSIGN_OR_RETURN(
+        auto cluster, LocalCluster::Start(std::move(claim), arguments.reduce,
+                                          arguments.dashboard));
+    const CoordinatorClient client(cluster->address());
+    return Connection{std::move(cluster), client};
   }
+  // The recorded address is tried only now, since a stale one may by now be
+  // another cluster's.
   const std::string address = ReadAddress(state);
-  if (address.empty() ||
-      !absl::StrContains(cluster.status().message(), "another coordinator"))
-    return cluster.status();
+  if (address.empty()) return FolderIsInUse(state);
   ABSL_ASSIGN_OR_RETURN(Connection connection, ConnectTo(address, arguments));
-  connection.to_another_command = IsPrivateAddress(address);
+  if (claim.kind() == FolderClaim::Kind::kGuest)
+    connection.visit = std::move(claim);
   return connection;
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "client/commands.h"
 #include "client/coordinator_client.h"
+#include "client/folder_claim.h"
 #include "client/local_cluster.h"
 
 namespace lockstep::client {
@@ -13,8 +15,8 @@ struct Connection {
   // Set if a coordinator had to be started to read a state folder.
   std::unique_ptr<LocalCluster> cluster;
   CoordinatorClient client;
-  // Whether the coordinator is that of a `lockstep train`, and ends with it.
-  bool to_another_command = false;
+  // Set if the coordinator is that of a `lockstep train`, and ends with it.
+  std::optional<FolderClaim> visit;
 };
 
 // To --coordinator, or else $LOCKSTEP_COORDINATOR.

@@ -44,6 +44,11 @@ Follower::Follower(const CoordinatorClient& client,
       display_(std::cerr, TerminalColumns()),
       events_(tensorboard_folder) {}
 
+void Follower::AsGuest(std::optional<FolderClaim> visit, const v1::Run& run) {
+  visit_ = std::move(visit);
+  if (visit_) give_up_ = NothingIsTraining(run);
+}
+
 absl::Status Follower::Persist(absl::FunctionRef<absl::Status()> call) {
   while (true) {
     absl::Status status = call();
@@ -104,6 +109,7 @@ absl::Status Follower::Watch(v1::Run& run) {
           if (HasEnded(run.state()) ||
               (cluster_ && run.state() == v1::RUN_STATE_PAUSED))
             return false;
+          visit_.reset();
         }
         if (cluster_) tended = Tend(run);
         return tended.ok();
@@ -123,6 +129,12 @@ absl::Status Follower::Tend(const v1::Run& run) {
   // The watch shows when it has taken effect, or that the run ended first.
   if (pausing_) client_.Pause(run.id(), absl::Milliseconds(100)).IgnoreError();
   return cluster_->Tend();
+}
+
+absl::Status NothingIsTraining(const v1::Run& run) {
+  return absl::AbortedError(absl::StrFormat(
+      "nothing is training %s; `lockstep resume %s` goes on with it", run.id(),
+      run.id()));
 }
 
 absl::StatusOr<v1::Outcome> SaveFile(const CoordinatorClient& client,

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
-#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "client/coordinator_client.h"
 #include "client/event_files.h"
+#include "client/folder_claim.h"
 #include "client/local_cluster.h"
 #include "client/progress_display.h"
 
@@ -21,8 +22,9 @@ class Follower {
            const std::string& tensorboard_folder,
            LocalCluster* cluster = nullptr);
 
-  // For a coordinator that will not come back once it is gone.
-  void GiveUpWith(absl::Status error) { give_up_ = std::move(error); }
+  // With a `visit`, the coordinator will not come back once its host has gone.
+  // The claim is given up while the run goes on, so as not to keep the host.
+  void AsGuest(std::optional<FolderClaim> visit, const v1::Run& run);
 
   // Repeats `call` for as long as it is Unavailable, and says that it waits.
   absl::Status Persist(absl::FunctionRef<absl::Status()> call);
@@ -39,10 +41,13 @@ class Follower {
   LocalCluster* const cluster_;
   ProgressDisplay display_;
   EventFiles events_;
+  std::optional<FolderClaim> visit_;
   absl::Status give_up_;
   bool waiting_ = false;
   bool pausing_ = false;
 };
+
+absl::Status NothingIsTraining(const v1::Run& run);
 
 // Checks the run's newest checkpoint, or the one that ends `epoch`, and writes
 // it whole or as just its model. Returns what the file holds.

@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "common/rpc/address_file.h"
+#include "common/rpc/state_files.h"
 #include "common/rpc/transport.h"
 #include "common/text/messages.h"
 
@@ -49,14 +49,8 @@ void RemoveStaleSocket(std::string_view address) {
 
 }  // namespace
 
-bool IsPrivateAddress(std::string_view address) {
-  return address.starts_with("unix:") &&
-         fs::path(address).parent_path().filename().string().starts_with(
-             "lockstep-");
-}
-
 absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
-    const std::string& state, const std::string& reduce,
+    FolderClaim claim, const std::string& reduce,
     const std::string& dashboard) {
   if (!dashboard.empty() && CheckAddress(dashboard).ok() &&
       !IsLocalAddress(dashboard)) {
@@ -64,19 +58,11 @@ absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
         "--dashboard: a local cluster has no credentials, so it serves only "
         "this machine; use 127.0.0.1:PORT, and an SSH tunnel from elsewhere");
   }
-  std::error_code error;
-  fs::create_directories(fs::path(state) / "logs", error);
-  if (error) {
-    return BadInput(
-        "cannot keep state in %s: %s; choose another folder with --state",
-        state, error.message());
-  }
+  const std::string state = claim.state();
+  if (claim.kind() != FolderClaim::Kind::kHost) return FolderIsInUse(state);
 
-  auto cluster = absl::WrapUnique(new LocalCluster());
-  ABSL_ASSIGN_OR_RETURN(
-      cluster->turn_, FileLock::Take(fs::path(state) / "turn", /*wait=*/true));
+  auto cluster = absl::WrapUnique(new LocalCluster(std::move(claim)));
   const std::string earlier_address = ReadAddress(state);
-  cluster->state_ = state;
   ABSL_ASSIGN_OR_RETURN(cluster->sockets_, PrivateFolder::Create());
   cluster->address_ =
       absl::StrCat("unix:", cluster->sockets_->path(), "/socket");
@@ -109,7 +95,7 @@ absl::Status LocalCluster::StartWorkers(int count, int threads,
                    absl::StrCat(threads), "--device=" + device}));
     ABSL_RETURN_IF_ERROR(workers_.back().Start());
   }
-  return WaitUntilStarted(state_, [&]() -> absl::StatusOr<bool> {
+  return WaitUntilStarted(claim_.state(), [&]() -> absl::StatusOr<bool> {
     for (const Daemon& worker : workers_) ABSL_RETURN_IF_ERROR(worker.Check());
     ABSL_ASSIGN_OR_RETURN(const v1::WorkerList attached, client.ListWorkers());
     return attached.workers_size() >= count;
@@ -117,9 +103,10 @@ absl::Status LocalCluster::StartWorkers(int count, int threads,
 }
 
 LocalCluster::~LocalCluster() {
-  // The coordinator gets a moment to finish its replies to other commands.
   if (!coordinator_.process) return;
+  claim_.SeeOffGuests();
   workers_.clear();
+  // The coordinator gets a moment to finish its replies to watchers.
   coordinator_.process->Signal(SIGTERM);
   const absl::Time deadline = absl::Now() + absl::Milliseconds(500);
   while (!coordinator_.process->Poll() && absl::Now() < deadline)
@@ -150,10 +137,13 @@ LocalCluster::Daemon LocalCluster::NewDaemon(
   flags.insert(flags.begin(), {SiblingProgram(program), "--parent",
                                absl::StrCat(getpid()), "--credentials", ""});
   return {.command = std::move(flags),
-          .log = fs::path(state_) / "logs" / (name + ".log")};
+          .log = fs::path(claim_.state()) / "logs" / (name + ".log")};
 }
 
 absl::Status LocalCluster::Daemon::Start() {
+  std::error_code absent;
+  const uintmax_t size = fs::file_size(log, absent);
+  log_start = absent ? 0 : size;
   ABSL_ASSIGN_OR_RETURN(process, Process::Start(command, log));
   return absl::OkStatus();
 }
@@ -161,11 +151,12 @@ absl::Status LocalCluster::Daemon::Start() {
 absl::Status LocalCluster::Daemon::Check() const {
   const std::optional<int> code = process->Poll();
   if (!code) return absl::OkStatus();
-  std::string last;
   std::ifstream lines(log);
-  for (std::string line; std::getline(lines, line);) last = line;
-  if (std::string_view said = last;
-      *code <= 2 && absl::ConsumePrefix(&said, "error: ")) {
+  lines.seekg(static_cast<std::streamoff>(log_start));
+  // Its other threads may have logged more after that line.
+  for (std::string line; *code <= 2 && std::getline(lines, line);) {
+    std::string_view said = line;
+    if (!absl::ConsumePrefix(&said, "error: ")) continue;
     return *code == 2 ? absl::InvalidArgumentError(said)
                       : absl::InternalError(said);
   }

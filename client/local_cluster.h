@@ -1,12 +1,14 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/coordinator_client.h"
+#include "client/folder_claim.h"
 #include "common/os/files.h"
 #include "common/os/process.h"
 
@@ -14,24 +16,22 @@ namespace lockstep::client {
 
 inline constexpr char kDefaultState[] = ".lockstep";
 
-// Whether a LocalCluster made the address.
-bool IsPrivateAddress(std::string_view address);
-
 // The real daemons, on a private Unix socket, with their logs in the state
 // folder. They end with this object or, failing that, with this process. Use it
 // only from the main thread.
 class LocalCluster {
  public:
-  // With an address for the `dashboard`, it prints that one's URL.
+  // Fails unless `claim` is a host's. With an address for the `dashboard`, it
+  // prints that one's URL.
   static absl::StatusOr<std::unique_ptr<LocalCluster>> Start(
-      const std::string& state, const std::string& reduce,
+      FolderClaim claim, const std::string& reduce,
       const std::string& dashboard);
 
   ~LocalCluster();
 
   // Until this is called, other commands on the folder wait for this cluster to
   // end. Afterwards they use its coordinator.
-  void Stay() { turn_.reset(); }
+  void Stay() { claim_.AdmitGuests(); }
 
   const std::string& address() const { return address_; }
 
@@ -47,6 +47,8 @@ class LocalCluster {
     std::vector<std::string> command;
     std::string log;
     std::unique_ptr<Process> process;
+    // Where its own lines begin, after those of the daemons before it.
+    uintmax_t log_start = 0;
 
     absl::Status Start();
     // Returns whether it had to.
@@ -55,12 +57,12 @@ class LocalCluster {
     absl::Status Check() const;
   };
 
-  LocalCluster() = default;
+  explicit LocalCluster(FolderClaim claim) : claim_(std::move(claim)) {}
   Daemon NewDaemon(const std::string& program, const std::string& name,
                    std::vector<std::string> flags) const;
 
-  std::unique_ptr<FileLock> turn_;
-  std::string state_;
+  // Outlives the daemons.
+  FolderClaim claim_;
   std::string address_;
   std::unique_ptr<PrivateFolder> sockets_;
   Daemon coordinator_;

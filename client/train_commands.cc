@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 #include <iostream>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "client/commands.h"
@@ -30,7 +31,9 @@ std::string ModelPath(const Arguments& arguments, const v1::JobSpec& job) {
 // Other commands on the folder can use it meanwhile.
 absl::StatusOr<std::unique_ptr<LocalCluster>> StartLastingCluster(
     const Arguments& arguments) {
-  auto cluster = LocalCluster::Start(StateFolder(arguments), arguments.reduce,
+  ABSL_ASSIGN_OR_RETURN(FolderClaim claim,
+                        FolderClaim::Take(StateFolder(arguments)));
+  auto cluster = LocalCluster::Start(std::move(claim), arguments.reduce,
                                      arguments.dashboard);
   if (cluster.ok()) (*cluster)->Stay();
   return cluster;
@@ -193,7 +196,7 @@ absl::Status Submit(const Arguments& arguments) {
 absl::Status Resume(const Arguments& arguments) {
   const bool on_folder = UsesStateFolder(arguments);
   if (on_folder) HoldStopSignals();
-  ABSL_ASSIGN_OR_RETURN(const Connection connection, Connect(arguments));
+  ABSL_ASSIGN_OR_RETURN(Connection connection, Connect(arguments));
   const CoordinatorClient& client = connection.client;
   ABSL_ASSIGN_OR_RETURN(const v1::Run run, client.Inspect(arguments.run));
   std::vector<std::string> overrides = arguments.overrides;
@@ -233,6 +236,7 @@ absl::Status Resume(const Arguments& arguments) {
                       : " has finished; raise --epochs to train it further\n");
   }
   Follower follower(client, arguments.tensorboard);
+  follower.AsGuest(std::move(connection.visit), resumed);
   return WaitOrPrint(arguments, follower, resumed);
 }
 

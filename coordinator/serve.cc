@@ -9,7 +9,7 @@
 #include "common/os/files.h"
 #include "common/os/service_manager.h"
 #include "common/os/signals.h"
-#include "common/rpc/address_file.h"
+#include "common/rpc/state_files.h"
 #include "coordinator/dashboard.h"
 #include "coordinator/services.h"
 #include "glog/logging.h"

@@ -6,6 +6,7 @@
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
+#include "common/rpc/state_files.h"
 #include "common/text/messages.h"
 #include "rocksdb/db.h"
 #include "rocksdb/utilities/checkpoint.h"
@@ -72,13 +73,8 @@ absl::Status Store::Lock() {
         "cannot keep state in %s: %s; choose another folder with --state",
         folder_.string(), error.message());
   }
-  auto lock = FileLock::Take(folder_ / "lock", /*wait=*/false);
-  if (absl::IsFailedPrecondition(lock.status())) {
-    return absl::FailedPreconditionError(
-        absl::StrFormat("another coordinator is using %s; stop it, or choose "
-                        "another folder with --state",
-                        folder_.string()));
-  }
+  auto lock = FileLock::Take(LockFile(folder_), /*wait=*/false);
+  if (absl::IsFailedPrecondition(lock.status())) return FolderIsInUse(folder_);
   ABSL_ASSIGN_OR_RETURN(lock_, std::move(lock));
   return absl::OkStatus();
 }

@@ -82,6 +82,13 @@ def start(*arguments, **options):
     )
 
 
+def children(process):
+    return [
+        int(pid)
+        for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    ]
+
+
 def wait_for(condition):
     deadline = time.monotonic() + DEADLINE
     while not (value := condition()):

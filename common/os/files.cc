@@ -145,11 +145,21 @@ absl::Status WriteDurably(const std::string& path, std::string_view bytes) {
 
 absl::StatusOr<std::unique_ptr<FileLock>> FileLock::Take(
     const std::string& path, bool wait) {
+  return Open(path, LOCK_EX | (wait ? 0 : LOCK_NB));
+}
+
+absl::StatusOr<std::unique_ptr<FileLock>> FileLock::Share(
+    const std::string& path) {
+  return Open(path, LOCK_SH);
+}
+
+absl::StatusOr<std::unique_ptr<FileLock>> FileLock::Open(
+    const std::string& path, int operation) {
   const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (descriptor < 0)
     return BadInput("cannot write %s: %s", path, std::strerror(errno));
   auto lock = absl::WrapUnique(new FileLock(descriptor));
-  if (flock(descriptor, LOCK_EX | (wait ? 0 : LOCK_NB)) == 0) return lock;
+  if (flock(descriptor, operation) == 0) return lock;
   return errno == EWOULDBLOCK
              ? absl::FailedPreconditionError(path + " is locked")
              : WriteError(path);

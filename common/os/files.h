@@ -56,16 +56,21 @@ absl::Status WriteDurably(const std::string& path, std::string_view bytes);
 // Makes the names in a folder survive a power cut.
 absl::Status SyncFolder(const std::string& path);
 
-// An exclusive lock on a file, held until destruction or the process's end.
+// A lock on a file, held until destruction or the process's end.
 class FileLock {
  public:
   // Without `wait`, FailedPrecondition if another process has it.
   static absl::StatusOr<std::unique_ptr<FileLock>> Take(const std::string& path,
                                                         bool wait);
+  // Any number may hold it at once, and keep Take() out.
+  static absl::StatusOr<std::unique_ptr<FileLock>> Share(
+      const std::string& path);
   ~FileLock();
 
  private:
   explicit FileLock(int descriptor) : descriptor_(descriptor) {}
+  static absl::StatusOr<std::unique_ptr<FileLock>> Open(const std::string& path,
+                                                        int operation);
 
   const int descriptor_;
 };

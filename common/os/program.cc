@@ -6,6 +6,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/log/initialize.h"
+#include "absl/strings/str_cat.h"
 #include "common/os/process.h"
 #include "glog/logging.h"
 
@@ -58,7 +59,8 @@ void AddExamples(CLI::App& app, std::initializer_list<std::string_view> lines) {
 
 int ExitCode(const absl::Status& status) {
   if (status.ok()) return 0;
-  std::cerr << "error: " << status.message() << '\n';
+  // In one write, so that no other thread's log line can split it.
+  std::cerr << absl::StrCat("error: ", status.message(), "\n");
   return absl::IsInvalidArgument(status) || absl::IsNotFound(status) ? 2 : 1;
 }
 

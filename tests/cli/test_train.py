@@ -5,16 +5,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import lockstep, read_until, report, sets, start, wait_for
+from harness import children, lockstep, read_until, report, sets, start, wait_for
 
 ENDLESS = sets(epochs=10**5)
-
-
-def children(process):
-    return [
-        int(pid)
-        for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-    ]
 
 
 def is_alive(pid):

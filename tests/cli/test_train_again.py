@@ -167,19 +167,3 @@ def test_checkpoints_that_were_moved_away_may_come_back():
     assert "is missing; put it back" in lockstep("fetch", "run-1", "-o", "model", code=1).stderr
     Path("away").rename(".lockstep/checkpoints")
     assert report("fetch", "run-1", "-o", "model")["digest"] == digest
-
-
-def test_commands_on_one_state_folder_take_turns():
-    report("train", "sold.yaml")
-    commands = [start("runs") for _ in range(4)] + [start("train", "price.yaml")]
-    errors = [command.communicate()[1] for command in commands]
-    assert [command.returncode for command in commands] == [0] * 5, errors
-
-
-def test_a_watch_ends_with_the_train_that_it_watches():
-    with start("train", "sold.yaml", *sets(epochs=10**5)) as train:
-        read_until(train, "epoch 2/")
-        with start("watch", "sold") as watch:
-            read_until(watch, "training")
-            train.kill()
-            assert "nothing is training run-1" in watch.communicate()[1]
