@@ -1,7 +1,6 @@
 #include "client/submission.h"
 
 #include <iostream>
-#include <random>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -12,6 +11,7 @@
 #include "common/model/checkpoint_file.h"
 #include "common/model/inheritance.h"
 #include "common/model/model_file.h"
+#include "common/os/random_id.h"
 #include "common/text/messages.h"
 
 namespace lockstep::client {
@@ -74,13 +74,16 @@ absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
 absl::Status AddInitialModel(Submission& submission) {
   const v1::JobSpec& job = submission.job.spec();
   submission.inputs.push_back(job.init_from());
-  if (auto file = ReadAnywhere(job.init_from(), kMaxModelBytes);
-      file.ok() && HoldsOnlyWeights(*file)) {
+  absl::StatusOr<std::string> file =
+      ReadAnywhere(job.init_from(), kMaxModelBytes);
+  if (!file.ok()) return BadInput("init_from: %s", file.status().message());
+  if (HoldsOnlyWeights(*file)) {
     submission.request.mutable_model();
     submission.file = *std::move(file);
     return absl::OkStatus();
   }
-  absl::StatusOr<Model> model = LoadModel(job.init_from());
+  absl::StatusOr<Model> model =
+      LoadModel(job.init_from(), std::exchange(*file, {}));
   if (!model.ok()) return BadInput("init_from: %s", model.status().message());
   ABSL_ASSIGN_OR_RETURN(*submission.request.mutable_model()->mutable_encoding(),
                         InheritedEncoding(job, *model));
@@ -145,9 +148,7 @@ absl::StatusOr<Submission> PrepareSubmission(const Arguments& arguments) {
                                                    : FromCheckpoint(arguments));
   const v1::JobSpec& job = *submission.request.mutable_job() =
       submission.job.spec();
-  std::random_device random;
-  submission.request.set_request_id(absl::StrFormat(
-      "%08x%08x%08x%08x", random(), random(), random(), random()));
+  submission.request.set_request_id(RandomId());
 
   ABSL_RETURN_IF_ERROR(submission.job.Locate(
       ListInputs(job.data(), arguments.upload, submission)));

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
-#include <random>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
@@ -12,6 +11,7 @@
 #include "common/model/safetensors.h"
 #include "common/nn/digest.h"
 #include "common/os/files.h"
+#include "common/os/random_id.h"
 #include "common/text/messages.h"
 #include "coordinator/run_commands.h"
 
@@ -235,9 +235,7 @@ absl::StatusOr<ReceivedSubmission> ReceiveSubmission(
     start_name = NewFileName("start", core.context());
     if (request.has_upload()) {
       // Knowing the name is what lets a worker read it.
-      std::random_device random;
-      request.mutable_upload()->set_file(absl::StrFormat(
-          "upload-%08x%08x%08x%08x", random(), random(), random(), random()));
+      request.mutable_upload()->set_file("upload-" + RandomId());
     }
     return Effects();
   });

@@ -54,7 +54,8 @@ add_test(NAME threads COMMAND threads_test)
 find_package(benchmark CONFIG)
 if(benchmark_FOUND)
   add_executable(kernel_bench EXCLUDE_FROM_ALL bench/fma_peak.cc bench/kernel_bench.cc)
-  target_link_libraries(kernel_bench PRIVATE lockstep_nn hwy::hwy benchmark::benchmark_main)
+  target_link_libraries(kernel_bench PRIVATE lockstep_nn lockstep_os hwy::hwy
+    benchmark::benchmark_main)
   target_compile_definitions(kernel_bench PRIVATE
     $<TARGET_PROPERTY:lockstep_kernels,COMPILE_DEFINITIONS>)
 endif()

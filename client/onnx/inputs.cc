@@ -152,7 +152,8 @@ class Features {
           calendar.day());
     }
     if (calendar.time_of_day()) {
-      values.push_back(Standardised(second, 43'200, 25'000));
+      values.push_back(
+          Standardised(second, kSecondOfDay.offset, kSecondOfDay.scale));
       values.push_back(OneHot(With(second, "Div", 3600), 24));
     }
     parts_.push_back(graph_.Op(
@@ -180,8 +181,8 @@ class Features {
         With(With(With(fifths, "Div", 153), "Add", 2), "Mod", 12);
     const Value weekday = With(With(day, "Add", 3), "Mod", 7);
     return {Standardised(day, scaling.offset(), scaling.scale()),
-            Standardised(of_month, 16, 9), OneHot(month, 12),
-            OneHot(weekday, 7)};
+            Standardised(of_month, kDayOfMonth.offset, kDayOfMonth.scale),
+            OneHot(month, 12), OneHot(weekday, 7)};
   }
 
   Graph& graph_;

@@ -11,6 +11,14 @@ namespace lockstep {
 
 inline constexpr int kSecondsPerDay = 86'400;
 
+// How two parts of a moment become inputs with a deviation near 1.
+struct FixedScaling {
+  float offset;
+  float scale;
+};
+inline constexpr FixedScaling kDayOfMonth = {16, 9};
+inline constexpr FixedScaling kSecondOfDay = {43'200, 25'000};
+
 // A gap has neither part.
 struct Moment {
   std::optional<int32_t> day;     // Since 1970-01-01.

@@ -117,7 +117,6 @@ absl::Status PackArrays(const v1::Vector& vector, const Target& target) {
   return absl::OkStatus();
 }
 
-// The fixed scales give both a deviation near 1.
 absl::Status PackMoments(const v1::Calendar& calendar, const Target& target) {
   ABSL_ASSIGN_OR_RETURN(
       const auto moments,
@@ -138,13 +137,17 @@ absl::Status PackMoments(const v1::Calendar& calendar, const Target& target) {
       const absl::CivilDay date = absl::CivilDay() + day.value_or(0);
       const v1::Scaling& scaling = calendar.day();
       *packed++ = day ? Scaled(*day, 0, scaling.offset(), scaling.scale()) : 0;
-      *packed++ = day ? Scaled(date.day(), 0, 16, 9) : 0;
+      *packed++ =
+          day ? Scaled(date.day(), 0, kDayOfMonth.offset, kDayOfMonth.scale)
+              : 0;
       *packed++ = day ? date.month() - 1 : -1;
       *packed++ = day ? static_cast<int>(absl::GetWeekday(date)) : -1;
     }
     if (calendar.time_of_day()) {
       const int hour = second ? *second / 3600 : -1;
-      *packed++ = second ? Scaled(*second, 0, 43'200, 25'000) : 0;
+      *packed++ =
+          second ? Scaled(*second, 0, kSecondOfDay.offset, kSecondOfDay.scale)
+                 : 0;
       *packed = hour;
     }
   }

@@ -195,6 +195,11 @@ absl::Status CheckHasEncoder(const Model& model, const std::string& path) {
 absl::StatusOr<Model> LoadModel(const std::string& path) {
   ABSL_ASSIGN_OR_RETURN(const std::string bytes,
                         ReadAnywhere(path, kMaxModelBytes));
+  return LoadModel(path, bytes);
+}
+
+absl::StatusOr<Model> LoadModel(const std::string& path,
+                                std::string_view bytes) {
   absl::StatusOr<Model> model = DecodeModel(bytes);
   if (!model.ok()) {
     return BadInput("cannot use %s as a model: %s", path,

@@ -43,6 +43,9 @@ absl::StatusOr<Model> DecodeModel(std::string_view bytes);
 absl::Status CheckHasEncoder(const Model& model, const std::string& path);
 // Of a model that is whole.
 absl::StatusOr<Model> LoadModel(const std::string& path);
+// The same from the `bytes` that were read there.
+absl::StatusOr<Model> LoadModel(const std::string& path,
+                                std::string_view bytes);
 
 // Keep `message` in the metadata as JSON under `key`, beside its checksum.
 absl::Status PutJson(const google::protobuf::Message& message,

@@ -1,7 +1,7 @@
 // The rate of fused multiply-adds that nothing holds up, which no kernel can
 // pass.
 #include "benchmark/benchmark.h"
-#include "common/kernels/cpu/thread_pool.h"
+#include "common/os/allowance.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tests/bench/fma_peak.cc"
@@ -50,7 +50,7 @@ void FmaPeak(benchmark::State& state) {
   }
   state.counters["flops"] = {operations, benchmark::Counter::kIsRate};
 }
-BENCHMARK(FmaPeak)->Threads(AvailableCores())->UseRealTime();
+BENCHMARK(FmaPeak)->Threads(UsableCores())->UseRealTime();
 
 }  // namespace
 }  // namespace lockstep

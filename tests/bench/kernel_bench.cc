@@ -6,8 +6,8 @@
 #include "benchmark/benchmark.h"
 #include "common/kernels/buffer.h"
 #include "common/kernels/cpu/cpu_device.h"
-#include "common/kernels/cpu/thread_pool.h"
 #include "common/kernels/random.h"
+#include "common/os/allowance.h"
 
 namespace lockstep {
 namespace {
@@ -32,7 +32,7 @@ class Bench {
 
  private:
   benchmark::State& state_;
-  const std::unique_ptr<Device> device_ = NewCpuDevice(AvailableCores());
+  const std::unique_ptr<Device> device_ = NewCpuDevice(UsableCores());
   std::deque<Buffer<float>> buffers_;
 };
 

@@ -1,7 +1,5 @@
 #include "common/kernels/cpu/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cfenv>
 
@@ -30,12 +28,6 @@ void Relax(int attempt) {
 void UseDefaultFloatMode() { std::fesetenv(FE_DFL_ENV); }
 
 }  // namespace
-
-int AvailableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
 
 ThreadPool::ThreadPool(int threads) {
   UseDefaultFloatMode();

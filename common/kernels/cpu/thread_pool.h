@@ -9,9 +9,6 @@
 
 namespace lockstep {
 
-// The cores that this process may run on.
-int AvailableCores();
-
 // Runs short tasks on a fixed set of threads, the caller's among them. Idle
 // threads spin briefly, because a step's kernels follow each other within
 // microseconds, and then sleep. One thread at a time may call it.
