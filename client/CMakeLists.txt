@@ -12,7 +12,8 @@ lockstep_library(lockstep_client
           init_cluster_command.cc local_cluster.cc
           model_hub.cc model_report.cc model_session.cc output.cc placement_report.cc
           predict_command.cc prediction_queue.cc progress_display.cc run_report.cc
-          sequence_report.cc shown_rows.cc submission.cc train_commands.cc web_request.cc
+          sequence_report.cc series_input.cc shown_rows.cc submission.cc
+          train_commands.cc web_request.cc
   LINKS lockstep_model lockstep_onnx lockstep_rpc absl::crc32c CURL::libcurl)
 
 lockstep_program(lockstep lockstep_client)

@@ -3,9 +3,9 @@
 #include "absl/status/status_macros.h"
 #include "client/class_report.h"
 #include "client/commands.h"
-#include "client/forecasts.h"
 #include "client/model_session.h"
 #include "client/output.h"
+#include "client/series_input.h"
 #include "common/data/file_list.h"
 #include "common/data/piece_reader.h"
 #include "common/data/scan_tasks.h"
@@ -33,7 +33,8 @@ absl::StatusOr<Predictor*> ScoreWindows(ModelSession& session) {
   if (!first) return nullptr;
   ABSL_ASSIGN_OR_RETURN(Predictor* const predictor, LoadFor(*first, session));
   SeriesTable table(session.info().encoding(), predictor->encoder());
-  ABSL_RETURN_IF_ERROR(ReadSeries(session, /*with_labels=*/true, table));
+  ABSL_RETURN_IF_ERROR(
+      ReadSeries(session, predictor->encoder(), /*with_labels=*/true, table));
   const v1::WindowOptions& options = session.info().job().data().window();
   const Windows windows = table.Cut(options, 0);
   if (windows.counts.longest_series() < options.length() + options.horizon()) {

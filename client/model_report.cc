@@ -9,7 +9,7 @@
 #include "common/data/calendar.h"
 #include "common/data/row_encoder.h"
 #include "common/data/row_layout.h"
-#include "common/data/series_index.h"
+#include "common/data/series_keys.h"
 #include "common/job/job_rules.h"
 #include "common/text/messages.h"
 

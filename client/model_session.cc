@@ -1,6 +1,7 @@
 #include "client/model_session.h"
 
 #include <iostream>
+#include <numeric>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -72,6 +73,18 @@ absl::Status ModelSession::ForEachFile(
     if (!file->columns().empty()) ABSL_RETURN_IF_ERROR(visit(*file));
   }
   return absl::OkStatus();
+}
+
+std::vector<int> Counting(int first, size_t count) {
+  std::vector<int> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+absl::StatusOr<std::vector<int>> FindKept(
+    const TableFile& file, const std::vector<std::string>& kept) {
+  if (file.columns() == kept) return Counting(0, kept.size());
+  return file.Find(kept);
 }
 
 void PrintNotes(const std::vector<std::string>& lines) {

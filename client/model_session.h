@@ -49,6 +49,12 @@ class ModelSession {
   std::vector<std::unique_ptr<Predictor>> predictors_;
 };
 
+std::vector<int> Counting(int first, size_t count);
+
+// The columns that go to the output, whose names need not differ.
+absl::StatusOr<std::vector<int>> FindKept(const TableFile& file,
+                                          const std::vector<std::string>& kept);
+
 void PrintNotes(const std::vector<std::string>& lines);
 
 }  // namespace lockstep::client

@@ -1,7 +1,5 @@
 #include <algorithm>
 #include <iostream>
-#include <numeric>
-#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -18,12 +16,6 @@
 
 namespace lockstep::client {
 namespace {
-
-std::vector<int> Counting(int first, size_t count) {
-  std::vector<int> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), first);
-  return numbers;
-}
 
 absl::StatusOr<std::unique_ptr<TableWriter>> NewWriter(
     const Arguments& arguments, const TableFile& input,
@@ -105,21 +97,18 @@ void NoteAbsentLabel(const TableFile& file, const v1::ModelInfo& model) {
   }
 }
 
-// The `kept` columns, whose names need not differ, and then the features.
+// The `kept` columns, and then the features.
 absl::StatusOr<std::vector<int>> ColumnsToRead(
     const TableFile& file, const std::vector<std::string>& kept,
     const Predictor& predictor) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<int> features,
                         file.Find(predictor.encoder().Columns()));
-  std::vector<int> columns = Counting(0, kept.size());
-  if (file.columns() != kept) {
-    ABSL_ASSIGN_OR_RETURN(columns, file.Find(kept));
-  }
+  ABSL_ASSIGN_OR_RETURN(std::vector<int> columns, FindKept(file, kept));
   columns.insert(columns.end(), features.begin(), features.end());
   return columns;
 }
 
-// These three return the number of rows.
+// Returns the number of rows.
 absl::StatusOr<int64_t> WriteRows(const ModelSession& session,
                                   const std::vector<Predictor*>& predictors,
                                   const std::vector<std::string>& kept,
@@ -146,48 +135,6 @@ absl::StatusOr<int64_t> WriteRows(const ModelSession& session,
   for (size_t i = 1; i < predictors.size(); ++i)
     first.encoder().AddUnseen(predictors[i]->encoder());
   return rows;
-}
-
-absl::StatusOr<int64_t> WriteSeriesRows(const ModelSession& session,
-                                        Predictor& predictor,
-                                        const SeriesTable& table,
-                                        const std::vector<std::string>& kept,
-                                        std::vector<AddedColumn> added,
-                                        TableWriter& writer) {
-  const std::vector<const float*> windows = WindowsBeforeRows(table, predictor);
-  int64_t rows = 0;
-  const auto write = [&](Batch& batch) -> absl::Status {
-    const int64_t first = std::exchange(rows, rows + batch.rows());
-    if (rows > std::ssize(windows))
-      return BadInput("%s changed while it was read", batch.file());
-    ABSL_RETURN_IF_ERROR(predictor.PredictPacked(
-        absl::MakeSpan(windows).subspan(first, batch.rows()),
-        absl::MakeSpan(added)));
-    return writer.Write(batch.Only(Counting(0, kept.size())), added);
-  };
-  ABSL_RETURN_IF_ERROR(
-      session.ForEachFile([&](TableFile& file) -> absl::Status {
-        ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns,
-                              ColumnsToRead(file, kept, predictor));
-        return file.Scan(columns, {}, write);
-      }));
-  if (rows > 0 && std::ranges::count(windows, nullptr) == rows) {
-    PrintNotes({absl::StrFormat(
-        "no row has the %s before it that a prediction needs; --forecast gives "
-        "the values after the last row",
-        Counted(session.info().encoding().window().length(), "row"))});
-  }
-  return rows;
-}
-
-absl::StatusOr<int64_t> WriteForecast(const SeriesTable& table,
-                                      Predictor& predictor,
-                                      std::vector<AddedColumn> added,
-                                      TableWriter& writer) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<AddedColumn> columns,
-                        Forecast(table, predictor, std::move(added)));
-  ABSL_RETURN_IF_ERROR(writer.Write(columns));
-  return columns.back().present.size();
 }
 
 absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
@@ -219,19 +166,14 @@ absl::StatusOr<int64_t> WritePredictions(const Arguments& arguments,
     ABSL_RETURN_IF_ERROR(CheckNames(*first, kept, added));
     NoteAbsentLabel(*first, session.info());
   }
-  std::optional<SeriesTable> table;
-  if (encoding.has_window()) {
-    ABSL_RETURN_IF_ERROR(
-        ReadSeries(session, ReadsOwnPast(encoding),
-                   table.emplace(encoding, predictor->encoder())));
-  }
 
   ABSL_ASSIGN_OR_RETURN(
       const int64_t rows,
-      !table ? WriteRows(session, predictors, kept, std::move(added), *writer)
+      !encoding.has_window()
+          ? WriteRows(session, predictors, kept, std::move(added), *writer)
       : arguments.forecast
-          ? WriteForecast(*table, *predictor, std::move(added), *writer)
-          : WriteSeriesRows(session, *predictor, *table, kept, std::move(added),
+          ? WriteForecast(session, *predictor, std::move(added), *writer)
+          : WriteSeriesRows(session, *predictor, kept, std::move(added),
                             *writer));
   if (rows == 0) return no_rows;
   ABSL_RETURN_IF_ERROR(writer->Close());

@@ -6,7 +6,8 @@ lockstep_library(lockstep_data
           parquet_file.cc
           piece_reader.cc row_encoder.cc row_layout.cc s3.cc scan_tasks.cc spelling.cc storage.cc
           table_file.cc table_writer.cc text_stream.cc value_counts.cc
-          series_index.cc series_table.cc table_fit.cc texts.cc vocabulary.cc windows.cc words.cc
+          series_index.cc series_keys.cc series_stream.cc series_table.cc
+          table_fit.cc texts.cc vocabulary.cc windows.cc words.cc
   LINKS lockstep_job lockstep_nn lockstep_os Arrow::arrow_shared Parquet::parquet_shared ICU::uc
         PNG::PNG libjpeg-turbo::turbojpeg libzip::zip)
 

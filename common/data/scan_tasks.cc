@@ -231,7 +231,8 @@ class Scan {
     SeriesTable table(task_.try_encoding(), encoder);
     for (int piece = 0; piece < std::ssize(pieces_); ++piece) {
       ABSL_RETURN_IF_ERROR(reader_.Read(
-          piece, table.Columns(), interrupted_,
+          piece, SeriesColumns(task_.try_encoding().window(), encoder),
+          interrupted_,
           [&](Batch& values, Batch& labels) {
             return table.Add(values, &labels);
           },

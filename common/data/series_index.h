@@ -1,19 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "common/data/batch.h"
-#include "proto/plan.pb.h"
+#include "common/data/series_keys.h"
 
 namespace lockstep {
-
-// The group_by columns, and then the order_by ones.
-std::vector<std::string> KeyColumns(const v1::WindowEncoding& window);
 
 struct Series {
   std::vector<std::string> key;
@@ -27,7 +22,7 @@ struct Series {
 // keys. The encoding must outlive it.
 class SeriesIndex {
  public:
-  explicit SeriesIndex(const v1::WindowEncoding& window) : window_(window) {}
+  explicit SeriesIndex(const v1::WindowEncoding& window) : keys_(window) {}
 
   // Takes the next rows, whose KeyColumns() start at `first_key`.
   absl::Status Add(Batch& batch, int first_key);
@@ -42,24 +37,11 @@ class SeriesIndex {
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  // Exact for 64-bit counters and for times, which a double is not.
-  using Rank = std::pair<int64_t, double>;
-  struct Stretch {
-    std::string file;
-    int64_t first_row;
-  };
+  absl::Span<const SeriesKeys::Rank> RanksOf(int64_t row) const;
 
-  absl::Status AddGroups(Batch& batch, int first_column);
-  absl::Status AddRanks(Batch& batch, int column, int key);
-  absl::Span<const Rank> RanksOf(int64_t row) const;
-  void NoteUnevenSteps(const std::vector<int32_t>& order);
-  std::string Place(int64_t row) const;
-
-  const v1::WindowEncoding& window_;
-  std::map<int64_t, Stretch> stretches_;  // By first number.
-  std::map<std::vector<std::string>, int32_t> ids_;
+  SeriesKeys keys_;
   std::vector<int32_t> series_of_;
-  std::vector<Rank> ranks_;  // [rows, order_by]
+  std::vector<SeriesKeys::Rank> ranks_;  // [rows, order_by]
   std::vector<Series> series_;
   std::vector<int32_t> positions_;
   std::vector<std::string> notes_;

@@ -21,11 +21,24 @@ absl::Status CheckSeriesSize(int64_t rows, int64_t width) {
       Grouped(most));
 }
 
+std::vector<std::string> SeriesColumns(const v1::WindowEncoding& window,
+                                       const RowEncoder& encoder) {
+  std::vector<std::string> columns = encoder.Columns();
+  for (std::string& key : KeyColumns(window)) columns.push_back(std::move(key));
+  return columns;
+}
+
+absl::Status PackSeriesRows(RowEncoder& encoder, Batch& values, Batch* labels,
+                            absl::Span<float* const> rows) {
+  return labels ? encoder.PackEveryRow(values, *labels, rows)
+                : encoder.PackFeatures(values, values.AllRows(), rows);
+}
+
 absl::Status SeriesTable::Load(const Storage& storage, const v1::JobSpec& job,
                                const v1::DataFiles& files,
                                absl::Span<const std::string> more_columns,
                                const Interrupted& interrupted) {
-  std::vector<std::string> columns = Columns();
+  std::vector<std::string> columns = SeriesColumns(window_, encoder_);
   columns.insert(columns.end(), more_columns.begin(), more_columns.end());
   PieceReader reader(storage, job, files, v1::DataFiles::default_instance());
   for (int piece = 0; piece < std::ssize(reader.pieces()); ++piece) {
@@ -36,13 +49,6 @@ absl::Status SeriesTable::Load(const Storage& storage, const v1::JobSpec& job,
   return Sort();
 }
 
-std::vector<std::string> SeriesTable::Columns() const {
-  std::vector<std::string> columns = encoder_.Columns();
-  for (std::string& key : KeyColumns(window_))
-    columns.push_back(std::move(key));
-  return columns;
-}
-
 absl::Status SeriesTable::Add(Batch& values, Batch* labels) {
   const int64_t before = index_.rows();
   ABSL_RETURN_IF_ERROR(CheckSeriesSize(before + values.rows(), width_));
@@ -51,8 +57,7 @@ absl::Status SeriesTable::Add(Batch& values, Batch* labels) {
   std::vector<float*> rows(values.rows());
   for (int64_t i = 0; i < values.rows(); ++i)
     rows[i] = &packed_[(before + i) * width_];
-  return labels ? encoder_.PackEveryRow(values, *labels, rows)
-                : encoder_.PackFeatures(values, values.AllRows(), rows);
+  return PackSeriesRows(encoder_, values, labels, rows);
 }
 
 absl::Status SeriesTable::Sort() {

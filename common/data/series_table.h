@@ -16,6 +16,14 @@ namespace lockstep {
 // Fails if that many packed rows pass the limit for memory.
 absl::Status CheckSeriesSize(int64_t rows, int64_t width);
 
+// The encoder's columns, and then the keys. One may be both.
+std::vector<std::string> SeriesColumns(const v1::WindowEncoding& window,
+                                       const RowEncoder& encoder);
+
+// `values` starts with SeriesColumns(). Without `labels`, no row has one.
+absl::Status PackSeriesRows(RowEncoder& encoder, Batch& values, Batch* labels,
+                            absl::Span<float* const> rows);
+
 // Time series as packed rows, each held once, so that a window is a pointer to
 // its first row. The encoding and the encoder must outlive it.
 class SeriesTable {
@@ -32,9 +40,7 @@ class SeriesTable {
                     absl::Span<const std::string> more_columns,
                     const Interrupted& interrupted);
 
-  // The encoder's columns, and then the keys. One may be both.
-  std::vector<std::string> Columns() const;
-  // `values` starts with Columns(). Without `labels`, no row has one.
+  // See PackSeriesRows().
   absl::Status Add(Batch& values, Batch* labels);
   // Call it once, after the last Add().
   absl::Status Sort();

@@ -1,6 +1,7 @@
 """Windows over time series: how they are cut, and what is predicted from them."""
 
 import datetime
+import itertools
 import math
 import random
 from pathlib import Path
@@ -145,6 +146,73 @@ def test_a_forecast_is_what_the_next_row_would_get():
         "predict", "days.safetensors", "short.csv", "--forecast"
     )
     assert "no row has the 4 rows" in lockstep("predict", "days.safetensors", "short.csv").stderr
+
+
+def test_streamed_series_get_what_sorted_ones_do():
+    report("train", *days_job())
+    rows = SERIES[0][:50] + SERIES[0][60:] + SERIES[1] + series("new", 3)
+    rows[70] = [*rows[70][:3], None]
+    rows.sort(key=lambda row: row[1])
+    write_csv("mixed.csv", shuffled(rows), HEADER)
+    Path("parts").mkdir()
+    # Some parts hold less of a series than one window.
+    for begin, end in itertools.pairwise([0, 1, 5, 6, 20, 23, 200, len(rows)]):
+        write_csv(f"parts/{begin:03}.csv", rows[begin:end], HEADER)
+
+    streamed = predictions("days.safetensors", "parts")
+    assert sum(bool(row["prediction"]) for row in streamed) == len(rows) - 4 - 4 - 3
+    assert shuffled(streamed) == predictions("days.safetensors", "mixed.csv")
+    assert predictions("days.safetensors", "parts", "--forecast") == predictions(
+        "days.safetensors", "mixed.csv", "--forecast"
+    )
+    for data in "parts", "mixed.csv":
+        notes = lockstep("predict", "days.safetensors", data).stderr
+        assert "skips ahead at 1 place" in notes
+        assert 'for 1 prediction the latest "sales" is empty' in notes
+
+
+def test_two_rows_at_one_time_are_not_predicted():
+    report("train", *days_job())
+    write_csv("twice.csv", [*ROWS[:9], *ROWS[8:]], HEADER)
+    result = lockstep("predict", "days.safetensors", "twice.csv", code=2)
+    assert "row 10 and twice.csv, row 11 are at the same time" in result.stderr
+    assert result.stdout == ""
+
+
+def test_series_too_large_for_memory_are_predicted_if_they_are_in_order():
+    width, each, parts = 4096, 4096, 17
+    cells = pa.FixedSizeListArray.from_arrays(np.ones(width * each, np.float32), width)
+    Path("parts").mkdir()
+    for part in range(parts):
+        days = np.arange(each) + part * each
+        table = pa.table({"day": days, "cells": cells, "sales": days % 7})
+        pq.write_table(table, f"parts/{part:02}.parquet", row_group_size=512)
+    pq.write_table(table[-20:], "end.parquet")
+    job = days_job(
+        data__train="end.parquet",
+        data__window__group_by="",
+        data__window__length=1,
+        model="[flatten, dense: {units: 1}]",
+    )
+    report("train", *job)
+
+    rows = predictions("days.safetensors", "parts", "--keep", "day")
+    assert len(rows) == parts * each
+    assert rows[-19:] == predictions("days.safetensors", "end.parquet", "--keep", "day")[1:]
+    Path("parts/03.parquet").rename("parts/99.parquet")
+    message = refusal("predict", "days.safetensors", "parts", "--keep", "day")
+    assert "99.parquet, row 1 is no later than the row before it" in message
+
+
+def test_holes_are_counted_among_irregular_times():
+    times = np.cumsum(np.random.default_rng(1).uniform(0.9, 1.1, 100_000))
+    times[90_000:] += 5
+    times[95_000:] += 2
+    pq.write_table(pa.table({"day": times, "sales": np.sin(times)}), "times.parquet")
+    job = days_job(data__train="times.parquet", data__window__group_by="")
+    (note,) = report("check", *job)["notes"]
+    assert "skips ahead at 2 places" in note
+    assert "row 90001" in note
 
 
 def test_a_class_is_forecast_from_its_own_past():

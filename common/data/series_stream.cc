@@ -1,0 +1,88 @@
+#include "common/data/series_stream.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status_macros.h"
+#include "common/data/limits.h"
+#include "common/data/series_table.h"
+#include "common/text/messages.h"
+
+namespace lockstep {
+
+absl::Status OrderCheck::Add(Batch& batch, int first_key) {
+  const int64_t first = keys_.rows();
+  ABSL_RETURN_IF_ERROR(keys_.Read(batch, first_key));
+  const size_t each = keys_.window().order_by_size();
+  for (int64_t row = 0; each > 0 && row < batch.rows() && disorder_.empty();
+       ++row) {
+    const auto now =
+        absl::MakeConstSpan(keys_.ranks()).subspan(row * each, each);
+    const size_t at = keys_.ids()[row] * each;
+    if (at == latest_.size()) {
+      latest_.insert(latest_.end(), now.begin(), now.end());
+    } else if (now <= absl::MakeConstSpan(latest_).subspan(at, each)) {
+      disorder_ = keys_.Place(first + row);
+    } else {
+      if (each == 1) steps_.Add(latest_[at], now[0], first + row);
+      std::ranges::copy(now, &latest_[at]);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SeriesStream::DropOldRows() {
+  for (const int32_t id : order_.keys().ids()) {
+    std::vector<float>& rows = recent_[id];
+    if (std::ssize(rows) <= window_values_) continue;
+    held_values_ -= std::ssize(rows) - window_values_;
+    rows = std::vector(rows.end() - window_values_, rows.end());
+  }
+  if (held_values_ <= kMaxHeldValues) return absl::OkStatus();
+  return BadInput(
+      "data.window: the latest rows of the first %s series pass the limit for "
+      "memory (1 GiB); predict fewer series at a time",
+      Grouped(std::ssize(recent_)));
+}
+
+absl::StatusOr<std::vector<const float*>> SeriesStream::Add(Batch& values,
+                                                            Batch* labels) {
+  ABSL_RETURN_IF_ERROR(DropOldRows());
+  ABSL_RETURN_IF_ERROR(order_.Add(values, encoder_.Columns().size()));
+  if (!order_.disorder().empty())
+    return BadInput("%s changed while it was read", values.file());
+  const std::vector<int32_t>& ids = order_.keys().ids();
+  recent_.resize(order_.keys().id_by_key().size());
+
+  // All the room comes first, so that no row moves afterwards.
+  const int64_t width = encoder_.layout().width();
+  absl::flat_hash_map<int32_t, int64_t> added;
+  for (const int32_t id : ids) added[id] += width;
+  for (const auto& [id, count] : added)
+    recent_[id].reserve(recent_[id].size() + count);
+  held_values_ += values.rows() * width;
+
+  std::vector<float*> places(ids.size());
+  std::vector<const float*> windows(ids.size());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    std::vector<float>& rows = recent_[ids[i]];
+    const int64_t before = std::ssize(rows);
+    rows.resize(before + width, NAN);
+    places[i] = &rows[before];
+    if (before >= window_values_) windows[i] = places[i] - window_values_;
+  }
+  ABSL_RETURN_IF_ERROR(PackSeriesRows(encoder_, values, labels, places));
+  return windows;
+}
+
+std::vector<LastWindow> SeriesStream::LastWindows() const {
+  std::vector<LastWindow> windows;
+  for (const auto& [key, id] : order_.keys().id_by_key()) {
+    const int64_t start = std::ssize(recent_[id]) - window_values_;
+    windows.push_back({&key, start >= 0 ? &recent_[id][start] : nullptr});
+  }
+  return windows;
+}
+
+}  // namespace lockstep
