@@ -68,7 +68,7 @@ absl::Status Watch(const Arguments& arguments) {
   if (connection.cluster && !HasEnded(run.state()))
     return NothingIsTraining(run);
   Follower follower(connection.client, arguments.tensorboard);
-  follower.AsGuest(std::move(connection.visit), run);
+  follower.AsGuest(std::move(connection.visit));
   return follower.Finish(run, "", arguments.json);
 }
 

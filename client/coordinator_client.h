@@ -23,6 +23,8 @@ class CoordinatorClient {
   explicit CoordinatorClient(const std::string& address,
                              const Credentials& credentials = {});
 
+  const std::string& address() const { return address_; }
+
   // `file` is the checkpoint or model to start from, or empty, as is `encoder`.
   // The files of the request's upload are read here.
   absl::StatusOr<v1::Run> Submit(const v1::SubmitRequest& request,

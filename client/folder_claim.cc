@@ -1,5 +1,7 @@
 #include "client/folder_claim.h"
 
+#include <fnmatch.h>
+
 #include <filesystem>
 #include <iostream>
 #include <utility>
@@ -47,9 +49,9 @@ bool HasOwnCoordinator(const std::string& state) {
 }  // namespace
 
 bool IsPrivateAddress(std::string_view address) {
-  const fs::path socket = address;
-  return address.starts_with("unix:") && socket.filename() == "socket" &&
-         socket.parent_path().filename().string().starts_with("lockstep-");
+  // The brackets keep the question marks from forming a trigraph.
+  return fnmatch("unix:*/lockstep-??????[/]socket",
+                 std::string(address).c_str(), 0) == 0;
 }
 
 absl::StatusOr<FolderClaim> FolderClaim::Take(const std::string& state) {
@@ -75,6 +77,16 @@ absl::StatusOr<FolderClaim> FolderClaim::Take(const std::string& state) {
                           FileLock::Take(folder / "host", /*wait=*/true));
   }
   return claim;
+}
+
+bool FolderClaim::Return(std::string_view address) {
+  Leave();
+  absl::StatusOr<FolderClaim> again = Take(state_);
+  if (!again.ok() || again->kind_ != Kind::kGuest ||
+      ReadAddress(state_) != address)
+    return false;
+  presence_ = std::move(again->presence_);
+  return true;
 }
 
 void FolderClaim::SeeOffGuests() {

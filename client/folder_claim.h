@@ -31,6 +31,11 @@ class FolderClaim {
   Kind kind() const { return kind_; }
   const std::string& state() const { return state_; }
 
+  // For a guest, whose host then need not wait for it.
+  void Leave() { presence_.reset(); }
+  // Makes it a guest again, if the host of that `address` is still there.
+  bool Return(std::string_view address);
+
   // For a host that stays long.
   void AdmitGuests() { turn_.reset(); }
   // Admits no more, and waits a while for those that are there to finish.

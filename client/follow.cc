@@ -44,16 +44,11 @@ Follower::Follower(const CoordinatorClient& client,
       display_(std::cerr, TerminalColumns()),
       events_(tensorboard_folder) {}
 
-void Follower::AsGuest(std::optional<FolderClaim> visit, const v1::Run& run) {
-  visit_ = std::move(visit);
-  if (visit_) give_up_ = NothingIsTraining(run);
-}
-
 absl::Status Follower::Persist(absl::FunctionRef<absl::Status()> call) {
   while (true) {
     absl::Status status = call();
     if (!absl::IsUnavailable(status)) return status;
-    ABSL_RETURN_IF_ERROR(give_up_);
+    if (visit_ && !visit_->Return(client_.address())) return status;
     if (!std::exchange(waiting_, true))
       display_.Say("lost the coordinator; waiting for it to come back");
     if (cluster_) {
@@ -68,8 +63,11 @@ absl::Status Follower::Persist(absl::FunctionRef<absl::Status()> call) {
 absl::Status Follower::Finish(v1::Run run, const std::string& path, bool json) {
   display_.SkipPast(run);
   ABSL_RETURN_IF_ERROR(events_.Add(run));
-  if (!HasEnded(run.state()))
-    ABSL_RETURN_IF_ERROR(Persist([&] { return Watch(run); }));
+  if (!HasEnded(run.state())) {
+    const absl::Status watched = Persist([&] { return Watch(run); });
+    ABSL_RETURN_IF_ERROR(absl::IsUnavailable(watched) ? NothingIsTraining(run)
+                                                      : watched);
+  }
   display_.EraseBar();
   if (run.state() != v1::RUN_STATE_SUCCEEDED) {
     if (json) PrintRun(run, json);
@@ -109,7 +107,8 @@ absl::Status Follower::Watch(v1::Run& run) {
           if (HasEnded(run.state()) ||
               (cluster_ && run.state() == v1::RUN_STATE_PAUSED))
             return false;
-          visit_.reset();
+          // A host pauses its runs before it ends.
+          if (visit_ && run.state() == v1::RUN_STATE_PAUSED) visit_->Leave();
         }
         if (cluster_) tended = Tend(run);
         return tended.ok();

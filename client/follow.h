@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -22,11 +23,11 @@ class Follower {
            const std::string& tensorboard_folder,
            LocalCluster* cluster = nullptr);
 
-  // With a `visit`, the coordinator will not come back once its host has gone.
-  // The claim is given up while the run goes on, so as not to keep the host.
-  void AsGuest(std::optional<FolderClaim> visit, const v1::Run& run);
+  // With a `visit`, the coordinator comes back only while its host lives.
+  void AsGuest(std::optional<FolderClaim> visit) { visit_ = std::move(visit); }
 
-  // Repeats `call` for as long as it is Unavailable, and says that it waits.
+  // Repeats `call` for as long as it is Unavailable and may come back, and says
+  // that it waits.
   absl::Status Persist(absl::FunctionRef<absl::Status()> call);
 
   // Shows progress on stderr until `run` ends. Then writes its model, unless
@@ -42,7 +43,6 @@ class Follower {
   ProgressDisplay display_;
   EventFiles events_;
   std::optional<FolderClaim> visit_;
-  absl::Status give_up_;
   bool waiting_ = false;
   bool pausing_ = false;
 };

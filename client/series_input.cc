@@ -40,6 +40,8 @@ absl::StatusOr<OrderCheck> CheckOrder(const ModelSession& session,
   OrderCheck order(window);
   ABSL_RETURN_IF_ERROR(session.ForEachFile([&](TableFile& file)
                                                -> absl::Status {
+    // A missing column should not cost a whole pass.
+    ABSL_RETURN_IF_ERROR(file.Find(encoder.Columns()).status());
     ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file.Find(keys));
     return file.Scan(columns, {}, [&](Batch& batch) -> absl::Status {
       ABSL_RETURN_IF_ERROR(order.Add(batch, 0));

@@ -236,7 +236,7 @@ absl::Status Resume(const Arguments& arguments) {
                       : " has finished; raise --epochs to train it further\n");
   }
   Follower follower(client, arguments.tensorboard);
-  follower.AsGuest(std::move(connection.visit), resumed);
+  follower.AsGuest(std::move(connection.visit));
   return WaitOrPrint(arguments, follower, resumed);
 }
 

@@ -13,6 +13,10 @@
 namespace lockstep {
 namespace {
 
+// Irregular times would give as many sizes of step as rows, so past this many a
+// size keeps only its first bits.
+constexpr size_t kExactSizes = 1 << 16;
+
 absl::Status NoKeyError(const std::string& place, std::string_view key) {
   return BadInput(
       "%s: is empty, but data.window.%s needs a value in every row; fill it "
@@ -126,9 +130,6 @@ void StepTally::Add(const SeriesKeys::Rank& from, const SeriesKeys::Rank& to,
   const double step = static_cast<double>(whole) + (to.second - from.second);
   ++steps_;
   furthest_ = std::max(furthest_, {step, number});
-  // Irregular times would give as many sizes as rows, so past this many a size
-  // keeps only its first bits.
-  constexpr size_t kExactSizes = 1 << 16;
   if (counts_.size() < kExactSizes) {
     ++counts_[step];
     return;
@@ -149,9 +150,10 @@ std::vector<std::string> StepTally::Notes(const SeriesKeys& keys) const {
   }
   if (holes == 0) return {};
   return {absl::StrFormat(
-      "%s skips ahead at %s, furthest at %s; a window counts rows, not time, "
+      "%s skips ahead at %s%s, furthest at %s; a window counts rows, not time, "
       "so check whether rows are missing there",
-      Quoted(keys.window().order_by(0).column()), Counted(holes, "place"),
+      Quoted(keys.window().order_by(0).column()),
+      counts_.size() > kExactSizes ? "about " : "", Counted(holes, "place"),
       keys.Place(furthest_.second))};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
@@ -32,23 +33,21 @@ absl::Status OrderCheck::Add(Batch& batch, int first_key) {
   return absl::OkStatus();
 }
 
-absl::Status SeriesStream::DropOldRows() {
-  for (const int32_t id : order_.keys().ids()) {
-    std::vector<float>& rows = recent_[id];
-    if (std::ssize(rows) <= window_values_) continue;
-    held_values_ -= std::ssize(rows) - window_values_;
-    rows = std::vector(rows.end() - window_values_, rows.end());
-  }
-  if (held_values_ <= kMaxHeldValues) return absl::OkStatus();
-  return BadInput(
-      "data.window: the latest rows of the first %s series pass the limit for "
-      "memory (1 GiB); predict fewer series at a time",
-      Grouped(std::ssize(recent_)));
+void SeriesStream::Trim(std::vector<float>& rows, int64_t more) const {
+  const int64_t kept = std::min<int64_t>(std::ssize(rows), window_values_);
+  std::vector<float> latest;
+  // The spare room keeps the copying in proportion to the rows added.
+  latest.reserve(kept + more + kept / 2);
+  latest.assign(rows.end() - kept, rows.end());
+  rows = std::move(latest);
 }
 
 absl::StatusOr<std::vector<const float*>> SeriesStream::Add(Batch& values,
                                                             Batch* labels) {
-  ABSL_RETURN_IF_ERROR(DropOldRows());
+  // A series that had much of the last batch may have none of the next.
+  for (const int32_t id : order_.keys().ids()) {
+    if (recent_[id].capacity() > 2 * window_values_) Trim(recent_[id], 0);
+  }
   ABSL_RETURN_IF_ERROR(order_.Add(values, encoder_.Columns().size()));
   if (!order_.disorder().empty())
     return BadInput("%s changed while it was read", values.file());
@@ -59,9 +58,19 @@ absl::StatusOr<std::vector<const float*>> SeriesStream::Add(Batch& values,
   const int64_t width = encoder_.layout().width();
   absl::flat_hash_map<int32_t, int64_t> added;
   for (const int32_t id : ids) added[id] += width;
-  for (const auto& [id, count] : added)
-    recent_[id].reserve(recent_[id].size() + count);
-  held_values_ += values.rows() * width;
+  for (const auto& [id, count] : added) {
+    std::vector<float>& rows = recent_[id];
+    needed_values_ +=
+        std::clamp<int64_t>(window_values_ - std::ssize(rows), 0, count);
+    if (rows.size() + count > rows.capacity()) Trim(rows, count);
+  }
+  if (needed_values_ > kMaxHeldValues) {
+    return BadInput(
+        "data.window: the latest rows of the first %s series pass the limit "
+        "for "
+        "memory (1 GiB); predict fewer series at a time",
+        Grouped(std::ssize(recent_)));
+  }
 
   std::vector<float*> places(ids.size());
   std::vector<const float*> windows(ids.size());

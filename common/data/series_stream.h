@@ -56,13 +56,14 @@ class SeriesStream {
   std::vector<LastWindow> LastWindows() const;
 
  private:
-  absl::Status DropOldRows();
+  // Leaves the latest window of a series, and room for `more` values.
+  void Trim(std::vector<float>& rows, int64_t more) const;
 
   RowEncoder& encoder_;
   OrderCheck order_;
   const int64_t window_values_;
   std::vector<std::vector<float>> recent_;  // By id.
-  int64_t held_values_ = 0;
+  int64_t needed_values_ = 0;               // Those in the latest windows.
 };
 
 }  // namespace lockstep

@@ -47,14 +47,11 @@ def busy_log():
 
 
 def holds_a_lock(process, name):
-    lock = Path(".lockstep", name)
-    if not lock.exists():
-        return False
-    held = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
-    return any(
-        words[4] == str(process.pid) and words[5].endswith(f":{lock.stat().st_ino}")
-        for words in held
-    )
+    for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if descriptor.readlink().name == name:
+                return "FLOCK" in Path(f"/proc/{process.pid}/fdinfo/{descriptor.name}").read_text()
+    return False
 
 
 def test_commands_on_one_state_folder_take_turns():
@@ -64,28 +61,25 @@ def test_commands_on_one_state_folder_take_turns():
     assert [command.returncode for command in commands] == [0] * 5, errors
 
 
-def test_a_watch_ends_with_the_train_that_it_watches():
-    with start("train", "sold.yaml", *sets(epochs=10**5)) as train:
-        read_until(train, "epoch 2/")
-        with start("watch", "sold") as watch:
-            read_until(watch, "training")
-            train.kill()
-            assert "nothing is training run-1" in watch.communicate()[1]
-
-
-def test_a_resume_that_waits_ends_with_the_train_too(train):
-    with running("resume", "sold", "--wait") as resume:
-        read_until(resume, "training")
+@pytest.mark.parametrize("command", [["watch"], ["resume", "--wait"]])
+def test_a_follower_outlasts_the_coordinator_but_not_the_train(train, command):
+    with running(*command, "sold") as follower:
+        read_until(follower, "training")
+        os.kill(children(train)[0], signal.SIGKILL)
+        read_until(train, "the coordinator is back")
+        read_until(follower, "the coordinator is back")
         train.kill()
-        assert "nothing is training run-1" in resume.communicate()[1]
+        assert "nothing is training run-1" in follower.communicate()[1]
 
 
-def test_a_watch_does_not_keep_a_train_from_stopping(train):
+def test_a_watch_of_a_paused_run_does_not_keep_its_train(train):
     with running("watch", "sold") as watch:
-        read_until(watch, "epoch")
+        read_until(watch, "training")
+        assert holds_a_lock(watch, "guests")
+        train.send_signal(signal.SIGSTOP)
+        lockstep("pause", "sold")
         wait_for(lambda: not holds_a_lock(watch, "guests"))
-        train.terminate()
-        assert "another command" not in train.communicate()[1]
+        assert watch.poll() is None
 
 
 def test_a_busy_log_does_not_hide_who_has_the_folder(train, busy_log):

@@ -211,7 +211,7 @@ def test_holes_are_counted_among_irregular_times():
     pq.write_table(pa.table({"day": times, "sales": np.sin(times)}), "times.parquet")
     job = days_job(data__train="times.parquet", data__window__group_by="")
     (note,) = report("check", *job)["notes"]
-    assert "skips ahead at 2 places" in note
+    assert "skips ahead at about 2 places" in note
     assert "row 90001" in note
 
 
