@@ -351,5 +351,5 @@ class CommandLine {
 }  // namespace lockstep::client
 
 int main(int argc, char** argv) {
-  return lockstep::client::CommandLine().Run(argc, argv);
+  lockstep::EndProgram(lockstep::client::CommandLine().Run(argc, argv));
 }

@@ -68,5 +68,6 @@ int main(int argc, char** argv) {
   options.core.reduce = reduce == "auto"      ? Reduce::kAuto
                         : reduce == "workers" ? Reduce::kWorkers
                                               : Reduce::kCoordinator;
-  return lockstep::ExitCode(lockstep::coordinator::Serve(options));
+  lockstep::EndProgram(
+      lockstep::ExitCode(lockstep::coordinator::Serve(options)));
 }

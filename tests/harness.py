@@ -54,7 +54,7 @@ def lockstep(*arguments, code=0, **variables):
         env=environment(**variables),
         check=False,
     )
-    assert result.returncode == code, result.stderr
+    assert result.returncode == code, f"exit code {result.returncode}: {result.stderr}"
     return result
 
 

@@ -86,5 +86,5 @@ int main(int argc, char** argv) {
   absl::Status status = lockstep::UseCpuTarget(target);
   if (status.ok()) status = lockstep::worker::Serve(options);
   lockstep::CloseS3();
-  return lockstep::ExitCode(status);
+  lockstep::EndProgram(lockstep::ExitCode(status));
 }

@@ -10,6 +10,10 @@
 #include "common/os/process.h"
 #include "glog/logging.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 namespace lockstep {
 
 std::optional<int> StartProgram(CLI::App& app, int argc, char** argv) {
@@ -62,6 +66,14 @@ int ExitCode(const absl::Status& status) {
   // In one write, so that no other thread's log line can split it.
   std::cerr << absl::StrCat("error: ", status.message(), "\n");
   return absl::IsInvalidArgument(status) || absl::IsNotFound(status) ? 2 : 1;
+}
+
+void EndProgram(int code) {
+  std::cout.flush();
+#ifdef __SANITIZE_ADDRESS__
+  __lsan_do_leak_check();
+#endif
+  std::_Exit(code);
 }
 
 }  // namespace lockstep

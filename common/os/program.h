@@ -34,4 +34,8 @@ void AddExamples(CLI::App& app, std::initializer_list<std::string_view> lines);
 // Prints any error, and returns 0, 2 for bad input, or 1.
 int ExitCode(const absl::Status& status);
 
+// Ends the process without the libraries' destructors. gRPC's threads outlive
+// main, and OpenSSL's destructor frees what they still use.
+[[noreturn]] void EndProgram(int code);
+
 }  // namespace lockstep

@@ -112,6 +112,23 @@ def test_it_trains_among_workers_and_no_secret_reaches_a_log_or_a_command_line(s
     assert not any(secret.encode() in text for secret in secrets for text in seen)
 
 
+def test_no_library_is_torn_down_under_the_threads_of_grpc(secured):
+    """That crashes only now and then, so this asks the loader what it ran."""
+    traced = {"LD_DEBUG": "files"}
+    secured.coordinator.kill()
+    secured.coordinator.wait()
+    secured.start_coordinator(**traced)
+    (worker,) = secured.add_workers(1, **traced)
+    traces = [lockstep("workers", "--coordinator", secured.address, **traced).stderr]
+    for name, daemon in (worker, secured.workers[worker]), ("coordinator", secured.coordinator):
+        daemon.terminate()
+        assert daemon.wait() == 0
+        traces.append((secured.folder / f"{name}.log").read_text())
+    for trace in traces:
+        assert re.search("calling init: .*libcrypto", trace)
+        assert "calling fini" not in trace
+
+
 def test_the_programs_say_why_they_are_not_let_in(secured):
     def said(*flags, address=secured.address, **variables):
         return lockstep("runs", "--coordinator", address, *flags, code=1, **variables).stderr
