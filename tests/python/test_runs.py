@@ -85,13 +85,13 @@ def test_the_local_cluster_grows_under_a_run():
     wait_for(lambda: first.steps > 0)
     with ThreadPoolExecutor() as threads:
         waiting = threads.submit(first.result)
-        second = lockstep.fit("sold.yaml", workers=2, progress=False)
+        second = lockstep.fit("sold.yaml", workers=2, progress=False, **ENDLESS)
         reached = first.steps
         wait_for(lambda: first.steps > reached and first.state == "running")
         first.cancel()
         assert isinstance(waiting.exception(), lockstep.RunCancelledError)
-    second.result()
-    assert len(report("inspect", second.id)["workers"]) == 2
+    wait_for(lambda: len(report("inspect", second.id)["workers"]) == 2)
+    second.cancel()
     assert [run.id for run in lockstep.runs()] == [first.id, second.id]
 
 
