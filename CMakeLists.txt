@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.28)
 project(lockstep VERSION 0.1.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
+option(LOCKSTEP_UNITY "Compile each folder as one unit, which is much faster from cold" ON)
 option(LOCKSTEP_MATHS_ONLY "Build only common/kernels and common/nn, without gRPC or Arrow" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -25,20 +26,19 @@ find_package(hwy CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 # What every target is compiled with.
-add_library(lockstep_base INTERFACE)
-target_include_directories(lockstep_base INTERFACE ${PROJECT_SOURCE_DIR})
+add_library(lockstep_options INTERFACE)
+target_include_directories(lockstep_options INTERFACE ${PROJECT_SOURCE_DIR})
 # The prebuilt gRPC and Abseil link only with NDEBUG, in debug builds too.
-target_compile_definitions(lockstep_base INTERFACE NDEBUG)
+target_compile_definitions(lockstep_options INTERFACE NDEBUG)
 # A fused a * b + c rounds differently, so the compiler must never choose it.
-target_compile_options(lockstep_base INTERFACE
+target_compile_options(lockstep_options INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno>"
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-sign-compare;-Wno-dangling-else>")
-target_link_libraries(lockstep_base INTERFACE
+target_link_libraries(lockstep_options INTERFACE
   absl::status absl::status_macros absl::statusor absl::strings absl::str_format
   absl::flat_hash_map absl::time glog::glog Threads::Threads)
 
-add_subdirectory(common/kernels)
-add_subdirectory(common/nn)
+include(cmake/folders.cmake)
 
 if(NOT LOCKSTEP_MATHS_ONLY)
   foreach(package Protobuf gRPC Arrow Parquet RocksDB yaml-cpp CLI11 nlohmann_json libjpeg-turbo
@@ -50,29 +50,15 @@ if(NOT LOCKSTEP_MATHS_ONLY)
   find_package(PNG REQUIRED)
   find_package(OpenSSL REQUIRED)
   add_subdirectory(proto)
+endif()
 
-  # lockstep_library(NAME SOURCES files... LINKS libraries...)
-  function(lockstep_library name)
-    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINKS")
-    add_library(${name} ${arg_SOURCES})
-    target_link_libraries(${name} PUBLIC lockstep_messages ${arg_LINKS})
-    target_precompile_headers(${name} REUSE_FROM lockstep_messages)
-  endfunction()
+add_subdirectory(common)
 
-  # A program is the main.cc of its folder, and lands in bin/.
+if(NOT LOCKSTEP_MATHS_ONLY)
   add_custom_target(programs)
-  function(lockstep_program name library)
-    add_executable(${name} main.cc)
-    target_link_libraries(${name} PRIVATE ${library})
-    target_compile_options(${name} PRIVATE -O0)
-    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-    add_dependencies(programs ${name})
-  endfunction()
-
-  foreach(folder common/text common/os common/job common/s3 common/data common/model
-                 common/rpc coordinator worker client)
-    add_subdirectory(${folder})
-  endforeach()
+  add_subdirectory(coordinator)
+  add_subdirectory(worker)
+  add_subdirectory(client)
   include(deploy/install.cmake)
 endif()
 

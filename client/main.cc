@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
-#include "client/commands.h"
-#include "client/completion.h"
-#include "client/examples.h"
-#include "common/data/s3.h"
+#include "client/commands/commands.h"
+#include "client/commands/completion.h"
+#include "client/commands/examples.h"
+#include "common/base/messages.h"
+#include "common/data/storage/s3_files.h"
 #include "common/os/program.h"
-#include "common/text/messages.h"
 
 namespace lockstep::client {
 namespace {

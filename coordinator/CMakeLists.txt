@@ -1,8 +1,22 @@
-lockstep_library(lockstep_coordinator_core
-  SOURCES agreement.cc capacities.cc carry_out.cc checkpointer.cc core.cc execution.cc
-          execution_generations.cc placement.cc run_commands.cc run_table.cc run_view.cc shares.cc
-          stored_checkpoint.cc sum_route.cc worker_table.cc
-  LINKS lockstep_job lockstep_protocol lockstep_tensors)
+# What the coordinator knows: the runs in its journal, and the attached workers.
+lockstep_folder(state USES common/protocol common/job common/tensors)
+
+# Which workers each run gets, and how many lanes each of them holds.
+lockstep_folder(scheduling USES coordinator/state)
+
+# One live run: its generations, its steps and its checkpoints.
+lockstep_folder(run USES coordinator/scheduling)
+
+# Takes events and returns effects. Nothing up to here does any I/O.
+lockstep_folder(core USES coordinator/run)
+
+# The state folder: the journal in RocksDB, and the files beside it.
+lockstep_folder(store USES common/rpc coordinator/state LINKS RocksDB::rocksdb-shared)
+
+# The daemon: threads, gRPC services and the dashboard.
+lockstep_folder(server
+  USES common/web coordinator/core coordinator/store
+  LINKS gRPC::grpc++_reflection)
 
 # The dashboard's files become string literals.
 file(GLOB assets CONFIGURE_DEPENDS dashboard/*.html dashboard/*.css dashboard/*.js dashboard/*.svg)
@@ -23,12 +37,6 @@ const std::map<std::string_view, std::string_view>& DashboardFiles() {
 }
 }
 ]])
+target_sources(coordinator_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/dashboard_files.cc)
 
-lockstep_library(lockstep_coordinator_daemon
-  SOURCES activity.cc audit.cc daemon.cc dashboard.cc journal.cc rebuild.cc reserve.cc
-          runs_service.cc serve.cc store.cc transfers.cc uploads.cc
-          workers_service.cc ${CMAKE_CURRENT_BINARY_DIR}/dashboard_files.cc
-  LINKS lockstep_coordinator_core lockstep_web gRPC::grpc++_reflection
-        RocksDB::rocksdb-shared)
-
-lockstep_program(lockstep-coordinator lockstep_coordinator_daemon)
+lockstep_program(lockstep-coordinator coordinator_server)

@@ -6,8 +6,8 @@
 #include "CLI/CLI.hpp"
 #include "common/os/program.h"
 #include "common/os/signals.h"
-#include "coordinator/rebuild.h"
-#include "coordinator/serve.h"
+#include "coordinator/server/serve.h"
+#include "coordinator/store/rebuild.h"
 
 int main(int argc, char** argv) {
   using lockstep::coordinator::Reduce;

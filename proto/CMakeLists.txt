@@ -14,21 +14,21 @@ add_custom_command(
   COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated} --grpc_out ${generated}
           --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${protos}
   DEPENDS ${protos})
-add_custom_target(lockstep_proto_sources DEPENDS ${sources})
+add_custom_target(proto_sources DEPENDS ${sources})
 
-add_library(lockstep_messages ${message_sources})
-target_include_directories(lockstep_messages SYSTEM PUBLIC ${generated})
-target_link_libraries(lockstep_messages PUBLIC lockstep_base protobuf::libprotobuf)
-add_dependencies(lockstep_messages lockstep_proto_sources)
+add_library(proto_messages ${message_sources})
+target_include_directories(proto_messages SYSTEM PUBLIC ${generated})
+target_link_libraries(proto_messages PUBLIC lockstep_options protobuf::libprotobuf)
+add_dependencies(proto_messages proto_sources)
 
-add_library(lockstep_services ${service_sources})
-target_link_libraries(lockstep_services PUBLIC lockstep_messages gRPC::grpc++)
+add_library(proto_services ${service_sources})
+target_link_libraries(proto_services PUBLIC proto_messages gRPC::grpc++)
 
-target_compile_options(lockstep_messages PRIVATE -w)
-target_compile_options(lockstep_services PRIVATE -w)
+target_compile_options(proto_messages PRIVATE -w)
+target_compile_options(proto_services PRIVATE -w)
 
 # Protobuf's headers take seconds to parse, so its users share one parse.
-target_precompile_headers(lockstep_messages PRIVATE
+target_precompile_headers(proto_messages PRIVATE
   <filesystem> <absl/status/statusor.h> <absl/strings/str_format.h>
   <absl/container/flat_hash_map.h> <google/protobuf/message.h>
   <google/protobuf/descriptor.pb.h>)

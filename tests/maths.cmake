@@ -14,7 +14,7 @@ add_library(lockstep_maths_tests OBJECT
   nn/optimizer_test.cc
   nn/workloads.cc
   nn/workloads_test.cc)
-target_link_libraries(lockstep_maths_tests PUBLIC lockstep_nn Eigen3::Eigen GTest::gmock)
+target_link_libraries(lockstep_maths_tests PUBLIC common_nn Eigen3::Eigen GTest::gmock)
 target_precompile_headers(lockstep_maths_tests PRIVATE <gmock/gmock.h> <absl/status/statusor.h>)
 target_compile_options(lockstep_maths_tests PRIVATE -O1)
 

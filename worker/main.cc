@@ -5,11 +5,11 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
-#include "common/data/s3.h"
+#include "common/data/storage/s3_files.h"
 #include "common/kernels/cpu/cpu_device.h"
 #include "common/os/program.h"
 #include "common/os/signals.h"
-#include "worker/daemon.h"
+#include "worker/daemon/daemon.h"
 
 namespace {
 

@@ -1,17 +1,58 @@
-lockstep_library(lockstep_data
-  SOURCES array_column.cc array_value.cc arrow_types.cc batch.cc calendar.cc categories.cc cell.cc
-          column_choice.cc column_evidence.cc column_fit.cc column_names.cc csv_file.cc
-          csv_header.cc csv_odd_rows.cc csv_outline.cc csv_quotes.cc csv_rows.cc csv_totals.cc
-          data_roots.cc exact_sum.cc file_list.cc fingerprint.cc gap_codes.cc hadoop_blocks.cc
-          images.cc job_files.cc labels.cc local_time.cc number_statistics.cc number_text.cc
-          numpy_arrays.cc packed_reader.cc parquet_file.cc piece_check.cc piece_reader.cc
-          row_encoder.cc row_layout.cc s3.cc scan_tasks.cc series_direction.cc series_index.cc
-          series_keys.cc series_stream.cc series_table.cc spelling.cc storage.cc table_file.cc
-          table_fit.cc table_logs.cc table_writer.cc text_stream.cc texts.cc time_zone.cc
-          value_counts.cc vocabulary.cc windows.cc word_breaks.cc words.cc
-  LINKS lockstep_job lockstep_nn lockstep_os lockstep_s3 Arrow::arrow_shared Parquet::parquet_shared
-        ICU::uc ICU::i18n PNG::PNG libjpeg-turbo::turbojpeg libzip::zip nlohmann_json::nlohmann_json)
+# From users' files to rows of floats, from the bottom up.
 
-# Every value passes through their loops, which -O2 leaves scalar.
-set_source_files_properties(batch.cc row_encoder.cc PROPERTIES
-  COMPILE_OPTIONS "-fvect-cost-model=dynamic;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
+# For folders whose loops every value passes through, and which -O2 leaves scalar.
+set(vectorize -fvect-cost-model=dynamic)
+
+# The kinds of path, where a worker may read, and the readers' limits.
+lockstep_folder(paths USES common/base)
+
+# Requests to S3. No other folder sees the AWS SDK.
+lockstep_folder(s3
+  USES common/os common/data/paths
+  LINKS aws-cpp-sdk-s3 aws-cpp-sdk-core Arrow::arrow_shared)
+
+# Lists, opens and fingerprints files, on a disk, in S3 or at the coordinator.
+lockstep_folder(storage USES common/data/s3 LINKS nlohmann_json::nlohmann_json)
+
+# The text of one cell as a number, a date or a category.
+lockstep_folder(cells USES common/base LINKS ICU::uc ICU::i18n)
+
+# Cells that hold a list, a NumPy array or an image.
+lockstep_folder(arrays
+  USES common/data/paths
+  LINKS Arrow::arrow_shared PNG::PNG libjpeg-turbo::turbojpeg libzip::zip)
+
+# A batch of rows, read the same way whatever format it came in.
+lockstep_folder(batch USES common/data/cells common/data/arrays OPTIONS ${vectorize})
+
+# The CSV reader.
+lockstep_folder(csv USES common/data/storage common/data/batch)
+
+# The Parquet reader.
+lockstep_folder(parquet USES common/data/paths LINKS Parquet::parquet_shared)
+
+# Opens a file with the reader for its format, and writes tables.
+lockstep_folder(tables USES common/data/csv common/data/parquet)
+
+# Text to token ids.
+lockstep_folder(tokenizers USES common/data/paths)
+
+# Sums and counts that do not depend on the order of the rows.
+lockstep_folder(statistics USES common/data/paths common/data/cells)
+
+# Rows to floats.
+lockstep_folder(features
+  USES common/data/tables common/data/tokenizers common/data/statistics
+  OPTIONS ${vectorize})
+
+# Reads a data set one piece at a time.
+lockstep_folder(pieces USES common/data/features)
+
+# Time series: their keys, their order and their windows.
+lockstep_folder(series USES common/data/pieces)
+
+# The tasks of the first pass over the data.
+lockstep_folder(scan USES common/data/series)
+
+# Feeds each lane its rows, from memory or streamed from the files.
+lockstep_folder(loader USES common/data/series)

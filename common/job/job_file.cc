@@ -5,8 +5,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_replace.h"
+#include "common/data/paths/locations.h"
 #include "common/job/job_rules.h"
-#include "common/job/locations.h"
 #include "common/os/files.h"
 
 namespace lockstep {

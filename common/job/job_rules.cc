@@ -10,11 +10,11 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/base/messages.h"
+#include "common/data/paths/locations.h"
 #include "common/job/key_rules.h"
-#include "common/job/locations.h"
 #include "common/job/sequence_rules.h"
 #include "common/job/training_rules.h"
-#include "common/text/messages.h"
 #include "google/protobuf/util/message_differencer.h"
 
 namespace lockstep {

@@ -6,7 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "common/text/messages.h"
+#include "common/base/messages.h"
 #include "proto/rules.pb.h"
 
 namespace lockstep {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "common/text/messages.h"
+#include "common/base/messages.h"
 
 namespace lockstep {
 namespace {

@@ -10,8 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "common/base/messages.h"
 #include "common/job/job_rules.h"
-#include "common/text/messages.h"
 #include "proto/rules.pb.h"
 
 namespace lockstep {

@@ -8,8 +8,8 @@
 
 #include <cstdint>
 
-#include "common/kernels/lanes.h"
-#include "common/kernels/portable.h"
+#include "common/base/lanes.h"
+#include "common/base/portable.h"
 
 namespace lockstep {
 
@@ -20,9 +20,9 @@ struct Activation {
 };
 
 // Carries a gradient back through the activation that produced `output`, which
-// has the gradient's shape: g becomes Deactivate(activation, output, g). The
-// default lets the gradient through.
-struct Gate {
+// has the gradient's shape: g becomes ActivationDerivative(activation, output,
+// g). The default lets the gradient through.
+struct ActivationGradient {
   Activation activation;
   const float* output = nullptr;
 };
@@ -66,7 +66,7 @@ struct Operand {
 // out(i, j) = gate(Activate(chain over t of a(i, t) * b(t, j) + bias[j])).
 // Without `bias` it adds +0, so terms that are zero may be skipped. A product
 // has an activation or a gate, never both.
-struct ProductArgs {
+struct MatMulArgs {
   int64_t m = 0;
   int64_t n = 0;
   int64_t k = 0;
@@ -74,7 +74,7 @@ struct ProductArgs {
   Operand b;  // [k, n]
   const float* bias = nullptr;
   Activation activation;
-  Gate gate;
+  ActivationGradient gate;
   float* out = nullptr;  // [m, n]
 };
 
@@ -83,7 +83,7 @@ struct ProductArgs {
 // lane's. Each lane gives a chain of a(i, t) * b(t, j) over its terms; the
 // lanes are added as a balanced binary tree, and +0 is added to the result.
 // `with_bias` adds row m to `out`, computed as if a(m, t) were 1.
-struct LaneProductArgs {
+struct WeightGradientArgs {
   int64_t m = 0;
   int64_t n = 0;
   Operand a;                 // [m, terms]
@@ -144,7 +144,7 @@ struct PoolBackwardArgs {
   const float* x = nullptr;
   const float* y = nullptr;
   const float* dy = nullptr;
-  Gate gate;
+  ActivationGradient gate;
   float* dx = nullptr;
 };
 
@@ -158,7 +158,7 @@ struct DropoutArgs {
   uint32_t threshold = 0;
   float scale = 1;
   const float* x = nullptr;
-  Gate gate;
+  ActivationGradient gate;
   float* y = nullptr;
 };
 
@@ -186,7 +186,7 @@ struct LossArgs {
   const float* outputs = nullptr;  // [rows, width]
   const float* labels = nullptr;   // [rows]
   float scale = 1;
-  Gate gate;
+  ActivationGradient gate;
   float* losses = nullptr;         // [rows]
   float* gradients = nullptr;      // [rows, width], or null for none.
   const float* weights = nullptr;  // [rows], or null for none.
@@ -236,7 +236,7 @@ struct LstmTape {
   float* cells = nullptr;   // [rows, steps, units]
 };
 
-// From h = c = +0, each step takes the Product of `joined` and the weights,
+// From h = c = +0, each step takes the MatMul of `joined` and the weights,
 // with the bias, and applies LstmCell.
 struct LstmForwardArgs {
   LstmTape tape;
@@ -245,7 +245,7 @@ struct LstmForwardArgs {
 };
 
 // From the last step to the first, LstmCellBackward replaces tape.gates by the
-// gradients of their inputs. Its dh is r + dy, where r is the Product of the
+// gradients of their inputs. Its dh is r + dy, where r is the MatMul of the
 // next step's gate gradients and the transposed recurrent kernel; r and dc
 // start at +0, and dy is +0 for steps that y leaves out.
 struct LstmBackwardArgs {

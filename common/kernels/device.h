@@ -58,15 +58,15 @@ class Device {
   virtual void Replay(std::unique_ptr<Recording>& recording,
                       absl::FunctionRef<void()> calls) = 0;
 
-  virtual void Product(const ProductArgs& args) = 0;
-  virtual void LaneProduct(const LaneProductArgs& args) = 0;
+  virtual void MatMul(const MatMulArgs& args) = 0;
+  virtual void WeightGradient(const WeightGradientArgs& args) = 0;
   virtual void Pad(const PadArgs& args) = 0;
   virtual void Pool(const Pooling& pooling, const float* x, float* y) = 0;
   virtual void PoolBackward(const PoolBackwardArgs& args) = 0;
 
   // y = gate(Activate(x)), for `count` elements.
   virtual void Map(int64_t count, const float* x, Activation activation,
-                   Gate gate, float* y) = 0;
+                   ActivationGradient gate, float* y) = 0;
 
   // For each row: e = Exp(x - max), with max a fold of Larger from the first
   // column; y = e / s, with s the sum of e in order from +0.
@@ -75,7 +75,8 @@ class Device {
 
   // For each row: dx = gate(y * (dy - chain of y * dy)).
   virtual void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
-                               const float* dy, Gate gate, float* dx) = 0;
+                               const float* dy, ActivationGradient gate,
+                               float* dx) = 0;
 
   virtual void Dropout(const DropoutArgs& args) = 0;
   virtual void ComputeLoss(const LossArgs& args) = 0;

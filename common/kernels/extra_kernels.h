@@ -22,7 +22,7 @@ struct CurveArgs {
   int64_t count = 0;
   const float* x = nullptr;
   const float* dy = nullptr;
-  Gate gate;
+  ActivationGradient gate;
   float* out = nullptr;
 };
 
@@ -34,7 +34,7 @@ struct CopyArgs {
   const float* from = nullptr;
   Axis from_rows;
   const float* add = nullptr;
-  Gate gate;
+  ActivationGradient gate;
   float* out = nullptr;
   int64_t out_stride = 0;
 };
@@ -51,7 +51,7 @@ struct Lookup {
   int64_t out_width() const { return width + others; }
 };
 
-// The bits of a LaneProduct whose `a` is the ids, one-hot.
+// The bits of a WeightGradient whose `a` is the ids, one-hot.
 struct LookupBackwardArgs {
   Lookup lookup;
   LaneLayout layout;
@@ -71,7 +71,7 @@ struct Stretch {
   int64_t packed_width() const { return plain + (one_hot > 0 ? 1 : 0); }
 };
 
-// The bits of a Product whose `a` is the packed rows, written out.
+// The bits of a MatMul whose `a` is the packed rows, written out.
 struct PackedMatMulArgs {
   int64_t rows = 0;
   int64_t packed_width = 0;
@@ -109,7 +109,7 @@ struct Normalization {
 struct NormalizeBackwardArgs {
   Normalization normalization;
   const float* dy = nullptr;
-  Gate gate;
+  ActivationGradient gate;
   float* dx = nullptr;  // May be null.
   // For each held lane: the gradients of gamma and beta and, under kLane, its
   // means and variances times its share of the batch's rows.
@@ -147,7 +147,7 @@ class ExtraKernels {
   virtual void Normalize(const Normalization& args, float* y) = 0;
   virtual void NormalizeBackward(const NormalizeBackwardArgs& args) = 0;
 
-  // From h = +0, each step takes the Product of h and the recurrent kernel,
+  // From h = +0, each step takes the MatMul of h and the recurrent kernel,
   // with its bias, and applies GruCell.
   virtual void GruForward(const GruTape& tape, float* y) = 0;
   // From the last step to the first, GruCellBackward replaces tape.gates and

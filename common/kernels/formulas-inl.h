@@ -96,7 +96,8 @@ LOCKSTEP_FORMULA Real Activate(Activation activation, Real x) {
 }
 
 // The gradient of an activation's input, from its output y and y's gradient.
-LOCKSTEP_FORMULA Real Deactivate(Activation activation, Real y, Real dy) {
+LOCKSTEP_FORMULA Real ActivationDerivative(Activation activation, Real y,
+                                           Real dy) {
   switch (activation.kind) {
     case Activation::kLinear:
       break;
@@ -248,12 +249,17 @@ LOCKSTEP_FORMULA void LstmCellBackward(LstmGates& gates, Real previous_cell,
   const Activation sigmoid = {Activation::kSigmoid};
   const Activation tanh = {Activation::kTanh};
   const Real squashed = Tanh(cell);
-  const Real total = dc + Deactivate(tanh, squashed, dh * gates.output);
+  const Real total =
+      dc + ActivationDerivative(tanh, squashed, dh * gates.output);
   dc = FlushTiny(total * gates.forget);
-  gates = {FlushTiny(Deactivate(sigmoid, gates.input, total * gates.candidate)),
-           FlushTiny(Deactivate(sigmoid, gates.forget, total * previous_cell)),
-           FlushTiny(Deactivate(tanh, gates.candidate, total * gates.input)),
-           FlushTiny(Deactivate(sigmoid, gates.output, dh * squashed))};
+  gates = {
+      FlushTiny(
+          ActivationDerivative(sigmoid, gates.input, total * gates.candidate)),
+      FlushTiny(
+          ActivationDerivative(sigmoid, gates.forget, total * previous_cell)),
+      FlushTiny(
+          ActivationDerivative(tanh, gates.candidate, total * gates.input)),
+      FlushTiny(ActivationDerivative(sigmoid, gates.output, dh * squashed))};
 }
 
 struct GruGates {
@@ -279,12 +285,12 @@ LOCKSTEP_FORMULA Real GruCellBackward(GruGates& gates, GruGates& recurrent,
                                       Real previous, Real dh) {
   const Activation sigmoid = {Activation::kSigmoid};
   const Real kept = dh * gates.update;
-  const Real candidate =
-      FlushTiny(Deactivate({Activation::kTanh}, gates.candidate, dh - kept));
-  const Real update = FlushTiny(
-      Deactivate(sigmoid, gates.update, dh * (previous - gates.candidate)));
-  const Real reset = FlushTiny(
-      Deactivate(sigmoid, gates.reset, candidate * recurrent.candidate));
+  const Real candidate = FlushTiny(
+      ActivationDerivative({Activation::kTanh}, gates.candidate, dh - kept));
+  const Real update = FlushTiny(ActivationDerivative(
+      sigmoid, gates.update, dh * (previous - gates.candidate)));
+  const Real reset = FlushTiny(ActivationDerivative(
+      sigmoid, gates.reset, candidate * recurrent.candidate));
   recurrent = {update, reset, FlushTiny(candidate * gates.reset)};
   gates = {update, reset, candidate};
   return FlushTiny(kept);

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "common/base/portable.h"
 #include "common/kernels/extra_kernels.h"
-#include "common/kernels/portable.h"
 
 namespace lockstep::scalar {
 

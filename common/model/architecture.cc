@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "common/data/row_layout.h"
-#include "common/data/vocabulary.h"
+#include "common/base/messages.h"
+#include "common/data/features/row_layout.h"
+#include "common/data/tokenizers/vocabulary.h"
 #include "common/job/job_rules.h"
-#include "common/text/messages.h"
 
 namespace lockstep {
 namespace {

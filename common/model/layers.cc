@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/base/messages.h"
 #include "common/model/weight_options.h"
 #include "common/nn/activation.h"
 #include "common/nn/bidirectional.h"
@@ -15,7 +16,6 @@
 #include "common/nn/lstm.h"
 #include "common/nn/normalization.h"
 #include "common/nn/pooling2d.h"
-#include "common/text/messages.h"
 
 namespace lockstep {
 namespace {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "common/data/row_layout.h"
+#include "common/data/features/row_layout.h"
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
 

@@ -65,13 +65,13 @@ void Bert::Embed(absl::Span<const std::vector<int>> texts) {
 
 void Bert::Dense(Operand x, int64_t inputs, const float* weights,
                  int64_t outputs, std::vector<float>& y) {
-  device_.Product({.m = tokens_,
-                   .n = outputs,
-                   .k = inputs,
-                   .a = x,
-                   .b = Operand::RowMajor(weights, outputs),
-                   .bias = weights + inputs * outputs,
-                   .out = Reserve(y, tokens_ * outputs)});
+  device_.MatMul({.m = tokens_,
+                  .n = outputs,
+                  .k = inputs,
+                  .a = x,
+                  .b = Operand::RowMajor(weights, outputs),
+                  .bias = weights + inputs * outputs,
+                  .out = Reserve(y, tokens_ * outputs)});
 }
 
 void Bert::Attend(int64_t first_token, int64_t length) {
@@ -85,14 +85,14 @@ void Bert::Attend(int64_t first_token, int64_t length) {
           &wide_[(3 * first_token + index) * width + head * head_width],
           3 * width);
     };
-    device_.Product({.m = length,
-                     .n = length,
-                     .k = head_width,
-                     .a = part(0),
-                     .b = part(1).Transposed(),
-                     .out = scores});
+    device_.MatMul({.m = length,
+                    .n = length,
+                    .k = head_width,
+                    .a = part(0),
+                    .b = part(1).Transposed(),
+                    .out = scores});
     device_.Softmax(length, length, scores, shares);
-    device_.Product(
+    device_.MatMul(
         {.m = length,
          .n = head_width,
          .k = length,

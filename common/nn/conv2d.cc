@@ -68,7 +68,7 @@ class Conv2d final : public Layer {
                        .x = x,
                        .y = padded_x_.data()});
     }
-    step.device.Product(
+    step.device.MatMul(
         {.m = step.rows * geometry_.output.area(),
          .n = options_.filters,
          .k = PatchSize(),
@@ -108,7 +108,7 @@ class Conv2d final : public Layer {
                  .inner_size = options_.filters,
                  .inner_stride = 1},
         .columns = {.outer_stride = options_.filters}};
-    step.device.Product(
+    step.device.MatMul(
         {.m = step.rows * geometry_.input.area(),
          .n = channels_,
          .k = window.area() * options_.filters,

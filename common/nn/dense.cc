@@ -46,14 +46,14 @@ class Dense final : public Layer {
            .activation = options_.activation,
            .out = y});
     }
-    step.device.Product({.m = step.rows * vectors_per_row_,
-                         .n = options_.units,
-                         .k = inputs_,
-                         .a = Operand::RowMajor(x, inputs_),
-                         .b = Operand::RowMajor(parameters, options_.units),
-                         .bias = bias,
-                         .activation = options_.activation,
-                         .out = y});
+    step.device.MatMul({.m = step.rows * vectors_per_row_,
+                        .n = options_.units,
+                        .k = inputs_,
+                        .a = Operand::RowMajor(x, inputs_),
+                        .b = Operand::RowMajor(parameters, options_.units),
+                        .bias = bias,
+                        .activation = options_.activation,
+                        .out = y});
   }
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
@@ -67,7 +67,7 @@ class Dense final : public Layer {
                   .with_bias = options_.use_bias});
     AnnounceGradients(step, pass);
     if (pass.dx == nullptr) return;
-    step.device.Product(
+    step.device.MatMul(
         {.m = step.rows * vectors_per_row_,
          .n = inputs_,
          .k = options_.units,

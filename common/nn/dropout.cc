@@ -30,7 +30,7 @@ class Dropout final : public Layer {
   }
 
  private:
-  void Drop(const StepContext& step, const float* from, Gate gate,
+  void Drop(const StepContext& step, const float* from, ActivationGradient gate,
             float* to) const {
     DropoutArgs args = mask_;
     args.rows = step.rows;

@@ -45,13 +45,13 @@ class Gru final : public Layer {
     tape_.rows = step.rows;
     tape_.recurrent_kernel = parameters + inputs_ * gate_width_;
     tape_.recurrent_bias = parameters + BiasOffset() + gate_width_;
-    step.device.Product({.m = step.rows * tape_.steps,
-                         .n = gate_width_,
-                         .k = inputs_,
-                         .a = Operand::RowMajor(x, inputs_),
-                         .b = Operand::RowMajor(parameters, gate_width_),
-                         .bias = parameters + BiasOffset(),
-                         .out = tape_.gates});
+    step.device.MatMul({.m = step.rows * tape_.steps,
+                        .n = gate_width_,
+                        .k = inputs_,
+                        .a = Operand::RowMajor(x, inputs_),
+                        .b = Operand::RowMajor(parameters, gate_width_),
+                        .bias = parameters + BiasOffset(),
+                        .out = tape_.gates});
     step.device.extra()->GruForward(tape_, y);
   }
 
@@ -73,7 +73,7 @@ class Gru final : public Layer {
     sum(BiasOffset(), pass.x, 0, tape_.gates);
     sum(BiasOffset() + gate_width_, pass.x, 0, tape_.recurrent);
     if (pass.dx == nullptr) return;
-    step.device.Product(
+    step.device.MatMul(
         {.m = step.rows * tape_.steps,
          .n = inputs_,
          .k = gate_width_,

@@ -7,9 +7,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "common/base/shape.h"
 #include "common/kernels/device.h"
 #include "common/nn/parameter.h"
-#include "common/nn/shape.h"
 
 namespace lockstep {
 
@@ -40,7 +40,7 @@ struct BackwardPass {
   const float* dy = nullptr;
   // The previous layer's activation. Passing dx through it in the kernel that
   // writes dx saves a trip over memory.
-  Gate gate;
+  ActivationGradient gate;
   float* dx = nullptr;  // Null when no earlier layer has parameters.
   // One copy of the parameters' gradients for each subtree, this far apart.
   float* gradients = nullptr;
@@ -113,12 +113,12 @@ inline void AnnounceGradients(const StepContext& step,
 
 // Computes `product` for each subtree, into the pass's gradients.
 inline void SumOverLanes(const StepContext& step, const BackwardPass& pass,
-                         LaneProductArgs product) {
+                         WeightGradientArgs product) {
   product.layout = step.layout;
   for (size_t i = 0; i < step.subtrees.size(); ++i) {
     product.subtree = step.subtrees[i];
     product.out = pass.gradients + i * pass.gradient_stride;
-    step.device.LaneProduct(product);
+    step.device.WeightGradient(product);
   }
 }
 

@@ -55,7 +55,7 @@ class Lstm final : public Layer {
          .b = tape_.gates,
          .terms_per_row = tape_.steps});
     if (pass.dx == nullptr) return;
-    step.device.Product(
+    step.device.MatMul(
         {.m = step.rows * tape_.steps,
          .n = tape_.inputs,
          .k = GateWidth(),

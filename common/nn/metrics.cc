@@ -9,9 +9,9 @@
 namespace lockstep {
 namespace {
 
-// The start of the tally. From kMoments on, each label may have the sums of y,
-// y^2 and the squared error.
-enum : int64_t { kRows, kLossSum, kCorrect, kAbsoluteErrorSum, kMoments };
+// The start of the tally. From kTimestamps on, each label may have the sums of
+// y, y^2 and the squared error.
+enum : int64_t { kRows, kLossSum, kCorrect, kAbsoluteErrorSum, kTimestamps };
 
 }  // namespace
 
@@ -33,9 +33,9 @@ Metrics::Metrics(OutputMeaning meaning, std::vector<Metric> metrics)
                               ? meaning_.classes
                               : meaning_.labels();
   class_counts_ =
-      kMoments + (Has(Metric::kMse) || Has(Metric::kRmse) || Has(Metric::kR2)
-                      ? 3 * meaning_.labels()
-                      : 0);
+      kTimestamps + (Has(Metric::kMse) || Has(Metric::kRmse) || Has(Metric::kR2)
+                         ? 3 * meaning_.labels()
+                         : 0);
   top_k_ = class_counts_ +
            (Has(Metric::kPrecision) || Has(Metric::kRecall) || Has(Metric::kF1)
                 ? 3 * counted
@@ -95,14 +95,14 @@ void Metrics::Add(const Scores& scores, int64_t begin, int64_t end,
                  Probability(outputs(i), meaning_.positive));
     }
   }
-  for (int64_t i = begin * labels; end_ > kMoments && i < end * labels; ++i)
+  for (int64_t i = begin * labels; end_ > kTimestamps && i < end * labels; ++i)
     AddDetails(outputs(i), scores.labels[i], i % labels, tally);
 }
 
 void Metrics::AddDetails(const float* outputs, float label, int64_t column,
                          absl::Span<double> tally) const {
-  if (class_counts_ > kMoments) {
-    double* const sums = &tally[kMoments + 3 * column];
+  if (class_counts_ > kTimestamps) {
+    double* const sums = &tally[kTimestamps + 3 * column];
     const double error = double{*outputs} - label;
     sums[0] += label;
     sums[1] += double{label} * label;
@@ -155,7 +155,7 @@ double Metrics::Value(Metric metric, absl::Span<const double> tally,
   const auto mean_over_labels = [&](const auto& term) {
     double sum = 0;
     for (int64_t i = 0; i < meaning_.labels(); ++i)
-      sum += term(&tally[kMoments + 3 * i], meaning_.label_scales[i]);
+      sum += term(&tally[kTimestamps + 3 * i], meaning_.label_scales[i]);
     return sum / meaning_.labels();
   };
   switch (metric) {

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "absl/types/span.h"
-#include "common/kernels/random.h"
-#include "common/nn/shape.h"
+#include "common/base/random.h"
+#include "common/base/shape.h"
 
 namespace lockstep {
 

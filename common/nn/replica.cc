@@ -73,8 +73,8 @@ void Replica::Evaluate() {
   Run({.device = device_, .rows = batches_[next_].rows});
 }
 
-void Replica::Differentiate(const LaneLayout& layout,
-                            const GradientListener* listener) {
+void Replica::ForwardBackward(const LaneLayout& layout,
+                              const GradientListener* listener) {
   CHECK(options_.optimizer && layout.held == options_.held);
   CHECK_EQ(layout.rows(), batches_[next_].rows);
   Run({.device = device_,

@@ -39,14 +39,14 @@ struct Scores {
 // the memory that a step needs. A step goes:
 //
 //   fill NextBatch(); Stage(rows);
-//   Differentiate(layout);       // Or Evaluate().
+//   ForwardBackward(layout);       // Or Evaluate().
 //   fill NextBatch(); Stage();   // Optional: overlaps with the step on a GPU.
 //   Finish();
 //   ...add the other lanes to ReadGradients(), then SetGradient()...
 //   Update();
 //
 // With all lanes held there is nothing to add, and Update() may come straight
-// after Differentiate(). The device must outlive the replica.
+// after ForwardBackward(). The device must outlive the replica.
 class Replica {
  public:
   struct Options {
@@ -75,8 +75,8 @@ class Replica {
   void Evaluate();
   // Only a device that shares the host's memory calls the listener, which may
   // then read that part of gradients().
-  void Differentiate(const LaneLayout& layout,
-                     const GradientListener* listener = nullptr);
+  void ForwardBackward(const LaneLayout& layout,
+                       const GradientListener* listener = nullptr);
 
   // Waits for the step. The result lasts until the next one starts.
   absl::StatusOr<Scores> Finish();

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "absl/status/statusor.h"
+#include "common/base/shape.h"
 #include "common/kernels/arguments.h"
-#include "common/nn/shape.h"
 
 namespace lockstep {
 

@@ -18,7 +18,7 @@
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "common/text/messages.h"
+#include "common/base/messages.h"
 
 namespace lockstep {
 namespace {

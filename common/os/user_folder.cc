@@ -10,8 +10,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "common/base/messages.h"
 #include "common/os/files.h"
-#include "common/text/messages.h"
 
 namespace lockstep {
 namespace {

@@ -10,10 +10,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "common/base/messages.h"
 #include "common/os/files.h"
 #include "common/rpc/certificates.h"
 #include "common/rpc/transport.h"
-#include "common/text/messages.h"
 #include "openssl/crypto.h"
 
 namespace lockstep {

@@ -11,12 +11,12 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "common/base/messages.h"
 #include "common/os/random_id.h"
 #include "common/os/user_folder.h"
 #include "common/os/waiting.h"
 #include "common/rpc/certificates.h"
 #include "common/rpc/transport.h"
-#include "common/text/messages.h"
 
 namespace lockstep {
 namespace {

@@ -8,10 +8,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "common/base/random.h"
 #include "common/kernels/buffer.h"
 #include "common/kernels/cuda/cuda_device.h"
 #include "common/kernels/cuda/tiles.h"
-#include "common/kernels/random.h"
 
 namespace lockstep {
 namespace {
@@ -51,28 +51,28 @@ void Run(Device& gpu, const LayerSize& size, Pass pass, const float* x,
   const Operand b = Operand::RowMajor(weights, n);
   constexpr Activation kRelu = {Activation::kRelu};
   if (pass == kForward) {
-    gpu.Product({m, n, k, a, b, weights, kRelu, {}, out});
+    gpu.MatMul({m, n, k, a, b, weights, kRelu, {}, out});
   } else if (pass == kInputGradient) {
-    gpu.Product({m,
-                 k,
-                 n,
-                 Operand::RowMajor(x, n),
-                 b.Transposed(),
-                 nullptr,
-                 {},
-                 {kRelu, x},
-                 out});
+    gpu.MatMul({m,
+                k,
+                n,
+                Operand::RowMajor(x, n),
+                b.Transposed(),
+                nullptr,
+                {},
+                {kRelu, x},
+                out});
   } else {
     const LaneRange all = {0, size.lanes};
-    gpu.LaneProduct({k,
-                     n,
-                     a.Transposed(),
-                     weights,
-                     pixels,
-                     {size.lanes, all, 0, size.rows},
-                     all,
-                     true,
-                     out});
+    gpu.WeightGradient({k,
+                        n,
+                        a.Transposed(),
+                        weights,
+                        pixels,
+                        {size.lanes, all, 0, size.rows},
+                        all,
+                        true,
+                        out});
   }
 }
 

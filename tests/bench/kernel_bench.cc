@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "benchmark/benchmark.h"
+#include "common/base/random.h"
 #include "common/kernels/buffer.h"
 #include "common/kernels/cpu/cpu_device.h"
-#include "common/kernels/random.h"
 #include "common/os/allowance.h"
 
 namespace lockstep {
@@ -49,15 +49,15 @@ void Dense(benchmark::State& state) {
   const int64_t n = state.range(kBackward ? 1 : 2);
   Bench bench(state);
   const float* const kernel = bench.Values(k * n);
-  const ProductArgs args = {.m = m,
-                            .n = n,
-                            .k = k,
-                            .a = Operand::RowMajor(bench.Values(m * k), k),
-                            .b = kBackward
-                                     ? Operand::RowMajor(kernel, k).Transposed()
-                                     : Operand::RowMajor(kernel, n),
-                            .out = bench.Values(m * n)};
-  bench.Measure(2 * m * n * k, [&](Device& device) { device.Product(args); });
+  const MatMulArgs args = {.m = m,
+                           .n = n,
+                           .k = k,
+                           .a = Operand::RowMajor(bench.Values(m * k), k),
+                           .b = kBackward
+                                    ? Operand::RowMajor(kernel, k).Transposed()
+                                    : Operand::RowMajor(kernel, n),
+                           .out = bench.Values(m * n)};
+  bench.Measure(2 * m * n * k, [&](Device& device) { device.MatMul(args); });
 }
 BENCHMARK(Dense<false>)->Name("DenseForward")->Apply(DenseSizes);
 BENCHMARK(Dense<true>)->Name("DenseInputGradient")->Apply(DenseSizes);
@@ -68,7 +68,7 @@ void DenseWeightGradient(benchmark::State& state) {
   const int64_t n = state.range(2);
   const int lanes = rows < 128 ? 2 : 8;
   Bench bench(state);
-  const LaneProductArgs args = {
+  const WeightGradientArgs args = {
       .m = m,
       .n = n,
       .a = Operand::RowMajor(bench.Values(rows * m), m).Transposed(),
@@ -77,7 +77,7 @@ void DenseWeightGradient(benchmark::State& state) {
       .subtree = {0, lanes},
       .out = bench.Values((m + 1) * n)};
   bench.Measure(2 * m * n * rows,
-                [&](Device& device) { device.LaneProduct(args); });
+                [&](Device& device) { device.WeightGradient(args); });
 }
 BENCHMARK(DenseWeightGradient)->Apply(DenseSizes);
 

@@ -26,7 +26,7 @@ absl::StatusOr<double> RowsPerSecond(Device& device, const Workload& workload,
                       {workload.loss, rows, workload.optimizer, layout.held}));
   int64_t steps = 0;
   const auto step = [&]() -> absl::Status {
-    replica->Differentiate(layout);
+    replica->ForwardBackward(layout);
     replica->Update(++steps);
     // The two batches are filled once, and copied to the device for every step.
     if (steps == 1) FillWithNoise(workload, 1, rows, *replica);

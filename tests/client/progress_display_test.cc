@@ -1,4 +1,4 @@
-#include "client/progress_display.h"
+#include "client/display/progress_display.h"
 
 #include <sstream>
 

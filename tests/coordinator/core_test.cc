@@ -1,10 +1,10 @@
-#include "coordinator/core.h"
+#include "coordinator/core/core.h"
 
-#include "common/kernels/numerics_version.h"
-#include "common/rpc/protocol.h"
-#include "coordinator/agreement.h"
-#include "coordinator/run_commands.h"
-#include "coordinator/shares.h"
+#include "common/base/numerics_version.h"
+#include "common/protocol/protocol.h"
+#include "coordinator/run/agreement.h"
+#include "coordinator/scheduling/shares.h"
+#include "coordinator/state/run_commands.h"
 #include "tests/small_jobs.h"
 #include "tests/status_assertions.h"
 

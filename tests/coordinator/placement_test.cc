@@ -1,11 +1,11 @@
-#include "coordinator/placement.h"
+#include "coordinator/scheduling/placement.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <vector>
 
-#include "common/kernels/random.h"
+#include "common/base/random.h"
 #include "gmock/gmock.h"
 
 namespace lockstep::coordinator {

@@ -1,4 +1,4 @@
-#include "coordinator/store.h"
+#include "coordinator/store/store.h"
 
 #include "common/os/files.h"
 #include "rocksdb/db.h"

@@ -1,4 +1,4 @@
-#include "common/data/cell.h"
+#include "common/data/cells/cell.h"
 
 #include <utility>
 

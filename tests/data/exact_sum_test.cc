@@ -1,10 +1,10 @@
-#include "common/data/exact_sum.h"
+#include "common/data/statistics/exact_sum.h"
 
 #include <cmath>
 #include <limits>
 #include <vector>
 
-#include "common/kernels/random.h"
+#include "common/base/random.h"
 #include "gtest/gtest.h"
 
 namespace lockstep {

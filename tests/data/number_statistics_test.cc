@@ -1,9 +1,9 @@
-#include "common/data/number_statistics.h"
+#include "common/data/statistics/number_statistics.h"
 
 #include <bit>
 #include <vector>
 
-#include "common/kernels/random.h"
+#include "common/base/random.h"
 #include "gtest/gtest.h"
 
 namespace lockstep {

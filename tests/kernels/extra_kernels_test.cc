@@ -4,11 +4,11 @@
 #include <cmath>
 #include <vector>
 
-#include "common/kernels/random.h"
+#include "common/base/digest.h"
+#include "common/base/random.h"
 #include "common/kernels/scalar_math.h"
 #include "common/nn/activation.h"
 #include "common/nn/dense.h"
-#include "common/nn/digest.h"
 #include "common/nn/network.h"
 #include "tests/kernels/reference_device.h"
 #include "tests/kernels/test_devices.h"
@@ -69,7 +69,7 @@ TEST_P(ExtraKernelsTest, ALookupsGradientIsTheLaneProductOfOneHots) {
     for (const LaneRange subtree : Subtrees(layout.held)) {
       std::vector<float> expected(kEntries * kWidth, 1);
       std::vector<float> sums = expected;
-      device().LaneProduct(
+      device().WeightGradient(
           {kEntries, kWidth,
            Operand::RowMajor(one_hots.data(), kEntries).Transposed(), dy.data(),
            kIdsPerRow, layout, subtree, false, expected.data()});

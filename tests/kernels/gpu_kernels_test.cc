@@ -21,7 +21,7 @@ class LargeKernelsTest : public DeviceTest {
       NewCpuDevice(std::thread::hardware_concurrency());
 };
 
-TEST_P(LargeKernelsTest, Product) {
+TEST_P(LargeKernelsTest, MatMul) {
   const int64_t sizes[][3] = {{1028, 516, 260},
                               {515, 389, 333},
                               {70'001, 3, 5},
@@ -31,21 +31,21 @@ TEST_P(LargeKernelsTest, Product) {
     for (const bool transposed : {false, true}) {
       ExpectSameBits(absl::StrCat(m, " x ", n, " x ", k),
                      [&](Device& on, Arrays& arrays) {
-                       on.Product({m,
-                                   n,
-                                   k,
-                                   Matrix(arrays, m, k, false),
-                                   Matrix(arrays, k, n, transposed),
-                                   arrays.Noise(n),
-                                   {Activation::kRelu},
-                                   {},
-                                   arrays.Noise(m * n)});
+                       on.MatMul({m,
+                                  n,
+                                  k,
+                                  Matrix(arrays, m, k, false),
+                                  Matrix(arrays, k, n, transposed),
+                                  arrays.Noise(n),
+                                  {Activation::kRelu},
+                                  {},
+                                  arrays.Noise(m * n)});
                      });
     }
   }
 }
 
-TEST_P(LargeKernelsTest, LaneProduct) {
+TEST_P(LargeKernelsTest, WeightGradient) {
   struct Case {
     int64_t m, n;
     LaneLayout layout;
@@ -56,13 +56,13 @@ TEST_P(LargeKernelsTest, LaneProduct) {
                         {2048, 260, {64, {0, 64}, 60, 150}},
                         {383, 257, {1024, {0, 1024}, 5, 1100}}};
   for (const Case& c : cases) {
-    ExpectSameBits(
-        absl::StrCat(c.m, " x ", c.n), [&](Device& on, Arrays& arrays) {
-          const int64_t terms = c.layout.rows();
-          on.LaneProduct({c.m, c.n, Matrix(arrays, c.m, terms, true),
-                          arrays.Noise(terms * c.n), 1, c.layout, c.layout.held,
-                          true, arrays.Noise((c.m + 1) * c.n)});
-        });
+    ExpectSameBits(absl::StrCat(c.m, " x ", c.n), [&](Device& on,
+                                                      Arrays& arrays) {
+      const int64_t terms = c.layout.rows();
+      on.WeightGradient({c.m, c.n, Matrix(arrays, c.m, terms, true),
+                         arrays.Noise(terms * c.n), 1, c.layout, c.layout.held,
+                         true, arrays.Noise((c.m + 1) * c.n)});
+    });
   }
 }
 

@@ -1,7 +1,7 @@
 // Each kernel, on each device, against the scalar reference, bit for bit.
 #include "absl/strings/str_cat.h"
+#include "common/base/random.h"
 #include "common/kernels/buffer.h"
-#include "common/kernels/random.h"
 #include "tests/kernels/reference_device.h"
 #include "tests/kernels/same_bits.h"
 #include "tests/kernels/test_devices.h"
@@ -17,7 +17,7 @@ class KernelsTest : public DeviceTest {
   }
 };
 
-TEST_P(KernelsTest, Product) {
+TEST_P(KernelsTest, MatMul) {
   const int64_t sizes[][3] = {{0, 5, 3},      {1, 1, 1},     {5, 7, 3},
                               {6, 16, 9},     {13, 17, 257}, {7, 129, 31},
                               {199, 3, 300},  {3, 263, 256}, {67, 65, 66},
@@ -32,8 +32,8 @@ TEST_P(KernelsTest, Product) {
       ExpectSameBits(
           absl::StrCat(m, " x ", n, " x ", k, ", layout ", layout),
           [&](Device& on, Arrays& arrays) {
-            ProductArgs args = {m, n, k, Matrix(arrays, m, k, layout % 2),
-                                Matrix(arrays, k, n, layout / 2)};
+            MatMulArgs args = {m, n, k, Matrix(arrays, m, k, layout % 2),
+                               Matrix(arrays, k, n, layout / 2)};
             if (turn % 3 > 0) {
               args.bias = arrays.Noise(n);
               args.activation = kActivations[turn % 5];
@@ -41,7 +41,7 @@ TEST_P(KernelsTest, Product) {
               args.gate = arrays.GateOf(kActivations[turn % 5], m * n);
             }
             args.out = arrays.Noise(m * n);
-            on.Product(args);
+            on.MatMul(args);
           });
     }
   }
@@ -56,12 +56,12 @@ TEST_P(KernelsTest, ProductOfWindowsAndAMirroredKernel) {
               arrays.Noise(6 * tap) + 5 * tap,
               {.outer_stride = -tap, .inner_size = channels, .inner_stride = 1},
               {.outer_stride = channels}};
-          on.Product({.m = 14 * 15,
-                      .n = 19,
-                      .k = 6 * channels,
-                      .a = Windows(arrays, 14, channels),
-                      .b = mirrored,
-                      .out = arrays.Noise(14 * 15 * 19)});
+          on.MatMul({.m = 14 * 15,
+                     .n = 19,
+                     .k = 6 * channels,
+                     .a = Windows(arrays, 14, channels),
+                     .b = mirrored,
+                     .out = arrays.Noise(14 * 15 * 19)});
         });
   }
 }
@@ -77,9 +77,9 @@ TEST_P(KernelsTest, ProductOfArraysAtOddAddresses) {
       const Operand a = Operand::RowMajor(array(), 24);
       const Operand b = Operand::RowMajor(array(), 24);
       const float* bias = array();
-      const Gate gate = {kActivations[2], array()};
-      on.Product({24, 24, 24, a, b, bias, {}, {}, array()});
-      on.Product({24, 24, 24, a, b.Transposed(), nullptr, {}, gate, array()});
+      const ActivationGradient gate = {kActivations[2], array()};
+      on.MatMul({24, 24, 24, a, b, bias, {}, {}, array()});
+      on.MatMul({24, 24, 24, a, b.Transposed(), nullptr, {}, gate, array()});
     });
   }
 }
@@ -95,30 +95,30 @@ TEST_P(KernelsTest, ProductsOfTinyNumbers) {
       const float* bias = arrays.New(
           12, [](Random /*random*/, int64_t /*i*/) { return -0.0F; });
       for (const float* added : {bias, static_cast<const float*>(nullptr)}) {
-        on.Product({9,
-                    12,
-                    37,
-                    a,
-                    Operand::RowMajor(b, 12),
-                    added,
-                    {},
-                    {},
-                    arrays.Noise(9 * 12)});
+        on.MatMul({9,
+                   12,
+                   37,
+                   a,
+                   Operand::RowMajor(b, 12),
+                   added,
+                   {},
+                   {},
+                   arrays.Noise(9 * 12)});
       }
-      on.LaneProduct({9,
-                      12,
-                      a,
-                      b,
-                      1,
-                      {4, {0, 4}, 1, 37},
-                      {0, 4},
-                      true,
-                      arrays.Noise(10 * 12)});
+      on.WeightGradient({9,
+                         12,
+                         a,
+                         b,
+                         1,
+                         {4, {0, 4}, 1, 37},
+                         {0, 4},
+                         true,
+                         arrays.Noise(10 * 12)});
     });
   }
 }
 
-TEST_P(KernelsTest, LaneProduct) {
+TEST_P(KernelsTest, WeightGradient) {
   struct Case {
     int64_t m, n, terms_per_row;
     LaneLayout layout;
@@ -143,10 +143,10 @@ TEST_P(KernelsTest, LaneProduct) {
             absl::StrCat(c.m, " x ", c.n, " from lane ", subtree.first),
             [&](Device& on, Arrays& arrays) {
               const int64_t terms = c.layout.rows() * c.terms_per_row;
-              on.LaneProduct({c.m, c.n, Matrix(arrays, c.m, terms, true),
-                              arrays.Noise(terms * c.n), c.terms_per_row,
-                              c.layout, subtree, with_bias,
-                              arrays.Noise((c.m + 1) * c.n)});
+              on.WeightGradient({c.m, c.n, Matrix(arrays, c.m, terms, true),
+                                 arrays.Noise(terms * c.n), c.terms_per_row,
+                                 c.layout, subtree, with_bias,
+                                 arrays.Noise((c.m + 1) * c.n)});
             });
       }
     }
@@ -155,18 +155,18 @@ TEST_P(KernelsTest, LaneProduct) {
 
 TEST_P(KernelsTest, LaneProductOfWindows) {
   for (const int channels : {1, 4, 5}) {
-    ExpectSameBits(absl::StrCat(channels, " channels"),
-                   [&](Device& on, Arrays& arrays) {
-                     on.LaneProduct({6 * channels,
-                                     21,
-                                     Windows(arrays, 75, channels).Transposed(),
-                                     arrays.Noise(75 * 15 * 21),
-                                     15,
-                                     {4, {0, 4}, 2, 75},
-                                     {0, 4},
-                                     true,
-                                     arrays.Noise((6 * channels + 1) * 21)});
-                   });
+    ExpectSameBits(
+        absl::StrCat(channels, " channels"), [&](Device& on, Arrays& arrays) {
+          on.WeightGradient({6 * channels,
+                             21,
+                             Windows(arrays, 75, channels).Transposed(),
+                             arrays.Noise(75 * 15 * 21),
+                             15,
+                             {4, {0, 4}, 2, 75},
+                             {0, 4},
+                             true,
+                             arrays.Noise((6 * channels + 1) * 21)});
+        });
   }
 }
 
@@ -252,7 +252,8 @@ TEST_P(KernelsTest, SoftmaxAndCrossEntropy) {
           const int64_t size = 131 * width;
           const float* x = arrays.Noise(size, width == 10 ? 90 : 3);
           float* y = arrays.Noise(size);
-          const Gate gate = arrays.GateOf(kActivations[width % 5], size);
+          const ActivationGradient gate =
+              arrays.GateOf(kActivations[width % 5], size);
           on.Softmax(131, width, x, y);
           on.SoftmaxBackward(131, width, y, arrays.Noise(size), gate,
                              arrays.Noise(size));

@@ -1,10 +1,10 @@
-#include "common/kernels/lanes.h"
+#include "common/base/lanes.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "common/kernels/lane_tree.h"
-#include "common/kernels/random.h"
+#include "common/base/lane_tree.h"
+#include "common/base/random.h"
 #include "gmock/gmock.h"
 
 namespace lockstep {

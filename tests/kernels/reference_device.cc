@@ -13,13 +13,13 @@ float At(const Operand& matrix, int64_t i, int64_t j) {
   return matrix.data[matrix.rows.Offset(i) + matrix.columns.Offset(j)];
 }
 
-float Pass(const Gate& gate, int64_t index, float gradient) {
-  return gate.output
-             ? scalar::Deactivate(gate.activation, gate.output[index], gradient)
-             : gradient;
+float Pass(const ActivationGradient& gate, int64_t index, float gradient) {
+  return gate.output ? scalar::ActivationDerivative(
+                           gate.activation, gate.output[index], gradient)
+                     : gradient;
 }
 
-float LaneTree(const LaneProductArgs& args, int64_t i, int64_t j,
+float LaneTree(const WeightGradientArgs& args, int64_t i, int64_t j,
                LaneRange lanes) {
   if (const int half = lanes.count / 2; half > 0) {
     return LaneTree(args, i, j, {lanes.first, half}) +
@@ -101,7 +101,7 @@ class ReferenceDevice final : public Device {
     calls();
   }
 
-  void Product(const ProductArgs& args) override {
+  void MatMul(const MatMulArgs& args) override {
     for (int64_t i = 0; i < args.m; ++i) {
       for (int64_t j = 0; j < args.n; ++j) {
         float sum = 0;
@@ -114,7 +114,7 @@ class ReferenceDevice final : public Device {
     }
   }
 
-  void LaneProduct(const LaneProductArgs& args) override {
+  void WeightGradient(const WeightGradientArgs& args) override {
     for (int64_t i = 0; i < (args.m + args.with_bias) * args.n; ++i) {
       args.out[i] = LaneTree(args, i / args.n, i % args.n, args.subtree) + 0.0F;
     }
@@ -169,8 +169,8 @@ class ReferenceDevice final : public Device {
     Map(size, args.dx, {}, args.gate, args.dx);
   }
 
-  void Map(int64_t count, const float* x, Activation activation, Gate gate,
-           float* y) override {
+  void Map(int64_t count, const float* x, Activation activation,
+           ActivationGradient gate, float* y) override {
     for (int64_t i = 0; i < count; ++i)
       y[i] = Pass(gate, i, scalar::Activate(activation, x[i]));
   }
@@ -181,7 +181,8 @@ class ReferenceDevice final : public Device {
   }
 
   void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
-                       const float* dy, Gate gate, float* dx) override {
+                       const float* dy, ActivationGradient gate,
+                       float* dx) override {
     for (int64_t i = 0; i < rows * width; ++i) {
       const int64_t first = i / width * width;
       float mean = 0;
@@ -243,15 +244,15 @@ class ReferenceDevice final : public Device {
         float* const z = tape.gates + i * 4 * units;
         std::ranges::copy(
             h, std::copy_n(args.x + i * tape.inputs, tape.inputs, joined));
-        Product({1,
-                 4 * units,
-                 width,
-                 Operand::RowMajor(joined, width),
-                 Operand::RowMajor(tape.weights, 4 * units),
-                 tape.weights + width * 4 * units,
-                 {},
-                 {},
-                 z});
+        MatMul({1,
+                4 * units,
+                width,
+                Operand::RowMajor(joined, width),
+                Operand::RowMajor(tape.weights, 4 * units),
+                tape.weights + width * 4 * units,
+                {},
+                {},
+                z});
         for (int64_t u = 0; u < units; ++u) {
           scalar::LstmGates gates = LoadGates(z + u, units);
           h[u] = scalar::LstmCell(gates, c[u]);
@@ -284,15 +285,15 @@ class ReferenceDevice final : public Device {
                                    tape.cells[i * units + u], r[u] + dy, dc[u]);
           StoreGates(gates, z + u, units);
         }
-        Product({1,
-                 units,
-                 4 * units,
-                 Operand::RowMajor(z, 4 * units),
-                 recurrent.Transposed(),
-                 nullptr,
-                 {},
-                 {},
-                 r.data()});
+        MatMul({1,
+                units,
+                4 * units,
+                Operand::RowMajor(z, 4 * units),
+                recurrent.Transposed(),
+                nullptr,
+                {},
+                {},
+                r.data()});
       }
     }
   }

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "common/base/random.h"
 #include "common/kernels/buffer.h"
-#include "common/kernels/random.h"
 
 namespace lockstep {
 
@@ -51,7 +51,7 @@ class Arrays {
         size, [&](Random random, int64_t i) { return random.Below(i, bound); });
   }
 
-  Gate GateOf(Activation activation, int64_t size) {
+  ActivationGradient GateOf(Activation activation, int64_t size) {
     return {activation, Noise(size)};
   }
 

@@ -1,4 +1,4 @@
-#include "common/model/classes.h"
+#include "common/plan/classes.h"
 
 #include "absl/status/status_macros.h"
 #include "tests/small_jobs.h"

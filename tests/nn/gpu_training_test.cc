@@ -3,9 +3,9 @@
 #include <thread>
 #include <vector>
 
+#include "common/base/digest.h"
+#include "common/base/lane_tree.h"
 #include "common/kernels/devices.h"
-#include "common/kernels/lane_tree.h"
-#include "common/nn/digest.h"
 #include "tests/nn/workloads.h"
 #include "tests/status_assertions.h"
 
@@ -38,7 +38,7 @@ std::vector<std::string> Train(std::string_view device_name,
   FillWithNoise(workload, 0, rows, *replica);
   replica->Stage(rows);
   for (int step = 1; step <= kSteps; ++step) {
-    replica->Differentiate(layout);
+    replica->ForwardBackward(layout);
     replica->Update(step);
     FillWithNoise(workload, step, rows, *replica);
     replica->Stage(rows);
@@ -76,7 +76,7 @@ std::vector<std::string> TrainTogether(const Workload& workload,
                                  static_cast<int>(step * rows % kLanes), rows};
       FillWithNoise(workload, step * kLanes + i, layout.rows(), *replicas[i]);
       replicas[i]->Stage(layout.rows());
-      replicas[i]->Differentiate(layout);
+      replicas[i]->ForwardBackward(layout);
       float* values = replicas[i]->ReadGradients().value().data();
       gradients.push_back(values);
       for (const LaneRange subtree : replicas[i]->subtrees()) {

@@ -2,12 +2,12 @@
 #include <functional>
 #include <numeric>
 
+#include "common/base/digest.h"
 #include "common/kernels/cpu/cpu_device.h"
 #include "common/nn/activation.h"
 #include "common/nn/bidirectional.h"
 #include "common/nn/conv2d.h"
 #include "common/nn/dense.h"
-#include "common/nn/digest.h"
 #include "common/nn/dropout.h"
 #include "common/nn/gru.h"
 #include "common/nn/lstm.h"
@@ -69,7 +69,7 @@ class GradientTest : public testing::TestWithParam<Case> {
     std::ranges::copy(std::vector<float>{1, 0, 1}, batch.labels.begin());
     std::iota(batch.row_keys.begin(), batch.row_keys.end(), 5);
     replica->Stage(3);
-    replica->Differentiate(kLayout);
+    replica->ForwardBackward(kLayout);
     const auto losses = replica->Finish().value().losses;
     if (gradient != nullptr) {
       const auto values = replica->ReadGradients().value();

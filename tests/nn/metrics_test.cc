@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "common/kernels/random.h"
+#include "common/base/random.h"
 #include "common/kernels/scalar_math.h"
 #include "gtest/gtest.h"
 

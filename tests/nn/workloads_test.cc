@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "common/kernels/numerics_version.h"
-#include "common/nn/digest.h"
+#include "common/base/digest.h"
+#include "common/base/numerics_version.h"
 #include "tests/kernels/test_devices.h"
 #include "tests/status_assertions.h"
 
@@ -31,7 +31,7 @@ TEST_P(WorkloadsTest, ReachTheirGoldenDigests) {
     for (int step = 1; step <= 3; ++step) {
       FillWithNoise(workload, step, layout.rows(), *replica);
       replica->Stage(layout.rows());
-      replica->Differentiate(layout);
+      replica->ForwardBackward(layout);
       replica->Update(step);
       ASSERT_OK(replica->Finish());
     }

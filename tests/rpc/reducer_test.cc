@@ -1,4 +1,4 @@
-#include "common/rpc/reducer.h"
+#include "common/protocol/reducer.h"
 
 #include "tests/status_assertions.h"
 

@@ -6,7 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "common/kernels/numerics_version.h"
+#include "common/base/numerics_version.h"
 #include "glog/logging.h"
 
 namespace lockstep::simulation {

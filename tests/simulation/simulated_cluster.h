@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/carry_out.h"
-#include "coordinator/core.h"
+#include "coordinator/core/carry_out.h"
+#include "coordinator/core/core.h"
 #include "tests/simulation/timeline.h"
 #include "tests/simulation/tiny_jobs.h"
-#include "worker/core.h"
+#include "worker/core/core.h"
 
 namespace lockstep::simulation {
 

@@ -9,10 +9,10 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "common/base/digest.h"
+#include "common/formats/checkpoint_file.h"
 #include "common/job/run_state.h"
-#include "common/model/checkpoint_file.h"
-#include "common/nn/digest.h"
-#include "coordinator/run_commands.h"
+#include "coordinator/state/run_commands.h"
 #include "gmock/gmock.h"
 #include "tests/simulation/simulated_cluster.h"
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/time/time.h"
-#include "common/kernels/random.h"
+#include "common/base/random.h"
 
 namespace lockstep::simulation {
 

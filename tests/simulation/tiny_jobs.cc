@@ -1,14 +1,14 @@
 #include "tests/simulation/tiny_jobs.h"
 
+#include "common/base/numerics_version.h"
+#include "common/base/random.h"
+#include "common/data/loader/memory_rows.h"
 #include "common/job/job_rules.h"
 #include "common/job/run_state.h"
 #include "common/kernels/cpu/cpu_device.h"
-#include "common/kernels/numerics_version.h"
-#include "common/kernels/random.h"
 #include "common/model/architecture.h"
 #include "glog/logging.h"
 #include "tests/small_jobs.h"
-#include "worker/memory_rows.h"
 
 namespace lockstep::simulation {
 namespace {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/core.h"
+#include "worker/core/core.h"
 
 namespace lockstep::simulation {
 

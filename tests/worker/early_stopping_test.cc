@@ -1,4 +1,4 @@
-#include "worker/early_stopping.h"
+#include "common/train/early_stopping.h"
 
 #include <utility>
 #include <vector>

@@ -7,7 +7,7 @@
 #include "arrow/builder.h"
 #include "arrow/io/file.h"
 #include "arrow/table.h"
-#include "common/model/planner.h"
+#include "common/plan/planner.h"
 #include "glog/logging.h"
 #include "parquet/arrow/writer.h"
 #include "tests/small_jobs.h"

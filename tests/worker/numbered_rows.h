@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "common/kernels/random.h"
+#include "common/base/random.h"
+#include "common/data/loader/streamed_rows.h"
 #include "common/os/files.h"
-#include "worker/batch_feed.h"
-#include "worker/streamed_rows.h"
+#include "common/train/batch_feed.h"
 
 namespace lockstep::worker {
 

@@ -1,11 +1,11 @@
-#include "worker/streamed_rows.h"
+#include "common/data/loader/streamed_rows.h"
 
 #include <map>
 #include <mutex>
 #include <set>
 
-#include "common/data/file_list.h"
-#include "common/data/piece_reader.h"
+#include "common/data/pieces/piece_reader.h"
+#include "common/data/storage/file_list.h"
 #include "common/job/job_rules.h"
 #include "gmock/gmock.h"
 #include "tests/worker/numbered_rows.h"

@@ -1,4 +1,4 @@
-#include "worker/work_watch.h"
+#include "worker/daemon/work_watch.h"
 
 #include <atomic>
 #include <thread>

@@ -261,11 +261,11 @@ int ListSegments(const Block& block, int64_t begin, int64_t end, int& chain,
 template <Activation::Kind kActivation, Activation::Kind kGate>
 void Finish(const Block& block, int64_t first_row, int64_t rows,
             const float* bias, const float* sums) {
-  const ProductArgs& product = *block.product;
+  const MatMulArgs& product = *block.product;
   const Activation activation = {kActivation,
                                  product.activation.negative_slope};
-  const Gate gate = {{kGate, product.gate.activation.negative_slope},
-                     product.gate.output};
+  const ActivationGradient gate = {
+      {kGate, product.gate.activation.negative_slope}, product.gate.output};
   float* const out = product.out;
   const int64_t stride = block.out_stride;
   const int64_t first = first_row * stride + block.column_begin;
@@ -285,7 +285,7 @@ constexpr int kActivationKinds = Activation::kSigmoid + 1;
 
 // A product has an activation or a gate, never both.
 template <size_t... kKind>
-auto ChooseFinish(const ProductArgs& product,
+auto ChooseFinish(const MatMulArgs& product,
                   std::index_sequence<kKind...> /*unused*/) {
   static constexpr std::array kActivated = {
       &Finish<static_cast<Activation::Kind>(kKind), Activation::kLinear>...};
@@ -299,7 +299,7 @@ auto ChooseFinish(const ProductArgs& product,
 }  // namespace
 
 void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
-  const ProductArgs& product = *block.product;
+  const MatMulArgs& product = *block.product;
   const int64_t columns = block.column_end - block.column_begin;
   const int64_t first_term = block.bounds[0];
   const int64_t last_term = block.bounds[block.chains];

@@ -26,10 +26,10 @@ struct Workspace {
       (kMaxLaneLevels + 2) * kLongBlockRows * kBlockColumns);
 };
 
-// A rectangle of a Product or a LaneProduct.
+// A rectangle of a MatMul or a WeightGradient.
 struct Block {
   // Its `k` is not used, and a row `m` is the row of ones.
-  const ProductArgs* product = nullptr;
+  const MatMulArgs* product = nullptr;
   int64_t out_stride = 0;
   int64_t row_begin = 0;
   int64_t row_end = 0;

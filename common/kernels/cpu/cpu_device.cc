@@ -84,9 +84,9 @@ class CpuDevice final : public Device, private ExtraKernels {
     calls();
   }
 
-  void Product(const ProductArgs& args) override { products_.Product(args); }
-  void LaneProduct(const LaneProductArgs& args) override {
-    products_.LaneProduct(args);
+  void MatMul(const MatMulArgs& args) override { products_.MatMul(args); }
+  void WeightGradient(const WeightGradientArgs& args) override {
+    products_.WeightGradient(args);
   }
 
   void Pad(const PadArgs& args) override {
@@ -103,8 +103,8 @@ class CpuDevice final : public Device, private ExtraKernels {
           args);
   }
 
-  void Map(int64_t count, const float* x, Activation activation, Gate gate,
-           float* y) override {
+  void Map(int64_t count, const float* x, Activation activation,
+           ActivationGradient gate, float* y) override {
     Split(count, kCopyCost, cpu::Map, x, activation, gate, y);
   }
 
@@ -113,7 +113,8 @@ class CpuDevice final : public Device, private ExtraKernels {
   }
 
   void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
-                       const float* dy, Gate gate, float* dx) override {
+                       const float* dy, ActivationGradient gate,
+                       float* dx) override {
     Split(rows, width * kFormulaCost, cpu::SoftmaxBackward, width, y, dy, gate,
           dx);
   }

@@ -76,7 +76,7 @@ void UpdateWith(int64_t begin, int64_t end, UpdateArgs args) {
 }  // namespace
 
 void MapOnTarget(int64_t begin, int64_t end, const float* x,
-                 Activation activation, Gate gate, float* y) {
+                 Activation activation, ActivationGradient gate, float* y) {
   ForEachVector(begin, end, [&](int64_t i, auto access) HWY_ATTR {
     access.Store(
         Pass(gate, i, access, Activate(activation, access.Load(x + i))), y + i);
@@ -94,8 +94,8 @@ void SoftmaxOnTarget(int64_t begin, int64_t end, int64_t width, const float* x,
 }
 
 void SoftmaxBackwardOnTarget(int64_t begin, int64_t end, int64_t width,
-                             const float* y, const float* dy, Gate gate,
-                             float* dx) {
+                             const float* y, const float* dy,
+                             ActivationGradient gate, float* dx) {
   for (int64_t first = begin * width; first < end * width; first += width) {
     float mean = 0;
     for (int64_t i = first; i < first + width; ++i)
@@ -221,7 +221,7 @@ HWY_EXPORT(CopyOnTarget);
 HWY_EXPORT(PackedMatMulOnTarget);
 
 void Map(int64_t begin, int64_t end, const float* x, Activation activation,
-         Gate gate, float* y) {
+         ActivationGradient gate, float* y) {
   HWY_DYNAMIC_DISPATCH(MapOnTarget)(begin, end, x, activation, gate, y);
 }
 
@@ -231,7 +231,7 @@ void Softmax(int64_t begin, int64_t end, int64_t width, const float* x,
 }
 
 void SoftmaxBackward(int64_t begin, int64_t end, int64_t width, const float* y,
-                     const float* dy, Gate gate, float* dx) {
+                     const float* dy, ActivationGradient gate, float* dx) {
   HWY_DYNAMIC_DISPATCH(SoftmaxBackwardOnTarget)(begin, end, width, y, dy, gate,
                                                 dx);
 }

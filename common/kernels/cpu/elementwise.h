@@ -9,11 +9,11 @@
 namespace lockstep::cpu {
 
 void Map(int64_t begin, int64_t end, const float* x, Activation activation,
-         Gate gate, float* y);
+         ActivationGradient gate, float* y);
 void Softmax(int64_t begin, int64_t end, int64_t width, const float* x,
              float* y);
 void SoftmaxBackward(int64_t begin, int64_t end, int64_t width, const float* y,
-                     const float* dy, Gate gate, float* dx);
+                     const float* dy, ActivationGradient gate, float* dx);
 void Dropout(int64_t begin, int64_t end, const DropoutArgs& args);
 void ComputeLoss(int64_t begin, int64_t end, const LossArgs& args);
 void Update(int64_t begin, int64_t end, const UpdateArgs& args);

@@ -62,7 +62,7 @@ int64_t Cost(int64_t m, int64_t n, int64_t k) {
 
 }  // namespace
 
-void Products::Product(const ProductArgs& args) {
+void Products::MatMul(const MatMulArgs& args) {
   CHECK(args.activation.kind == Activation::kLinear ||
         args.gate.activation.kind == Activation::kLinear);
   if (args.m == 0 || args.n == 0) return;
@@ -76,7 +76,7 @@ void Products::Product(const ProductArgs& args) {
   });
 }
 
-void Products::ProductInTask(const ProductArgs& args, int64_t out_stride,
+void Products::ProductInTask(const MatMulArgs& args, int64_t out_stride,
                              int thread, bool same_b) {
   const Grid grid(args.m, args.n, args.k);
   const int64_t bounds[] = {0, args.k};
@@ -93,7 +93,7 @@ void Products::ProductInTask(const ProductArgs& args, int64_t out_stride,
   }
 }
 
-void Products::LaneProduct(const LaneProductArgs& args) {
+void Products::WeightGradient(const WeightGradientArgs& args) {
   const int lanes = args.subtree.count;
   int64_t bounds[kMaxLanes + 1];
   for (int i = 0; i <= lanes; ++i) {
@@ -122,11 +122,11 @@ void Products::LaneProduct(const LaneProductArgs& args) {
 
   pool_.Run(grid.size() * parts, [&](int64_t task, int thread) {
     const int64_t part = task / grid.size();
-    const ProductArgs product = {.m = args.m,
-                                 .n = args.n,
-                                 .a = args.a,
-                                 .b = Operand::RowMajor(args.b, args.n),
-                                 .out = sums_of(part)};
+    const MatMulArgs product = {.m = args.m,
+                                .n = args.n,
+                                .a = args.a,
+                                .b = Operand::RowMajor(args.b, args.n),
+                                .out = sums_of(part)};
     const Block whole = {.product = &product,
                          .out_stride = args.n,
                          .bounds = bounds + part * (lanes / parts),

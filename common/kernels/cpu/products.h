@@ -15,13 +15,13 @@ class Products {
   explicit Products(ThreadPool& pool)
       : pool_(pool), workspaces_(pool.threads()), kept_(pool.threads()) {}
 
-  void Product(const ProductArgs& args);
-  void LaneProduct(const LaneProductArgs& args);
+  void MatMul(const MatMulArgs& args);
+  void WeightGradient(const WeightGradientArgs& args);
 
-  // Computes a Product inside a task that `thread` is running. The rows of
+  // Computes a MatMul inside a task that `thread` is running. The rows of
   // `out` are `out_stride` apart. With `same_b`, b is as in the thread's last
   // call, and is not packed again.
-  void ProductInTask(const ProductArgs& args, int64_t out_stride, int thread,
+  void ProductInTask(const MatMulArgs& args, int64_t out_stride, int thread,
                      bool same_b);
 
  private:

@@ -96,11 +96,11 @@ HWY_INLINE void ForEachVector(int64_t begin, int64_t end, const Visit& visit) {
 
 // Sends the gradients at `index` through `gate`.
 template <typename Access>
-HWY_INLINE Real Pass(const Gate& gate, int64_t index, Access access,
-                     Real gradient) {
+HWY_INLINE Real Pass(const ActivationGradient& gate, int64_t index,
+                     Access access, Real gradient) {
   if (gate.activation.kind == Activation::kLinear) return gradient;
-  return Deactivate(gate.activation, access.Load(gate.output + index),
-                    gradient);
+  return ActivationDerivative(gate.activation, access.Load(gate.output + index),
+                              gradient);
 }
 
 }  // namespace lockstep::cpu::HWY_NAMESPACE

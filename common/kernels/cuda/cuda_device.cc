@@ -104,11 +104,11 @@ class CudaDevice final : public Device {
     graphs_.Replay(Ready(), recording, calls);
   }
 
-  void Product(const ProductArgs& args) override {
-    cuda::Product(Ready(), args, args.n);
+  void MatMul(const MatMulArgs& args) override {
+    cuda::MatMul(Ready(), args, args.n);
   }
-  void LaneProduct(const LaneProductArgs& args) override {
-    cuda::LaneProduct(Ready(), args);
+  void WeightGradient(const WeightGradientArgs& args) override {
+    cuda::WeightGradient(Ready(), args);
   }
   void Pad(const PadArgs& args) override { cuda::Pad(Ready(), args); }
 
@@ -120,8 +120,8 @@ class CudaDevice final : public Device {
     cuda::PoolBackward(Ready(), args);
   }
 
-  void Map(int64_t count, const float* x, Activation activation, Gate gate,
-           float* y) override {
+  void Map(int64_t count, const float* x, Activation activation,
+           ActivationGradient gate, float* y) override {
     cuda::Map(Ready(), count, x, activation, gate, y);
   }
 
@@ -130,7 +130,8 @@ class CudaDevice final : public Device {
   }
 
   void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
-                       const float* dy, Gate gate, float* dx) override {
+                       const float* dy, ActivationGradient gate,
+                       float* dx) override {
     cuda::SoftmaxBackward(Ready(), rows, width, y, dy, gate, dx);
   }
 

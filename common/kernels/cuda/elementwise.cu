@@ -11,7 +11,7 @@ __global__ void EmptyKernel() {}
 
 template <int kWidth>
 void MapPacks(Queue& queue, int64_t count, const float* x,
-              Activation activation, Gate gate, float* y) {
+              Activation activation, ActivationGradient gate, float* y) {
   ForEach(queue, count / kWidth, [=] __device__(int64_t pack) {
     const int64_t index = pack * kWidth;
     auto values = Pack<kWidth>::Load(x + index);
@@ -30,7 +30,7 @@ cudaError_t FindKernels() {
 }
 
 void Map(Queue& queue, int64_t count, const float* x, Activation activation,
-         Gate gate, float* y) {
+         ActivationGradient gate, float* y) {
   if (count % 4 == 0 && AlignedForFours(x, gate.output, y)) {
     MapPacks<4>(queue, count, x, activation, gate, y);
   } else {

@@ -15,15 +15,15 @@ namespace lockstep::cuda {
 cudaError_t FindKernels();
 
 // The rows of args.out, and of its gate, start `row_stride` apart.
-void Product(Queue& queue, const ProductArgs& args, int64_t row_stride);
-void LaneProduct(Queue& queue, const LaneProductArgs& args);
+void MatMul(Queue& queue, const MatMulArgs& args, int64_t row_stride);
+void WeightGradient(Queue& queue, const WeightGradientArgs& args);
 
 void Pad(Queue& queue, const PadArgs& args);
 void Pool(Queue& queue, const Pooling& pooling, const float* x, float* y);
 void PoolBackward(Queue& queue, const PoolBackwardArgs& args);
 
 void Map(Queue& queue, int64_t count, const float* x, Activation activation,
-         Gate gate, float* y);
+         ActivationGradient gate, float* y);
 void Dropout(Queue& queue, const DropoutArgs& args);
 void ComputePointLoss(Queue& queue, const LossArgs& args);
 void Update(Queue& queue, const UpdateArgs& args);
@@ -31,7 +31,7 @@ void Update(Queue& queue, const UpdateArgs& args);
 void Softmax(Queue& queue, int64_t rows, int64_t width, const float* x,
              float* y);
 void SoftmaxBackward(Queue& queue, int64_t rows, int64_t width, const float* y,
-                     const float* dy, Gate gate, float* dx);
+                     const float* dy, ActivationGradient gate, float* dx);
 void ComputeCrossEntropy(Queue& queue, const LossArgs& args);
 
 // One launch for all time steps, with the weights in shared memory. Returns

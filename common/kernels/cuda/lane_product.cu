@@ -60,7 +60,7 @@ void AddAllParts(Queue& queue, int64_t size, int parts, float* out) {
 
 }  // namespace
 
-void LaneProduct(Queue& queue, const LaneProductArgs& args) {
+void WeightGradient(Queue& queue, const WeightGradientArgs& args) {
   const int64_t rows = args.m + args.with_bias;
   if (rows == 0 || args.n == 0) return;
   const int64_t terms_per_lane =

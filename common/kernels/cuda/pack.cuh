@@ -31,19 +31,20 @@ bool AlignedForFours(const Floats*... pointers) {
 
 // Carries the gradients from element `index` on through the gate.
 template <int kWidth>
-__device__ Pack<kWidth> Pass(const Gate& gate, int64_t index,
+__device__ Pack<kWidth> Pass(const ActivationGradient& gate, int64_t index,
                              Pack<kWidth> gradients) {
   if (gate.output == nullptr) return gradients;
   const auto outputs = Pack<kWidth>::Load(gate.output + index);
 #pragma unroll
   for (int i = 0; i < kWidth; ++i) {
     gradients[i] =
-        scalar::Deactivate(gate.activation, outputs[i], gradients[i]);
+        scalar::ActivationDerivative(gate.activation, outputs[i], gradients[i]);
   }
   return gradients;
 }
 
-__device__ inline float Pass(const Gate& gate, int64_t index, float gradient) {
+__device__ inline float Pass(const ActivationGradient& gate, int64_t index,
+                             float gradient) {
   return Pass(gate, index, Pack<1>{gradient})[0];
 }
 

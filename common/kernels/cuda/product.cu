@@ -14,7 +14,7 @@ struct OneChain {
 
 }  // namespace
 
-void Product(Queue& queue, const ProductArgs& args, int64_t row_stride) {
+void MatMul(Queue& queue, const MatMulArgs& args, int64_t row_stride) {
   if (args.m == 0 || args.n == 0) return;
   const int tile = PlanTiles(queue, args.m, args.n, args.k, 1).tile;
   const Operand columns = args.b.Transposed();

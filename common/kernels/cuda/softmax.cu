@@ -68,7 +68,7 @@ void Softmax(Queue& queue, int64_t rows, int64_t width, const float* x,
 }
 
 void SoftmaxBackward(Queue& queue, int64_t rows, int64_t width, const float* y,
-                     const float* dy, Gate gate, float* dx) {
+                     const float* dy, ActivationGradient gate, float* dx) {
   ForEach(queue, rows * kWarp, [=] __device__(int64_t thread) {
     const int place = thread % kWarp;
     const int64_t first = thread / kWarp * width;

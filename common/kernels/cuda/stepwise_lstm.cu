@@ -20,7 +20,7 @@ void StepwiseLstmForward(Queue& queue, const LstmForwardArgs& args) {
           });
   const Divisor units(tape.units);
   for (int step = 0; step < tape.steps; ++step) {
-    Product(
+    MatMul(
         queue,
         {.m = tape.rows,
          .n = gate_width,
@@ -70,17 +70,17 @@ void StepwiseLstmBackward(Queue& queue, const LstmBackwardArgs& args) {
       cell_gradients[index] = dc;
     });
     if (step == 0) break;
-    Product(queue,
-            {.m = tape.rows,
-             .n = tape.units,
-             .k = gate_width,
-             .a = Operand::RowMajor(tape.gates + step * gate_width,
-                                    tape.steps * gate_width),
-             .b = Operand::RowMajor(tape.weights + tape.inputs * gate_width,
-                                    gate_width)
-                      .Transposed(),
-             .out = recurrent_gradients},
-            tape.units);
+    MatMul(queue,
+           {.m = tape.rows,
+            .n = tape.units,
+            .k = gate_width,
+            .a = Operand::RowMajor(tape.gates + step * gate_width,
+                                   tape.steps * gate_width),
+            .b = Operand::RowMajor(tape.weights + tape.inputs * gate_width,
+                                   gate_width)
+                     .Transposed(),
+            .out = recurrent_gradients},
+           tape.units);
   }
 }
 

@@ -17,7 +17,7 @@ struct Output {
   int64_t row_stride = 0;
   const float* bias = nullptr;
   Activation activation;
-  Gate gate;
+  ActivationGradient gate;
   bool in_fours = false;
 
   bool ComesInFours() const {
@@ -71,7 +71,7 @@ __device__ void StoreTile(const Output& out, int64_t first_row,
     const auto finish = [&](Activation activation) {
       if (out.gate.output) {
         apply([&](float sum, float y) {
-          return scalar::Deactivate(activation, y, sum);
+          return scalar::ActivationDerivative(activation, y, sum);
         });
       } else {
         apply([&](float sum, float) {

@@ -1,6 +1,6 @@
-// The kernel behind Product and LaneProduct. A block owns a tile of outputs and
-// streams their terms through shared memory. A thread keeps whole chains in its
-// registers, and takes in each term once, in order and without padding.
+// The kernel behind MatMul and WeightGradient. A block owns a tile of outputs
+// and streams their terms through shared memory. A thread keeps whole chains in
+// its registers, and takes in each term once, in order and without padding.
 #pragma once
 
 #include <cuda_pipeline_primitives.h>

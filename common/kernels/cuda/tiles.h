@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <iterator>
 
+#include "common/base/lanes.h"
 #include "common/kernels/cuda/queue.h"
-#include "common/kernels/lanes.h"
 
 namespace lockstep::cuda {
 

@@ -20,7 +20,7 @@ class Credentials(NamedTuple):
 
 
 def find_credentials(address: str, folder: Path | None) -> Credentials | None:
-    """As client/connection.cc finds them. None means plain text without a token."""
+    """As client/local/connection.cc finds them. None means plain text without a token."""
     if folder is not None:
         return _read(folder)
     if record := _port_record(address):

@@ -1,0 +1,14 @@
+// What `evaluate` says of each class.
+#pragma once
+
+#include "client/display/output.h"
+#include "common/predict/predictor.h"
+
+namespace lockstep::client {
+
+// Both do nothing for a regression.
+void PrintClasses(const v1::Encoding& encoding, const Evaluation& evaluation);
+void AddClassesJson(const v1::Encoding& encoding, const Evaluation& evaluation,
+                    Json& object);
+
+}  // namespace lockstep::client

@@ -1,0 +1,105 @@
+#include "client/display/sequence_report.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "common/base/messages.h"
+
+namespace lockstep::client {
+namespace {
+
+std::string PoolingName(const v1::Encoder& encoder) {
+  return absl::AsciiStrToLower(absl::StripPrefix(
+      v1::TextOptions::Pooling_Name(encoder.pooling()), "POOLING_"));
+}
+
+std::string EncoderText(const v1::Encoder& encoder) {
+  return absl::StrFormat(
+      "The encoder is %s, with the digest %s.\nIt reads up to %s%s, %s, and "
+      "gives %s by %s pooling%s.\n",
+      Printable(EncoderName(encoder)), encoder.digest(),
+      Counted(encoder.tokenizer().length(), "token"),
+      encoder.prefix().empty() ? ""
+                               : " that start with " + Quoted(encoder.prefix()),
+      encoder.tokenizer().lowercase() ? "in lower case" : "as they are cased",
+      Counted(encoder.width(), "value"), PoolingName(encoder),
+      encoder.normalize() ? ", scaled to length 1" : "");
+}
+
+}  // namespace
+
+void AddSequenceColumns(const v1::Encoding& encoding, Table& table) {
+  for (const std::string& column : encoding.text().columns()) {
+    table.push_back({column, "text",
+                     encoding.text().has_encoder() ? "through the encoder"
+                                                   : "ids of words"});
+  }
+  for (const std::string& column : encoding.window().group_by())
+    table.push_back({column, "group", "one series for each value"});
+  for (const v1::Feature& key : encoding.window().order_by()) {
+    table.push_back({key.column(), "order",
+                     key.has_calendar() ? "by date and time" : "by number"});
+  }
+}
+
+std::string SequenceText(const v1::JobSpec& job, const v1::Encoding& encoding) {
+  const v1::TextEncoding& text = encoding.text();
+  if (text.has_encoder()) return EncoderText(text.encoder());
+  if (encoding.has_text()) {
+    return absl::StrFormat(
+        "A text is its first %s. A vocabulary of %s covers %.1f%% of those in "
+        "training.\n",
+        Counted(text.length(), "word"), Counted(text.vocabulary_size(), "word"),
+        100 * text.coverage());
+  }
+  if (!encoding.has_window()) return "";
+  const v1::WindowOptions& window = job.data().window();
+  return absl::StrFormat(
+      "A window of %s predicts the next %s, and one starts every %s.%s\n",
+      Counted(window.length(), "row"), Counted(window.horizon(), "row"),
+      Counted(window.stride(), "row"),
+      window.order_by().empty() ? " The file must have the oldest row first."
+                                : "");
+}
+
+Json TextJson(const v1::Encoding& encoding) {
+  if (!encoding.has_text()) return {};
+  const v1::TextEncoding& text = encoding.text();
+  if (text.has_encoder()) {
+    return {{"columns", text.columns()},
+            {"encoder", EncoderJson(text.encoder())}};
+  }
+  return {{"columns", text.columns()},
+          {"length", text.length()},
+          {"words", text.vocabulary()},
+          {"coverage", text.coverage()}};
+}
+
+Json WindowJson(const v1::JobSpec& job) {
+  if (!job.data().has_window()) return {};
+  const v1::WindowOptions& window = job.data().window();
+  return {{"length", window.length()},
+          {"horizon", window.horizon()},
+          {"stride", window.stride()},
+          {"group_by", window.group_by()},
+          {"order_by", window.order_by()}};
+}
+
+std::string EncoderName(const v1::Encoder& encoder) {
+  return encoder.has_commit() ? encoder.name() + " at " + encoder.commit()
+                              : encoder.name();
+}
+
+Json EncoderJson(const v1::Encoder& encoder) {
+  return {{"name", encoder.name()},
+          {"commit", encoder.has_commit() ? Json(encoder.commit()) : Json()},
+          {"digest", encoder.digest()},
+          {"length", encoder.tokenizer().length()},
+          {"lowercase", encoder.tokenizer().lowercase()},
+          {"prefix", encoder.prefix()},
+          {"pooling", PoolingName(encoder)},
+          {"normalize", encoder.normalize()},
+          {"width", encoder.width()}};
+}
+
+}  // namespace lockstep::client

@@ -1,0 +1,113 @@
+#include "client/local/folder_claim.h"
+
+#include <fnmatch.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status_macros.h"
+#include "common/os/waiting.h"
+#include "common/rpc/state_files.h"
+
+namespace lockstep::client {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Lock = absl::StatusOr<std::unique_ptr<FileLock>>;
+
+Lock TryToTake(const std::string& path) {
+  return FileLock::Take(path, /*wait=*/false);
+}
+
+// `attempt` gives FailedPrecondition while another command is in the way.
+Lock WaitForLock(const fs::path& path,
+                 absl::FunctionRef<Lock(const std::string&)> attempt) {
+  Lock lock;
+  ABSL_RETURN_IF_ERROR(WaitAloud(
+      absl::StrFormat("another command on %s, which holds the lock %s",
+                      path.parent_path().string(), path.string()),
+      absl::InfiniteDuration(), [&] {
+        lock = attempt(path);
+        return !absl::IsFailedPrecondition(lock.status());
+      }));
+  return lock;
+}
+
+// For a folder without a host.
+absl::StatusOr<bool> HasOwnCoordinator(const std::string& state) {
+  bool locked = false;
+  // A killed host's coordinator takes a moment to end, and a new one to say
+  // where it listens.
+  absl::Status waited = WaitAloud(
+      absl::StrFormat("the coordinator that holds the lock %s to start or end",
+                      LockFile(state)),
+      absl::Seconds(10), [&] {
+        locked = FileLock::IsTaken(LockFile(state));
+        const std::string address = ReadAddress(state);
+        return !locked || (!address.empty() && !IsPrivateAddress(address));
+      });
+  if (absl::IsAborted(waited)) return waited;
+  return locked;
+}
+
+}  // namespace
+
+bool IsPrivateAddress(std::string_view address) {
+  // The brackets keep the question marks from forming a trigraph.
+  return fnmatch("unix:*/lockstep-??????[/]socket",
+                 std::string(address).c_str(), 0) == 0;
+}
+
+absl::StatusOr<FolderClaim> FolderClaim::Take(const std::string& state) {
+  const fs::path folder = state;
+  ABSL_RETURN_IF_ERROR(PrepareStateFolder(state));
+  if (const absl::Status made = MakePrivateFolder(folder / "logs"); !made.ok())
+    return CannotKeepState(state, made.message());
+  FolderClaim claim;
+  claim.state_ = state;
+  ABSL_ASSIGN_OR_RETURN(auto turn, WaitForLock(folder / "turn", TryToTake));
+  if (FileLock::IsTaken(folder / "host")) {
+    claim.kind_ = Kind::kGuest;
+    ABSL_ASSIGN_OR_RETURN(claim.presence_,
+                          WaitForLock(folder / "guests", FileLock::Share));
+    return claim;
+  }
+  ABSL_ASSIGN_OR_RETURN(const bool served, HasOwnCoordinator(state));
+  if (served) return claim;
+  claim.kind_ = Kind::kHost;
+  claim.turn_ = std::move(turn);
+  ABSL_ASSIGN_OR_RETURN(claim.presence_,
+                        WaitForLock(folder / "host", TryToTake));
+  return claim;
+}
+
+bool FolderClaim::Return(std::string_view address) {
+  Leave();
+  absl::StatusOr<FolderClaim> again = Take(state_);
+  if (!again.ok() || again->kind_ != Kind::kGuest ||
+      ReadAddress(state_) != address)
+    return false;
+  presence_ = std::move(again->presence_);
+  return true;
+}
+
+void FolderClaim::WaitForClients() {
+  if (turn_) return;
+  const fs::path folder = state_;
+  const auto alone = [&] {
+    if (!turn_) {
+      auto turn = TryToTake(folder / "turn");
+      // In a folder that was removed, there is nobody to wait for.
+      if (!turn.ok()) return !absl::IsFailedPrecondition(turn.status());
+      turn_ = *std::move(turn);
+    }
+    return !absl::IsFailedPrecondition(TryToTake(folder / "guests").status());
+  };
+  WaitAloud(absl::StrFormat("another command on %s, for up to 30 s", state_),
+            absl::Seconds(30), alone)
+      .IgnoreError();
+}
+
+}  // namespace lockstep::client

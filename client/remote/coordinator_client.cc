@@ -1,0 +1,229 @@
+#include "client/remote/coordinator_client.h"
+
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "common/data/storage/storage.h"
+#include "common/os/mailbox.h"
+#include "common/protocol/protocol.h"
+#include "common/rpc/transport.h"
+#include "grpcpp/channel.h"
+#include "proto/client.grpc.pb.h"
+
+namespace lockstep::client {
+namespace {
+
+using Stub = v1::Runs::Stub;
+
+v1::RunRequest Naming(const std::string& run) {
+  v1::RunRequest request;
+  request.set_run(run);
+  return request;
+}
+
+absl::Status ReadUploadedFiles(
+    const v1::Upload& upload,
+    absl::FunctionRef<absl::Status(std::string_view)> take) {
+  const Storage storage;
+  for (const v1::Upload::Path& path : upload.paths()) {
+    for (const v1::DataFile& file : path.files()) {
+      ABSL_ASSIGN_OR_RETURN(const FileHandle handle, storage.Open(file));
+      ABSL_RETURN_IF_ERROR(
+          ReadRange(*handle, file.path(), 0, file.bytes(), take));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+CoordinatorClient::CoordinatorClient(const std::string& address,
+                                     const Credentials& credentials)
+    : address_(address),
+      credentials_(credentials),
+      channel_(NewChannel(address, credentials, Role::kClient)) {}
+
+template <typename Reply, typename Method, typename Request>
+absl::StatusOr<Reply> CoordinatorClient::Call(Method method,
+                                              const Request& request,
+                                              absl::Duration timeout) const {
+  grpc::ClientContext context;
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
+  Reply reply;
+  ABSL_RETURN_IF_ERROR(
+      Explain((Stub(channel_).*method)(&context, request, &reply)));
+  return reply;
+}
+
+template <typename Method, typename Request>
+absl::Status CoordinatorClient::Download(
+    Method method, const Request& request,
+    absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const {
+  grpc::ClientContext context;
+  Stub stub(channel_);
+  const auto stream = (stub.*method)(&context, request);
+  absl::Status status;
+  for (v1::FileChunk chunk; status.ok() && stream->Read(&chunk);)
+    status = take(chunk);
+  if (!status.ok()) context.TryCancel();
+  status.Update(Explain(stream->Finish()));
+  return status;
+}
+
+absl::Status CoordinatorClient::Explain(const grpc::Status& status) const {
+  if (status.error_code() == grpc::DEADLINE_EXCEEDED) {
+    return absl::DeadlineExceededError(absl::StrFormat(
+        "the coordinator at %s did not reply in time", address_));
+  }
+  // A coordinator that shuts down cancels its calls.
+  if (status.error_code() != grpc::UNAVAILABLE &&
+      status.error_code() != grpc::CANCELLED)
+    return FromGrpc(status);
+  return absl::UnavailableError(absl::StrFormat(
+      "no coordinator answers at %s; %s (%s)", address_,
+      ConnectionAdvice(status.error_message(), address_, credentials_),
+      status.error_message()));
+}
+
+absl::StatusOr<v1::Run> CoordinatorClient::Submit(
+    const v1::SubmitRequest& request, std::string_view file,
+    std::string_view encoder) const {
+  if (file.empty() && !request.has_upload())
+    return Call<v1::Run>(&Stub::Submit, request);
+  grpc::ClientContext context;
+  Stub stub(channel_);
+  v1::Run reply;
+  const auto stream = stub.SubmitWithFile(&context, &reply);
+  v1::SubmitPiece piece;
+  *piece.mutable_request() = request;
+  piece.mutable_request()->set_file_bytes(std::ssize(file));
+  // The coordinator's reply says why it stopped listening.
+  const auto send = [&](std::string_view bytes) {
+    for (size_t at = 0; at < bytes.size();
+         at += kChunkBytes, piece.clear_request()) {
+      piece.set_data(bytes.substr(at, kChunkBytes));
+      if (!stream->Write(piece)) return absl::CancelledError();
+    }
+    return absl::OkStatus();
+  };
+  absl::Status sent = send(file);
+  if (sent.ok()) sent = send(encoder);
+  if (sent.ok()) sent = ReadUploadedFiles(request.upload(), send);
+  if (!sent.ok() && !absl::IsCancelled(sent)) {
+    context.TryCancel();
+    stream->Finish();
+    return sent;
+  }
+  stream->WritesDone();
+  ABSL_RETURN_IF_ERROR(Explain(stream->Finish()));
+  return reply;
+}
+
+absl::StatusOr<v1::Run> CoordinatorClient::Inspect(
+    const std::string& run) const {
+  return Call<v1::Run>(&Stub::Inspect, Naming(run));
+}
+
+absl::StatusOr<v1::Run> CoordinatorClient::Resume(
+    const std::string& run, const v1::JobSpec& job) const {
+  v1::ResumeRequest request;
+  request.set_run(run);
+  *request.mutable_job() = job;
+  return Call<v1::Run>(&Stub::Resume, request);
+}
+
+absl::StatusOr<v1::Run> CoordinatorClient::Delete(
+    const std::string& run) const {
+  return Call<v1::Run>(&Stub::Delete, Naming(run));
+}
+
+template <typename List, typename Method>
+absl::StatusOr<List> CoordinatorClient::AllPages(Method method) const {
+  List all;
+  v1::ListRequest request;
+  do {
+    ABSL_ASSIGN_OR_RETURN(List page, Call<List>(method, request));
+    request.set_page_token(page.next_page_token());
+    page.clear_next_page_token();
+    all.MergeFrom(page);
+  } while (!request.page_token().empty());
+  return all;
+}
+
+absl::StatusOr<v1::RunList> CoordinatorClient::List() const {
+  return AllPages<v1::RunList>(&Stub::List);
+}
+
+absl::StatusOr<v1::WorkerList> CoordinatorClient::ListWorkers() const {
+  return AllPages<v1::WorkerList>(&Stub::ListWorkers);
+}
+
+absl::StatusOr<v1::Run> CoordinatorClient::Pause(const std::string& run,
+                                                 absl::Duration timeout) const {
+  return Call<v1::Run>(&Stub::Pause, Naming(run), timeout);
+}
+
+absl::StatusOr<v1::Run> CoordinatorClient::Cancel(
+    const std::string& run, absl::Duration timeout) const {
+  return Call<v1::Run>(&Stub::Cancel, Naming(run), timeout);
+}
+
+template <typename Method>
+absl::StatusOr<std::string> CoordinatorClient::FetchFile(Method method,
+                                                         const v1::Run& run,
+                                                         int64_t epoch) const {
+  v1::RunRequest request = Naming(run.id());
+  request.set_unique_id(run.unique_id());
+  request.set_epoch(epoch);
+  std::string bytes;
+  ABSL_RETURN_IF_ERROR(
+      Download(method, request, [&](const v1::FileChunk& chunk) {
+        bytes += chunk.data();
+        return absl::OkStatus();
+      }));
+  return bytes;
+}
+
+absl::StatusOr<std::string> CoordinatorClient::Fetch(const v1::Run& run,
+                                                     int64_t epoch) const {
+  return FetchFile(&Stub::Fetch, run, epoch);
+}
+
+absl::StatusOr<std::string> CoordinatorClient::FetchEncoder(
+    const v1::Run& run) const {
+  return FetchFile(&Stub::FetchEncoder, run);
+}
+
+absl::Status CoordinatorClient::Backup(
+    absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const {
+  return Download(&Stub::Backup, v1::BackupRequest(), take);
+}
+
+absl::Status CoordinatorClient::Watch(
+    const std::string& run,
+    absl::FunctionRef<bool(const v1::Run*)> update) const {
+  grpc::ClientContext context;
+  Stub stub(channel_);
+  const auto stream = stub.Watch(&context, Naming(run));
+  Mailbox<std::optional<v1::Run>> changes;  // An empty one marks the end.
+  std::thread reader([&] {
+    for (v1::Run change; stream->Read(&change);) changes.Post(change);
+    changes.Post(std::nullopt);
+  });
+  bool wanted = true;
+  while (wanted) {
+    const auto change = changes.Take(absl::Milliseconds(100));
+    if (change && !*change) break;
+    wanted = update(change ? &**change : nullptr);
+  }
+  if (!wanted) context.TryCancel();
+  reader.join();
+  const grpc::Status ended = stream->Finish();
+  return wanted ? Explain(ended) : absl::OkStatus();
+}
+
+}  // namespace lockstep::client

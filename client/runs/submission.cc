@@ -1,0 +1,162 @@
+#include "client/runs/submission.h"
+
+#include <iostream>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "common/base/messages.h"
+#include "common/data/paths/locations.h"
+#include "common/data/storage/file_list.h"
+#include "common/formats/checkpoint_file.h"
+#include "common/formats/model_file.h"
+#include "common/interop/huggingface/encoder_import.h"
+#include "common/job/job_rules.h"
+#include "common/job/training_rules.h"
+#include "common/os/random_id.h"
+#include "common/plan/inheritance.h"
+
+namespace lockstep::client {
+namespace {
+
+// Before any data, which follows it in the upload.
+void AddEncoder(const v1::Encoder& settings, std::string file,
+                Submission& submission) {
+  v1::Upload& upload = *submission.request.mutable_upload();
+  *upload.mutable_encoder() = settings;
+  upload.set_bytes(settings.bytes());
+  submission.encoder = std::move(file);
+}
+
+absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
+  const std::string& path = arguments.resume_from;
+  ABSL_ASSIGN_OR_RETURN(std::string bytes, ReadAnywhere(path, kMaxModelBytes));
+  absl::StatusOr<Checkpoint> checkpoint = DecodeCheckpoint(bytes);
+  if (!checkpoint.ok()) {
+    return BadInput("cannot resume from %s: %s", path,
+                    checkpoint.status().message());
+  }
+  // That was about the cluster that it comes from.
+  checkpoint->job.clear_workers();
+  ABSL_ASSIGN_OR_RETURN(
+      JobFile job, arguments.job.empty()
+                       ? JobFile::Amend(checkpoint->job, arguments.overrides)
+                       : JobFile::Load(arguments.job, arguments.overrides));
+  checkpoint->job.set_name(job.spec().name());
+  if (std::string differences;
+      !IsSameTraining(checkpoint->job, job.spec(), &differences)) {
+    return BadInput(
+        "%s is from another job; undo these changes, or start a new run from "
+        "it with init_from:\n%s",
+        path, differences);
+  }
+  if (job.spec().epochs() > checkpoint->job.epochs())
+    ABSL_RETURN_IF_ERROR(CheckScheduleLength(job.spec(), checkpoint->plan));
+  if (job.spec().init_from() != checkpoint->job.init_from()) {
+    std::cerr << absl::StrFormat(
+        "note: init_from is not read, since %s descends from %s\n", path,
+        Printable(checkpoint->job.init_from()));
+  }
+  Submission submission = {
+      .job = std::move(job), .file = std::move(bytes), .inputs = {path}};
+  v1::CheckpointStart& start = *submission.request.mutable_checkpoint();
+  *start.mutable_plan() = checkpoint->plan;
+  *start.mutable_state() = Summarize(checkpoint->state.view());
+  *start.mutable_history() = checkpoint->state.progress.history();
+  if (const v1::TextEncoding& text = checkpoint->plan.encoding().text();
+      text.has_encoder()) {
+    ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(submission.file));
+    ABSL_RETURN_IF_ERROR(CheckHasEncoder(model, path));
+    AddEncoder(text.encoder(), std::move(model.encoder), submission);
+    ABSL_ASSIGN_OR_RETURN(submission.file,
+                          EncodeCheckpoint(checkpoint->job, checkpoint->plan,
+                                           checkpoint->state.view()));
+  }
+  return submission;
+}
+
+absl::Status AddInitialModel(Submission& submission) {
+  const v1::JobSpec& job = submission.job.spec();
+  submission.inputs.push_back(job.init_from());
+  absl::StatusOr<std::string> file =
+      ReadAnywhere(job.init_from(), kMaxModelBytes);
+  if (!file.ok()) return BadInput("init_from: %s", file.status().message());
+  if (HoldsOnlyWeights(*file)) {
+    submission.request.mutable_model();
+    submission.file = *std::move(file);
+    return absl::OkStatus();
+  }
+  absl::StatusOr<Model> model =
+      LoadModel(job.init_from(), std::exchange(*file, {}));
+  if (!model.ok()) return BadInput("init_from: %s", model.status().message());
+  ABSL_ASSIGN_OR_RETURN(*submission.request.mutable_model()->mutable_encoding(),
+                        InheritedEncoding(job, *model));
+  ABSL_ASSIGN_OR_RETURN(submission.file, EncodeModel(*model));
+  if (const v1::TextEncoding& text = model->info.encoding().text();
+      text.has_encoder())
+    AddEncoder(text.encoder(), std::move(model->encoder), submission);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Submission> FromJob(const Arguments& arguments) {
+  if (arguments.job.empty()) {
+    return BadInput(
+        "name a job's YAML file, or a checkpoint with --resume-from");
+  }
+  ABSL_ASSIGN_OR_RETURN(JobFile job,
+                        JobFile::Load(arguments.job, arguments.overrides));
+  Submission submission = {.job = std::move(job)};
+  const v1::JobSpec& spec = submission.job.spec();
+  if (spec.has_init_from())
+    ABSL_RETURN_IF_ERROR(submission.job.Locate(AddInitialModel(submission)));
+  if (spec.data().text().has_encoder() && submission.encoder.empty()) {
+    absl::StatusOr<ImportedEncoder> encoder = ImportEncoder(spec.data().text());
+    ABSL_RETURN_IF_ERROR(submission.job.Locate(encoder.status()));
+    AddEncoder(encoder->settings, std::move(encoder->file), submission);
+  }
+  return submission;
+}
+
+absl::Status ListInputs(const v1::DataSpec& data, bool upload,
+                        Submission& submission) {
+  const Storage storage;
+  for (const auto& [key, paths] : AllDataPaths(data)) {
+    for (const std::string& path : paths) {
+      submission.inputs.push_back(path);
+      // Only the workers need the keys to a bucket.
+      if (IsS3(path) && !upload) continue;
+      auto files = ListDataFiles(storage, {path});
+      if (!files.ok() && upload)
+        return BadInput("%s: %s", key, files.status().message());
+      if (!files.ok()) continue;
+      for (const v1::DataFile& file : *files)
+        submission.inputs.push_back(file.path());
+      if (!upload) continue;
+      v1::Upload& sent = *submission.request.mutable_upload();
+      sent.add_paths()->set_path(path);
+      for (v1::DataFile& file : *files) {
+        file.set_upload_offset(sent.bytes());
+        sent.set_bytes(sent.bytes() + file.bytes());
+        *sent.mutable_paths()->rbegin()->add_files() = std::move(file);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Submission> PrepareSubmission(const Arguments& arguments) {
+  ABSL_ASSIGN_OR_RETURN(Submission submission, arguments.resume_from.empty()
+                                                   ? FromJob(arguments)
+                                                   : FromCheckpoint(arguments));
+  const v1::JobSpec& job = *submission.request.mutable_job() =
+      submission.job.spec();
+  submission.request.set_request_id(RandomId());
+
+  ABSL_RETURN_IF_ERROR(submission.job.Locate(
+      ListInputs(job.data(), arguments.upload, submission)));
+  submission.inputs.push_back(arguments.job);
+  return submission;
+}
+
+}  // namespace lockstep::client

@@ -1,0 +1,160 @@
+#include "client/scoring/forecasts.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/status/status_macros.h"
+#include "client/scoring/series_input.h"
+#include "common/base/messages.h"
+
+namespace lockstep::client {
+namespace {
+
+void AppendValue(const AddedColumn& from, size_t row, AddedColumn& to) {
+  std::visit(
+      [&]<typename Values>(Values& values) {
+        values.push_back(std::get<Values>(from.values)[row]);
+      },
+      to.values);
+  to.present.push_back(from.present[row]);
+}
+
+// What fills a gap is a poor stand-in for the latest value of what is forecast,
+// and none at all for its whole past.
+class PastLabels {
+ public:
+  explicit PastLabels(const Predictor& predictor) : predictor_(predictor) {}
+
+  // Drops the windows that have no label at all.
+  void Check(std::vector<const float*>& windows);
+  void Report() const;
+
+ private:
+  const Predictor& predictor_;
+  int64_t blind_ = 0;
+  int64_t stale_ = 0;
+};
+
+void PastLabels::Check(std::vector<const float*>& windows) {
+  const v1::Encoding& encoding = predictor_.info().encoding();
+  if (!ReadsOwnPast(encoding)) return;
+  const RowLayout& layout = predictor_.encoder().layout();
+  const int64_t last = encoding.window().length() - 1;
+  for (const float*& window : windows) {
+    if (!window) continue;
+    int64_t row = last;
+    while (row >= 0 &&
+           std::isnan(window[row * layout.width() + layout.label()]))
+      --row;
+    if (row < last) ++(row < 0 ? blind_ : stale_);
+    if (row < 0) window = nullptr;
+  }
+}
+
+void PastLabels::Report() const {
+  const std::string label =
+      Quoted(predictor_.info().encoding().label().column());
+  if (blind_ > 0) {
+    PrintNotes({absl::StrFormat(
+        "left %s empty, since the rows before have no %s at all",
+        Counted(blind_, "prediction"), label)});
+  }
+  if (stale_ > 0) {
+    PrintNotes({absl::StrFormat(
+        "for %s the latest %s is empty, and %s stands in; to see ahead, "
+        "end the data at the last known row and use --forecast",
+        Counted(stale_, "prediction"), label,
+        predictor_.info().encoding().window().carry_forward() ? "the one before"
+                                                              : "its mean")});
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<int64_t> WriteSeriesRows(const ModelSession& session,
+                                        Predictor& predictor,
+                                        const std::vector<std::string>& kept,
+                                        std::vector<AddedColumn> added,
+                                        TableWriter& writer) {
+  PastLabels past(predictor);
+  int64_t rows = 0;
+  int64_t empty = 0;
+  ABSL_RETURN_IF_ERROR(
+      SeriesInput(session, predictor.encoder())
+          .ForEachRow(kept,
+                      [&](const Batch& batch,
+                          std::vector<const float*> windows) -> absl::Status {
+                        past.Check(windows);
+                        rows += batch.rows();
+                        empty += std::ranges::count(windows, nullptr);
+                        ABSL_RETURN_IF_ERROR(predictor.PredictPacked(
+                            windows, absl::MakeSpan(added)));
+                        return writer.Write(batch, added);
+                      }));
+  past.Report();
+  if (rows > 0 && empty == rows) {
+    PrintNotes({absl::StrFormat(
+        "no row has the %s before it that a prediction needs; --forecast gives "
+        "the values after the last row",
+        Counted(session.info().encoding().window().length(), "row"))});
+  }
+  return rows;
+}
+
+absl::StatusOr<int64_t> WriteForecast(const ModelSession& session,
+                                      Predictor& predictor,
+                                      std::vector<AddedColumn> added,
+                                      TableWriter& writer) {
+  const v1::WindowEncoding& window = predictor.info().encoding().window();
+  SeriesInput input(session, predictor.encoder());
+  ABSL_ASSIGN_OR_RETURN(const std::vector<LastWindow> all, input.LastWindows());
+  std::vector<const float*> windows(all.size());
+  std::ranges::transform(all, windows.begin(), &LastWindow::rows);
+  const int64_t too_short = std::ranges::count(windows, nullptr);
+  if (too_short == std::ssize(all)) {
+    return BadInput(
+        "--forecast: needs the last %s of a series, and none has that many",
+        Counted(window.length(), "row"));
+  }
+  if (too_short > 0) {
+    PrintNotes(
+        {absl::StrFormat("no forecast for %s of the series, for lack of %s",
+                         Grouped(too_short), Counted(window.length(), "row"))});
+  }
+
+  PastLabels past(predictor);
+  past.Check(windows);
+  past.Report();
+
+  std::vector<AddedColumn> columns;
+  for (const std::string& column : window.group_by())
+    columns.push_back({column, std::vector<std::string>()});
+  const size_t steps = columns.size();
+  columns.push_back({"steps_ahead", std::vector<int64_t>()});
+  if (std::ranges::count(columns, added[0].name, &AddedColumn::name) > 0) {
+    return BadInput(
+        "--prediction-column: the forecast already has a column %s; choose "
+        "another name",
+        Quoted(added[0].name));
+  }
+  const size_t per_step = added.size() / window.horizon();
+  columns.insert(columns.end(), added.begin(), added.begin() + per_step);
+
+  ABSL_RETURN_IF_ERROR(predictor.PredictPacked(windows, absl::MakeSpan(added)));
+  for (size_t series = 0; series < all.size(); ++series) {
+    for (int64_t step = 0; step < window.horizon(); ++step) {
+      for (size_t i = 0; i < steps; ++i) {
+        std::get<std::vector<std::string>>(columns[i].values)
+            .push_back(all[series].key[i]);
+      }
+      std::get<std::vector<int64_t>>(columns[steps].values).push_back(step + 1);
+      for (size_t i = 0; i < per_step; ++i) {
+        AppendValue(added[step * per_step + i], series, columns[steps + 1 + i]);
+      }
+    }
+  }
+  ABSL_RETURN_IF_ERROR(writer.Write(columns));
+  return columns.back().present.size();
+}
+
+}  // namespace lockstep::client

@@ -1,0 +1,146 @@
+#include "client/scoring/series_input.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "common/base/messages.h"
+
+namespace lockstep::client {
+namespace {
+
+// `values` starts with SeriesColumns(), and ends with the `kept` columns.
+absl::Status ScanSeries(
+    const ModelSession& session, const RowEncoder& encoder, bool with_labels,
+    const std::vector<std::string>& kept,
+    absl::FunctionRef<absl::Status(Batch& values, Batch* labels)> visit) {
+  const v1::Encoding& encoding = session.info().encoding();
+  std::vector<std::string> names = SeriesColumns(encoding.window(), encoder);
+  const std::vector<std::string> labels = LabelColumns(encoding);
+  const std::vector<int> label_columns = Counting(names.size(), labels.size());
+  if (with_labels) names.insert(names.end(), labels.begin(), labels.end());
+  return session.ForEachFile([&](TableFile& file) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(std::vector<int> columns, file.Find(names));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<int> more, FindKept(file, kept));
+    columns.insert(columns.end(), more.begin(), more.end());
+    return file.Scan(columns, {}, [&](Batch& batch) {
+      if (!with_labels) return visit(batch, nullptr);
+      Batch own = batch.Only(label_columns);
+      return visit(batch, &own);
+    });
+  });
+}
+
+absl::StatusOr<OrderCheck> CheckOrder(const ModelSession& session,
+                                      const RowEncoder& encoder) {
+  const v1::WindowEncoding& window = session.info().encoding().window();
+  std::vector<std::string> keys = KeyColumns(window);
+  // Rows must still be seen, to refuse a second file before any output.
+  if (keys.empty()) keys.push_back(encoder.Columns().front());
+  OrderCheck order(window);
+  ABSL_RETURN_IF_ERROR(session.ForEachFile([&](TableFile& file)
+                                               -> absl::Status {
+    // A missing column should not cost a whole pass.
+    ABSL_RETURN_IF_ERROR(file.Find(encoder.Columns()).status());
+    ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file.Find(keys));
+    return file.Scan(columns, {}, [&](Batch& batch) -> absl::Status {
+      ABSL_RETURN_IF_ERROR(order.Add(batch, 0));
+      if (order.disorder().empty()) return absl::OkStatus();
+      if (CheckSeriesSize(order.keys().rows(), encoder.layout().width()).ok())
+        return absl::OkStatus();
+      return BadInput(
+          "data.window.order_by: %s is no later than the row before it in its "
+          "series, and the data is too large to sort in memory (1 GiB); put "
+          "each series in the order of time, within and across the files",
+          order.disorder());
+    });
+  }));
+  return order;
+}
+
+}  // namespace
+
+bool ReadsOwnPast(const v1::Encoding& encoding) {
+  return !encoding.label().has_classes() &&
+         std::ranges::all_of(
+             LabelColumns(encoding), [&](const std::string& label) {
+               return std::ranges::count(FeatureColumns(encoding), label) > 0;
+             });
+}
+
+absl::Status ReadSeries(const ModelSession& session, const RowEncoder& encoder,
+                        bool with_labels, SeriesTable& table) {
+  ABSL_RETURN_IF_ERROR(ScanSeries(
+      session, encoder, with_labels, {},
+      [&](Batch& values, Batch* labels) { return table.Add(values, labels); }));
+  ABSL_RETURN_IF_ERROR(table.Sort());
+  PrintNotes(table.index().notes());
+  return absl::OkStatus();
+}
+
+absl::Status SeriesInput::Prepare() {
+  const v1::Encoding& encoding = session_.info().encoding();
+  ABSL_ASSIGN_OR_RETURN(const OrderCheck order, CheckOrder(session_, encoder_));
+  if (!order.disorder().empty()) {
+    table_ = std::make_unique<SeriesTable>(encoding, encoder_);
+    return ReadSeries(session_, encoder_, ReadsOwnPast(encoding), *table_);
+  }
+  PrintNotes(order.Notes());
+  stream_ = std::make_unique<SeriesStream>(encoding.window(), encoder_);
+  return absl::OkStatus();
+}
+
+const float* SeriesInput::WindowEndingAt(int64_t position,
+                                         const Series& series) const {
+  const int64_t start = position - session_.info().encoding().window().length();
+  return start >= series.begin ? table_->RowAt(start) : nullptr;
+}
+
+absl::Status SeriesInput::ForEachRow(const std::vector<std::string>& kept,
+                                     Visitor visit) {
+  ABSL_RETURN_IF_ERROR(Prepare());
+  const v1::Encoding& encoding = session_.info().encoding();
+  const bool with_labels = stream_ && ReadsOwnPast(encoding);
+  const std::vector<int> kept_columns =
+      Counting(SeriesColumns(encoding.window(), encoder_).size() +
+                   (with_labels ? LabelColumns(encoding).size() : 0),
+               kept.size());
+  int64_t row = 0;
+  return ScanSeries(
+      session_, encoder_, with_labels, kept,
+      [&](Batch& values, Batch* labels) -> absl::Status {
+        if (stream_) {
+          ABSL_ASSIGN_OR_RETURN(auto windows, stream_->Add(values, labels));
+          return visit(values.Only(kept_columns), std::move(windows));
+        }
+        const SeriesIndex& index = table_->index();
+        if (row + values.rows() > index.rows())
+          return BadInput("%s changed while it was read", values.file());
+        std::vector<const float*> windows(values.rows());
+        for (const float*& window : windows) {
+          const int64_t position = index.positions()[row++];
+          window = WindowEndingAt(
+              position, *std::ranges::upper_bound(index.series(), position, {},
+                                                  &Series::end));
+        }
+        return visit(values.Only(kept_columns), std::move(windows));
+      });
+}
+
+absl::StatusOr<std::vector<LastWindow>> SeriesInput::LastWindows() {
+  ABSL_RETURN_IF_ERROR(Prepare());
+  if (stream_) {
+    ABSL_RETURN_IF_ERROR(
+        ScanSeries(session_, encoder_, ReadsOwnPast(session_.info().encoding()),
+                   {}, [&](Batch& values, Batch* labels) {
+                     return stream_->Add(values, labels).status();
+                   }));
+    return stream_->LastWindows();
+  }
+  std::vector<LastWindow> windows;
+  for (const Series& series : table_->index().series())
+    windows.push_back({series.key, WindowEndingAt(series.end, series)});
+  return windows;
+}
+
+}  // namespace lockstep::client

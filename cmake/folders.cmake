@@ -1,0 +1,72 @@
+# Each source folder is one library, and may include only the folders that it
+# uses, directly or through others. A folder can use only those declared before
+# it, so the includes can never form a cycle.
+
+# lockstep_folder(FOLDER [USES folders...] [LINKS libraries...]
+#                 [OPTIONS flags...] [NO_PROTOBUF])
+#
+# Makes a library of the .cc files in FOLDER. The library of common/data/csv is
+# the target common_data_csv. USES names folders from the project's root, and
+# LINKS names other people's libraries. The files compile as one unit, so names
+# in their anonymous namespaces must differ.
+function(lockstep_folder folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg NO_PROTOBUF "" "USES;LINKS;OPTIONS")
+  cmake_path(ABSOLUTE_PATH folder NORMALIZE)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  lockstep_target_of(${folder} target)
+  add_library(${target} STATIC ${sources})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${LOCKSTEP_UNITY} UNITY_BUILD_BATCH_SIZE 0
+    UNITY_BUILD_RELOCATABLE ON)
+  target_link_libraries(${target} PUBLIC lockstep_options ${arg_LINKS})
+  target_compile_options(${target} PRIVATE ${arg_OPTIONS})
+  if(NOT arg_NO_PROTOBUF)
+    target_link_libraries(${target} PUBLIC proto_messages)
+    target_precompile_headers(${target} REUSE_FROM proto_messages)
+  endif()
+  lockstep_uses(${folder} ${arg_USES})
+endfunction()
+
+# Links the target of `folder` to those of the folders that follow, and has the
+# build refuse an include of any other.
+function(lockstep_uses folder)
+  lockstep_target_of(${folder} target)
+  cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE allowed)
+  foreach(used ${ARGN})
+    lockstep_target_of(${PROJECT_SOURCE_DIR}/${used} library)
+    if(NOT TARGET ${library})
+      message(FATAL_ERROR "${folder} uses ${used}, which is not declared before it")
+    endif()
+    target_link_libraries(${target} PUBLIC ${library})
+    get_target_property(inherited ${library} LOCKSTEP_MAY_INCLUDE)
+    list(APPEND allowed ${inherited})
+  endforeach()
+  list(REMOVE_DUPLICATES allowed)
+  set_target_properties(${target} PROPERTIES LOCKSTEP_MAY_INCLUDE "${allowed}")
+
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.cc ${folder}/*.h ${folder}/*.cu ${folder}/*.cuh)
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/check_includes.cmake)
+  add_custom_command(OUTPUT ${target}.includes
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" "-DALLOWED=${allowed}" -P ${script}
+    COMMAND ${CMAKE_COMMAND} -E touch ${target}.includes
+    DEPENDS ${files} ${script}
+    COMMENT "Checking the includes of ${target}"
+    VERBATIM)
+  if(NOT DEFINED ENV{LOCKSTEP_LOOSE})
+    target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${target}.includes)
+  endif()
+endfunction()
+
+function(lockstep_target_of folder result)
+  cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+  string(REPLACE / _ name ${folder})
+  set(${result} ${name} PARENT_SCOPE)
+endfunction()
+
+# A program is the main.cc of its folder, and lands in bin/.
+function(lockstep_program name library)
+  add_executable(${name} main.cc)
+  target_link_libraries(${name} PRIVATE ${library})
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  add_dependencies(programs ${name})
+endfunction()

@@ -1,0 +1,74 @@
+# What the three programs share, from the bottom up. cmake/folders.cmake has the rules.
+
+# Small things that every part needs: messages, digests, lanes and random numbers.
+lockstep_folder(base NO_PROTOBUF)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+target_include_directories(common_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+# xxHash insists on inlining, which GCC refuses at -Og.
+target_compile_options(common_base PRIVATE -O2)
+
+# The arithmetic, for the CPU and for CUDA.
+add_subdirectory(kernels)
+
+# Layers, losses, optimizers and metrics.
+lockstep_folder(nn USES common/kernels NO_PROTOBUF)
+set_source_files_properties(nn/adjustments.cc PROPERTIES COMPILE_OPTIONS -O3)
+
+if(LOCKSTEP_MATHS_ONLY)
+  return()
+endif()
+
+# Files, processes, signals and limits.
+lockstep_folder(os
+  USES common/base
+  LINKS CLI11::CLI11 absl::log_initialize absl::synchronization
+  NO_PROTOBUF)
+target_compile_definitions(common_os PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
+
+# gRPC channels and servers, with their certificates and tokens.
+lockstep_folder(rpc USES common/os LINKS proto_services OpenSSL::Crypto)
+
+# A daemon's web port, with its probes and its metrics.
+lockstep_folder(web USES common/rpc LINKS OpenSSL::SSL prometheus-cpp::core OPTIONS -O1 NO_PROTOBUF)
+# Its CMake package asks for compression libraries that nothing here uses.
+find_path(HTTPLIB_FOLDER httplib.h REQUIRED)
+target_include_directories(common_web SYSTEM PRIVATE ${HTTPLIB_FOLDER})
+target_compile_definitions(common_web PRIVATE CPPHTTPLIB_OPENSSL_SUPPORT)
+
+# What the coordinator and the workers must agree on, without gRPC.
+lockstep_folder(protocol USES common/base LINKS absl::cord)
+
+# Users' files to rows of floats. It knows no model.
+add_subdirectory(data)
+
+# A YAML file to a JobSpec, and the rules that need no data.
+lockstep_folder(job USES common/os common/data/paths LINKS yaml-cpp::yaml-cpp)
+
+# A JobSpec to a network, a loss and an optimizer.
+lockstep_folder(model USES common/nn common/data/features common/job)
+
+# The safetensors container, which is all that the coordinator knows of models.
+lockstep_folder(tensors USES common/base LINKS nlohmann_json::nlohmann_json)
+
+# Model files and checkpoints.
+lockstep_folder(formats USES common/model common/tensors)
+
+# Pretrained text encoders.
+lockstep_folder(encoder USES common/protocol common/nn common/data/features common/tensors)
+
+# Leads the first pass, and turns its results into a run's plan.
+lockstep_folder(plan USES common/data/scan common/formats)
+
+# The training loop of one worker.
+lockstep_folder(train USES common/data/loader common/formats)
+
+# Runs a trained model on raw rows.
+lockstep_folder(predict USES common/formats common/encoder)
+
+# Export to ONNX.
+lockstep_folder(interop/onnx USES common/formats common/encoder LINKS ONNX::onnx_proto)
+
+# Downloads and converts models of the Hugging Face Hub.
+lockstep_folder(interop/huggingface
+  USES common/job common/tensors
+  LINKS CURL::libcurl OpenSSL::Crypto)

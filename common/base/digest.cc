@@ -1,0 +1,48 @@
+#include "common/base/digest.h"
+
+#include <bit>
+
+#include "absl/strings/str_format.h"
+
+#define XXH_INLINE_ALL
+#include "xxhash.h"
+
+namespace lockstep {
+
+static_assert(std::endian::native == std::endian::little,
+              "floats are hashed, sent and stored as they lie in memory");
+
+namespace {
+
+std::string Hexadecimal(XXH128_hash_t hash) {
+  return absl::StrFormat("%016x%016x", hash.high64, hash.low64);
+}
+
+}  // namespace
+
+std::string Digest(std::string_view bytes) {
+  return Hexadecimal(XXH3_128bits(bytes.data(), bytes.size()));
+}
+
+Digester::Digester()
+    : state_(new XXH3_state_t{},
+             [](void* state) { delete static_cast<XXH3_state_t*>(state); }) {
+  XXH3_128bits_reset(static_cast<XXH3_state_t*>(state_.get()));
+}
+
+void Digester::Add(std::string_view piece) {
+  XXH3_128bits_update(static_cast<XXH3_state_t*>(state_.get()), piece.data(),
+                      piece.size());
+}
+
+std::string Digester::Finish() const {
+  return Hexadecimal(
+      XXH3_128bits_digest(static_cast<XXH3_state_t*>(state_.get())));
+}
+
+std::string WeightDigest(absl::Span<const float> weights) {
+  return Digest({reinterpret_cast<const char*>(weights.data()),
+                 weights.size() * sizeof(float)});
+}
+
+}  // namespace lockstep

@@ -1,0 +1,156 @@
+#include "common/data/csv/csv_outline.h"
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "arrow/buffer.h"
+#include "arrow/csv/chunker.h"
+#include "arrow/csv/parser.h"
+#include "common/base/digest.h"
+#include "common/data/csv/csv_quotes.h"
+#include "common/data/csv/csv_rows.h"
+#include "common/data/paths/limits.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t kTailBytes = 128 << 10;
+
+// Counts the rows of a text that comes in blocks, and notes where they start.
+class Outliner {
+ public:
+  explicit Outliner(const v1::CsvOptions& csv)
+      : csv_(csv),
+        lexer_(csv),
+        chunker_(arrow::csv::MakeChunker(ParseOptionsOf(csv))) {}
+
+  // Every block but the last has kCsvPieceBytes.
+  void Add(std::string_view block) {
+    const size_t filled = block.find_last_not_of(
+        std::string{DelimiterOf(csv_), '"', ' ', '\t', '\r', '\n'});
+    if (filled != std::string_view::npos) values_end_ = read_ + filled + 1;
+    read_ += std::ssize(block);
+    if (lost()) return;
+    const bool full = block.size() == kCsvPieceBytes;
+    if (block.size() > kTailBytes) {
+      TakeRows(block.substr(0, block.size() - kTailBytes));
+      block.remove_prefix(block.size() - kTailBytes);
+      outline_.tail = unfinished_;
+      outline_.tail_offset = offset_;
+    }
+    TakeRows(block);
+    outline_.tail += block;
+    if (full) outline_.cuts.push_back({offset_, rows_});
+  }
+
+  // Whether a row is longer than any reader takes.
+  bool lost() const { return unfinished_.size() > 3 * kMaxCsvRowBytes; }
+
+  CsvOutline Finish() && {
+    std::erase_if(outline_.cuts, [this](const CsvOutline::Cut& cut) {
+      return cut.offset == 0 || cut.offset >= values_end_;
+    });
+    return std::move(outline_);
+  }
+
+ private:
+  void TakeRows(std::string_view text) {
+    const size_t added = unfinished_.size();
+    unfinished_ += text;
+    // The chunker must not see escaped quotes, and no offset may move.
+    masked_ += text;
+    for (const size_t at : lexer_.Add(text)) masked_[added + at] = '_';
+    if (lexer_.stray() && !outline_.stray) NoteStray(*lexer_.stray() - offset_);
+    // The \n of a \r\n may be yet to come.
+    const auto [rows, bytes] = WholeRows(absl::StripSuffix(masked_, "\r"));
+    unfinished_.erase(0, bytes);
+    masked_.erase(0, bytes);
+    offset_ += bytes;
+    rows_ += rows;
+  }
+
+  // The rows at the start of `text`, which lies at `offset_`, and their bytes.
+  std::pair<int64_t, int64_t> WholeRows(std::string_view text) const {
+    std::string_view below = text;
+    const int title =
+        SkipLines(std::max<int64_t>(csv_.skip_rows() - rows_, 0), below);
+    constexpr int64_t kAll = std::numeric_limits<int64_t>::max();
+    int64_t not_found = kAll;
+    auto rest = std::make_shared<arrow::Buffer>(below);
+    const auto whole = rest;
+    // It fails if it finds no row.
+    if (!chunker_
+             ->ProcessSkip(std::make_shared<arrow::Buffer>(""), whole,
+                           /*final=*/false, &not_found, &rest)
+             .ok())
+      return {title, text.size() - below.size()};
+    return {title + (kAll - not_found), text.size() - rest->size()};
+  }
+
+  void NoteStray(int64_t at) {
+    if (at < 0) return;
+    const std::string_view before = std::string_view(masked_).substr(0, at);
+    const auto [rows, bytes] = WholeRows(before);
+    arrow::csv::BlockParser parser(ParseOptionsOf(csv_));
+    uint32_t parsed = 0;
+    const bool counted =
+        parser.ParseFinal(absl::StrCat(before.substr(bytes), "_"), &parsed)
+            .ok();
+    outline_.stray = {rows_ + rows + 1, counted ? parser.num_cols() - 1 : 0,
+                      unfinished_.substr(at + 1, 1000)};
+  }
+
+  const v1::CsvOptions& csv_;
+  QuoteLexer lexer_;
+  const std::unique_ptr<arrow::Chunker> chunker_;
+  CsvOutline outline_;
+  // The text from `offset_` on, where a row starts that has not ended yet.
+  std::string unfinished_;
+  std::string masked_;
+  int64_t offset_ = 0;
+  int64_t rows_ = 0;
+  int64_t read_ = 0;
+  int64_t values_end_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<CsvOutline> OutlineCsv(const Storage& storage,
+                                      const v1::DataFile& file,
+                                      const v1::CsvOptions& csv,
+                                      const Interrupted& interrupted) {
+  ABSL_ASSIGN_OR_RETURN(const TextStream text,
+                        OpenText(storage, file, csv.encoding()));
+  Outliner outliner(csv);
+  EscapeEvidence evidence(csv);
+  Digester digester;
+  for (bool more = true; more;) {
+    if (interrupted()) return absl::CancelledError();
+    const auto read = text->Read(kCsvPieceBytes);
+    if (!read.ok()) return TextError(file.path(), read.status());
+    const std::string_view block(**read);
+    outliner.Add(block);
+    if (!csv.has_backslash_escapes()) evidence.Add(block);
+    digester.Add(block);
+    // The reader will refuse such a row, however much follows it.
+    more = block.size() == kCsvPieceBytes && !outliner.lost();
+  }
+  if (evidence.HasEscapes(/*whole=*/true)) {
+    v1::CsvOptions escaped = csv;
+    escaped.set_backslash_escapes(true);
+    ABSL_ASSIGN_OR_RETURN(CsvOutline outline,
+                          OutlineCsv(storage, file, escaped, interrupted));
+    outline.found_escapes = true;
+    return outline;
+  }
+  CsvOutline outline = std::move(outliner).Finish();
+  outline.digest = digester.Finish();
+  return outline;
+}
+
+}  // namespace lockstep

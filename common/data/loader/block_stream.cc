@@ -1,0 +1,72 @@
+#include "common/data/loader/block_stream.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace lockstep::worker {
+
+BlockStream::BlockStream(BlockMaker maker)
+    : maker_(std::move(maker)), thread_([this] { Run(); }) {}
+
+BlockStream::~BlockStream() {
+  pulse_.Stop();
+  thread_.join();
+}
+
+std::optional<int64_t> BlockStream::FirstMissing(int64_t last) const {
+  for (int64_t number = first_; number <= last; ++number) {
+    if (!blocks_.contains(number)) return number;
+  }
+  return std::nullopt;
+}
+
+absl::StatusOr<bool> BlockStream::Prepare(int64_t first, int64_t last,
+                                          bool wait,
+                                          const Interrupted& interrupted) {
+  if (first == first_ && last == last_ && !prepared_.empty()) return true;
+  prepared_.clear();
+  pulse_.Update([&] {
+    first_ = first;
+    last_ = last;
+    for (auto held = blocks_.begin(); held != blocks_.end();) {
+      const auto old = held++;
+      if (old->first < first || old->first > last + 1)
+        spare_ = std::move(blocks_.extract(old).mapped());
+    }
+  });
+  absl::Status error;
+  const auto settled = [&] {
+    if (FirstMissing(last)) {
+      error = error_;
+      return !wait || !error.ok();
+    }
+    for (int64_t number = first; number <= last; ++number)
+      prepared_.push_back(&blocks_[number]);
+    return true;
+  };
+  if (!pulse_.Await(settled, interrupted)) return absl::CancelledError();
+  if (wait && !error.ok()) return error;
+  return !prepared_.empty();
+}
+
+void BlockStream::Run() {
+  const Interrupted beat = [this] { return pulse_.Beat(); };
+  std::optional<int64_t> number;
+  Block block;
+  const auto has_work = [&] {
+    number =
+        FirstMissing(std::max(last_, std::min(last_ + 1, maker_.blocks() - 1)));
+    if (number) block = std::exchange(spare_, {});
+    return number || maker_.CanReadAhead();
+  };
+  for (absl::Status status; status.ok() && pulse_.Await(has_work);) {
+    status =
+        number ? maker_.Make(*number, beat, block) : maker_.ReadAhead(beat);
+    pulse_.Update([&] {
+      error_ = status;
+      if (number && status.ok()) blocks_[*number] = std::exchange(block, {});
+    });
+  }
+}
+
+}  // namespace lockstep::worker

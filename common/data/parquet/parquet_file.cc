@@ -1,0 +1,311 @@
+#include "common/data/parquet/parquet_file.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "arrow/io/interfaces.h"
+#include "arrow/record_batch.h"
+#include "arrow/util/byte_size.h"
+#include "arrow/util/key_value_metadata.h"
+#include "common/base/digest.h"
+#include "common/base/messages.h"
+#include "common/data/paths/limits.h"
+#include "parquet/arrow/reader.h"
+#include "parquet/arrow/schema.h"
+#include "parquet/metadata.h"
+
+namespace lockstep {
+namespace {
+
+using Reader = std::unique_ptr<parquet::arrow::FileReader>;
+
+constexpr double kBatchBytes = 8 << 20;
+constexpr int64_t kBatchRows = 1 << 13;
+
+absl::Status ReadError(const std::string& path, const arrow::Status& status) {
+  ABSL_RETURN_IF_ERROR(TransportError(path, status));
+  if (status.IsOutOfMemory()) {
+    return absl::ResourceExhaustedError(
+        absl::StrFormat("out of memory while reading %s", path));
+  }
+  if (status.IsNotImplemented()) {
+    return BadInput(
+        "%s has a type or an encoding that Arrow cannot read (%s); write it "
+        "with plainer ones",
+        path, Printable(status.message()));
+  }
+  return BadInput(
+      "cannot read %s as Parquet: %s; if it is cut short or damaged, write it "
+      "again",
+      path, Printable(status.message()));
+}
+
+absl::StatusOr<Reader> NewReader(
+    const std::string& path, const FileHandle& handle,
+    const std::shared_ptr<parquet::FileMetaData>& known) {
+  parquet::ReaderProperties file_options;
+  file_options.set_page_checksum_verification(true);
+  // Holds a page of each column, and not its whole row group.
+  file_options.enable_buffered_stream();
+  file_options.set_buffer_size(64 << 10);
+  parquet::ArrowReaderProperties arrow_options;
+  arrow_options.set_pre_buffer(false);
+  // Nanoseconds would wrap outside the years 1677 to 2262.
+  arrow_options.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+
+  parquet::arrow::FileReaderBuilder builder;
+  if (const auto opened = builder.Open(handle, file_options, known);
+      !opened.ok())
+    return ReadError(path, opened);
+  auto reader = builder.properties(arrow_options)->Build();
+  if (!reader.ok()) return ReadError(path, reader.status());
+  return *std::move(reader);
+}
+
+// Parquet numbers the leaves of nested columns, not the columns.
+void AddLeaves(const parquet::arrow::SchemaField& field,
+               std::vector<int>& leaves) {
+  if (field.is_leaf()) leaves.push_back(field.column_index);
+  for (const auto& child : field.children) AddLeaves(child, leaves);
+}
+
+// Where the leaves lie in the file, in order, with neighbours joined.
+std::vector<std::pair<int64_t, int64_t>> ByteRanges(
+    const parquet::RowGroupMetaData& group, std::vector<int> leaves) {
+  std::ranges::sort(leaves);
+  std::vector<std::pair<int64_t, int64_t>> ranges;
+  for (const int leaf : leaves) {
+    const auto chunk = group.ColumnChunk(leaf);
+    int64_t begin = chunk->data_page_offset();
+    if (chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0)
+      begin = std::min(begin, chunk->dictionary_page_offset());
+    if (ranges.empty() || ranges.back().second != begin)
+      ranges.emplace_back(begin, begin);
+    ranges.back().second += std::clamp<int64_t>(chunk->total_compressed_size(),
+                                                0, int64_t{1} << 44);
+  }
+  return ranges;
+}
+
+// Once decoded, on average.
+double RowBytes(const parquet::RowGroupMetaData& group,
+                const std::vector<int>& leaves) {
+  double bytes = 1;
+  for (const int leaf : leaves) {
+    const auto chunk = group.ColumnChunk(leaf);
+    bytes += std::max<double>(chunk->total_uncompressed_size(),
+                              8.0 * chunk->num_values());
+  }
+  return bytes / group.num_rows();
+}
+
+// What the schema says of a column, and its Arrow type does not.
+std::optional<Declared> DeclarationOf(const parquet::arrow::FileReader& reader,
+                                      int column) {
+  const parquet::arrow::SchemaManifest& manifest = reader.manifest();
+  const parquet::arrow::SchemaField& field = manifest.schema_fields[column];
+  const ColumnType type = TypeOfArrow(*field.field);
+  const auto& metadata = manifest.schema_metadata;
+  // Spark's timestamps of this type are instants, and other writers' are not.
+  if (field.is_leaf() &&
+      manifest.descr->Column(field.column_index)->physical_type() ==
+          parquet::Type::INT96 &&
+      metadata &&
+      metadata->Contains("org.apache.spark.sql.parquet.row.metadata"))
+    return Declared::kUtc;
+  // Arrow reads a dictionary of numbers back as plain numbers.
+  const auto& written = manifest.origin_schema;
+  if (written && column < written->num_fields() &&
+      written->field(column)->type()->id() == arrow::Type::DICTIONARY &&
+      (type == ColumnType::kText || type == ColumnType::kNumber))
+    return Declared::kCategory;
+  return type == ColumnType::kText ? std::optional(Declared::kString)
+                                   : std::nullopt;
+}
+
+class ParquetFile final : public TableFile {
+ public:
+  ParquetFile(const Storage& storage, const v1::DataFile& file,
+              std::vector<std::string> columns, FileHandle handle,
+              Reader reader, CellSyntax syntax)
+      : TableFile(storage, file, columns),
+        stored_names_(std::move(columns)),
+        handle_(std::move(handle)),
+        reader_(std::move(reader)),
+        metadata_(reader_->parquet_reader()->metadata()),
+        syntax_(std::move(syntax)) {}
+
+  absl::Status Outline(int64_t data_set_bytes,
+                       const Interrupted& /*interrupted*/,
+                       v1::DataFile& file) override {
+    const int groups = metadata_->num_row_groups();
+    const int64_t groups_per_piece =
+        1 + data_set_bytes / kMostPieces * groups / file.bytes();
+    int64_t rows = 0;
+    for (int first = 0; first < groups; first += groups_per_piece) {
+      v1::Piece piece;
+      piece.set_begin(first);
+      piece.set_end(std::min<int64_t>(first + groups_per_piece, groups));
+      piece.set_rows_before(rows);
+      for (int group = first; group < piece.end(); ++group)
+        rows += metadata_->RowGroup(group)->num_rows();
+      piece.set_rows(rows - piece.rows_before());
+      if (piece.rows() > 0) *file.add_pieces() = piece;
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // One call of ScanStored.
+  struct Progress {
+    std::vector<int> leaves;
+    std::vector<std::string> names;
+    int64_t rows_before = 0;
+    Digester digester;
+  };
+
+  ColumnType StoredType(int column) const override {
+    return DeclarationOf(*reader_, column) == Declared::kCategory
+               ? ColumnType::kText
+               : TypeOfArrow(*reader_->manifest().schema_fields[column].field);
+  }
+
+  absl::Status ScanStored(const std::vector<int>& wanted,
+                          const ScanOptions& options,
+                          BatchVisitor visit) override try {
+    const v1::Piece& piece = options.piece;
+    Progress scan = {.rows_before = piece.rows_before()};
+    for (const int column : wanted) {
+      AddLeaves(reader_->manifest().schema_fields[column], scan.leaves);
+      scan.names.push_back(stored_names_[column]);
+    }
+    const int64_t end =
+        piece.has_end() ? piece.end() : metadata_->num_row_groups();
+    if (end > metadata_->num_row_groups())
+      return storage().ChangedError(file());
+    for (int group = piece.begin(); group < end; ++group) {
+      if (metadata_->RowGroup(group)->num_rows() <= 0) continue;
+      ABSL_ASSIGN_OR_RETURN(const Reader copy, Fetch(group, options, scan));
+      ABSL_RETURN_IF_ERROR(Decode(copy ? *copy : *reader_, group, scan, visit));
+    }
+    if (options.checksum) *options.checksum = scan.digester.Finish();
+    return absl::OkStatus();
+  } catch (const parquet::ParquetException& error) {
+    return ReadError(path(), arrow::Status::Invalid(error.what()));
+  }
+
+  // Hashes the bytes that the scan needs. Those of a remote file come in a few
+  // large reads and go to the cache, and the result then reads them there.
+  absl::StatusOr<Reader> Fetch(int group, const ScanOptions& options,
+                               Progress& scan) {
+    std::unique_ptr<ScratchFile> copy;
+    if (storage().IsRemote(file())) {
+      ABSL_ASSIGN_OR_RETURN(
+          copy, ScratchFile::Create(storage().options().cache_folder));
+      // Gives it the original's size.
+      ABSL_RETURN_IF_ERROR(copy->Write(file().bytes() - 4, "PAR1"));
+    } else if (!options.checksum) {
+      return nullptr;
+    }
+    for (auto [at, end] :
+         ByteRanges(*metadata_->RowGroup(group), scan.leaves)) {
+      ABSL_RETURN_IF_ERROR(
+          ReadRange(*handle_, path(), at, end, [&](std::string_view bytes) {
+            if (options.interrupted()) return absl::CancelledError();
+            scan.digester.Add(bytes);
+            const int64_t offset = std::exchange(at, at + bytes.size());
+            return copy ? copy->Write(offset, bytes) : absl::OkStatus();
+          }));
+    }
+    if (!copy) return nullptr;
+    ABSL_ASSIGN_OR_RETURN(const FileHandle local, OpenScratch(*copy));
+    return NewReader(path(), local, metadata_);
+  }
+
+  absl::Status Decode(parquet::arrow::FileReader& reader, int group,
+                      Progress& scan, BatchVisitor visit) {
+    const auto described = metadata_->RowGroup(group);
+    const double stored_bytes = RowBytes(*described, scan.leaves);
+    const auto fit_batches = [&](double row_bytes, int64_t most_rows) {
+      reader.set_batch_size(
+          std::clamp<double>(kBatchBytes / std::max(row_bytes, stored_bytes), 1,
+                             std::min(most_rows, kBatchRows)));
+      if (row_bytes <= kMaxParquetRowBytes) return absl::OkStatus();
+      return BadInput(
+          "%s has rows larger than the limit of %s bytes; list its largest "
+          "column under data.ignore",
+          path(), Grouped(kMaxParquetRowBytes));
+    };
+    // A dictionary can stand for far more bytes than it takes, so batches of
+    // bytes start small and grow as far as their real size allows.
+    const bool has_bytes = std::ranges::any_of(scan.leaves, [&](int leaf) {
+      return metadata_->schema()->Column(leaf)->physical_type() ==
+             parquet::Type::BYTE_ARRAY;
+    });
+    ABSL_RETURN_IF_ERROR(fit_batches(stored_bytes, has_bytes ? 8 : kBatchRows));
+    const auto stream = reader.GetRecordBatchReader({group}, scan.leaves);
+    if (!stream.ok()) return ReadError(path(), stream.status());
+    const int64_t end = scan.rows_before + described->num_rows();
+    while (true) {
+      const auto rows = (*stream)->Next();
+      if (!rows.ok()) return ReadError(path(), rows.status());
+      if (!*rows && scan.rows_before == end) return absl::OkStatus();
+      // Damaged pages can decode to arrays that point outside themselves.
+      const arrow::Status sound =
+          *rows && scan.rows_before + (*rows)->num_rows() <= end
+              ? (*rows)->Validate()
+              : arrow::Status::Invalid(
+                    "its footer counts other rows than it has");
+      if (!sound.ok()) return ReadError(path(), sound);
+      if (const int64_t count = (*rows)->num_rows(); has_bytes && count > 0) {
+        ABSL_RETURN_IF_ERROR(fit_batches(
+            static_cast<double>(arrow::util::TotalBufferSize(**rows)) / count,
+            32 * count));
+      }
+      Batch batch(*(*rows)->RenameColumns(scan.names), path(),
+                  scan.rows_before + 1, syntax_);
+      ABSL_RETURN_IF_ERROR(visit(batch));
+      scan.rows_before += batch.rows();
+    }
+  }
+
+  // As `syntax_` knows them, whatever case a job gives them.
+  const std::vector<std::string> stored_names_;
+  const FileHandle handle_;
+  const Reader reader_;
+  const std::shared_ptr<parquet::FileMetaData> metadata_;
+  const CellSyntax syntax_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(
+    const Storage& storage, const v1::DataFile& file, const FileHandle& handle,
+    const v1::CsvOptions& csv) {
+  ABSL_ASSIGN_OR_RETURN(Reader reader, NewReader(file.path(), handle, nullptr));
+  // A row group with a damaged count would be read only as far as that.
+  const auto metadata = reader->parquet_reader()->metadata();
+  int64_t rows = metadata->num_rows();
+  for (int group = 0; group < metadata->num_row_groups() && rows >= 0;
+       ++group) {
+    const int64_t own = metadata->RowGroup(group)->num_rows();
+    rows = own < 0 ? -1 : rows - own;
+  }
+  if (rows != 0) {
+    return ReadError(file.path(), arrow::Status::Invalid(
+                                      "its counts of rows do not add up"));
+  }
+  std::vector<std::string> columns;
+  CellSyntax syntax = CellSyntax::Of(csv, /*decimal_comma=*/false);
+  for (const auto& field : reader->manifest().schema_fields) {
+    const auto declared = DeclarationOf(*reader, columns.size());
+    columns.emplace_back(Trim(field.field->name()));
+    if (declared) syntax.declared[columns.back()] = *declared;
+  }
+  return std::make_unique<ParquetFile>(storage, file, std::move(columns),
+                                       handle, std::move(reader),
+                                       std::move(syntax));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,194 @@
+#include "common/data/pieces/piece_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "common/base/messages.h"
+#include "common/data/features/labels.h"
+#include "common/job/job_rules.h"
+
+namespace lockstep {
+namespace {
+
+absl::Status Checkeys(Batch keys, Batch& labels, int key) {
+  ABSL_ASSIGN_OR_RETURN(const auto ours, keys.Cells(0));
+  ABSL_ASSIGN_OR_RETURN(const auto theirs, labels.Cells(key));
+  for (size_t row = 0; row < ours.size(); ++row) {
+    if (row > 0 && ours[row].text == ours[row - 1].text) {
+      return BadInput(
+          "data.labels_from.key: %s repeats %s, so it cannot show that the "
+          "rows pair up; name a column of unique ids",
+          keys.Place(row, 0), Quoted(ours[row].text));
+    }
+    if (!ours[row].text.empty() &&
+        CategoryKey(ours[row].text) == CategoryKey(theirs[row].text))
+      continue;
+    return BadInput(
+        "data.labels_from: the rows do not pair up: %s has %s, but %s has %s; "
+        "give every row a key, and sort both data sets by it or join them",
+        keys.Place(row, 0), Quoted(ours[row].text), labels.Place(row, key),
+        Quoted(theirs[row].text));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<PlacedPiece> PiecesOf(const v1::DataFiles& files) {
+  std::vector<PlacedPiece> pieces;
+  int64_t rows = 0;
+  int64_t labelled = 0;
+  for (const v1::DataFile& file : files.files()) {
+    for (const v1::Piece& piece : file.pieces()) {
+      pieces.push_back({&file, &piece, rows, labelled});
+      rows += piece.rows();
+      labelled += piece.labelled_rows();
+    }
+  }
+  return pieces;
+}
+
+absl::StatusOr<std::unique_ptr<TableFile>> OpenJobFile(const Storage& storage,
+                                                       const v1::DataSpec& spec,
+                                                       const v1::DataFile& file,
+                                                       bool labels) {
+  v1::CsvOptions csv = spec.csv();
+  if (labels) csv.clear_columns();
+  std::vector<std::string> expected = NamedColumns(spec);
+  if (spec.has_labels_from() && !labels)
+    expected.erase(expected.begin(), expected.begin() + spec.label_size());
+  ABSL_ASSIGN_OR_RETURN(auto table,
+                        TableFile::Open(storage, file, csv, expected));
+  std::vector<std::string> named = NamedColumns(spec);
+  for (const auto* more :
+       {&spec.ignore(), &spec.numeric(), &spec.spreadsheet_dates()})
+    named.insert(named.end(), more->begin(), more->end());
+  table->Respell(named);
+  return table;
+}
+
+std::vector<std::string> LabelFileColumns(const v1::DataSpec& spec) {
+  std::vector<std::string> columns(spec.label().begin(), spec.label().end());
+  if (spec.labels_from().has_key()) columns.push_back(spec.labels_from().key());
+  return columns;
+}
+
+absl::Status CheckEqualRows(const v1::DataFiles& files,
+                            std::string_view files_name,
+                            const v1::DataFiles& labels,
+                            std::string_view labels_name) {
+  const auto rows = [](const v1::DataFiles& set) {
+    int64_t count = 0;
+    for (const PlacedPiece& each : PiecesOf(set)) count += each.piece->rows();
+    return count;
+  };
+  if (rows(files) == rows(labels)) return absl::OkStatus();
+  return BadInput("%s: has %s, but %s has %s; each row needs exactly one label",
+                  labels_name, Counted(rows(labels), "row"), files_name,
+                  Grouped(rows(files)));
+}
+
+PieceReader::PieceReader(const Storage& storage, const v1::JobSpec& job,
+                         const v1::DataFiles& files,
+                         const v1::DataFiles& labels, int64_t label_offset)
+    : storage_(storage),
+      spec_(job.data()),
+      classifier_(IsClassifier(job)),
+      pieces_(PiecesOf(files)),
+      label_pieces_(PiecesOf(labels)),
+      label_offset_(label_offset) {}
+
+absl::StatusOr<const TableFile*> PieceReader::FileOf(int piece) {
+  if (const v1::DataFile* const wanted = pieces_[piece].file; wanted != open_) {
+    ABSL_ASSIGN_OR_RETURN(
+        file_, OpenJobFile(storage_, spec_, *wanted, /*labels=*/false));
+    open_ = wanted;
+  }
+  return file_.get();
+}
+
+absl::Status PieceReader::Read(int piece, std::vector<std::string> columns,
+                               const Interrupted& interrupted, Visitor visit,
+                               std::string* checksum) {
+  ABSL_RETURN_IF_ERROR(FileOf(piece).status());
+  // Scan() reads a column once, however often it is asked for.
+  const auto place_of = [&](const std::string& name) -> int {
+    columns.push_back(name);
+    return std::ssize(columns) - 1;
+  };
+  const v1::LabelsFrom& pairing = spec_.labels_from();
+  std::vector<int> own_labels;
+  for (int i = 0; !spec_.has_labels_from() && i < spec_.label_size(); ++i)
+    own_labels.push_back(place_of(spec_.label(i)));
+  const int key = pairing.has_key() ? place_of(pairing.key()) : -1;
+
+  int64_t row = label_offset_ + pieces_[piece].rows_before;
+  const int64_t end = row + pieces_[piece].piece->rows();
+  const auto pair_up = [&](Batch& batch) -> absl::Status {
+    if (!own_labels.empty()) {
+      Batch labels = batch.Only(own_labels);
+      return visit(batch, labels);
+    }
+    if (row + batch.rows() > end) return storage_.ChangedError(*open_);
+    for (int64_t done = 0; done < batch.rows();) {
+      ABSL_ASSIGN_OR_RETURN(Batch labels,
+                            LabelsAt(row, batch.rows() - done, interrupted));
+      Batch values = batch.Slice(done, labels.rows());
+      if (key >= 0) {
+        ABSL_RETURN_IF_ERROR(
+            Checkeys(values.Only({key}), labels, spec_.label_size()));
+      }
+      ABSL_RETURN_IF_ERROR(visit(values, labels));
+      done += labels.rows();
+      row += labels.rows();
+    }
+    return absl::OkStatus();
+  };
+  return Scan(*file_, pieces_[piece], columns, interrupted, pair_up, checksum);
+}
+
+absl::Status PieceReader::Scan(TableFile& file, const PlacedPiece& piece,
+                               const std::vector<std::string>& columns,
+                               const Interrupted& interrupted,
+                               BatchVisitor visit,
+                               std::string* checksum) const {
+  const bool checked = piece.piece->has_checksum();
+  std::string own;
+  if (checked && !checksum) checksum = &own;
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int> found, file.Find(columns));
+  ABSL_RETURN_IF_ERROR(
+      file.Scan(found, {*piece.piece, checksum, interrupted}, visit));
+  return checked && *checksum != piece.piece->checksum()
+             ? storage_.ChangedError(*piece.file)
+             : absl::OkStatus();
+}
+
+absl::StatusOr<Batch> PieceReader::LabelsAt(int64_t row, int64_t count,
+                                            const Interrupted& interrupted) {
+  const PlacedPiece& piece = *std::prev(std::ranges::upper_bound(
+      label_pieces_, row, {}, &PlacedPiece::rows_before));
+  if (&piece != label_piece_) {
+    label_batches_.clear();
+    const PlacedPiece* const last = std::exchange(label_piece_, nullptr);
+    if (!last || last->file != piece.file) {
+      ABSL_ASSIGN_OR_RETURN(
+          label_file_,
+          OpenJobFile(storage_, spec_, *piece.file, /*labels=*/true));
+    }
+    int64_t next = piece.rows_before;
+    const auto keep = [&](Batch& batch) -> absl::Status {
+      ABSL_ASSIGN_OR_RETURN(const Batch compact,
+                            WithoutVectors(batch, classifier_));
+      label_batches_.emplace(std::exchange(next, next + batch.rows()), compact);
+      return absl::OkStatus();
+    };
+    ABSL_RETURN_IF_ERROR(Scan(*label_file_, piece, LabelFileColumns(spec_),
+                              interrupted, keep, nullptr));
+    label_piece_ = &piece;
+  }
+  const auto& [first, batch] = *std::prev(label_batches_.upper_bound(row));
+  return batch.Slice(row - first, count);
+}
+
+}  // namespace lockstep

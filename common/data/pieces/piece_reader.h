@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "common/data/tables/table_file.h"
+#include "proto/job.pb.h"
+#include "proto/plan.pb.h"
+
+namespace lockstep {
+
+// One piece of a data set, and how many rows the pieces before it have.
+struct PlacedPiece {
+  const v1::DataFile* file;
+  const v1::Piece* piece;
+  int64_t rows_before = 0;
+  int64_t labelled_before = 0;
+};
+
+std::vector<PlacedPiece> PiecesOf(const v1::DataFiles& files);
+
+// Opens one of the job's files: of data.labels_from if `labels` is set. The
+// columns that the job names are spelled as it has them.
+absl::StatusOr<std::unique_ptr<TableFile>> OpenJobFile(const Storage& storage,
+                                                       const v1::DataSpec& spec,
+                                                       const v1::DataFile& file,
+                                                       bool labels);
+
+// What is read from the files of data.labels_from: the label, and any key.
+std::vector<std::string> LabelFileColumns(const v1::DataSpec& spec);
+
+// For outlined files and their labels, by the names that the user gave them.
+absl::Status CheckEqualRows(const v1::DataFiles& files,
+                            std::string_view files_name,
+                            const v1::DataFiles& labels,
+                            std::string_view labels_name);
+
+// Reads a data set piece by piece, in any order, and gives each row its label.
+// All that it is given must outlive it. Not thread-safe.
+class PieceReader {
+ public:
+  // `values` starts with the columns that were asked for, and `labels` with the
+  // same rows' labels.
+  using Visitor = absl::FunctionRef<absl::Status(Batch& values, Batch& labels)>;
+
+  // `labels` are the files of data.labels_from, of whose rows the first
+  // `label_offset` belong to none of `files`.
+  PieceReader(const Storage& storage, const v1::JobSpec& job,
+              const v1::DataFiles& files, const v1::DataFiles& labels,
+              int64_t label_offset = 0);
+
+  const std::vector<PlacedPiece>& pieces() const { return pieces_; }
+  absl::StatusOr<const TableFile*> FileOf(int piece);
+
+  // Fails if the piece has a checksum that does not match. That shows only at
+  // the end, so use no row before then. `checksum`, if set, gets the new one.
+  absl::Status Read(int piece, std::vector<std::string> columns,
+                    const Interrupted& interrupted, Visitor visit,
+                    std::string* checksum = nullptr);
+
+ private:
+  absl::Status Scan(TableFile& file, const PlacedPiece& piece,
+                    const std::vector<std::string>& columns,
+                    const Interrupted& interrupted, BatchVisitor visit,
+                    std::string* checksum) const;
+  // Up to `count` rows of the labels, from `row` on.
+  absl::StatusOr<Batch> LabelsAt(int64_t row, int64_t count,
+                                 const Interrupted& interrupted);
+
+  const Storage& storage_;
+  const v1::DataSpec& spec_;
+  const bool classifier_;
+  const std::vector<PlacedPiece> pieces_;
+  const std::vector<PlacedPiece> label_pieces_;
+  const int64_t label_offset_;
+
+  const v1::DataFile* open_ = nullptr;
+  std::unique_ptr<TableFile> file_;
+
+  // The last piece of labels, whole, since it may serve many pieces of values.
+  const PlacedPiece* label_piece_ = nullptr;
+  std::unique_ptr<TableFile> label_file_;
+  std::map<int64_t, Batch> label_batches_;  // By first row.
+};
+
+}  // namespace lockstep

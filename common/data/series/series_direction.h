@@ -1,0 +1,13 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "common/data/tables/table_file.h"
+
+namespace lockstep {
+
+// Under a data.window without order_by, rows count in the file's order. This
+// fails if the file's dates, used or not, show that the newest come first.
+absl::Status CheckOldestFirst(TableFile& file, const v1::DataSpec& spec,
+                              const Interrupted& interrupted);
+
+}  // namespace lockstep

@@ -1,0 +1,215 @@
+#include "common/data/storage/table_logs.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "arrow/util/uri.h"
+#include "common/base/messages.h"
+#include "common/data/paths/locations.h"
+#include "common/data/storage/s3_files.h"
+#include "common/data/storage/storage.h"
+#include "nlohmann/json.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kMaxLogBytes = int64_t{1} << 30;
+constexpr std::string_view kCompact = ".compact";
+
+// Such as v3.metadata.json, 00003-UUID.gz.metadata.json, or a manifest or a
+// list of those, which come first by name.
+bool IsIcebergMetadata(std::string_view name) {
+  if (absl::ConsumeSuffix(&name, ".avro")) {
+    return name.starts_with("snap-") || name.ends_with("-m0");
+  }
+  name = absl::StripSuffix(name, ".gz");
+  if (!absl::ConsumeSuffix(&name, ".metadata.json")) return false;
+  return std::ranges::all_of(
+      absl::StripPrefix(absl::StripSuffix(name, ".gz"), "v"),
+      [](char c) { return absl::ascii_isxdigit(c) || c == '-'; });
+}
+
+absl::Status TableError(const fs::path& marker, std::string_view format) {
+  return BadInput(
+      "%s marks %s table, whose files include rows that were deleted or "
+      "replaced; write the table out as plain Parquet, to a folder outside it",
+      Printable(marker.string()), format);
+}
+
+absl::Status SinkError(const fs::path& log, std::string_view cause) {
+  return BadInput(
+      "%s, the log of a Spark streaming sink, %s, so abandoned files cannot be "
+      "told from committed ones; write the data out as plain Parquet",
+      Printable(log.string()), cause);
+}
+
+// The log has a file for each batch, named by its number. One that ends in
+// .compact repeats all those before it.
+absl::StatusOr<std::vector<std::string>> CurrentBatches(
+    const fs::path& log, const std::vector<std::string>& names) {
+  std::set<int64_t> numbers;
+  int64_t compact = -1;
+  for (const std::string& name : names) {
+    int64_t number = 0;
+    if (!absl::SimpleAtoi(absl::StripSuffix(name, kCompact), &number)) continue;
+    numbers.insert(number);
+    if (name.ends_with(kCompact)) compact = std::max(compact, number);
+  }
+  if (numbers.empty()) return SinkError(log, "has no batch");
+  std::vector<std::string> batches;
+  for (int64_t number = std::max<int64_t>(compact, 0);
+       number <= *numbers.rbegin(); ++number) {
+    if (!numbers.contains(number))
+      return SinkError(log, absl::StrCat("lacks batch ", number));
+    batches.push_back(absl::StrCat(number, number == compact ? kCompact : ""));
+  }
+  return batches;
+}
+
+// A line with the version, and then one of JSON for each file. Returns whether
+// the text is such.
+bool ApplyBatch(std::string_view text, std::set<std::string>& paths) try {
+  if (!absl::ConsumePrefix(&text, "v1")) return false;
+  for (const std::string_view line :
+       absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
+    const auto entry = nlohmann::json::parse(line);
+    std::string path =
+        arrow::util::UriUnescape(entry.at("path").get<std::string>());
+    if (entry.value("action", "add") == "add") {
+      paths.insert(std::move(path));
+    } else {
+      paths.erase(path);
+    }
+  }
+  return true;
+} catch (const nlohmann::json::exception&) {
+  return false;
+}
+
+}  // namespace
+
+void TableLogs::AddListing(std::string folder,
+                           const std::vector<v1::DataFile>& objects) {
+  if (!folder.ends_with('/')) folder += '/';
+  std::vector<std::string>& paths = listings_[folder] = {};
+  for (const v1::DataFile& object : objects) paths.push_back(object.path());
+  std::ranges::sort(paths);
+}
+
+absl::StatusOr<bool> TableLogs::IsCommitted(const std::string& file) {
+  // A link may lead into a table, and a partition may be a link out of one.
+  std::vector<fs::path> ways = {file};
+  if (std::error_code error; !IsS3(file)) {
+    ways[0] = fs::absolute(file, error).lexically_normal();
+    if (fs::path real = fs::canonical(file, error); !error && real != ways[0])
+      ways.push_back(std::move(real));
+  }
+  for (const fs::path& path : ways) {
+    ABSL_ASSIGN_OR_RETURN(const Sink* sink, SinkAround(path.parent_path()));
+    if (!sink) continue;
+    // The folder may have been moved since.
+    const std::string inside = path.string().substr(sink->root_length);
+    const auto [first, last] = sink->files.equal_range(path.filename());
+    if (std::none_of(first, last, [&](const auto& written) {
+          return written.second.ends_with(inside);
+        }))
+      return false;
+  }
+  return true;
+}
+
+absl::StatusOr<const TableLogs::Sink*> TableLogs::SinkAround(
+    const fs::path& folder) {
+  if (const auto found = seen_.find(folder); found != seen_.end())
+    return found->second;
+  const std::string name = folder.string();
+  const bool is_top =
+      IsS3(name) ? name.find('/', kS3Prefix.size()) == std::string::npos
+                 : !folder.has_relative_path();
+  const Sink* outer = nullptr;
+  if (!is_top) {
+    ABSL_ASSIGN_OR_RETURN(outer, SinkAround(folder.parent_path()));
+  }
+  ABSL_RETURN_IF_ERROR(CheckNoTable(folder));
+  ABSL_ASSIGN_OR_RETURN(const Sink* own, ReadSink(folder));
+  return seen_[name] = own ? own : outer;
+}
+
+absl::Status TableLogs::CheckNoTable(const fs::path& folder) const {
+  for (const auto& [log, format] :
+       {std::pair("_delta_log", "a Delta Lake"), {".hoodie", "a Hudi"}}) {
+    ABSL_ASSIGN_OR_RETURN(const auto names, NamesIn(folder / log, 1));
+    if (names) return TableError(folder / log, format);
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto names, NamesIn(folder / "metadata", 1000));
+  if (!names) return absl::OkStatus();
+  const auto found = std::ranges::find_if(*names, IsIcebergMetadata);
+  return found == names->end()
+             ? absl::OkStatus()
+             : TableError(folder / "metadata" / *found, "an Iceberg");
+}
+
+absl::StatusOr<const TableLogs::Sink*> TableLogs::ReadSink(
+    const fs::path& folder) {
+  const fs::path log = folder / "_spark_metadata";
+  ABSL_ASSIGN_OR_RETURN(const auto names, NamesIn(log, INT64_MAX));
+  if (!names) return nullptr;
+  ABSL_ASSIGN_OR_RETURN(const auto batches, CurrentBatches(log, *names));
+  std::set<std::string> paths;
+  for (const std::string& batch : batches) {
+    ABSL_ASSIGN_OR_RETURN(const std::string text,
+                          ReadAnywhere(log / batch, kMaxLogBytes));
+    if (!ApplyBatch(text, paths))
+      return SinkError(log, "has the unreadable batch " + batch);
+  }
+  Sink& sink = sinks_[folder];
+  sink.root_length = folder.string().size();
+  for (const std::string& path : paths)
+    sink.files.emplace(fs::path(path).filename(), path);
+  return &sink;
+}
+
+absl::StatusOr<std::optional<std::vector<std::string>>> TableLogs::NamesIn(
+    const std::string& folder, int64_t limit) const {
+  std::vector<std::string> names;
+  if (std::error_code error; !IsS3(folder)) {
+    if (!fs::is_directory(folder, error)) return std::nullopt;
+    for (fs::directory_iterator entry(folder, error);
+         entry != fs::directory_iterator() && std::ssize(names) < limit;
+         entry.increment(error))
+      names.push_back(entry->path().filename());
+    return names;
+  }
+  const std::string prefix = folder + '/';
+  const auto listing = std::ranges::find_if(listings_, [&](const auto& each) {
+    return prefix.starts_with(each.first);
+  });
+  if (listing == listings_.end()) {
+    // The first object may be the one that stands for the folder.
+    ABSL_ASSIGN_OR_RETURN(const auto objects,
+                          PeekS3(folder, std::max<int64_t>(limit, 2)));
+    for (const v1::DataFile& object : objects)
+      names.push_back(object.path().substr(prefix.size()));
+  } else {
+    const std::vector<std::string>& paths = listing->second;
+    for (auto path = std::ranges::lower_bound(paths, prefix);
+         path != paths.end() && path->starts_with(prefix) &&
+         std::ssize(names) < limit;
+         ++path)
+      names.push_back(path->substr(prefix.size()));
+  }
+  if (names.empty()) return std::nullopt;
+  return names;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "common/data/batch/batch.h"
+
+namespace lockstep {
+
+// A column to put after a batch's own, with a value for each row.
+struct AddedColumn {
+  std::string name;
+  std::variant<std::vector<float>, std::vector<double>,
+               std::vector<std::string>, std::vector<int64_t>>
+      values;
+  // Zero for a row whose value is missing. Empty if none is.
+  std::vector<uint8_t> present;
+  // If above 0, each row is a list of this many floats, and none is missing.
+  int width = 0;
+};
+
+// Writes batches, which all have the same columns, as one table.
+class TableWriter {
+ public:
+  using Sink = std::function<absl::Status(std::string_view)>;
+
+  struct CsvStyle {
+    char delimiter = ',';
+    bool decimal_comma = false;
+    // Puts ' before text that a spreadsheet would run as a formula.
+    bool guard_formulas = true;
+  };
+
+  static std::unique_ptr<TableWriter> Csv(Sink sink, const CsvStyle& style);
+  static std::unique_ptr<TableWriter> Parquet(Sink sink);
+  virtual ~TableWriter() = default;
+
+  absl::Status Write(const Batch& batch, absl::Span<const AddedColumn> added);
+  // Writes rows that have no other columns.
+  absl::Status Write(absl::Span<const AddedColumn> columns);
+
+  // Must follow the last batch, of which there is at least one.
+  virtual absl::Status Close() = 0;
+
+  // How many values got a ' before them.
+  virtual int64_t guarded() const { return 0; }
+
+ private:
+  virtual absl::Status WriteRows(const arrow::RecordBatch& rows) = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,116 @@
+#include "common/data/tokenizers/vocabulary.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/strip.h"
+#include "common/base/messages.h"
+#include "common/data/paths/limits.h"
+#include "common/data/tokenizers/word_breaks.h"
+#include "common/data/tokenizers/words.h"
+
+namespace lockstep {
+namespace {
+
+// Anything longer is no word, and would only fill memory. It counts as "".
+constexpr size_t kLongestWordBytes = 100;
+constexpr int kUnknownId = 1;
+
+}  // namespace
+
+void WordCounts::Add(std::string_view text, int length) {
+  ++rows_;
+  ForEachFoldedWord(text, [&](std::string_view word) {
+    Count& count = counts_[word.size() <= kLongestWordBytes ? word : ""];
+    ++(std::exchange(count.last_row, rows_) == rows_ ? count.repeats
+                                                     : count.rows);
+    return --length > 0;
+  });
+}
+
+WordCounts::List WordCounts::Counts() const {
+  List list;
+  const auto add = [&](const std::string& value, int64_t count) {
+    v1::ValueCount& each = *list.Add();
+    each.set_value(value);
+    each.set_count(count);
+  };
+  for (const auto& [word, count] : counts_) {
+    add(word, count.rows);
+    if (count.repeats > 0) add(' ' + word, count.repeats);
+  }
+  return list;
+}
+
+absl::Status WordCounts::Merge(const List& counts) {
+  for (const v1::ValueCount& each : counts) {
+    std::string_view word = each.value();
+    const bool repeats = absl::ConsumePrefix(&word, " ");
+    Count& count = counts_[word];
+    (repeats ? count.repeats : count.rows) += each.count();
+  }
+  if (std::ssize(counts_) <= kMaxWords) return absl::OkStatus();
+  return BadInput(
+      "data.text: has over %s different words, the limit for a vocabulary; "
+      "lower data.text.length, or use an encoder",
+      Grouped(kMaxWords));
+}
+
+absl::Status WordCounts::Finish(const v1::TextOptions& options,
+                                v1::TextEncoding& encoding) const {
+  if (counts_.size() == counts_.count("")) {
+    return BadInput(
+        "data.text.columns: no training row has a word in them; name columns "
+        "that hold text");
+  }
+  std::vector<std::pair<int64_t, std::string_view>> order;
+  int64_t all = 0;
+  for (const auto& [word, count] : counts_) {
+    const int64_t occurrences = count.rows + count.repeats;
+    if (!word.empty() && count.rows >= options.min_rows())
+      order.emplace_back(-occurrences, word);
+    all += occurrences;
+  }
+  if (order.empty()) {
+    return BadInput(
+        "data.text.min_rows: no word is in %s training rows or more; lower "
+        "that, which puts rarer words into the model file, or use an encoder",
+        Grouped(options.min_rows()));
+  }
+  std::ranges::sort(order);
+  order.resize(
+      std::min<size_t>(order.size(), options.vocabulary() - kReservedIds));
+  int64_t kept = 0;
+  for (const auto& [negated_count, word] : order) {
+    encoding.add_vocabulary(word);
+    kept -= negated_count;
+  }
+  encoding.set_words_version(kWordsVersion);
+  encoding.set_length(options.length());
+  encoding.set_coverage(static_cast<double>(kept) / all);
+  return absl::OkStatus();
+}
+
+Vocabulary::Vocabulary(const v1::TextEncoding& encoding)
+    : version_(encoding.words_version()) {
+  for (int i = 0; i < encoding.vocabulary_size(); ++i)
+    ids_[encoding.vocabulary(i)] = kReservedIds + i;
+}
+
+void Vocabulary::Encode(std::string_view text, absl::Span<float> ids) const {
+  const auto add = [&](std::string_view word) {
+    const auto found = ids_.find(word);
+    ids[0] = found == ids_.end() ? kUnknownId : found->second;
+    ids.remove_prefix(1);
+    return !ids.empty();
+  };
+  if (version_ == 1) {
+    ForEachWord(text, {.split_unspaced = true}, add);
+  } else {
+    ForEachFoldedWord(text, add);
+  }
+  std::ranges::fill(ids, 0);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,135 @@
+#include "common/formats/checkpoint_file.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "common/base/digest.h"
+#include "common/base/messages.h"
+#include "common/formats/model_file.h"
+#include "google/protobuf/util/field_mask_util.h"
+
+namespace lockstep {
+namespace {
+
+// No layer is named "training".
+constexpr char kWeights[] = "training/weights";
+constexpr char kSlots[] = "training/slots";
+
+std::vector<float> Values(const Safetensors& file, std::string_view name) {
+  const Safetensors::Tensor* const tensor = file.Find(name);
+  if (!tensor) return {};
+  std::vector<float> values(tensor->bytes.size() / sizeof(float));
+  tensor->bytes.copy(reinterpret_cast<char*>(values.data()),
+                     values.size() * sizeof(float));
+  return values;
+}
+
+// Takes no longer for a long history.
+v1::TrainingProgress WithoutHistory(const v1::TrainingProgress& progress) {
+  using google::protobuf::util::FieldMaskUtil;
+  auto mask = FieldMaskUtil::GetFieldMaskForAllFields<v1::TrainingProgress>();
+  mask.mutable_paths()->erase(std::ranges::find(mask.paths(), "history"));
+  v1::TrainingProgress rest;
+  FieldMaskUtil::MergeMessageTo(progress, mask, {}, &rest);
+  return rest;
+}
+
+}  // namespace
+
+v1::StateSummary Summarize(const StateView& state) {
+  const v1::TrainingProgress& progress = state.progress;
+  const auto& history = progress.history();
+  const std::string weights = WeightDigest(state.weights);
+  v1::StateSummary summary;
+  v1::Outcome& outcome = *summary.mutable_outcome();
+  outcome.set_digest(
+      state.kept_weights.empty() ? weights : WeightDigest(state.kept_weights));
+  outcome.set_steps(progress.steps());
+  outcome.set_epochs(history.size());
+  outcome.set_stopped_early(progress.stopped_early());
+  const bool ends_epoch =
+      !history.empty() && history.rbegin()->steps() == progress.steps();
+  outcome.set_delivered_epoch(progress.kept_epoch() == 0 && ends_epoch
+                                  ? history.size()
+                                  : progress.kept_epoch());
+  if (outcome.delivered_epoch() > 0) {
+    *outcome.mutable_metrics() =
+        history[outcome.delivered_epoch() - 1].metrics();
+  }
+
+  std::string parts = absl::StrFormat(
+      "%s %s %s %d %d %d %v", weights, WeightDigest(state.slots),
+      outcome.digest(), progress.steps(), history.size(), progress.kept_epoch(),
+      progress.stopped_early());
+  for (const double sum : progress.epoch_tally())
+    absl::StrAppendFormat(&parts, " %a", sum);
+  summary.set_digest(Digest(parts));
+  return summary;
+}
+
+absl::StatusOr<std::string> EncodeCheckpoint(const v1::JobSpec& job,
+                                             const v1::Plan& plan,
+                                             const StateView& state,
+                                             bool with_history) {
+  const v1::StateSummary summary = Summarize(state);
+  const bool has_kept = !state.kept_weights.empty();
+  ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
+                        BuildArchitecture(job, plan.encoding()));
+  ABSL_ASSIGN_OR_RETURN(
+      Safetensors file,
+      ModelContents(DescribeModel(job, plan, summary.outcome()),
+                    architecture.network.parameters(),
+                    has_kept ? state.kept_weights : state.weights));
+  if (has_kept) file.Add(kWeights, {std::ssize(state.weights)}, state.weights);
+  if (!state.slots.empty())
+    file.Add(kSlots, {std::ssize(state.slots)}, state.slots);
+
+  v1::CheckpointInfo info;
+  *info.mutable_job() = job;
+  *info.mutable_plan() = plan;
+  *info.mutable_progress() =
+      with_history ? state.progress : WithoutHistory(state.progress);
+  if (!with_history) file.metadata["checkpoint_history"] = "omitted";
+  info.set_state_digest(summary.digest());
+  file.metadata["checkpoint_version"] = absl::StrCat(kCheckpointFormatVersion);
+  ABSL_RETURN_IF_ERROR(PutJson(info, "checkpoint", file));
+  return file.Serialize();
+}
+
+absl::StatusOr<Checkpoint> DecodeCheckpoint(std::string_view bytes) {
+  ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(bytes));
+  ABSL_ASSIGN_OR_RETURN(const Safetensors file, Safetensors::Parse(bytes));
+  if (file.Metadata("checkpoint").empty()) {
+    return BadInput(
+        "it is a model without its training state; get that with `lockstep "
+        "fetch RUN --checkpoint`, or start a new run from the model with "
+        "init_from");
+  }
+  ABSL_RETURN_IF_ERROR(
+      CheckVersion(file, "checkpoint_version", kCheckpointFormatVersion));
+  if (!file.Metadata("checkpoint_history").empty()) {
+    return BadInput(
+        "it lacks its history, which a coordinator keeps apart; get the whole "
+        "file with `lockstep fetch RUN --checkpoint`");
+  }
+  v1::CheckpointInfo info;
+  ABSL_RETURN_IF_ERROR(GetJson(file, "checkpoint", info));
+
+  TrainingState state = {.progress = info.progress(),
+                         .weights = Values(file, kWeights),
+                         .slots = Values(file, kSlots)};
+  const int64_t kept_epoch = state.progress.kept_epoch();
+  (kept_epoch > 0 ? state.kept_weights : state.weights) =
+      std::move(model.weights);
+  if (kept_epoch < 0 || kept_epoch > state.progress.history_size() ||
+      std::ssize(state.weights) != info.plan().weight_count() ||
+      Summarize(state.view()).digest() != info.state_digest()) {
+    return BadInput(
+        "its training state is damaged: it does not match its digest");
+  }
+  return Checkpoint{info.job(), info.plan(), std::move(state)};
+}
+
+}  // namespace lockstep

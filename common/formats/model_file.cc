@@ -1,0 +1,222 @@
+#include "common/formats/model_file.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
+#include "common/base/digest.h"
+#include "common/base/messages.h"
+#include "common/data/features/row_layout.h"
+#include "common/data/storage/storage.h"
+#include "common/job/job_rules.h"
+#include "common/job/key_rules.h"
+#include "common/tensors/encoder_file.h"
+#include "common/tensors/safetensors.h"
+#include "google/protobuf/json/json.h"
+
+namespace lockstep {
+namespace {
+
+// For reading cells, and for cutting text into words.
+constexpr int kNewestRules = 2;
+
+bool IsSound(const v1::Feature& feature) {
+  const v1::Vector& vector = feature.vector();
+  const auto fits = [&](int size) { return size == *vector.shape().rbegin(); };
+  if (feature.has_calendar())
+    return feature.calendar().has_day() || feature.calendar().time_of_day();
+  return !feature.has_vector() ||
+         (!vector.shape().empty() && std::ranges::min(vector.shape()) > 0 &&
+          fits(vector.mean_size()) && fits(vector.offset_size()) &&
+          fits(vector.scale_size()) &&
+          (vector.origin().empty() || fits(vector.origin_size())));
+}
+
+absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
+  if (file.Metadata("format") != "lockstep")
+    return BadInput("it holds tensors, but lockstep did not write it");
+  ABSL_RETURN_IF_ERROR(
+      CheckVersion(file, "format_version", kModelFormatVersion));
+  v1::ModelInfo info;
+  ABSL_RETURN_IF_ERROR(GetJson(file, "model", info));
+  // The job is stored without the paths that the rules ask for.
+  v1::JobSpec job = info.job();
+  for (Paths* paths : MutableDataPaths(*job.mutable_data())) paths->Add();
+  ABSL_RETURN_IF_ERROR(CheckKeyRules(job));
+  const v1::WindowOptions& window = job.data().window();
+  const v1::Encoding& encoding = info.encoding();
+  if (encoding.version() > kNewestRules ||
+      encoding.text().words_version() > kNewestRules) {
+    return BadInput(
+        "it reads its columns by the rules of a newer release; upgrade "
+        "lockstep");
+  }
+  if (!std::ranges::all_of(encoding.features(), IsSound) ||
+      encoding.window().length() != window.length() ||
+      (encoding.has_window() &&
+       encoding.window().horizon() != window.horizon()) ||
+      (encoding.has_text() && TextWidth(encoding.text()) < 1) ||
+      (!encoding.has_text() && encoding.features().empty()) ||
+      (encoding.has_text() && encoding.has_window()) ||
+      info.encoding().more_labels_size() + 1 != job.data().label_size())
+    return BadInput("its description is damaged");
+  return info;
+}
+
+}  // namespace
+
+absl::Status PutJson(const google::protobuf::Message& message,
+                     const std::string& key, Safetensors& file) {
+  std::string& json = file.metadata[key];
+  ABSL_RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(
+      message, &json, {.preserve_proto_field_names = true}));
+  file.metadata[key + "_checksum"] = Digest(json);
+  return absl::OkStatus();
+}
+
+absl::Status GetJson(const Safetensors& file, const std::string& key,
+                     google::protobuf::Message& message) {
+  if (Digest(file.Metadata(key)) != file.Metadata(key + "_checksum"))
+    return BadInput("its description is damaged");
+  const absl::Status parsed =
+      google::protobuf::json::JsonStringToMessage(file.Metadata(key), &message);
+  if (parsed.ok()) return absl::OkStatus();
+  return BadInput(
+      "it uses something that this lockstep does not know (%s); upgrade "
+      "lockstep",
+      parsed.message());
+}
+
+absl::Status CheckVersion(const Safetensors& file, const std::string& key,
+                          int newest) {
+  int version = 0;
+  if (!absl::SimpleAtoi(file.Metadata(key), &version))
+    return BadInput("its description is damaged");
+  if (version <= newest) return absl::OkStatus();
+  return BadInput(
+      "its format is version %d and this lockstep reads up to %d; upgrade "
+      "lockstep",
+      version, newest);
+}
+
+v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
+                            const v1::Outcome& outcome) {
+  v1::ModelInfo info;
+  v1::JobSpec& kept = *info.mutable_job() = job;
+  kept.clear_workers();
+  kept.clear_checkpoint();
+  kept.clear_init_from();
+  DropEncoderPath(kept);
+  for (Paths* paths : MutableDataPaths(*kept.mutable_data())) paths->Clear();
+  *info.mutable_encoding() = plan.encoding();
+  *info.mutable_outcome() = outcome;
+  info.set_train_rows(plan.train_rows());
+  info.set_numerics_version(plan.numerics_version());
+  return info;
+}
+
+absl::StatusOr<Safetensors> ModelContents(
+    const v1::ModelInfo& info, absl::Span<const Parameter> parameters,
+    absl::Span<const float> weights) {
+  Safetensors file = {
+      .metadata = {{"format", "lockstep"},
+                   {"format_version", absl::StrCat(kModelFormatVersion)},
+                   {"digest", info.outcome().digest()}}};
+  ABSL_RETURN_IF_ERROR(PutJson(info, "model", file));
+  for (const Parameter& parameter : parameters) {
+    file.Add(parameter.name, parameter.shape,
+             weights.subspan(parameter.offset, ElementCount(parameter.shape)));
+  }
+  return file;
+}
+
+absl::StatusOr<std::string> EncodeModel(const Model& model) {
+  ABSL_ASSIGN_OR_RETURN(
+      const Safetensors file,
+      ModelContents(model.info, model.architecture.network.parameters(),
+                    model.weights));
+  return file.Serialize();
+}
+
+absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
+                                             const Network& network) {
+  // It grows only by what the file really holds.
+  std::vector<float> weights;
+  for (const Parameter& parameter : network.parameters()) {
+    const Safetensors::Tensor* const tensor = file.Find(parameter.name);
+    const int64_t count = ElementCount(parameter.shape);
+    if (!tensor || tensor->shape != parameter.shape || tensor->type != "F32" ||
+        tensor->bytes.size() != count * sizeof(float)) {
+      return BadInput(
+          "it lacks the float32 tensor %s of shape %s%s", parameter.name,
+          ShapeText(parameter.shape),
+          tensor ? absl::StrFormat(", and has %s %s", Quoted(tensor->type),
+                                   ShapeText(tensor->shape))
+                 : "");
+    }
+    weights.resize(parameter.offset + count);
+    std::memcpy(&weights[parameter.offset], tensor->bytes.data(),
+                tensor->bytes.size());
+  }
+  return weights;
+}
+
+absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
+  ABSL_ASSIGN_OR_RETURN(const Safetensors file, Safetensors::Parse(bytes));
+  ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file));
+  ABSL_ASSIGN_OR_RETURN(Architecture architecture,
+                        BuildArchitecture(info.job(), info.encoding()));
+  const Network& network = architecture.network;
+  const int classes = info.encoding().label().classes().values_size();
+  const auto has_as_many = [&](const v1::Label& label) {
+    return label.classes().values_size() == classes;
+  };
+  if (!std::ranges::all_of(info.encoding().more_labels(), has_as_many) ||
+      (IsClassifier(info.job())
+           ? classes < 2 || classes > (info.job().loss().has_cross_entropy()
+                                           ? network.output_width()
+                                           : 2)
+           : info.encoding().label().has_classes())) {
+    return BadInput("its classes do not fit its network");
+  }
+
+  ABSL_ASSIGN_OR_RETURN(std::vector<float> weights, WeightsIn(file, network));
+  if (WeightDigest(weights) != info.outcome().digest())
+    return BadInput("its weights are damaged: they do not match their digest");
+  std::string encoder = EncoderFileIn(file);
+  if (!encoder.empty() &&
+      Digest(encoder) != info.encoding().text().encoder().digest())
+    return BadInput("its encoder is damaged: it does not match its digest");
+  return Model{std::move(info), std::move(architecture), std::move(weights),
+               std::move(encoder)};
+}
+
+absl::Status CheckHasEncoder(const Model& model, const std::string& path) {
+  if (!model.info.encoding().text().has_encoder() || !model.encoder.empty())
+    return absl::OkStatus();
+  return BadInput(
+      "%s lacks its encoder, which a coordinator keeps apart; get the whole "
+      "file with `lockstep fetch`",
+      path);
+}
+
+absl::StatusOr<Model> LoadModel(const std::string& path) {
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes,
+                        ReadAnywhere(path, kMaxModelBytes));
+  return LoadModel(path, bytes);
+}
+
+absl::StatusOr<Model> LoadModel(const std::string& path,
+                                std::string_view bytes) {
+  absl::StatusOr<Model> model = DecodeModel(bytes);
+  if (!model.ok()) {
+    return BadInput("cannot use %s as a model: %s", path,
+                    model.status().message());
+  }
+  ABSL_RETURN_IF_ERROR(CheckHasEncoder(*model, path));
+  return model;
+}
+
+}  // namespace lockstep

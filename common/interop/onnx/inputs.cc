@@ -1,0 +1,301 @@
+// What RowEncoder does, as ONNX operators.
+#include <algorithm>
+#include <climits>
+#include <numeric>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "common/data/cells/calendar.h"
+#include "common/data/cells/categories.h"
+#include "common/data/cells/cell.h"
+#include "common/data/cells/time_zone.h"
+#include "common/data/features/row_layout.h"
+#include "common/interop/onnx/parts.h"
+#include "unicode/locid.h"
+#include "unicode/unistr.h"
+
+namespace lockstep::client {
+namespace {
+
+// Those that a program may well make of a category, and some that it may not.
+std::vector<std::string> Spellings(const std::string& value) {
+  const std::string key(CategoryKey(value));
+  std::vector<std::string> all = {key, key + ".0", value + ".",
+                                  SpellingKey(value)};
+  for (const std::string& own : {value, SpellingKey(value)}) {
+    const auto text = icu::UnicodeString::fromUTF8(own);
+    const icu::Locale& root = icu::Locale::getRoot();
+    icu::UnicodeString(text).toUpper(root).toUTF8String(all.emplace_back());
+    icu::UnicodeString(text)
+        .toTitle(nullptr, root)
+        .toUTF8String(all.emplace_back());
+  }
+  all.insert(all.end(), {"1", "1.0", "true", "True", "TRUE", "0", "0.0",
+                         "false", "False", "FALSE"});
+  all.push_back(value);
+  return all;
+}
+
+// Each part is [rows, values] or, with a window, [rows, length, values].
+class Features {
+ public:
+  Features(const Model& model, Graph& graph)
+      : graph_(graph),
+        gaps_(CellSyntax::Of(model.info.job().data().csv(), false)
+                  .missing_numbers),
+        version_(model.info.encoding().version()),
+        carry_forward_(model.info.encoding().window().carry_forward()) {
+    if (model.info.encoding().has_window())
+      steps_ = {model.info.encoding().window().length()};
+  }
+
+  void Add(const v1::Feature& feature) {
+    if (!feature.has_vector() && !feature.has_categories() &&
+        !feature.has_calendar())
+      return AddNumber(feature);
+    EndNumbers();
+    if (feature.has_vector()) AddArray(feature);
+    if (feature.has_categories()) AddCategories(feature);
+    if (feature.has_calendar()) AddCalendar(feature);
+  }
+
+  std::vector<Value> Finish() {
+    EndNumbers();
+    return parts_;
+  }
+
+ private:
+  Value Input(const v1::Feature& feature, Graph::Type type,
+              const std::string& meaning, const Shape& cell = {}) {
+    Shape row = steps_;
+    row.insert(row.end(), cell.begin(), cell.end());
+    return graph_.Input({feature.column(), type, row, meaning});
+  }
+
+  // Neighbouring numbers are scaled as one array, which keeps the graph small.
+  void AddNumber(const v1::Feature& feature) {
+    const v1::Scaling& number = feature.number();
+    std::vector<double> origin;
+    if (number.has_origin()) origin = {number.origin()};
+    numbers_.push_back(graph_.Unsqueeze(
+        Numbers(feature, origin, "a number; NaN is a gap"), -1));
+    scaling_.add_mean(number.mean());
+    scaling_.add_offset(number.offset());
+    scaling_.add_scale(feature.constant() ? INFINITY : number.scale());
+  }
+
+  // An input as float32, counted from any origins, with NaN in every gap.
+  Value Numbers(const v1::Feature& feature, absl::Span<const double> origins,
+                const std::string& meaning, const Shape& cell = {}) {
+    const Value x =
+        Input(feature, origins.empty() ? Graph::kFloat : Graph::kDouble,
+              meaning, cell);
+    const Value rounded = origins.empty() ? x : graph_.Cast(x, Graph::kFloat);
+    Value numbers =
+        origins.empty()
+            ? x
+            : graph_.Cast(graph_.Op("Sub", {x, graph_.Doubles(origins)}),
+                          Graph::kFloat);
+    for (const float marker : gaps_) {
+      numbers = graph_.Op("Where",
+                          {graph_.Op("Equal", {rounded, graph_.Float(marker)}),
+                           graph_.Float(NAN), numbers});
+    }
+    return numbers;
+  }
+
+  // Fills a window's gaps from the value before, or else from its first. Each
+  // pass reaches twice as far.
+  Value Carried(Value x) {
+    const int64_t length = steps_[0];
+    for (const int64_t direction : {-1, 1}) {
+      for (int64_t reach = 1; reach < length; reach *= 2) {
+        Shape from(length);
+        for (int64_t i = 0; i < length; ++i)
+          from[i] = std::clamp<int64_t>(i + direction * reach, 0, length - 1);
+        const Value other = graph_.Op("Gather", {x, graph_.Integers(from)},
+                                      {{"axis", int64_t{1}}});
+        x = graph_.Op("Where", {graph_.Op("IsNaN", {x}), other, x});
+      }
+    }
+    return x;
+  }
+
+  void EndNumbers() {
+    if (numbers_.empty()) return;
+    parts_.push_back(Scaled(graph_.Concat(numbers_), scaling_));
+    numbers_.clear();
+    scaling_.Clear();
+  }
+
+  void AddArray(const v1::Feature& feature) {
+    const Shape shape(feature.vector().shape().begin(),
+                      feature.vector().shape().end());
+    const Value x = Numbers(feature, feature.vector().origin(),
+                            "an array; NaN is a gap", shape);
+    parts_.push_back(graph_.Reshape(Scaled(x, feature.vector()),
+                                    {ElementCount(shape)}, 1 + steps_.size()));
+  }
+
+  Value Scaled(Value x, const v1::Vector& scaling) {
+    if (carry_forward_) x = Carried(x);
+    x = graph_.Op("Where",
+                  {graph_.Op("IsNaN", {x}), graph_.Floats(scaling.mean()), x});
+    if (std::ranges::count(scaling.offset(), 0.0F) < scaling.offset_size())
+      x = graph_.Op("Sub", {x, graph_.Floats(scaling.offset())});
+    if (std::ranges::count(scaling.scale(), 1.0F) < scaling.scale_size())
+      x = graph_.Op("Div", {x, graph_.Floats(scaling.scale())});
+    return x;
+  }
+
+  void AddCategories(const v1::Feature& feature) {
+    const int64_t count = feature.categories().values_size();
+    // An operator's list cannot be empty.
+    std::map<std::string, int64_t> slots = {{"", count}};
+    const CategoryIndex index(feature.categories(), version_);
+    for (int64_t i = 0; i < count && !feature.constant(); ++i) {
+      for (const std::string& spelling :
+           Spellings(feature.categories().values(i))) {
+        if (const std::optional<int> slot = index.Find(spelling))
+          slots.emplace(spelling, *slot);
+      }
+    }
+    std::vector<std::string> keys;
+    Shape values;
+    for (const auto& [key, slot] : slots) {
+      keys.push_back(key);
+      values.push_back(slot);
+    }
+    const Value x =
+        Input(feature, Graph::kString, "a category; an unknown one is a gap");
+    parts_.push_back(OneHot(graph_.Op("LabelEncoder", {x},
+                                      {{"keys_strings", keys},
+                                       {"values_int64s", values},
+                                       {"default_int64", count}}),
+                            count + 1));
+  }
+
+  Value OneHot(const Value& index, int64_t width) {
+    Shape all(width);
+    std::iota(all.begin(), all.end(), 0);
+    return graph_.Cast(
+        graph_.Op("Equal", {graph_.Unsqueeze(index, -1), graph_.Integers(all)}),
+        Graph::kFloat);
+  }
+
+  Value With(const Value& x, const std::string& op, int64_t number) {
+    return graph_.Op(op, {x, graph_.Integer(number)});
+  }
+
+  Value Standardised(const Value& whole, float offset, float scale) {
+    const Value x = graph_.Op(
+        "Sub", {graph_.Cast(whole, Graph::kFloat), graph_.Float(offset)});
+    return graph_.Unsqueeze(graph_.Op("Div", {x, graph_.Float(scale)}), -1);
+  }
+
+  void AddCalendar(const v1::Feature& feature) {
+    const v1::Calendar& calendar = feature.calendar();
+    const bool as_written =
+        calendar.forms() == v1::Calendar::FORMS_LOCAL && !calendar.has_zone();
+    const Value x = Input(feature, Graph::kInt64,
+                          absl::StrCat("seconds since 1970 ",
+                                       as_written ? "in local time" : "in UTC",
+                                       "; the least int64 is a gap"));
+    const Value gap = feature.constant() ? graph_.Op("Equal", {x, x})
+                                         : With(x, "Equal", INT64_MIN);
+    Value time = graph_.Op("Where", {gap, graph_.Integer(0), x});
+    if (const auto zone = TimeZone::Find(calendar.zone()))
+      time = OnClock(time, *zone);
+    const Value second = With(time, "Mod", kSecondsPerDay);
+    std::vector<Value> values;
+    if (calendar.has_day()) {
+      Value day = With(graph_.Op("Sub", {time, second}), "Div", kSecondsPerDay);
+      if (std::isinf(calendar.day().scale()))
+        day = With(With(day, "Mul", 0), "Add", calendar.day().offset());
+      values = DateValues(day, calendar.day());
+    }
+    if (calendar.time_of_day()) {
+      values.push_back(
+          Standardised(second, kSecondOfDay.offset, kSecondOfDay.scale));
+      values.push_back(OneHot(With(second, "Div", 3600), 24));
+    }
+    parts_.push_back(graph_.Op(
+        "Where",
+        {graph_.Unsqueeze(gap, -1), graph_.Float(0), graph_.Concat(values)}));
+  }
+
+  // Adds the zone's offset, with its changes from 1900 to 2100.
+  Value OnClock(const Value& utc, const TimeZone& zone) {
+    constexpr int64_t kFirst = -2'208'988'800;
+    constexpr int64_t kLast = 4'102'444'800;
+    const Shape changes = zone.Changes(kFirst, kLast);
+    Shape offsets = {zone.OffsetAt(kFirst)};
+    if (changes.empty()) return With(utc, "Add", offsets[0]);
+    for (const int64_t change : changes)
+      offsets.push_back(zone.OffsetAt(change));
+    const Value passed = graph_.Cast(
+        graph_.Op("GreaterOrEqual",
+                  {graph_.Unsqueeze(utc, -1), graph_.Integers(changes)}),
+        Graph::kInt64);
+    const Value count = graph_.Op("ReduceSum", {passed, graph_.Integers({-1})},
+                                  {{"keepdims", int64_t{0}}});
+    return graph_.Op(
+        "Add", {utc, graph_.Op("Gather", {graph_.Integers(offsets), count})});
+  }
+
+  // Years that start in March end in their leap day, and repeat after 400.
+  std::vector<Value> DateValues(const Value& day, const v1::Scaling& scaling) {
+    constexpr int64_t kDaysIn400Years = 146'097;
+    constexpr int64_t kDaysBefore1970 = 719'468;
+    // Counted in quarter days, all centuries are equally long, as are all
+    // years.
+    const auto within = [&](const Value& days, int64_t quarters) {
+      return With(With(With(With(days, "Mul", 4), "Add", 3), "Mod", quarters),
+                  "Div", 4);
+    };
+    const Value of_year = within(
+        within(With(day, "Add", kDaysBefore1970), kDaysIn400Years), 1461);
+    // From March on, five months have 153 days.
+    const Value fifths = With(With(of_year, "Mul", 5), "Add", 2);
+    const Value of_month =
+        With(With(With(fifths, "Mod", 153), "Div", 5), "Add", 1);
+    const Value month =
+        With(With(With(fifths, "Div", 153), "Add", 2), "Mod", 12);
+    const Value weekday = With(With(day, "Add", 3), "Mod", 7);
+    return {Standardised(day, scaling.offset(), scaling.scale()),
+            Standardised(of_month, kDayOfMonth.offset, kDayOfMonth.scale),
+            OneHot(month, 12), OneHot(weekday, 7)};
+  }
+
+  Graph& graph_;
+  const std::vector<float> gaps_;
+  const int version_;
+  const bool carry_forward_;
+  Shape steps_;
+  std::vector<Value> parts_;
+  std::vector<Value> numbers_;
+  v1::Vector scaling_;
+};
+
+}  // namespace
+
+absl::StatusOr<Value> AddInputs(const Model& model, Graph& graph) {
+  const v1::Encoding& encoding = model.info.encoding();
+  // The columns come first, so that they keep their names.
+  Features features(model, graph);
+  for (const v1::Feature& feature : encoding.features()) features.Add(feature);
+  std::vector<Value> parts = features.Finish();
+  if (encoding.text().has_encoder()) {
+    ABSL_ASSIGN_OR_RETURN(Value vector, AddEncoder(model, graph));
+    parts.insert(parts.begin(), std::move(vector));
+  } else if (encoding.has_text()) {
+    const Value ids = graph.Input({"input_ids",
+                                   Graph::kInt64,
+                                   {encoding.text().length()},
+                                   "the ids of the text's words"});
+    parts.insert(parts.begin(), graph.Cast(ids, Graph::kFloat));
+  }
+  return graph.Reshape(graph.Concat(parts), model.architecture.input);
+}
+
+}  // namespace lockstep::client

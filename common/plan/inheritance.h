@@ -1,0 +1,23 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "common/formats/model_file.h"
+
+namespace lockstep {
+
+// The encoding that a job with init_from takes over from `model`. It is
+// InvalidArgument if the job's layers do not fit the model's weights, or if the
+// job asks for other preprocessing.
+absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
+                                               const Model& model);
+
+// Whether an init_from file is plain tensors, which give only the first
+// weights.
+bool HoldsOnlyWeights(std::string_view file);
+
+// The weights that a run starts from, out of either kind of file.
+absl::StatusOr<std::vector<float>> FirstWeights(std::string_view file,
+                                                const v1::JobSpec& job,
+                                                const v1::Encoding& encoding);
+
+}  // namespace lockstep

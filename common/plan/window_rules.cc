@@ -1,0 +1,89 @@
+#include "common/plan/window_rules.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/status/status_macros.h"
+#include "common/base/messages.h"
+#include "common/data/features/column_evidence.h"
+#include "common/data/series/series_table.h"
+
+namespace lockstep {
+
+absl::Status ChooseWindow(const v1::DataSpec& spec,
+                          absl::Span<const v1::ColumnEvidence> order_by,
+                          int64_t features, v1::Plan& plan) {
+  ABSL_RETURN_IF_ERROR(CheckSeriesSize(
+      plan.train().labelled_rows() + plan.train().unlabelled_rows(),
+      features + spec.label_size()));
+  v1::WindowEncoding& window = *plan.mutable_encoding()->mutable_window();
+  window.set_length(spec.window().length());
+  window.set_horizon(spec.window().horizon());
+  *window.mutable_group_by() = spec.window().group_by();
+  for (int i = 0; i < std::ssize(order_by); ++i) {
+    v1::Feature& key = *window.add_order_by();
+    ABSL_ASSIGN_OR_RETURN(
+        key, DecideFeature(spec.window().order_by(i), order_by[i], spec.csv()));
+    if (key.has_number() || key.has_calendar()) continue;
+    return BadInput(
+        "data.window.order_by: the column %s holds %s, which have no order in "
+        "time; name columns of numbers or dates",
+        Quoted(key.column()),
+        key.has_vector()
+            ? "arrays"
+            : "words such as " + Quoted(order_by[i].distinct_words(0)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TakeWindows(const v1::JobSpec& job, const v1::WindowCounts& counts,
+                         bool apart, v1::Plan& plan) {
+  const v1::DataSpec& spec = job.data();
+  const std::string key = apart ? "data.validation" : "data.train";
+  const int64_t span = spec.window().length() + spec.window().horizon();
+  if (counts.longest_series() < span) {
+    return BadInput(
+        "data.window: a window and its horizon take %s, but the longest series "
+        "of %s has %s; lower data.window.length, or add rows",
+        Counted(span, "row"), key, Grouped(counts.longest_series()));
+  }
+  if (counts.train() + counts.validation() == 0 && counts.skipped() > 0) {
+    return BadInput("%s: no window is followed by %s with a label", key,
+                    Counted(spec.window().horizon(), "row"));
+  }
+  if (counts.train() == 0 ||
+      (spec.validation_split() > 0 && counts.validation() == 0)) {
+    return BadInput(
+        "data.validation_split: the last %g of each series leaves no window "
+        "for %s%s; change the share, lower data.window.%s, or add rows",
+        spec.validation_split(),
+        counts.train() == 0 ? "training" : "validation",
+        counts.skipped() > 0 ? " that has its labels" : "",
+        spec.window().stride() > 1 ? "stride" : "length");
+  }
+  v1::DataFiles& files =
+      apart ? *plan.mutable_validation() : *plan.mutable_train();
+  files.set_labelled_rows(counts.train() + counts.validation());
+  files.set_unlabelled_rows(counts.skipped());
+  for (const std::string& note : counts.notes())
+    plan.add_notes(apart ? "data.validation, " + note : note);
+  if (apart) return absl::OkStatus();
+  plan.set_train_rows(counts.train());
+  plan.set_validation_rows(counts.validation());
+  plan.set_series(counts.series());
+  return absl::OkStatus();
+}
+
+void NoteUncheckedOrder(const v1::DataSpec& spec, v1::Plan& plan) {
+  const auto& features = plan.encoding().features();
+  const auto time = std::ranges::find_if(features, &v1::Feature::has_calendar);
+  if (!spec.has_window() || !spec.window().order_by().empty() ||
+      time == features.end())
+    return;
+  plan.add_notes(absl::StrFormat(
+      "the rows are taken in the file's order, unchecked; if %s says when a "
+      "row is, name it under data.window.order_by",
+      Quoted(time->column())));
+}
+
+}  // namespace lockstep

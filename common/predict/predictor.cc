@@ -1,0 +1,292 @@
+#include "common/predict/predictor.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/memory/memory.h"
+#include "absl/status/status_macros.h"
+#include "common/kernels/scalar_math.h"
+#include "common/nn/adjustments.h"
+
+namespace lockstep {
+namespace {
+
+void Empty(absl::Span<AddedColumn> columns) {
+  for (AddedColumn& column : columns) {
+    std::visit([](auto& values) { values.clear(); }, column.values);
+    column.present.clear();
+  }
+}
+
+std::vector<float> Probabilities(const OutputMeaning& meaning,
+                                 const float* logits) {
+  if (meaning.loss == Loss::kBinaryCrossEntropy)
+    return {scalar::Sigmoid(-logits[0]), scalar::Sigmoid(logits[0])};
+  const float largest = *std::max_element(logits, logits + meaning.classes);
+  std::vector<float> shares(meaning.classes);
+  float sum = 0;
+  for (int64_t i = 0; i < meaning.classes; ++i) {
+    shares[i] = scalar::Exp(logits[i] - largest);
+    sum += shares[i];
+  }
+  for (float& share : shares) share /= sum;
+  return shares;
+}
+
+// So many that each weight is read for many rows, and so few that the layers'
+// values stay in the cache.
+int64_t RowsAtOnce(const Architecture& architecture) {
+  constexpr int64_t kValues = 1 << 21;
+  int64_t each = architecture.network.input_width();
+  for (const LayerSummary& layer : architecture.layers)
+    each += ElementCount(layer.output);
+  return std::clamp<int64_t>(kValues / each, 1, 1024);
+}
+
+std::vector<float*> RowsFrom(float* first, int64_t width, int64_t count) {
+  std::vector<float*> rows(count);
+  for (int64_t i = 0; i < count; ++i) rows[i] = first + i * width;
+  return rows;
+}
+
+// Moves the values to the places of the examples that are there.
+template <typename Value>
+void SpreadOut(absl::Span<const float* const> examples, int64_t count,
+               int64_t width, std::vector<Value>& values) {
+  int64_t from = values.size();
+  values.resize(from + (examples.size() - count) * width);
+  int64_t to = values.size();
+  for (size_t row = examples.size(); from < to; to -= width) {
+    if (!examples[--row]) continue;
+    from -= width;
+    std::swap_ranges(&values[from], &values[from] + width, &values[to - width]);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
+                                                             const Model& model,
+                                                             bool weighted,
+                                                             int threads) {
+  std::unique_ptr<SentenceEncoder> vectors;
+  if (const v1::TextEncoding& text = model.info.encoding().text();
+      text.has_encoder()) {
+    ABSL_ASSIGN_OR_RETURN(vectors, SentenceEncoder::Create(
+                                       text.encoder(), model.encoder, threads));
+  }
+  ABSL_ASSIGN_OR_RETURN(
+      Architecture own,
+      BuildArchitecture(model.info.job(), model.info.encoding()));
+  if (const v1::Encoding& encoding = model.info.encoding();
+      !encoding.has_window())
+    own.network.PackInput(device, RowLayout(encoding, weighted).stretches());
+  own.network.KeepInCache(threads * (int64_t{1} << 16));
+  auto predictor = absl::WrapUnique(
+      new Predictor(model, weighted, RowsAtOnce(own), std::move(vectors)));
+  predictor->encoder_.CheckAgainstTraining();
+  predictor->penalty_ =
+      Penalty(model.architecture.network.parameters(), model.weights);
+  ABSL_ASSIGN_OR_RETURN(
+      predictor->replica_,
+      Replica::Create(device, std::move(own.network), model.weights,
+                      {.loss = LossOf(model.info.job()),
+                       .max_rows = predictor->max_rows_,
+                       .weighted = weighted}));
+  return predictor;
+}
+
+Predictor::Predictor(const Model& model, bool weighted, int64_t max_rows,
+                     std::unique_ptr<SentenceEncoder> vectors)
+    : info_(model.info),
+      vectors_(std::move(vectors)),
+      encoder_(info_.encoding(), weighted ? info_.job().data().weight() : "",
+               vectors_.get()),
+      meaning_(MeaningOf(info_.job(), info_.encoding())),
+      metrics_(MetricsOf(info_.job(), info_.encoding())),
+      max_rows_(max_rows),
+      packed_(max_rows_ * encoder_.layout().width()),
+      tally_(metrics_.tally_size()) {}
+
+std::vector<float*> Predictor::Places(int64_t rows) {
+  return RowsFrom(packed_.data(), encoder_.layout().width(), rows);
+}
+
+absl::StatusOr<Scores> Predictor::Run(int64_t count) {
+  replica_->Stage(count);
+  replica_->Evaluate();
+  return replica_->Finish();
+}
+
+std::vector<AddedColumn> Predictor::Columns(const std::string& name,
+                                            bool probabilities,
+                                            bool encoded) const {
+  std::vector<AddedColumn> columns;
+  for (int64_t i = 0; i < meaning_.labels(); ++i) {
+    const v1::Label& label = LabelAt(info_.encoding(), i);
+    const int labels = encoder_.layout().labels();
+    std::string own = labels > 1 ? "_" + label.column() : "";
+    if (i >= labels) absl::StrAppend(&own, "_plus_", i / labels);
+    columns.push_back({name + own});
+    if (label.has_classes()) columns.back().values = std::vector<std::string>();
+    if (label.number().has_origin())
+      columns.back().values = std::vector<double>();
+    for (const std::string& value : label.classes().values()) {
+      if (probabilities)
+        columns.push_back({absl::StrCat("probability", own, "_", value)});
+    }
+  }
+  if (encoded) {
+    columns.push_back(
+        {.name = "encoded",
+         .width = static_cast<int>(encoder_.layout().input_width())});
+  }
+  return columns;
+}
+
+absl::Status Predictor::Predict(const Batch& batch,
+                                absl::Span<const int> features,
+                                absl::Span<AddedColumn> columns) {
+  Empty(columns);
+  // Without one-hots there is nothing to unpack, so the rows go straight to the
+  // network.
+  const bool plain = std::ranges::none_of(
+      info_.encoding().features(), [](const v1::Feature& feature) {
+        return feature.has_categories() || feature.has_calendar();
+      });
+  for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
+    Batch part = batch.Slice(begin, max_rows_);
+    const std::vector<float*> rows =
+        plain ? RowsFrom(replica_->NextBatch().features.data(),
+                         encoder_.layout().input_width(), part.rows())
+              : Places(part.rows());
+    ABSL_RETURN_IF_ERROR(
+        encoder_.PackFeatures(part, part.AllRows(), rows, features));
+    ABSL_RETURN_IF_ERROR(Append({rows.data(), rows.size()}, columns));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Predictor::PredictPacked(absl::Span<const float* const> examples,
+                                      absl::Span<AddedColumn> columns) {
+  Empty(columns);
+  for (size_t begin = 0; begin < examples.size(); begin += max_rows_)
+    ABSL_RETURN_IF_ERROR(Append(examples.subspan(begin, max_rows_), columns));
+  return absl::OkStatus();
+}
+
+absl::Status Predictor::Append(absl::Span<const float* const> examples,
+                               absl::Span<AddedColumn> columns) {
+  const RowLayout& layout = encoder_.layout();
+  const BatchSlots slots = replica_->NextBatch();
+  int64_t count = 0;
+  for (const float* const example : examples) {
+    if (!example) continue;
+    float* const input =
+        &slots.features[count++ * replica_->network().input_width()];
+    if (slots.packed) {
+      std::copy_n(example, layout.label(), input);
+    } else if (input != example) {
+      layout.Unpack(example, input);
+    }
+    if (columns.back().width == 0) continue;
+    auto& inputs = std::get<std::vector<float>>(columns.back().values);
+    inputs.resize(inputs.size() + layout.input_width());
+    layout.Unpack(example, &inputs[inputs.size() - layout.input_width()]);
+  }
+  ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(count));
+  const size_t each =
+      (columns.size() - (columns.back().width > 0 ? 1 : 0)) / meaning_.labels();
+  for (int64_t i = 0; i < meaning_.labels(); ++i)
+    AddPredictions(i, scores, count, columns.subspan(i * each, each));
+  for (AddedColumn& column : columns) {
+    column.present.resize(column.present.size() + examples.size(), 1);
+    for (size_t i = 0; count < std::ssize(examples) && i < examples.size(); ++i)
+      *(column.present.end() - examples.size() + i) = examples[i] != nullptr;
+    std::visit(
+        [&](auto& values) {
+          SpreadOut(examples, count, std::max(column.width, 1), values);
+        },
+        column.values);
+  }
+  return absl::OkStatus();
+}
+
+void Predictor::AddPredictions(int64_t label, const Scores& scores,
+                               int64_t rows,
+                               absl::Span<AddedColumn> columns) const {
+  const v1::Label& own = LabelAt(info_.encoding(), label);
+  const float* outputs = scores.outputs.data() + label;
+  if (!own.has_classes()) {
+    const v1::Scaling& scaling = own.number();
+    for (int64_t row = 0; row < rows; ++row) {
+      const float number =
+          outputs[row * scores.width] * scaling.scale() + scaling.offset();
+      scaling.has_origin()
+          ? std::get<std::vector<double>>(columns[0].values)
+                .push_back(scaling.origin() + number)
+          : std::get<std::vector<float>>(columns[0].values).push_back(number);
+    }
+    return;
+  }
+  for (int64_t row = 0; row < rows; ++row, outputs += scores.width) {
+    std::get<std::vector<std::string>>(columns[0].values)
+        .push_back(own.classes().values(meaning_.PredictedClass(outputs)));
+    if (columns.size() == 1) continue;
+    const std::vector<float> shares = Probabilities(meaning_, outputs);
+    for (size_t j = 0; j < shares.size(); ++j)
+      std::get<std::vector<float>>(columns[j + 1].values).push_back(shares[j]);
+  }
+}
+
+void Predictor::Count(const Scores& scores, int64_t rows) {
+  metrics_.Add(scores, 0, rows, absl::MakeSpan(tally_), scores_);
+  const int64_t labels = meaning_.labels();
+  for (int64_t i = 0; meaning_.classes > 0 && i < rows * labels; ++i) {
+    ++so_far_.confusion[{static_cast<int>(i % encoder_.layout().labels()),
+                         static_cast<int>(scores.labels[i]),
+                         static_cast<int>(meaning_.PredictedClass(
+                             &scores.outputs[i * (scores.width / labels)]))}];
+  }
+}
+
+absl::Status Predictor::Score(const Batch& values, const Batch& labels) {
+  for (int64_t begin = 0; begin < values.rows(); begin += max_rows_) {
+    Batch some_values = values.Slice(begin, max_rows_);
+    Batch some_labels = labels.Slice(begin, max_rows_);
+    const std::vector<float*> rows = Places(some_values.rows());
+    size_t count = 0;
+    ABSL_RETURN_IF_ERROR(encoder_.PackLabelled(some_values, some_labels,
+                                               [&] { return rows[count++]; }));
+    ABSL_RETURN_IF_ERROR(
+        ScorePacked({rows.data(), count}, rows.size() - count));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Predictor::ScorePacked(absl::Span<const float* const> examples,
+                                    int64_t unlabelled) {
+  so_far_.unlabelled_rows += unlabelled;
+  for (size_t begin = 0; begin < examples.size(); begin += max_rows_) {
+    const auto some = examples.subspan(begin, max_rows_);
+    const BatchSlots slots = replica_->NextBatch();
+    for (size_t i = 0; i < some.size(); ++i)
+      encoder_.layout().Fill(some[i], slots, i);
+    ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(some.size()));
+    Count(scores, some.size());
+  }
+  return absl::OkStatus();
+}
+
+Evaluation Predictor::Evaluate() const {
+  Evaluation evaluation = so_far_;
+  evaluation.rows = static_cast<int64_t>(Metrics::Rows(tally_));
+  std::vector<double> tally = tally_;
+  Metrics::AddPenalty(penalty_, absl::MakeSpan(tally));
+  AppendMetrics(info_.job(), metrics_.Read(tally, scores_), "",
+                evaluation.metrics);
+  return evaluation;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,111 @@
+#include "common/protocol/reducer.h"
+
+#include <algorithm>
+
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "common/base/lane_tree.h"
+#include "glog/logging.h"
+
+namespace lockstep {
+namespace {
+
+using Floats = std::unique_ptr<float[]>;
+
+absl::Cord Adopt(Floats values, size_t count) {
+  const std::string_view bytes(reinterpret_cast<const char*>(values.get()),
+                               count * sizeof(float));
+  return absl::MakeCordFromExternal(bytes, [owned = std::move(values)] {});
+}
+
+// Leaves the sum in the first part.
+void AddTallies(std::map<int, v1::SumChunk>& parts) {
+  std::vector<SubtreeSum<double>> sums;
+  sums.reserve(parts.size());
+  for (auto& [first, part] : parts) {
+    sums.push_back({{first, part.lane_count()},
+                    reinterpret_cast<double*>(part.mutable_tally()->data())});
+  }
+  CHECK_EQ(AddSiblings(absl::MakeSpan(sums),
+                       parts.begin()->second.tally().size() / sizeof(double)),
+           1);
+}
+
+}  // namespace
+
+absl::Cord CopyToCord(absl::Span<const float> values) {
+  Floats copy = std::make_unique_for_overwrite<float[]>(values.size());
+  std::ranges::copy(values, copy.get());
+  return Adopt(std::move(copy), values.size());
+}
+
+void CopyFromCord(const absl::Cord& cord, absl::Span<float> to) {
+  CHECK_EQ(cord.size(), to.size() * sizeof(float));
+  char* next = reinterpret_cast<char*>(to.data());
+  for (const std::string_view piece : cord.Chunks())
+    next = std::ranges::copy(piece, next).out;
+}
+
+Reducer::Reducer(absl::Span<const LaneRange> held) {
+  for (const LaneRange range : held) {
+    for (const LaneRange subtree : Subtrees(range))
+      subtree_sizes_[subtree.first] = subtree.count;
+  }
+}
+
+absl::StatusOr<std::optional<v1::SumChunk>> Reducer::Add(v1::SumChunk part) {
+  const auto subtree = subtree_sizes_.find(part.first_lane());
+  if (subtree == subtree_sizes_.end() || subtree->second != part.lane_count())
+    return absl::InternalError("sent a sum over lanes that nobody was dealt");
+  if (part.round() < round_) return std::nullopt;
+  if (part.round() > round_) chunks_.clear();
+  round_ = part.round();
+
+  Chunk& chunk = chunks_[part.chunk()];
+  if (chunk.summed) return std::nullopt;
+  const v1::SumChunk& other =
+      chunk.parts.empty() ? part : chunk.parts.begin()->second;
+  if (other.gradient().size() != part.gradient().size() ||
+      other.tally().size() != part.tally().size() ||
+      part.gradient().size() % sizeof(float) != 0) {
+    return absl::InternalError(
+        "sent a sum whose size differs from the other workers'");
+  }
+  chunk.parts[subtree->first] = std::move(part);
+  if (chunk.parts.size() < subtree_sizes_.size()) return std::nullopt;
+
+  AddTallies(chunk.parts);
+  v1::SumChunk sum;
+  sum.set_round(round_);
+  sum.set_chunk(chunk.parts.begin()->second.chunk());
+  sum.set_gradient(AddGradients(chunk));
+  sum.set_tally(chunk.parts.begin()->second.tally());
+  chunk = {.summed = true};
+  return sum;
+}
+
+// Subtrees that wait for a sibling lie on a stack, which is small enough to
+// stay in the cache. Its bottom ends as the sum.
+absl::Cord Reducer::AddGradients(const Chunk& chunk) {
+  const size_t size =
+      chunk.parts.begin()->second.gradient().size() / sizeof(float);
+  Floats total = std::make_unique_for_overwrite<float[]>(size);
+  const size_t deepest =
+      std::min<size_t>(chunk.parts.size() - 1, kMaxLaneLevels);
+  pending_.resize(std::max(pending_.size(), deepest * size));
+  SubtreeSum<float> stack[kMaxLaneLevels + 1];
+  size_t depth = 0;
+  for (const auto& [first, part] : chunk.parts) {
+    float* const values =
+        depth == 0 ? total.get() : pending_.data() + (depth - 1) * size;
+    CopyFromCord(part.gradient(), {values, size});
+    stack[depth] = {{first, part.lane_count()}, values};
+    depth = AddSiblings(absl::MakeSpan(stack, depth + 1), size);
+  }
+  CHECK_EQ(depth, 1);
+  return Adopt(std::move(total), size);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,33 @@
+#include "common/tensors/encoder_file.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+
+namespace lockstep {
+
+std::string MakeEncoderFile(Safetensors contents) {
+  for (Safetensors::Tensor& tensor : contents.tensors)
+    tensor.name.insert(0, kEncoderPrefix);
+  return EncoderFileIn(contents);
+}
+
+std::string EncoderFileIn(const Safetensors& model) {
+  Safetensors file = {.tensors = model.tensors};
+  std::erase_if(file.tensors, [](const Safetensors::Tensor& tensor) {
+    return !tensor.name.starts_with(kEncoderPrefix);
+  });
+  std::ranges::sort(file.tensors, {}, &Safetensors::Tensor::name);
+  return file.tensors.empty() ? "" : file.Serialize();
+}
+
+absl::StatusOr<std::string> WithEncoder(std::string_view model,
+                                        std::string_view encoder) {
+  ABSL_ASSIGN_OR_RETURN(Safetensors whole, Safetensors::Parse(model));
+  ABSL_ASSIGN_OR_RETURN(const Safetensors added, Safetensors::Parse(encoder));
+  whole.tensors.insert(whole.tensors.end(), added.tensors.begin(),
+                       added.tensors.end());
+  return whole.Serialize();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,98 @@
+#include "common/train/batch_feed.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "common/base/random.h"
+#include "common/job/job_rules.h"
+
+namespace lockstep::worker {
+
+BatchFeed::BatchFeed(const v1::JobSpec& job, const v1::Plan& plan,
+                     LaneRange held, std::unique_ptr<LaneRows> rows)
+    : seed_(job.seed()),
+      lanes_(plan.lanes()),
+      held_(held),
+      row_layout_(plan.encoding(), job.data().has_weight()),
+      class_weights_(plan.class_weights().begin(), plan.class_weights().end()),
+      train_rows_(plan.train_rows()),
+      validation_rows_(plan.validation_rows()),
+      batch_size_(std::min(job.batch_size(), train_rows_)),
+      steps_per_pass_(StepsPerPass(job, train_rows_)),
+      rows_(std::move(rows)),
+      packed_(max_rows()) {}
+
+int64_t BatchFeed::max_rows() const {
+  return std::min(batch_size_, LaneShare(batch_size_, lanes_, 0) * held_.count);
+}
+
+LaneLayout BatchFeed::Layout(int64_t batch, int64_t rows) const {
+  const int64_t first = batch * batch_size_;
+  return {lanes_, held_, static_cast<int>(first % lanes_),
+          std::min(batch_size_, rows - first)};
+}
+
+LaneLayout BatchFeed::TrainingLayout(int64_t step) const {
+  return Layout(step % steps_per_pass_, train_rows_);
+}
+
+absl::StatusOr<bool> BatchFeed::FillTraining(int64_t step, bool wait,
+                                             const BatchSlots& slots) {
+  return Fill(/*validation=*/false, step / steps_per_pass_,
+              step % steps_per_pass_, wait, slots);
+}
+
+int64_t BatchFeed::validation_batches() const {
+  return (validation_rows_ + batch_size_ - 1) / batch_size_;
+}
+
+absl::StatusOr<LaneLayout> BatchFeed::FillValidation(int64_t epoch,
+                                                     int64_t batch,
+                                                     const BatchSlots& slots) {
+  ABSL_RETURN_IF_ERROR(
+      Fill(/*validation=*/true, epoch, batch, /*wait=*/true, slots).status());
+  return Layout(batch, validation_rows_);
+}
+
+absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
+                                     int64_t batch, bool wait,
+                                     const BatchSlots& slots) {
+  const LaneLayout layout =
+      Layout(batch, validation ? validation_rows_ : train_rows_);
+  const int64_t first = batch * batch_size_;
+  ABSL_ASSIGN_OR_RETURN(
+      const bool ready,
+      rows_->Prepare({validation, pass, first / lanes_,
+                      LaneShare(first + layout.batch_rows, lanes_, 0)},
+                     wait));
+  if (!ready) return false;
+
+  const Random keys = Random(seed_, Random::kDropout).Fork(pass);
+  for (int lane = held_.first; lane < held_.end(); ++lane) {
+    int64_t index = LaneShare(first, lanes_, lane);
+    const int64_t begin = layout.Start(lane);
+    const int64_t end = layout.Start(lane + 1);
+    rows_->Gather(lane, index,
+                  absl::MakeSpan(packed_).subspan(begin, end - begin));
+    for (int64_t slot = begin; slot < end; ++slot)
+      slots.row_keys[slot] = keys.Bits(index++ * lanes_ + lane);
+  }
+  for (int64_t slot = 0, end = layout.rows(); slot < end; ++slot) {
+    // Shuffled rows are seldom in the cache.
+    constexpr int64_t kAhead = 12;
+    if (slot + kAhead < end) {
+      __builtin_prefetch(packed_[slot + kAhead]);
+      __builtin_prefetch(packed_[slot + kAhead] + row_layout_.width() - 1);
+    }
+    row_layout_.Fill(packed_[slot], slots, slot);
+    if (!class_weights_.empty()) {
+      // As in Keras, they weigh only training.
+      slots.weights[slot] =
+          validation ? 1 : class_weights_[static_cast<int>(slots.labels[slot])];
+    }
+  }
+  return true;
+}
+
+}  // namespace lockstep::worker

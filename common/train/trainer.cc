@@ -1,0 +1,218 @@
+#include "common/train/trainer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/memory/memory.h"
+#include "absl/status/status_macros.h"
+#include "common/data/features/row_layout.h"
+#include "common/job/job_rules.h"
+#include "common/model/architecture.h"
+#include "common/model/objective.h"
+#include "common/nn/adjustments.h"
+
+namespace lockstep::worker {
+
+absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
+    Device& device, const v1::JobSpec& job, const v1::Plan& plan,
+    LaneRange held, std::unique_ptr<LaneRows> rows,
+    const TrainingState& state) {
+  ABSL_ASSIGN_OR_RETURN(Architecture architecture,
+                        BuildArchitecture(job, plan.encoding()));
+  const std::vector<float> initial =
+      state.weights.empty() ? architecture.network.InitialWeights(job.seed())
+                            : std::vector<float>();
+  const std::vector<float>& weights =
+      state.weights.empty() ? initial : state.weights;
+  if (std::ssize(weights) != architecture.network.weight_count()) {
+    return absl::InvalidArgumentError(
+        "the weights to start from do not fit the job's layers");
+  }
+  if (!plan.encoding().has_window()) {
+    architecture.network.PackInput(
+        device, RowLayout(plan.encoding(), /*weight=*/false).stretches());
+  }
+  auto trainer =
+      absl::WrapUnique(new Trainer(job, plan, held, std::move(rows), state));
+  ABSL_ASSIGN_OR_RETURN(
+      trainer->replica_,
+      Replica::Create(device, std::move(architecture.network), weights,
+                      {LossOf(job), trainer->feed_.max_rows(), OptimizerOf(job),
+                       held, IsWeighted(job.data())}));
+  if (state.progress.steps() > 0)
+    ABSL_RETURN_IF_ERROR(trainer->replica_->SetSlots(state.slots));
+  return trainer;
+}
+
+Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
+                 std::unique_ptr<LaneRows> rows, const TrainingState& state)
+    : job_(job),
+      plan_(plan),
+      held_(held),
+      steps_per_epoch_(StepsPerEpoch(job, plan.train_rows())),
+      metrics_(MetricsOf(job, plan.encoding())),
+      feed_(job, plan, held, std::move(rows)),
+      progress_(state.progress),
+      epoch_(metrics_, progress_.epoch_tally()),
+      tally_changed_(progress_.epoch_tally().empty()),
+      early_stopping_(job),
+      schedule_(job_, steps_per_epoch_),
+      kept_weights_(state.kept_weights),
+      round_(metrics_, plan.lanes(), held) {
+  // Their counters follow from the history, so they need not be stored.
+  for (const v1::EpochReport& epoch : progress_.history()) {
+    early_stopping_.Observe(epoch);
+    schedule_.Observe(epoch);
+  }
+}
+
+bool Trainer::done() const {
+  return progress_.stopped_early() || progress_.history_size() >= job_.epochs();
+}
+
+absl::StatusOr<bool> Trainer::Compute(const StepHooks& hooks) {
+  if (validation_batch_ == 0) round_.Clear();
+  gradients_ = {};
+  if (validating()) {
+    ABSL_ASSIGN_OR_RETURN(
+        const LaneLayout layout,
+        feed_.FillValidation(progress_.history_size(), validation_batch_,
+                             replica_->NextBatch()));
+    replica_->Stage(layout.rows());
+    replica_->Evaluate();
+    ABSL_RETURN_IF_ERROR(TallyBatch(layout));
+    if (++validation_batch_ < feed_.validation_batches()) return false;
+    validation_batch_ = 0;
+  } else {
+    ABSL_RETURN_IF_ERROR(ComputeStep(hooks));
+  }
+  round_.Finish(validating() ? plan_.validation_rows()
+                             : std::min(job_.batch_size(), plan_.train_rows()));
+  return true;
+}
+
+absl::Status Trainer::Stage(int64_t step, bool wait, const StepHooks& hooks) {
+  if (hooks.reading) hooks.reading(true);
+  const absl::StatusOr<bool> filled =
+      feed_.FillTraining(step, wait, replica_->NextBatch());
+  if (hooks.reading) hooks.reading(false);
+  if (!filled.ok() || !*filled) return filled.status();
+  replica_->Stage(feed_.TrainingLayout(step).rows());
+  staged_step_ = step;
+  return absl::OkStatus();
+}
+
+absl::Status Trainer::ComputeStep(const StepHooks& hooks) {
+  const int64_t step = progress_.steps();
+  if (staged_step_ != step)
+    ABSL_RETURN_IF_ERROR(Stage(step, /*wait=*/true, hooks));
+  const LaneLayout layout = feed_.TrainingLayout(step);
+  if (!holds_all_lanes()) gradients_ = replica_->gradients();
+  const bool followed = hooks.gradients_ready && !holds_all_lanes();
+  replica_->ForwardBackward(layout,
+                            followed ? &hooks.gradients_ready : nullptr);
+  if (holds_all_lanes()) replica_->Update(step + 1, schedule_.Factor(step));
+  // A GPU is still computing. After an epoch's last step the slot is
+  // validation's.
+  if ((step + 1) % steps_per_epoch_ != 0)
+    ABSL_RETURN_IF_ERROR(Stage(step + 1, /*wait=*/false, hooks));
+  ABSL_RETURN_IF_ERROR(TallyBatch(layout));
+  return holds_all_lanes() ? absl::OkStatus()
+                           : replica_->ReadGradients().status();
+}
+
+absl::Status Trainer::TallyBatch(const LaneLayout& layout) {
+  ABSL_ASSIGN_OR_RETURN(const Scores scores, replica_->Finish());
+  round_.Add(scores, layout);
+  return absl::OkStatus();
+}
+
+absl::Span<float> Trainer::gradient(size_t subtree) const {
+  const size_t size = gradients_.size() / subtrees().size();
+  return gradients_.subspan(subtree * size, size);
+}
+
+absl::Status Trainer::Absorb(absl::Duration duration) {
+  tally_changed_ = true;
+  const double loss = Metrics::MeanLoss(round_.sums());
+  if (validating())
+    return std::isfinite(loss) ? EndEpoch() : Diverged("the validation loss");
+
+  progress_.set_steps(progress_.steps() + 1);
+  if (!std::isfinite(loss)) return Diverged("the loss");
+  if (!holds_all_lanes()) {
+    replica_->SetGradient();
+    replica_->Update(progress_.steps(),
+                     schedule_.Factor(progress_.steps() - 1));
+  }
+  Metrics::AddPenalty(replica_->penalty(), round_.sums());
+  epoch_.Add(round_);
+  const absl::Span<const double> epoch = epoch_.sums();
+  progress_.set_epoch_seconds(progress_.epoch_seconds() +
+                              absl::ToDoubleSeconds(duration));
+  mean_loss_ = Metrics::MeanLoss(epoch);
+  rows_per_second_ = progress_.epoch_seconds() > 0
+                         ? Metrics::Rows(epoch) / progress_.epoch_seconds()
+                         : 0;
+  return validating() && plan_.validation_rows() == 0 ? EndEpoch()
+                                                      : absl::OkStatus();
+}
+
+absl::Status Trainer::EndEpoch() {
+  ABSL_ASSIGN_OR_RETURN(const auto weights, FiniteWeights());
+  const absl::Span<const double> epoch = epoch_.sums();
+  v1::EpochReport& report = *progress_.add_history();
+  report.set_epoch(progress_.history_size());
+  report.set_steps(progress_.steps());
+  report.set_rows(static_cast<int64_t>(Metrics::Rows(epoch)));
+  report.set_seconds(progress_.epoch_seconds());
+  report.set_learning_rate(OptimizerOf(job_).learning_rate() *
+                           schedule_.Factor(progress_.steps() - 1));
+  AppendMetrics(job_, epoch_.Read(), "", *report.mutable_metrics());
+  if (plan_.validation_rows() > 0) {
+    Metrics::AddPenalty(Penalty(replica_->network().parameters(), weights),
+                        round_.sums());
+    AucSketch scores;
+    round_.AddScoresTo(scores);
+    AppendMetrics(job_, metrics_.Read(round_.sums(), scores), "val_",
+                  *report.mutable_metrics());
+  }
+  mean_loss_ = Metrics::MeanLoss(epoch);
+  epoch_.Clear();
+  progress_.clear_epoch_seconds();
+  schedule_.Observe(report);
+  if (early_stopping_.Observe(report))
+    kept_weights_.assign(weights.begin(), weights.end());
+  progress_.set_kept_epoch(early_stopping_.kept_epoch());
+  progress_.set_stopped_early(early_stopping_.stopped());
+  return absl::OkStatus();
+}
+
+// A ReLU can hide a NaN from the loss, and the last update comes after it.
+absl::StatusOr<absl::Span<const float>> Trainer::FiniteWeights() {
+  ABSL_ASSIGN_OR_RETURN(const auto weights, replica_->ReadWeights());
+  if (!std::ranges::all_of(weights,
+                           [](float weight) { return std::isfinite(weight); }))
+    return Diverged("a weight");
+  return weights;
+}
+
+absl::Status Trainer::Diverged(std::string_view what) const {
+  return absl::OutOfRangeError(absl::StrFormat(
+      "%s became NaN or infinite at step %d, in epoch %d; lower the learning "
+      "rate, and look for extreme or unscaled values in the data",
+      what, progress_.steps(), progress_.history_size() + 1));
+}
+
+absl::StatusOr<StateView> Trainer::State() {
+  ABSL_ASSIGN_OR_RETURN(const auto weights, FiniteWeights());
+  ABSL_ASSIGN_OR_RETURN(const auto slots, replica_->ReadSlots());
+  if (std::exchange(tally_changed_, false)) {
+    const std::vector<double> saved = epoch_.Save();
+    progress_.mutable_epoch_tally()->Assign(saved.begin(), saved.end());
+  }
+  return StateView{progress_, weights, slots, kept_weights_};
+}
+
+}  // namespace lockstep::worker

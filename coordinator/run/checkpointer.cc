@@ -1,0 +1,140 @@
+#include "coordinator/run/checkpointer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
+#include "common/base/digest.h"
+#include "common/job/run_state.h"
+#include "common/job/training_rules.h"
+#include "coordinator/state/stored_checkpoint.h"
+
+namespace lockstep::coordinator {
+
+namespace {
+
+// The file that checkpoint.keep_best spares once `added` is stored too.
+std::string BestFile(const StoredRun& run, const v1::Checkpoint& added) {
+  if (!run.job.checkpoint().has_keep_best()) return "";
+  const v1::KeepBest& rule = run.job.checkpoint().keep_best();
+  std::string file;
+  double best = -INFINITY;
+  for (size_t i = 0; i <= run.checkpoints.size(); ++i) {
+    const v1::Checkpoint& each =
+        i < run.checkpoints.size() ? run.checkpoints[i] : added;
+    const v1::EpochReport* const epoch = run.EpochOf(each);
+    const double score =
+        epoch ? ScoreOf(*epoch, rule.monitor(), rule.mode()) : -INFINITY;
+    if (score > best) {
+      best = score;
+      file = each.file();
+    }
+  }
+  return file;
+}
+
+}  // namespace
+
+std::string NewFileName(std::string_view prefix, Context& context) {
+  return absl::StrFormat("%s-%016x.safetensors", prefix, context.NewId());
+}
+
+void Checkpointer::NewGeneration() {
+  asked_ = false;
+  arriving_.Clear();
+  assembler_ = {};
+  whole_ = false;
+  confirmed_.clear();
+}
+
+bool Checkpointer::TakeDue() {
+  const v1::CheckpointOptions& options = run_.job.checkpoint();
+  const bool by_clock =
+      options.has_every_seconds() || !options.has_every_steps();
+  const bool due =
+      requested_ || (by_clock && context_.uptime - last_saved_ >=
+                                     absl::Seconds(options.every_seconds()));
+  return due && !writing_ && !std::exchange(asked_, true);
+}
+
+absl::Status Checkpointer::Receive(const v1::CheckpointPiece& piece,
+                                   Effects& effects) {
+  const int64_t position = Position(piece.state().outcome());
+  if (position < Position(arriving_.state().outcome())) return absl::OkStatus();
+  if (position > Position(arriving_.state().outcome())) {
+    *arriving_.mutable_state() = piece.state();
+    arriving_.set_bytes(piece.piece().size());
+    arriving_.set_checksum(piece.piece().checksum());
+    assembler_ = {};
+    whole_ = false;
+  }
+  ABSL_ASSIGN_OR_RETURN(const bool completed, assembler_.Add(piece.piece()));
+  whole_ |= completed;
+  WriteIfReady(effects);
+  return absl::OkStatus();
+}
+
+void Checkpointer::Confirm(const v1::StateSummary& state, Effects& effects) {
+  confirmed_.insert(state.digest());
+  WriteIfReady(effects);
+}
+
+void Checkpointer::WriteIfReady(Effects& effects) {
+  if (!whole_ || writing_ || confirmed_.erase(arriving_.state().digest()) == 0)
+    return;
+  whole_ = false;
+  writing_ = arriving_;
+  writing_->set_file(
+      NewFileName(absl::StrCat(RunName(run_.id), "-step-",
+                               arriving_.state().outcome().steps()),
+                  context_));
+  writing_->set_unix_seconds(absl::ToUnixSeconds(context_.now));
+  std::string bytes = std::exchange(assembler_.bytes(), {});
+  AddHistoryIfDue(effects, bytes);
+  effects.writes.push_back({run_.id, writing_->file(), std::move(bytes)});
+}
+
+// Should the journal be lost, a run can go on only from a file that has its
+// history. One for each doubling of the epochs keeps the cost linear.
+void Checkpointer::AddHistoryIfDue(const Effects& effects, std::string& bytes) {
+  writing_history_ = !LacksHistory(bytes);
+  const bool still_listed =
+      std::ranges::count(run_.checkpoints, with_history_.file(),
+                         &v1::Checkpoint::file) > 0;
+  if (writing_history_ ||
+      (still_listed && writing_->state().outcome().epochs() <
+                           2 * with_history_.state().outcome().epochs()))
+    return;
+  std::vector<v1::EpochReport> history = run_.history;
+  for (const v1::JournalRecord& record : effects.records) {
+    if (record.has_epoch()) history.push_back(record.epoch());
+  }
+  absl::StatusOr<std::string> whole =
+      WholeCheckpoint(*writing_, bytes, history);
+  if (!whole.ok()) return;
+  bytes = *std::move(whole);
+  writing_->set_bytes(std::ssize(bytes));
+  writing_->set_checksum(Digest(bytes));
+  writing_history_ = true;
+}
+
+void Checkpointer::Written(bool succeeded, Effects& effects) {
+  const v1::Checkpoint checkpoint = *std::exchange(writing_, std::nullopt);
+  if (!succeeded) return;
+  *effects.Record(run_.id).mutable_saved() = checkpoint;
+  if (writing_history_) with_history_ = checkpoint;
+  const std::string best = BestFile(run_, checkpoint);
+  for (int i = 0;
+       i <= std::ssize(run_.checkpoints) - run_.job.checkpoint().keep(); ++i) {
+    const std::string& file = run_.checkpoints[i].file();
+    if (file != best && file != with_history_.file())
+      effects.Drop(run_.id, file);
+  }
+  last_saved_ = context_.uptime;
+  requested_ = asked_ = false;
+}
+
+}  // namespace lockstep::coordinator

@@ -1,0 +1,54 @@
+#include "worker/daemon/activity.h"
+
+#include "absl/strings/str_cat.h"
+#include "common/base/messages.h"
+#include "glog/logging.h"
+
+namespace lockstep::worker {
+
+Activity::Activity(const std::string& name) : name_(Printable(name)) {}
+
+std::string Activity::Place() const {
+  if (run_.empty()) return absl::StrCat("worker ", name_, ": ");
+  return absl::StrCat(run_, " worker ", name_, " step ", step_, ": ");
+}
+
+void Activity::Receive(const v1::CoordinatorMessage& order) {
+  if (order.has_halt()) {
+    const std::string run = Printable(order.halt().run());
+    if (std::exchange(run_, run) != run) step_ = 0;
+  }
+  if (!order.has_forget()) return;
+  LOG(INFO) << Place() << "released";
+  run_.clear();
+}
+
+void Activity::Reach(int64_t step, uint64_t generation) {
+  // A new generation may start from a state that others have trained.
+  if (std::exchange(counting_in_, generation) == generation)
+    steps_ += step - step_;
+  step_ = step;
+}
+
+void Activity::Send(const v1::WorkerMessage& reply) {
+  failures_ += reply.has_failure() ? 1 : 0;
+  LOG_IF(ERROR, reply.has_failure())
+      << Place() << Printable(reply.failure().reason());
+  LOG_IF(INFO, reply.has_progress() &&
+                   std::exchange(moving_in_, reply.generation()) !=
+                       reply.generation())
+      << Place() << "training";
+}
+
+void Activity::Report(MetricList& list) const {
+  list.Add("lockstep_worker_attached",
+           "Whether it is attached to its coordinator.", attached_ ? 1 : 0);
+  list.Add("lockstep_worker_steps_total",
+           "Training steps that it took part in.", steps_);
+  list.Add("lockstep_worker_busy_seconds_total",
+           "Time spent reading and computing.", busy_seconds_);
+  list.Add("lockstep_worker_failures_total", "Errors that it reported.",
+           failures_);
+}
+
+}  // namespace lockstep::worker

@@ -1,0 +1,55 @@
+#include "worker/daemon/file_scanner.h"
+
+#include <utility>
+
+#include "common/data/scan/scan_tasks.h"
+#include "common/os/fault_point.h"
+#include "glog/logging.h"
+
+namespace lockstep::worker {
+namespace {
+
+class FileScanner final : public Scanner {
+ public:
+  FileScanner(v1::PlanOrder order, const ReadOptions& options,
+              std::string log_prefix)
+      : order_(std::move(order)),
+        log_prefix_(std::move(log_prefix)),
+        options_(options),
+        storage_(options.storage) {}
+  ~FileScanner() override {
+    LOG(INFO) << log_prefix_ << "did " << done_ << " tasks of the first pass";
+  }
+
+  absl::StatusOr<std::unique_ptr<Planner>> NewPlanner() override {
+    FaultPoint("planning");
+    return Planner::Start(storage_, order_.job(),
+                          order_.has_encoding() ? &order_.encoding() : nullptr);
+  }
+
+  absl::StatusOr<std::vector<v1::ScanResult>> Scan(
+      absl::Span<const v1::ScanTask> tasks) override {
+    for (size_t i = 0; i < tasks.size(); ++i) FaultPoint("scan-task", ++done_);
+    return RunScanTasks(storage_, order_.job(), tasks, options_.threads,
+                        options_.interrupted);
+  }
+
+  int room() const override { return options_.threads; }
+
+ private:
+  const v1::PlanOrder order_;
+  const std::string log_prefix_;
+  const ReadOptions options_;
+  const Storage storage_;
+  int64_t done_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Scanner> NewFileScanner(const v1::PlanOrder& order,
+                                        const ReadOptions& options,
+                                        std::string log_prefix) {
+  return std::make_unique<FileScanner>(order, options, std::move(log_prefix));
+}
+
+}  // namespace lockstep::worker

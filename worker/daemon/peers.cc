@@ -1,0 +1,225 @@
+#include "worker/daemon/peers.h"
+
+#include <netdb.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <iterator>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "absl/base/no_destructor.h"
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/synchronization/notification.h"
+#include "common/os/waiting.h"
+#include "common/rpc/transport.h"
+#include "grpcpp/grpcpp.h"
+#include "proto/worker.grpc.pb.h"
+
+namespace lockstep::worker {
+namespace {
+
+// Streams that end in this time free their queues at once.
+constexpr absl::Duration kMomentToEnd = absl::Milliseconds(20);
+
+// Callbacks need no threads of their own, of which a large cluster would take
+// two for each pair of workers.
+class Inbound final
+    : public grpc::ServerBidiReactor<v1::PeerMessage, v1::Plain> {
+ public:
+  explicit Inbound(const Peers::Listeners& listeners) : listeners_(listeners) {
+    StartRead(&message_);
+  }
+
+  void OnReadDone(bool ok) override {
+    if (!ok) return Finish(grpc::Status::OK);
+    listeners_.received(std::exchange(message_, {}));
+    StartRead(&message_);
+  }
+
+  void OnDone() override { delete this; }
+
+ private:
+  const Peers::Listeners& listeners_;
+  v1::PeerMessage message_;
+};
+
+class Outbound final
+    : public grpc::ClientBidiReactor<v1::PeerMessage, v1::Plain> {
+ public:
+  Outbound(const std::string& address, const Credentials& credentials,
+           std::function<void()> broken)
+      : stub_(NewChannel(address, credentials, Role::kWorker, kWorkerHost)),
+        broken_(std::move(broken)) {
+    stub_.async()->Deliver(&context_, this);
+    AddHold();
+    // This read ends only when the stream does.
+    StartRead(&nothing_);
+    StartCall();
+  }
+
+  // Call it once, and destroy the object only when it is done(). `broken` is
+  // not called afterwards.
+  void Cancel() {
+    {
+      const absl::MutexLock lock(mutex_);
+      closed_ = true;
+    }
+    context_.TryCancel();
+    RemoveHold();
+  }
+
+  bool done() const { return done_.HasBeenNotified(); }
+
+  void Send(v1::PeerMessage message) {
+    const v1::PeerMessage* first = nullptr;
+    {
+      const absl::MutexLock lock(mutex_);
+      if (closed_) return;
+      queue_.push_back(std::move(message));
+      if (queue_.size() == 1) first = &queue_.front();
+    }
+    if (first) StartWrite(first);
+  }
+
+ private:
+  void OnWriteDone(bool ok) override {
+    const v1::PeerMessage* next = nullptr;
+    if (ok) {
+      const absl::MutexLock lock(mutex_);
+      queue_.pop_front();
+      if (!closed_ && !queue_.empty()) next = &queue_.front();
+    }
+    if (next) StartWrite(next);
+  }
+
+  void OnReadDone(bool /*ok*/) override {
+    const absl::MutexLock lock(mutex_);
+    if (!std::exchange(closed_, true)) broken_();
+  }
+
+  void OnDone(const grpc::Status& /*status*/) override { done_.Notify(); }
+
+  v1::Peers::Stub stub_;
+  const std::function<void()> broken_;
+  grpc::ClientContext context_;
+  v1::Plain nothing_;
+  absl::Notification done_;
+
+  absl::Mutex mutex_;
+  std::deque<v1::PeerMessage> queue_;  // The first is being written.
+  bool closed_ = false;
+};
+
+class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
+ public:
+  GrpcPeers(Credentials credentials, Listeners listeners)
+      : credentials_(std::move(credentials)),
+        listeners_(std::move(listeners)) {}
+
+  ~GrpcPeers() override {
+    HangUp();
+    // gRPC still uses these, for as long as their peers stay frozen.
+    static absl::NoDestructor<std::vector<std::unique_ptr<Outbound>>> abandoned;
+    std::ranges::move(cancelled_, std::back_inserter(*abandoned));
+    if (server_) server_->Shutdown(std::chrono::system_clock::now());
+  }
+
+  absl::Status Start(const std::string& address) {
+    address_ = address;
+    ABSL_ASSIGN_OR_RETURN(server_, StartServer(address_, credentials_, {this}));
+    return absl::OkStatus();
+  }
+
+  const std::string& address() const override { return address_; }
+
+  void Send(int place, const std::string& address,
+            v1::PeerMessage message) override {
+    const auto broken = [this, place, generation = message.generation()] {
+      listeners_.unreachable(generation, place);
+    };
+    std::unique_ptr<Outbound>& stream = streams_[place];
+    if (!stream)
+      stream = std::make_unique<Outbound>(address, credentials_, broken);
+    stream->Send(std::move(message));
+  }
+
+  // A write to a frozen peer's full Unix socket ends on neither a cancellation
+  // nor a time-out, so this must not wait until every stream has ended.
+  void HangUp() override {
+    for (auto& [place, stream] : std::exchange(streams_, {})) {
+      stream->Cancel();
+      cancelled_.push_back(std::move(stream));
+    }
+    WaitUntil(kMomentToEnd, [this] {
+      std::erase_if(cancelled_, [](const auto& each) { return each->done(); });
+      return cancelled_.empty();
+    });
+  }
+
+ private:
+  grpc::ServerBidiReactor<v1::PeerMessage, v1::Plain>* Deliver(
+      grpc::CallbackServerContext* /*context*/) override {
+    return new Inbound(listeners_);
+  }
+
+  const Credentials credentials_;
+  const Listeners listeners_;
+  std::string address_;
+  std::unique_ptr<grpc::Server> server_;
+  std::map<int, std::unique_ptr<Outbound>> streams_;
+  std::vector<std::unique_ptr<Outbound>> cancelled_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> AddressBeside(const std::string& coordinator) {
+  if (coordinator.starts_with("unix:"))
+    return absl::StrCat(coordinator, "-", getpid());
+  const size_t colon = coordinator.rfind(':');
+  const std::string host(absl::StripSuffix(
+      absl::StripPrefix(std::string_view(coordinator).substr(0, colon), "["),
+      "]"));
+  const addrinfo hints = {.ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), coordinator.substr(colon + 1).c_str(), &hints,
+                  &found) != 0)
+    return absl::UnavailableError("cannot look up " + host);
+  const absl::Cleanup release = [&] { freeaddrinfo(found); };
+
+  // Connecting a datagram socket sends nothing, but picks the route.
+  for (const addrinfo* remote = found; remote; remote = remote->ai_next) {
+    const int probe = socket(remote->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    const absl::Cleanup close_probe = [&] { close(probe); };
+    sockaddr_storage storage = {};
+    auto* const local = reinterpret_cast<sockaddr*>(&storage);
+    socklen_t size = sizeof storage;
+    char ip[NI_MAXHOST];
+    if (connect(probe, remote->ai_addr, remote->ai_addrlen) == 0 &&
+        getsockname(probe, local, &size) == 0 &&
+        getnameinfo(local, size, ip, sizeof ip, nullptr, 0, NI_NUMERICHOST) ==
+            0) {
+      return remote->ai_family == AF_INET6 ? absl::StrCat("[", ip, "]:0")
+                                           : absl::StrCat(ip, ":0");
+    }
+  }
+  return absl::UnavailableError("no interface leads to " + host);
+}
+
+absl::StatusOr<std::unique_ptr<Peers>> Peers::Listen(
+    const std::string& address, const Credentials& credentials,
+    Listeners listeners) {
+  auto peers = std::make_unique<GrpcPeers>(credentials, std::move(listeners));
+  ABSL_RETURN_IF_ERROR(peers->Start(address));
+  return peers;
+}
+
+}  // namespace lockstep::worker
