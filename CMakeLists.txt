@@ -38,6 +38,14 @@ target_link_libraries(lockstep_options INTERFACE
   absl::status absl::status_macros absl::statusor absl::strings absl::str_format
   absl::flat_hash_map absl::time glog::glog Threads::Threads)
 
+# The headers that are precompiled.
+set(shared_headers
+  <algorithm> <filesystem> <map> <mutex> <set> <thread> <variant>
+  <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
+  <absl/status/status_macros.h> <absl/status/statusor.h> <absl/strings/str_format.h>
+  <absl/strings/str_join.h> <absl/strings/str_split.h> <glog/logging.h>
+  <proto/job.pb.h> <proto/plan.pb.h> <proto/scan.pb.h> <proto/model.pb.h>)
+
 include(cmake/folders.cmake)
 
 if(NOT LOCKSTEP_MATHS_ONLY)
@@ -49,6 +57,7 @@ if(NOT LOCKSTEP_MATHS_ONLY)
   find_package(ICU REQUIRED COMPONENTS uc i18n)
   find_package(PNG REQUIRED)
   find_package(OpenSSL REQUIRED)
+  include(cmake/cli11.cmake)
   add_subdirectory(proto)
 endif()
 

@@ -32,4 +32,5 @@ dependencies:
   - openssl=3.6.5
   - cpp-httplib=0.43.2
   - prometheus-cpp=1.3.0
+  - libsystemd0=262
   - benchmark=1.9.5

@@ -21,9 +21,11 @@ endif()
 # Files, processes, signals and limits.
 lockstep_folder(os
   USES common/base
-  LINKS CLI11::CLI11 absl::log_initialize absl::synchronization
+  LINKS cli11 absl::log_initialize absl::synchronization
   NO_PROTOBUF)
 target_compile_definitions(common_os PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
+find_library(SYSTEMD_LIBRARY NAMES systemd libsystemd.so.0 REQUIRED)
+target_link_libraries(common_os PRIVATE ${SYSTEMD_LIBRARY})
 
 # gRPC channels and servers, with their certificates and tokens.
 lockstep_folder(rpc USES common/os LINKS proto_services OpenSSL::Crypto)

@@ -20,15 +20,17 @@ add_library(proto_messages ${message_sources})
 target_include_directories(proto_messages SYSTEM PUBLIC ${generated})
 target_link_libraries(proto_messages PUBLIC lockstep_options protobuf::libprotobuf)
 add_dependencies(proto_messages proto_sources)
+# Lets loops with comparisons be vectorized. All users of a precompiled header must agree on it.
+target_compile_options(proto_messages PUBLIC -fno-trapping-math)
 
 add_library(proto_services ${service_sources})
 target_link_libraries(proto_services PUBLIC proto_messages gRPC::grpc++)
 
-target_compile_options(proto_messages PRIVATE -w)
-target_compile_options(proto_services PRIVATE -w)
+set_target_properties(proto_services PROPERTIES UNITY_BUILD ${LOCKSTEP_UNITY}
+  UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_RELOCATABLE ON)
+target_compile_options(proto_messages PRIVATE -w -O1)
+target_compile_options(proto_services PRIVATE -w -O1)
 
-# Protobuf's headers take seconds to parse, so its users share one parse.
-target_precompile_headers(proto_messages PRIVATE
-  <filesystem> <absl/status/statusor.h> <absl/strings/str_format.h>
-  <absl/container/flat_hash_map.h> <google/protobuf/message.h>
-  <google/protobuf/descriptor.pb.h>)
+# These headers take seconds to parse, so their users share one parse.
+target_precompile_headers(proto_messages PRIVATE ${shared_headers})
+target_precompile_headers(proto_services REUSE_FROM proto_messages)

@@ -6,49 +6,34 @@ if(LOCKSTEP_MATHS_ONLY)
   return()
 endif()
 
-# What needs no daemon. The pytest suites in cli/ and cluster/ run the programs.
-add_executable(parts_test
-  client/progress_display_test.cc
-  coordinator/core_test.cc
-  coordinator/placement_test.cc
-  coordinator/store_test.cc
-  data/calendar_test.cc
-  data/cell_test.cc
-  data/exact_sum_test.cc
-  data/number_statistics_test.cc
-  job/job_file_test.cc
-  model/architecture_test.cc
-  model/classes_test.cc
-  os/allowance_test.cc
-  rpc/reducer_test.cc
-  worker/batch_feed_test.cc
-  worker/early_stopping_test.cc
-  worker/numbered_rows.cc
-  worker/streamed_rows_test.cc
-  small_jobs.cc)
-target_link_libraries(parts_test PRIVATE
-  client_commands coordinator_server worker_core GTest::gmock_main)
-target_precompile_headers(parts_test PRIVATE
-  <gmock/gmock.h> <absl/status/statusor.h> <google/protobuf/message.h>)
-target_compile_options(parts_test PRIVATE -O0)
-add_test(NAME parts COMMAND parts_test)
+# What the C++ tests share. The pytest suites run the programs instead.
+add_library(test_support small_jobs.cc)
+target_link_libraries(test_support PUBLIC common_job GTest::gmock_main)
+target_compile_options(test_support PUBLIC -O0)
+target_precompile_headers(test_support PRIVATE <gmock/gmock.h> ${shared_headers})
 
-add_executable(simulation_test
-  simulation/simulated_cluster.cc
-  simulation/simulation_test.cc
-  simulation/all_reduce_test.cc
-  simulation/tiny_jobs.cc
-  small_jobs.cc)
-target_link_libraries(simulation_test PRIVATE
-  coordinator_core worker_core GTest::gmock_main)
-target_compile_options(simulation_test PRIVATE -O1)
-add_test(NAME simulation COMMAND simulation_test)
+# The files in tests/FOLDER become the program FOLDER_test.
+function(lockstep_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  add_executable(${folder}_test ${sources})
+  target_link_libraries(${folder}_test PRIVATE test_support ${ARGN})
+  target_precompile_headers(${folder}_test REUSE_FROM test_support)
+  add_test(NAME ${folder} COMMAND ${folder}_test)
+endfunction()
 
-# The threaded code that ThreadSanitizer can check, beside the kernels' pool.
-add_executable(threads_test os/mailbox_test.cc os/pulse_test.cc worker/work_watch_test.cc
-  ../common/os/pulse.cc ../worker/daemon/work_watch.cc)
-target_link_libraries(threads_test PRIVATE proto_messages GTest::gmock_main)
-add_test(NAME threads COMMAND threads_test)
+lockstep_test(os common_os)
+lockstep_test(rpc common_rpc common_protocol)
+lockstep_test(data common_data_scan common_data_loader)
+lockstep_test(job)
+lockstep_test(model common_plan)
+lockstep_test(coordinator coordinator_core coordinator_store)
+lockstep_test(worker worker_core common_plan)
+lockstep_test(simulation coordinator_core worker_core)
+lockstep_test(client client_display)
+
+# The threaded code that ThreadSanitizer can check, beside the kernels' pool. It links no gRPC.
+lockstep_test(threads)
+target_sources(threads_test PRIVATE ../worker/daemon/work_watch.cc)
 
 # Only ./dev bench builds it.
 find_package(benchmark CONFIG)
