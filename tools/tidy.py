@@ -1,6 +1,7 @@
-"""Runs clang-tidy on every source file of a build, skipping those that passed before.
+"""Runs clang-tidy on every unit that a build compiles, skipping those that passed before.
 
-A file counts as having passed if it, the project headers it includes, its flags, the checks and
+A unit is usually a whole folder, whose files then share one parse of the libraries' headers.
+It counts as having passed if it, the project's files that it includes, its flags, the checks and
 clang-tidy are all unchanged. Library headers are covered by the flags, which name the environment.
 """
 
@@ -17,6 +18,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+# This check sees only the file that clang-tidy was given, so it runs again on each that has one.
+USING_CHECK = "--checks=-*,misc-unused-using-decls"
+USING_DECLARATION = re.compile(r"^using [\w:]+::\w+;", re.MULTILINE)
 
 
 def output_of(*command: str) -> str:
@@ -62,17 +66,18 @@ def main() -> int:
     options = parser.parse_args()
     build = options.build.resolve()
     options.cache.mkdir(parents=True, exist_ok=True)
+    config = f"--config-file={ROOT / '.clang-tidy'}"
     settings = output_of("clang-tidy", "--version") + (ROOT / ".clang-tidy").read_text()
 
-    def passes(source: Path, command: str) -> bool:
+    def passes(source: Path, command: str, *more: str) -> bool:
         flags = clang_flags(command, options.compiler)
-        key = hashlib.sha256((settings + " ".join(flags).replace(str(ROOT), "")).encode())
+        key = hashlib.sha256((settings + " ".join([*more, *flags]).replace(str(ROOT), "")).encode())
         for file in with_includes(source, build):
             key.update(file.read_bytes())
         stamp = options.cache / key.hexdigest()
         if stamp.exists():
             return True
-        tidy = ["clang-tidy", "--quiet", str(source), "--", *flags]
+        tidy = ["clang-tidy", "--quiet", config, *more, str(source), "--", *flags]
         result = subprocess.run(tidy, check=False, capture_output=True, text=True)
         if result.returncode != 0:
             print(result.stdout or result.stderr, flush=True)
@@ -80,14 +85,24 @@ def main() -> int:
         stamp.touch()
         return True
 
-    commands = {
-        source: entry["command"]
-        for entry in json.loads((build / "compile_commands.json").read_text())
-        if (source := Path(entry["file"])).suffix == ".cc" and not source.is_relative_to(build)
-    }
+    units: list[tuple[Path, str]] = []
+    with_using: list[tuple[Path, str]] = []
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        unit = Path(entry["file"])
+        parts = direct_includes(unit, build) if unit.parent.name == "Unity" else [unit]
+        ours = [part for part in parts if part.suffix == ".cc" and not part.is_relative_to(build)]
+        if ours:
+            units.append((unit, entry["command"]))
+        with_using += [
+            (part, entry["command"])
+            for part in ours
+            if part != unit and USING_DECLARATION.search(part.read_text())
+        ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(passes, commands.keys(), commands.values()))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+        jobs = [pool.submit(passes, *unit) for unit in units]
+        jobs += [pool.submit(passes, *file, USING_CHECK) for file in with_using]
+    results = [job.result() for job in jobs]
+    print(f"clang-tidy: {sum(results)} of {len(results)} checks passed")
     return 0 if results and all(results) else 1
 
 
