@@ -1,22 +1,26 @@
 # What the coordinator knows: the runs in its journal, and the attached workers.
 lockstep_folder(state USES common/protocol common/job common/tensors)
 
-# Which workers each run gets, and how many lanes each of them holds.
+# Which workers each run gets, how many lanes each holds, and who adds the sums.
 lockstep_folder(scheduling USES coordinator/state)
 
-# One live run: its generations, its steps and its checkpoints.
-lockstep_folder(run USES coordinator/scheduling)
+# When a checkpoint is due, its way to and from the disk, and what is inside it.
+lockstep_folder(checkpoints USES coordinator/state)
+
+# One live run: its workers, its generations and its recovery from failures.
+lockstep_folder(run USES coordinator/scheduling coordinator/checkpoints)
 
 # Takes events and returns effects. Nothing up to here does any I/O.
 lockstep_folder(core USES coordinator/run)
 
 # The state folder: the journal in RocksDB, and the files beside it.
-lockstep_folder(store USES common/rpc coordinator/state LINKS RocksDB::rocksdb-shared)
+lockstep_folder(store USES common/rpc coordinator/checkpoints LINKS RocksDB::rocksdb-shared)
 
-# The daemon: threads, gRPC services and the dashboard.
-lockstep_folder(server
-  USES common/web coordinator/core coordinator/store
-  LINKS gRPC::grpc++_reflection)
+# The threads that join the core to the store and to the workers' streams.
+lockstep_folder(daemon USES common/web coordinator/core coordinator/store)
+
+# The gRPC services and the dashboard.
+lockstep_folder(server USES coordinator/daemon LINKS gRPC::grpc++_reflection)
 
 # The dashboard's files become string literals.
 file(GLOB assets CONFIGURE_DEPENDS dashboard/*.html dashboard/*.css dashboard/*.js dashboard/*.svg)

@@ -1,5 +1,8 @@
+// The command line of lockstep-coordinator. core/core.h is where its logic
+// starts.
 #include <csignal>
 #include <iostream>
+#include <map>
 #include <random>
 #include <string>
 
@@ -76,9 +79,11 @@ int main(int argc, char** argv) {
         lockstep::coordinator::RebuildJournal(options.state, std::cerr)));
   }
 
-  options.core.reduce = reduce == "auto"      ? Reduce::kAuto
-                        : reduce == "workers" ? Reduce::kWorkers
-                                              : Reduce::kCoordinator;
+  const std::map<std::string, Reduce> routes = {
+      {"auto", Reduce::kAuto},
+      {"coordinator", Reduce::kCoordinator},
+      {"workers", Reduce::kWorkers}};
+  options.core.reduce = routes.at(reduce);
   lockstep::EndProgram(
       lockstep::ExitCode(lockstep::coordinator::Serve(options)));
 }

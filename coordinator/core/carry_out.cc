@@ -21,7 +21,7 @@ absl::Status CarryOutOnce(Effects effects, Core& core, Ports& ports) {
   } else {
     core.JournalFailed(effects.records, stored);
   }
-  // The core counts on these whatever became of the records.
+  // These are safe even if the records were lost, and the core waits for them.
   for (const WorkerId worker : effects.hang_ups) ports.HangUp(worker);
   for (FileTask& task : effects.writes) ports.Write(std::move(task));
   for (FileTask& task : effects.reads) ports.Read(std::move(task));

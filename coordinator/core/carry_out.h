@@ -1,3 +1,6 @@
+// Carries out the core's Effects in the one safe order: sync the records, apply
+// them, and only then send messages and remove files. So no worker acts on a
+// decision that a crash could erase. The daemon and the tests share this code.
 #pragma once
 
 #include <string>
@@ -8,16 +11,17 @@
 
 namespace lockstep::coordinator {
 
-// The world round the core. No call may come back into the core.
+// The disk and the network, as the core needs them. No method may call the
+// core, except that traffic (Core::TakeTraffic) may be taken during Journal().
 class Ports {
  public:
   virtual ~Ports() = default;
 
-  // All or nothing, and synced before it returns.
+  // Stores all of the records or none, and syncs them before it returns.
   virtual absl::Status Journal(absl::Span<const v1::JournalRecord> records) = 0;
 
-  // These only start their work. A write must be synced before the core hears
-  // of it, through FileWritten.
+  // These only start their work, and must not block. A file must be synced
+  // before Core::FileWritten hears of it.
   virtual void Send(const Effects::Envelope& envelope) = 0;
   virtual void HangUp(WorkerId worker) = 0;
   virtual void Write(FileTask task) = 0;
@@ -25,10 +29,9 @@ class Ports {
   virtual void Remove(const std::string& file) = 0;
 };
 
-// Journals the records and applies them, and only then sends and removes, so
-// that nothing acts on a decision that a crash could erase. It goes on with
-// what the core decides next. Returns whether the records of `effects` were
-// stored.
+// Carries out `effects`, and then whatever Core::Advance decides next. Returns
+// whether the records of `effects` were stored. If any records are not, their
+// messages are dropped and their run is paused.
 absl::Status CarryOut(Effects effects, Core& core, Ports& ports);
 
 }  // namespace lockstep::coordinator

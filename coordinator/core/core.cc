@@ -8,18 +8,15 @@
 #include "common/job/run_state.h"
 #include "coordinator/state/run_commands.h"
 #include "coordinator/state/run_view.h"
+#include "glog/logging.h"
 
 namespace lockstep::coordinator {
-namespace {
-
-// After a restart, workers come back one by one. For this long, none gives up
-// the state of one run merely because an older run has no worker yet.
-constexpr absl::Duration kReturnTime = absl::Seconds(2);
-
-}  // namespace
 
 absl::Status Core::Apply(const v1::JournalRecord& record) {
-  if (record.has_deleted()) executions_.erase(record.run());
+  if (record.has_deleted()) {
+    CHECK(!IsLive(record.run())) << "workers still point to the run";
+    executions_.erase(record.run());
+  }
   ABSL_RETURN_IF_ERROR(runs_.Apply(record));
   if (record.has_submitted() || record.has_resumed()) {
     executions_
@@ -53,72 +50,33 @@ void Core::JournalFailed(absl::Span<const v1::JournalRecord> records,
 Effects Core::Advance() {
   Effects effects;
   if (std::exchange(routine_, false)) return effects;
-  const std::vector<int> shares = Shares();
-  Recruit(shares);
-  // One run at a time, so that a record that fails holds up no other's
-  // messages.
+  const std::vector<int> shares =
+      SharesOf(executions_, draining_ ? 0 : CountUsable(workers_));
+  RecruitIdleWorkers(workers_, executions_, shares, context_.uptime);
+  // One run at a time, so that a record that cannot be stored does not take
+  // another run's messages with it.
   auto share = shares.begin();
   for (auto& [run, execution] : executions_) {
-    const int before = execution.staying();
+    const int before = execution.membership().Staying();
     execution.Advance(*share++, effects);
     if (!effects.empty()) return effects;
-    // It let workers go without a word, and an earlier run may want them.
-    if (execution.staying() < before) return Advance();
+    // A held run releases workers without a message. An older run may want
+    // them.
+    if (execution.membership().Staying() < before) return Advance();
   }
   std::erase_if(executions_, [](const auto& entry) {
     return !entry.second.run().active() && entry.second.at_rest();
   });
   std::erase_if(workers_, [&](const auto& entry) {
-    const bool done = entry.second.leaving && entry.second.run == 0;
+    const bool done = entry.second.leaving && entry.second.run == kNoRun;
     if (done) effects.hang_ups.push_back(entry.first);
     return done;
   });
   return effects;
 }
 
-int Core::UsableWorkers() const {
-  return std::ranges::count_if(
-      workers_, [](const auto& entry) { return entry.second.usable(); });
-}
-
-std::vector<int> Core::Shares() const {
-  std::vector<Demand> demands;
-  demands.reserve(executions_.size());
-  for (const auto& [run, execution] : executions_)
-    demands.push_back(execution.demand());
-  return ShareWorkers(demands, draining_ ? 0 : UsableWorkers());
-}
-
-void Core::Recruit(absl::Span<const int> shares) {
-  // First each idle worker tries the run whose state it holds.
-  for (const bool any_run : {false, true}) {
-    for (auto& [id, worker] : workers_) {
-      if (worker.run != 0 || !worker.usable()) continue;
-      const auto holds = [&](const auto& entry) {
-        return entry.second.run().lineage == worker.lineage &&
-               entry.second.run().active();
-      };
-      if (any_run && context_.uptime < kReturnTime &&
-          std::ranges::any_of(executions_, holds))
-        continue;
-      auto share = shares.begin();
-      for (auto& entry : executions_) {
-        if (entry.second.staying() >= *share++ || !(any_run || holds(entry)) ||
-            entry.second.CapacityOf(worker) == 0)
-          continue;
-        entry.second.Recruit(worker);
-        break;
-      }
-    }
-  }
-}
-
 Effects Core::Tick(absl::Time now) {
-  if (context_.now != absl::Time()) {
-    context_.uptime +=
-        std::clamp(now - context_.now, absl::ZeroDuration(), absl::Seconds(1));
-  }
-  context_.now = now;
+  context_.SetTime(now);
   Effects effects;
   const absl::Duration limit = context_.options.silence_limit;
   const auto silent = std::ranges::find_if(workers_, [&](const auto& entry) {
@@ -148,6 +106,7 @@ Effects Core::DeleteExpiredRun() const {
 
 absl::Status Core::Attach(WorkerId worker, const v1::Hello& hello) {
   ABSL_RETURN_IF_ERROR(CheckHello(hello));
+  CHECK(!workers_.contains(worker));
   workers_[worker] = {.id = worker,
                       .name = hello.name(),
                       .device = hello.device(),
@@ -163,26 +122,67 @@ Effects Core::Handle(WorkerId id, v1::WorkerMessage message) {
   if (found == workers_.end()) return effects;
   Worker& worker = found->second;
   worker.last_heard = context_.uptime;
-  if (!message.has_heartbeat()) {
-    const bool frequent = message.has_part() || message.has_pace();
-    if (worker.run != 0)
-      executions_.at(worker.run).Handle(worker, std::move(message), effects);
-    routine_ = frequent && effects.records.empty();
+  if (message.has_heartbeat()) {
+    const bool was_usable = worker.usable();
+    TakeHeartbeat(worker, message.heartbeat(), effects);
+    routine_ = was_usable && worker.usable();
     return effects;
   }
-  const v1::Heartbeat& heartbeat = message.heartbeat();
-  const bool was_usable = worker.usable();
+  const bool frequent = message.has_part() || message.has_pace();
+  if (worker.run != kNoRun)
+    ExecutionOf(worker.run).Handle(worker, std::move(message), effects);
+  routine_ = frequent && effects.records.empty();
+  return effects;
+}
+
+void Core::TakeHeartbeat(Worker& worker, const v1::Heartbeat& heartbeat,
+                         Effects& effects) {
   worker.stuck = WhyStuck(heartbeat, context_.options);
   worker.fault = heartbeat.fault();
   if (!worker.stuck.empty()) Dismiss(worker, worker.stuck, effects);
   if (!worker.fault.empty())
     Dismiss(worker, "is set aside: " + worker.fault, effects);
-  if (heartbeat.leaving() && !std::exchange(worker.leaving, true) &&
-      worker.run != 0)
-    executions_.at(worker.run).NoteLeaving(worker, effects);
-  if (worker.run != 0 && (heartbeat.worked() || heartbeat.busy_seconds() > 0))
-    executions_.at(worker.run).NoteActivity();
-  routine_ = was_usable && worker.usable();
+  const bool was_leaving = worker.leaving;
+  worker.leaving |= heartbeat.leaving();
+  if (worker.run == kNoRun) return;
+  Execution& execution = ExecutionOf(worker.run);
+  if (worker.leaving && !was_leaving) execution.NoteLeaving(worker, effects);
+  if (heartbeat.worked() || heartbeat.busy_seconds() > 0)
+    execution.NoteActivity();
+}
+
+bool Core::IsTraffic(WorkerId id, const v1::WorkerMessage& message) const {
+  const auto found = workers_.find(id);
+  if (found == workers_.end()) return false;
+  const Worker& worker = found->second;
+  if (message.has_heartbeat()) {
+    const v1::Heartbeat& heartbeat = message.heartbeat();
+    return worker.usable() && !heartbeat.leaving() &&
+           heartbeat.fault().empty() &&
+           WhyStuck(heartbeat, context_.options).empty();
+  }
+  return worker.run != kNoRun && executions_.at(worker.run).IsTraffic(message);
+}
+
+Core::TrafficResult Core::TakeTraffic(WorkerId id, v1::WorkerMessage message) {
+  CHECK(IsTraffic(id, message));
+  Worker& worker = workers_.at(id);
+  worker.last_heard = context_.uptime;
+  TrafficResult result;
+  if (message.has_heartbeat()) {
+    Effects none;
+    TakeHeartbeat(worker, message.heartbeat(), none);
+    CHECK(none.empty());
+  } else if (ExecutionOf(worker.run)
+                 .TakeTraffic(worker, std::move(message), result.replies)) {
+    result.backlog = worker.run;
+  }
+  return result;
+}
+
+Effects Core::ClearBacklog(RunId run) {
+  Effects effects;
+  if (IsLive(run)) ExecutionOf(run).ClearBacklog(effects);
   return effects;
 }
 
@@ -196,23 +196,29 @@ Effects Core::Detach(WorkerId worker) {
 }
 
 void Core::Dismiss(Worker& worker, const std::string& what, Effects& effects) {
-  if (worker.run != 0) executions_.at(worker.run).Lose(worker, what, effects);
+  if (worker.run != kNoRun) ExecutionOf(worker.run).Lose(worker, what, effects);
+}
+
+Execution& Core::ExecutionOf(RunId run) {
+  CHECK(IsLive(run)) << RunName(run)
+                     << " has neither workers nor files under way";
+  return executions_.at(run);
 }
 
 Effects Core::FileWritten(RunId run, const absl::Status& status) {
   Effects effects;
-  executions_.at(run).FileWritten(status, effects);
+  ExecutionOf(run).FileWritten(status, effects);
   return effects;
 }
 
 Effects Core::FileRead(RunId run, absl::StatusOr<std::string> bytes) {
   Effects effects;
-  executions_.at(run).FileRead(std::move(bytes), effects);
+  ExecutionOf(run).FileRead(std::move(bytes), effects);
   return effects;
 }
 
 void Core::RequestCheckpoint(RunId run) {
-  if (IsLive(run)) executions_.at(run).RequestCheckpoint();
+  if (IsLive(run)) ExecutionOf(run).RequestCheckpoint();
 }
 
 bool Core::IsLive(RunId run) const {
@@ -228,7 +234,7 @@ bool Core::IsAtRest() const {
 v1::Run Core::Describe(const StoredRun& run) const {
   v1::Run view = Summary(run);
   if (const auto live = executions_.find(run.id); live != executions_.end())
-    live->second.Describe(UsableWorkers(), view);
+    live->second.Describe(view);
   return view;
 }
 
@@ -237,9 +243,9 @@ v1::WorkerInfo Core::Describe(const Worker& worker) const {
   info.set_name(worker.name);
   info.set_device(worker.device);
   info.set_set_aside(worker.SetAsideReason());
-  if (worker.run == 0) return info;
+  if (worker.run == kNoRun) return info;
   info.set_run(RunName(worker.run));
-  info.set_lane_count(executions_.at(worker.run).LanesOf(worker));
+  info.set_lane_count(executions_.at(worker.run).membership().LanesOf(worker));
   return info;
 }
 

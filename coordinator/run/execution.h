@@ -1,153 +1,115 @@
+// The live side of one run. It hands each event to the part that it concerns:
+//
+//   membership.h           who is in the run
+//   generation.h           the phases, and what a generation is
+//   next_generation.h      the recovery rule, which reassigns the lanes
+//   orders.h               what workers are told
+//   replica_comparison.h   whether the replicas still agree
+//   retry_budget.h         when to give up
+//   ../checkpoints/        checkpoints on their way to and from the disk
+//   ../scheduling/         how many lanes each worker gets, and who adds sums
+//
+// Events never repair a run. A lost worker, a newcomer or a failure only marks
+// the generation as ended, and Advance() then halts it and starts the next.
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/base/lanes.h"
-#include "coordinator/run/checkpointer.h"
-#include "coordinator/run/sum_route.h"
-#include "coordinator/scheduling/capacities.h"
+#include "coordinator/checkpoints/checkpoint_reader.h"
+#include "coordinator/checkpoints/checkpoint_writer.h"
+#include "coordinator/run/disk_hold.h"
+#include "coordinator/run/generation.h"
+#include "coordinator/run/live_progress.h"
+#include "coordinator/run/membership.h"
+#include "coordinator/run/next_generation.h"
+#include "coordinator/run/retry_budget.h"
 #include "coordinator/scheduling/placement.h"
-#include "coordinator/scheduling/shares.h"
+#include "coordinator/scheduling/sum_route.h"
 #include "coordinator/state/context.h"
-#include "coordinator/state/run_table.h"
-#include "coordinator/state/worker_table.h"
 
 namespace lockstep::coordinator {
 
-// The live side of one run: its workers and what they are doing.
-//
-// Whatever happens to a run (a worker comes or goes, a pause, the last epoch, a
-// failure) has one answer, a new generation: halt every member, find the newest
-// state that anyone has, save it if someone lacks it, and deal the lanes again.
+// Core owns one for each run that is active or still has workers. Nothing here
+// is stored: after a restart it is rebuilt from what the workers hold.
 class Execution {
  public:
-  // All three must outlive it, and a worker its membership.
+  // All three must outlive it.
   Execution(const StoredRun& run, const WorkerTable& workers, Context& context);
 
   const StoredRun& run() const { return run_; }
+  const Membership& membership() const { return membership_; }
   Demand demand() const;
-  // The members and spares that are not on their way out.
-  int staying() const;
-  // How many of its lanes the worker can hold, as far as is known.
-  int CapacityOf(const Worker& worker) const;
-  int LanesOf(const Worker& worker) const;
   // Whether it has let all workers go and has no file under way.
-  bool at_rest() const {
-    return members_.empty() && spares_.empty() && !checkpointer_.writing() &&
-           reading_.empty();
-  }
+  bool at_rest() const { return membership_.empty() && !waits_for_disk(); }
+  // Adds what the journal does not know.
+  void Describe(v1::Run& view) const;
+
+  // Takes the next step towards working with `share` workers. Earlier records
+  // must have been applied, since this is where they take effect.
+  void Advance(int share, Effects& effects);
 
   void Recruit(Worker& worker);
   // `what` completes "worker NAME ...".
   void Lose(Worker& worker, const std::string& what, Effects& effects);
-  void Handle(Worker& from, v1::WorkerMessage message, Effects& effects);
   void NoteLeaving(const Worker& worker, Effects& effects) const;
-  void NoteActivity() { last_activity_ = context_.uptime; }
+  void NoteActivity() { generation_.last_activity = context_.uptime; }
 
-  // Takes the next step towards working with `share` workers. Everything that
-  // depends on the journal is decided here, once earlier records are applied.
-  void Advance(int share, Effects& effects);
+  // `from` must be in the run. Any message is safe, however late or wrong.
+  void Handle(Worker& from, v1::WorkerMessage message, Effects& effects);
 
+  // The two halves of Handle() for training traffic. See Core::TakeTraffic.
+  bool IsTraffic(const v1::WorkerMessage& message) const;
+  // Returns whether a backlog has just begun.
+  bool TakeTraffic(const Worker& from, v1::WorkerMessage message,
+                   std::vector<Effects::Envelope>& replies);
+  void ClearBacklog(Effects& effects);
+
+  void RequestCheckpoint() { writer_.Request(); }
   void FileWritten(const absl::Status& status, Effects& effects);
-  // NotFound means that the file is gone.
   void FileRead(absl::StatusOr<std::string> bytes, Effects& effects);
 
-  void RequestCheckpoint() { checkpointer_.Request(); }
-
-  // Pauses the run in memory alone, for when nothing can be written.
+  // See DiskHold.
   void Hold(const absl::Status& write_error);
   void Resume();
 
-  // Adds what is not stored. `workers` is how many the cluster can use.
-  void Describe(int workers, v1::Run& view) const;
-
  private:
-  enum class Phase { kHalting, kSaving, kPlanning, kTraining };
-
-  struct Member {
-    Worker* worker;
-    LaneRange lanes = {0, 0};
-    std::optional<v1::Halted> halted;
-  };
-
-  void TakePart(v1::SumChunk part, Effects& effects);
-  void TakePace(const Worker& from, const v1::Pace& pace);
-  void Relay(const Worker& from, v1::Relayed message, Effects& effects) const;
-  void TakeReport(const Worker& from, const v1::Report& report,
-                  Effects& effects);
-  void TakeFailure(const Worker& from, const v1::Failure& failure,
-                   Effects& effects);
-  // Returns whether the run can do without more from that worker.
-  bool TakeLimit(const Worker& from, const v1::Failure& failure);
-  int MostWorkers() const;
-  bool has_started() const;
-  // Both return whether they recorded anything.
-  bool CatchDivergence(const std::map<WorkerId, std::string>& digests,
-                       const v1::Outcome& at, Effects& effects);
-  bool RecordEpochs(const v1::Report& report, Effects& effects);
-  void NoteProgress(int64_t position);
-  void Setback(const std::string& what, Effects& effects);
-  void Stop(v1::RunState state, const std::string& reason, bool bad_input,
-            Effects& effects);
-
-  void Halt(Effects& effects);
-  bool pinned() const;
-  // Of the first so many members, and the spares.
-  Placement::Offer Offer(size_t members) const;
-  void Decide(int share, Effects& effects);
-  // Null unless the member holds a state that this run can go on from.
-  const v1::Report* Holding(const Member& member) const;
-  bool Holds(const Member& member, const v1::StateSummary& state) const;
-  bool ReviewHeldStates(const v1::Report& newest, Effects& effects);
-  void ReleaseAllBut(int keep, Effects& effects);
-  void StartPlanning(Effects& effects);
-  void StartTraining(const v1::StateSummary& state, const Deal& deal,
-                     Effects& effects);
+  bool waits_for_disk() const { return writer_.writing() || reader_.reading(); }
+  // Whether every worker must get lanes, even if fewer workers are faster.
+  bool pinned() const {
+    return run_.job.has_workers() || context_.options.all_workers;
+  }
   void DescribePlacement(v1::Placement& view) const;
 
-  // "worker NAME <what>, holding 4 lanes"
-  std::string Account(const Worker& worker, const std::string& what) const;
-  void Send(absl::Span<const Member> members, v1::CoordinatorMessage message,
-            Effects& effects) const;
+  // In execution_generations.cc.
+  void Halt(Effects& effects);
+  void TakeNextStep(Halting& halting, int share, Effects& effects);
+  void StartTraining(const NextGeneration::Train& step,
+                     absl::Duration halted_at, Effects& effects);
+  void ReleaseAllBut(int keep, Effects& effects);
+
+  // In execution_failures.cc.
+  void TakeFailure(const Worker& from, const v1::Failure& failure,
+                   Effects& effects);
+  void Rewind(const Disagreement& disagreement, int64_t steps,
+              Effects& effects);
+  // Records an incident, ends the generation and spends a try.
+  void Setback(const std::string& what, Effects& effects);
+  v1::Stopped& Stop(v1::RunState state, const std::string& reason,
+                    Effects& effects);
 
   const StoredRun& run_;
-  const WorkerTable& workers_;
   Context& context_;
-  Checkpointer checkpointer_;
-  std::vector<Member> members_;  // In the order of their lanes, once dealt.
-  // Workers that the run is faster without. They are members again at each
-  // halt.
-  std::vector<Worker*> spares_;
+  Generation generation_;
+  Membership membership_;
   Placement placement_;
-  Capacities capacities_;
   SumRoute route_;
-  bool regroup_ = false;
-  std::string hold_;
-  std::string unlogged_;  // Why it was held, until the journal can be told.
-
-  uint64_t generation_ = 0;
-  Phase phase_ = Phase::kHalting;
-  absl::Duration halted_at_;
-  std::map<int64_t, std::map<WorkerId, v1::Report>> reports_;  // By position.
-  v1::Outcome last_known_;  // Where the run stands until it reports progress.
-  std::optional<v1::Progress> progress_;
-  std::optional<v1::FirstPassProgress> first_pass_;
-  absl::Duration last_activity_;
-
-  // The file to start from, while it is read and once it has been.
-  std::string reading_;
-  std::string read_name_;
-  std::string read_bytes_;
-
-  google::protobuf::RepeatedPtrField<v1::Assignment> last_dealt_;
-  int64_t furthest_ = 0;
-  int64_t furthest_task_ = 0;
-  int tries_ = 0;
+  CheckpointWriter writer_;
+  CheckpointReader reader_;
+  RetryBudget retries_;
+  DiskHold hold_;
+  LiveProgress progress_;
 };
 
 }  // namespace lockstep::coordinator

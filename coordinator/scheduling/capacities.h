@@ -1,3 +1,8 @@
+// Remembers which workers can hold only some of one run's lanes, or none.
+//
+// A worker says so when it fails for lack of memory, because the data is
+// outside its data roots, or through a fault of its machine. Any other worker
+// is assumed to be able to hold all lanes.
 #pragma once
 
 #include <map>
@@ -7,22 +12,19 @@
 
 namespace lockstep::coordinator {
 
-// The workers that have said that they can hold only some of one run's lanes,
-// or none, for their memory, their data roots or a failure of their machine.
-// Any other may hold all.
 class Capacities {
  public:
   void Limit(WorkerId worker, int lanes, const std::string& reason);
 
   const std::map<WorkerId, int>& limits() const { return limits_; }
-  // The last that a worker gave, or nothing.
+  // The reason for the newest limit.
   const std::string& reason() const { return reason_; }
 
-  // For a run with that many `lanes`, on at `most` that many workers. It is 0
-  // if that many workers like this one would not do.
+  // Returns how many lanes the worker can hold, of a run that has `lanes` and
+  // may use `most` workers. Returns 0 if `most` such workers would not suffice.
   int Of(WorkerId worker, int lanes, int most) const;
-  // How many of these workers are sure to hold the run between them, or 0 if
-  // even all would not.
+  // Returns how many of these workers are sure to hold the run between them, or
+  // 0 if even all of them would not.
   int Needed(const WorkerTable& workers, int lanes, int most) const;
 
  private:

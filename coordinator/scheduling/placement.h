@@ -1,3 +1,10 @@
+// Searches for the fastest assignment of one run's lanes to its workers.
+//
+// More workers are not always faster, since they may share cores, memory or a
+// slow network, and no forecast sees that. So forecasts (step_model.h) only
+// suggest a *trial*: the run trains under another assignment for a moment, and
+// the measured step time decides. Each change costs a halt, so trials get only
+// a small share of the run's time. No assignment changes a bit of the result.
 #pragma once
 
 #include <cstdint>
@@ -6,90 +13,73 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "absl/types/span.h"
 #include "common/base/lanes.h"
-#include "coordinator/state/effects.h"
+#include "coordinator/scheduling/step_model.h"
+#include "coordinator/scheduling/step_timer.h"
 #include "proto/client.pb.h"
-#include "proto/worker.pb.h"
 
 namespace lockstep::coordinator {
 
-// How many lanes each worker holds. One that holds none is left out.
-using Deal = std::map<WorkerId, int>;
-
-// Looks for the fastest deal of one run's lanes. The workers' own timings
-// suggest what to try, but only a deal's measured step decides, because workers
-// that share cores, memory or a network defeat any forecast.
+// The calls go in a cycle: Choose, Begin, and then Observe and Review until
+// Review asks for a change or the generation ends for another reason.
 class Placement {
  public:
+  // The workers that are available, and the lanes to give them.
   struct Offer {
-    // Of workers that are equally fast, the first are preferred.
+    // Among workers that are equally fast, the first are preferred.
     std::vector<WorkerId> workers;
     int lanes = 1;
     bool pinned = false;  // Whether each must get a lane.
   };
 
-  Deal Choose(const Offer& offer) const;
+  // Returns what Review() last asked for if the offer allows it, and otherwise
+  // the assignment with the best forecast. The offer must have a worker.
+  LaneAssignment Choose(const Offer& offer) const;
 
-  // Training goes on under `deal`, having stood still since `halted`.
-  void Begin(const Deal& deal, absl::Duration halted);
+  // Training goes on under `assignment`, having stood still since `halted`.
+  void Begin(const LaneAssignment& assignment, absl::Duration halted);
   // Returns whether a measurement is complete, which calls for Review().
   bool Observe(WorkerId worker, const v1::Pace& pace, absl::Duration now);
-  // Returns whether Choose() now gives another deal, which is worth a halt.
+  // Returns whether Choose() now gives another assignment that is worth a halt.
   bool Review(const Offer& offer, int64_t steps_left, absl::Duration now);
 
-  // A worker has failed, perhaps for want of memory. Returns whether that was
+  // A worker has failed, perhaps for lack of memory. Returns whether that was
   // in a trial of more lanes, which is then given up for good.
   bool AbandonTrial();
 
-  // No deal gives these workers more lanes, if the others can hold the rest.
-  void Limit(const std::map<WorkerId, int>& lanes) { limits_ = lanes; }
+  // No assignment passes these limits, if other workers can hold the rest.
+  void Limit(const LaneLimits& limits) { limits_ = limits; }
 
-  bool has_measured() const { return !tried_.empty(); }
+  bool has_measured() const { return !measured_.empty(); }
   void Describe(bool pinned, v1::Placement& view) const;
 
  private:
-  struct Sums {
-    void Add(const v1::Pace& pace);
-    double busy() const { return reading + computing; }
-    double all() const { return busy() + waiting; }
-    bool suffices() const;
+  void Record(const StepTimer::Window& window, absl::Duration now);
+  LaneAssignment BestMeasured(const Offer& offer, int64_t steps_left) const;
+  std::optional<LaneAssignment> ChooseTrial(const Offer& offer,
+                                            const LaneAssignment& best,
+                                            int64_t steps_left);
+  std::vector<LaneAssignment> Candidates(const Offer& offer,
+                                         const LaneAssignment& best) const;
 
-    int64_t steps = 0;
-    double reading = 0;
-    double computing = 0;
-    double waiting = 0;
-  };
+  // What has been measured.
+  StepTimer timer_;
+  StepModel model_;
+  std::map<LaneAssignment, double> measured_;  // Seconds for a step.
+  std::optional<absl::Duration> measured_since_;
+  int surprises_ = 0;  // Measurements in a row that were far from the last.
 
-  // Seconds for one lane, with a guess for workers that were never measured.
-  std::vector<double> LaneCosts(absl::Span<const WorkerId> workers) const;
-  Deal Balance(absl::Span<const WorkerId> workers, int lanes,
-               bool pinned) const;
-  double Forecast(const Deal& deal) const;
-  void Record(absl::Duration now);
-  std::vector<Deal> Candidates(const Offer& offer, const Deal& best) const;
-  bool IsUnexplored(const Deal& deal) const;
-  bool Exceeds(WorkerId worker, int lanes) const;
-  bool Exceeds(const Deal& deal) const;
-
-  std::map<WorkerId, double> lane_costs_;
-  double exchange_cost_ = 0;      // Seconds that a step with peers adds.
-  std::map<Deal, double> tried_;  // Seconds for a step.
-  std::optional<absl::Duration> tried_since_;
-  int surprises_ = 0;
+  // What trials cost, and what they may cost.
   double trained_seconds_ = 0;
   double trial_seconds_ = 0;
   double change_seconds_ = 0;  // From a halt until steps are taken again.
-
-  Deal current_;
-  Deal wanted_;
-  std::optional<Deal> before_trial_;  // Set while one is under way.
-  int too_many_lanes_ = kMaxLanes + 1;
-  std::map<WorkerId, int> limits_;
   std::optional<absl::Duration> halted_;
-  std::map<WorkerId, Sums> window_;
-  size_t sufficient_ = 0;
-  Sums total_;
+
+  LaneAssignment current_;
+  LaneAssignment wanted_;
+  std::optional<LaneAssignment> before_trial_;  // Set while one is under way.
+  int too_many_lanes_ = kMaxLanes + 1;          // For one worker in a trial.
+  LaneLimits limits_;
 };
 
 }  // namespace lockstep::coordinator

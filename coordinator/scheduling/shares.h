@@ -1,3 +1,5 @@
+// Divides the cluster's workers among its runs. A worker serves one run at a
+// time.
 #pragma once
 
 #include <vector>
@@ -13,8 +15,9 @@ struct Demand {
   int most = 1;    // Zero for a run that wants none.
 };
 
-// Divides `workers` among runs, oldest first. After each has what it asked for,
-// the rest go round, one at a time.
+// Returns how many of the `workers` each run gets. `demands` go from the oldest
+// run to the newest. Once each has what it asked for, the remaining workers are
+// handed out round-robin.
 std::vector<int> ShareWorkers(absl::Span<const Demand> demands, int workers);
 
 }  // namespace lockstep::coordinator

@@ -1,14 +1,14 @@
 #include "coordinator/server/dashboard.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/strip.h"
 #include "common/tensors/encoder_file.h"
-#include "coordinator/server/transfers.h"
+#include "coordinator/checkpoints/stored_checkpoint.h"
+#include "coordinator/server/checkpoint_fetch.h"
+#include "coordinator/server/upload_reads.h"
 #include "coordinator/state/run_view.h"
-#include "coordinator/state/stored_checkpoint.h"
 #include "google/protobuf/json/json.h"
 
 namespace lockstep::coordinator {
@@ -36,28 +36,14 @@ v1::WorkerList AllWorkers(const Core& core) {
 }
 
 absl::StatusOr<v1::Run> OneRun(Daemon& daemon, std::string_view name) {
-  return daemon.Inspect([&](const Core& core) -> absl::StatusOr<v1::Run> {
-    ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
-    v1::Run view = core.Describe(*run);
-    AddHistory(*run, 0, view);
-    *view.mutable_job() = run->job;
-    return view;
-  });
-}
-
-// A checkpoint is a model file with the additions that docs/formats.md lists.
-absl::StatusOr<std::string> ModelIn(std::string_view checkpoint) {
-  ABSL_ASSIGN_OR_RETURN(Safetensors file, Safetensors::Parse(checkpoint));
-  std::erase_if(file.metadata, [](const auto& entry) {
-    return entry.first.starts_with("checkpoint");
-  });
-  std::erase_if(file.tensors, [](const Safetensors::Tensor& tensor) {
-    return tensor.name.starts_with("training/");
-  });
-  std::ranges::sort(file.tensors, {}, [](const Safetensors::Tensor& tensor) {
-    return tensor.bytes.data();
-  });
-  return file.Serialize();
+  return daemon.core().Inspect(
+      [&](const Core& core) -> absl::StatusOr<v1::Run> {
+        ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
+        v1::Run view = core.Describe(*run);
+        AddHistory(*run, 0, view);
+        *view.mutable_job() = run->job;
+        return view;
+      });
 }
 
 absl::StatusOr<WebPage> Download(Daemon& daemon, const v1::Run& run) {
@@ -70,7 +56,7 @@ absl::StatusOr<WebPage> Download(Daemon& daemon, const v1::Run& run) {
   };
   ABSL_RETURN_IF_ERROR(SendCheckpoint(daemon, request, append));
   if (run.state() == v1::RUN_STATE_SUCCEEDED) {
-    // A download cannot say that it is an older model.
+    // Unlike `fetch`, a download cannot warn that it is an older model.
     ABSL_ASSIGN_OR_RETURN(const CheckpointContents sent, ReadContents(bytes));
     if (sent.state.outcome().digest() != run.outcome().digest()) {
       return absl::DataLossError(
@@ -99,8 +85,8 @@ std::string TypeOf(std::string_view name) {
 }  // namespace
 
 absl::StatusOr<WebPage> DashboardPage(Daemon& daemon, const std::string& path) {
-  if (path == "/api/runs") return AsJson(daemon.Inspect(AllRuns));
-  if (path == "/api/workers") return AsJson(daemon.Inspect(AllWorkers));
+  if (path == "/api/runs") return AsJson(daemon.core().Inspect(AllRuns));
+  if (path == "/api/workers") return AsJson(daemon.core().Inspect(AllWorkers));
   if (std::string_view name = path; absl::ConsumePrefix(&name, "/api/runs/")) {
     const bool model = absl::ConsumeSuffix(&name, "/model");
     ABSL_ASSIGN_OR_RETURN(const v1::Run run, OneRun(daemon, name));

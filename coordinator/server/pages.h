@@ -1,3 +1,4 @@
+// Pagination for the List and ListWorkers calls.
 #pragma once
 
 #include <algorithm>
@@ -10,10 +11,10 @@
 
 namespace lockstep::coordinator {
 
-// Calls `add` with each of a page's values from a map of rising ids, and sets
-// the list's next token. That is the last id shown, so a page is right whatever
-// has been added or deleted since the one before. `add` returns the bytes that
-// it added, so that a page stays within what a client takes.
+// Calls `add` with each value on the requested page of `all`, a map by id, and
+// sets the list's next_page_token. The token is the last id shown, so a page is
+// right whatever was added or deleted since the one before. `add` returns the
+// bytes that it added, so that a page stays under gRPC's limit for a message.
 template <typename Map, typename List, typename Add>
 absl::Status FillPage(const Map& all, const v1::ListRequest& request,
                       List& list, const Add& add) {

@@ -1,11 +1,15 @@
+// The Runs service of proto/client.proto, which clients call.
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "common/job/run_state.h"
 #include "common/rpc/transport.h"
+#include "coordinator/server/backup.h"
+#include "coordinator/server/checkpoint_fetch.h"
 #include "coordinator/server/pages.h"
 #include "coordinator/server/services.h"
-#include "coordinator/server/transfers.h"
+#include "coordinator/server/submission.h"
+#include "coordinator/server/upload_reads.h"
 #include "coordinator/state/run_commands.h"
 #include "coordinator/state/run_view.h"
 #include "proto/client.grpc.pb.h"
@@ -15,7 +19,8 @@ namespace {
 
 using grpc::ServerContext;
 
-// Progress is not journalled, so it is looked for at the rate a bar is drawn.
+// Progress is not in the journal, so Watch polls for it, about as often as a
+// progress bar is drawn.
 constexpr absl::Duration kLookInterval = absl::Milliseconds(100);
 
 class RunsService final : public v1::Runs::Service {
@@ -39,7 +44,7 @@ class RunsService final : public v1::Runs::Service {
         [&](v1::SubmitPiece& piece) { return stream->Read(&piece); });
     if (!received.ok()) return ToGrpc(received.status());
     const absl::Status recorded = Record(*received, *reply);
-    if (!recorded.ok()) RemoveFiles(daemon_, received->files);
+    if (!recorded.ok()) RemoveFiles(daemon_, *received);
     return ToGrpc(recorded);
   }
 
@@ -50,7 +55,7 @@ class RunsService final : public v1::Runs::Service {
 
   grpc::Status List(ServerContext* /*context*/, const v1::ListRequest* request,
                     v1::RunList* reply) override {
-    return ToGrpc(daemon_.Inspect([&](const Core& core) {
+    return ToGrpc(daemon_.core().Inspect([&](const Core& core) {
       return FillPage(core.runs().all(), *request, *reply,
                       [&](const StoredRun& run) {
                         v1::Run& view = *reply->add_runs() = core.Describe(run);
@@ -66,10 +71,10 @@ class RunsService final : public v1::Runs::Service {
     std::string last_sent;
     int64_t epochs_sent = 0;
     for (uint64_t records_seen = 0; !context->IsCancelled();
-         daemon_.WaitForRecords(records_seen, kLookInterval)) {
+         daemon_.core().WaitForRecords(records_seen, kLookInterval)) {
       v1::Run view;
       const absl::Status found =
-          daemon_.Inspect([&](const Core& core) -> absl::Status {
+          daemon_.core().Inspect([&](const Core& core) -> absl::Status {
             ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
             view = core.Describe(*run);
             AddHistory(*run,
@@ -101,7 +106,8 @@ class RunsService final : public v1::Runs::Service {
   grpc::Status Resume(ServerContext* /*context*/,
                       const v1::ResumeRequest* request,
                       v1::Run* reply) override {
-    if (const absl::Status checked = DiscardLostEnding(daemon_, request->run());
+    if (const absl::Status checked =
+            ReopenIfModelIsLost(daemon_, request->run());
         !checked.ok())
       return ToGrpc(checked);
     const absl::StatusOr<RunId> id = Command(
@@ -151,7 +157,7 @@ class RunsService final : public v1::Runs::Service {
   grpc::Status ListWorkers(ServerContext* /*context*/,
                            const v1::ListRequest* request,
                            v1::WorkerList* reply) override {
-    return ToGrpc(daemon_.Inspect([&](const Core& core) {
+    return ToGrpc(daemon_.core().Inspect([&](const Core& core) {
       return FillPage(core.workers(), *request, *reply,
                       [&](const Worker& worker) {
                         return (*reply->add_workers() = core.Describe(worker))
@@ -169,7 +175,7 @@ class RunsService final : public v1::Runs::Service {
   absl::Status Record(const ReceivedSubmission& received, v1::Run& reply) {
     const v1::SubmitRequest& request = received.request;
     RunId id = 0;
-    ABSL_RETURN_IF_ERROR(daemon_.Change([&](Core& core) {
+    ABSL_RETURN_IF_ERROR(daemon_.core().Change([&](Core& core) {
       id = core.runs()
                .FindRequest(request.request_id())
                .value_or(core.runs().NextId());
@@ -180,13 +186,14 @@ class RunsService final : public v1::Runs::Service {
     return Look(RunName(id), reply);
   }
 
+  // Calls `decide` for the named run, and returns the run's id.
   absl::StatusOr<RunId> Command(
       const std::string& name,
       absl::FunctionRef<absl::StatusOr<Effects>(const Core&, const StoredRun&)>
           decide) {
     RunId id = 0;
     ABSL_RETURN_IF_ERROR(
-        daemon_.Change([&](Core& core) -> absl::StatusOr<Effects> {
+        daemon_.core().Change([&](Core& core) -> absl::StatusOr<Effects> {
           ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
           id = run->id;
           return decide(core, *run);
@@ -194,6 +201,7 @@ class RunsService final : public v1::Runs::Service {
     return id;
   }
 
+  // Returns once the run has saved its state and let its workers go.
   absl::Status StopRun(
       const ServerContext& context, const std::string& name,
       absl::FunctionRef<absl::StatusOr<Effects>(const StoredRun&)> stop,
@@ -206,14 +214,14 @@ class RunsService final : public v1::Runs::Service {
     const auto settled = [&](const Core& core) {
       return !core.IsLive(id) || core.runs().all().at(id).active();
     };
-    while (!daemon_.WaitUntil(settled, kLookInterval)) {
+    while (!daemon_.core().WaitUntil(settled, kLookInterval)) {
       if (context.IsCancelled()) return absl::CancelledError();
     }
     return Look(RunName(id), reply);
   }
 
   absl::Status Look(const std::string& name, v1::Run& view) {
-    return daemon_.Inspect([&](const Core& core) -> absl::Status {
+    return daemon_.core().Inspect([&](const Core& core) -> absl::Status {
       ABSL_ASSIGN_OR_RETURN(const StoredRun* run, core.runs().Find(name));
       view = core.Describe(*run);
       AddHistory(*run, 0, view);

@@ -32,20 +32,20 @@ void RunUntilStopped(Daemon& daemon, ServiceManager& manager,
                      absl::FunctionRef<void()> stopping) {
   constexpr absl::Duration kTick = absl::Milliseconds(50);
   const auto tick = [&] {
-    daemon.Tell([](Core& core) { return core.Tick(absl::Now()); });
+    daemon.Tick();
     manager.Alive();
   };
   manager.Ready();
   while (!WaitForStopSignal(kTick)) tick();
   manager.Stopping();
   stopping();
-  daemon.Tell([](Core& core) {
+  daemon.core().Tell([](Core& core) {
     core.Drain();
     return Effects();
   });
   const absl::Time deadline = absl::Now() + kStopGrace;
-  while (!daemon.WaitUntil(&Core::IsAtRest, kTick) && absl::Now() < deadline &&
-         !WaitForStopSignal(absl::ZeroDuration()))
+  while (!daemon.core().WaitUntil(&Core::IsAtRest, kTick) &&
+         absl::Now() < deadline && !WaitForStopSignal(absl::ZeroDuration()))
     tick();
 }
 
@@ -57,7 +57,7 @@ absl::Status Announce(const std::string& state, std::string address,
     LOG(INFO) << "the dashboard is at " << web->url();
     ABSL_RETURN_IF_ERROR(WriteDurably(DashboardFile(state), web->url() + "\n"));
   }
-  // A certificate cannot be for all addresses.
+  // A client needs a name that the certificate covers, not a wildcard address.
   if (address.starts_with("0.0.0.0:") || address.starts_with("[::]:"))
     address.replace(0, address.rfind(':'), "localhost");
   return WriteDurably(AddressFile(state), address + "\n");
@@ -87,12 +87,13 @@ absl::StatusOr<Guards> ChooseGuards(const ServeOptions& options) {
     ABSL_ASSIGN_OR_RETURN(guards.grpc, LocalCredentials(Role::kCoordinator));
     guards.web.metrics_token = guards.grpc.metrics_token;
   } else if (has_web) {
-    // Only a scraper needs them, so `lockstep train` can do without.
+    // Only a metrics scraper needs these credentials, so `lockstep train` goes
+    // on if they cannot be had.
     if (const auto local = LocalCredentials(Role::kCoordinator); local.ok())
       guards.web.metrics_token = local->metrics_token;
   }
-  // A browser trusts no local certificate, so an open tab tells its token to
-  // whoever has the port next. That token must be worthless by then.
+  // A browser trusts no local certificate, so an open tab sends its token to
+  // whoever has the port next. The token therefore lasts for this process only.
   guards.web.client_token = RandomId();
   if (has_web) MakeLogPrivate();
   return guards;
@@ -104,8 +105,8 @@ absl::Status Serve(const ServeOptions& options) {
   ServiceManager manager;
   ABSL_ASSIGN_OR_RETURN(const Guards guards, ChooseGuards(options));
   const Credentials& credentials = guards.grpc;
-  // Before listening, so that the user's commands shun the port even if this
-  // start fails because someone else has it.
+  // This is written before listening, so that the user's commands distrust the
+  // port even if this start fails because someone else has it.
   if (credentials.local())
     ABSL_RETURN_IF_ERROR(PortRecord::Write(options.listen, credentials));
 

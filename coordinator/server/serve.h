@@ -1,3 +1,5 @@
+// Runs a coordinator from start to stop: it opens the state folder, serves gRPC
+// and the dashboard, keeps the clock going, and drains the runs on SIGTERM.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +21,7 @@ struct ServeOptions {
   CoreOptions core;
 };
 
-// Returns OK after a stop signal, which must be held.
+// Returns OK after a stop signal. Call HoldStopSignals() first.
 absl::Status Serve(const ServeOptions& options);
 
 }  // namespace lockstep::coordinator

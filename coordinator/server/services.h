@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "coordinator/server/daemon.h"
+#include "coordinator/daemon/daemon.h"
 
 namespace grpc {
 class Service;

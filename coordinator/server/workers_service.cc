@@ -1,10 +1,11 @@
+// The Workers service of proto/worker.proto, which workers call.
 #include <thread>
 #include <utility>
 
 #include "common/base/messages.h"
 #include "common/rpc/transport.h"
 #include "coordinator/server/services.h"
-#include "coordinator/server/transfers.h"
+#include "coordinator/server/upload_reads.h"
 #include "glog/logging.h"
 #include "proto/worker.grpc.pb.h"
 
@@ -23,27 +24,25 @@ class WorkersService final : public v1::Workers::Service {
     if (!stream->Read(&first) || !first.has_hello())
       return {grpc::FAILED_PRECONDITION, "a worker starts with Hello"};
     const std::string name = Printable(first.hello().name());
-    WorkerLine line = {.hang_up = [context] { context->TryCancel(); }};
-    const absl::StatusOr<WorkerId> worker = daemon_.Attach(first.hello(), line);
+    WorkerStream sender = {.hang_up = [context] { context->TryCancel(); }};
+    const absl::StatusOr<WorkerId> worker =
+        daemon_.Attach(first.hello(), sender);
     if (!worker.ok()) return ToGrpc(worker.status());
     LOG(INFO) << "worker " << name << " attached";
 
-    // A thread of its own, so that a slow worker holds up nobody else.
+    // Each stream has its own writer, so that a slow worker holds up no other.
     std::thread writer([&] {
       stream->SendInitialMetadata();
-      while (const auto message = line.outbox.Take()) {
+      while (const auto message = sender.outbox.Take()) {
         if (!stream->Write(**message)) break;
       }
     });
-    for (v1::WorkerMessage message; stream->Read(&message);) {
-      daemon_.Tell([&](Core& core) {
-        return core.Handle(*worker, std::exchange(message, {}));
-      });
-    }
+    for (v1::WorkerMessage message; stream->Read(&message);)
+      daemon_.core().Receive(*worker, std::exchange(message, {}));
     daemon_.Detach(*worker);
     LOG(INFO) << "worker " << name << " left";
     context->TryCancel();
-    line.outbox.Close();
+    sender.outbox.Close();
     writer.join();
     return grpc::Status::OK;
   }

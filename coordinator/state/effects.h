@@ -1,3 +1,5 @@
+// The core's only output. The core does no I/O: it describes what should be
+// stored, sent, written and read, and core/carry_out.h has that done.
 #pragma once
 
 #include <cstdint>
@@ -13,15 +15,15 @@ namespace lockstep::coordinator {
 // Runs count from 1. A worker gets a new id each time it attaches.
 using RunId = int64_t;
 using WorkerId = int64_t;
+inline constexpr RunId kNoRun = 0;
 
 // A checkpoint's file, and the run to tell when it has been written or read.
 struct FileTask {
   RunId run = 0;
   std::string file;
-  std::string bytes;  // To write.
+  std::string bytes;  // Empty for a read.
 };
 
-// What the core has decided. CarryOut says in which order it happens.
 struct Effects {
   struct Envelope {
     WorkerId to;
@@ -41,18 +43,21 @@ struct Effects {
            writes.empty() && reads.empty() && removals.empty();
   }
 
+  // Adds a record for the caller to fill in.
   v1::JournalRecord& Record(RunId run) {
     records.emplace_back().set_run(run);
     return records.back();
   }
 
-  void Stop(RunId run, v1::RunState state, const std::string& reason = "") {
+  v1::Stopped& Stop(RunId run, v1::RunState state,
+                    const std::string& reason = "") {
     v1::Stopped& stopped = *Record(run).mutable_stopped();
     stopped.set_state(state);
     stopped.set_reason(reason);
+    return stopped;
   }
 
-  // The file goes only once the journal no longer names it.
+  // Strikes a checkpoint off the run's list, and then removes its file.
   void Drop(RunId run, const std::string& file) {
     Record(run).set_dropped(file);
     removals.push_back(file);

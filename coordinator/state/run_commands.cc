@@ -17,7 +17,7 @@ absl::Status WrongState(const StoredRun& run, std::string_view verb) {
                       StateName(run.stopped->state())));
 }
 
-// A run cannot be wound back to end before where it already is.
+// A job's `epochs` cannot be lowered below what the run has already trained.
 absl::Status CheckEpochs(const v1::JobSpec& job, const v1::Plan& plan,
                          int64_t steps, int64_t epochs) {
   const int64_t steps_per_epoch = StepsPerEpoch(job, plan.train_rows());
@@ -176,13 +176,14 @@ Effects DiscardDamaged(const StoredRun& run, const std::string& file,
   const auto damaged =
       std::ranges::find(run.checkpoints, file, &v1::Checkpoint::file);
   if (damaged != run.checkpoints.end()) {
-    context.Log(run.id,
-                absl::StrFormat("the checkpoint of step %d (%s) is damaged or "
-                                "missing; going back to %s",
-                                damaged->state().outcome().steps(), file,
-                                run.checkpoints.size() > 1 ? "the one before it"
-                                                           : "the start"),
-                effects);
+    context.RecordIncident(
+        run.id,
+        absl::StrFormat(
+            "the checkpoint of step %d (%s) is damaged or "
+            "missing; going back to %s",
+            damaged->state().outcome().steps(), file,
+            run.checkpoints.size() > 1 ? "the one before it" : "the start"),
+        effects);
     effects.Record(run.id).set_unusable(file);
     if (run.checkpoints.size() == 1 && LacksItsStart(run)) {
       effects.Stop(run.id, v1::RUN_STATE_FAILED, kStartIsLost);
@@ -205,10 +206,8 @@ Effects FailForItsFiles(const StoredRun& run, const std::string& reason,
                         const Context& context) {
   Effects effects;
   if (!run.active()) return effects;
-  context.Log(run.id, reason, effects);
-  effects.records.back().mutable_incident()->set_fatal(true);
-  effects.Stop(run.id, v1::RUN_STATE_FAILED, reason);
-  effects.records.back().mutable_stopped()->set_bad_input(true);
+  context.RecordIncident(run.id, reason, effects).set_fatal(true);
+  effects.Stop(run.id, v1::RUN_STATE_FAILED, reason).set_bad_input(true);
   return effects;
 }
 

@@ -1,5 +1,7 @@
-// What an administrator's commands write to the journal. The run's execution
-// then follows the journal, so a command that was acknowledged is never lost.
+// Turns commands such as submit, pause and resume into journal records.
+//
+// A command only writes to the journal, and the run's Execution then follows
+// what the journal says. So a command that was acknowledged survives a crash.
 // Repeating a command that has taken effect gives no effects.
 #pragma once
 
@@ -18,7 +20,7 @@ absl::StatusOr<Effects> SubmitRun(
     const v1::Checkpoint* start, Context& context,
     absl::Span<const std::string> upload_checksums = {});
 
-// Whether one more run may become active.
+// Returns ResourceExhausted unless one more run may become active.
 absl::Status CheckQueue(const RunTable& runs, const CoreOptions& options);
 
 absl::StatusOr<Effects> PauseRun(const StoredRun& run);
@@ -29,7 +31,8 @@ absl::StatusOr<Effects> ResumeRun(const StoredRun& run, const v1::JobSpec& job,
                                   bool live);
 absl::StatusOr<Effects> DeleteRun(const StoredRun& run, bool live);
 
-// Reports that `file` cannot be used, so that the checkpoint before it is.
+// Records that `file` is damaged or missing, so that the run goes back to the
+// checkpoint before it.
 Effects DiscardDamaged(const StoredRun& run, const std::string& file,
                        const Context& context);
 
@@ -37,8 +40,9 @@ Effects DiscardDamaged(const StoredRun& run, const std::string& file,
 Effects FailForItsFiles(const StoredRun& run, const std::string& reason,
                         const Context& context);
 
-// Whether it began from a model that a rebuilt journal cannot name, since
-// nothing in that file says whose it is. Such a run cannot go back to step 0.
+// Whether the run began from a model (init_from) whose file it has lost track
+// of. That happens when the journal is rebuilt, since nothing in the file says
+// which run it belongs to. Such a run cannot go back to step 0.
 bool LacksItsStart(const StoredRun& run);
 inline constexpr char kStartIsLost[] =
     "it has no usable checkpoint, and its copy of init_from was lost with the "

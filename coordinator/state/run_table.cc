@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
+#include "common/job/job_rules.h"
+#include "glog/logging.h"
 
 namespace lockstep::coordinator {
 namespace {
@@ -53,9 +55,12 @@ bool Change(const v1::JournalRecord& record, StoredRun& run) {
       if (run.incidents.size() > kIncidentsKept) run.incidents.pop_front();
       return true;
     }
-    default:
-      return false;
+    case v1::JournalRecord::kSubmitted:  // The run exists already.
+    case v1::JournalRecord::kDeleted:
+    case v1::JournalRecord::KIND_NOT_SET:
+      break;
   }
+  return false;
 }
 
 }  // namespace
@@ -89,7 +94,22 @@ std::vector<std::string> StoredRun::Files() const {
   return files;
 }
 
+int64_t StoredRun::LastStep() const {
+  CHECK(plan.has_value());
+  return job.epochs() * StepsPerEpoch(job, plan->train_rows());
+}
+
 std::string RunName(RunId id) { return absl::StrCat("run-", id); }
+
+std::vector<v1::EpochReport> EpochsAfter(int64_t recorded,
+                                         const v1::Report& report) {
+  std::vector<v1::EpochReport> epochs;
+  for (const v1::EpochReport& epoch : report.epochs()) {
+    if (epoch.epoch() == recorded + std::ssize(epochs) + 1)
+      epochs.push_back(epoch);
+  }
+  return epochs;
+}
 
 absl::Status RunTable::Apply(const v1::JournalRecord& record) {
   const auto found = runs_.find(record.run());

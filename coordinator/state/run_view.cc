@@ -46,7 +46,8 @@ void AddLastEpochs(const std::vector<v1::EpochReport>& history, v1::Run& view) {
   *view.mutable_metrics() = history.back().metrics();
 }
 
-// By checkpoint.keep_best, else as early stopping has it, else by the loss.
+// The best epoch goes by checkpoint.keep_best if the job has that, else by
+// early stopping's metric, else by the loss.
 void AddBestEpoch(const StoredRun& run, v1::Run& view) {
   const v1::JobSpec& job = run.job;
   v1::KeepBest rule = job.checkpoint().keep_best();

@@ -1,4 +1,5 @@
-// A stored run, as clients see it.
+// Describes a stored run to clients, as a v1::Run. The parts are separate
+// because a list of runs needs far less than `lockstep inspect` does.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,7 @@
 
 namespace lockstep::coordinator {
 
-// What a list of runs shows.
+// Returns what a list of runs shows. Execution::Describe adds the live state.
 v1::Run Summary(const StoredRun& run);
 
 // Adds the checkpoints, the incidents and the epochs after `known_epochs`.

@@ -1,5 +1,7 @@
 #include "coordinator/state/worker_table.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_format.h"
 #include "common/base/numerics_version.h"
 
@@ -10,6 +12,11 @@ std::string Worker::SetAsideReason() const {
     return "diverged from the others; check its hardware, then restart it";
   if (leaving) return "is stopping";
   return stuck.empty() ? fault : stuck;
+}
+
+int CountUsable(const WorkerTable& workers) {
+  return std::ranges::count_if(
+      workers, [](const auto& entry) { return entry.second.usable(); });
 }
 
 absl::Status CheckHello(const v1::Hello& hello) {

@@ -1,3 +1,5 @@
+// The workers that are attached, and whether each is fit for work. None of this
+// is stored: after a restart, workers attach again and say what they hold.
 #pragma once
 
 #include <cstdint>
@@ -10,19 +12,19 @@
 
 namespace lockstep::coordinator {
 
-// An attached worker. None of this is stored: workers bring it when they
-// attach.
 struct Worker {
   WorkerId id = 0;
   std::string name;
   std::string device;
-  std::string address;   // For its peers. May be empty.
-  RunId run = 0;         // Zero while it is idle.
-  uint64_t lineage = 0;  // Of the state that it may hold.
-  absl::Duration last_heard;
+  std::string address;  // Where its peers reach it. May be empty.
+  RunId run = kNoRun;
+  // The lineage of the state that it may hold. See StoredRun::lineage.
+  uint64_t lineage = 0;
+  absl::Duration last_heard;  // In Context::uptime.
+
+  // Each of these sets it aside. It can recover from being stuck and from a
+  // fault of its machine, but only a restart clears the other two.
   bool leaving = false;
-  // Why it gets no work. It can get over being stuck and over a fault of its
-  // machine, but not over diverging.
   std::string stuck;
   std::string fault;
   bool diverged = false;
@@ -35,11 +37,13 @@ struct Worker {
 
 using WorkerTable = std::map<WorkerId, Worker>;
 
-// FailedPrecondition if the worker cannot work with this coordinator.
+int CountUsable(const WorkerTable& workers);
+
+// Returns FailedPrecondition if the worker cannot work with this coordinator.
 absl::Status CheckHello(const v1::Hello& hello);
 
-// Why the heartbeat shows a worker to be stuck, or nothing. A slow step is not
-// stuck while it computes, unless it takes sixty times the stall limit.
+// Returns why the heartbeat shows the worker to be stuck, or an empty string. A
+// slow step that still uses the CPU gets sixty times the stall limit.
 std::string WhyStuck(const v1::Heartbeat& heartbeat,
                      const CoreOptions& options);
 

@@ -1,3 +1,8 @@
+// Checks at start-up that the journal accounts for the checkpoints beside it.
+//
+// A checkpoint without a record shows that the journal has lost records, even
+// if the receipt (journal.h) is missing or was rolled back along with it.
+// Starting from such a journal would remove finished models as leftovers.
 #pragma once
 
 #include <filesystem>
@@ -12,13 +17,11 @@
 
 namespace lockstep::coordinator {
 
-// The run whose checkpoint has this name, if it is the name of one.
+// Returns the run that a file belongs to, if it has the name of a checkpoint.
 std::optional<RunId> RunOfCheckpoint(const std::string& file);
-// Whether it names an upload, or a file that a run started from.
+// Whether this is the name of an upload, or of a file that a run started from.
 bool CameWithSubmission(const std::string& file);
 
-// Holds a journal against the checkpoints beside it, which show what it has
-// forgotten even where there is no receipt, or one as old as the journal.
 class Audit {
  public:
   explicit Audit(const std::filesystem::path& checkpoints);
@@ -26,10 +29,11 @@ class Audit {
   // Takes each of the journal's records.
   void See(const v1::JournalRecord& record);
 
-  // DataLoss if there is a sign that the journal has lost records.
+  // Returns DataLoss if there is a sign that the journal has lost records.
   absl::Status Verdict(bool journal_is_new, bool has_receipt) const;
 
-  // The files without a record that a good verdict puts down to a crash.
+  // After an OK verdict, returns the checkpoints whose missing records a crash
+  // explains.
   std::vector<std::string> Excused() const;
 
  private:

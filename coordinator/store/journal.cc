@@ -76,7 +76,8 @@ bool HasFile(const fs::path& folder, std::string_view extension) {
       [&](const auto& entry) { return entry.path().extension() == extension; });
 }
 
-// The journal has acknowledged so many `records` before the sequence `end`.
+// The journal has acknowledged this many `records`, with sequence numbers below
+// `end`.
 struct Receipt {
   uint64_t end = 0;
   uint64_t records = 0;
@@ -90,7 +91,7 @@ std::optional<Receipt> ReadReceipt(const fs::path& state) {
   return std::nullopt;
 }
 
-// Returns whether the journal names one.
+// Returns whether the journal has a format version, and fails if it is too new.
 absl::StatusOr<bool> CheckFormat(const fs::path& state, rocksdb::DB& database) {
   std::string text;
   const rocksdb::Status read = database.Get({}, kFormatKey, &text);
@@ -147,7 +148,7 @@ absl::StatusOr<std::unique_ptr<Journal>> Journal::Read(const fs::path& state,
       state,
       rocksdb::DB::OpenForReadOnly(JournalOptions(), folder, &database)));
   ABSL_RETURN_IF_ERROR(journal->ReadAndCheck(*database, replay));
-  // Only a backup, which has no IDENTITY, can be without a log.
+  // Only a backup, which has no IDENTITY file, may lack a write-ahead log.
   if (!journal->has_receipt_ && fs::exists(folder / "IDENTITY", error) &&
       !HasFile(folder, ".log") && !journal->is_new_)
     return absl::DataLossError("its .log file is missing");
@@ -252,8 +253,9 @@ absl::Status Journal::Append(absl::Span<const v1::JournalRecord> records) {
   doubtful_keys_.clear();
   uint64_t sequence = next_sequence_ - records.size();
   for (const v1::JournalRecord& record : records) {
-    // Only now, since a doubtful write can be taken back and this cannot. If it
-    // fails, replay comes to the same result from the records that remain.
+    // A deleted run's records go only after the sync, because a failed write
+    // can be taken back and this cannot. If this fails, replay still comes to
+    // the same result.
     if (record.has_deleted()) {
       database_
           ->DeleteRange({}, RecordKey(record.run(), 0),
@@ -276,8 +278,8 @@ void Journal::Count(const v1::JournalRecord& record, uint64_t sequence) {
   last_key_ = RecordKey(record.run(), sequence);
 }
 
-// In place, so that it needs no room. It is not synced and may fail, since an
-// older receipt is still true.
+// Overwrites the file in place, so that it needs no room. It is not synced and
+// may fail, since an older receipt is still true.
 void Journal::WriteReceipt(const fs::path& state) const {
   const std::string text = absl::StrFormat("%016x %016x\n", end_, total_);
   const int file = open((state / kReceiptFile).c_str(),

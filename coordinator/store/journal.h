@@ -1,3 +1,8 @@
+// The journal: every change to every run, as a list of records in RocksDB.
+//
+// RocksDB cannot tell a write-ahead log that was cut short or removed from one
+// that simply ends there. So a small file outside its folder, the *receipt*,
+// says how many records were acknowledged, and a journal with fewer is refused.
 #pragma once
 
 #include <cstdint>
@@ -23,19 +28,18 @@ inline constexpr int kStateFormatVersion = 1;
 
 using Replay = absl::FunctionRef<absl::Status(const v1::JournalRecord&)>;
 
-// The records of a state folder, in RocksDB. RocksDB takes a log that is gone
-// or cut for one that ends there, so a receipt outside its folder says how many
-// records it has acknowledged. Not thread-safe.
+// Not thread-safe.
 class Journal {
  public:
-  // Hands `replay` each run's records in order, and changes no file. DataLoss
-  // if the journal is damaged, or lacks records that the receipt counts.
+  // Hands `replay` each run's records in order, and changes no file. Returns
+  // DataLoss if the journal is damaged, or lacks records that the receipt
+  // counts.
   static absl::StatusOr<std::unique_ptr<Journal>> Read(
       const std::filesystem::path& state, Replay replay);
   ~Journal();
 
-  // What can still be read of a damaged one, which may have holes. It works on
-  // a copy at `scratch`, which it removes.
+  // Returns what can still be read of a damaged journal, perhaps with holes. It
+  // works on a copy at `scratch`, which it removes.
   static absl::StatusOr<std::vector<v1::JournalRecord>> Salvage(
       const std::filesystem::path& state, const std::filesystem::path& scratch);
 
@@ -44,14 +48,16 @@ class Journal {
   // Whether Read() found a receipt that it could check.
   bool has_receipt() const { return has_receipt_; }
 
-  // Creates it if it is new. Without `compact` this takes only a few KiB.
+  // Creates the journal if it is new. Without `compact` this needs only a few
+  // KiB of room, so it works on a disk that is nearly full.
   absl::Status OpenForWriting(bool compact);
 
-  // All or nothing, and synced before it returns. After a failure it works
-  // again as soon as the disk does. Until then a crash may keep the records.
+  // Stores all of the records or none, and syncs them before it returns. After
+  // a failure it works again as soon as the disk does. Failed records may have
+  // reached the disk, and would survive a crash until a write succeeds.
   absl::Status Append(absl::Span<const v1::JournalRecord> records);
 
-  // Into another state folder on the same disk, mostly as hard links.
+  // Copies it into another state folder on the same disk, mostly as hard links.
   absl::Status CopyTo(const std::filesystem::path& state);
 
  private:
@@ -65,11 +71,11 @@ class Journal {
   bool is_new_ = true;
   bool has_receipt_ = false;
   uint64_t next_sequence_ = 0;
-  // Of writes that reported a failure, and may be on disk all the same.
+  // The keys of failed writes, which the next write deletes.
   std::vector<std::string> doubtful_keys_;
 
-  // Of the acknowledged records: the sequence after the last, that one's key,
-  // and how many there are. A deleted run has one.
+  // These describe the acknowledged records: the sequence number after the last
+  // one, its key, and how many there are. A deleted run keeps one record.
   uint64_t end_ = 0;
   std::string last_key_;
   std::map<RunId, uint64_t> counts_;

@@ -1,3 +1,5 @@
+// A file that holds some room on the disk. It is given up when the disk is
+// full, so that the journal can still record the `delete` that frees more.
 #pragma once
 
 #include <cstdint>
@@ -6,14 +8,14 @@
 
 namespace lockstep::coordinator {
 
-// A file that holds room on the disk, so that a full disk can still record the
-// `delete` that frees it. On destruction it takes back what it can.
+// Not thread-safe.
 class Reserve {
  public:
   explicit Reserve(std::filesystem::path path) : path_(std::move(path)) {}
   ~Reserve() { Refill(); }
 
-  // Takes as much of its size as is free. Cheap if it has it all.
+  // Grows the file to its full size, or as far as there is room. This is cheap
+  // if it is full already.
   void Refill() const;
   void Release() const;
   // Refills it, and returns whether that leaves room for a coordinator's start.

@@ -17,20 +17,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Also for a folder that an older release left open to others.
+// An older release may have left the folder open to other users.
 void KeepOthersOut(const fs::path& folder) {
   std::error_code not_ours;
   fs::permissions(folder, fs::perms::group_all | fs::perms::others_all,
                   fs::perm_options::remove, not_ours);
 }
 
-// A backup that was copied over its own folder looks just like a crash, and
+// Moves a checkpoint that has no record out of Sweep()'s way. A crash usually
+// left it, but a backup that was copied over its own folder looks the same, and
 // then the file may be the only copy of a finished run.
 absl::Status SetAside(const fs::path& folder, const std::string& name) {
   const fs::path file = folder / "checkpoints" / name;
   MakePrivateFolder(folder / "salvage").IgnoreError();
   std::error_code error;
-  // The second needs no new folder, for which a full disk has no room.
+  // The second place needs no new folder, for which a full disk has no room.
   for (const fs::path& place :
        {folder / "salvage" / name, file.parent_path() / ("salvage-" + name)}) {
     fs::rename(file, place, error);
@@ -62,7 +63,7 @@ absl::StatusOr<std::unique_ptr<Journal>> ReadWholeJournal(
       folder.string(), verdict.message(), folder.string()));
 }
 
-// A run must be stopped before it can be deleted.
+// Deleting a run frees room, and a run must be stopped before it is deleted.
 bool LeadsToRoom(const v1::JournalRecord& record) {
   return record.has_deleted() || record.has_stopped();
 }
@@ -108,6 +109,7 @@ Store::Store(fs::path folder, std::unique_ptr<FileLock> lock,
              std::unique_ptr<Journal> journal)
     : folder_(std::move(folder)),
       lock_(std::move(lock)),
+      files_(folder_ / "checkpoints"),
       reserve_(folder_ / "reserve"),
       journal_(std::move(journal)) {}
 
@@ -124,14 +126,9 @@ absl::Status Store::Append(absl::Span<const v1::JournalRecord> records) {
     }
     return stored;
   }
-  std::error_code ignored;
   for (const std::string& file : std::exchange(doubtful_files_, {}))
-    fs::remove(PathOf(file), ignored);
+    files_.Remove(file);
   return absl::OkStatus();
-}
-
-std::string Store::PathOf(const std::string& checkpoint) const {
-  return folder_ / "checkpoints" / checkpoint;
 }
 
 void Store::Sweep(const std::set<std::string>& checkpoints) const {
@@ -158,7 +155,8 @@ absl::StatusOr<fs::path> Store::Snapshot(
   KeepOthersOut(folder_ / "snapshots");
   for (const std::string& file : checkpoints) {
     if (error) break;
-    fs::create_hard_link(PathOf(file), copy / "checkpoints" / file, error);
+    fs::create_hard_link(files_.PathOf(file), copy / "checkpoints" / file,
+                         error);
     // A lost file is damage, which the copy's coordinator will report in turn.
     if (error == std::errc::no_such_file_or_directory) error.clear();
   }

@@ -1,3 +1,7 @@
+// The coordinator's state folder, as docs/formats.md describes it: the journal
+// (journal.h), the files that its records name (checkpoint_files.h), and some
+// reserved room (reserve.h). Store opens them together and keeps them
+// consistent.
 #pragma once
 
 #include <filesystem>
@@ -9,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/os/files.h"
+#include "coordinator/store/checkpoint_files.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/store/reserve.h"
 
@@ -18,8 +23,7 @@ namespace lockstep::coordinator {
 absl::StatusOr<std::unique_ptr<FileLock>> LockStateFolder(
     const std::filesystem::path& folder);
 
-// The coordinator's state folder, as docs/formats.md describes it. Only one
-// process can have it open. Only PathOf is thread-safe.
+// Only one process can have a folder open. Only files() is thread-safe.
 class Store {
  public:
   // Creates the folder if need be, and hands `replay` each run's records in
@@ -33,9 +37,10 @@ class Store {
   // Call it now and then, but not before the coordinator has started.
   void RefillReserve() const { reserve_.Refill(); }
 
-  std::string PathOf(const std::string& checkpoint) const;
+  const CheckpointFiles& files() const { return files_; }
 
-  // Removes what a crash left behind: every file of ours but the `checkpoints`.
+  // Removes what a crash left behind: old snapshots, and every file with a name
+  // of ours that is not among `checkpoints`.
   void Sweep(const std::set<std::string>& checkpoints) const;
 
   // Makes a new state folder inside this one, mostly of hard links, and returns
@@ -49,10 +54,12 @@ class Store {
 
   const std::filesystem::path folder_;
   const std::unique_ptr<FileLock> lock_;
+  const CheckpointFiles files_;
   const Reserve reserve_;
   const std::unique_ptr<Journal> journal_;
   int snapshots_ = 0;
-  // Checkpoints whose records failed. They stay until those are taken back.
+  // Checkpoints whose records failed. Those records may be on disk all the
+  // same, so the files stay until a later write has deleted them.
   std::vector<std::string> doubtful_files_;
 };
 

@@ -105,7 +105,8 @@ std::optional<v1::Upload> RecognizeUpload(const std::filesystem::path& path,
       holder->set_path(name);
     }
     for (const v1::DataFile& file : sets[i]->files()) {
-      // A fingerprint of only some of the bytes has a prefix.
+      // A fingerprint with a '-' covers only some of the bytes, and is not
+      // checked.
       if (!holder || (!absl::StrContains(file.fingerprint(), '-') &&
                       !HasDigest(path, file.upload_offset(), file.bytes(),
                                  file.fingerprint())))

@@ -1,4 +1,6 @@
-// The file that holds a run's encoder and uploaded data.
+// The upload: one file that holds a run's encoder and the data that came with
+// `submit --upload`. It has a checksum for each block, so that workers can read
+// any range and have it checked.
 #pragma once
 
 #include <cstdint>
@@ -28,11 +30,11 @@ class UploadChecksums {
 // reference, so the file can be read without a lock on the run.
 class UploadPart {
  public:
-  // OutOfRange unless the bytes lie within the upload.
+  // Returns OutOfRange unless the bytes lie within the upload.
   static absl::StatusOr<UploadPart> Of(const v1::Submitted& submitted,
                                        int64_t offset, int64_t size);
 
-  // DataLoss if the blocks are not as they were sent.
+  // Returns DataLoss if the blocks are not as they were sent.
   absl::StatusOr<std::string> Read(const std::string& path) const;
 
  private:
@@ -45,8 +47,8 @@ class UploadPart {
   std::vector<std::string> checksums_;
 };
 
-// Describes the file as the upload of a run with this job and plan, if it has
-// the encoder and the data that the plan was made from.
+// For a rebuild. Describes the file as the upload of a run with this job and
+// plan, if it has the encoder and the data that the plan was made from.
 std::optional<v1::Upload> RecognizeUpload(const std::filesystem::path& path,
                                           const v1::JobSpec& job,
                                           const v1::Plan& plan);

@@ -2,7 +2,6 @@
 
 #include "common/base/numerics_version.h"
 #include "common/protocol/protocol.h"
-#include "coordinator/run/agreement.h"
 #include "coordinator/scheduling/shares.h"
 #include "coordinator/state/run_commands.h"
 #include "tests/small_jobs.h"
@@ -12,7 +11,6 @@ namespace lockstep::coordinator {
 namespace {
 
 using testing::ElementsAre;
-using testing::FieldsAre;
 
 v1::SubmitRequest Request(const std::string& id) {
   v1::SubmitRequest request;
@@ -68,14 +66,6 @@ TEST(CoreTest, WorkersAreSharedOldestFirst) {
   EXPECT_THAT(ShareWorkers({pinned, any}, 2), ElementsAre(0, 2));
   EXPECT_THAT(ShareWorkers({pinned, any}, 3), ElementsAre(3, 0));
   EXPECT_THAT(ShareWorkers({any, pinned}, 6), ElementsAre(3, 3));
-}
-
-TEST(CoreTest, OnlyAStrictMajorityNamesTheReplicaThatDiverged) {
-  EXPECT_EQ(CompareReplicas({{1, "a"}, {2, "a"}}), std::nullopt);
-  EXPECT_THAT(*CompareReplicas({{1, "a"}, {2, "b"}, {3, "a"}}),
-              FieldsAre(ElementsAre(2), true));
-  EXPECT_THAT(*CompareReplicas({{1, "a"}, {2, "b"}}),
-              FieldsAre(ElementsAre(1, 2), false));
 }
 
 }  // namespace

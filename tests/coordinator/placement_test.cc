@@ -26,7 +26,7 @@ struct Machines {
   int memory = 1024;  // In lanes.
 
   Placement placement;
-  Deal deal;
+  LaneAssignment assignment;
   int64_t steps = 0;
   double seconds = 0;
   int changes = 0;
@@ -41,34 +41,35 @@ struct Machines {
 
   double Busy(WorkerId worker) const {
     const double crowding =
-        std::max(1.0, static_cast<double>(deal.size()) / cores);
-    return deal.at(worker) * lane[worker] * std::pow(crowding, 1.3) / 1000;
+        std::max(1.0, static_cast<double>(assignment.size()) / cores);
+    return assignment.at(worker) * lane[worker] * std::pow(crowding, 1.3) /
+           1000;
   }
 
   double Step() const {
     double slowest = 0;
-    for (const auto& [worker, held] : deal)
+    for (const auto& [worker, held] : assignment)
       slowest = std::max(slowest, Busy(worker));
-    return slowest + (deal.size() > 1 ? exchange / 1000 : 0);
+    return slowest + (assignment.size() > 1 ? exchange / 1000 : 0);
   }
 
-  void Redeal() {
-    deal = placement.Choose(Offer());
-    placement.Begin(deal, absl::Seconds(seconds));
+  void Reassign() {
+    assignment = placement.Choose(Offer());
+    placement.Begin(assignment, absl::Seconds(seconds));
     seconds += 0.3;
     ++changes;
     if (std::ranges::none_of(
-            deal, [&](const auto& seat) { return seat.second > memory; }))
+            assignment, [&](const auto& held) { return held.second > memory; }))
       return;
     ASSERT_TRUE(placement.AbandonTrial());
     ++failures;
-    Redeal();
+    Reassign();
   }
 
   // Of a run that has `all` steps.
   void TrainUntil(int64_t step, int64_t all) {
     const Random noise(1, Random::kShuffle);
-    if (deal.empty()) Redeal();
+    if (assignment.empty()) Reassign();
     while (steps < step) {
       const int64_t count = std::ceil(0.25 / Step());
       const double stretch = count * (1 + 0.02 * noise.Signed(steps));
@@ -76,65 +77,65 @@ struct Machines {
       steps += count;
       seconds += stretch * Step();
       bool measured = false;
-      for (const auto& [worker, held] : deal) {
+      for (const auto& [worker, held] : assignment) {
         v1::Pace pace;
         pace.set_steps(count);
         pace.set_computing_seconds(stretch * Busy(worker));
         pace.set_waiting_seconds(stretch * (Step() - Busy(worker)));
         measured |= placement.Observe(worker, pace, now);
       }
-      if (measured && placement.Review(Offer(), all - steps, now)) Redeal();
+      if (measured && placement.Review(Offer(), all - steps, now)) Reassign();
     }
   }
 
   void Train(int64_t all) { TrainUntil(all, all); }
 };
 
-TEST(PlacementTest, DealsEveryLaneAndEvenlyBeforeItHasMeasured) {
+TEST(PlacementTest, AssignsEveryLaneAndEvenlyBeforeItHasMeasured) {
   for (int workers = 1; workers <= 16; ++workers) {
-    const Deal deal =
+    const LaneAssignment assignment =
         Placement().Choose(Machines{.lane = std::vector(workers, 1.0)}.Offer());
-    int dealt = 0;
-    for (const auto& [worker, lanes] : deal) {
+    int assigned = 0;
+    for (const auto& [worker, lanes] : assignment) {
       EXPECT_THAT(lanes - 16 / workers, testing::AnyOf(0, 1));
-      dealt += lanes;
+      assigned += lanes;
     }
-    EXPECT_EQ(dealt, 16);
+    EXPECT_EQ(assigned, 16);
   }
 }
 
 TEST(PlacementTest, ASlowWorkerGetsFewerLanes) {
   Machines machines = {.lane = {1, 4}, .exchange = 0.2};
   machines.Train(20'000);
-  EXPECT_THAT(machines.deal, ElementsAre(Pair(0, 13), Pair(1, 3)));
+  EXPECT_THAT(machines.assignment, ElementsAre(Pair(0, 13), Pair(1, 3)));
 }
 
 TEST(PlacementTest, AHopelessWorkerIsLeftSpareUnlessTheCountIsPinned) {
   Machines free = {.lane = {1, 40, 1}};
   free.Train(20'000);
-  EXPECT_THAT(free.deal, ElementsAre(Pair(0, 8), Pair(2, 8)));
+  EXPECT_THAT(free.assignment, ElementsAre(Pair(0, 8), Pair(2, 8)));
   Machines pinned = {.lane = {1, 40, 1}, .pinned = true};
   pinned.Train(20'000);
-  EXPECT_THAT(pinned.deal, testing::Contains(Pair(1, 1)));
+  EXPECT_THAT(pinned.assignment, testing::Contains(Pair(1, 1)));
 }
 
 TEST(PlacementTest, ASlowNetworkLeavesTheFastestWorkerAlone) {
   Machines machines = {.lane = {0.2, 0.1, 0.2, 0.2}, .exchange = 20};
   machines.Train(2000);
-  EXPECT_THAT(machines.deal, ElementsAre(Pair(1, 16)));
+  EXPECT_THAT(machines.assignment, ElementsAre(Pair(1, 16)));
 }
 
 TEST(PlacementTest, FindsOutThatWorkersShareCores) {
   Machines machines = {.lane = std::vector(8, 1.0), .cores = 2};
   machines.Train(100'000);
-  EXPECT_EQ(machines.deal.size(), 2);
+  EXPECT_EQ(machines.assignment.size(), 2);
 }
 
 TEST(PlacementTest, ATrialThatRunsOutOfMemoryIsNotRepeated) {
   Machines machines = {.lane = {1, 1}, .memory = 8};
   machines.Train(500'000);
   EXPECT_EQ(machines.failures, 1);
-  EXPECT_THAT(machines.deal, ElementsAre(Pair(0, 8), Pair(1, 8)));
+  EXPECT_THAT(machines.assignment, ElementsAre(Pair(0, 8), Pair(1, 8)));
   EXPECT_FALSE(machines.placement.AbandonTrial());
 }
 
@@ -157,10 +158,10 @@ TEST(PlacementTest, FollowsAWorkerThatSlowsDownAndRecovers) {
   machines.TrainUntil(10'000, 500'000);
   machines.lane[0] = 100;
   machines.TrainUntil(12'000, 500'000);
-  EXPECT_THAT(machines.deal, ElementsAre(Pair(1, 16)));
+  EXPECT_THAT(machines.assignment, ElementsAre(Pair(1, 16)));
   machines.lane[0] = 1;
   machines.TrainUntil(100'000, 500'000);
-  EXPECT_THAT(machines.deal, ElementsAre(Pair(0, 8), Pair(1, 8)));
+  EXPECT_THAT(machines.assignment, ElementsAre(Pair(0, 8), Pair(1, 8)));
 }
 
 TEST(PlacementTest, AnAddedWorkerNeverCostsOverFivePercent) {

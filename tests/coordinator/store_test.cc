@@ -30,7 +30,8 @@ TEST(StoreTest, RefusesANewerFormat) {
 TEST(StoreTest, StartsNoNewJournalBesideCheckpoints) {
   ASSERT_OK_AND_ASSIGN(const auto folder, PrivateFolder::Create());
   ASSERT_OK(WriteDurably(
-      Store::Open(folder->path(), Ignore).value()->PathOf(kFile), "weights"));
+      Store::Open(folder->path(), Ignore).value()->files().PathOf(kFile),
+      "weights"));
   std::filesystem::remove_all(folder->path() + "/journal");
   EXPECT_THAT(Store::Open(folder->path(), Ignore),
               FailsWith(absl::StatusCode::kDataLoss, "lockstep rebuild"));

@@ -1,4 +1,4 @@
-#include "coordinator/state/stored_checkpoint.h"
+#include "coordinator/checkpoints/stored_checkpoint.h"
 
 #include <algorithm>
 
@@ -13,7 +13,7 @@ namespace {
 
 absl::Status Damaged() { return absl::DataLossError("it is damaged"); }
 
-// With the tensors in the order in which they lie.
+// Sorts the tensors by their offsets, which is the order that digests use.
 absl::StatusOr<Safetensors> Parse(std::string_view bytes) {
   absl::StatusOr<Safetensors> file = Safetensors::Parse(bytes);
   if (!file.ok()) return Damaged();
@@ -33,7 +33,8 @@ absl::Status ReadJson(const Safetensors& file, const std::string& key,
              : Damaged();
 }
 
-// As Summarize in common/formats/checkpoint_file.cc, which needs the history.
+// Must match Summarize in common/formats/checkpoint_file.cc. That one cannot be
+// used, because it needs the history, which this file may lack.
 std::string StateDigest(const Safetensors& file, const v1::Outcome& outcome,
                         const v1::TrainingProgress& progress) {
   const Safetensors::Tensor* const weights = file.Find("training/weights");
@@ -79,7 +80,7 @@ absl::StatusOr<std::string> WholeCheckpoint(
     const v1::Checkpoint& checkpoint, std::string bytes,
     absl::Span<const v1::EpochReport> history) {
   if (Digest(bytes) != checkpoint.checksum()) return Damaged();
-  // What a client has sent is for a worker to judge.
+  // A file that a client sent is passed on as it is, for a worker to check.
   absl::StatusOr<Safetensors> file = Parse(bytes);
   if (!file.ok() || !checkpoint.has_state() ||
       file->metadata.erase("checkpoint_history") == 0)
@@ -96,6 +97,20 @@ absl::StatusOr<std::string> WholeCheckpoint(
   file->metadata["checkpoint_checksum"] = Digest(json);
   file->metadata["checkpoint"] = std::move(json);
   return file->Serialize();
+}
+
+absl::StatusOr<std::string> ModelIn(std::string_view checkpoint) {
+  ABSL_ASSIGN_OR_RETURN(Safetensors file, Safetensors::Parse(checkpoint));
+  std::erase_if(file.metadata, [](const auto& entry) {
+    return entry.first.starts_with("checkpoint");
+  });
+  std::erase_if(file.tensors, [](const Safetensors::Tensor& tensor) {
+    return tensor.name.starts_with("training/");
+  });
+  std::ranges::sort(file.tensors, {}, [](const Safetensors::Tensor& tensor) {
+    return tensor.bytes.data();
+  });
+  return file.Serialize();
 }
 
 }  // namespace lockstep::coordinator

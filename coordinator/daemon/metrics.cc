@@ -1,40 +1,13 @@
-#include "coordinator/server/activity.h"
+#include "coordinator/daemon/metrics.h"
 
 #include <map>
 #include <string>
 
-#include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
 #include "common/job/run_state.h"
-#include "glog/logging.h"
 
 namespace lockstep::coordinator {
 namespace {
-
-// Nothing for a record that is not worth a line.
-std::string Account(const v1::JournalRecord& record) {
-  switch (record.kind_case()) {
-    case v1::JournalRecord::kSubmitted:
-      return "submitted as " +
-             Quoted(record.submitted().request().job().name());
-    case v1::JournalRecord::kPlanned:
-      return "planned, with " + Counted(record.planned().train_rows(), "row");
-    case v1::JournalRecord::kSaved:
-      return "saved " + record.saved().file();
-    case v1::JournalRecord::kResumed:
-      return "resumed";
-    case v1::JournalRecord::kDeleted:
-      return "deleted";
-    case v1::JournalRecord::kIncident:
-      return Printable(record.incident().text());
-    case v1::JournalRecord::kStopped:
-      return absl::StrCat(StateName(record.stopped().state()),
-                          record.stopped().reason().empty() ? "" : ": ",
-                          Printable(record.stopped().reason()));
-    default:
-      return "";
-  }
-}
 
 void ReportRun(const StoredRun& run, const v1::Run& view, MetricList& list) {
   MetricList::Labels labels = {{"run", view.id()},
@@ -61,27 +34,20 @@ void ReportRun(const StoredRun& run, const v1::Run& view, MetricList& list) {
 
 }  // namespace
 
-void Activity::Record(const v1::JournalRecord& record, const Core& core) {
-  incidents_ += record.has_incident() ? 1 : 0;
-  checkpoints_ += record.has_saved() ? 1 : 0;
-  failed_runs_ += record.stopped().state() == v1::RUN_STATE_FAILED ? 1 : 0;
-  const std::string account = Account(record);
-  if (account.empty()) return;
-  const auto run = core.runs().all().find(record.run());
-  const int64_t step =
-      run == core.runs().all().end() ? 0 : core.Describe(run->second).steps();
-  const std::string line =
-      absl::StrCat(RunName(record.run()), " step ", step, ": ", account);
-  LOG_IF(WARNING, record.has_incident()) << line;
-  LOG_IF(INFO, !record.has_incident()) << line;
+void Metrics::Count(absl::Span<const v1::JournalRecord> records,
+                    const absl::Status& stored) {
+  if (!stored.ok()) {
+    ++journal_errors_;
+    return;
+  }
+  for (const v1::JournalRecord& record : records) {
+    incidents_ += record.has_incident() ? 1 : 0;
+    checkpoints_ += record.has_saved() ? 1 : 0;
+    failed_runs_ += record.stopped().state() == v1::RUN_STATE_FAILED ? 1 : 0;
+  }
 }
 
-void Activity::JournalFailed(const absl::Status& why) {
-  ++journal_errors_;
-  LOG(ERROR) << why.message();
-}
-
-void Activity::Report(const Core& core, MetricList& list) const {
+void Metrics::Report(const Core& core, MetricList& list) const {
   std::map<std::string, int> runs;
   for (int i = v1::RUN_STATE_UNSPECIFIED + 1; i <= v1::RunState_MAX; ++i)
     runs[StateName(static_cast<v1::RunState>(i))] = 0;
@@ -96,9 +62,9 @@ void Activity::Report(const Core& core, MetricList& list) const {
   std::map<std::string, int> workers = {
       {"busy", 0}, {"idle", 0}, {"set_aside", 0}};
   for (const auto& [id, worker] : core.workers()) {
-    ++workers[!worker.usable()  ? "set_aside"
-              : worker.run != 0 ? "busy"
-                                : "idle"];
+    ++workers[!worker.usable()       ? "set_aside"
+              : worker.run != kNoRun ? "busy"
+                                     : "idle"];
   }
   for (const auto& [state, count] : workers) {
     list.Add("lockstep_workers", "Attached workers.", count,

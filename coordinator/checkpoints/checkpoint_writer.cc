@@ -1,4 +1,4 @@
-#include "coordinator/run/checkpointer.h"
+#include "coordinator/checkpoints/checkpoint_writer.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,17 +6,18 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_format.h"
+#include "absl/strings/str_cat.h"
 #include "common/base/digest.h"
 #include "common/job/run_state.h"
 #include "common/job/training_rules.h"
-#include "coordinator/state/stored_checkpoint.h"
+#include "coordinator/checkpoints/stored_checkpoint.h"
+#include "glog/logging.h"
 
 namespace lockstep::coordinator {
 
 namespace {
 
-// The file that checkpoint.keep_best spares once `added` is stored too.
+// Returns the file that checkpoint.keep_best keeps once `added` is stored too.
 std::string BestFile(const StoredRun& run, const v1::Checkpoint& added) {
   if (!run.job.checkpoint().has_keep_best()) return "";
   const v1::KeepBest& rule = run.job.checkpoint().keep_best();
@@ -38,11 +39,7 @@ std::string BestFile(const StoredRun& run, const v1::Checkpoint& added) {
 
 }  // namespace
 
-std::string NewFileName(std::string_view prefix, Context& context) {
-  return absl::StrFormat("%s-%016x.safetensors", prefix, context.NewId());
-}
-
-void Checkpointer::NewGeneration() {
+void CheckpointWriter::NewGeneration() {
   asked_ = false;
   arriving_.Clear();
   assembler_ = {};
@@ -50,7 +47,7 @@ void Checkpointer::NewGeneration() {
   confirmed_.clear();
 }
 
-bool Checkpointer::TakeDue() {
+bool CheckpointWriter::TakeDue() {
   const v1::CheckpointOptions& options = run_.job.checkpoint();
   const bool by_clock =
       options.has_every_seconds() || !options.has_every_steps();
@@ -60,10 +57,10 @@ bool Checkpointer::TakeDue() {
   return due && !writing_ && !std::exchange(asked_, true);
 }
 
-absl::Status Checkpointer::Receive(const v1::CheckpointPiece& piece,
-                                   Effects& effects) {
+absl::StatusOr<bool> CheckpointWriter::Receive(
+    const v1::CheckpointPiece& piece) {
   const int64_t position = Position(piece.state().outcome());
-  if (position < Position(arriving_.state().outcome())) return absl::OkStatus();
+  if (position < Position(arriving_.state().outcome())) return false;
   if (position > Position(arriving_.state().outcome())) {
     *arriving_.mutable_state() = piece.state();
     arriving_.set_bytes(piece.piece().size());
@@ -73,33 +70,37 @@ absl::Status Checkpointer::Receive(const v1::CheckpointPiece& piece,
   }
   ABSL_ASSIGN_OR_RETURN(const bool completed, assembler_.Add(piece.piece()));
   whole_ |= completed;
-  WriteIfReady(effects);
-  return absl::OkStatus();
+  return IsReady();
 }
 
-void Checkpointer::Confirm(const v1::StateSummary& state, Effects& effects) {
+bool CheckpointWriter::IsReady() const {
+  return whole_ && !writing_ && confirmed_.contains(arriving_.state().digest());
+}
+
+void CheckpointWriter::Confirm(const v1::StateSummary& state,
+                               Effects& effects) {
   confirmed_.insert(state.digest());
   WriteIfReady(effects);
 }
 
-void Checkpointer::WriteIfReady(Effects& effects) {
-  if (!whole_ || writing_ || confirmed_.erase(arriving_.state().digest()) == 0)
-    return;
+void CheckpointWriter::WriteIfReady(Effects& effects) {
+  if (!IsReady()) return;
+  confirmed_.erase(arriving_.state().digest());
   whole_ = false;
   writing_ = arriving_;
-  writing_->set_file(
-      NewFileName(absl::StrCat(RunName(run_.id), "-step-",
-                               arriving_.state().outcome().steps()),
-                  context_));
+  writing_->set_file(context_.NewFileName(absl::StrCat(
+      RunName(run_.id), "-step-", arriving_.state().outcome().steps())));
   writing_->set_unix_seconds(absl::ToUnixSeconds(context_.now));
   std::string bytes = std::exchange(assembler_.bytes(), {});
   AddHistoryIfDue(effects, bytes);
   effects.writes.push_back({run_.id, writing_->file(), std::move(bytes)});
 }
 
-// Should the journal be lost, a run can go on only from a file that has its
-// history. One for each doubling of the epochs keeps the cost linear.
-void Checkpointer::AddHistoryIfDue(const Effects& effects, std::string& bytes) {
+// Workers leave a long history out of their checkpoints, since the journal has
+// it. But if the journal is lost, a run can go on only from a file that has its
+// history. Adding it each time the epochs have doubled keeps the cost linear.
+void CheckpointWriter::AddHistoryIfDue(const Effects& effects,
+                                       std::string& bytes) {
   writing_history_ = !LacksHistory(bytes);
   const bool still_listed =
       std::ranges::count(run_.checkpoints, with_history_.file(),
@@ -121,7 +122,8 @@ void Checkpointer::AddHistoryIfDue(const Effects& effects, std::string& bytes) {
   writing_history_ = true;
 }
 
-void Checkpointer::Written(bool succeeded, Effects& effects) {
+void CheckpointWriter::Written(bool succeeded, Effects& effects) {
+  CHECK(writing());
   const v1::Checkpoint checkpoint = *std::exchange(writing_, std::nullopt);
   if (!succeeded) return;
   *effects.Record(run_.id).mutable_saved() = checkpoint;

@@ -1,19 +1,23 @@
+// The coordinator's Prometheus metrics.
 #pragma once
 
 #include <cstdint>
 
+#include "absl/status/status.h"
+#include "absl/types/span.h"
 #include "common/web/metric_list.h"
 #include "coordinator/core/core.h"
 
 namespace lockstep::coordinator {
 
-// Turns what a coordinator does into log lines and metrics. Not thread-safe.
-class Activity {
+// Not thread-safe.
+class Metrics {
  public:
-  // For a record that is stored, and not yet applied.
-  void Record(const v1::JournalRecord& record, const Core& core);
-  void JournalFailed(const absl::Status& why);
+  // Counts one write to the journal, which ended in `stored`.
+  void Count(absl::Span<const v1::JournalRecord> records,
+             const absl::Status& stored);
 
+  // Adds the counters, and gauges of the core's runs and workers.
   void Report(const Core& core, MetricList& list) const;
 
  private:

@@ -1,4 +1,4 @@
-#include "coordinator/run/sum_route.h"
+#include "coordinator/scheduling/sum_route.h"
 
 #include <algorithm>
 #include <map>
@@ -8,46 +8,44 @@
 namespace lockstep::coordinator {
 namespace {
 
-// Below this much from all workers together, the messages cost more than their
-// bytes, and the coordinator needs fewer.
+// If all workers together send less than this in a step, the number of messages
+// matters more than their size, and the route through the coordinator has
+// fewer.
 constexpr int64_t kLargeStepBytes = 2 << 20;
 constexpr int64_t kSmallestChunkBytes = 16 << 10;
-constexpr absl::Duration kDeathShowsWithin = absl::Seconds(1);
 
 }  // namespace
 
 std::string SumRoute::Begin(absl::Span<const Worker* const> workers,
                             absl::Span<const LaneRange> held,
                             v1::TrainOrder& order) {
-  reducer_.emplace(held);
-  places_.clear();
-  for (const Worker* worker : workers) places_.push_back(worker->id);
+  by_rank_.clear();
+  for (const Worker* worker : workers) by_rank_.push_back(worker->id);
   round_ = round_bytes_ = most_round_bytes_ = 0;
 
-  const CoreOptions& options = context_.options;
   const int64_t count = std::ssize(workers);
   const int64_t weights = order.plan().weight_count();
   constexpr int64_t kFloat = sizeof(float);
   const bool wanted =
-      count > 1 && (options.reduce == Reduce::kWorkers ||
-                    (options.reduce == Reduce::kAuto &&
+      count > 1 && (options_.reduce == Reduce::kWorkers ||
+                    (options_.reduce == Reduce::kAuto &&
                      weights * kFloat * count >= kLargeStepBytes));
   const std::string before =
       std::exchange(obstacle_, wanted ? Obstacle(workers) : "");
   among_workers_ = wanted && obstacle_.empty();
-  order.set_chunk_bytes(options.sum_chunk_bytes);
+  order.set_chunk_bytes(options_.sum_chunk_bytes);
   if (!among_workers_) {
     return obstacle_.empty() || obstacle_ == before
                ? ""
                : obstacle_ + "; summing through the coordinator instead";
   }
 
-  // Every worker gets as many chunks as the next.
+  // Size the chunks so that every worker owns the same number of them.
   const int64_t turns =
-      (weights * kFloat - 1) / (count * options.sum_chunk_bytes) + 1;
+      (weights * kFloat - 1) / (count * options_.sum_chunk_bytes) + 1;
   const int64_t even = ((weights - 1) / (count * turns) + 1) * kFloat;
   order.set_chunk_bytes(
-      std::max(even, std::min(kSmallestChunkBytes, options.sum_chunk_bytes)));
+      std::max(even, std::min(kSmallestChunkBytes, options_.sum_chunk_bytes)));
   for (int i = 0; i < count; ++i) {
     v1::Peer& peer = *order.add_peers();
     peer.set_address(workers[i]->address);
@@ -80,29 +78,21 @@ std::string SumRoute::Obstacle(absl::Span<const Worker* const> workers) const {
   return "";
 }
 
-void SumRoute::End() {
-  reducer_.reset();
-  broken_since_.reset();
-}
-
-absl::StatusOr<std::optional<v1::SumChunk>> SumRoute::Add(v1::SumChunk part) {
+absl::StatusOr<std::optional<v1::SumChunk>> SumRoute::Add(v1::SumChunk part,
+                                                          Reducer& reducer) {
   if (part.round() > round_) round_bytes_ = 0;
   round_ = std::max(round_, part.round());
   const int64_t bytes = part.gradient().size() + part.tally().size();
-  auto sum = reducer_->Add(std::move(part));
-  round_bytes_ += bytes * (sum.ok() && *sum ? 1 + std::ssize(places_) : 1);
+  auto sum = reducer.Add(std::move(part));
+  round_bytes_ += bytes * (sum.ok() && *sum ? 1 + std::ssize(by_rank_) : 1);
   most_round_bytes_ = std::max(most_round_bytes_, round_bytes_);
   return sum;
 }
 
-void SumRoute::NoteUnreachable(WorkerId from, int place) {
-  if (!among_workers_ || place < 0 || place >= std::ssize(places_)) return;
-  unreachable_.emplace(from, places_[place]);
-  if (!broken_since_) broken_since_ = context_.uptime;
-}
-
-bool SumRoute::IsBroken() const {
-  return broken_since_ && context_.uptime - *broken_since_ > kDeathShowsWithin;
+bool SumRoute::NoteUnreachable(WorkerId from, int rank) {
+  if (!among_workers_ || rank < 0 || rank >= std::ssize(by_rank_)) return false;
+  unreachable_.emplace(from, by_rank_[rank]);
+  return true;
 }
 
 void SumRoute::Describe(v1::Placement& view) const {

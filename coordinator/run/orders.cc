@@ -1,0 +1,121 @@
+#include "coordinator/run/orders.h"
+
+#include <memory>
+#include <utility>
+
+#include "common/protocol/file_pieces.h"
+#include "glog/logging.h"
+
+namespace lockstep::coordinator {
+
+v1::TrainOrder CommonTrainOrder(const StoredRun& run) {
+  CHECK(run.plan.has_value());
+  v1::TrainOrder order;
+  *order.mutable_job() = run.job;
+  *order.mutable_plan() = *run.plan;
+  *order.mutable_upload() = run.submitted.request().upload();
+  order.set_lineage(run.lineage);
+  return order;
+}
+
+void Orders::Halt(Workers members, const StoredRun& run) {
+  v1::CoordinatorMessage message;
+  message.mutable_halt()->set_known_epochs(std::ssize(run.history));
+  message.mutable_halt()->set_run(RunName(run.id));
+  Send(members, std::move(message));
+}
+
+void Orders::Forget(Workers workers) {
+  for (Worker* const worker : workers) worker->lineage = 0;
+  v1::CoordinatorMessage message;
+  message.mutable_forget();
+  Send(workers, std::move(message));
+}
+
+void Orders::Save(Worker* holder) {
+  v1::CoordinatorMessage message;
+  message.mutable_save();
+  Send({holder}, std::move(message));
+}
+
+void Orders::Saved(Worker* leader) {
+  v1::CoordinatorMessage message;
+  message.mutable_saved();
+  Send({leader}, std::move(message));
+}
+
+void Orders::Plan(Workers members, const StoredRun& run) {
+  v1::CoordinatorMessage message;
+  v1::PlanOrder& order = *message.mutable_plan();
+  const v1::SubmitRequest& request = run.submitted.request();
+  *order.mutable_job() = run.job;
+  if (request.model().has_encoding())
+    *order.mutable_encoding() = request.model().encoding();
+  *order.mutable_upload() = request.upload();
+  order.set_lineage(run.lineage);
+  order.set_workers(members.size());
+  for (int rank = 0; rank < std::ssize(members); ++rank) {
+    order.set_place(rank);
+    Send({members[rank]}, message);
+  }
+}
+
+void Orders::Relay(Workers members, const Worker& from, v1::Relayed message) {
+  const int helper = message.place();
+  if (helper < 1 || helper >= std::ssize(members)) return;
+  v1::CoordinatorMessage relayed;
+  *relayed.mutable_relayed() = std::move(message);
+  Send({members[&from == members[0] ? helper : 0]}, std::move(relayed));
+}
+
+std::vector<Worker*> Orders::Train(Workers members,
+                                   absl::Span<const LaneRange> lanes,
+                                   const NextGeneration::Train& step,
+                                   v1::TrainOrder common) {
+  CHECK_EQ(members.size(), lanes.size());
+  v1::CoordinatorMessage message;
+  v1::TrainOrder& order = *message.mutable_train() = std::move(common);
+  std::vector<Worker*> lacking;
+  for (size_t rank = 0; rank < members.size(); ++rank) {
+    Worker* const member = members[rank];
+    member->lineage = order.lineage();
+    order.set_first_lane(lanes[rank].first);
+    order.set_lane_count(lanes[rank].count);
+    if (step.holders.contains(member->id)) {
+      order.set_start(v1::TrainOrder::START_OWN_STATE);
+    } else if (step.file) {
+      order.set_start(step.state.has_outcome()
+                          ? v1::TrainOrder::START_CHECKPOINT
+                          : v1::TrainOrder::START_MODEL);
+      lacking.push_back(member);
+    } else {
+      order.set_start(v1::TrainOrder::START_SEED);
+    }
+    Send({member}, message);
+  }
+  return lacking;
+}
+
+void Orders::File(Workers workers, std::string_view bytes,
+                  int64_t piece_bytes) {
+  for (v1::FilePiece& piece : CutIntoPieces(bytes, piece_bytes)) {
+    v1::CoordinatorMessage message;
+    *message.mutable_file() = std::move(piece);
+    Send(workers, std::move(message));
+  }
+}
+
+void Orders::Sum(Workers members, v1::SumChunk sum) {
+  v1::CoordinatorMessage message;
+  *message.mutable_sum() = std::move(sum);
+  Send(members, std::move(message));
+}
+
+void Orders::Send(Workers workers, v1::CoordinatorMessage message) {
+  message.set_generation(generation_);
+  const auto shared =
+      std::make_shared<const v1::CoordinatorMessage>(std::move(message));
+  for (const Worker* worker : workers) out_.push_back({worker->id, shared});
+}
+
+}  // namespace lockstep::coordinator

@@ -1,0 +1,24 @@
+// Sends a run's checkpoint to a client, for `lockstep fetch`. The file is read
+// and checked on the caller's thread, so training goes on.
+#pragma once
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "coordinator/daemon/daemon.h"
+#include "coordinator/server/chunk_sink.h"
+
+namespace lockstep::coordinator {
+
+// Sends the run's newest sound checkpoint. A run that is training saves a new
+// one first. Newer ones that are damaged are reported and discarded, but
+// missing ones are not, since someone may mean to put them back. If none is
+// sound, it returns DataLoss and changes nothing.
+absl::Status SendCheckpoint(Daemon& daemon, const v1::RunRequest& request,
+                            ChunkSink send);
+
+// Pauses a run that has succeeded if its last checkpoint is damaged or missing,
+// so that it can be resumed from the newest sound one.
+absl::Status ReopenIfModelIsLost(Daemon& daemon, const std::string& name);
+
+}  // namespace lockstep::coordinator

@@ -1,0 +1,73 @@
+#include "coordinator/server/upload_reads.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "coordinator/state/run_commands.h"
+#include "coordinator/store/uploads.h"
+
+namespace lockstep::coordinator {
+namespace {
+
+const StoredRun* FindUploader(const Core& core, const std::string& file) {
+  for (const auto& [id, run] : core.runs().all()) {
+    if (!file.empty() && run.submitted.request().upload().file() == file)
+      return &run;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadUpload(Daemon& daemon,
+                                       const v1::UploadRange& range) {
+  ABSL_ASSIGN_OR_RETURN(
+      const UploadPart part,
+      daemon.core().Inspect(
+          [&](const Core& core) -> absl::StatusOr<UploadPart> {
+            const StoredRun* const run = FindUploader(core, range.file());
+            if (!run || range.size() > 4 * kChunkBytes)
+              return absl::NotFoundError("no run has uploaded that");
+            return UploadPart::Of(run->submitted, range.offset(), range.size());
+          }));
+  absl::StatusOr<std::string> bytes =
+      part.Read(daemon.files().PathOf(range.file()));
+  if (bytes.ok()) return bytes;
+  // The run fails here, since the worker would take the error for a passing
+  // fault of the network.
+  daemon.core().Tell([&](Core& core) {
+    const StoredRun* const run = FindUploader(core, range.file());
+    return run ? FailForItsFiles(*run, std::string(bytes.status().message()),
+                                 core.context())
+               : Effects();
+  });
+  return bytes;
+}
+
+absl::Status SendEncoder(Daemon& daemon, const v1::RunRequest& request,
+                         ChunkSink send) {
+  v1::UploadRange range;
+  ABSL_ASSIGN_OR_RETURN(
+      const int64_t bytes,
+      daemon.core().Inspect([&](const Core& core) -> absl::StatusOr<int64_t> {
+        ABSL_ASSIGN_OR_RETURN(const StoredRun* run,
+                              core.runs().Find(request.run()));
+        const v1::Upload& upload = run->submitted.request().upload();
+        if (!upload.has_encoder()) {
+          return absl::FailedPreconditionError(RunName(run->id) +
+                                               " has no encoder");
+        }
+        range.set_file(upload.file());
+        return upload.encoder().bytes();
+      }));
+  for (int64_t at = 0; at < bytes; at += kChunkBytes) {
+    range.set_offset(at);
+    range.set_size(std::min<int64_t>(kChunkBytes, bytes - at));
+    v1::FileChunk chunk;
+    ABSL_ASSIGN_OR_RETURN(*chunk.mutable_data(), ReadUpload(daemon, range));
+    ABSL_RETURN_IF_ERROR(send(chunk));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep::coordinator
