@@ -89,6 +89,22 @@ def test_a_kill_at_each_stage(cluster, moment, with_workers):
     wait_for(lambda: stored_files(cluster) == sorted(each["file"] for each in run["checkpoints"]))
 
 
+@pytest.mark.parametrize("stage", ["epoch-syncing=1", "checkpoint-written"])
+def test_training_goes_on_while_the_disk_stands_still(cluster, stage):
+    cluster.restart_coordinator(fault=f"spin@{stage}")
+    # The first epoch ends at step 17, the second at 34, and a checkpoint is due at 26.
+    first, let_go = hold_at(cluster, 45, workers=2)
+    job = ["sold.yaml", *sets(workers=2, checkpoint__every_steps=26)]
+    with submit_and_wait(cluster, *job) as client:
+        cluster.wait_for_fault("coordinator")
+        cluster.wait_for_fault(first)
+        cluster.coordinator.send_signal(signal.SIGUSR1)
+        let_go()
+        run = result_of(client)
+    assert run["incidents"] == []
+    assert_same_result(run, unbroken("sold.yaml"))
+
+
 def test_a_coordinator_told_to_stop_saves_a_checkpoint(cluster):
     workers = cluster.add_workers(2)
     run = cluster.submit("sold.yaml", *sets(steps_per_epoch=10**9))
