@@ -1,13 +1,15 @@
-// What both ends of proto/worker.proto must agree on.
+// The constants that a coordinator and its workers must agree on. The protocol
+// itself is explained in proto/worker.proto.
 #pragma once
 
 #include <cstdint>
 
 namespace lockstep {
 
+// A coordinator refuses a worker whose Hello has another version.
 inline constexpr int kProtocolVersion = 1;
 
-// Files travel in pieces of this size.
+// Files travel in pieces of this size, well under gRPC's limit of 4 MiB.
 inline constexpr int64_t kChunkBytes = 1 << 20;
 
 }  // namespace lockstep

@@ -1,7 +1,6 @@
 #include "common/protocol/reducer.h"
 
 #include <algorithm>
-
 #include <memory>
 #include <string_view>
 #include <utility>
@@ -20,8 +19,8 @@ absl::Cord Adopt(Floats values, size_t count) {
   return absl::MakeCordFromExternal(bytes, [owned = std::move(values)] {});
 }
 
-// Leaves the sum in the first part.
-void AddTallies(std::map<int, v1::SumChunk>& parts) {
+// Leaves the total in the first part.
+void AddMetricSums(std::map<int, v1::SumChunk>& parts) {
   std::vector<SubtreeSum<double>> sums;
   sums.reserve(parts.size());
   for (auto& [first, part] : parts) {
@@ -76,7 +75,7 @@ absl::StatusOr<std::optional<v1::SumChunk>> Reducer::Add(v1::SumChunk part) {
   chunk.parts[subtree->first] = std::move(part);
   if (chunk.parts.size() < subtree_sizes_.size()) return std::nullopt;
 
-  AddTallies(chunk.parts);
+  AddMetricSums(chunk.parts);
   v1::SumChunk sum;
   sum.set_round(round_);
   sum.set_chunk(chunk.parts.begin()->second.chunk());
@@ -86,8 +85,9 @@ absl::StatusOr<std::optional<v1::SumChunk>> Reducer::Add(v1::SumChunk part) {
   return sum;
 }
 
-// Subtrees that wait for a sibling lie on a stack, which is small enough to
-// stay in the cache. Its bottom ends as the sum.
+// Goes through the parts in lane order. A subtree that waits for its sibling
+// lies on a stack, which is small enough to stay in the CPU's cache. In the end
+// the bottom of the stack holds the total.
 absl::Cord Reducer::AddGradients(const Chunk& chunk) {
   const size_t size =
       chunk.parts.begin()->second.gradient().size() / sizeof(float);

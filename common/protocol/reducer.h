@@ -1,3 +1,7 @@
+// The reduce half of the all-reduce: adds the workers' partial sums into
+// totals. The coordinator has one Reducer for each generation. When the workers
+// sum the gradient among themselves, each also has one for the chunks that it
+// owns (worker/core/all_reduce.h).
 #pragma once
 
 #include <cstdint>
@@ -13,21 +17,25 @@
 
 namespace lockstep {
 
-// A copy in one block, which messages then share.
+// Copies `values` into one block, which copies of the cord then share.
 absl::Cord CopyToCord(absl::Span<const float> values);
-// `to` must have the cord's size.
+// `to` must have as many bytes as the cord.
 void CopyFromCord(const absl::Cord& cord, absl::Span<float> to);
 
-// Adds the workers' partial sums in the order of the lane tree, chunk by chunk.
-// It is the barrier: no worker can begin a round before it has the last one's
-// whole sum.
+// Keeps a chunk's parts until all have come, and then adds them in the order of
+// the lane tree, so the total's bits do not depend on the order of arrival or
+// on who holds which lanes.
+//
+// It tracks only one round. That is enough because no worker can begin a round
+// before it has every total of the round before. Not thread-safe.
 class Reducer {
  public:
-  // Each worker's lanes, which together are all of them.
+  // `held` has each worker's lanes. Together they must cover all lanes once.
   explicit Reducer(absl::Span<const LaneRange> held);
 
-  // Returns the chunk's sum over all lanes if `part` was the last one missing.
-  // A repeated or late part is dropped, and one that fits no other is an error.
+  // Returns the chunk's total if `part` was the last one missing. A repeated or
+  // late part is dropped. A part with unknown lanes or the wrong size gives an
+  // Internal error, whose message reads on from the sender's name.
   absl::StatusOr<std::optional<v1::SumChunk>> Add(v1::SumChunk part);
 
  private:
@@ -41,7 +49,7 @@ class Reducer {
   std::map<int, int> subtree_sizes_;  // By first lane.
   int64_t round_ = 0;
   std::map<int, Chunk> chunks_;
-  std::vector<float> pending_;
+  std::vector<float> pending_;  // Scratch space for AddGradients().
 };
 
 }  // namespace lockstep
