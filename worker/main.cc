@@ -1,3 +1,4 @@
+// lockstep-worker: parses the flags, and hands over to daemon/daemon.h.
 #include <unistd.h>
 
 #include <array>
@@ -29,7 +30,7 @@ int main(int argc, char** argv) {
 
   CLI::App app("Reads data and trains the lanes that a coordinator deals it.",
                "lockstep-worker");
-  app.add_option("--coordinator", options.coordinator,
+  app.add_option("--coordinator", options.network.coordinator,
                  "The coordinator to work for")
       ->type_name("HOST:PORT")
       ->envname("LOCKSTEP_COORDINATOR")
@@ -56,19 +57,19 @@ int main(int argc, char** argv) {
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
   CLI::Option* const listen =
       app.add_option(
-             "--listen", options.listen,
+             "--listen", options.network.listen,
              "Where to listen for other workers (default: a free port, on "
              "the interface that leads to the coordinator)")
           ->type_name("HOST:PORT");
-  app.add_option("--advertise", options.advertise,
+  app.add_option("--advertise", options.network.advertise,
                  "Where other workers reach that, if it is elsewhere")
       ->type_name("HOST:PORT")
       ->needs(listen);
-  app.add_option("--metrics", options.metrics,
+  app.add_option("--metrics", options.network.metrics,
                  "Where to serve Prometheus's metrics and the probes")
       ->type_name("HOST:PORT");
   lockstep::AddCredentialsOption(app, options.credentials_folder);
-  app.add_flag("--insecure", options.insecure,
+  app.add_flag("--insecure", options.network.insecure,
                "Without credentials, work for anyone's coordinator, and listen "
                "where other machines can reach it");
   app.add_option("--data-root", options.data_roots,

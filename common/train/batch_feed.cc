@@ -1,16 +1,15 @@
 #include "common/train/batch_feed.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "common/base/random.h"
 #include "common/job/job_rules.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 BatchFeed::BatchFeed(const v1::JobSpec& job, const v1::Plan& plan,
-                     LaneRange held, std::unique_ptr<LaneRows> rows)
+                     LaneRange held, LaneRows& rows)
     : seed_(job.seed()),
       lanes_(plan.lanes()),
       held_(held),
@@ -20,7 +19,7 @@ BatchFeed::BatchFeed(const v1::JobSpec& job, const v1::Plan& plan,
       validation_rows_(plan.validation_rows()),
       batch_size_(std::min(job.batch_size(), train_rows_)),
       steps_per_pass_(StepsPerPass(job, train_rows_)),
-      rows_(std::move(rows)),
+      rows_(rows),
       packed_(max_rows()) {}
 
 int64_t BatchFeed::max_rows() const {
@@ -63,23 +62,25 @@ absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
   const int64_t first = batch * batch_size_;
   ABSL_ASSIGN_OR_RETURN(
       const bool ready,
-      rows_->Prepare({validation, pass, first / lanes_,
-                      LaneShare(first + layout.batch_rows, lanes_, 0)},
-                     wait));
+      rows_.Prepare({validation, pass, first / lanes_,
+                     LaneShare(first + layout.batch_rows, lanes_, 0)},
+                    wait));
   if (!ready) return false;
 
+  // A row's dropout key comes from its position in the pass, so it does not
+  // depend on which worker holds the row.
   const Random keys = Random(seed_, Random::kDropout).Fork(pass);
   for (int lane = held_.first; lane < held_.end(); ++lane) {
     int64_t index = LaneShare(first, lanes_, lane);
     const int64_t begin = layout.Start(lane);
     const int64_t end = layout.Start(lane + 1);
-    rows_->Gather(lane, index,
-                  absl::MakeSpan(packed_).subspan(begin, end - begin));
+    rows_.Gather(lane, index,
+                 absl::MakeSpan(packed_).subspan(begin, end - begin));
     for (int64_t slot = begin; slot < end; ++slot)
       slots.row_keys[slot] = keys.Bits(index++ * lanes_ + lane);
   }
   for (int64_t slot = 0, end = layout.rows(); slot < end; ++slot) {
-    // Shuffled rows are seldom in the cache.
+    // Shuffled rows are seldom in the CPU's cache, so fetch them early.
     constexpr int64_t kAhead = 12;
     if (slot + kAhead < end) {
       __builtin_prefetch(packed_[slot + kAhead]);
@@ -87,7 +88,7 @@ absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
     }
     row_layout_.Fill(packed_[slot], slots, slot);
     if (!class_weights_.empty()) {
-      // As in Keras, they weigh only training.
+      // As in Keras, class weights apply only to training.
       slots.weights[slot] =
           validation ? 1 : class_weights_[static_cast<int>(slots.labels[slot])];
     }
@@ -95,4 +96,4 @@ absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
   return true;
 }
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

@@ -1,8 +1,8 @@
+// Turns the rows of one worker's lanes into that worker's part of each batch.
+// It stands between the loader (common/data/loader) and the Trainer.
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -11,31 +11,32 @@
 #include "common/data/loader/lane_rows.h"
 #include "common/nn/replica.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
-// Writes one worker's part of each batch. What a step gets is a pure function
-// of the seed and the step's number, so steps may be asked for in any order.
+// What a step gets is a pure function of the seed and the step's number, so
+// steps may be asked for in any order, and a resumed run needs no saved
+// position. Errors are those of LaneRows::Prepare. Not thread-safe.
 class BatchFeed {
  public:
+  // `rows` must outlive the feed.
   BatchFeed(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
-            std::unique_ptr<LaneRows> rows);
+            LaneRows& rows);
 
   // The most rows that this worker gets in one batch.
   int64_t max_rows() const;
 
-  // Steps count from 0 here. Without `wait`, it returns false and writes
-  // nothing if the rows are still being read.
+  // Where each lane's rows lie in the batch of `step`, which counts from 0.
   LaneLayout TrainingLayout(int64_t step) const;
+  // Writes that batch into `slots` and returns true. Without `wait`, it returns
+  // false and writes nothing if the rows are still being read.
   absl::StatusOr<bool> FillTraining(int64_t step, bool wait,
                                     const BatchSlots& slots);
 
   int64_t validation_batches() const;
-  // Epochs count from 0, and all get the same rows.
+  // Writes one validation batch into `slots`. Epochs count from 0, and every
+  // epoch gets the same rows.
   absl::StatusOr<LaneLayout> FillValidation(int64_t epoch, int64_t batch,
                                             const BatchSlots& slots);
-
-  // Leaves the feed unusable.
-  std::unique_ptr<LaneRows> TakeRows() { return std::move(rows_); }
 
  private:
   LaneLayout Layout(int64_t batch, int64_t rows) const;
@@ -51,8 +52,8 @@ class BatchFeed {
   const int64_t validation_rows_;
   const int64_t batch_size_;
   const int64_t steps_per_pass_;
-  std::unique_ptr<LaneRows> rows_;
-  std::vector<const float*> packed_;  // For each slot.
+  LaneRows& rows_;
+  std::vector<const float*> packed_;  // The packed row for each slot.
 };
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

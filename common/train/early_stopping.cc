@@ -2,7 +2,7 @@
 
 #include "common/job/training_rules.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 EarlyStopping::EarlyStopping(const v1::JobSpec& job)
     : enabled_(job.has_early_stopping()), options_(job.early_stopping()) {}
@@ -10,13 +10,14 @@ EarlyStopping::EarlyStopping(const v1::JobSpec& job)
 bool EarlyStopping::Observe(const v1::EpochReport& epoch) {
   if (!enabled_ || epoch.epoch() <= options_.start_from_epoch()) return false;
   const double score = ScoreOf(epoch, options_.monitor(), options_.mode());
-  if (best_epoch_ == 0 || score - options_.min_delta() > best_) {
-    best_ = score;
+  if (best_epoch_ == 0 || score - options_.min_delta() > best_score_) {
+    best_score_ = score;
     best_epoch_ = epoch.epoch();
     return options_.restore_best_weights();
   }
+  // Early stopping fires here.
   stopped_ = epoch.epoch() - best_epoch_ >= options_.patience();
   return false;
 }
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

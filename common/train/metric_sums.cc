@@ -5,47 +5,49 @@
 #include "absl/container/inlined_vector.h"
 #include "common/base/lane_tree.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 namespace {
 
-// Under numerics version 1 a tally with auc had, after its first four sums, a
-// histogram of the negative rows' probabilities and one of the positive rows'.
+// Older checkpoints of a job with AUC have two histograms after their first
+// four sums: one of the negative rows' probabilities, and one of the positive
+// rows'. They are turned into a sketch when such a run is resumed.
 constexpr size_t kFirstBin = 4;
 constexpr size_t kBins = 199;
 
 }  // namespace
 
-RoundTally::RoundTally(const Metrics& metrics, int lanes, LaneRange held)
+RoundMetricSums::RoundMetricSums(const Metrics& metrics, int lanes,
+                                 LaneRange held)
     : metrics_(metrics),
       lanes_(lanes),
       held_(held),
       subtrees_(Subtrees(held)),
-      // A tally so takes at most 8 MiB up to 256 lanes.
+      // This keeps a subtree's vector within 8 MiB for up to 256 lanes.
       quantiles_(std::clamp((1 << 19) / lanes, 2048, 8192)),
       lane_sums_(held.count * metrics.tally_size()),
       lane_scores_(held.count),
-      tallies_(subtrees_.size()) {}
+      subtree_sums_(subtrees_.size()) {}
 
-void RoundTally::Clear() {
+void RoundMetricSums::Clear() {
   std::ranges::fill(lane_sums_, 0);
   if (!metrics_.Has(Metric::kAuc)) return;
   for (AucSketch& scores : lane_scores_) scores.Clear();
 }
 
-absl::Span<double> RoundTally::LaneSums(int lane) {
+absl::Span<double> RoundMetricSums::LaneSums(int lane) {
   return absl::MakeSpan(lane_sums_)
       .subspan((lane - held_.first) * metrics_.tally_size(),
                metrics_.tally_size());
 }
 
-void RoundTally::Add(const Scores& scores, const LaneLayout& layout) {
+void RoundMetricSums::Add(const Scores& scores, const LaneLayout& layout) {
   for (int lane = held_.first; lane < held_.end(); ++lane) {
     metrics_.Add(scores, layout.Start(lane), layout.Start(lane + 1),
                  LaneSums(lane), lane_scores_[lane - held_.first]);
   }
 }
 
-void RoundTally::Finish(int64_t rows) {
+void RoundMetricSums::Finish(int64_t rows) {
   absl::InlinedVector<SubtreeSum<double>, 16> sums;
   for (int lane = held_.first; lane < held_.end(); ++lane)
     sums.push_back({{lane, 1}, LaneSums(lane).data()});
@@ -57,24 +59,25 @@ void RoundTally::Finish(int64_t rows) {
         (rows + lanes_ - 1) / lanes_ * metrics_.labels(), quantiles_);
   }
   for (size_t i = 0; i < subtrees_.size(); ++i) {
-    tallies_[i].assign(sums[i].values, sums[i].values + size);
+    subtree_sums_[i].assign(sums[i].values, sums[i].values + size);
     if (summary_size_ == 0) continue;
-    tallies_[i].resize(size + lanes_ * summary_size_);
+    subtree_sums_[i].resize(size + lanes_ * summary_size_);
     for (int lane = subtrees_[i].first; lane < subtrees_[i].end(); ++lane) {
       lane_scores_[lane - held_.first].Summarize(
           quantiles_,
-          tally(i).subspan(size + lane * summary_size_, summary_size_));
+          subtree(i).subspan(size + lane * summary_size_, summary_size_));
     }
   }
 }
 
-void RoundTally::AddScoresTo(AucSketch& sketch) const {
-  const absl::Span<const double> all = tallies_[0];
+void RoundMetricSums::AddScoresTo(AucSketch& sketch) const {
+  const absl::Span<const double> all = subtree_sums_[0];
   for (size_t at = metrics_.tally_size(); at < all.size(); at += summary_size_)
     sketch.AddSummary(quantiles_, all.subspan(at, summary_size_));
 }
 
-EpochTally::EpochTally(const Metrics& metrics, absl::Span<const double> saved)
+EpochMetricSums::EpochMetricSums(const Metrics& metrics,
+                                 absl::Span<const double> saved)
     : metrics_(metrics), sums_(saved.begin(), saved.end()) {
   const size_t size = metrics.tally_size();
   if (saved.size() == size + 2 * kBins && saved.back() >= 0) {
@@ -90,24 +93,24 @@ EpochTally::EpochTally(const Metrics& metrics, absl::Span<const double> saved)
   sums_.resize(size);
 }
 
-void EpochTally::Add(RoundTally& step) {
+void EpochMetricSums::Add(RoundMetricSums& step) {
   AddTo(sums_.data(), step.sums().data(), sums_.size());
   step.AddScoresTo(scores_);
 }
 
-void EpochTally::Clear() {
+void EpochMetricSums::Clear() {
   std::ranges::fill(sums_, 0);
   scores_.Clear();
 }
 
-std::map<std::string, double> EpochTally::Read() const {
+std::map<std::string, double> EpochMetricSums::Read() const {
   return metrics_.Read(sums_, scores_);
 }
 
-std::vector<double> EpochTally::Save() const {
+std::vector<double> EpochMetricSums::Save() const {
   std::vector<double> saved = scores_.Save();
   saved.insert(saved.begin(), sums_.begin(), sums_.end());
   return saved;
 }
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

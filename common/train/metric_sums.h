@@ -1,3 +1,7 @@
+// The sums from which the loss and the metrics are computed. They are added
+// across lanes in the same tree as the gradient, so a run's metrics do not
+// depend on which workers hold its lanes. common/nn/metrics.h says what each
+// sum means.
 #pragma once
 
 #include <cstdint>
@@ -10,29 +14,32 @@
 #include "common/nn/auc_sketch.h"
 #include "common/nn/metrics.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 // One worker's part of the metrics of a round: a step, or a whole validation.
 //
-// A subtree's tally has the metric sums and then, for auc, a place for each of
-// the job's lanes, with a summary of its scores or else zeros. Adding up the
-// tallies thus gives every worker every summary, whoever holds the lanes.
-class RoundTally {
+// It has one vector for each subtree of the lanes that the worker holds. The
+// vector starts with the sums. AUC is not a sum, so a job with that metric adds
+// a slot for each of the job's lanes, which holds a summary of that lane's
+// scores if the lane is in the subtree, and zeros if not. Adding up all the
+// vectors thus gives every worker every lane's summary.
+class RoundMetricSums {
  public:
-  // The metrics must outlive it.
-  RoundTally(const Metrics& metrics, int lanes, LaneRange held);
+  // `metrics` must outlive it.
+  RoundMetricSums(const Metrics& metrics, int lanes, LaneRange held);
 
   void Clear();
   void Add(const Scores& scores, const LaneLayout& layout);
-  // Fills in the tallies. The round has at most so many `rows` in all lanes.
+  // Fills in the subtrees' vectors after the round's last batch. Over all
+  // lanes, the round has at most `rows` rows.
   void Finish(int64_t rows);
 
-  absl::Span<double> tally(size_t subtree) {
-    return absl::MakeSpan(tallies_[subtree]);
+  absl::Span<double> subtree(size_t index) {
+    return absl::MakeSpan(subtree_sums_[index]);
   }
 
-  // These two are for when tally(0) holds the sum over all lanes.
-  absl::Span<double> sums() { return tally(0).first(metrics_.tally_size()); }
+  // Call these two only once subtree(0) holds the total over all lanes.
+  absl::Span<double> sums() { return subtree(0).first(metrics_.tally_size()); }
   void AddScoresTo(AucSketch& sketch) const;
 
  private:
@@ -42,32 +49,35 @@ class RoundTally {
   const int lanes_;
   const LaneRange held_;
   const std::vector<LaneRange> subtrees_;
-  const int64_t quantiles_;
+  const int64_t quantiles_;  // In the summary of one lane's scores.
   std::vector<double> lane_sums_;
   std::vector<AucSketch> lane_scores_;
   int64_t summary_size_ = 0;
-  std::vector<std::vector<double>> tallies_;
+  std::vector<std::vector<double>> subtree_sums_;
 };
 
-// The metrics of an epoch's steps so far.
-class EpochTally {
+// The metrics of an epoch's steps so far. They are part of the training state,
+// since a run may be resumed in the middle of an epoch.
+class EpochMetricSums {
  public:
-  // `saved` is what Save() gave, or empty. The metrics must outlive it.
-  EpochTally(const Metrics& metrics, absl::Span<const double> saved);
+  // `saved` is what Save() gave, or empty. `metrics` must outlive it.
+  EpochMetricSums(const Metrics& metrics, absl::Span<const double> saved);
 
-  void Add(RoundTally& step);
+  // `step` must hold the total over all lanes.
+  void Add(RoundMetricSums& step);
   void Clear();
 
   absl::Span<const double> sums() const { return sums_; }
+  // The loss and each metric, by name.
   std::map<std::string, double> Read() const;
-  // The sums, and then the sketch for auc.
+  // What a checkpoint stores: the sums, and then the sketch for AUC.
   std::vector<double> Save() const;
 
  private:
   const Metrics& metrics_;
   std::vector<double> sums_;
-  // Smaller than validation's, since checkpoints hold it.
+  // It is smaller than a validation's sketch, because checkpoints hold it.
   AucSketch scores_{1 << 13};
 };
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

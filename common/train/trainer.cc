@@ -11,13 +11,13 @@
 #include "common/model/architecture.h"
 #include "common/model/objective.h"
 #include "common/nn/adjustments.h"
+#include "glog/logging.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
     Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-    LaneRange held, std::unique_ptr<LaneRows> rows,
-    const TrainingState& state) {
+    LaneRange held, LaneRows& rows, const TrainingState& state) {
   ABSL_ASSIGN_OR_RETURN(Architecture architecture,
                         BuildArchitecture(job, plan.encoding()));
   const std::vector<float> initial =
@@ -33,8 +33,7 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
     architecture.network.PackInput(
         device, RowLayout(plan.encoding(), /*weight=*/false).stretches());
   }
-  auto trainer =
-      absl::WrapUnique(new Trainer(job, plan, held, std::move(rows), state));
+  auto trainer = absl::WrapUnique(new Trainer(job, plan, held, rows, state));
   ABSL_ASSIGN_OR_RETURN(
       trainer->replica_,
       Replica::Create(device, std::move(architecture.network), weights,
@@ -46,21 +45,22 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
 }
 
 Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
-                 std::unique_ptr<LaneRows> rows, const TrainingState& state)
+                 LaneRows& rows, const TrainingState& state)
     : job_(job),
       plan_(plan),
       held_(held),
       steps_per_epoch_(StepsPerEpoch(job, plan.train_rows())),
       metrics_(MetricsOf(job, plan.encoding())),
-      feed_(job, plan, held, std::move(rows)),
+      feed_(job, plan, held, rows),
       progress_(state.progress),
-      epoch_(metrics_, progress_.epoch_tally()),
-      tally_changed_(progress_.epoch_tally().empty()),
+      epoch_sums_(metrics_, progress_.epoch_tally()),
+      saved_sums_stale_(progress_.epoch_tally().empty()),
       early_stopping_(job),
       schedule_(job_, steps_per_epoch_),
       kept_weights_(state.kept_weights),
-      round_(metrics_, plan.lanes(), held) {
-  // Their counters follow from the history, so they need not be stored.
+      round_sums_(metrics_, plan.lanes(), held) {
+  // Replaying the history restores the counters of early stopping and of the
+  // schedule, so checkpoints need not store them.
   for (const v1::EpochReport& epoch : progress_.history()) {
     early_stopping_.Observe(epoch);
     schedule_.Observe(epoch);
@@ -72,7 +72,8 @@ bool Trainer::done() const {
 }
 
 absl::StatusOr<bool> Trainer::Compute(const StepHooks& hooks) {
-  if (validation_batch_ == 0) round_.Clear();
+  CHECK(!done() && !round_computed_);
+  if (validation_batch_ == 0) round_sums_.Clear();
   gradients_ = {};
   if (validating()) {
     ABSL_ASSIGN_OR_RETURN(
@@ -81,14 +82,16 @@ absl::StatusOr<bool> Trainer::Compute(const StepHooks& hooks) {
                              replica_->NextBatch()));
     replica_->Stage(layout.rows());
     replica_->Evaluate();
-    ABSL_RETURN_IF_ERROR(TallyBatch(layout));
+    ABSL_RETURN_IF_ERROR(AddBatchMetrics(layout));
     if (++validation_batch_ < feed_.validation_batches()) return false;
     validation_batch_ = 0;
   } else {
     ABSL_RETURN_IF_ERROR(ComputeStep(hooks));
   }
-  round_.Finish(validating() ? plan_.validation_rows()
-                             : std::min(job_.batch_size(), plan_.train_rows()));
+  round_sums_.Finish(validating()
+                         ? plan_.validation_rows()
+                         : std::min(job_.batch_size(), plan_.train_rows()));
+  round_computed_ = true;
   return true;
 }
 
@@ -112,19 +115,21 @@ absl::Status Trainer::ComputeStep(const StepHooks& hooks) {
   const bool followed = hooks.gradients_ready && !holds_all_lanes();
   replica_->ForwardBackward(layout,
                             followed ? &hooks.gradients_ready : nullptr);
+  // A lone worker's gradient is already the total. Updating now lets a GPU go
+  // on without waiting for the host.
   if (holds_all_lanes()) replica_->Update(step + 1, schedule_.Factor(step));
-  // A GPU is still computing. After an epoch's last step the slot is
-  // validation's.
+  // Stage the next batch while a GPU is still computing this one. After an
+  // epoch's last step, the validation needs that buffer.
   if ((step + 1) % steps_per_epoch_ != 0)
     ABSL_RETURN_IF_ERROR(Stage(step + 1, /*wait=*/false, hooks));
-  ABSL_RETURN_IF_ERROR(TallyBatch(layout));
+  ABSL_RETURN_IF_ERROR(AddBatchMetrics(layout));
   return holds_all_lanes() ? absl::OkStatus()
                            : replica_->ReadGradients().status();
 }
 
-absl::Status Trainer::TallyBatch(const LaneLayout& layout) {
+absl::Status Trainer::AddBatchMetrics(const LaneLayout& layout) {
   ABSL_ASSIGN_OR_RETURN(const Scores scores, replica_->Finish());
-  round_.Add(scores, layout);
+  round_sums_.Add(scores, layout);
   return absl::OkStatus();
 }
 
@@ -133,9 +138,11 @@ absl::Span<float> Trainer::gradient(size_t subtree) const {
   return gradients_.subspan(subtree * size, size);
 }
 
-absl::Status Trainer::Absorb(absl::Duration duration) {
-  tally_changed_ = true;
-  const double loss = Metrics::MeanLoss(round_.sums());
+absl::Status Trainer::ApplyGradients(absl::Duration duration) {
+  CHECK(round_computed_);
+  round_computed_ = false;
+  saved_sums_stale_ = true;
+  const double loss = Metrics::MeanLoss(round_sums_.sums());
   if (validating())
     return std::isfinite(loss) ? EndEpoch() : Diverged("the validation loss");
 
@@ -146,9 +153,9 @@ absl::Status Trainer::Absorb(absl::Duration duration) {
     replica_->Update(progress_.steps(),
                      schedule_.Factor(progress_.steps() - 1));
   }
-  Metrics::AddPenalty(replica_->penalty(), round_.sums());
-  epoch_.Add(round_);
-  const absl::Span<const double> epoch = epoch_.sums();
+  Metrics::AddPenalty(replica_->penalty(), round_sums_.sums());
+  epoch_sums_.Add(round_sums_);
+  const absl::Span<const double> epoch = epoch_sums_.sums();
   progress_.set_epoch_seconds(progress_.epoch_seconds() +
                               absl::ToDoubleSeconds(duration));
   mean_loss_ = Metrics::MeanLoss(epoch);
@@ -161,7 +168,7 @@ absl::Status Trainer::Absorb(absl::Duration duration) {
 
 absl::Status Trainer::EndEpoch() {
   ABSL_ASSIGN_OR_RETURN(const auto weights, FiniteWeights());
-  const absl::Span<const double> epoch = epoch_.sums();
+  const absl::Span<const double> epoch = epoch_sums_.sums();
   v1::EpochReport& report = *progress_.add_history();
   report.set_epoch(progress_.history_size());
   report.set_steps(progress_.steps());
@@ -169,27 +176,34 @@ absl::Status Trainer::EndEpoch() {
   report.set_seconds(progress_.epoch_seconds());
   report.set_learning_rate(OptimizerOf(job_).learning_rate() *
                            schedule_.Factor(progress_.steps() - 1));
-  AppendMetrics(job_, epoch_.Read(), "", *report.mutable_metrics());
+  AppendMetrics(job_, epoch_sums_.Read(), "", *report.mutable_metrics());
   if (plan_.validation_rows() > 0) {
     Metrics::AddPenalty(Penalty(replica_->network().parameters(), weights),
-                        round_.sums());
+                        round_sums_.sums());
     AucSketch scores;
-    round_.AddScoresTo(scores);
-    AppendMetrics(job_, metrics_.Read(round_.sums(), scores), "val_",
+    round_sums_.AddScoresTo(scores);
+    AppendMetrics(job_, metrics_.Read(round_sums_.sums(), scores), "val_",
                   *report.mutable_metrics());
   }
   mean_loss_ = Metrics::MeanLoss(epoch);
-  epoch_.Clear();
+  epoch_sums_.Clear();
   progress_.clear_epoch_seconds();
   schedule_.Observe(report);
-  if (early_stopping_.Observe(report))
-    kept_weights_.assign(weights.begin(), weights.end());
-  progress_.set_kept_epoch(early_stopping_.kept_epoch());
-  progress_.set_stopped_early(early_stopping_.stopped());
+  CheckEarlyStopping(report, weights);
   return absl::OkStatus();
 }
 
-// A ReLU can hide a NaN from the loss, and the last update comes after it.
+void Trainer::CheckEarlyStopping(const v1::EpochReport& epoch,
+                                 absl::Span<const float> weights) {
+  if (early_stopping_.Observe(epoch))
+    kept_weights_.assign(weights.begin(), weights.end());
+  progress_.set_kept_epoch(early_stopping_.kept_epoch());
+  // This makes done() true, which ends the worker's step loop.
+  progress_.set_stopped_early(early_stopping_.stopped());
+}
+
+// Checking the loss is not enough: a ReLU can hide a NaN from it, and the last
+// update comes after the last loss.
 absl::StatusOr<absl::Span<const float>> Trainer::FiniteWeights() {
   ABSL_ASSIGN_OR_RETURN(const auto weights, replica_->ReadWeights());
   if (!std::ranges::all_of(weights,
@@ -206,13 +220,15 @@ absl::Status Trainer::Diverged(std::string_view what) const {
 }
 
 absl::StatusOr<StateView> Trainer::State() {
+  // Its weights would be one step ahead of its progress.
+  CHECK(!(round_computed_ && holds_all_lanes()));
   ABSL_ASSIGN_OR_RETURN(const auto weights, FiniteWeights());
   ABSL_ASSIGN_OR_RETURN(const auto slots, replica_->ReadSlots());
-  if (std::exchange(tally_changed_, false)) {
-    const std::vector<double> saved = epoch_.Save();
+  if (std::exchange(saved_sums_stale_, false)) {
+    const std::vector<double> saved = epoch_sums_.Save();
     progress_.mutable_epoch_tally()->Assign(saved.begin(), saved.end());
   }
   return StateView{progress_, weights, slots, kept_weights_};
 }
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

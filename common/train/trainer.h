@@ -1,3 +1,6 @@
+// The arithmetic of training on one worker: batches, gradients, updates, the
+// metrics of each epoch, the learning rate's schedule and early stopping. It
+// knows nothing of messages; worker/core/step_loop.h connects it to a cluster.
 #pragma once
 
 #include <cstdint>
@@ -14,81 +17,93 @@
 #include "common/nn/replica.h"
 #include "common/train/batch_feed.h"
 #include "common/train/early_stopping.h"
+#include "common/train/learning_rate_schedule.h"
 #include "common/train/metric_sums.h"
-#include "common/train/schedule.h"
 #include "proto/model.pb.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
-// Lets the caller follow a training step. Both are optional.
+// Lets the caller follow a training step. Both are optional, and are called on
+// the thread that called Trainer::Compute().
 struct StepHooks {
-  // May read that part of Trainer::gradient().
+  // Called during the backward pass, when the gradient is final from a given
+  // weight on. It may read that part of Trainer::gradient().
   GradientListener gradients_ready;
   // Called with true before rows are read, and with false afterwards.
   std::function<void(bool)> reading;
 };
 
-// One worker's copy of a run. It moves in rounds, each a step or a whole
-// validation, and knows nothing of how a round's sums cross the cluster:
+// One worker's copy of a run. It moves in rounds, each of which is a training
+// step or a whole validation:
 //
 //   while (!Compute()) {}
-//   ...overwrite the first subtree's gradient and tally with the sums...
-//   Absorb();
+//   ...overwrite gradient(0) and metric_sums(0) with the totals of all lanes...
+//   ApplyGradients();
 //
-// With all lanes held, they already are the sums. Uses no clock, and
-// reads only through its LaneRows.
+// A worker that holds all lanes has the totals already. The trainer uses no
+// clock, and only Compute() reads rows. Any call that returns a status fails if
+// the device has failed. Not thread-safe.
 class Trainer {
  public:
-  // The device must outlive the trainer. A `state` without weights starts from
-  // the job's seed.
+  // `device` and `rows` must outlive the trainer. A `state` without weights
+  // starts from the job's seed.
   static absl::StatusOr<std::unique_ptr<Trainer>> Create(
       Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-      LaneRange held, std::unique_ptr<LaneRows> rows,
-      const TrainingState& state);
+      LaneRange held, LaneRows& rows, const TrainingState& state);
 
+  // Whether the current round is a validation.
   bool validating() const {
     return progress_.steps() ==
            (progress_.history_size() + 1) * steps_per_epoch_;
   }
+  // Whether the last epoch has ended, or early stopping has fired.
   bool done() const;
   bool holds_all_lanes() const { return held_.count == plan_.lanes(); }
+  // The subtrees of the lane tree that cover this worker's lanes.
   const std::vector<LaneRange>& subtrees() const {
     return replica_->subtrees();
   }
 
-  // Works through one batch. Returns whether that completes the round's part.
-  // If the rows cannot be had, nothing has changed.
+  // Works through one batch, and returns whether it was the round's last. It
+  // may wait for rows. If they cannot be read, nothing has changed.
   absl::StatusOr<bool> Compute(const StepHooks& hooks = {});
 
-  // The part for one of subtrees(). A validation has no gradient.
+  // The round's partial sums over one of subtrees(). The gradient is empty in a
+  // validation, and on a worker that holds all lanes.
   absl::Span<float> gradient(size_t subtree) const;
-  absl::Span<double> tally(size_t subtree) { return round_.tally(subtree); }
+  absl::Span<double> metric_sums(size_t subtree) {
+    return round_sums_.subtree(subtree);
+  }
 
-  // Ends the round, which took `duration`. Fails if training has diverged.
-  absl::Status Absorb(absl::Duration duration);
+  // Ends the round, which took `duration`. After a step it updates the weights,
+  // and after an epoch's last round it adds the epoch to the history and checks
+  // early stopping. Returns OutOfRange if training has diverged.
+  absl::Status ApplyGradients(absl::Duration duration);
 
-  // Only State() brings its epoch_tally up to date.
+  // Its epoch_tally is out of date, except right after State().
   const v1::TrainingProgress& progress() const { return progress_; }
-  // Of the current epoch so far, or else of the last.
+  // These cover the current epoch so far or, between epochs, the last one.
   double mean_loss() const { return mean_loss_; }
   double rows_per_second() const { return rows_per_second_; }
 
-  // As of the last round that was absorbed, so with all lanes held not between
-  // Compute() and Absorb(). It lasts until the next call. Fails if a weight is
-  // not finite.
+  // The state as of the last ApplyGradients(). The view lasts until the next
+  // call that is not const. Returns OutOfRange if a weight is not finite.
+  //
+  // A worker that holds all lanes updates its weights in Compute(), so it must
+  // end a computed round before it calls this.
   absl::StatusOr<StateView> State();
-
-  // Leaves the trainer unusable.
-  std::unique_ptr<LaneRows> TakeRows() { return feed_.TakeRows(); }
 
  private:
   Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
-          std::unique_ptr<LaneRows> rows, const TrainingState& state);
+          LaneRows& rows, const TrainingState& state);
 
+  // Fills the replica's next batch with the rows of `step`.
   absl::Status Stage(int64_t step, bool wait, const StepHooks& hooks);
   absl::Status ComputeStep(const StepHooks& hooks);
-  absl::Status TallyBatch(const LaneLayout& layout);
+  absl::Status AddBatchMetrics(const LaneLayout& layout);
   absl::Status EndEpoch();
+  void CheckEarlyStopping(const v1::EpochReport& epoch,
+                          absl::Span<const float> weights);
   absl::Status Diverged(std::string_view what) const;
   absl::StatusOr<absl::Span<const float>> FiniteWeights();
 
@@ -101,20 +116,23 @@ class Trainer {
   std::unique_ptr<Replica> replica_;
 
   v1::TrainingProgress progress_;
-  EpochTally epoch_;
-  // A stored tally stays as it is until a round ends, since its digest does.
-  bool tally_changed_;
+  EpochMetricSums epoch_sums_;
+  // Whether the copy of `epoch_sums_` in `progress_` must be written again. A
+  // restored copy is left as it is until a round ends, so that the state keeps
+  // the digest under which it was stored.
+  bool saved_sums_stale_;
   EarlyStopping early_stopping_;
-  Schedule schedule_;
-  std::vector<float> kept_weights_;
+  LearningRateSchedule schedule_;
+  std::vector<float> kept_weights_;  // The best epoch's, for early stopping.
   double mean_loss_ = 0;
   double rows_per_second_ = 0;
 
   // The round under way.
   int64_t staged_step_ = -1;
   int64_t validation_batch_ = 0;
-  RoundTally round_;
+  bool round_computed_ = false;
+  RoundMetricSums round_sums_;
   absl::Span<float> gradients_;
 };
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

@@ -8,21 +8,10 @@
 namespace lockstep::worker {
 namespace {
 
-using simulation::MemoryHost;
+using simulation::MemoryMachine;
 using simulation::TinyJobs;
 using simulation::TinyPlan;
 using testing::ElementsAre;
-
-struct Recorder final : Outlet {
-  void ToCoordinator(v1::WorkerMessage message) override {
-    parts.push_back(message.part());
-  }
-  void ToPeer(int /*place*/, const std::string& /*address*/,
-              v1::PeerMessage /*message*/) override {
-    ADD_FAILURE() << "there are no peers";
-  }
-  std::vector<v1::SumChunk> parts;
-};
 
 TEST(AllReduceTest, TheLastLayersChunksLeaveBeforeTheFirstLayerIsDone) {
   v1::TrainOrder order;
@@ -30,25 +19,29 @@ TEST(AllReduceTest, TheLastLayersChunksLeaveBeforeTheFirstLayerIsDone) {
   *order.mutable_plan() = TinyPlan(order.job());
   order.set_lane_count(2);
   order.set_chunk_bytes(8 * sizeof(float));
-  MemoryHost host;
-  ASSERT_OK_AND_ASSIGN(
-      const auto trainer,
-      Trainer::Create(**host.NewDevice(), order.job(), order.plan(), {0, 2},
-                      *host.Load(order), {}));
-  Recorder outlet;
-  AllReduce exchange(order, 1, *trainer, outlet);
+  MemoryMachine machine;
+  ASSERT_OK_AND_ASSIGN(const auto rows, machine.OpenRows(order, nullptr));
+  ASSERT_OK_AND_ASSIGN(const auto trainer,
+                       Trainer::Create(**machine.NewDevice(), order.job(),
+                                       order.plan(), {0, 2}, *rows, {}));
+  AllReduce all_reduce(order, *trainer);
+  Effects sent;
 
   // The first layer has the weights 0 to 15, and the last those up to 20.
   std::vector<size_t> sent_by_first_layer;
   ASSERT_OK(trainer->Compute({.gradients_ready = [&](int64_t first_weight) {
-    if (first_weight == 0) sent_by_first_layer.push_back(outlet.parts.size());
-    exchange.Offer(first_weight);
+    if (first_weight == 0)
+      sent_by_first_layer.push_back(sent.to_coordinator.size());
+    while (all_reduce.SendReadyChunk(first_weight, sent)) {
+    }
   }}));
-  ASSERT_OK(exchange.Contribute());
+  ASSERT_OK(all_reduce.SendRest(sent));
+  EXPECT_TRUE(sent.to_peers.empty());
   EXPECT_EQ(sent_by_first_layer.at(0), 1);
 
   std::vector<int> chunks;
-  for (const v1::SumChunk& part : outlet.parts) {
+  for (const v1::WorkerMessage& message : sent.to_coordinator) {
+    const v1::SumChunk& part = message.part();
     chunks.push_back(part.chunk());
     EXPECT_EQ(part.gradient(),
               CopyToCord(trainer->gradient(0).subspan(part.chunk() * 8, 8)));

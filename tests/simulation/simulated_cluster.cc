@@ -37,11 +37,7 @@ SimulatedCluster::SimulatedCluster(Timeline& timeline, int workers,
   });
   for (Worker& worker : workers_) {
     worker.cluster = this;
-    // Work seems to take a random time, so lanes are dealt in all kinds of
-    // ways.
-    worker.host.clock = [this] {
-      return timeline_.now() + timeline_.UpTo(100);
-    };
+    worker.machine.clock = [this] { return timeline_.now(); };
     timeline_.Every(absl::Milliseconds(400) + timeline_.UpTo(100),
                     [&] { Pulse(worker); });
   }
@@ -157,17 +153,17 @@ void SimulatedCluster::Deliver(Worker& worker, coordinator::WorkerId stream,
   v1::CoordinatorMessage received = message;
   if (received.has_sum()) Corrupt(*received.mutable_sum(), worker.corrupt);
   worker.worked = true;
-  Reply(worker, worker.core->Handle(received));
+  worker.driver->Handle(received);
   KeepWorking(worker);
 }
 
-void SimulatedCluster::SendToPeer(Worker& from, int place, Worker& to,
+void SimulatedCluster::SendToPeer(Worker& from, int rank, Worker& to,
                                   const v1::PeerMessage& message) {
-  if (!to.core || from.fenced || to.fenced) {
+  if (!to.driver || from.fenced || to.fenced) {
     v1::WorkerMessage complaint;
     complaint.set_generation(message.generation());
-    complaint.set_unreachable(place);
-    return Reply(from, {complaint});
+    complaint.set_unreachable(rank);
+    return SendToCoordinator(from, complaint);
   }
   if (timeline_.now() < to.cut_until) return;
   Transmit(from, from.last_sideways,
@@ -176,7 +172,7 @@ void SimulatedCluster::SendToPeer(Worker& from, int place, Worker& to,
 
 void SimulatedCluster::DeliverFromPeer(Worker& worker,
                                        v1::PeerMessage message) {
-  if (!worker.core) return;
+  if (!worker.driver) return;
   if (const absl::Time free = std::max(worker.frozen_until, worker.busy_until);
       timeline_.now() < free) {
     timeline_.At(
@@ -185,26 +181,27 @@ void SimulatedCluster::DeliverFromPeer(Worker& worker,
   }
   if (message.has_sum()) Corrupt(*message.mutable_sum(), worker.corrupt);
   worker.worked = true;
-  Reply(worker, worker.core->Handle(message));
+  worker.driver->Handle(message);
   KeepWorking(worker);
 }
 
-void SimulatedCluster::Reply(Worker& worker, const worker::Replies& replies) {
-  for (const v1::WorkerMessage& message : replies) {
-    const auto deliver = [this, stream = worker.stream, message] {
-      if (streams_.contains(stream))
-        Tell([&](Core& core) { return core.Handle(stream, message); });
-    };
-    // Training goes on while a checkpoint trickles out.
-    Transmit(worker,
-             message.has_checkpoint() ? worker.last_trickled : worker.last_up,
-             deliver);
-    if (message.has_checkpoint()) worker.last_trickled += timeline_.UpTo(40);
-  }
+void SimulatedCluster::SendToCoordinator(Worker& worker,
+                                         const v1::WorkerMessage& message) {
+  const auto deliver = [this, stream = worker.stream, message] {
+    if (streams_.contains(stream))
+      Tell([&](Core& core) { return core.Handle(stream, message); });
+  };
+  // Training goes on while a checkpoint trickles out.
+  Transmit(worker,
+           message.has_checkpoint() ? worker.last_trickled : worker.last_up,
+           deliver);
+  if (message.has_checkpoint()) worker.last_trickled += timeline_.UpTo(40);
 }
 
+// Each piece of work takes a random time, so the coordinator assigns the lanes
+// in all kinds of ways.
 void SimulatedCluster::KeepWorking(Worker& worker) {
-  if (!worker.core || !worker.core->HasWork() ||
+  if (!worker.driver || !worker.driver->HasWork() ||
       std::exchange(worker.working, true))
     return;
   timeline_.At(
@@ -212,10 +209,10 @@ void SimulatedCluster::KeepWorking(Worker& worker) {
           timeline_.UpTo(120),
       [this, &worker] {
         worker.working = false;
-        if (worker.core && timeline_.now() >= std::max(worker.frozen_until,
-                                                       worker.busy_until)) {
+        if (worker.driver && timeline_.now() >= std::max(worker.frozen_until,
+                                                         worker.busy_until)) {
           worker.worked = true;
-          Reply(worker, worker.core->Work(timeline_.now()));
+          worker.driver->DoWork();
         }
         KeepWorking(worker);
       });
@@ -225,9 +222,12 @@ void SimulatedCluster::KeepWorking(Worker& worker) {
 void SimulatedCluster::Pulse(Worker& worker) {
   const absl::Time now = timeline_.now();
   if (now < worker.down_until || now < worker.frozen_until) return;
-  if (!worker.core || (worker.leaving && worker.stream == 0)) {
-    worker.core = std::make_unique<worker::Core>("w", worker.host, worker,
-                                                 kFileChunkBytes);
+  if (!worker.driver || (worker.leaving && worker.stream == 0)) {
+    worker.driver = std::make_unique<worker::Driver>(
+        worker::CoreOptions{.name = "w",
+                            .max_scan_tasks = 2,
+                            .file_piece_bytes = kFileChunkBytes},
+        worker.machine, worker);
     worker.leaving = false;
   }
   if (worker.stream != 0) {
@@ -240,13 +240,13 @@ void SimulatedCluster::Pulse(Worker& worker) {
     heartbeat.set_blocked_seconds(worker.blocked ? heartbeat.busy_seconds()
                                                  : 0);
     heartbeat.set_leaving(worker.leaving);
-    Reply(worker, {message});
+    SendToCoordinator(worker, message);
   } else if (core_ && now >= worker.cut_until) {
     v1::Hello hello;
     hello.set_protocol_version(kProtocolVersion);
     hello.set_numerics_version(kNumericsVersion);
     hello.set_name(absl::StrCat("w", &worker - workers_.data()));
-    hello.set_lineage(worker.core->lineage());
+    hello.set_lineage(worker.driver->core().lineage());
     hello.set_address(absl::StrCat(&worker - workers_.data()));
     worker.stream = ++last_stream_;
     streams_[worker.stream] = &worker;
@@ -258,7 +258,7 @@ void SimulatedCluster::Pulse(Worker& worker) {
 // Each end learns of it in its own time.
 void SimulatedCluster::BreakStream(Worker& worker) {
   const coordinator::WorkerId stream = std::exchange(worker.stream, 0);
-  if (worker.core) worker.core->Halt();
+  if (worker.driver) worker.driver->Disconnect();
   timeline_.At(
       std::max(timeline_.now(), worker.cut_until) + timeline_.UpTo(300),
       [this, stream] {
@@ -288,7 +288,7 @@ void SimulatedCluster::CrashCoordinator(absl::Duration time) {
 
 void SimulatedCluster::CrashWorker(int index, absl::Duration time) {
   Worker& worker = workers_[index];
-  worker.core.reset();
+  worker.driver.reset();
   worker.down_until = timeline_.now() + time;
   BreakStream(worker);
 }

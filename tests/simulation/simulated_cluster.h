@@ -1,3 +1,5 @@
+// A whole cluster in one thread: the real cores of a coordinator and its
+// workers, on a simulated network and disk that a test can make fail.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +13,7 @@
 #include "coordinator/core/core.h"
 #include "tests/simulation/timeline.h"
 #include "tests/simulation/tiny_jobs.h"
-#include "worker/core/core.h"
+#include "worker/driver/driver.h"
 
 namespace lockstep::simulation {
 
@@ -25,8 +27,7 @@ struct Odds {
   int failed_write = 0;
 };
 
-// The real cores of a coordinator and its workers, on a simulated network and
-// disk.
+// It stands in for the daemons, and so sends the heartbeats too.
 class SimulatedCluster final : private coordinator::Ports {
  public:
   SimulatedCluster(Timeline& timeline, int workers, coordinator::Reduce reduce);
@@ -45,10 +46,10 @@ class SimulatedCluster final : private coordinator::Ports {
   void BlockWorker(int index, absl::Duration time);
   void SlowWorker(int index, absl::Duration time);
   void CutOffWorker(int index, absl::Duration time);
-  // For good, and only from the other workers.
+  // Cuts it off from the other workers for good, but not from the coordinator.
   void FenceWorker(int index) { workers_[index].fenced = true; }
-  // For good.
-  void LoseDevice(int index) { workers_[index].host.device_is_lost = true; }
+  // Makes its device fail for good.
+  void LoseDevice(int index) { workers_[index].machine.device_is_lost = true; }
   // As SIGTERM does. It is restarted once it has left.
   void StopWorker(int index);
   // Changes the next gradient that the worker gets, as failing memory might.
@@ -60,19 +61,22 @@ class SimulatedCluster final : private coordinator::Ports {
   std::function<void(const v1::JournalRecord&)> on_record;
 
  private:
-  struct Worker final : worker::Outlet {
+  struct Worker final : worker::Transport {
     void ToCoordinator(v1::WorkerMessage message) override {
-      cluster->Reply(*this, {message});
+      cluster->SendToCoordinator(*this, message);
     }
-    void ToPeer(int place, const std::string& address,
-                v1::PeerMessage message) override {
-      cluster->SendToPeer(*this, place, cluster->workers_[std::stoi(address)],
-                          message);
+    // A worker's address is its index.
+    void ToPeer(worker::Effects::PeerEnvelope envelope) override {
+      cluster->SendToPeer(*this, envelope.rank,
+                          cluster->workers_[std::stoi(envelope.address)],
+                          envelope.message);
     }
+    // Messages that are on their way still arrive, and must do no harm.
+    void HangUpOnPeers() override {}
 
     SimulatedCluster* cluster = nullptr;
-    MemoryHost host;
-    std::unique_ptr<worker::Core> core;
+    MemoryMachine machine;
+    std::unique_ptr<worker::Driver> driver;  // Null while it is down.
     coordinator::WorkerId stream = 0;  // As the worker sees it; 0 for none.
     absl::Time down_until;
     absl::Time frozen_until;
@@ -106,10 +110,10 @@ class SimulatedCluster final : private coordinator::Ports {
                 const std::function<void()>& deliver);
   void Deliver(Worker& worker, coordinator::WorkerId stream,
                const v1::CoordinatorMessage& message);
-  void SendToPeer(Worker& from, int place, Worker& to,
+  void SendToPeer(Worker& from, int rank, Worker& to,
                   const v1::PeerMessage& message);
   void DeliverFromPeer(Worker& worker, v1::PeerMessage message);
-  void Reply(Worker& worker, const worker::Replies& replies);
+  void SendToCoordinator(Worker& worker, const v1::WorkerMessage& message);
   void KeepWorking(Worker& worker);
   void Pulse(Worker& worker);
   void BreakStream(Worker& worker);

@@ -1,3 +1,4 @@
+// The clock and the dice of a simulation, which a seed makes repeatable.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,7 @@
 
 namespace lockstep::simulation {
 
-// Simulated time, and all the chance in a simulation.
+// Time passes only from one event to the next, so nothing ever sleeps.
 class Timeline {
  public:
   explicit Timeline(uint64_t seed) : random_(seed, Random::kShuffle) {}

@@ -7,6 +7,7 @@
 #include "common/job/run_state.h"
 #include "common/kernels/cpu/cpu_device.h"
 #include "common/model/architecture.h"
+#include "common/train/trainer.h"
 #include "glog/logging.h"
 #include "tests/small_jobs.h"
 
@@ -50,7 +51,8 @@ class TinyPlanner final : public Planner {
 
 class TinyScanner final : public worker::Scanner {
  public:
-  explicit TinyScanner(v1::JobSpec job) : job_(std::move(job)) {}
+  TinyScanner(v1::JobSpec job, MemoryMachine& machine)
+      : job_(std::move(job)), machine_(machine) {}
 
   absl::StatusOr<std::unique_ptr<Planner>> NewPlanner() override {
     return std::make_unique<TinyPlanner>(job_);
@@ -62,12 +64,13 @@ class TinyScanner final : public worker::Scanner {
       results[i].set_number(tasks[i].number());
       results[i].add_labels()->set_value(job_.name());
     }
+    machine_.tasks_scanned += std::ssize(tasks);
     return results;
   }
-  int room() const override { return 2; }
 
  private:
   const v1::JobSpec job_;
+  MemoryMachine& machine_;
 };
 
 }  // namespace
@@ -94,17 +97,17 @@ TinyJob TrainUnbroken(std::vector<std::string> keys) {
                              "optimizer.adam.learning_rate=0.2",
                              "data.validation_split=0.3"});
   TinyJob job = {.spec = SmallJob(keys)};
-  MemoryHost host;
+  MemoryMachine machine;
   v1::TrainOrder order;
   *order.mutable_job() = job.spec;
   const v1::Plan& plan = *order.mutable_plan() = TinyPlan(job.spec);
   order.set_lane_count(plan.lanes());
-  const auto trainer =
-      *worker::Trainer::Create(**host.NewDevice(), job.spec, plan,
-                               {0, plan.lanes()}, *host.Load(order), {});
+  const std::unique_ptr<LaneRows> rows = *machine.OpenRows(order, nullptr);
+  const auto trainer = *Trainer::Create(**machine.NewDevice(), job.spec, plan,
+                                        {0, plan.lanes()}, *rows, {});
   while (!trainer->done()) {
     if (!*trainer->Compute()) continue;
-    CHECK_EQ(trainer->Absorb(absl::ZeroDuration()), absl::OkStatus());
+    CHECK_EQ(trainer->ApplyGradients(absl::ZeroDuration()), absl::OkStatus());
     const v1::StateSummary state = Summarize(*trainer->State());
     job.state_digests[Position(state.outcome())] = state.digest();
     job.outcome = state.outcome();
@@ -126,13 +129,16 @@ const std::vector<TinyJob>& TinyJobs() {
   return jobs;
 }
 
-std::unique_ptr<worker::Scanner> MemoryHost::NewScanner(
+std::unique_ptr<worker::Scanner> MemoryMachine::NewScanner(
     const v1::PlanOrder& order) {
-  return std::make_unique<TinyScanner>(order.job());
+  return std::make_unique<TinyScanner>(order.job(), *this);
 }
 
-absl::StatusOr<std::unique_ptr<worker::LaneRows>> MemoryHost::Load(
-    const v1::TrainOrder& order) {
+absl::StatusOr<std::unique_ptr<LaneRows>> MemoryMachine::OpenRows(
+    const v1::TrainOrder& order,
+    const std::function<void(double)>& /*progress*/) {
+  if (!rows_error.ok()) return rows_error;
+  ++rows_opened;
   const v1::Plan& plan = order.plan();
   auto rows = std::make_unique<worker::MemoryRows>(
       order.job(), plan, LaneRange{order.first_lane(), order.lane_count()});
@@ -153,7 +159,7 @@ absl::StatusOr<std::unique_ptr<worker::LaneRows>> MemoryHost::Load(
   return rows;
 }
 
-absl::StatusOr<Device*> MemoryHost::NewDevice() {
+absl::StatusOr<Device*> MemoryMachine::NewDevice() {
   if (device_is_lost) return absl::InvalidArgumentError("the GPU is gone");
   // It keeps nothing between kernels, so all workers can share one.
   static Device* const device = NewCpuDevice(1).release();

@@ -1,4 +1,5 @@
-// Jobs that train in microseconds on rows made in memory.
+// Jobs that train in microseconds on rows made in memory, and the Machine that
+// simulated workers run them on.
 #pragma once
 
 #include <cstdint>
@@ -8,14 +9,14 @@
 #include <string>
 #include <vector>
 
-#include "worker/core/core.h"
+#include "worker/driver/machine.h"
 
 namespace lockstep::simulation {
 
 // A job, and what an unbroken run of it goes through.
 struct TinyJob {
   v1::JobSpec spec;
-  std::map<int64_t, std::string> state_digests;  // By position.
+  std::map<int64_t, std::string> state_digests;  // By Position().
   std::vector<v1::EpochReport> history;
   v1::Outcome outcome;
 };
@@ -25,17 +26,30 @@ const std::vector<TinyJob>& TinyJobs();
 TinyJob TrainUnbroken(std::vector<std::string> keys);
 v1::Plan TinyPlan(const v1::JobSpec& job);
 
-class MemoryHost final : public worker::Host {
+// Has no files: the rows come from a fixed seed, and a first pass is eight
+// empty tasks.
+class MemoryMachine final : public worker::Machine {
  public:
+  absl::Time Now() override { return clock(); }
   std::unique_ptr<worker::Scanner> NewScanner(
       const v1::PlanOrder& order) override;
-  absl::StatusOr<std::unique_ptr<worker::LaneRows>> Load(
-      const v1::TrainOrder& order) override;
+  absl::StatusOr<std::unique_ptr<LaneRows>> OpenRows(
+      const v1::TrainOrder& order,
+      const std::function<void(double)>& progress) override;
+  void DropCaches() override {}
   absl::StatusOr<Device*> NewDevice() override;
-  absl::Time Now() override { return clock(); }
+  void Examine(worker::MachinePart part) override { examined.push_back(part); }
 
-  std::function<absl::Time()> clock;
+  std::function<absl::Time()> clock = [] { return absl::UnixEpoch(); };
+
+  // What a test may break.
   bool device_is_lost = false;
+  absl::Status rows_error;
+
+  // What the worker has done.
+  int rows_opened = 0;
+  int tasks_scanned = 0;
+  std::vector<worker::MachinePart> examined;
 };
 
 }  // namespace lockstep::simulation

@@ -8,7 +8,7 @@
 #include "gtest/gtest.h"
 #include "tests/small_jobs.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 namespace {
 
 // The epochs run, and the one whose weights are kept.
@@ -47,4 +47,4 @@ TEST(EarlyStoppingTest, FollowsKeras) {
 }
 
 }  // namespace
-}  // namespace lockstep::worker
+}  // namespace lockstep

@@ -69,7 +69,8 @@ v1::Plan PlanOf(const v1::JobSpec& job, const Storage& storage) {
 
 TestFeed::TestFeed(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
                    const ReadOptions& options)
-    : feed_(job, plan, held, OpenLaneRows(job, plan, held, options).value()),
+    : rows_(OpenLaneRows(job, plan, held, options).value()),
+      feed_(job, plan, held, *rows_),
       features_(feed_.max_rows()),
       labels_(feed_.max_rows()),
       keys_(feed_.max_rows()) {}

@@ -47,6 +47,7 @@ class TestFeed {
   BatchSlots slots();
   std::vector<SeenRow> Seen(int64_t count) const;
 
+  const std::unique_ptr<LaneRows> rows_;
   BatchFeed feed_;
   std::vector<float> features_;
   std::vector<float> labels_;

@@ -1,12 +1,12 @@
 #include "worker/core/all_reduce.h"
 
 #include <algorithm>
-
 #include <string_view>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "glog/logging.h"
 
 namespace lockstep::worker {
 namespace {
@@ -19,21 +19,22 @@ std::string_view Bytes(absl::Span<T> values) {
 
 }  // namespace
 
-AllReduce::AllReduce(const v1::TrainOrder& order, uint64_t generation,
-                     Trainer& trainer, Outlet& outlet)
-    : generation_(generation),
-      chunk_weights_(std::max<int64_t>(order.chunk_bytes() / sizeof(float), 1)),
+AllReduce::AllReduce(const v1::TrainOrder& order, Trainer& trainer)
+    : chunk_weights_(std::max<int64_t>(order.chunk_bytes() / sizeof(float), 1)),
       peers_(order.peers().begin(), order.peers().end()),
-      trainer_(trainer),
-      outlet_(outlet) {
+      trainer_(trainer) {
+  CHECK(!trainer.holds_all_lanes());
+  if (peers_.empty()) return;
   std::vector<LaneRange> held;
   for (const v1::Peer& peer : peers_) {
-    if (peer.first_lane() == order.first_lane()) place_ = held.size();
+    if (peer.first_lane() == order.first_lane()) rank_ = held.size();
     held.push_back({peer.first_lane(), peer.lane_count()});
   }
-  if (!held.empty()) reducer_.emplace(held);
+  CHECK_GE(rank_, 0);
+  reducer_.emplace(held);
 }
 
+// A validation has no gradient, and so has only chunk 0.
 int AllReduce::ChunkCount() const {
   const int chunks =
       (std::ssize(trainer_.gradient(0)) + chunk_weights_ - 1) / chunk_weights_;
@@ -49,102 +50,107 @@ absl::Span<float> AllReduce::Gradient(size_t subtree, int chunk) const {
   return trainer_.gradient(subtree).subspan(FirstWeight(chunk), chunk_weights_);
 }
 
-bool AllReduce::Owns(int chunk) const {
-  return !peers_.empty() && chunk > 0 && OwnerOf(chunk) == place_;
-}
-
 v1::SumChunk AllReduce::Part(size_t subtree, int chunk) const {
   v1::SumChunk part;
   part.set_round(round_);
   part.set_chunk(chunk);
   part.set_first_lane(trainer_.subtrees()[subtree].first);
   part.set_lane_count(trainer_.subtrees()[subtree].count);
-  // A message may outlive the trainer. A part that stays here does not.
+  // A part that is sent needs a copy, since the message may outlive the
+  // trainer. One that goes only to this worker's own Reducer does not.
   const absl::Span<float> values = Gradient(subtree, chunk);
   part.set_gradient(Owns(chunk)
                         ? absl::MakeCordFromExternal(Bytes(values), [] {})
                         : CopyToCord(values));
-  if (chunk == 0) part.set_tally(Bytes(trainer_.tally(subtree)));
+  if (chunk == 0) part.set_tally(Bytes(trainer_.metric_sums(subtree)));
   return part;
 }
 
-void AllReduce::Send(v1::SumChunk part) {
-  if (peers_.empty() || part.chunk() == 0) {
-    v1::WorkerMessage message;
-    message.set_generation(generation_);
-    *message.mutable_part() = std::move(part);
-    return outlet_.ToCoordinator(std::move(message));
-  }
-  const int owner = OwnerOf(part.chunk());
-  v1::PeerMessage message;
-  message.set_generation(generation_);
-  *message.mutable_part() = std::move(part);
-  outlet_.ToPeer(owner, peers_[owner].address(), std::move(message));
+v1::PeerMessage& AllReduce::AddPeerMessage(int rank, Effects& effects) const {
+  effects.to_peers.push_back({.rank = rank, .address = peers_[rank].address()});
+  return effects.to_peers.back().message;
 }
 
-void AllReduce::Offer(int64_t first_weight) {
-  for (int chunk = ChunkCount() - 1 - offered_;
-       chunk > 0 && FirstWeight(chunk) >= first_weight; --chunk, ++offered_) {
-    for (size_t i = 0; i < trainer_.subtrees().size() && !Owns(chunk); ++i)
-      Send(Part(i, chunk));
+void AllReduce::SendParts(int chunk, Effects& effects) const {
+  for (size_t i = 0; i < trainer_.subtrees().size(); ++i) {
+    v1::SumChunk& sent =
+        GoesToPeers(chunk)
+            ? *AddPeerMessage(OwnerOf(chunk), effects).mutable_part()
+            : *effects.AddMessage().mutable_part();
+    sent = Part(i, chunk);
   }
 }
 
-absl::Status AllReduce::Contribute() {
-  Offer(0);
+bool AllReduce::SendReadyChunk(int64_t first_weight, Effects& effects) {
+  CHECK(missing_.empty());
+  // Chunk 0 waits for SendRest(), because the metric sums are not ready yet.
+  for (int chunk = ChunkCount() - 1 - chunks_sent_;
+       chunk > 0 && FirstWeight(chunk) >= first_weight; --chunk) {
+    ++chunks_sent_;
+    if (Owns(chunk)) continue;
+    SendParts(chunk, effects);
+    return true;
+  }
+  return false;
+}
+
+absl::Status AllReduce::SendRest(Effects& effects) {
+  while (SendReadyChunk(0, effects)) {
+  }
+  SendParts(0, effects);
   missing_count_ = ChunkCount();
   missing_.assign(missing_count_, true);
-  for (size_t i = 0; i < trainer_.subtrees().size(); ++i) Send(Part(i, 0));
   for (int chunk = ChunkCount() - 1; chunk > 0; --chunk) {
-    for (size_t i = 0; i < trainer_.subtrees().size() && Owns(chunk); ++i)
-      ABSL_RETURN_IF_ERROR(TakePart(Part(i, chunk)));
+    if (!Owns(chunk)) continue;
+    for (size_t i = 0; i < trainer_.subtrees().size(); ++i)
+      ABSL_RETURN_IF_ERROR(TakePart(Part(i, chunk), effects));
   }
   return absl::OkStatus();
 }
 
-absl::Status AllReduce::TakePart(v1::SumChunk part) {
+absl::Status AllReduce::TakePart(v1::SumChunk part, Effects& effects) {
   if (!Owns(part.chunk()))
     return absl::AbortedError("got a part that another worker adds up");
-  absl::StatusOr<std::optional<v1::SumChunk>> sum =
+  const absl::StatusOr<std::optional<v1::SumChunk>> total =
       reducer_->Add(std::move(part));
-  if (!sum.ok())
-    return absl::AbortedError(absl::StrCat("a peer ", sum.status().message()));
-  if (!*sum) return absl::OkStatus();
-  v1::PeerMessage message;
-  message.set_generation(generation_);
-  *message.mutable_sum() = **std::move(sum);
-  // Each starts with its neighbour, so that no worker gets every sum at once.
-  for (size_t step = 1; step < peers_.size(); ++step) {
-    const int place = (place_ + step) % peers_.size();
-    outlet_.ToPeer(place, peers_[place].address(), message);
+  if (!total.ok()) {
+    return absl::AbortedError(
+        absl::StrCat("a peer ", total.status().message()));
   }
-  return TakeSum(message.sum());
+  if (!*total) return absl::OkStatus();
+  // Each owner starts with the next rank, so that no worker gets every total at
+  // once. The messages share the total's bytes.
+  for (size_t step = 1; step < peers_.size(); ++step) {
+    const int rank = (rank_ + step) % peers_.size();
+    *AddPeerMessage(rank, effects).mutable_sum() = **total;
+  }
+  return TakeTotal(**total);
 }
 
-absl::Status AllReduce::TakeSum(const v1::SumChunk& sum) {
-  if (sum.round() != round_ || missing_.empty()) return absl::OkStatus();
-  if (sum.chunk() < 0 || sum.chunk() >= std::ssize(missing_))
+absl::Status AllReduce::TakeTotal(const v1::SumChunk& total) {
+  if (total.round() != round_ || missing_.empty()) return absl::OkStatus();
+  if (total.chunk() < 0 || total.chunk() >= std::ssize(missing_))
     return absl::AbortedError("got a sum with too many chunks");
-  if (!missing_[sum.chunk()]) return absl::OkStatus();
-  const absl::Span<float> gradient = Gradient(0, sum.chunk());
-  const absl::Span<double> tally =
-      sum.chunk() == 0 ? trainer_.tally(0) : absl::Span<double>();
-  if (sum.gradient().size() != Bytes(gradient).size() ||
-      sum.tally().size() != Bytes(tally).size())
+  if (!missing_[total.chunk()]) return absl::OkStatus();
+  const absl::Span<float> gradient = Gradient(0, total.chunk());
+  const absl::Span<double> metric_sums =
+      total.chunk() == 0 ? trainer_.metric_sums(0) : absl::Span<double>();
+  if (total.gradient().size() != Bytes(gradient).size() ||
+      total.tally().size() != Bytes(metric_sums).size()) {
     return absl::AbortedError("got a sum of the wrong size");
-  CopyFromCord(sum.gradient(), gradient);
-  std::ranges::copy(sum.tally(), reinterpret_cast<char*>(tally.data()));
-  missing_[sum.chunk()] = false;
+  }
+  CopyFromCord(total.gradient(), gradient);
+  std::ranges::copy(total.tally(), reinterpret_cast<char*>(metric_sums.data()));
+  missing_[total.chunk()] = false;
   --missing_count_;
   return absl::OkStatus();
 }
 
-bool AllReduce::EndRound() {
-  if (missing_.empty() || missing_count_ > 0) return false;
+void AllReduce::NextRound() {
+  CHECK(complete());
   missing_.clear();
-  offered_ = 0;
+  chunks_sent_ = 0;
   ++round_;
-  return true;
 }
 
 }  // namespace lockstep::worker

@@ -1,3 +1,20 @@
+// Sums each round's gradient and metric sums over all lanes, and leaves the
+// same totals in every worker's Trainer. StepLoop owns one for each generation
+// in which the worker shares the lanes with others.
+//
+// The gradient is cut into chunks. For each chunk, a worker sends one *part*
+// for each subtree of its lanes, and gets one *total* back. There are two ways:
+//
+//             through the coordinator       among peers
+//   chunk 0   metric sums, first weights    metric sums, via the coordinator
+//   chunk 1   the next weights              first weights, summed by rank 0
+//   chunk 2   ...                           the next weights, summed by rank 1
+//
+// The peer that sums a chunk is its *owner*, and sends the total to all the
+// others: a reduce-scatter and then an all-gather. Either way a Reducer adds
+// the parts in the order of the lane tree, so the bits are the same. Chunk 0
+// always goes through the coordinator, which can thus ask all workers for a
+// checkpoint after the same round.
 #pragma once
 
 #include <cstdint>
@@ -8,63 +25,67 @@
 #include "common/protocol/reducer.h"
 #include "common/train/trainer.h"
 #include "proto/worker.pb.h"
+#include "worker/core/effects.h"
 
 namespace lockstep::worker {
 
-// Starts sending at once, so that a part can travel while the next is computed.
-// No call waits, or comes back into the caller.
-class Outlet {
- public:
-  virtual ~Outlet() = default;
-  virtual void ToCoordinator(v1::WorkerMessage message) = 0;
-  virtual void ToPeer(int place, const std::string& address,
-                      v1::PeerMessage message) = 0;
-};
-
-// Sums one generation's rounds across lanes. Chunk 0 has the metric sums, and
-// goes through the coordinator. So does the gradient, from chunk 0 on, unless
-// there are peers. Then it starts in chunk 1, and the peers take turns to add a
-// chunk up and send it to all the others.
+// A round goes: SendReadyChunk() during the backward pass, SendRest() after it,
+// TakePart() and TakeTotal() until complete(), and then NextRound().
 //
-// An error is Aborted. The trainer and the outlet must outlive the exchange.
+// A message that does not fit gives Aborted, so that the run tries again.
 class AllReduce {
  public:
-  AllReduce(const v1::TrainOrder& order, uint64_t generation, Trainer& trainer,
-            Outlet& outlet);
+  // If `order` lists peers, this worker must be among them. `trainer` must
+  // outlive the object.
+  AllReduce(const v1::TrainOrder& order, Trainer& trainer);
 
-  // Sends the chunks that lie wholly among the weights from `first_weight` on.
-  void Offer(int64_t first_weight);
-  // Sends the rest, once the trainer has computed its part of the round.
-  absl::Status Contribute();
+  int64_t round() const { return round_; }
 
-  // A peer's part may come a round early. A sum goes into the trainer, or is
-  // dropped if it is of another round.
-  absl::Status TakePart(v1::SumChunk part);
-  absl::Status TakeSum(const v1::SumChunk& sum);
+  // Sends the parts of one more chunk that lies wholly among the weights from
+  // `first_weight` on. Returns false if there is no such chunk.
+  bool SendReadyChunk(int64_t first_weight, Effects& effects);
+  // Sends all the other parts, once the trainer has computed the whole round.
+  absl::Status SendRest(Effects& effects);
 
-  // Whether the trainer has the whole sum. If so, the next round begins.
-  bool EndRound();
+  // Takes a part of a chunk that this worker owns. A faster peer's part may be
+  // one round ahead, and is kept for that round.
+  absl::Status TakePart(v1::SumChunk part, Effects& effects);
+  // Writes a total into the trainer. One that is repeated, or that belongs to
+  // another round, is dropped.
+  absl::Status TakeTotal(const v1::SumChunk& total);
+
+  // Whether the trainer has all of the round's totals.
+  bool complete() const { return !missing_.empty() && missing_count_ == 0; }
+  // Requires complete().
+  void NextRound();
 
  private:
   int ChunkCount() const;
+  // Negative for chunk 0 among peers, which holds no weights.
   int64_t FirstWeight(int chunk) const;
   absl::Span<float> Gradient(size_t subtree, int chunk) const;
+  bool GoesToPeers(int chunk) const { return !peers_.empty() && chunk > 0; }
   int OwnerOf(int chunk) const { return (chunk - 1) % std::ssize(peers_); }
-  bool Owns(int chunk) const;
+  bool Owns(int chunk) const {
+    return GoesToPeers(chunk) && OwnerOf(chunk) == rank_;
+  }
   v1::SumChunk Part(size_t subtree, int chunk) const;
-  void Send(v1::SumChunk part);
+  void SendParts(int chunk, Effects& effects) const;
+  v1::PeerMessage& AddPeerMessage(int rank, Effects& effects) const;
 
-  const uint64_t generation_;
   const int64_t chunk_weights_;
-  const std::vector<v1::Peer> peers_;
-  int place_ = 0;
+  const std::vector<v1::Peer> peers_;  // By rank, or empty.
+  int rank_ = -1;
   Trainer& trainer_;
-  Outlet& outlet_;
-  std::optional<Reducer> reducer_;
+  std::optional<Reducer> reducer_;  // Only among peers.
 
   int64_t round_ = 0;
-  int offered_ = 0;  // Counted from the last chunk, which is ready first.
-  std::vector<bool> missing_;  // Empty until the round's part is whole.
+  // How many chunks are dealt with, counted from the last, which is ready
+  // first.
+  int chunks_sent_ = 0;
+  // For each chunk, whether its total is still to come. It is empty until
+  // SendRest(), since no total can exist without this worker's parts.
+  std::vector<bool> missing_;
   int missing_count_ = 0;
 };
 

@@ -1,402 +1,368 @@
 #include "worker/core/core.h"
 
-#include <algorithm>
+#include <utility>
 
+#include "absl/functional/overload.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "common/data/paths/data_roots.h"
-#include "common/plan/inheritance.h"
-#include "common/train/memory_need.h"
-#include "google/protobuf/util/message_differencer.h"
+#include "common/train/memory_estimate.h"
+#include "glog/logging.h"
+#include "worker/core/checkpoint_sender.h"
 
 namespace lockstep::worker {
 namespace {
 
-constexpr absl::Duration kProgressInterval = absl::Milliseconds(100);
-
 // Generations count up within one coordinator process, which their upper half
-// names.
+// names. Those of another process are always taken to be newer.
 bool Supersedes(uint64_t generation, uint64_t current) {
   return generation > current || generation >> 32 != current >> 32;
 }
 
-bool SavesEpoch(const v1::CheckpointOptions& options, int64_t epoch) {
-  return options.has_keep_best() ||
-         (options.has_every_epochs() && epoch % options.every_epochs() == 0);
+// No message is handled during work, so its result finds the phase that asked.
+template <typename Expected>
+Expected& MustBe(Phase& phase) {
+  CHECK(std::holds_alternative<Expected>(phase)) << "in " << phase.index();
+  return std::get<Expected>(phase);
 }
 
-// A history grows with every epoch, so one in each of many checkpoints would
-// cost the square of the epochs. Once it outweighs the rest of the file, those
-// leave it to the coordinator's journal.
-bool SendsHistory(const v1::CheckpointOptions& options,
-                  const StateView& state) {
-  constexpr int64_t kEpochsAlwaysSent = 20;
-  constexpr int64_t kWeightsLikeAnEpoch = 500;
-  const bool by_count = options.has_keep_best() || options.has_every_epochs() ||
-                        options.has_every_steps();
-  return !by_count || state.progress.history_size() <=
-                          kEpochsAlwaysSent +
-                              std::ssize(state.weights) / kWeightsLikeAnEpoch;
-}
-
-// A cache folder that is full or unusable, or a device that has failed.
-bool IsMachineFailure(const absl::Status& status) {
-  return absl::IsResourceExhausted(status) || absl::IsInternal(status);
+// Null unless the phase may still lead to training.
+Backlog* BacklogOf(Phase& phase) {
+  return std::visit(
+      [](auto& each) -> Backlog* {
+        if constexpr (requires { each.backlog; }) return &each.backlog;
+        return nullptr;
+      },
+      phase);
 }
 
 }  // namespace
 
-Core::Core(std::string name, Host& host, Outlet& outlet,
-           int64_t file_chunk_bytes)
-    : name_(std::move(name)),
-      host_(host),
-      outlet_(outlet),
-      file_chunk_bytes_(file_chunk_bytes),
-      hooks_{
-          .gradients_ready = [this](int64_t first) { exchange_->Offer(first); },
-          .reading =
-              [this](bool begins) {
-                const absl::Time before =
-                    std::exchange(reading_since_, host_.Now());
-                if (!begins) pace_.AddReading(reading_since_ - before);
-              }} {}
+Core::Core(CoreOptions options) : options_(std::move(options)) {
+  CHECK_GT(options_.max_scan_tasks, 0);
+  CHECK_GT(options_.file_piece_bytes, 0);
+}
 
-Replies Core::Handle(const v1::CoordinatorMessage& message) {
-  Replies replies;
+const Trainer* Core::trainer() const {
+  const auto* loop = std::get_if<phase::Training>(&phase_);
+  return loop ? &loop->trainer() : nullptr;
+}
+
+Effects Core::Handle(const v1::CoordinatorMessage& message, absl::Time now) {
+  CHECK(!working_);
+  Effects effects;
   if (message.has_halt() && Supersedes(message.generation(), generation_)) {
-    Halt();
-    generation_ = message.generation();
-    phase_ = Phase::kHalted;
-    reported_epochs_ = message.halt().known_epochs();
-    ReportHalted(replies);
+    Halt(message.generation(), message.halt(), effects);
   } else if (message.generation() == generation_) {
-    if (const absl::Status obeyed = Obey(message, replies); !obeyed.ok())
-      Fail(obeyed, replies);
+    FailOn(Obey(message, now, effects), ErrorSource::kOther, effects);
   }
-  return replies;
+  return Stamped(std::move(effects));
 }
 
-Replies Core::Handle(const v1::PeerMessage& message) {
-  Replies replies;
-  if (message.generation() != generation_) return replies;
-  if (!exchange_) {
-    if (phase_ != Phase::kIdle) early_.push_back(message);
-  } else if (const absl::Status taken = Exchange(message); !taken.ok()) {
-    Fail(taken, replies);
+Effects Core::Handle(const v1::PeerMessage& message, absl::Time now) {
+  CHECK(!working_);
+  Effects effects;
+  if (message.generation() != generation_) return effects;
+  if (auto* loop = std::get_if<phase::Training>(&phase_)) {
+    FailOn(loop->OnPeerMessage(message, now, effects), ErrorSource::kOther,
+           effects);
+  } else if (Backlog* backlog = BacklogOf(phase_)) {
+    backlog->peer_messages.push_back(message);
   }
-  return replies;
+  return Stamped(std::move(effects));
 }
 
-absl::Status Core::Exchange(const v1::PeerMessage& message) {
-  return AbsorbIfWhole(message.has_part() ? exchange_->TakePart(message.part())
-                                          : exchange_->TakeSum(message.sum()));
+Effects Core::Disconnect() {
+  CHECK(!working_);
+  Effects effects = {.hang_up_on_peers = true};
+  Stop(effects);
+  return effects;
 }
 
-absl::Status Core::AbsorbIfWhole(const absl::Status& exchanged) {
-  if (exchanged.ok() && exchange_->EndRound()) phase_ = Phase::kAbsorbing;
-  return exchanged;
-}
-
-absl::Status Core::Obey(const v1::CoordinatorMessage& message,
-                        Replies& replies) {
-  if (phase_ == Phase::kHalted) {
-    if (message.has_train()) return Accept(message.train());
-    if (message.has_save() && state_.progress.steps() > 0) {
-      return SendCheckpoint(state_.view(), Summarize(state_.view()),
-                            /*with_history=*/true, replies);
-    }
-    if (message.has_forget()) Forget();
-    if (message.has_plan()) JoinFirstPass(message.plan(), replies);
-  } else if (message.has_relayed() && phase_ == Phase::kPlanning) {
-    first_pass_->Take(message.relayed());
-  } else if (message.has_file() && phase_ == Phase::kReceiving) {
-    return TakeFile(message.file());
-  } else if (message.has_sum() && phase_ == Phase::kAwaitingSum) {
-    save_due_ |= message.sum().save();
-    return AbsorbIfWhole(exchange_->TakeSum(message.sum()));
-  } else if (message.has_save() && trainer_ && trainer_->holds_all_lanes()) {
-    save_due_ = true;
-  } else if (message.has_saved()) {
-    save_under_way_ = false;
-    if (phase_ == Phase::kAwaitingDisk) return ReportState(replies);
-  }
-  return absl::OkStatus();
-}
-
-void Core::Halt() {
-  exchange_.reset();
-  if (trainer_) {
-    // A lone worker has updated its weights before it absorbs the round.
-    absl::Status sound = phase_ == Phase::kAbsorbing
-                             ? trainer_->Absorb(absl::ZeroDuration())
-                             : absl::OkStatus();
-    const absl::StatusOr<StateView> view =
-        sound.ok() ? trainer_->State() : absl::StatusOr<StateView>(sound);
-    if (view.ok()) {
-      const auto copy = [](absl::Span<const float> values) {
-        return std::vector(values.begin(), values.end());
-      };
-      state_ = {view->progress, copy(view->weights), copy(view->slots),
-                copy(view->kept_weights)};
-      rows_ = trainer_->TakeRows();
-      trainer_.reset();
-    } else {
-      // Redoing the work will meet the error again, and report it then.
-      Forget();
-    }
-  }
-  phase_ = Phase::kIdle;
-  start_file_ = {};
-  early_.clear();
-  pace_ = {};
-  save_due_ = save_under_way_ = false;
-  round_start_ = next_progress_ = absl::InfinitePast();
-}
-
-void Core::ReportHalted(Replies& replies) {
-  v1::Halted& halted = *Reply(replies).mutable_halted();
-  if (state_.progress.steps() == 0) return;
+void Core::Halt(uint64_t generation, const v1::Halt& halt, Effects& effects) {
+  Stop(effects);
+  effects.hang_up_on_peers = true;
+  generation_ = generation;
+  phase_.emplace<phase::Halted>(Backlog{halt.known_epochs()});
+  v1::Halted& halted = *effects.AddMessage().mutable_halted();
+  if (!run_.has_trained()) return;
   halted.set_lineage(lineage());
-  // The epochs count as reported only if this state is the one that goes on.
-  const int64_t known = reported_epochs_;
-  Describe(state_.view(), *halted.mutable_report());
-  reported_epochs_ = known;
+  *halted.mutable_report() = ReportOf(run_.state().view(), halt.known_epochs());
 }
 
-absl::Status Core::Accept(const v1::TrainOrder& order) {
-  if (order.lineage() != lineage()) Forget();
-  // New paths must be checked now, not at some later failure.
-  if (!google::protobuf::util::MessageDifferencer::Equals(order.job().data(),
-                                                          order_.job().data()))
-    rows_.reset();
-  first_pass_.reset();
-  order_ = order;
-  if (order.start() != v1::TrainOrder::START_OWN_STATE) {
-    state_ = {};
-  } else if (state_.progress.steps() == 0) {
-    return absl::AbortedError(
-        "no longer has the state that it was to go on from");
+// Each message means something in only one or two phases. In the others it is
+// late or repeated, and is dropped.
+absl::Status Core::Obey(const v1::CoordinatorMessage& message, absl::Time now,
+                        Effects& effects) {
+  auto* const halted = std::get_if<phase::Halted>(&phase_);
+  auto* const loop = std::get_if<phase::Training>(&phase_);
+  switch (message.kind_case()) {
+    case v1::CoordinatorMessage::kForget:
+      if (halted) Forget(effects);
+      break;
+    case v1::CoordinatorMessage::kPlan:
+      if (halted) JoinFirstPass(message.plan(), effects);
+      break;
+    case v1::CoordinatorMessage::kRelayed:
+      if (auto* helping = std::get_if<phase::HelpingFirstPass>(&phase_)) {
+        helping->helper.OnAnswer(message.relayed());
+      } else if (std::holds_alternative<phase::LeadingFirstPass>(phase_)) {
+        FailFirstPassOn(
+            run_.first_pass_leader().OnRequest(message.relayed(), effects),
+            effects);
+      }
+      break;
+    case v1::CoordinatorMessage::kTrain:
+      if (!halted) break;
+      return TakeLanes(message.train(), std::move(halted->backlog), effects);
+    case v1::CoordinatorMessage::kFile:
+      if (auto* receiving = std::get_if<phase::Receiving>(&phase_)) {
+        ABSL_ASSIGN_OR_RETURN(std::optional<TrainingState> state,
+                              receiving->incoming.Add(message.file()));
+        if (!state) break;
+        run_.set_state(*std::move(state));
+        return BeginLoading(std::move(receiving->backlog), effects);
+      }
+      break;
+    case v1::CoordinatorMessage::kSum:
+      if (loop) return loop->OnTotal(message.sum(), now);
+      break;
+    case v1::CoordinatorMessage::kSave:
+      if (halted && run_.has_trained()) {
+        return SendWholeCheckpoint(run_.order(), run_.state().view(),
+                                   options_.file_piece_bytes, effects);
+      }
+      if (loop) loop->OnSaveRequested();
+      break;
+    case v1::CoordinatorMessage::kSaved:
+      if (loop) return loop->OnSaved(now, effects);
+      break;
+    case v1::CoordinatorMessage::kHalt:  // A repeat of this generation's.
+    case v1::CoordinatorMessage::KIND_NOT_SET:
+      break;
   }
-  const bool from_file = order.start() == v1::TrainOrder::START_CHECKPOINT ||
-                         order.start() == v1::TrainOrder::START_MODEL;
-  phase_ = from_file ? Phase::kReceiving : Phase::kLoading;
   return absl::OkStatus();
 }
 
-absl::Status Core::TakeFile(const v1::FilePiece& piece) {
-  const absl::StatusOr<bool> whole = start_file_.Add(piece);
-  if (!whole.ok()) return absl::AbortedError(whole.status().message());
-  if (!*whole) return absl::OkStatus();
-  const std::string bytes = std::move(start_file_.bytes());
-  if (order_.start() == v1::TrainOrder::START_MODEL) {
-    ABSL_ASSIGN_OR_RETURN(
-        state_.weights,
-        FirstWeights(bytes, order_.job(), order_.plan().encoding()));
+void Core::JoinFirstPass(const v1::PlanOrder& order, Effects& effects) {
+  run_.Accept(order, options_.max_scan_tasks, effects);
+  if (const int rank = order.place(); rank > 0) {
+    phase_.emplace<phase::HelpingFirstPass>(
+        FirstPassHelper(rank, options_.max_scan_tasks, effects));
   } else {
-    ABSL_ASSIGN_OR_RETURN(Checkpoint checkpoint, DecodeCheckpoint(bytes));
-    state_ = std::move(checkpoint.state);
+    phase_.emplace<phase::LeadingFirstPass>();
+    run_.first_pass_leader().Start(order.workers(), effects);
   }
-  phase_ = Phase::kLoading;
+}
+
+absl::Status Core::TakeLanes(const v1::TrainOrder& order, Backlog backlog,
+                             Effects& effects) {
+  ABSL_RETURN_IF_ERROR(run_.Accept(order, effects));
+  switch (order.start()) {
+    case v1::TrainOrder::START_SEED:
+    case v1::TrainOrder::START_OWN_STATE:
+      return BeginLoading(std::move(backlog), effects);
+    case v1::TrainOrder::START_CHECKPOINT:
+    case v1::TrainOrder::START_MODEL:
+      phase_.emplace<phase::Receiving>(std::move(backlog),
+                                       IncomingState(run_.order()));
+      return absl::OkStatus();
+    default:
+      return absl::UnimplementedError("got an unknown way to start a run");
+  }
+}
+
+absl::Status Core::BeginLoading(Backlog backlog, Effects& effects) {
+  const v1::TrainOrder& order = run_.order();
+  ABSL_ASSIGN_OR_RETURN(const MemoryEstimate memory,
+                        MemoryEstimate::Of(order.job(), order.plan()));
+  const int most_lanes = memory.MostLanes(options_.memory_bytes);
+  if (order.lane_count() <= most_lanes) {
+    phase_.emplace<phase::LoadingRows>(std::move(backlog));
+    return absl::OkStatus();
+  }
+  ReportLaneLimit(
+      memory.TooLargeError(order.lane_count(), options_.memory_bytes),
+      most_lanes, options_.name, effects);
+  Stop(effects);
   return absl::OkStatus();
-}
-
-void Core::Forget() {
-  phase_ = Phase::kIdle;
-  exchange_.reset();
-  trainer_.reset();
-  order_.Clear();
-  state_ = {};
-  rows_.reset();
-  first_pass_.reset();
-}
-
-void Core::JoinFirstPass(const v1::PlanOrder& order, Replies& replies) {
-  if (!first_pass_ || first_pass_->lineage() != order.lineage()) {
-    Forget();
-    first_pass_.emplace(order.lineage(), host_.NewScanner(order));
-  }
-  first_pass_->Join(order, replies);
-  for (v1::WorkerMessage& reply : replies) reply.set_generation(generation_);
-  phase_ = Phase::kPlanning;
 }
 
 bool Core::HasWork() const {
-  return (phase_ == Phase::kPlanning && first_pass_->HasWork()) ||
-         phase_ == Phase::kLoading || phase_ == Phase::kComputing ||
-         phase_ == Phase::kAbsorbing;
+  return std::visit(
+      absl::Overload{
+          [](const phase::Idle&) { return false; },
+          [](const phase::Halted&) { return false; },
+          [&](const phase::LeadingFirstPass&) {
+            return run_.first_pass_leader().HasWork();
+          },
+          [](const phase::HelpingFirstPass& helping) {
+            return helping.helper.HasWork();
+          },
+          [](const phase::Receiving&) { return false; },
+          [](const phase::LoadingRows&) { return true; },
+          [](const phase::CreatingTrainer&) { return true; },
+          [](const phase::Training& loop) { return loop.HasWork(); }},
+      phase_);
 }
 
-Replies Core::Work(absl::Time now) {
-  Replies replies;
-  const bool in_round =
-      phase_ == Phase::kComputing || phase_ == Phase::kAbsorbing;
-  const absl::Status status = DoWork(now, replies);
-  if (in_round) pace_.AddWork(host_.Now() - now);
-  if (!status.ok() && !absl::IsCancelled(status)) Fail(status, replies);
-  return replies;
+Work Core::TakeWork() {
+  CHECK(!working_ && HasWork());
+  working_ = true;
+  if (std::holds_alternative<phase::LeadingFirstPass>(phase_))
+    return run_.first_pass_leader().TakeWork();
+  if (const auto* helping = std::get_if<phase::HelpingFirstPass>(&phase_))
+    return helping->helper.TakeWork();
+  if (std::holds_alternative<phase::LoadingRows>(phase_))
+    return LoadRows{run_.order(), IsLeader(run_.order())};
+  if (std::holds_alternative<phase::CreatingTrainer>(phase_))
+    return CreateTrainer{run_.order(), run_.state()};
+  return MustBe<phase::Training>(phase_).TakeWork();
 }
 
-absl::Status Core::DoWork(absl::Time now, Replies& replies) {
-  if (phase_ == Phase::kLoading) return Load(replies);
-  if (phase_ == Phase::kComputing) return Compute(now);
-  if (phase_ == Phase::kAbsorbing) return EndRound(now, replies);
-  return HasWork() ? Plan(replies) : absl::OkStatus();
+Effects Core::Handle(TextEncoded event) {
+  CHECK(working_ && std::holds_alternative<phase::LoadingRows>(phase_));
+  Effects effects;
+  v1::FirstPassProgress& shown = *effects.AddMessage().mutable_first_pass();
+  shown.set_stage("encoding the text");
+  shown.set_share(event.share);
+  return Stamped(std::move(effects));
 }
 
-absl::Status Core::Plan(Replies& replies) {
-  absl::Status status = first_pass_->Work(replies);
-  for (v1::WorkerMessage& reply : replies) reply.set_generation(generation_);
-  if (!status.ok() && !absl::IsCancelled(status) && !absl::IsAborted(status))
-    Forget();
-  return status;
+Effects Core::Handle(GradientsReady event) {
+  CHECK(working_);
+  Effects effects;
+  MustBe<phase::Training>(phase_).OnGradientsReady(event.first_weight, effects);
+  return Stamped(std::move(effects));
 }
 
-absl::Status Core::Load(Replies& replies) {
-  const LaneRange held = {order_.first_lane(), order_.lane_count()};
-  ABSL_ASSIGN_OR_RETURN(const MemoryNeed need,
-                        MemoryNeed::Of(order_.job(), order_.plan()));
-  if (const int most = need.MostLanes(host_.memory_limit());
-      most < held.count) {
-    Fail(Signed(need.Refusal(held.count, host_.memory_limit())), replies);
-    v1::Failure& limit = *replies.back().mutable_failure();
-    limit.set_most_lanes(most);
-    limit.clear_machine();
-    return absl::OkStatus();
+Effects Core::FinishWork(WorkResult result, absl::Time now) {
+  CHECK(working_);
+  working_ = false;
+  Effects effects;
+  std::visit([&](auto& each) { Finish(each, now, effects); }, result);
+  return Stamped(std::move(effects));
+}
+
+void Core::Finish(const PlannerStarted& result, absl::Time /*now*/,
+                  Effects& effects) {
+  MustBe<phase::LeadingFirstPass>(phase_);
+  if (!result.planner.ok())
+    return FailFirstPassOn(result.planner.status(), effects);
+  FailFirstPassOn(
+      run_.first_pass_leader().OnPlannerStarted(**result.planner, effects),
+      effects);
+}
+
+void Core::Finish(FilesScanned& result, absl::Time /*now*/, Effects& effects) {
+  if (!result.results.ok())
+    return FailFirstPassOn(result.results.status(), effects);
+  std::vector<v1::ScanResult> results = *std::move(result.results);
+  auto* const helping = std::get_if<phase::HelpingFirstPass>(&phase_);
+  FailFirstPassOn(
+      helping ? helping->helper.OnScanned(std::move(results), effects)
+              : run_.first_pass_leader().OnScanned(std::move(results), effects),
+      effects);
+}
+
+void Core::Finish(const ResultsMerged& result, absl::Time /*now*/,
+                  Effects& effects) {
+  MustBe<phase::LeadingFirstPass>(phase_);
+  if (!result.status.ok()) return FailFirstPassOn(result.status, effects);
+  FailFirstPassOn(run_.first_pass_leader().OnMerged(effects), effects);
+}
+
+void Core::Finish(const RowsLoaded& result, absl::Time /*now*/,
+                  Effects& effects) {
+  if (!result.status.ok()) {
+    return FailOn(NamingWorker(result.status, options_.name),
+                  ErrorSource::kReadingData, effects);
   }
-  if (!rows_ || !rows_->Hold(order_.job(), held)) {
-    rows_.reset();
-    auto rows = host_.Load(order_);
-    if (!rows.ok()) return Signed(rows.status());
-    rows_ = *std::move(rows);
+  Backlog backlog = std::move(MustBe<phase::LoadingRows>(phase_).backlog);
+  phase_.emplace<phase::CreatingTrainer>(std::move(backlog));
+}
+
+void Core::Finish(TrainerCreated& result, absl::Time now, Effects& effects) {
+  if (!result.trainer.ok()) {
+    // The rows may be what left no memory for it.
+    effects.drop_rows = true;
+    return FailOn(result.trainer.status(), ErrorSource::kOther, effects);
   }
-  const absl::StatusOr<Device*> device = host_.NewDevice();
-  // It opened when the worker started, so this is no mistake of the user's.
-  if (!device.ok()) return absl::InternalError(device.status().message());
-  ABSL_ASSIGN_OR_RETURN(
-      trainer_, Trainer::Create(**device, order_.job(), order_.plan(), held,
-                                std::move(rows_), state_));
-  reported_epochs_ =
-      std::max<int64_t>(reported_epochs_, state_.progress.history_size());
-  state_ = {};
-  phase_ = Phase::kComputing;
-  if (trainer_->holds_all_lanes()) return absl::OkStatus();
-  exchange_.emplace(order_, generation_, *trainer_, outlet_);
-  for (const v1::PeerMessage& message : std::exchange(early_, {}))
-    ABSL_RETURN_IF_ERROR(Exchange(message));
-  return absl::OkStatus();
-}
-
-absl::Status Core::Compute(absl::Time now) {
-  if (round_start_ == absl::InfinitePast()) round_start_ = now;
-  const absl::StatusOr<bool> ready = trainer_->Compute(hooks_);
-  if (absl::IsInvalidArgument(ready.status()) ||
-      absl::IsAborted(ready.status())) {
-    // Only the files are at fault, so the state is worth saving.
-    Halt();
-    rows_.reset();
-    return Signed(ready.status());
+  const Backlog backlog =
+      std::move(MustBe<phase::CreatingTrainer>(phase_).backlog);
+  run_.set_state({});
+  StepLoop& loop = phase_.emplace<phase::Training>(
+      run_.order(), *std::move(result.trainer), backlog.known_epochs,
+      options_.file_piece_bytes, now);
+  for (const v1::PeerMessage& message : backlog.peer_messages) {
+    const absl::Status taken = loop.OnPeerMessage(message, now, effects);
+    if (!taken.ok()) return FailOn(taken, ErrorSource::kOther, effects);
   }
-  if (!ready.ok() || !*ready) return ready.status();
-  if (trainer_->holds_all_lanes()) {
-    phase_ = Phase::kAbsorbing;
-    return absl::OkStatus();
+}
+
+void Core::Finish(const BatchComputed& result, absl::Time now,
+                  Effects& effects) {
+  StepLoop& loop = MustBe<phase::Training>(phase_);
+  const absl::Status& status = result.ends_round.status();
+  if (status.ok()) {
+    FailOn(
+        loop.OnBatchComputed(*result.ends_round, result.reading, now, effects),
+        ErrorSource::kOther, effects);
+  } else if (absl::IsInvalidArgument(status) || absl::IsAborted(status)) {
+    // Only the files are at fault, so the state is still worth saving.
+    Stop(effects);
+    effects.drop_rows = true;
+    FailOn(NamingWorker(status, options_.name), ErrorSource::kReadingData,
+           effects);
+  } else {
+    FailOn(status, ErrorSource::kReadingData, effects);
   }
-  phase_ = Phase::kAwaitingSum;
-  return exchange_->Contribute();
 }
 
-absl::Status Core::EndRound(absl::Time now, Replies& replies) {
-  const v1::TrainingProgress& progress = trainer_->progress();
-  const int64_t steps_before = progress.steps();
-  const int64_t epochs_before = progress.history_size();
-  const absl::Duration duration = now - std::exchange(round_start_, now);
-  ABSL_RETURN_IF_ERROR(trainer_->Absorb(duration));
-  phase_ = Phase::kComputing;
-  if (const auto pace =
-          pace_.EndRound(progress.steps() > steps_before, duration))
-    *Reply(replies).mutable_pace() = *pace;
-  const bool epoch_ended = progress.history_size() > epochs_before;
-  if (leads() && (epoch_ended || now >= next_progress_)) {
-    v1::Progress& shown = *Reply(replies).mutable_progress();
-    shown.set_steps(progress.steps());
-    shown.set_epochs(progress.history_size());
-    shown.set_loss(trainer_->mean_loss());
-    shown.set_rows_per_second(trainer_->rows_per_second());
-    next_progress_ = now + kProgressInterval;
+void Core::Finish(const GradientsApplied& result, absl::Time now,
+                  Effects& effects) {
+  StepLoop& loop = MustBe<phase::Training>(phase_);
+  FailOn(result.status.ok() ? loop.OnGradientsApplied(now, effects)
+                            : result.status,
+         ErrorSource::kOther, effects);
+}
+
+void Core::Stop(Effects& effects) {
+  if (auto* loop = std::get_if<phase::Training>(&phase_)) {
+    absl::StatusOr<TrainingState> state = loop->Stop();
+    // Whoever redoes the work will meet the error again, and report it then.
+    if (!state.ok()) return Forget(effects);
+    run_.set_state(*std::move(state));
   }
-  const int64_t every = order_.job().checkpoint().every_steps();
-  save_due_ |= every > 0 && progress.steps() > steps_before &&
-               progress.steps() % every == 0;
-  save_due_ |= epoch_ended &&
-               SavesEpoch(order_.job().checkpoint(), progress.history_size());
-  // The coordinator asks for the last checkpoint itself.
-  save_due_ &= !trainer_->done();
-  return epoch_ended || save_due_ ? ReportState(replies) : absl::OkStatus();
+  phase_.emplace<phase::Idle>();
 }
 
-absl::Status Core::ReportState(Replies& replies) {
-  // Checkpoints must not pile up in memory when the disk is slower than
-  // training. And the last report ends the generation, with any still on its
-  // way.
-  if ((save_due_ || trainer_->done()) && save_under_way_) {
-    phase_ = Phase::kAwaitingDisk;
-    return absl::OkStatus();
-  }
-  ABSL_ASSIGN_OR_RETURN(const StateView state, trainer_->State());
-  v1::Report report;
-  Describe(state, report);
-  report.set_saving(std::exchange(save_due_, false));
-  *Reply(replies).mutable_report() = report;
-  phase_ = trainer_->done() ? Phase::kIdle : Phase::kComputing;
-  if (!report.saving() || !leads()) return absl::OkStatus();
-  save_under_way_ = true;
-  return SendCheckpoint(state, report.state(),
-                        SendsHistory(order_.job().checkpoint(), state),
-                        replies);
+void Core::Forget(Effects& effects) {
+  phase_.emplace<phase::Idle>();
+  run_.Forget(effects);
 }
 
-void Core::Describe(const StateView& state, v1::Report& report) {
-  *report.mutable_state() = Summarize(state);
-  for (; reported_epochs_ < state.progress.history_size(); ++reported_epochs_)
-    *report.add_epochs() = state.progress.history(reported_epochs_);
+void Core::FailOn(const absl::Status& status, ErrorSource source,
+                  Effects& effects) {
+  if (status.ok()) return;
+  ReportFailure(status, source, options_.name, effects);
+  // A trainer's state is suspect after an error. A state that was only waiting
+  // for its rows is still good.
+  if (trainer()) return Forget(effects);
+  Stop(effects);
 }
 
-absl::Status Core::SendCheckpoint(const StateView& state,
-                                  const v1::StateSummary& summary,
-                                  bool with_history, Replies& replies) {
-  ABSL_ASSIGN_OR_RETURN(
-      const std::string file,
-      EncodeCheckpoint(order_.job(), order_.plan(), state, with_history));
-  for (v1::FilePiece& piece : CutIntoPieces(file, file_chunk_bytes_)) {
-    v1::CheckpointPiece& sent = *Reply(replies).mutable_checkpoint();
-    *sent.mutable_state() = summary;
-    *sent.mutable_piece() = std::move(piece);
-  }
-  return absl::OkStatus();
+void Core::FailFirstPassOn(const absl::Status& status, Effects& effects) {
+  if (status.ok()) return;
+  FailOn(status, ErrorSource::kReadingData, effects);
+  // After a transient error, the results so far are kept for the next try.
+  if (!absl::IsAborted(status)) Forget(effects);
 }
 
-absl::Status Core::Signed(const absl::Status& status) const {
-  const std::string worker = "worker " + name_;
-  if (absl::StrContains(status.message(), worker)) return status;
-  return {status.code(), absl::StrCat(worker, ": ", status.message())};
-}
-
-void Core::Fail(const absl::Status& status, Replies& replies) {
-  v1::Failure& failure = *Reply(replies).mutable_failure();
-  failure.set_machine(IsMachineFailure(status));
-  failure.set_reason((failure.machine() ? Signed(status) : status).message());
-  failure.set_bad_input(absl::IsInvalidArgument(status));
-  failure.set_passing(absl::IsAborted(status));
-  if (DataRoots::IsRefusal(status.message())) failure.set_most_lanes(0);
-  // A state that was only waiting for its rows is still good.
-  if (trainer_) Forget();
-  phase_ = Phase::kIdle;
-}
-
-v1::WorkerMessage& Core::Reply(Replies& replies) const {
-  replies.emplace_back().set_generation(generation_);
-  return replies.back();
+Effects Core::Stamped(Effects effects) const {
+  for (v1::WorkerMessage& message : effects.to_coordinator)
+    message.set_generation(generation_);
+  for (Effects::PeerEnvelope& envelope : effects.to_peers)
+    envelope.message.set_generation(generation_);
+  return effects;
 }
 
 }  // namespace lockstep::worker

@@ -1,136 +1,122 @@
+// A worker's side of the protocol in proto/worker.proto. Start here to read the
+// worker.
+//
+// The Core only decides. Events and the time go in, and Effects (effects.h) and
+// Work (work.h) come out. It has no clock, file, socket or thread, so the same
+// events always give the same behaviour, and the simulator can run it through
+// any faults. worker/driver/driver.h carries out what it asks for.
+//
+// The Core moves between the phases in phases.h, and passes each event to the
+// part that it concerns:
+//
+//   held_run.h         what it keeps from one generation to the next
+//   first_pass.h       leading or helping with the first pass over the data
+//   incoming_state.h   receiving the state to start from
+//   step_loop.h        training, with all_reduce.h and checkpoint_sender.h
+//   failure.h          telling the coordinator what went wrong
+//
+// The boundary with the Trainer: computing a batch reads rows and takes long,
+// so it is Work. But the core does call the trainer directly to reach its
+// gradient and its state, and to end a complete round when it is halted. Those
+// calls are arithmetic and copies between host and device memory. Making events
+// of them would only add copies of the weights.
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <optional>
 #include <string>
-#include <utility>
-#include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "common/formats/checkpoint_file.h"
-#include "common/protocol/file_pieces.h"
 #include "common/protocol/protocol.h"
-#include "common/train/trainer.h"
 #include "proto/worker.pb.h"
-#include "worker/core/all_reduce.h"
-#include "worker/core/first_pass.h"
-#include "worker/core/pace_meter.h"
+#include "worker/core/effects.h"
+#include "worker/core/failure.h"
+#include "worker/core/held_run.h"
+#include "worker/core/phases.h"
+#include "worker/core/work.h"
 
 namespace lockstep::worker {
 
-// The machine that a worker runs on: its files, device and clock. A call may
-// take long, and returns Cancelled if a newer order is waiting.
-class Host {
- public:
-  virtual ~Host() = default;
-
-  virtual std::unique_ptr<Scanner> NewScanner(const v1::PlanOrder& order) = 0;
-  virtual absl::StatusOr<std::unique_ptr<LaneRows>> Load(
-      const v1::TrainOrder& order) = 0;
-
-  // Replaces the device that it returned before, which must be unused by now.
-  virtual absl::StatusOr<Device*> NewDevice() = 0;
-  // Only to measure where the time goes.
-  virtual absl::Time Now() = 0;
-  virtual int64_t memory_limit() const { return INT64_MAX; }
+struct CoreOptions {
+  std::string name;
+  // It refuses lanes that need more memory than this.
+  int64_t memory_bytes = INT64_MAX;
+  // How many tasks of a first pass the machine can do at once.
+  int max_scan_tasks = 1;
+  int64_t file_piece_bytes = kChunkBytes;
 };
 
-// A worker's side of the protocol. Reaches the world only through `host` and
-// `outlet`. A late or repeated message does no harm. Not
-// thread-safe.
+// Carry out each call's Effects before the next call. Errors never come back to
+// the caller: they become Failure messages. Not thread-safe.
 class Core {
  public:
-  Core(std::string name, Host& host, Outlet& outlet,
-       int64_t file_chunk_bytes = kChunkBytes);
+  explicit Core(CoreOptions options);
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
 
-  [[nodiscard]] Replies Handle(const v1::CoordinatorMessage& message);
-  [[nodiscard]] Replies Handle(const v1::PeerMessage& message);
+  // A message that is late, repeated or out of place does no harm.
+  [[nodiscard]] Effects Handle(const v1::CoordinatorMessage& message,
+                               absl::Time now);
+  [[nodiscard]] Effects Handle(const v1::PeerMessage& message, absl::Time now);
+  // The stream to the coordinator has ended. The worker stops, but keeps its
+  // state for when it has attached again.
+  [[nodiscard]] Effects Disconnect();
 
-  // Whether Work() would do anything. If not, wait for a message.
+  // The caller asks for work when it has no message to hand over, so that a
+  // Halt never waits behind work that it would make pointless. Between
+  // TakeWork() and FinishWork(), only the two events below may be handled.
   bool HasWork() const;
-  // Does the next piece: the planning, the loading, or part of a round.
-  [[nodiscard]] Replies Work(absl::Time now);
+  [[nodiscard]] Work TakeWork();
+  [[nodiscard]] Effects FinishWork(WorkResult result, absl::Time now);
 
-  // Stops working but keeps the training state, as when the coordinator is
-  // gone.
-  void Halt();
+  [[nodiscard]] Effects Handle(TextEncoded event);
+  // Each call sends at most one chunk, which is then on its way while the next
+  // is copied. Repeat the event until the effects have no messages.
+  [[nodiscard]] Effects Handle(GradientsReady event);
 
-  // Of the state that it holds, or 0.
-  uint64_t lineage() const { return order_.lineage(); }
+  // The lineage of the run that it holds, or 0.
+  uint64_t lineage() const { return run_.order().lineage(); }
   uint64_t generation() const { return generation_; }
   // Null unless it is training.
-  const Trainer* trainer() const { return trainer_.get(); }
+  const Trainer* trainer() const;
 
  private:
-  enum class Phase {
-    kIdle,
-    kHalted,
-    kPlanning,
-    kReceiving,
-    kLoading,
-    kComputing,
-    kAwaitingSum,
-    kAbsorbing,
-    kAwaitingDisk
-  };
+  // Messages from the coordinator.
+  void Halt(uint64_t generation, const v1::Halt& halt, Effects& effects);
+  absl::Status Obey(const v1::CoordinatorMessage& message, absl::Time now,
+                    Effects& effects);
+  void JoinFirstPass(const v1::PlanOrder& order, Effects& effects);
+  absl::Status TakeLanes(const v1::TrainOrder& order, Backlog backlog,
+                         Effects& effects);
+  absl::Status BeginLoading(Backlog backlog, Effects& effects);
 
-  absl::Status Obey(const v1::CoordinatorMessage& message, Replies& replies);
-  absl::Status Exchange(const v1::PeerMessage& message);
-  absl::Status AbsorbIfWhole(const absl::Status& exchanged);
-  void ReportHalted(Replies& replies);
-  absl::Status Accept(const v1::TrainOrder& order);
-  absl::Status TakeFile(const v1::FilePiece& piece);
-  void Forget();
-  void JoinFirstPass(const v1::PlanOrder& order, Replies& replies);
+  // Results of work.
+  void Finish(const PlannerStarted& result, absl::Time now, Effects& effects);
+  void Finish(FilesScanned& result, absl::Time now, Effects& effects);
+  void Finish(const ResultsMerged& result, absl::Time now, Effects& effects);
+  void Finish(const RowsLoaded& result, absl::Time now, Effects& effects);
+  void Finish(TrainerCreated& result, absl::Time now, Effects& effects);
+  void Finish(const BatchComputed& result, absl::Time now, Effects& effects);
+  void Finish(const GradientsApplied& result, absl::Time now, Effects& effects);
+  void Finish(WorkCancelled /*result*/, absl::Time /*now*/,
+              Effects& /*effects*/) {}
 
-  absl::Status DoWork(absl::Time now, Replies& replies);
-  absl::Status Plan(Replies& replies);
-  absl::Status Load(Replies& replies);
-  absl::Status Compute(absl::Time now);
-  absl::Status EndRound(absl::Time now, Replies& replies);
-  absl::Status ReportState(Replies& replies);
-  void Describe(const StateView& state, v1::Report& report);
-  absl::Status SendCheckpoint(const StateView& state,
-                              const v1::StateSummary& summary,
-                              bool with_history, Replies& replies);
+  // Goes to Idle, and keeps the newest training state.
+  void Stop(Effects& effects);
+  // Goes to Idle, and keeps nothing.
+  void Forget(Effects& effects);
+  // Unless `status` is OK, these report it and go to Idle.
+  void FailOn(const absl::Status& status, ErrorSource source, Effects& effects);
+  void FailFirstPassOn(const absl::Status& status, Effects& effects);
 
-  // Says whose files or machine are at fault.
-  absl::Status Signed(const absl::Status& status) const;
-  void Fail(const absl::Status& status, Replies& replies);
-  v1::WorkerMessage& Reply(Replies& replies) const;
-  bool leads() const { return order_.first_lane() == 0; }
+  // Puts the current generation on every message.
+  Effects Stamped(Effects effects) const;
 
-  const std::string name_;
-  Host& host_;
-  Outlet& outlet_;
-  const int64_t file_chunk_bytes_;
-  const StepHooks hooks_;
+  const CoreOptions options_;
   uint64_t generation_ = 0;
-  Phase phase_ = Phase::kIdle;
-  std::optional<FirstPass> first_pass_;
-
-  // The run that it holds. The trainer has the state and the rows while it
-  // exists.
-  v1::TrainOrder order_;
-  TrainingState state_;
-  std::unique_ptr<LaneRows> rows_;
-  std::unique_ptr<Trainer> trainer_;
-
-  // Of this generation.
-  FileAssembler start_file_;
-  std::optional<AllReduce> exchange_;   // While a trainer shares the lanes.
-  std::vector<v1::PeerMessage> early_;  // From peers that have loaded sooner.
-  PaceMeter pace_;
-  absl::Time reading_since_;
-  int64_t reported_epochs_ = 0;
-  bool save_due_ = false;
-  bool save_under_way_ = false;
-  absl::Time round_start_ = absl::InfinitePast();
-  absl::Time next_progress_ = absl::InfinitePast();
+  HeldRun run_;
+  Phase phase_;  // It refers to the order in `run_`.
+  bool working_ = false;
 };
 
 }  // namespace lockstep::worker

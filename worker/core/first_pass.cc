@@ -1,131 +1,155 @@
 #include "worker/core/first_pass.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "absl/status/status_macros.h"
-#include "common/data/paths/data_roots.h"
 #include "common/data/scan/scan_tasks.h"
+#include "glog/logging.h"
+#include "worker/core/failure.h"
 
 namespace lockstep::worker {
 namespace {
 
-// Bounds the results that wait for a slow task before them.
+// Bounds the results that wait in memory for a slow task before them.
 constexpr int kTasksAheadPerWorker = 64;
+// The second request keeps a helper busy while the leader is too busy to
+// answer.
+constexpr int kRequestsInFlight = 2;
 
 }  // namespace
 
-void FirstPass::Join(const v1::PlanOrder& order, Replies& replies) {
-  place_ = order.place();
-  workers_ = order.workers();
-  waiting_.clear();
-  plan_sent_ = false;
+void FirstPassLeader::Start(int workers, Effects& effects) {
+  workers_ = std::max(workers, 1);
+  requests_.clear();
   std::erase_if(results_,
-                [](const auto& entry) { return entry.second.has_error(); });
+                [](const auto& entry) { return !ErrorOf(entry.second).ok(); });
   for (int64_t number = merged_; number < opened_; ++number) {
-    if (!results_.contains(number)) open_.insert(number);
+    if (!results_.contains(number)) unassigned_.insert(number);
   }
-  // The second keeps it busy while the leader is.
-  for (int i = 0; place_ > 0 && i < 2; ++i) Ask({}, replies);
+  // The last generation ended before the coordinator had the plan.
+  if (planner_ && planner_->plan())
+    *effects.AddMessage().mutable_plan() = *planner_->plan();
 }
 
-void FirstPass::Ask(std::vector<v1::ScanResult> results,
-                    Replies& replies) const {
-  v1::Relayed& request = *replies.emplace_back().mutable_relayed();
-  request.set_place(place_);
-  request.set_room(scanner_->room());
-  for (v1::ScanResult& result : results)
-    *request.add_results() = std::move(result);
-}
-
-void FirstPass::Take(const v1::Relayed& message) {
-  for (const v1::ScanResult& result : message.results()) {
-    if (result.number() >= merged_) results_.emplace(result.number(), result);
+absl::Status FirstPassLeader::OnRequest(const v1::Relayed& request,
+                                        Effects& effects) {
+  for (const v1::ScanResult& result : request.results()) {
+    if (result.number() < merged_ || result.number() >= opened_) continue;
+    unassigned_.erase(result.number());
+    results_.emplace(result.number(), result);
   }
-  waiting_.emplace_back(message).clear_results();
+  requests_.push_back({request.place(), request.max_tasks()});
+  return Advance(effects);
 }
 
-bool FirstPass::HasWork() const {
-  if (place_ > 0) return !waiting_.empty();
-  return !planner_ || results_.contains(merged_) || !open_.empty() ||
-         (planner_->plan() && !plan_sent_);
+bool FirstPassLeader::HasWork() const {
+  return !planner_ || results_.contains(merged_) || !unassigned_.empty();
 }
 
-absl::Status FirstPass::Work(Replies& replies) {
-  if (place_ > 0) return Help(replies);
-  if (open_.empty() || results_.contains(merged_)) return MergeResults(replies);
-  // Dealing is a piece of work of its own, so that the tasks go out at once.
-  return Deal(replies) ? absl::OkStatus() : ScanOwn();
-}
-
-absl::Status FirstPass::Help(Replies& replies) {
-  const auto& tasks = waiting_.front().tasks();
-  ABSL_ASSIGN_OR_RETURN(
-      std::vector<v1::ScanResult> results,
-      scanner_->Scan(std::vector(tasks.begin(), tasks.end())));
-  // The leader would report it as its own.
-  for (const v1::ScanResult& result : results) {
-    absl::Status error = ErrorOf(result);
-    if (DataRoots::IsRefusal(error.message()) ||
-        absl::IsResourceExhausted(error))
-      return error;
+Work FirstPassLeader::TakeWork() {
+  CHECK(HasWork());
+  if (!planner_) return StartPlanner{};
+  // Merging comes before scanning, because it opens more tasks for the helpers.
+  if (!results_.contains(merged_)) return ScanFiles{NextTasks(max_tasks_)};
+  MergeResults merge;
+  for (; results_.contains(merged_) && ErrorOf(results_[merged_]).ok();
+       ++merged_) {
+    merge.results.push_back(std::move(results_.extract(merged_).mapped()));
   }
-  waiting_.pop_front();
-  Ask(std::move(results), replies);
-  return absl::OkStatus();
+  CHECK(!merge.results.empty());
+  return merge;
 }
 
-absl::Status FirstPass::MergeResults(Replies& replies) {
-  if (!planner_) {
-    ABSL_ASSIGN_OR_RETURN(planner_, scanner_->NewPlanner());
-  }
-  for (; results_.contains(merged_); ++merged_) {
-    const v1::ScanResult result = std::move(results_.extract(merged_).mapped());
-    ABSL_RETURN_IF_ERROR(ErrorOf(result));
-    ABSL_RETURN_IF_ERROR(planner_->Merge(result));
-  }
-  while (opened_ <
-         std::min(planner_->tasks(), merged_ + kTasksAheadPerWorker * workers_))
-    open_.insert(opened_++);
+absl::Status FirstPassLeader::OnPlannerStarted(const Planner& planner,
+                                               Effects& effects) {
+  CHECK(!planner_);
+  planner_ = &planner;
+  return OnMerged(effects);
+}
+
+absl::Status FirstPassLeader::OnMerged(Effects& effects) {
+  const int64_t end =
+      std::min(planner_->tasks(), merged_ + kTasksAheadPerWorker * workers_);
+  while (opened_ < end) unassigned_.insert(opened_++);
   if (planner_->plan()) {
-    *replies.emplace_back().mutable_plan() = *planner_->plan();
-    plan_sent_ = true;
+    *effects.AddMessage().mutable_plan() = *planner_->plan();
   } else {
-    *replies.emplace_back().mutable_first_pass() = planner_->progress();
+    *effects.AddMessage().mutable_first_pass() = planner_->progress();
+  }
+  return Advance(effects);
+}
+
+absl::Status FirstPassLeader::OnScanned(std::vector<v1::ScanResult> results,
+                                        Effects& effects) {
+  for (v1::ScanResult& result : results) {
+    const int64_t number = result.number();
+    CHECK_EQ(unassigned_.erase(number), 1);
+    results_[number] = std::move(result);
+  }
+  return Advance(effects);
+}
+
+absl::Status FirstPassLeader::Advance(Effects& effects) {
+  // An error waits for its turn, so that the one reported is always the first
+  // in the data, whichever worker was fastest.
+  if (const auto next = results_.find(merged_); next != results_.end()) {
+    if (absl::Status error = ErrorOf(next->second); !error.ok()) return error;
+  }
+  // The last task is the leader's, so that small data never crosses the
+  // network.
+  for (; !requests_.empty() && unassigned_.size() > 1; requests_.pop_front()) {
+    v1::Relayed& answer = *effects.AddMessage().mutable_relayed();
+    answer.set_place(requests_.front().rank);
+    for (v1::ScanTask& task : NextTasks(requests_.front().max_tasks)) {
+      unassigned_.erase(task.number());
+      *answer.add_tasks() = std::move(task);
+    }
   }
   return absl::OkStatus();
 }
 
-std::vector<v1::ScanTask> FirstPass::Share(int room) const {
-  const size_t count =
-      std::min<size_t>(room, (open_.size() + workers_ - 1) / workers_);
+std::vector<v1::ScanTask> FirstPassLeader::NextTasks(int max_tasks) const {
+  const size_t fair_share = (unassigned_.size() + workers_ - 1) / workers_;
+  const size_t count = std::min<size_t>(max_tasks, fair_share);
   std::vector<v1::ScanTask> tasks;
-  for (auto number = open_.begin(); tasks.size() < count; ++number)
+  for (auto number = unassigned_.begin(); tasks.size() < count; ++number)
     tasks.push_back(planner_->Task(*number));
   return tasks;
 }
 
-bool FirstPass::Deal(Replies& replies) {
-  const size_t requests = waiting_.size();
-  // The last task is the leader's, so that small data never crosses the
-  // network.
-  for (; !waiting_.empty() && open_.size() > 1; waiting_.pop_front()) {
-    v1::Relayed& answer = *replies.emplace_back().mutable_relayed();
-    answer.set_place(waiting_.front().place());
-    for (v1::ScanTask& task : Share(waiting_.front().room())) {
-      open_.erase(task.number());
-      *answer.add_tasks() = std::move(task);
-    }
-  }
-  return waiting_.size() < requests;
+FirstPassHelper::FirstPassHelper(int rank, int max_tasks, Effects& effects)
+    : rank_(rank), max_tasks_(max_tasks) {
+  for (int i = 0; i < kRequestsInFlight; ++i) AddRequest(effects);
 }
 
-absl::Status FirstPass::ScanOwn() {
-  ABSL_ASSIGN_OR_RETURN(std::vector<v1::ScanResult> results,
-                        scanner_->Scan(Share(scanner_->room())));
-  for (v1::ScanResult& result : results) {
-    open_.erase(result.number());
-    results_[result.number()] = std::move(result);
+v1::Relayed& FirstPassHelper::AddRequest(Effects& effects) const {
+  v1::Relayed& request = *effects.AddMessage().mutable_relayed();
+  request.set_place(rank_);
+  request.set_max_tasks(max_tasks_);
+  return request;
+}
+
+void FirstPassHelper::OnAnswer(const v1::Relayed& answer) {
+  assigned_.emplace_back(answer.tasks().begin(), answer.tasks().end());
+}
+
+// The tasks stay in the queue until they have results, since the work may be
+// cancelled.
+Work FirstPassHelper::TakeWork() const {
+  CHECK(HasWork());
+  return ScanFiles{assigned_.front()};
+}
+
+absl::Status FirstPassHelper::OnScanned(std::vector<v1::ScanResult> results,
+                                        Effects& effects) {
+  for (const v1::ScanResult& result : results) {
+    if (absl::Status error = ErrorOf(result); IsLocalReadError(error))
+      return error;
   }
+  assigned_.pop_front();
+  v1::Relayed& request = AddRequest(effects);
+  for (v1::ScanResult& result : results)
+    *request.add_results() = std::move(result);
   return absl::OkStatus();
 }
 

@@ -1,81 +1,94 @@
+// The workers' side of the first pass, which reads a run's data once to make
+// its plan. A Planner (common/plan) cuts the pass into numbered tasks.
+//
+// The worker of rank 0 is the leader, and the others are helpers. A helper asks
+// for tasks, does them, and returns the results with its next request. The
+// leader answers the requests, does tasks itself in between, and merges all
+// results in the order of their numbers, so the plan does not depend on who did
+// what. The coordinator relays the messages.
 #pragma once
 
 #include <cstdint>
 #include <deque>
 #include <map>
-#include <memory>
 #include <set>
-#include <utility>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "absl/types/span.h"
+#include "absl/status/status.h"
 #include "common/plan/planner.h"
 #include "proto/worker.pb.h"
+#include "worker/core/effects.h"
+#include "worker/core/work.h"
 
 namespace lockstep::worker {
 
-// Messages for the coordinator. Pieces of a checkpoint may be sent after later
-// messages, so that training need not wait for them.
-using Replies = std::vector<v1::WorkerMessage>;
-
-// One job's files, as this worker sees them. A call may take long, and returns
-// Cancelled if a newer order is waiting.
-class Scanner {
+// It lasts through generations, so losing a helper costs only the tasks that
+// were under way. An error is that of the first task that failed. After
+// Aborted, the next generation does that task again. After any other error the
+// pass cannot go on.
+class FirstPassLeader {
  public:
-  virtual ~Scanner() = default;
+  // `max_tasks` is how many tasks this worker can do at once.
+  explicit FirstPassLeader(int max_tasks) : max_tasks_(max_tasks) {}
 
-  // The scanner must outlive it.
-  virtual absl::StatusOr<std::unique_ptr<Planner>> NewPlanner() = 0;
-  virtual absl::StatusOr<std::vector<v1::ScanResult>> Scan(
-      absl::Span<const v1::ScanTask> tasks) = 0;
-  // How many tasks it can do at once.
-  virtual int room() const = 0;
-};
-
-// One worker's part in a first pass. Helpers ask the leader for tasks, and the
-// leader does the rest. It keeps its results through new generations, so only
-// its own loss costs more than the tasks under way. The messages that it makes
-// lack their generation.
-class FirstPass {
- public:
-  FirstPass(uint64_t lineage, std::unique_ptr<Scanner> scanner)
-      : lineage_(lineage), scanner_(std::move(scanner)) {}
-
-  uint64_t lineage() const { return lineage_; }
-
-  // Starts a generation.
-  void Join(const v1::PlanOrder& order, Replies& replies);
-  void Take(const v1::Relayed& message);
+  // Begins a generation of so many workers, and takes back every task that has
+  // no result.
+  void Start(int workers, Effects& effects);
+  absl::Status OnRequest(const v1::Relayed& request, Effects& effects);
 
   bool HasWork() const;
-  // After any error but Cancelled or Aborted, the pass cannot go on.
-  absl::Status Work(Replies& replies);
+  // Returns StartPlanner, MergeResults or ScanFiles. Requires HasWork().
+  Work TakeWork();
+  absl::Status OnPlannerStarted(const Planner& planner, Effects& effects);
+  absl::Status OnMerged(Effects& effects);
+  absl::Status OnScanned(std::vector<v1::ScanResult> results, Effects& effects);
 
  private:
-  absl::Status Help(Replies& replies);
-  absl::Status MergeResults(Replies& replies);
-  bool Deal(Replies& replies);
-  absl::Status ScanOwn();
-  // The first of the open tasks, but no more than a fair share of them.
-  std::vector<v1::ScanTask> Share(int room) const;
-  void Ask(std::vector<v1::ScanResult> results, Replies& replies) const;
+  struct Request {
+    int rank = 0;
+    int max_tasks = 0;
+  };
 
-  const uint64_t lineage_;
-  const std::unique_ptr<Scanner> scanner_;
-  int place_ = 0;
+  // Fails if the next result to merge is an error, and else answers as many
+  // requests as it can.
+  absl::Status Advance(Effects& effects);
+  // The first unassigned tasks, but no more than one worker's fair share.
+  std::vector<v1::ScanTask> NextTasks(int max_tasks) const;
+
+  const int max_tasks_;
   int workers_ = 1;
-  // A helper's tasks, or the leader's requests for them.
-  std::deque<v1::Relayed> waiting_;
+  std::deque<Request> requests_;  // Those not answered yet.
 
-  // The leader's. Tasks from `merged_` to before `opened_` are open, under way
-  // or among the results.
-  std::unique_ptr<Planner> planner_;
+  const Planner* planner_ = nullptr;
+  // Each task from `merged_` to before `opened_` is unassigned, is with a
+  // helper, or has a result.
   int64_t merged_ = 0;
   int64_t opened_ = 0;
-  std::set<int64_t> open_;
+  std::set<int64_t> unassigned_;
   std::map<int64_t, v1::ScanResult> results_;
-  bool plan_sent_ = false;
+};
+
+// It lasts for one generation.
+class FirstPassHelper {
+ public:
+  // Asks for its first tasks. `max_tasks` is how many it can do at once.
+  FirstPassHelper(int rank, int max_tasks, Effects& effects);
+
+  void OnAnswer(const v1::Relayed& answer);
+
+  bool HasWork() const { return !assigned_.empty(); }
+  // Returns ScanFiles. Requires HasWork().
+  Work TakeWork() const;
+  // Sends the results to the leader. It fails instead if a task's error is this
+  // worker's own, which the leader would report under the wrong name.
+  absl::Status OnScanned(std::vector<v1::ScanResult> results, Effects& effects);
+
+ private:
+  v1::Relayed& AddRequest(Effects& effects) const;
+
+  const int rank_;
+  const int max_tasks_;
+  std::deque<std::vector<v1::ScanTask>> assigned_;  // One for each answer.
 };
 
 }  // namespace lockstep::worker

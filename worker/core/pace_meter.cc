@@ -9,7 +9,7 @@ std::optional<v1::Pace> PaceMeter::EndRound(bool was_step,
                                             absl::Duration duration) {
   constexpr absl::Duration kInterval = absl::Milliseconds(250);
   const absl::Duration working =
-      std::min(std::exchange(working_, {}), duration);
+      duration - std::min(std::exchange(waiting_, {}), duration);
   const absl::Duration reading = std::min(std::exchange(reading_, {}), working);
   if (!was_step || ++steps_ == 1) return std::nullopt;
   pace_.set_steps(pace_.steps() + 1);
@@ -20,7 +20,8 @@ std::optional<v1::Pace> PaceMeter::EndRound(bool was_step,
   pace_.set_waiting_seconds(pace_.waiting_seconds() +
                             absl::ToDoubleSeconds(duration - working));
   unreported_ += duration;
-  // The first report comes at once, and shows how long the start took.
+  // The first Pace goes out at once. Its arrival tells the coordinator how long
+  // the generation took to start.
   if (unreported_ < kInterval && steps_ > 2) return std::nullopt;
   unreported_ = {};
   return std::exchange(pace_, {});

@@ -1,5 +1,7 @@
 #include "worker/daemon/activity.h"
 
+#include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
 #include "glog/logging.h"
@@ -8,36 +10,36 @@ namespace lockstep::worker {
 
 Activity::Activity(const std::string& name) : name_(Printable(name)) {}
 
-std::string Activity::Place() const {
+std::string Activity::LogPrefix() const {
   if (run_.empty()) return absl::StrCat("worker ", name_, ": ");
   return absl::StrCat(run_, " worker ", name_, " step ", step_, ": ");
 }
 
-void Activity::Receive(const v1::CoordinatorMessage& order) {
-  if (order.has_halt()) {
-    const std::string run = Printable(order.halt().run());
+void Activity::OnReceived(const v1::CoordinatorMessage& message) {
+  if (message.has_halt()) {
+    const std::string run = Printable(message.halt().run());
     if (std::exchange(run_, run) != run) step_ = 0;
   }
-  if (!order.has_forget()) return;
-  LOG(INFO) << Place() << "released";
+  if (!message.has_forget()) return;
+  LOG(INFO) << LogPrefix() << "released";
   run_.clear();
 }
 
-void Activity::Reach(int64_t step, uint64_t generation) {
+void Activity::OnStep(int64_t step, uint64_t generation) {
   // A new generation may start from a state that others have trained.
-  if (std::exchange(counting_in_, generation) == generation)
+  if (std::exchange(counted_generation_, generation) == generation)
     steps_ += step - step_;
   step_ = step;
 }
 
-void Activity::Send(const v1::WorkerMessage& reply) {
-  failures_ += reply.has_failure() ? 1 : 0;
-  LOG_IF(ERROR, reply.has_failure())
-      << Place() << Printable(reply.failure().reason());
-  LOG_IF(INFO, reply.has_progress() &&
-                   std::exchange(moving_in_, reply.generation()) !=
-                       reply.generation())
-      << Place() << "training";
+void Activity::OnSent(const v1::WorkerMessage& message) {
+  failures_ += message.has_failure() ? 1 : 0;
+  LOG_IF(ERROR, message.has_failure())
+      << LogPrefix() << Printable(message.failure().reason());
+  LOG_IF(INFO, message.has_progress() &&
+                   std::exchange(logged_generation_, message.generation()) !=
+                       message.generation())
+      << LogPrefix() << "training";
 }
 
 void Activity::Report(MetricList& list) const {

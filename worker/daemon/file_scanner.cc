@@ -34,8 +34,6 @@ class FileScanner final : public Scanner {
                         options_.interrupted);
   }
 
-  int room() const override { return options_.threads; }
-
  private:
   const v1::PlanOrder order_;
   const std::string log_prefix_;

@@ -1,13 +1,15 @@
+// Does the work of a first pass on real files, for LocalMachine.
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "common/data/loader/streamed_rows.h"
-#include "worker/core/first_pass.h"
+#include "worker/driver/machine.h"
 
 namespace lockstep::worker {
 
-// Does the first pass's tasks on real files.
+// When it is destroyed, the scanner logs how many tasks it did.
 std::unique_ptr<Scanner> NewFileScanner(const v1::PlanOrder& order,
                                         const ReadOptions& options,
                                         std::string log_prefix);

@@ -14,20 +14,21 @@ absl::StatusOr<Access> Access::Of(const WorkerOptions& options) {
   if (access.credentials.secured() || !options.data_roots.empty()) {
     ABSL_ASSIGN_OR_RETURN(access.roots, DataRoots::Only(options.data_roots));
   }
-  ABSL_RETURN_IF_ERROR(CheckAddress(options.coordinator));
-  if (!options.advertise.empty())
-    ABSL_RETURN_IF_ERROR(CheckAddress(options.advertise));
-  if (options.advertise.empty() && (options.listen.starts_with("0.0.0.0:") ||
-                                    options.listen.starts_with("[::]:"))) {
+  const NetworkOptions& network = options.network;
+  ABSL_RETURN_IF_ERROR(CheckAddress(network.coordinator));
+  if (!network.advertise.empty())
+    ABSL_RETURN_IF_ERROR(CheckAddress(network.advertise));
+  if (network.advertise.empty() && (network.listen.starts_with("0.0.0.0:") ||
+                                    network.listen.starts_with("[::]:"))) {
     return BadInput(
         "other workers cannot connect to %s; say with --advertise where they "
         "reach this one",
-        options.listen);
+        network.listen);
   }
-  for (const std::string& address : {options.listen, options.metrics}) {
+  for (const std::string& address : {network.listen, network.metrics}) {
     if (!address.empty()) {
       ABSL_RETURN_IF_ERROR(
-          CheckExposure(address, access.credentials, options.insecure));
+          CheckExposure(address, access.credentials, network.insecure));
     }
   }
   return access;

@@ -1,3 +1,4 @@
+// The flags of lockstep-worker, and the checks that are made on them at start.
 #pragma once
 
 #include <cstdint>
@@ -9,25 +10,23 @@
 #include "common/os/allowance.h"
 #include "common/os/scratch_file.h"
 #include "common/rpc/credentials.h"
+#include "worker/net/route.h"
 
 namespace lockstep::worker {
 
 struct WorkerOptions {
-  std::string coordinator;
   std::string name;
-  // Where it listens for other workers, where they reach that, and where it
-  // serves metrics. Each may be empty.
-  std::string listen;
-  std::string advertise;
-  std::string metrics;
+  NetworkOptions network;
   std::string credentials_folder;
-  bool insecure = false;
   std::vector<std::string> data_roots;
   std::string device = "cpu";
   int threads = UsableCores();
   int64_t memory_bytes = UsableMemory();
   std::string cache_folder = DefaultScratchFolder();
   int64_t cache_bytes = int64_t{8} << 30;
+
+  // Whether `lockstep train` or the like started it, on the user's own machine.
+  bool beside_user() const { return network.coordinator.starts_with("unix:"); }
 };
 
 // Whom a worker trusts, and what it may read.
@@ -35,7 +34,7 @@ struct Access {
   Credentials credentials;
   DataRoots roots;
 
-  // Also checks the addresses.
+  // Loads the credentials, and also checks the addresses in `options`.
   static absl::StatusOr<Access> Of(const WorkerOptions& options);
 };
 

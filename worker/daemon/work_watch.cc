@@ -13,6 +13,7 @@ absl::Time SteadyNow() {
 }
 
 void WorkWatch::Begin() {
+  // The first call finds the clock that counts this thread's use of a CPU.
   if (clockid_t clock = 0;
       pieces_ == 0 && pthread_getcpuclockid(pthread_self(), &clock) == 0)
     cpu_clock_ = clock;

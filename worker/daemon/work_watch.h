@@ -1,3 +1,6 @@
+// Lets the supervising thread see whether the working thread is idle, computing
+// or blocked. The heartbeats carry that, so that the coordinator can tell a
+// slow worker from one that is stuck.
 #pragma once
 
 #include <atomic>
@@ -9,18 +12,18 @@
 
 namespace lockstep::worker {
 
-// Never goes back, unlike the time of day.
+// A clock that never goes back, unlike the time of day.
 absl::Time SteadyNow();
 
-// Lets one thread tell how another's work is going.
+// Two threads share it, and each may call only its own methods.
 class WorkWatch {
  public:
-  // For the working thread, round each piece of work. A long piece calls
-  // Begin() again for each part of it.
+  // The working thread calls these before and after each piece of work. A long
+  // piece calls Begin() again for each part of it, to show progress.
   void Begin();
   void End() { busy_ = false; }
 
-  // For the watching thread, while the working thread exists.
+  // The supervising thread calls this, while the working thread exists.
   v1::Heartbeat Look(absl::Time now);
 
  private:
@@ -28,6 +31,7 @@ class WorkWatch {
   std::atomic<int64_t> pieces_ = 0;
   std::atomic<clockid_t> cpu_clock_ = CLOCK_PROCESS_CPUTIME_ID;
 
+  // What Look() saw last time.
   int64_t pieces_seen_ = 0;
   absl::Duration cpu_seen_;
   absl::Time piece_since_;

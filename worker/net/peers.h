@@ -1,3 +1,5 @@
+// The Peers service of proto/worker.proto: the streams over which workers sum a
+// large gradient among themselves (worker/core/all_reduce.h).
 #pragma once
 
 #include <cstdint>
@@ -11,18 +13,14 @@
 
 namespace lockstep::worker {
 
-// Where a worker listens unless it is told: on a free port of the interface
-// that leads to the coordinator, or beside the coordinator's socket.
-absl::StatusOr<std::string> AddressBeside(const std::string& coordinator);
-
-// The streams to and from other workers. One thread at a time may call it, and
-// no call waits for the network.
+// Only one thread at a time may call it. Send() never waits for the network.
 class Peers {
  public:
   // gRPC's threads call these, until the object has been destroyed.
   struct Listeners {
     std::function<void(v1::PeerMessage)> received;
-    std::function<void(uint64_t generation, int place)> unreachable;
+    // A stream that this worker opened has failed.
+    std::function<void(uint64_t generation, int rank)> unreachable;
   };
 
   static absl::StatusOr<std::unique_ptr<Peers>> Listen(
@@ -30,13 +28,13 @@ class Peers {
       Listeners listeners);
   virtual ~Peers() = default;
 
-  // With the port that it was given.
+  // Where it listens, with the real port in place of port 0.
   virtual const std::string& address() const = 0;
 
-  // The first message to a place opens a stream, which lasts until HangUp().
-  virtual void Send(int place, const std::string& address,
+  // The first message to a rank opens a stream, which lasts until HangUp().
+  virtual void Send(int rank, const std::string& address,
                     v1::PeerMessage message) = 0;
-  // Drops what has not been sent.
+  // Ends the streams that Send() opened, and drops what has not been sent.
   virtual void HangUp() = 0;
 };
 

@@ -1,21 +1,16 @@
-#include "worker/daemon/link.h"
+#include "worker/net/link.h"
 
-#include <algorithm>
 #include <atomic>
 #include <thread>
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/os/fault_point.h"
 #include "common/os/mailbox.h"
 #include "common/rpc/transport.h"
 #include "grpcpp/channel.h"
 #include "proto/worker.grpc.pb.h"
-#include "worker/daemon/peers.h"
 
 namespace lockstep::worker {
 namespace {
@@ -80,75 +75,12 @@ class GrpcLink final : public Link {
   Mailbox<Incoming> inbox_;
   Mailbox<v1::WorkerMessage> outbox_;
   std::atomic<bool> ended_ = false;
-  std::atomic<int> halts_ = 0;
+  std::atomic<int> halts_ = 0;  // How many are in the inbox.
   std::thread reader_;
   std::thread writer_;
 };
 
-// A socket's path holds 107 bytes, and gRPC reads its address as a URI.
-bool CanHoldSockets(const std::string& folder) {
-  return folder.size() <= 100 && std::ranges::all_of(folder, [](char c) {
-           return absl::ascii_isalnum(c) || absl::StrContains("/._-", c);
-         });
-}
-
 }  // namespace
-
-absl::StatusOr<Route> Route::Choose(const WorkerOptions& options,
-                                    const Credentials& given) {
-  Route route(options.coordinator);
-  route.expected_ = route.metrics_ = given;
-  const bool local = IsLocalAddress(options.coordinator);
-  route.follows_records_ =
-      !given.secured() && local && !options.coordinator.starts_with("unix:");
-  // Beside a Unix socket, only a port of its own needs guarding.
-  const bool has_ports = route.follows_records_ || !options.listen.empty() ||
-                         !options.metrics.empty();
-  if (!given.secured() && !options.insecure && local && has_ports) {
-    ABSL_ASSIGN_OR_RETURN(route.expected_, LocalCredentials(Role::kWorker));
-    route.metrics_.metrics_token = route.expected_.metrics_token;
-  }
-  route.Use(route.expected_);
-  route.fallback_ = route.expected_;
-  return route;
-}
-
-bool Route::Update() {
-  if (!follows_records_) return false;
-  if (auto record = PortRecord::Find(address_); record != record_) {
-    expected_ = record
-                    ? record->LoadCredentials(Role::kWorker).value_or(expected_)
-                    : fallback_;
-    record_ = std::move(record);
-  }
-  const Credentials wanted =
-      IsDeclaredOpen(address_) ? Credentials() : expected_;
-  if (wanted.authority == credentials_.authority) return false;
-  Use(wanted);
-  return true;
-}
-
-absl::StatusOr<std::string> Route::PeerAddress() {
-  socket_lock_.reset();
-  const std::string folder = credentials_.user_folder + "/peers";
-  if (!credentials_.local() || !CanHoldSockets(folder) ||
-      !MakePrivateFolder(folder).ok())
-    return AddressBeside(address_);
-  // Names are used again, so killed workers leave no growing pile of sockets.
-  for (int number = 1;; ++number) {
-    const std::string path = absl::StrCat(folder, "/", number);
-    auto lock = FileLock::Take(path + ".lock", /*wait=*/false);
-    if (absl::IsFailedPrecondition(lock.status())) continue;
-    if (!lock.ok()) return AddressBeside(address_);
-    socket_lock_ = *std::move(lock);
-    return "unix:" + path;
-  }
-}
-
-void Route::Use(const Credentials& credentials) {
-  credentials_ = credentials;
-  channel_ = NewChannel(address_, credentials_, Role::kWorker);
-}
 
 bool AwaitConnection(grpc::Channel& channel, absl::Duration timeout) {
   return channel.WaitForConnected(absl::ToChronoTime(absl::Now() + timeout));

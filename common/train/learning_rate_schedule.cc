@@ -1,4 +1,4 @@
-#include "common/train/schedule.h"
+#include "common/train/learning_rate_schedule.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,10 +7,11 @@
 #include "common/job/training_rules.h"
 #include "common/model/objective.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 namespace {
 
-// (1 + cos(pi * share)) / 2. The last bit of std::cos depends on the C library.
+// Returns (1 + cos(pi * share)) / 2. It sums a Taylor series because the last
+// bit of std::cos depends on the C library, and all workers must agree.
 double HalfCosine(double share) {
   const double x = std::numbers::pi * (0.5 - share);
   double sine = 0;
@@ -24,7 +25,8 @@ double HalfCosine(double share) {
 
 }  // namespace
 
-Schedule::Schedule(const v1::JobSpec& job, int64_t steps_per_epoch)
+LearningRateSchedule::LearningRateSchedule(const v1::JobSpec& job,
+                                           int64_t steps_per_epoch)
     : job_(job), steps_per_epoch_(steps_per_epoch) {
   for (const v1::Schedule& each : job.schedule()) {
     if (each.has_warmup())
@@ -32,12 +34,12 @@ Schedule::Schedule(const v1::JobSpec& job, int64_t steps_per_epoch)
   }
 }
 
-double Schedule::Steps(int64_t steps, double epochs) const {
+double LearningRateSchedule::Steps(int64_t steps, double epochs) const {
   return steps > 0 ? steps
                    : std::max(std::round(epochs * steps_per_epoch_), 1.0);
 }
 
-double Schedule::Factor(int64_t step) const {
+double LearningRateSchedule::Factor(int64_t step) const {
   double factor =
       reduction_ * (step < warmup_steps_ ? step / warmup_steps_ : 1);
   for (const v1::Schedule& each : job_.schedule()) {
@@ -57,7 +59,7 @@ double Schedule::Factor(int64_t step) const {
   return factor;
 }
 
-void Schedule::Observe(const v1::EpochReport& epoch) {
+void LearningRateSchedule::Observe(const v1::EpochReport& epoch) {
   const auto found = std::ranges::find_if(job_.schedule(),
                                           &v1::Schedule::has_reduce_on_plateau);
   if (found == job_.schedule().end()) return;
@@ -80,4 +82,4 @@ void Schedule::Observe(const v1::EpochReport& epoch) {
   }
 }
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

@@ -1,8 +1,4 @@
-#include "worker/daemon/peers.h"
-
-#include <netdb.h>
-#include <sys/socket.h>
-#include <unistd.h>
+#include "worker/net/peers.h"
 
 #include <algorithm>
 #include <chrono>
@@ -13,10 +9,7 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
 #include "common/os/waiting.h"
@@ -27,11 +20,11 @@
 namespace lockstep::worker {
 namespace {
 
-// Streams that end in this time free their queues at once.
-constexpr absl::Duration kMomentToEnd = absl::Milliseconds(20);
+// How long HangUp() waits for streams to end, so that it can free their queues.
+constexpr absl::Duration kStreamEndWait = absl::Milliseconds(20);
 
-// Callbacks need no threads of their own, of which a large cluster would take
-// two for each pair of workers.
+// A stream from another worker. Both directions use gRPC's callback interface,
+// because blocking streams would take two threads for each pair of workers.
 class Inbound final
     : public grpc::ServerBidiReactor<v1::PeerMessage, v1::Plain> {
  public:
@@ -52,6 +45,7 @@ class Inbound final
   v1::PeerMessage message_;
 };
 
+// A stream to another worker. It calls `broken` if the stream ends by itself.
 class Outbound final
     : public grpc::ClientBidiReactor<v1::PeerMessage, v1::Plain> {
  public:
@@ -127,7 +121,8 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
 
   ~GrpcPeers() override {
     HangUp();
-    // gRPC still uses these, for as long as their peers stay frozen.
+    // gRPC goes on using these streams for as long as their peers stay frozen,
+    // so they are leaked on purpose.
     static absl::NoDestructor<std::vector<std::unique_ptr<Outbound>>> abandoned;
     std::ranges::move(cancelled_, std::back_inserter(*abandoned));
     if (server_) server_->Shutdown(std::chrono::system_clock::now());
@@ -141,12 +136,12 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
 
   const std::string& address() const override { return address_; }
 
-  void Send(int place, const std::string& address,
+  void Send(int rank, const std::string& address,
             v1::PeerMessage message) override {
-    const auto broken = [this, place, generation = message.generation()] {
-      listeners_.unreachable(generation, place);
+    const auto broken = [this, rank, generation = message.generation()] {
+      listeners_.unreachable(generation, rank);
     };
-    std::unique_ptr<Outbound>& stream = streams_[place];
+    std::unique_ptr<Outbound>& stream = streams_[rank];
     if (!stream)
       stream = std::make_unique<Outbound>(address, credentials_, broken);
     stream->Send(std::move(message));
@@ -155,11 +150,11 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
   // A write to a frozen peer's full Unix socket ends on neither a cancellation
   // nor a time-out, so this must not wait until every stream has ended.
   void HangUp() override {
-    for (auto& [place, stream] : std::exchange(streams_, {})) {
+    for (auto& [rank, stream] : std::exchange(streams_, {})) {
       stream->Cancel();
       cancelled_.push_back(std::move(stream));
     }
-    WaitUntil(kMomentToEnd, [this] {
+    WaitUntil(kStreamEndWait, [this] {
       std::erase_if(cancelled_, [](const auto& each) { return each->done(); });
       return cancelled_.empty();
     });
@@ -175,44 +170,11 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
   const Listeners listeners_;
   std::string address_;
   std::unique_ptr<grpc::Server> server_;
-  std::map<int, std::unique_ptr<Outbound>> streams_;
+  std::map<int, std::unique_ptr<Outbound>> streams_;  // By rank.
   std::vector<std::unique_ptr<Outbound>> cancelled_;
 };
 
 }  // namespace
-
-absl::StatusOr<std::string> AddressBeside(const std::string& coordinator) {
-  if (coordinator.starts_with("unix:"))
-    return absl::StrCat(coordinator, "-", getpid());
-  const size_t colon = coordinator.rfind(':');
-  const std::string host(absl::StripSuffix(
-      absl::StripPrefix(std::string_view(coordinator).substr(0, colon), "["),
-      "]"));
-  const addrinfo hints = {.ai_socktype = SOCK_DGRAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(host.c_str(), coordinator.substr(colon + 1).c_str(), &hints,
-                  &found) != 0)
-    return absl::UnavailableError("cannot look up " + host);
-  const absl::Cleanup release = [&] { freeaddrinfo(found); };
-
-  // Connecting a datagram socket sends nothing, but picks the route.
-  for (const addrinfo* remote = found; remote; remote = remote->ai_next) {
-    const int probe = socket(remote->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    const absl::Cleanup close_probe = [&] { close(probe); };
-    sockaddr_storage storage = {};
-    auto* const local = reinterpret_cast<sockaddr*>(&storage);
-    socklen_t size = sizeof storage;
-    char ip[NI_MAXHOST];
-    if (connect(probe, remote->ai_addr, remote->ai_addrlen) == 0 &&
-        getsockname(probe, local, &size) == 0 &&
-        getnameinfo(local, size, ip, sizeof ip, nullptr, 0, NI_NUMERICHOST) ==
-            0) {
-      return remote->ai_family == AF_INET6 ? absl::StrCat("[", ip, "]:0")
-                                           : absl::StrCat(ip, ":0");
-    }
-  }
-  return absl::UnavailableError("no interface leads to " + host);
-}
 
 absl::StatusOr<std::unique_ptr<Peers>> Peers::Listen(
     const std::string& address, const Credentials& credentials,

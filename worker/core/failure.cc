@@ -1,0 +1,60 @@
+#include "worker/core/failure.h"
+
+#include <string>
+
+#include "absl/strings/cord.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "common/data/paths/data_roots.h"
+#include "glog/logging.h"
+
+namespace lockstep::worker {
+namespace {
+
+bool IsOutsideDataRoots(const absl::Status& error) {
+  return DataRoots::IsRefusal(error.message());
+}
+
+}  // namespace
+
+absl::Status NamingWorker(const absl::Status& error, std::string_view name) {
+  const std::string worker = absl::StrCat("worker ", name);
+  if (absl::StrContains(error.message(), worker)) return error;
+  absl::Status named(error.code(), absl::StrCat(worker, ": ", error.message()));
+  error.ForEachPayload([&](std::string_view type, const absl::Cord& payload) {
+    named.SetPayload(type, payload);
+  });
+  return named;
+}
+
+bool IsLocalReadError(const absl::Status& error) {
+  return IsOutsideDataRoots(error) || absl::IsResourceExhausted(error);
+}
+
+void ReportFailure(const absl::Status& error, ErrorSource source,
+                   std::string_view name, Effects& effects) {
+  CHECK(!error.ok());
+  const bool exhausted = absl::IsResourceExhausted(error);
+  const bool machine = exhausted || absl::IsInternal(error);
+  v1::Failure& failure = *effects.AddMessage().mutable_failure();
+  failure.set_reason((machine ? NamingWorker(error, name) : error).message());
+  failure.set_machine(machine);
+  failure.set_bad_input(absl::IsInvalidArgument(error));
+  failure.set_passing(absl::IsAborted(error));
+  // Another worker may be allowed to read the files.
+  if (IsOutsideDataRoots(error)) failure.set_most_lanes(0);
+  if (machine) {
+    effects.suspect = exhausted && source == ErrorSource::kReadingData
+                          ? MachinePart::kCacheFolder
+                          : MachinePart::kDevice;
+  }
+}
+
+void ReportLaneLimit(const absl::Status& error, int most_lanes,
+                     std::string_view name, Effects& effects) {
+  v1::Failure& failure = *effects.AddMessage().mutable_failure();
+  failure.set_reason(NamingWorker(error, name).message());
+  failure.set_most_lanes(most_lanes);
+}
+
+}  // namespace lockstep::worker

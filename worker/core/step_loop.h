@@ -1,0 +1,97 @@
+// The training loop of one worker in one generation, as a state machine. Each
+// round, which is a step or a whole validation, goes through these stages:
+//
+//   Computing --> AwaitingTotals --> Applying --> [AwaitingDisk] --> Computing
+//                                                               \--> Finished
+//
+// A worker that holds all lanes skips AwaitingTotals. The loop is Finished
+// after the job's last epoch, or when early stopping fires
+// (common/train/early_stopping.h).
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <variant>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "common/train/trainer.h"
+#include "proto/worker.pb.h"
+#include "worker/core/all_reduce.h"
+#include "worker/core/checkpoint_sender.h"
+#include "worker/core/effects.h"
+#include "worker/core/pace_meter.h"
+#include "worker/core/work.h"
+
+namespace lockstep::worker {
+
+// Describes `state` to a coordinator that has its first `known_epochs` epochs.
+v1::Report ReportOf(const StateView& state, int64_t known_epochs);
+
+// The Core owns it while training. After any error it must be destroyed.
+class StepLoop {
+ public:
+  // `order` must outlive the loop.
+  StepLoop(const v1::TrainOrder& order, std::unique_ptr<Trainer> trainer,
+           int64_t known_epochs, int64_t file_piece_bytes, absl::Time now);
+
+  const Trainer& trainer() const { return *trainer_; }
+
+  bool HasWork() const;
+  // Returns ComputeBatch or ApplyGradients. Requires HasWork().
+  Work TakeWork();
+
+  // What comes of that work.
+  void OnGradientsReady(int64_t first_weight, Effects& effects);
+  absl::Status OnBatchComputed(bool ends_round, absl::Duration reading,
+                               absl::Time now, Effects& effects);
+  absl::Status OnGradientsApplied(absl::Time now, Effects& effects);
+
+  // The messages of this generation, which may come in any stage.
+  absl::Status OnTotal(const v1::SumChunk& total, absl::Time now);
+  absl::Status OnPeerMessage(const v1::PeerMessage& message, absl::Time now,
+                             Effects& effects);
+  void OnSaveRequested();
+  absl::Status OnSaved(absl::Time now, Effects& effects);
+
+  // Returns a copy of the newest state that this worker can reach without the
+  // others. The loop must then be destroyed.
+  absl::StatusOr<TrainingState> Stop();
+
+ private:
+  struct Computing {};
+  struct AwaitingTotals {
+    absl::Time since;
+  };
+  struct Applying {
+    absl::Duration round_time;
+    // The progress before the round, which shows what the round has ended.
+    int64_t steps = 0;
+    int64_t epochs = 0;
+  };
+  // A report is due, but the last checkpoint is not on disk yet.
+  struct AwaitingDisk {
+    absl::Time since;
+  };
+  struct Finished {};
+
+  void ApplyIfComplete(absl::Time now);
+  void BeginApplying(absl::Time now);
+  void SendProgress(absl::Time now, Effects& effects);
+  absl::Status SendReport(absl::Time now, Effects& effects);
+
+  const v1::TrainOrder& order_;
+  const std::unique_ptr<Trainer> trainer_;
+  std::optional<AllReduce> all_reduce_;  // Unless it holds all lanes.
+  CheckpointSender checkpoints_;
+  PaceMeter pace_;
+
+  std::variant<Computing, AwaitingTotals, Applying, AwaitingDisk, Finished>
+      stage_;
+  int64_t reported_epochs_;
+  absl::Time round_start_;
+  absl::Time next_progress_ = absl::InfinitePast();
+};
+
+}  // namespace lockstep::worker
