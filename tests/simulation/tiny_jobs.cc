@@ -19,8 +19,8 @@ constexpr int kWidth = 3;
 // Has two stages of tasks, and insists on each result once and in order.
 class TinyPlanner final : public Planner {
  public:
-  explicit TinyPlanner(const v1::JobSpec& job)
-      : name_(job.name()), plan_(TinyPlan(job)) {}
+  TinyPlanner(const v1::JobSpec& job, const MemoryMachine& machine)
+      : name_(job.name()), plan_(TinyPlan(job)), machine_(machine) {}
 
   int64_t tasks() const override { return merged_ < 5 ? 5 : 8; }
   v1::ScanTask Task(int64_t number) const override {
@@ -32,7 +32,7 @@ class TinyPlanner final : public Planner {
   absl::Status Merge(const v1::ScanResult& result) override {
     CHECK_EQ(result.number(), merged_++);
     CHECK_EQ(result.labels(0).value(), name_);
-    return absl::OkStatus();
+    return machine_.merge_error;
   }
   v1::FirstPassProgress progress() const override {
     v1::FirstPassProgress shown;
@@ -46,6 +46,7 @@ class TinyPlanner final : public Planner {
  private:
   const std::string name_;
   const v1::Plan plan_;
+  const MemoryMachine& machine_;
   int64_t merged_ = 0;
 };
 
@@ -55,7 +56,7 @@ class TinyScanner final : public worker::Scanner {
       : job_(std::move(job)), machine_(machine) {}
 
   absl::StatusOr<std::unique_ptr<Planner>> NewPlanner() override {
-    return std::make_unique<TinyPlanner>(job_);
+    return std::make_unique<TinyPlanner>(job_, machine_);
   }
   absl::StatusOr<std::vector<v1::ScanResult>> Scan(
       absl::Span<const v1::ScanTask> tasks) override {

@@ -45,6 +45,7 @@ class MemoryMachine final : public worker::Machine {
   // What a test may break.
   bool device_is_lost = false;
   absl::Status rows_error;
+  absl::Status merge_error;
 
   // What the worker has done.
   int rows_opened = 0;

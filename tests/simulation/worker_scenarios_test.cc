@@ -278,6 +278,21 @@ TEST_F(OneWorkerTest, TheLeaderOfAFirstPassKeepsItsResultsThroughAHalt) {
   EXPECT_EQ(worker_.machine.tasks_scanned, 8) << "no task was done twice";
 }
 
+TEST_F(OneWorkerTest, AFirstPassStartsOverAfterItsPlannerHasFailed) {
+  worker_.machine.merge_error = absl::AbortedError("the store is down");
+  worker_.Send(OrderToPlanAlone());
+  worker_.Work();
+  EXPECT_TRUE(worker_.TakeOne(Sent::kFailure).failure().passing());
+
+  worker_.machine.merge_error = absl::OkStatus();
+  worker_.machine.tasks_scanned = 0;
+  worker_.Halt();
+  worker_.Send(OrderToPlanAlone());
+  worker_.Work();
+  EXPECT_EQ(worker_.Take(Sent::kPlan).size(), 1);
+  EXPECT_EQ(worker_.machine.tasks_scanned, 8);
+}
+
 // Two workers with half of the lanes each.
 class TwoWorkersTest : public testing::Test {
  protected:

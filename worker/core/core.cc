@@ -266,7 +266,12 @@ void Core::Finish(FilesScanned& result, absl::Time /*now*/, Effects& effects) {
 void Core::Finish(const ResultsMerged& result, absl::Time /*now*/,
                   Effects& effects) {
   MustBe<phase::LeadingFirstPass>(phase_);
-  if (!result.status.ok()) return FailFirstPassOn(result.status, effects);
+  if (!result.status.ok()) {
+    // A planner that failed halfway through a merge cannot take that result
+    // again. So even after a transient error, the next try starts over.
+    FailOn(result.status, ErrorSource::kReadingData, effects);
+    return Forget(effects);
+  }
   FailFirstPassOn(run_.first_pass_leader().OnMerged(effects), effects);
 }
 
