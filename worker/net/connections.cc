@@ -70,7 +70,7 @@ absl::StatusOr<std::unique_ptr<Peers>> Connections::OpenPeers() {
   }
   ABSL_RETURN_IF_ERROR(CheckExposure(address, given_, options_.insecure));
   const auto received = [this](v1::PeerMessage message) {
-    const absl::MutexLock lock(link_mutex_);
+    const absl::ReaderMutexLock lock(link_mutex_);
     if (link_) link_->Pass(std::move(message));
   };
   const auto unreachable = [this](uint64_t generation, int rank) {
@@ -83,7 +83,7 @@ absl::StatusOr<std::unique_ptr<Peers>> Connections::OpenPeers() {
 }
 
 void Connections::Send(v1::WorkerMessage message) {
-  const absl::MutexLock lock(link_mutex_);
+  const absl::ReaderMutexLock lock(link_mutex_);
   if (link_) link_->Send(std::move(message));
 }
 

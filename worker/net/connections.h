@@ -70,7 +70,8 @@ class Connections {
   const std::function<std::string()> log_prefix_;
   Route route_;
 
-  // Only the working thread replaces the link, so it may read it unlocked.
+  // It guards only the pointer, since a Link is thread-safe. Only the working
+  // thread replaces the link, so that thread may read it without the lock.
   absl::Mutex link_mutex_;
   std::unique_ptr<Link> link_;
   // Null if it cannot listen. It comes last because its callbacks use the link.
