@@ -7,7 +7,7 @@
 #include "common/base/lanes.h"
 #include "proto/job.pb.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 // How many of the positions [0, rows) belong to `lane`.
 inline int64_t LaneShare(int64_t rows, int lanes, int lane) {
@@ -40,4 +40,4 @@ class LaneRows {
                       absl::Span<const float*> rows) const = 0;
 };
 
-}  // namespace lockstep::worker
+}  // namespace lockstep
