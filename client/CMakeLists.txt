@@ -1,5 +1,5 @@
 # Reports, tables and progress bars.
-lockstep_folder(display USES common/data/series common/predict LINKS absl::crc32c)
+lockstep_folder(display USES common/data/series common/formats LINKS absl::crc32c)
 
 # Calls a coordinator's Runs service.
 lockstep_folder(remote USES common/rpc common/protocol common/data/storage)
@@ -11,13 +11,12 @@ lockstep_folder(local USES client/remote)
 lockstep_folder(runs USES common/plan common/interop/huggingface client/display client/local)
 
 # Feeds files through a model, for `predict` and `evaluate`.
-lockstep_folder(scoring USES common/data/series common/predict)
+lockstep_folder(scoring USES common/data/scan common/predict)
 
-# The subcommands of `lockstep`.
+# The commands of `lockstep`, each with its flags. The subfolders only group
+# them: they compile as one unit, so that CLI11's header is parsed once.
 lockstep_folder(commands USES common/interop/onnx client/runs client/scoring)
+file(GLOB command_sources CONFIGURE_DEPENDS commands/*/*.cc)
+target_sources(client_commands PRIVATE ${command_sources})
 
 lockstep_program(lockstep client_commands)
-
-# CLI11 takes long to optimize, for no gain.
-set_source_files_properties(commands/completion.cc PROPERTIES
-  COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

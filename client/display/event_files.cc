@@ -21,6 +21,8 @@ std::string BytesOf(Number number) {
   return {reinterpret_cast<const char*>(&number), sizeof number};
 }
 
+// A TFRecord is the message's length and then its bytes, each followed by its
+// masked CRC32C.
 void WriteRecord(const tensorboard::Event& event, std::ofstream& file) {
   const std::string message = event.SerializeAsString();
   for (const std::string& part : {BytesOf<uint64_t>(message.size()), message}) {
@@ -75,7 +77,7 @@ absl::Status EventFiles::Append(const v1::Run& run) {
 absl::Status EventFiles::Open(const v1::Run& run, const std::string& part,
                               std::ofstream& file) const {
   if (file.is_open()) return absl::OkStatus();
-  // Ids recur in other clusters.
+  // Every cluster has a run-1, so the name includes part of the unique id.
   const std::filesystem::path folder =
       std::filesystem::path(folder_) /
       absl::StrFormat("%s-%08x",

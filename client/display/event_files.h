@@ -1,3 +1,4 @@
+// Writes a run's epochs as TensorBoard event files, for --tensorboard.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +11,16 @@
 
 namespace lockstep::client {
 
-// Writes one run's epochs for TensorBoard, under FOLDER/RUN/train and
-// FOLDER/RUN/validation. Following the run again writes the same files anew.
+// The files of one run go to FOLDER/RUN/train and FOLDER/RUN/validation, as
+// Keras lays them out. Their names depend only on the run, so watching it again
+// rewrites them and adds no second curve. Not thread-safe.
 class EventFiles {
  public:
   // With an empty `folder` it does nothing.
   explicit EventFiles(std::string folder) : folder_(std::move(folder)) {}
 
-  // Adds the epochs that it has not seen. After an error it does nothing.
+  // Writes the epochs that are new. It reports an error once, and from then on
+  // does nothing.
   absl::Status Add(const v1::Run& run);
 
  private:
@@ -28,8 +31,8 @@ class EventFiles {
   std::string folder_;
   std::ofstream train_;
   std::ofstream validation_;
-  int64_t epoch_ = 0;
-  double seconds_ = 0;
+  int64_t epoch_ = 0;   // The last one written.
+  double seconds_ = 0;  // The training time of the epochs written.
 };
 
 }  // namespace lockstep::client

@@ -2,19 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <iostream>
 
-#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "common/base/messages.h"
-#include "common/data/paths/locations.h"
-#include "common/data/storage/storage.h"
 
 namespace lockstep::client {
 namespace {
 
+// Counts UTF-8 code points, by leaving out the continuation bytes.
 size_t Characters(std::string_view text) {
   return std::ranges::count_if(text,
                                [](char byte) { return (byte & 0xC0) != 0x80; });
@@ -53,51 +50,20 @@ std::string NumberText(double value) {
   return absl::StrFormat("%.*f", size < 1000 ? 4 : 1, value);
 }
 
-std::string MetricsText(const MetricValues& metrics) {
+std::string MetricsText(
+    const google::protobuf::RepeatedPtrField<v1::MetricValue>& metrics) {
   return absl::StrJoin(
       metrics, "  ", [](std::string* out, const v1::MetricValue& metric) {
         absl::StrAppend(out, metric.name(), " ", NumberText(metric.value()));
       });
 }
 
-Json MetricsJson(const MetricValues& metrics) {
+Json MetricsJson(
+    const google::protobuf::RepeatedPtrField<v1::MetricValue>& metrics) {
   Json object = Json::object();
   for (const v1::MetricValue& metric : metrics)
     object[std::string(metric.name())] = metric.value();
   return object;
-}
-
-absl::Status CheckOutputPath(const std::string& path,
-                             absl::Span<const std::string> inputs) {
-  std::error_code ignored;
-  for (const std::string& input : inputs) {
-    if (path == input || std::filesystem::equivalent(path, input, ignored)) {
-      return BadInput("writing %s would destroy an input; name another file",
-                      path);
-    }
-  }
-  // Opening a pipe only to close it would end its reader.
-  if (std::filesystem::is_fifo(path, ignored)) return absl::OkStatus();
-  absl::Status created = CreateAnywhere(path).status();
-  if (created.ok() || HasScheme(path)) return created;
-  return BadInput(
-      "%s; name a file in a folder that exists and that you may write to",
-      created.message());
-}
-
-absl::Status CheckModelPath(const std::string& path,
-                            absl::Span<const std::string> inputs) {
-  ABSL_RETURN_IF_ERROR(CheckOutputPath(path, inputs));
-  const std::string extension =
-      absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
-  for (const char* other : {".csv", ".tsv", ".parquet", ".gz", ".yaml", ".yml",
-                            ".onnx", ".keras", ".h5"}) {
-    if (extension == other) {
-      return BadInput("a model is no %s file; end the name %s in .safetensors",
-                      other, path);
-    }
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace lockstep::client

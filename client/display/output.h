@@ -1,36 +1,34 @@
-// How the commands print their results, and where they may write them.
+// The two forms in which commands print their results on stdout: aligned tables
+// for people, and one JSON object for programs.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
-#include "absl/types/span.h"
-#include "common/model/objective.h"
 #include "nlohmann/json.hpp"
+#include "proto/model.pb.h"
 
 namespace lockstep::client {
 
+// Keeps its keys in the order in which they were added.
 using Json = nlohmann::ordered_json;
+// Rows of cells. The rows may differ in length.
 using Table = std::vector<std::vector<std::string>>;
 
+// Prints one line. Bytes that are not UTF-8 become U+FFFD.
 void PrintJson(const Json& object);
 
 // Lines up the columns, and escapes any control characters.
 void PrintTable(const Table& rows);
 
+// A metric's value, with about as many digits as a person wants to compare.
 std::string NumberText(double value);
-// "loss 0.1234  accuracy 0.9512"
-std::string MetricsText(const MetricValues& metrics);
-Json MetricsJson(const MetricValues& metrics);
 
-// Fails before any work is done if `path` cannot be written, or if writing it
-// would destroy one of the `inputs`.
-absl::Status CheckOutputPath(const std::string& path,
-                             absl::Span<const std::string> inputs = {});
-
-// The same, and it refuses a name such as data.csv, which is surely a slip.
-absl::Status CheckModelPath(const std::string& path,
-                            absl::Span<const std::string> inputs = {});
+// Such as "loss 0.1234  accuracy 0.9512".
+std::string MetricsText(
+    const google::protobuf::RepeatedPtrField<v1::MetricValue>& metrics);
+// An object from each metric's name to its value.
+Json MetricsJson(
+    const google::protobuf::RepeatedPtrField<v1::MetricValue>& metrics);
 
 }  // namespace lockstep::client

@@ -1,3 +1,5 @@
+// Shows a run while it trains: a line for each epoch, note, incident and change
+// of state, with a progress bar in between. RunWatcher feeds it.
 #pragma once
 
 #include <cstdint>
@@ -5,41 +7,33 @@
 #include <string>
 
 #include "absl/time/time.h"
+#include "client/display/progress_bar.h"
 #include "proto/client.pb.h"
 
 namespace lockstep::client {
 
-// Shows a run as it goes: a line for each epoch and each change of state, and
-// between them a bar on a terminal, or a plain line now and then elsewhere.
+// It remembers what it has printed, so a stream that starts over after a lost
+// connection repeats nothing. Not thread-safe.
 class ProgressDisplay {
  public:
-  // `columns` is the terminal's width, or 0 if `out` is no terminal.
-  ProgressDisplay(std::ostream& out, int columns)
-      : out_(out), columns_(columns) {}
-  ~ProgressDisplay() { EraseBar(); }
+  // The arguments are those of ProgressBar.
+  ProgressDisplay(std::ostream& out, int columns) : bar_(out, columns) {}
 
-  // Takes the messages of a Watch stream.
+  // Shows what is new in one message of a Watch stream.
   void Show(const v1::Run& run, absl::Time now);
-  void ShowFirstPass(const v1::FirstPassProgress& progress, absl::Time now);
-  // Leaves out the epochs and incidents that `run` already has.
+
+  // Treats the epochs and incidents that `run` already has as shown.
   void SkipPast(const v1::Run& run);
-  void Say(const std::string& line);
-  void EraseBar();
+
+  // For the caller's own lines, which must not collide with the bar.
+  ProgressBar& bar() { return bar_; }
 
  private:
-  void DrawBar(std::string_view name, double share, std::string_view details);
-
-  std::ostream& out_;
-  const int columns_;
-  bool bar_drawn_ = false;
+  ProgressBar bar_;
   std::string last_status_;
   int64_t last_epoch_ = 0;
   int64_t last_incident_ = 0;
-  int notes_ = 0;
-  absl::Time next_plain_line_ = absl::InfiniteFuture();
+  int notes_shown_ = 0;
 };
-
-// The width of the terminal on stderr, or 0.
-int TerminalColumns();
 
 }  // namespace lockstep::client

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
+#include "client/display/output.h"
 #include "client/display/placement_report.h"
 #include "client/display/run_settings.h"
 #include "client/display/sequence_report.h"
@@ -72,6 +73,7 @@ Table Summary(const v1::Run& run) {
   return table;
 }
 
+// Whether the run has a metric that depends on which class is the positive one.
 bool NeedsPositiveClass(const v1::Run& run) {
   return run.has_positive_class() &&
          std::ranges::any_of(run.job().metrics(), [](const v1::Metric& metric) {
@@ -92,12 +94,6 @@ void PrintHistory(const v1::Run& run) {
   }
   std::cout << '\n';
   PrintTable(table);
-}
-
-}  // namespace
-
-double RowsPerSecond(const v1::EpochReport& epoch) {
-  return epoch.seconds() > 0 ? epoch.rows() / epoch.seconds() : 0;
 }
 
 Json RunJson(const v1::Run& run) {
@@ -169,6 +165,12 @@ Json RunJson(const v1::Run& run) {
                                    {"text", incident.text()}});
   }
   return object;
+}
+
+}  // namespace
+
+double RowsPerSecond(const v1::EpochReport& epoch) {
+  return epoch.seconds() > 0 ? epoch.rows() / epoch.seconds() : 0;
 }
 
 void PrintRun(const v1::Run& run, bool json, const std::string& model_path) {

@@ -1,23 +1,23 @@
+// Prints runs and workers on stdout, as tables or as JSON. docs/commands.md
+// lists the JSON fields, which later releases must keep.
 #pragma once
 
 #include <string>
 
-#include "client/display/output.h"
 #include "proto/client.pb.h"
 
 namespace lockstep::client {
 
+// Zero for an epoch that was not timed.
 double RowsPerSecond(const v1::EpochReport& epoch);
 
-// docs/commands.md lists the fields, which later releases must keep.
-Json RunJson(const v1::Run& run);
-
-// A few lines or one JSON object. `model_path` is where its model was written.
+// Prints a summary of a few lines, or the whole run as one JSON object.
+// `model_path` is where the run's model was written, if it was.
 void PrintRun(const v1::Run& run, bool json,
               const std::string& model_path = "");
 
-// Adds the settings, the workers, the checkpoints, the incidents and each
-// epoch's metrics.
+// Prints the summary, and then the settings, the workers, the checkpoints, the
+// incidents and each epoch's metrics.
 void PrintRunInFull(const v1::Run& run);
 
 void PrintRuns(const v1::RunList& list, bool json);

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "common/job/key_rules.h"
+#include "glog/logging.h"
 
 namespace lockstep::client {
 namespace {
@@ -16,7 +17,8 @@ namespace {
 using google::protobuf::Message;
 using Field = google::protobuf::FieldDescriptor;
 
-// Of a field that holds no message or, with an `index`, of one of its items.
+// The value of a field that is not a message or, given an `index`, of one item
+// of a repeated field.
 Json Scalar(const Message& message, const Field* field, int index = -1) {
   using Access = google::protobuf::Reflection;
   const auto get = [&](auto single, auto item) {
@@ -29,6 +31,12 @@ Json Scalar(const Message& message, const Field* field, int index = -1) {
       return get(&Access::GetInt32, &Access::GetRepeatedInt32);
     case Field::CPPTYPE_INT64:
       return get(&Access::GetInt64, &Access::GetRepeatedInt64);
+    case Field::CPPTYPE_UINT32:
+      return get(&Access::GetUInt32, &Access::GetRepeatedUInt32);
+    case Field::CPPTYPE_UINT64:
+      return get(&Access::GetUInt64, &Access::GetRepeatedUInt64);
+    case Field::CPPTYPE_FLOAT:
+      return get(&Access::GetFloat, &Access::GetRepeatedFloat);
     case Field::CPPTYPE_DOUBLE:
       return get(&Access::GetDouble, &Access::GetRepeatedDouble);
     case Field::CPPTYPE_BOOL:
@@ -37,21 +45,29 @@ Json Scalar(const Message& message, const Field* field, int index = -1) {
       return absl::AsciiStrToLower(absl::StripPrefix(
           get(&Access::GetEnum, &Access::GetRepeatedEnum)->name(),
           absl::AsciiStrToUpper(field->enum_type()->name()) + "_"));
-    default:
+    case Field::CPPTYPE_STRING:
       return get(&Access::GetString, &Access::GetRepeatedString);
+    case Field::CPPTYPE_MESSAGE:
+      break;
   }
+  LOG(FATAL) << field->full_name() << " is not a scalar";
 }
 
-// The defaults of the other keys would bury what the job says.
+// Only these keys are shown at their defaults. Showing all the others too would
+// bury what the job does set.
 bool IsAlwaysShown(const Field& field) {
   return field.name() == "batch_size" || field.name() == "learning_rate" ||
          (field.containing_type() == v1::JobSpec::descriptor() &&
           (field.name() == "epochs" || field.name() == "seed"));
 }
 
+// Adds the fields of `message` to `settings`, under keys that start with
+// `path`. With `defaults`, it adds unset fields that have a default too.
 void Flatten(const Message& message, const std::string& path, bool defaults,
              Json& settings);
 
+// A list of plain values is one setting. Any other list has a setting for each
+// key of each item.
 void FlattenList(const Message& message, const Field* field,
                  const std::string& path, bool defaults, Json& settings) {
   const auto& access = *message.GetReflection();
@@ -92,7 +108,8 @@ void Flatten(const Message& message, const std::string& path, bool defaults,
       const size_t before = settings.size();
       Flatten(access.GetMessage(message, field), key, defaults, settings);
       if (settings.size() > before) continue;
-      // A case without options is a bare word, and a section turns on as {}.
+      // The message is set but empty. A job file writes such a choice as a bare
+      // word, and such a section as {}.
       if (field->containing_oneof()) {
         settings[path] = field->name();
       } else {
@@ -119,7 +136,8 @@ std::string ValueText(const Json& value) {
   return absl::StrCat("[", absl::StrJoin(value, ",", item), "]");
 }
 
-// The keys that some job of the `group` sets, and another has otherwise.
+// The keys that some job of the `group` sets, and whose value differs in
+// another. `written` has each job's own settings, and `whole` its defaults too.
 std::set<std::string> UnequalKeys(const std::vector<size_t>& group,
                                   const std::vector<Json>& written,
                                   const std::vector<Json>& whole) {

@@ -1,4 +1,5 @@
-// A job as a flat list of keys and values, to show and to compare.
+// Flattens a job into keys and values, as --set writes them. `inspect` lists a
+// run's settings this way, and `runs` shows how the runs differ.
 #pragma once
 
 #include <string>
@@ -9,15 +10,16 @@
 
 namespace lockstep::client {
 
-// An object from paths, as --set takes them, to values. It has what the job
-// sets, and the batch size, epochs, seed and learning rate in any case.
+// An object from key paths to values. It has every key that the job sets, and
+// always the batch size, epochs, seed and learning rate.
 Json SettingsJson(const v1::JobSpec& job);
 
-// For each job, the settings in which the jobs for its label are not all alike.
-// A default counts as if it were written out.
+// For each job, the settings that set it apart: those that are not the same in
+// all the jobs that predict its label. A default counts as if it were written
+// out.
 std::vector<Json> Differences(const std::vector<const v1::JobSpec*>& jobs);
 
-// "key=value" for each.
+// Spells each setting as "key=value".
 std::vector<std::string> Assignments(const Json& settings);
 
 }  // namespace lockstep::client

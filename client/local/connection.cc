@@ -13,90 +13,87 @@
 namespace lockstep::client {
 namespace {
 
-std::string NamedAddress(const Arguments& arguments) {
+std::string NamedAddress(const ConnectOptions& options) {
   const char* const variable = std::getenv("LOCKSTEP_COORDINATOR");
-  return arguments.coordinator.empty() && variable ? variable
-                                                   : arguments.coordinator;
+  return options.coordinator.empty() && variable ? variable
+                                                 : options.coordinator;
 }
 
 absl::StatusOr<Credentials> CredentialsFor(const std::string& address,
-                                           const Arguments& arguments) {
-  // A local cluster's folder is what keeps others out.
+                                           const ConnectOptions& options) {
+  // A local cluster has none: its socket's private folder keeps others out.
   if (IsPrivateAddress(address)) return Credentials();
   const std::optional<PortRecord> record =
-      arguments.credentials.empty() ? PortRecord::Find(address) : std::nullopt;
+      options.credentials.empty() ? PortRecord::Find(address) : std::nullopt;
   return record ? record->LoadCredentials(Role::kClient)
-                : Credentials::Load(arguments.credentials, Role::kClient);
+                : Credentials::Load(options.credentials, Role::kClient);
 }
 
 absl::StatusOr<Connection> ConnectTo(const std::string& address,
-                                     const Arguments& arguments) {
+                                     const ConnectOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const Credentials credentials,
-                        CredentialsFor(address, arguments));
+                        CredentialsFor(address, options));
   return Connection{nullptr, CoordinatorClient(address, credentials)};
 }
 
-}  // namespace
-
-absl::StatusOr<Connection> ConnectToCluster(const Arguments& arguments) {
-  const std::string address = NamedAddress(arguments);
+absl::StatusOr<Connection> ConnectToCluster(const ConnectOptions& options) {
+  const std::string address = NamedAddress(options);
   if (address.empty()) {
     return BadInput(
         "no cluster is named; give --coordinator HOST:PORT or set "
         "LOCKSTEP_COORDINATOR, or use `lockstep train`");
   }
   ABSL_RETURN_IF_ERROR(CheckAddress(address));
-  return ConnectTo(address, arguments);
+  return ConnectTo(address, options);
 }
 
-absl::StatusOr<Connection> ReachCluster(const Arguments& arguments) {
+}  // namespace
+
+absl::StatusOr<Connection> ReachCluster(const ConnectOptions& options) {
   absl::StatusOr<Connection> connection;
   absl::Status answer;
   WaitUntil(absl::Seconds(3), [&] {
-    connection = ConnectToCluster(arguments);
+    connection = ConnectToCluster(options);
     answer = connection.ok() ? connection->client.ListWorkers().status()
                              : connection.status();
     return !absl::IsUnavailable(answer) ||
-           !IsLocalAddress(NamedAddress(arguments));
+           !IsLocalAddress(NamedAddress(options));
   });
   ABSL_RETURN_IF_ERROR(answer);
   return connection;
 }
 
-std::string StateFolder(const Arguments& arguments) {
-  return arguments.state.empty() ? kDefaultState : arguments.state;
+bool UsesStateFolder(const ConnectOptions& options) {
+  return !options.state.empty() || NamedAddress(options).empty();
 }
 
-bool UsesStateFolder(const Arguments& arguments) {
-  return !arguments.state.empty() || NamedAddress(arguments).empty();
-}
-
-absl::StatusOr<Connection> Connect(const Arguments& arguments) {
-  if (!UsesStateFolder(arguments)) return ConnectToCluster(arguments);
-  const std::string state = StateFolder(arguments);
-  // With checkpoints alone, the coordinator says how to get the runs back.
+absl::StatusOr<Connection> Connect(const ConnectOptions& options,
+                                   const LocalClusterOptions& local) {
+  if (!UsesStateFolder(options)) return ConnectToCluster(options);
+  const std::string state = StateFolderOrDefault(options.state);
+  // A folder that has lost its journal but has checkpoints passes this check,
+  // so that the coordinator can say how to get the runs back.
   if (!HoldsState(state)) {
     return BadInput(
         "%s holds no runs; give --state DIR, or --coordinator HOST:PORT for a "
         "cluster",
         state);
   }
-  ABSL_RETURN_IF_ERROR(LocalCluster::CheckDashboard(arguments.dashboard));
+  ABSL_RETURN_IF_ERROR(LocalCluster::CheckOptions(local));
   ABSL_ASSIGN_OR_RETURN(FolderClaim claim, FolderClaim::Take(state));
-  if (claim.kind() == FolderClaim::Kind::kHost) {
-    ABSL_ASSIGN_OR_RETURN(
-        auto cluster, LocalCluster::Start(std::move(claim), arguments.reduce,
-                                          arguments.dashboard));
+  if (claim.role() == FolderClaim::Role::kHost) {
+    ABSL_ASSIGN_OR_RETURN(auto cluster,
+                          LocalCluster::Start(std::move(claim), local));
     const CoordinatorClient client(cluster->address());
     return Connection{std::move(cluster), client};
   }
-  // The recorded address is tried only now, since a stale one may by now be
-  // another cluster's.
+  // Only now is it known that a coordinator serves the folder. Otherwise the
+  // recorded address would be stale, and might lead to another cluster.
   const std::string address = ReadAddress(state);
-  if (address.empty()) return FolderIsInUse(state);
-  ABSL_ASSIGN_OR_RETURN(Connection connection, ConnectTo(address, arguments));
-  if (claim.kind() == FolderClaim::Kind::kGuest)
-    connection.visit = std::move(claim);
+  if (address.empty()) return FolderInUseError(state);
+  ABSL_ASSIGN_OR_RETURN(Connection connection, ConnectTo(address, options));
+  if (claim.role() == FolderClaim::Role::kGuest)
+    connection.guest_claim = std::move(claim);
   return connection;
 }
 

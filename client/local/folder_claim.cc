@@ -7,8 +7,10 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status_macros.h"
+#include "client/remote/error_kind.h"
 #include "common/os/waiting.h"
 #include "common/rpc/state_files.h"
+#include "glog/logging.h"
 
 namespace lockstep::client {
 namespace {
@@ -21,7 +23,8 @@ Lock TryToTake(const std::string& path) {
   return FileLock::Take(path, /*wait=*/false);
 }
 
-// `attempt` gives FailedPrecondition while another command is in the way.
+// Repeats `attempt` while it returns FailedPrecondition, which means that
+// another command holds the lock.
 Lock WaitForLock(const fs::path& path,
                  absl::FunctionRef<Lock(const std::string&)> attempt) {
   Lock lock;
@@ -35,11 +38,11 @@ Lock WaitForLock(const fs::path& path,
   return lock;
 }
 
-// For a folder without a host.
-absl::StatusOr<bool> HasOwnCoordinator(const std::string& state) {
+// Whether a coordinator serves the folder although it has no host.
+absl::StatusOr<bool> HasStandaloneCoordinator(const std::string& state) {
   bool locked = false;
-  // A killed host's coordinator takes a moment to end, and a new one to say
-  // where it listens.
+  // The lock alone does not tell. A killed host's coordinator takes a moment to
+  // end, and a new standalone one takes a moment to publish its address.
   absl::Status waited = WaitAloud(
       absl::StrFormat("the coordinator that holds the lock %s to start or end",
                       LockFile(state)),
@@ -53,6 +56,14 @@ absl::StatusOr<bool> HasOwnCoordinator(const std::string& state) {
 }
 
 }  // namespace
+
+std::string StateFolderOrDefault(const std::string& given) {
+  return given.empty() ? ".lockstep" : given;
+}
+
+absl::Status FolderInUseError(const std::string& state) {
+  return WithErrorKind(FolderIsInUse(state), ErrorKind::kFolderInUse);
+}
 
 bool IsPrivateAddress(std::string_view address) {
   // The brackets keep the question marks from forming a trigraph.
@@ -69,31 +80,43 @@ absl::StatusOr<FolderClaim> FolderClaim::Take(const std::string& state) {
   claim.state_ = state;
   ABSL_ASSIGN_OR_RETURN(auto turn, WaitForLock(folder / "turn", TryToTake));
   if (FileLock::IsTaken(folder / "host")) {
-    claim.kind_ = Kind::kGuest;
-    ABSL_ASSIGN_OR_RETURN(claim.presence_,
+    claim.role_ = Role::kGuest;
+    ABSL_ASSIGN_OR_RETURN(claim.role_lock_,
                           WaitForLock(folder / "guests", FileLock::Share));
     return claim;
   }
-  ABSL_ASSIGN_OR_RETURN(const bool served, HasOwnCoordinator(state));
+  ABSL_ASSIGN_OR_RETURN(const bool served, HasStandaloneCoordinator(state));
   if (served) return claim;
-  claim.kind_ = Kind::kHost;
+  claim.role_ = Role::kHost;
   claim.turn_ = std::move(turn);
-  ABSL_ASSIGN_OR_RETURN(claim.presence_,
+  ABSL_ASSIGN_OR_RETURN(claim.role_lock_,
                         WaitForLock(folder / "host", TryToTake));
   return claim;
 }
 
-bool FolderClaim::Return(std::string_view address) {
+void FolderClaim::Leave() {
+  CHECK(role_ == Role::kGuest);
+  role_lock_.reset();
+}
+
+bool FolderClaim::Rejoin(std::string_view address) {
   Leave();
   absl::StatusOr<FolderClaim> again = Take(state_);
-  if (!again.ok() || again->kind_ != Kind::kGuest ||
+  if (!again.ok() || again->role_ != Role::kGuest ||
       ReadAddress(state_) != address)
     return false;
-  presence_ = std::move(again->presence_);
+  role_lock_ = std::move(again->role_lock_);
   return true;
 }
 
-void FolderClaim::WaitForClients() {
+void FolderClaim::AdmitGuests() {
+  CHECK(role_ == Role::kHost);
+  turn_.reset();
+}
+
+void FolderClaim::WaitForGuests() {
+  CHECK(role_ == Role::kHost);
+  // A host that never gave up its turn has no guests.
   if (turn_) return;
   const fs::path folder = state_;
   const auto alone = [&] {

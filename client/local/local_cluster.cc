@@ -2,9 +2,8 @@
 
 #include <unistd.h>
 
-#include <csignal>
+#include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <iostream>
 #include <utility>
 
@@ -12,18 +11,22 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "client/remote/error_kind.h"
 #include "common/base/messages.h"
+#include "common/os/allowance.h"
 #include "common/os/program.h"
 #include "common/os/waiting.h"
 #include "common/rpc/state_files.h"
 #include "common/rpc/transport.h"
+#include "glog/logging.h"
 
 namespace lockstep::client {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Ends early if `started` fails.
+// Polls `started` until it is true or fails. A long wait is announced on
+// stderr.
 absl::Status WaitForStart(std::string_view daemons, const std::string& state,
                           absl::Duration limit,
                           absl::FunctionRef<absl::StatusOr<bool>()> started) {
@@ -32,7 +35,7 @@ absl::Status WaitForStart(std::string_view daemons, const std::string& state,
     answer = started();
     return answer.value_or(true);
   };
-  // On a busy machine, this much is not worth a word.
+  // Two seconds are normal on a busy machine, and not worth a message.
   if (WaitUntil(absl::Seconds(2), settled)) return answer.status();
   ABSL_RETURN_IF_ERROR(
       WaitAloud(absl::StrFormat("%s to start; the logs are in %s", daemons,
@@ -41,12 +44,12 @@ absl::Status WaitForStart(std::string_view daemons, const std::string& state,
   return answer.status();
 }
 
-// What a killed command could not remove itself.
+// Removes the folder of sockets that a killed command left behind.
 void RemoveStaleSocket(std::string_view address) {
   const fs::path socket = absl::StripPrefix(address, "unix:");
   std::error_code ignored;
   if (!IsPrivateAddress(address) || !fs::is_socket(socket, ignored)) return;
-  // The workers' sockets lie beside it.
+  // The workers' sockets lie beside the coordinator's.
   for (const auto& entry :
        fs::directory_iterator(socket.parent_path(), ignored)) {
     if (entry.is_socket(ignored)) fs::remove(entry, ignored);
@@ -56,7 +59,8 @@ void RemoveStaleSocket(std::string_view address) {
 
 }  // namespace
 
-absl::Status LocalCluster::CheckDashboard(const std::string& address) {
+absl::Status LocalCluster::CheckOptions(const LocalClusterOptions& options) {
+  const std::string& address = options.dashboard;
   if (address.empty()) return absl::OkStatus();
   if (const absl::Status form = CheckWebAddress(address); !form.ok())
     return BadInput("--dashboard: %s", form.message());
@@ -67,118 +71,114 @@ absl::Status LocalCluster::CheckDashboard(const std::string& address) {
 }
 
 absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
-    FolderClaim claim, const std::string& reduce,
-    const std::string& dashboard) {
+    FolderClaim claim, const LocalClusterOptions& options) {
   const std::string state = claim.state();
-  if (claim.kind() != FolderClaim::Kind::kHost) return FolderIsInUse(state);
+  if (claim.role() != FolderClaim::Role::kHost) return FolderInUseError(state);
 
-  auto cluster = absl::WrapUnique(new LocalCluster(std::move(claim)));
   const std::string earlier_address = ReadAddress(state);
-  ABSL_ASSIGN_OR_RETURN(cluster->sockets_, PrivateFolder::Create());
-  cluster->address_ =
-      absl::StrCat("unix:", cluster->sockets_->path(), "/socket");
-  cluster->coordinator_ = cluster->NewDaemon(
-      "lockstep-coordinator", "coordinator",
-      {"--listen", cluster->address_, "--state=" + state, "--reduce", reduce,
-       "--all-workers", "--max-upload=1024TiB", "--dashboard", dashboard});
-  ABSL_RETURN_IF_ERROR(cluster->coordinator_.Start());
-  // Its journal may be of any length.
-  ABSL_RETURN_IF_ERROR(
-      WaitForStart("the coordinator", state, absl::InfiniteDuration(),
-                   [&]() -> absl::StatusOr<bool> {
-                     ABSL_RETURN_IF_ERROR(cluster->coordinator_.Check());
-                     return ReadAddress(state) == cluster->address_;
-                   }));
+  ABSL_ASSIGN_OR_RETURN(auto sockets, PrivateFolder::Create());
+  auto cluster = absl::WrapUnique(
+      new LocalCluster(std::move(claim), options, std::move(sockets)));
+  ABSL_RETURN_IF_ERROR(cluster->StartCoordinator());
   RemoveStaleSocket(earlier_address);
-  if (!dashboard.empty()) {
+  if (!options.dashboard.empty()) {
     ABSL_ASSIGN_OR_RETURN(const std::string url,
                           ReadFile(DashboardFile(state), 4096));
+    // The URL holds the dashboard's token.
     MakeLogPrivate();
     std::cerr << "dashboard: " << url;
   }
   return cluster;
 }
 
-absl::Status LocalCluster::StartWorkers(int count, int threads,
-                                        const std::string& device,
+absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::StartShared(
+    const std::string& state, const LocalClusterOptions& options) {
+  ABSL_RETURN_IF_ERROR(CheckOptions(options));
+  ABSL_ASSIGN_OR_RETURN(FolderClaim claim, FolderClaim::Take(state));
+  ABSL_ASSIGN_OR_RETURN(auto cluster, Start(std::move(claim), options));
+  cluster->AdmitGuests();
+  return cluster;
+}
+
+LocalCluster::LocalCluster(FolderClaim claim, LocalClusterOptions options,
+                           std::unique_ptr<PrivateFolder> sockets)
+    : claim_(std::move(claim)),
+      options_(std::move(options)),
+      sockets_(std::move(sockets)),
+      address_(absl::StrCat("unix:", sockets_->path(), "/socket")),
+      coordinator_(NewDaemon(
+          "lockstep-coordinator", "coordinator",
+          {"--listen", address_, "--state=" + claim_.state(), "--reduce",
+           options_.reduce, "--all-workers", "--max-upload=1024TiB",
+           "--dashboard", options_.dashboard})) {}
+
+LocalCluster::~LocalCluster() {
+  if (!coordinator_.was_started()) return;
+  claim_.WaitForGuests();
+  workers_.clear();
+  // The coordinator gets a moment to finish its replies to watchers.
+  coordinator_.Terminate(absl::Milliseconds(500));
+}
+
+absl::Status LocalCluster::StartCoordinator() {
+  const std::string& state = claim_.state();
+  ABSL_RETURN_IF_ERROR(coordinator_.Start());
+  const auto is_listening = [&]() -> absl::StatusOr<bool> {
+    absl::Status running = coordinator_.CheckRunning();
+    if (running.ok()) return ReadAddress(state) == address_;
+    // A standalone coordinator takes no claim, so it may have got in first.
+    if (FileLock::IsTaken(LockFile(state)))
+      return WithErrorKind(std::move(running), ErrorKind::kFolderInUse);
+    return running;
+  };
+  // There is no limit, because the journal to replay may be of any length.
+  return WaitForStart("the coordinator", state, absl::InfiniteDuration(),
+                      is_listening);
+}
+
+absl::Status LocalCluster::StartWorkers(int count,
                                         const CoordinatorClient& client) {
+  CHECK_GT(count, 0);
+  const int threads = options_.threads > 0 ? options_.threads
+                                           : std::max(UsableCores() / count, 1);
   for (int i = 1; i <= count; ++i) {
     const std::string name = absl::StrCat("worker-", i);
     workers_.push_back(
         NewDaemon("lockstep-worker", name,
                   {"--coordinator", address_, "--name", name, "--threads",
-                   absl::StrCat(threads), "--device=" + device}));
+                   absl::StrCat(threads), "--device=" + options_.device}));
     ABSL_RETURN_IF_ERROR(workers_.back().Start());
   }
+  const auto have_attached = [&]() -> absl::StatusOr<bool> {
+    for (const DaemonProcess& worker : workers_)
+      ABSL_RETURN_IF_ERROR(worker.CheckRunning());
+    ABSL_ASSIGN_OR_RETURN(const v1::WorkerList attached, client.ListWorkers());
+    return attached.workers_size() >= count;
+  };
   return WaitForStart("the workers", claim_.state(), absl::Minutes(2),
-                      [&]() -> absl::StatusOr<bool> {
-                        for (const Daemon& worker : workers_)
-                          ABSL_RETURN_IF_ERROR(worker.Check());
-                        ABSL_ASSIGN_OR_RETURN(const v1::WorkerList attached,
-                                              client.ListWorkers());
-                        return attached.workers_size() >= count;
-                      });
+                      have_attached);
 }
 
-LocalCluster::~LocalCluster() {
-  if (!coordinator_.process) return;
-  claim_.WaitForClients();
-  workers_.clear();
-  // The coordinator gets a moment to finish its replies to watchers.
-  coordinator_.process->Signal(SIGTERM);
-  WaitUntil(absl::Milliseconds(500),
-            [this] { return coordinator_.process->Poll().has_value(); });
-}
-
-absl::Status LocalCluster::Tend() {
-  // The coordinator limits how often a run may lose its workers.
-  for (Daemon& worker : workers_)
-    ABSL_RETURN_IF_ERROR(worker.Revive().status());
+absl::Status LocalCluster::RestartDeadDaemons() {
+  // Workers need no limit here: the coordinator fails a run that loses them too
+  // often.
+  for (DaemonProcess& worker : workers_)
+    ABSL_RETURN_IF_ERROR(worker.RestartIfDead().status());
   constexpr int kMaxRestarts = 5;
-  if (coordinator_restarts_ == kMaxRestarts) return coordinator_.Check();
-  ABSL_ASSIGN_OR_RETURN(const bool restarted, coordinator_.Revive());
+  if (coordinator_restarts_ == kMaxRestarts) return coordinator_.CheckRunning();
+  ABSL_ASSIGN_OR_RETURN(const bool restarted, coordinator_.RestartIfDead());
   coordinator_restarts_ += restarted;
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> LocalCluster::Daemon::Revive() {
-  const std::optional<int> code = process->Poll();
-  // One that exits with an error would only do so again.
-  if (code) ABSL_RETURN_IF_ERROR(*code == 1 || *code == 2 ? Check() : Start());
-  return code.has_value();
-}
-
-LocalCluster::Daemon LocalCluster::NewDaemon(
-    const std::string& program, const std::string& name,
-    std::vector<std::string> flags) const {
+DaemonProcess LocalCluster::NewDaemon(const std::string& program,
+                                      const std::string& name,
+                                      std::vector<std::string> flags) const {
+  // The empty --credentials overrides $LOCKSTEP_CREDENTIALS.
   flags.insert(flags.begin(), {SiblingProgram(program), "--parent",
                                absl::StrCat(getpid()), "--credentials", ""});
-  return {.command = std::move(flags),
-          .log = fs::path(claim_.state()) / "logs" / (name + ".log")};
-}
-
-absl::Status LocalCluster::Daemon::Start() {
-  std::error_code absent;
-  const uintmax_t size = fs::file_size(log, absent);
-  log_start = absent ? 0 : size;
-  ABSL_ASSIGN_OR_RETURN(process, Process::Start(command, log));
-  return absl::OkStatus();
-}
-
-absl::Status LocalCluster::Daemon::Check() const {
-  const std::optional<int> code = process->Poll();
-  if (!code) return absl::OkStatus();
-  std::ifstream lines(log);
-  lines.seekg(static_cast<std::streamoff>(log_start));
-  // Its other threads may have logged more after that line.
-  for (std::string line; *code <= 2 && std::getline(lines, line);) {
-    std::string_view said = line;
-    if (!absl::ConsumePrefix(&said, "error: ")) continue;
-    return *code == 2 ? absl::InvalidArgumentError(said)
-                      : absl::InternalError(said);
-  }
-  return absl::InternalError(
-      absl::StrFormat("%s ended with code %d; see %s", command[0], *code, log));
+  return DaemonProcess(std::move(flags),
+                       fs::path(claim_.state()) / "logs" / (name + ".log"));
 }
 
 }  // namespace lockstep::client

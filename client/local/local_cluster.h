@@ -1,76 +1,85 @@
+// A coordinator and workers on this machine, for `lockstep train` and for any
+// command that reads a state folder. They are the same daemons as on a real
+// cluster, so training has only one code path.
 #pragma once
 
-#include <cstdint>
 #include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/local/daemon_process.h"
 #include "client/local/folder_claim.h"
 #include "client/remote/coordinator_client.h"
 #include "common/os/files.h"
-#include "common/os/process.h"
 
 namespace lockstep::client {
 
-inline constexpr char kDefaultState[] = ".lockstep";
+struct LocalClusterOptions {
+  // Zero if the user did not say. The caller of StartWorkers() chooses then.
+  int workers = 0;
+  // For each worker. Zero divides the cores evenly among the workers.
+  int threads = 0;
+  std::string device = "cpu";
+  // Who adds up gradients: the coordinator's --reduce.
+  std::string reduce = "auto";
+  // The address at which to serve the dashboard, or empty for none.
+  std::string dashboard;
+};
 
-// The real daemons, on a private Unix socket, with their logs in the state
+// The daemons listen on Unix sockets in a private folder, and log to the state
 // folder. They end with this object or, failing that, with this process. Use it
-// only from the main thread.
+// only from the main thread: the kernel ties a child's life to the thread that
+// started it.
 class LocalCluster {
  public:
-  // Call it before claiming a folder, which makes that. Empty means none.
-  static absl::Status CheckDashboard(const std::string& address);
+  // Refuses options that cannot work. Call it before FolderClaim::Take(), so
+  // that a mistyped command creates no folder.
+  static absl::Status CheckOptions(const LocalClusterOptions& options);
 
-  // Fails unless `claim` is a host's. With an address for the `dashboard`, it
-  // prints that one's URL.
+  // Starts the coordinator and waits until it listens, then prints the URL of
+  // any dashboard. Fails with ErrorKind::kFolderInUse unless `claim` is a
+  // host's.
   static absl::StatusOr<std::unique_ptr<LocalCluster>> Start(
-      FolderClaim claim, const std::string& reduce,
-      const std::string& dashboard);
+      FolderClaim claim, const LocalClusterOptions& options);
 
+  // Checks the options, claims the folder `state`, starts the coordinator and
+  // admits guests: the whole start of a command that will train.
+  static absl::StatusOr<std::unique_ptr<LocalCluster>> StartShared(
+      const std::string& state, const LocalClusterOptions& options);
+
+  // Waits for the guests, and then stops the daemons.
   ~LocalCluster();
+
+  const std::string& address() const { return address_; }
+  const LocalClusterOptions& options() const { return options_; }
 
   // Until this is called, other commands on the folder wait for this cluster to
   // end. Afterwards they use its coordinator.
-  void Stay() { claim_.AdmitGuests(); }
+  void AdmitGuests() { claim_.AdmitGuests(); }
 
-  const std::string& address() const { return address_; }
+  // Returns once `client` shows that all `count` workers have attached.
+  absl::Status StartWorkers(int count, const CoordinatorClient& client);
 
-  // Returns once `client` shows them all attached.
-  absl::Status StartWorkers(int count, int threads, const std::string& device,
-                            const CoordinatorClient& client);
-
-  // Replaces daemons that have died. Fails if one cannot be kept alive.
-  absl::Status Tend();
+  // Call it regularly. Fails if a daemon cannot be kept alive.
+  absl::Status RestartDeadDaemons();
 
  private:
-  struct Daemon {
-    std::vector<std::string> command;
-    std::string log;
-    std::unique_ptr<Process> process;
-    // Where its own lines begin, after those of the daemons before it.
-    uintmax_t log_start = 0;
+  LocalCluster(FolderClaim claim, LocalClusterOptions options,
+               std::unique_ptr<PrivateFolder> sockets);
 
-    absl::Status Start();
-    // Returns whether it had to.
-    absl::StatusOr<bool> Revive();
-    // Its last words, if it has ended.
-    absl::Status Check() const;
-  };
+  DaemonProcess NewDaemon(const std::string& program, const std::string& name,
+                          std::vector<std::string> flags) const;
+  absl::Status StartCoordinator();
 
-  explicit LocalCluster(FolderClaim claim) : claim_(std::move(claim)) {}
-  Daemon NewDaemon(const std::string& program, const std::string& name,
-                   std::vector<std::string> flags) const;
-
-  // Outlives the daemons.
+  // Declared first, so that the folder is given up only after the daemons end.
   FolderClaim claim_;
-  std::string address_;
-  std::unique_ptr<PrivateFolder> sockets_;
-  Daemon coordinator_;
+  const LocalClusterOptions options_;
+  const std::unique_ptr<PrivateFolder> sockets_;
+  const std::string address_;
+  DaemonProcess coordinator_;
   int coordinator_restarts_ = 0;
-  std::vector<Daemon> workers_;
+  std::vector<DaemonProcess> workers_;
 };
 
 }  // namespace lockstep::client

@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "client/remote/error_kind.h"
 #include "common/data/storage/storage.h"
 #include "common/os/mailbox.h"
 #include "common/protocol/protocol.h"
@@ -19,7 +20,7 @@ namespace {
 
 using Stub = v1::Runs::Stub;
 
-v1::RunRequest Naming(const std::string& run) {
+v1::RunRequest RequestForRun(const std::string& run) {
   v1::RunRequest request;
   request.set_run(run);
   return request;
@@ -83,10 +84,12 @@ absl::Status CoordinatorClient::Explain(const grpc::Status& status) const {
   if (status.error_code() != grpc::UNAVAILABLE &&
       status.error_code() != grpc::CANCELLED)
     return FromGrpc(status);
-  return absl::UnavailableError(absl::StrFormat(
+  const std::string message = absl::StrFormat(
       "no coordinator answers at %s; %s (%s)", address_,
       ConnectionAdvice(status.error_message(), address_, credentials_),
-      status.error_message()));
+      status.error_message());
+  return WithErrorKind(absl::UnavailableError(message),
+                       ErrorKind::kNoCoordinator);
 }
 
 absl::StatusOr<v1::Run> CoordinatorClient::Submit(
@@ -101,7 +104,8 @@ absl::StatusOr<v1::Run> CoordinatorClient::Submit(
   v1::SubmitPiece piece;
   *piece.mutable_request() = request;
   piece.mutable_request()->set_file_bytes(std::ssize(file));
-  // The coordinator's reply says why it stopped listening.
+  // A write fails if the coordinator has stopped reading, and then Finish()
+  // says why. The request goes only with the first piece.
   const auto send = [&](std::string_view bytes) {
     for (size_t at = 0; at < bytes.size();
          at += kChunkBytes, piece.clear_request()) {
@@ -125,7 +129,7 @@ absl::StatusOr<v1::Run> CoordinatorClient::Submit(
 
 absl::StatusOr<v1::Run> CoordinatorClient::Inspect(
     const std::string& run) const {
-  return Call<v1::Run>(&Stub::Inspect, Naming(run));
+  return Call<v1::Run>(&Stub::Inspect, RequestForRun(run));
 }
 
 absl::StatusOr<v1::Run> CoordinatorClient::Resume(
@@ -138,7 +142,7 @@ absl::StatusOr<v1::Run> CoordinatorClient::Resume(
 
 absl::StatusOr<v1::Run> CoordinatorClient::Delete(
     const std::string& run) const {
-  return Call<v1::Run>(&Stub::Delete, Naming(run));
+  return Call<v1::Run>(&Stub::Delete, RequestForRun(run));
 }
 
 template <typename List, typename Method>
@@ -164,19 +168,19 @@ absl::StatusOr<v1::WorkerList> CoordinatorClient::ListWorkers() const {
 
 absl::StatusOr<v1::Run> CoordinatorClient::Pause(const std::string& run,
                                                  absl::Duration timeout) const {
-  return Call<v1::Run>(&Stub::Pause, Naming(run), timeout);
+  return Call<v1::Run>(&Stub::Pause, RequestForRun(run), timeout);
 }
 
 absl::StatusOr<v1::Run> CoordinatorClient::Cancel(
     const std::string& run, absl::Duration timeout) const {
-  return Call<v1::Run>(&Stub::Cancel, Naming(run), timeout);
+  return Call<v1::Run>(&Stub::Cancel, RequestForRun(run), timeout);
 }
 
 template <typename Method>
 absl::StatusOr<std::string> CoordinatorClient::FetchFile(Method method,
                                                          const v1::Run& run,
                                                          int64_t epoch) const {
-  v1::RunRequest request = Naming(run.id());
+  v1::RunRequest request = RequestForRun(run.id());
   request.set_unique_id(run.unique_id());
   request.set_epoch(epoch);
   std::string bytes;
@@ -208,8 +212,10 @@ absl::Status CoordinatorClient::Watch(
     absl::FunctionRef<bool(const v1::Run*)> update) const {
   grpc::ClientContext context;
   Stub stub(channel_);
-  const auto stream = stub.Watch(&context, Naming(run));
-  Mailbox<std::optional<v1::Run>> changes;  // An empty one marks the end.
+  const auto stream = stub.Watch(&context, RequestForRun(run));
+  // Read() cannot time out, so another thread does the reading. An empty
+  // message marks the end of the stream.
+  Mailbox<std::optional<v1::Run>> changes;
   std::thread reader([&] {
     for (v1::Run change; stream->Read(&change);) changes.Post(change);
     changes.Post(std::nullopt);

@@ -1,3 +1,5 @@
+// The client's side of the coordinator's Runs service (proto/client.proto). It
+// is the only code under client/ that sees gRPC.
 #pragma once
 
 #include <memory>
@@ -17,7 +19,10 @@ class Status;
 
 namespace lockstep::client {
 
-// Calls the Runs service. A coordinator that does not answer gives Unavailable.
+// Each method makes one call and blocks until it ends. A coordinator that does
+// not answer gives Unavailable, marked as ErrorKind::kNoCoordinator, and any
+// other error is the coordinator's own. A `run` is a run's id, or a job's name
+// for its newest run. Thread-safe, and copies share one connection.
 class CoordinatorClient {
  public:
   explicit CoordinatorClient(const std::string& address,
@@ -25,8 +30,9 @@ class CoordinatorClient {
 
   const std::string& address() const { return address_; }
 
-  // `file` is the checkpoint or model to start from, or empty, as is `encoder`.
-  // The files of the request's upload are read here.
+  // `file` is the checkpoint or model to start from, and `encoder` the text
+  // encoder's file. Either may be empty. Reads and sends the data files that
+  // the request lists for upload.
   absl::StatusOr<v1::Run> Submit(const v1::SubmitRequest& request,
                                  std::string_view file,
                                  std::string_view encoder) const;
@@ -37,20 +43,24 @@ class CoordinatorClient {
   absl::StatusOr<v1::RunList> List() const;
   absl::StatusOr<v1::WorkerList> ListWorkers() const;
 
-  // DeadlineExceeded if the run is still saving its state after `timeout`.
+  // Both return DeadlineExceeded if the run is still saving its state after
+  // `timeout`. It stops all the same.
   absl::StatusOr<v1::Run> Pause(const std::string& run,
                                 absl::Duration timeout) const;
   absl::StatusOr<v1::Run> Cancel(const std::string& run,
                                  absl::Duration timeout) const;
 
-  // The checkpoint that ends `epoch` or, if that is 0, the newest.
+  // Returns the checkpoint that ends `epoch` or, if that is 0, the newest.
   absl::StatusOr<std::string> Fetch(const v1::Run& run, int64_t epoch) const;
   absl::StatusOr<std::string> FetchEncoder(const v1::Run& run) const;
+
+  // Passes a copy of the coordinator's state to `take`, file by file.
   absl::Status Backup(
       absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const;
 
-  // Returns when the run ends. Calls `update` on the caller's thread with each
-  // change, and with null at least ten times a second; false ends the watch.
+  // Returns when the run ends, or when `update` returns false. Calls `update`
+  // on the caller's thread with each change. Between changes it passes null ten
+  // times a second, so that the caller can attend to signals and daemons.
   absl::Status Watch(const std::string& run,
                      absl::FunctionRef<bool(const v1::Run*)> update) const;
 
@@ -67,6 +77,7 @@ class CoordinatorClient {
                                         int64_t epoch = 0) const;
   template <typename List, typename Method>
   absl::StatusOr<List> AllPages(Method method) const;
+  // Converts `status`, and adds advice if the coordinator was not reached.
   absl::Status Explain(const grpc::Status& status) const;
 
   std::string address_;

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <iostream>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -23,16 +24,23 @@
 namespace lockstep::client {
 namespace {
 
-constexpr std::string_view kUnchecked =
-    "a large file may have been written again";
+// How the files under a job's paths compare with those that a run has read.
+enum class DataMatch {
+  kSame,
+  // The same files, but a new run would read them in another order.
+  kReordered,
+  // A large file may have been edited, and no checkpoint is there to tell.
+  kUnverified,
+};
 
-// Only a checkpoint has the checksums that take the place of their hashes.
-absl::StatusOr<std::string> CheckLargeFiles(const CoordinatorClient& client,
-                                            const v1::JobSpec& job,
-                                            const v1::Run& run) {
+// A large file is not hashed as a whole. Its pieces have checksums instead, and
+// only a checkpoint holds those.
+absl::StatusOr<DataMatch> CheckLargeFiles(const CoordinatorClient& client,
+                                          const v1::JobSpec& job,
+                                          const v1::Run& run) {
   const absl::StatusOr<Checkpoint> checkpoint =
       DecodeCheckpoint(client.Fetch(run, /*epoch=*/0).value_or(""));
-  if (!checkpoint.ok()) return std::string(kUnchecked);
+  if (!checkpoint.ok()) return DataMatch::kUnverified;
   std::cerr << "checking that the data of " << run.id() << " is unchanged\n";
   std::atomic<bool> stopped = false;
   const absl::Status checked =
@@ -42,20 +50,79 @@ absl::StatusOr<std::string> CheckLargeFiles(const CoordinatorClient& client,
       });
   if (stopped) return absl::AbortedError("interrupted");
   ABSL_RETURN_IF_ERROR(checked);
-  return "";
+  return DataMatch::kSame;
 }
 
-// A new commit may change nothing but a model's card.
+// Fails as CheckDataUnchanged() does.
+absl::StatusOr<DataMatch> CompareData(const CoordinatorClient& client,
+                                      const v1::JobSpec& job,
+                                      const v1::Run& run) {
+  if (!run.has_train_files()) return DataMatch::kSame;
+  ABSL_ASSIGN_OR_RETURN(const JobFiles listed,
+                        ListJobFiles(Storage(), job.data()));
+  const std::array planned = {&run.train_files(), &run.validation_files(),
+                              &run.train_label_files(),
+                              &run.validation_label_files()};
+  bool reordered = false;
+  bool suspect = false;
+  for (size_t set = 0; set < planned.size(); ++set) {
+    ABSL_ASSIGN_OR_RETURN(const v1::DataFiles located,
+                          LocateFiles(Storage(), listed.sets[set],
+                                      *planned[set], NeverInterrupted));
+    for (int i = 0; i < located.files_size(); ++i) {
+      reordered |= located.files(i).path() != listed.sets[set][i].path();
+      suspect |= MayHaveChanged(planned[set]->files(i), located.files(i));
+    }
+  }
+  if (reordered) return DataMatch::kReordered;
+  if (!suspect) return DataMatch::kSame;
+  return CheckLargeFiles(client, job, run);
+}
+
+// Ignores the hub's commit, since a new one may change only the model's card.
 bool IsSameEncoder(v1::Encoder a, v1::Encoder b) {
   a.clear_commit();
   b.clear_commit();
   return google::protobuf::util::MessageDifferencer::Equals(a, b);
 }
 
-// Why `run` does not do, or nothing if it does.
-absl::StatusOr<std::string> Objection(const CoordinatorClient& client,
-                                      const v1::Run& run,
-                                      const Submission& submission) {
+// Why a run cannot be reused, in words for the user. Empty if it can be.
+using Objection = std::optional<std::string_view>;
+
+absl::StatusOr<Objection> DataObjection(const CoordinatorClient& client,
+                                        const v1::JobSpec& job,
+                                        const v1::Run& run) {
+  const bool finished =
+      run.state() == v1::RUN_STATE_SUCCEEDED && IsFinal(run.outcome(), job);
+  const absl::StatusOr<DataMatch> match = CompareData(client, job, run);
+  if (match.ok()) {
+    switch (*match) {
+      case DataMatch::kSame:
+        return std::nullopt;
+      case DataMatch::kReordered:
+        return "the files are in another order";
+      case DataMatch::kUnverified:
+        // A run that goes on checks each piece as it reads it.
+        if (!finished) return std::nullopt;
+        return "a large file may have been written again";
+    }
+  }
+  if (!absl::IsInvalidArgument(match.status())) return match.status();
+  const bool same_paths = std::ranges::equal(
+      AllDataPaths(job.data()), AllDataPaths(run.job().data()),
+      [](const DataPaths& a, const DataPaths& b) {
+        return std::ranges::equal(a.paths, b.paths);
+      });
+  if (!same_paths || finished || !run.has_outcome()) return "the data differs";
+  return BadInput(
+      "cannot go on with %s: %s\nPut the data back, or start a new run with "
+      "--fresh",
+      run.id(), match.status().message());
+}
+
+absl::StatusOr<Objection> FindObjection(const CoordinatorClient& client,
+                                        const v1::Run& run,
+                                        const Submission& submission) {
   const v1::JobSpec& job = submission.request.job();
   if (!IsSameTraining(run.job(), job)) return "the job has been edited";
   if (run.uploaded()) return "its data was uploaded";
@@ -69,62 +136,23 @@ absl::StatusOr<std::string> Objection(const CoordinatorClient& client,
       run.outcome().stopped_early() && run.outcome().epochs() <= job.epochs();
   if (job.epochs() < run.target_epochs() && !stopped_in_time)
     return "it has more epochs";
-  if (!run.has_train_files()) {
-    return run.state() == v1::RUN_STATE_FAILED ? "it failed before training"
-                                               : "";
-  }
-
-  const bool finished =
-      run.state() == v1::RUN_STATE_SUCCEEDED && IsFinal(run.outcome(), job);
-  absl::StatusOr<std::string> difference = CheckData(client, job, run);
-  // A run that goes on checks each piece as it reads it.
-  if (difference.ok())
-    return *difference == kUnchecked && !finished ? "" : *difference;
-  if (!absl::IsInvalidArgument(difference.status())) return difference;
-  const bool same_paths = std::ranges::equal(
-      AllDataPaths(job.data()), AllDataPaths(run.job().data()),
-      [](const DataPaths& a, const DataPaths& b) {
-        return std::ranges::equal(a.paths, b.paths);
-      });
-  if (!same_paths || finished || !run.has_outcome()) return "the data differs";
-  return BadInput(
-      "cannot go on with %s: %s\nPut the data back, or start a new run with "
-      "--fresh",
-      run.id(), difference.status().message());
+  if (run.has_train_files()) return DataObjection(client, job, run);
+  if (run.state() == v1::RUN_STATE_FAILED) return "it failed before training";
+  return std::nullopt;
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> CheckData(const CoordinatorClient& client,
-                                      const v1::JobSpec& job,
-                                      const v1::Run& run) {
-  if (!run.has_train_files()) return "";
-  ABSL_ASSIGN_OR_RETURN(const JobFiles listed,
-                        ListJobFiles(Storage(), job.data()));
-  const std::array planned = {&run.train_files(), &run.validation_files(),
-                              &run.train_label_files(),
-                              &run.validation_label_files()};
-  std::string difference;
-  bool suspect = false;
-  for (size_t set = 0; set < planned.size(); ++set) {
-    ABSL_ASSIGN_OR_RETURN(const v1::DataFiles located,
-                          LocateFiles(Storage(), listed.sets[set],
-                                      *planned[set], NeverInterrupted));
-    for (int i = 0; i < located.files_size(); ++i) {
-      if (located.files(i).path() != listed.sets[set][i].path())
-        difference = "the files are in another order";
-      suspect |= MayHaveChanged(planned[set]->files(i), located.files(i));
-    }
-  }
-  if (!suspect || !difference.empty()) return difference;
-  return CheckLargeFiles(client, job, run);
+absl::Status CheckDataUnchanged(const CoordinatorClient& client,
+                                const v1::JobSpec& job, const v1::Run& run) {
+  return CompareData(client, job, run).status();
 }
 
 absl::StatusOr<std::optional<v1::Run>> FindEarlierRun(
     const CoordinatorClient& client, const Submission& submission) {
   const v1::JobSpec& job = submission.request.job();
   ABSL_ASSIGN_OR_RETURN(const v1::RunList list, client.List());
-  // The newest first, but those with just these epochs before all others.
+  // Runs with exactly the job's epochs come first, and among them the newest.
   std::vector<v1::Run> named(list.runs().rbegin(), list.runs().rend());
   std::erase_if(named,
                 [&](const v1::Run& run) { return run.name() != job.name(); });
@@ -136,16 +164,17 @@ absl::StatusOr<std::optional<v1::Run>> FindEarlierRun(
   absl::Status refusal;
   for (const v1::Run& listed : named) {
     ABSL_ASSIGN_OR_RETURN(v1::Run run, client.Inspect(listed.id()));
-    const absl::StatusOr<std::string> objection =
-        Objection(client, run, submission);
-    if (objection.ok() && objection->empty()) return run;
+    const absl::StatusOr<Objection> objection =
+        FindObjection(client, run, submission);
+    if (objection.ok() && !objection->has_value()) return run;
     if (absl::IsAborted(objection.status())) return objection.status();
-    // An old run on old data must not stand in the way of the runs after it.
+    // Only an error that comes before any objection counts, so that an old run
+    // on old data cannot block the runs that came after it.
     if (notice.empty()) refusal.Update(objection.status());
     if (notice.empty() && objection.ok()) {
       notice =
           absl::StrFormat("starting a new run, and keeping %s as it is: %s\n",
-                          run.id(), *objection);
+                          run.id(), **objection);
     }
   }
   ABSL_RETURN_IF_ERROR(refusal);

@@ -1,3 +1,6 @@
+// Decides whether `lockstep train` can go on with a run that is already in the
+// state folder. It can if that gives the same bits as a new run would, which
+// takes the same job and the same data.
 #pragma once
 
 #include <optional>
@@ -8,18 +11,17 @@
 
 namespace lockstep::client {
 
-// InvalidArgument, naming the file, unless this machine finds the run's files
-// under the job's paths. It reads large files that may have been edited.
-// Returns why a new run might read other rows all the same, or nothing.
-absl::StatusOr<std::string> CheckData(const CoordinatorClient& client,
-                                      const v1::JobSpec& job,
-                                      const v1::Run& run);
-
-// The run in a state folder that `lockstep train` should go on with: one of the
-// same job on the same data, with no more epochs. Without one, it says on
-// stderr why any earlier run of the name does not do. It is InvalidArgument if
-// that run has work left and its files have changed in place.
+// Returns a run of the same job on the same data, with no more epochs than the
+// job asks for. If there is none, it says on stderr why the nearest run of that
+// name does not qualify. Returns InvalidArgument if a run with work left would
+// qualify but for files that were edited in place: starting afresh without a
+// word would throw its progress away.
 absl::StatusOr<std::optional<v1::Run>> FindEarlierRun(
     const CoordinatorClient& client, const Submission& submission);
+
+// Returns InvalidArgument, naming the file, unless this machine finds the run's
+// files under the paths of `job`. Reads large files that may have been edited.
+absl::Status CheckDataUnchanged(const CoordinatorClient& client,
+                                const v1::JobSpec& job, const v1::Run& run);
 
 }  // namespace lockstep::client

@@ -1,9 +1,12 @@
 #include "client/runs/submission.h"
 
 #include <iostream>
+#include <optional>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/time/clock.h"
+#include "client/display/progress_bar.h"
 #include "common/base/messages.h"
 #include "common/data/paths/locations.h"
 #include "common/data/storage/file_list.h"
@@ -18,7 +21,25 @@
 namespace lockstep::client {
 namespace {
 
-// Before any data, which follows it in the upload.
+// Shows the download of a text encoder on stderr.
+class DownloadBar final : public DownloadListener {
+ public:
+  void OnStart(const std::string& title, int64_t bytes) override {
+    bar_.emplace(std::cerr, TerminalColumns());
+    bar_->PrintLine(
+        absl::StrFormat("%s (%s MB)", title, Grouped(bytes / 1'000'000)));
+  }
+  void OnProgress(double share) override {
+    bar_->ShowStage("downloading", share, absl::Now());
+  }
+  void OnEnd() override { bar_.reset(); }
+
+ private:
+  std::optional<ProgressBar> bar_;
+};
+
+// Call it before ListInputs(), since the data follows the encoder in the
+// upload.
 void AddEncoder(const v1::Encoder& settings, std::string file,
                 Submission& submission) {
   v1::Upload& upload = *submission.request.mutable_upload();
@@ -27,20 +48,20 @@ void AddEncoder(const v1::Encoder& settings, std::string file,
   submission.encoder = std::move(file);
 }
 
-absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
-  const std::string& path = arguments.resume_from;
+absl::StatusOr<Submission> FromCheckpoint(const SubmissionOptions& options) {
+  const std::string& path = options.resume_from;
   ABSL_ASSIGN_OR_RETURN(std::string bytes, ReadAnywhere(path, kMaxModelBytes));
   absl::StatusOr<Checkpoint> checkpoint = DecodeCheckpoint(bytes);
   if (!checkpoint.ok()) {
     return BadInput("cannot resume from %s: %s", path,
                     checkpoint.status().message());
   }
-  // That was about the cluster that it comes from.
+  // The count of workers suited the cluster that wrote the checkpoint.
   checkpoint->job.clear_workers();
-  ABSL_ASSIGN_OR_RETURN(
-      JobFile job, arguments.job.empty()
-                       ? JobFile::Amend(checkpoint->job, arguments.overrides)
-                       : JobFile::Load(arguments.job, arguments.overrides));
+  ABSL_ASSIGN_OR_RETURN(JobFile job,
+                        options.job.empty()
+                            ? JobFile::Amend(checkpoint->job, options.overrides)
+                            : JobFile::Load(options.job, options.overrides));
   checkpoint->job.set_name(job.spec().name());
   if (std::string differences;
       !IsSameTraining(checkpoint->job, job.spec(), &differences)) {
@@ -64,6 +85,7 @@ absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
   *start.mutable_history() = checkpoint->state.progress.history();
   if (const v1::TextEncoding& text = checkpoint->plan.encoding().text();
       text.has_encoder()) {
+    // The encoder is sent apart, so the checkpoint is written again without it.
     ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(submission.file));
     ABSL_RETURN_IF_ERROR(CheckHasEncoder(model, path));
     AddEncoder(text.encoder(), std::move(model.encoder), submission);
@@ -74,6 +96,7 @@ absl::StatusOr<Submission> FromCheckpoint(const Arguments& arguments) {
   return submission;
 }
 
+// Reads the file that the job's init_from names.
 absl::Status AddInitialModel(Submission& submission) {
   const v1::JobSpec& job = submission.job.spec();
   submission.inputs.push_back(job.init_from());
@@ -97,32 +120,37 @@ absl::Status AddInitialModel(Submission& submission) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Submission> FromJob(const Arguments& arguments) {
-  if (arguments.job.empty()) {
+absl::StatusOr<Submission> FromJob(const SubmissionOptions& options) {
+  if (options.job.empty()) {
     return BadInput(
         "name a job's YAML file, or a checkpoint with --resume-from");
   }
   ABSL_ASSIGN_OR_RETURN(JobFile job,
-                        JobFile::Load(arguments.job, arguments.overrides));
+                        JobFile::Load(options.job, options.overrides));
   Submission submission = {.job = std::move(job)};
   const v1::JobSpec& spec = submission.job.spec();
   if (spec.has_init_from())
     ABSL_RETURN_IF_ERROR(submission.job.Locate(AddInitialModel(submission)));
   if (spec.data().text().has_encoder() && submission.encoder.empty()) {
-    absl::StatusOr<ImportedEncoder> encoder = ImportEncoder(spec.data().text());
+    DownloadBar bar;
+    absl::StatusOr<ImportedEncoder> encoder =
+        ImportEncoder(spec.data().text(), bar);
     ABSL_RETURN_IF_ERROR(submission.job.Locate(encoder.status()));
     AddEncoder(encoder->settings, std::move(encoder->file), submission);
   }
   return submission;
 }
 
+// Adds the data files to the submission's inputs and, under `upload`, to its
+// request. Otherwise a path that this machine cannot list is no error, since
+// the workers may see it.
 absl::Status ListInputs(const v1::DataSpec& data, bool upload,
                         Submission& submission) {
   const Storage storage;
   for (const auto& [key, paths] : AllDataPaths(data)) {
     for (const std::string& path : paths) {
       submission.inputs.push_back(path);
-      // Only the workers need the keys to a bucket.
+      // A bucket is not listed here, so that only the workers need its keys.
       if (IsS3(path) && !upload) continue;
       auto files = ListDataFiles(storage, {path});
       if (!files.ok() && upload)
@@ -145,17 +173,17 @@ absl::Status ListInputs(const v1::DataSpec& data, bool upload,
 
 }  // namespace
 
-absl::StatusOr<Submission> PrepareSubmission(const Arguments& arguments) {
-  ABSL_ASSIGN_OR_RETURN(Submission submission, arguments.resume_from.empty()
-                                                   ? FromJob(arguments)
-                                                   : FromCheckpoint(arguments));
+absl::StatusOr<Submission> PrepareSubmission(const SubmissionOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(Submission submission, options.resume_from.empty()
+                                                   ? FromJob(options)
+                                                   : FromCheckpoint(options));
   const v1::JobSpec& job = *submission.request.mutable_job() =
       submission.job.spec();
   submission.request.set_request_id(RandomId());
 
   ABSL_RETURN_IF_ERROR(submission.job.Locate(
-      ListInputs(job.data(), arguments.upload, submission)));
-  submission.inputs.push_back(arguments.job);
+      ListInputs(job.data(), options.upload, submission)));
+  submission.inputs.push_back(options.job);
   return submission;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/status/status_macros.h"
+#include "client/scoring/notes.h"
 #include "client/scoring/series_input.h"
 #include "common/base/messages.h"
 
@@ -19,23 +20,25 @@ void AppendValue(const AddedColumn& from, size_t row, AddedColumn& to) {
   to.present.push_back(from.present[row]);
 }
 
-// What fills a gap is a poor stand-in for the latest value of what is forecast,
-// and none at all for its whole past.
-class PastLabels {
+// Watches for windows in which the label's own past is missing. An imputed
+// value is a poor substitute for the latest label, so the user gets a note. A
+// window without any label gives no prediction at all.
+class MissingLabelCheck {
  public:
-  explicit PastLabels(const Predictor& predictor) : predictor_(predictor) {}
+  explicit MissingLabelCheck(const Predictor& predictor)
+      : predictor_(predictor) {}
 
-  // Drops the windows that have no label at all.
+  // Counts such windows, and sets those without any label to null.
   void Check(std::vector<const float*>& windows);
   void Report() const;
 
  private:
   const Predictor& predictor_;
-  int64_t blind_ = 0;
-  int64_t stale_ = 0;
+  int64_t without_labels_ = 0;
+  int64_t without_latest_ = 0;
 };
 
-void PastLabels::Check(std::vector<const float*>& windows) {
+void MissingLabelCheck::Check(std::vector<const float*>& windows) {
   const v1::Encoding& encoding = predictor_.info().encoding();
   if (!ReadsOwnPast(encoding)) return;
   const RowLayout& layout = predictor_.encoder().layout();
@@ -46,24 +49,24 @@ void PastLabels::Check(std::vector<const float*>& windows) {
     while (row >= 0 &&
            std::isnan(window[row * layout.width() + layout.label()]))
       --row;
-    if (row < last) ++(row < 0 ? blind_ : stale_);
+    if (row < last) ++(row < 0 ? without_labels_ : without_latest_);
     if (row < 0) window = nullptr;
   }
 }
 
-void PastLabels::Report() const {
+void MissingLabelCheck::Report() const {
   const std::string label =
       Quoted(predictor_.info().encoding().label().column());
-  if (blind_ > 0) {
+  if (without_labels_ > 0) {
     PrintNotes({absl::StrFormat(
         "left %s empty, since the rows before have no %s at all",
-        Counted(blind_, "prediction"), label)});
+        Counted(without_labels_, "prediction"), label)});
   }
-  if (stale_ > 0) {
+  if (without_latest_ > 0) {
     PrintNotes({absl::StrFormat(
         "for %s the latest %s is empty, and %s stands in; to see ahead, "
         "end the data at the last known row and use --forecast",
-        Counted(stale_, "prediction"), label,
+        Counted(without_latest_, "prediction"), label,
         predictor_.info().encoding().window().carry_forward() ? "the one before"
                                                               : "its mean")});
   }
@@ -71,42 +74,42 @@ void PastLabels::Report() const {
 
 }  // namespace
 
-absl::StatusOr<int64_t> WriteSeriesRows(const ModelSession& session,
+absl::StatusOr<int64_t> WriteSeriesRows(const InputFiles& inputs,
                                         Predictor& predictor,
                                         const std::vector<std::string>& kept,
                                         std::vector<AddedColumn> added,
                                         TableWriter& writer) {
-  PastLabels past(predictor);
+  MissingLabelCheck labels(predictor);
   int64_t rows = 0;
   int64_t empty = 0;
   ABSL_RETURN_IF_ERROR(
-      SeriesInput(session, predictor.encoder())
+      SeriesInput(inputs, predictor.encoder())
           .ForEachRow(kept,
                       [&](const Batch& batch,
                           std::vector<const float*> windows) -> absl::Status {
-                        past.Check(windows);
+                        labels.Check(windows);
                         rows += batch.rows();
                         empty += std::ranges::count(windows, nullptr);
                         ABSL_RETURN_IF_ERROR(predictor.PredictPacked(
                             windows, absl::MakeSpan(added)));
                         return writer.Write(batch, added);
                       }));
-  past.Report();
+  labels.Report();
   if (rows > 0 && empty == rows) {
     PrintNotes({absl::StrFormat(
         "no row has the %s before it that a prediction needs; --forecast gives "
         "the values after the last row",
-        Counted(session.info().encoding().window().length(), "row"))});
+        Counted(inputs.info().encoding().window().length(), "row"))});
   }
   return rows;
 }
 
-absl::StatusOr<int64_t> WriteForecast(const ModelSession& session,
+absl::StatusOr<int64_t> WriteForecast(const InputFiles& inputs,
                                       Predictor& predictor,
                                       std::vector<AddedColumn> added,
                                       TableWriter& writer) {
   const v1::WindowEncoding& window = predictor.info().encoding().window();
-  SeriesInput input(session, predictor.encoder());
+  SeriesInput input(inputs, predictor.encoder());
   ABSL_ASSIGN_OR_RETURN(const std::vector<LastWindow> all, input.LastWindows());
   std::vector<const float*> windows(all.size());
   std::ranges::transform(all, windows.begin(), &LastWindow::rows);
@@ -122,9 +125,9 @@ absl::StatusOr<int64_t> WriteForecast(const ModelSession& session,
                          Grouped(too_short), Counted(window.length(), "row"))});
   }
 
-  PastLabels past(predictor);
-  past.Check(windows);
-  past.Report();
+  MissingLabelCheck labels(predictor);
+  labels.Check(windows);
+  labels.Report();
 
   std::vector<AddedColumn> columns;
   for (const std::string& column : window.group_by())
@@ -137,6 +140,8 @@ absl::StatusOr<int64_t> WriteForecast(const ModelSession& session,
         "another name",
         Quoted(added[0].name));
   }
+  // The predictor has a set of columns for each step. The output has one set,
+  // and a row for each step.
   const size_t per_step = added.size() / window.horizon();
   columns.insert(columns.end(), added.begin(), added.begin() + per_step);
 

@@ -1,23 +1,25 @@
-// What `predict` writes for a time series. `added` are the predictor's
-// Columns(). Both return the number of rows.
+// What `predict` writes for a time series. In both functions, `added` is what
+// Predictor::Columns() returned, and the result is the number of rows written.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "client/scoring/model_session.h"
+#include "client/scoring/input_files.h"
+#include "common/predict/predictor.h"
 
 namespace lockstep::client {
 
-// For each row: its `kept` columns, and the forecast from the rows before it.
-absl::StatusOr<int64_t> WriteSeriesRows(const ModelSession& session,
+// Writes each row's `kept` columns, and its prediction from the rows before it.
+absl::StatusOr<int64_t> WriteSeriesRows(const InputFiles& inputs,
                                         Predictor& predictor,
                                         const std::vector<std::string>& kept,
                                         std::vector<AddedColumn> added,
                                         TableWriter& writer);
 
-// The values after each series' last row, with a row for each step.
-absl::StatusOr<int64_t> WriteForecast(const ModelSession& session,
+// Writes the values that follow each series' last row, one row for each step of
+// the horizon.
+absl::StatusOr<int64_t> WriteForecast(const InputFiles& inputs,
                                       Predictor& predictor,
                                       std::vector<AddedColumn> added,
                                       TableWriter& writer);

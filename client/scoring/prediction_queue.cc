@@ -25,8 +25,8 @@ absl::Status PredictionQueue::Add(const Batch& batch) {
   unwritten_.push_back(
       std::make_shared<Task>(batch.With(batch.values()), columns_.added));
   waiting_.Post(unwritten_.back());
-  // A few more than the threads need, so that one that loses its core for a
-  // while holds up nobody.
+  // The queue holds more batches than there are threads, so that a thread that
+  // is descheduled for a while does not stall the others.
   constexpr size_t kSlack = 12;
   const auto is_done = [](const Task& task) {
     return task.result.wait_for(std::chrono::seconds(0)) ==

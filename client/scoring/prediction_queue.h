@@ -1,3 +1,4 @@
+// Overlaps reading with prediction, for `predict` on a model without a window.
 #pragma once
 
 #include <deque>
@@ -13,15 +14,17 @@
 
 namespace lockstep::client {
 
-// Predicts batches side by side, one thread for each predictor, while the
+// Predicts batches in parallel, on one thread for each predictor, while the
 // caller reads on. It writes them in the order in which they came, and holds
-// only a few at a time.
+// only a few at a time. Only one thread may call it, and that thread does the
+// writing.
 class PredictionQueue {
  public:
   struct Columns {
-    // Places in each batch.
+    // Indices of columns in each batch.
     std::vector<int> features;
     std::vector<int> kept;
+    // What Predictor::Columns() returned.
     std::vector<AddedColumn> added;
   };
 

@@ -4,43 +4,57 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "client/scoring/notes.h"
 #include "common/base/messages.h"
 
 namespace lockstep::client {
 namespace {
 
-// `values` starts with SeriesColumns(), and ends with the `kept` columns.
+// One batch that ScanSeries() has read.
+struct SeriesBatch {
+  // It starts with the SeriesColumns().
+  Batch& values;
+  // Null unless the labels were asked for.
+  Batch* labels;
+  // Where the kept columns are in `values`.
+  const std::vector<int>& kept_columns;
+};
+
 absl::Status ScanSeries(
-    const ModelSession& session, const RowEncoder& encoder, bool with_labels,
+    const InputFiles& inputs, const RowEncoder& encoder, bool with_labels,
     const std::vector<std::string>& kept,
-    absl::FunctionRef<absl::Status(Batch& values, Batch* labels)> visit) {
-  const v1::Encoding& encoding = session.info().encoding();
+    absl::FunctionRef<absl::Status(const SeriesBatch&)> visit) {
+  const v1::Encoding& encoding = inputs.info().encoding();
   std::vector<std::string> names = SeriesColumns(encoding.window(), encoder);
   const std::vector<std::string> labels = LabelColumns(encoding);
-  const std::vector<int> label_columns = Counting(names.size(), labels.size());
+  const std::vector<int> label_columns =
+      IndexRange(names.size(), labels.size());
   if (with_labels) names.insert(names.end(), labels.begin(), labels.end());
-  return session.ForEachFile([&](TableFile& file) -> absl::Status {
+  const std::vector<int> kept_columns = IndexRange(names.size(), kept.size());
+  return inputs.ForEachFile([&](TableFile& file) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(std::vector<int> columns, file.Find(names));
     ABSL_ASSIGN_OR_RETURN(const std::vector<int> more, FindKept(file, kept));
     columns.insert(columns.end(), more.begin(), more.end());
     return file.Scan(columns, {}, [&](Batch& batch) {
-      if (!with_labels) return visit(batch, nullptr);
+      if (!with_labels) return visit({batch, nullptr, kept_columns});
       Batch own = batch.Only(label_columns);
-      return visit(batch, &own);
+      return visit({batch, &own, kept_columns});
     });
   });
 }
 
-absl::StatusOr<OrderCheck> CheckOrder(const ModelSession& session,
+// Reads only the key columns, to learn whether each series is in the order of
+// time. Fails if one is not and the data is too large to sort.
+absl::StatusOr<OrderCheck> CheckOrder(const InputFiles& inputs,
                                       const RowEncoder& encoder) {
-  const v1::WindowEncoding& window = session.info().encoding().window();
+  const v1::WindowEncoding& window = inputs.info().encoding().window();
   std::vector<std::string> keys = KeyColumns(window);
-  // Rows must still be seen, to refuse a second file before any output.
+  // Without keys the rows must still be counted, so that a second file is
+  // refused before anything is written.
   if (keys.empty()) keys.push_back(encoder.Columns().front());
   OrderCheck order(window);
-  ABSL_RETURN_IF_ERROR(session.ForEachFile([&](TableFile& file)
-                                               -> absl::Status {
-    // A missing column should not cost a whole pass.
+  ABSL_RETURN_IF_ERROR(inputs.ForEachFile([&](TableFile& file) -> absl::Status {
+    // Report a missing feature now, and not after a whole pass.
     ABSL_RETURN_IF_ERROR(file.Find(encoder.Columns()).status());
     ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file.Find(keys));
     return file.Scan(columns, {}, [&](Batch& batch) -> absl::Status {
@@ -68,22 +82,23 @@ bool ReadsOwnPast(const v1::Encoding& encoding) {
              });
 }
 
-absl::Status ReadSeries(const ModelSession& session, const RowEncoder& encoder,
+absl::Status ReadSeries(const InputFiles& inputs, const RowEncoder& encoder,
                         bool with_labels, SeriesTable& table) {
   ABSL_RETURN_IF_ERROR(ScanSeries(
-      session, encoder, with_labels, {},
-      [&](Batch& values, Batch* labels) { return table.Add(values, labels); }));
+      inputs, encoder, with_labels, {}, [&](const SeriesBatch& batch) {
+        return table.Add(batch.values, batch.labels);
+      }));
   ABSL_RETURN_IF_ERROR(table.Sort());
   PrintNotes(table.index().notes());
   return absl::OkStatus();
 }
 
 absl::Status SeriesInput::Prepare() {
-  const v1::Encoding& encoding = session_.info().encoding();
-  ABSL_ASSIGN_OR_RETURN(const OrderCheck order, CheckOrder(session_, encoder_));
+  const v1::Encoding& encoding = inputs_.info().encoding();
+  ABSL_ASSIGN_OR_RETURN(const OrderCheck order, CheckOrder(inputs_, encoder_));
   if (!order.disorder().empty()) {
     table_ = std::make_unique<SeriesTable>(encoding, encoder_);
-    return ReadSeries(session_, encoder_, ReadsOwnPast(encoding), *table_);
+    return ReadSeries(inputs_, encoder_, ReadsOwnPast(encoding), *table_);
   }
   PrintNotes(order.Notes());
   stream_ = std::make_unique<SeriesStream>(encoding.window(), encoder_);
@@ -92,23 +107,20 @@ absl::Status SeriesInput::Prepare() {
 
 const float* SeriesInput::WindowEndingAt(int64_t position,
                                          const Series& series) const {
-  const int64_t start = position - session_.info().encoding().window().length();
+  const int64_t start = position - inputs_.info().encoding().window().length();
   return start >= series.begin ? table_->RowAt(start) : nullptr;
 }
 
 absl::Status SeriesInput::ForEachRow(const std::vector<std::string>& kept,
                                      Visitor visit) {
   ABSL_RETURN_IF_ERROR(Prepare());
-  const v1::Encoding& encoding = session_.info().encoding();
+  const v1::Encoding& encoding = inputs_.info().encoding();
   const bool with_labels = stream_ && ReadsOwnPast(encoding);
-  const std::vector<int> kept_columns =
-      Counting(SeriesColumns(encoding.window(), encoder_).size() +
-                   (with_labels ? LabelColumns(encoding).size() : 0),
-               kept.size());
   int64_t row = 0;
   return ScanSeries(
-      session_, encoder_, with_labels, kept,
-      [&](Batch& values, Batch* labels) -> absl::Status {
+      inputs_, encoder_, with_labels, kept,
+      [&](const SeriesBatch& batch) -> absl::Status {
+        auto& [values, labels, kept_columns] = batch;
         if (stream_) {
           ABSL_ASSIGN_OR_RETURN(auto windows, stream_->Add(values, labels));
           return visit(values.Only(kept_columns), std::move(windows));
@@ -131,9 +143,9 @@ absl::StatusOr<std::vector<LastWindow>> SeriesInput::LastWindows() {
   ABSL_RETURN_IF_ERROR(Prepare());
   if (stream_) {
     ABSL_RETURN_IF_ERROR(
-        ScanSeries(session_, encoder_, ReadsOwnPast(session_.info().encoding()),
-                   {}, [&](Batch& values, Batch* labels) {
-                     return stream_->Add(values, labels).status();
+        ScanSeries(inputs_, encoder_, ReadsOwnPast(inputs_.info().encoding()),
+                   {}, [&](const SeriesBatch& batch) {
+                     return stream_->Add(batch.values, batch.labels).status();
                    }));
     return stream_->LastWindows();
   }

@@ -1,3 +1,5 @@
+// Cuts the input files of a time-series model into windows. The window of a row
+// is the rows just before it in its series, from which the model predicts it.
 #pragma once
 
 #include <memory>
@@ -5,42 +7,45 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "client/scoring/model_session.h"
+#include "client/scoring/input_files.h"
 #include "common/data/series/series_stream.h"
 #include "common/data/series/series_table.h"
 
 namespace lockstep::client {
 
-// Whether numeric labels are among the features.
+// Whether the model is autoregressive: its labels are numbers, and their past
+// values are among its features.
 bool ReadsOwnPast(const v1::Encoding& encoding);
 
-// Reads all the session's files into `table`, and sorts it.
-absl::Status ReadSeries(const ModelSession& session, const RowEncoder& encoder,
+// Reads all the files into `table`, and sorts it.
+absl::Status ReadSeries(const InputFiles& inputs, const RowEncoder& encoder,
                         bool with_labels, SeriesTable& table);
 
-// The windows in a session's files. It streams series that are in the order of
-// time, and sorts others in memory. Call one of its two passes, once.
+// It streams the files if each series is in the order of time, and otherwise
+// sorts them in memory. Call either ForEachRow() or LastWindows(), and only
+// once.
 class SeriesInput {
  public:
-  // The `kept` columns of some rows, and the window before each or null.
+  // Gets the `kept` columns of some rows, and the window before each row. That
+  // is null for a row with too few before it.
   using Visitor = absl::FunctionRef<absl::Status(
       const Batch& kept, std::vector<const float*> windows)>;
 
   // Both must outlive it.
-  SeriesInput(const ModelSession& session, RowEncoder& encoder)
-      : session_(session), encoder_(encoder) {}
+  SeriesInput(const InputFiles& inputs, RowEncoder& encoder)
+      : inputs_(inputs), encoder_(encoder) {}
 
-  // Visits the rows as the files have them.
+  // Visits the rows in the order of the files.
   absl::Status ForEachRow(const std::vector<std::string>& kept, Visitor visit);
-  // Sorted by key.
+  // Returns the window that ends each series, sorted by the series' keys.
   absl::StatusOr<std::vector<LastWindow>> LastWindows();
 
  private:
-  // Makes `stream_`, or fills `table_`.
+  // Checks the order of the rows, and then creates `stream_` or fills `table_`.
   absl::Status Prepare();
   const float* WindowEndingAt(int64_t position, const Series& series) const;
 
-  const ModelSession& session_;
+  const InputFiles& inputs_;
   RowEncoder& encoder_;
   std::unique_ptr<SeriesStream> stream_;
   std::unique_ptr<SeriesTable> table_;

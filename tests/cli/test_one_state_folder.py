@@ -1,6 +1,7 @@
 """Several commands at once on one state folder."""
 
 import contextlib
+import json
 import os
 import signal
 import socket
@@ -85,6 +86,18 @@ def test_a_watch_of_a_paused_run_does_not_keep_its_train(train):
 def test_a_busy_log_does_not_hide_who_has_the_folder(train, busy_log):
     assert report("inspect", "sold")["state"] == "running"
     assert "another coordinator is using" in lockstep("train", "price.yaml", code=1).stderr
+
+
+def test_a_calling_program_gets_the_kind_of_an_error_as_json(train):
+    def error_kind(*command):
+        plain = lockstep(*command, code=1).stderr
+        first, rest = lockstep(*command, code=1, LOCKSTEP_JSON_ERRORS="1").stderr.split("\n", 1)
+        assert plain.startswith("error: ")
+        assert rest.startswith("error: ")
+        return json.loads(first)["error_kind"]
+
+    assert error_kind("cluster") == "folder_in_use"
+    assert error_kind("runs", "--coordinator", "unix:no-such-socket") == "no_coordinator"
 
 
 def test_a_busy_log_does_not_hide_why_a_daemon_ended(busy_log):

@@ -19,16 +19,18 @@
 #include "common/os/files.h"
 #include "common/tensors/encoder_file.h"
 
-namespace lockstep::client {
+namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr int64_t kMaxWeightBytes = int64_t{2} << 30;
 
-class Converter {
+// Rearranges the tensors of a PyTorch BERT into an encoder file's layout. It
+// folds in what is the same for every text, to save that work at run time.
+class WeightConverter {
  public:
-  Converter(Safetensors source, const v1::Encoder& settings)
+  WeightConverter(Safetensors source, const v1::Encoder& settings)
       : source_(std::move(source)),
         settings_(settings),
         width_(settings.width()) {
@@ -70,7 +72,8 @@ class Converter {
   }
 
  private:
-  // A table may have more rows than are read.
+  // Returns a tensor as float32. An embedding table may have more rows than
+  // `shape` asks for, and then only the first are read.
   absl::StatusOr<std::vector<float>> Read(const std::string& name,
                                           const Shape& shape) const {
     const Safetensors::Tensor* const tensor = source_.Find(name);
@@ -96,12 +99,12 @@ class Converter {
       tensor->bytes.copy(reinterpret_cast<char*>(values.data()),
                          values.size() * sizeof(float));
     }
-    const bool brain = tensor->type == "BF16";
+    const bool bfloat = tensor->type == "BF16";
     for (size_t i = 0; half && i < values.size(); ++i) {
       uint16_t bits = 0;
       std::memcpy(&bits, &tensor->bytes[2 * i], sizeof(bits));
-      values[i] = brain ? std::bit_cast<float>(uint32_t{bits} << 16)
-                        : arrow::util::Float16::FromBits(bits).ToFloat();
+      values[i] = bfloat ? std::bit_cast<float>(uint32_t{bits} << 16)
+                         : arrow::util::Float16::FromBits(bits).ToFloat();
     }
     if (!std::ranges::all_of(
             values, [](float value) { return std::isfinite(value); })) {
@@ -127,6 +130,7 @@ class Converter {
     ABSL_ASSIGN_OR_RETURN(
         const std::vector<float> type,
         Read("embeddings.token_type_embeddings.weight", {1, width_}));
+    // Every token is of type 0, so that embedding is added in once here.
     for (size_t i = 0; i < positions.size(); ++i)
       positions[i] += type[i % width_];
     Add("positions", shape, std::move(positions));
@@ -143,7 +147,8 @@ class Converter {
     return absl::OkStatus();
   }
 
-  // Puts the `parts` side by side. PyTorch keeps each kernel transposed.
+  // Joins the dense layers `parts` side by side into one [inputs + 1, outputs]
+  // matrix, whose last row is the bias. PyTorch stores each kernel transposed.
   absl::Status AddDense(const std::string& name,
                         const std::vector<std::string>& parts, int64_t inputs,
                         int64_t outputs) {
@@ -166,6 +171,7 @@ class Converter {
     return absl::OkStatus();
   }
 
+  // Folds attention's division by the root of a head's width into the queries.
   void ScaleQueries(std::vector<float>& attention) const {
     const float root =
         std::sqrt(static_cast<float>(width_) / settings_.heads());
@@ -177,6 +183,7 @@ class Converter {
   Safetensors source_;
   const v1::Encoder& settings_;
   const int64_t width_;
+  // Owns the floats that `result_` points to.
   std::list<std::vector<float>> values_;
   Safetensors result_;
 };
@@ -199,9 +206,9 @@ absl::StatusOr<ImportedEncoder> Import(ModelFiles files,
     return BadInput("cannot use %s: %s; get the file again", *path,
                     source.status().message());
   }
-  ABSL_ASSIGN_OR_RETURN(
-      encoder.file,
-      Converter(*std::move(source), encoder.settings).Convert(vocabulary));
+  ABSL_ASSIGN_OR_RETURN(encoder.file,
+                        WeightConverter(*std::move(source), encoder.settings)
+                            .Convert(vocabulary));
   encoder.settings.set_digest(Digest(encoder.file));
   encoder.settings.set_bytes(std::ssize(encoder.file));
   return encoder;
@@ -224,9 +231,10 @@ absl::StatusOr<ImportedEncoder> FromFolder(const v1::TextOptions& job) {
   return encoder;
 }
 
-absl::StatusOr<ImportedEncoder> FromHub(const v1::TextOptions& job) {
-  ABSL_ASSIGN_OR_RETURN(HubModel model,
-                        HubModel::Open(job.encoder(), job.revision()));
+absl::StatusOr<ImportedEncoder> FromHub(const v1::TextOptions& job,
+                                        DownloadListener& listener) {
+  ABSL_ASSIGN_OR_RETURN(
+      HubModel model, HubModel::Open(job.encoder(), job.revision(), listener));
   ABSL_ASSIGN_OR_RETURN(
       ImportedEncoder encoder,
       Import([&](const std::string& name) { return model.PathOf(name); }, job));
@@ -237,9 +245,10 @@ absl::StatusOr<ImportedEncoder> FromHub(const v1::TextOptions& job) {
 
 }  // namespace
 
-absl::StatusOr<ImportedEncoder> ImportEncoder(const v1::TextOptions& job) {
+absl::StatusOr<ImportedEncoder> ImportEncoder(const v1::TextOptions& job,
+                                              DownloadListener& listener) {
   absl::StatusOr<ImportedEncoder> encoder =
-      IsEncoderFolder(job.encoder()) ? FromFolder(job) : FromHub(job);
+      IsEncoderFolder(job.encoder()) ? FromFolder(job) : FromHub(job, listener);
   if (encoder.ok()) return encoder;
   return absl::Status(
       encoder.status().code(),
@@ -247,4 +256,4 @@ absl::StatusOr<ImportedEncoder> ImportEncoder(const v1::TextOptions& job) {
                       encoder.status().message()));
 }
 
-}  // namespace lockstep::client
+}  // namespace lockstep

@@ -12,7 +12,7 @@
 #include "common/os/files.h"
 #include "nlohmann/json.hpp"
 
-namespace lockstep::client {
+namespace lockstep {
 namespace {
 
 using nlohmann::json;
@@ -29,16 +29,17 @@ absl::Status Unsupported(std::string_view what) {
       what);
 }
 
-// `otherwise` also stands for null.
+// Returns `otherwise` if the key is missing or null.
 template <typename T>
 T ValueOr(const json& object, const std::string& key, T otherwise) {
   return object.contains(key) && !object[key].is_null() ? object[key].get<T>()
                                                         : std::move(otherwise);
 }
 
-class Reader {
+class SettingsReader {
  public:
-  Reader(ModelFiles files, const v1::TextOptions& job, v1::Encoder& settings)
+  SettingsReader(ModelFiles files, const v1::TextOptions& job,
+                 v1::Encoder& settings)
       : files_(files),
         job_(job),
         settings_(settings),
@@ -56,7 +57,7 @@ class Reader {
   }
 
  private:
-  // Null if there is no such file.
+  // Parses one of the model's files. Returns null if there is no such file.
   absl::StatusOr<json> Load(const std::string& name) {
     ABSL_ASSIGN_OR_RETURN(const auto path, files_(name));
     if (!path) return json();
@@ -155,12 +156,12 @@ class Reader {
                       Grouped(kMostTokens - 1));
     }
     tokens_.resize(std::max<size_t>(tokens_.size(), id + 1));
-    // No word has a line break.
+    // A line break would corrupt the list of tokens, and no word contains one.
     if (token.find('\n') == std::string::npos) tokens_[id] = token;
     return absl::OkStatus();
   }
 
-  // As in transformers, these keys come before those of tokenizer.json.
+  // As in transformers, these keys override those of tokenizer.json.
   absl::Status ReadTokenizer() {
     ABSL_ASSIGN_OR_RETURN(const json config, Load("tokenizer_config.json"));
     if (const auto kind = ValueOr<std::string>(config, "tokenizer_class", "");
@@ -198,6 +199,7 @@ class Reader {
     return Unsupported("its vocabulary is one without [CLS], [SEP] or [UNK]");
   }
 
+  // Reads the files that sentence-transformers adds to a plain BERT.
   absl::Status ReadModules() {
     settings_.set_pooling(v1::TextOptions::POOLING_MEAN);
     ABSL_ASSIGN_OR_RETURN(const json modules, Load("modules.json"));
@@ -275,9 +277,9 @@ class Reader {
   const v1::TextOptions& job_;
   v1::Encoder& settings_;
   v1::Tokenizer& tokenizer_;
-  std::string reading_;
+  std::string reading_;  // The file to blame for a JSON exception.
   std::vector<std::string> tokens_;
-  json strip_accents_;  // Null to follow the casing.
+  json strip_accents_;  // Null means only if the text is lowercased.
   int positions_ = 0;
   bool pools_prefix_ = true;
 };
@@ -287,7 +289,7 @@ class Reader {
 absl::StatusOr<std::string> ReadEncoderSettings(ModelFiles files,
                                                 const v1::TextOptions& job,
                                                 v1::Encoder& settings) {
-  return Reader(files, job, settings).Read();
+  return SettingsReader(files, job, settings).Read();
 }
 
-}  // namespace lockstep::client
+}  // namespace lockstep

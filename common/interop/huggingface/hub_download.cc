@@ -17,7 +17,7 @@
 #include "common/os/files.h"
 #include "openssl/evp.h"
 
-namespace lockstep::client {
+namespace lockstep {
 namespace {
 
 constexpr size_t kGitHashDigits = 40;
@@ -40,10 +40,11 @@ bool HasHash(const std::string& path, const EVP_MD* kind,
          absl::EqualsIgnoreCase(absl::BytesToHexString(digest), hash);
 }
 
-bool Matches(const std::string& path, int64_t size, const std::string& hash) {
+bool MatchesHubHash(const std::string& path, int64_t size,
+                    const std::string& hash) {
   if (hash.size() == kSha256Digits)
     return HasHash(path, EVP_sha256(), "", hash);
-  // Some mirrors give the plain SHA-1.
+  // Git hashes a header before the contents. Some mirrors give the plain SHA-1.
   return HasHash(path, EVP_sha1(), absl::StrCat("blob ", size) + '\0', hash) ||
          HasHash(path, EVP_sha1(), "", hash);
 }
@@ -64,7 +65,8 @@ absl::Status DownloadTo(const std::filesystem::path& partial,
   const int file = open(partial.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
   if (file < 0) return write_error();
   const absl::Cleanup close_file = [&] { close(file); };
-  // Without a hash, there is no telling what an earlier process left.
+  // Without a hash, what an earlier process left cannot be checked, so the
+  // download starts over.
   int64_t size = hash.empty() ? 0 : lseek(file, 0, SEEK_END);
   request.take_body = [&](int64_t offset, std::string_view bytes) {
     for (size = offset; !bytes.empty();) {
@@ -77,21 +79,24 @@ absl::Status DownloadTo(const std::filesystem::path& partial,
   };
   const auto attempt = [&]() -> absl::Status {
     request.from = size;
-    ABSL_ASSIGN_OR_RETURN(const auto responses, Send(request));
+    ABSL_ASSIGN_OR_RETURN(const auto responses, SendWebRequest(request));
     // 416 says that no byte is left to send.
     const int code = responses.back().code;
     return code == 200 || code == 206 || (code == 416 && size > 0)
                ? absl::OkStatus()
                : absl::UnknownError(absl::StrCat("HTTP ", code));
   };
+  // The bytes that were already there may be the damaged ones, so a mismatch
+  // earns one more try from the start.
   for (int tries = 0; tries < 2; ++tries, size = 0) {
     ABSL_RETURN_IF_ERROR(WithRetries(attempt, [&] { return size; }));
     if (ftruncate(file, size) != 0 || fsync(file) != 0) return write_error();
-    if (hash.empty() || Matches(partial, size, hash)) return absl::OkStatus();
+    if (hash.empty() || MatchesHubHash(partial, size, hash))
+      return absl::OkStatus();
   }
   unlink(partial.c_str());
   return absl::UnknownError(
       "it arrives damaged, since it does not match the hub's hash " + hash);
 }
 
-}  // namespace lockstep::client
+}  // namespace lockstep

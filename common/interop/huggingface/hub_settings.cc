@@ -10,7 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "common/os/files.h"
 
-namespace lockstep::client {
+namespace lockstep {
 namespace {
 
 std::string Setting(const char* name, const std::string& otherwise = "") {
@@ -23,7 +23,7 @@ bool IsOn(const char* name) {
   return value == "1" || value == "true" || value == "yes" || value == "on";
 }
 
-// Python's os.path.expanduser.
+// Does what Python's os.path.expanduser does.
 std::string WithHome(const std::string& path) {
   if (!path.starts_with('~')) return path;
   const size_t end = std::min(path.find('/'), path.size());
@@ -38,8 +38,8 @@ std::string WithHome(const std::string& path) {
   return home + path.substr(end);
 }
 
-// Python's os.path.expandvars. Unlike wordexp(3), it leaves spaces, quotes and
-// unknown variables as they are.
+// Does what Python's os.path.expandvars does. Unlike wordexp(3), it leaves
+// spaces, quotes and unknown variables as they are.
 std::string WithVariables(std::string path) {
   for (size_t at = 0; (at = path.find('$', at)) != std::string::npos;) {
     const bool braced = path[at + 1] == '{';
@@ -92,4 +92,4 @@ HubSettings HubSettings::FromEnvironment() {
   return settings;
 }
 
-}  // namespace lockstep::client
+}  // namespace lockstep

@@ -1,10 +1,12 @@
-// What the environment says of the model hub, read as huggingface_hub reads it.
+// Reads the environment variables that configure the Hugging Face Hub, by the
+// same rules as the Python package huggingface_hub, so that the two share one
+// cache and one login.
 #pragma once
 
 #include <filesystem>
 #include <string>
 
-namespace lockstep::client {
+namespace lockstep {
 
 struct HubSettings {
   static HubSettings FromEnvironment();
@@ -12,8 +14,9 @@ struct HubSettings {
   std::string endpoint;
   std::filesystem::path cache;
   std::string token;
-  // The variable that forbids requests, or empty.
+  // The name of the variable that forbids network requests, or empty if they
+  // are allowed.
   std::string offline_by;
 };
 
-}  // namespace lockstep::client
+}  // namespace lockstep

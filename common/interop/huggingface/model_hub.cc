@@ -19,14 +19,14 @@
 #include "common/os/signals.h"
 #include "nlohmann/json.hpp"
 
-namespace lockstep::client {
+namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr int64_t kMaxListingBytes = 64 << 20;
 
-// Empty if the file is not there.
+// The file's text without surrounding white space, or empty if it is missing.
 std::string LineOf(const std::string& path) {
   return std::string(
       absl::StripAsciiWhitespace(ReadFile(path, 4096).value_or("")));
@@ -47,20 +47,22 @@ bool IsPlainPath(std::string_view path) {
   });
 }
 
-// Returns whether files can be made in it.
+// Creates the folder if it can, and returns whether files can be made in it.
 bool MakeFolder(const fs::path& folder) {
   std::error_code ignored;
   fs::create_directories(folder, ignored);
   return fs::is_directory(folder, ignored) && access(folder.c_str(), W_OK) == 0;
 }
 
-// A note only saves a later request, so a read-only cache does without.
-void Note(const fs::path& path, std::string_view text) {
+// Records an answer of the hub in the cache. That only saves a later request,
+// so a failure is ignored.
+void CacheAnswer(const fs::path& path, std::string_view text) {
   if (MakeFolder(path.parent_path())) WriteDurably(path, text).IgnoreError();
 }
 
-// The hub's own answer. Those before it lead to a model that was renamed, and
-// those after it are of the host that stores a large file.
+// Picks the hub's own response from a chain of redirections. Any before it lead
+// to a model that was renamed, and any after it come from the host that stores
+// a large file.
 const WebResponse& HubResponse(const std::vector<WebResponse>& responses) {
   const auto found = std::ranges::find_if(responses, [](const auto& each) {
     return !each.Header("x-repo-commit").empty();
@@ -68,8 +70,8 @@ const WebResponse& HubResponse(const std::vector<WebResponse>& responses) {
   return found == responses.end() ? responses.back() : *found;
 }
 
-// Empty if the hub names none. A storage host's own ETag may only look like
-// one.
+// The file's hash, or empty if the hub gives none. A storage host's own ETag is
+// not used, since it may look like a hash without being one.
 std::string HashIn(const std::vector<WebResponse>& responses) {
   const WebResponse& hub = HubResponse(responses);
   std::string etag = hub.Header("x-linked-etag");
@@ -95,7 +97,8 @@ absl::StatusOr<std::unique_ptr<FileLock>> AwaitLock(const fs::path& path) {
 }  // namespace
 
 absl::StatusOr<HubModel> HubModel::Open(const std::string& id,
-                                        const std::string& revision) {
+                                        const std::string& revision,
+                                        DownloadListener& listener) {
   if (!IsPlainPath(id) || std::ranges::count(id, '/') > 1) {
     return BadInput(
         "it is neither a folder nor a model's id, such as "
@@ -106,6 +109,7 @@ absl::StatusOr<HubModel> HubModel::Open(const std::string& id,
                     Quoted(revision));
   }
   HubModel model;
+  model.listener_ = &listener;
   model.id_ = id;
   model.revision_ = revision;
   model.settings_ = HubSettings::FromEnvironment();
@@ -141,7 +145,8 @@ absl::StatusOr<std::optional<std::string>> HubModel::PathOf(
           name, snapshot.string(), settings_.offline_by, id_);
     }
   }
-  ABSL_ASSIGN_OR_RETURN(const std::optional<std::string> hash, Ask(name));
+  ABSL_ASSIGN_OR_RETURN(const std::optional<std::string> hash,
+                        RequestHash(name));
   if (!hash) return std::nullopt;
   has_files_ = true;
   const absl::StatusOr<std::string> path = Download(name, *hash);
@@ -171,28 +176,31 @@ WebRequest HubModel::RequestFor(const std::string& name) const {
   return {.url = absl::StrCat(settings_.endpoint, "/", id_, "/resolve/",
                               revision, "/", name),
           .token = settings_.token,
+          .listener = listener_,
           .title = absl::StrCat("downloading ", name, " of ", id_)};
 }
 
-// Mirrors of the hub name the commit only in their answer to HEAD.
-absl::StatusOr<std::optional<std::string>> HubModel::Ask(
+// This is a HEAD request, because mirrors of the hub name the commit only in
+// their answer to that.
+absl::StatusOr<std::optional<std::string>> HubModel::RequestHash(
     const std::string& name) {
   std::vector<WebResponse> responses;
   const absl::Status sent = WithRetries([&]() -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(responses, Send(RequestFor(name)));
+    ABSL_ASSIGN_OR_RETURN(responses, SendWebRequest(RequestFor(name)));
     return absl::OkStatus();
   });
   if (!sent.ok()) return DownloadError(name, sent);
   const WebResponse& hub = HubResponse(responses);
-  // A wrong id or commit is also "not found", and must leave nothing behind.
+  // A wrong id or commit gives 404 too, and must not be cached as a missing
+  // file. So 404 is believed only once another file has been found.
   if (hub.code == 404 && has_files_) {
     const std::string reason = hub.Header("x-error-code");
     if (reason == "EntryNotFound") {
-      Note(folder_ / ".no_exist" / commit_ / name, "");
+      CacheAnswer(folder_ / ".no_exist" / commit_ / name, "");
       return std::nullopt;
     }
-    // A mirror may give no reason. So may a proxy's mistake, which must not
-    // last.
+    // A mirror may give no reason. Neither does a faulty proxy, so this answer
+    // is not cached.
     if (reason.empty() && IsListed(name) != true) return std::nullopt;
   }
   if (hub.code == 401 || hub.code == 403 || hub.code == 404) {
@@ -213,7 +221,7 @@ absl::StatusOr<std::optional<std::string>> HubModel::Ask(
           settings_.endpoint);
     }
     commit_ = hub.Header("x-repo-commit");
-    Note(folder_ / "refs" / revision_, commit_);
+    CacheAnswer(folder_ / "refs" / revision_, commit_);
   }
   return HashIn(responses);
 }
@@ -259,4 +267,4 @@ absl::Status HubModel::DownloadError(const std::string& name,
       name, settings_.endpoint, cause.message()));
 }
 
-}  // namespace lockstep::client
+}  // namespace lockstep

@@ -9,39 +9,40 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "absl/time/clock.h"
-#include "client/display/progress_display.h"
-#include "common/base/messages.h"
+#include "absl/time/time.h"
 #include "common/os/signals.h"
 #include "common/os/trust_store.h"
 #include "curl/curl.h"
 
-namespace lockstep::client {
+namespace lockstep {
 namespace {
 
 // libcurl's type for numbers.
-using Number = long;  // NOLINT(google-runtime-int)
+using CurlLong = long;  // NOLINT(google-runtime-int)
 
-constexpr Number kStallSeconds = 60;
+constexpr CurlLong kStallSeconds = 60;
 constexpr curl_off_t kLongDownloadBytes = 4 << 20;
 constexpr int kAttempts = 6;
 constexpr int kLongestPauseSeconds = 60;
-// The payload of a status, in seconds.
+// The header in which a busy server asks for a pause, in seconds.
+// SendWebRequest() passes it to WithRetries() as a status payload of the same
+// name.
 constexpr char kRetryAfter[] = "retry-after";
 
+// The state that libcurl's callbacks share during one SendWebRequest().
 struct Transfer {
   const WebRequest& request;
   const std::unique_ptr<CURL, void (*)(CURL*)> curl = {curl_easy_init(),
                                                        curl_easy_cleanup};
-  ProgressDisplay display = {std::cerr, TerminalColumns()};
-  bool announced = false;
+  bool announced = false;  // Whether the listener has had OnStart().
   absl::Status status;
   std::vector<WebResponse> responses;
-  int64_t offset = 0;  // Of the body's next byte.
+  int64_t offset = 0;  // Where the body's next byte goes in the file.
 
   int Code() const {
-    Number code = 0;
+    CurlLong code = 0;
     curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &code);
     return code;
   }
@@ -73,27 +74,25 @@ size_t TakeBody(char* bytes, size_t /*one*/, size_t size, void* pointer) {
   return transfer.status.ok() ? size : 0;
 }
 
-int ShowProgress(void* pointer, curl_off_t total, curl_off_t done,
-                 curl_off_t /*to_send*/, curl_off_t /*sent*/) {
+// libcurl calls this regularly, even while no bytes arrive, so it is also where
+// a stop signal ends the transfer.
+int ReportProgress(void* pointer, curl_off_t total, curl_off_t done,
+                   curl_off_t /*to_send*/, curl_off_t /*sent*/) {
   Transfer& transfer = *static_cast<Transfer*>(pointer);
   if (WaitForStopSignal(absl::ZeroDuration())) {
     transfer.status = absl::AbortedError("interrupted");
     return 1;
   }
-  if (total < kLongDownloadBytes) return 0;
-  if (!std::exchange(transfer.announced, true)) {
-    transfer.display.Say(absl::StrFormat("%s (%s MB)", transfer.request.title,
-                                         Grouped(total / 1'000'000)));
-  }
-  v1::FirstPassProgress progress;
-  progress.set_stage("downloading");
-  progress.set_share(static_cast<double>(done) / total);
-  transfer.display.ShowFirstPass(progress, absl::Now());
+  DownloadListener* const listener = transfer.request.listener;
+  if (!listener || total < kLongDownloadBytes) return 0;
+  if (!std::exchange(transfer.announced, true))
+    listener->OnStart(transfer.request.title, total);
+  listener->OnProgress(static_cast<double>(done) / total);
   return 0;
 }
 
-// Trying again cannot help.
-bool IsLasting(CURLcode result) {
+// Whether trying again cannot help.
+bool IsPermanent(CURLcode result) {
   return result == CURLE_PEER_FAILED_VERIFICATION ||
          result == CURLE_SSL_CACERT_BADFILE || result == CURLE_URL_MALFORMAT ||
          result == CURLE_UNSUPPORTED_PROTOCOL ||
@@ -107,7 +106,8 @@ std::string WebResponse::Header(const std::string& name) const {
   return found == headers.end() ? "" : found->second;
 }
 
-absl::StatusOr<std::vector<WebResponse>> Send(const WebRequest& request) {
+absl::StatusOr<std::vector<WebResponse>> SendWebRequest(
+    const WebRequest& request) {
   Transfer transfer = {request};
   const auto set = [&](CURLoption option, auto value) {
     curl_easy_setopt(transfer.curl.get(), option, value);
@@ -117,10 +117,10 @@ absl::StatusOr<std::vector<WebResponse>> Send(const WebRequest& request) {
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_USERAGENT, "lockstep");
-  set(CURLOPT_FOLLOWLOCATION, Number{1});
-  set(CURLOPT_NOSIGNAL, Number{1});
+  set(CURLOPT_FOLLOWLOCATION, CurlLong{1});
+  set(CURLOPT_NOSIGNAL, CurlLong{1});
   set(CURLOPT_CONNECTTIMEOUT, kStallSeconds / 2);
-  set(CURLOPT_LOW_SPEED_LIMIT, Number{1});
+  set(CURLOPT_LOW_SPEED_LIMIT, CurlLong{1});
   set(CURLOPT_LOW_SPEED_TIME, kStallSeconds);
   if (!request.token.empty()) {
     set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
@@ -128,24 +128,25 @@ absl::StatusOr<std::vector<WebResponse>> Send(const WebRequest& request) {
   }
   if (const std::string file = TrustStore("CURL_CA_BUNDLE"); !file.empty())
     set(CURLOPT_CAINFO, file.c_str());
-  set(CURLOPT_NOBODY, Number{!request.take_body});
+  set(CURLOPT_NOBODY, CurlLong{!request.take_body});
   if (request.from > 0)
     set(CURLOPT_RANGE, absl::StrCat(request.from, "-").c_str());
-  set(CURLOPT_SUPPRESS_CONNECT_HEADERS, Number{1});
+  set(CURLOPT_SUPPRESS_CONNECT_HEADERS, CurlLong{1});
   set(CURLOPT_HEADERFUNCTION, TakeHeader);
   set(CURLOPT_WRITEFUNCTION, TakeBody);
-  set(CURLOPT_XFERINFOFUNCTION, ShowProgress);
-  set(CURLOPT_NOPROGRESS, Number{0});
+  set(CURLOPT_XFERINFOFUNCTION, ReportProgress);
+  set(CURLOPT_NOPROGRESS, CurlLong{0});
   for (const CURLoption data :
        {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_XFERINFODATA})
     set(data, &transfer);
 
   const CURLcode result = curl_easy_perform(transfer.curl.get());
+  if (transfer.announced) request.listener->OnEnd();
   if (!transfer.status.ok()) return transfer.status;
   if (result != CURLE_OK || transfer.responses.empty()) {
     const char* const cause = *error ? error : curl_easy_strerror(result);
-    return IsLasting(result) ? absl::UnknownError(cause)
-                             : absl::UnavailableError(cause);
+    return IsPermanent(result) ? absl::UnknownError(cause)
+                               : absl::UnavailableError(cause);
   }
   const WebResponse& last = transfer.responses.back();
   if (last.code != 408 && last.code != 429 && last.code < 500)
@@ -176,4 +177,4 @@ absl::Status WithRetries(absl::FunctionRef<absl::Status()> attempt,
   }
 }
 
-}  // namespace lockstep::client
+}  // namespace lockstep

@@ -1,3 +1,5 @@
+// One HTTP request through libcurl, and the rule for trying it again. The hub's
+// protocol is built on these in model_hub.h and hub_download.h.
 #pragma once
 
 #include <cstdint>
@@ -9,19 +11,22 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "common/interop/huggingface/download_listener.h"
 
-namespace lockstep::client {
+namespace lockstep {
 
 struct WebRequest {
   std::string url;
-  // Goes only to the URL's own host.
+  // A bearer token, or empty. It is not passed on in a redirection to another
+  // host.
   std::string token;
-  // Of the progress that a long download shows on stderr.
+  // If set, it hears of a large transfer under this `title`.
+  DownloadListener* listener = nullptr;
   std::string title;
-  // The first byte that is wanted. A server may send them all even so.
+  // The first byte that is wanted. A server may still send the whole file.
   int64_t from = 0;
-  // Gets only the body of a success, each piece with its place in the whole.
-  // Without it, the request is a HEAD.
+  // Gets each piece of a successful response's body, with its offset in the
+  // whole file. Without it, the request is a HEAD.
   std::function<absl::Status(int64_t, std::string_view)> take_body;
 };
 
@@ -33,16 +38,18 @@ struct WebResponse {
   std::map<std::string, std::string> headers;
 };
 
-// Returns the responses of any redirections, and then the last. Unavailable if
-// the server cannot be reached, stalls, breaks off or is busy, Unknown if it
-// cannot be trusted or understood, and Aborted on a stop signal.
-absl::StatusOr<std::vector<WebResponse>> Send(const WebRequest& request);
+// Blocks, and returns the responses of any redirections followed by the final
+// one. Fails with Unavailable if the server cannot be reached, stalls, breaks
+// off or is busy, with Unknown if it cannot be trusted or understood, and with
+// Aborted on a stop signal.
+absl::StatusOr<std::vector<WebResponse>> SendWebRequest(
+    const WebRequest& request);
 
-// Calls `attempt` again while it is Unavailable, with pauses that grow or that
-// the server has asked for. Gives up after six in a row that leave `progress`
-// no higher than it has been.
+// Repeats `attempt` while it returns Unavailable, with exponential backoff or
+// the pause that the server asked for. Gives up after six attempts in a row
+// that do not raise `progress`, so a download that keeps advancing goes on.
 absl::Status WithRetries(
     absl::FunctionRef<absl::Status()> attempt,
     absl::FunctionRef<int64_t()> progress = [] { return 0; });
 
-}  // namespace lockstep::client
+}  // namespace lockstep

@@ -1,0 +1,136 @@
+// `lockstep export`: writes a model as ONNX, and lists the graph's inputs and
+// outputs. common/interop/onnx builds the graph.
+#include <iostream>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "client/commands/command_set.h"
+#include "client/commands/output_path.h"
+#include "client/commands/shared_flags.h"
+#include "client/display/output.h"
+#include "common/base/messages.h"
+#include "common/data/features/row_layout.h"
+#include "common/data/storage/storage.h"
+#include "common/interop/onnx/parts.h"
+#include "common/interop/onnx/tokenizer_file.h"
+#include "glog/logging.h"
+
+namespace lockstep::client {
+namespace {
+
+struct ExportOptions {
+  std::string model;
+  std::string output;
+  std::string prediction_column = "prediction";
+  bool json = false;
+};
+
+constexpr std::string_view kOnnxEnding = ".onnx";
+
+std::string_view OnnxTypeName(Graph::Type type) {
+  switch (type) {
+    case Graph::kFloat:
+      return "float32";
+    case Graph::kDouble:
+      return "float64";
+    case Graph::kInt64:
+      return "int64";
+    case Graph::kString:
+      return "string";
+  }
+  LOG(FATAL) << "unknown ONNX type " << static_cast<int>(type);
+}
+
+Json PortsJson(const std::vector<Graph::Port>& ports) {
+  Json list = Json::array();
+  for (const Graph::Port& port : ports) {
+    Json shape = {"rows"};
+    for (const int64_t size : port.row)
+      shape.push_back(size == Graph::kTokens ? Json("tokens") : Json(size));
+    list.push_back({{"name", port.name},
+                    {"type", OnnxTypeName(port.type)},
+                    {"shape", shape},
+                    {"meaning", port.meaning}});
+  }
+  return list;
+}
+
+void PrintPorts(const Json& report) {
+  constexpr size_t kMostShown = 30;
+  Table table;
+  for (const std::string kind : {"input", "output"}) {
+    const Json& ports = report[kind + "s"];
+    for (size_t i = 0; i < std::min(ports.size(), kMostShown); ++i) {
+      table.push_back({kind, ports[i]["name"], ports[i]["type"],
+                       absl::StrReplaceAll(ports[i]["shape"].dump(),
+                                           {{"\"", ""}, {",", ", "}}),
+                       ports[i]["meaning"]});
+    }
+    if (ports.size() > kMostShown) {
+      table.push_back(
+          {kind, absl::StrCat(ports.size() - kMostShown, " more"), "", "", ""});
+    }
+  }
+  PrintTable(table);
+}
+
+absl::Status Export(const ExportOptions& options) {
+  const std::string& path = options.output;
+  if (!absl::EndsWithIgnoreCase(path, kOnnxEnding)) {
+    return BadInput(
+        "cannot write %s: models are exported as ONNX; end the name in .onnx",
+        path);
+  }
+  ABSL_RETURN_IF_ERROR(CheckOutputPath(path, {options.model}));
+  ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(options.model));
+  const v1::Encoding& encoding = model.info.encoding();
+
+  Graph graph;
+  ABSL_ASSIGN_OR_RETURN(const Value rows, AddInputs(model, graph));
+  AddOutputs(model, AddLayers(model, rows, graph), options.prediction_column,
+             graph);
+  const auto list = [](const std::vector<std::string>& names) {
+    return Json(names).dump(-1, ' ', false, Json::error_handler_t::replace);
+  };
+  std::map<std::string, std::string> metadata = {
+      {"digest", model.info.outcome().digest()},
+      {"labels", list(LabelColumns(encoding))}};
+  if (encoding.label().has_classes())
+    metadata["classes"] = list(Names(encoding.label().classes()));
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes,
+                        graph.Serialize(model.info.job().name(), metadata));
+
+  Json report = {{"model", path},
+                 {"tokenizer", nullptr},
+                 {"inputs", PortsJson(graph.inputs())},
+                 {"outputs", PortsJson(graph.outputs())}};
+  std::string written = path;
+  if (encoding.has_text()) {
+    const std::string beside =
+        path.substr(0, path.size() - kOnnxEnding.size()) + ".tokenizer.json";
+    ABSL_RETURN_IF_ERROR(CheckOutputPath(beside, {options.model}));
+    ABSL_ASSIGN_OR_RETURN(const std::string tokenizer, TokenizerFile(model));
+    ABSL_RETURN_IF_ERROR(WriteAnywhere(beside, tokenizer));
+    report["tokenizer"] = beside;
+    written += " and " + beside;
+  }
+  ABSL_RETURN_IF_ERROR(WriteAnywhere(path, bytes));
+  options.json ? PrintJson(report) : PrintPorts(report);
+  std::cerr << "wrote " << written << '\n';
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddExportCommand(CommandSet& commands) {
+  auto [command, options] = commands.Add(
+      "export", "Write a model, with its preprocessing, as ONNX", Export);
+  command.add_option("MODEL", options.model, "The model file")->required();
+  AddOutputFlag(command, options.output, "The .onnx file to write")->required();
+  AddPredictionColumnFlag(command, options.prediction_column);
+  AddJsonFlag(command, options.json);
+  AddExamples(command, {"lockstep export houses.safetensors -o houses.onnx"});
+}
+
+}  // namespace lockstep::client

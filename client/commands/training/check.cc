@@ -1,0 +1,206 @@
+// `lockstep check`: makes the first pass over a job's data in this process, and
+// shows the plan that a run would get. It trains nothing.
+#include <iostream>
+#include <map>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "client/commands/command_set.h"
+#include "client/commands/shared_flags.h"
+#include "client/commands/training/first_rows.h"
+#include "client/display/model_report.h"
+#include "client/display/progress_bar.h"
+#include "client/runs/submission.h"
+#include "common/base/messages.h"
+#include "common/data/paths/limits.h"
+#include "common/job/job_rules.h"
+#include "common/job/training_rules.h"
+#include "common/os/allowance.h"
+#include "common/plan/inheritance.h"
+#include "common/plan/planner.h"
+
+namespace lockstep::client {
+namespace {
+
+struct CheckOptions {
+  SubmissionOptions submission;
+  int show_rows = 0;
+  bool json = false;
+};
+
+// Groups the CSV files by the settings that were detected in them, such as the
+// delimiter.
+Json DetectedCsvKeys(const v1::Plan& plan) {
+  std::map<Json, std::vector<std::string>> files;
+  for (const v1::DataFiles* set :
+       {&plan.train(), &plan.validation(), &plan.train_labels(),
+        &plan.validation_labels()}) {
+    for (const v1::DataFile& file : set->files()) {
+      Json keys = Json::object();
+      if (file.csv().has_delimiter())
+        keys["delimiter"] = file.csv().delimiter();
+      if (file.csv().has_decimal()) keys["decimal"] = file.csv().decimal();
+      if (file.csv().has_skip_rows())
+        keys["skip_rows"] = file.csv().skip_rows();
+      if (file.csv().backslash_escapes()) keys["backslash_escapes"] = true;
+      if (file.csv().total_row()) keys["total_row"] = true;
+      if (!keys.empty()) files[keys].push_back(file.path());
+    }
+  }
+  Json list = Json::array();
+  for (const auto& [keys, paths] : files)
+    list.push_back({{"csv", keys}, {"files", paths}});
+  return list;
+}
+
+Json DataJson(const v1::JobSpec& job, const v1::Plan& plan) {
+  Json weights = Json::object();
+  for (int i = 0; i < plan.class_weights_size(); ++i) {
+    weights[plan.encoding().label().classes().values(i)] =
+        plan.class_weights(i);
+  }
+  return {{"files", plan.train().files_size() + plan.validation().files_size()},
+          {"rows", plan.train_rows()},
+          {"validation_rows", plan.validation_rows()},
+          {"unlabelled_rows", plan.train().unlabelled_rows() +
+                                  plan.validation().unlabelled_rows()},
+          {"steps_per_epoch", StepsPerEpoch(job, plan.train_rows())},
+          {"series", plan.has_series() ? Json(plan.series()) : Json()},
+          {"lanes", plan.lanes()},
+          {"streamed", plan.has_streaming()},
+          {"class_weights", weights},
+          {"notes", AllNotes(job, plan)},
+          {"detected", DetectedCsvKeys(plan)}};
+}
+
+void PrintFiles(const v1::JobSpec& job, const v1::Plan& plan,
+                const Json& data) {
+  std::cout << absl::StrFormat(
+      "%s: %s for training and %s for validation; %s skipped for lack of a "
+      "label.\n",
+      Counted(data["files"], "file"),
+      Counted(plan.train_rows(), ExampleName(job)),
+      Grouped(plan.validation_rows()), Grouped(data["unlabelled_rows"]));
+  for (const Json& each : data["detected"]) {
+    const size_t others = each["files"].size() - 1;
+    std::cout << absl::StrFormat(
+        "%s%s: read as data.csv: %s\n",
+        Printable(each["files"][0].get<std::string>()),
+        others > 0 ? " and " + Counted(others, "other") : "",
+        each["csv"].dump());
+  }
+  if (const v1::DataSpec& spec = job.data(); spec.has_labels_from()) {
+    std::cout << absl::StrFormat(
+        "The labels come from %s, paired by position%s.\n",
+        Counted(plan.train_labels().files_size() +
+                    plan.validation_labels().files_size(),
+                "other file"),
+        spec.labels_from().has_key()
+            ? " and verified by " + Quoted(spec.labels_from().key())
+            : " alone");
+  }
+  if (plan.has_series())
+    std::cout << "data.train has " << Grouped(plan.series()) << " series.\n";
+  const v1::Streaming& sizes = plan.streaming();
+  std::cout << (plan.has_streaming()
+                    ? absl::StrFormat(
+                          "The rows are streamed, and shuffled %s at a time "
+                          "from %d places.\n\n",
+                          Grouped(sizes.slice_rows() *
+                                  sizes.strands_per_lane() * plan.lanes()),
+                          sizes.strands_per_lane() * plan.lanes())
+                    : "The rows are held in memory.\n\n");
+}
+
+void PrintSteps(const v1::JobSpec& job, const v1::Plan& plan) {
+  if (!plan.class_weights().empty()) {
+    std::vector<std::string> weights(std::min(plan.class_weights_size(), 20));
+    for (int i = 0; i < std::ssize(weights); ++i) {
+      weights[i] = absl::StrFormat(
+          "%s by %g", Quoted(plan.encoding().label().classes().values(i)),
+          plan.class_weights(i));
+    }
+    std::cout << "In training it is weighted: " << absl::StrJoin(weights, ", ")
+              << (std::ssize(weights) < plan.class_weights_size() ? ", ...\n"
+                                                                  : ".\n");
+  }
+  std::cout << absl::StrFormat(
+      "An epoch has %s of up to %s.\nWith %s, the job can use up to %s.\n",
+      Counted(StepsPerEpoch(job, plan.train_rows()), "step"),
+      Counted(job.batch_size(), ExampleName(job)),
+      Counted(plan.lanes(), "lane"), Counted(plan.lanes(), "worker"));
+}
+
+absl::Status RunCheck(const CheckOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const Submission submission,
+                        PrepareSubmission(options.submission));
+  const v1::SubmitRequest& request = submission.request;
+  const v1::JobSpec& job = request.job();
+  Storage::Options sources;
+  *sources.upload.mutable_encoder() = request.upload().encoder();
+  const Storage storage(sources);
+  ProgressBar bar(std::cerr, TerminalColumns());
+  const absl::StatusOr<v1::Plan> plan = MakePlan(
+      storage, job,
+      request.model().has_encoding() ? &request.model().encoding() : nullptr,
+      std::min(UsableCores(), kMostReaders),
+      [&](const v1::FirstPassProgress& progress) {
+        bar.ShowStage(Printable(progress.stage()), progress.share(),
+                      absl::Now());
+      });
+  bar.Erase();
+  ABSL_RETURN_IF_ERROR(submission.job.Locate(plan.status()));
+  ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
+                        BuildArchitecture(job, plan->encoding()));
+  if (request.has_model()) {
+    ABSL_RETURN_IF_ERROR(submission.job.Locate(
+        FirstWeights(submission.file, job, plan->encoding()).status()));
+  }
+  ABSL_ASSIGN_OR_RETURN(const Json rows, FirstRows(storage, submission, *plan,
+                                                   options.show_rows));
+  const Json data = DataJson(job, *plan);
+
+  if (options.json) {
+    Json object = DesignJson(job, plan->encoding(), architecture);
+    object.update(data);
+    if (!rows.empty()) object["first_rows"] = rows;
+    PrintJson(object);
+    return absl::OkStatus();
+  }
+  PrintFiles(job, *plan, data);
+  PrintDesign(job, plan->encoding(), architecture);
+  PrintSteps(job, *plan);
+  for (const std::string& note : AllNotes(job, *plan))
+    std::cout << "Note: " << Printable(note) << ".\n";
+  if (!rows.empty())
+    std::cout << "\nThe first rows, as the network gets them:\n";
+  for (const Json& row : rows) {
+    std::cout << absl::StrJoin(row["input"].get<std::vector<float>>(), " ")
+              << " -> "
+              << absl::StrJoin(row["labels"].get<std::vector<float>>(), " ")
+              << '\n';
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddCheckCommand(CommandSet& commands) {
+  auto [command, options] = commands.Add(
+      "check", "Show how a job's columns, shapes and weights are understood",
+      RunCheck);
+  command.add_option("JOB", options.submission.job, "The job's YAML file")
+      ->required();
+  AddSetFlag(command, options.submission.overrides, "Change a key of the job");
+  AddJsonFlag(command, options.json);
+  command
+      .add_option("--show-rows", options.show_rows,
+                  "Also show the first rows as the network gets them")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100'000));
+  AddExamples(command, {"lockstep check houses.yaml --show-rows 3"});
+}
+
+}  // namespace lockstep::client

@@ -1,0 +1,38 @@
+// Makes the predictors for one model, and decides how they share the threads.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/predict/predictor.h"
+
+namespace lockstep::client {
+
+// Owns the predictors that it returns, and their devices. Not thread-safe, but
+// each predictor may be used on a thread of its own.
+class PredictorPool {
+ public:
+  // `model` must outlive the pool. Zero `threads` means all the cores.
+  PredictorPool(const Model& model, int threads);
+
+  // One predictor that computes on all the threads. See Predictor::Create() for
+  // `weighted`.
+  absl::StatusOr<Predictor*> CreateOne(bool weighted);
+
+  // One single-threaded predictor for each thread, so that batches are parsed
+  // and predicted side by side. It falls back to CreateOne() if the copies of
+  // the weights would be too large, if the model has a text encoder, or for a
+  // time series, whose rows must be taken in order.
+  absl::StatusOr<std::vector<Predictor*>> CreateParallel();
+
+ private:
+  absl::StatusOr<Predictor*> Create(bool weighted, int threads);
+
+  const Model& model_;
+  const int threads_;
+  std::vector<std::unique_ptr<Device>> devices_;
+  std::vector<std::unique_ptr<Predictor>> predictors_;
+};
+
+}  // namespace lockstep::client
