@@ -86,8 +86,8 @@ def test_an_arrow_tensor_keeps_its_shape(fit):
 
 
 def test_the_tables_that_the_programs_get():
-    from lockstep._prediction_data import _columns_by_position
-    from lockstep._tables import as_table, label_columns
+    from lockstep._data.prediction import _columns_by_position
+    from lockstep._data.tables import as_table, label_columns
 
     columns = {kind: make() for kind, make in ZIP_COLUMNS.items()}
     columns["period"] = pd.period_range("2020-01", periods=200, freq="M")

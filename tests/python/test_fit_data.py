@@ -173,6 +173,12 @@ def test_a_message_shows_no_scratch_file(fit):
         fit({"model": ["dens"], "loss": "mse"}, numbers(5, 2), numbers(5))
 
 
+def test_the_classes_that_users_pickle_keep_their_modules():
+    """A pickle that was written earlier finds its class by this name."""
+    modules = [kind.__module__ for kind in (lockstep.Model, lockstep.Epoch, lockstep.Evaluation)]
+    assert modules == ["lockstep._model", "lockstep._epoch", "lockstep"]
+
+
 def test_a_model_is_saved_loaded_pickled_and_exported(fit):
     x = numbers(40, 3)
     model = fit(dense_job(), x, x[:, 0]).result()

@@ -92,7 +92,7 @@ def test_a_child_s_exit_leaves_the_files_that_its_parent_is_using():
 def test_a_child_does_not_take_the_folder_while_its_parent_starts_more_workers():
     script = f"""
         import contextlib, lockstep, multiprocessing, subprocess
-        from lockstep._local_cluster import LocalCluster
+        from lockstep._clusters.local import LocalCluster
         forking = multiprocessing.get_context("fork")
         asked, counted, start = forking.Event(), forking.Event(), LocalCluster._start
 
@@ -176,7 +176,7 @@ def test_a_child_that_outlives_its_killed_parent_keeps_no_daemon_going():
 def test_a_relay_that_is_killed_is_replaced(fit):
     run = fit("price.yaml")
     digest = run.result().digest
-    os.kill(lockstep._relay._relay._process.pid, signal.SIGKILL)
+    os.kill(lockstep._rpc.relay._relay._process.pid, signal.SIGKILL)
     assert run.result().digest == digest
 
 
@@ -185,6 +185,6 @@ def test_a_relay_that_cannot_start_says_why(fit, monkeypatch):
     Path("broken").mkdir()
     Path("broken/grpc.py").write_text("raise ImportError('no such wheel')")
     monkeypatch.syspath_prepend("broken")
-    lockstep._relay._close_relay()
+    lockstep._rpc.relay._close_relay()
     with pytest.raises(lockstep.LockstepError, match=r"no such wheel\); install grpcio"):
         run.pause()

@@ -66,6 +66,8 @@ def test_the_wheel(repository, clean_python):
         names = [name for name in contents.namelist() if ".dist-info/" not in name]
     assert {name.partition("/")[0] for name in names} == {"lockstep"}
     assert {"lockstep/py.typed", "lockstep/_proto/job_pb2.pyi"} <= set(names)
+    source = ROOT / "client" / "python" / "src"
+    assert {str(path.relative_to(source)) for path in source.rglob("*.py")} <= set(names)
     assert_installs_and_trains(clean_python, wheel)
 
 

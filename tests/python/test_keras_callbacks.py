@@ -45,6 +45,14 @@ def test_early_stopping_and_a_plateau(fit, options):
     assert logs["learning_rate"][-1] < 0.1
 
 
+def test_the_automatic_mode_of_every_metric_is_keras_s():
+    from lockstep._keras.translate.metrics import AUTO_MODES, METRICS
+
+    for name, kind in METRICS.items():
+        direction = getattr(keras.metrics, name)()._direction
+        assert AUTO_MODES[kind] == {"up": "max", "down": "min"}[direction], name
+
+
 def checkpoints(folder, *names):
     kinds = {
         "best": lambda: callbacks.ModelCheckpoint(f"{folder}/best.keras", save_best_only=True),

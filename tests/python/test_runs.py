@@ -129,9 +129,24 @@ def test_another_run_with_the_same_id_is_not_taken_for_it(cluster):
     assert cluster.report("inspect", run.id)["state"] == "queued"
 
 
+def test_the_kind_of_a_program_s_error_does_not_depend_on_its_words():
+    from lockstep._errors import FolderInUseError
+    from lockstep._system.programs import failure
+
+    for kind, expected in (
+        ("folder_in_use", FolderInUseError),
+        ("no_coordinator", lockstep.UnavailableError),
+        ("one_from_a_later_release", lockstep.LockstepError),
+    ):
+        error = failure(1, f'waiting for it\n{{"error_kind":"{kind}"}}\nerror: other words\n')
+        assert (type(error), str(error)) == (expected, "other words")
+    quoting = 'error: no coordinator answers in\n{"error_kind":"folder_in_use"}\n'
+    assert type(failure(1, quoting)) is lockstep.LockstepError
+
+
 def test_runs_lists_every_page(cluster):
-    from lockstep._coordinator import Coordinator
     from lockstep._proto import client_pb2
+    from lockstep._rpc.coordinator import Coordinator
 
     client = Coordinator(cluster.address)
     request = client_pb2.SubmitRequest(job=client.inspect(cluster.submit("price.yaml")).job)

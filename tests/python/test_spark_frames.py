@@ -158,7 +158,7 @@ def test_a_frame_s_times_predict_as_they_do_from_pandas(spark, fit, zone):
 
 
 def test_timestamps_are_written_as_instants_or_as_the_session_s_clock(spark):
-    from lockstep._spark import with_local_times, write_spark
+    from lockstep._spark.frames import with_local_times, write_spark
 
     spark.conf.set(ZONE, "Asia/Tokyo")
     frame = spark.sql("select timestamp_seconds(0) as instant, timestamp_seconds(0) as `a.clock`")
@@ -167,7 +167,7 @@ def test_timestamps_are_written_as_instants_or_as_the_session_s_clock(spark):
 
 
 def test_java_s_names_of_zones(spark):
-    from lockstep._spark import time_zone_of
+    from lockstep._spark.frames import time_zone_of
 
     frame = spark.sql("select current_timestamp()")
     names = {"PST": "America/Los_Angeles", "Z": "UTC", "UTC": "UTC", "GMT-3": "-03:00"}
@@ -178,7 +178,7 @@ def test_java_s_names_of_zones(spark):
 
 
 def test_spark_writes_to_s3_as_s3a(spark, folder):
-    from lockstep._spark import write_spark
+    from lockstep._spark.frames import write_spark
 
     # This Spark has no client for S3, so nothing can leave the machine.
     with pytest.raises(lockstep.BadInputError, match=r"s3://sales/run-1/train; .*hadoop-aws"):

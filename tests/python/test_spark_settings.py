@@ -23,7 +23,7 @@ MIB = 1 << 20
     ],
 )
 def test_eight_workers_share_their_executors_memory(master, executor, mebibytes):
-    from lockstep._spark_memory import memory_budget
+    from lockstep._spark.memory import memory_budget
 
     settings = {f"spark.executor.{key}": value for key, value in executor.items()}
     settings["spark.master"] = master

@@ -23,7 +23,7 @@ from lockstep._evaluation import Evaluation
 from lockstep._fit import fit
 from lockstep._model import Model, load
 from lockstep._run import Run, attach, runs
-from lockstep._spark_cluster import SparkCluster, on_spark
+from lockstep._spark.cluster import SparkCluster, on_spark
 
 __all__ = [
     "BadInputError",

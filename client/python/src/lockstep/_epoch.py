@@ -1,4 +1,7 @@
-"""One entry of a run's history."""
+"""Defines `Epoch`, one entry of a run's history.
+
+Pickles name this module, so it must keep its place.
+"""
 
 import dataclasses
 

@@ -1,4 +1,7 @@
-"""What the package raises. Messages that come from the programs are kept as they are."""
+"""The package's exceptions and its warning. Messages from the programs are passed on unchanged.
+
+Each public class sets `__module__`, so that tracebacks and pickles show the name that users import.
+"""
 
 import difflib
 from collections.abc import Iterable
@@ -34,8 +37,12 @@ class UnavailableError(LockstepError, ConnectionError):
     __module__ = "lockstep"
 
 
+class FolderInUseError(LockstepError):
+    """Another process runs the coordinator of a state folder. The package handles this itself."""
+
+
 class RunFailedError(LockstepError):
-    """The run failed, for another cause than its job or its data."""
+    """The run failed, and neither its job nor its data is the cause."""
 
     __module__ = "lockstep"
 
@@ -59,6 +66,6 @@ class LockstepWarning(UserWarning):
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """Goes before the rest of a message's advice, and may be empty."""
+    """Returns "did you mean ...? " to put in a message, or "" if no known word is close."""
     close = difflib.get_close_matches(word, list(known), n=1)
     return f"did you mean `{close[0]}`? " if close else ""

@@ -1,4 +1,4 @@
-"""What `Model.evaluate` gives."""
+"""Defines `Evaluation`, the result of `Model.evaluate`."""
 
 import math
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Starts a run."""
+"""Defines `fit`, which puts a job and its data into files and has `lockstep submit` start a run."""
 
 import contextlib
 import inspect
@@ -8,19 +8,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lockstep._cluster import Cluster, ask, choose_cluster
+from lockstep._clusters.choice import Cluster, ask, choose_cluster
+from lockstep._clusters.local import LocalCluster
+from lockstep._data.tables import comes_from
+from lockstep._data.training import TrainingData, row_shape
 from lockstep._errors import BadInputError, UnsupportedError
 from lockstep._job import DATA_KEYS, Job, check_keys
-from lockstep._local_cluster import LocalCluster
-from lockstep._observer import EpochCallback, Listener, OnEpochEnd
-from lockstep._paths import StrPath
-from lockstep._programs import find_program, scratch_folder
 from lockstep._run import Run
-from lockstep._run_link import RunLink
-from lockstep._spark import is_spark
-from lockstep._spark_cluster import SparkCluster, with_free_slots
-from lockstep._tables import comes_from
-from lockstep._training_data import TrainingData, row_shape
+from lockstep._spark.cluster import SparkCluster, with_free_slots
+from lockstep._spark.frames import is_spark
+from lockstep._system.paths import StrPath
+from lockstep._system.programs import find_program, scratch_folder
+from lockstep._watching.link import RunLink
+from lockstep._watching.observer import EpochCallback, Listener, OnEpochEnd
 
 
 def fit(
@@ -98,7 +98,7 @@ def fit(
 
         files = TrainingData(job, folder, spark_folder, keras)
         with contextlib.ExitStack() as stack:
-            # Once for both frames.
+            # Each frame needs Spark's task slots. This stops the workers once for both.
             if is_spark(data) and is_spark(validation):
                 stack.enter_context(with_free_slots())
             if data is not None:

@@ -1,4 +1,7 @@
-"""Gathers a job and its keys for `lockstep submit`, which alone parses and checks them."""
+"""Collects a job and `fit`'s changes to it, for `lockstep submit`.
+
+The program alone parses and checks jobs, so Python needs no second copy of their rules.
+"""
 
 import json
 import os
@@ -10,13 +13,16 @@ import numpy as np
 import yaml
 
 from lockstep._errors import BadInputError, suggestion
-from lockstep._paths import StrPath, absolute, absolute_pattern
 from lockstep._proto import job_pb2, rules_pb2
+from lockstep._system.paths import StrPath, absolute, absolute_pattern
 
 JOB_KEYS = [name for name in job_pb2.JobSpec.DESCRIPTOR.fields_by_name if name != "data"]
 DATA_KEYS = list(job_pb2.DataSpec.DESCRIPTOR.fields_by_name)
 
-# What Keras's `fit` calls them.
+# The losses of a model that predicts classes, and not numbers.
+CLASS_LOSSES = ("binary_cross_entropy", "cross_entropy")
+
+# Arguments of Keras's `fit`, and what to suggest in their place.
 _KERAS_NAMES = {
     "x": "data",
     "validation_data": "validation",
@@ -45,6 +51,7 @@ def check_keys(keys: Mapping[str, object], own_arguments: list[str]) -> None:
 
 
 def _plain(value: object, key: str) -> Any:
+    """Converts `value` to the types that JSON has. `key` is for the error message."""
     if isinstance(value, Mapping):
         return {_plain(name, key): _plain(each, f"{key}.{name}") for name, each in value.items()}
     if isinstance(value, list | tuple | range):
@@ -64,7 +71,10 @@ def _plain(value: object, key: str) -> Any:
 
 
 def _anchored(path: str, value: Any) -> Any:
-    """The value of the key at `path`, with its paths taken from the working directory."""
+    """Makes the file names in the value of the key `path` absolute.
+
+    The program would take relative ones from the job file's folder, and not the working directory.
+    """
     if isinstance(value, dict):
         return {key: _anchored(f"{path}.{key}".lstrip("."), each) for key, each in value.items()}
     if isinstance(value, list):
@@ -79,7 +89,7 @@ def _anchored(path: str, value: Any) -> Any:
 
 
 def _as_yaml(value: object) -> str:
-    # JSON is YAML, but for the surrogate pairs with which it would escape an emoji.
+    # JSON is valid YAML, except for the surrogate pairs with which it would escape an emoji.
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -90,7 +100,7 @@ class Job:
         self._changes: dict[str, Any] = {}
         self._file = None if isinstance(source, Mapping) else absolute(source)
         self._keys: dict[str, Any] = (
-            self._glance() if self._file else _anchored("", _plain(source, "job"))
+            self._read_keys() if self._file else _anchored("", _plain(source, "job"))
         )
 
     def get(self, key: str) -> Any:
@@ -99,7 +109,7 @@ class Job:
         return section.get(key)
 
     def set(self, key: str, value: object) -> None:
-        """None restores the default."""
+        """Sets a key of the job or of its `data`. None restores the default."""
         path = key if key in JOB_KEYS else f"data.{key}"
         self._changes[path] = value = _anchored(path, _plain(value, key))
         if key not in JOB_KEYS and not isinstance(self._keys.get("data"), dict):
@@ -118,15 +128,15 @@ class Job:
         return str(name).replace("_", "").lower() in spellings
 
     def for_submit(self, folder: Path) -> tuple[str, list[str]]:
-        """The job's file and its --set options."""
+        """Returns the job's file and its --set options. A dict is written to `folder`."""
         if self._file:
             return self._file, [f"{key}={_as_yaml(value)}" for key, value in self._changes.items()]
         path = folder / "job.yaml"
         path.write_text(_as_yaml(self._keys), encoding="utf-8", errors="surrogateescape")
         return str(path), []
 
-    def _glance(self) -> dict[str, Any]:
-        """The file's keys, for `get` alone. What is wrong with it is for `submit` to say."""
+    def _read_keys(self) -> dict[str, Any]:
+        """Reads the file's keys, only for `get`. It ignores errors, which `submit` reports."""
         assert self._file is not None
         try:
             with open(self._file, "rb") as file:

@@ -1,4 +1,8 @@
-"""A trained model."""
+"""Defines `Model`, a trained model, and `load`.
+
+The `lockstep` program does all the computing, so Python predicts the same bits as the command line.
+Pickles name this module, so it must keep its place.
+"""
 
 import json
 import os
@@ -13,10 +17,7 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from google.protobuf import json_format
 
-from lockstep._errors import BadInputError, LockstepWarning
-from lockstep._evaluation import Evaluation, evaluation_of
-from lockstep._paths import StrPath, absolute, absolute_pattern, local, replacing
-from lockstep._prediction_data import (
+from lockstep._data.prediction import (
     classes_of,
     encoded_rows,
     input_paths,
@@ -24,9 +25,12 @@ from lockstep._prediction_data import (
     numbers_of,
     typed_classes,
 )
-from lockstep._programs import run_program, scratch_folder
+from lockstep._data.tables import Array, as_paths
+from lockstep._errors import BadInputError, LockstepWarning
+from lockstep._evaluation import Evaluation, evaluation_of
 from lockstep._proto import model_pb2
-from lockstep._tables import Array, as_paths
+from lockstep._system.paths import StrPath, absolute, absolute_pattern, local, replacing
+from lockstep._system.programs import run_program, scratch_folder
 
 if TYPE_CHECKING:
     import keras
@@ -54,12 +58,12 @@ class Model:
 
     @property
     def digest(self) -> str:
-        """Of the weights alone."""
+        """A hash of the weights alone."""
         return self._info.outcome.digest
 
     @property
     def metrics(self) -> dict[str, float]:
-        """Of the epoch that the weights ended. Weights from within an epoch have none."""
+        """The metrics of the epoch that ended with these weights. Empty from within an epoch."""
         return {metric.name: metric.value for metric in self._info.outcome.metrics}
 
     @property
@@ -70,7 +74,7 @@ class Model:
 
     @property
     def classes(self) -> Array | None:
-        """In the order of their probabilities, or None if the model predicts numbers."""
+        """The classes in the order of the probabilities, or None if the model predicts numbers."""
         names = self._info.encoding.label.classes.values
         return typed_classes(names, self._label_type) if names else None
 
@@ -172,9 +176,9 @@ class Model:
     def to_keras(self, *, encoded: bool = False, logits: bool = False) -> "keras.Model":
         """An uncompiled Keras model with the outputs of `predict`, or with its probabilities.
 
-        If all features are numbers or arrays, it takes them raw, without gaps, side by side in the
-        order of `features`. Otherwise, or if `encoded`, it takes what `encode` gives. `logits`
-        leaves out a classifier's last softmax or sigmoid.
+        If all features are numbers or arrays, it takes them raw, side by side in the order of
+        `features`, and none may be missing. Otherwise, or if `encoded`, it takes what `encode`
+        gives. `logits` leaves out a classifier's last softmax or sigmoid.
         """
         from lockstep._keras.rebuilding import rebuild
 
@@ -221,7 +225,7 @@ def read_model(path: Path, label_type: str | None = None) -> Model:
 def load(path: StrPath) -> Model:
     """Reads a model file or a checkpoint."""
     with scratch_folder() as folder:
-        # What is checked is then what is used, whatever happens to the user's file.
+        # A copy cannot change between being checked and being read, as the user's file could.
         copy = Path(shutil.copyfile(local(path), folder / _FILE_NAME))
         try:
             return read_model(copy)

@@ -1,4 +1,4 @@
-"""A run, and the ways to find one."""
+"""Defines `Run`, the user's handle on one training, and `attach` and `runs`, which find runs."""
 
 import contextlib
 import math
@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Literal, Self
 
-from lockstep._cluster import ask, choose_cluster
-from lockstep._coordinator import TICK_SECONDS
+from lockstep._clusters.choice import ask, choose_cluster
+from lockstep._clusters.local import LocalCluster
 from lockstep._epoch import Epoch, epoch_of
 from lockstep._errors import (
     BadInputError,
@@ -20,16 +20,16 @@ from lockstep._errors import (
     UnavailableError,
 )
 from lockstep._job import MOST_CHECKPOINTS
-from lockstep._local_cluster import LocalCluster
 from lockstep._model import Model
-from lockstep._observer import EpochCallback, Listener, Observer, OnEpochEnd
-from lockstep._paths import StrPath
-from lockstep._programs import without_scratch_paths
-from lockstep._progress import Progress
 from lockstep._proto import client_pb2
-from lockstep._run_link import RunLink
-from lockstep._spark_cluster import SparkCluster
-from lockstep._states import has_ended, state_of
+from lockstep._rpc.coordinator import TICK_SECONDS
+from lockstep._rpc.states import has_ended, state_of
+from lockstep._spark.cluster import SparkCluster
+from lockstep._system.paths import StrPath
+from lockstep._system.programs import without_scratch_paths
+from lockstep._watching.link import RunLink
+from lockstep._watching.observer import EpochCallback, Listener, Observer, OnEpochEnd
+from lockstep._watching.progress import Progress
 
 # How long after pausing its runs a local cluster that is ending may still answer.
 _LEAVING_SECONDS = 10
@@ -61,12 +61,12 @@ class Run:
 
     @property
     def id(self) -> str:
-        """Such as "run-3"."""
+        """The run's id, such as "run-3"."""
         return self._link.id
 
     @property
     def name(self) -> str:
-        """The job's."""
+        """The job's name."""
         return self._name
 
     @property
@@ -81,7 +81,7 @@ class Run:
 
     @property
     def steps(self) -> int:
-        """Those done so far."""
+        """The number of steps done so far."""
         return self._link.inspect().steps
 
     @property
@@ -96,7 +96,7 @@ class Run:
 
     @property
     def unlabelled_rows(self) -> int:
-        """Those that are skipped for lack of a label."""
+        """The rows that are skipped for lack of a label."""
         return self._link.inspect().unlabelled_rows
 
     @property
@@ -152,7 +152,7 @@ class Run:
         try:
             with contextlib.closing(Progress(self._progress)) as progress:
                 while True:
-                    # Waiting again says that the coordinator is lost, until it is back.
+                    # If the coordinator is lost, the next `_wait` says so and waits for it.
                     with contextlib.suppress(UnavailableError):
                         self._wait(progress, deadline)
                         if model := self._final_model():
@@ -164,7 +164,7 @@ class Run:
             ) from None
 
     def _final_model(self) -> Model | None:
-        """None if the run has not stayed at its end. A damaged last checkpoint pauses it."""
+        """Returns None if the run has moved meanwhile, as a damaged last checkpoint pauses it."""
         before = self._link.inspect().outcome
         model = self._link.fetch()
         view = self._link.inspect()

@@ -1,1 +1,5 @@
-"""Keras in and out. Only the modules of this package import Keras, and only when they are used."""
+"""Converts between Keras and lockstep. No other part of the package imports Keras.
+
+`importing` turns a Keras model into a job, and `rebuilding` turns a model file into a Keras model.
+Both are imported only when they are used, since Keras is optional and slow to load.
+"""

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 
 from lockstep._keras.checkpoints import CheckpointRequest, checkpoint_request
-from lockstep._keras.layers import Choice
-from lockstep._keras.metrics import Metrics
-from lockstep._keras.options import Options, keras_name, name_of, refuse
+from lockstep._keras.translate.layers import Choice
+from lockstep._keras.translate.metrics import Metrics
+from lockstep._keras.translate.options import Options, keras_name, name_of, refuse
 
 
 @dataclasses.dataclass
@@ -35,7 +35,7 @@ def translate_callbacks(given: Any, metrics: Metrics, validates: bool) -> Callba
         elif (found.early_stopping if name == "EarlyStopping" else found.plateau) is not None:
             refuse(place, "is given twice, and a job has only one")
         else:
-            # A callback that Keras has used holds this with a sign.
+            # Keras negates min_delta in a callback that it has already used for a minimum.
             keys = metrics.monitor(options) | {"min_delta": abs(options.take("min_delta"))}
             if name == "EarlyStopping":
                 own = options.copy("patience", "restore_best_weights", "start_from_epoch")

@@ -1,19 +1,22 @@
-"""The Keras models that ModelCheckpoint's files hold."""
+"""Makes the Keras models that ModelCheckpoint's files hold.
+
+Each public function returns a `ToKeras`, which turns one of the run's checkpoints into a model.
+"""
 
 from typing import Any
 
 import keras
 
 from lockstep._keras.checkpoints import ToKeras
-from lockstep._keras.losses import Objective, only_item
-from lockstep._keras.network import Network
 from lockstep._keras.rebuilding import rebuild
 from lockstep._keras.training_state import restore
+from lockstep._keras.translate.losses import Objective, only_item
+from lockstep._keras.translate.network import Network
 from lockstep._model import Model
 
 
-def twin(built: Any, compiled: Any, objective: Objective) -> ToKeras:
-    """Fills a copy of the model, so its files load into the user's own."""
+def as_clone(built: Any, compiled: Any, objective: Objective) -> ToKeras:
+    """Puts checkpoints into a clone of the model, so that the files load into the user's own."""
     copy = keras.models.clone_model(built)
     arguments = keras.saving.deserialize_keras_object(compiled.get_compile_config())
     if "delta" in objective.keys:
@@ -31,9 +34,9 @@ def twin(built: Any, compiled: Any, objective: Objective) -> ToKeras:
 
 
 def with_scaling(compiled: Any, metrics: Any, objective: Objective) -> ToKeras:
-    """Makes what `to_keras` does, compiled so that it goes on as the run would."""
+    """Builds the model that `to_keras` gives, and compiles it to train on as the run would."""
     given = keras.saving.serialize_keras_object(
-        # They would be wrong on the probabilities that the new model gives.
+        # Metrics for logits would be wrong on the probabilities that the new model gives.
         {"optimizer": compiled.optimizer, "metrics": None if objective.logits else metrics}
     )
     loss = only_item(keras.tree.flatten(compiled.loss))
@@ -63,7 +66,7 @@ def _rescaled_loss(loss: Any, objective: Objective, scale: float) -> dict[str, A
 
 
 def _huber(delta: float) -> Any:
-    """Keras would save it without its delta, and load it with 1."""
+    """A Huber loss that saves its delta. Keras's own does not, and loads with a delta of 1."""
     loss = keras.losses.Huber(delta)
     config = loss.get_config() | {"delta": delta}
     loss.get_config = config.copy

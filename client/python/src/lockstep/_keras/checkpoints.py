@@ -14,18 +14,20 @@ import keras
 from lockstep._epoch import Epoch
 from lockstep._errors import LockstepError, LockstepWarning
 from lockstep._job import MOST_CHECKPOINTS
-from lockstep._keras.layers import Choice
-from lockstep._keras.metrics import Metrics
-from lockstep._keras.options import Options, refuse
+from lockstep._keras.translate.layers import Choice
+from lockstep._keras.translate.metrics import Metrics
+from lockstep._keras.translate.options import Options, refuse
 from lockstep._model import Model
-from lockstep._paths import is_url, replacing
 from lockstep._proto import client_pb2, job_pb2
-from lockstep._run_link import RunLink
-from lockstep._states import has_ended
+from lockstep._rpc.states import has_ended
+from lockstep._system.paths import is_url, replacing
+from lockstep._watching.link import RunLink
 
 
 @dataclasses.dataclass(frozen=True)
 class CheckpointRequest:
+    """What one ModelCheckpoint callback asks for."""
+
     folder: Path
     pattern: str
     weights_only: bool
@@ -62,7 +64,7 @@ def checkpoint_request(
         weights_only=options.take("save_weights_only"),
         names=metrics.names,
         best_by=best_by,
-        # It starts as initial_value_threshold.
+        # Keras starts `best` at initial_value_threshold.
         threshold=None if callback.best is None else float(callback.best),
     )
     computed = [own for own in metrics.names.values() if validates or not own.startswith("val_")]
@@ -117,7 +119,7 @@ class CheckpointWriter:
             (keys,) = request.plateau.values()
             self._plateau = keras.callbacks.ReduceLROnPlateau(**keys)
 
-    def hear(self, link: RunLink, view: client_pb2.Run, epochs: Sequence[Epoch]) -> None:
+    def on_change(self, link: RunLink, view: client_pb2.Run, epochs: Sequence[Epoch]) -> None:
         for epoch in epochs:
             rate = self._rate_after(epoch)
             if self._is_wanted(epoch):

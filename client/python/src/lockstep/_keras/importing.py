@@ -11,20 +11,20 @@ from safetensors.numpy import save_file
 
 from lockstep._errors import BadInputError
 from lockstep._keras.callbacks import translate_callbacks
-from lockstep._keras.chain import chain_of, check_kind
-from lockstep._keras.checkpoint_models import twin, with_scaling
+from lockstep._keras.checkpoint_models import as_clone, with_scaling
 from lockstep._keras.checkpoints import (
     CheckpointWriter,
     checkpoint_keys,
     needs_every_epoch,
 )
-from lockstep._keras.layers import Choice, translate_layer
-from lockstep._keras.losses import for_the_output, only_item, translate_loss
-from lockstep._keras.metrics import Metrics
-from lockstep._keras.network import Network
-from lockstep._keras.optimizers import translate_optimizer
-from lockstep._keras.options import refuse
-from lockstep._observer import Listener
+from lockstep._keras.translate.chain import chain_of, check_kind
+from lockstep._keras.translate.layers import Choice, translate_layer
+from lockstep._keras.translate.losses import for_the_output, only_item, translate_loss
+from lockstep._keras.translate.metrics import Metrics
+from lockstep._keras.translate.network import Network
+from lockstep._keras.translate.optimizers import translate_optimizer
+from lockstep._keras.translate.options import refuse
+from lockstep._watching.observer import Listener
 
 _FROM_THE_MODEL = ("model", "init_from", "loss", "optimizer", "metrics")
 _SCALING = ("standardize", "standardize_label", "divide_by")
@@ -92,7 +92,7 @@ def import_keras(
                     model, for_the_output(built, compiled["metrics"], "metrics"), objective
                 )
             else:
-                to_keras = twin(built, model, objective)
+                to_keras = as_clone(built, model, objective)
             listeners.append(CheckpointWriter(each, to_keras))
             # As Keras's fit does. Otherwise load_weights would skip the optimizer's state.
             if each.weights_only and built is model and not model.optimizer.built:
@@ -139,7 +139,7 @@ def _built(model: Any, shape: Any) -> Any:
 
 
 def _defaults(model: Any, network: Network, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Keras's, where a job's differ."""
+    """The keys that make a job behave as Keras does, where the two have other defaults."""
     keys: dict[str, Any] = {"name": model.name, "standardize": False, "standardize_label": False}
     if None not in (shape := list(model.inputs[0].shape[1:])):
         keys["shape"] = shape or [1]

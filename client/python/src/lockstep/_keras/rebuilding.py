@@ -8,11 +8,11 @@ from typing import Any
 import keras
 import numpy as np
 
+from lockstep._data.tables import Array
 from lockstep._errors import BadInputError
-from lockstep._keras.chain import layer_names, named_weights
-from lockstep._keras.layers import LAYERS
+from lockstep._keras.translate.chain import layer_names, named_weights
+from lockstep._keras.translate.layers import LAYERS
 from lockstep._proto import job_pb2, model_pb2, plan_pb2
-from lockstep._tables import Array
 
 _CLASSES = {kind: (name, shared) for name, (kind, shared) in LAYERS.items()}
 # Layers that pass values on, so that the activation before them is still the model's last.
@@ -175,7 +175,7 @@ def _rescaling(name: str, scale: Any = 1.0, offset: Any = 0.0) -> list[Any]:
 
 
 def _input_scaling(encoding: plan_pb2.Encoding, shape: tuple[int, ...]) -> list[Any]:
-    """None if the features are not all numbers, since the model then takes encoded rows."""
+    """The layers that scale raw rows. Empty unless all the features are numbers."""
     if encoding.HasField("text"):
         return []
     # Each value's column, origin, offset and scale, and what is added after those.
@@ -183,8 +183,8 @@ def _input_scaling(encoding: plan_pb2.Encoding, shape: tuple[int, ...]) -> list[
     for feature in encoding.features:
         number = feature.number
         if feature.HasField("number") and feature.constant:
-            gap = (number.mean - number.offset) / number.scale
-            scalings.append((feature.column, 0, 0, math.inf, gap))
+            constant = (number.mean - number.offset) / number.scale
+            scalings.append((feature.column, 0, 0, math.inf, constant))
         elif feature.HasField("number"):
             scalings.append((feature.column, number.origin, number.offset, number.scale, 0))
         elif feature.HasField("vector"):
@@ -202,13 +202,13 @@ def _input_scaling(encoding: plan_pb2.Encoding, shape: tuple[int, ...]) -> list[
                 "lose their differences; give encoded=True, and the result model.encode(data)"
             )
     _, *parts = zip(*scalings, strict=True)
-    origins, offsets, scales, gaps = (_spread(list(part), shape) for part in parts)
+    origins, offsets, scales, constants = (_spread(list(part), shape) for part in parts)
     # In steps, since x * a + b would lose the digits of a column that lies far from zero.
     rounded = origins.astype(np.float32).astype(np.float64)
     return [
         *_rescaling("origin", offset=-rounded),
         *_rescaling("center", offset=rounded - origins - offsets),
-        *_rescaling("scale", scale=1 / scales, offset=gaps),
+        *_rescaling("scale", scale=1 / scales, offset=constants),
     ]
 
 

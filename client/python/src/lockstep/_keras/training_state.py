@@ -6,8 +6,8 @@ from typing import Any
 
 import keras
 
+from lockstep._data.tables import Array
 from lockstep._model import Model
-from lockstep._tables import Array
 
 # For each of lockstep's slots in order, Keras's variables and the sign that they have there.
 _SLOTS: dict[str, list[tuple[str, int]]] = {

@@ -1,0 +1,97 @@
+"""Runs lockstep-coordinator on Spark's driver, for the length of an `on_spark` block."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import threading
+from pathlib import Path
+
+from lockstep._system.forks import no_fork
+from lockstep._system.programs import failure, find_program
+
+_RESTARTS = 5
+
+
+class DriverCoordinator:
+    """Starts on a free port. If the process is killed, it is started again on the same port."""
+
+    def __init__(self, state: Path, host: str, flags: list[str]) -> None:
+        self.port = 0
+        self._host = host
+        self._command = [find_program("lockstep-coordinator"), f"--state={state}", *flags]
+        self._log = state / "logs" / "coordinator.log"
+        self._address_file = state / "address"
+        state.mkdir(0o700, parents=True, exist_ok=True)
+        self._log.parent.mkdir(0o700, exist_ok=True)
+        self._log.touch(0o600)
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._stopping = False
+        self._ready = threading.Event()
+        # --parent ties the process's life to the thread that starts it, so that thread must last.
+        self._thread = threading.Thread(target=self._keep_running, daemon=True)
+        self._thread.start()
+
+    def wait_until_ready(self) -> None:
+        while not self._ready.wait(0.02):
+            if not self._thread.is_alive():
+                code = self._process.returncode if self._process else 1
+                raise failure(code, "".join(self._log.read_text().splitlines()[-1:]))
+
+    def stop(self) -> None:
+        """Returns once the runs have saved their checkpoints and the process has ended."""
+        with self._lock:
+            self._stopping = True
+            if self._process is not None:
+                self._process.terminate()
+        self._thread.join()
+
+    def _keep_running(self) -> None:
+        for _ in range(1 + _RESTARTS):
+            with _notice_socket() as notices:
+                if (process := self._start(notices)) is None:
+                    return
+                self._wait_for_port(process, notices)
+            # Only a signal is worth a restart. After an error it would just fail again.
+            if process.wait() >= 0:
+                return
+
+    def _start(self, notices: socket.socket) -> subprocess.Popen[bytes] | None:
+        """Returns None if `stop` has been called."""
+        with self._lock, self._log.open("ab") as log:
+            if self._stopping:
+                return None
+            own = [f"--listen={self._host}:{self.port}", f"--parent={os.getpid()}"]
+            environment = dict(os.environ)
+            if not self._ready.is_set():
+                environment["NOTIFY_SOCKET"] = "@" + notices.getsockname()[1:].decode()
+            with no_fork:
+                self._process = subprocess.Popen(
+                    [*self._command, *own],
+                    stdout=log,
+                    stderr=log,
+                    env=environment,
+                    start_new_session=True,
+                )
+            return self._process
+
+    def _wait_for_port(self, process: subprocess.Popen[bytes], notices: socket.socket) -> None:
+        """Returns once the port is known, or the process has ended.
+
+        The folder's address file may be an earlier coordinator's until this one says that it is
+        ready, which it does as it would to systemd.
+        """
+        while not self._ready.is_set() and process.poll() is None:
+            with contextlib.suppress(TimeoutError):
+                if b"READY=1" in notices.recv(4096).splitlines():
+                    self.port = int(self._address_file.read_text().rpartition(":")[2])
+                    self._ready.set()
+
+
+def _notice_socket() -> socket.socket:
+    """A socket for the messages of sd_notify(3), at a new abstract address."""
+    notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    notices.bind("")
+    notices.settimeout(0.02)
+    return notices
