@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import DEADLINE, refusal, report, start
+from harness import DEADLINE, lockstep, refusal, report, start
 
 
 @contextlib.contextmanager
@@ -78,3 +78,9 @@ def test_a_bad_dashboard_is_refused_before_the_folder_is_made(command, address):
     message = refusal(*command, "--dashboard", address)
     assert not Path(".lockstep").exists()
     assert "--dashboard: " in message
+
+
+def test_a_dashboard_without_a_host_is_not_taken_for_a_job():
+    assert "--dashboard: " in refusal("cluster", "--dashboard", "8080")
+    lockstep("train", "--dashboard", "sold.yaml")
+    assert "--dashboard: " in refusal("resume", "run-1", "--dashboard", "8080")

@@ -33,11 +33,10 @@ bool InputHasEnded() {
 
 absl::Status RunCluster(const ClusterOptions& options) {
   HoldStopSignals();
-  LocalClusterOptions local = options.cluster;
-  TakeWordAfterDashboard(local);
   ABSL_ASSIGN_OR_RETURN(
       const auto cluster,
-      LocalCluster::StartShared(StateFolderOrDefault(options.state), local));
+      LocalCluster::StartShared(StateFolderOrDefault(options.state),
+                                options.cluster));
   const CoordinatorClient client(cluster->address());
   ABSL_RETURN_IF_ERROR(PauseUnfinishedRuns(client));
   ABSL_RETURN_IF_ERROR(

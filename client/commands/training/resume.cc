@@ -91,9 +91,8 @@ absl::Status Resume(const ResumeOptions& options) {
   // command knows whether it will train.
   const bool on_folder = UsesStateFolder(options.connect);
   if (on_folder) HoldStopSignals();
-  LocalClusterOptions local = options.cluster;
-  TakeWordAfterDashboard(local);
-  ABSL_ASSIGN_OR_RETURN(Connection connection, Connect(options.connect, local));
+  ABSL_ASSIGN_OR_RETURN(Connection connection,
+                        Connect(options.connect, options.cluster));
   ABSL_ASSIGN_OR_RETURN(const v1::Run run,
                         connection.client.Inspect(options.run));
   ABSL_ASSIGN_OR_RETURN(const v1::JobSpec job, AmendedJob(options, run));
