@@ -73,4 +73,4 @@ lockstep_folder(interop/onnx USES common/formats common/encoder LINKS ONNX::onnx
 # Downloads and converts models of the Hugging Face Hub.
 lockstep_folder(interop/huggingface
   USES common/job common/tensors
-  LINKS CURL::libcurl OpenSSL::Crypto)
+  LINKS Arrow::arrow_shared CURL::libcurl OpenSSL::Crypto)
