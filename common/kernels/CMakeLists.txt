@@ -1,13 +1,13 @@
 add_library(common_kernels
-  cpu/block_product.cc
   cpu/cpu_device.cc
   cpu/elementwise.cc
   cpu/gru.cc
   cpu/images.cc
   cpu/lookups.cc
   cpu/lstm.cc
+  cpu/matmul.cc
+  cpu/matmul_block.cc
   cpu/normalization.cc
-  cpu/products.cc
   cpu/thread_pool.cc
   devices.cc)
 target_link_libraries(common_kernels
@@ -31,12 +31,12 @@ if(LOCKSTEP_CUDA)
     cuda/elementwise.cu
     cuda/graphs.cc
     cuda/images.cu
-    cuda/lane_product.cu
-    cuda/product.cu
+    cuda/matmul.cu
     cuda/resident_lstm.cu
     cuda/softmax.cu
     cuda/stepwise_lstm.cu
-    cuda/tiles.cc)
+    cuda/tiles.cc
+    cuda/weight_gradient.cu)
   target_link_libraries(lockstep_cuda PUBLIC lockstep_options CUDA::cudart_static)
   # Every operation rounds as IEEE 754 says, and only fmaf is fused.
   target_compile_options(lockstep_cuda PRIVATE

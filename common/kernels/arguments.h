@@ -1,9 +1,15 @@
-// What each kernel computes, down to the order of its operations. Every back
-// end must give exactly these bits. Pointers are to device memory, arrays are
-// dense and row-major unless said otherwise, and outputs overlap no input.
+// The specification of each kernel: its arguments, and what it computes down to
+// the order of its operations. Every Device must give exactly these bits, which
+// is why a run's result does not depend on the hardware.
 //
-// A "chain" starts from +0 and takes in its terms in order, each with one
-// fused multiply-add. Names such as Activate are in formulas-inl.h.
+// Pointers are to device memory, arrays are dense and row-major unless said
+// otherwise, and outputs overlap no input. The comments use two terms:
+//
+// - A "chain" is a dot product in a fixed order. It starts from +0 and takes in
+//   its terms one by one, each with one fused multiply-add.
+// - back(g) is the gradient g after the call's ActivationGradient.
+//
+// Functions such as Activate and PointLoss are in formulas-inl.h.
 #pragma once
 
 #include <cstdint>
@@ -13,10 +19,12 @@
 
 namespace lockstep {
 
+// An activation whose derivative follows from its output alone, so that other
+// kernels can apply it, or its gradient, as they write their results.
 struct Activation {
   enum Kind { kLinear, kRelu, kLeakyRelu, kTanh, kSigmoid };
   Kind kind = kLinear;
-  float negative_slope = 0;  // Of kLeakyRelu; never below zero.
+  float negative_slope = 0;  // For kLeakyRelu. Never below zero.
 };
 
 // Carries a gradient back through the activation that produced `output`, which
@@ -63,9 +71,9 @@ struct Operand {
   Operand Transposed() const { return {data, columns, rows}; }
 };
 
-// out(i, j) = gate(Activate(chain over t of a(i, t) * b(t, j) + bias[j])).
-// Without `bias` it adds +0, so terms that are zero may be skipped. A product
-// has an activation or a gate, never both.
+// out(i, j) = back(Activate(chain over t of a(i, t) * b(t, j) + bias[j])).
+// Without `bias` it adds +0, so terms that are zero may be skipped. A call has
+// an `activation` or an `activation_gradient`, never both.
 struct MatMulArgs {
   int64_t m = 0;
   int64_t n = 0;
@@ -74,7 +82,7 @@ struct MatMulArgs {
   Operand b;  // [k, n]
   const float* bias = nullptr;
   Activation activation;
-  ActivationGradient gate;
+  ActivationGradient activation_gradient;
   float* out = nullptr;  // [m, n]
 };
 
@@ -137,19 +145,19 @@ struct Pooling {
 };
 
 // A pixel's gradient adds up from +0 what each window that covers it hands
-// back, in the windows' order, and then passes the gate. A maximum hands dy to
-// the first pixel that equals y; an average hands dy / count to each.
+// back, in the windows' order, and then goes through back(). A maximum hands dy
+// to the first pixel that equals y; an average hands dy / count to each.
 struct PoolBackwardArgs {
   Pooling pooling;
   const float* x = nullptr;
   const float* y = nullptr;
   const float* dy = nullptr;
-  ActivationGradient gate;
+  ActivationGradient activation_gradient;
   float* dx = nullptr;
 };
 
-// y = gate(x * scale) where DropoutBits(row key, salt, column) >= threshold,
-// and gate(+0) elsewhere. The same call carries a gradient back.
+// y = back(x * scale) where DropoutBits(row key, salt, column) >= threshold,
+// and back(+0) elsewhere. The same call carries a gradient back.
 struct DropoutArgs {
   int64_t rows = 0;
   int64_t width = 0;
@@ -158,7 +166,7 @@ struct DropoutArgs {
   uint32_t threshold = 0;
   float scale = 1;
   const float* x = nullptr;
-  ActivationGradient gate;
+  ActivationGradient activation_gradient;
   float* y = nullptr;
 };
 
@@ -171,13 +179,13 @@ struct Loss {
     kHuber
   };
   Kind kind = kSquaredError;
-  float delta = 1;  // Of kHuber.
+  float delta = 1;  // For kHuber.
 };
 
 // Each row has one label. kCrossEntropy takes `width` logits and the index of a
 // class: with s the sum that Softmax divides by, the loss is
 // Log(s) - (x[label] - max) and its slope Softmax(x) - onehot. The other kinds
-// take one output and follow PointLoss. gradients = gate(slope * s), where s is
+// take one output and follow PointLoss. gradients = back(slope * s), where s is
 // `scale`, or scale * weights[row]. The losses are not weighted.
 struct LossArgs {
   Loss loss;
@@ -186,7 +194,7 @@ struct LossArgs {
   const float* outputs = nullptr;  // [rows, width]
   const float* labels = nullptr;   // [rows]
   float scale = 1;
-  ActivationGradient gate;
+  ActivationGradient activation_gradient;
   float* losses = nullptr;         // [rows]
   float* gradients = nullptr;      // [rows, width], or null for none.
   const float* weights = nullptr;  // [rows], or null for none.
@@ -201,7 +209,7 @@ struct UpdateRule {
   enum Kind { kSgd, kMomentum, kNesterov, kAdam, kAdadelta, kRmsprop };
   Kind kind = kSgd;
   float rate = 0;          // Adam's includes the bias correction.
-  float momentum = 0;      // Of kMomentum, kNesterov and kRmsprop.
+  float momentum = 0;      // For kMomentum, kNesterov and kRmsprop.
   float first_share = 0;   // 1 - beta_1, or 1 - rho.
   float second_share = 0;  // 1 - beta_2, or 1 - rho.
   float epsilon = 0;

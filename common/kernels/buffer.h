@@ -1,3 +1,4 @@
+// Arrays that own their memory on a Device. The device must outlive them.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,5 @@
+// The interface between the layers of common/nn and the hardware. cpu/ and
+// cuda/ implement it, and devices.h opens one by name.
 #pragma once
 
 #include <cstddef>
@@ -19,7 +21,7 @@ class Recording {
 };
 
 // Memory and the kernels that work on it. All devices give the same bits;
-// arguments.h says which.
+// arguments.h specifies them.
 //
 // Calls take effect in order, but may return before they have. A failure is
 // kept and reported by the next Wait(). Sizes may be zero. One thread at a time
@@ -64,18 +66,19 @@ class Device {
   virtual void Pool(const Pooling& pooling, const float* x, float* y) = 0;
   virtual void PoolBackward(const PoolBackwardArgs& args) = 0;
 
-  // y = gate(Activate(x)), for `count` elements.
+  // y = back(Activate(x)), for `count` elements.
   virtual void Map(int64_t count, const float* x, Activation activation,
-                   ActivationGradient gate, float* y) = 0;
+                   ActivationGradient activation_gradient, float* y) = 0;
 
   // For each row: e = Exp(x - max), with max a fold of Larger from the first
   // column; y = e / s, with s the sum of e in order from +0.
   virtual void Softmax(int64_t rows, int64_t width, const float* x,
                        float* y) = 0;
 
-  // For each row: dx = gate(y * (dy - chain of y * dy)).
+  // For each row: dx = back(y * (dy - chain of y * dy)).
   virtual void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
-                               const float* dy, ActivationGradient gate,
+                               const float* dy,
+                               ActivationGradient activation_gradient,
                                float* dx) = 0;
 
   virtual void Dropout(const DropoutArgs& args) = 0;
@@ -84,7 +87,7 @@ class Device {
   virtual void LstmForward(const LstmForwardArgs& args) = 0;
   virtual void LstmBackward(const LstmBackwardArgs& args) = 0;
 
-  // Null on a device that lacks them.
+  // The kernels of extra_kernels.h, or null on a device that lacks them.
   virtual ExtraKernels* extra() { return nullptr; }
 };
 

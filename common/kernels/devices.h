@@ -1,3 +1,5 @@
+// Opens a Device by name, so that callers need not know which back ends this
+// build has.
 #pragma once
 
 #include <memory>

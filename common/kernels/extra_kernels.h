@@ -1,5 +1,7 @@
-// The kernels that only some back ends have. As in arguments.h, each gives the
-// same bits on any target and any number of threads.
+// The kernels that only the CPU has so far. A network that needs one is refused
+// on a device whose extra() is null. As in arguments.h, whose terms the
+// comments use, each gives the same bits on any instruction set and any number
+// of threads.
 #pragma once
 
 #include <cstdint>
@@ -9,38 +11,41 @@
 
 namespace lockstep {
 
-// An activation whose slope does not follow from its output.
-struct Curve {
+// An activation whose derivative needs its input. Unlike an Activation it
+// cannot be fused into another kernel, which keeps only the output.
+struct UnfusedActivation {
   enum Kind { kGelu, kSilu, kElu };
   Kind kind = kGelu;
-  float alpha = 1;  // Of kElu.
+  float alpha = 1;  // For kElu.
 };
 
-// out = the curve at x or, with `dy`, gate(dy * its slope at x). See Bend.
-struct CurveArgs {
-  Curve curve;
+// out = the activation of x or, with `dy`, back(dy * its derivative at x). See
+// ActivateWithDerivative.
+struct UnfusedActivationArgs {
+  UnfusedActivation activation;
   int64_t count = 0;
   const float* x = nullptr;
   const float* dy = nullptr;
-  ActivationGradient gate;
+  ActivationGradient activation_gradient;
   float* out = nullptr;
 };
 
-// out[i * out_stride + j] = gate(from[from_rows.Offset(i) + j] + add(i, j)).
-// `add`, which may be null, and the gate are [rows, width].
+// out[i * out_stride + j] = back(from[from_rows.Offset(i) + j] + add(i, j)).
+// `add`, which may be null, and the activation's output are [rows, width].
 struct CopyArgs {
   int64_t rows = 0;
   int64_t width = 0;
   const float* from = nullptr;
   Axis from_rows;
   const float* add = nullptr;
-  ActivationGradient gate;
+  ActivationGradient activation_gradient;
   float* out = nullptr;
   int64_t out_stride = 0;
 };
 
-// Ids are whole numbers. One that is no row of the table counts as 0. A row may
-// have other values after its ids, which are then put after each id's vector.
+// An embedding's lookup. Ids are whole numbers, and one that is outside the
+// table counts as 0. A row may have `others` more values after its ids, which
+// are then put after each id's vector.
 struct Lookup {
   int64_t ids_per_row = 1;
   int64_t entries = 1;
@@ -51,14 +56,15 @@ struct Lookup {
   int64_t out_width() const { return width + others; }
 };
 
-// The bits of a WeightGradient whose `a` is the ids, one-hot.
+// The gradient of an embedding's table. It has the same bits as a
+// WeightGradient whose `a` is the one-hot encoding of the ids.
 struct LookupBackwardArgs {
   Lookup lookup;
   LaneLayout layout;
   LaneRange subtree;
   const float* dy = nullptr;
   float* out = nullptr;  // [entries, width]
-  // If set, the ids are one column of packed rows that are so wide.
+  // If set, the ids are one column of packed rows of this width.
   int64_t packed_width = 0;
 };
 
@@ -98,7 +104,7 @@ struct Normalization {
   int64_t vectors_per_row = 1;
   int64_t width = 1;
   float epsilon = 0;
-  LaneLayout layout;                  // Of kLane, and of any backward pass.
+  LaneLayout layout;                  // For kLane and any backward pass.
   const float* parameters = nullptr;  // gamma, beta, mean, variance
   const float* x = nullptr;
   // Each mean and variance, from the forward pass: [vectors, 2] under kVector,
@@ -109,7 +115,7 @@ struct Normalization {
 struct NormalizeBackwardArgs {
   Normalization normalization;
   const float* dy = nullptr;
-  ActivationGradient gate;
+  ActivationGradient activation_gradient;
   float* dx = nullptr;  // May be null.
   // For each held lane: the gradients of gamma and beta and, under kLane, its
   // means and variances times its share of the batch's rows.
@@ -131,11 +137,12 @@ struct GruTape {
   float* previous = nullptr;  // [rows, steps, units]: h[t - 1].
 };
 
+// Owned by its Device, and used under the same rules.
 class ExtraKernels {
  public:
   virtual ~ExtraKernels() = default;
 
-  virtual void ApplyCurve(const CurveArgs& args) = 0;
+  virtual void ApplyUnfusedActivation(const UnfusedActivationArgs& args) = 0;
   virtual void Copy(const CopyArgs& args) = 0;
 
   // y is [rows, ids_per_row, out_width()].

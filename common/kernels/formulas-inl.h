@@ -113,9 +113,10 @@ LOCKSTEP_FORMULA Real ActivationDerivative(Activation activation, Real y,
   return dy;
 }
 
-// A curve's value at x, and its slope there.
-LOCKSTEP_FORMULA void Bend(Curve curve, Real x, Real& value, Real& slope) {
-  if (curve.kind == Curve::kGelu) {
+// An unfused activation's value at x, and its derivative there.
+LOCKSTEP_FORMULA void ActivateWithDerivative(UnfusedActivation activation,
+                                             Real x, Real& value, Real& slope) {
+  if (activation.kind == UnfusedActivation::kGelu) {
     // The normal distribution's tail, to 1e-7: Abramowitz and Stegun, 26.2.17.
     const Real density = Splat(0.398942280F) * Exp(Splat(-0.5F) * (x * x));
     const Real t = Splat(1) / Fma(Abs(x), Splat(0.2316419F), Splat(1));
@@ -127,7 +128,7 @@ LOCKSTEP_FORMULA void Bend(Curve curve, Real x, Real& value, Real& slope) {
     const Real below = Select(x < Splat(0), tail, Splat(1) - tail);
     value = x * below;
     slope = Fma(x, density, below);
-  } else if (curve.kind == Curve::kSilu) {
+  } else if (activation.kind == UnfusedActivation::kSilu) {
     const Real open = Sigmoid(x);
     value = x * open;
     slope = Fma(value, Splat(1) - open, open);
@@ -135,7 +136,7 @@ LOCKSTEP_FORMULA void Bend(Curve curve, Real x, Real& value, Real& slope) {
     Real power;
     Real fraction;
     SplitExp(Splat(0) - Abs(x), power, fraction);
-    const Real alpha = Splat(curve.alpha);
+    const Real alpha = Splat(activation.alpha);
     const Real dip = alpha * Fma(power, fraction, power - Splat(1));
     value = Select(Splat(0) < x, x, dip);
     slope = Select(Splat(0) < x, Splat(1), dip + alpha);

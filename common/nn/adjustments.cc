@@ -37,17 +37,17 @@ void ClipNorm(double most, absl::Span<float> gradients) {
   for (float& gradient : gradients) gradient *= scale;
 }
 
-bool HasPenalty(const Parameter& parameter) {
+bool HasRegularizer(const Parameter& parameter) {
   return parameter.l1 > 0 || parameter.l2 > 0;
 }
 
 }  // namespace
 
-bool NeedsAdjusting(absl::Span<const Parameter> parameters,
-                    const Optimizer& optimizer) {
-  return optimizer.restraints != Optimizer::Restraints() ||
+bool NeedsRegularizeAndClip(absl::Span<const Parameter> parameters,
+                            const Optimizer& optimizer) {
+  return optimizer.decay_and_clipping != Optimizer::DecayAndClipping() ||
          std::ranges::any_of(parameters, [](const Parameter& parameter) {
-           return HasPenalty(parameter) || parameter.momentum;
+           return HasRegularizer(parameter) || parameter.momentum;
          });
 }
 
@@ -66,12 +66,12 @@ double Penalty(absl::Span<const Parameter> parameters,
   return penalty;
 }
 
-void Adjust(absl::Span<const Parameter> parameters, const Optimizer& optimizer,
-            double rate, absl::Span<float> weights,
-            absl::Span<float> gradients) {
-  const Optimizer::Restraints& restraints = optimizer.restraints;
-  const auto bound = static_cast<float>(restraints.clipvalue);
-  const auto decay = static_cast<float>(restraints.weight_decay * rate);
+void RegularizeAndClip(absl::Span<const Parameter> parameters,
+                       const Optimizer& optimizer, double rate,
+                       absl::Span<float> weights, absl::Span<float> gradients) {
+  const Optimizer::DecayAndClipping& options = optimizer.decay_and_clipping;
+  const auto bound = static_cast<float>(options.clipvalue);
+  const auto decay = static_cast<float>(options.weight_decay * rate);
   for (const Parameter& parameter : parameters) {
     const absl::Span<float> w = Part(weights, parameter);
     const absl::Span<float> g = Part(gradients, parameter);
@@ -83,15 +83,14 @@ void Adjust(absl::Span<const Parameter> parameters, const Optimizer& optimizer,
     }
     const float l1 = parameter.l1;
     const float l2 = parameter.l2;
-    for (size_t i = 0; HasPenalty(parameter) && i < w.size(); ++i)
+    for (size_t i = 0; HasRegularizer(parameter) && i < w.size(); ++i)
       g[i] += (w[i] > 0 ? l1 : w[i] < 0 ? -l1 : 0) + 2 * l2 * w[i];
-    if (restraints.clipnorm > 0) ClipNorm(restraints.clipnorm, g);
+    if (options.clipnorm > 0) ClipNorm(options.clipnorm, g);
     for (size_t i = 0; bound > 0 && i < g.size(); ++i)
       g[i] = std::clamp(g[i], -bound, bound);
     for (size_t i = 0; decay > 0 && i < w.size(); ++i) w[i] -= w[i] * decay;
   }
-  if (restraints.global_clipnorm > 0)
-    ClipNorm(restraints.global_clipnorm, gradients);
+  if (options.global_clipnorm > 0) ClipNorm(options.global_clipnorm, gradients);
 }
 
 }  // namespace lockstep

@@ -1,3 +1,5 @@
+// The state behind the auc metric, which unlike the others is not a sum over
+// rows.
 #pragma once
 
 #include <array>

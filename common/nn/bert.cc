@@ -37,12 +37,13 @@ absl::Span<const float> Bert::Forward(
     AddAndNormalize(layer.attention_norm);
 
     Dense(x, width, layer.inner, inner, wide_);
-    device_.extra()->ApplyCurve({.curve = {Curve::kGelu},
-                                 .count = tokens_ * inner,
-                                 .x = wide_.data(),
-                                 .out = Reserve(bent_, tokens_ * inner)});
-    Dense(Operand::RowMajor(bent_.data(), inner), inner, layer.output, width,
-          sum_);
+    device_.extra()->ApplyUnfusedActivation(
+        {.activation = {UnfusedActivation::kGelu},
+         .count = tokens_ * inner,
+         .x = wide_.data(),
+         .out = Reserve(activated_, tokens_ * inner)});
+    Dense(Operand::RowMajor(activated_.data(), inner), inner, layer.output,
+          width, sum_);
     AddAndNormalize(layer.output_norm);
   }
   return absl::MakeSpan(x_).first(tokens_ * width);

@@ -1,3 +1,5 @@
+// BERT inference, for the frozen text encoders of common/encoder. It has no
+// backward pass.
 #pragma once
 
 #include <cstdint>
@@ -57,7 +59,7 @@ class Bert {
   std::vector<float> x_;
   std::vector<float> sum_;
   std::vector<float> wide_;
-  std::vector<float> bent_;
+  std::vector<float> activated_;
   std::vector<float> mixed_;  // [heads, tokens, width / heads]
   std::vector<float> scores_;
   std::vector<float> statistics_;

@@ -1,3 +1,5 @@
+// The interface that every layer in layers/ implements and that Network calls.
+// Each layer writes its own forward and backward pass, as calls to a Device.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +15,9 @@
 
 namespace lockstep {
 
-// Hears that the kernels for the gradients of all weights from `first_weight`
-// on have been called.
+// Called during the backward pass, once the kernels for the gradients of all
+// weights from `first_weight` on have been called. Sending those gradients can
+// then overlap with the rest of the pass.
 using GradientListener = std::function<void(int64_t first_weight)>;
 
 // What a layer may know about the step it is part of.
@@ -25,7 +28,7 @@ struct StepContext {
 
   // The rest is set only in training.
   LaneLayout layout;
-  absl::Span<const LaneRange> subtrees;  // Of layout.held.
+  absl::Span<const LaneRange> subtrees;  // They cover layout.held.
   // One random key for each row, so that a redone step drops the same units.
   const uint64_t* row_keys = nullptr;
   const GradientListener* listener = nullptr;
@@ -40,14 +43,14 @@ struct BackwardPass {
   const float* dy = nullptr;
   // The previous layer's activation. Passing dx through it in the kernel that
   // writes dx saves a trip over memory.
-  ActivationGradient gate;
+  ActivationGradient activation_gradient;
   float* dx = nullptr;  // Null when no earlier layer has parameters.
   // One copy of the parameters' gradients for each subtree, this far apart.
   float* gradients = nullptr;
   int64_t gradient_stride = 0;
   int64_t first_weight = 0;  // In the whole network.
 
-  // For the parameters from `offset` on.
+  // The same pass for the parameters from `offset` on.
   BackwardPass From(int64_t offset) const {
     BackwardPass rest = *this;
     rest.parameters += offset;
@@ -65,16 +68,17 @@ class Layer {
 
   virtual Shape OutputShape() const = 0;
 
-  // They lie one after the other in `parameters`.
+  // Their values lie one after the other in Forward's `parameters`.
   virtual std::vector<Parameter> Parameters() const { return {}; }
 
-  // The last thing that Forward applies. The next layer undoes it in Backward.
+  // The last thing that Forward applies. The next layer's Backward carries the
+  // gradient back through it.
   virtual Activation OutputActivation() const { return {}; }
 
   virtual bool NeedsExtraKernels() const { return false; }
 
-  // Returns whether x is from now on rows that are packed in these stretches,
-  // with the same results. The layer then gives no dx.
+  // Asks the layer to take x as packed rows with these stretches from now on,
+  // and returns whether it will. The results are the same, but it gives no dx.
   virtual bool TakePacked(absl::Span<const Stretch> /*stretches*/) {
     return false;
   }
@@ -84,7 +88,7 @@ class Layer {
   virtual void Reserve(Device& /*device*/, int64_t /*rows*/,
                        bool /*needs_dx*/) {}
 
-  // And for training with so many lanes held.
+  // Allocates the further scratch memory for training on `lanes` lanes.
   virtual void ReserveLanes(Device& /*device*/, int /*lanes*/) {}
 
   virtual void Forward(const StepContext& step, const float* parameters,
@@ -97,7 +101,8 @@ class Layer {
 // A layer, or why it does not fit its input.
 using LayerOr = absl::StatusOr<std::unique_ptr<Layer>>;
 
-// A kernel whose last dimension is the outputs, and perhaps their bias.
+// The parameters of a kernel whose last dimension is the outputs, and of their
+// bias if there is one.
 inline std::vector<Parameter> KernelAndBias(const Shape& kernel,
                                             bool use_bias) {
   std::vector<Parameter> parameters = {{"kernel", kernel, kGlorotUniform}};
@@ -111,14 +116,14 @@ inline void AnnounceGradients(const StepContext& step,
   if (step.listener != nullptr) (*step.listener)(pass.first_weight);
 }
 
-// Computes `product` for each subtree, into the pass's gradients.
+// Computes a WeightGradient for each subtree of lanes, into pass.gradients.
 inline void SumOverLanes(const StepContext& step, const BackwardPass& pass,
-                         WeightGradientArgs product) {
-  product.layout = step.layout;
+                         WeightGradientArgs args) {
+  args.layout = step.layout;
   for (size_t i = 0; i < step.subtrees.size(); ++i) {
-    product.subtree = step.subtrees[i];
-    product.out = pass.gradients + i * pass.gradient_stride;
-    step.device.WeightGradient(product);
+    args.subtree = step.subtrees[i];
+    args.out = pass.gradients + i * pass.gradient_stride;
+    step.device.WeightGradient(args);
   }
 }
 

@@ -1,3 +1,6 @@
+// Accuracy, mean absolute error and the other metrics. Each is computed from
+// sums over rows, which the lanes add up as they do gradients, so a metric does
+// not depend on the number of workers either.
 #pragma once
 
 #include <cstdint>
@@ -26,6 +29,7 @@ enum class Metric {
   kMse
 };
 
+// As a job spells it.
 std::string_view MetricName(Metric metric);
 
 // How a network's outputs are to be read.
@@ -33,10 +37,11 @@ struct OutputMeaning {
   Loss::Kind loss = Loss::kSquaredError;
   // Only the first `classes` outputs can win under kCrossEntropy.
   int64_t classes = 0;
-  // For each of a row's labels: one unit of its output, in its own units.
+  // For each of a row's labels, the scale that turns its standardized output
+  // back into the label's own units.
   std::vector<double> label_scales = {1};
   int64_t top_k = 5;
-  // Of two classes, the one that precision, recall, f1 and auc are about.
+  // With two classes, the one that precision, recall, f1 and auc are about.
   int64_t positive = 1;
   // Whether f1's mean has a 0 for each class that is neither there nor
   // predicted.
@@ -44,7 +49,7 @@ struct OutputMeaning {
 
   int64_t labels() const { return label_scales.size(); }
 
-  // From the logits of one label. The first of equal outputs wins.
+  // Takes the logits of one label. The first of equal outputs wins.
   int64_t PredictedClass(const float* logits) const;
 };
 
@@ -59,9 +64,10 @@ struct ClassCounts {
   double f1() const { return hits == 0 ? 0 : 2 * hits / (predicted + actual); }
 };
 
-// Turns scores into a tally of sums and counts, and a tally into metrics.
-// Tallies of different rows combine by adding them element by element. Only
-// auc is no sum, and has a sketch beside the tally.
+// Turns scores into metric sums, and those into metrics. The sums are an array
+// of tally_size() doubles that the caller owns, and the sums of different rows
+// combine by adding them element by element. Only auc is not a sum, and has a
+// sketch beside them.
 class Metrics {
  public:
   Metrics(OutputMeaning meaning, std::vector<Metric> metrics);
@@ -72,32 +78,32 @@ class Metrics {
 
   // Adds the rows [begin, end), in order.
   void Add(const Scores& scores, int64_t begin, int64_t end,
-           absl::Span<double> tally, AucSketch& sketch) const;
-  // Raises the loss of each of the tally's rows.
-  static void AddPenalty(double penalty, absl::Span<double> tally);
+           absl::Span<double> sums, AucSketch& sketch) const;
+  // Adds the regularizers' `penalty` to the loss of each row in `sums`.
+  static void AddPenalty(double penalty, absl::Span<double> sums);
 
-  static double Rows(absl::Span<const double> tally);
-  static double MeanLoss(absl::Span<const double> tally);
+  static double Rows(absl::Span<const double> sums);
+  static double MeanLoss(absl::Span<const double> sums);
 
-  // "loss" and each metric.
-  std::map<std::string, double> Read(absl::Span<const double> tally,
+  // The value of "loss" and of each metric, by name.
+  std::map<std::string, double> Read(absl::Span<const double> sums,
                                      const AucSketch& sketch) const;
 
  private:
-  // Of one class of two, with the bits that `predict` gives.
+  // The probability of one of two classes, with the bits that `predict` gives.
   float Probability(const float* logits, int64_t of_class) const;
-  // For one label of one row.
+  // Adds one label of one row to the sums that only some metrics need.
   void AddDetails(const float* outputs, float label, int64_t column,
-                  absl::Span<double> tally) const;
+                  absl::Span<double> sums) const;
 
-  double Value(Metric metric, absl::Span<const double> tally,
+  double Value(Metric metric, absl::Span<const double> sums,
                const AucSketch& sketch) const;
   double MeanOverClasses(double (ClassCounts::*share)() const, bool absent_too,
-                         absl::Span<const double> tally) const;
+                         absl::Span<const double> sums) const;
 
   OutputMeaning meaning_;
   std::vector<Metric> metrics_;
-  // Where the tally's last parts start. One that no metric needs is empty.
+  // Where the last parts of the sums start. One that no metric needs is empty.
   int64_t class_counts_;  // A ClassCounts for each class, or each binary label.
   int64_t top_k_;
   int64_t end_;

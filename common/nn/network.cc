@@ -48,7 +48,7 @@ absl::Status Network::Reshape(Shape shape) {
 }
 
 void Network::PackInput(Device& device, absl::Span<const Stretch> stretches) {
-  // About how many terms of a blocked product cost as much as a packed one.
+  // About how many terms of an ordinary MatMul cost as much as a packed one.
   constexpr int64_t kBreakEven = 24;
   int64_t packed = 0;
   int64_t unpacked = 0;
@@ -139,7 +139,8 @@ void Network::Backward(const StepContext& step, const float* weights,
                          .gradient_stride = weight_count_,
                          .first_weight = stage.first_weight};
     if (stage.first_weight > 0) {
-      pass.gate = {stages_[i - 1].layer->OutputActivation(), pass.x};
+      pass.activation_gradient = {stages_[i - 1].layer->OutputActivation(),
+                                  pass.x};
       pass.dx = input_gradients_[i % 2].data();
     }
     stage.layer->Backward(step, pass);

@@ -1,3 +1,5 @@
+// A sequential model's forward and backward pass. common/model builds one from
+// a job, and Replica runs it.
 #pragma once
 
 #include <cstdint>
@@ -38,7 +40,8 @@ class Network {
   int64_t output_width() const { return ElementCount(output_); }
   const Shape& output_shape() const { return output_; }
   const std::vector<Parameter>& parameters() const { return parameters_; }
-  // For their initializers and penalties, and for shapes of the same size.
+  // For setting initializers and regularizers, or another shape of the same
+  // size.
   absl::Span<Parameter> mutable_parameters() {
     return absl::MakeSpan(parameters_);
   }

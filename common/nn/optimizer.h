@@ -1,3 +1,5 @@
+// The optimizers: SGD, Adam, Adadelta and RMSprop. Their arithmetic is
+// UpdateWeight in common/kernels/formulas-inl.h.
 #pragma once
 
 #include <cstdint>
@@ -6,20 +8,21 @@
 
 namespace lockstep {
 
-// Unlike std::pow's, its last bit depends on no C library or CPU.
+// Like std::pow, but its last bit does not depend on the C library or the CPU.
 double Power(double base, int64_t exponent);
 
 // An optimizer's settings, with Keras's names and meanings.
 class Optimizer {
  public:
-  // Each is off at zero. adjustments.h applies them.
-  struct Restraints {
+  // Weight decay and gradient clipping. Each is off at zero. adjustments.h
+  // applies them.
+  struct DecayAndClipping {
     double weight_decay = 0;
     double clipnorm = 0;
     double clipvalue = 0;
     double global_clipnorm = 0;
 
-    bool operator==(const Restraints&) const = default;
+    bool operator==(const DecayAndClipping&) const = default;
   };
 
   static Optimizer Sgd(double learning_rate, double momentum = 0,
@@ -36,7 +39,7 @@ class Optimizer {
   // Steps count from 1. A schedule's `factor` scales the learning rate.
   UpdateRule RuleFor(int64_t step, double factor = 1) const;
 
-  Restraints restraints;
+  DecayAndClipping decay_and_clipping;
 
  private:
   Optimizer(UpdateRule::Kind kind, double learning_rate, double first_decay,

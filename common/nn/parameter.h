@@ -1,3 +1,4 @@
+// A model's weight tensors, and how their initial values are drawn.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,7 @@
 
 namespace lockstep {
 
-// The first values of a tensor: center + spread * a draw.
+// The initial values of a tensor: center + spread * a draw.
 struct Initializer {
   enum Kind {
     kConstant,
@@ -40,8 +41,8 @@ struct Parameter {
   // The loss gains l1 * sum |w| + l2 * sum w^2.
   float l1 = 0;
   float l2 = 0;
-  // Makes it a moving average, not trained: what stands in place of its
-  // gradient is the value that it moves towards.
+  // If set, the tensor is a moving average and is not trained. Its slot in the
+  // gradient then holds the value that it moves towards.
   std::optional<float> momentum;
   int64_t offset = 0;  // Among the network's weights. Set by Network.
 };

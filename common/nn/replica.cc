@@ -33,8 +33,9 @@ Replica::Replica(Device& device, Network network, const Options& options)
       labels_(options.loss.kind == Loss::kCrossEntropy
                   ? 1
                   : network_.output_width()),
-      adjusts_(options.optimizer &&
-               NeedsAdjusting(network_.parameters(), *options.optimizer)),
+      regularizes_or_clips_(
+          options.optimizer &&
+          NeedsRegularizeAndClip(network_.parameters(), *options.optimizer)),
       subtrees_(Subtrees(options.held)),
       weights_(device, network_.weight_count()),
       outputs_(device, options.max_rows * network_.output_width()),
@@ -91,30 +92,30 @@ void Replica::Run(const StepContext& step) {
   const float* const weights = weights_.on_device();
   const float* const x = batch.features.on_device();
   float* const y = outputs_.on_device();
-  device_.Replay(recordings_[{next_, step.rows, step.layout.phase,
-                              step.layout.batch_rows}],
-                 [&] {
-                   network_.Forward(step, weights, x, y);
-                   LossArgs loss = {.loss = options_.loss,
-                                    .rows = step.rows * labels_,
-                                    .width = network_.output_width() / labels_,
-                                    .outputs = y,
-                                    .labels = batch.labels.on_device(),
-                                    .losses = losses_.on_device()};
-                   if (step.training) {
-                     loss.scale = 1.0F / static_cast<float>(
-                                             step.layout.batch_rows * labels_);
-                     loss.gate = {network_.OutputActivation(), y};
-                     loss.gradients = output_gradients_.data();
-                     if (options_.weighted)
-                       loss.weights = batch.weights.on_device();
-                   }
-                   device_.ComputeLoss(loss);
-                   if (step.training) {
-                     network_.Backward(step, weights, x, y, loss.gradients,
-                                       gradients_.on_device());
-                   }
-                 });
+  device_.Replay(
+      recordings_[{next_, step.rows, step.layout.phase,
+                   step.layout.batch_rows}],
+      [&] {
+        network_.Forward(step, weights, x, y);
+        LossArgs loss = {.loss = options_.loss,
+                         .rows = step.rows * labels_,
+                         .width = network_.output_width() / labels_,
+                         .outputs = y,
+                         .labels = batch.labels.on_device(),
+                         .losses = losses_.on_device()};
+        if (step.training) {
+          loss.scale =
+              1.0F / static_cast<float>(step.layout.batch_rows * labels_);
+          loss.activation_gradient = {network_.OutputActivation(), y};
+          loss.gradients = output_gradients_.data();
+          if (options_.weighted) loss.weights = batch.weights.on_device();
+        }
+        device_.ComputeLoss(loss);
+        if (step.training) {
+          network_.Backward(step, weights, x, y, loss.gradients,
+                            gradients_.on_device());
+        }
+      });
   outputs_.Download(step.rows * network_.output_width());
   losses_.Download(step.rows * labels_);
   next_ ^= 1;
@@ -142,15 +143,16 @@ void Replica::SetGradient() { gradients_.Upload(weights_.size()); }
 
 void Replica::Update(int64_t step, double factor) {
   const Optimizer& optimizer = *options_.optimizer;
-  if (adjusts_) {
+  if (regularizes_or_clips_) {
     const int64_t count = weights_.size();
     gradients_.Download(count);
     weights_.Download(count);
     // The device keeps its failure for the next call that can report it.
     if (!device_.Wait().ok()) return;
     penalty_ = Penalty(network_.parameters(), weights_.host());
-    Adjust(network_.parameters(), optimizer, optimizer.learning_rate() * factor,
-           weights_.host(), gradients_.host().first(count));
+    RegularizeAndClip(network_.parameters(), optimizer,
+                      optimizer.learning_rate() * factor, weights_.host(),
+                      gradients_.host().first(count));
     gradients_.Upload(count);
     weights_.Upload(count);
   }

@@ -1,3 +1,6 @@
+// The training step on one worker: forward pass, loss, backward pass and
+// optimizer update. common/train feeds it batches and sums its gradients with
+// those of other workers. common/predict uses only its forward pass.
 #pragma once
 
 #include <cstdint>
@@ -70,8 +73,8 @@ class Replica {
   // Starts copying its first `rows` rows to the device.
   void Stage(int64_t rows);
 
-  // Start a step on the staged batch. The gradient is of the mean loss over
-  // layout.batch_rows, and `layout` must hold Options::held.
+  // Each starts a step on the staged batch. The gradient is of the mean loss
+  // over layout.batch_rows, and `layout` must hold Options::held.
   void Evaluate();
   // Only a device that shares the host's memory calls the listener, which may
   // then read that part of gradients().
@@ -88,7 +91,7 @@ class Replica {
   void SetGradient();
   // Steps count from 1. A schedule's `factor` scales the learning rate.
   void Update(int64_t step, double factor = 1);
-  // What the penalties came to before that update.
+  // What the regularizers added to the loss before that update.
   double penalty() const { return penalty_; }
 
   // The results last until the next Update().
@@ -113,7 +116,7 @@ class Replica {
   Network network_;
   const Options options_;
   const int64_t labels_;  // In a row.
-  const bool adjusts_;
+  const bool regularizes_or_clips_;
   const std::vector<LaneRange> subtrees_;
   Mirror<float> weights_;
   Mirror<float> gradients_;

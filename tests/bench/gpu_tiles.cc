@@ -33,9 +33,9 @@ constexpr LayerSize kLayers[] = {
     {2048, 1, 32, 16, true}, {128, 32, 64, 8, true}};
 constexpr int64_t kArrayFloats = 48 << 20;  // Enough for each of them.
 
-enum Pass { kForward, kInputGradient, kWeightGradient };
+enum Backpropagate { kForward, kInputGradient, kWeightGradient };
 
-void Run(Device& gpu, const LayerSize& size, Pass pass, const float* x,
+void Run(Device& gpu, const LayerSize& size, Backpropagate pass, const float* x,
          const float* weights, float* out) {
   const int64_t pixels = size.convolution ? 26 * 26 : 1;
   const int64_t m = size.rows * pixels;
@@ -114,7 +114,8 @@ absl::Status PrintTileTimes() {
 
   constexpr const char* kPassNames[] = {"y", "dx", "dw"};
   for (const LayerSize& size : kLayers) {
-    for (const Pass pass : {kForward, kInputGradient, kWeightGradient}) {
+    for (const Backpropagate pass :
+         {kForward, kInputGradient, kWeightGradient}) {
       // A convolution's dx is another convolution's y.
       if (size.convolution && pass == kInputGradient) continue;
       absl::PrintF("\n%-5s%6d %6d %5d %-3s",

@@ -7,8 +7,8 @@
 #include "common/base/digest.h"
 #include "common/base/random.h"
 #include "common/kernels/scalar_math.h"
-#include "common/nn/activation.h"
-#include "common/nn/dense.h"
+#include "common/nn/layers/activation.h"
+#include "common/nn/layers/dense.h"
 #include "common/nn/network.h"
 #include "tests/kernels/reference_device.h"
 #include "tests/kernels/test_devices.h"
@@ -24,32 +24,35 @@ class ExtraKernelsTest : public DeviceTest {
   }
 };
 
-TEST_P(ExtraKernelsTest, CurvesHaveTheScalarBitsAndTheTrueValues) {
+TEST_P(ExtraKernelsTest, UnfusedActivationsHaveTheScalarBitsAndTheTrueValues) {
   std::vector<float> x(2001);
   for (int i = 0; i < std::ssize(x); ++i) x[i] = (i - 1000) / 64.0F;
-  for (const Curve::Kind kind : {Curve::kGelu, Curve::kSilu, Curve::kElu}) {
+  for (const UnfusedActivation::Kind kind :
+       {UnfusedActivation::kGelu, UnfusedActivation::kSilu,
+        UnfusedActivation::kElu}) {
     std::vector<float> y(x.size());
-    device().extra()->ApplyCurve({.curve = {kind},
-                                  .count = std::ssize(x),
-                                  .x = x.data(),
-                                  .out = y.data()});
+    device().extra()->ApplyUnfusedActivation({.activation = {kind},
+                                              .count = std::ssize(x),
+                                              .x = x.data(),
+                                              .out = y.data()});
     for (size_t i = 0; i < x.size(); ++i) {
       float value = 0;
       float slope = 0;
-      scalar::Bend({kind}, x[i], value, slope);
+      scalar::ActivateWithDerivative({kind}, x[i], value, slope);
       ASSERT_EQ(scalar::ToBits(y[i]), scalar::ToBits(value)) << x[i];
       const double at = x[i];
-      const double truth = kind == Curve::kGelu
+      const double truth = kind == UnfusedActivation::kGelu
                                ? at * std::erfc(-at / std::sqrt(2)) / 2
-                           : kind == Curve::kSilu ? at / (1 + std::exp(-at))
-                           : at > 0               ? at
-                                                  : std::expm1(at);
+                           : kind == UnfusedActivation::kSilu
+                               ? at / (1 + std::exp(-at))
+                           : at > 0 ? at
+                                    : std::expm1(at);
       ASSERT_NEAR(value, truth, 4e-7 * (1 + std::abs(truth))) << x[i];
     }
   }
 }
 
-TEST_P(ExtraKernelsTest, ALookupsGradientIsTheLaneProductOfOneHots) {
+TEST_P(ExtraKernelsTest, ALookupsGradientIsTheWeightGradientOfOneHots) {
   constexpr int64_t kEntries = 23;
   constexpr int64_t kWidth = 1500;
   constexpr int64_t kIdsPerRow = 3;
@@ -140,7 +143,7 @@ INSTANTIATE_TEST_SUITE_P(All, ExtraKernelsTest, testing::ValuesIn(AllDevices()),
 TEST(WithoutExtraKernelsTest, ALayerThatNeedsThemIsRefusedByName) {
   const std::unique_ptr<Device> device = NewReferenceDevice();
   Network network({2});
-  ASSERT_OK(network.Add("gelu_1", NewCurve({2}, {})));
+  ASSERT_OK(network.Add("gelu_1", NewUnfusedActivation({2}, {})));
   EXPECT_THAT(
       network.Reserve(*device, 1, 0),
       FailsWith(absl::StatusCode::kInvalidArgument, "gelu_1 cannot run"));

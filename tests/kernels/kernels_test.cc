@@ -38,7 +38,8 @@ TEST_P(KernelsTest, MatMul) {
               args.bias = arrays.Noise(n);
               args.activation = kActivations[turn % 5];
             } else {
-              args.gate = arrays.GateOf(kActivations[turn % 5], m * n);
+              args.activation_gradient =
+                  arrays.ActivationGradientOf(kActivations[turn % 5], m * n);
             }
             args.out = arrays.Noise(m * n);
             on.MatMul(args);
@@ -47,7 +48,7 @@ TEST_P(KernelsTest, MatMul) {
   }
 }
 
-TEST_P(KernelsTest, ProductOfWindowsAndAMirroredKernel) {
+TEST_P(KernelsTest, MatMulOfWindowsAndAMirroredKernel) {
   for (const int channels : {1, 3, 8, 47}) {
     ExpectSameBits(
         absl::StrCat(channels, " channels"), [&](Device& on, Arrays& arrays) {
@@ -66,7 +67,7 @@ TEST_P(KernelsTest, ProductOfWindowsAndAMirroredKernel) {
   }
 }
 
-TEST_P(KernelsTest, ProductOfArraysAtOddAddresses) {
+TEST_P(KernelsTest, MatMulOfArraysAtOddAddresses) {
   for (int odd = 0; odd < 5; ++odd) {
     ExpectSameBits(absl::StrCat("array ", odd), [&](Device& on,
                                                     Arrays& arrays) {
@@ -77,16 +78,24 @@ TEST_P(KernelsTest, ProductOfArraysAtOddAddresses) {
       const Operand a = Operand::RowMajor(array(), 24);
       const Operand b = Operand::RowMajor(array(), 24);
       const float* bias = array();
-      const ActivationGradient gate = {kActivations[2], array()};
+      const ActivationGradient activation_gradient = {kActivations[2], array()};
       on.MatMul({24, 24, 24, a, b, bias, {}, {}, array()});
-      on.MatMul({24, 24, 24, a, b.Transposed(), nullptr, {}, gate, array()});
+      on.MatMul({24,
+                 24,
+                 24,
+                 a,
+                 b.Transposed(),
+                 nullptr,
+                 {},
+                 activation_gradient,
+                 array()});
     });
   }
 }
 
 // Sums that are denormal, or that underflow to a zero whose sign a bias of -0
 // keeps. Padding a chain with zeros would lose that sign.
-TEST_P(KernelsTest, ProductsOfTinyNumbers) {
+TEST_P(KernelsTest, MatMulOfTinyNumbers) {
   for (const float scale : {1e-20F, 1e-30F}) {
     ExpectSameBits(absl::StrCat("scale ", scale), [&](Device& on,
                                                       Arrays& arrays) {
@@ -153,7 +162,7 @@ TEST_P(KernelsTest, WeightGradient) {
   }
 }
 
-TEST_P(KernelsTest, LaneProductOfWindows) {
+TEST_P(KernelsTest, WeightGradientOfWindows) {
   for (const int channels : {1, 4, 5}) {
     ExpectSameBits(
         absl::StrCat(channels, " channels"), [&](Device& on, Arrays& arrays) {
@@ -214,9 +223,10 @@ TEST_P(KernelsTest, Pooling) {
                   turn % 2 == 0 ? arrays.Noise(in) : arrays.Integers(in, 3);
               float* y = arrays.Noise(out);
               on.Pool(pooling, x, y);
-              on.PoolBackward({pooling, x, y, arrays.Noise(out),
-                               arrays.GateOf(kActivations[turn % 5], in),
-                               arrays.Noise(in)});
+              on.PoolBackward(
+                  {pooling, x, y, arrays.Noise(out),
+                   arrays.ActivationGradientOf(kActivations[turn % 5], in),
+                   arrays.Noise(in)});
             });
       }
     }
@@ -235,11 +245,13 @@ TEST_P(KernelsTest, MapAndDropout) {
                      arrays.Noise(size));
             }
             on.Map(size, arrays.Noise(size), {},
-                   arrays.GateOf(activation, size), arrays.Noise(size));
+                   arrays.ActivationGradientOf(activation, size),
+                   arrays.Noise(size));
             on.Dropout({19, width,
                         reinterpret_cast<const uint64_t*>(arrays.Noise(2 * 19)),
                         77, 0x50000000, 1.45F, arrays.Noise(size),
-                        arrays.GateOf(activation, size), arrays.Noise(size)});
+                        arrays.ActivationGradientOf(activation, size),
+                        arrays.Noise(size)});
           });
     }
   }
@@ -252,11 +264,11 @@ TEST_P(KernelsTest, SoftmaxAndCrossEntropy) {
           const int64_t size = 131 * width;
           const float* x = arrays.Noise(size, width == 10 ? 90 : 3);
           float* y = arrays.Noise(size);
-          const ActivationGradient gate =
-              arrays.GateOf(kActivations[width % 5], size);
+          const ActivationGradient activation_gradient =
+              arrays.ActivationGradientOf(kActivations[width % 5], size);
           on.Softmax(131, width, x, y);
-          on.SoftmaxBackward(131, width, y, arrays.Noise(size), gate,
-                             arrays.Noise(size));
+          on.SoftmaxBackward(131, width, y, arrays.Noise(size),
+                             activation_gradient, arrays.Noise(size));
           for (float* gradients :
                {arrays.Noise(size), static_cast<float*>(nullptr)}) {
             on.ComputeLoss({{Loss::kCrossEntropy},
@@ -265,7 +277,7 @@ TEST_P(KernelsTest, SoftmaxAndCrossEntropy) {
                             x,
                             arrays.Integers(131, width),
                             0.013F,
-                            gate,
+                            activation_gradient,
                             arrays.Noise(131),
                             gradients,
                             width % 2 == 0 ? arrays.Noise(131) : nullptr});
@@ -281,16 +293,17 @@ TEST_P(KernelsTest, PointLosses) {
       ExpectSameBits(
           absl::StrCat("kind ", kind, ", rows ", rows),
           [&](Device& on, Arrays& arrays) {
-            on.ComputeLoss({{kind, 1.7F},
-                            rows,
-                            1,
-                            arrays.Noise(rows, 20),
-                            arrays.Integers(rows, 2),
-                            0.3F,
-                            arrays.GateOf(kActivations[kind], rows),
-                            arrays.Noise(rows),
-                            rows == 1 ? nullptr : arrays.Noise(rows),
-                            rows == 37 ? arrays.Noise(rows) : nullptr});
+            on.ComputeLoss(
+                {{kind, 1.7F},
+                 rows,
+                 1,
+                 arrays.Noise(rows, 20),
+                 arrays.Integers(rows, 2),
+                 0.3F,
+                 arrays.ActivationGradientOf(kActivations[kind], rows),
+                 arrays.Noise(rows),
+                 rows == 1 ? nullptr : arrays.Noise(rows),
+                 rows == 37 ? arrays.Noise(rows) : nullptr});
           });
     }
   }

@@ -13,10 +13,13 @@ float At(const Operand& matrix, int64_t i, int64_t j) {
   return matrix.data[matrix.rows.Offset(i) + matrix.columns.Offset(j)];
 }
 
-float Pass(const ActivationGradient& gate, int64_t index, float gradient) {
-  return gate.output ? scalar::ActivationDerivative(
-                           gate.activation, gate.output[index], gradient)
-                     : gradient;
+float Backpropagate(const ActivationGradient& activation_gradient,
+                    int64_t index, float gradient) {
+  return activation_gradient.output
+             ? scalar::ActivationDerivative(activation_gradient.activation,
+                                            activation_gradient.output[index],
+                                            gradient)
+             : gradient;
 }
 
 float LaneTree(const WeightGradientArgs& args, int64_t i, int64_t j,
@@ -108,8 +111,9 @@ class ReferenceDevice final : public Device {
         for (int64_t t = 0; t < args.k; ++t)
           sum = std::fma(At(args.a, i, t), At(args.b, t, j), sum);
         sum += args.bias ? args.bias[j] : 0.0F;
-        args.out[i * args.n + j] = Pass(args.gate, i * args.n + j,
-                                        scalar::Activate(args.activation, sum));
+        args.out[i * args.n + j] =
+            Backpropagate(args.activation_gradient, i * args.n + j,
+                          scalar::Activate(args.activation, sum));
       }
     }
   }
@@ -166,13 +170,15 @@ class ReferenceDevice final : public Device {
         }
       }
     }
-    Map(size, args.dx, {}, args.gate, args.dx);
+    Map(size, args.dx, {}, args.activation_gradient, args.dx);
   }
 
   void Map(int64_t count, const float* x, Activation activation,
-           ActivationGradient gate, float* y) override {
-    for (int64_t i = 0; i < count; ++i)
-      y[i] = Pass(gate, i, scalar::Activate(activation, x[i]));
+           ActivationGradient activation_gradient, float* y) override {
+    for (int64_t i = 0; i < count; ++i) {
+      y[i] = Backpropagate(activation_gradient, i,
+                           scalar::Activate(activation, x[i]));
+    }
   }
 
   void Softmax(int64_t rows, int64_t width, const float* x, float* y) override {
@@ -181,14 +187,14 @@ class ReferenceDevice final : public Device {
   }
 
   void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
-                       const float* dy, ActivationGradient gate,
+                       const float* dy, ActivationGradient activation_gradient,
                        float* dx) override {
     for (int64_t i = 0; i < rows * width; ++i) {
       const int64_t first = i / width * width;
       float mean = 0;
       for (int64_t j = first; j < first + width; ++j)
         mean = std::fma(y[j], dy[j], mean);
-      dx[i] = Pass(gate, i, y[i] * (dy[i] - mean));
+      dx[i] = Backpropagate(activation_gradient, i, y[i] * (dy[i] - mean));
     }
   }
 
@@ -196,8 +202,9 @@ class ReferenceDevice final : public Device {
     for (int64_t i = 0; i < args.rows * args.width; ++i) {
       const uint32_t bits = scalar::DropoutBits(args.row_keys[i / args.width],
                                                 args.salt, i % args.width);
-      args.y[i] = Pass(args.gate, i,
-                       bits >= args.threshold ? args.x[i] * args.scale : 0);
+      args.y[i] =
+          Backpropagate(args.activation_gradient, i,
+                        bits >= args.threshold ? args.x[i] * args.scale : 0);
     }
   }
 
@@ -217,7 +224,8 @@ class ReferenceDevice final : public Device {
       }
       for (int64_t j = 0; args.gradients != nullptr && j < args.width; ++j) {
         const int64_t i = row * args.width + j;
-        args.gradients[i] = Pass(args.gate, i, slopes[j] * args.ScaleOf(row));
+        args.gradients[i] = Backpropagate(args.activation_gradient, i,
+                                          slopes[j] * args.ScaleOf(row));
       }
     }
   }

@@ -51,7 +51,7 @@ class Arrays {
         size, [&](Random random, int64_t i) { return random.Below(i, bound); });
   }
 
-  ActivationGradient GateOf(Activation activation, int64_t size) {
+  ActivationGradient ActivationGradientOf(Activation activation, int64_t size) {
     return {activation, Noise(size)};
   }
 

@@ -4,15 +4,15 @@
 
 #include "common/base/digest.h"
 #include "common/kernels/cpu/cpu_device.h"
-#include "common/nn/activation.h"
-#include "common/nn/bidirectional.h"
-#include "common/nn/conv2d.h"
-#include "common/nn/dense.h"
-#include "common/nn/dropout.h"
-#include "common/nn/gru.h"
-#include "common/nn/lstm.h"
-#include "common/nn/normalization.h"
-#include "common/nn/pooling2d.h"
+#include "common/nn/layers/activation.h"
+#include "common/nn/layers/bidirectional.h"
+#include "common/nn/layers/conv2d.h"
+#include "common/nn/layers/dense.h"
+#include "common/nn/layers/dropout.h"
+#include "common/nn/layers/gru.h"
+#include "common/nn/layers/lstm.h"
+#include "common/nn/layers/normalization.h"
+#include "common/nn/layers/pooling2d.h"
 #include "common/nn/replica.h"
 #include "glog/logging.h"
 #include "tests/kernels/test_devices.h"
@@ -37,7 +37,7 @@ void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }
 class GradientTest : public testing::TestWithParam<Case> {
  protected:
   // The dense layer in front has the right gradient only if the layer under
-  // test has the right dx and passes it through the gate.
+  // test has the right dx and carries it back through the activation.
   static Network Build() {
     const Case& c = GetParam();
     Network network({2});
@@ -144,8 +144,9 @@ std::vector<Case> Cases() {
   const auto lstm = [](RecurrentOptions options) {
     return [=](const Shape& input) { return NewLstm(input, options); };
   };
-  const auto curve = [](Curve chosen) {
-    return [=](const Shape& input) { return NewCurve(input, chosen); };
+  const auto unfused = [](UnfusedActivation chosen) {
+    return
+        [=](const Shape& input) { return NewUnfusedActivation(input, chosen); };
   };
   const auto activation = [](Activation chosen) {
     return [=](const Shape& input) { return NewActivation(input, chosen); };
@@ -185,9 +186,9 @@ std::vector<Case> Cases() {
          return NewBidirectional(input, *NewLstm(input, {2, true}),
                                  *NewLstm(input, {2, true}));
        }},
-      {"Gelu", {7}, curve({Curve::kGelu})},
-      {"Silu", {7}, curve({Curve::kSilu})},
-      {"Elu", {7}, curve({Curve::kElu, 0.6F})},
+      {"Gelu", {7}, unfused({UnfusedActivation::kGelu})},
+      {"Silu", {7}, unfused({UnfusedActivation::kSilu})},
+      {"Elu", {7}, unfused({UnfusedActivation::kElu, 0.6F})},
       {"LayerNormalization",
        {2, 19},
        [](const Shape& input) { return NewLayerNormalization(input, 0.001); }},

@@ -3,12 +3,12 @@
 #include <Eigen/Core>
 #include <numeric>
 
-#include "common/nn/conv2d.h"
-#include "common/nn/dense.h"
-#include "common/nn/dropout.h"
-#include "common/nn/lstm.h"
+#include "common/nn/layers/conv2d.h"
+#include "common/nn/layers/dense.h"
+#include "common/nn/layers/dropout.h"
+#include "common/nn/layers/lstm.h"
+#include "common/nn/layers/pooling2d.h"
 #include "common/nn/network.h"
-#include "common/nn/pooling2d.h"
 #include "tests/kernels/test_devices.h"
 #include "tests/status_assertions.h"
 

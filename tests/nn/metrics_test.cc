@@ -17,11 +17,11 @@ std::map<std::string, double> Measure(const Metrics& metrics,
   const std::vector<float> losses(labels.size(), 0.25);
   const Scores scores = {std::ssize(outputs) / std::ssize(labels), outputs,
                          labels, losses};
-  std::vector<double> tally(metrics.tally_size());
+  std::vector<double> sums(metrics.tally_size());
   AucSketch sketch;
-  metrics.Add(scores, 0, 1, absl::MakeSpan(tally), sketch);
-  metrics.Add(scores, 1, labels.size(), absl::MakeSpan(tally), sketch);
-  return metrics.Read(tally, sketch);
+  metrics.Add(scores, 0, 1, absl::MakeSpan(sums), sketch);
+  metrics.Add(scores, 1, labels.size(), absl::MakeSpan(sums), sketch);
+  return metrics.Read(sums, sketch);
 }
 
 TEST(MetricsTest, AccuracyIgnoresOutputsThatNameNoClass) {

@@ -4,10 +4,10 @@
 #include <bit>
 #include <utility>
 
-#include "common/nn/conv2d.h"
-#include "common/nn/dense.h"
-#include "common/nn/lstm.h"
-#include "common/nn/pooling2d.h"
+#include "common/nn/layers/conv2d.h"
+#include "common/nn/layers/dense.h"
+#include "common/nn/layers/lstm.h"
+#include "common/nn/layers/pooling2d.h"
 #include "glog/logging.h"
 
 namespace lockstep {

@@ -15,8 +15,8 @@
 #include "common/kernels/cpu/images.h"
 #include "common/kernels/cpu/lookups.h"
 #include "common/kernels/cpu/lstm.h"
+#include "common/kernels/cpu/matmul.h"
 #include "common/kernels/cpu/normalization.h"
-#include "common/kernels/cpu/products.h"
 #include "common/kernels/cpu/thread_pool.h"
 #include "hwy/targets.h"
 
@@ -33,7 +33,7 @@ constexpr size_t kHugePage = size_t{2} << 20;
 class CpuDevice final : public Device, private ExtraKernels {
  public:
   explicit CpuDevice(int threads)
-      : pool_(threads), products_(pool_), lookups_(pool_) {}
+      : pool_(threads), matmuls_(pool_), lookups_(pool_) {}
 
   std::string Description() const override {
     return absl::StrFormat(
@@ -59,7 +59,7 @@ class CpuDevice final : public Device, private ExtraKernels {
           (allocated_ + bytes) >> 20));
       return nullptr;
     }
-    // Products walk down columns, which touches a new small page with each
+    // MatMul walks down columns, which touches a new small page with each
     // term.
     if (alignment == kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
     allocated_ += bytes;
@@ -84,9 +84,9 @@ class CpuDevice final : public Device, private ExtraKernels {
     calls();
   }
 
-  void MatMul(const MatMulArgs& args) override { products_.MatMul(args); }
+  void MatMul(const MatMulArgs& args) override { matmuls_.MatMul(args); }
   void WeightGradient(const WeightGradientArgs& args) override {
-    products_.WeightGradient(args);
+    matmuls_.WeightGradient(args);
   }
 
   void Pad(const PadArgs& args) override {
@@ -104,8 +104,8 @@ class CpuDevice final : public Device, private ExtraKernels {
   }
 
   void Map(int64_t count, const float* x, Activation activation,
-           ActivationGradient gate, float* y) override {
-    Split(count, kCopyCost, cpu::Map, x, activation, gate, y);
+           ActivationGradient activation_gradient, float* y) override {
+    Split(count, kCopyCost, cpu::Map, x, activation, activation_gradient, y);
   }
 
   void Softmax(int64_t rows, int64_t width, const float* x, float* y) override {
@@ -113,10 +113,10 @@ class CpuDevice final : public Device, private ExtraKernels {
   }
 
   void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
-                       const float* dy, ActivationGradient gate,
+                       const float* dy, ActivationGradient activation_gradient,
                        float* dx) override {
-    Split(rows, width * kFormulaCost, cpu::SoftmaxBackward, width, y, dy, gate,
-          dx);
+    Split(rows, width * kFormulaCost, cpu::SoftmaxBackward, width, y, dy,
+          activation_gradient, dx);
   }
 
   void Dropout(const DropoutArgs& args) override {
@@ -141,8 +141,8 @@ class CpuDevice final : public Device, private ExtraKernels {
   ExtraKernels* extra() override { return this; }
 
  private:
-  void ApplyCurve(const CurveArgs& args) override {
-    Split(args.count, kFormulaCost, cpu::ApplyCurve, args);
+  void ApplyUnfusedActivation(const UnfusedActivationArgs& args) override {
+    Split(args.count, kFormulaCost, cpu::ApplyUnfusedActivation, args);
   }
   void Copy(const CopyArgs& args) override {
     Split(args.rows, args.width * kCopyCost, cpu::Copy, args);
@@ -174,14 +174,14 @@ class CpuDevice final : public Device, private ExtraKernels {
   void GruForward(const GruTape& tape, float* y) override {
     pool_.Split(tape.rows, RowCost(tape),
                 [&](int64_t begin, int64_t end, int thread) {
-                  cpu::GruForward(begin, end, tape, y, products_, thread);
+                  cpu::GruForward(begin, end, tape, y, matmuls_, thread);
                 });
   }
   void GruBackward(const GruTape& tape, const float* dy,
                    float* carry) override {
     pool_.Split(
         tape.rows, RowCost(tape), [&](int64_t begin, int64_t end, int thread) {
-          cpu::GruBackward(begin, end, tape, dy, carry, products_, thread);
+          cpu::GruBackward(begin, end, tape, dy, carry, matmuls_, thread);
         });
   }
 
@@ -212,12 +212,12 @@ class CpuDevice final : public Device, private ExtraKernels {
         int64_t{8} * tape.steps * tape.units * (tape.inputs + tape.units);
     pool_.Split(tape.rows, row_cost,
                 [&](int64_t begin, int64_t end, int thread) {
-                  kernel(begin, end, args, products_, thread);
+                  kernel(begin, end, args, matmuls_, thread);
                 });
   }
 
   ThreadPool pool_;
-  cpu::Products products_;
+  cpu::MatMulScheduler matmuls_;
   cpu::Lookups lookups_;
   size_t allocated_ = 0;
   absl::Status status_;

@@ -1,3 +1,5 @@
+// The CPU back end. Its kernels are compiled for several instruction sets with
+// Highway, and the fastest that the machine has is chosen at run time.
 #pragma once
 
 #include <memory>

@@ -50,7 +50,8 @@ void CrossEntropy(int64_t row, const LossArgs& args) {
         hn::RebindMask(kReals, hn::Iota(kBits, j) == SplatBits(label));
     const Real slope = Probability(access.Load(x + j), scale) -
                        Select(is_label, Splat(1), Splat(0));
-    access.Store(Pass(args.gate, first + j, access, slope * row_scale),
+    access.Store(Backpropagate(args.activation_gradient, first + j, access,
+                               slope * row_scale),
                  args.gradients + first + j);
   });
 }
@@ -76,10 +77,12 @@ void UpdateWith(int64_t begin, int64_t end, UpdateArgs args) {
 }  // namespace
 
 void MapOnTarget(int64_t begin, int64_t end, const float* x,
-                 Activation activation, ActivationGradient gate, float* y) {
+                 Activation activation, ActivationGradient activation_gradient,
+                 float* y) {
   ForEachVector(begin, end, [&](int64_t i, auto access) HWY_ATTR {
-    access.Store(
-        Pass(gate, i, access, Activate(activation, access.Load(x + i))), y + i);
+    access.Store(Backpropagate(activation_gradient, i, access,
+                               Activate(activation, access.Load(x + i))),
+                 y + i);
   });
 }
 
@@ -95,7 +98,8 @@ void SoftmaxOnTarget(int64_t begin, int64_t end, int64_t width, const float* x,
 
 void SoftmaxBackwardOnTarget(int64_t begin, int64_t end, int64_t width,
                              const float* y, const float* dy,
-                             ActivationGradient gate, float* dx) {
+                             ActivationGradient activation_gradient,
+                             float* dx) {
   for (int64_t first = begin * width; first < end * width; first += width) {
     float mean = 0;
     for (int64_t i = first; i < first + width; ++i)
@@ -103,7 +107,8 @@ void SoftmaxBackwardOnTarget(int64_t begin, int64_t end, int64_t width,
     ForEachVector(first, first + width, [&](int64_t i, auto access) HWY_ATTR {
       const Real slope =
           access.Load(y + i) * (access.Load(dy + i) - Splat(mean));
-      access.Store(Pass(gate, i, access, slope), dx + i);
+      access.Store(Backpropagate(activation_gradient, i, access, slope),
+                   dx + i);
     });
   }
 }
@@ -118,7 +123,8 @@ void DropoutOnTarget(int64_t begin, int64_t end, DropoutArgs args) {
                       SplatBits(args.threshold));
       const Real kept = Select(dropped, Splat(0),
                                access.Load(args.x + i) * Splat(args.scale));
-      access.Store(Pass(args.gate, i, access, kept), args.y + i);
+      access.Store(Backpropagate(args.activation_gradient, i, access, kept),
+                   args.y + i);
     });
   }
 }
@@ -137,7 +143,9 @@ void ComputeLossOnTarget(int64_t begin, int64_t end, LossArgs args) {
     if (args.gradients == nullptr) return;
     Real scale = Splat(args.scale);
     if (args.weights != nullptr) scale = scale * access.Load(args.weights + i);
-    access.Store(Pass(args.gate, i, access, slope * scale), args.gradients + i);
+    access.Store(
+        Backpropagate(args.activation_gradient, i, access, slope * scale),
+        args.gradients + i);
   });
 }
 
@@ -158,13 +166,17 @@ void UpdateOnTarget(int64_t begin, int64_t end, const UpdateArgs& args) {
   }
 }
 
-void ApplyCurveOnTarget(int64_t begin, int64_t end, CurveArgs args) {
+void ApplyUnfusedActivationOnTarget(int64_t begin, int64_t end,
+                                    UnfusedActivationArgs args) {
   ForEachVector(begin, end, [&](int64_t i, auto access) HWY_ATTR {
     Real value;
     Real slope;
-    Bend(args.curve, access.Load(args.x + i), value, slope);
-    if (args.dy != nullptr)
-      value = Pass(args.gate, i, access, access.Load(args.dy + i) * slope);
+    ActivateWithDerivative(args.activation, access.Load(args.x + i), value,
+                           slope);
+    if (args.dy != nullptr) {
+      value = Backpropagate(args.activation_gradient, i, access,
+                            access.Load(args.dy + i) * slope);
+    }
     access.Store(value, args.out + i);
   });
 }
@@ -177,8 +189,9 @@ void CopyOnTarget(int64_t begin, int64_t end, CopyArgs args) {
       Real value = access.Load(from + j);
       if (args.add != nullptr)
         value = value + access.Load(args.add + first + j);
-      access.Store(Pass(args.gate, first + j, access, value),
-                   args.out + row * args.out_stride + j);
+      access.Store(
+          Backpropagate(args.activation_gradient, first + j, access, value),
+          args.out + row * args.out_stride + j);
     });
   }
 }
@@ -216,13 +229,14 @@ HWY_EXPORT(SoftmaxBackwardOnTarget);
 HWY_EXPORT(DropoutOnTarget);
 HWY_EXPORT(ComputeLossOnTarget);
 HWY_EXPORT(UpdateOnTarget);
-HWY_EXPORT(ApplyCurveOnTarget);
+HWY_EXPORT(ApplyUnfusedActivationOnTarget);
 HWY_EXPORT(CopyOnTarget);
 HWY_EXPORT(PackedMatMulOnTarget);
 
 void Map(int64_t begin, int64_t end, const float* x, Activation activation,
-         ActivationGradient gate, float* y) {
-  HWY_DYNAMIC_DISPATCH(MapOnTarget)(begin, end, x, activation, gate, y);
+         ActivationGradient activation_gradient, float* y) {
+  HWY_DYNAMIC_DISPATCH(MapOnTarget)(begin, end, x, activation,
+                                    activation_gradient, y);
 }
 
 void Softmax(int64_t begin, int64_t end, int64_t width, const float* x,
@@ -231,9 +245,10 @@ void Softmax(int64_t begin, int64_t end, int64_t width, const float* x,
 }
 
 void SoftmaxBackward(int64_t begin, int64_t end, int64_t width, const float* y,
-                     const float* dy, ActivationGradient gate, float* dx) {
-  HWY_DYNAMIC_DISPATCH(SoftmaxBackwardOnTarget)(begin, end, width, y, dy, gate,
-                                                dx);
+                     const float* dy, ActivationGradient activation_gradient,
+                     float* dx) {
+  HWY_DYNAMIC_DISPATCH(SoftmaxBackwardOnTarget)(begin, end, width, y, dy,
+                                                activation_gradient, dx);
 }
 
 void Dropout(int64_t begin, int64_t end, const DropoutArgs& args) {
@@ -248,8 +263,9 @@ void Update(int64_t begin, int64_t end, const UpdateArgs& args) {
   HWY_DYNAMIC_DISPATCH(UpdateOnTarget)(begin, end, args);
 }
 
-void ApplyCurve(int64_t begin, int64_t end, const CurveArgs& args) {
-  HWY_DYNAMIC_DISPATCH(ApplyCurveOnTarget)(begin, end, args);
+void ApplyUnfusedActivation(int64_t begin, int64_t end,
+                            const UnfusedActivationArgs& args) {
+  HWY_DYNAMIC_DISPATCH(ApplyUnfusedActivationOnTarget)(begin, end, args);
 }
 
 void Copy(int64_t begin, int64_t end, const CopyArgs& args) {

@@ -29,14 +29,14 @@ HWY_INLINE void StoreGates(Access access, const GruGates& gates, float* to,
 }  // namespace
 
 void GruForwardOnTarget(int64_t begin, int64_t end, GruTape tape, float* y,
-                        Products& products, int thread) {
+                        MatMulScheduler& matmuls, int thread) {
   const int64_t units = tape.units;
   for (int64_t row = begin; row < end; ++row)
     std::fill_n(tape.previous + row * tape.steps * units, units, 0.0F);
   for (int t = 0; t < tape.steps; ++t) {
     const int64_t first = begin * tape.steps + t;
     const bool last = t + 1 == tape.steps;
-    products.ProductInTask(
+    matmuls.MatMulInTask(
         {.m = end - begin,
          .n = 3 * units,
          .k = units,
@@ -64,8 +64,8 @@ void GruForwardOnTarget(int64_t begin, int64_t end, GruTape tape, float* y,
 }
 
 void GruBackwardOnTarget(int64_t begin, int64_t end, GruTape tape,
-                         const float* dy, float* carry, Products& products,
-                         int thread) {
+                         const float* dy, float* carry,
+                         MatMulScheduler& matmuls, int thread) {
   const int64_t units = tape.units;
   // Each row holds what comes back through the gates, then what passes them by.
   std::fill(carry + begin * 2 * units, carry + end * 2 * units, 0.0F);
@@ -90,7 +90,7 @@ void GruBackwardOnTarget(int64_t begin, int64_t end, GruTape tape,
       });
     }
     if (t == 0) break;
-    products.ProductInTask(
+    matmuls.MatMulInTask(
         {.m = end - begin,
          .n = units,
          .k = 3 * units,
@@ -113,16 +113,16 @@ HWY_EXPORT(GruForwardOnTarget);
 HWY_EXPORT(GruBackwardOnTarget);
 
 void GruForward(int64_t begin, int64_t end, const GruTape& tape, float* y,
-                Products& products, int thread) {
-  HWY_DYNAMIC_DISPATCH(GruForwardOnTarget)(begin, end, tape, y, products,
+                MatMulScheduler& matmuls, int thread) {
+  HWY_DYNAMIC_DISPATCH(GruForwardOnTarget)(begin, end, tape, y, matmuls,
                                            thread);
 }
 
 void GruBackward(int64_t begin, int64_t end, const GruTape& tape,
-                 const float* dy, float* carry, Products& products,
+                 const float* dy, float* carry, MatMulScheduler& matmuls,
                  int thread) {
   HWY_DYNAMIC_DISPATCH(GruBackwardOnTarget)(begin, end, tape, dy, carry,
-                                            products, thread);
+                                            matmuls, thread);
 }
 
 }  // namespace lockstep::cpu

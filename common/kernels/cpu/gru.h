@@ -1,16 +1,18 @@
-// Each call covers the rows [begin, end), inside a task that `thread` runs.
+// The CPU's GRU kernels. Each call takes the rows [begin, end) through every
+// time step, inside a task that the pool's `thread` is running.
 #pragma once
 
 #include <cstdint>
 
-#include "common/kernels/cpu/products.h"
+#include "common/kernels/cpu/matmul.h"
 #include "common/kernels/extra_kernels.h"
 
 namespace lockstep::cpu {
 
 void GruForward(int64_t begin, int64_t end, const GruTape& tape, float* y,
-                Products& products, int thread);
+                MatMulScheduler& matmuls, int thread);
 void GruBackward(int64_t begin, int64_t end, const GruTape& tape,
-                 const float* dy, float* carry, Products& products, int thread);
+                 const float* dy, float* carry, MatMulScheduler& matmuls,
+                 int thread);
 
 }  // namespace lockstep::cpu

@@ -132,10 +132,12 @@ void PoolBackwardOnTarget(int64_t begin, int64_t end, PoolBackwardArgs args) {
                 }
               });
         });
-    if (args.gate.activation.kind == Activation::kLinear) continue;
+    if (args.activation_gradient.activation.kind == Activation::kLinear)
+      continue;
     ForEachVector(
         image * size, (image + 1) * size, [&](int64_t i, auto access) HWY_ATTR {
-          access.Store(Pass(args.gate, i, access, access.Load(args.dx + i)),
+          access.Store(Backpropagate(args.activation_gradient, i, access,
+                                     access.Load(args.dx + i)),
                        args.dx + i);
         });
   }

@@ -1,5 +1,5 @@
-// Padding and pooling. Each call covers the images [begin, end) on the calling
-// thread.
+// The CPU's padding and pooling kernels. Each call covers the images [begin,
+// end) on the calling thread.
 #pragma once
 
 #include <cstdint>

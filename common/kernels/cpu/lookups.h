@@ -1,3 +1,4 @@
+// The CPU's embedding kernels, as extra_kernels.h specifies them.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +10,8 @@
 
 namespace lockstep::cpu {
 
-// The kernels of an embedding. The backward pass costs the ids that a batch
-// has, and not the table's entries times those.
+// The backward pass sorts the batch's ids, so its time grows with their number
+// and not with that times the table's size. `pool` must outlive it.
 class Lookups {
  public:
   explicit Lookups(ThreadPool& pool)
@@ -22,8 +23,8 @@ class Lookups {
  private:
   ThreadPool& pool_;
   // Both grow during the first step only.
-  std::vector<std::pair<int64_t, int64_t>>
-      uses_;  // An entry, and the id's place.
+  // A use is an entry of the table, and where the batch has its id.
+  std::vector<std::pair<int64_t, int64_t>> uses_;
   std::vector<std::vector<float>> partial_sums_;  // For each thread.
 };
 

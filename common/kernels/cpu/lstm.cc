@@ -31,7 +31,7 @@ HWY_INLINE void StoreGates(Access access, const LstmGates& gates, float* to,
 }  // namespace
 
 void LstmForwardOnTarget(int64_t begin, int64_t end, LstmForwardArgs args,
-                         Products& products, int thread) {
+                         MatMulScheduler& matmuls, int thread) {
   const LstmTape& tape = args.tape;
   const int64_t units = tape.units;
   const int64_t joined = tape.inputs + units;
@@ -44,15 +44,15 @@ void LstmForwardOnTarget(int64_t begin, int64_t end, LstmForwardArgs args,
   for (int t = 0; t < tape.steps; ++t) {
     const int64_t first = begin * tape.steps + t;
     const bool last = t + 1 == tape.steps;
-    products.ProductInTask({.m = end - begin,
-                            .n = 4 * units,
-                            .k = joined,
-                            .a = Operand::RowMajor(tape.joined + first * joined,
-                                                   tape.steps * joined),
-                            .b = Operand::RowMajor(tape.weights, 4 * units),
-                            .bias = tape.weights + joined * 4 * units,
-                            .out = tape.gates + first * 4 * units},
-                           tape.steps * 4 * units, thread, /*same_b=*/t > 0);
+    matmuls.MatMulInTask({.m = end - begin,
+                          .n = 4 * units,
+                          .k = joined,
+                          .a = Operand::RowMajor(tape.joined + first * joined,
+                                                 tape.steps * joined),
+                          .b = Operand::RowMajor(tape.weights, 4 * units),
+                          .bias = tape.weights + joined * 4 * units,
+                          .out = tape.gates + first * 4 * units},
+                         tape.steps * 4 * units, thread, /*same_b=*/t > 0);
     for (int64_t row = begin; row < end; ++row) {
       const int64_t i = row * tape.steps + t;
       ForEachVector(0, units, [&](int64_t u, auto access) HWY_ATTR {
@@ -74,7 +74,7 @@ void LstmForwardOnTarget(int64_t begin, int64_t end, LstmForwardArgs args,
 }
 
 void LstmBackwardOnTarget(int64_t begin, int64_t end, LstmBackwardArgs args,
-                          Products& products, int thread) {
+                          MatMulScheduler& matmuls, int thread) {
   const LstmTape& tape = args.tape;
   const int64_t units = tape.units;
   const float* const recurrent = tape.weights + tape.inputs * 4 * units;
@@ -101,7 +101,7 @@ void LstmBackwardOnTarget(int64_t begin, int64_t end, LstmBackwardArgs args,
       });
     }
     if (t == 0) break;
-    products.ProductInTask(
+    matmuls.MatMulInTask(
         {.m = end - begin,
          .n = units,
          .k = 4 * units,
@@ -124,14 +124,13 @@ HWY_EXPORT(LstmForwardOnTarget);
 HWY_EXPORT(LstmBackwardOnTarget);
 
 void LstmForward(int64_t begin, int64_t end, const LstmForwardArgs& args,
-                 Products& products, int thread) {
-  HWY_DYNAMIC_DISPATCH(LstmForwardOnTarget)(begin, end, args, products, thread);
+                 MatMulScheduler& matmuls, int thread) {
+  HWY_DYNAMIC_DISPATCH(LstmForwardOnTarget)(begin, end, args, matmuls, thread);
 }
 
 void LstmBackward(int64_t begin, int64_t end, const LstmBackwardArgs& args,
-                  Products& products, int thread) {
-  HWY_DYNAMIC_DISPATCH(LstmBackwardOnTarget)(begin, end, args, products,
-                                             thread);
+                  MatMulScheduler& matmuls, int thread) {
+  HWY_DYNAMIC_DISPATCH(LstmBackwardOnTarget)(begin, end, args, matmuls, thread);
 }
 
 }  // namespace lockstep::cpu

@@ -209,8 +209,11 @@ void NormalizeBackwardOnTarget(int64_t begin, int64_t end,
     by_lane ? ColumnsBackward(vectors, args, forward.statistics + lane * 2 * n,
                               sums)
             : VectorsBackward(vectors, args, sums);
-    if (args.dx != nullptr && args.gate.activation.kind != Activation::kLinear)
-      Map(vectors.begin * n, vectors.end * n, args.dx, {}, args.gate, args.dx);
+    if (args.dx != nullptr &&
+        args.activation_gradient.activation.kind != Activation::kLinear) {
+      Map(vectors.begin * n, vectors.end * n, args.dx, {},
+          args.activation_gradient, args.dx);
+    }
   }
 }
 

@@ -1,4 +1,5 @@
-// The normalization kernels, on the calling thread.
+// The CPU's layer and batch normalization kernels, which run on the calling
+// thread.
 #pragma once
 
 #include <cstdint>

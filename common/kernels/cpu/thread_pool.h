@@ -1,3 +1,4 @@
+// The threads of a CPU device.
 #pragma once
 
 #include <atomic>

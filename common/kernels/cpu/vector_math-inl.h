@@ -94,12 +94,15 @@ HWY_INLINE void ForEachVector(int64_t begin, int64_t end, const Visit& visit) {
   if (i < end) visit(i, Part{static_cast<size_t>(end - i)});
 }
 
-// Sends the gradients at `index` through `gate`.
+// Carries the gradients at `index` back through the activation, if there is
+// one.
 template <typename Access>
-HWY_INLINE Real Pass(const ActivationGradient& gate, int64_t index,
-                     Access access, Real gradient) {
-  if (gate.activation.kind == Activation::kLinear) return gradient;
-  return ActivationDerivative(gate.activation, access.Load(gate.output + index),
+HWY_INLINE Real Backpropagate(const ActivationGradient& activation_gradient,
+                              int64_t index, Access access, Real gradient) {
+  if (activation_gradient.activation.kind == Activation::kLinear)
+    return gradient;
+  return ActivationDerivative(activation_gradient.activation,
+                              access.Load(activation_gradient.output + index),
                               gradient);
 }
 

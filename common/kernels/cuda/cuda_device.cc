@@ -121,8 +121,8 @@ class CudaDevice final : public Device {
   }
 
   void Map(int64_t count, const float* x, Activation activation,
-           ActivationGradient gate, float* y) override {
-    cuda::Map(Ready(), count, x, activation, gate, y);
+           ActivationGradient activation_gradient, float* y) override {
+    cuda::Map(Ready(), count, x, activation, activation_gradient, y);
   }
 
   void Softmax(int64_t rows, int64_t width, const float* x, float* y) override {
@@ -130,9 +130,9 @@ class CudaDevice final : public Device {
   }
 
   void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
-                       const float* dy, ActivationGradient gate,
+                       const float* dy, ActivationGradient activation_gradient,
                        float* dx) override {
-    cuda::SoftmaxBackward(Ready(), rows, width, y, dy, gate, dx);
+    cuda::SoftmaxBackward(Ready(), rows, width, y, dy, activation_gradient, dx);
   }
 
   void Dropout(const DropoutArgs& args) override {

@@ -1,3 +1,5 @@
+// The CUDA back end, which gives the same bits as the CPU. docs/gpu.md says
+// how.
 #pragma once
 
 #include <memory>

@@ -11,14 +11,15 @@ __global__ void EmptyKernel() {}
 
 template <int kWidth>
 void MapPacks(Queue& queue, int64_t count, const float* x,
-              Activation activation, ActivationGradient gate, float* y) {
+              Activation activation, ActivationGradient activation_gradient,
+              float* y) {
   ForEach(queue, count / kWidth, [=] __device__(int64_t pack) {
     const int64_t index = pack * kWidth;
     auto values = Pack<kWidth>::Load(x + index);
 #pragma unroll
     for (int i = 0; i < kWidth; ++i)
       values[i] = scalar::Activate(activation, values[i]);
-    Pass(gate, index, values).Store(y + index);
+    Backpropagate(activation_gradient, index, values).Store(y + index);
   });
 }
 
@@ -30,11 +31,11 @@ cudaError_t FindKernels() {
 }
 
 void Map(Queue& queue, int64_t count, const float* x, Activation activation,
-         ActivationGradient gate, float* y) {
-  if (count % 4 == 0 && AlignedForFours(x, gate.output, y)) {
-    MapPacks<4>(queue, count, x, activation, gate, y);
+         ActivationGradient activation_gradient, float* y) {
+  if (count % 4 == 0 && AlignedForFours(x, activation_gradient.output, y)) {
+    MapPacks<4>(queue, count, x, activation, activation_gradient, y);
   } else {
-    MapPacks<1>(queue, count, x, activation, gate, y);
+    MapPacks<1>(queue, count, x, activation, activation_gradient, y);
   }
 }
 
@@ -45,8 +46,9 @@ void Dropout(Queue& queue, const DropoutArgs& args) {
             const int column = columns.TakeDigit(row);
             const bool kept = scalar::DropoutBits(args.row_keys[row], args.salt,
                                                   column) >= args.threshold;
-            args.y[index] = Pass(args.gate, index,
-                                 kept ? args.x[index] * args.scale : 0.0F);
+            args.y[index] =
+                Backpropagate(args.activation_gradient, index,
+                              kept ? args.x[index] * args.scale : 0.0F);
           });
 }
 
@@ -56,7 +58,8 @@ void ComputePointLoss(Queue& queue, const LossArgs& args) {
     scalar::PointLoss(args.loss, args.outputs[row], args.labels[row],
                       args.losses[row], slope);
     if (args.gradients)
-      args.gradients[row] = Pass(args.gate, row, slope * args.ScaleOf(row));
+      args.gradients[row] = Backpropagate(args.activation_gradient, row,
+                                          slope * args.ScaleOf(row));
   });
 }
 

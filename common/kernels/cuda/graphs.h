@@ -1,3 +1,5 @@
+// Records a step's kernel launches as a CUDA graph, so that later steps cost
+// one launch each.
 #pragma once
 
 #include <cstddef>

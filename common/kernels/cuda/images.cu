@@ -177,7 +177,8 @@ void PoolBackwardByCell(Queue& queue, const PoolBackwardArgs& args) {
             Pack<kWidth> dx = {};
             if (has_window && y < window.bottom && x < window.right)
               gradient.Hand(index, dx);
-            Pass(args.gate, index, dx).Store(args.dx + index);
+            Backpropagate(args.activation_gradient, index, dx)
+                .Store(args.dx + index);
           }
         }
       });
@@ -225,7 +226,8 @@ void PoolBackwardByPixel(Queue& queue, const PoolBackwardArgs& args) {
             gradient.Hand(index, dx);
           }
         }
-        Pass(args.gate, index, dx).Store(args.dx + index);
+        Backpropagate(args.activation_gradient, index, dx)
+            .Store(args.dx + index);
       });
 }
 
@@ -260,7 +262,8 @@ void Pool(Queue& queue, const Pooling& pooling, const float* x, float* y) {
 
 void PoolBackward(Queue& queue, const PoolBackwardArgs& args) {
   if (args.pooling.channels % 4 == 0 &&
-      AlignedForFours(args.x, args.y, args.dy, args.gate.output, args.dx)) {
+      AlignedForFours(args.x, args.y, args.dy, args.activation_gradient.output,
+                      args.dx)) {
     PoolBackwardPacks<4>(queue, args);
   } else {
     PoolBackwardPacks<1>(queue, args);

@@ -1,4 +1,4 @@
-// The kernels of device.h. Each function launches its work on `queue`.
+// The CUDA kernels behind device.h. Each function launches its work on `queue`.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -14,7 +14,8 @@ namespace lockstep::cuda {
 // Fails if this build has no code that the current GPU can run.
 cudaError_t FindKernels();
 
-// The rows of args.out, and of its gate, start `row_stride` apart.
+// The rows of args.out, and of args.activation_gradient.output, start
+// `row_stride` apart.
 void MatMul(Queue& queue, const MatMulArgs& args, int64_t row_stride);
 void WeightGradient(Queue& queue, const WeightGradientArgs& args);
 
@@ -23,7 +24,7 @@ void Pool(Queue& queue, const Pooling& pooling, const float* x, float* y);
 void PoolBackward(Queue& queue, const PoolBackwardArgs& args);
 
 void Map(Queue& queue, int64_t count, const float* x, Activation activation,
-         ActivationGradient gate, float* y);
+         ActivationGradient activation_gradient, float* y);
 void Dropout(Queue& queue, const DropoutArgs& args);
 void ComputePointLoss(Queue& queue, const LossArgs& args);
 void Update(Queue& queue, const UpdateArgs& args);
@@ -31,7 +32,8 @@ void Update(Queue& queue, const UpdateArgs& args);
 void Softmax(Queue& queue, int64_t rows, int64_t width, const float* x,
              float* y);
 void SoftmaxBackward(Queue& queue, int64_t rows, int64_t width, const float* y,
-                     const float* dy, ActivationGradient gate, float* dx);
+                     const float* dy, ActivationGradient activation_gradient,
+                     float* dx);
 void ComputeCrossEntropy(Queue& queue, const LossArgs& args);
 
 // One launch for all time steps, with the weights in shared memory. Returns
@@ -39,7 +41,7 @@ void ComputeCrossEntropy(Queue& queue, const LossArgs& args);
 bool TryResidentLstmForward(Queue& queue, const LstmForwardArgs& args);
 bool TryResidentLstmBackward(Queue& queue, const LstmBackwardArgs& args);
 
-// A product and an elementwise kernel for each time step, at any size.
+// A MatMul and an elementwise kernel for each time step, at any size.
 void StepwiseLstmForward(Queue& queue, const LstmForwardArgs& args);
 void StepwiseLstmBackward(Queue& queue, const LstmBackwardArgs& args);
 

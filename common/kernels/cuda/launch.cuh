@@ -1,3 +1,4 @@
+// Launches kernels on a Queue, and records the first failure there.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -1,3 +1,5 @@
+// Access to an LstmTape, which the resident and the stepwise LSTM kernels
+// share.
 #pragma once
 
 #include "common/kernels/scalar_math.h"

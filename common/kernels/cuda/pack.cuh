@@ -1,3 +1,4 @@
+// Vector loads and stores for the CUDA kernels.
 #pragma once
 
 #include <cstdint>
@@ -29,23 +30,26 @@ bool AlignedForFours(const Floats*... pointers) {
           ...);
 }
 
-// Carries the gradients from element `index` on through the gate.
+// Carries the gradients from element `index` on back through the activation, if
+// there is one.
 template <int kWidth>
-__device__ Pack<kWidth> Pass(const ActivationGradient& gate, int64_t index,
-                             Pack<kWidth> gradients) {
-  if (gate.output == nullptr) return gradients;
-  const auto outputs = Pack<kWidth>::Load(gate.output + index);
+__device__ Pack<kWidth> Backpropagate(
+    const ActivationGradient& activation_gradient, int64_t index,
+    Pack<kWidth> gradients) {
+  if (activation_gradient.output == nullptr) return gradients;
+  const auto outputs = Pack<kWidth>::Load(activation_gradient.output + index);
 #pragma unroll
   for (int i = 0; i < kWidth; ++i) {
-    gradients[i] =
-        scalar::ActivationDerivative(gate.activation, outputs[i], gradients[i]);
+    gradients[i] = scalar::ActivationDerivative(activation_gradient.activation,
+                                                outputs[i], gradients[i]);
   }
   return gradients;
 }
 
-__device__ inline float Pass(const ActivationGradient& gate, int64_t index,
-                             float gradient) {
-  return Pass(gate, index, Pack<1>{gradient})[0];
+__device__ inline float Backpropagate(
+    const ActivationGradient& activation_gradient, int64_t index,
+    float gradient) {
+  return Backpropagate(activation_gradient, index, Pack<1>{gradient})[0];
 }
 
 }  // namespace lockstep::cuda

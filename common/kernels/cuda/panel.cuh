@@ -1,4 +1,4 @@
-// One factor of a product, on its way through shared memory. A "line" is a row
+// One factor of a MatMul, on its way through shared memory. A "line" is a row
 // of the left factor or a column of the right one: the values that one output's
 // chain takes from that factor.
 #pragma once

@@ -1,3 +1,4 @@
+// The stream that a CUDA device launches its kernels on.
 #pragma once
 
 #include <cuda_runtime_api.h>

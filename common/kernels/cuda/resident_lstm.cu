@@ -90,9 +90,9 @@ __global__ void __launch_bounds__(kMaxThreads)
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
         if (r >= share.count) break;
-        const int64_t moment = (share.first + r) * tape.steps + step;
+        const int64_t row_step = (share.first + r) * tape.steps + step;
         __pipeline_memcpy_async(to + r * pitch + i,
-                                args.x + moment * tape.inputs + i,
+                                args.x + row_step * tape.inputs + i,
                                 sizeof(float));
       }
     }
@@ -131,13 +131,13 @@ __global__ void __launch_bounds__(kMaxThreads)
           sums[r][2] + bias.candidate, sums[r][3] + bias.output};
       const float h = scalar::LstmCell(gates, cells[r]);
       next_joined[r * pitch + tape.inputs + unit] = h;
-      const int64_t moment = (share.first + r) * tape.steps + step;
-      StoreGates(gates, tape.gates + moment * 4 * units + unit, units);
-      tape.cells[moment * units + unit] = cells[r];
+      const int64_t row_step = (share.first + r) * tape.steps + step;
+      StoreGates(gates, tape.gates + row_step * 4 * units + unit, units);
+      tape.cells[row_step * units + unit] = cells[r];
       StoreOutput(args, share.first + r, step, unit, h);
 #pragma unroll 1
       for (int i = unit; i < width; i += units)
-        tape.joined[moment * width + i] = joined[r * pitch + i];
+        tape.joined[row_step * width + i] = joined[r * pitch + i];
     }
     float* const used = joined;
     joined = next_joined;
@@ -181,9 +181,9 @@ __global__ void __launch_bounds__(kMaxThreads)
 #pragma unroll
     for (int r = 0; r < kRows; ++r) {
       if (r >= share.count) break;
-      const int64_t moment = (share.first + r) * tape.steps + step;
-      const float* const cell = tape.cells + moment * units + unit;
-      taped[r] = {LoadGates(tape.gates + moment * gate_width + unit, units),
+      const int64_t row_step = (share.first + r) * tape.steps + step;
+      const float* const cell = tape.cells + row_step * units + unit;
+      taped[r] = {LoadGates(tape.gates + row_step * gate_width + unit, units),
                   *cell, step > 0 ? cell[-units] : 0,
                   OutputGradient(args, share.first + r, step, unit)};
     }
@@ -198,13 +198,13 @@ __global__ void __launch_bounds__(kMaxThreads)
     for (int r = 0; r < kRows; ++r) {
       if (r >= share.count) break;
       Taped& now = taped[r];
-      // The +0 is the one that a product without a bias adds.
+      // The +0 is the one that a MatMul without a bias adds.
       const float dh = (recurrent[r] + 0.0F) + now.dy;
       scalar::LstmCellBackward(now.gates, now.previous_cell, now.cell, dh,
                                dc[r]);
-      const int64_t moment = (share.first + r) * tape.steps + step;
+      const int64_t row_step = (share.first + r) * tape.steps + step;
       StoreGates(now.gates, gradients + r * gate_width + unit, units);
-      StoreGates(now.gates, tape.gates + moment * gate_width + unit, units);
+      StoreGates(now.gates, tape.gates + row_step * gate_width + unit, units);
       recurrent[r] = 0;
     }
     if (step == 0) return;

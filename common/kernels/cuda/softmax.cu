@@ -68,13 +68,14 @@ void Softmax(Queue& queue, int64_t rows, int64_t width, const float* x,
 }
 
 void SoftmaxBackward(Queue& queue, int64_t rows, int64_t width, const float* y,
-                     const float* dy, ActivationGradient gate, float* dx) {
+                     const float* dy, ActivationGradient activation_gradient,
+                     float* dx) {
   ForEach(queue, rows * kWarp, [=] __device__(int64_t thread) {
     const int place = thread % kWarp;
     const int64_t first = thread / kWarp * width;
     const float mean = Chain(y + first, dy + first, width, place);
     for (int64_t i = first + place; i < first + width; i += kWarp) {
-      dx[i] = Pass(gate, i, y[i] * (dy[i] - mean));
+      dx[i] = Backpropagate(activation_gradient, i, y[i] * (dy[i] - mean));
     }
   });
 }
@@ -94,8 +95,8 @@ void ComputeCrossEntropy(Queue& queue, const LossArgs& args) {
     for (int64_t j = place; j < args.width; j += kWarp) {
       const float slope =
           normalizer.Probability(x[j]) - (j == label ? 1.0F : 0.0F);
-      args.gradients[first + j] =
-          Pass(args.gate, first + j, slope * args.ScaleOf(row));
+      args.gradients[first + j] = Backpropagate(
+          args.activation_gradient, first + j, slope * args.ScaleOf(row));
     }
   });
 }

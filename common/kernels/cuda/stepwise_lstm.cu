@@ -12,10 +12,10 @@ void StepwiseLstmForward(Queue& queue, const LstmForwardArgs& args) {
   // Every h starts as +0, and all but the first step's are replaced below.
   ForEach(queue, tape.rows * tape.steps * width,
           [=, columns = Divisor(width)] __device__(int64_t index) {
-            int64_t moment = index;
-            const int column = columns.TakeDigit(moment);
+            int64_t row_step = index;
+            const int column = columns.TakeDigit(row_step);
             tape.joined[index] = column < tape.inputs
-                                     ? args.x[moment * tape.inputs + column]
+                                     ? args.x[row_step * tape.inputs + column]
                                      : 0;
           });
   const Divisor units(tape.units);
@@ -32,15 +32,16 @@ void StepwiseLstmForward(Queue& queue, const LstmForwardArgs& args) {
         tape.steps * gate_width);
     ForEach(queue, tape.rows * tape.units, [=] __device__(int64_t row) {
       const int unit = units.TakeDigit(row);
-      const int64_t moment = row * tape.steps + step;
-      float* const stored = tape.gates + moment * gate_width + unit;
+      const int64_t row_step = row * tape.steps + step;
+      float* const stored = tape.gates + row_step * gate_width + unit;
       scalar::LstmGates gates = LoadGates(stored, tape.units);
-      float cell = step > 0 ? tape.cells[(moment - 1) * tape.units + unit] : 0;
+      float cell =
+          step > 0 ? tape.cells[(row_step - 1) * tape.units + unit] : 0;
       const float h = scalar::LstmCell(gates, cell);
       StoreGates(gates, stored, tape.units);
-      tape.cells[moment * tape.units + unit] = cell;
+      tape.cells[row_step * tape.units + unit] = cell;
       if (step + 1 < tape.steps)
-        tape.joined[(moment + 1) * width + tape.inputs + unit] = h;
+        tape.joined[(row_step + 1) * width + tape.inputs + unit] = h;
       StoreOutput(args, row, step, unit, h);
     });
   }
@@ -56,10 +57,10 @@ void StepwiseLstmBackward(Queue& queue, const LstmBackwardArgs& args) {
     ForEach(queue, tape.rows * tape.units, [=] __device__(int64_t index) {
       int64_t row = index;
       const int unit = units.TakeDigit(row);
-      const int64_t moment = row * tape.steps + step;
+      const int64_t row_step = row * tape.steps + step;
       const bool is_last = step == tape.steps - 1;
-      const float* const cell = tape.cells + moment * tape.units + unit;
-      float* const stored = tape.gates + moment * gate_width + unit;
+      const float* const cell = tape.cells + row_step * tape.units + unit;
+      float* const stored = tape.gates + row_step * gate_width + unit;
       scalar::LstmGates gates = LoadGates(stored, tape.units);
       const float dh = (is_last ? 0 : recurrent_gradients[index]) +
                        OutputGradient(args, row, step, unit);

@@ -1,4 +1,4 @@
-// The last stage of a product: the bias, the activation, the gate and the
+// The last stage of a MatMul: the bias, the activation or its gradient, and the
 // store.
 #pragma once
 
@@ -17,12 +17,12 @@ struct Output {
   int64_t row_stride = 0;
   const float* bias = nullptr;
   Activation activation;
-  ActivationGradient gate;
+  ActivationGradient activation_gradient;
   bool in_fours = false;
 
   bool ComesInFours() const {
     return columns % 4 == 0 && row_stride % 4 == 0 &&
-           AlignedForFours(data, bias, gate.output);
+           AlignedForFours(data, bias, activation_gradient.output);
   }
 };
 
@@ -34,7 +34,7 @@ __device__ void StoreTile(const Output& out, int64_t first_row,
   using Values = Pack<kWidth>;
   constexpr int kPerRow = kColumns / kWidth;
   constexpr int kRowStep = kThreads / kPerRow;
-  // Loading several rows' gates at once overlaps the trips to memory.
+  // Loading several rows' activations at once overlaps the trips to memory.
   constexpr int kBatch = kWidth == 4 && kRows >= 4 * kRowStep ? 4 : 1;
   static_assert(kThreads % kPerRow == 0);
 
@@ -49,27 +49,27 @@ __device__ void StoreTile(const Output& out, int64_t first_row,
   for (int first = threadIdx.x / kPerRow; first < rows;
        first += kBatch * kRowStep) {
     Values values[kBatch];
-    Values gates[kBatch];
+    Values activated[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       const int row = min(first + i * kRowStep, rows - 1);
       values[i] = Values::Load(sums + row * kPitch + column);
-      if (out.gate.output) {
-        gates[i] =
-            Values::Load(out.gate.output + origin + row * out.row_stride);
+      if (out.activation_gradient.output) {
+        activated[i] = Values::Load(out.activation_gradient.output + origin +
+                                    row * out.row_stride);
       }
     }
     const auto apply = [&](auto formula) {
 #pragma unroll
       for (int i = 0; i < kBatch * kWidth; ++i) {
         float& value = values[i / kWidth][i % kWidth];
-        value =
-            formula(value + bias[i % kWidth], gates[i / kWidth][i % kWidth]);
+        value = formula(value + bias[i % kWidth],
+                        activated[i / kWidth][i % kWidth]);
       }
     };
     // Naming the kind here takes the formulas' switches out of the inner loop.
     const auto finish = [&](Activation activation) {
-      if (out.gate.output) {
+      if (out.activation_gradient.output) {
         apply([&](float sum, float y) {
           return scalar::ActivationDerivative(activation, y, sum);
         });
@@ -79,8 +79,9 @@ __device__ void StoreTile(const Output& out, int64_t first_row,
         });
       }
     };
-    const Activation activation =
-        out.gate.output ? out.gate.activation : out.activation;
+    const Activation activation = out.activation_gradient.output
+                                      ? out.activation_gradient.activation
+                                      : out.activation;
     switch (activation.kind) {
       case Activation::kLinear:
         finish({Activation::kLinear});

@@ -1,5 +1,5 @@
-// The shapes that a product can be cut into, and the choice among them. A chain
-// is never split, so a product with few outputs needs small tiles to occupy the
+// The shapes that a MatMul can be cut into, and the choice among them. A chain
+// is never split, so a MatMul with few outputs needs small tiles to occupy the
 // GPU. The choice changes the speed and never the bits.
 #pragma once
 

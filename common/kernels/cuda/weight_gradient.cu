@@ -1,5 +1,5 @@
 #include "common/kernels/cuda/kernels.h"
-#include "common/kernels/cuda/tile_product.cuh"
+#include "common/kernels/cuda/matmul_tile.cuh"
 
 namespace lockstep::cuda {
 namespace {
@@ -73,7 +73,7 @@ void WeightGradient(Queue& queue, const WeightGradientArgs& args) {
   // A lane may start at any term, so only runs across lines can be aligned.
   const bool a_in_fours = RowsComeInFours(args.a.Transposed(), args.m);
   const Operand b = Operand::RowMajor(args.b, args.n);
-  const TileProductArgs<LaneChains> product = {
+  const TileMatMulArgs<LaneChains> matmul = {
       .a = {args.a, args.m, a_in_fours},
       .b = {b.Transposed(), args.n, RowsComeInFours(b, args.n)},
       .chains = {args.layout, args.terms_per_row, args.subtree.first,
@@ -81,11 +81,11 @@ void WeightGradient(Queue& queue, const WeightGradientArgs& args) {
       .out = {parts > 1 ? queue.scratch : args.out, rows, args.n, args.n}};
   if (a_in_fours || args.a.columns.IsPlain()) {
     LaunchTiles<Order::kAcrossLines, Order::kAcrossLines>(queue, plan.tile,
-                                                          parts, product);
+                                                          parts, matmul);
   } else {
     // This order works out each pixel's place once, not once for each line.
     LaunchTiles<Order::kAlongTerms, Order::kAcrossLines>(queue, plan.tile,
-                                                         parts, product);
+                                                         parts, matmul);
   }
   if (parts > 1) AddAllParts(queue, rows * args.n, parts, args.out);
 }

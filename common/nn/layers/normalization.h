@@ -1,4 +1,5 @@
-// Both layers act on the last axis of their input.
+// Keras's LayerNormalization and BatchNormalization. Both act on the last axis
+// of their input.
 #pragma once
 
 #include <memory>

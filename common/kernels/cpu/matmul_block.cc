@@ -1,7 +1,7 @@
-// The one matrix product behind dense layers, convolutions, LSTMs and all
-// their gradients. `a` is read in place, one element at a time through a table
-// of offsets, so a convolution needs no im2col buffer. `b` is packed.
-#include "common/kernels/cpu/block_product.h"
+// The one matrix multiplication behind dense layers, convolutions, LSTMs and
+// all their gradients. `a` is read in place, one element at a time through a
+// table of offsets, so a convolution needs no im2col buffer. `b` is packed.
+#include "common/kernels/cpu/matmul_block.h"
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 #include "hwy/cache_control.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "common/kernels/cpu/block_product.cc"
+#define HWY_TARGET_INCLUDE "common/kernels/cpu/matmul_block.cc"
 #include "hwy/foreach_target.h"
 // Must follow foreach_target.h.
 #include "common/kernels/cpu/vector_math-inl.h"
@@ -256,17 +256,18 @@ int ListSegments(const Block& block, int64_t begin, int64_t end, int& chain,
   return count;
 }
 
-// Writes finished sums out, through the bias, the activation and the gate. The
-// kinds are template arguments to keep their branches out of the loop.
-template <Activation::Kind kActivation, Activation::Kind kGate>
+// Writes finished sums out, through the bias and the activation or its
+// gradient. The kinds are template arguments to keep their branches out of the
+// loop.
+template <Activation::Kind kActivation, Activation::Kind kDerivative>
 void Finish(const Block& block, int64_t first_row, int64_t rows,
             const float* bias, const float* sums) {
-  const MatMulArgs& product = *block.product;
-  const Activation activation = {kActivation,
-                                 product.activation.negative_slope};
-  const ActivationGradient gate = {
-      {kGate, product.gate.activation.negative_slope}, product.gate.output};
-  float* const out = product.out;
+  const MatMulArgs& matmul = *block.matmul;
+  const Activation activation = {kActivation, matmul.activation.negative_slope};
+  const ActivationGradient activation_gradient = {
+      {kDerivative, matmul.activation_gradient.activation.negative_slope},
+      matmul.activation_gradient.output};
+  float* const out = matmul.out;
   const int64_t stride = block.out_stride;
   const int64_t first = first_row * stride + block.column_begin;
   const int64_t columns = block.column_end - block.column_begin;
@@ -275,7 +276,8 @@ void Finish(const Block& block, int64_t first_row, int64_t rows,
       const int64_t index = first + r * stride + j;
       const Real sum = hn::Load(kReals, sums + r * kBlockColumns + j) +
                        hn::Load(kReals, bias + j);
-      access.Store(Pass(gate, index, access, Activate(activation, sum)),
+      access.Store(Backpropagate(activation_gradient, index, access,
+                                 Activate(activation, sum)),
                    out + index);
     });
   }
@@ -283,23 +285,23 @@ void Finish(const Block& block, int64_t first_row, int64_t rows,
 
 constexpr int kActivationKinds = Activation::kSigmoid + 1;
 
-// A product has an activation or a gate, never both.
+// A call has an activation or an activation gradient, never both.
 template <size_t... kKind>
-auto ChooseFinish(const MatMulArgs& product,
+auto ChooseFinish(const MatMulArgs& matmul,
                   std::index_sequence<kKind...> /*unused*/) {
-  static constexpr std::array kActivated = {
+  static constexpr std::array kForward = {
       &Finish<static_cast<Activation::Kind>(kKind), Activation::kLinear>...};
-  static constexpr std::array kGated = {
+  static constexpr std::array kBackward = {
       &Finish<Activation::kLinear, static_cast<Activation::Kind>(kKind)>...};
-  return product.activation.kind == Activation::kLinear
-             ? kGated[product.gate.activation.kind]
-             : kActivated[product.activation.kind];
+  return matmul.activation.kind == Activation::kLinear
+             ? kBackward[matmul.activation_gradient.activation.kind]
+             : kForward[matmul.activation.kind];
 }
 
 }  // namespace
 
 void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
-  const MatMulArgs& product = *block.product;
+  const MatMulArgs& matmul = *block.matmul;
   const int64_t columns = block.column_end - block.column_begin;
   const int64_t first_term = block.bounds[0];
   const int64_t last_term = block.bounds[block.chains];
@@ -308,11 +310,11 @@ void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
   const bool one_chunk = last_term - first_term <= kChunkTerms;
   const int root = std::countr_zero<unsigned>(block.chains);
   const auto finish =
-      ChooseFinish(product, std::make_index_sequence<kActivationKinds>());
+      ChooseFinish(matmul, std::make_index_sequence<kActivationKinds>());
 
   HWY_ALIGN float bias[kBlockColumns] = {};
-  if (product.bias != nullptr) {
-    std::copy_n(product.bias + block.column_begin, columns, bias);
+  if (matmul.bias != nullptr) {
+    std::copy_n(matmul.bias + block.column_begin, columns, bias);
   }
   int64_t a_offsets[kChunkTerms];
   Segment segments[kMaxLanes];
@@ -322,7 +324,7 @@ void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
                    (one_chunk ? kTileRows : block.row_end - block.row_begin) *
                    kBlockColumns};
 
-  AxisWalk a_terms(product.a.columns, first_term);
+  AxisWalk a_terms(matmul.a.columns, first_term);
   int chain = 0;
   for (int64_t begin = first_term; chain < block.chains; begin += kChunkTerms) {
     const int64_t terms = std::min(kChunkTerms, last_term - begin);
@@ -332,22 +334,22 @@ void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
     float* const packed = block.kept ? block.kept + begin * kBlockColumns
                                      : workspace.packed.get();
     if (!block.is_packed)
-      Pack(product.b, begin, terms, block.column_begin, columns, packed);
+      Pack(matmul.b, begin, terms, block.column_begin, columns, packed);
 
-    AxisWalk a_rows(product.a.rows, block.row_begin);
+    AxisWalk a_rows(matmul.a.rows, block.row_begin);
     for (int64_t row = block.row_begin; row < block.row_end; row += kTileRows) {
       const int64_t rows = std::min(kTileRows, block.row_end - row);
-      const bool ones = row + rows > product.m;
+      const bool ones = row + rows > matmul.m;
       for (int64_t r = 0; r < rows - ones; ++r) {
-        tile.a_rows[r] = product.a.data + a_rows.Next();
+        tile.a_rows[r] = matmul.a.data + a_rows.Next();
       }
       for (int64_t r = 0; r < rows && chain == block.chains &&
                           block.out_stride > kBlockColumns;
            ++r) {
         const int64_t index = (row + r) * block.out_stride + block.column_begin;
-        PrefetchRow(product.out + index, columns);
-        if (product.gate.activation.kind != Activation::kLinear)
-          PrefetchRow(product.gate.output + index, columns);
+        PrefetchRow(matmul.out + index, columns);
+        if (matmul.activation_gradient.activation.kind != Activation::kLinear)
+          PrefetchRow(matmul.activation_gradient.output + index, columns);
       }
       float* const strip =
           workspace.sums.get() +

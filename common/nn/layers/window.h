@@ -1,3 +1,4 @@
+// The geometry of a sliding window, which convolution and pooling share.
 #pragma once
 
 #include "absl/status/statusor.h"

@@ -1,4 +1,4 @@
-#include "common/nn/lstm.h"
+#include "common/nn/layers/lstm.h"
 
 #include "absl/status/status_macros.h"
 #include "common/kernels/buffer.h"
@@ -46,7 +46,7 @@ class Lstm final : public Layer {
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
     step.device.LstmBackward({tape_, pass.dy, carry_.data()});
-    // The two kernels and the bias are adjacent, so one product serves all.
+    // The two kernels and the bias are adjacent, so one call serves all.
     SumOverLanes(
         step, pass,
         {.m = JoinedWidth(),
@@ -61,7 +61,7 @@ class Lstm final : public Layer {
          .k = GateWidth(),
          .a = Operand::RowMajor(tape_.gates, GateWidth()),
          .b = Operand::RowMajor(pass.parameters, GateWidth()).Transposed(),
-         .gate = pass.gate,
+         .activation_gradient = pass.activation_gradient,
          .out = pass.dx});
   }
 

@@ -1,4 +1,4 @@
-#include "common/nn/dropout.h"
+#include "common/nn/layers/dropout.h"
 
 #include "common/kernels/scalar_math.h"
 
@@ -26,17 +26,17 @@ class Dropout final : public Layer {
   }
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
-    Drop(step, pass.dy, pass.gate, pass.dx);
+    Drop(step, pass.dy, pass.activation_gradient, pass.dx);
   }
 
  private:
-  void Drop(const StepContext& step, const float* from, ActivationGradient gate,
-            float* to) const {
+  void Drop(const StepContext& step, const float* from,
+            ActivationGradient activation_gradient, float* to) const {
     DropoutArgs args = mask_;
     args.rows = step.rows;
     args.row_keys = step.row_keys;
     args.x = from;
-    args.gate = gate;
+    args.activation_gradient = activation_gradient;
     args.y = to;
     step.device.Dropout(args);
   }

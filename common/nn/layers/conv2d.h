@@ -1,7 +1,8 @@
+// Keras's Conv2D. A Conv1D is one over an image that is one pixel high.
 #pragma once
 
 #include "common/nn/layer.h"
-#include "common/nn/window.h"
+#include "common/nn/layers/window.h"
 
 namespace lockstep {
 

@@ -1,3 +1,5 @@
+// Keras's Dropout. The mask is a function of each row's random key, so it does
+// not depend on which worker computes the row.
 #pragma once
 
 #include "common/nn/layer.h"

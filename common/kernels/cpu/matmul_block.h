@@ -1,3 +1,5 @@
+// The inner kernel of the CPU's matrix multiplication: one block of the result,
+// on one thread. matmul.h cuts a call into such blocks.
 #pragma once
 
 #include <cstdint>
@@ -29,7 +31,7 @@ struct Workspace {
 // A rectangle of a MatMul or a WeightGradient.
 struct Block {
   // Its `k` is not used, and a row `m` is the row of ones.
-  const MatMulArgs* product = nullptr;
+  const MatMulArgs* matmul = nullptr;
   int64_t out_stride = 0;
   int64_t row_begin = 0;
   int64_t row_end = 0;

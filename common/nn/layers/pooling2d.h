@@ -1,7 +1,9 @@
+// Max and average pooling over an input of [height, width, channels]. The
+// one-dimensional and global kinds are special cases of it.
 #pragma once
 
 #include "common/nn/layer.h"
-#include "common/nn/window.h"
+#include "common/nn/layers/window.h"
 
 namespace lockstep {
 

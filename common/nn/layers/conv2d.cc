@@ -1,4 +1,4 @@
-#include "common/nn/conv2d.h"
+#include "common/nn/layers/conv2d.h"
 
 #include <algorithm>
 
@@ -114,7 +114,7 @@ class Conv2d final : public Layer {
          .k = window.area() * options_.filters,
          .a = Patches(spread_dy_.data(), spread_, options_.filters),
          .b = mirrored,
-         .gate = pass.gate,
+         .activation_gradient = pass.activation_gradient,
          .out = pass.dx});
   }
 

@@ -1,4 +1,4 @@
-#include "common/nn/window.h"
+#include "common/nn/layers/window.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "common/nn/activation.h"
+#include "common/nn/layers/activation.h"
 
 #include <utility>
 
@@ -19,8 +19,8 @@ class ActivationLayer final : public Layer {
   }
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
-    step.device.Map(step.rows * ElementCount(shape_), pass.dy, {}, pass.gate,
-                    pass.dx);
+    step.device.Map(step.rows * ElementCount(shape_), pass.dy, {},
+                    pass.activation_gradient, pass.dx);
   }
 
  private:
@@ -28,30 +28,32 @@ class ActivationLayer final : public Layer {
   const Activation activation_;
 };
 
-class CurveLayer final : public Layer {
+class UnfusedActivationLayer final : public Layer {
  public:
-  CurveLayer(Shape shape, Curve curve)
-      : shape_(std::move(shape)), curve_(curve) {}
+  UnfusedActivationLayer(Shape shape, UnfusedActivation activation)
+      : shape_(std::move(shape)), activation_(activation) {}
 
   Shape OutputShape() const override { return shape_; }
   bool NeedsExtraKernels() const override { return true; }
 
   void Forward(const StepContext& step, const float* /*parameters*/,
                const float* x, float* y) override {
-    step.device.extra()->ApplyCurve({.curve = curve_,
-                                     .count = step.rows * ElementCount(shape_),
-                                     .x = x,
-                                     .out = y});
+    step.device.extra()->ApplyUnfusedActivation(
+        {.activation = activation_,
+         .count = step.rows * ElementCount(shape_),
+         .x = x,
+         .out = y});
   }
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
-    step.device.extra()->ApplyCurve({curve_, step.rows * ElementCount(shape_),
-                                     pass.x, pass.dy, pass.gate, pass.dx});
+    step.device.extra()->ApplyUnfusedActivation(
+        {activation_, step.rows * ElementCount(shape_), pass.x, pass.dy,
+         pass.activation_gradient, pass.dx});
   }
 
  private:
   const Shape shape_;
-  const Curve curve_;
+  const UnfusedActivation activation_;
 };
 
 class Softmax final : public Layer {
@@ -68,7 +70,8 @@ class Softmax final : public Layer {
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
     step.device.SoftmaxBackward(step.rows * vectors_per_row_, shape_.back(),
-                                pass.y, pass.dy, pass.gate, pass.dx);
+                                pass.y, pass.dy, pass.activation_gradient,
+                                pass.dx);
   }
 
  private:
@@ -83,8 +86,9 @@ std::unique_ptr<Layer> NewActivation(const Shape& input,
   return std::make_unique<ActivationLayer>(input, activation);
 }
 
-std::unique_ptr<Layer> NewCurve(const Shape& input, Curve curve) {
-  return std::make_unique<CurveLayer>(input, curve);
+std::unique_ptr<Layer> NewUnfusedActivation(const Shape& input,
+                                            UnfusedActivation activation) {
+  return std::make_unique<UnfusedActivationLayer>(input, activation);
 }
 
 std::unique_ptr<Layer> NewSoftmax(const Shape& input) {

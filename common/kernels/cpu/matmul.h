@@ -1,18 +1,20 @@
+// The CPU's MatMul and WeightGradient, as arguments.h specifies them.
 #pragma once
 
 #include <vector>
 
 #include "common/kernels/arguments.h"
-#include "common/kernels/cpu/block_product.h"
+#include "common/kernels/cpu/matmul_block.h"
 #include "common/kernels/cpu/thread_pool.h"
 
 namespace lockstep::cpu {
 
-// Cuts matrix products into blocks and spreads them over a pool's threads. The
-// cut never changes a result: each element's chain stays in one block.
-class Products {
+// Cuts matrix multiplications into blocks and spreads them over a pool's
+// threads. The cut never changes a result: each element's chain stays in one
+// block.
+class MatMulScheduler {
  public:
-  explicit Products(ThreadPool& pool)
+  explicit MatMulScheduler(ThreadPool& pool)
       : pool_(pool), workspaces_(pool.threads()), kept_(pool.threads()) {}
 
   void MatMul(const MatMulArgs& args);
@@ -21,8 +23,8 @@ class Products {
   // Computes a MatMul inside a task that `thread` is running. The rows of
   // `out` are `out_stride` apart. With `same_b`, b is as in the thread's last
   // call, and is not packed again.
-  void ProductInTask(const MatMulArgs& args, int64_t out_stride, int thread,
-                     bool same_b);
+  void MatMulInTask(const MatMulArgs& args, int64_t out_stride, int thread,
+                    bool same_b);
 
  private:
   ThreadPool& pool_;

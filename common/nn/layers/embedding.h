@@ -1,3 +1,4 @@
+// Keras's Embedding: a table with one trained vector for each id.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-#include "common/nn/normalization.h"
+#include "common/nn/layers/normalization.h"
 
 #include <optional>
 
@@ -62,7 +62,7 @@ class NormalizationLayer final : public Layer {
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
     step.device.extra()->NormalizeBackward(
-        {args_, pass.dy, pass.gate, pass.dx, lane_sums_.data()});
+        {args_, pass.dy, pass.activation_gradient, pass.dx, lane_sums_.data()});
     // As a batch with one row in each lane, whose bias row is the lanes' tree.
     StepContext lanes = step;
     lanes.layout = {step.layout.lanes, step.layout.held, 0, step.layout.lanes};

@@ -1,3 +1,4 @@
+// Keras's Dense: activation(x * kernel + bias).
 #pragma once
 
 #include "common/nn/layer.h"

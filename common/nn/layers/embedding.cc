@@ -1,4 +1,4 @@
-#include "common/nn/embedding.h"
+#include "common/nn/layers/embedding.h"
 
 namespace lockstep {
 namespace {

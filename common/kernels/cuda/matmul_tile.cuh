@@ -27,7 +27,7 @@ namespace lockstep::cuda {
 // grid's second dimension, their results lie one after the other. If `out` has
 // a row more than `a` has lines, that row of `a` is all ones.
 template <typename Chains>
-struct TileProductArgs {
+struct TileMatMulArgs {
   Factor a;
   Factor b;
   Chains chains;
@@ -190,7 +190,7 @@ struct BlockMemory {
 // Takes the block's slabs through the stages. Each turn works on one stage and
 // refills the one before it; the first turns only fill.
 template <bool kLoads, bool kWorks, typename T, typename Chains>
-__device__ void RunPipeline(const TileProductArgs<Chains>& args,
+__device__ void RunPipeline(const TileMatMulArgs<Chains>& args,
                             const BlockMemory& block, T& tile) {
   using PanelA = typename T::PanelA;
   using PanelB = typename T::PanelB;
@@ -240,8 +240,8 @@ __device__ void RunPipeline(const TileProductArgs<Chains>& args,
 
 template <typename T, typename Chains>
 __global__ void __launch_bounds__(T::kThreads, T::kResident)
-    TileProduct(const __grid_constant__ TileProductArgs<Chains> args,
-                unsigned tiles_across) {
+    TileMatMul(const __grid_constant__ TileMatMulArgs<Chains> args,
+               unsigned tiles_across) {
   using PanelA = typename T::PanelA;
   extern __shared__ Pack<4> shared[];
   int64_t* const offsets = reinterpret_cast<int64_t*>(shared);
@@ -300,10 +300,10 @@ __global__ void __launch_bounds__(T::kThreads, T::kResident)
   }
 }
 
-// Launches TileProduct with kTiles[tile], and `parts` blocks for each tile.
+// Launches TileMatMul with kTiles[tile], and `parts` blocks for each tile.
 template <Order kOrderA, Order kOrderB, int kTile = 0, typename Chains>
 void LaunchTiles(Queue& queue, int tile, int parts,
-                 TileProductArgs<Chains> args) {
+                 TileMatMulArgs<Chains> args) {
   if constexpr (kTile + 1 < kTileCount) {
     if (tile > kTile)
       return LaunchTiles<kOrderA, kOrderB, kTile + 1>(queue, tile, parts, args);
@@ -320,7 +320,7 @@ void LaunchTiles(Queue& queue, int tile, int parts,
   args.out.in_fours = args.out.ComesInFours();
   const unsigned across = DivideRoundingUp(args.out.columns, T::kColumns);
   const dim3 blocks(DivideRoundingUp(args.out.rows, T::kRows) * across, parts);
-  Launch(queue, TileProduct<T, Chains>,
+  Launch(queue, TileMatMul<T, Chains>,
          {blocks, T::kThreads, T::SharedBytes(stages)}, args, across);
 }
 

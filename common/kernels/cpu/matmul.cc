@@ -1,4 +1,4 @@
-#include "common/kernels/cpu/products.h"
+#include "common/kernels/cpu/matmul.h"
 
 #include <algorithm>
 #include <numeric>
@@ -55,33 +55,32 @@ class Grid {
   int64_t block_columns_ = kBlockColumns;
 };
 
-// A narrow or shallow product costs more than its operations suggest.
+// A narrow or shallow MatMul costs more than its operations suggest.
 int64_t Cost(int64_t m, int64_t n, int64_t k) {
   return 2 * m * std::max<int64_t>(n, 16) * (k + 8);
 }
 
 }  // namespace
 
-void Products::MatMul(const MatMulArgs& args) {
+void MatMulScheduler::MatMul(const MatMulArgs& args) {
   CHECK(args.activation.kind == Activation::kLinear ||
-        args.gate.activation.kind == Activation::kLinear);
+        args.activation_gradient.activation.kind == Activation::kLinear);
   if (args.m == 0 || args.n == 0) return;
   Grid grid(args.m, args.n, args.k);
   grid.ShareAmong(pool_.ThreadsFor(Cost(args.m, args.n, args.k)));
   const int64_t bounds[] = {0, args.k};
-  const Block whole = {
-      .product = &args, .out_stride = args.n, .bounds = bounds};
+  const Block whole = {.matmul = &args, .out_stride = args.n, .bounds = bounds};
   pool_.Run(grid.size(), [&](int64_t task, int thread) {
     MultiplyBlock(grid.At(task, whole), workspaces_[thread]);
   });
 }
 
-void Products::ProductInTask(const MatMulArgs& args, int64_t out_stride,
-                             int thread, bool same_b) {
+void MatMulScheduler::MatMulInTask(const MatMulArgs& args, int64_t out_stride,
+                                   int thread, bool same_b) {
   const Grid grid(args.m, args.n, args.k);
   const int64_t bounds[] = {0, args.k};
   const Block whole = {
-      .product = &args, .out_stride = out_stride, .bounds = bounds};
+      .matmul = &args, .out_stride = out_stride, .bounds = bounds};
   hwy::AlignedVector<float>& kept = kept_[thread];
   kept.resize(std::max<size_t>(kept.size(),
                                args.k * hwy::RoundUpTo(args.n, kBlockColumns)));
@@ -93,7 +92,7 @@ void Products::ProductInTask(const MatMulArgs& args, int64_t out_stride,
   }
 }
 
-void Products::WeightGradient(const WeightGradientArgs& args) {
+void MatMulScheduler::WeightGradient(const WeightGradientArgs& args) {
   const int lanes = args.subtree.count;
   int64_t bounds[kMaxLanes + 1];
   for (int i = 0; i <= lanes; ++i) {
@@ -122,12 +121,12 @@ void Products::WeightGradient(const WeightGradientArgs& args) {
 
   pool_.Run(grid.size() * parts, [&](int64_t task, int thread) {
     const int64_t part = task / grid.size();
-    const MatMulArgs product = {.m = args.m,
-                                .n = args.n,
-                                .a = args.a,
-                                .b = Operand::RowMajor(args.b, args.n),
-                                .out = sums_of(part)};
-    const Block whole = {.product = &product,
+    const MatMulArgs matmul = {.m = args.m,
+                               .n = args.n,
+                               .a = args.a,
+                               .b = Operand::RowMajor(args.b, args.n),
+                               .out = sums_of(part)};
+    const Block whole = {.matmul = &matmul,
                          .out_stride = args.n,
                          .bounds = bounds + part * (lanes / parts),
                          .chains = lanes / parts};

@@ -1,3 +1,4 @@
+// Keras's Bidirectional wrapper.
 #pragma once
 
 #include <memory>

@@ -1,5 +1,5 @@
 #include "common/kernels/cuda/kernels.h"
-#include "common/kernels/cuda/tile_product.cuh"
+#include "common/kernels/cuda/matmul_tile.cuh"
 
 namespace lockstep::cuda {
 namespace {
@@ -19,20 +19,19 @@ void MatMul(Queue& queue, const MatMulArgs& args, int64_t row_stride) {
   const int tile = PlanTiles(queue, args.m, args.n, args.k, 1).tile;
   const Operand columns = args.b.Transposed();
   const bool across = args.b.columns.IsContiguous();
-  const TileProductArgs<OneChain> product = {
+  const TileMatMulArgs<OneChain> matmul = {
       .a = {args.a, args.m, RowsComeInFours(args.a, args.k)},
       .b = {columns, args.n,
             across ? RowsComeInFours(args.b, args.n)
                    : RowsComeInFours(columns, args.k)},
       .chains = {args.k},
       .out = {args.out, args.m, args.n, row_stride, args.bias, args.activation,
-              args.gate}};
+              args.activation_gradient}};
   if (across) {
     LaunchTiles<Order::kAlongTerms, Order::kAcrossLines>(queue, tile, 1,
-                                                         product);
+                                                         matmul);
   } else {
-    LaunchTiles<Order::kAlongTerms, Order::kAlongTerms>(queue, tile, 1,
-                                                        product);
+    LaunchTiles<Order::kAlongTerms, Order::kAlongTerms>(queue, tile, 1, matmul);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "common/nn/bidirectional.h"
+#include "common/nn/layers/bidirectional.h"
 
 #include <utility>
 
@@ -87,7 +87,7 @@ class Bidirectional final : public Layer {
       if (i == 1) own.x = reversed_x_.data();
       own.y = nullptr;
       own.dy = half_.data();
-      own.gate = {};
+      own.activation_gradient = {};
       own.dx = dx_[i].data();
       directions_[i]->Backward(step, own);
     }
@@ -95,7 +95,7 @@ class Bidirectional final : public Layer {
     CopyArgs sum = Steps(dx_[1].data(), step.rows, steps_, inputs_, inputs_,
                          /*reversed=*/true);
     sum.add = dx_[0].data();
-    sum.gate = pass.gate;
+    sum.activation_gradient = pass.activation_gradient;
     sum.out = pass.dx;
     step.device.extra()->Copy(sum);
   }

@@ -1,4 +1,4 @@
-#include "common/nn/gru.h"
+#include "common/nn/layers/gru.h"
 
 #include "absl/status/status_macros.h"
 #include "common/kernels/buffer.h"
@@ -57,7 +57,7 @@ class Gru final : public Layer {
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
     step.device.extra()->GruBackward(tape_, pass.dy, carry_.data());
-    // A product of no rows is its bias's row alone.
+    // A WeightGradient with m = 0 is the bias's gradient alone.
     const auto sum = [&](int64_t offset, const float* x, int64_t width,
                          const float* dy) {
       SumOverLanes(step, pass.From(offset),
@@ -79,7 +79,7 @@ class Gru final : public Layer {
          .k = gate_width_,
          .a = Operand::RowMajor(tape_.gates, gate_width_),
          .b = Operand::RowMajor(pass.parameters, gate_width_).Transposed(),
-         .gate = pass.gate,
+         .activation_gradient = pass.activation_gradient,
          .out = pass.dx});
   }
 

@@ -1,4 +1,4 @@
-#include "common/nn/pooling2d.h"
+#include "common/nn/layers/pooling2d.h"
 
 #include "absl/status/status_macros.h"
 
@@ -22,7 +22,7 @@ class Pooling2d final : public Layer {
 
   void Backward(const StepContext& step, const BackwardPass& pass) override {
     step.device.PoolBackward(
-        {pooling_, pass.x, pass.y, pass.dy, pass.gate, pass.dx});
+        {pooling_, pass.x, pass.y, pass.dy, pass.activation_gradient, pass.dx});
   }
 
  private:

@@ -1,4 +1,4 @@
-// What the recurrent layers share.
+// The options and the input check that the LSTM and the GRU share.
 #pragma once
 
 #include "absl/strings/str_format.h"

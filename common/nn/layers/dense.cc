@@ -1,4 +1,4 @@
-#include "common/nn/dense.h"
+#include "common/nn/layers/dense.h"
 
 namespace lockstep {
 namespace {
@@ -73,7 +73,7 @@ class Dense final : public Layer {
          .k = options_.units,
          .a = Operand::RowMajor(pass.dy, options_.units),
          .b = Operand::RowMajor(pass.parameters, options_.units).Transposed(),
-         .gate = pass.gate,
+         .activation_gradient = pass.activation_gradient,
          .out = pass.dx});
   }
 
