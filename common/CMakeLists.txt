@@ -12,13 +12,18 @@ add_subdirectory(kernels)
 
 # Layers, losses, optimizers and metrics.
 lockstep_folder(nn USES common/kernels NO_PROTOBUF)
+file(GLOB layer_sources CONFIGURE_DEPENDS nn/layers/*.cc)
+target_sources(common_nn PRIVATE ${layer_sources})
 set_source_files_properties(nn/adjustments.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 if(LOCKSTEP_MATHS_ONLY)
   return()
 endif()
 
-# Files, processes, signals and limits.
+# Reads, durable writes, locks and private folders on a local disk.
+lockstep_folder(files USES common/base NO_PROTOBUF)
+
+# Processes, threads, signals and limits.
 lockstep_folder(os
   USES common/base
   LINKS cli11 absl::log_initialize absl::synchronization
@@ -28,7 +33,7 @@ find_library(SYSTEMD_LIBRARY NAMES systemd libsystemd.so.0 REQUIRED)
 target_link_libraries(common_os PRIVATE ${SYSTEMD_LIBRARY})
 
 # gRPC channels and servers, with their certificates and tokens.
-lockstep_folder(rpc USES common/os LINKS proto_services OpenSSL::Crypto)
+lockstep_folder(rpc USES common/files common/os LINKS proto_services OpenSSL::Crypto)
 
 # A daemon's web port, with its probes and its metrics.
 lockstep_folder(web USES common/rpc LINKS OpenSSL::SSL prometheus-cpp::core OPTIONS -O1 NO_PROTOBUF)
@@ -44,7 +49,7 @@ lockstep_folder(protocol USES common/base LINKS absl::cord)
 add_subdirectory(data)
 
 # A YAML file to a JobSpec, and the rules that need no data.
-lockstep_folder(job USES common/os common/data/paths LINKS yaml-cpp::yaml-cpp)
+lockstep_folder(job USES common/files common/os common/data/paths LINKS yaml-cpp::yaml-cpp)
 
 # A JobSpec to a network, a loss and an optimizer.
 lockstep_folder(model USES common/nn common/data/features common/job)

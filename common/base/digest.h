@@ -1,3 +1,5 @@
+// The checksum behind every digest that lockstep prints, stores or compares: of
+// weights, training states and files.
 #pragma once
 
 #include <memory>
@@ -8,11 +10,11 @@
 
 namespace lockstep {
 
-// The XXH3-128 hash, as 32 hexadecimal digits. It tells accidents apart, and is
-// no defence against someone who forges a file.
+// The XXH3-128 hash, as 32 hexadecimal digits. It detects accidental damage,
+// and is no defence against someone who forges a file.
 std::string Digest(std::string_view bytes);
 
-// The digest of bytes that come in pieces.
+// Computes the same digest from bytes that come in pieces. Not thread-safe.
 class Digester {
  public:
   Digester();

@@ -1,3 +1,6 @@
+// Adds partial sums in the order of the lane tree that lanes.h describes.
+// Whoever combines the gradients or metric sums of several lanes goes through
+// it.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +17,7 @@ struct SubtreeSum {
   T* values;
 };
 
-// In blocks, which GCC turns into vectors even at -O2.
+// sum += term. It works in blocks, which GCC vectorizes even at -O2.
 template <typename T>
 void AddTo(T* __restrict sum, const T* __restrict term, size_t size) {
   constexpr size_t kBlock = 16;

@@ -1,3 +1,10 @@
+// Lanes, which make a run's result independent of its number of workers.
+//
+// A job splits every batch into a fixed number of lanes, a power of two. Each
+// lane's gradient is summed by itself, and the lanes are then added as a
+// balanced binary tree: the lane tree. A worker holds a range of lanes.
+// Floating-point addition is not associative, but the tree is the same however
+// the lanes are assigned, and so are the bits of the sum.
 #pragma once
 
 #include <cstdint>

@@ -14,7 +14,8 @@ namespace {
 
 constexpr size_t kLongestShown = 80;
 
-// Edits of one letter, swaps of two among them, whatever the letter case.
+// The optimal string alignment distance, ignoring case: inserting, deleting or
+// replacing a letter costs 1, as does swapping two neighbours.
 size_t EditDistance(std::string_view from, std::string_view to) {
   const std::string a = absl::AsciiStrToLower(from);
   const std::string b = absl::AsciiStrToLower(to);

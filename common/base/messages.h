@@ -1,4 +1,5 @@
-// The pieces that messages to users are made of.
+// Helpers for writing messages to users. An error gives its cause, then a
+// semicolon, then what to do about it.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,8 @@
 
 namespace lockstep {
 
-// A fault in the job, the data or the command line: exit code 2.
+// An InvalidArgument error, for a fault in the job, the data or the command
+// line. A program that ends with it exits with code 2.
 template <typename... Args>
 absl::Status BadInput(const absl::FormatSpec<Args...>& format,
                       const Args&... args) {
@@ -21,21 +23,21 @@ absl::Status BadInput(const absl::FormatSpec<Args...>& format,
 // Escapes the control characters, which a terminal would obey.
 std::string Printable(std::string_view text);
 
-// Printable, in double quotes, and cut short if it is long.
+// The Printable text in double quotes, and cut short if it is long.
 std::string Quoted(std::string_view text);
 
 // Quoted names with commas between. A long list shows only its two ends.
 std::string QuotedList(absl::Span<const std::string> names);
 
-// `did you mean "..."? ` with the nearest candidate, or nothing if none is
-// near.
+// Returns `did you mean "..."? ` with the candidate nearest to `name`, or an
+// empty string if none is near.
 std::string Suggestion(std::string_view name,
                        absl::Span<const std::string> candidates);
 
-// 1,234,567
+// The number with thousands separators, as in "1,234,567".
 std::string Grouped(int64_t number);
 
-// "1 lane", "1,024 lanes"
+// The number and its noun, as in "1 lane" or "1,024 lanes".
 std::string Counted(int64_t number, std::string_view noun);
 
 }  // namespace lockstep

@@ -1,3 +1,4 @@
+// Lets the CPU and the CUDA back end share one definition of a function.
 #pragma once
 
 // Marks a function that both the CPU and the CUDA back end compile.

@@ -1,3 +1,7 @@
+// The random numbers of training: initial weights, dropout, the validation
+// split and shuffling. The standard library's distributions would differ
+// between implementations, and a generator with state would depend on who draws
+// first.
 #pragma once
 
 #include <bit>
@@ -9,32 +13,32 @@ namespace lockstep {
 // forks taken and i, so anyone can compute any draw in any order.
 class Random {
  public:
-  // Keeps the draws for different ends apart. The values are part of the
+  // Gives each use its own independent stream. The values are part of the
   // numerics version.
   enum Purpose : uint64_t {
     kWeights = 1,
     kDropout = 2,
     kValidationSplit = 3,
-    kDeal = 4,
+    kDeal = 4,  // Which lane each training row belongs to.
     kShuffle = 5,
     kStream = 6,
   };
 
   Random(uint64_t seed, Purpose purpose) : key_(Mix(Mix(seed) + purpose)) {}
 
-  // An independent generator.
+  // An independent generator for each `index`.
   Random Fork(uint64_t index) const { return Random(Mix(~Bits(index))); }
 
   uint64_t Bits(uint64_t index) const {
     return Mix(key_ + (index + 1) * 0x9E3779B97F4A7C15);
   }
 
-  // In [0, bound).
+  // Draw number `index`, in [0, bound).
   uint64_t Below(uint64_t index, uint64_t bound) const {
     return (static_cast<__uint128_t>(Bits(index)) * bound) >> 64;
   }
 
-  // In [-1, 1).
+  // Draw number `index`, in [-1, 1).
   float Signed(uint64_t index) const {
     return static_cast<float>(Bits(index) >> 40) * 0x1p-23F - 1;
   }

@@ -1,3 +1,4 @@
+// The shapes of tensors, and the limit on their sizes.
 #pragma once
 
 #include <cstdint>

@@ -16,7 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Zero stands for "max", and for a file that is not there.
+// Reads a file's first two numbers. Zero stands for "max", and for a file that
+// is not there.
 std::pair<int64_t, int64_t> NumbersIn(const fs::path& path) {
   std::pair<int64_t, int64_t> numbers;
   std::ifstream(path) >> numbers.first >> numbers.second;
@@ -45,7 +46,7 @@ GroupLimits GroupLimits::Read(const fs::path& root) {
   GroupLimits limits;
   std::ifstream memberships(root / "proc/self/cgroup");
   for (std::string line; std::getline(memberships, line);) {
-    // An id, the controllers of version 1, and the group's path.
+    // A line is ID:CONTROLLERS:PATH. Version 2 leaves the controllers empty.
     const std::vector<std::string> parts =
         absl::StrSplit(line, absl::MaxSplits(':', 2));
     if (parts.size() != 3) continue;

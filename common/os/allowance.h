@@ -1,4 +1,5 @@
-// How much of the machine this process may use.
+// How many cores and how much memory this process may use. The machine's own
+// figures would ignore the limits of a container or a systemd service.
 #pragma once
 
 #include <cstdint>
@@ -7,20 +8,22 @@
 
 namespace lockstep {
 
-// The tightest limits of a process's control groups, of version 1 or 2.
+// The tightest limits among this process's control groups (cgroup version 1 or
+// 2) and their ancestors.
 struct GroupLimits {
   std::optional<double> cores;
   std::optional<int64_t> bytes;
 
-  // `root` holds proc/ and sys/.
+  // Tests pass another `root`, which holds proc/ and sys/.
   static GroupLimits Read(const std::filesystem::path& root = "/");
 };
 
 // Both respect a container's or a service's limits. Threads beyond a CPU limit
-// would stall each other, so a part of a core is not counted.
+// would stall each other, so a fraction of a core is not counted.
 int UsableCores();
 int64_t UsableMemory();
 
+// The bytes of memory that this process has in use.
 int64_t ResidentMemory();
 
 }  // namespace lockstep

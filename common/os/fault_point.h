@@ -1,3 +1,5 @@
+// Fault injection: lets a test fail a real daemon at an exact point in its
+// work.
 #pragma once
 
 #include <cstdint>
@@ -5,7 +7,7 @@
 
 namespace lockstep {
 
-// Lets a test fail a daemon at an exact moment. It does nothing unless
+// Marks a point at which a test may inject a fault. It does nothing unless
 // LOCKSTEP_TEST_FAULT is "ACTION@POINT" or "ACTION@POINT=VALUE", and then acts
 // once: kill, term and stop raise that signal, `block` puts the calling thread
 // to sleep for good, and `spin` keeps it computing until SIGUSR1 arrives.

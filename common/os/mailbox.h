@@ -1,3 +1,5 @@
+// The queue by which other threads hand events to a thread that owns some
+// state, such as the coordinator's event loop.
 #pragma once
 
 #include <condition_variable>
@@ -14,21 +16,23 @@ namespace lockstep {
 template <typename T>
 class Mailbox {
  public:
-  // An item that `can_wait` is taken only when there is no other.
+  // An item that `can_wait` has low priority: it is taken only when there is no
+  // other. Items of one priority keep their order.
   void Post(T item, bool can_wait = false) {
     const std::lock_guard lock(mutex_);
     if (!closed_) (can_wait ? waiting_ : urgent_).push_back(std::move(item));
     changed_.notify_one();
   }
 
-  // What was posted before can still be taken.
+  // Drops all later items. Those that were posted before can still be taken.
   void Close() {
     const std::lock_guard lock(mutex_);
     closed_ = true;
     changed_.notify_all();
   }
 
-  // Nothing if the time runs out, or if the mailbox is closed and empty.
+  // Waits for an item. Returns nothing if the time runs out, or if the mailbox
+  // is closed and empty.
   std::optional<T> Take(absl::Duration timeout = absl::InfiniteDuration()) {
     std::unique_lock lock(mutex_);
     const auto ready = [this] {

@@ -1,3 +1,5 @@
+// Child processes, such as the daemons of a local cluster. They start through
+// posix_spawn, because a bare fork is unsafe once gRPC has started threads.
 #pragma once
 
 #include <sys/types.h>
@@ -12,7 +14,7 @@
 namespace lockstep {
 
 // A child process, killed and reaped on destruction. It has its own process
-// group, so Ctrl-C reaches only the parent.
+// group, so Ctrl-C reaches only the parent. Not thread-safe.
 class Process {
  public:
   // Runs `command`, whose first word is a path. Its output is added to `log`.
@@ -23,7 +25,8 @@ class Process {
   pid_t id() const { return id_; }
   void Signal(int signal);
 
-  // The exit code, or 128 plus the signal, once the process has ended.
+  // Both return the exit code, or 128 plus the signal that ended the process.
+  // Poll() returns nothing while it runs.
   std::optional<int> Poll();
   int Wait();
 

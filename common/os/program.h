@@ -1,4 +1,5 @@
-// What the main functions of all three programs share.
+// What the main functions of the three programs share: logging, common flags,
+// and how a status becomes an exit code.
 #pragma once
 
 #include <initializer_list>
@@ -28,17 +29,19 @@ void AddReduceOption(CLI::App& app, std::string& choice);
 // means none.
 void AddCredentialsOption(CLI::App& app, std::string& folder);
 
-// Keeps the daemon's files and Unix sockets from other users.
+// Sets the umask, so that other users cannot open the daemon's files and Unix
+// sockets.
 void MakeNewFilesPrivate();
 
 // Call it before logging a secret: if stderr is a file, others lose their
 // rights to it.
 void MakeLogPrivate();
 
-// Ends its --help with these command lines.
+// Ends the --help of `app` with these command lines.
 void AddExamples(CLI::App& app, std::initializer_list<std::string_view> lines);
 
-// Prints any error, and returns 0, 2 for bad input, or 1.
+// Prints any error on stderr. Returns 0 for OK, 2 for bad input and 1 for any
+// other failure.
 int ExitCode(const absl::Status& status);
 
 // Ends the process without the libraries' destructors. gRPC's threads outlive

@@ -1,3 +1,5 @@
+// Unique ids. Unlike the draws of common/base/random.h, they differ on every
+// call.
 #pragma once
 
 #include <random>

@@ -1,3 +1,4 @@
+// Temporary disk space for the caches of data that does not fit in memory.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,8 @@ namespace lockstep {
 std::string DefaultScratchFolder();
 
 // A sparse file without a name, so that no other process can contend for it and
-// even a kill leaves nothing behind. Thread-safe.
+// even a kill leaves nothing behind. Thread-safe. Every failure is
+// ResourceExhausted, with advice on choosing another folder.
 class ScratchFile {
  public:
   static absl::StatusOr<std::unique_ptr<ScratchFile>> Create(

@@ -1,37 +1,35 @@
+// Tells systemd that a daemon is starting, ready, alive or stopping, through
+// sd_notify(3). The units in deploy/systemd have Type=notify and a watchdog.
 #pragma once
 
 #include <chrono>
 #include <ctime>
-#include <string>
-#include <string_view>
 #include <thread>
 
 #include "absl/synchronization/notification.h"
-#include "absl/time/time.h"
 
 namespace lockstep {
 
-// Tells systemd how a daemon is doing. Without $NOTIFY_SOCKET it does nothing.
+// Outside systemd it does nothing. A message that cannot be sent is dropped.
 class ServiceManager {
  public:
-  // Until Ready(), it extends the time-out of the start for as long as the
-  // calling thread keeps using the CPU. So a start may be slow, but not stuck.
+  // Until Ready(), it extends the start's time-out for as long as the calling
+  // thread keeps using the CPU. So a start may be slow, but not stuck.
   ServiceManager();
   ~ServiceManager() { EndStart(); }
 
   void Ready();
-  void Stopping() const { Send("STOPPING=1"); }
-  // Call it often, and from one thread.
+  void Stopping() const;
+  // Feeds the watchdog. Call it often, and from one thread. It limits its own
+  // rate.
   void Alive();
 
  private:
   void ExtendStart(clockid_t work) const;
   void EndStart();
-  void Send(std::string_view state) const;
 
-  std::string socket_;
-  absl::Duration interval_ = absl::InfiniteDuration();
-  std::chrono::steady_clock::time_point last_;
+  std::chrono::microseconds ping_interval_{0};  // Zero without a watchdog.
+  std::chrono::steady_clock::time_point last_ping_;
   absl::Notification started_;
   std::thread extender_;
 };

@@ -1,3 +1,5 @@
+// Graceful shutdown. A program blocks the stop signals and waits for them on a
+// thread of its choice, so no code runs in a signal handler.
 #pragma once
 
 #include "absl/time/time.h"

@@ -13,7 +13,7 @@ std::string TrustStore(const char* variable) {
   for (const char* name : {variable, "SSL_CERT_FILE"}) {
     if (const char* const path = std::getenv(name); path && *path) return path;
   }
-  // A packaged libcurl cannot know which distribution it is on.
+  // Debian's, Red Hat's and SUSE's, and the one that `./dev package` adds.
   const std::vector<std::string> places = {
       "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
       "/etc/ssl/ca-bundle.pem",

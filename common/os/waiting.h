@@ -1,4 +1,4 @@
-// Waits for what another process does, which can only be polled.
+// Polls for something that another process does, such as releasing a lock.
 #pragma once
 
 #include <string_view>
@@ -9,12 +9,12 @@
 
 namespace lockstep {
 
-// Returns whether the condition came to hold within the limit. It is silent and
-// leaves held signals waiting, so the limit must be short.
+// Returns whether the condition came to hold within the limit. It prints
+// nothing and does not notice stop signals, so the limit must be short.
 bool WaitUntil(absl::Duration limit, absl::FunctionRef<bool()> condition);
 
-// After a second, prints "waiting for `what`" on stderr. Aborted on a stop
-// signal, and DeadlineExceeded after the limit.
+// For longer waits: after a second it prints "waiting for `what`" on stderr.
+// Returns Aborted on a stop signal, and DeadlineExceeded after the limit.
 absl::Status WaitAloud(std::string_view what, absl::Duration limit,
                        absl::FunctionRef<bool()> condition);
 

@@ -98,7 +98,7 @@ def test_the_tarball_suits_usr_local(package):
         "lib/lockstep",
         "lib/systemd",
     }
-    for library in ("libarrow", "openssl", "rocksdb", "cli11", "libstdcxx"):
+    for library in ("libarrow", "openssl", "rocksdb", "cli11", "libstdcxx", "libsystemd0"):
         assert any(name.startswith(f"share/doc/lockstep/licenses/{library}/") for name in members)
 
 

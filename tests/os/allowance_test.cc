@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "common/os/files.h"
+#include "common/files/private_folder.h"
 #include "gtest/gtest.h"
 
 namespace lockstep {

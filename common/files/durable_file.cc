@@ -1,14 +1,12 @@
-#include "common/os/files.h"
+#include "common/files/durable_file.h"
 
 #include <fcntl.h>
 #include <linux/limits.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
 #include <random>
@@ -25,13 +23,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::Status WriteError(const std::string& path) {
-  return absl::InternalError(
-      absl::StrFormat("cannot write %s: %s", path, std::strerror(errno)));
-}
-
-// Returns whether `descriptor` now has the access list of `path`, or like it
-// none. A new file may have inherited one from its folder.
+// Gives `descriptor` the access control list of `path`, and returns whether
+// that worked. If `path` has none, it removes any that the new file has
+// inherited from its folder.
 bool CopyAccessList(const std::string& path, int descriptor) {
   constexpr char kName[] = "system.posix_acl_access";
   std::string list(XATTR_SIZE_MAX, '\0');
@@ -41,8 +35,8 @@ bool CopyAccessList(const std::string& path, int descriptor) {
          errno == ENOTSUP;
 }
 
-// Opens `descriptor` to those who may use the file at `path`, if there is one,
-// and to nobody else.
+// Gives `descriptor` the owner, group and permissions of the file at `path`, if
+// there is one. Where it cannot, it errs towards fewer rights.
 void CopyPermissions(const std::string& path, int descriptor) {
   struct stat old = {};
   if (stat(path.c_str(), &old) != 0) return;
@@ -59,43 +53,9 @@ void CopyPermissions(const std::string& path, int descriptor) {
 
 }  // namespace
 
-absl::Status ReadInPieces(
-    const std::string& path,
-    absl::FunctionRef<absl::Status(std::string_view)> take) {
-  const auto error = [&] {
-    return BadInput("cannot read %s: %s", path, std::strerror(errno));
-  };
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return error();
-  const absl::Cleanup close_file = [&] { close(descriptor); };
-  std::string piece(1 << 18, '\0');
-  while (const ssize_t size = read(descriptor, piece.data(), piece.size())) {
-    if (size < 0) return error();
-    ABSL_RETURN_IF_ERROR(take(std::string_view(piece).substr(0, size)));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status TooLargeError(const std::string& path, int64_t max_bytes) {
-  return BadInput(
-      "%s is larger than the limit of %s bytes; is it the right file?", path,
-      Grouped(max_bytes));
-}
-
-absl::StatusOr<std::string> ReadFile(const std::string& path,
-                                     int64_t max_bytes) {
-  absl::Status too_large = TooLargeError(path, max_bytes);
-  std::string bytes;
-  std::error_code no_size;
-  if (const auto size = fs::file_size(path, no_size); !no_size) {
-    if (size > max_bytes) return too_large;
-    bytes.reserve(size);
-  }
-  ABSL_RETURN_IF_ERROR(ReadInPieces(path, [&](std::string_view piece) {
-    bytes += piece;
-    return bytes.size() > max_bytes ? too_large : absl::OkStatus();
-  }));
-  return bytes;
+absl::Status FileWriteError(const std::string& path) {
+  return absl::InternalError(
+      absl::StrFormat("cannot write %s: %s", path, std::strerror(errno)));
 }
 
 absl::StatusOr<std::unique_ptr<DurableFile>> DurableFile::Create(
@@ -142,7 +102,7 @@ DurableFile::~DurableFile() {
 absl::Status DurableFile::Append(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0) return WriteError(path_);
+    if (written < 0) return FileWriteError(path_);
     bytes.remove_prefix(written);
   }
   return absl::OkStatus();
@@ -155,83 +115,26 @@ absl::Status DurableFile::Commit() {
   const bool named = access(temporary_.c_str(), F_OK) == 0 ||
                      linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD,
                             temporary_.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  // The contents must reach the disk before the rename does, and the rename is
+  // durable only once the folder has been synced.
   if (!named || fsync(descriptor_) != 0 ||
       rename(temporary_.c_str(), path_.c_str()) != 0)
-    return WriteError(path_);
+    return FileWriteError(path_);
   temporary_.clear();
   return SyncFolder(fs::path(path_).replace_filename("."));
 }
 
-absl::Status MakePrivateFolder(const std::string& path) {
-  fs::path folder = path;
-  if (!folder.has_filename()) folder = folder.parent_path();
-  std::error_code shows_below;
-  fs::create_directories(folder.parent_path(), shows_below);
-  if (mkdir(folder.c_str(), 0700) == 0) return absl::OkStatus();
-  const int error = errno;
-  if (fs::is_directory(folder, shows_below)) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      std::strerror(error == EEXIST ? ENOTDIR : error));
-}
-
 absl::Status SyncFolder(const std::string& path) {
   const int folder = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (folder < 0) return WriteError(path);
+  if (folder < 0) return FileWriteError(path);
   const absl::Cleanup close_folder = [&] { close(folder); };
-  return fsync(folder) == 0 ? absl::OkStatus() : WriteError(path);
+  return fsync(folder) == 0 ? absl::OkStatus() : FileWriteError(path);
 }
 
 absl::Status WriteDurably(const std::string& path, std::string_view bytes) {
   ABSL_ASSIGN_OR_RETURN(const auto file, DurableFile::Create(path));
   ABSL_RETURN_IF_ERROR(file->Append(bytes));
   return file->Commit();
-}
-
-absl::StatusOr<std::unique_ptr<FileLock>> FileLock::Take(
-    const std::string& path, bool wait) {
-  return Open(path, LOCK_EX | (wait ? 0 : LOCK_NB));
-}
-
-absl::StatusOr<std::unique_ptr<FileLock>> FileLock::Share(
-    const std::string& path) {
-  return Open(path, LOCK_SH | LOCK_NB);
-}
-
-bool FileLock::IsTaken(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return false;
-  const absl::Cleanup close_file = [&] { close(descriptor); };
-  return flock(descriptor, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-}
-
-absl::StatusOr<std::unique_ptr<FileLock>> FileLock::Open(
-    const std::string& path, int operation) {
-  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-  if (descriptor < 0)
-    return BadInput("cannot write %s: %s", path, std::strerror(errno));
-  auto lock = absl::WrapUnique(new FileLock(descriptor));
-  if (flock(descriptor, operation) == 0) return lock;
-  return errno == EWOULDBLOCK
-             ? absl::FailedPreconditionError(path + " is locked")
-             : WriteError(path);
-}
-
-FileLock::~FileLock() { close(descriptor_); }
-
-absl::StatusOr<std::unique_ptr<PrivateFolder>> PrivateFolder::Create() {
-  // A socket's path holds 107 bytes.
-  const char* const preferred = std::getenv("TMPDIR");
-  const bool usable =
-      preferred && *preferred == '/' && std::strlen(preferred) < 70;
-  std::string path =
-      absl::StrCat(usable ? preferred : "/tmp", "/lockstep-XXXXXX");
-  if (mkdtemp(path.data()) == nullptr) return WriteError(path);
-  return absl::WrapUnique(new PrivateFolder(path));
-}
-
-PrivateFolder::~PrivateFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
 }
 
 }  // namespace lockstep

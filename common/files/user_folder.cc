@@ -1,4 +1,4 @@
-#include "common/os/user_folder.h"
+#include "common/files/user_folder.h"
 
 #include <pwd.h>
 #include <sys/stat.h>
@@ -11,14 +11,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/base/messages.h"
-#include "common/os/files.h"
+#include "common/files/private_folder.h"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
 
-struct Place {
+struct Candidate {
   fs::path folder;
   // If set, the folder is made only if this exists and is the user's own. Root
   // must not make a home folder, nor leave files in that of who ran sudo.
@@ -39,18 +39,18 @@ fs::path Home() {
   return found ? found->pw_dir : "";
 }
 
-// client/python/src/lockstep/_credentials.py looks in the same ones.
-std::vector<Place> Places() {
-  std::vector<Place> places;
+// client/python/src/lockstep/_credentials.py looks in the same folders.
+std::vector<Candidate> Candidates() {
+  std::vector<Candidate> candidates;
   if (const fs::path state = Variable("XDG_STATE_HOME"); state.is_absolute()) {
-    places.push_back({state / "lockstep"});
+    candidates.push_back({state / "lockstep"});
   } else if (const fs::path home = Home(); home.is_absolute()) {
-    places.push_back({home / ".local/state/lockstep", home});
+    candidates.push_back({home / ".local/state/lockstep", home});
   }
   const fs::path temporary = Variable("TMPDIR");
-  places.push_back({(temporary.is_absolute() ? temporary : "/tmp") /
-                    absl::StrCat("lockstep-user-", geteuid())});
-  return places;
+  candidates.push_back({(temporary.is_absolute() ? temporary : "/tmp") /
+                        absl::StrCat("lockstep-user-", geteuid())});
+  return candidates;
 }
 
 bool IsOwn(const fs::path& path) {
@@ -69,7 +69,7 @@ bool IsPrivate(const fs::path& folder) {
 
 absl::StatusOr<fs::path> MakeUserFolder() {
   std::vector<std::string> tried;
-  for (const auto& [folder, home] : Places()) {
+  for (const auto& [folder, home] : Candidates()) {
     if (home.empty() || IsOwn(home)) MakePrivateFolder(folder).IgnoreError();
     if (IsPrivate(folder) && access(folder.c_str(), W_OK) == 0) return folder;
     tried.push_back(folder);
@@ -80,8 +80,8 @@ absl::StatusOr<fs::path> MakeUserFolder() {
 
 std::vector<fs::path> UserFolders() {
   std::vector<fs::path> folders;
-  for (const Place& place : Places()) {
-    if (IsPrivate(place.folder)) folders.push_back(place.folder);
+  for (const Candidate& candidate : Candidates()) {
+    if (IsPrivate(candidate.folder)) folders.push_back(candidate.folder);
   }
   return folders;
 }
