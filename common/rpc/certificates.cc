@@ -47,7 +47,7 @@ Certificate ParseCertificate(const std::string& text) {
 }
 
 absl::StatusOr<Parsed> Parse(const Identity& identity) {
-  // Without one, OpenSSL would ask on the terminal.
+  // Without a password, OpenSSL would ask on the terminal.
   char password[] = "";
   Parsed parsed = {ParseCertificate(identity.certificate),
                    Key(PEM_read_bio_PrivateKey(Reading(identity.key).get(),
@@ -70,7 +70,8 @@ std::string Written(const Write& write) {
   return text;
 }
 
-// Without an `issuer`, it signs itself.
+// Makes a new key and a certificate for it. Without an `issuer`, the
+// certificate signs itself.
 absl::StatusOr<Identity> Issue(const std::string& name, int days,
                                const Extensions& extensions,
                                const Parsed* issuer) {

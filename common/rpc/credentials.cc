@@ -6,15 +6,12 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "common/base/messages.h"
-#include "common/os/files.h"
+#include "common/files/read_file.h"
+#include "common/rpc/address.h"
 #include "common/rpc/certificates.h"
-#include "common/rpc/transport.h"
-#include "openssl/crypto.h"
+#include "glog/logging.h"
 
 namespace lockstep {
 namespace {
@@ -77,9 +74,15 @@ absl::Status AddServerFiles(const fs::path& folder, Role role,
 }  // namespace
 
 std::string RoleName(Role role) {
-  return role == Role::kCoordinator ? "coordinator"
-         : role == Role::kWorker    ? "worker"
-                                    : "client";
+  switch (role) {
+    case Role::kCoordinator:
+      return "coordinator";
+    case Role::kWorker:
+      return "worker";
+    case Role::kClient:
+      return "client";
+  }
+  LOG(FATAL) << "unknown role";
 }
 
 absl::StatusOr<Credentials> Credentials::Load(const std::string& folder,
@@ -99,23 +102,6 @@ absl::StatusOr<Credentials> Credentials::Load(const std::string& folder,
   if (role != Role::kClient)
     ABSL_RETURN_IF_ERROR(AddServerFiles(path, role, own));
   return own;
-}
-
-bool IsSameSecret(std::string_view given, std::string_view secret) {
-  return !secret.empty() && given.size() == secret.size() &&
-         CRYPTO_memcmp(given.data(), secret.data(), secret.size()) == 0;
-}
-
-bool Presents(std::string_view header, std::string_view token) {
-  const std::string_view scheme = header.substr(0, header.find(' '));
-  std::string given(absl::StripAsciiWhitespace(header.substr(scheme.size())));
-  if (std::string pair; absl::EqualsIgnoreCase(scheme, "Basic") &&
-                        absl::Base64Unescape(given, &pair)) {
-    given = pair.substr(pair.find(':') + 1);
-  } else if (!absl::EqualsIgnoreCase(scheme, "Bearer")) {
-    return false;
-  }
-  return IsSameSecret(given, token);
 }
 
 absl::Status CheckExposure(const std::string& address,

@@ -1,8 +1,9 @@
-// What secures a cluster. docs/security.md describes the files.
+// Loads the certificates and tokens that secure a cluster, from the folder that
+// `lockstep init-cluster` wrote. docs/security.md describes the files, and
+// token_check.h checks the tokens of incoming calls.
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
@@ -11,18 +12,18 @@ namespace lockstep {
 
 enum class Role { kCoordinator, kWorker, kClient };
 
-// Also the name of its folder.
+// The role's name, which is also that of its folder.
 std::string RoleName(Role role);
 
 // Workers come and go at any address, so their certificate is for this name.
 inline constexpr char kWorkerHost[] = "worker.lockstep.invalid";
-// What local credentials are checked against, at any loopback address.
+// The name in the certificate of local credentials, at any loopback address.
 inline constexpr char kLocalHost[] = "localhost";
 
-// One role's share. A cluster without security has empty ones. No message may
-// quote a key or a token.
+// The certificates and tokens that one role needs. In a cluster without
+// security they are all empty. No message may quote a key or a token.
 struct Credentials {
-  // PEM. A client has only the first.
+  // These are PEM text. A client has only the authority's certificate.
   std::string authority;
   std::string certificate;
   std::string key;
@@ -32,26 +33,21 @@ struct Credentials {
   std::string worker_token;
   std::string metrics_token;
 
-  // Where they were found, if they are the user's local credentials.
+  // Set only in local credentials (local_credentials.h), to where they are.
   std::string user_folder;
 
-  // `folder` is the role's own, or holds that. An empty name gives empty
-  // credentials.
+  // `folder` is the role's own folder or its parent. An empty name gives empty
+  // credentials. Returns InvalidArgument for a missing, damaged or expired
+  // file.
   static absl::StatusOr<Credentials> Load(const std::string& folder, Role role);
 
   bool secured() const { return !authority.empty(); }
   bool local() const { return !user_folder.empty(); }
 };
 
-// Its time does not depend on where they differ. Nothing matches an empty one.
-bool IsSameSecret(std::string_view given, std::string_view secret);
-
-// Whether an Authorization header has the token, after "Bearer" or as the
-// password of "Basic".
-bool Presents(std::string_view header, std::string_view token);
-
-// InvalidArgument if other machines can reach the address, and neither
-// credentials nor --insecure allow that.
+// Guards against listening in the open by mistake. Returns InvalidArgument if
+// other machines can reach the address, and there are neither credentials nor
+// --insecure.
 absl::Status CheckExposure(const std::string& address,
                            const Credentials& credentials, bool insecure);
 

@@ -7,7 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "common/os/files.h"
+#include "common/files/durable_file.h"
+#include "common/files/private_folder.h"
 
 namespace lockstep {
 namespace {

@@ -1,4 +1,6 @@
-// A state folder, and the files by which programs find its coordinator.
+// The folder in which a coordinator keeps its state (--state): how it is made
+// and recognized, and the files in it by which a command finds that
+// coordinator.
 #pragma once
 
 #include <filesystem>
@@ -11,7 +13,7 @@
 
 namespace lockstep {
 
-// Whether a coordinator gives such a name to a file in checkpoints/.
+// Whether this is a name that a coordinator gives to files in checkpoints/.
 bool IsStoredName(const std::string& name);
 
 // Whether a coordinator has kept its state there. A project's own checkpoints/
@@ -54,7 +56,7 @@ inline std::string DashboardFile(const std::string& state_folder) {
   return std::filesystem::path(state_folder) / "dashboard";
 }
 
-// Empty if there is none.
+// Reads the AddressFile. The result is empty if there is none.
 inline std::string ReadAddress(const std::string& state_folder) {
   std::ifstream file(AddressFile(state_folder));
   std::string address;

@@ -1,12 +1,12 @@
 #include "common/rpc/transport.h"
 
-#include <arpa/inet.h>
+#include <utility>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "common/base/messages.h"
-#include "common/rpc/local_credentials.h"
+#include "common/rpc/address.h"
+#include "common/rpc/port_record.h"
+#include "common/rpc/token_check.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/auth_metadata_processor.h"
 #include "grpcpp/security/credentials.h"
@@ -20,6 +20,8 @@ namespace {
 constexpr int kMaxMessageBytes = 256 << 20;
 constexpr int kPingMilliseconds = 5000;
 
+// Both ends ping, so that each notices a silent peer. They must agree on how
+// often, or the server hangs up on the client for pinging too much.
 template <typename Set>
 void SetSharedArguments(const Set& set) {
   set(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, kMaxMessageBytes);
@@ -30,12 +32,12 @@ void SetSharedArguments(const Set& set) {
   set(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
 }
 
-// Sees each call before any service does, and before its message is read.
-class Doorkeeper final : public grpc::AuthMetadataProcessor {
+// gRPC shows it each call before any service sees that, and before the call's
+// message is read.
+class TokenChecker final : public grpc::AuthMetadataProcessor {
  public:
-  explicit Doorkeeper(const Credentials& credentials)
-      : client_token_(credentials.client_token),
-        worker_token_(credentials.worker_token) {}
+  explicit TokenChecker(Credentials credentials)
+      : credentials_(std::move(credentials)) {}
 
   bool IsBlocking() const override { return false; }
 
@@ -49,31 +51,16 @@ class Doorkeeper final : public grpc::AuthMetadataProcessor {
                  ? std::string_view()
                  : std::string_view(found->second.data(), found->second.size());
     };
-    const bool client = Presents(value("authorization"), client_token_);
-    const bool worker = Presents(value("authorization"), worker_token_);
-    if (!client && !worker) {
-      return {grpc::UNAUTHENTICATED,
-              "the token is missing or is not this cluster's; give its folder "
-              "as --credentials"};
-    }
-    const std::string_view method = value(":path");
-    const bool for_workers = method.starts_with("/lockstep.v1.Workers/") ||
-                             method.starts_with("/lockstep.v1.Peers/");
-    const bool for_both = method.starts_with("/grpc.health.") ||
-                          method.starts_with("/grpc.reflection.");
-    if (for_both || for_workers == worker) return grpc::Status::OK;
-    return {grpc::PERMISSION_DENIED,
-            worker
-                ? "a worker's token cannot administer; use the client's"
-                : "a client's token cannot act as a worker; use the worker's"};
+    return ToGrpc(
+        AuthorizeCall(value(":path"), value("authorization"), credentials_));
   }
 
  private:
-  const std::string client_token_;
-  const std::string worker_token_;
+  const Credentials credentials_;
 };
 
-// A Unix socket's own permissions do what local credentials are for.
+// Local credentials only keep the machine's other users out, which a Unix
+// socket's own permissions do already.
 bool UsesTls(const std::string& address, const Credentials& credentials) {
   return credentials.secured() &&
          !(credentials.local() && address.starts_with("unix:"));
@@ -85,7 +72,7 @@ std::shared_ptr<grpc::ServerCredentials> ServerSide(
   grpc::SslServerCredentialsOptions options;
   options.pem_key_cert_pairs = {{credentials.key, credentials.certificate}};
   auto tls = grpc::SslServerCredentials(options);
-  tls->SetAuthMetadataProcessor(std::make_shared<Doorkeeper>(credentials));
+  tls->SetAuthMetadataProcessor(std::make_shared<TokenChecker>(credentials));
   return tls;
 }
 
@@ -100,34 +87,6 @@ std::shared_ptr<grpc::ChannelCredentials> CallerSide(
 }
 
 }  // namespace
-
-absl::Status CheckAddress(const std::string& address) {
-  if (address.starts_with("unix:")) return absl::OkStatus();
-  const size_t colon = address.rfind(':');
-  int port = 0;
-  if (colon == std::string::npos || colon == 0 ||
-      absl::StrContains(address, '/') ||
-      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 0 ||
-      port > 65535) {
-    return BadInput("%s is not an address; write HOST:PORT, such as %s",
-                    Quoted(address), kDefaultAddress);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckWebAddress(const std::string& address) {
-  if (!address.starts_with("unix:")) return CheckAddress(address);
-  return BadInput("a browser cannot open %s; write HOST:PORT", Quoted(address));
-}
-
-bool IsLocalAddress(const std::string& address) {
-  const std::string host = address.substr(0, address.rfind(':'));
-  in_addr ip = {};
-  return address.starts_with("unix:") || host == "localhost" ||
-         host == "[::1]" ||
-         (inet_pton(AF_INET, host.c_str(), &ip) == 1 &&
-          ntohl(ip.s_addr) >> 24 == 127);
-}
 
 std::shared_ptr<grpc::Channel> NewChannel(const std::string& address,
                                           const Credentials& credentials,
@@ -172,7 +131,7 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> StartServer(
         "; stop what uses it, or choose another address with --listen"));
   }
   if (!address.starts_with("unix:"))
-    address = absl::StrCat(address.substr(0, address.rfind(':') + 1), port);
+    address = absl::StrCat(AddressHost(address), ":", port);
   return server;
 }
 

@@ -1,4 +1,5 @@
-// gRPC settings, which a channel and its server must choose together.
+// Makes every gRPC channel and server, so that the two ends agree on TLS,
+// tokens, keepalive and message sizes.
 #pragma once
 
 #include <memory>
@@ -19,34 +20,30 @@ class Status;
 
 namespace lockstep {
 
-inline constexpr char kDefaultAddress[] = "127.0.0.1:7070";
-
-// Accepts HOST:PORT and unix:PATH.
-absl::Status CheckAddress(const std::string& address);
-// Accepts only HOST:PORT.
-absl::Status CheckWebAddress(const std::string& address);
-
-// Whether only this machine can reach the address.
-bool IsLocalAddress(const std::string& address);
-
-// Calls on it fail within ten seconds of the server falling silent. They carry
-// the `caller`'s token. The server's certificate must be for `host`, or else
-// for the address.
+// Calls on the channel carry the `caller`'s token, and fail within ten seconds
+// of the server falling silent. The server's certificate must be for `host` or,
+// if that is empty, for the address.
 std::shared_ptr<grpc::Channel> NewChannel(const std::string& address,
                                           const Credentials& credentials,
                                           Role caller,
                                           const std::string& host = "");
-// Port 0 stands for any free port, which then replaces it in `address`. With
-// credentials, it lets no call through without the token for its service.
+
+// Starts serving `services`, which must outlive the server. Port 0 stands for
+// any free port, which then replaces it in `address`. With credentials, every
+// call must pass AuthorizeCall() in token_check.h. Returns Unavailable if it
+// cannot listen there.
 absl::StatusOr<std::unique_ptr<grpc::Server>> StartServer(
     std::string& address, const Credentials& credentials,
     const std::vector<grpc::Service*>& services);
 
-// What to do about a call that was Unavailable with this message.
+// Advice for the user after a call was Unavailable with this `message`. gRPC
+// gives every failure to connect that one code, so the cause can only be
+// guessed from its text. Use the result for nothing but display.
 std::string ConnectionAdvice(std::string_view message,
                              const std::string& address,
                              const Credentials& credentials);
 
+// Both keep the code and the message, though ToGrpc() shortens a long one.
 absl::Status FromGrpc(const grpc::Status& status);
 grpc::Status ToGrpc(const absl::Status& status);
 

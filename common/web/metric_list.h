@@ -1,3 +1,5 @@
+// A daemon's Prometheus metrics. They are gathered anew for each scrape from
+// state that the daemon has anyway, so there is no registry to keep up to date.
 #pragma once
 
 #include <map>
@@ -17,10 +19,12 @@ class MetricList {
   // Starts with what both daemons report.
   explicit MetricList(const Credentials& credentials);
 
-  // One whose name ends in _total is a counter, and any other a gauge.
+  // By Prometheus's convention, a name that ends in _total makes a counter. Any
+  // other makes a gauge.
   void Add(const std::string& name, const std::string& help, double value,
            Labels labels = {});
 
+  // Everything added so far, in Prometheus's text format.
   std::string Text() const;
 
  private:

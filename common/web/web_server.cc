@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "common/rpc/transport.h"
+#include "common/rpc/address.h"
+#include "common/rpc/token_check.h"
 #include "httplib.h"
 
 namespace lockstep {
@@ -34,7 +34,7 @@ int HttpStatus(const absl::Status& status) {
       return 409;
     case absl::StatusCode::kUnavailable:
       return 503;
-    default:
+    default:  // Any other failure is the server's own.
       return 500;
   }
 }
@@ -56,12 +56,10 @@ class Server final : public WebServer {
   }
 
   absl::Status Listen(const std::string& address) {
-    const size_t colon = address.rfind(':');
-    const std::string host = address.substr(0, colon);
+    const std::string host = AddressHost(address);
     const std::string bare(
         absl::StripSuffix(absl::StripPrefix(host, "["), "]"));
-    int port = 0;
-    if (!absl::SimpleAtoi(address.substr(colon + 1), &port)) port = 0;
+    int port = AddressPort(address);
     loopback_ = IsLocalAddress(address);
     Configure();
     port = port == 0                           ? server_->bind_to_any_port(bare)
@@ -137,7 +135,8 @@ class Server final : public WebServer {
         metrics ? credentials_.metrics_token : credentials_.client_token;
     const bool open =
         credentials_.client_token.empty() && credentials_.metrics_token.empty();
-    if (open || Presents(request.get_header_value("Authorization"), token))
+    if (open ||
+        HeaderHasToken(request.get_header_value("Authorization"), token))
       return absl::OkStatus();
     if (!metrics && !prefix_.empty()) {
       return absl::UnauthenticatedError(

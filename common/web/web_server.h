@@ -1,3 +1,5 @@
+// The HTTP server behind the coordinator's --dashboard and the worker's
+// --metrics. Only its source file sees cpp-httplib, which is slow to compile.
 #pragma once
 
 #include <functional>
@@ -29,13 +31,14 @@ class WebServer {
   struct Handlers {
     std::function<bool()> ready;
     std::function<void(MetricList&)> metrics;
-    // Optional. For the holder of the client's token.
+    // Optional. Serves any other path, to the holder of the client's token.
     std::function<absl::StatusOr<WebPage>(const std::string& path)> page;
-    // Optional. Until it holds, only the probes answer.
+    // Optional. Until it returns true, only the probes answer.
     std::function<bool()> started;
   };
 
-  // Port 0 stands for any free port.
+  // Serves on threads of its own until it is destroyed. Port 0 stands for any
+  // free port. Returns Unavailable if it cannot listen there.
   static absl::StatusOr<std::unique_ptr<WebServer>> Start(
       const std::string& address, const Credentials& credentials,
       Handlers handlers);
