@@ -6,8 +6,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_replace.h"
 #include "common/data/paths/locations.h"
+#include "common/files/read_file.h"
 #include "common/job/job_rules.h"
-#include "common/os/files.h"
 
 namespace lockstep {
 namespace {
@@ -16,6 +16,8 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kMaxJobBytes = 1 << 20;
 
+// Makes a job's path absolute, taking it as relative to `folder`. A URL stays
+// as it is.
 std::string Anchor(std::string path, fs::path folder) {
   if (path.empty() || HasScheme(path)) return path;
   if (const char* const home = std::getenv("HOME");
@@ -30,8 +32,8 @@ std::string Anchor(std::string path, fs::path folder) {
     folder = absl::StrReplaceAll(folder.string(),
                                  {{"*", "[*]"}, {"?", "[?]"}, {"[", "[[]"}});
   }
-  // The folder has no symbolic links, so only a leading .. can be taken at its
-  // word.
+  // Only a leading .. is resolved here. `folder` has no symbolic links, but the
+  // rest of the path may.
   for (; path.starts_with("../") || path.starts_with("./");
        path.erase(0, path.find_first_not_of('/', path.find('/')))) {
     if (path.starts_with("..")) folder = folder.parent_path();
@@ -82,8 +84,8 @@ absl::Status JobFile::Read(const std::string& path,
       !encoder.empty() &&
       (IsEncoderFolder(encoder) || fs::is_directory(folder / encoder, ignored)))
     spec_.mutable_data()->mutable_text()->set_encoder(Anchor(encoder, folder));
-  // Pinned here, so that a run which is later given more epochs keeps its
-  // curve.
+  // A cosine's default length is fixed here, so that a run which is later given
+  // more epochs keeps its schedule.
   for (v1::Schedule& each : *spec_.mutable_schedule()) {
     if (each.has_cosine() && !each.cosine().has_steps() &&
         !each.cosine().has_epochs())
@@ -94,7 +96,8 @@ absl::Status JobFile::Read(const std::string& path,
 
 absl::Status JobFile::Locate(const absl::Status& status) const {
   if (!absl::IsInvalidArgument(status)) return status;
-  return absl::InvalidArgumentError(mapper_.Locate(status.message()));
+  return absl::InvalidArgumentError(
+      mapper_.locations().Locate(status.message()));
 }
 
 }  // namespace lockstep

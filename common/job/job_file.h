@@ -1,3 +1,6 @@
+// The way from a job file to a checked JobSpec, and the place to start reading
+// this folder. yaml_mapper.h parses the file, and job_rules.h checks the
+// result.
 #pragma once
 
 #include <string>
@@ -9,7 +12,8 @@
 
 namespace lockstep {
 
-// A job, and where each of its keys was written.
+// A job, and where each of its keys was written. A mistake in it is
+// InvalidArgument, with the file and line.
 class JobFile {
  public:
   // Reads the file, applies the --set `overrides`, makes the data's paths

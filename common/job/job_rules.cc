@@ -238,8 +238,17 @@ std::string CaseName(const google::protobuf::Message& choice) {
 }
 
 bool IsClassifier(const v1::JobSpec& job) {
-  return job.loss().has_cross_entropy() ||
-         job.loss().has_binary_cross_entropy();
+  switch (job.loss().kind_case()) {
+    case v1::Loss::kCrossEntropy:
+    case v1::Loss::kBinaryCrossEntropy:
+      return true;
+    case v1::Loss::kMse:
+    case v1::Loss::kMae:
+    case v1::Loss::kHuber:
+    case v1::Loss::KIND_NOT_SET:
+      break;
+  }
+  return false;
 }
 
 bool HasValidation(const v1::JobSpec& job) {

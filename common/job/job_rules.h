@@ -1,4 +1,6 @@
-// What follows from a job alone, without its data or its network.
+// Checks that a job's keys agree with each other, and answers questions that
+// follow from the job alone, without its data or its network. Errors have the
+// form that key_names.h describes.
 #pragma once
 
 #include <array>
@@ -29,14 +31,17 @@ std::vector<Paths*> MutableDataPaths(v1::DataSpec& data);
 std::vector<std::string> NamedColumns(const v1::DataSpec& data);
 
 // Checks each key, and that the keys agree with each other.
+// Returns InvalidArgument for the job's first mistake. The rest of lockstep
+// assumes a job that has passed.
 absl::Status CheckJob(const v1::JobSpec& job);
 absl::Status CheckCsvOptions(const v1::CsvOptions& csv);
 
-// The name of the case that a layer, loss, optimizer or metric has picked.
+// The name of the case that a layer, loss, optimizer or metric has picked, for
+// display. To act on the case, switch over kind_case().
 std::string CaseName(const google::protobuf::Message& choice);
 
 bool IsClassifier(const v1::JobSpec& job);
-// What the job trains on, for messages.
+// What messages call one training example.
 inline std::string_view ExampleName(const v1::JobSpec& job) {
   return job.data().has_window() ? "window" : "row";
 }
@@ -47,7 +52,11 @@ bool IsWeighted(const v1::DataSpec& data);
 int64_t TargetCount(const v1::DataSpec& data);
 // Above 0 if the features are ids for an embedding, which must be below it.
 int64_t IdLimit(const v1::JobSpec& job);
+// The job's `lanes`. By default it is the largest power of two, up to 16, that
+// leaves each lane 16 rows of a batch.
 int LaneCount(const v1::JobSpec& job);
+// A pass sees each training row once. An epoch is one pass unless the job sets
+// steps_per_epoch.
 int64_t StepsPerPass(const v1::JobSpec& job, int64_t train_rows);
 int64_t StepsPerEpoch(const v1::JobSpec& job, int64_t train_rows);
 
@@ -56,13 +65,15 @@ inline bool IsEncoderFolder(std::string_view encoder) {
   return encoder.starts_with('/') || encoder.starts_with('.') ||
          encoder.starts_with('~');
 }
-// The last part of its path or id.
+// The last part of an encoder's path or Hub id.
 std::string ShortEncoderName(std::string_view encoder);
-// Keeps only the name of an encoder's folder.
+// Keeps only the name of an encoder's folder, so that the job does not depend
+// on where that was.
 void DropEncoderPath(v1::JobSpec& job);
 
-// Whether one job can go on from the other's checkpoint: they differ at most in
-// `epochs`, `workers`, `checkpoint` and paths.
+// Whether one job can resume from the other's checkpoint: they differ at most
+// in `epochs`, `workers`, `checkpoint` and paths. If not, `differences` says
+// how.
 bool IsSameTraining(v1::JobSpec a, v1::JobSpec b,
                     std::string* differences = nullptr);
 

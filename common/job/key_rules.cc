@@ -7,6 +7,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "common/base/messages.h"
+#include "common/job/key_names.h"
+#include "glog/logging.h"
 #include "proto/rules.pb.h"
 
 namespace lockstep {
@@ -29,9 +31,17 @@ std::optional<double> NumberAt(const Message& message,
     case FieldDescriptor::CPPTYPE_DOUBLE:
       return list ? access.GetRepeatedDouble(message, field, index)
                   : access.GetDouble(message, field);
-    default:
+    case FieldDescriptor::CPPTYPE_BOOL:
+    case FieldDescriptor::CPPTYPE_ENUM:
+    case FieldDescriptor::CPPTYPE_STRING:
+    case FieldDescriptor::CPPTYPE_MESSAGE:
       return std::nullopt;
+    case FieldDescriptor::CPPTYPE_UINT32:
+    case FieldDescriptor::CPPTYPE_UINT64:
+    case FieldDescriptor::CPPTYPE_FLOAT:
+      break;
   }
+  LOG(FATAL) << field->full_name() << " has a type that jobs do not support";
 }
 
 absl::Status CheckBounds(double value, const v1::Rule& rule,
@@ -81,23 +91,13 @@ absl::Status CheckField(const Message& message, const FieldDescriptor* field,
 
 }  // namespace
 
-std::string KeyPath(std::string_view parent, std::string_view key) {
-  return absl::StrCat(parent, parent.empty() ? "" : ".", key);
-}
-
-std::vector<std::string> KeyNames(const google::protobuf::Descriptor& type) {
-  std::vector<std::string> names(type.field_count());
-  for (int i = 0; i < type.field_count(); ++i) names[i] = type.field(i)->name();
-  return names;
-}
-
 absl::Status CheckKeyRules(const Message& message, const std::string& path) {
   const auto& type = *message.GetDescriptor();
   if (!message.GetReflection()->GetUnknownFields(message).empty()) {
     return BadInput("%s: has a key from a newer lockstep; upgrade this one",
                     path.empty() ? "the job" : path);
   }
-  if (type.oneof_decl_count() > 0 &&
+  if (IsChoice(type) &&
       !message.GetReflection()->HasOneof(message, type.oneof_decl(0))) {
     return BadInput("%s: is empty; choose one of %s", path,
                     absl::StrJoin(KeyNames(type), ", "));

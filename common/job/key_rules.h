@@ -1,21 +1,17 @@
+// Checks each key of a job by itself: its bounds, its length, and whether it is
+// required. The limits are annotations on the fields of proto/job.proto.
 #pragma once
 
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "google/protobuf/message.h"
 
 namespace lockstep {
 
-// Every error about a job's key reads "<path>: <problem>", with a path such as
-// model[2].dense.units, so that whoever has the file can add the line.
-std::string KeyPath(std::string_view parent, std::string_view key);
-
-std::vector<std::string> KeyNames(const google::protobuf::Descriptor& type);
-
-// Enforces the annotations of proto/rules.proto on `message` and all below it.
+// Enforces the annotations of proto/rules.proto on `message`, which lies at
+// `path`, and on everything below it. It also refuses an empty oneof and an
+// unknown field. Errors have the form that key_names.h describes.
 absl::Status CheckKeyRules(const google::protobuf::Message& message,
                            const std::string& path = "");
 

@@ -13,17 +13,18 @@ namespace {
 
 using Names = google::protobuf::RepeatedPtrField<std::string>;
 
-struct Role {
+struct ColumnList {
   std::string_view key;
   const Names& columns;
 };
 
-absl::Status CheckApart(const Role& own, std::initializer_list<Role> others) {
+absl::Status CheckDisjoint(const ColumnList& own,
+                           std::initializer_list<ColumnList> others) {
   std::set<std::string_view> seen;
   for (const std::string& column : own.columns) {
     if (!seen.insert(column).second)
       return BadInput("%s: %s is listed twice", own.key, Quoted(column));
-    for (const Role& other : others) {
+    for (const ColumnList& other : others) {
       if (std::ranges::count(other.columns, column) == 0) continue;
       return BadInput("%s: %s is also under %s; keep one", own.key,
                       Quoted(column), other.key);
@@ -90,11 +91,12 @@ absl::Status CheckWindow(const v1::DataSpec& data) {
                       key);
     }
   }
-  const Role label = {"data.label", data.label()};
-  const Role group_by = {"data.window.group_by", data.window().group_by()};
-  ABSL_RETURN_IF_ERROR(CheckApart(group_by, {label}));
-  return CheckApart({"data.window.order_by", data.window().order_by()},
-                    {label, group_by});
+  const ColumnList label = {"data.label", data.label()};
+  const ColumnList group_by = {"data.window.group_by",
+                               data.window().group_by()};
+  ABSL_RETURN_IF_ERROR(CheckDisjoint(group_by, {label}));
+  return CheckDisjoint({"data.window.order_by", data.window().order_by()},
+                       {label, group_by});
 }
 
 absl::Status CheckText(const v1::JobSpec& job) {
@@ -102,12 +104,13 @@ absl::Status CheckText(const v1::JobSpec& job) {
   if (!data.has_text()) return absl::OkStatus();
   Names weight;
   if (data.has_weight()) *weight.Add() = data.weight();
-  ABSL_RETURN_IF_ERROR(CheckApart({"data.text.columns", data.text().columns()},
-                                  {{"data.label", data.label()},
-                                   {"data.features", data.features()},
-                                   {"data.ignore", data.ignore()},
-                                   {"data.categorical", data.categorical()},
-                                   {"data.weight", weight}}));
+  ABSL_RETURN_IF_ERROR(
+      CheckDisjoint({"data.text.columns", data.text().columns()},
+                    {{"data.label", data.label()},
+                     {"data.features", data.features()},
+                     {"data.ignore", data.ignore()},
+                     {"data.categorical", data.categorical()},
+                     {"data.weight", weight}}));
   return data.text().has_encoder() ? CheckEncoderKeys(job)
                                    : CheckVocabularyKeys(job);
 }

@@ -1,3 +1,4 @@
+// The parts of CheckJob() for time series (data.window) and text (data.text).
 #pragma once
 
 #include "absl/status/status.h"
@@ -5,7 +6,7 @@
 
 namespace lockstep {
 
-// That data.window and data.text agree with the job's other keys.
+// Each checks that its section, if the job has it, agrees with the other keys.
 absl::Status CheckWindow(const v1::DataSpec& data);
 absl::Status CheckText(const v1::JobSpec& job);
 

@@ -2,35 +2,48 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <set>
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "common/base/messages.h"
 #include "common/job/job_rules.h"
-#include "proto/rules.pb.h"
+#include "common/job/monitor.h"
 
 namespace lockstep {
 namespace {
 
-bool Fits(std::string_view metric, const v1::JobSpec& job) {
-  if (metric == "mae") return !job.loss().has_cross_entropy();
-  if (metric == "mse" || metric == "rmse" || metric == "r2")
-    return !IsClassifier(job);
-  if (metric == "top_k_accuracy") return job.loss().has_cross_entropy();
-  return IsClassifier(job) &&
-         v1::Metric::descriptor()->FindFieldByName(metric) != nullptr;
+// Whether the metric means anything for the outputs that the job's loss takes.
+bool FitsLoss(v1::Metric::KindCase metric, const v1::JobSpec& job) {
+  switch (metric) {
+    case v1::Metric::kMae:
+      return !job.loss().has_cross_entropy();
+    case v1::Metric::kMse:
+    case v1::Metric::kRmse:
+    case v1::Metric::kR2:
+      return !IsClassifier(job);
+    case v1::Metric::kTopKAccuracy:
+      return job.loss().has_cross_entropy();
+    case v1::Metric::kAccuracy:
+    case v1::Metric::kAuc:
+    case v1::Metric::kPrecision:
+    case v1::Metric::kRecall:
+    case v1::Metric::kF1:
+      return IsClassifier(job);
+    case v1::Metric::KIND_NOT_SET:
+      break;
+  }
+  return false;
 }
 
 absl::Status CheckMetrics(const v1::JobSpec& job) {
   std::set<std::string> seen;
   for (int i = 0; i < job.metrics_size(); ++i) {
     const std::string name = CaseName(job.metrics(i));
-    if (!Fits(name, job)) {
+    if (!FitsLoss(job.metrics(i).kind_case(), job)) {
       return BadInput("metrics[%d]: %s means nothing with the loss %s; use %s",
                       i, name, CaseName(job.loss()),
                       IsClassifier(job) ? "accuracy" : "mae");
@@ -50,11 +63,12 @@ absl::Status CheckMonitor(const v1::JobSpec& job, std::string_view key,
     computed.push_back("val_" + computed[i]);
   const std::string monitored = MonitoredMetric(monitor);
   if (std::ranges::count(computed, monitored) > 0) return absl::OkStatus();
+  const std::optional<v1::Metric::KindCase> known = FindMetric(monitored);
   return BadInput("%s.monitor: %s is never computed; %smonitor one of %s", key,
                   Quoted(monitor),
                   monitored.starts_with("val_") && !HasValidation(job)
                       ? "set data.validation or data.validation_split, or "
-                  : Fits(absl::StripPrefix(monitored, "val_"), job)
+                  : known && FitsLoss(*known, job)
                       ? "add it under metrics, or "
                       : Suggestion(monitored, computed),
                   absl::StrJoin(computed, ", "));
@@ -160,35 +174,6 @@ std::vector<std::string> AllNotes(const v1::JobSpec& job,
                         kFewRows));
   }
   return notes;
-}
-
-std::string MonitoredMetric(std::string_view monitor) {
-  const std::string lower = absl::AsciiStrToLower(monitor);
-  std::string_view name = lower;
-  const bool validation = absl::ConsumePrefix(&name, "val_");
-  const auto& metrics = *v1::Metric::descriptor();
-  for (int i = 0; i < metrics.field_count(); ++i) {
-    if (std::ranges::count(
-            metrics.field(i)->options().GetExtension(v1::rule).alias(), name) >
-        0)
-      name = metrics.field(i)->name();
-  }
-  return absl::StrCat(validation ? "val_" : "", name);
-}
-
-double ScoreOf(const v1::EpochReport& epoch, std::string_view monitor,
-               v1::EarlyStopping::Mode mode) {
-  const std::string name = MonitoredMetric(monitor);
-  const auto metric =
-      std::ranges::find(epoch.metrics(), name, &v1::MetricValue::name);
-  if (metric == epoch.metrics().end()) return -INFINITY;
-  const bool is_error =
-      name.ends_with("loss") || name.ends_with("mae") || name.ends_with("mse");
-  return (mode == v1::EarlyStopping::MODE_AUTO
-              ? is_error
-              : mode == v1::EarlyStopping::MODE_MIN)
-             ? -metric->value()
-             : metric->value();
 }
 
 }  // namespace lockstep

@@ -1,8 +1,8 @@
-// The rules for a job's metrics, optimizer and schedules.
+// The rules for a job's metrics, optimizer and schedules. Errors have the form
+// that key_names.h describes.
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -12,12 +12,15 @@
 
 namespace lockstep {
 
+// The part of CheckJob() that covers those keys.
 absl::Status CheckTraining(const v1::JobSpec& job);
 
-// Refuses a job with a whole epoch after its learning rate has reached 0.
+// Refuses a job with a whole epoch after its learning rate has reached 0. It
+// needs the plan to know how many steps an epoch has.
 absl::Status CheckScheduleLength(const v1::JobSpec& job, const v1::Plan& plan);
 
-// Of two classes, the one that precision, recall and f1 are about.
+// With two classes, the index of the one that precision, recall and f1 are
+// about.
 inline int PositiveIndex(const v1::Label& label) {
   const auto& classes = label.classes().values();
   return label.has_positive_class() && !classes.empty() &&
@@ -26,24 +29,29 @@ inline int PositiveIndex(const v1::Label& label) {
              : 1;
 }
 
-// The plan's notes, and those on settings that may undo the training. `epochs`
-// can change after the plan is made, so these are not stored.
+// The plan's notes, followed by warnings about settings that may keep the model
+// from learning. Those are not stored in the plan, because `epochs` can change
+// after it is made.
 std::vector<std::string> AllNotes(const v1::JobSpec& job, const v1::Plan& plan);
 
-// The metric that a `monitor` key names, spelled as it is reported.
-std::string MonitoredMetric(std::string_view monitor);
-
-// The epoch's value of that metric, signed so that more is better.
-double ScoreOf(const v1::EpochReport& epoch, std::string_view monitor,
-               v1::EarlyStopping::Mode mode);
-
-// Calls `visit` with the options of the job's optimizer.
+// Calls `visit` with the options of the job's optimizer, which is Adam unless
+// the job names another.
 template <typename Visit>
 auto VisitOptimizer(const v1::Optimizer& optimizer, const Visit& visit) {
-  if (optimizer.has_sgd()) return visit(optimizer.sgd());
-  if (optimizer.has_adadelta()) return visit(optimizer.adadelta());
-  if (optimizer.has_rmsprop()) return visit(optimizer.rmsprop());
-  return visit(optimizer.has_adamw() ? optimizer.adamw() : optimizer.adam());
+  switch (optimizer.kind_case()) {
+    case v1::Optimizer::kSgd:
+      return visit(optimizer.sgd());
+    case v1::Optimizer::kAdadelta:
+      return visit(optimizer.adadelta());
+    case v1::Optimizer::kRmsprop:
+      return visit(optimizer.rmsprop());
+    case v1::Optimizer::kAdamw:
+      return visit(optimizer.adamw());
+    case v1::Optimizer::kAdam:
+    case v1::Optimizer::KIND_NOT_SET:
+      break;
+  }
+  return visit(optimizer.adam());
 }
 
 }  // namespace lockstep

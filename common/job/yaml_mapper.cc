@@ -1,22 +1,20 @@
 #include "common/job/yaml_mapper.h"
 
-#include <algorithm>
 #include <cmath>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "common/base/messages.h"
-#include "common/job/key_rules.h"
+#include "common/job/key_names.h"
+#include "glog/logging.h"
 #include "proto/rules.pb.h"
 #include "yaml-cpp/depthguard.h"
 #include "yaml-cpp/yaml.h"
@@ -25,71 +23,9 @@ namespace lockstep {
 namespace {
 
 using google::protobuf::Descriptor;
-using google::protobuf::FieldDescriptor;
 
 // YAML aliases let a small file stand for a huge job.
 constexpr int64_t kMaxExpandedBytes = 8 << 20;
-
-bool IsChoice(const Descriptor& type) { return type.oneof_decl_count() > 0; }
-
-// Makes Keras's MaxPooling2D the same word as max_pooling2d.
-std::string Folded(std::string_view word) {
-  return absl::AsciiStrToLower(absl::StrReplaceAll(word, {{"_", ""}}));
-}
-
-const FieldDescriptor* FindKey(const Descriptor& type, std::string_view key) {
-  if (!IsChoice(type)) return type.FindFieldByName(key);
-  const auto matches = [&](std::string_view name) {
-    return Folded(name) == Folded(key);
-  };
-  for (int i = 0; i < type.field_count(); ++i) {
-    const FieldDescriptor* field = type.field(i);
-    if (matches(field->name()) ||
-        std::ranges::any_of(field->options().GetExtension(v1::rule).alias(),
-                            matches))
-      return field;
-  }
-  return nullptr;
-}
-
-// The path of a key of this name somewhere below `type`, or nothing.
-std::string FindBelow(const Descriptor& type, const std::string& path,
-                      std::string_view key) {
-  for (int i = 0; i < type.field_count(); ++i) {
-    const FieldDescriptor& field = *type.field(i);
-    if (field.name() == key) return KeyPath(path, key);
-    // Which case is meant is for the user to say.
-    const std::string below =
-        KeyPath(path, IsChoice(type) ? "<name>" : field.name());
-    if (!field.message_type() || field.is_repeated()) continue;
-    if (std::string found = FindBelow(*field.message_type(), below, key);
-        !found.empty())
-      return found;
-  }
-  return "";
-}
-
-std::string ShownKey(std::string_view parent, std::string_view key) {
-  return KeyPath(parent, Printable(key.substr(0, 80)));
-}
-
-absl::Status UnknownKey(const Descriptor& type, const std::string& parent,
-                        std::string_view key) {
-  const std::string path = ShownKey(parent, key);
-  const std::vector<std::string> names = KeyNames(type);
-  if (names.empty())
-    return BadInput("%s: unknown key; %s takes no options", path, parent);
-  std::string hint = Suggestion(key, names);
-  if (absl::StrContains(key, ':') || absl::StrContains(key, '=')) {
-    hint = "write `key: value`, with a space after the colon. ";
-  } else if (const std::string below = FindBelow(type, parent, key);
-             hint.empty() && !below.empty()) {
-    hint = absl::StrFormat("does it belong at %s? ", below);
-  }
-  return BadInput("%s: unknown %s; %sthe choices are %s", path,
-                  IsChoice(type) ? "name" : "key", hint,
-                  absl::StrJoin(names, ", "));
-}
 
 template <typename Integer>
 absl::StatusOr<Integer> ParseInteger(const std::string& text,
@@ -105,20 +41,6 @@ absl::StatusOr<Integer> ParseInteger(const std::string& text,
   if (!absl::SimpleAtoi(absl::StrFormat("%.0f", real), &value))
     return BadInput("%s: %s is too large", path, Quoted(text));
   return value;
-}
-
-// A value's word is its name without the type's: `same` for PADDING_SAME.
-absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
-                              const std::string& text,
-                              const std::string& path) {
-  std::vector<std::string> words;
-  for (int i = 0; i < type.value_count(); ++i) {
-    words.push_back(absl::AsciiStrToLower(absl::StripPrefix(
-        type.value(i)->name(), absl::AsciiStrToUpper(type.name()) + "_")));
-    if (Folded(words.back()) == Folded(text)) return type.value(i)->number();
-  }
-  return BadInput("%s: must be one of %s, but is %s", path,
-                  absl::StrJoin(words, ", "), Quoted(text));
 }
 
 }  // namespace
@@ -155,7 +77,7 @@ absl::Status YamlMapper::Load(const std::string& file, const std::string& text,
         file);
   }
   for (const std::string& key : KeyNames(*root.GetDescriptor()))
-    places_[key] = file;
+    locations_.SetInFile(key, file);
   return FillMessage(documents[0], "", root);
 }
 
@@ -190,8 +112,8 @@ absl::Status YamlMapper::Set(std::string_view assignment, Message& root) {
     if (field) message = access.MutableMessage(message, field);
     field = FindKey(*message->GetDescriptor(), key);
     if (!field) {
-      places_[ShownKey(path, key)] = "--set";
-      return UnknownKey(*message->GetDescriptor(), path, key);
+      locations_.SetByOverride(ShownKey(path, key));
+      return UnknownKeyError(*message->GetDescriptor(), path, key);
     }
     path = KeyPath(path, field->name());
   }
@@ -203,10 +125,7 @@ absl::Status YamlMapper::Set(std::string_view assignment, Message& root) {
                        !text.empty() && !absl::StrContains("[\"'", text[0]);
   try {
     const YAML::Node node = literal ? YAML::Node(text) : YAML::Load(text);
-    std::erase_if(places_, [&](const auto& place) {
-      return place.first.starts_with(path + ".") ||
-             place.first.starts_with(path + "[");
-    });
+    locations_.ForgetBelow(path);
     Remember(path, node);
     if (field) {
       message->GetReflection()->ClearField(message, field);
@@ -220,26 +139,12 @@ absl::Status YamlMapper::Set(std::string_view assignment, Message& root) {
   }
 }
 
-std::string YamlMapper::Locate(std::string_view message) const {
-  for (std::string_view path = message.substr(0, message.find(": "));
-       path.size() < message.size();) {
-    if (const auto place = places_.find(path); place != places_.end()) {
-      return absl::StrCat(place->second, place->second == "--set" ? " " : ": ",
-                          message);
-    }
-    const size_t parent = path.find_last_of(".[");
-    // A file such as data.csv:3 must not pass for a key.
-    if (parent == std::string_view::npos ||
-        path.find_first_of(":,/ ") != std::string_view::npos)
-      break;
-    path = path.substr(0, parent);
-  }
-  return std::string(message);
-}
-
 void YamlMapper::Remember(const std::string& path, const YAML::Node& node) {
-  places_[path] =
-      overriding_ ? "--set" : absl::StrCat(file_, ":", node.Mark().line + 1);
+  if (overriding_) {
+    locations_.SetByOverride(path);
+  } else {
+    locations_.SetInFile(path, absl::StrCat(file_, ":", node.Mark().line + 1));
+  }
 }
 
 absl::Status YamlMapper::FillMessage(const YAML::Node& node,
@@ -250,7 +155,7 @@ absl::Status YamlMapper::FillMessage(const YAML::Node& node,
   if (IsChoice(type) && node.IsScalar()) {
     const Field* field = FindKey(type, node.Scalar());
     Remember(ShownKey(path, node.Scalar()), node);
-    if (!field) return UnknownKey(type, path, node.Scalar());
+    if (!field) return UnknownKeyError(type, path, node.Scalar());
     message.GetReflection()->MutableMessage(&message, field);
     return absl::OkStatus();
   }
@@ -273,7 +178,7 @@ absl::Status YamlMapper::FillMessage(const YAML::Node& node,
     const Field* field = FindKey(type, key);
     const std::string below = ShownKey(path, field ? field->name() : key);
     Remember(below, entry.first);
-    if (!field) return UnknownKey(type, path, key);
+    if (!field) return UnknownKeyError(type, path, key);
     if (!seen.insert(field).second)
       return BadInput("%s: is given twice; remove one", below);
     ABSL_RETURN_IF_ERROR(FillField(entry.second, below, field, message));
@@ -332,8 +237,8 @@ absl::Status YamlMapper::FillValue(const YAML::Node& node,
   using Access = google::protobuf::Reflection;
   const Access& access = *message.GetReflection();
   const std::string& text = node.Scalar();
-  bytes_ += text.size() + 8;
-  if (bytes_ > kMaxExpandedBytes) {
+  expanded_bytes_ += text.size() + 8;
+  if (expanded_bytes_ > kMaxExpandedBytes) {
     return BadInput(
         "%s: with its aliases written out, the job exceeds %s bytes", path,
         Grouped(kMaxExpandedBytes));
@@ -383,14 +288,20 @@ absl::Status YamlMapper::FillValue(const YAML::Node& node,
       }
       return store(&Access::SetBool, &Access::AddBool, value);
     }
-    default:
+    case Field::CPPTYPE_STRING:
       if (field->is_repeated()) {
         access.AddString(&message, field, text);
       } else {
         access.SetString(&message, field, text);
       }
       return absl::OkStatus();
+    case Field::CPPTYPE_UINT32:
+    case Field::CPPTYPE_UINT64:
+    case Field::CPPTYPE_FLOAT:
+    case Field::CPPTYPE_MESSAGE:
+      break;
   }
+  LOG(FATAL) << field->full_name() << " has a type that jobs do not support";
 }
 
 }  // namespace lockstep

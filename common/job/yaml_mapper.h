@@ -1,11 +1,13 @@
+// Parses a job's YAML, and its --set overrides, into a Protobuf message. It
+// works by reflection, so a new field in proto/job.proto is a new key at once.
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "common/job/key_locations.h"
 #include "google/protobuf/message.h"
 
 namespace YAML {  // NOLINT(readability-identifier-naming)
@@ -14,12 +16,13 @@ class Node;
 
 namespace lockstep {
 
-// Writes YAML into a message, key for key. A bare word picks the case of a
-// oneof, and one value stands for a list of one. All errors are
-// InvalidArgument, and Locate() says where they are.
+// Each YAML key sets the field of that name. A bare word picks the case of a
+// oneof, and one value stands for a list of one. It checks only types: see
+// key_rules.h for the rest. All errors are InvalidArgument.
 class YamlMapper {
  public:
-  // `file` names the text in messages.
+  // Reads the YAML `text`, which messages call `file`. Call it before any
+  // Set().
   absl::Status Load(const std::string& file, const std::string& text,
                     google::protobuf::Message& root);
 
@@ -27,9 +30,8 @@ class YamlMapper {
   absl::Status Set(std::string_view assignment,
                    google::protobuf::Message& root);
 
-  // Puts the file and line, or "--set", before a message that starts with the
-  // path of a key. Returns any other message as it is.
-  std::string Locate(std::string_view message) const;
+  // Where each key so far was written, including one that caused an error.
+  const KeyLocations& locations() const { return locations_; }
 
  private:
   using Field = google::protobuf::FieldDescriptor;
@@ -40,16 +42,17 @@ class YamlMapper {
                            Message& message);
   absl::Status FillField(const YAML::Node& node, const std::string& path,
                          const Field* field, Message& message);
-  // Sets the field or, if it is a list, adds to it.
+  // For a list with the rule as_map.
   absl::Status FillMap(const YAML::Node& node, const std::string& path,
                        const Field* field, Message& message);
+  // Sets the field or, if it is a list, adds to it.
   absl::Status FillValue(const YAML::Node& node, const std::string& path,
                          const Field* field, Message& message);
 
   std::string file_;
   bool overriding_ = false;
-  std::map<std::string, std::string, std::less<>> places_;  // By key path.
-  int64_t bytes_ = 0;
+  KeyLocations locations_;
+  int64_t expanded_bytes_ = 0;
 };
 
 }  // namespace lockstep

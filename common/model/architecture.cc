@@ -66,6 +66,33 @@ absl::Status CheckOutputs(const v1::JobSpec& job, const Network& network,
   return absl::OkStatus();
 }
 
+void SetOutputRange(const v1::Activation& last, Architecture& architecture) {
+  architecture.ends_linear = false;
+  switch (last.kind_case()) {
+    case v1::Activation::kLinear:
+    case v1::Activation::KIND_NOT_SET:
+      architecture.ends_linear = true;
+      break;
+    case v1::Activation::kRelu:
+      architecture.least_output = 0;
+      break;
+    case v1::Activation::kSigmoid:
+      architecture.least_output = 0;
+      architecture.greatest_output = 1;
+      break;
+    case v1::Activation::kTanh:
+      architecture.least_output = -1;
+      architecture.greatest_output = 1;
+      break;
+    case v1::Activation::kLeakyRelu:
+    case v1::Activation::kSoftmax:
+    case v1::Activation::kGelu:
+    case v1::Activation::kSilu:
+    case v1::Activation::kElu:
+      break;  // These count as unbounded.
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
@@ -96,16 +123,8 @@ absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
       IsClassifier(job) &&
       (last_activation.has_softmax() || last_activation.has_sigmoid());
 
-  Architecture result = {.network = Network(input),
-                         .input = input,
-                         .ends_linear = last_activation.has_linear() ||
-                                        last_activation.kind_case() ==
-                                            v1::Activation::KIND_NOT_SET};
-  if (last_activation.has_relu() || last_activation.has_sigmoid())
-    result.least_output = 0;
-  if (last_activation.has_tanh()) result.least_output = -1;
-  if (last_activation.has_tanh() || last_activation.has_sigmoid())
-    result.greatest_output = 1;
+  Architecture result = {.network = Network(input), .input = input};
+  SetOutputRange(last_activation, result);
   Network& network = result.network;
   std::map<std::string, int> uses;
   for (int i = 0; i < job.model_size(); ++i) {

@@ -1,3 +1,6 @@
+// Builds a job's `model` as a Network, and checks that its layers fit the data,
+// each other and the loss. Training, prediction, export and `lockstep check`
+// all start from it.
 #pragma once
 
 #include <cmath>
@@ -25,15 +28,15 @@ struct Architecture {
   Network network;
   Shape input;
   std::vector<LayerSummary> layers;
-  // What the job's last activation is, and can give.
+  // Whether the job's last activation is linear, and the range of its values.
   bool ends_linear = true;
   float least_output = -INFINITY;
   float greatest_output = INFINITY;
 };
 
 // Builds the network of a checked job, for rows of the shape `row` unless
-// data.shape gives them another. It is
-// InvalidArgument if the layers do not fit the rows, each other or the loss.
+// data.shape gives them another. Returns InvalidArgument if the layers do not
+// fit the rows, each other or the loss.
 absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
                                                const Shape& row,
                                                Tokens tokens = {});

@@ -6,40 +6,66 @@
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/model/weight_options.h"
-#include "common/nn/activation.h"
-#include "common/nn/bidirectional.h"
-#include "common/nn/conv2d.h"
-#include "common/nn/dense.h"
-#include "common/nn/dropout.h"
-#include "common/nn/embedding.h"
-#include "common/nn/gru.h"
-#include "common/nn/lstm.h"
-#include "common/nn/normalization.h"
-#include "common/nn/pooling2d.h"
+#include "common/nn/layers/activation.h"
+#include "common/nn/layers/bidirectional.h"
+#include "common/nn/layers/conv2d.h"
+#include "common/nn/layers/dense.h"
+#include "common/nn/layers/dropout.h"
+#include "common/nn/layers/embedding.h"
+#include "common/nn/layers/gru.h"
+#include "common/nn/layers/lstm.h"
+#include "common/nn/layers/normalization.h"
+#include "common/nn/layers/pooling2d.h"
 
 namespace lockstep {
 namespace {
 
-// The activations that a layer's kernel can apply. Others follow as a layer.
-Activation Fused(const v1::Activation& spec) {
-  if (spec.has_relu()) return {Activation::kRelu};
-  if (spec.has_tanh()) return {Activation::kTanh};
-  if (spec.has_sigmoid()) return {Activation::kSigmoid};
-  if (!spec.has_leaky_relu()) return {};
-  return {Activation::kLeakyRelu,
-          spec.leaky_relu().has_negative_slope()
-              ? static_cast<float>(spec.leaky_relu().negative_slope())
-              : 0.2F};
+// The activation if a layer's own kernel can apply it, and otherwise none.
+Activation FusedActivation(const v1::Activation& spec) {
+  switch (spec.kind_case()) {
+    case v1::Activation::kRelu:
+      return {Activation::kRelu};
+    case v1::Activation::kTanh:
+      return {Activation::kTanh};
+    case v1::Activation::kSigmoid:
+      return {Activation::kSigmoid};
+    case v1::Activation::kLeakyRelu:
+      return {Activation::kLeakyRelu,
+              spec.leaky_relu().has_negative_slope()
+                  ? static_cast<float>(spec.leaky_relu().negative_slope())
+                  : 0.2F};
+    case v1::Activation::kSoftmax:
+    case v1::Activation::kGelu:
+    case v1::Activation::kSilu:
+    case v1::Activation::kElu:
+    case v1::Activation::kLinear:
+    case v1::Activation::KIND_NOT_SET:
+      break;
+  }
+  return {};
 }
 
+// A layer for an activation that cannot be fused, and otherwise null.
 std::unique_ptr<Layer> NewUnfused(const v1::Activation& spec,
                                   const Shape& input) {
-  if (spec.has_softmax()) return NewSoftmax(input);
-  if (spec.has_gelu()) return NewCurve(input, {Curve::kGelu});
-  if (spec.has_silu()) return NewCurve(input, {Curve::kSilu});
-  if (spec.has_elu()) {
-    return NewCurve(input,
-                    {Curve::kElu, static_cast<float>(spec.elu().alpha())});
+  switch (spec.kind_case()) {
+    case v1::Activation::kSoftmax:
+      return NewSoftmax(input);
+    case v1::Activation::kGelu:
+      return NewUnfusedActivation(input, {UnfusedActivation::kGelu});
+    case v1::Activation::kSilu:
+      return NewUnfusedActivation(input, {UnfusedActivation::kSilu});
+    case v1::Activation::kElu:
+      return NewUnfusedActivation(
+          input,
+          {UnfusedActivation::kElu, static_cast<float>(spec.elu().alpha())});
+    case v1::Activation::kRelu:
+    case v1::Activation::kTanh:
+    case v1::Activation::kSigmoid:
+    case v1::Activation::kLeakyRelu:
+    case v1::Activation::kLinear:
+    case v1::Activation::KIND_NOT_SET:
+      break;
   }
   return nullptr;
 }
@@ -48,8 +74,8 @@ Extent ExtentOr(absl::Span<const int32_t> sizes, Extent otherwise) {
   return sizes.empty() ? otherwise : Extent{sizes.front(), sizes.back()};
 }
 
-// A layer over steps is one over an image of one line.
-bool IsOverSteps(const v1::Layer& spec) {
+// These run as their two-dimensional kin, on an image that is one pixel high.
+bool IsOneDimensional(const v1::Layer& spec) {
   return spec.has_conv1d() || spec.has_max_pooling1d() ||
          spec.has_average_pooling1d() || spec.has_global_max_pooling1d() ||
          spec.has_global_average_pooling1d();
@@ -71,21 +97,22 @@ absl::StatusOr<WindowOptions> WindowOf(Extent size, Extent strides,
 }
 
 LayerOr NewConvolution(const Shape& input, const v1::Convolution& spec,
-                       bool over_steps, Activation activation) {
+                       bool one_dimensional, Activation activation) {
   Extent size = ExtentOr(spec.kernel_size(), {});
   Extent strides = ExtentOr(spec.strides(), {1, 1});
-  if (over_steps) size.height = strides.height = 1;
-  ABSL_ASSIGN_OR_RETURN(const WindowOptions window,
-                        WindowOf(size, strides, spec.padding(), over_steps));
+  if (one_dimensional) size.height = strides.height = 1;
+  ABSL_ASSIGN_OR_RETURN(
+      const WindowOptions window,
+      WindowOf(size, strides, spec.padding(), one_dimensional));
   return NewConv2d(input,
                    {spec.filters(), window, activation, spec.use_bias()});
 }
 
 LayerOr NewPooling(const Shape& input, Pooling::Kind kind,
-                   const v1::Pooling& spec, bool over_steps) {
+                   const v1::Pooling& spec, bool one_dimensional) {
   Extent size = ExtentOr(spec.pool_size(), {2, 2});
   Extent strides = ExtentOr(spec.strides(), size);
-  if (over_steps) size.height = strides.height = 1;
+  if (one_dimensional) size.height = strides.height = 1;
   ABSL_ASSIGN_OR_RETURN(const WindowOptions window,
                         WindowOf(size, strides, spec.padding(), false));
   return NewPooling2d(input, kind, window);
@@ -103,7 +130,8 @@ LayerOr NewRecurrent(const Shape& input, const v1::Recurrent& spec, bool gru) {
                                   {spec.units(), spec.return_sequences()});
 }
 
-LayerOr NewBothWays(const Shape& input, const v1::Bidirectional& spec) {
+LayerOr NewBidirectionalLayer(const Shape& input,
+                              const v1::Bidirectional& spec) {
   const v1::Recurrent& each = spec.has_gru() ? spec.gru() : spec.lstm();
   ABSL_ASSIGN_OR_RETURN(auto forward,
                         NewRecurrent(input, each, spec.has_gru()));
@@ -112,8 +140,8 @@ LayerOr NewBothWays(const Shape& input, const v1::Bidirectional& spec) {
   return NewBidirectional(input, std::move(forward), std::move(backward));
 }
 
-LayerOr NewLookup(const Shape& input, const v1::Embedding& spec, int index,
-                  Tokens tokens) {
+LayerOr NewEmbeddingLayer(const Shape& input, const v1::Embedding& spec,
+                          int index, Tokens tokens) {
   if (index > 0) return BadInput("must be the first layer, since it takes ids");
   if (tokens.count == 0 && !spec.has_input_dim()) {
     return BadInput(
@@ -165,21 +193,34 @@ LayerOr NewLayer(const v1::Layer& spec, int index, const Shape& input,
     case v1::Layer::kGru:
       return NewRecurrent(input, spec.gru(), true);
     case v1::Layer::kBidirectional:
-      return NewBothWays(input, spec.bidirectional());
+      return NewBidirectionalLayer(input, spec.bidirectional());
     case v1::Layer::kEmbedding:
-      return NewLookup(input, spec.embedding(), index, tokens);
+      return NewEmbeddingLayer(input, spec.embedding(), index, tokens);
     case v1::Layer::kLayerNormalization:
       return NewLayerNormalization(input, spec.layer_normalization().epsilon());
     case v1::Layer::kBatchNormalization:
       return NewBatchNormalization(input, spec.batch_normalization().epsilon(),
                                    spec.batch_normalization().momentum());
-    default:
-      if (activation.kind == Activation::kLinear) return nullptr;
+    case v1::Layer::kActivation:
+    case v1::Layer::kRelu:
+    case v1::Layer::kLeakyRelu:
+    case v1::Layer::kTanh:
+    case v1::Layer::kSigmoid:
+    case v1::Layer::kSoftmax:
+    case v1::Layer::kGelu:
+    case v1::Layer::kSilu:
+    case v1::Layer::kElu:
+      if (activation.kind == Activation::kLinear) break;
       return NewActivation(input, activation);
+    case v1::Layer::kFlatten:
+    case v1::Layer::kReshape:
+    case v1::Layer::KIND_NOT_SET:
+      break;
   }
+  return nullptr;
 }
 
-absl::Status AsOneLine(const v1::Layer& spec, Network& network) {
+absl::Status ReshapeToImage(const v1::Layer& spec, Network& network) {
   const Shape input = network.output_shape();
   ABSL_RETURN_IF_ERROR(CheckSequence(input));
   const v1::Pooling& pooling = spec.has_max_pooling1d()
@@ -239,7 +280,18 @@ std::optional<v1::Activation> ActivationOf(const v1::Layer& layer) {
     case v1::Layer::kElu:
       *activation.mutable_elu() = layer.elu();
       break;
-    default:
+    case v1::Layer::kMaxPooling1D:
+    case v1::Layer::kMaxPooling2D:
+    case v1::Layer::kAveragePooling1D:
+    case v1::Layer::kAveragePooling2D:
+    case v1::Layer::kGlobalMaxPooling1D:
+    case v1::Layer::kGlobalMaxPooling2D:
+    case v1::Layer::kGlobalAveragePooling1D:
+    case v1::Layer::kGlobalAveragePooling2D:
+    case v1::Layer::kDropout:
+    case v1::Layer::kFlatten:
+    case v1::Layer::kReshape:
+    case v1::Layer::KIND_NOT_SET:
       return std::nullopt;
   }
   return activation;
@@ -253,19 +305,21 @@ absl::Status AddLayer(const v1::Layer& spec, int index, const std::string& name,
     return network.Reshape({spec.reshape().target_shape().begin(),
                             spec.reshape().target_shape().end()});
   }
-  if (IsOverSteps(spec)) ABSL_RETURN_IF_ERROR(AsOneLine(spec, network));
+  if (IsOneDimensional(spec))
+    ABSL_RETURN_IF_ERROR(ReshapeToImage(spec, network));
   const size_t earlier = network.parameters().size();
-  ABSL_ASSIGN_OR_RETURN(
-      auto layer,
-      NewLayer(spec, index, network.output_shape(), Fused(activation), tokens));
+  ABSL_ASSIGN_OR_RETURN(auto layer,
+                        NewLayer(spec, index, network.output_shape(),
+                                 FusedActivation(activation), tokens));
   if (layer) ABSL_RETURN_IF_ERROR(network.Add(name, std::move(layer)));
 
   const absl::Span<Parameter> added =
       network.mutable_parameters().subspan(earlier);
+  // Keras stores this kernel without the height of 1.
   if (spec.has_conv1d()) added[0].shape.erase(added[0].shape.begin());
   for (Parameter& parameter : added) ApplyWeightOptions(spec, parameter);
   if (const int64_t channels = network.output_shape().back();
-      IsGlobal(spec) || IsOverSteps(spec)) {
+      IsGlobal(spec) || IsOneDimensional(spec)) {
     ABSL_RETURN_IF_ERROR(network.Reshape(IsGlobal(spec) ? Shape{channels}
                                                         : Shape{-1, channels}));
   }

@@ -6,9 +6,9 @@
 #include "common/data/features/row_layout.h"
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
+#include "glog/logging.h"
 
 namespace lockstep {
-
 namespace {
 
 Optimizer Make(const v1::Sgd& sgd) {
@@ -27,28 +27,67 @@ Optimizer Make(const v1::Rmsprop& rmsprop) {
                             rmsprop.momentum(), rmsprop.epsilon());
 }
 
+Metric MetricOf(const v1::Metric& metric) {
+  switch (metric.kind_case()) {
+    case v1::Metric::kAccuracy:
+      return Metric::kAccuracy;
+    case v1::Metric::kMae:
+      return Metric::kMae;
+    case v1::Metric::kAuc:
+      return Metric::kAuc;
+    case v1::Metric::kRmse:
+      return Metric::kRmse;
+    case v1::Metric::kR2:
+      return Metric::kR2;
+    case v1::Metric::kPrecision:
+      return Metric::kPrecision;
+    case v1::Metric::kRecall:
+      return Metric::kRecall;
+    case v1::Metric::kF1:
+      return Metric::kF1;
+    case v1::Metric::kTopKAccuracy:
+      return Metric::kTopK;
+    case v1::Metric::kMse:
+      return Metric::kMse;
+    case v1::Metric::KIND_NOT_SET:
+      break;
+  }
+  LOG(FATAL) << "the metric has no kind";
+}
+
 }  // namespace
 
 Loss LossOf(const v1::JobSpec& job) {
   const v1::Loss& loss = job.loss();
-  if (loss.has_cross_entropy()) return {Loss::kCrossEntropy};
-  if (loss.has_binary_cross_entropy()) return {Loss::kBinaryCrossEntropy};
-  if (loss.has_huber())
-    return {Loss::kHuber, static_cast<float>(loss.huber().delta())};
-  return {loss.has_mae() ? Loss::kAbsoluteError : Loss::kSquaredError};
+  switch (loss.kind_case()) {
+    case v1::Loss::kCrossEntropy:
+      return {Loss::kCrossEntropy};
+    case v1::Loss::kBinaryCrossEntropy:
+      return {Loss::kBinaryCrossEntropy};
+    case v1::Loss::kHuber:
+      return {Loss::kHuber, static_cast<float>(loss.huber().delta())};
+    case v1::Loss::kMae:
+      return {Loss::kAbsoluteError};
+    case v1::Loss::kMse:
+      return {Loss::kSquaredError};
+    case v1::Loss::KIND_NOT_SET:
+      break;
+  }
+  LOG(FATAL) << "the job has no loss";
 }
 
 Optimizer OptimizerOf(const v1::JobSpec& job) {
   Optimizer optimizer =
       VisitOptimizer(job.optimizer(), [](const auto& options) {
         Optimizer made = Make(options);
-        made.restraints = {options.weight_decay(), options.clipnorm(),
-                           options.clipvalue(), options.global_clipnorm()};
+        made.decay_and_clipping = {options.weight_decay(), options.clipnorm(),
+                                   options.clipvalue(),
+                                   options.global_clipnorm()};
         return made;
       });
   if (job.optimizer().has_adamw() &&
       !job.optimizer().adamw().has_weight_decay())
-    optimizer.restraints.weight_decay = 0.004;
+    optimizer.decay_and_clipping.weight_decay = 0.004;
   return optimizer;
 }
 
@@ -69,11 +108,8 @@ OutputMeaning MeaningOf(const v1::JobSpec& job, const v1::Encoding& encoding) {
 
 Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding) {
   std::vector<Metric> metrics;
-  // The two list their cases in one order.
-  for (const v1::Metric& metric : job.metrics()) {
-    metrics.push_back(
-        static_cast<Metric>(metric.kind_case() - v1::Metric::kAccuracy));
-  }
+  for (const v1::Metric& metric : job.metrics())
+    metrics.push_back(MetricOf(metric));
   return Metrics(MeaningOf(job, encoding), metrics);
 }
 

@@ -1,4 +1,5 @@
-// A checked job's loss, optimizer and metrics, in common/nn's terms.
+// Turns a checked job's loss, optimizer and metrics into those of common/nn,
+// which knows nothing of Protobuf.
 #pragma once
 
 #include "common/nn/metrics.h"
@@ -16,7 +17,8 @@ Optimizer OptimizerOf(const v1::JobSpec& job);
 OutputMeaning MeaningOf(const v1::JobSpec& job, const v1::Encoding& encoding);
 Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding);
 
-// Adds the loss and then the job's metrics, in its order, as `values` has them.
+// Appends the loss and then the job's metrics, in the job's order, with
+// `prefix` before each name. `values` comes from Metrics::Read().
 void AppendMetrics(const v1::JobSpec& job,
                    const std::map<std::string, double>& values,
                    std::string_view prefix, MetricValues& list);

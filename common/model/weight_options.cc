@@ -46,13 +46,19 @@ Initializer InitializerOf(const v1::Initializer& spec) {
       return around(Initializer::kTruncatedNormal,
                     spec.truncated_normal().mean(),
                     spec.truncated_normal().stddev());
-    default:
-      return around(Initializer::kConstant,
-                    spec.has_ones() ? 1 : spec.constant().value(), 0);
+    case v1::Initializer::kConstant:
+      return around(Initializer::kConstant, spec.constant().value(), 0);
+    case v1::Initializer::kOnes:
+      return around(Initializer::kConstant, 1, 0);
+    case v1::Initializer::kZeros:
+    case v1::Initializer::KIND_NOT_SET:
+      break;
   }
+  return around(Initializer::kConstant, 0, 0);
 }
 
-// The options of the case that `choice` has picked, and of any that that picks.
+// Follows oneofs down to the options that they hold, as from a layer through
+// bidirectional to its lstm.
 const Message& Chosen(const Message* message) {
   const Message& choice = *message;
   const auto& type = *choice.GetDescriptor();

@@ -1,3 +1,5 @@
+// Applies a layer's *_initializer and *_regularizer keys. They are found from
+// the tensor's name, so no layer needs code of its own for them.
 #pragma once
 
 #include "common/nn/parameter.h"

@@ -6,9 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "common/files/durable_file.h"
+#include "common/files/private_folder.h"
 #include "common/job/job_rules.h"
-#include "common/job/training_rules.h"
-#include "common/os/files.h"
+#include "common/job/monitor.h"
 #include "tests/small_jobs.h"
 #include "tests/status_assertions.h"
 

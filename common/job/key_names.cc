@@ -1,0 +1,106 @@
+#include "common/job/key_names.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "common/base/messages.h"
+#include "proto/rules.pb.h"
+
+namespace lockstep {
+namespace {
+
+using google::protobuf::Descriptor;
+using google::protobuf::FieldDescriptor;
+
+// Makes Keras's MaxPooling2D the same word as max_pooling2d.
+std::string Folded(std::string_view word) {
+  return absl::AsciiStrToLower(absl::StrReplaceAll(word, {{"_", ""}}));
+}
+
+// The path of a key of this name somewhere below `type`, or nothing.
+std::string FindBelow(const Descriptor& type, const std::string& path,
+                      std::string_view key) {
+  for (int i = 0; i < type.field_count(); ++i) {
+    const FieldDescriptor& field = *type.field(i);
+    if (field.name() == key) return KeyPath(path, key);
+    // Which case is meant is for the user to say.
+    const std::string below =
+        KeyPath(path, IsChoice(type) ? "<name>" : field.name());
+    if (!field.message_type() || field.is_repeated()) continue;
+    if (std::string found = FindBelow(*field.message_type(), below, key);
+        !found.empty())
+      return found;
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string KeyPath(std::string_view parent, std::string_view key) {
+  return absl::StrCat(parent, parent.empty() ? "" : ".", key);
+}
+
+std::vector<std::string> KeyNames(const Descriptor& type) {
+  std::vector<std::string> names(type.field_count());
+  for (int i = 0; i < type.field_count(); ++i) names[i] = type.field(i)->name();
+  return names;
+}
+
+bool IsChoice(const Descriptor& type) { return type.oneof_decl_count() > 0; }
+
+const FieldDescriptor* FindKey(const Descriptor& type, std::string_view key) {
+  if (!IsChoice(type)) return type.FindFieldByName(key);
+  const auto matches = [&](std::string_view name) {
+    return Folded(name) == Folded(key);
+  };
+  for (int i = 0; i < type.field_count(); ++i) {
+    const FieldDescriptor* field = type.field(i);
+    if (matches(field->name()) ||
+        std::ranges::any_of(field->options().GetExtension(v1::rule).alias(),
+                            matches))
+      return field;
+  }
+  return nullptr;
+}
+
+std::string ShownKey(std::string_view parent, std::string_view key) {
+  return KeyPath(parent, Printable(key.substr(0, 80)));
+}
+
+absl::Status UnknownKeyError(const Descriptor& type, const std::string& parent,
+                             std::string_view key) {
+  const std::string path = ShownKey(parent, key);
+  const std::vector<std::string> names = KeyNames(type);
+  if (names.empty())
+    return BadInput("%s: unknown key; %s takes no options", path, parent);
+  std::string hint = Suggestion(key, names);
+  if (absl::StrContains(key, ':') || absl::StrContains(key, '=')) {
+    hint = "write `key: value`, with a space after the colon. ";
+  } else if (const std::string below = FindBelow(type, parent, key);
+             hint.empty() && !below.empty()) {
+    hint = absl::StrFormat("does it belong at %s? ", below);
+  }
+  return BadInput("%s: unknown %s; %sthe choices are %s", path,
+                  IsChoice(type) ? "name" : "key", hint,
+                  absl::StrJoin(names, ", "));
+}
+
+absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
+                              const std::string& text,
+                              const std::string& path) {
+  std::vector<std::string> words;
+  for (int i = 0; i < type.value_count(); ++i) {
+    words.push_back(absl::AsciiStrToLower(absl::StripPrefix(
+        type.value(i)->name(), absl::AsciiStrToUpper(type.name()) + "_")));
+    if (Folded(words.back()) == Folded(text)) return type.value(i)->number();
+  }
+  return BadInput("%s: must be one of %s, but is %s", path,
+                  absl::StrJoin(words, ", "), Quoted(text));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,29 @@
+#include "common/model/objective.h"
+
+#include <string>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "tests/small_jobs.h"
+
+namespace lockstep {
+namespace {
+
+TEST(ObjectiveTest, EveryMetricOfAJobIsComputedUnderItsOwnName) {
+  const auto& kinds = *v1::Metric::descriptor();
+  v1::Encoding encoding;
+  encoding.mutable_label()->mutable_number()->set_scale(1);
+  for (int i = 0; i < kinds.field_count(); ++i) {
+    v1::JobSpec job = SmallJob();
+    v1::Metric::GetReflection()->MutableMessage(job.add_metrics(),
+                                                kinds.field(i));
+    const Metrics metrics = MetricsOf(job, encoding);
+    const std::vector<double> sums(metrics.tally_size(), 1);
+    EXPECT_TRUE(metrics.Read(sums, AucSketch())
+                    .contains(std::string(kinds.field(i)->name())))
+        << kinds.field(i)->name();
+  }
+}
+
+}  // namespace
+}  // namespace lockstep
