@@ -7,13 +7,14 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/digest.h"
 #include "common/base/messages.h"
+#include "common/formats/metadata.h"
 #include "common/formats/model_file.h"
 #include "google/protobuf/util/field_mask_util.h"
 
 namespace lockstep {
 namespace {
 
-// No layer is named "training".
+// These cannot clash with a parameter, since no layer is named "training".
 constexpr char kWeights[] = "training/weights";
 constexpr char kSlots[] = "training/slots";
 
@@ -26,7 +27,7 @@ std::vector<float> Values(const Safetensors& file, std::string_view name) {
   return values;
 }
 
-// Takes no longer for a long history.
+// Copies every other field, so that a long history costs no time.
 v1::TrainingProgress WithoutHistory(const v1::TrainingProgress& progress) {
   using google::protobuf::util::FieldMaskUtil;
   auto mask = FieldMaskUtil::GetFieldMaskForAllFields<v1::TrainingProgress>();

@@ -1,5 +1,6 @@
-// A run's whole state as one file, which is also a model file.
-// docs/formats.md describes it.
+// A checkpoint: a run's whole state as one file, which is also a model file.
+// This only encodes and decodes its bytes. The coordinator writes them to disk,
+// through common/files/durable_file.h. docs/formats.md describes the format.
 #pragma once
 
 #include <string>
@@ -15,13 +16,16 @@ namespace lockstep {
 inline constexpr int kCheckpointFormatVersion = 1;
 
 // Everything that the rest of a run depends on, beside its job and its plan.
+// It owns nothing.
 struct StateView {
   const v1::TrainingProgress& progress;
   absl::Span<const float> weights;
-  absl::Span<const float> slots;
-  absl::Span<const float> kept_weights;  // Early stopping's, or empty.
+  absl::Span<const float> slots;  // The optimizer's state.
+  // The best epoch's weights, if early stopping will restore them.
+  absl::Span<const float> kept_weights;
 };
 
+// The same, owning its data.
 struct TrainingState {
   v1::TrainingProgress progress;
   std::vector<float> weights;
@@ -37,7 +41,8 @@ struct Checkpoint {
   TrainingState state;
 };
 
-// Timings do not count towards its digest.
+// The state's digest, by which replicas are compared, and what it would
+// deliver. Timings differ between workers, so the digest leaves them out.
 v1::StateSummary Summarize(const StateView& state);
 
 // Without its history the file is still a model, but only a coordinator, which

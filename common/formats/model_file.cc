@@ -5,22 +5,20 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/numbers.h"
 #include "common/base/digest.h"
 #include "common/base/messages.h"
+#include "common/data/batch/batch.h"
 #include "common/data/features/row_layout.h"
 #include "common/data/storage/storage.h"
+#include "common/data/tokenizers/vocabulary.h"
+#include "common/formats/metadata.h"
 #include "common/job/job_rules.h"
 #include "common/job/key_rules.h"
 #include "common/tensors/encoder_file.h"
 #include "common/tensors/safetensors.h"
-#include "google/protobuf/json/json.h"
 
 namespace lockstep {
 namespace {
-
-// For reading cells, and for cutting text into words.
-constexpr int kNewestRules = 2;
 
 bool IsSound(const v1::Feature& feature) {
   const v1::Vector& vector = feature.vector();
@@ -47,8 +45,8 @@ absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
   ABSL_RETURN_IF_ERROR(CheckKeyRules(job));
   const v1::WindowOptions& window = job.data().window();
   const v1::Encoding& encoding = info.encoding();
-  if (encoding.version() > kNewestRules ||
-      encoding.text().words_version() > kNewestRules) {
+  if (encoding.version() > kEncodingVersion ||
+      encoding.text().words_version() > kWordsVersion) {
     return BadInput(
         "it reads its columns by the rules of a newer release; upgrade "
         "lockstep");
@@ -66,40 +64,6 @@ absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
 }
 
 }  // namespace
-
-absl::Status PutJson(const google::protobuf::Message& message,
-                     const std::string& key, Safetensors& file) {
-  std::string& json = file.metadata[key];
-  ABSL_RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(
-      message, &json, {.preserve_proto_field_names = true}));
-  file.metadata[key + "_checksum"] = Digest(json);
-  return absl::OkStatus();
-}
-
-absl::Status GetJson(const Safetensors& file, const std::string& key,
-                     google::protobuf::Message& message) {
-  if (Digest(file.Metadata(key)) != file.Metadata(key + "_checksum"))
-    return BadInput("its description is damaged");
-  const absl::Status parsed =
-      google::protobuf::json::JsonStringToMessage(file.Metadata(key), &message);
-  if (parsed.ok()) return absl::OkStatus();
-  return BadInput(
-      "it uses something that this lockstep does not know (%s); upgrade "
-      "lockstep",
-      parsed.message());
-}
-
-absl::Status CheckVersion(const Safetensors& file, const std::string& key,
-                          int newest) {
-  int version = 0;
-  if (!absl::SimpleAtoi(file.Metadata(key), &version))
-    return BadInput("its description is damaged");
-  if (version <= newest) return absl::OkStatus();
-  return BadInput(
-      "its format is version %d and this lockstep reads up to %d; upgrade "
-      "lockstep",
-      version, newest);
-}
 
 v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
                             const v1::Outcome& outcome) {
@@ -142,7 +106,8 @@ absl::StatusOr<std::string> EncodeModel(const Model& model) {
 
 absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
                                              const Network& network) {
-  // It grows only by what the file really holds.
+  // It grows one checked tensor at a time, so that a small file which describes
+  // a huge network allocates nothing.
   std::vector<float> weights;
   for (const Parameter& parameter : network.parameters()) {
     const Safetensors::Tensor* const tensor = file.Find(parameter.name);

@@ -1,4 +1,6 @@
-// The one file that a run ends in. docs/formats.md describes it.
+// The model file that every run ends in. It is safetensors, with the job and
+// the preprocessing in its metadata, so it predicts from raw rows with nothing
+// else. docs/formats.md describes it.
 #pragma once
 
 #include <string>
@@ -19,42 +21,39 @@ struct Model {
   v1::ModelInfo info;
   Architecture architecture;
   std::vector<float> weights;
-  // The file of the encoding's encoder. Checkpoints at a coordinator lack it.
+  // The pretrained text encoder's file, if the model has one. It is empty in
+  // the checkpoints that a coordinator stores (common/tensors/encoder_file.h).
   std::string encoder;
 };
 
+// The file's description. It leaves out the job's paths and whatever else does
+// not affect the model.
 v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
                             const v1::Outcome& outcome);
 
-// The tensors point into `weights`, which `parameters` divide up.
+// The file's metadata and tensors. The tensors point into `weights`, which
+// `parameters` divide up.
 absl::StatusOr<Safetensors> ModelContents(
     const v1::ModelInfo& info, absl::Span<const Parameter> parameters,
     absl::Span<const float> weights);
-// Leaves the encoder out: see WithEncoder.
+// The file's bytes without the text encoder, which WithEncoder() adds.
 absl::StatusOr<std::string> EncodeModel(const Model& model);
 
-// The network's weights, from the tensors of their names.
+// Gathers the network's weights from the tensors that have its parameters'
+// names. Returns InvalidArgument if one is missing or has another shape.
 absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
                                              const Network& network);
 
 // A file that is damaged, foreign or from a newer release is InvalidArgument.
 // A checkpoint gives the model that it holds.
 absl::StatusOr<Model> DecodeModel(std::string_view bytes);
+// Returns InvalidArgument if the model needs a text encoder that the file at
+// `path` did not hold.
 absl::Status CheckHasEncoder(const Model& model, const std::string& path);
-// Of a model that is whole.
+// Reads and decodes a local or S3 file, and checks that it has its encoder.
 absl::StatusOr<Model> LoadModel(const std::string& path);
-// The same from the `bytes` that were read there.
+// The same for `bytes` that have already been read from `path`.
 absl::StatusOr<Model> LoadModel(const std::string& path,
                                 std::string_view bytes);
-
-// Keep `message` in the metadata as JSON under `key`, beside its checksum.
-absl::Status PutJson(const google::protobuf::Message& message,
-                     const std::string& key, Safetensors& file);
-absl::Status GetJson(const Safetensors& file, const std::string& key,
-                     google::protobuf::Message& message);
-
-// Checks that the metadata has a version under `key`, and none after `newest`.
-absl::Status CheckVersion(const Safetensors& file, const std::string& key,
-                          int newest);
 
 }  // namespace lockstep

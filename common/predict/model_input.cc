@@ -71,8 +71,8 @@ OpenedFile OpenByName(const v1::Encoding& encoding, Opener open,
              : std::move(file);
 }
 
-OpenedFile OpenByPlace(const v1::Encoding& encoding, Opener open,
-                       v1::CsvOptions csv) {
+OpenedFile OpenByPosition(const v1::Encoding& encoding, Opener open,
+                          v1::CsvOptions csv) {
   if (!csv.columns().empty()) return open(csv);
   // Partitions are no part of the file.
   csv.mutable_columns()->Assign(
@@ -101,7 +101,7 @@ OpenedFile OpenModelInput(const Storage& storage, const v1::ModelInfo& model,
     return file;
   };
   v1::CsvOptions trained = model.job().data().csv();
-  // Such a model learned its texts with their backslashes.
+  // Before encoding version 2, a backslash in a text was never an escape.
   if (encoding.version() < 2 && !trained.has_backslash_escapes())
     trained.set_backslash_escapes(false);
   v1::CsvOptions titled = trained;
@@ -124,10 +124,10 @@ OpenedFile OpenModelInput(const Storage& storage, const v1::ModelInfo& model,
   }
   ABSL_ASSIGN_OR_RETURN(untitled, Overridden(untitled, overrides));
   if (untitled.header()) return OpenByName(encoding, open, untitled);
-  if (OpenedFile file = OpenByPlace(encoding, open, untitled); file.ok())
+  if (OpenedFile file = OpenByPosition(encoding, open, untitled); file.ok())
     return file;
   ABSL_ASSIGN_OR_RETURN(titled, Overridden(titled, overrides));
-  return OpenByPlace(encoding, open, titled);
+  return OpenByPosition(encoding, open, titled);
 }
 
 }  // namespace lockstep

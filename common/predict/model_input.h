@@ -1,3 +1,5 @@
+// Opens new data for a trained model. Such a file often differs from the
+// training data: it may lack the label, the header or the title lines.
 #pragma once
 
 #include <memory>
@@ -10,16 +12,16 @@
 
 namespace lockstep {
 
-// A model's `csv` for new files, after the --set `overrides`, which may name
-// only its keys.
+// The CSV options for new files: the model's own `csv`, changed by the --set
+// `overrides`. One that names a key outside data.csv is InvalidArgument.
 absl::StatusOr<v1::CsvOptions> Overridden(
     const v1::CsvOptions& csv, absl::Span<const std::string> overrides);
 
-// Opens a file of new rows for a model. CSV has the training data's delimiter
-// and gaps. If it has a header, its columns are known by name, and otherwise by
-// their place, in which case the label's may be left out. A title is skipped as
-// in training only if the file cannot be read with it. The --set `overrides`
-// come last.
+// Opens a file of new rows for a model. A CSV file is read with the training
+// data's delimiter and missing values. If it has a header, its columns are
+// matched by name, and otherwise by position, in which case the label may be
+// left out. The training data's title lines are skipped only if the file cannot
+// be read without skipping them. The --set `overrides` win over all of this.
 absl::StatusOr<std::unique_ptr<TableFile>> OpenModelInput(
     const Storage& storage, const v1::ModelInfo& model,
     const v1::DataFile& input, absl::Span<const std::string> overrides);

@@ -7,12 +7,11 @@
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "common/kernels/scalar_math.h"
-#include "common/nn/adjustments.h"
 
 namespace lockstep {
 namespace {
 
-void Empty(absl::Span<AddedColumn> columns) {
+void ClearValues(absl::Span<AddedColumn> columns) {
   for (AddedColumn& column : columns) {
     std::visit([](auto& values) { values.clear(); }, column.values);
     column.present.clear();
@@ -34,8 +33,8 @@ std::vector<float> Probabilities(const OutputMeaning& meaning,
   return shares;
 }
 
-// So many that each weight is read for many rows, and so few that the layers'
-// values stay in the cache.
+// The batch size: large enough that each weight is read for many rows, and
+// small enough that the layers' values stay in the cache.
 int64_t RowsAtOnce(const Architecture& architecture) {
   constexpr int64_t kValues = 1 << 21;
   int64_t each = architecture.network.input_width();
@@ -50,7 +49,8 @@ std::vector<float*> RowsFrom(float* first, int64_t width, int64_t count) {
   return rows;
 }
 
-// Moves the values to the places of the examples that are there.
+// The last `count` rows of `values` belong to the examples that are not null.
+// This moves each to its example's row, and leaves blanks for the null ones.
 template <typename Value>
 void SpreadOut(absl::Span<const float* const> examples, int64_t count,
                int64_t width, std::vector<Value>& values) {
@@ -86,8 +86,6 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
   auto predictor = absl::WrapUnique(
       new Predictor(model, weighted, RowsAtOnce(own), std::move(vectors)));
   predictor->encoder_.CheckAgainstTraining();
-  predictor->penalty_ =
-      Penalty(model.architecture.network.parameters(), model.weights);
   ABSL_ASSIGN_OR_RETURN(
       predictor->replica_,
       Replica::Create(device, std::move(own.network), model.weights,
@@ -104,12 +102,11 @@ Predictor::Predictor(const Model& model, bool weighted, int64_t max_rows,
       encoder_(info_.encoding(), weighted ? info_.job().data().weight() : "",
                vectors_.get()),
       meaning_(MeaningOf(info_.job(), info_.encoding())),
-      metrics_(MetricsOf(info_.job(), info_.encoding())),
       max_rows_(max_rows),
       packed_(max_rows_ * encoder_.layout().width()),
-      tally_(metrics_.tally_size()) {}
+      evaluator_(model) {}
 
-std::vector<float*> Predictor::Places(int64_t rows) {
+std::vector<float*> Predictor::PackedRows(int64_t rows) {
   return RowsFrom(packed_.data(), encoder_.layout().width(), rows);
 }
 
@@ -148,7 +145,7 @@ std::vector<AddedColumn> Predictor::Columns(const std::string& name,
 absl::Status Predictor::Predict(const Batch& batch,
                                 absl::Span<const int> features,
                                 absl::Span<AddedColumn> columns) {
-  Empty(columns);
+  ClearValues(columns);
   // Without one-hots there is nothing to unpack, so the rows go straight to the
   // network.
   const bool plain = std::ranges::none_of(
@@ -160,7 +157,7 @@ absl::Status Predictor::Predict(const Batch& batch,
     const std::vector<float*> rows =
         plain ? RowsFrom(replica_->NextBatch().features.data(),
                          encoder_.layout().input_width(), part.rows())
-              : Places(part.rows());
+              : PackedRows(part.rows());
     ABSL_RETURN_IF_ERROR(
         encoder_.PackFeatures(part, part.AllRows(), rows, features));
     ABSL_RETURN_IF_ERROR(Append({rows.data(), rows.size()}, columns));
@@ -170,7 +167,7 @@ absl::Status Predictor::Predict(const Batch& batch,
 
 absl::Status Predictor::PredictPacked(absl::Span<const float* const> examples,
                                       absl::Span<AddedColumn> columns) {
-  Empty(columns);
+  ClearValues(columns);
   for (size_t begin = 0; begin < examples.size(); begin += max_rows_)
     ABSL_RETURN_IF_ERROR(Append(examples.subspan(begin, max_rows_), columns));
   return absl::OkStatus();
@@ -240,22 +237,11 @@ void Predictor::AddPredictions(int64_t label, const Scores& scores,
   }
 }
 
-void Predictor::Count(const Scores& scores, int64_t rows) {
-  metrics_.Add(scores, 0, rows, absl::MakeSpan(tally_), scores_);
-  const int64_t labels = meaning_.labels();
-  for (int64_t i = 0; meaning_.classes > 0 && i < rows * labels; ++i) {
-    ++so_far_.confusion[{static_cast<int>(i % encoder_.layout().labels()),
-                         static_cast<int>(scores.labels[i]),
-                         static_cast<int>(meaning_.PredictedClass(
-                             &scores.outputs[i * (scores.width / labels)]))}];
-  }
-}
-
 absl::Status Predictor::Score(const Batch& values, const Batch& labels) {
   for (int64_t begin = 0; begin < values.rows(); begin += max_rows_) {
     Batch some_values = values.Slice(begin, max_rows_);
     Batch some_labels = labels.Slice(begin, max_rows_);
-    const std::vector<float*> rows = Places(some_values.rows());
+    const std::vector<float*> rows = PackedRows(some_values.rows());
     size_t count = 0;
     ABSL_RETURN_IF_ERROR(encoder_.PackLabelled(some_values, some_labels,
                                                [&] { return rows[count++]; }));
@@ -267,26 +253,16 @@ absl::Status Predictor::Score(const Batch& values, const Batch& labels) {
 
 absl::Status Predictor::ScorePacked(absl::Span<const float* const> examples,
                                     int64_t unlabelled) {
-  so_far_.unlabelled_rows += unlabelled;
+  evaluator_.AddUnlabelled(unlabelled);
   for (size_t begin = 0; begin < examples.size(); begin += max_rows_) {
     const auto some = examples.subspan(begin, max_rows_);
     const BatchSlots slots = replica_->NextBatch();
     for (size_t i = 0; i < some.size(); ++i)
       encoder_.layout().Fill(some[i], slots, i);
     ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(some.size()));
-    Count(scores, some.size());
+    evaluator_.Add(scores, some.size());
   }
   return absl::OkStatus();
-}
-
-Evaluation Predictor::Evaluate() const {
-  Evaluation evaluation = so_far_;
-  evaluation.rows = static_cast<int64_t>(Metrics::Rows(tally_));
-  std::vector<double> tally = tally_;
-  Metrics::AddPenalty(penalty_, absl::MakeSpan(tally));
-  AppendMetrics(info_.job(), metrics_.Read(tally, scores_), "",
-                evaluation.metrics);
-  return evaluation;
 }
 
 }  // namespace lockstep

@@ -1,3 +1,6 @@
+// Moves a pretrained text encoder's tensors into and out of a model file. They
+// never change during a run, so a coordinator stores them once, apart from the
+// checkpoints, and joins the two when a client fetches a model.
 #pragma once
 
 #include <string>
@@ -13,11 +16,11 @@ namespace lockstep {
 // own. docs/formats.md lists them.
 inline constexpr std::string_view kEncoderPrefix = "encoder/";
 
-// Takes tensors without the prefix, in any order.
+// Makes an encoder's file from tensors without the prefix, in any order.
 std::string MakeEncoderFile(Safetensors contents);
-// Empty if the model or checkpoint has no such tensors.
+// Extracts it from a model or checkpoint. The result is empty if that has none.
 std::string EncoderFileIn(const Safetensors& model);
-// Adds them to a model or checkpoint that has none.
+// Adds an encoder's tensors to a model or checkpoint that has none.
 absl::StatusOr<std::string> WithEncoder(std::string_view model,
                                         std::string_view encoder);
 

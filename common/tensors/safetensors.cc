@@ -31,7 +31,8 @@ absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
   const std::string_view data = file.substr(kLengthBytes + length);
 
   Safetensors parsed;
-  // Each value takes far more memory than text, and the largest model has few.
+  // A parsed JSON value takes far more memory than its text, so their number is
+  // limited. Even the largest model has few.
   int values = 0;
   const auto count = [&](int /*depth*/, nlohmann::json::parse_event_t /*event*/,
                          nlohmann::json& /*value*/) {

@@ -1,4 +1,6 @@
-// The safetensors container.
+// Reads and writes the safetensors container, in which models, checkpoints and
+// pretrained encoders are stored: a JSON header, then the tensors' bytes. It
+// knows nothing of what they mean, which is for common/formats.
 #pragma once
 
 #include <map>
@@ -12,12 +14,14 @@
 
 namespace lockstep {
 
-// Also of a checkpoint, which holds up to four numbers for each weight.
+// The largest model file. It also has to fit a checkpoint, which holds up to
+// four numbers for each weight.
 inline constexpr int64_t kMaxModelBytes = int64_t{5} << 30;
 // The longest header that the safetensors library reads. No model has a longer
 // one. A checkpoint may, since it also holds the plan and the history.
 inline constexpr int64_t kMaxPortableHeaderBytes = 100'000'000;
 
+// The contents of one file. It does not own the tensors' bytes.
 struct Safetensors {
   struct Tensor {
     std::string name;
@@ -29,7 +33,8 @@ struct Safetensors {
   std::map<std::string, std::string> metadata;
   std::vector<Tensor> tensors;
 
-  // The tensors point into `file`. The error says what is wrong with it.
+  // The tensors point into `file`. A damaged file is InvalidArgument, with a
+  // message such as "it is cut short" for the caller to put a name before.
   static absl::StatusOr<Safetensors> Parse(std::string_view file);
 
   // Empty if the key is absent.
@@ -37,7 +42,7 @@ struct Safetensors {
   // Null if there is none.
   const Tensor* Find(std::string_view name) const;
 
-  // The tensor points into `values`.
+  // Adds a float32 tensor that points into `values`.
   void Add(const std::string& name, const Shape& shape,
            absl::Span<const float> values);
 

@@ -1,0 +1,55 @@
+// Computes what `lockstep evaluate` reports from a model's outputs, with the
+// same metrics as training uses. Predictor feeds it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "common/formats/model_file.h"
+#include "common/model/objective.h"
+#include "common/nn/replica.h"
+
+namespace lockstep {
+
+struct Evaluation {
+  struct Outcome {
+    int label = 0;  // Which of the model's labels.
+    int actual = 0;
+    int predicted = 0;
+
+    auto operator<=>(const Outcome&) const = default;
+  };
+
+  int64_t rows = 0;
+  int64_t unlabelled_rows = 0;
+  MetricValues metrics;
+  // A classifier's confusion matrix: how many rows had each outcome.
+  std::map<Outcome, int64_t> confusion;
+};
+
+// Accumulates an Evaluation over batches. The model must outlive it. Not
+// thread-safe.
+class Evaluator {
+ public:
+  explicit Evaluator(const Model& model);
+
+  // Takes the network's results for a batch of `rows` labelled rows.
+  void Add(const Scores& scores, int64_t rows);
+  // Counts rows that were skipped because they have no label.
+  void AddUnlabelled(int64_t rows) { so_far_.unlabelled_rows += rows; }
+
+  // The result for all rows so far.
+  Evaluation Result() const;
+
+ private:
+  const v1::ModelInfo& info_;
+  const OutputMeaning meaning_;
+  const Metrics metrics_;
+  const double regularization_loss_;
+  std::vector<double> sums_;
+  AucSketch auc_;
+  Evaluation so_far_;
+};
+
+}  // namespace lockstep
