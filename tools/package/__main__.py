@@ -1,3 +1,5 @@
+"""The command line of `./dev package`."""
+
 import argparse
 import os
 import subprocess

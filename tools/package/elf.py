@@ -1,4 +1,8 @@
-"""Reads and edits programs and shared libraries."""
+"""Makes programs and shared libraries relocatable.
+
+Nothing here parses ELF: ldd finds the libraries, patchelf sets the search path and readelf lists
+the symbol versions.
+"""
 
 import re
 import shutil
@@ -13,7 +17,10 @@ SYSTEM_CA_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
 
 def libraries_of(programs: Sequence[Path], inside: Path) -> dict[str, Path]:
-    """All that the loader finds for them but glibc, by the name that is asked for."""
+    """The libraries other than glibc that the programs load, by soname.
+
+    Raises PackagingError if one is missing or lies outside `inside`.
+    """
     listing = output_of(shutil.which("ldd") or "ldd", *programs)
     found = {}
     for name, place in re.findall(r"^\t(\S+) => (.*?)(?: \(0x\w+\))?$", listing, re.MULTILINE):
@@ -51,6 +58,7 @@ def forget_environment(file: Path, environment: Path) -> None:
 
 
 def needed_glibc(build: Build, files: Sequence[Path]) -> tuple[int, int]:
+    """The oldest version of glibc that has every symbol that the files use."""
     versions = output_of(build.readelf, "--version-info", "--wide", *files)
     # Packed relocations have a marker in place of a version.
     versions = versions.replace("GLIBC_ABI_DT_RELR", "GLIBC_2.36")

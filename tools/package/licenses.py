@@ -16,7 +16,7 @@ Record = dict[str, Any]
 
 
 def license_files(environment: Path, record: Record) -> dict[Path, Path]:
-    """From the name to give a file to where it is."""
+    """Maps the name that each licence file gets in our package to where it is now."""
     folder = Path(record["extracted_package_dir"], "info", "licenses")
     files = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
     installed = [Path(name) for name in record["files"] if name.startswith("share/licenses/")]

@@ -1,3 +1,5 @@
+"""Packs the relocatable folder as a tarball that can be unpacked in /usr/local."""
+
 import tarfile
 from pathlib import Path
 
