@@ -230,6 +230,14 @@ def test_stray_quotes_on_neighbouring_rows(header, lines):
     assert report("check", job, *sets(data__csv__multiline="true"))["rows"] == 41
 
 
+def test_a_stray_quote_is_blamed_on_a_column_of_the_file():
+    job = reviews('a fan,good,"too much', 'a 12" kettle,bad')
+    Path("parts/shop=north").mkdir(parents=True)
+    Path("reviews.csv").rename("parts/shop=north/reviews.csv")
+    message = refusal("check", job, *sets(data__train="parts"))
+    assert 'row 12, column "mood": a quote opens here' in message
+
+
 @pytest.mark.parametrize(
     ("header", "lines"),
     [

@@ -300,8 +300,9 @@ class CsvFile final : public TableFile {
         "below, %s: %s; remove the stray quotes or set data.csv.quoting: "
         "false, or set data.csv.multiline: true if it is one value",
         path(), row,
-        Quoted(columns()[std::min<size_t>(column, columns().size() - 1)]), sign,
-        Quoted(text));
+        Quoted(header_.columns[std::min<size_t>(column,
+                                                header_.columns.size() - 1)]),
+        sign, Quoted(text));
   }
 
   absl::Status RaggedRowError(const arrow::csv::InvalidRow& row,
