@@ -4,7 +4,7 @@
 set(vectorize -fvect-cost-model=dynamic)
 
 # The kinds of path, where a worker may read, and the readers' limits.
-lockstep_folder(paths USES common/base)
+lockstep_folder(paths USES common/base LINKS absl::cord)
 
 # Requests to S3. No other folder sees the AWS SDK.
 lockstep_folder(s3

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/cord.h"
 #include "absl/strings/match.h"
 #include "common/base/messages.h"
 #include "common/data/paths/locations.h"
@@ -15,7 +16,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Ends in a slash. Empty if there is no telling where the path leads.
+constexpr std::string_view kRefusalPayload = "lockstep/data-root-refusal";
+
+// The absolute path without links, ending in a slash. It is empty if there is
+// no telling where the path leads.
 std::string Resolved(const std::string& path) {
   std::error_code error;
   std::string resolved =
@@ -23,7 +27,7 @@ std::string Resolved(const std::string& path) {
           ? path
           : fs::weakly_canonical(fs::absolute(path, error), error).string();
   if (!resolved.ends_with('/')) resolved += '/';
-  // Some stores and proxies would take this as a step up.
+  // Some object stores and proxies resolve ".." in a key, as a disk does.
   const bool steps_up = absl::StrContains(resolved, "/../");
   return error || steps_up || absl::StrContains(path, '\0') ? "" : resolved;
 }
@@ -48,7 +52,8 @@ absl::StatusOr<DataRoots> DataRoots::Only(
 
 bool DataRoots::Allow(const std::string& path) const {
   if (!limited_) return true;
-  // Even on a way that leads back in, that would tell what exists outside.
+  // A ".." is refused even if the path leads back into a root, because whether
+  // it resolves would show which folders exist outside.
   for (const fs::path& part : fs::path(path)) {
     if (fnmatch(part.c_str(), "..", FNM_PERIOD | FNM_NOESCAPE) == 0)
       return false;
@@ -59,24 +64,25 @@ bool DataRoots::Allow(const std::string& path) const {
   });
 }
 
-bool DataRoots::IsRefusal(std::string_view message) {
-  return absl::StrContains(message, "may not read ") &&
-         absl::StrContains(message, " --data-root");
-}
-
 absl::Status DataRoots::Refusal(const std::string& path,
                                 const std::string& where) const {
-  if (roots_.empty()) {
-    return BadInput(
-        "may not read %s%s, which takes only uploads; use submit --upload, or "
-        "give the worker a --data-root",
-        Printable(path), where);
-  }
-  return BadInput(
-      "may not read %s%s: it is, or links to, a place outside the data roots "
-      "(%s); move the data there, use submit --upload, or give the worker "
-      "another --data-root",
-      Printable(path), where, QuotedList(roots_));
+  absl::Status refusal =
+      roots_.empty()
+          ? BadInput(
+                "may not read %s%s, which takes only uploads; use submit "
+                "--upload, or give the worker a --data-root",
+                Printable(path), where)
+          : BadInput(
+                "may not read %s%s: it is, or links to, a place outside the "
+                "data roots (%s); move the data there, use submit --upload, or "
+                "give the worker another --data-root",
+                Printable(path), where, QuotedList(roots_));
+  refusal.SetPayload(kRefusalPayload, absl::Cord());
+  return refusal;
+}
+
+bool DataRoots::IsRefusal(const absl::Status& status) {
+  return status.GetPayload(kRefusalPayload).has_value();
 }
 
 }  // namespace lockstep
