@@ -1,3 +1,6 @@
+// The text encoder as a worker uses it: with its results kept on the disk, so
+// that a worker which takes over more lanes encodes only the texts that are new
+// to it.
 #pragma once
 
 #include <atomic>
@@ -6,18 +9,17 @@
 #include <mutex>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
+#include "common/data/storage/disk_cache.h"
 #include "common/data/storage/storage.h"
 #include "common/encoder/sentence_encoder.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
-// An encoder that keeps its vectors in the cache folder, so that a worker which
-// is dealt more lanes encodes only the new texts. Thread-safe.
+// Thread-safe, though only one call of Encode() runs at a time.
 class VectorCache final : public TextVectors {
  public:
-  // Fetches the encoder from the start of the storage's upload. It keeps
-  // vectors until they take `bytes`.
+  // Fetches the encoder's file from the coordinator, which is Aborted if it
+  // fails. The cache keeps vectors until they take `bytes`, and then no more.
   static absl::StatusOr<std::unique_ptr<VectorCache>> Open(
       const Storage::Options& storage, int threads, int64_t bytes,
       const Interrupted& interrupted);
@@ -25,22 +27,25 @@ class VectorCache final : public TextVectors {
   absl::Status Encode(absl::Span<const std::string> texts,
                       absl::Span<float* const> vectors,
                       const Interrupted& interrupted) override;
-  // How many texts have gone through the encoder.
+
+  // How many texts were not in the cache, and so went through the encoder.
   int64_t encoded() const { return encoded_; }
 
  private:
-  VectorCache() = default;
+  VectorCache(std::unique_ptr<SentenceEncoder> encoder, std::string folder,
+              int64_t bytes);
 
-  absl::Status Keep(const std::string& digest, const float* vector);
+  // Does nothing if the cache is full.
+  absl::Status Add(DiskCache::Key key, const float* vector);
 
-  std::unique_ptr<SentenceEncoder> encoder_;
-  std::unique_ptr<ScratchFile> file_;
-  int64_t vector_bytes_ = 0;
-  int64_t most_vectors_ = 0;
+  const std::unique_ptr<SentenceEncoder> encoder_;
+  const int64_t vector_bytes_;
+  const DiskCache::Limit limit_;
+  DiskCache cache_;
   std::atomic<int64_t> encoded_ = 0;
-  // Held while encoding, which uses every thread anyway.
+  // Held throughout Encode(). That costs nothing, because the encoder already
+  // uses every thread.
   std::mutex mutex_;
-  absl::flat_hash_map<std::string, int64_t> offsets_;  // By the text's digest.
 };
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

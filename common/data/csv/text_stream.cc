@@ -161,7 +161,7 @@ absl::StatusOr<TextStream> OpenTextRange(const Storage& storage,
   };
   ABSL_ASSIGN_OR_RETURN(const FileHandle text,
                         IsCompressed(file.path()) || !encoding.empty()
-                            ? storage.Keep(file.path(), copy)
+                            ? storage.OpenCached(file, copy)
                             : storage.Open(file));
   if (end == 0) end = text->GetSize().ValueOr(0);
   if (end < begin) return storage.ChangedError(file);
@@ -169,7 +169,7 @@ absl::StatusOr<TextStream> OpenTextRange(const Storage& storage,
 }
 
 absl::Status TextError(const std::string& path, const arrow::Status& status) {
-  ABSL_RETURN_IF_ERROR(TransportError(path, status));
+  ABSL_RETURN_IF_ERROR(FetchError(status));
   const std::string& message = status.message();
   if (absl::StrContains(message, "UTF8")) {
     return BadInput(

@@ -24,7 +24,7 @@ constexpr double kBatchBytes = 8 << 20;
 constexpr int64_t kBatchRows = 1 << 13;
 
 absl::Status ReadError(const std::string& path, const arrow::Status& status) {
-  ABSL_RETURN_IF_ERROR(TransportError(path, status));
+  ABSL_RETURN_IF_ERROR(FetchError(status));
   if (status.IsOutOfMemory()) {
     return absl::ResourceExhaustedError(
         absl::StrFormat("out of memory while reading %s", path));
@@ -199,7 +199,7 @@ class ParquetFile final : public TableFile {
   // large reads and go to the cache, and the result then reads them there.
   absl::StatusOr<Reader> Fetch(int group, const ScanOptions& options,
                                Progress& scan) {
-    std::unique_ptr<ScratchFile> copy;
+    std::shared_ptr<ScratchFile> copy;
     if (storage().IsRemote(file())) {
       ABSL_ASSIGN_OR_RETURN(
           copy, ScratchFile::Create(storage().options().cache_folder));
@@ -219,8 +219,7 @@ class ParquetFile final : public TableFile {
           }));
     }
     if (!copy) return nullptr;
-    ABSL_ASSIGN_OR_RETURN(const FileHandle local, OpenScratch(*copy));
-    return NewReader(path(), local, metadata_);
+    return NewReader(path(), OpenScratch(std::move(copy)), metadata_);
   }
 
   absl::Status Decode(parquet::arrow::FileReader& reader, int group,

@@ -14,8 +14,8 @@
 #include "arrow/util/uri.h"
 #include "common/base/messages.h"
 #include "common/data/paths/locations.h"
+#include "common/data/storage/any_path.h"
 #include "common/data/storage/s3_files.h"
-#include "common/data/storage/storage.h"
 #include "nlohmann/json.hpp"
 
 namespace lockstep {
