@@ -11,10 +11,10 @@ lockstep_folder(s3
   USES common/os common/data/paths
   LINKS aws-cpp-sdk-s3 aws-cpp-sdk-core Arrow::arrow_shared)
 
-# Lists, opens and fingerprints files, on a disk, in S3 or at the coordinator.
-lockstep_folder(storage USES common/data/s3 LINKS nlohmann_json::nlohmann_json)
+# Lists, opens, caches and fingerprints files, on a disk, in S3 or at the coordinator.
+lockstep_folder(storage USES common/data/s3 LINKS absl::int128 nlohmann_json::nlohmann_json)
 
-# The text of one cell as a number, a date or a category.
+# The text of one cell as a number, a date, a boolean or a category.
 lockstep_folder(cells USES common/base LINKS ICU::uc ICU::i18n)
 
 # Cells that hold a list, a NumPy array or an image.
@@ -23,19 +23,25 @@ lockstep_folder(arrays
   LINKS Arrow::arrow_shared PNG::PNG libjpeg-turbo::turbojpeg libzip::zip)
 
 # A batch of rows, read the same way whatever format it came in.
-lockstep_folder(batch USES common/data/cells common/data/arrays OPTIONS ${vectorize})
+lockstep_folder(batch
+  USES common/data/cells common/data/arrays
+  LINKS nlohmann_json::nlohmann_json
+  OPTIONS ${vectorize})
+
+# The interface of a file format's reader, and what the readers share.
+lockstep_folder(reader USES common/data/storage common/data/batch)
 
 # The CSV reader.
-lockstep_folder(csv USES common/data/storage common/data/batch)
+lockstep_folder(csv USES common/data/reader)
 
 # The Parquet reader.
-lockstep_folder(parquet USES common/data/paths LINKS Parquet::parquet_shared)
+lockstep_folder(parquet USES common/data/reader LINKS Parquet::parquet_shared)
 
 # Opens a file with the reader for its format, and writes tables.
 lockstep_folder(tables USES common/data/csv common/data/parquet)
 
 # Text to token ids.
-lockstep_folder(tokenizers USES common/data/paths)
+lockstep_folder(tokenizers USES common/data/paths LINKS ICU::uc)
 
 # Sums and counts that do not depend on the order of the rows.
 lockstep_folder(statistics USES common/data/paths common/data/cells)

@@ -1,13 +1,12 @@
-// What the top of a CSV file says about the rest.
+// What the first rows of a CSV file say about the rest: its columns, and the
+// options to read it with. csv_sniffer.h finds this out.
 #pragma once
 
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "absl/types/span.h"
-#include "common/data/storage/storage.h"
+#include "proto/plan.pb.h"
 
 namespace arrow {
 class RecordBatch;
@@ -15,35 +14,29 @@ class RecordBatch;
 
 namespace lockstep {
 
-// Whether a first pass has outlined the file. What it left open then has its
-// default, so that a run reads its files the same way for as long as it lasts.
+// Whether a run's first pass has already outlined the file. Nothing more is
+// detected then, and an option that the pass left unset has its default. So a
+// run reads its files the same way for as long as it lasts, even if a later
+// build detects more.
 inline bool IsPlanned(const v1::DataFile& file) {
   return !file.pieces().empty();
 }
 
 struct CsvHeader {
-  // The job's options, with the delimiter and what else the file settles.
+  // The options to read with: the job's, a delimiter, and all of `detected`.
   v1::CsvOptions csv;
-  // Only those that the file settles, where they are not the default.
-  v1::CsvOptions settled;
+  // The options that were detected, where they differ from the default.
+  v1::CsvOptions detected;
   // Whether the job or the first rows leave no doubt about 1,234 or 1.234.
   bool decimal_known = false;
-  // Empty if the file has nothing but white space.
+  // The header or, without one, the first row of data. It is empty if the file
+  // has nothing but white space.
   std::vector<std::string> first_row;
   std::vector<std::string> columns;
-  // Some rows from `first_row` on.
+  // A sample of rows, starting with `first_row`.
   std::shared_ptr<arrow::RecordBatch> top;
-  // A guess at why the columns are not the expected ones, to end a message.
+  // See TextFormat::missing_column_hint.
   std::string hint;
 };
-
-// Settles a key that `csv` leaves open only on proof: a delimiter or a title
-// when just that way of reading finds one of the `expected` columns,
-// decimal commas when a comma cannot be a thousands mark, and backslash escapes
-// when the first rows have them.
-absl::StatusOr<CsvHeader> ReadCsvHeader(const Storage& storage,
-                                        const v1::DataFile& file,
-                                        const v1::CsvOptions& csv,
-                                        absl::Span<const std::string> expected);
 
 }  // namespace lockstep

@@ -2,27 +2,32 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "common/base/messages.h"
 #include "common/data/cells/calendar.h"
 
 namespace lockstep {
 namespace {
 
-enum class Kind { kGap, kMeasure, kWord };
+// A measure is a number or a date.
+enum class Kind { kMissing, kMeasure, kWord };
 
 Kind KindOf(std::string_view text, const CellSyntax& syntax) {
   const Cell cell = syntax.Parse(text);
-  if (!cell.IsNumber() && !cell.IsWord()) return Kind::kGap;
+  if (!cell.IsNumber() && !cell.IsWord()) return Kind::kMissing;
   return cell.IsNumber() || IsFormattedNumber(cell.text) ||
                  StartsWithDate(cell.text)
              ? Kind::kMeasure
              : Kind::kWord;
 }
 
-// What one column holds, from some row on.
+// Summarises what one column holds, from `first_row` on.
 class ColumnProfile {
  public:
   ColumnProfile(const TextRows& rows, int64_t first_row, int column,
@@ -44,17 +49,18 @@ class ColumnProfile {
   }
   bool Has(std::string_view text) const { return values_.contains(text); }
 
-  // 1 if `text` is much like the column's values, -1 if it is unlike them, and
-  // else 0.
+  // Returns 1 if `text` is much like the column's values, -1 if it is unlike
+  // them, and 0 if there is no telling.
   int Likeness(std::string_view text) const {
     // Prose has a space after its commas, and commas at the ends of its lines.
     if (text.starts_with(' ') && !has_padding_) return -1;
     if (Trim(text).empty()) return Has("") ? 0 : -1;
     if (Has(Trim(text))) return 1;
     const Kind kind = KindOf(text, syntax_);
-    if (!HasOnlyMeasures(1) || kind == Kind::kGap) return 0;
+    if (!HasOnlyMeasures(1) || kind == Kind::kMissing) return 0;
     if (kind == Kind::kWord) return -1;
-    // A few numbers that recur are classes, and this is none of them.
+    // A column with a few numbers that recur holds classes, and `text` is not
+    // one of those.
     return 10 * std::ssize(values_) < measures_ ? 0 : 1;
   }
 
@@ -86,10 +92,21 @@ std::vector<std::string_view> AsCells(std::string_view value, int column,
   return cells;
 }
 
-}  // namespace
+// Recognises a header among the rows, with its names in any order and case.
+class HeaderMatcher {
+ public:
+  explicit HeaderMatcher(const std::vector<std::string>& header);
+
+  bool Matches(const TextRows& rows, int64_t row) const;
+
+ private:
+  absl::flat_hash_set<std::string> names_;
+  size_t longest_ = 0;
+};
 
 HeaderMatcher::HeaderMatcher(const std::vector<std::string>& header) {
-  // Data may well equal a single name, or numbers.
+  // A row of data may well equal a header that has one name or only numbers, so
+  // such a header matches nothing.
   if (header.size() < 2 || std::ranges::none_of(header, [](const auto& name) {
         return KindOf(name, {}) == Kind::kWord;
       }))
@@ -104,7 +121,8 @@ bool HeaderMatcher::Matches(const TextRows& rows, int64_t row) const {
   absl::flat_hash_set<std::string> seen;
   for (int column = 0; column < rows.columns(); ++column) {
     std::string_view text = rows.At(row, column);
-    // A file that was appended brings its mark, which hides a quote after it.
+    // An appended file brings its byte-order mark along, and the parser does
+    // not see a quote after that as one.
     if (absl::ConsumePrefix(&text, kByteOrderMark))
       text = absl::StripSuffix(absl::StripPrefix(text, "\""), "\"");
     if (text.size() > longest_) return false;
@@ -115,9 +133,11 @@ bool HeaderMatcher::Matches(const TextRows& rows, int64_t row) const {
   return seen.size() == names_.size();
 }
 
+// If `row` is unlike the rows below it, as a row of units is, returns those of
+// its words that stand above columns of numbers or dates. Otherwise none.
 std::vector<std::string> UnitsIn(const TextRows& rows, int64_t row,
                                  const CellSyntax& syntax) {
-  // A header may take a third row too.
+  // A header may have yet more rows, so skip two if there are enough to spare.
   const int64_t below = row + (rows.size() - row > 10 ? 3 : 1);
   std::vector<int> worded;
   int measures = 0;
@@ -126,7 +146,7 @@ std::vector<std::string> UnitsIn(const TextRows& rows, int64_t row,
     if (kind == Kind::kWord) worded.push_back(column);
     if (kind == Kind::kMeasure) ++measures;
   }
-  // The unit of a share is 1.
+  // A row of units may have a few numbers: the unit of a ratio is 1.
   if (std::ssize(worded) <= 2 * measures) return {};
   std::vector<std::string> units;
   for (const int column : worded) {
@@ -138,7 +158,15 @@ std::vector<std::string> UnitsIn(const TextRows& rows, int64_t row,
   return units;
 }
 
-std::optional<CellPlace> FindSwallowedRows(const TextRows& rows,
+struct CellIndex {
+  int64_t row;
+  int column;
+};
+
+// Two stray quotes in one column make the rows between them one legal value.
+// This finds the first value whose lines have exactly the delimiters of such
+// rows and, between those, what the columns usually hold.
+std::optional<CellIndex> FindSwallowedRows(const TextRows& rows,
                                            int64_t first_row, char delimiter,
                                            const CellSyntax& syntax) {
   std::map<int, ColumnProfile> profiles;
@@ -157,10 +185,59 @@ std::optional<CellPlace> FindSwallowedRows(const TextRows& rows,
         likeness += profiles.try_emplace(own, rows, first_row, own, syntax)
                         .first->second.Likeness(cells[i]);
       }
-      if (likeness > 0) return CellPlace{row, column};
+      if (likeness > 0) return CellIndex{row, column};
     }
   }
   return std::nullopt;
+}
+
+}  // namespace
+
+absl::Status CheckForOddRows(const CsvBlock& block, bool at_top,
+                             const std::string& path, const CsvHeader& header,
+                             const CellSyntax& syntax) {
+  const TextRows& rows = block.rows;
+  const int64_t first = block.data.front();
+  if (header.csv.header()) {
+    const HeaderMatcher matcher(header.first_row);
+    for (const int64_t row : block.data) {
+      if (!matcher.Matches(rows, row)) continue;
+      return BadInput(
+          "%s, row %d: repeats the header, as when files are joined; remove "
+          "each repeated header, or list the files one by one",
+          path, block.first_number + row);
+    }
+  }
+  if (header.csv.header() && at_top) {
+    if (const auto units = UnitsIn(rows, first, syntax); !units.empty()) {
+      return BadInput(
+          "%s, row %d: the whole row is no data, and may be units or a second "
+          "header: it has %s where the rows below have numbers or dates; "
+          "remove the row, or list such words under data.csv.missing if they "
+          "mark gaps",
+          path, block.first_number + first, QuotedList(units));
+    }
+  }
+  if (header.csv.multiline()) return absl::OkStatus();
+  const std::optional<CellIndex> cell =
+      FindSwallowedRows(rows, first, DelimiterOf(header.csv), syntax);
+  if (!cell) return absl::OkStatus();
+  return StrayQuoteError(path, header, block.first_number + cell->row,
+                         cell->column, rows.Untrimmed(cell->row, cell->column),
+                         "and the text between looks like rows");
+}
+
+absl::Status StrayQuoteError(const std::string& path, const CsvHeader& header,
+                             int64_t row, int column, std::string_view text,
+                             std::string_view evidence) {
+  // The row may have more cells than the file has columns.
+  const std::string& name =
+      header.columns[std::min<size_t>(column, header.columns.size() - 1)];
+  return BadInput(
+      "%s, row %d, column %s: a quote opens here and closes some lines "
+      "below, %s: %s; remove the stray quotes or set data.csv.quoting: "
+      "false, or set data.csv.multiline: true if it is one value",
+      path, row, Quoted(name), evidence, Quoted(text));
 }
 
 }  // namespace lockstep

@@ -1,45 +1,29 @@
-// Rows that parse but are no data, or not one row of it.
+// Catches rows of a CSV file that parse well but would spoil a model in
+// silence: a repeated header, a row of units below the header, and several rows
+// that two stray quotes have turned into one value.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
-#include <vector>
+#include <string_view>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "common/data/cells/cell.h"
-#include "common/data/csv/csv_rows.h"
+#include "common/data/csv/csv_blocks.h"
+#include "common/data/csv/csv_header.h"
 
 namespace lockstep {
 
-// Knows a header again, in any order and case.
-class HeaderMatcher {
- public:
-  explicit HeaderMatcher(const std::vector<std::string>& header);
+// Fails with InvalidArgument at the first such row of the block. `at_top` says
+// that this is the file's first block of data.
+absl::Status CheckForOddRows(const CsvBlock& block, bool at_top,
+                             const std::string& path, const CsvHeader& header,
+                             const CellSyntax& syntax);
 
-  bool Matches(const TextRows& rows, int64_t row) const;
-
- private:
-  absl::flat_hash_set<std::string> names_;
-  size_t longest_ = 0;
-};
-
-// The words of `row` that stand above columns of numbers or dates, if the whole
-// row is unlike those below it, as one of units is. Otherwise none.
-std::vector<std::string> UnitsIn(const TextRows& rows, int64_t row,
-                                 const CellSyntax& syntax);
-
-struct CellPlace {
-  int64_t row;
-  int column;
-};
-
-// Two stray quotes in one column make the rows between them one legal value.
-// This finds the first value whose lines have just the delimiters of such rows,
-// and between those what the columns usually hold.
-std::optional<CellPlace> FindSwallowedRows(const TextRows& rows,
-                                           int64_t first_row, char delimiter,
-                                           const CellSyntax& syntax);
+// The error for a quote that opens in that cell and is followed by `text`.
+// `evidence` is a clause that says why it is taken for a mistake.
+absl::Status StrayQuoteError(const std::string& path, const CsvHeader& header,
+                             int64_t row, int column, std::string_view text,
+                             std::string_view evidence);
 
 }  // namespace lockstep

@@ -29,13 +29,13 @@ class Outliner {
         lexer_(csv),
         chunker_(arrow::csv::MakeChunker(ParseOptionsOf(csv))) {}
 
-  // Every block but the last has kCsvPieceBytes.
+  // Every block but the last must have kCsvPieceBytes.
   void Add(std::string_view block) {
     const size_t filled = block.find_last_not_of(
         std::string{DelimiterOf(csv_), '"', ' ', '\t', '\r', '\n'});
     if (filled != std::string_view::npos) values_end_ = read_ + filled + 1;
     read_ += std::ssize(block);
-    if (lost()) return;
+    if (gave_up()) return;
     const bool full = block.size() == kCsvPieceBytes;
     if (block.size() > kTailBytes) {
       TakeRows(block.substr(0, block.size() - kTailBytes));
@@ -48,8 +48,8 @@ class Outliner {
     if (full) outline_.cuts.push_back({offset_, rows_});
   }
 
-  // Whether a row is longer than any reader takes.
-  bool lost() const { return unfinished_.size() > 3 * kMaxCsvRowBytes; }
+  // Whether it has given up, at a row that is longer than the reader allows.
+  bool gave_up() const { return unfinished_.size() > 3 * kMaxCsvRowBytes; }
 
   CsvOutline Finish() && {
     std::erase_if(outline_.cuts, [this](const CsvOutline::Cut& cut) {
@@ -62,7 +62,8 @@ class Outliner {
   void TakeRows(std::string_view text) {
     const size_t added = unfinished_.size();
     unfinished_ += text;
-    // The chunker must not see escaped quotes, and no offset may move.
+    // Arrow's chunker must not see escaped quotes. They are masked, and not
+    // removed, so that no offset moves.
     masked_ += text;
     for (const size_t at : lexer_.Add(text)) masked_[added + at] = '_';
     if (lexer_.stray() && !outline_.stray) NoteStray(*lexer_.stray() - offset_);
@@ -74,7 +75,8 @@ class Outliner {
     rows_ += rows;
   }
 
-  // The rows at the start of `text`, which lies at `offset_`, and their bytes.
+  // Returns the number of whole rows at the start of `text`, and their size in
+  // bytes. `text` must start at `offset_`.
   std::pair<int64_t, int64_t> WholeRows(std::string_view text) const {
     std::string_view below = text;
     const int title =
@@ -83,7 +85,7 @@ class Outliner {
     int64_t not_found = kAll;
     auto rest = std::make_shared<arrow::Buffer>(below);
     const auto whole = rest;
-    // It fails if it finds no row.
+    // Skipping as many rows as possible counts them. It fails if there is none.
     if (!chunker_
              ->ProcessSkip(std::make_shared<arrow::Buffer>(""), whole,
                            /*final=*/false, &not_found, &rest)
@@ -92,6 +94,7 @@ class Outliner {
     return {title + (kAll - not_found), text.size() - rest->size()};
   }
 
+  // Finds the row and column of the stray quote at index `at` of `unfinished_`.
   void NoteStray(int64_t at) {
     if (at < 0) return;
     const std::string_view before = std::string_view(masked_).substr(0, at);
@@ -111,10 +114,11 @@ class Outliner {
   CsvOutline outline_;
   // The text from `offset_` on, where a row starts that has not ended yet.
   std::string unfinished_;
-  std::string masked_;
+  std::string masked_;  // The same text, with escaped characters masked.
   int64_t offset_ = 0;
   int64_t rows_ = 0;
   int64_t read_ = 0;
+  // The offset after the last byte of a value. Only blank rows follow it.
   int64_t values_end_ = 0;
 };
 
@@ -138,9 +142,10 @@ absl::StatusOr<CsvOutline> OutlineCsv(const Storage& storage,
     if (!csv.has_backslash_escapes()) evidence.Add(block);
     digester.Add(block);
     // The reader will refuse such a row, however much follows it.
-    more = block.size() == kCsvPieceBytes && !outliner.lost();
+    more = block.size() == kCsvPieceBytes && !outliner.gave_up();
   }
   if (evidence.HasEscapes(/*whole=*/true)) {
+    // The rows were counted without escapes, so start again.
     v1::CsvOptions escaped = csv;
     escaped.set_backslash_escapes(true);
     ABSL_ASSIGN_OR_RETURN(CsvOutline outline,

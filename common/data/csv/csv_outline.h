@@ -1,4 +1,7 @@
-// A pass over a CSV file's bytes, which is far quicker than reading its values.
+// One pass over a CSV file's bytes, which is far quicker than parsing its
+// values. It finds where rows start, so that workers can read the file in
+// pieces. A line break may lie within quotes, so no such place can be found by
+// seeking.
 #pragma once
 
 #include <cstdint>
@@ -19,19 +22,19 @@ struct CsvOutline {
   struct StrayQuote {
     int64_t row;
     int column;
-    std::string text;  // What follows it.
+    std::string text;  // The text that follows the quote.
   };
 
-  // Starts of rows, some MiB apart, each with a value somewhere below it.
+  // Starts of rows, about kCsvPieceBytes apart. There is data after each.
   std::vector<Cut> cuts;
-  // The last rows, or the whole text if `tail_offset` is 0.
+  // The last rows and their offset. If that is 0, they are the whole text.
   std::string tail;
   int64_t tail_offset = 0;
-  // Whether the file showed them, where the options left that open.
+  // Whether it detected backslash escapes, which the options had left unset.
   bool found_escapes = false;
   // See QuoteLexer::stray().
   std::optional<StrayQuote> stray;
-  // Of the text.
+  // The digest of the whole text, to notice a change before it is read again.
   std::string digest;
 };
 

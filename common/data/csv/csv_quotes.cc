@@ -27,15 +27,21 @@ QuoteLexer QuoteLexer::WithEscapes() const {
 std::vector<size_t> QuoteLexer::Add(std::string_view text) {
   std::vector<size_t> escaped;
   for (size_t at = SkipTitle(text); quoting_ && at < text.size();) {
-    if (state_ == kOutside) {
-      at = ReadOutside(text, at);
-    } else if (state_ == kInside) {
-      at = ReadInside(text, at);
-    } else if (state_ == kAfterBackslash) {
-      if (text[at] == '"' || text[at] == '\\') escaped.push_back(at++);
-      state_ = kInside;
-    } else {
-      at = ReadAfterQuote(text, at);
+    switch (state_) {
+      case kOutside:
+        at = ReadOutside(text, at);
+        break;
+      case kInside:
+        at = ReadInside(text, at);
+        break;
+      case kAfterBackslash:
+        if (text[at] == '"' || text[at] == '\\') escaped.push_back(at++);
+        state_ = kInside;
+        break;
+      case kAfterQuote:
+      case kAfterSpace:
+        at = ReadAfterQuote(text, at);
+        break;
     }
   }
   offset_ += std::ssize(text);

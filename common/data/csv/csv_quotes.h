@@ -1,6 +1,8 @@
-// What Arrow's CSV parser does not tell or do about quotes. It passes over
-// misplaced ones, and its escapes would also eat the backslashes of unquoted
-// values, which Spark writes as they are.
+// Does for quotes what Arrow's CSV parser cannot. That parser accepts misplaced
+// quotes in silence. And its option for escapes also removes the backslashes of
+// unquoted values, which Spark writes as they are.
+//
+// Each class here takes a text block by block, and keeps its state in between.
 #pragma once
 
 #include <cstdint>
@@ -13,20 +15,21 @@
 
 namespace lockstep {
 
-// Follows the quotes of a CSV text that comes in blocks, from its top or from
-// the start of a row.
+// Tracks whether a CSV text is inside quotes. The text must start at the top of
+// its file or at the start of a row.
 class QuoteLexer {
  public:
   // `csv` must have its delimiter set.
   explicit QuoteLexer(const v1::CsvOptions& csv);
 
-  // Returns the places in `text` of the characters that a backslash escapes.
+  // Takes the next block, and returns the indices in it of the characters that
+  // a backslash escapes.
   std::vector<size_t> Add(std::string_view text);
 
-  // Goes on from here as if data.csv.backslash_escapes were set.
+  // A copy that goes on as if data.csv.backslash_escapes were set.
   QuoteLexer WithEscapes() const;
 
-  // Quotes that stand where no writer of this dialect puts one.
+  // Counts the quotes that stand where no writer of this dialect puts one.
   int64_t misplaced() const { return misplaced_; }
   bool in_quotes() const { return state_ == kInside || in_escape(); }
   bool in_escape() const { return state_ == kAfterBackslash; }
@@ -51,15 +54,16 @@ class QuoteLexer {
   State state_ = kOutside;
   bool starts_value_ = true;
   bool has_line_break_ = false;
-  int64_t offset_ = 0;  // Of the block.
-  int64_t opened_ = 0;
+  int64_t offset_ = 0;  // Where the current block starts in the text.
+  int64_t opened_ = 0;  // The offset of the last opening quote.
   int64_t misplaced_ = 0;
   std::optional<int64_t> stray_;
 };
 
-// Whether quotes in a text are written \" and not "". They are if fewer are
-// misplaced that way, which "C:\dir\" and ordinary backslashes never bring
-// about.
+// Detects whether a text writes a quote within a value as \" and not as "". It
+// lexes the text both ways, and takes escapes as proven if they leave fewer
+// quotes misplaced. Ordinary backslashes, as in "C:\dir\", never have that
+// effect.
 class EscapeEvidence {
  public:
   explicit EscapeEvidence(const v1::CsvOptions& csv) : plain_(csv) {}
@@ -70,7 +74,8 @@ class EscapeEvidence {
 
  private:
   QuoteLexer plain_;
-  std::optional<QuoteLexer> escaped_;  // From the first backslash on.
+  // It starts at the first backslash, because the two agree until then.
+  std::optional<QuoteLexer> escaped_;
 };
 
 // Rewrites \" as "" and \\ as \ inside quoted values.
@@ -84,8 +89,9 @@ class Unescaper {
   QuoteLexer lexer_;
 };
 
-// Leaves one space between values and none at the ends of a line, however many
-// spaces and tabs there were.
+// Rewrites each run of spaces and tabs between values as one space, and removes
+// those at the ends of a line. The parser can then take a space as its
+// delimiter.
 class SpaceSqueezer {
  public:
   explicit SpaceSqueezer(const v1::CsvOptions& csv) : quoting_(csv.quoting()) {}

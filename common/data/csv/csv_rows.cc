@@ -8,6 +8,7 @@
 #include "arrow/buffer.h"
 #include "arrow/csv/parser.h"
 #include "arrow/io/transform.h"
+#include "common/base/messages.h"
 #include "common/data/cells/cell.h"
 #include "common/data/csv/csv_quotes.h"
 #include "common/data/paths/limits.h"
@@ -72,6 +73,33 @@ arrow::Result<std::shared_ptr<arrow::csv::StreamingReader>> ReadCsvRows(
        .quoted_strings_can_be_null = false});
 }
 
+absl::Status CsvError(const std::string& path, const arrow::Status& status) {
+  // The parser reports each of the faults below as Invalid and with no detail,
+  // so only its words tell them apart. They choose nothing but the advice, and
+  // a fault whose words change in a later Arrow still gets the last message.
+  if (!status.IsInvalid()) return TextError(path, status);
+  const std::string& message = status.message();
+  if (absl::StrContains(message, "UTF8")) {
+    return BadInput(
+        "%s is not UTF-8 text (%s); save it as \"CSV UTF-8\", or set "
+        "data.csv.encoding, such as windows-1252 or utf-16",
+        path, message);
+  }
+  if (absl::StrContains(message, "straddl")) {
+    return BadInput(
+        "%s has a row longer than the limit of %s bytes; is a quote left open?",
+        path, Grouped(kMaxCsvRowBytes));
+  }
+  if (absl::StrContains(message, "Empty CSV") ||
+      absl::StrContains(message, "Could not skip")) {
+    return BadInput(
+        "%s has no complete row; is it empty, is a quote left open, or is "
+        "data.csv.skip_rows too high?",
+        path);
+  }
+  return TextError(path, status);
+}
+
 int SkipLines(int count, std::string_view& text) {
   absl::ConsumePrefix(&text, kByteOrderMark);
   const auto* const top = reinterpret_cast<const uint8_t*>(text.data());
@@ -83,7 +111,7 @@ int SkipLines(int count, std::string_view& text) {
 
 TextRows::TextRows(std::shared_ptr<arrow::RecordBatch> batch)
     : batch_(std::move(batch)) {
-  // Each call of columns() takes time for every column.
+  // RecordBatch::columns() takes time for every column, so call it only once.
   for (const std::shared_ptr<arrow::Array>& column : batch_->columns())
     columns_.push_back(static_cast<const arrow::StringArray*>(column.get()));
 }
@@ -93,7 +121,8 @@ std::string_view TextRows::At(int64_t row, int column) const {
 }
 
 bool TextRows::IsBlank(int64_t row) const {
-  // A table of one column writes its gaps as "", to tell them from blank lines.
+  // A table of one column writes a missing value as "", to tell it from a blank
+  // line.
   if (columns() == 1 && columns_[0]->IsValid(row) && Untrimmed(row, 0).empty())
     return false;
   for (int column = 0; column < columns(); ++column) {

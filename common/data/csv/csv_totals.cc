@@ -35,6 +35,7 @@ double AmountOf(std::string_view text, bool decimal_comma) {
       .number;
 }
 
+// Whether it has at least five significant digits.
 bool HasFiveDigits(double amount) {
   double rounded = 0;
   return absl::SimpleAtod(absl::StrFormat("%.4g", amount), &rounded) &&
@@ -91,15 +92,15 @@ bool TotalFinder::MayHaveTotal() const {
 
 TotalFinder::Verdict TotalFinder::Judge(const Row& row, const Columns& others,
                                         bool few_rows_prove) const {
-  // Counts of the row's numbers other than 0.
+  // The row's numbers other than 0, and how many of them are:
   int numbers = 0;
-  int near_sums = 0;     // But for the rounding of their terms.
-  int likely_sums = 0;   // And unlike the values of their columns.
-  int exact_sums = 0;    // And to the last digit.
-  int certain_sums = 0;  // Of many terms.
-  int half_sums = 0;
-  int beyond_sums = 0;  // As a total over several files is.
-  int64_t most_terms = 0;
+  int near_sums = 0;     // their column's sum, allowing for rounded terms;
+  int likely_sums = 0;   // that, and unlike the column's other values;
+  int exact_sums = 0;    // that, to the last digit;
+  int certain_sums = 0;  // the sum of too many terms to be chance;
+  int half_sums = 0;     // half the sum, as with subtotals among the rows;
+  int beyond_sums = 0;   // over the sum, as a total of several files is.
+  int64_t max_terms = 0;
   bool lacks_value = false;
   for (size_t i = 0; i < others.size(); ++i)
     lacks_value |= !row.filled[i] && others[i].empty == 0;
@@ -129,13 +130,13 @@ TotalFinder::Verdict TotalFinder::Judge(const Row& row, const Columns& others,
     half_sums += many && largest && telling && equals_sum(2 * amount);
     beyond_sums +=
         column.terms > 0 && size > column.absolute_sum && (dwarfs || !many);
-    most_terms = std::max(most_terms, column.terms);
+    max_terms = std::max(max_terms, column.terms);
   }
   if (numbers == 0) return kData;
   // Among very many numbers, one may be a sum by chance.
-  if (10 * half_sums >= numbers && certain_sums == 0) return kOfSubtotals;
+  if (10 * half_sums >= numbers && certain_sums == 0) return kTotalOfSubtotals;
   if (10 * certain_sums >= numbers) return kTotal;
-  const bool many = most_terms >= kManyTerms;
+  const bool many = max_terms >= kManyTerms;
   if (!row.name.empty()) {
     if (likely_sums > 0 || near_sums == numbers) return kTotal;
     // A name that other rows have too is a category.
@@ -160,7 +161,7 @@ absl::StatusOr<bool> TotalFinder::EndsInTotal(const std::string& path) const {
   for (const Row& row : last_) {
     const bool is_last = &row == &last_.back();
     const Verdict verdict = Judge(row, above, is_last);
-    if (verdict == kOfSubtotals) {
+    if (verdict == kTotalOfSubtotals) {
       return error(row,
                    "holds totals, and the rows above add up to twice as much, "
                    "so there are subtotals among them; remove all those rows");

@@ -1,4 +1,5 @@
-// Finds the row of sums that spreadsheets and reports put below a table.
+// Detects the row of totals that spreadsheets and reports put below a table. As
+// a row of data, it would be one huge outlier in every column.
 #pragma once
 
 #include <cstdint>
@@ -12,21 +13,25 @@
 
 namespace lockstep {
 
+// Takes the rows of a file in order. It keeps the first and the last few, which
+// may be totals, and only the sums of the others.
 class TotalFinder {
  public:
   TotalFinder(int columns, bool decimal_comma)
       : decimal_comma_(decimal_comma), middle_(columns) {}
 
-  // Takes the next row that is neither blank nor the header.
+  // Takes the next row that is neither blank nor the header. `number` is its
+  // row number in the file.
   void Add(const TextRows& rows, int64_t row, int64_t number);
   int64_t rows() const { return rows_; }
 
-  // After only the top and the end of a file: whether all its rows are worth
-  // adding up.
+  // Call it after adding only the first and last rows of a file. If it is
+  // false, the file has no total and the other rows need not be read.
   bool MayHaveTotal() const;
 
-  // After all rows: whether the last holds the totals of the others. Fails if
-  // it may, or if totals stand where they cannot be left out.
+  // Call it after adding all rows. Returns whether the last one holds the
+  // totals of the others. It is InvalidArgument if that is in doubt, or if
+  // there are totals in another row, which cannot be left out.
   absl::StatusOr<bool> EndsInTotal(const std::string& path) const;
 
  private:
@@ -39,15 +44,16 @@ class TotalFinder {
   struct Column {
     double sum = 0;
     double absolute_sum = 0;
-    double largest = 0;  // By size.
-    int64_t terms = 0;   // Other than 0.
+    double largest = 0;  // By absolute value.
+    int64_t terms = 0;   // The numbers other than 0.
     int64_t empty = 0;
   };
   using Columns = std::vector<Column>;
-  enum Verdict { kData, kDoubtful, kOfSubtotals, kTotal };
+  enum Verdict { kData, kDoubtful, kTotalOfSubtotals, kTotal };
 
   static void AddUp(const Row& row, Columns& columns);
-  // `few_rows_prove` lets a row without a name be the total of under ten.
+  // Compares a row with the sums of the `others`. With `few_rows_prove`, even a
+  // row that is not called "Total" can be the total of fewer than ten rows.
   Verdict Judge(const Row& row, const Columns& others,
                 bool few_rows_prove) const;
 

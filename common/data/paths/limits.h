@@ -8,7 +8,7 @@ namespace lockstep {
 // In one data set. The plan lists them all, and goes into every checkpoint.
 inline constexpr int kMaxFiles = 100'000;
 // Pieces are made large enough that there are this many and one for each file.
-inline constexpr int kMostPieces = 50'000;
+inline constexpr int kMaxPieces = 50'000;
 
 inline constexpr int kMaxColumns = 100'000;
 inline constexpr int kMaxCsvRowBytes = 4 << 20;

@@ -1,38 +1,33 @@
 #include "common/data/tables/table_file.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "arrow/array/util.h"
 #include "arrow/record_batch.h"
 #include "arrow/scalar.h"
 #include "common/base/messages.h"
-#include "common/data/csv/csv_file.h"
-#include "common/data/parquet/parquet_file.h"
-#include "common/data/paths/limits.h"
+#include "common/data/csv/csv_reader.h"
+#include "common/data/parquet/parquet_reader.h"
 
 namespace lockstep {
 
-absl::Status CheckColumnCount(const std::string& path, int64_t columns) {
-  if (columns <= kMaxColumns) return absl::OkStatus();
-  return BadInput("%s has %s columns, over the limit of %s", path,
-                  Grouped(columns), Grouped(kMaxColumns));
-}
+namespace {
 
-absl::Status ChangedWhileReadError(const std::string& path) {
-  return BadInput(
-      "%s changed while it was read; try again once nothing writes to it",
-      path);
-}
+enum class FileFormat { kCsv, kParquet };
 
-absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
-    const Storage& storage, const v1::DataFile& file, const v1::CsvOptions& csv,
-    absl::Span<const std::string> expected) {
+// Refuses the archives that would otherwise be read as a CSV of nonsense.
+absl::StatusOr<FileFormat> DetectFormat(const v1::DataFile& file,
+                                        const FileHandle& handle) {
   const std::string& path = file.path();
-  ABSL_ASSIGN_OR_RETURN(const FileHandle handle, storage.Open(file));
-  std::string magic = absl::EndsWithIgnoreCase(path, ".parquet") ? "PAR1" : "";
-  ABSL_RETURN_IF_ERROR(ReadRange(*handle, path, magic.size(),
+  // The name is enough. It saves a request, and a damaged file then gets the
+  // Parquet reader's error.
+  if (absl::EndsWithIgnoreCase(path, ".parquet")) return FileFormat::kParquet;
+  std::string magic;
+  ABSL_RETURN_IF_ERROR(ReadRange(*handle, path, 0,
                                  std::min<int64_t>(file.bytes(), 4),
                                  [&](std::string_view bytes) {
                                    magic += bytes;
@@ -44,29 +39,45 @@ absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
         "CSV",
         path);
   }
-  if ((magic.starts_with("\x1F\x8B") &&
-       !absl::EndsWithIgnoreCase(path, ".gz")) ||
-      magic == "\xFD\x37zX") {
+  const bool is_gzip = magic.starts_with("\x1F\x8B");
+  const bool is_xz = magic == "\xFD\x37zX";
+  if ((is_gzip && !absl::EndsWithIgnoreCase(path, ".gz")) || is_xz) {
     return BadInput(
         "%s is compressed; unpack it, or end its name in .gz if it is gzip",
         path);
   }
-  ABSL_ASSIGN_OR_RETURN(
-      auto table, magic == "PAR1" && !absl::EndsWithIgnoreCase(path, ".csv")
-                      ? OpenParquet(storage, file, handle, csv)
-                      : OpenCsv(storage, file, csv, expected));
-  ABSL_RETURN_IF_ERROR(CheckColumnCount(path, table->columns().size()));
+  // A CSV file's first column may be called PAR1.
+  return magic == "PAR1" && !absl::EndsWithIgnoreCase(path, ".csv")
+             ? FileFormat::kParquet
+             : FileFormat::kCsv;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
+    const Storage& storage, const v1::DataFile& file, const v1::CsvOptions& csv,
+    absl::Span<const std::string> expected) {
+  ABSL_ASSIGN_OR_RETURN(const FileHandle handle, storage.Open(file));
+  ABSL_ASSIGN_OR_RETURN(const FileFormat detected, DetectFormat(file, handle));
+  absl::StatusOr<std::unique_ptr<TableReader>> reader;
+  switch (detected) {
+    case FileFormat::kCsv:
+      reader = OpenCsv(storage, file, csv, expected);
+      break;
+    case FileFormat::kParquet:
+      reader = OpenParquet(storage, file, handle, csv);
+      break;
+  }
+  ABSL_RETURN_IF_ERROR(reader.status());
+  auto table = absl::WrapUnique(new TableFile(*std::move(reader)));
+  ABSL_RETURN_IF_ERROR(CheckColumnCount(file.path(), table->columns().size()));
   return table;
 }
 
-TableFile::TableFile(const Storage& storage, const v1::DataFile& file,
-                     std::vector<std::string> stored_columns)
-    : storage_(storage),
-      file_(file),
-      columns_(std::move(stored_columns)),
-      stored_columns_(columns_.size()) {
+TableFile::TableFile(std::unique_ptr<TableReader> reader)
+    : reader_(std::move(reader)), columns_(reader_->columns()) {
   // Some writers store a partition's column in the file too.
-  for (const v1::Partition& partition : file.partitions()) {
+  for (const v1::Partition& partition : reader_->file().partitions()) {
     if (columns_.empty() ||
         std::ranges::count(columns_, partition.column()) > 0)
       continue;
@@ -91,36 +102,44 @@ void TableFile::Respell(absl::Span<const std::string> names) {
 }
 
 ColumnType TableFile::TypeOf(int column) const {
-  return column < stored_columns_ ? StoredType(column) : ColumnType::kText;
+  return column < stored_columns() ? reader_->TypeOf(column)
+                                   : ColumnType::kText;
+}
+
+bool TableFile::IsRowIndex(const std::string& column) const {
+  return column.starts_with("Unnamed: 0") || column == "...1" ||
+         column.starts_with("__index_level_") ||
+         (column == "_c0" && format().first_column_unnamed);
 }
 
 absl::Status TableFile::Scan(const std::vector<int>& columns,
                              const ScanOptions& options, BatchVisitor visit) {
-  // Each column is read once, the stored ones first.
+  // The reader gets each stored column once, in order. The partitions are then
+  // appended, which gives `distinct`, and `positions` picks from those.
   std::vector<int> distinct = columns;
   std::ranges::sort(distinct);
   distinct.erase(std::ranges::unique(distinct).begin(), distinct.end());
   const std::vector<int> stored(
-      distinct.begin(), std::ranges::lower_bound(distinct, stored_columns_));
-  std::vector<int> places(columns.size());
+      distinct.begin(), std::ranges::lower_bound(distinct, stored_columns()));
+  std::vector<int> positions(columns.size());
   for (size_t i = 0; i < columns.size(); ++i) {
-    places[i] =
+    positions[i] =
         std::ranges::lower_bound(distinct, columns[i]) - distinct.begin();
   }
-  return ScanStored(stored, options, [&](Batch& batch) {
+  return reader_->Scan(stored, options, [&](Batch& batch) {
     if (options.interrupted()) return absl::CancelledError();
     if (stored == columns) return visit(batch);
     std::shared_ptr<arrow::RecordBatch> values = batch.values();
     for (int i = stored.size(); i < std::ssize(distinct); ++i) {
       const v1::Partition& partition =
-          partitions_[distinct[i] - stored_columns_];
+          partitions_[distinct[i] - stored_columns()];
       arrow::StringScalar value(partition.value());
       value.is_valid = partition.has_value();
       values =
           *values->AddColumn(i, partition.column(),
                              *arrow::MakeArrayFromScalar(value, batch.rows()));
     }
-    Batch whole = batch.With(values).Only(places);
+    Batch whole = batch.With(values).Only(positions);
     return visit(whole);
   });
 }
@@ -137,11 +156,11 @@ absl::StatusOr<std::vector<int>> TableFile::Find(
                       absl::StrContains(name, ',')
                           ? "write several as a list, like [a, b]; "
                           : Suggestion(name, columns_),
-                      QuotedList(columns_), MissingColumnHint());
+                      QuotedList(columns_), format().missing_column_hint);
     }
     if (column == ColumnNames::kRepeated) {
       return BadInput("%s has more than one column named %s; rename one%s",
-                      path(), Quoted(name), MissingColumnHint());
+                      path(), Quoted(name), format().missing_column_hint);
     }
     found.push_back(column);
   }

@@ -1,3 +1,5 @@
+// Writes tables of predictions as CSV or Parquet: columns that were read from
+// the input, followed by columns that were computed.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +13,10 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "common/data/batch/batch.h"
+
+namespace arrow {
+class Status;
+}
 
 namespace lockstep {
 
@@ -26,9 +32,11 @@ struct AddedColumn {
   int width = 0;
 };
 
-// Writes batches, which all have the same columns, as one table.
+// Writes batches, which must all have the same columns, as one table. Not
+// thread-safe.
 class TableWriter {
  public:
+  // Receives the file's bytes, in order.
   using Sink = std::function<absl::Status(std::string_view)>;
 
   struct CsvStyle {
@@ -46,11 +54,15 @@ class TableWriter {
   // Writes rows that have no other columns.
   absl::Status Write(absl::Span<const AddedColumn> columns);
 
-  // Must follow the last batch, of which there is at least one.
+  // Finishes the file. At least one batch must have been written.
   virtual absl::Status Close() = 0;
 
-  // How many values got a ' before them.
+  // How many values CsvStyle::guard_formulas has changed.
   virtual int64_t guarded() const { return 0; }
+
+ protected:
+  // Any error of Arrow's becomes Internal.
+  static absl::Status FromArrow(const arrow::Status& status);
 
  private:
   virtual absl::Status WriteRows(const arrow::RecordBatch& rows) = 0;

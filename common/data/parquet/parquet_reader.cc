@@ -1,4 +1,4 @@
-#include "common/data/parquet/parquet_file.h"
+#include "common/data/parquet/parquet_reader.h"
 
 #include <algorithm>
 #include <utility>
@@ -18,8 +18,9 @@
 namespace lockstep {
 namespace {
 
-using Reader = std::unique_ptr<parquet::arrow::FileReader>;
+using ArrowReader = std::unique_ptr<parquet::arrow::FileReader>;
 
+// The largest batch that a scan gives.
 constexpr double kBatchBytes = 8 << 20;
 constexpr int64_t kBatchRows = 1 << 13;
 
@@ -41,12 +42,13 @@ absl::Status ReadError(const std::string& path, const arrow::Status& status) {
       path, Printable(status.message()));
 }
 
-absl::StatusOr<Reader> NewReader(
+// It reads the footer only if `metadata` is null.
+absl::StatusOr<ArrowReader> NewArrowReader(
     const std::string& path, const FileHandle& handle,
-    const std::shared_ptr<parquet::FileMetaData>& known) {
+    const std::shared_ptr<parquet::FileMetaData>& metadata) {
   parquet::ReaderProperties file_options;
   file_options.set_page_checksum_verification(true);
-  // Holds a page of each column, and not its whole row group.
+  // This holds a page of each column in memory, and not its whole row group.
   file_options.enable_buffered_stream();
   file_options.set_buffer_size(64 << 10);
   parquet::ArrowReaderProperties arrow_options;
@@ -55,7 +57,7 @@ absl::StatusOr<Reader> NewReader(
   arrow_options.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
 
   parquet::arrow::FileReaderBuilder builder;
-  if (const auto opened = builder.Open(handle, file_options, known);
+  if (const auto opened = builder.Open(handle, file_options, metadata);
       !opened.ok())
     return ReadError(path, opened);
   auto reader = builder.properties(arrow_options)->Build();
@@ -70,7 +72,8 @@ void AddLeaves(const parquet::arrow::SchemaField& field,
   for (const auto& child : field.children) AddLeaves(child, leaves);
 }
 
-// Where the leaves lie in the file, in order, with neighbours joined.
+// The byte ranges [begin, end) of the leaves in the file, in order. Adjacent
+// ranges are joined, to save requests.
 std::vector<std::pair<int64_t, int64_t>> ByteRanges(
     const parquet::RowGroupMetaData& group, std::vector<int> leaves) {
   std::ranges::sort(leaves);
@@ -88,7 +91,7 @@ std::vector<std::pair<int64_t, int64_t>> ByteRanges(
   return ranges;
 }
 
-// Once decoded, on average.
+// Estimates the average size of a decoded row from the metadata.
 double RowBytes(const parquet::RowGroupMetaData& group,
                 const std::vector<int>& leaves) {
   double bytes = 1;
@@ -100,14 +103,14 @@ double RowBytes(const parquet::RowGroupMetaData& group,
   return bytes / group.num_rows();
 }
 
-// What the schema says of a column, and its Arrow type does not.
+// What the file's schema says about a column that its Arrow type does not show.
 std::optional<Declared> DeclarationOf(const parquet::arrow::FileReader& reader,
                                       int column) {
   const parquet::arrow::SchemaManifest& manifest = reader.manifest();
   const parquet::arrow::SchemaField& field = manifest.schema_fields[column];
   const ColumnType type = TypeOfArrow(*field.field);
   const auto& metadata = manifest.schema_metadata;
-  // Spark's timestamps of this type are instants, and other writers' are not.
+  // Spark's INT96 timestamps are in UTC. Other writers' have no zone.
   if (field.is_leaf() &&
       manifest.descr->Column(field.column_index)->physical_type() ==
           parquet::Type::INT96 &&
@@ -124,13 +127,13 @@ std::optional<Declared> DeclarationOf(const parquet::arrow::FileReader& reader,
                                    : std::nullopt;
 }
 
-class ParquetFile final : public TableFile {
+class ParquetReader final : public TableReader {
  public:
-  ParquetFile(const Storage& storage, const v1::DataFile& file,
-              std::vector<std::string> columns, FileHandle handle,
-              Reader reader, CellSyntax syntax)
-      : TableFile(storage, file, columns),
-        stored_names_(std::move(columns)),
+  ParquetReader(const Storage& storage, const v1::DataFile& file,
+                std::vector<std::string> columns, FileHandle handle,
+                ArrowReader reader, CellSyntax syntax)
+      : TableReader(file, std::move(columns)),
+        storage_(storage),
         handle_(std::move(handle)),
         reader_(std::move(reader)),
         metadata_(reader_->parquet_reader()->metadata()),
@@ -138,10 +141,10 @@ class ParquetFile final : public TableFile {
 
   absl::Status Outline(int64_t data_set_bytes,
                        const Interrupted& /*interrupted*/,
-                       v1::DataFile& file) override {
+                       v1::DataFile& outlined) override {
     const int groups = metadata_->num_row_groups();
     const int64_t groups_per_piece =
-        1 + data_set_bytes / kMostPieces * groups / file.bytes();
+        1 + data_set_bytes / kMaxPieces * groups / outlined.bytes();
     int64_t rows = 0;
     for (int first = 0; first < groups; first += groups_per_piece) {
       v1::Piece piece;
@@ -151,42 +154,32 @@ class ParquetFile final : public TableFile {
       for (int group = first; group < piece.end(); ++group)
         rows += metadata_->RowGroup(group)->num_rows();
       piece.set_rows(rows - piece.rows_before());
-      if (piece.rows() > 0) *file.add_pieces() = piece;
+      if (piece.rows() > 0) *outlined.add_pieces() = piece;
     }
     return absl::OkStatus();
   }
 
- private:
-  // One call of ScanStored.
-  struct Progress {
-    std::vector<int> leaves;
-    std::vector<std::string> names;
-    int64_t rows_before = 0;
-    Digester digester;
-  };
-
-  ColumnType StoredType(int column) const override {
+  ColumnType TypeOf(int column) const override {
     return DeclarationOf(*reader_, column) == Declared::kCategory
                ? ColumnType::kText
                : TypeOfArrow(*reader_->manifest().schema_fields[column].field);
   }
 
-  absl::Status ScanStored(const std::vector<int>& wanted,
-                          const ScanOptions& options,
-                          BatchVisitor visit) override try {
+  absl::Status Scan(const std::vector<int>& wanted, const ScanOptions& options,
+                    BatchVisitor visit) override try {
     const v1::Piece& piece = options.piece;
-    Progress scan = {.rows_before = piece.rows_before()};
+    ScanState scan = {.rows_before = piece.rows_before()};
     for (const int column : wanted) {
       AddLeaves(reader_->manifest().schema_fields[column], scan.leaves);
-      scan.names.push_back(stored_names_[column]);
+      scan.names.push_back(columns()[column]);
     }
     const int64_t end =
         piece.has_end() ? piece.end() : metadata_->num_row_groups();
-    if (end > metadata_->num_row_groups())
-      return storage().ChangedError(file());
+    if (end > metadata_->num_row_groups()) return storage_.ChangedError(file());
     for (int group = piece.begin(); group < end; ++group) {
       if (metadata_->RowGroup(group)->num_rows() <= 0) continue;
-      ABSL_ASSIGN_OR_RETURN(const Reader copy, Fetch(group, options, scan));
+      ABSL_ASSIGN_OR_RETURN(const ArrowReader copy,
+                            Fetch(group, options, scan));
       ABSL_RETURN_IF_ERROR(Decode(copy ? *copy : *reader_, group, scan, visit));
     }
     if (options.checksum) *options.checksum = scan.digester.Finish();
@@ -195,15 +188,27 @@ class ParquetFile final : public TableFile {
     return ReadError(path(), arrow::Status::Invalid(error.what()));
   }
 
-  // Hashes the bytes that the scan needs. Those of a remote file come in a few
-  // large reads and go to the cache, and the result then reads them there.
-  absl::StatusOr<Reader> Fetch(int group, const ScanOptions& options,
-                               Progress& scan) {
+ private:
+  // What one call of Scan() carries from row group to row group.
+  struct ScanState {
+    std::vector<int> leaves;
+    std::vector<std::string> names;
+    int64_t rows_before = 0;
+    Digester digester;
+  };
+
+  // Adds the bytes of the row group's wanted columns to the checksum. Decoding
+  // makes many small reads, so for a remote file it also copies those bytes to
+  // a sparse scratch file, and returns a reader of that. Otherwise it returns
+  // null.
+  absl::StatusOr<ArrowReader> Fetch(int group, const ScanOptions& options,
+                                    ScanState& scan) {
     std::shared_ptr<ScratchFile> copy;
-    if (storage().IsRemote(file())) {
+    if (storage_.IsRemote(file())) {
       ABSL_ASSIGN_OR_RETURN(
-          copy, ScratchFile::Create(storage().options().cache_folder));
-      // Gives it the original's size.
+          copy, ScratchFile::Create(storage_.options().cache_folder));
+      // The copy must have the original's size, which the offsets in the
+      // metadata are checked against.
       ABSL_RETURN_IF_ERROR(copy->Write(file().bytes() - 4, "PAR1"));
     } else if (!options.checksum) {
       return nullptr;
@@ -219,25 +224,27 @@ class ParquetFile final : public TableFile {
           }));
     }
     if (!copy) return nullptr;
-    return NewReader(path(), OpenScratch(std::move(copy)), metadata_);
+    return NewArrowReader(path(), OpenScratch(std::move(copy)), metadata_);
   }
 
+  // Visits the rows of one row group.
   absl::Status Decode(parquet::arrow::FileReader& reader, int group,
-                      Progress& scan, BatchVisitor visit) {
+                      ScanState& scan, BatchVisitor visit) {
     const auto described = metadata_->RowGroup(group);
     const double stored_bytes = RowBytes(*described, scan.leaves);
-    const auto fit_batches = [&](double row_bytes, int64_t most_rows) {
+    const auto fit_batches = [&](double row_bytes, int64_t max_rows) {
       reader.set_batch_size(
           std::clamp<double>(kBatchBytes / std::max(row_bytes, stored_bytes), 1,
-                             std::min(most_rows, kBatchRows)));
+                             std::min(max_rows, kBatchRows)));
       if (row_bytes <= kMaxParquetRowBytes) return absl::OkStatus();
       return BadInput(
           "%s has rows larger than the limit of %s bytes; list its largest "
           "column under data.ignore",
           path(), Grouped(kMaxParquetRowBytes));
     };
-    // A dictionary can stand for far more bytes than it takes, so batches of
-    // bytes start small and grow as far as their real size allows.
+    // Dictionary-encoded strings can decode to far more bytes than the metadata
+    // shows. So batches with strings start small, and grow as far as their real
+    // size allows.
     const bool has_bytes = std::ranges::any_of(scan.leaves, [&](int leaf) {
       return metadata_->schema()->Column(leaf)->physical_type() ==
              parquet::Type::BYTE_ARRAY;
@@ -251,12 +258,12 @@ class ParquetFile final : public TableFile {
       if (!rows.ok()) return ReadError(path(), rows.status());
       if (!*rows && scan.rows_before == end) return absl::OkStatus();
       // Damaged pages can decode to arrays that point outside themselves.
-      const arrow::Status sound =
+      const arrow::Status valid =
           *rows && scan.rows_before + (*rows)->num_rows() <= end
               ? (*rows)->Validate()
               : arrow::Status::Invalid(
                     "its footer counts other rows than it has");
-      if (!sound.ok()) return ReadError(path(), sound);
+      if (!valid.ok()) return ReadError(path(), valid);
       if (const int64_t count = (*rows)->num_rows(); has_bytes && count > 0) {
         ABSL_RETURN_IF_ERROR(fit_batches(
             static_cast<double>(arrow::util::TotalBufferSize(**rows)) / count,
@@ -269,21 +276,22 @@ class ParquetFile final : public TableFile {
     }
   }
 
-  // As `syntax_` knows them, whatever case a job gives them.
-  const std::vector<std::string> stored_names_;
+  const Storage& storage_;
   const FileHandle handle_;
-  const Reader reader_;
+  const ArrowReader reader_;
   const std::shared_ptr<parquet::FileMetaData> metadata_;
   const CellSyntax syntax_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(
+absl::StatusOr<std::unique_ptr<TableReader>> OpenParquet(
     const Storage& storage, const v1::DataFile& file, const FileHandle& handle,
     const v1::CsvOptions& csv) {
-  ABSL_ASSIGN_OR_RETURN(Reader reader, NewReader(file.path(), handle, nullptr));
-  // A row group with a damaged count would be read only as far as that.
+  ABSL_ASSIGN_OR_RETURN(ArrowReader reader,
+                        NewArrowReader(file.path(), handle, nullptr));
+  // Arrow trusts a row group's count of rows, so a damaged count would drop
+  // rows in silence. The file's total gives it away.
   const auto metadata = reader->parquet_reader()->metadata();
   int64_t rows = metadata->num_rows();
   for (int group = 0; group < metadata->num_row_groups() && rows >= 0;
@@ -302,9 +310,9 @@ absl::StatusOr<std::unique_ptr<TableFile>> OpenParquet(
     columns.emplace_back(Trim(field.field->name()));
     if (declared) syntax.declared[columns.back()] = *declared;
   }
-  return std::make_unique<ParquetFile>(storage, file, std::move(columns),
-                                       handle, std::move(reader),
-                                       std::move(syntax));
+  return std::make_unique<ParquetReader>(storage, file, std::move(columns),
+                                         handle, std::move(reader),
+                                         std::move(syntax));
 }
 
 }  // namespace lockstep

@@ -1,3 +1,4 @@
+// Matches the column names in a job or a model to those of a file.
 #pragma once
 
 #include <string>
@@ -9,8 +10,8 @@
 
 namespace lockstep {
 
-// Finds columns by name. An exact match wins, and without one a name stands for
-// the only column that differs from it in case alone.
+// Finds columns by name. An exact match wins. Without one, a name matches a
+// column that differs from it only in case, if there is just one such column.
 class ColumnNames {
  public:
   static constexpr int kAbsent = -1;
@@ -18,11 +19,13 @@ class ColumnNames {
 
   explicit ColumnNames(absl::Span<const std::string> columns);
 
-  // A column with exactly one of these names stands for no other name. So where
-  // `Unit` and `UNIT` are both known, one does not make up for the other.
+  // A column whose name is exactly one of `names` then matches no other name.
+  // So if a model has both `Unit` and `UNIT`, and a file has only the first,
+  // the second is absent.
   void Reserve(absl::Span<const std::string> names);
 
-  // An index, or one of the constants.
+  // Returns the column's index, kAbsent, or kRepeated if several have that
+  // name.
   int Find(std::string_view name) const;
 
  private:

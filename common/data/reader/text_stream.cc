@@ -1,4 +1,4 @@
-#include "common/data/csv/text_stream.h"
+#include "common/data/reader/text_stream.h"
 
 #include <array>
 #include <filesystem>
@@ -7,27 +7,27 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "arrow/buffer.h"
 #include "arrow/io/buffered.h"
 #include "arrow/io/compressed.h"
 #include "arrow/io/transform.h"
 #include "arrow/util/compression.h"
 #include "common/base/messages.h"
-#include "common/data/csv/hadoop_blocks.h"
 #include "common/data/paths/limits.h"
+#include "common/data/reader/hadoop_blocks.h"
 #include "unicode/ucnv.h"
 
 namespace lockstep {
 namespace {
 
-// Either may be null.
+// The codecs that an extension can stand for. Either may be null, and .lz4 has
+// both: the lz4 tool writes frames, and Spark writes Hadoop's blocks.
 struct Codecs {
   arrow::util::Codec* of_stream;
   arrow::util::Codec* of_hadoop_blocks;
 };
 
-// Null for a plain file.
+// Returns null for a file that is not compressed.
 const Codecs* CodecsOf(const std::string& path) {
   using arrow::Compression;
   const auto make = [](Compression::type type) {
@@ -50,7 +50,8 @@ arrow::Result<TextStream> Unpack(const FileHandle& file, const Codecs& codecs,
                                  bool remote) {
   bool in_blocks = codecs.of_hadoop_blocks != nullptr;
   if (in_blocks && codecs.of_stream) {
-    // The magic numbers of LZ4's frames and of those that it skips.
+    // An LZ4 stream starts with the magic number of a frame or of a skippable
+    // frame. Hadoop's blocks have none.
     ARROW_ASSIGN_OR_RAISE(const auto magic, file->Read(4));
     ARROW_RETURN_NOT_OK(file->Seek(0));
     const std::string_view bytes(*magic);
@@ -58,6 +59,7 @@ arrow::Result<TextStream> Unpack(const FileHandle& file, const Codecs& codecs,
   }
   TextStream packed = file;
   if (remote) {
+    // The decompressor reads little at a time, and each read is a request.
     ARROW_ASSIGN_OR_RAISE(packed,
                           arrow::io::BufferedInputStream::Create(
                               1 << 20, arrow::default_memory_pool(), packed));
@@ -66,7 +68,8 @@ arrow::Result<TextStream> Unpack(const FileHandle& file, const Codecs& codecs,
   return arrow::io::CompressedInputStream::Make(codecs.of_stream, packed);
 }
 
-// Stops at the first byte that is wrong, where ICU would put in a substitute.
+// Converts text to UTF-8, block by block. It fails at the first invalid byte,
+// where ICU by default would put in a substitute.
 class Transcoder {
  public:
   explicit Transcoder(const std::string& encoding)
@@ -79,7 +82,7 @@ class Transcoder {
 
   bool ok() const { return U_SUCCESS(error_); }
 
-  // No bytes mark the end.
+  // An empty block marks the end of the text.
   arrow::Result<std::shared_ptr<arrow::Buffer>> Convert(
       std::string_view bytes) {
     std::string text(4 * bytes.size() + 16, '\0');
@@ -170,26 +173,7 @@ absl::StatusOr<TextStream> OpenTextRange(const Storage& storage,
 
 absl::Status TextError(const std::string& path, const arrow::Status& status) {
   ABSL_RETURN_IF_ERROR(FetchError(status));
-  const std::string& message = status.message();
-  if (absl::StrContains(message, "UTF8")) {
-    return BadInput(
-        "%s is not UTF-8 text (%s); save it as \"CSV UTF-8\", or set "
-        "data.csv.encoding, such as windows-1252 or utf-16",
-        path, message);
-  }
-  if (absl::StrContains(message, "straddl")) {
-    return BadInput(
-        "%s has a row longer than the limit of %s bytes; is a quote left open?",
-        path, Grouped(kMaxCsvRowBytes));
-  }
-  if (absl::StrContains(message, "Empty CSV") ||
-      absl::StrContains(message, "Could not skip")) {
-    return BadInput(
-        "%s has no complete row; is it empty, is a quote left open, or is "
-        "data.csv.skip_rows too high?",
-        path);
-  }
-  return BadInput("cannot read %s: %s", path, Printable(message));
+  return BadInput("cannot read %s: %s", path, Printable(status.message()));
 }
 
 }  // namespace lockstep

@@ -1,4 +1,4 @@
-#include "common/data/batch/column_names.h"
+#include "common/data/reader/column_names.h"
 
 #include "unicode/bytestream.h"
 #include "unicode/normalizer2.h"

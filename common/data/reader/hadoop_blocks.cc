@@ -1,4 +1,4 @@
-#include "common/data/csv/hadoop_blocks.h"
+#include "common/data/reader/hadoop_blocks.h"
 
 #include <string>
 #include <utility>
@@ -18,7 +18,7 @@ class BlockUnpacker {
  public:
   explicit BlockUnpacker(arrow::util::Codec& codec) : codec_(&codec) {}
 
-  // No bytes mark the end.
+  // An empty buffer marks the end of the stream.
   arrow::Result<std::shared_ptr<arrow::Buffer>> operator()(
       const std::shared_ptr<arrow::Buffer>& bytes) {
     if (bytes->size() == 0 && (!packed_.empty() || block_left_ > 0))
@@ -63,8 +63,10 @@ class BlockUnpacker {
   }
 
   arrow::util::Codec* codec_;
-  std::string packed_;      // From a size on.
-  int64_t block_left_ = 0;  // Of unpacked bytes.
+  // The input that is not used yet. It always starts with a size.
+  std::string packed_;
+  // The unpacked bytes that the current block has yet to give.
+  int64_t block_left_ = 0;
 };
 
 }  // namespace
