@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "common/data/cells/boolean_parser.h"
+#include "common/data/cells/categories.h"
 #include "gtest/gtest.h"
 
 namespace lockstep {
@@ -20,6 +22,13 @@ TEST(CellTest, ReadsNumbersAsPeopleWriteThem) {
   }
 }
 
+TEST(CellTest, OnlyTrueAndFalseAreBooleans) {
+  EXPECT_EQ(ParseBoolean("TRUE"), true);
+  EXPECT_EQ(ParseBoolean("False"), false);
+  for (const char* text : {"", "1", "yes", "t", "truer"})
+    EXPECT_EQ(ParseBoolean(text), std::nullopt) << text;
+}
+
 TEST(CellTest, WhatIsNearlyANumberIsAWord) {
   for (const char* text : {"1,5", "12 kg", "0x10", "inf", "1e39", "+-1", "-",
                            "1 00", "1,234", "0,123.5", "65+", "$5%", "(3"}) {
@@ -27,7 +36,7 @@ TEST(CellTest, WhatIsNearlyANumberIsAWord) {
   }
 }
 
-TEST(CellTest, GapsHaveNoNumberAndNoText) {
+TEST(CellTest, MissingValuesHaveNoNumberAndNoText) {
   for (const char* text : {"", "  ", " ?", "NA", "NaN", "null", "-999"}) {
     const Cell cell = CellSyntax{.more_missing = {"-999"}}.Parse(text);
     EXPECT_TRUE(!cell.IsNumber() && cell.text.empty()) << text;

@@ -10,37 +10,40 @@
 #include "common/base/messages.h"
 #include "common/data/arrays/images.h"
 #include "common/data/arrays/numpy_arrays.h"
+#include "glog/logging.h"
 
 namespace lockstep {
 namespace {
 
 using arrow::Type;
 
-enum class Bytes { kNpy, kNpz, kPng, kJpeg, kOther };
+enum class CellFormat { kNpy, kNpz, kPng, kJpeg, kOther };
 
-Bytes KindOf(std::string_view bytes) {
-  if (bytes.starts_with("\x93NUMPY")) return Bytes::kNpy;
-  if (bytes.starts_with("PK\3\4")) return Bytes::kNpz;
-  if (bytes.starts_with("\x89PNG")) return Bytes::kPng;
-  return bytes.starts_with("\xFF\xD8\xFF") ? Bytes::kJpeg : Bytes::kOther;
+CellFormat FormatOf(std::string_view bytes) {
+  if (bytes.starts_with("\x93NUMPY")) return CellFormat::kNpy;
+  if (bytes.starts_with("PK\3\4")) return CellFormat::kNpz;
+  if (bytes.starts_with("\x89PNG")) return CellFormat::kPng;
+  return bytes.starts_with("\xFF\xD8\xFF") ? CellFormat::kJpeg
+                                           : CellFormat::kOther;
 }
 
 absl::Status Decode(std::string_view bytes, bool key_is_alpha,
                     ArrayValue& value) {
-  switch (KindOf(bytes)) {
-    case Bytes::kNpy:
+  switch (FormatOf(bytes)) {
+    case CellFormat::kNpy:
       return DecodeNpy(bytes, value);
-    case Bytes::kNpz:
+    case CellFormat::kNpz:
       return DecodeNpz(bytes, value);
-    case Bytes::kPng:
+    case CellFormat::kPng:
       return DecodePng(bytes, key_is_alpha, value);
-    case Bytes::kJpeg:
+    case CellFormat::kJpeg:
       return DecodeJpeg(bytes, value);
-    default:
-      return BadInput(
-          "is not a list of numbers, a NumPy array, a PNG or a JPEG, as the "
-          "column's other cells are; correct it, or leave it empty");
+    case CellFormat::kOther:
+      break;
   }
+  return BadInput(
+      "is not a list of numbers, a NumPy array, a PNG or a JPEG, as the "
+      "column's other cells are; correct it, or leave it empty");
 }
 
 template <typename Number>
@@ -82,7 +85,8 @@ bool IsSparkVector(const arrow::DataType& type) {
          type.field(kValues)->type()->field(0)->type()->id() == Type::DOUBLE;
 }
 
-// One list among the items of all lists.
+// Arrow stores the items of all a column's lists in one array. This is the
+// range that belongs to one list.
 struct Items {
   const arrow::Array* all;
   int64_t begin;
@@ -100,15 +104,18 @@ Items ItemsIn(const arrow::Array& column, int64_t index) {
 Items ItemsAt(const arrow::Array& lists, int64_t index) {
   if (lists.type_id() == Type::LIST)
     return ItemsIn<arrow::ListArray>(lists, index);
-  return lists.type_id() == Type::LARGE_LIST
-             ? ItemsIn<arrow::LargeListArray>(lists, index)
-             : ItemsIn<arrow::FixedSizeListArray>(lists, index);
+  if (lists.type_id() == Type::LARGE_LIST)
+    return ItemsIn<arrow::LargeListArray>(lists, index);
+  CHECK(lists.type_id() == Type::FIXED_SIZE_LIST) << lists.type()->ToString();
+  return ItemsIn<arrow::FixedSizeListArray>(lists, index);
 }
 
 const arrow::Array& Field(const arrow::Array& structs, int field) {
   return *static_cast<const arrow::StructArray&>(structs).field(field);
 }
 
+// It is empty for any type that does not hold bytes, so a cell of such a type
+// is refused as CellFormat::kOther.
 std::string_view BytesAt(const arrow::Array& column, int64_t row) {
   switch (column.type_id()) {
     case Type::BINARY:
@@ -137,7 +144,8 @@ bool HoldsArrays(const arrow::Array& column) {
   while (row < column.length() &&
          (column.IsNull(row) || BytesAt(column, row).empty()))
     ++row;
-  return row < column.length() && KindOf(BytesAt(column, row)) != Bytes::kOther;
+  return row < column.length() &&
+         FormatOf(BytesAt(column, row)) != CellFormat::kOther;
 }
 
 ArrayColumn::ArrayColumn(std::shared_ptr<arrow::Array> column,
@@ -179,6 +187,7 @@ absl::StatusOr<bool> ArrayColumn::Read(int64_t row, ArrayValue& value) const {
 absl::Status ArrayColumn::AppendList(const arrow::Array& lists, int64_t index,
                                      size_t depth, ArrayValue& value) const {
   const Items items = ItemsAt(lists, index);
+  // The first list at each depth sets the size that the others must have.
   if (depth == value.shape.size()) {
     value.shape.push_back(items.count);
     if (!IsList(items.all->type_id()))
@@ -212,14 +221,14 @@ absl::Status ArrayColumn::ReadSparkVector(int64_t row,
   const auto& stored = static_cast<const arrow::DoubleArray&>(*numbers_);
   const Items indices = ItemsAt(Field(*column_, kIndices), row);
   const Items numbers = ItemsAt(Field(*column_, kValues), row);
-  bool sound = indices.count == numbers.count;
-  for (int64_t i = 0; sound && i < indices.count; ++i) {
+  bool valid = indices.count == numbers.count;
+  for (int64_t i = 0; valid && i < indices.count; ++i) {
     const int32_t index = static_cast<const arrow::Int32Array&>(*indices.all)
                               .Value(indices.begin + i);
-    sound = index >= 0 && index < size;
-    if (sound) value.wide[index] = stored[numbers.begin + i].value_or(NAN);
+    valid = index >= 0 && index < size;
+    if (valid) value.wide[index] = stored[numbers.begin + i].value_or(NAN);
   }
-  return sound ? absl::OkStatus()
+  return valid ? absl::OkStatus()
                : BadInput(
                      "is a sparse vector whose indices do not fit its size and "
                      "values");

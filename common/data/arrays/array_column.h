@@ -1,3 +1,5 @@
+// Reads the cells of an Arrow column in which each holds many numbers: a list,
+// a Spark ML vector, or the bytes of a NumPy array or an image.
 #pragma once
 
 #include <cstdint>
@@ -14,10 +16,11 @@ class DataType;
 
 namespace lockstep {
 
-// Lists of numbers, also nested, and Spark ML vectors.
+// Whether it is a list of numbers, perhaps nested, or a Spark ML vector.
 bool IsArrayType(const arrow::DataType& type);
 
-// Those, or bytes whose first cell is a NumPy array, a PNG or a JPEG.
+// Whether it has such a type, or holds bytes and its first value is a NumPy
+// array, a PNG or a JPEG.
 bool HoldsArrays(const arrow::Array& column);
 
 // Decodes the cells of a column that HoldsArrays.
@@ -26,7 +29,8 @@ class ArrayColumn {
   // See DecodePng for `key_is_alpha`.
   ArrayColumn(std::shared_ptr<arrow::Array> column, bool key_is_alpha);
 
-  // Returns false for a gap. An error completes "the cell ...".
+  // Returns false for a missing value. An error's message is worded to follow
+  // the place of the cell, as in "is a damaged PNG image".
   absl::StatusOr<bool> Read(int64_t row, ArrayValue& value) const;
 
  private:
@@ -36,8 +40,8 @@ class ArrayColumn {
 
   const std::shared_ptr<arrow::Array> column_;
   const bool key_is_alpha_;
-  // The innermost values of all cells, as floats if that loses nothing and else
-  // as doubles. Null for bytes.
+  // The innermost values of all the cells. They are floats if that loses
+  // nothing, and otherwise doubles. It is null for a column of bytes.
   std::shared_ptr<arrow::Array> numbers_;
 };
 

@@ -6,7 +6,8 @@
 namespace lockstep {
 namespace {
 
-// `strides` are the steps among `values` of the axes of `shape`.
+// Puts `values` into the row-major order of `shape`. Before that, one step
+// along axis i is strides[i] values.
 template <typename Value>
 void Rearrange(const Shape& shape, const Shape& strides,
                std::vector<Value>& values) {

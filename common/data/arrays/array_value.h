@@ -1,3 +1,5 @@
+// The decoded form of a cell that holds a list, a vector, an array or an image.
+// Every decoder in this folder fills one.
 #pragma once
 
 #include <vector>
@@ -8,18 +10,19 @@
 
 namespace lockstep {
 
-// What one cell holds if it is a list, a vector, an array or an image.
 struct ArrayValue {
   Shape shape;
-  std::vector<float> values;  // Row-major, with NaN for a gap.
-  // The same before rounding, if the source can have more digits. Else empty.
+  std::vector<float> values;  // Row-major, with NaN for a missing value.
+  // The same values before rounding to float, if their type has more digits.
+  // Otherwise it is empty.
   std::vector<double> wide;
 
   // Axis i of the result is axis axes[i] of this.
   void Transpose(absl::Span<const int64_t> axes);
 };
 
-// Must come before memory is set aside for a shape that a file claims.
+// Checks a shape against the limits. A small file can claim a huge shape, so
+// call this before allocating for one.
 absl::Status CheckCellShape(const Shape& shape);
 
 }  // namespace lockstep

@@ -13,7 +13,8 @@
 namespace lockstep {
 namespace {
 
-// libpng leaves by longjmp, so the methods that call it own nothing.
+// libpng reports an error by longjmp, which skips destructors. So the methods
+// that call it have no local that needs one.
 class PngReader {
  public:
   explicit PngReader(std::string_view bytes)
@@ -102,8 +103,9 @@ absl::Status DecodeJpeg(std::string_view bytes, ArrayValue& image) {
         "grey",
         tj3GetErrorStr(jpeg));
   };
-  // It would fill what is missing with grey.
+  // A truncated image is only a warning, and would be filled up with grey.
   tj3Set(jpeg, TJPARAM_STOPONWARNING, 1);
+  // A progressive image with very many scans can take minutes to decode.
   tj3Set(jpeg, TJPARAM_SCANLIMIT, 500);
   const auto* const data = reinterpret_cast<const uint8_t*>(bytes.data());
   if (tj3DecompressHeader(jpeg, data, bytes.size()) != 0) return error();

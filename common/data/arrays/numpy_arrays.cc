@@ -116,6 +116,7 @@ absl::Status DecodeNpz(std::string_view bytes, ArrayValue& array) {
         "is an archive that holds other than one array; give each its own "
         "column");
   }
+  // A value has at most 8 bytes, and the rest is room for the header.
   if (member.size > 9 * kMaxCellValues) {
     return BadInput(
         "holds an array over the limit of %s values in a cell; make it smaller",

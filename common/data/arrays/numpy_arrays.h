@@ -1,3 +1,6 @@
+// Decodes the NumPy arrays that are stored in a table's cells, as Petastorm
+// writes them. An error is InvalidArgument, and is worded to follow the place
+// of the cell.
 #pragma once
 
 #include <string_view>
@@ -6,9 +9,11 @@
 
 namespace lockstep {
 
-// What numpy.save wrote, and what numpy.savez wrote of one array. An error
-// completes "the cell ...".
+// Decodes what numpy.save wrote, if it holds little-endian numbers.
 absl::Status DecodeNpy(std::string_view bytes, ArrayValue& array);
+
+// Decodes what numpy.savez or savez_compressed wrote, if it holds one such
+// array.
 absl::Status DecodeNpz(std::string_view bytes, ArrayValue& array);
 
 }  // namespace lockstep

@@ -10,6 +10,7 @@
 #include "arrow/extension/fixed_shape_tensor.h"
 #include "arrow/util/key_value_metadata.h"
 #include "common/data/arrays/array_column.h"
+#include "glog/logging.h"
 #include "nlohmann/json.hpp"
 
 namespace lockstep {
@@ -26,15 +27,17 @@ int64_t TicksPerSecond(const arrow::DataType& type) {
 }
 
 Timestamp FromTicks(int64_t ticks, int64_t per_second) {
-  Timestamp moment = Timestamp::FromUnixSeconds(
+  Timestamp timestamp = Timestamp::FromUnixSeconds(
       ticks / per_second - (ticks % per_second < 0 ? 1 : 0));
-  moment.fraction =
+  timestamp.fraction =
       static_cast<double>((ticks % per_second + per_second) % per_second) /
       per_second;
-  return moment;
+  return timestamp;
 }
 
-// The settings of an extension that Arrow does not know, if its name starts so.
+// Arrow leaves an extension type that it does not know in the metadata of its
+// field. Returns its settings if its name starts with `name`, and otherwise
+// null.
 nlohmann::json ExtensionSettings(const arrow::Field& field,
                                  std::string_view name) {
   const auto& metadata = field.metadata();
@@ -87,9 +90,9 @@ Timestamp TimestampAt(const arrow::Array& column, int64_t row) {
                              ? column.data()->GetValues<int32_t>(1)[row]
                              : column.data()->GetValues<int64_t>(1)[row];
   if (id == Type::DATE32) return {stored, 0};
-  Timestamp moment = FromTicks(stored, TicksPerSecond(*column.type()));
-  if (arrow::is_time(id)) moment.day.reset();
-  return moment;
+  Timestamp timestamp = FromTicks(stored, TicksPerSecond(*column.type()));
+  if (arrow::is_time(id)) timestamp.day.reset();
+  return timestamp;
 }
 
 std::optional<Periods> Periods::Of(const arrow::Field& field) {
@@ -97,24 +100,25 @@ std::optional<Periods> Periods::Of(const arrow::Field& field) {
   if (field.type()->id() != Type::INT64 || !settings.is_object() ||
       !settings["freq"].is_string())
     return std::nullopt;
-  // Such as 2W-SUN, which counts in single weeks that end on Sundays.
+  // A frequency looks like 2W-SUN. The multiple does not matter, because that
+  // still counts single weeks that end on Sundays.
   std::string frequency = settings["freq"];
   frequency.erase(0, frequency.find_first_not_of("0123456789"));
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(frequency, '-');
   const auto [unit, end] = parts;
-  const auto place_in = [&](std::string_view names) -> int64_t {
+  const auto index_in = [&](std::string_view names) -> int64_t {
     return end.empty() ? 0 : names.find(end) / 4;
   };
   const int64_t months_early =
-      place_in("DEC NOV OCT SEP AUG JUL JUN MAY APR MAR FEB JAN");
+      index_in("DEC NOV OCT SEP AUG JUL JUN MAY APR MAR FEB JAN");
   if (unit == "Y" || unit == "A") return Periods(kMonths, 12, -months_early);
   if (unit == "Q") return Periods(kMonths, 3, -months_early);
   if (unit == "M") return Periods(kMonths, 1);
   if (unit == "W") {
     return Periods(
         kSeconds, 7 * kSecondsPerDay,
-        (place_in("SUN MON TUE WED THU FRI SAT") % 7 - 10) * kSecondsPerDay);
+        (index_in("SUN MON TUE WED THU FRI SAT") % 7 - 10) * kSecondsPerDay);
   }
   if (unit == "B") return Periods(kBusinessDays, 1);
   if (unit == "D") return Periods(kSeconds, kSecondsPerDay);
@@ -128,16 +132,28 @@ std::optional<Periods> Periods::Of(const arrow::Field& field) {
 }
 
 Timestamp Periods::StartOf(int64_t number) const {
-  if (unit_ == kTicks) return FromTicks(number, size_);
-  // Far past any real date, and short of an overflow.
-  constexpr int64_t kMost = int64_t{1} << 40;
-  const int64_t units = std::clamp(number, -kMost, kMost) * size_ + first_;
-  if (unit_ == kSeconds) return Timestamp::FromUnixSeconds(units);
-  if (unit_ == kMonths)
-    return {absl::CivilDay(absl::CivilMonth() + units) - absl::CivilDay(), 0};
-  // 1970 began on a Thursday.
-  const int64_t weekday = ((units + 3) % 5 + 5) % 5;
-  return {(units + 3 - weekday) / 5 * 7 + weekday - 3, 0};
+  // The bound is far past any real date, and keeps the product from
+  // overflowing.
+  constexpr int64_t kMaxNumber = int64_t{1} << 40;
+  const auto units = [&] {
+    return std::clamp(number, -kMaxNumber, kMaxNumber) * size_ + first_;
+  };
+  switch (unit_) {
+    case kTicks:
+      return FromTicks(number, size_);
+    case kSeconds:
+      return Timestamp::FromUnixSeconds(units());
+    case kMonths:
+      return {absl::CivilDay(absl::CivilMonth() + units()) - absl::CivilDay(),
+              0};
+    case kBusinessDays: {
+      // 1970 began on a Thursday, three business days after a Monday.
+      const int64_t since_monday = units() + 3;
+      const int64_t weekday = (since_monday % 5 + 5) % 5;
+      return {(since_monday - weekday) / 5 * 7 + weekday - 3, 0};
+    }
+  }
+  LOG(FATAL) << "unknown unit " << unit_;
 }
 
 std::optional<TensorLayout> TensorLayoutOf(const arrow::Field& field) {

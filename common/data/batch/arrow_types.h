@@ -1,4 +1,5 @@
-// What Arrow's types and their extensions say of a column's values.
+// Sorts Arrow's many types into the few that lockstep tells apart, and reads
+// the extension types that pandas, Ray and Hugging Face put into Parquet files.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,7 @@
 #include <vector>
 
 #include "common/base/shape.h"
-#include "common/data/cells/calendar.h"
+#include "common/data/cells/timestamp.h"
 
 namespace arrow {
 class Array;
@@ -17,23 +18,27 @@ class Field;
 
 namespace lockstep {
 
-// Only reading shows what text or bytes hold.
+// What a schema says about a column. kText covers strings, bytes and booleans,
+// whose values may still turn out to be numbers, dates or images.
 enum class ColumnType { kText, kNumber, kTimestamp, kArray, kOther };
 
 ColumnType TypeOfArrow(const arrow::DataType& type);
-// The same, and a pandas period is a moment.
+// Also knows pandas periods, which are kTimestamp.
 ColumnType TypeOfArrow(const arrow::Field& field);
 
-// How Hugging Face's data sets keep an image.
+// Whether it is struct{bytes, path}, in which Hugging Face's data sets keep an
+// image.
 bool IsStoredFile(const arrow::DataType& type);
 
-// Of a date, time or timestamp column, without its zone.
+// The value in a column of dates, times or timestamps. It ignores the column's
+// zone.
 Timestamp TimestampAt(const arrow::Array& column, int64_t row);
 
-// A pandas period is stored as its number among those of its frequency.
+// Decodes a column of pandas periods, such as months. Each is stored as the
+// number of periods since 1970, and the frequency is in the metadata.
 class Periods {
  public:
-  // Nothing if the column holds none.
+  // Returns nothing if the column does not hold periods of a known frequency.
   static std::optional<Periods> Of(const arrow::Field& field);
 
   Timestamp StartOf(int64_t number) const;
@@ -49,10 +54,11 @@ class Periods {
   int64_t first_;  // The units from 1970 to the start of period 0.
 };
 
-// Arrow and Ray store a tensor as a flat list.
+// Arrow and Ray store a tensor as a flat list, with its shape in the schema.
 struct TensorLayout {
   Shape stored;
-  // The stored axis of each of the tensor's. Empty if they are the same.
+  // For each axis of the tensor, the stored axis. Empty if the order is the
+  // same.
   std::vector<int64_t> axes;
 };
 std::optional<TensorLayout> TensorLayoutOf(const arrow::Field& field);

@@ -1,7 +1,10 @@
+// The unit in which rows travel from a file's reader to the code that surveys
+// or encodes them. It wraps an Arrow record batch, and hands each request for a
+// column's values to one of the decoders in this folder. So nothing above it
+// needs Arrow, and a value reads the same whatever the file's format.
 #pragma once
 
 #include <cstdint>
-#include <forward_list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,8 +16,12 @@
 #include "absl/types/span.h"
 #include "common/data/arrays/array_value.h"
 #include "common/data/batch/arrow_types.h"
+#include "common/data/batch/cell_decoder.h"
+#include "common/data/batch/column_view.h"
+#include "common/data/batch/number_decoder.h"
 #include "common/data/batch/placed_texts.h"
 #include "common/data/cells/cell.h"
+#include "common/data/cells/timestamp.h"
 #include "proto/plan.pb.h"
 
 namespace arrow {
@@ -23,15 +30,15 @@ class RecordBatch;
 
 namespace lockstep {
 
-// Of the rules by which cells are read, for Encoding.version.
+// The Encoding.version of new models: the version of the rules by which cells
+// are read. A stored model keeps the rules that it was trained with, and
+// docs/formats.md lists how they differ.
 inline constexpr int kEncodingVersion = 2;
 
-// Some of a batch's rows, in any order.
-using Rows = absl::Span<const int>;
-
-// Consecutive rows of one file, with the columns that were asked for. Whatever
-// the file's format, a value reads the same. A span that it returns lasts until
-// the next call, and an error names the cell.
+// Consecutive rows of data from one file, with the columns that were asked for.
+//
+// Not thread-safe. The spans and views that it returns last until the next call
+// that decodes a column. A bad cell is InvalidArgument, and the error names it.
 class Batch {
  public:
   // `first_row` counts from 1, as a spreadsheet would show the file. `file` and
@@ -40,96 +47,68 @@ class Batch {
         int64_t first_row, const CellSyntax& syntax);
 
   int64_t rows() const;
-
+  // 0, 1, 2 and so on, for the calls that take Rows.
   std::vector<int> AllRows() const;
   const std::shared_ptr<arrow::RecordBatch>& values() const { return values_; }
+  const CellSyntax& syntax() const { return *syntax_; }
 
   // Up to `count` rows from `begin` on.
   Batch Slice(int64_t begin, int64_t count) const;
-  // The same rows with other columns.
+  // The same rows with other columns, or with some of their own.
   Batch With(std::shared_ptr<arrow::RecordBatch> values) const;
   Batch Only(const std::vector<int>& columns) const;
 
-  // Reads cells as a model with that Encoding.version was trained on them.
+  // Makes it read cells by the rules of that Encoding.version.
   void UseRules(int version) { version_ = version; }
 
-  // Whether the file declares the column to hold strings or categories. NA and
-  // 2.0 are then values as they stand.
-  bool IsTyped(int column) const;
-  bool IsCategorical(int column) const;
-  // That of a column of timestamps. Empty if it has none.
-  std::string ZoneOf(int column) const;
-  // Also kArray for bytes that start like an array or an image.
+  // Also kArray for bytes that start like a NumPy array or an image.
   ColumnType TypeOf(int column) const;
+  // Whether the file's schema declares the column to hold strings or
+  // categories. NA and 2.0 are then values as they stand.
+  bool IsTyped(int column) const;
+  // Whether it declares categories, as pandas does for a Categorical.
+  bool IsCategorical(int column) const;
+  // The time zone that the schema gives a column of timestamps, or empty.
+  std::string ZoneOf(int column) const;
 
-  // Of every row. Fails for a type such as a list.
+  // The cell of every row. It fails for a type such as a list.
   absl::StatusOr<absl::Span<const Cell>> Cells(int column);
-  // The same with the text as it was written, which is empty in a gap.
+  // The text of every row as it was written. It is empty for a missing value.
   absl::StatusOr<std::vector<std::string_view>> Texts(int column);
-  // NaN for a gap, and 1 and 0 for flags. `other_fix` is as for
-  // NotANumberError.
+  // See NumberDecoder for these two.
   absl::StatusOr<absl::Span<const double>> Numbers(
       int column, Rows rows, std::string_view other_fix = "");
-  // Those of the last Numbers() other than 0. No unit counts as one too.
-  const PlacedTexts& units() const { return units_; }
-  // As the calendar writes them, though data.csv.date_order comes before its
-  // order. See LocalTimestamps() for its clock.
+  const PlacedTexts& units() const { return numbers_.units(); }
+  // See date_decoder.h. Those that came with a zone are in UTC.
   absl::StatusOr<std::vector<Timestamp>> Timestamps(
       int column, Rows rows, const v1::Calendar& calendar);
-  // Calls visit(i, value) for each rows[i] that is no gap.
+  // Calls visit(i, value) for each rows[i] that is not missing.
   absl::Status Arrays(
       int column, Rows rows,
       absl::FunctionRef<absl::Status(int, const ArrayValue&)> visit) const;
 
-  const CellSyntax& syntax() const { return *syntax_; }
-  std::string_view file() const { return file_; }
-  // For rows between which some were left out: a number for each, in place of
-  // those from `first_row` on.
-  void SetRowNumbers(std::vector<int64_t> numbers);
-  int64_t RowNumber(int64_t row) const {
-    return row_numbers_ ? (*row_numbers_)[first_row_ + row] : first_row_ + row;
-  }
+  std::string_view file() const { return origin_.file; }
+  // The number that a row has in the file.
+  int64_t RowNumber(int64_t row) const { return origin_.Number(row); }
   int64_t first_row() const { return RowNumber(0); }
-  // `flats.csv, row 4182, column "area"`
+  // Gives each row its number, for a batch from which blank rows were removed.
+  void SetRowNumbers(std::vector<int64_t> numbers);
+  // Names a cell, such as `flats.csv, row 4182, column "area"`.
   std::string Place(int64_t row, int column) const;
 
  private:
-  std::shared_ptr<arrow::Array> Column(int column) const;
-  absl::Status TypeError(int column, std::string_view why) const;
+  ColumnView View(int column) const;
   std::optional<Declared> DeclaredAs(int column) const;
-  // With `typed`, the usual words for a gap are none.
-  absl::StatusOr<absl::Span<const Cell>> ReadCells(int column, bool typed);
-  absl::StatusOr<std::vector<Timestamp>> StoredTimestamps(int column,
-                                                          Rows rows) const;
 
   std::shared_ptr<arrow::RecordBatch> values_;
-  std::string_view file_;
-  int64_t first_row_;  // An index into `row_numbers_`, if there are any.
-  std::shared_ptr<const std::vector<int64_t>> row_numbers_;
+  RowOrigin origin_;
   const CellSyntax* syntax_;
   int version_ = kEncodingVersion;
-  // What `cells_` point into.
-  std::shared_ptr<arrow::Array> texts_;
-  std::forward_list<std::string> respelled_;
-  std::vector<Cell> cells_;
-  std::vector<double> numbers_;
-  PlacedTexts units_;
+  // They keep their buffers from column to column.
+  CellDecoder cells_;
+  NumberDecoder numbers_;
 };
 
 using BatchVisitor = absl::FunctionRef<absl::Status(Batch&)>;
-
-// For a word where a number belongs. `other_fix` is offered after the usual
-// ones.
-absl::Status NotANumberError(std::string_view place, std::string_view text,
-                             std::string_view other_fix = "");
-
-// With a `limit`, each number must be a gap or an id below it.
-template <typename Number>
-absl::Status CheckIds(absl::Span<const Number> numbers, int64_t limit,
-                      absl::FunctionRef<std::string(size_t)> place_of);
-
-// For a cell whose shape is not that of the `others`.
-absl::Status ShapeError(std::string_view place, const Shape& shape,
-                        const Shape& others);
 
 }  // namespace lockstep

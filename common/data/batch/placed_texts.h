@@ -1,3 +1,5 @@
+// Remembers examples for an error message. A column that mixes units or time
+// zones is refused, and the message shows one cell with each.
 #pragma once
 
 #include <algorithm>
@@ -7,8 +9,8 @@
 
 namespace lockstep {
 
-// The first few different things that a column's cells have, such as units or
-// time zones, each with the first cell that has it.
+// The first three different names that were noted, such as "%" and "$", each
+// with the place of the first cell that had it.
 class PlacedTexts {
  public:
   struct Entry {
@@ -16,10 +18,11 @@ class PlacedTexts {
     std::string place;
   };
 
-  // Calls `place` only for a new name.
+  // `place` returns the text from Batch::Place(). That is costly, so it is only
+  // called for a new name.
   template <typename Place>
   void Note(std::string_view name, const Place& place) {
-    if (entries_.size() < kMost &&
+    if (entries_.size() < kMaxEntries &&
         std::ranges::count(entries_, name, &Entry::name) == 0)
       entries_.push_back({std::string(name), place()});
   }
@@ -28,7 +31,8 @@ class PlacedTexts {
       Note(each.name, [&] { return each.place; });
   }
 
-  // These two take a list of v1::PlacedText.
+  // These two take a repeated field of v1::PlacedText, in which the entries
+  // travel between workers.
   template <typename List>
   void Merge(const List& later) {
     for (const auto& each : later)
@@ -47,7 +51,7 @@ class PlacedTexts {
   const std::vector<Entry>& entries() const { return entries_; }
 
  private:
-  static constexpr size_t kMost = 3;
+  static constexpr size_t kMaxEntries = 3;
 
   std::vector<Entry> entries_;
 };

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "common/data/cells/cell.h"
+#include "common/data/cells/boolean_parser.h"
+#include "common/data/cells/canonical_text.h"
 #include "unicode/normalizer2.h"
 #include "unicode/uchar.h"
 #include "unicode/unistr.h"
@@ -11,13 +12,19 @@
 namespace lockstep {
 namespace {
 
-// As a column of numbers holds a code.
+// Turns 007 into 7, which is how a column of numbers holds that code.
 std::string_view WithoutLeadingZeros(std::string_view key) {
   if (key.empty() || !std::ranges::all_of(key, absl::ascii_isdigit)) return key;
   return key.substr(std::min(key.find_first_not_of('0'), key.size() - 1));
 }
 
 }  // namespace
+
+std::string_view CategoryKey(std::string_view text) {
+  if (const std::optional<bool> truth = ParseBoolean(text))
+    return *truth ? "true" : "false";
+  return WithoutZeroFraction(text);
+}
 
 std::string SpellingKey(std::string_view text) {
   std::string key;
@@ -29,7 +36,8 @@ std::string SpellingKey(std::string_view text) {
     auto characters = icu::UnicodeString::fromUTF8(text);
     for (int i = 0; i < characters.length(); i = characters.moveIndex32(i, 1))
       letters += u_isalpha(characters.char32At(i));
-    // Turkish capitals, whose dots folding would keep apart.
+    // Case folding alone would keep Turkish's dotted and dotless i apart from
+    // i.
     characters.findAndReplace(u"İ", u"i").findAndReplace(u"ı", u"i");
     UErrorCode error = U_ZERO_ERROR;
     icu::Normalizer2::getNFKCCasefoldInstance(error)
@@ -49,33 +57,35 @@ std::string_view CategoryName(std::string_view text, bool typed) {
 CategoryIndex::CategoryIndex(const v1::Categories& categories, int version)
     : merge_spellings_(categories.merge_spellings()) {
   const auto& values = categories.values();
-  // Each value's own spelling comes before any other's alias.
-  for (int i = 0; i < values.size(); ++i) places_.try_emplace(values[i], i);
+  // All the values go in first, so that none is hidden by another's alias.
+  for (int i = 0; i < values.size(); ++i) indices_.try_emplace(values[i], i);
   for (int i = 0; i < values.size(); ++i) {
     const auto alias = [&](std::string_view name) {
-      places_.try_emplace(name, i);
+      indices_.try_emplace(name, i);
     };
     const std::string_view key = CategoryKey(values[i]);
     alias(key);
     if (merge_spellings_) alias(SpellingKey(key));
     if (version < 2) continue;
-    if (key == "true" || key == "false") alias(key == "true" ? "1" : "0");
+    if (const std::optional<bool> truth = ParseBoolean(key))
+      alias(*truth ? "1" : "0");
     if (key == "1" || key == "0") alias(key == "1" ? "true" : "false");
-    // Beside 010, a rare 10 would be a code of its own.
+    // If rare values were left out, 10 may be one of them, and so a different
+    // code from 010.
     if (categories.rare_values() == 0) alias(WithoutLeadingZeros(key));
   }
 }
 
 std::optional<int> CategoryIndex::FindExactly(std::string_view text) const {
-  const auto found = places_.find(text);
-  return found == places_.end() ? std::nullopt : std::optional(found->second);
+  const auto found = indices_.find(text);
+  return found == indices_.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::optional<int> CategoryIndex::Find(std::string_view text) const {
-  std::optional<int> place = FindExactly(text);
-  if (!place) place = FindExactly(CategoryKey(text));
-  if (!place && merge_spellings_) place = FindExactly(SpellingKey(text));
-  return place;
+  std::optional<int> index = FindExactly(text);
+  if (!index) index = FindExactly(CategoryKey(text));
+  if (!index && merge_spellings_) index = FindExactly(SpellingKey(text));
+  return index;
 }
 
 }  // namespace lockstep

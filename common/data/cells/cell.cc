@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 
 namespace lockstep {
@@ -23,7 +22,7 @@ CellSyntax CellSyntax::Of(const v1::CsvOptions& csv, bool decimal_comma) {
       .not_missing = {csv.not_missing().begin(), csv.not_missing().end()}};
   if (csv.has_date_order()) syntax.date_order = csv.date_order();
   for (const std::string& text : csv.missing()) {
-    // By value, since -999 is also written -999.0.
+    // Numbers are matched by value, because -999 is also written -999.0.
     const std::string_view marker =
         syntax.more_missing.emplace_back(Trim(text));
     if (const double number = ParsePlainNumber(marker); !std::isnan(number))
@@ -61,22 +60,6 @@ std::string_view Trim(std::string_view text) {
                       text.find('"', 1) == text.size() - 1;
   return quoted ? absl::StripAsciiWhitespace(text.substr(1, text.size() - 2))
                 : text;
-}
-
-std::string_view WithoutZeroFraction(std::string_view text) {
-  const size_t first_digit = text.starts_with('-') ? 1 : 0;
-  const size_t point = text.find_first_not_of("0123456789", first_digit);
-  const bool whole = point != first_digit && point != std::string_view::npos &&
-                     text[point] == '.' && point + 1 < text.size() &&
-                     text.find_last_not_of('0') == point;
-  return whole ? text.substr(0, point) : text;
-}
-
-std::string_view CategoryKey(std::string_view text) {
-  for (const std::string_view truth : {"true", "false"}) {
-    if (absl::EqualsIgnoreCase(text, truth)) return truth;
-  }
-  return WithoutZeroFraction(text);
 }
 
 }  // namespace lockstep

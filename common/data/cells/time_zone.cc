@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_format.h"
-#include "common/data/cells/calendar.h"
+#include "common/data/cells/date_parser.h"
 #include "unicode/simpletz.h"
 #include "unicode/tztrans.h"
 

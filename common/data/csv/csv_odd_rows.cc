@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/base/messages.h"
-#include "common/data/cells/calendar.h"
+#include "common/data/cells/date_parser.h"
 
 namespace lockstep {
 namespace {

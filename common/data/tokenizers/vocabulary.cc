@@ -7,8 +7,8 @@
 #include "absl/strings/strip.h"
 #include "common/base/messages.h"
 #include "common/data/paths/limits.h"
+#include "common/data/tokenizers/bert_words.h"
 #include "common/data/tokenizers/word_breaks.h"
-#include "common/data/tokenizers/words.h"
 
 namespace lockstep {
 namespace {

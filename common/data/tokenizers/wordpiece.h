@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "common/data/tokenizers/words.h"
+#include "common/data/tokenizers/bert_words.h"
 #include "proto/plan.pb.h"
 
 namespace lockstep {

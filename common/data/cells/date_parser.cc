@@ -1,8 +1,7 @@
-#include "common/data/cells/calendar.h"
+#include "common/data/cells/date_parser.h"
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -23,8 +22,8 @@ struct Format {
   std::optional<v1::DateOrder> order;
 };
 
-// Is equal for 1 March 2026 and 2 Apr 1999: it has 0 for each digit, a for each
-// word, and no space before or after a word.
+// The shape of a text has 0 for each digit, a for each word, and no space next
+// to a word. So 1 March 2026 and 2 Apr 1999 both have the shape 0a0000.
 std::string ShapeOf(std::string_view text) {
   std::string shape;
   for (const char c : text) {
@@ -38,8 +37,9 @@ std::string ShapeOf(std::string_view text) {
   return shape;
 }
 
-// A list of formats for absl::ParseTime. They are found by the shapes that they
-// give, since trying each would take long, and ParseTime takes 3:1 for a time.
+// A list of formats for absl::ParseTime, indexed by the shapes of the texts
+// that they match. Trying each format in turn would be slow. It would also
+// accept too much, because ParseTime takes even 3:1 for a time.
 class Formats {
  public:
   void Add(const Format& format) {
@@ -51,7 +51,7 @@ class Formats {
                                                         {"%p", "a"}}));
   }
 
-  // In seconds since 1970.
+  // Returns the seconds since 1970.
   std::optional<int64_t> Parse(std::string_view text,
                                std::optional<v1::DateOrder> order = {}) const {
     const auto found = by_shape_.find(ShapeOf(text));
@@ -66,7 +66,7 @@ class Formats {
   }
 
  private:
-  // The fields that are left have one digit or two.
+  // Each field that is left in `sample` may have one digit or two.
   void AddShapes(const Format& format, std::string sample) {
     const size_t field = sample.find('%');
     if (field == std::string::npos) {
@@ -89,9 +89,9 @@ Formats DateFormats() {
                            {"%m-%d-%E4Y", v1::MONTH_FIRST},
                            {"%m-%d-%y", v1::MONTH_FIRST},
                            {"%y-%m-%d", v1::YEAR_FIRST}}) {
-    for (const char* mark : {"-", "/", ".", ". "}) {
+    for (const char* separator : {"-", "/", ".", ". "}) {
       formats.Add(
-          {absl::StrReplaceAll(format.text, {{"-", mark}}), format.order});
+          {absl::StrReplaceAll(format.text, {{"-", separator}}), format.order});
     }
   }
   formats.Add({"%y %b %d", v1::YEAR_FIRST});
@@ -108,8 +108,8 @@ Formats FormatsOf(std::initializer_list<const char*> texts) {
   return formats;
 }
 
-// With a month's name, the marks between the parts say nothing.
-std::string WithoutMarks(std::string_view text) {
+// In a date with a month's name, any separator is as good as a space.
+std::string WithoutSeparators(std::string_view text) {
   std::string plain(text);
   if (std::ranges::none_of(text, absl::ascii_isalpha)) return plain;
   std::ranges::replace_if(
@@ -121,7 +121,7 @@ std::string_view WithoutWeekday(std::string_view text) {
   const size_t end = text.find_first_of(",. ");
   const size_t rest = text.find_first_not_of(",. ", end);
   absl::Time unused;
-  // Tues and Thurs are no names that ParseTime knows.
+  // ParseTime does not know Tues and Thurs, so they are cut to three letters.
   return rest != std::string_view::npos && absl::ascii_isalpha(text[0]) &&
                  absl::ParseTime("%a", text.substr(0, end <= 5 ? 3 : end),
                                  &unused, nullptr)
@@ -132,17 +132,17 @@ std::string_view WithoutWeekday(std::string_view text) {
 std::optional<int64_t> ParseDate(std::string_view text,
                                  std::optional<v1::DateOrder> order) {
   static const auto& formats = *new Formats(DateFormats());
-  // 1.2.10 is a version.
+  // 1.2.10 is more likely a version number.
   if (text.size() < 8 && std::ranges::count(text, '.') == 2)
     return std::nullopt;
-  return formats.Parse(WithoutMarks(text), order);
+  return formats.Parse(WithoutSeparators(text), order);
 }
 
-// It stands for its first day.
+// A month, such as 2026-03, stands for its first day.
 std::optional<int64_t> ParseMonth(std::string_view text) {
   static const auto& formats =
       *new Formats(FormatsOf({"%E4Y-%m", "%E4Y/%m", "%m/%E4Y", "%b %E4Y"}));
-  const std::optional<int64_t> seconds = formats.Parse(WithoutMarks(text));
+  const std::optional<int64_t> seconds = formats.Parse(WithoutSeparators(text));
   const int64_t year = (absl::CivilSecond() + seconds.value_or(0)).year();
   // 2026-3 and 1234-05 are more likely codes.
   return year >= 1900 && year < 2100 &&
@@ -153,13 +153,14 @@ std::optional<int64_t> ParseMonth(std::string_view text) {
 
 // Removes the fraction of a second from the time, and returns it.
 double TakeFraction(std::string& time) {
-  const size_t mark = time.find_first_of(".,", 6);
-  if (mark == std::string::npos) return 0;
+  const size_t separator = time.find_first_of(".,", 6);
+  if (separator == std::string::npos) return 0;
   const size_t end =
-      std::min(time.find_first_not_of(kDigits, mark + 1), time.size());
+      std::min(time.find_first_not_of(kDigits, separator + 1), time.size());
   double fraction = 0;
-  if (absl::SimpleAtod("0." + time.substr(mark + 1, end - mark - 1), &fraction))
-    time.erase(mark, end - mark);
+  if (absl::SimpleAtod("0." + time.substr(separator + 1, end - separator - 1),
+                       &fraction))
+    time.erase(separator, end - separator);
   return fraction;
 }
 
@@ -184,29 +185,14 @@ std::optional<Timestamp> AtTime(int64_t date, std::string_view text) {
   const std::optional<Timestamp> time = ParseTimeOfDay(text.substr(0, zone));
   const std::optional<int32_t> offset = ParseOffset(text.substr(zone));
   if (!time || (zone < text.size() && !offset)) return std::nullopt;
-  Timestamp moment =
+  Timestamp timestamp =
       Timestamp::FromUnixSeconds(date + *time->second - offset.value_or(0));
-  moment.fraction = time->fraction;
-  moment.offset = offset;
-  return moment;
+  timestamp.fraction = time->fraction;
+  timestamp.offset = offset;
+  return timestamp;
 }
 
 }  // namespace
-
-Timestamp Timestamp::FromUnixSeconds(int64_t seconds) {
-  const int64_t second =
-      (seconds % kSecondsPerDay + kSecondsPerDay) % kSecondsPerDay;
-  return {seconds / kSecondsPerDay - (seconds % kSecondsPerDay < 0 ? 1 : 0),
-          second};
-}
-
-std::optional<Timestamp> Timestamp::FromSpreadsheet(double days) {
-  // Spreadsheets disagree before March 1900, and end with the year 9999.
-  if (days < 61 || days >= 2'958'466) return std::nullopt;
-  constexpr int kDaysBefore1970 = 25'569;
-  return FromUnixSeconds(
-      std::llround((days - kDaysBefore1970) * kSecondsPerDay));
-}
 
 std::optional<int32_t> ParseOffset(std::string_view text) {
   if (text == "Z" || text == "UTC" || text == "GMT") return 0;
@@ -222,14 +208,17 @@ std::optional<Timestamp> ParseTimestamp(std::string_view text,
   constexpr size_t kLongest = 80;
   if (text.size() > kLongest || std::ranges::none_of(text, absl::ascii_isdigit))
     return std::nullopt;
+  // A time without a date, such as 9:30 or 14:05.
   if (const size_t colon = text.find(':'); colon == 1 || colon == 2)
     return ParseTimeOfDay(text);
   text = WithoutWeekday(text);
+  // ISO 8601's basic format, such as 20260301T1405.
   if (absl::Time date;
       text.find('T') == 8 && text.find_first_not_of(kDigits) == 8 &&
       absl::ParseTime("%E4Y%m%d", text.substr(0, 8), &date, nullptr))
     return AtTime(absl::ToUnixSeconds(date), text.substr(9));
-  // The shortest date is like 1/3/26.
+  // Try each point where a date could end and a time begin. The shortest date,
+  // such as 1/3/26, has six characters.
   constexpr std::string_view kBeforeTime = "T,: ";
   for (size_t end = text.find_first_of(kBeforeTime, 6);
        end != std::string_view::npos;
@@ -245,7 +234,7 @@ std::optional<Timestamp> ParseTimestamp(std::string_view text,
 }
 
 std::optional<Timestamp> ParseDottedTime(std::string_view text) {
-  // 1.10.12 is a version.
+  // 1.10.12 is more likely a version number.
   const bool fits =
       (text.size() >= 8 && text[2] == '.' && text[5] == '.') ||
       (text.size() == 7 && text[1] == '.' && text.ends_with(".00"));

@@ -1,4 +1,4 @@
-#include "common/data/cells/calendar.h"
+#include "common/data/cells/date_parser.h"
 
 #include "gtest/gtest.h"
 

@@ -1,4 +1,4 @@
-#include "common/data/cells/number_text.h"
+#include "common/data/cells/number_parser.h"
 
 #include <algorithm>
 #include <charconv>
@@ -23,9 +23,10 @@ constexpr std::string_view kDecimalDigits = "0123456789";
 
 // What stands before and after a number's digits.
 struct Affixes {
-  std::string signs;  // Of "+-()", in order.
+  std::string signs;  // The characters of "+-()" that it has, in order.
   std::string_view unit;
 
+  // Returns false if `text` is more than signs, spaces and one unit.
   bool Add(std::string_view text) {
     for (size_t at = 0; at < text.size();) {
       const size_t start = at;
@@ -46,7 +47,8 @@ struct Affixes {
   }
 };
 
-// Groups of three, or India's 12,34,567.
+// Whether the digits are in groups of three, or in India's groups, as in
+// 12,34,567.
 bool AreThousands(const std::vector<std::string_view>& groups) {
   if (groups[0].empty() || groups[0].size() > 3 || groups[0][0] == '0' ||
       groups.back().size() != 3 || groups[1].size() < 2 || groups[1].size() > 3)
@@ -86,7 +88,7 @@ std::optional<FormattedNumber> ParseFormattedNumber(std::string_view text,
   if (!affixes.Add(text.substr(0, begin)) || !affixes.Add(text.substr(end)))
     return std::nullopt;
   const bool negative = affixes.signs == "-" || affixes.signs == "()";
-  // 65+ is a band.
+  // 65+ is an age band, and not a number.
   if (!negative && !affixes.signs.empty() &&
       (affixes.signs != "+" || text.find('+') > begin))
     return std::nullopt;
@@ -106,7 +108,8 @@ std::optional<FormattedNumber> ParseFormattedNumber(std::string_view text,
       absl::StrCat(absl::StrJoin(groups, ""), digits.substr(whole.size())),
       decimal_comma);
   if (std::isnan(value)) return std::nullopt;
-  // Those who put these signs first write a decimal point.
+  // Countries that put $ or £ first use a decimal point, so $1,234 is in no
+  // doubt.
   const bool english =
       !decimal_comma && (text.find('$') < begin || text.find("£") < begin);
   return FormattedNumber{negative ? -value : value, affixes.unit,

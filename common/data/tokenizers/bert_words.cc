@@ -1,4 +1,4 @@
-#include "common/data/tokenizers/words.h"
+#include "common/data/tokenizers/bert_words.h"
 
 #include <algorithm>
 #include <string>

@@ -1,4 +1,4 @@
-#include "common/data/cells/spelling.h"
+#include "common/data/cells/canonical_text.h"
 
 #include <algorithm>
 #include <array>
@@ -7,14 +7,23 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "common/data/cells/cell.h"
 #include "unicode/bytestream.h"
 #include "unicode/normalizer2.h"
 
 namespace lockstep {
 
+std::string_view WithoutZeroFraction(std::string_view text) {
+  const size_t first_digit = text.starts_with('-') ? 1 : 0;
+  const size_t point = text.find_first_not_of("0123456789", first_digit);
+  const bool whole = point != first_digit && point != std::string_view::npos &&
+                     text[point] == '.' && point + 1 < text.size() &&
+                     text.find_last_not_of('0') == point;
+  return whole ? text.substr(0, point) : text;
+}
+
 std::string PlainNumber(std::string_view text) {
-  // A decimal may have more digits than a double.
+  // A whole number stays text, because a decimal may have more digits than a
+  // double holds.
   const std::string_view whole = WithoutZeroFraction(text);
   if (whole.find_first_of(".eE") == std::string_view::npos)
     return std::string(whole);
