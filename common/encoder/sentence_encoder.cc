@@ -17,10 +17,12 @@
 namespace lockstep {
 namespace {
 
-// Texts are run together up to this many tokens, which read the weights once.
+// Texts are run in groups of up to this many tokens, so that each pass over the
+// weights serves several.
 constexpr int64_t kGroupTokens = 384;
 
-// One thread's own. Texts are many, so threads share them and no product.
+// Each thread has its own. There are many texts, so the threads split those,
+// and each matrix multiplication runs on one thread.
 struct Runner {
   explicit Runner(const BertWeights& weights) : bert(weights, *device) {}
 
@@ -28,7 +30,8 @@ struct Runner {
   Bert bert;
 };
 
-// Where each group of texts starts, and then their number.
+// Returns the index at which each group starts, followed by the number of
+// texts.
 std::vector<size_t> Group(const std::vector<std::vector<int>>& texts) {
   std::vector<size_t> bounds;
   int64_t tokens = kGroupTokens;
@@ -67,15 +70,15 @@ absl::Status SentenceEncoder::Open() {
 
   const int64_t width = settings_.width();
   const int64_t inner = settings_.inner_width();
-  bool sound = settings_.heads() > 0 && width > 0 && inner > 0 &&
+  bool valid = settings_.heads() > 0 && width > 0 && inner > 0 &&
                width % settings_.heads() == 0;
   const auto find = [&](const std::string& name,
                         const Shape& shape) -> const float* {
     const Safetensors::Tensor* const tensor =
         file.Find(absl::StrCat(kEncoderPrefix, name));
-    sound = sound && tensor && tensor->shape == shape &&
+    valid = valid && tensor && tensor->shape == shape &&
             tensor->bytes.size() == ElementCount(shape) * sizeof(float);
-    return sound ? reinterpret_cast<const float*>(tensor->bytes.data())
+    return valid ? reinterpret_cast<const float*>(tensor->bytes.data())
                  : nullptr;
   };
   weights_ = {
@@ -86,7 +89,7 @@ absl::Status SentenceEncoder::Open() {
       .tokens = find("tokens", {tokenizer_.size(), width}),
       .positions = find("positions", {settings_.tokenizer().length(), width}),
       .norm = find("norm", {2, width})};
-  for (int i = 0; sound && i < settings_.layers(); ++i) {
+  for (int i = 0; valid && i < settings_.layers(); ++i) {
     const std::string layer = absl::StrFormat("layer_%d/", i);
     weights_.layers.push_back(
         {find(layer + "attention", {width + 1, 3 * width}),
@@ -96,7 +99,7 @@ absl::Status SentenceEncoder::Open() {
          find(layer + "output", {inner + 1, width}),
          find(layer + "output_norm", {2, width})});
   }
-  return sound ? absl::OkStatus()
+  return valid ? absl::OkStatus()
                : BadInput("its tensors do not fit its description");
 }
 
@@ -131,10 +134,18 @@ absl::Status SentenceEncoder::Encode(absl::Span<const std::string> texts,
 void SentenceEncoder::Pool(absl::Span<const float> tokens,
                            absl::Span<float> vector) const {
   const size_t width = vector.size();
-  const size_t count = settings_.pooling() == v1::TextOptions::POOLING_CLS
-                           ? 1
-                           : tokens.size() / width;
-  const bool largest = settings_.pooling() == v1::TextOptions::POOLING_MAX;
+  size_t count = tokens.size() / width;
+  bool largest = false;
+  switch (settings_.pooling()) {
+    case v1::TextOptions::POOLING_MEAN:
+      break;
+    case v1::TextOptions::POOLING_CLS:
+      count = 1;
+      break;
+    case v1::TextOptions::POOLING_MAX:
+      largest = true;
+      break;
+  }
   std::ranges::copy(tokens.first(width), vector.begin());
   for (size_t at = width; at < count * width; at += width) {
     for (size_t j = 0; j < width; ++j) {

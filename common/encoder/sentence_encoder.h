@@ -1,3 +1,6 @@
+// Runs a pretrained, frozen BERT, to turn each text into one vector that the
+// job's own network takes as its input. Prediction uses it directly, and
+// workers use it through vector_cache.h.
 #pragma once
 
 #include <memory>
@@ -11,13 +14,16 @@
 
 namespace lockstep {
 
-// A pretrained encoder: from a text to one vector.
+// Thread-safe. A text's vector does not depend on the number of threads, or on
+// the texts that are encoded with it.
 class SentenceEncoder final : public TextVectors {
  public:
-  // InvalidArgument if `file` is not the one that `settings` describe.
+  // `file` holds the weights and the vocabulary. It is InvalidArgument if that
+  // is not the file that `settings` describe.
   static absl::StatusOr<std::unique_ptr<SentenceEncoder>> Create(
       const v1::Encoder& settings, std::string file, int threads);
 
+  // The ids that the encoder reads for a text, with the settings' prefix.
   std::vector<int> Tokens(const std::string& text) const;
   absl::Status Encode(absl::Span<const std::string> texts,
                       absl::Span<float* const> vectors,
@@ -33,11 +39,13 @@ class SentenceEncoder final : public TextVectors {
         threads_(threads) {}
 
   absl::Status Open();
+  // Reduces the vectors of one text's tokens to the vector of the text.
   void Pool(absl::Span<const float> tokens, absl::Span<float> vector) const;
 
   const v1::Encoder settings_;
   const std::string file_;
   const int threads_;
+  // Both point into `file_`.
   WordPiece tokenizer_;
   BertWeights weights_;
 };

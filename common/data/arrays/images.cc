@@ -105,7 +105,7 @@ absl::Status DecodeJpeg(std::string_view bytes, ArrayValue& image) {
   };
   // A truncated image is only a warning, and would be filled up with grey.
   tj3Set(jpeg, TJPARAM_STOPONWARNING, 1);
-  // A progressive image with very many scans can take minutes to decode.
+  // A progressive image with very many scans takes very long to decode.
   tj3Set(jpeg, TJPARAM_SCANLIMIT, 500);
   const auto* const data = reinterpret_cast<const uint8_t*>(bytes.data());
   if (tj3DecompressHeader(jpeg, data, bytes.size()) != 0) return error();

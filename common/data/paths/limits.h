@@ -1,33 +1,36 @@
-// The readers' limits. docs/data.md lists the same numbers.
+// The limits on a data set, which keep a strange file from exhausting a
+// worker's memory. docs/data.md lists the same numbers.
 #pragma once
 
 #include <cstdint>
 
 namespace lockstep {
 
-// In one data set. The plan lists them all, and goes into every checkpoint.
+// The files in one data set. The plan lists them all, and every checkpoint
+// holds the plan.
 inline constexpr int kMaxFiles = 100'000;
-// Pieces are made large enough that there are this many and one for each file.
+// Pieces are made large enough that a data set has at most this many, plus one
+// for each file.
 inline constexpr int kMaxPieces = 50'000;
 
 inline constexpr int kMaxColumns = 100'000;
 inline constexpr int kMaxCsvRowBytes = 4 << 20;
-// Of the columns that are used, on average over a row group.
+// It counts the columns that are used, on average over a row group.
 inline constexpr int64_t kMaxParquetRowBytes = 64 << 20;
 
-// In one column, and among the labels.
+// The different values of one column or of the label, and their total size.
 inline constexpr int kMaxCategories = 100'000;
 inline constexpr int64_t kMaxCategoryBytes = 16 << 20;
 
-// In one array or image, and along its last axis.
+// The values in one array or image, and along its last axis.
 inline constexpr int64_t kMaxCellValues = 1 << 22;
 inline constexpr int64_t kMaxLastAxis = 1 << 18;
 
-// Different words in the training rows, when a vocabulary is learned.
+// The different words in the training rows, when a vocabulary is learned.
 inline constexpr int64_t kMaxWords = 5'000'000;
-// The most packed values that are held in memory: 1 GiB of floats.
+// The packed values that are held in memory, which is 1 GiB of floats.
 inline constexpr int64_t kMaxHeldValues = int64_t{1} << 28;
-// Threads that decode at once. Each holds a page of every column in memory.
+// The threads that decode at once. Each holds a page of every column in memory.
 inline constexpr int kMostReaders = 8;
 
 }  // namespace lockstep

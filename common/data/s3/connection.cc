@@ -33,13 +33,14 @@ int HttpStatus(const auto& error) {
   return static_cast<int>(error.GetResponseCode());
 }
 
-// The SDK keeps libcurl's code only as text.
+// Whether the store's certificate could not be verified. The SDK gives every
+// network failure the same type, and keeps libcurl's code only in the message.
 bool IsUntrusted(const auto& error) {
   return absl::StrContains(error.GetMessage(), "curlCode: 60") ||
          absl::StrContains(error.GetMessage(), "curlCode: 77");
 }
 
-bool MayPass(const auto& error) {
+bool IsTransient(const auto& error) {
   const int status = HttpStatus(error);
   if (IsUntrusted(error) || status == 501) return false;
   return error.ShouldRetry() || status == 408 || status == 429 || status >= 500;
@@ -50,10 +51,11 @@ bool MayPass(const auto& error) {
 class Backoff final : public Aws::Client::RetryStrategy {
  public:
   bool ShouldRetry(const CoreError& error, Number retries) const override {
-    // A store that never answers takes its timeout for each try.
+    // Each try at a store that never answers takes a whole timeout, so the time
+    // is limited as well as the tries.
     thread_local absl::Time first_failure;
     if (retries == 0) first_failure = absl::Now();
-    return MayPass(error) && retries < 7 &&
+    return IsTransient(error) && retries < 7 &&
            absl::Now() - first_failure < absl::Seconds(20);
   }
   Number CalculateDelayBeforeNextRetry(const CoreError& /*error*/,
@@ -62,7 +64,8 @@ class Backoff final : public Aws::Client::RetryStrategy {
   }
 };
 
-std::string Variable(const char* name, const std::string& otherwise = "") {
+std::string EnvironmentVariable(const char* name,
+                                const std::string& otherwise = "") {
   const char* const value = std::getenv(name);
   return value && *value ? value : otherwise;
 }
@@ -72,10 +75,10 @@ std::string Variable(const char* name, const std::string& otherwise = "") {
 void UseProxies(Aws::Client::ClientConfiguration& config) {
   config.allowSystemProxy = true;
   config.proxyCaFile = config.caFile;
-  const std::string proxy = Variable("HTTP_PROXY");
+  const std::string proxy = EnvironmentVariable("HTTP_PROXY");
   arrow::util::Uri uri;
   if (!config.endpointOverride.starts_with("http://") || proxy.empty() ||
-      !Variable("http_proxy").empty() ||
+      !EnvironmentVariable("http_proxy").empty() ||
       !uri.Parse(absl::StrContains(proxy, "://") ? proxy : "http://" + proxy)
            .ok())
     return;
@@ -86,7 +89,8 @@ void UseProxies(Aws::Client::ClientConfiguration& config) {
   config.proxyPort = uri.port() > 0 ? uri.port() : secure ? 443 : 80;
   config.proxyUserName = uri.username();
   config.proxyPassword = uri.password();
-  const Aws::String exempt = Variable("no_proxy", Variable("NO_PROXY"));
+  const Aws::String exempt =
+      EnvironmentVariable("no_proxy", EnvironmentVariable("NO_PROXY"));
   config.nonProxyHosts = Aws::Utils::Array<Aws::String>(&exempt, 1);
 }
 
@@ -97,7 +101,8 @@ struct Client {
 
 // An empty `region` stands for the one in the environment.
 std::shared_ptr<Client> NewClient(const std::string& region) {
-  // The store names a bucket's region, so the machine's is not needed.
+  // The store names a bucket's region, so there is no need to ask the cloud's
+  // metadata service for this machine's.
   Aws::S3::S3ClientConfiguration config({.shouldDisableIMDS = true});
   if (!region.empty()) config.region = region;
   config.endpointOverride =
@@ -123,7 +128,7 @@ std::shared_ptr<Client> NewClient(const std::string& region) {
 }
 
 struct Sdk {
-  // Shared by the requests in flight.
+  // Each request holds it shared, so that Disconnect() can wait for them all.
   std::shared_mutex in_use;
   std::mutex mutex;  // Guards the rest.
   enum { kUnused, kStarted, kClosed } state = kUnused;
@@ -136,7 +141,8 @@ Sdk& TheSdk() {
   return sdk;
 }
 
-// Null after Disconnect(). A `region` moves the bucket there.
+// Starts the SDK on first use, and returns null after Disconnect(). If `region`
+// is not empty, the bucket's client uses that region from now on.
 std::shared_ptr<Client> ClientOf(const std::string& bucket,
                                  const std::string& region = "") {
   Sdk& sdk = TheSdk();
@@ -156,13 +162,14 @@ std::string NamedRegion(const Error& error) {
   return found == headers.end() ? "" : found->second;
 }
 
-// Empty unless the error may come from asking in the wrong region.
+// Finds the bucket's region, if the error may come from asking in the wrong
+// one. Otherwise it returns an empty string.
 std::string RegionOf(const std::string& bucket, const Error& error,
                      const S3Client& client) {
   const int status = HttpStatus(error);
   if (std::string region = NamedRegion(error); !region.empty()) return region;
   if (status != 301 && status != 307 && status != 400) return "";
-  // Its answer names the region even if it is a refusal.
+  // The answer to HeadBucket names the region even if it is a refusal.
   const auto head =
       client.HeadBucket(Aws::S3::Model::HeadBucketRequest().WithBucket(bucket));
   return head.IsSuccess() ? head.GetResult().GetBucketRegion()
@@ -174,7 +181,8 @@ absl::Status Explain(const std::string& url, const Error& error) {
   std::string cause = status > 0 ? absl::StrCat("HTTP ", status) : "";
   for (const std::string& part :
        {error.GetExceptionName(), error.GetMessage()}) {
-    // The answer to a HEAD request never has one.
+    // The answer to a HEAD request never has a body, so the SDK's remark about
+    // that would only mislead.
     if (!part.empty() && part != "No response body.")
       absl::StrAppend(&cause, cause.empty() ? "" : ", ", Printable(part));
   }
@@ -184,7 +192,7 @@ absl::Status Explain(const std::string& url, const Error& error) {
         "the authority that signed its certificate",
         url, cause);
   }
-  if (MayPass(error)) {
+  if (IsTransient(error)) {
     return absl::AbortedError(absl::StrFormat(
         "cannot reach %s: %s; check AWS_ENDPOINT_URL, the network and any "
         "proxy (HTTPS_PROXY, HTTP_PROXY, NO_PROXY)",

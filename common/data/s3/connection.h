@@ -1,5 +1,7 @@
-// Requests to S3 through the AWS SDK. Arrow's file system hides what they need:
-// the HTTP status, proxies and the choice of checksums.
+// Sends requests to S3 through the AWS SDK, with lockstep's retries, timeouts
+// and error messages. Only objects.cc uses it. Arrow's S3 file system is not
+// used, because it hides the HTTP status, the proxies and the choice of
+// checksums.
 #pragma once
 
 #include <optional>
@@ -20,13 +22,13 @@ using Error = Aws::S3::S3Error;
 using Request =
     absl::FunctionRef<std::optional<Error>(const Aws::S3::S3Client&)>;
 
-// Runs `request` with the bucket's client, which retries what fails in passing,
-// and again if the bucket turns out to be in another region. The SDK's objects
-// may be used only within `request`. Thread-safe.
+// Runs `request` with the bucket's client, which retries transient failures. It
+// runs it again if the bucket turns out to be in another region. The SDK's
+// objects may be used only within `request`. Thread-safe.
 //
 // The error names `url`. It is NotFound for a missing key, FailedPrecondition
-// for a missing bucket, PermissionDenied, Aborted for an outage, or else
-// InvalidArgument.
+// for a missing bucket, PermissionDenied for a refusal, Aborted for an outage,
+// and otherwise InvalidArgument.
 absl::Status Send(const std::string& bucket, const std::string& url,
                   Request request);
 

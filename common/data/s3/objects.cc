@@ -73,7 +73,8 @@ absl::Status Call(const std::string& url, const auto& call) {
   return Call(url, call, [](const auto& /*result*/) {});
 }
 
-// Proxies weaken a tag, and some stores leave out its quotes.
+// Makes ETags comparable: a proxy may mark one as weak with W/, and some stores
+// leave out its quotes.
 std::string PlainTag(std::string_view etag) {
   return absl::StrReplaceAll(etag, {{"W/", ""}, {"\"", ""}});
 }
@@ -139,7 +140,7 @@ absl::Status Read(const Object& object, int64_t offset,
                                         offset + bytes.size() - 1)));
       },
       [&](const model::GetObjectResult& got) {
-        // A store may ignore the range.
+        // A store may ignore the range and send the whole object.
         if (got.GetContentLength() == object.bytes)
           got.GetBody().ignore(offset);
         const std::string etag = PlainTag(got.GetETag());

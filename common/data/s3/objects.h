@@ -1,5 +1,6 @@
-// The operations on objects that lockstep needs. Each takes an s3:// URL, is
-// thread-safe, and fails as Send() in connection.h does.
+// The few operations on S3 objects that lockstep needs, without the AWS SDK's
+// headers. storage/s3_files.h builds files and folders on them. Each takes an
+// s3:// URL, is thread-safe, and fails as Send() in connection.h does.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +17,7 @@ struct Object {
   std::string url;
   int64_t bytes = 0;
   int64_t modified_unix_nanos = 0;
-  // Changes with the contents.
+  // It changes whenever the contents do.
   std::string etag;
 };
 
@@ -50,7 +51,8 @@ class MultipartUpload {
   std::vector<std::string> etags_;
 };
 
-// Must be called before a program that may have used S3 ends.
+// Shuts the SDK down. A program that may have used S3 must call it before it
+// ends.
 void Close();
 
 }  // namespace lockstep::s3

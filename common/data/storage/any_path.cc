@@ -2,6 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "arrow/io/interfaces.h"
+#include "arrow/result.h"
 #include "common/data/paths/locations.h"
 #include "common/data/storage/file_handle.h"
 #include "common/data/storage/s3_files.h"

@@ -27,8 +27,8 @@ namespace {
 namespace fs = std::filesystem;
 using Files = std::vector<v1::DataFile>;
 
-// Spark and Hadoop keep their markers and checksums under such names, but
-// Hive's partitions may have any name.
+// Spark and Hadoop give their markers and checksums names that start with a dot
+// or an underscore. A partition such as _id=3 is not one of those.
 bool IsHidden(const fs::path& path) {
   const std::string name = path.filename();
   return name.starts_with('.') ||
@@ -41,8 +41,9 @@ bool HasExtension(const fs::path& path,
              known, absl::AsciiStrToLower(path.extension().string())) > 0;
 }
 
-// For a file that is found in a folder. One that only looks like data counts,
-// so that reading it says what is wrong with it.
+// Whether to take a file that was found in a folder. One that looks like data
+// but cannot be read, such as a .csv.xz, is taken too. It then gets an error
+// that says what is wrong, and its rows are not left out in silence.
 bool IsData(const v1::DataFile& file) {
   fs::path path = file.path();
   if (HasExtension(path, {".gzip", ".snappy", ".zstd", ".brotli", ".deflate",
@@ -70,14 +71,15 @@ struct Listing {
   }
 };
 
-// How much of a path is the same for all its files, up to a slash.
+// The length of the folders before a path's first wildcard, or of the whole
+// path if it has none.
 size_t FixedLength(const std::string& path) {
   const size_t wildcard = path.find_first_of("*?[");
   return wildcard == std::string::npos ? path.size()
                                        : path.rfind('/', wildcard) + 1;
 }
 
-// What is in the nearest folder that exists, as the end of a message.
+// Ends the error for a missing file, by listing the nearest folder that exists.
 std::string WhatIsThere(const fs::path& missing, const DataRoots& roots) {
   std::error_code ignored;
   fs::path child = fs::absolute(missing);
@@ -104,7 +106,8 @@ std::vector<std::string> Glob(const std::string& pattern) {
   std::vector<std::string> matches(found.gl_pathv,
                                    found.gl_pathv + found.gl_pathc);
   globfree(&found);
-  // A wildcard must not lead into _temporary or a log.
+  // A wildcard must not lead into a hidden folder such as _temporary, though
+  // the pattern may spell one out.
   const fs::path written = pattern;
   std::erase_if(matches, [&](const fs::path& match) {
     return IsHidden(match) ||
@@ -155,7 +158,8 @@ absl::StatusOr<Listing> ExpandLocal(const Storage& storage,
   }
   Listing listing;
   for (const std::string& match : matches) {
-    // The refusal must not tell what lies outside.
+    // The refusal names the pattern and not the match, which would show what
+    // lies outside the roots.
     if (!storage.options().roots.Allow(match))
       return storage.options().roots.Refusal(path, where);
     if (fs::is_directory(match)) {
@@ -197,7 +201,7 @@ absl::StatusOr<Listing> ExpandS3(std::string pattern, const std::string& where,
                                FNM_PATHNAME | FNM_NOESCAPE) == 0
                      : path.string() == pattern;
     };
-    // Down from the fixed part, as a walk through folders would go.
+    // Go down the key from the fixed part, as a walk through folders would.
     fs::path reached = pattern.substr(0, fixed);
     bool in_folder = false;
     bool hidden = false;
@@ -252,7 +256,8 @@ absl::StatusOr<Listing> Expand(const Storage& storage, const std::string& path,
                             ? ExpandS3(path, storage.options().where, logs)
                             : ExpandLocal(storage, path));
   if (listing.files.empty()) {
-    // A table of ORC or Avro files is best refused as a table.
+    // If these are the ORC or Avro files of a table with a log, saying so is
+    // the more useful error.
     if (!listing.passed_over.empty())
       ABSL_RETURN_IF_ERROR(logs.IsCommitted(listing.passed_over[0]).status());
     return BadInput(
@@ -269,11 +274,12 @@ absl::StatusOr<Listing> Expand(const Storage& storage, const std::string& path,
   return listing;
 }
 
+// Sets the file's partitions from the column=value folders in its path.
 void FindPartitions(const std::string& named_path,
                     absl::Span<const std::string> named_columns,
                     v1::DataFile& file) {
   const std::string_view path = file.path();
-  // A folder's name may look like a pattern.
+  // A path that only looks like a glob, such as data[1], is fixed as a whole.
   const size_t fixed = path.starts_with(named_path) ? named_path.size()
                                                     : FixedLength(named_path);
   file.clear_partitions();

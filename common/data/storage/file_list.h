@@ -1,3 +1,5 @@
+// Expands the paths of a job or a command, which may be files, folders or
+// globs, into a list of data files. The same rules hold on a disk and in S3.
 #pragma once
 
 #include <string>
@@ -9,15 +11,16 @@
 
 namespace lockstep {
 
-// The data files that `paths` name, each once, with size, time and partitions.
-// A folder or a glob gives its files by name, with part-9 before part-10, and a
-// path that gives none is InvalidArgument. So is a file within a Delta Lake,
-// Hudi or Iceberg table, and a Spark streaming sink gives only what it has
-// committed.
+// Lists each file once, with its size, time and partitions. The files of a
+// folder or a glob are sorted by name, with part-9 before part-10. From a Spark
+// streaming sink it takes only the committed files.
 //
-// A folder named column=value is a partition if it lies below what a path
-// names, or if its column is among the `named_columns`. `passed_over` gains the
-// files of folders that are neither data nor hidden.
+// A folder named column=value is a Hive partition if it lies below what a path
+// names, or if its column is among the `named_columns`. The files in folders
+// that are neither data nor hidden are added to `passed_over`, if that is set.
+//
+// A path that gives no file is InvalidArgument, and so is a file within a Delta
+// Lake, Hudi or Iceberg table.
 absl::StatusOr<std::vector<v1::DataFile>> ListDataFiles(
     const Storage& storage, absl::Span<const std::string> paths,
     absl::Span<const std::string> named_columns = {},

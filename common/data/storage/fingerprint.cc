@@ -18,7 +18,11 @@ namespace {
 constexpr std::string_view kPartial = "ends-";
 constexpr int64_t kEndBytes = 64 << 10;
 
-// The same bytes in another partition are other data.
+bool IsPartial(std::string_view fingerprint) {
+  return fingerprint.starts_with(kPartial);
+}
+
+// The same bytes in another partition are different data.
 std::string Identity(const v1::DataFile& file, std::string_view fingerprint) {
   std::string identity(fingerprint);
   for (const v1::Partition& partition : file.partitions())
@@ -26,11 +30,11 @@ std::string Identity(const v1::DataFile& file, std::string_view fingerprint) {
   return identity;
 }
 
-void MoveTo(const v1::DataFile& place, v1::DataFile& file) {
-  file.set_path(place.path());
-  file.set_bytes(place.bytes());
-  file.set_modified_unix_nanos(place.modified_unix_nanos());
-  file.set_upload_offset(place.upload_offset());
+void MoveTo(const v1::DataFile& present, v1::DataFile& file) {
+  file.set_path(present.path());
+  file.set_bytes(present.bytes());
+  file.set_modified_unix_nanos(present.modified_unix_nanos());
+  file.set_upload_offset(present.upload_offset());
 }
 
 }  // namespace
@@ -56,19 +60,15 @@ absl::StatusOr<std::string> Fingerprint(const Storage& storage,
   return absl::StrCat(kPartial, digester.Finish());
 }
 
-bool IsPartial(std::string_view fingerprint) {
-  return fingerprint.starts_with(kPartial);
-}
-
 bool MayHaveChanged(const v1::DataFile& planned, const v1::DataFile& present) {
   if (!IsPartial(planned.fingerprint())) return false;
   if (planned.path() != present.path() ||
       planned.modified_unix_nanos() != present.modified_unix_nanos())
     return true;
-  // Nobody can set an object's time.
+  // Nobody can set the time of an S3 object back.
   if (IsS3(present.path())) return false;
-  // Writing sets both times alike. Setting the first one back moves the other,
-  // and so does putting another file in this one's place.
+  // A write gives mtime and ctime the same value. Setting mtime back moves
+  // ctime, and so does renaming another file to this name.
   struct stat file = {};
   return stat(present.path().c_str(), &file) != 0 ||
          file.st_mtim.tv_sec != file.st_ctim.tv_sec ||
@@ -85,7 +85,8 @@ absl::StatusOr<v1::DataFiles> LocateFiles(
 
   std::multimap<std::string, const v1::DataFile*> unclaimed;  // By identity.
   for (const v1::DataFile& file : present) {
-    // Large data has too many files for every worker to open them all.
+    // A large data set has too many files for every worker to open them all. So
+    // a file with the planned path, size and time is taken on trust.
     const v1::DataFile* const known = by_path[file.path()];
     const bool trusted =
         !whole && known && known->bytes() == file.bytes() &&

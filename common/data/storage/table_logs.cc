@@ -26,8 +26,8 @@ namespace fs = std::filesystem;
 constexpr int64_t kMaxLogBytes = int64_t{1} << 30;
 constexpr std::string_view kCompact = ".compact";
 
-// Such as v3.metadata.json, 00003-UUID.gz.metadata.json, or a manifest or a
-// list of those, which come first by name.
+// Matches v3.metadata.json and 00003-UUID.gz.metadata.json. It also matches
+// manifests and their lists, which may fill a listing that is cut short.
 bool IsIcebergMetadata(std::string_view name) {
   if (absl::ConsumeSuffix(&name, ".avro")) {
     return name.starts_with("snap-") || name.ends_with("-m0");
@@ -53,8 +53,9 @@ absl::Status SinkError(const fs::path& log, std::string_view cause) {
       Printable(log.string()), cause);
 }
 
-// The log has a file for each batch, named by its number. One that ends in
-// .compact repeats all those before it.
+// Picks the files of a sink's log that must be read. There is one for each
+// batch, named by its number, and one that ends in .compact repeats all before
+// it.
 absl::StatusOr<std::vector<std::string>> CurrentBatches(
     const fs::path& log, const std::vector<std::string>& names) {
   std::set<int64_t> numbers;
@@ -76,8 +77,8 @@ absl::StatusOr<std::vector<std::string>> CurrentBatches(
   return batches;
 }
 
-// A line with the version, and then one of JSON for each file. Returns whether
-// the text is such.
+// A batch is a line with its version, and then a line of JSON for each file
+// that it adds or removes. Returns false if `text` is not of that form.
 bool ApplyBatch(std::string_view text, std::set<std::string>& paths) try {
   if (!absl::ConsumePrefix(&text, "v1")) return false;
   for (const std::string_view line :
@@ -107,17 +108,19 @@ void TableLogs::AddListing(std::string folder,
 }
 
 absl::StatusOr<bool> TableLogs::IsCommitted(const std::string& file) {
-  // A link may lead into a table, and a partition may be a link out of one.
-  std::vector<fs::path> ways = {file};
+  // A link may lead into a table, and a partition may be a link out of one. So
+  // check the path both as it is written and as it resolves.
+  std::vector<fs::path> routes = {file};
   if (std::error_code error; !IsS3(file)) {
-    ways[0] = fs::absolute(file, error).lexically_normal();
-    if (fs::path real = fs::canonical(file, error); !error && real != ways[0])
-      ways.push_back(std::move(real));
+    routes[0] = fs::absolute(file, error).lexically_normal();
+    if (fs::path real = fs::canonical(file, error); !error && real != routes[0])
+      routes.push_back(std::move(real));
   }
-  for (const fs::path& path : ways) {
+  for (const fs::path& path : routes) {
     ABSL_ASSIGN_OR_RETURN(const Sink* sink, SinkAround(path.parent_path()));
     if (!sink) continue;
-    // The folder may have been moved since.
+    // The log has absolute paths, and the sink may have been moved since. So
+    // compare only the part below it.
     const std::string inside = path.string().substr(sink->root_length);
     const auto [first, last] = sink->files.equal_range(path.filename());
     if (std::none_of(first, last, [&](const auto& written) {

@@ -1,4 +1,6 @@
-// Folders where a log, and not the listing, says which files hold the rows.
+// Protects file_list.cc from folders in which a log, and not the listing, says
+// which files hold the rows. Reading every file of such a folder would train on
+// rows that were deleted, replaced or never committed.
 #pragma once
 
 #include <filesystem>
@@ -12,14 +14,16 @@
 
 namespace lockstep {
 
-// Looks for such a log in every folder above a file, and in each only once.
+// Looks for such a log in every folder above a file, and remembers what it
+// found in each. Not thread-safe.
 class TableLogs {
  public:
-  // Saves requests: these are all the objects below an S3 folder.
+  // Tells it all the objects below an S3 folder, so that it need not list those
+  // again.
   void AddListing(std::string folder, const std::vector<v1::DataFile>& objects);
 
-  // False for a file that a Spark streaming sink has not committed. One of a
-  // Delta Lake, Hudi or Iceberg table is InvalidArgument.
+  // Returns false for a file in a Spark streaming sink that is not committed. A
+  // file of a Delta Lake, Hudi or Iceberg table is InvalidArgument.
   absl::StatusOr<bool> IsCommitted(const std::string& file);
 
  private:
@@ -34,7 +38,7 @@ class TableLogs {
   absl::StatusOr<const Sink*> SinkAround(const std::filesystem::path& folder);
   absl::Status CheckNoTable(const std::filesystem::path& folder) const;
   absl::StatusOr<const Sink*> ReadSink(const std::filesystem::path& folder);
-  // Up to `limit` of the names in a folder, or nothing if there is none.
+  // Up to `limit` of the names in a folder, or nothing if it does not exist.
   absl::StatusOr<std::optional<std::vector<std::string>>> NamesIn(
       const std::string& folder, int64_t limit) const;
 

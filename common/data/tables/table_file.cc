@@ -14,7 +14,6 @@
 #include "common/data/parquet/parquet_reader.h"
 
 namespace lockstep {
-
 namespace {
 
 enum class FileFormat { kCsv, kParquet };

@@ -58,8 +58,8 @@ bool InScriptWithoutSpaces(UChar32 c) {
          (c >= 0xFF66 && c <= 0xFF9F);
 }
 
-// Calls visit(character, its bytes) until that returns false, and says whether
-// it never did. Bytes that are no UTF-8 give a negative character.
+// Calls visit(character, its bytes) until that returns false. Returns whether
+// it reached the end. Bytes that are not UTF-8 give a negative character.
 template <typename Visit>
 bool ForEachCharacter(std::string_view text, Visit visit) {
   for (size_t at = 0; at < text.size();) {
@@ -72,7 +72,7 @@ bool ForEachCharacter(std::string_view text, Visit visit) {
   return true;
 }
 
-// Of text without white space.
+// Applies the rules for case and accents to a text without white space.
 void Normalize(const WordRules& rules, std::string& text) {
   if (std::ranges::all_of(text, absl::ascii_isascii)) {
     if (rules.lowercase) absl::AsciiStrToLower(&text);
@@ -91,7 +91,8 @@ void Normalize(const WordRules& rules, std::string& text) {
   for (int at = 0; at < wide.length(); at = wide.moveIndex32(at, 1)) {
     const UChar32 c = wide.char32At(at);
     if (strips && (CategoryMask(c) & U_GC_MN_MASK) != 0) continue;
-    // One at a time, so that a last sigma is like any other.
+    // Characters are lowered one at a time, as in `tokenizers`, so that a final
+    // sigma is like any other.
     plain.append(rules.lowercase ? u_tolower(c) : c);
     // The only letter whose lower case is two characters.
     if (rules.lowercase && c == U'\u0130') plain.append(u'\u0307');

@@ -13,7 +13,8 @@
 namespace lockstep {
 namespace {
 
-// Anything longer is no word, and would only fill memory. It counts as "".
+// Anything longer is not a real word, and would only fill memory. All such are
+// counted under "".
 constexpr size_t kLongestWordBytes = 100;
 constexpr int kUnknownId = 1;
 

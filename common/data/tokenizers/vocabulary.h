@@ -1,3 +1,6 @@
+// The vocabulary that a job learns from its own texts, when it has no
+// pretrained encoder. WordCounts builds it in the first pass, and Vocabulary
+// applies it.
 #pragma once
 
 #include <string>
@@ -10,25 +13,31 @@
 
 namespace lockstep {
 
-// The ids before a learned vocabulary's first word: padding, and any other
-// word.
+// The ids that come before the first word: 0 for padding, and 1 for any word
+// that is not in the vocabulary.
 inline constexpr int kReservedIds = 2;
 
 // The TextEncoding.words_version of new vocabularies.
 inline constexpr int kWordsVersion = 2;
 
-// Counts the words of the training rows, as far as the network would read them.
+// Counts the words of the training rows. Workers count their shares and one
+// merges them, to the same result in any order. Not thread-safe.
 class WordCounts {
  public:
   using List = google::protobuf::RepeatedPtrField<v1::ValueCount>;
 
+  // Counts the first `length` words of one row's text, which are all that the
+  // network would read.
   void Add(std::string_view text, int length);
-  // The rows that have each word and, under the word with a space before it,
-  // its further occurrences in those rows.
+  // The counts in the form that Merge() takes. A word's entry counts the rows
+  // that have it. If it is repeated within rows, a second entry, with a space
+  // before the word, counts the repeats.
   List Counts() const;
+  // Fails once there are more than kMaxWords different words.
   absl::Status Merge(const List& counts);
-  // Of the words in at least `min_rows` rows, keeps the most frequent, and
-  // among equals the least.
+  // Writes the vocabulary into `encoding`. It has the most frequent of the
+  // words that are in at least `min_rows` rows, and ties go by the words'
+  // bytes.
   absl::Status Finish(const v1::TextOptions& options,
                       v1::TextEncoding& encoding) const;
 
@@ -43,12 +52,12 @@ class WordCounts {
   int64_t rows_ = 0;
 };
 
-// Turns a text into ids. The encoding must outlive it.
+// Turns a text into ids. Thread-safe. The encoding must outlive it.
 class Vocabulary {
  public:
   explicit Vocabulary(const v1::TextEncoding& encoding);
 
-  // Cuts a long text, and fills a short one up at its end.
+  // Fills all of `ids`: it cuts a long text, and pads a short one at its end.
   void Encode(std::string_view text, absl::Span<float> ids) const;
 
  private:

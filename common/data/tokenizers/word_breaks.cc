@@ -26,7 +26,8 @@ bool IsKnown(char32_t c) {
   return age[0] <= kUnicodeVersion;
 }
 
-// NFC or NFD, of the characters that the `tokenizers` package normalizes.
+// Converts to NFC or NFD. It leaves characters that are newer than Unicode 9 as
+// they are, as the `tokenizers` package does.
 icu::UnicodeString Normalized(const icu::UnicodeString& text, bool composed) {
   static const icu::UnicodeSet& known = *[] {
     UErrorCode error = U_ZERO_ERROR;
@@ -57,7 +58,8 @@ icu::UnicodeString Wide(std::u32string_view text) {
   return wide;
 }
 
-// Of text without spaces or invisible characters.
+// Folds the case of a text that has no spaces or invisible characters. It drops
+// a zero-width joiner unless that ties two emoji together.
 std::u32string Folded(std::u32string_view text) {
   std::u32string joined;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -72,7 +74,7 @@ std::u32string Folded(std::u32string_view text) {
       const char32_t last = folded.empty() ? 0 : folded.back();
       const bool greek_accent =
           last >= kFirstGreek && last <= kLastGreek && c >= 0x300 && c <= 0x36F;
-      // The dot is that of a Turkish capital I.
+      // U+0307 after an i is the dot of Turkish's dotted capital I.
       if (!greek_accent && !(last == 'i' && c == 0x307)) folded += c;
     }
   }
@@ -104,9 +106,14 @@ size_t WordLength(std::u32string_view text) {
       while ((kind(end) == kLetter || kind(end) == kMark) && !is_key(end))
         ++end;
       return end;
-    default:
-      return 0;
+    case kSpace:
+    case kInvisible:
+    case kMark:
+    case kJoiner:
+    case kKeycap:
+      break;
   }
+  return 0;
 }
 
 // Both take text without spaces or invisible characters, and return whether
@@ -167,7 +174,7 @@ CharacterKind KindOf(char32_t c) {
       u_hasBinaryProperty(c, UCHAR_EMOJI_MODIFIER))
     return kInvisible;
   if (u_hasBinaryProperty(c, UCHAR_REGIONAL_INDICATOR)) return kFlagHalf;
-  // It holds for the places that are set aside for future emoji too.
+  // This property also covers the code points that are reserved for new emoji.
   if (u_hasBinaryProperty(c, UCHAR_EXTENDED_PICTOGRAPHIC)) return kEmoji;
   if (category == U_GC_CN_MASK) return kLetter;
   if ((category & U_GC_M_MASK) != 0) return kMark;

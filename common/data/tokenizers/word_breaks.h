@@ -1,4 +1,4 @@
-// How a text is cut into the words of a learned vocabulary. Stored models
+// Cuts a text into the words of a learned vocabulary. Stored models
 // depend on every detail, so a change needs a new TextEncoding.words_version.
 // common/interop/onnx/tokenizer_file.cc states the same rules for `tokenizers`.
 #pragma once
@@ -16,7 +16,7 @@ enum class CharacterKind : uint8_t {
   kInvisible,  // Left out, as are skin tones.
   kLetter,     // A run of these is a word. Digits are among them.
   kMark,       // Stays with the character before it.
-  kSingle,     // A word: punctuation, a symbol, or of a script without spaces.
+  kSingle,     // A word alone: punctuation, a symbol, an ideograph or the like.
   kEmoji,      // A word, together with those that kJoiner ties to it.
   kFlagHalf,   // A regional indicator. Two are a word.
   kJoiner,     // U+200D
