@@ -7,13 +7,14 @@
 #include "absl/strings/strip.h"
 #include "common/base/messages.h"
 #include "common/data/paths/limits.h"
+#include "common/data/tokenizers/bert_words.h"
 #include "common/data/tokenizers/word_breaks.h"
-#include "common/data/tokenizers/words.h"
 
 namespace lockstep {
 namespace {
 
-// Anything longer is no word, and would only fill memory. It counts as "".
+// Anything longer is not a real word, and would only fill memory. All such are
+// counted under "".
 constexpr size_t kLongestWordBytes = 100;
 constexpr int kUnknownId = 1;
 
