@@ -2,24 +2,24 @@
 
 #include <iostream>
 #include <set>
+#include <variant>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/display/run_settings.h"
 #include "client/display/sequence_report.h"
 #include "common/base/messages.h"
-#include "common/data/cells/calendar.h"
-#include "common/data/features/row_encoder.h"
-#include "common/data/features/row_layout.h"
-#include "common/data/series/series_keys.h"
+#include "common/data/columns/kind_table.h"
+#include "common/data/columns/scaling.h"
+#include "common/data/features/encoding_columns.h"
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
 
 namespace lockstep::client {
 namespace {
 
-// A longer run of numeric columns, such as pixels, is shown as one line.
-constexpr int kMostNumericLines = 40;
+// A longer run of columns that have a summary, such as pixels, is one line.
+constexpr size_t kLongestRunShown = 40;
 
 // Empty unless there are two classes.
 std::string PositiveClass(const v1::Label& label) {
@@ -27,83 +27,38 @@ std::string PositiveClass(const v1::Label& label) {
   return label.classes().values(PositiveIndex(label));
 }
 
-bool IsIdentity(const v1::Scaling& scaling) {
-  return scaling.offset() == 0 && scaling.scale() == 1;
-}
-
-std::string ScalingText(const v1::Scaling& scaling) {
-  if (IsIdentity(scaling)) return "as it is";
-  if (scaling.has_origin()) {
-    return absl::StrFormat("(x - %.15g) / %g",
-                           scaling.origin() + scaling.offset(),
-                           scaling.scale());
-  }
-  if (scaling.offset() == 0) return absl::StrFormat("x / %g", scaling.scale());
-  return absl::StrFormat("(x %c %g) / %g", scaling.offset() < 0 ? '+' : '-',
-                         std::abs(scaling.offset()), scaling.scale());
-}
-
-std::string CommonScalingText(const v1::DataSpec& data) {
-  if (data.has_divide_by()) return absl::StrFormat("x / %g", data.divide_by());
-  return data.standardize() ? "standardised" : "as it is";
-}
-
-std::string CategoriesText(const v1::Categories& categories) {
-  std::vector<std::string> values = Names(categories);
-  const size_t count = values.size();
-  values.resize(std::min<size_t>(count, 3));
-  std::string text =
-      absl::StrFormat("%s (%s%s)", Counted(count, "value"), QuotedList(values),
-                      count > 3 ? ", ..." : "");
-  if (categories.rare_values() == 0) return text;
-  return absl::StrFormat("%s; %s in %s share a slot", text,
-                         Counted(categories.rare_values(), "rare value"),
-                         Counted(categories.rare_rows(), "row"));
-}
-
-std::vector<std::string> CalendarParts(const v1::Calendar& calendar) {
-  std::vector<std::string> parts;
-  if (calendar.has_day()) parts = {"days", "day of month", "month", "weekday"};
-  if (calendar.time_of_day())
-    parts.insert(parts.end(), {"time of day", "hour"});
-  return parts;
-}
-
-std::string_view KindName(const v1::Feature& feature) {
-  if (feature.has_categories()) return "category";
-  if (feature.has_calendar()) return "calendar";
-  return feature.has_vector() ? "array" : "number";
-}
-
-std::string FeatureText(const v1::Encoding& encoding, const v1::DataSpec& data,
-                        const v1::Feature& feature) {
+std::string EncodingText(const v1::Feature& feature,
+                         const ColumnDescription& description) {
   if (feature.constant())
     return "the same in every training row, so it has no effect";
-  std::string text = ScalingText(feature.number());
-  std::string filling = absl::StrFormat(
-      "filled with %g", feature.number().origin() + feature.number().mean());
-  if (feature.has_categories()) {
-    text = CategoriesText(feature.categories());
-    filling = "in the slot for unknown values";
-  } else if (feature.has_vector()) {
-    const auto& shape = feature.vector().shape();
-    text = absl::StrCat(ShapeText({shape.begin(), shape.end()}), ", ",
-                        CommonScalingText(data));
-    filling = "filled with the means";
-  } else if (feature.has_calendar()) {
-    text = absl::StrJoin(CalendarParts(feature.calendar()), ", ");
-    if (feature.calendar().has_order())
-      text += "; read " + OrderName(feature.calendar().order());
-    if (feature.calendar().has_zone())
-      text += "; on the clock of " + Printable(feature.calendar().zone());
-    filling = "as zeros";
+  if (feature.missing_rows() == 0) return description.encoding;
+  return absl::StrCat(description.encoding, "; ",
+                      Counted(feature.missing_rows(), "gap"), " ",
+                      description.missing);
+}
+
+// Adds the rows for neighbouring columns of one kind.
+void AddColumnRows(absl::Span<const ColumnEncoding> run,
+                   const v1::DataSpec& spec, Table& table) {
+  const ColumnKind& kind = run[0].kind;
+  const std::string name(kind.traits().name);
+  if (const std::string summary = kind.Describe(run[0], spec).summary;
+      !summary.empty() && run.size() > kLongestRunShown) {
+    int64_t missing = 0;
+    for (const ColumnEncoding& column : run)
+      missing += column.feature.missing_rows();
+    table.push_back({absl::StrCat(run.front().feature.column(), " ... ",
+                                  run.back().feature.column()),
+                     Counted(run.size(), name),
+                     absl::StrCat(summary, "; ", Counted(missing, "gap"))});
+    return;
   }
-  if (encoding.window().carry_forward() &&
-      (feature.has_number() || feature.has_vector()))
-    filling = "filled with the value before";
-  if (feature.missing_rows() == 0) return text;
-  return absl::StrCat(text, "; ", Counted(feature.missing_rows(), "gap"), " ",
-                      filling);
+  for (const ColumnEncoding& column : run) {
+    const std::string text =
+        EncodingText(column.feature, kind.Describe(column, spec));
+    for (const std::string& source : kind.Sources(column))
+      table.push_back({source, name, text});
+  }
 }
 
 std::string ClassesText(const v1::Label& label) {
@@ -129,26 +84,13 @@ std::vector<std::string> UnusedColumns(const v1::JobSpec& job,
 
 Table ColumnTable(const v1::JobSpec& job, const v1::Encoding& encoding) {
   Table table = {{"column", "use", "encoding"}};
-  const auto& features = encoding.features();
-  AddSequenceColumns(encoding, table);
-  for (int first = 0, end = 0; first < features.size(); first = end) {
-    int64_t gaps = 0;
-    for (end = first; end < features.size() && features[end].has_number();
-         ++end)
-      gaps += features[end].missing_rows();
-    if (end - first > kMostNumericLines) {
-      table.push_back({absl::StrCat(features[first].column(), " ... ",
-                                    features[end - 1].column()),
-                       Counted(end - first, "number"),
-                       absl::StrCat(CommonScalingText(job.data()), "; ",
-                                    Counted(gaps, "gap"))});
-      continue;
-    }
-    end = std::max(end, first + 1);
-    for (int i = first; i < end; ++i) {
-      table.push_back({features[i].column(), std::string(KindName(features[i])),
-                       FeatureText(encoding, job.data(), features[i])});
-    }
+  AddKeyColumns(encoding.window(), table);
+  const std::vector<ColumnEncoding> columns =
+      ColumnEncodingsInRowOrder(encoding);
+  for (size_t first = 0, end = 0; first < columns.size(); first = end) {
+    while (end < columns.size() && &columns[end].kind == &columns[first].kind)
+      ++end;
+    AddColumnRows({&columns[first], end - first}, job.data(), table);
   }
   if (job.data().has_weight())
     table.push_back({job.data().weight(), "weight", "of the row's loss"});
@@ -167,39 +109,41 @@ std::string LossUnits(const v1::Label& label) {
                                     : "standard deviations of the label";
 }
 
-Json ScalingJson(std::string_view column, const v1::Scaling& scaling) {
-  return {{"column", column},
-          {"kind", "number"},
-          {"mean", scaling.origin() + scaling.mean()},
-          {"offset", scaling.origin() + scaling.offset()},
-          {"scale", scaling.scale()}};
-}
-
-Json CategoriesJson(std::string_view column, const v1::Categories& categories) {
-  return {
-      {"column", column}, {"kind", "category"}, {"values", Names(categories)}};
-}
-
-Json FeatureJson(const v1::Feature& feature) {
-  Json object = {{"column", feature.column()}, {"kind", KindName(feature)}};
-  if (feature.has_categories()) {
-    object = CategoriesJson(feature.column(), feature.categories());
-    object["rare_values"] = feature.categories().rare_values();
-    object["rare_rows"] = feature.categories().rare_rows();
-  } else if (feature.has_vector()) {
-    object["shape"] = feature.vector().shape();
-  } else if (feature.has_calendar()) {
-    const v1::Calendar& calendar = feature.calendar();
-    object["parts"] = CalendarParts(calendar);
-    object["date_order"] =
-        calendar.has_order() ? Json(OrderName(calendar.order())) : Json();
-    object["time_zone"] = calendar.has_zone() ? Json(calendar.zone()) : Json();
-  } else {
-    object = ScalingJson(feature.column(), feature.number());
+struct FieldToJson {
+  Json operator()(std::monostate /*null*/) const { return {}; }
+  template <typename Value>
+  Json operator()(const Value& value) const {
+    return value;
   }
-  object["constant"] = feature.constant();
-  object["missing_rows"] = feature.missing_rows();
+};
+
+Json ColumnJson(std::string_view column, std::string_view kind,
+                const ColumnDescription::Fields& fields) {
+  Json object = {{"column", column}, {"kind", kind}};
+  for (const auto& [name, value] : fields)
+    object[std::string(name)] = std::visit(FieldToJson(), value);
   return object;
+}
+
+Json LabelJson(const v1::Label& label) {
+  return label.has_classes() ? ColumnJson(label.column(), "category",
+                                          {{"values", Names(label.classes())}})
+                             : ColumnJson(label.column(), "number",
+                                          ScalingFields(label.number()));
+}
+
+// The report has the text under a key of its own, so this leaves it out.
+Json FeaturesJson(const v1::Encoding& encoding, const v1::DataSpec& spec) {
+  Json features = Json::array();
+  for (const ColumnEncoding& column : ColumnEncodings(encoding)) {
+    if (column.index >= encoding.features_size()) break;
+    Json object = ColumnJson(column.feature.column(), column.kind.traits().name,
+                             column.kind.Describe(column, spec).fields);
+    object["constant"] = column.feature.constant();
+    object["missing_rows"] = column.feature.missing_rows();
+    features.push_back(std::move(object));
+  }
+  return features;
 }
 
 }  // namespace
@@ -228,15 +172,11 @@ void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
 Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding,
                 const Architecture& architecture) {
   Json labels = Json::array();
-  for (int i = 0; i <= encoding.more_labels_size(); ++i) {
-    const v1::Label& label = LabelAt(encoding, i);
-    labels.push_back(label.has_classes()
-                         ? CategoriesJson(label.column(), label.classes())
-                         : ScalingJson(label.column(), label.number()));
-  }
+  for (int i = 0; i <= encoding.more_labels_size(); ++i)
+    labels.push_back(LabelJson(LabelAt(encoding, i)));
   const std::string positive = PositiveClass(encoding.label());
   Json object = {{"name", job.name()},
-                 {"features", Json::array()},
+                 {"features", FeaturesJson(encoding, job.data())},
                  {"label", labels[0]},
                  {"labels", labels},
                  {"positive_class", positive.empty() ? Json() : Json(positive)},
@@ -249,8 +189,6 @@ Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding,
                  {"text", TextJson(encoding)},
                  {"window", WindowJson(job)},
                  {"loss", CaseName(job.loss())}};
-  for (const v1::Feature& feature : encoding.features())
-    object["features"].push_back(FeatureJson(feature));
   for (const LayerSummary& layer : architecture.layers) {
     object["layers"].push_back({{"name", layer.name},
                                 {"output_shape", layer.output},

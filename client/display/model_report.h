@@ -1,4 +1,5 @@
-// Shows a network and its encoding, for a job that is checked or a saved model.
+// How `check` and `inspect` show a network and its encoding. Each column's kind
+// describes it (common/data/columns); this lays that out as a table or as JSON.
 #pragma once
 
 #include "client/display/output.h"
@@ -9,9 +10,11 @@ namespace lockstep::client {
 // Prints a table of the columns and a table of the layers.
 void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
                  const Architecture& architecture);
+// The same as a JSON object.
 Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding,
                 const Architecture& architecture);
 
+// Prints how a saved model was trained, and then its design.
 void PrintModel(const Model& model, bool json);
 
 }  // namespace lockstep::client

@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "common/base/messages.h"
+#include "common/data/columns/kind_table.h"
 
 namespace lockstep::client {
 namespace {
@@ -28,17 +29,12 @@ std::string EncoderText(const v1::Encoder& encoder) {
 
 }  // namespace
 
-void AddSequenceColumns(const v1::Encoding& encoding, Table& table) {
-  for (const std::string& column : encoding.text().columns()) {
-    table.push_back({column, "text",
-                     encoding.text().has_encoder() ? "through the encoder"
-                                                   : "ids of words"});
-  }
-  for (const std::string& column : encoding.window().group_by())
+void AddKeyColumns(const v1::WindowEncoding& window, Table& table) {
+  for (const std::string& column : window.group_by())
     table.push_back({column, "group", "one series for each value"});
-  for (const v1::Feature& key : encoding.window().order_by()) {
-    table.push_back({key.column(), "order",
-                     key.has_calendar() ? "by date and time" : "by number"});
+  for (const v1::Feature& key : window.order_by()) {
+    table.push_back(
+        {key.column(), "order", std::string(KindOf(key).traits().ordered)});
   }
 }
 

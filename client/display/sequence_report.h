@@ -1,3 +1,5 @@
+// How `check` and `inspect` show what turns a job's rows into sequences: the
+// vocabulary or the pretrained encoder of its text, and its windows.
 #pragma once
 
 #include <string>
@@ -7,11 +9,9 @@
 
 namespace lockstep::client {
 
-// How `check` and `inspect` show a job's text and its windows.
-
-// Adds rows of column, use and encoding.
-void AddSequenceColumns(const v1::Encoding& encoding, Table& table);
-// Whole lines, or nothing.
+// Adds the group_by and order_by columns to the table of columns.
+void AddKeyColumns(const v1::WindowEncoding& window, Table& table);
+// The lines that follow that table. Empty without a text or a window.
 std::string SequenceText(const v1::JobSpec& job, const v1::Encoding& encoding);
 
 // Each is null for a job without that key.

@@ -20,7 +20,7 @@ namespace lockstep {
 namespace {
 
 // Numbers by value, then words by their bytes.
-void Sort(std::vector<std::string>& labels) {
+void SortLabels(std::vector<std::string>& labels) {
   std::ranges::sort(labels, {}, [](const std::string& label) {
     const Cell cell = CellSyntax().Parse(label);
     return std::tuple(!cell.IsNumber(), cell.IsNumber() ? cell.number : 0,
@@ -36,7 +36,8 @@ bool AreIndices(const std::vector<std::string>& labels, int64_t count) {
   });
 }
 
-// For sorted labels.
+// Refuses what is surely no class among the sorted `labels`: the column's own
+// name, or Python's None beside numbers.
 absl::Status CheckNoStrays(const std::string& column,
                            const std::vector<std::string>& labels) {
   const bool lone_none = labels.back() == "None" && labels.size() > 2 &&
@@ -94,7 +95,7 @@ absl::Status OrderClasses(const v1::JobSpec& job,
   const int64_t room = binary ? 2 : outputs;
   const std::string column = QuotedList(
       std::vector(job.data().label().begin(), job.data().label().end()));
-  Sort(labels);
+  SortLabels(labels);
   if (labels.size() < 2) {
     return BadInput(
         "data.label: the column %s holds only %s, so there is nothing to tell "

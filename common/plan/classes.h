@@ -1,3 +1,4 @@
+// Decides which of a classifier's outputs stands for which class.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +12,11 @@
 
 namespace lockstep {
 
-// Gives `label` a classifier's distinct `labels`, in the order of its network's
-// `outputs`. data.classes decides if it is given, and may name labels that are
-// indices. Otherwise whole numbers that are all indices of outputs keep their
-// place, and other labels are sorted.
+// Sets the classes of `label` from the distinct `labels` of the training rows.
+// If the job has data.classes, that is their order, and the labels may be
+// indices into it. Otherwise, labels that are all indices of the network's
+// `outputs` stand for those, and any others are sorted. Fails if the classes do
+// not fit the network, the loss or the metrics.
 absl::Status OrderClasses(const v1::JobSpec& job,
                           std::vector<std::string> labels, int64_t outputs,
                           v1::Label& label);

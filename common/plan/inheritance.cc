@@ -2,24 +2,38 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_join.h"
 #include "common/base/messages.h"
-#include "common/data/features/row_encoder.h"
+#include "common/data/columns/kind_table.h"
+#include "common/data/features/encoding_columns.h"
 #include "common/job/job_rules.h"
-#include "common/plan/growth.h"
+#include "common/plan/grown_weights.h"
 #include "google/protobuf/util/message_differencer.h"
 
 namespace lockstep {
 namespace {
 
 template <typename Part>
-bool Same(const v1::DataSpec& a, const v1::DataSpec& b, Part part) {
+bool SamePart(const v1::DataSpec& a, const v1::DataSpec& b, Part part) {
   return google::protobuf::util::MessageDifferencer::Equivalent(part(a),
                                                                 part(b));
 }
 
+// The first key that some column's kind finds at odds with its encoding.
+std::optional<std::string_view> ConflictingColumnKey(
+    const v1::DataSpec& asked, const v1::Encoding& encoding) {
+  for (const ColumnEncoding& column : ColumnEncodings(encoding)) {
+    if (const auto key = column.kind.ConflictingKey(column, asked)) return key;
+  }
+  return std::nullopt;
+}
+
+// A job may leave out the keys that the model `had`, but may not contradict
+// them.
 absl::Status CheckPreprocessing(const v1::DataSpec& asked,
                                 const v1::DataSpec& had,
                                 const v1::Encoding& encoding) {
@@ -27,34 +41,37 @@ absl::Status CheckPreprocessing(const v1::DataSpec& asked,
     return !list.empty() && !std::ranges::equal(list, before);
   };
   const std::vector<std::string> features = FeatureColumns(encoding);
-  const std::pair<const char*, bool> conflicts[] = {
+  const absl::flat_hash_set<std::string_view> feature_set(features.begin(),
+                                                          features.end());
+  const auto is_feature = [&](std::string_view name) {
+    return feature_set.contains(name);
+  };
+  const auto column_key = ConflictingColumnKey(asked, encoding);
+  const std::pair<std::string_view, bool> conflicts[] = {
       {"features", differs(asked.features(), features) &&
                        differs(asked.features(), had.features())},
-      {"ignore", std::ranges::find_first_of(asked.ignore(), features) !=
-                     asked.ignore().end()},
-      {"window", !Same(asked, had,
-                       [](v1::DataSpec data) {
-                         data.mutable_window()->clear_stride();
-                         data.mutable_window()->set_horizon(
-                             data.window().horizon());
-                         return data.window();
-                       })},
-      {"text", !Same(asked, had,
-                     [](v1::DataSpec data) {
-                       // Its folder may have moved, or be gone.
-                       data.mutable_text()->set_encoder(
-                           ShortEncoderName(data.text().encoder()));
-                       // These two say only which new words it takes in.
-                       data.mutable_text()->clear_vocabulary();
-                       data.mutable_text()->clear_min_rows();
-                       return data.text();
-                     })},
-      {"label", (!had.has_window() &&
-                 std::ranges::find_first_of(asked.label(), features) !=
-                     asked.label().end()) ||
-                    asked.label_size() != had.label_size()},
-      {"weight",
-       asked.has_weight() && std::ranges::count(features, asked.weight()) > 0},
+      {"ignore", std::ranges::any_of(asked.ignore(), is_feature)},
+      {"window", !SamePart(asked, had,
+                           [](v1::DataSpec data) {
+                             data.mutable_window()->clear_stride();
+                             data.mutable_window()->set_horizon(
+                                 data.window().horizon());
+                             return data.window();
+                           })},
+      {"text", !SamePart(asked, had,
+                         [](v1::DataSpec data) {
+                           // Its folder may have moved, or be gone.
+                           data.mutable_text()->set_encoder(
+                               ShortEncoderName(data.text().encoder()));
+                           // These two say only which new words it takes in.
+                           data.mutable_text()->clear_vocabulary();
+                           data.mutable_text()->clear_min_rows();
+                           return data.text();
+                         })},
+      {"label",
+       (!had.has_window() && std::ranges::any_of(asked.label(), is_feature)) ||
+           asked.label_size() != had.label_size()},
+      {"weight", asked.has_weight() && is_feature(asked.weight())},
       {"categorical", differs(asked.categorical(), had.categorical())},
       {"numeric", differs(asked.numeric(), had.numeric())},
       {"spreadsheet_dates",
@@ -63,17 +80,7 @@ absl::Status CheckPreprocessing(const v1::DataSpec& asked,
        asked.has_merge_spellings() &&
            asked.merge_spellings() !=
                (had.merge_spellings() && encoding.version() > 1)},
-      {"time_zone", asked.has_time_zone() &&
-                        std::ranges::any_of(encoding.features(),
-                                            [&](const v1::Feature& feature) {
-                                              const v1::Calendar& calendar =
-                                                  feature.calendar();
-                                              return feature.has_calendar() &&
-                                                     asked.time_zone() !=
-                                                         (calendar.has_zone()
-                                                              ? calendar.zone()
-                                                              : "UTC");
-                                            })},
+      {column_key.value_or(""), column_key.has_value()},
       {"classes",
        differs(asked.classes(), encoding.label().classes().values())},
       {"divide_by",

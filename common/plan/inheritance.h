@@ -1,4 +1,9 @@
+// What a run with init_from takes over from that file: a model's encoding and
+// weights, or only the weights if the file is plain tensors.
 #pragma once
+
+#include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/formats/model_file.h"
@@ -15,7 +20,8 @@ absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
 // weights.
 bool HoldsOnlyWeights(std::string_view file);
 
-// The weights that a run starts from, out of either kind of file.
+// The weights that a run starts from, out of the bytes of either kind of file.
+// It is InvalidArgument if they do not fit the job's network on `encoding`.
 absl::StatusOr<std::vector<float>> FirstWeights(std::string_view file,
                                                 const v1::JobSpec& job,
                                                 const v1::Encoding& encoding);

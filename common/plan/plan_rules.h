@@ -1,33 +1,37 @@
-// What follows for a plan once its rows are counted and its columns fitted.
+// The planner's steps that concern the files and the plan as a whole, in the
+// order in which it takes them.
 #pragma once
 
 #include "absl/status/status.h"
-#include "common/data/statistics/number_statistics.h"
-#include "common/data/statistics/value_counts.h"
+#include "common/data/storage/storage.h"
+#include "common/data/tables/table_file.h"
 #include "proto/plan.pb.h"
 
 namespace lockstep {
 
-// Sets the rows for training, and those that data.validation_split sets aside.
+// Puts the files that the job's paths lead to into the plan.
+absl::Status PlanFiles(const Storage& storage, const v1::DataSpec& spec,
+                       v1::Plan& plan);
+
+// Refuses a set of files without rows, and labels that do not pair up with
+// them.
+absl::Status CheckOutlines(const v1::DataSpec& spec, const v1::Plan& plan);
+
+// Records the columns of the `first` training file, which every other file and
+// every input to the model is compared with.
+void RecordColumns(const TableFile& first, v1::Encoding& encoding);
+
+// Sets the plan's train_rows, and its validation_rows to those that
+// data.validation_split sets aside. Fails if either part would be empty.
 absl::Status CountSplit(const v1::JobSpec& job, v1::Plan& plan);
+// Adds the rows of data.validation to those. Fails if it has none.
+absl::Status CountValidation(const v1::DataSpec& spec, v1::Plan& plan);
 
-// The label's encoding depends on the network's last layer. A classifier has
-// `classes`, and a regression `targets`.
-absl::Status FitLabel(const v1::JobSpec& job, const ValueCounts& classes,
-                      absl::Span<const NumberStatistics> targets,
-                      v1::Encoding& encoding);
+// Tells of the files whose last row is left out because it holds totals.
+void NoteTotalRows(v1::Plan& plan);
 
-// Settles what each class counts for: its weight in the loss and, of two, which
-// is the positive one.
-absl::Status WeighClasses(const v1::JobSpec& job, const ValueCounts& classes,
-                          v1::Plan& plan);
-
-// Decides whether the rows are streamed, and in what sizes. `label_changes`
-// says how often the class changes from one row to the next.
-absl::Status ChooseStreaming(const v1::JobSpec& job, const ValueCounts& classes,
-                             int64_t label_changes, v1::Plan& plan);
-
-// Refuses a run that would waste its epochs, or whose files would not open.
+// Refuses a run that would waste its epochs, or whose model file or checkpoints
+// would be too large to open.
 absl::Status CheckPlan(const v1::JobSpec& job, const v1::Plan& plan);
 
 }  // namespace lockstep

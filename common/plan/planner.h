@@ -1,3 +1,11 @@
+// Leads the first pass, which reads a job's data once before training and makes
+// the run's v1::Plan. The pass has four stages, each a kind of scan task that
+// the workers share:
+//
+//   outline    cuts the files into pieces;
+//   survey     counts the rows and classes, and detects the columns' kinds;
+//   fit        gathers the statistics that the encoding needs;
+//   validate   tries that encoding on data.validation.
 #pragma once
 
 #include <cstdint>
@@ -10,32 +18,34 @@
 
 namespace lockstep {
 
-// Leads the first pass over a checked job's data: it says which tasks there
-// are, and makes the plan from their results. Whatever is wrong with the data,
-// or with how the job fits it, is InvalidArgument here, so that a run with a
-// plan can train.
+// Says which tasks there are, and makes the plan from their results. Whatever
+// is wrong with the data, or with how the job fits it, is InvalidArgument here,
+// so that a run with a plan can train. Not thread-safe.
 class Planner {
  public:
-  // Lists the files. With an `inherited` encoding, the pass only counts and
-  // checks the rows. The storage must outlive the planner.
+  // Lists the files of a job that has passed CheckJob(). With an `inherited`
+  // encoding, the pass fits nothing: it counts and checks the rows, and adds
+  // the values that the encoding lacks. The storage must outlive the planner.
   static absl::StatusOr<std::unique_ptr<Planner>> Start(
       const Storage& storage, const v1::JobSpec& job,
       const v1::Encoding* inherited);
   virtual ~Planner() = default;
 
-  // How many there are so far. Merging the last one brings more, or the plan.
+  // How many tasks there are so far. Merging the last one's result brings more
+  // of them, or the plan.
   virtual int64_t tasks() const = 0;
-  // Of one that is not merged yet.
+  // The task must not have been merged yet.
   virtual v1::ScanTask Task(int64_t number) const = 0;
-  // Takes results without errors, in the order of their numbers.
+  // Takes results without errors, in the order of their numbers. After a
+  // failure the planner is of no more use.
   virtual absl::Status Merge(const v1::ScanResult& result) = 0;
 
   virtual v1::FirstPassProgress progress() const = 0;
-  // Null until it is made.
+  // Null until the pass is done.
   virtual const v1::Plan* plan() const = 0;
 };
 
-// The whole first pass, in this process.
+// Does the whole first pass in this process, and tells `show` of its progress.
 absl::StatusOr<v1::Plan> MakePlan(
     const Storage& storage, const v1::JobSpec& job,
     const v1::Encoding* inherited, int threads,

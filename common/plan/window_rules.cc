@@ -5,12 +5,12 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
-#include "common/data/features/column_evidence.h"
 #include "common/data/series/series_table.h"
 
 namespace lockstep {
 
 absl::Status ChooseWindow(const v1::DataSpec& spec,
+                          const KindDetector& detector,
                           absl::Span<const v1::ColumnEvidence> order_by,
                           int64_t features, v1::Plan& plan) {
   ABSL_RETURN_IF_ERROR(CheckSeriesSize(
@@ -21,25 +21,19 @@ absl::Status ChooseWindow(const v1::DataSpec& spec,
   window.set_horizon(spec.window().horizon());
   *window.mutable_group_by() = spec.window().group_by();
   for (int i = 0; i < std::ssize(order_by); ++i) {
-    v1::Feature& key = *window.add_order_by();
     ABSL_ASSIGN_OR_RETURN(
-        key, DecideFeature(spec.window().order_by(i), order_by[i], spec.csv()));
-    if (key.has_number() || key.has_calendar()) continue;
-    return BadInput(
-        "data.window.order_by: the column %s holds %s, which have no order in "
-        "time; name columns of numbers or dates",
-        Quoted(key.column()),
-        key.has_vector()
-            ? "arrays"
-            : "words such as " + Quoted(order_by[i].distinct_words(0)));
+        *window.add_order_by(),
+        detector.DetectSortKey(spec.window().order_by(i), order_by[i]));
   }
+  window.set_carry_forward(true);
+  if (spec.merge_spellings()) window.set_merge_spellings(true);
   return absl::OkStatus();
 }
 
-absl::Status TakeWindows(const v1::JobSpec& job, const v1::WindowCounts& counts,
-                         bool apart, v1::Plan& plan) {
-  const v1::DataSpec& spec = job.data();
-  const std::string key = apart ? "data.validation" : "data.train";
+absl::Status TakeWindows(const v1::DataSpec& spec,
+                         const v1::WindowCounts& counts, DataSet set,
+                         v1::Plan& plan) {
+  const std::string_view key = AllDataPaths(spec)[set].key;
   const int64_t span = spec.window().length() + spec.window().horizon();
   if (counts.longest_series() < span) {
     return BadInput(
@@ -61,13 +55,12 @@ absl::Status TakeWindows(const v1::JobSpec& job, const v1::WindowCounts& counts,
         counts.skipped() > 0 ? " that has its labels" : "",
         spec.window().stride() > 1 ? "stride" : "length");
   }
-  v1::DataFiles& files =
-      apart ? *plan.mutable_validation() : *plan.mutable_train();
+  v1::DataFiles& files = MutablePlannedFiles(plan, set);
   files.set_labelled_rows(counts.train() + counts.validation());
   files.set_unlabelled_rows(counts.skipped());
   for (const std::string& note : counts.notes())
-    plan.add_notes(apart ? "data.validation, " + note : note);
-  if (apart) return absl::OkStatus();
+    plan.add_notes(set == kValidationSet ? "data.validation, " + note : note);
+  if (set == kValidationSet) return absl::OkStatus();
   plan.set_train_rows(counts.train());
   plan.set_validation_rows(counts.validation());
   plan.set_series(counts.series());
@@ -76,7 +69,10 @@ absl::Status TakeWindows(const v1::JobSpec& job, const v1::WindowCounts& counts,
 
 void NoteUncheckedOrder(const v1::DataSpec& spec, v1::Plan& plan) {
   const auto& features = plan.encoding().features();
-  const auto time = std::ranges::find_if(features, &v1::Feature::has_calendar);
+  const auto time =
+      std::ranges::find_if(features, [](const v1::Feature& feature) {
+        return KindOf(feature).traits().is_time;
+      });
   if (!spec.has_window() || !spec.window().order_by().empty() ||
       time == features.end())
     return;

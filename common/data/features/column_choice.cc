@@ -36,7 +36,8 @@ absl::StatusOr<std::vector<std::string>> ChooseFeatures(
   } else if (!spec.has_labels_from()) {
     ABSL_RETURN_IF_ERROR(set_all_apart("label", spec.label()));
   } else if (file.HasHeader()) {
-    // A copy of the label would give it away, but _c0 in two files is no copy.
+    // A column with the label's name is a copy that would give it away. Without
+    // a header the names are made up, and _c0 in two files is no copy.
     left_out.insert(spec.label().begin(), spec.label().end());
   }
   if (spec.has_weight())

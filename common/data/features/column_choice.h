@@ -1,3 +1,5 @@
+// Decides which of a table's columns are candidates for features, before any
+// row is read.
 #pragma once
 
 #include <string>
@@ -8,8 +10,9 @@
 
 namespace lockstep {
 
-// The columns of the first training `file` that may become features. It must
-// come from OpenJobFile(). Every column that the job names must be there.
+// Returns data.features, or else every column that has no other use and is not
+// ignored. `file` is the first training file, from OpenJobFile(). Fails if it
+// lacks a column that the job names.
 absl::StatusOr<std::vector<std::string>> ChooseFeatures(
     const TableFile& file, const v1::DataSpec& spec);
 

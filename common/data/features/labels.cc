@@ -9,17 +9,20 @@
 #include "arrow/array.h"
 #include "arrow/record_batch.h"
 #include "common/base/messages.h"
+#include "common/data/cells/boolean_parser.h"
 #include "common/data/cells/spelling.h"
 
 namespace lockstep {
 namespace {
 
-// The other usual words for a gap are written only by programs.
+// The words for a missing value that a person may also mean as a class. The
+// other usual ones are written only by programs.
 constexpr std::string_view kMayBeClasses[] = {"NA",   "N/A",  "n/a",
                                               "NULL", "null", "?"};
 
-absl::Status AddVector(const Batch& batch, int row, const ArrayValue& cell,
-                       bool classifier, Labels& labels) {
+// A vector of one value is that value, and a longer one must be one-hot.
+absl::Status AddVectorLabel(const Batch& batch, int row, const ArrayValue& cell,
+                            bool classifier, Labels& labels) {
   const std::vector<float>& values = cell.values;
   if (values.size() == 1 && std::isnan(values[0])) return absl::OkStatus();
   labels.rows.push_back(row);
@@ -54,7 +57,7 @@ absl::StatusOr<Labels> ReadFirstColumn(Batch& batch, bool classifier,
   if (batch.TypeOf(0) == ColumnType::kArray) {
     ABSL_RETURN_IF_ERROR(
         batch.Arrays(0, all, [&](int row, const ArrayValue& cell) {
-          return AddVector(batch, row, cell, classifier, labels);
+          return AddVectorLabel(batch, row, cell, classifier, labels);
         }));
   } else if (classifier) {
     ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(0));
@@ -115,11 +118,23 @@ absl::StatusOr<Labels> ReadLabels(Batch& batch, bool classifier, int count,
   return all;
 }
 
-absl::Status CheckGapWords(const PlacedTexts& doubtful,
-                           const ValueCounts& classes) {
+absl::StatusOr<absl::Span<const double>> ReadWeights(Batch& batch, int column,
+                                                     Rows rows) {
+  ABSL_ASSIGN_OR_RETURN(const auto weights, batch.Numbers(column, rows));
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (weights[i] >= 0) continue;
+    return BadInput("%s: the row's weight is %s; give it one of 0 or more",
+                    batch.Place(rows[i], column),
+                    weights[i] < 0 ? "negative" : "missing");
+  }
+  return weights;
+}
+
+absl::Status CheckDoubtfulLabels(const PlacedTexts& doubtful,
+                                 const ValueCounts& classes) {
   const auto is_word = [](const v1::ValueCount& each) {
-    const std::string_view key = CategoryKey(each.value());
-    return key != "true" && key != "false" && CellSyntax().Parse(key).IsWord();
+    return !ParseBoolean(each.value()).has_value() &&
+           CellSyntax().Parse(CategoryKey(each.value())).IsWord();
   };
   if (doubtful.entries().empty() ||
       std::ranges::none_of(classes.Sorted(), is_word))
@@ -128,8 +143,7 @@ absl::Status CheckGapWords(const PlacedTexts& doubtful,
   return BadInput(
       "%s: the label %s may be a class or a missing value; list it under "
       "data.csv.not_missing if it is a class, or under data.csv.missing to "
-      "skip "
-      "its rows",
+      "skip its rows",
       place, Quoted(word));
 }
 

@@ -1,3 +1,5 @@
+// Reads a batch's labels and weights as the file has them. label_encoder.h then
+// turns the labels into floats.
 #pragma once
 
 #include <list>
@@ -12,34 +14,42 @@
 
 namespace lockstep {
 
-// The rows of a batch that have a label. It lasts as long as the batch does.
+// The rows of a batch that have their labels. It points into the batch.
 struct Labels {
   std::vector<int> rows;
-  // For each of `rows`, each label: a regression's number, or a class's name. A
-  // one-hot vector names the class by its index.
+  // [rows, labels]: a regression's numbers, or else the names of classes. A
+  // one-hot vector names its class by the index.
   std::vector<double> numbers;
   std::vector<std::string_view> names;
   std::vector<PlacedTexts> units;  // For each label of a regression.
-  // The words, such as NA, that were taken for gaps and may be classes.
+  // The words, such as NA, that were taken as missing and may be classes.
   PlacedTexts doubtful;
-  // What the names point into, besides the batch.
+  // What `names` point into, besides the batch.
   std::list<std::string> indices;
   std::list<Batch> columns;
 };
 
-// From the batch's first `count` columns. A row must have them all. A doubtful
-// word is a label if it is one of the `classes`.
+// Reads the batch's first `count` columns, and leaves out a row that lacks any
+// of them. A doubtful word is a label if it is one of the `classes`.
 absl::StatusOr<Labels> ReadLabels(Batch& batch, bool classifier, int count,
                                   const CategoryIndex* classes = nullptr);
 
-// Fails if a `doubtful` word stands among classes that are words too.
-absl::Status CheckGapWords(const PlacedTexts& doubtful,
-                           const ValueCounts& classes);
+// The rows' weights. Fails for one that is missing or negative. The result
+// lasts until the batch is next read.
+absl::StatusOr<absl::Span<const double>> ReadWeights(Batch& batch, int column,
+                                                     Rows rows);
 
-// Unless the job turns that off, or lists two classes that it would merge.
+// Fails if a `doubtful` word stands among classes that are words too. "NA" may
+// then be North America, and only the user can say.
+absl::Status CheckDoubtfulLabels(const PlacedTexts& doubtful,
+                                 const ValueCounts& classes);
+
+// Whether "Yes" and "yes" are one class. They are, unless the job turns that
+// off, or lists two classes that would then be one.
 bool MergesClassSpellings(const v1::DataSpec& spec);
 
-// The same labels in less memory, with each vector as its number.
+// The same labels in less memory: if the first column holds vectors, each
+// becomes its number or its class's index.
 absl::StatusOr<Batch> WithoutVectors(Batch& batch, bool classifier);
 
 }  // namespace lockstep

@@ -1,7 +1,9 @@
+// Turns raw rows into packed ones (row_layout.h), as an encoding says.
+// Training, evaluation and prediction all go through it, so a model sees the
+// same floats for the same row wherever it runs.
 #pragma once
 
-#include <cstdint>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,32 +11,22 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/data/batch/batch.h"
-#include "common/data/features/labels.h"
+#include "common/data/columns/column_packer.h"
+#include "common/data/features/encoding_columns.h"
+#include "common/data/features/label_encoder.h"
 #include "common/data/features/row_layout.h"
-#include "common/data/features/texts.h"
-#include "common/data/statistics/value_counts.h"
-#include "common/data/tokenizers/vocabulary.h"
+#include "common/data/features/unseen_values.h"
 #include "proto/scan.pb.h"
 
 namespace lockstep {
 
-// Those of the features, and then those of the text.
-std::vector<std::string> FeatureColumns(const v1::Encoding& encoding);
-
-// The `rows`' weights, which must all be there and not be negative.
-absl::StatusOr<absl::Span<const double>> ReadWeights(Batch& batch, int column,
-                                                     Rows rows);
-
-std::string UnseenNote(const v1::Feature& feature,
-                       const v1::ValueCount& unseen);
-
-// Turns raw rows into packed ones. Training, evaluation and prediction all go
-// through it. The encoding must outlive it. Not thread-safe.
+// Has a packer for each column, and one for the labels. A cell that cannot be
+// encoded is InvalidArgument, with its file, row and column. The encoding and
+// `vectors` must outlive it. Not thread-safe.
 class RowEncoder {
  public:
-  // `weight` is a column, or empty. Without `vectors`, the place of an
-  // encoder's
-  // vector is left as it is.
+  // `weight` is the column of the rows' weights, or empty. `vectors` is as in
+  // PackOptions.
   explicit RowEncoder(const v1::Encoding& encoding, std::string weight = "",
                       TextVectors* vectors = nullptr);
 
@@ -42,67 +34,64 @@ class RowEncoder {
   // The FeatureColumns(), and then the weight.
   std::vector<std::string> Columns() const;
 
-  // Writes the features of rows[i] to packed[i]. Feature j is the batch's
-  // column columns[j], or column j if `columns` is empty.
+  // Writes the features of rows[i] to packed[i]. The batch has column j of
+  // FeatureColumns() at columns[j], or at j if `columns` is empty.
   absl::Status PackFeatures(Batch& batch, Rows rows,
                             absl::Span<float* const> packed,
                             absl::Span<const int> columns = {},
                             const Interrupted& interrupted = NeverInterrupted);
 
-  // For a batch that starts with Columns(). Asks `place` where each labelled
-  // row goes, in order, and passes over it on null.
+  // Packs whole rows, from `values` that start with Columns(). For each row
+  // that has its labels, in order, it asks `destination` where the row goes,
+  // and skips the row on null.
   absl::Status PackLabelled(Batch& values, Batch& labels,
-                            absl::FunctionRef<float*()> place,
+                            absl::FunctionRef<float*()> destination,
                             const Interrupted& interrupted = NeverInterrupted);
   // Writes row i to packed[i], with NaN for its labels unless it has them all.
   absl::Status PackEveryRow(Batch& values, Batch& labels,
                             absl::Span<float* const> packed);
 
-  std::optional<int> ClassOf(std::string_view name) const;
+  // The values so far that the encoding does not know.
+  const UnseenValues& unseen() const { return unseen_; }
+  std::vector<std::string> UnseenCategories() const {
+    return unseen_.Notes(encoding_);
+  }
+  // Adds those of an encoder that was given other rows of the same input.
+  void AddUnseen(const RowEncoder& other) {
+    unseen_.Merge(other.unseen_.counts());
+  }
 
-  // For each feature: the rows whose category had no slot, and the first such.
-  const std::vector<v1::ValueCount>& unseen() const { return unseen_; }
-  // An UnseenNote for each that has any.
-  std::vector<std::string> UnseenCategories() const;
-  // Counts those of an encoder that was given other rows of the same input.
-  void AddUnseen(const RowEncoder& other);
+  // For rows that the encoding was not fitted to: from now on, refuses the
+  // numbers that CheckOutliers() does.
+  void CheckAgainstTraining() { options_.checks_outliers = true; }
 
-  // For rows that the encoding was not fitted to: refuses a code for a gap, or
-  // a percentage, that lies far outside the training rows' values.
-  void CheckAgainstTraining() { checks_numbers_ = true; }
-
-  // From now on, counts each of those values by itself, and every word.
-  void CountNewValues() { new_values_.resize(unseen_.size() + 1); }
-  // Adds them to the result's `sums` and `words`.
-  void ReportNewValues(v1::ScanResult& result) const;
+  // From now on, counts the values by which the encoding could grow.
+  void CountNewValues() { options_.counts_new_values = true; }
+  // Saves those counts, if there are any, for each column's ColumnGrowth.
+  void SaveNewValues(v1::ScanResult& result) const;
 
  private:
-  absl::Status PackText(Batch& batch, Rows rows,
-                        absl::Span<float* const> packed,
-                        absl::Span<const int> columns,
-                        const Interrupted& interrupted);
+  struct Column {
+    std::unique_ptr<ColumnPacker> packer;
+    // Its part of FeatureColumns().
+    int first_source = 0;
+    int sources = 0;
+  };
+
   // Writes the labels and the weight of read.rows[kept[i]], which is rows[i].
-  absl::Status PackLabels(Batch& values, Batch& labels, const Labels& read,
-                          absl::Span<const int> kept, Rows rows,
-                          absl::Span<float* const> packed) const;
-  int SlotOf(int feature, const Cell& cell, bool typed);
-  absl::StatusOr<Labels> ReadOwnLabels(Batch& labels) const;
-  absl::Status UnknownLabelError(const std::string& place,
-                                 std::string_view name) const;
+  absl::Status PackTargets(Batch& values, Batch& labels, const Labels& read,
+                           absl::Span<const int> kept, Rows rows,
+                           absl::Span<float* const> packed) const;
 
   const v1::Encoding& encoding_;
   const std::string weight_;
   const RowLayout layout_;
-  const Vocabulary vocabulary_;
-  TextVectors* const vectors_;
-  std::vector<CategoryIndex> categories_;  // For each feature.
-  CategoryIndex classes_;
-
-  bool checks_numbers_ = false;
-  std::vector<v1::ValueCount> unseen_;
-  // Empty, or one for each feature and a last one that shows that it counts.
-  std::vector<ValueCounts> new_values_;
-  WordCounts words_;
+  const LabelEncoder labels_;
+  std::vector<Column> columns_;  // By ColumnEncoding::index.
+  // 0, 1, 2, ... for each of FeatureColumns().
+  std::vector<int> sources_in_order_;
+  PackOptions options_;
+  UnseenValues unseen_;
 };
 
 }  // namespace lockstep

@@ -3,41 +3,28 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/data/columns/kind_table.h"
+
 namespace lockstep {
-namespace {
-
-Shape ShapeOf(const v1::Vector& vector) {
-  return {vector.shape().begin(), vector.shape().end()};
-}
-
-// Of a number, or of an array's value with that index.
-float ScaledMean(const v1::Feature& feature, int64_t index) {
-  const v1::Scaling& number = feature.number();
-  if (!feature.has_vector())
-    return (number.mean() - number.offset()) / number.scale();
-  const v1::Vector& vector = feature.vector();
-  index %= vector.mean_size();
-  return (vector.mean(index) - vector.offset(index)) / vector.scale(index);
-}
-
-}  // namespace
-
-std::vector<std::string> LabelColumns(const v1::Encoding& encoding) {
-  std::vector<std::string> columns = {encoding.label().column()};
-  for (const v1::Label& label : encoding.more_labels())
-    columns.push_back(label.column());
-  return columns;
-}
 
 Shape InputShape(const v1::Encoding& encoding) {
-  const int64_t length = encoding.window().length();
-  Shape shape = {RowLayout(encoding, /*weight=*/false).input_width() /
-                 std::max<int64_t>(length, 1)};
-  if (encoding.features_size() == 1 && encoding.features(0).has_vector() &&
-      !encoding.has_text())
-    shape = ShapeOf(encoding.features(0).vector());
-  if (encoding.has_window()) shape.insert(shape.begin(), length);
+  const std::vector<ColumnEncoding> columns = ColumnEncodings(encoding);
+  Shape shape;
+  if (columns.size() == 1) shape = columns[0].kind.ShapeAlone(columns[0]);
+  if (shape.empty()) {
+    shape = {0};
+    for (const ColumnEncoding& column : columns) shape[0] += InputWidth(column);
+  }
+  if (encoding.has_window())
+    shape.insert(shape.begin(), encoding.window().length());
   return shape;
+}
+
+int64_t InputWidth(const ColumnEncoding& column) {
+  int64_t width = 0;
+  for (const Stretch& stretch : column.kind.Layout(column))
+    width += stretch.plain + stretch.one_hot;
+  return width;
 }
 
 RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
@@ -46,62 +33,51 @@ RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
       input_rows_(std::max<int64_t>(encoding.window().length(), 1)),
       rows_before_labels_(encoding.window().length()),
       label_rows_(std::max<int64_t>(encoding.window().horizon(), 1)) {
-  const auto plain = [&](int64_t count) {
-    stretches_.back().plain += count;
-    offsets_.back() += count;
-    row_inputs_ += count;
-  };
-  const auto one_hot = [&](int64_t width) {
-    stretches_.back().one_hot = width;
-    stretches_.emplace_back();
-    ++offsets_.back();
-    row_inputs_ += width;
-  };
-  plain(TextWidth(encoding.text()));
-  for (const v1::Feature& feature : encoding.features()) {
-    offsets_.push_back(offsets_.back());
-    if (feature.has_categories()) {
-      one_hot(feature.categories().values_size() + 1);
-    } else if (!feature.has_calendar()) {
-      const int64_t first = row_inputs_;
-      plain(ElementCount(ShapeOf(feature.vector())));
-      if (encoding.window().carry_forward()) {
-        means_.resize(row_inputs_);
-        for (int64_t at = first; at < row_inputs_; ++at)
-          means_[at] = ScaledMean(feature, at - first);
-      }
+  const std::vector<ColumnEncoding> columns =
+      ColumnEncodingsInRowOrder(encoding);
+  offsets_.resize(columns.size());
+  for (const ColumnEncoding& column : columns) {
+    offsets_[column.index] = label_;
+    if (encoding.window().carry_forward()) {
+      const std::vector<float> values = column.kind.FillValues(column);
+      if (!values.empty()) fill_values_.resize(row_inputs_);
+      fill_values_.insert(fill_values_.end(), values.begin(), values.end());
     }
-    if (feature.calendar().has_day()) {
-      plain(2);
-      one_hot(12);
-      one_hot(7);
-    }
-    if (feature.calendar().time_of_day()) {
-      plain(1);
-      one_hot(24);
-    }
+    for (const Stretch& stretch : column.kind.Layout(column)) Append(stretch);
   }
+}
+
+// Neighbouring plain values join into one stretch, which is copied at once.
+void RowLayout::Append(const Stretch& stretch) {
+  stretches_.back().plain += stretch.plain;
+  if (stretch.one_hot > 0) {
+    stretches_.back().one_hot = stretch.one_hot;
+    stretches_.emplace_back();
+  }
+  label_ += stretch.packed_width();
+  row_inputs_ += stretch.plain + stretch.one_hot;
 }
 
 void RowLayout::Unpack(const float* packed, float* input) const {
   for (int64_t row = 0; row < input_rows_; ++row)
     UnpackRow(packed + row * width(), input + row * row_inputs_);
-  FillFirstGaps(input);
+  FillLeadingMissing(input);
 }
 
 void RowLayout::CarryForward(const float* before, float* row) const {
-  for (int64_t at = 0; !means_.empty() && at < label(); ++at) {
+  for (int64_t at = 0; !fill_values_.empty() && at < label(); ++at) {
     if (std::isnan(row[at])) row[at] = before[at];
   }
 }
 
-// From the window's own first value, so that nothing later leaks into it.
-void RowLayout::FillFirstGaps(float* input) const {
+// Values that are missing at the start of a series take the window's own first
+// value. One from after the window would leak the future into it.
+void RowLayout::FillLeadingMissing(float* input) const {
   const int64_t end = input_width();
-  for (int64_t column = 0; column < std::ssize(means_); ++column) {
+  for (int64_t column = 0; column < std::ssize(fill_values_); ++column) {
     int64_t known = column;
     while (known < end && std::isnan(input[known])) known += row_inputs_;
-    const float value = known < end ? input[known] : means_[column];
+    const float value = known < end ? input[known] : fill_values_[column];
     for (int64_t at = column; at < known; at += row_inputs_) input[at] = value;
   }
 }

@@ -6,7 +6,7 @@
 
 #include "absl/status/status_macros.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 BlockMaker::BlockMaker(const LaneOrder& order, ShardCache& cache,
                        Options options)
@@ -22,7 +22,7 @@ BlockMaker::BlockMaker(const LaneOrder& order, ShardCache& cache,
 }
 
 absl::Status BlockMaker::Make(int64_t number, const Interrupted& interrupted,
-                              Block& block) {
+                              RowBlock& block) {
   const LaneRange held = options_.held;
   std::vector<std::vector<LaneOrder::Extent>> extents;
   std::vector<int> shards;
@@ -67,23 +67,25 @@ absl::Status BlockMaker::Assemble(int lane, int64_t number,
   int32_t count = 0;
   for (const LaneOrder::Extent& extent : extents) count += extent.rows;
   rows.resize(count * width);
-  const std::vector<int32_t> places =
-      order_.Places(lane, number / order_.blocks_per_pass(),
-                    number % order_.blocks_per_pass(), count);
-  auto place = places.begin();
+  const std::vector<int32_t> slots =
+      order_.RowSlots(lane, number / order_.blocks_per_pass(),
+                      number % order_.blocks_per_pass(), count);
+  auto slot = slots.begin();
   std::vector<float> chunk;
   for (const LaneOrder::Extent& extent : extents) {
     chunk.resize(extent.rows * width);
     ABSL_RETURN_IF_ERROR(cache_.Read(extent, chunk.data()));
     for (int64_t row = 0; row < extent.rows; ++row)
-      std::copy_n(&chunk[row * width], width, &rows[*place++ * width]);
+      std::copy_n(&chunk[row * width], width, &rows[*slot++ * width]);
   }
   return absl::OkStatus();
 }
 
+// Lists the shards that are due in block `next` and right after it, and lets
+// the cache drop the others.
 void BlockMaker::LookAhead(int64_t next) {
-  // From the pass of the last block, which `begin` may thus lie past the end
-  // of.
+  // Rows are counted from the start of the last block's pass, so `begin` may
+  // lie past the end of that pass.
   const int64_t pass = (next - 1) / order_.blocks_per_pass();
   const int64_t begin =
       (next - pass * order_.blocks_per_pass()) * order_.slice_rows();
@@ -112,7 +114,7 @@ void BlockMaker::LookAhead(int64_t next) {
   }
   std::ranges::sort(due, std::greater());
   upcoming_.clear();
-  for (const auto& [place, shard] : due) upcoming_.push_back(shard);
+  for (const auto& [row, shard] : due) upcoming_.push_back(shard);
   cache_.Trim(options_.cache_bytes, {upcoming_.begin(), upcoming_.end()});
 }
 
@@ -125,4 +127,4 @@ absl::Status BlockMaker::ReadAhead(const Interrupted& interrupted) {
   return Decode(shards, interrupted);
 }
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

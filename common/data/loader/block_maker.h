@@ -1,3 +1,5 @@
+// Makes the blocks of streamed rows that a LaneOrder describes. It decodes
+// pieces into a ShardCache as they fall due, and gathers each block from there.
 #pragma once
 
 #include <cstdint>
@@ -8,19 +10,20 @@
 #include "absl/status/status.h"
 #include "common/data/loader/shard_cache.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 // The packed rows of each held lane, in order.
-using Block = std::vector<std::vector<float>>;
+using RowBlock = std::vector<std::vector<float>>;
 
-// Makes the blocks of some lanes, and decides what their cache holds. Blocks
-// are numbered on through the passes. Not thread-safe.
+// It also decides what the cache keeps. RowBlock numbers run on from one pass
+// to the next. Not thread-safe, though it works on several threads of its own.
 class BlockMaker {
  public:
   struct Options {
     LaneRange held;
     int64_t passes = 1;
-    // For shards that are not due in the next block or right after it.
+    // The cache is trimmed to this size, but always keeps the shards that are
+    // due in the next block or right after it.
     int64_t cache_bytes = 0;
     int threads = 1;
     std::function<std::unique_ptr<PackedReader>()> new_reader;
@@ -32,8 +35,10 @@ class BlockMaker {
   const LaneOrder& order() const { return order_; }
   int64_t blocks() const { return options_.passes * order_.blocks_per_pass(); }
 
+  // Reuses the memory of `block`. Fails if a file cannot be read or has
+  // changed.
   absl::Status Make(int64_t number, const Interrupted& interrupted,
-                    Block& block);
+                    RowBlock& block);
 
   // The shards that follow the last block's are decoded a few at a time, so
   // that no block has to wait for all its strands at once.
@@ -52,7 +57,7 @@ class BlockMaker {
   ShardCache& cache_;
   const Options options_;
   std::vector<std::unique_ptr<PackedReader>> readers_;  // For each thread.
-  std::vector<int> upcoming_;  // Shards, of which the last is due first.
+  std::vector<int> upcoming_;  // Shards. The last is due first.
 };
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace lockstep::worker {
+namespace lockstep {
 
 BlockStream::BlockStream(BlockMaker maker)
     : maker_(std::move(maker)), thread_([this] { Run(); }) {}
@@ -52,7 +52,7 @@ absl::StatusOr<bool> BlockStream::Prepare(int64_t first, int64_t last,
 void BlockStream::Run() {
   const Interrupted beat = [this] { return pulse_.Beat(); };
   std::optional<int64_t> number;
-  Block block;
+  RowBlock block;
   const auto has_work = [&] {
     number =
         FirstMissing(std::max(last_, std::min(last_ + 1, maker_.blocks() - 1)));
@@ -69,4 +69,4 @@ void BlockStream::Run() {
   }
 }
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

@@ -1,3 +1,5 @@
+// Makes blocks of streamed rows on a thread of its own, so that reading
+// overlaps with training.
 #pragma once
 
 #include <cstdint>
@@ -9,21 +11,22 @@
 #include "common/data/loader/block_maker.h"
 #include "common/os/pulse.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
-// Has a thread of its own make the blocks that are asked for, and the one after
-// them. Only one thread may call it.
+// The thread makes the blocks that are asked for, and then the one after them.
+// It stops at the first error. Only one thread may call this class.
 class BlockStream {
  public:
   explicit BlockStream(BlockMaker maker);
   ~BlockStream();
 
   // Asks for the blocks from `first` to `last`, and lets go of all others.
-  // Returns whether they are there, which is so after a `wait` that succeeds.
+  // Returns whether they are there. With `wait` they are, unless it fails with
+  // the thread's error or is Cancelled.
   absl::StatusOr<bool> Prepare(int64_t first, int64_t last, bool wait,
                                const Interrupted& interrupted);
-  // One of those.
-  const Block& block(int64_t number) const {
+  // One of the blocks that were last prepared.
+  const RowBlock& block(int64_t number) const {
     return *prepared_[number - first_];
   }
 
@@ -32,17 +35,17 @@ class BlockStream {
   std::optional<int64_t> FirstMissing(int64_t last) const;
 
   BlockMaker maker_;
-  std::vector<const Block*> prepared_;
+  std::vector<const RowBlock*> prepared_;
 
   // Guards what follows it. The caller alone changes `first_` and `last_`.
   Pulse pulse_;
   int64_t first_ = 0;
   int64_t last_ = -2;
-  std::map<int64_t, Block> blocks_;
-  Block spare_;  // Memory to use again.
+  std::map<int64_t, RowBlock> blocks_;
+  RowBlock spare_;  // Memory to use again.
   absl::Status error_;
 
   std::thread thread_;
 };
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

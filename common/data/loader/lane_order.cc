@@ -6,15 +6,15 @@
 
 #include "common/data/loader/lane_rows.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 std::vector<int32_t> Shuffled(const Random& random, int32_t count) {
   std::vector<int32_t> order(count);
   // Fisher and Yates's shuffle, building the order as it goes.
   for (int32_t i = 0; i < count; ++i) {
-    const uint64_t place = random.Below(i, i + 1);
-    order[i] = order[place];
-    order[place] = i;
+    const uint64_t other = random.Below(i, i + 1);
+    order[i] = order[other];
+    order[other] = i;
   }
   return order;
 }
@@ -83,14 +83,14 @@ std::vector<LaneOrder::Extent> LaneOrder::Extents(int lane, int64_t pass,
       const int64_t chunks = shard.rows / chunk;
       while (at < end) {
         const int64_t rows = std::min(chunk - at % chunk, end - at);
-        const int64_t place = random_ && at / chunk < chunks
-                                  ? random_->Fork(pass)
-                                        .Fork(kChunks)
-                                        .Fork(visit.shard)
-                                        .Permute(at / chunk, chunks)
-                                  : at / chunk;
+        const int64_t stored = random_ && at / chunk < chunks
+                                   ? random_->Fork(pass)
+                                         .Fork(kChunks)
+                                         .Fork(visit.shard)
+                                         .Permute(at / chunk, chunks)
+                                   : at / chunk;
         extents.push_back(
-            {visit.shard, shard.first_row + place * chunk + at % chunk, rows});
+            {visit.shard, shard.first_row + stored * chunk + at % chunk, rows});
         at += rows;
       }
     }
@@ -98,9 +98,9 @@ std::vector<LaneOrder::Extent> LaneOrder::Extents(int lane, int64_t pass,
   return extents;
 }
 
-std::vector<int32_t> LaneOrder::Places(int lane, int64_t pass, int64_t block,
-                                       int32_t rows) const {
+std::vector<int32_t> LaneOrder::RowSlots(int lane, int64_t pass, int64_t block,
+                                         int32_t rows) const {
   return Order(kRows, pass, block * lanes_ + lane, rows);
 }
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

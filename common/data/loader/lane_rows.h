@@ -1,3 +1,6 @@
+// The interface through which training gets its rows. A lane is a fixed share
+// of every batch; a worker holds some lanes, and needs only their rows.
+// loader.h opens the implementation that a plan asks for.
 #pragma once
 
 #include <cstdint>
@@ -5,9 +8,9 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/base/lanes.h"
-#include "proto/job.pb.h"
+#include "common/data/spec/data_config.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 // How many of the positions [0, rows) belong to `lane`.
 inline int64_t LaneShare(int64_t rows, int lanes, int lane) {
@@ -15,11 +18,12 @@ inline int64_t LaneShare(int64_t rows, int lanes, int lane) {
 }
 
 // The packed rows of some lanes, each lane in its order for each pass. That
-// order is a pure function of the plan, the seed and the pass. Not thread-safe.
+// order is a pure function of the plan, the seed and the pass, so it is the
+// same on whichever worker holds the lane. Not thread-safe.
 class LaneRows {
  public:
   // The rows from `begin` to before `end` of every lane, as far as it has them.
-  struct Stretch {
+  struct Range {
     bool validation = false;
     int64_t pass = 0;
     int64_t begin = 0;
@@ -28,16 +32,18 @@ class LaneRows {
 
   virtual ~LaneRows() = default;
 
-  // Starts a generation of the run. False if that needs rows that it lacks.
-  virtual bool Hold(const v1::JobSpec& job, LaneRange held) = 0;
+  // Starts a generation of the run, in which this worker has the `held` lanes.
+  // Returns false if it lacks rows of those, and must be opened anew.
+  virtual bool Hold(LaneRange held, PassCounts passes) = 0;
 
-  // Makes the stretch the one that Gather() reads, and returns whether it is
-  // there. With `wait` it is, unless reading fails or is Cancelled.
-  virtual absl::StatusOr<bool> Prepare(const Stretch& stretch, bool wait) = 0;
+  // Makes `range` the one that Gather() reads, and returns whether its rows are
+  // there. With `wait` they are, unless reading fails or is Cancelled.
+  virtual absl::StatusOr<bool> Prepare(const Range& range, bool wait) = 0;
 
-  // Points `rows` to those of `lane` from `begin` on, until the next Prepare().
+  // Points `rows` to those of `lane` from `begin` on. They last until the next
+  // Prepare().
   virtual void Gather(int lane, int64_t begin,
                       absl::Span<const float*> rows) const = 0;
 };
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

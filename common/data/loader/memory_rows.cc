@@ -4,13 +4,13 @@
 #include "common/data/loader/lane_order.h"
 #include "common/data/pieces/packed_reader.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
-MemoryRows::MemoryRows(const v1::JobSpec& job, const v1::Plan& plan,
+MemoryRows::MemoryRows(const DataConfig& config, const v1::Plan& plan,
                        LaneRange held)
-    : seed_(job.seed()),
+    : seed_(config.seed),
       all_lanes_(plan.lanes()),
-      width_(RowLayout(plan.encoding(), job.data().has_weight()).width()),
+      width_(RowLayout(plan.encoding(), config.spec.has_weight()).width()),
       held_(held),
       lanes_(held.count) {
   for (int i = 0; i < held.count; ++i) {
@@ -22,33 +22,34 @@ MemoryRows::MemoryRows(const v1::JobSpec& job, const v1::Plan& plan,
 }
 
 absl::StatusOr<std::unique_ptr<MemoryRows>> MemoryRows::Load(
-    const Storage& storage, const v1::JobSpec& job, const v1::Plan& plan,
+    const Storage& storage, const DataConfig& config, const v1::Plan& plan,
     LaneRange held, const ReadOptions& options) {
-  auto rows = std::make_unique<MemoryRows>(job, plan, held);
-  const Random deal(job.seed(), Random::kDeal);
+  auto rows = std::make_unique<MemoryRows>(config, plan, held);
+  const Random assignment(config.seed, Random::kDeal);
   int64_t train_rows = 0;
   int64_t validation_rows = 0;
-  const auto place = [&](bool validation) -> float* {
-    if (validation) return rows->Place(true, validation_rows++);
+  const auto destination = [&](bool validation) -> float* {
+    if (validation) return rows->RowAt(true, validation_rows++);
     if (train_rows == plan.train_rows()) return nullptr;
-    return rows->Place(false, deal.Permute(train_rows++, plan.train_rows()));
+    return rows->RowAt(false,
+                       assignment.Permute(train_rows++, plan.train_rows()));
   };
   const auto report = [&] {
     options.progress(static_cast<double>(train_rows + validation_rows) /
                      (plan.train_rows() + plan.validation_rows()));
     return absl::OkStatus();
   };
-  for (const auto files : {PackedReader::kTrain, PackedReader::kValidation}) {
-    PackedReader reader(storage, job, plan, files, options.vectors.get());
+  for (const DataSet set : {kTrainSet, kValidationSet}) {
+    PackedReader reader(storage, config, plan, set, options.vectors.get());
     for (int piece = 0; piece < reader.pieces(); ++piece) {
       ABSL_RETURN_IF_ERROR(
-          reader.Read(piece, options.interrupted, place, report));
+          reader.Read(piece, options.interrupted, destination, report));
     }
   }
   return rows;
 }
 
-float* MemoryRows::Place(bool validation, int64_t position) {
+float* MemoryRows::RowAt(bool validation, int64_t position) {
   const int lane = position % all_lanes_ - held_.first;
   if (lane < 0 || lane >= held_.count) return nullptr;
   std::vector<float>& rows =
@@ -57,7 +58,7 @@ float* MemoryRows::Place(bool validation, int64_t position) {
   return offset < std::ssize(rows) ? &rows[offset] : nullptr;
 }
 
-bool MemoryRows::Hold(const v1::JobSpec& /*job*/, LaneRange held) {
+bool MemoryRows::Hold(LaneRange held, PassCounts /*passes*/) {
   if (held.first < held_.first || held.end() > held_.end()) return false;
   lanes_.erase(lanes_.begin(), lanes_.begin() + (held.first - held_.first));
   lanes_.resize(held.count);
@@ -65,17 +66,15 @@ bool MemoryRows::Hold(const v1::JobSpec& /*job*/, LaneRange held) {
   return true;
 }
 
-absl::StatusOr<bool> MemoryRows::Prepare(const Stretch& stretch,
-                                         bool /*wait*/) {
-  validating_ = stretch.validation;
-  if (validating_ || stretch.pass == shuffled_pass_) return true;
+absl::StatusOr<bool> MemoryRows::Prepare(const Range& range, bool /*wait*/) {
+  validating_ = range.validation;
+  if (validating_ || range.pass == shuffled_pass_) return true;
   for (int i = 0; i < held_.count; ++i) {
-    lanes_[i].order = Shuffled(Random(seed_, Random::kShuffle)
-                                   .Fork(stretch.pass)
-                                   .Fork(held_.first + i),
-                               lanes_[i].train.size() / width_);
+    lanes_[i].order = Shuffled(
+        Random(seed_, Random::kShuffle).Fork(range.pass).Fork(held_.first + i),
+        lanes_[i].train.size() / width_);
   }
-  shuffled_pass_ = stretch.pass;
+  shuffled_pass_ = range.pass;
   return true;
 }
 
@@ -89,4 +88,4 @@ void MemoryRows::Gather(int lane, int64_t begin,
   }
 }
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

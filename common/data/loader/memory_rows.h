@@ -1,4 +1,5 @@
-// The small path: rows that are dealt and shuffled one by one, in memory.
+// Rows for data that fits in memory. A worker reads the files once, keeps the
+// rows of its own lanes, and shuffles each lane anew for every pass.
 #pragma once
 
 #include <cstdint>
@@ -6,28 +7,29 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/data/loader/lane_rows.h"
-#include "common/data/loader/streamed_rows.h"
+#include "common/data/loader/loader.h"
 #include "common/data/storage/storage.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 class MemoryRows final : public LaneRows {
  public:
   // Has room for the `held` lanes' rows, all zero.
-  MemoryRows(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held);
+  MemoryRows(const DataConfig& config, const v1::Plan& plan, LaneRange held);
 
-  // Reads the files of a located plan. A seeded permutation deals the training
-  // rows, so that a sorted file gives no lane a class of its own.
+  // Reads the files of a located plan. A seeded permutation assigns the
+  // training rows to the lanes, so that a sorted file gives no lane a class of
+  // its own.
   static absl::StatusOr<std::unique_ptr<MemoryRows>> Load(
-      const Storage& storage, const v1::JobSpec& job, const v1::Plan& plan,
+      const Storage& storage, const DataConfig& config, const v1::Plan& plan,
       LaneRange held, const ReadOptions& options);
 
-  // Where the row at `position` of the deal is kept, or null if elsewhere.
-  float* Place(bool validation, int64_t position);
+  // The memory for the row at `position` of that permutation, or of the
+  // validation rows. Null if its lane is not held.
+  float* RowAt(bool validation, int64_t position);
 
-  bool Hold(const v1::JobSpec& job, LaneRange held) override;
-  absl::StatusOr<bool> Prepare(const Stretch& stretch, bool wait) override;
+  bool Hold(LaneRange held, PassCounts passes) override;
+  absl::StatusOr<bool> Prepare(const Range& range, bool wait) override;
   void Gather(int lane, int64_t begin,
               absl::Span<const float*> rows) const override;
 
@@ -35,7 +37,7 @@ class MemoryRows final : public LaneRows {
   struct Lane {
     std::vector<float> train;
     std::vector<float> validation;
-    std::vector<int32_t> order;
+    std::vector<int32_t> order;  // Of `train`, in the shuffled pass.
   };
 
   const uint64_t seed_;
@@ -47,4 +49,4 @@ class MemoryRows final : public LaneRows {
   int64_t shuffled_pass_ = -1;
 };
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

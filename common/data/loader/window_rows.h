@@ -1,3 +1,5 @@
+// Rows for time series, where an example is a window. The windows are assigned
+// to lanes and shuffled just as MemoryRows does with rows.
 #pragma once
 
 #include <memory>
@@ -6,24 +8,23 @@
 #include "common/data/loader/lane_rows.h"
 #include "common/data/series/series_table.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
-// The windows of time series, dealt and shuffled as MemoryRows does with rows.
-// Any lane's windows may lie anywhere, so it holds all the series.
+// A lane's windows may lie in any series, so every worker holds all of them.
 class WindowRows final : public LaneRows {
  public:
   // Reads the files of a located plan.
   static absl::StatusOr<std::unique_ptr<WindowRows>> Load(
-      const Storage& storage, const v1::JobSpec& job, const v1::Plan& plan,
+      const Storage& storage, const DataConfig& config, const v1::Plan& plan,
       LaneRange held, const Interrupted& interrupted);
 
-  bool Hold(const v1::JobSpec& job, LaneRange held) override;
-  absl::StatusOr<bool> Prepare(const Stretch& stretch, bool wait) override;
+  bool Hold(LaneRange held, PassCounts passes) override;
+  absl::StatusOr<bool> Prepare(const Range& range, bool wait) override;
   void Gather(int lane, int64_t begin,
               absl::Span<const float*> rows) const override;
 
  private:
-  WindowRows(const v1::JobSpec& job, const v1::Plan& plan);
+  WindowRows(const DataConfig& config, const v1::Plan& plan);
 
   const uint64_t seed_;
   const int lanes_;
@@ -31,7 +32,7 @@ class WindowRows final : public LaneRows {
   RowEncoder encoder_;
   SeriesTable train_table_;
   SeriesTable validation_table_;
-  // In the order of the deal.
+  // Each window's first row. Entry i belongs to lane i mod `lanes_`.
   std::vector<const float*> train_;
   std::vector<const float*> validation_;
 
@@ -41,4 +42,4 @@ class WindowRows final : public LaneRows {
   int64_t shuffled_pass_ = -1;
 };
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

@@ -2,9 +2,10 @@
 
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "absl/status/status_macros.h"
+#include "common/data/spec/data_spec.h"
 #include "common/data/storage/file_list.h"
-#include "common/job/job_rules.h"
+#include "common/data/storage/fingerprint.h"
 
 namespace lockstep {
 
@@ -12,22 +13,31 @@ absl::StatusOr<JobFiles> ListJobFiles(const Storage& storage,
                                       const v1::DataSpec& spec) {
   JobFiles listed;
   std::vector<std::string> named = NamedColumns(spec);
-  for (size_t set = 0; set < listed.sets.size(); ++set) {
+  for (const DataSet set : kDataSets) {
     const auto [key, paths] = AllDataPaths(spec)[set];
     auto files = ListDataFiles(storage, std::vector(paths.begin(), paths.end()),
                                named, &listed.passed_over);
-    if (!files.ok()) {
-      return absl::Status(files.status().code(),
-                          absl::StrCat(key, ": ", files.status().message()));
-    }
+    ABSL_RETURN_IF_ERROR(files.status()).SetPrepend() << key << ": ";
     listed.sets[set] = *std::move(files);
-    // The validation data may be one partition of a table like the training
-    // data.
-    if (set > 0 || listed.sets[0].empty()) continue;
-    for (const v1::Partition& partition : listed.sets[0][0].partitions())
+    // The later sets need the training files' partition columns too, even where
+    // their path leads into a single partition.
+    if (set != kTrainSet || listed.sets[set].empty()) continue;
+    for (const v1::Partition& partition : listed.sets[set][0].partitions())
       named.push_back(partition.column());
   }
   return listed;
+}
+
+absl::StatusOr<v1::Plan> LocatePlan(const Storage& storage,
+                                    const v1::DataSpec& spec, v1::Plan plan,
+                                    const Interrupted& interrupted) {
+  ABSL_ASSIGN_OR_RETURN(const JobFiles present, ListJobFiles(storage, spec));
+  for (const DataSet set : kDataSets) {
+    v1::DataFiles& files = MutablePlannedFiles(plan, set);
+    ABSL_ASSIGN_OR_RETURN(files, LocateFiles(storage, present.sets[set],
+                                             std::move(files), interrupted));
+  }
+  return plan;
 }
 
 }  // namespace lockstep

@@ -1,3 +1,5 @@
+// Finds the files that a job's paths lead to: for the first pass to plan, and
+// later to check that they are still the planned ones.
 #pragma once
 
 #include <array>
@@ -10,14 +12,20 @@
 namespace lockstep {
 
 struct JobFiles {
-  // In the order of AllDataPaths.
+  // By DataSet.
   std::array<std::vector<v1::DataFile>, 4> sets;
-  // What their folders hold besides.
+  // The other files in their folders, which are not read.
   std::vector<std::string> passed_over;
 };
 
 // An error starts with the key whose path is at fault.
 absl::StatusOr<JobFiles> ListJobFiles(const Storage& storage,
                                       const v1::DataSpec& spec);
+
+// The plan, with its files where the job's paths now lead. Fails, with a file's
+// name, if they are not the files that were planned.
+absl::StatusOr<v1::Plan> LocatePlan(const Storage& storage,
+                                    const v1::DataSpec& spec, v1::Plan plan,
+                                    const Interrupted& interrupted);
 
 }  // namespace lockstep

@@ -1,3 +1,5 @@
+// Reads the pieces of a planned data set as packed rows. The loader gets all
+// its rows this way, in memory and streamed.
 #pragma once
 
 #include <cstdint>
@@ -9,43 +11,43 @@
 #include "common/data/features/row_encoder.h"
 #include "common/data/pieces/piece_reader.h"
 #include "common/data/pieces/validation_split.h"
+#include "common/data/spec/data_spec.h"
 
 namespace lockstep {
 
-// The plan, with its files where the job's paths now lead. Fails, by name, if
-// they are not the same files.
-absl::StatusOr<v1::Plan> LocatePlan(const Storage& storage,
-                                    const v1::JobSpec& job, v1::Plan plan,
-                                    const Interrupted& interrupted);
+// The columns that the checksums of a planned set's pieces cover, besides the
+// labels. Whoever reads the set must ask for exactly these, or the checksums
+// will not match. They start with RowEncoder::Columns() and the KeyColumns().
+std::vector<std::string> PlannedColumns(const v1::DataSpec& spec,
+                                        const v1::Plan& plan, DataSet set);
 
-// Reads the pieces of a located plan as packed rows. All that it is given must
-// outlive it. Not thread-safe.
+// All that it is given must outlive it. Not thread-safe.
 class PackedReader {
  public:
-  enum Files { kTrain, kValidation };
-
-  PackedReader(const Storage& storage, const v1::JobSpec& job,
-               const v1::Plan& plan, Files files, TextVectors* vectors);
+  // `plan` comes from LocatePlan(), and `set` is kTrainSet or kValidationSet.
+  PackedReader(const Storage& storage, const DataConfig& config,
+               const v1::Plan& plan, DataSet set, TextVectors* vectors);
 
   int pieces() const { return reader_.pieces().size(); }
   const RowLayout& layout() const { return encoder_.layout(); }
-  // The most rows that are placed between two calls of `packed`.
+  // The most rows that are written between two calls of `packed`.
   int64_t max_rows() const;
 
-  // Asks place(is_for_validation) where each labelled row goes, in order, and
-  // passes over it on null. Calls `packed` when the rows placed so far are
-  // written. Use none of them unless the whole read succeeds.
+  // For each labelled row, in order, asks destination(is_for_validation) where
+  // it goes, and skips it on null. Calls `packed` whenever the rows so far are
+  // written. A changed file shows only at the end, so use none of the rows
+  // unless the whole read succeeds.
   absl::Status Read(int piece, const Interrupted& interrupted,
-                    absl::FunctionRef<float*(bool)> place,
+                    absl::FunctionRef<float*(bool)> destination,
                     absl::FunctionRef<absl::Status()> packed);
 
  private:
   const Storage& storage_;
-  const Files files_;
+  const DataSet set_;
   const ValidationSplit split_;
+  const std::vector<std::string> columns_;
   PieceReader reader_;
   RowEncoder encoder_;
-  std::vector<std::string> columns_;
 };
 
 }  // namespace lockstep

@@ -6,12 +6,13 @@
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/data/features/labels.h"
-#include "common/job/job_rules.h"
+#include "common/data/spec/data_spec.h"
 
 namespace lockstep {
 namespace {
 
-absl::Status Checkeys(Batch keys, Batch& labels, int key) {
+// Checks that rows and their labels agree on data.labels_from.key.
+absl::Status CheckPairingKeys(Batch keys, Batch& labels, int key) {
   ABSL_ASSIGN_OR_RETURN(const auto ours, keys.Cells(0));
   ABSL_ASSIGN_OR_RETURN(const auto theirs, labels.Cells(key));
   for (size_t row = 0; row < ours.size(); ++row) {
@@ -35,8 +36,8 @@ absl::Status Checkeys(Batch keys, Batch& labels, int key) {
 
 }  // namespace
 
-std::vector<PlacedPiece> PiecesOf(const v1::DataFiles& files) {
-  std::vector<PlacedPiece> pieces;
+std::vector<IndexedPiece> PiecesOf(const v1::DataFiles& files) {
+  std::vector<IndexedPiece> pieces;
   int64_t rows = 0;
   int64_t labelled = 0;
   for (const v1::DataFile& file : files.files()) {
@@ -80,7 +81,7 @@ absl::Status CheckEqualRows(const v1::DataFiles& files,
                             std::string_view labels_name) {
   const auto rows = [](const v1::DataFiles& set) {
     int64_t count = 0;
-    for (const PlacedPiece& each : PiecesOf(set)) count += each.piece->rows();
+    for (const IndexedPiece& each : PiecesOf(set)) count += each.piece->rows();
     return count;
   };
   if (rows(files) == rows(labels)) return absl::OkStatus();
@@ -89,12 +90,12 @@ absl::Status CheckEqualRows(const v1::DataFiles& files,
                   Grouped(rows(files)));
 }
 
-PieceReader::PieceReader(const Storage& storage, const v1::JobSpec& job,
+PieceReader::PieceReader(const Storage& storage, const DataConfig& config,
                          const v1::DataFiles& files,
                          const v1::DataFiles& labels, int64_t label_offset)
     : storage_(storage),
-      spec_(job.data()),
-      classifier_(IsClassifier(job)),
+      spec_(config.spec),
+      classifier_(config.labels_are_classes),
       pieces_(PiecesOf(files)),
       label_pieces_(PiecesOf(labels)),
       label_offset_(label_offset) {}
@@ -113,15 +114,15 @@ absl::Status PieceReader::Read(int piece, std::vector<std::string> columns,
                                std::string* checksum) {
   ABSL_RETURN_IF_ERROR(FileOf(piece).status());
   // Scan() reads a column once, however often it is asked for.
-  const auto place_of = [&](const std::string& name) -> int {
+  const auto add_column = [&](const std::string& name) -> int {
     columns.push_back(name);
     return std::ssize(columns) - 1;
   };
   const v1::LabelsFrom& pairing = spec_.labels_from();
   std::vector<int> own_labels;
   for (int i = 0; !spec_.has_labels_from() && i < spec_.label_size(); ++i)
-    own_labels.push_back(place_of(spec_.label(i)));
-  const int key = pairing.has_key() ? place_of(pairing.key()) : -1;
+    own_labels.push_back(add_column(spec_.label(i)));
+  const int key = pairing.has_key() ? add_column(pairing.key()) : -1;
 
   int64_t row = label_offset_ + pieces_[piece].rows_before;
   const int64_t end = row + pieces_[piece].piece->rows();
@@ -137,7 +138,7 @@ absl::Status PieceReader::Read(int piece, std::vector<std::string> columns,
       Batch values = batch.Slice(done, labels.rows());
       if (key >= 0) {
         ABSL_RETURN_IF_ERROR(
-            Checkeys(values.Only({key}), labels, spec_.label_size()));
+            CheckPairingKeys(values.Only({key}), labels, spec_.label_size()));
       }
       ABSL_RETURN_IF_ERROR(visit(values, labels));
       done += labels.rows();
@@ -148,7 +149,7 @@ absl::Status PieceReader::Read(int piece, std::vector<std::string> columns,
   return Scan(*file_, pieces_[piece], columns, interrupted, pair_up, checksum);
 }
 
-absl::Status PieceReader::Scan(TableFile& file, const PlacedPiece& piece,
+absl::Status PieceReader::Scan(TableFile& file, const IndexedPiece& piece,
                                const std::vector<std::string>& columns,
                                const Interrupted& interrupted,
                                BatchVisitor visit,
@@ -166,11 +167,11 @@ absl::Status PieceReader::Scan(TableFile& file, const PlacedPiece& piece,
 
 absl::StatusOr<Batch> PieceReader::LabelsAt(int64_t row, int64_t count,
                                             const Interrupted& interrupted) {
-  const PlacedPiece& piece = *std::prev(std::ranges::upper_bound(
-      label_pieces_, row, {}, &PlacedPiece::rows_before));
+  const IndexedPiece& piece = *std::prev(std::ranges::upper_bound(
+      label_pieces_, row, {}, &IndexedPiece::rows_before));
   if (&piece != label_piece_) {
     label_batches_.clear();
-    const PlacedPiece* const last = std::exchange(label_piece_, nullptr);
+    const IndexedPiece* const last = std::exchange(label_piece_, nullptr);
     if (!last || last->file != piece.file) {
       ABSL_ASSIGN_OR_RETURN(
           label_file_,

@@ -1,3 +1,6 @@
+// Reads a data set one piece at a time. A piece is a run of rows that can be
+// read without those before it, so it is the unit in which workers share the
+// files.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "common/data/spec/data_config.h"
 #include "common/data/tables/table_file.h"
 #include "proto/job.pb.h"
 #include "proto/plan.pb.h"
@@ -15,17 +19,18 @@
 namespace lockstep {
 
 // One piece of a data set, and how many rows the pieces before it have.
-struct PlacedPiece {
+struct IndexedPiece {
   const v1::DataFile* file;
   const v1::Piece* piece;
   int64_t rows_before = 0;
   int64_t labelled_before = 0;
 };
 
-std::vector<PlacedPiece> PiecesOf(const v1::DataFiles& files);
+// The result points into `files`.
+std::vector<IndexedPiece> PiecesOf(const v1::DataFiles& files);
 
-// Opens one of the job's files: of data.labels_from if `labels` is set. The
-// columns that the job names are spelled as it has them.
+// Opens one of the job's files, which is one of data.labels_from if `labels` is
+// set. The columns that the job names get the job's spelling.
 absl::StatusOr<std::unique_ptr<TableFile>> OpenJobFile(const Storage& storage,
                                                        const v1::DataSpec& spec,
                                                        const v1::DataFile& file,
@@ -34,7 +39,8 @@ absl::StatusOr<std::unique_ptr<TableFile>> OpenJobFile(const Storage& storage,
 // What is read from the files of data.labels_from: the label, and any key.
 std::vector<std::string> LabelFileColumns(const v1::DataSpec& spec);
 
-// For outlined files and their labels, by the names that the user gave them.
+// Fails unless outlined files and their labels have equally many rows. The
+// message calls the two by the given names.
 absl::Status CheckEqualRows(const v1::DataFiles& files,
                             std::string_view files_name,
                             const v1::DataFiles& labels,
@@ -48,13 +54,14 @@ class PieceReader {
   // same rows' labels.
   using Visitor = absl::FunctionRef<absl::Status(Batch& values, Batch& labels)>;
 
-  // `labels` are the files of data.labels_from, of whose rows the first
-  // `label_offset` belong to none of `files`.
-  PieceReader(const Storage& storage, const v1::JobSpec& job,
+  // `labels` are the files of data.labels_from, if any. Their first
+  // `label_offset` rows belong to rows before those of `files`.
+  PieceReader(const Storage& storage, const DataConfig& config,
               const v1::DataFiles& files, const v1::DataFiles& labels,
               int64_t label_offset = 0);
 
-  const std::vector<PlacedPiece>& pieces() const { return pieces_; }
+  const std::vector<IndexedPiece>& pieces() const { return pieces_; }
+  // The file stays open until a piece of another file is asked for.
   absl::StatusOr<const TableFile*> FileOf(int piece);
 
   // Fails if the piece has a checksum that does not match. That shows only at
@@ -64,7 +71,7 @@ class PieceReader {
                     std::string* checksum = nullptr);
 
  private:
-  absl::Status Scan(TableFile& file, const PlacedPiece& piece,
+  absl::Status Scan(TableFile& file, const IndexedPiece& piece,
                     const std::vector<std::string>& columns,
                     const Interrupted& interrupted, BatchVisitor visit,
                     std::string* checksum) const;
@@ -75,15 +82,15 @@ class PieceReader {
   const Storage& storage_;
   const v1::DataSpec& spec_;
   const bool classifier_;
-  const std::vector<PlacedPiece> pieces_;
-  const std::vector<PlacedPiece> label_pieces_;
+  const std::vector<IndexedPiece> pieces_;
+  const std::vector<IndexedPiece> label_pieces_;
   const int64_t label_offset_;
 
   const v1::DataFile* open_ = nullptr;
   std::unique_ptr<TableFile> file_;
 
-  // The last piece of labels, whole, since it may serve many pieces of values.
-  const PlacedPiece* label_piece_ = nullptr;
+  // The last piece of labels is kept whole, as it may serve many other pieces.
+  const IndexedPiece* label_piece_ = nullptr;
   std::unique_ptr<TableFile> label_file_;
   std::map<int64_t, Batch> label_batches_;  // By first row.
 };

@@ -1,24 +1,27 @@
+// Which of the labelled rows of data.train are set aside by
+// data.validation_split. Any row can be asked about by itself, so workers agree
+// without a list.
 #pragma once
 
 #include <cmath>
 #include <cstdint>
 
 #include "common/base/random.h"
-#include "proto/job.pb.h"
+#include "common/data/spec/data_config.h"
 
 namespace lockstep {
 
-// Which of the labelled rows of data.train are set aside for validation: a
-// seeded choice of the nearest whole number of them, or the last ones, counted
-// as Keras does. Windows have their own rule.
+// A seeded choice of the nearest whole number of rows, or else the last rows,
+// counted as Keras does. It sets none aside for time series, which have their
+// own rule in series/windows.h.
 class ValidationSplit {
  public:
-  ValidationSplit(const v1::JobSpec& job, int64_t rows)
-      : random_(job.seed(), Random::kValidationSplit),
+  ValidationSplit(const DataConfig& config, int64_t rows)
+      : random_(config.seed, Random::kValidationSplit),
         rows_(rows),
-        last_(job.data().validation_rows() == v1::DataSpec::ROWS_LAST) {
+        last_(config.spec.validation_rows() == v1::DataSpec::ROWS_LAST) {
     const double share =
-        job.data().has_window() ? 0 : job.data().validation_split();
+        config.spec.has_window() ? 0 : config.spec.validation_split();
     validation_rows_ = last_ ? rows - static_cast<int64_t>(rows * (1 - share))
                              : std::llround(share * rows);
   }

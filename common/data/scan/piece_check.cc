@@ -1,71 +1,60 @@
 #include "common/data/scan/piece_check.h"
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status_macros.h"
-#include "common/data/features/row_encoder.h"
+#include "common/data/pieces/job_files.h"
 #include "common/data/pieces/packed_reader.h"
-#include "common/data/pieces/piece_reader.h"
-#include "common/data/series/series_table.h"
 #include "common/data/storage/fingerprint.h"
 
 namespace lockstep {
 namespace {
 
-// In the order of AllDataPaths.
-enum { kTrain, kValidation, kLabels, kSets = 4 };
-
-std::array<const v1::DataFiles*, kSets> SetsOf(const v1::Plan& plan) {
-  return {&plan.train(), &plan.validation(), &plan.train_labels(),
-          &plan.validation_labels()};
-}
-
-// Those that the set's checksums cover.
-std::vector<std::string> ColumnsOf(const v1::DataSpec& spec,
-                                   const v1::Plan& plan, int set) {
-  std::vector<std::string> columns = SeriesColumns(
-      plan.encoding().window(), RowEncoder(plan.encoding(), spec.weight()));
-  if (set == kTrain) {
-    columns.insert(columns.end(), plan.empty_columns().begin(),
-                   plan.empty_columns().end());
+// The pieces of `set` that must be read again. Labels are read along with the
+// rows that they label, so a suspect file of labels makes that all of them.
+std::vector<int> SuspectPieces(const v1::Plan& plan, const v1::Plan& located,
+                               DataSet set) {
+  const auto suspect = [&](DataSet each, int file) {
+    return MayHaveChanged(PlannedFiles(plan, each).files(file),
+                          PlannedFiles(located, each).files(file));
+  };
+  const DataSet label_set = LabelSetOf(set);
+  bool labels = false;
+  for (int file = 0; file < PlannedFiles(located, label_set).files_size();
+       ++file) {
+    labels |= suspect(label_set, file);
   }
-  return columns;
+  const v1::DataFiles& files = PlannedFiles(located, set);
+  std::vector<int> pieces;
+  for (int file = 0, next = 0; file < files.files_size(); ++file) {
+    const int end = next + files.files(file).pieces_size();
+    if (!labels && !suspect(set, file)) next = end;
+    while (next < end) pieces.push_back(next++);
+  }
+  return pieces;
 }
 
 }  // namespace
 
-absl::Status CheckPieces(const Storage& storage, const v1::JobSpec& job,
+absl::Status CheckPieces(const Storage& storage, const DataConfig& config,
                          const v1::Plan& plan, int threads,
                          const Interrupted& interrupted) {
   ABSL_ASSIGN_OR_RETURN(const v1::Plan located,
-                        LocatePlan(storage, job, plan, interrupted));
-  const auto sets = SetsOf(located);
-  // The files of data.labels_from are read along with those that they label.
-  for (const int set : {kTrain, kValidation}) {
-    const auto suspect = [&](int each, int file) {
-      return MayHaveChanged(SetsOf(plan)[each]->files(file),
-                            sets[each]->files(file));
-    };
-    bool labels = false;
-    for (int file = 0; file < sets[set + kLabels]->files_size(); ++file)
-      labels |= suspect(set + kLabels, file);
-    std::vector<int> pieces;
-    for (int file = 0, next = 0; file < sets[set]->files_size(); ++file) {
-      const int end = next + sets[set]->files(file).pieces_size();
-      if (!labels && !suspect(set, file)) next = end;
-      while (next < end) pieces.push_back(next++);
-    }
-    const std::vector<std::string> columns = ColumnsOf(job.data(), plan, set);
+                        LocatePlan(storage, config.spec, plan, interrupted));
+  for (const DataSet set : {kTrainSet, kValidationSet}) {
+    const std::vector<int> pieces = SuspectPieces(plan, located, set);
+    const std::vector<std::string> columns =
+        PlannedColumns(config.spec, plan, set);
     std::vector<std::optional<PieceReader>> readers(threads);
     ABSL_RETURN_IF_ERROR(ForEachInParallel(
         pieces.size(), threads, interrupted,
         [&](int64_t i, int thread, const Interrupted& stop) {
-          if (!readers[thread])
-            readers[thread].emplace(storage, job, *sets[set],
-                                    *sets[set + kLabels]);
+          if (!readers[thread]) {
+            readers[thread].emplace(storage, config, PlannedFiles(located, set),
+                                    PlannedFiles(located, LabelSetOf(set)));
+          }
           return readers[thread]->Read(
               pieces[i], columns, stop,
               [](Batch&, Batch&) { return absl::OkStatus(); });

@@ -1,22 +1,23 @@
 #include "common/data/series/series_direction.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "common/base/messages.h"
+#include "common/data/columns/time_names.h"
 #include "common/data/series/series_keys.h"
 
 namespace lockstep {
 namespace {
 
-// The steps from row to row in which the time changes.
-struct Steps {
+// How often the time goes forward from one row to the next, and how often back.
+struct StepDirections {
   int64_t forward = 0;
   int64_t back = 0;
 
@@ -27,11 +28,11 @@ struct Steps {
 };
 
 // One column, read as times in one way.
-class Clock {
+class TimeColumn {
  public:
   // Without an `order`, the times are plain numbers, of which none is below
   // `least`.
-  Clock(int column, std::optional<v1::DateOrder> order, double least = 0)
+  TimeColumn(int column, std::optional<v1::DateOrder> order, double least = 0)
       : column_(column), least_(least) {
     if (order) calendar_.set_order(*order);
   }
@@ -68,7 +69,7 @@ class Clock {
  private:
   using Times = std::vector<std::optional<double>>;
   struct Series {
-    Steps steps;
+    StepDirections steps;
     std::optional<double> latest;
   };
 
@@ -84,13 +85,13 @@ class Clock {
       return times;
     }
     ABSL_ASSIGN_OR_RETURN(
-        const auto moments,
+        const auto timestamps,
         batch.Timestamps(column_, batch.AllRows(), calendar_));
-    for (size_t row = 0; row < moments.size(); ++row) {
-      const Timestamp& moment = moments[row];
-      if (!moment.second) continue;
-      has_days_ |= moment.day.has_value();
-      times[row] = moment.UnixSeconds() + moment.fraction;
+    for (size_t row = 0; row < timestamps.size(); ++row) {
+      const Timestamp& timestamp = timestamps[row];
+      if (!timestamp.second) continue;
+      has_days_ |= timestamp.day.has_value();
+      times[row] = timestamp.UnixSeconds() + timestamp.fraction;
     }
     return times;
   }
@@ -99,26 +100,9 @@ class Clock {
   double least_;
   v1::Calendar calendar_;
   bool has_days_ = false;
-  Steps all_;
+  StepDirections all_;
   std::vector<Series> series_;
 };
-
-// Any numbers may fall, so only a column's name or the job makes them times.
-// Returns the least that such times can be.
-std::optional<double> LeastTime(const std::string& column,
-                                const v1::DataSpec& spec) {
-  constexpr std::string_view kNames[] = {"date", "datetime", "timestamp",
-                                         "year"};
-  const std::string name = absl::AsciiStrToLower(column);
-  if (std::ranges::count(kNames, name) > 0 ||
-      std::ranges::count(spec.spreadsheet_dates(), column) > 0)
-    return -INFINITY;
-  // A time_left may count down, but is no spreadsheet's date, 20260301 or Unix
-  // time.
-  if (absl::StrContains(name, "date") || name == "day") return 30'000;
-  if (absl::StrContains(name, "time") || name == "ts") return 19'000'101;
-  return std::nullopt;
-}
 
 }  // namespace
 
@@ -129,39 +113,48 @@ absl::Status CheckOldestFirst(TableFile& file, const v1::DataSpec& spec,
   v1::WindowEncoding window;
   *window.mutable_group_by() = spec.window().group_by();
   window.set_merge_spellings(spec.merge_spellings());
-  // Whoever reads the series says better which column is missing.
+  // A missing column gets a better message when the series is read.
   absl::StatusOr<std::vector<int>> columns = file.Find(KeyColumns(window));
   if (!columns.ok()) return absl::OkStatus();
 
-  std::vector<Clock> clocks;
+  const absl::flat_hash_set<std::string_view> spreadsheet_dates(
+      spec.spreadsheet_dates().begin(), spec.spreadsheet_dates().end());
+  // Every way in which some column might tell the time.
+  std::vector<TimeColumn> times;
   for (int i = 0; i < std::ssize(file.columns()); ++i) {
     const ColumnType type = file.TypeOf(i);
-    const int place = std::ssize(*columns);
-    const size_t before = clocks.size();
-    if (const auto least = LeastTime(file.columns()[i], spec))
-      clocks.emplace_back(place, std::nullopt, *least);
+    const int in_batch = std::ssize(*columns);
+    const size_t before = times.size();
+    // Any numbers may fall, so only their name or the job makes them times.
+    const std::string& name = file.columns()[i];
+    const std::optional<double> least = spreadsheet_dates.contains(name)
+                                            ? std::optional<double>(-INFINITY)
+                                            : LeastTimeForName(name);
+    if (least) times.emplace_back(in_batch, std::nullopt, *least);
     for (const auto order : {v1::DAY_FIRST, v1::MONTH_FIRST, v1::YEAR_FIRST}) {
       if (type == ColumnType::kText || type == ColumnType::kTimestamp)
-        clocks.emplace_back(place, order);
+        times.emplace_back(in_batch, order);
     }
-    if (clocks.size() > before) columns->push_back(i);
+    if (times.size() > before) columns->push_back(i);
   }
   SeriesKeys keys(window);
   const absl::Status read =
       file.Scan(*columns, {.interrupted = interrupted}, [&](Batch& batch) {
         absl::Status status = keys.Read(batch, 0);
         if (!status.ok()) return status;
-        for (Clock& clock : std::exchange(clocks, {})) {
-          if (clock.Add(batch, keys.ids())) clocks.push_back(std::move(clock));
+        for (TimeColumn& time : std::exchange(times, {})) {
+          if (time.Add(batch, keys.ids())) times.push_back(std::move(time));
         }
-        return clocks.empty() ? absl::CancelledError() : absl::OkStatus();
+        // With no candidate left, the rest of the file need not be read.
+        return times.empty() ? absl::CancelledError() : absl::OkStatus();
       });
-  if (clocks.empty()) return absl::OkStatus();
+  if (times.empty()) return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(read);
 
-  const auto backwards = std::ranges::find_if(clocks, &Clock::RunsBackwards);
-  if (backwards == clocks.end() ||
-      std::ranges::any_of(clocks, &Clock::RunsForwards))
+  const auto backwards =
+      std::ranges::find_if(times, &TimeColumn::RunsBackwards);
+  if (backwards == times.end() ||
+      std::ranges::any_of(times, &TimeColumn::RunsForwards))
     return absl::OkStatus();
   return BadInput(
       "data.window: the dates in the column %s of %s run backwards, but a "

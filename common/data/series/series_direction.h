@@ -1,3 +1,5 @@
+// Catches a time series that has its newest row first. A network would learn to
+// predict the past from it, and nothing else would show that.
 #pragma once
 
 #include "absl/status/status.h"

@@ -1,27 +1,24 @@
+// Reads the columns of data.window.group_by and order_by, which say what series
+// a row belongs to, and when it happened.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "common/data/batch/batch.h"
+#include "common/data/columns/column_kind.h"
+#include "common/data/features/encoding_columns.h"
 #include "proto/plan.pb.h"
 
 namespace lockstep {
 
-// The group_by columns, and then the order_by ones.
-std::vector<std::string> KeyColumns(const v1::WindowEncoding& window);
-
-// Reads which series each row is of, and when. A row's number is where the
-// files have it. The encoding must outlive it.
+// Takes a data set's batches in order. A row's number counts the rows before it
+// in all those batches. The encoding must outlive it. Not thread-safe.
 class SeriesKeys {
  public:
-  // Exact for 64-bit counters and for times, which a double is not.
-  using Rank = std::pair<int64_t, double>;
-
   // The values of the group_by columns.
   using Key = std::vector<std::string>;
   struct Named {
@@ -31,24 +28,30 @@ class SeriesKeys {
 
   explicit SeriesKeys(const v1::WindowEncoding& window) : window_(window) {}
 
-  // Takes the next rows, whose KeyColumns() start at `first_key`.
+  // Takes the next rows, whose KeyColumns() start at `first_key`. Fails for a
+  // key that is missing, and for a second file if there is no order_by.
   absl::Status Read(Batch& batch, int first_key);
 
-  // These two are of the last batch. Ids count up from 0 as series turn up.
+  // The series of each row of the last batch. Ids count up from 0 as series
+  // turn up.
   const std::vector<int32_t>& ids() const { return ids_; }
-  const std::vector<Rank>& ranks() const { return ranks_; }  // [rows, order_by]
+  // [rows, order_by] of the last batch.
+  const std::vector<SortKey>& sort_keys() const { return sort_keys_; }
 
   const v1::WindowEncoding& window() const { return window_; }
+  // How many have been read so far.
   int64_t rows() const { return rows_; }
   int32_t series() const { return id_by_key_.size(); }
-  // Sorted by key. Each has its commonest spelling.
+  // The series, sorted by key. Each has its commonest spelling.
   std::vector<Named> Sorted() const;
-  // Of spellings that were taken for one series.
+  // Tells of the spellings that were taken for one series.
   std::vector<std::string> Notes() const;
-  std::string Place(int64_t number) const;
+  // "sales.csv, row 12"
+  std::string RowName(int64_t number) const;
 
  private:
-  struct Stretch {
+  // Rows that follow one another in a file.
+  struct FileRows {
     std::string file;
     int64_t first_row;
   };
@@ -59,31 +62,15 @@ class SeriesKeys {
   };
 
   absl::Status ReadGroups(Batch& batch, int first_column);
-  absl::Status ReadRanks(Batch& batch, int column, int key);
+  absl::Status ReadSortKeys(Batch& batch, int column, int key);
 
   const v1::WindowEncoding& window_;
   int64_t rows_ = 0;
-  std::map<int64_t, Stretch> stretches_;  // By first number.
+  std::map<int64_t, FileRows> file_rows_;  // By the number of the first.
   std::map<Key, Spelling> spellings_;
   std::map<Key, int32_t> id_by_key_;  // With spellings merged.
   std::vector<int32_t> ids_;
-  std::vector<Rank> ranks_;
-};
-
-// Counts the steps in time between the rows of series, to tell where rows seem
-// to be missing.
-class StepTally {
- public:
-  // A step that leads to the row with that `number`.
-  void Add(const SeriesKeys::Rank& from, const SeriesKeys::Rank& to,
-           int64_t number);
-  // Its own, after those of the `keys`.
-  std::vector<std::string> Notes(const SeriesKeys& keys) const;
-
- private:
-  std::map<double, int64_t> counts_;  // By size.
-  int64_t steps_ = 0;
-  std::pair<double, int64_t> furthest_;  // And the row that it leads to.
+  std::vector<SortKey> sort_keys_;
 };
 
 }  // namespace lockstep

@@ -19,12 +19,12 @@ absl::Status OrderCheck::Add(Batch& batch, int first_key) {
   for (int64_t row = 0; each > 0 && row < batch.rows() && disorder_.empty();
        ++row) {
     const auto now =
-        absl::MakeConstSpan(keys_.ranks()).subspan(row * each, each);
+        absl::MakeConstSpan(keys_.sort_keys()).subspan(row * each, each);
     const size_t at = keys_.ids()[row] * each;
     if (at == latest_.size()) {
       latest_.insert(latest_.end(), now.begin(), now.end());
     } else if (now <= absl::MakeConstSpan(latest_).subspan(at, each)) {
-      disorder_ = keys_.Place(first + row);
+      disorder_ = keys_.RowName(first + row);
     } else {
       if (each == 1) steps_.Add(latest_[at], now[0], first + row);
       std::ranges::copy(now, &latest_[at]);
@@ -44,7 +44,8 @@ void SeriesStream::Trim(std::vector<float>& rows, int64_t more) const {
 
 absl::StatusOr<std::vector<const float*>> SeriesStream::Add(Batch& values,
                                                             Batch* labels) {
-  // A series that had much of the last batch may have none of the next.
+  // A series that had many rows in the last batch may get none in the next, so
+  // its spare memory is freed now.
   for (const int32_t id : order_.keys().ids()) {
     if (recent_[id].capacity() > 2 * window_values_) Trim(recent_[id], 0);
   }
@@ -54,7 +55,8 @@ absl::StatusOr<std::vector<const float*>> SeriesStream::Add(Batch& values,
   const std::vector<int32_t>& ids = order_.keys().ids();
   recent_.resize(order_.keys().series());
 
-  // All the room comes first, so that no row moves afterwards.
+  // Room for all the new rows is made first, so that no pointer to a row goes
+  // stale.
   const int64_t width = encoder_.layout().width();
   absl::flat_hash_map<int32_t, int64_t> added;
   for (const int32_t id : ids) added[id] += width;
@@ -67,24 +69,23 @@ absl::StatusOr<std::vector<const float*>> SeriesStream::Add(Batch& values,
   if (needed_values_ > kMaxHeldValues) {
     return BadInput(
         "data.window: the latest rows of the first %s series pass the limit "
-        "for "
-        "memory (1 GiB); predict fewer series at a time",
+        "for memory (1 GiB); predict fewer series at a time",
         Grouped(std::ssize(recent_)));
   }
 
-  std::vector<float*> places(ids.size());
+  std::vector<float*> packed(ids.size());
   std::vector<const float*> windows(ids.size());
   for (size_t i = 0; i < ids.size(); ++i) {
     std::vector<float>& rows = recent_[ids[i]];
     const int64_t before = std::ssize(rows);
     rows.resize(before + width, NAN);
-    places[i] = &rows[before];
-    if (before >= window_values_) windows[i] = places[i] - window_values_;
+    packed[i] = &rows[before];
+    if (before >= window_values_) windows[i] = packed[i] - window_values_;
   }
-  ABSL_RETURN_IF_ERROR(PackSeriesRows(encoder_, values, labels, places));
+  ABSL_RETURN_IF_ERROR(PackSeriesRows(encoder_, values, labels, packed));
   for (size_t i = 0; i < ids.size(); ++i) {
-    if (places[i] != recent_[ids[i]].data())
-      encoder_.layout().CarryForward(places[i] - width, places[i]);
+    if (packed[i] != recent_[ids[i]].data())
+      encoder_.layout().CarryForward(packed[i] - width, packed[i]);
   }
   return windows;
 }

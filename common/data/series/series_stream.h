@@ -1,5 +1,6 @@
-// Time series whose rows come oldest first, read in memory that grows only with
-// the number of series. The rows of different series may be mixed.
+// Time series for prediction, in memory that grows only with the number of
+// series. Each series must have its oldest row first, though the rows of
+// different series may be mixed. Other data needs a SeriesTable.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +10,12 @@
 #include "absl/status/status.h"
 #include "common/data/features/row_encoder.h"
 #include "common/data/series/series_keys.h"
+#include "common/data/series/time_steps.h"
 
 namespace lockstep {
 
-// Finds out whether the rows do come so. The encoding must outlive it.
+// Finds out whether each series does have its oldest row first. The encoding
+// must outlive it. Not thread-safe.
 class OrderCheck {
  public:
   explicit OrderCheck(const v1::WindowEncoding& window) : keys_(window) {}
@@ -21,16 +24,16 @@ class OrderCheck {
   absl::Status Add(Batch& batch, int first_key);
 
   const SeriesKeys& keys() const { return keys_; }
-  // The place of the first row that is no later than the one before it in its
+  // Names the first row that is no later than the one before it in its
   // series. Empty if there is none.
   const std::string& disorder() const { return disorder_; }
-  // Of times that are not evenly spaced.
+  // See TimeSteps::Notes().
   std::vector<std::string> Notes() const { return steps_.Notes(keys_); }
 
  private:
   SeriesKeys keys_;
-  std::vector<SeriesKeys::Rank> latest_;  // [series, order_by]
-  StepTally steps_;
+  std::vector<SortKey> latest_;  // [series, order_by]
+  TimeSteps steps_;
   std::string disorder_;
 };
 
@@ -41,6 +44,7 @@ struct LastWindow {
 
 // Keeps the latest window of each series as packed rows. A window that it gives
 // lasts until the next Add(). The encoding and the encoder must outlive it.
+// Not thread-safe.
 class SeriesStream {
  public:
   SeriesStream(const v1::WindowEncoding& window, RowEncoder& encoder)
@@ -52,7 +56,7 @@ class SeriesStream {
   // PackSeriesRows().
   absl::StatusOr<std::vector<const float*>> Add(Batch& values, Batch* labels);
 
-  // Sorted by key.
+  // The latest window of each series, sorted by key.
   std::vector<LastWindow> LastWindows() const;
 
  private:
@@ -62,8 +66,10 @@ class SeriesStream {
   RowEncoder& encoder_;
   OrderCheck order_;
   const int64_t window_values_;
-  std::vector<std::vector<float>> recent_;  // By id.
-  int64_t needed_values_ = 0;               // Those in the latest windows.
+  // The latest rows of each series, by its id.
+  std::vector<std::vector<float>> recent_;
+  // The floats in all the latest windows, which cannot be trimmed away.
+  int64_t needed_values_ = 0;
 };
 
 }  // namespace lockstep

@@ -6,12 +6,12 @@
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/data/paths/limits.h"
-#include "common/data/pieces/piece_reader.h"
+#include "common/data/pieces/packed_reader.h"
 
 namespace lockstep {
 
 absl::Status CheckSeriesSize(int64_t rows, int64_t width) {
-  // Sorting a row takes about as much as this many of its values.
+  // Sorting takes about as much memory for each row as this many values.
   constexpr int64_t kLeastWidth = 8;
   const int64_t most = kMaxHeldValues / std::max(width, kLeastWidth);
   if (rows <= most) return absl::OkStatus();
@@ -34,13 +34,13 @@ absl::Status PackSeriesRows(RowEncoder& encoder, Batch& values, Batch* labels,
                 : encoder.PackFeatures(values, values.AllRows(), rows);
 }
 
-absl::Status SeriesTable::Load(const Storage& storage, const v1::JobSpec& job,
-                               const v1::DataFiles& files,
-                               absl::Span<const std::string> more_columns,
+absl::Status SeriesTable::Load(const Storage& storage, const DataConfig& config,
+                               const v1::Plan& plan, DataSet set,
                                const Interrupted& interrupted) {
-  std::vector<std::string> columns = SeriesColumns(window_, encoder_);
-  columns.insert(columns.end(), more_columns.begin(), more_columns.end());
-  PieceReader reader(storage, job, files, v1::DataFiles::default_instance());
+  const std::vector<std::string> columns =
+      PlannedColumns(config.spec, plan, set);
+  PieceReader reader(storage, config, PlannedFiles(plan, set),
+                     v1::DataFiles::default_instance());
   for (int piece = 0; piece < std::ssize(reader.pieces()); ++piece) {
     ABSL_RETURN_IF_ERROR(reader.Read(
         piece, columns, interrupted,

@@ -1,7 +1,7 @@
+// Holds whole time series in memory, sorted, for training and evaluation.
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -9,6 +9,8 @@
 #include "common/data/features/row_encoder.h"
 #include "common/data/series/series_index.h"
 #include "common/data/series/windows.h"
+#include "common/data/spec/data_config.h"
+#include "common/data/spec/data_spec.h"
 #include "common/data/storage/storage.h"
 
 namespace lockstep {
@@ -16,33 +18,32 @@ namespace lockstep {
 // Fails if that many packed rows pass the limit for memory.
 absl::Status CheckSeriesSize(int64_t rows, int64_t width);
 
-// The encoder's columns, and then the keys. One may be both.
+// The encoder's columns, and then the KeyColumns(). A column may be in both.
 std::vector<std::string> SeriesColumns(const v1::WindowEncoding& window,
                                        const RowEncoder& encoder);
 
-// `values` starts with SeriesColumns(). Without `labels`, no row has one.
+// Packs every row of `values`, which starts with SeriesColumns(). Without
+// `labels`, no row has one.
 absl::Status PackSeriesRows(RowEncoder& encoder, Batch& values, Batch* labels,
                             absl::Span<float* const> rows);
 
 // Time series as packed rows, each held once, so that a window is a pointer to
-// its first row. The encoding and the encoder must outlive it.
+// its first row. The encoding and the encoder must outlive it. Not thread-safe.
 class SeriesTable {
  public:
   SeriesTable(const v1::Encoding& encoding, RowEncoder& encoder)
       : encoder_(encoder),
-        window_(encoding.window()),
-        index_(window_),
+        index_(encoding.window()),
         width_(encoder.layout().width()) {}
 
-  // Reads the planned `files`, which also cover `more_columns`, and sorts them.
-  absl::Status Load(const Storage& storage, const v1::JobSpec& job,
-                    const v1::DataFiles& files,
-                    absl::Span<const std::string> more_columns,
+  // Adds all the rows of a planned set, and sorts them.
+  absl::Status Load(const Storage& storage, const DataConfig& config,
+                    const v1::Plan& plan, DataSet set,
                     const Interrupted& interrupted);
 
   // See PackSeriesRows().
   absl::Status Add(Batch& values, Batch* labels);
-  // Call it once, after the last Add().
+  // Call it once, after the last Add(). It also carries values forward.
   absl::Status Sort();
 
   const SeriesIndex& index() const { return index_; }
@@ -53,7 +54,6 @@ class SeriesTable {
 
  private:
   RowEncoder& encoder_;
-  const v1::WindowEncoding& window_;
   SeriesIndex index_;
   const int64_t width_;
   std::vector<float> packed_;

@@ -17,7 +17,7 @@ void NumberStatistics::Add(float number) {
 }
 
 void NumberStatistics::Add(absl::Span<const float> numbers) {
-  // So many squares of 24 bits fit in 63.
+  // This many squares of 24-bit mantissas fit in an int64_t.
   constexpr size_t kBinned = 1 << 15;
   if (numbers.size() < 128) {
     for (const float number : numbers) Add(number);
@@ -58,7 +58,8 @@ bool NumberStatistics::Vary() const {
   return (greatest_ - least_) * 0x1p44 > std::abs(least_);
 }
 
-// Numbers with one sign and exponent add up as plain integers.
+// Numbers with the same sign and exponent add up as plain integers, which is
+// much faster than adding each to an ExactSum.
 void NumberStatistics::AddInBins(absl::Span<const float> numbers) {
   struct Bin {
     int64_t units = 0;

@@ -1,3 +1,5 @@
+// The mean and deviation of some numbers, from which a column's scaling
+// follows.
 #pragma once
 
 #include <cmath>
@@ -9,11 +11,11 @@
 
 namespace lockstep {
 
-// The mean and deviation of some numbers, to the same bits in whatever order
-// and groups they come.
+// The results have the same bits in whatever order and groups the numbers come,
+// because the sums are exact. Not thread-safe.
 class NumberStatistics {
  public:
-  // Passes over NaN. The others must be finite as float32.
+  // Ignores NaN. The others must be finite as float32.
   void Add(absl::Span<const float> numbers);
   void Add(absl::Span<const double> numbers);
   void Add(float number);
@@ -25,22 +27,25 @@ class NumberStatistics {
   v1::NumberSums Sums() const;
   // Whether they differ by more than the errors of their own arithmetic.
   bool Vary() const;
+  // Brings them to a mean of 0 and a deviation of 1.
   v1::Scaling Standardised() const;
   // Only divides by `scale`.
   v1::Scaling Divided(float scale) const;
 
  private:
   void AddInBins(absl::Span<const float> numbers);
-  // Whether float32 would leave under a thousand values between the extremes.
+  // Whether float32 has fewer than a thousand values between the extremes, as
+  // with Unix times within a day. The scaling then needs an origin.
   bool AreClose() const;
 
   int64_t count_ = 0;
-  // Of the numbers as float32.
+  // The sums of the numbers once they are rounded to float32.
   ExactSum sum_;
   ExactSum squares_;
   double least_ = INFINITY;
   double greatest_ = -INFINITY;
-  // What that rounding took from the two sums. Whole only while AreClose().
+  // What that rounding took from the two sums. They are kept up only while
+  // AreClose(), which never becomes true again once it is false.
   ExactSum lost_sum_;
   ExactSum lost_squares_;
 };

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
+#include "common/data/cells/boolean_parser.h"
 #include "common/data/cells/categories.h"
 #include "common/data/cells/cell.h"
 #include "common/data/paths/limits.h"
@@ -25,8 +26,7 @@ std::string ValueCounts::JoinSpellings(
     bool spellings, absl::Span<const std::string> preferred) {
   const List counts = Sorted();
   const auto is_word = [](const v1::ValueCount& each) {
-    const std::string_view key = CategoryKey(each.value());
-    return key == "true" || key == "false";
+    return ParseBoolean(each.value()).has_value();
   };
   const bool flags =
       std::ranges::any_of(counts, is_word) &&
@@ -35,8 +35,9 @@ std::string ValueCounts::JoinSpellings(
       });
   const auto key_of = [&](std::string_view text) -> std::string {
     const std::string_view key = CategoryKey(text);
-    if (key == "true" || (flags && key == "1")) return "true";
-    if (key == "false" || (flags && key == "0")) return "false";
+    if (ParseBoolean(key).has_value()) return std::string(key);
+    if (flags && key == "1") return "true";
+    if (flags && key == "0") return "false";
     return spellings ? SpellingKey(text) : std::string(text);
   };
   absl::flat_hash_map<std::string, std::string_view> kept;
@@ -73,7 +74,8 @@ bool ValueCounts::overflows() const {
 }
 
 ValueCounts::List ValueCounts::Sorted() const {
-  // The key comes first, so that the spelling that was kept moves no value.
+  // Ties go by the SpellingKey, so that a value's index does not depend on
+  // which of its spellings was kept.
   std::vector<std::tuple<int64_t, std::string, std::string_view>> order;
   order.reserve(rows_.size());
   for (const auto& [value, rows] : rows_)

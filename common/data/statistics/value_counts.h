@@ -1,3 +1,5 @@
+// Counts the rows that have each category or class, and merges the spellings of
+// one value.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +13,7 @@
 
 namespace lockstep {
 
-// How many rows have each value.
+// Not thread-safe.
 class ValueCounts {
  public:
   using List = google::protobuf::RepeatedPtrField<v1::ValueCount>;
@@ -19,9 +21,10 @@ class ValueCounts {
   void Add(std::string_view text, int64_t rows = 1);
   void Merge(const List& counts);
 
-  // Makes one value of TRUE, True and, in a column of flags, 1. If `spellings`,
-  // so it does of those with one SpellingKey, and returns what it joined, in
-  // words. Each keeps its spelling among the `preferred`, or its commonest.
+  // Makes one value of TRUE and True, and of 1 too if the column has only
+  // flags. With `spellings`, it also joins the values that have the same
+  // SpellingKey(). A joined value is spelled as in `preferred`, or else as most
+  // rows have it. Returns what it joined, for SpellingsNote(), or nothing.
   std::string JoinSpellings(bool spellings,
                             absl::Span<const std::string> preferred = {});
 
@@ -29,7 +32,7 @@ class ValueCounts {
   // Whether there are more values, or more bytes of them, than the limits.
   bool overflows() const;
 
-  // From common to rare, whatever the order of the rows.
+  // From common to rare. The order of the rows has no effect on it.
   List Sorted() const;
 
  private:
@@ -37,7 +40,7 @@ class ValueCounts {
   int64_t bytes_ = 0;
 };
 
-// For what JoinSpellings() returned.
+// Tells the user what JoinSpellings() returned.
 std::string SpellingsNote(std::string_view column, std::string_view joined);
 
 }  // namespace lockstep

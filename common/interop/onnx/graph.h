@@ -1,3 +1,5 @@
+// A small builder of ONNX graphs, with which the parts in parts.h write a
+// model. It keeps ONNX's own headers out of their files.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +22,7 @@ class ModelProto;
 
 namespace lockstep::client {
 
-// Builds an ONNX model, in opset 17.
+// Builds one ONNX model, in opset 17. Not thread-safe.
 class Graph {
  public:
   // The name of a tensor.

@@ -9,15 +9,16 @@
 #include "common/data/cells/categories.h"
 #include "common/data/cells/cell.h"
 #include "common/data/cells/time_zone.h"
-#include "common/data/features/row_layout.h"
 #include "common/interop/onnx/parts.h"
+#include "glog/logging.h"
 #include "unicode/locid.h"
 #include "unicode/unistr.h"
 
 namespace lockstep::client {
 namespace {
 
-// Those that a program may well make of a category, and some that it may not.
+// The spellings that a program may give a category. The caller keeps only those
+// that lockstep itself would take for it.
 std::vector<std::string> Spellings(const std::string& value) {
   const std::string key(CategoryKey(value));
   std::vector<std::string> all = {key, key + ".0", value + ".",
@@ -41,22 +42,31 @@ class Features {
  public:
   Features(const Model& model, Graph& graph)
       : graph_(graph),
-        gaps_(CellSyntax::Of(model.info.job().data().csv(), false)
-                  .missing_numbers),
+        missing_codes_(CellSyntax::Of(model.info.job().data().csv(), false)
+                           .missing_numbers),
         version_(model.info.encoding().version()),
         carry_forward_(model.info.encoding().window().carry_forward()) {
     if (model.info.encoding().has_window())
       steps_ = {model.info.encoding().window().length()};
   }
 
+  // The switch has no default, so that the compiler names a kind that it lacks.
   void Add(const v1::Feature& feature) {
-    if (!feature.has_vector() && !feature.has_categories() &&
-        !feature.has_calendar())
-      return AddNumber(feature);
-    EndNumbers();
-    if (feature.has_vector()) AddArray(feature);
-    if (feature.has_categories()) AddCategories(feature);
-    if (feature.has_calendar()) AddCalendar(feature);
+    switch (feature.kind_case()) {
+      case v1::Feature::kNumber:
+      case v1::Feature::KIND_NOT_SET:
+        return AddNumber(feature);
+      case v1::Feature::kVector:
+        EndNumbers();
+        return AddArray(feature);
+      case v1::Feature::kCategories:
+        EndNumbers();
+        return AddCategories(feature);
+      case v1::Feature::kCalendar:
+        EndNumbers();
+        return AddCalendar(feature);
+    }
+    LOG(FATAL) << "cannot export the Feature's case " << feature.kind_case();
   }
 
   std::vector<Value> Finish() {
@@ -84,7 +94,8 @@ class Features {
     scaling_.add_scale(feature.constant() ? INFINITY : number.scale());
   }
 
-  // An input as float32, counted from any origins, with NaN in every gap.
+  // An input as float32, counted from any origins, with NaN where it is
+  // missing.
   Value Numbers(const v1::Feature& feature, absl::Span<const double> origins,
                 const std::string& meaning, const Shape& cell = {}) {
     const Value x =
@@ -96,7 +107,7 @@ class Features {
             ? x
             : graph_.Cast(graph_.Op("Sub", {x, graph_.Doubles(origins)}),
                           Graph::kFloat);
-    for (const float marker : gaps_) {
+    for (const float marker : missing_codes_) {
       numbers = graph_.Op("Where",
                           {graph_.Op("Equal", {rounded, graph_.Float(marker)}),
                            graph_.Float(NAN), numbers});
@@ -104,8 +115,8 @@ class Features {
     return numbers;
   }
 
-  // Fills a window's gaps from the value before, or else from its first. Each
-  // pass reaches twice as far.
+  // Fills a window's missing values from the value before, or else from its
+  // first. Each pass reaches twice as far.
   Value Carried(Value x) {
     const int64_t length = steps_[0];
     for (const int64_t direction : {-1, 1}) {
@@ -201,11 +212,11 @@ class Features {
                           absl::StrCat("seconds since 1970 ",
                                        as_written ? "in local time" : "in UTC",
                                        "; the least int64 is a gap"));
-    const Value gap = feature.constant() ? graph_.Op("Equal", {x, x})
-                                         : With(x, "Equal", INT64_MIN);
-    Value time = graph_.Op("Where", {gap, graph_.Integer(0), x});
+    const Value missing = feature.constant() ? graph_.Op("Equal", {x, x})
+                                             : With(x, "Equal", INT64_MIN);
+    Value time = graph_.Op("Where", {missing, graph_.Integer(0), x});
     if (const auto zone = TimeZone::Find(calendar.zone()))
-      time = OnClock(time, *zone);
+      time = InLocalTime(time, *zone);
     const Value second = With(time, "Mod", kSecondsPerDay);
     std::vector<Value> values;
     if (calendar.has_day()) {
@@ -219,13 +230,13 @@ class Features {
           Standardised(second, kSecondOfDay.offset, kSecondOfDay.scale));
       values.push_back(OneHot(With(second, "Div", 3600), 24));
     }
-    parts_.push_back(graph_.Op(
-        "Where",
-        {graph_.Unsqueeze(gap, -1), graph_.Float(0), graph_.Concat(values)}));
+    parts_.push_back(
+        graph_.Op("Where", {graph_.Unsqueeze(missing, -1), graph_.Float(0),
+                            graph_.Concat(values)}));
   }
 
   // Adds the zone's offset, with its changes from 1900 to 2100.
-  Value OnClock(const Value& utc, const TimeZone& zone) {
+  Value InLocalTime(const Value& utc, const TimeZone& zone) {
     constexpr int64_t kFirst = -2'208'988'800;
     constexpr int64_t kLast = 4'102'444'800;
     const Shape changes = zone.Changes(kFirst, kLast);
@@ -268,7 +279,7 @@ class Features {
   }
 
   Graph& graph_;
-  const std::vector<float> gaps_;
+  const std::vector<float> missing_codes_;
   const int version_;
   const bool carry_forward_;
   Shape steps_;

@@ -1,9 +1,9 @@
 // What Predictor makes of a network's outputs, as ONNX operators.
 #include <algorithm>
 
-#include "common/data/features/row_layout.h"
+#include "common/data/features/encoding_columns.h"
+#include "common/data/spec/data_spec.h"
 #include "common/interop/onnx/parts.h"
-#include "common/job/job_rules.h"
 
 namespace lockstep::client {
 

@@ -1,5 +1,6 @@
-// The parts of an exported model, in the order in which a row meets them.
-// docs/onnx.md describes the inputs and outputs.
+// Exports a model to ONNX, with its preprocessing, so that it takes raw
+// columns. Each function adds one part to a Graph, in the order in which a row
+// meets them. docs/onnx.md describes the inputs and outputs.
 #pragma once
 
 #include <string>

@@ -1,3 +1,5 @@
+// Exports a text model's tokenizer. The ONNX graph takes ids and not text, so
+// the tokenizer goes beside it as a file of its own.
 #pragma once
 
 #include <string>
@@ -7,8 +9,7 @@
 
 namespace lockstep::client {
 
-// A text model's way from a text to ids, as JSON for Hugging Face's
-// `tokenizers`.
+// Returns the JSON that Hugging Face's `tokenizers` library loads.
 absl::StatusOr<std::string> TokenizerFile(const Model& model);
 
 }  // namespace lockstep::client

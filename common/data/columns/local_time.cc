@@ -1,4 +1,4 @@
-#include "common/data/features/local_time.h"
+#include "common/data/columns/local_time.h"
 
 #include <optional>
 
@@ -9,7 +9,7 @@
 namespace lockstep {
 namespace {
 
-constexpr std::string_view kAdvice =
+constexpr std::string_view kZoneAdvice =
     "data.time_zone to the zone in which the rows happened, such as "
     "Europe/Berlin or UTC";
 
@@ -23,9 +23,9 @@ bool IsUtc(const std::string& zone) {
 
 }  // namespace
 
-absl::Status ChooseClock(const v1::ColumnEvidence& evidence,
-                         const v1::DataSpec& spec, v1::Feature& feature,
-                         std::vector<std::string>& notes) {
+absl::Status ChooseTimeZone(const v1::ColumnEvidence& evidence,
+                            const v1::DataSpec& spec, v1::Feature& feature,
+                            std::vector<std::string>& notes) {
   v1::Calendar& calendar = *feature.mutable_calendar();
   if (spec.has_time_zone()) {
     calendar.set_zone(spec.time_zone());
@@ -37,7 +37,7 @@ absl::Status ChooseClock(const v1::ColumnEvidence& evidence,
         "%s: has %s, but %s has %s, so the column does not show its local "
         "time; set %s",
         zones[1].place(), ZoneText(zones[1].name()), zones[0].place(),
-        ZoneText(zones[0].name()), kAdvice);
+        ZoneText(zones[0].name()), kZoneAdvice);
   }
   const std::string zone = zones.empty() ? "" : zones[0].name();
   if (IsUtc(zone)) {
@@ -46,7 +46,7 @@ absl::Status ChooseClock(const v1::ColumnEvidence& evidence,
     notes.push_back(absl::StrFormat(
         "the column %s is stored in UTC, so its days and hours are those of "
         "UTC; for local ones, set %s",
-        Quoted(feature.column()), kAdvice));
+        Quoted(feature.column()), kZoneAdvice));
     return absl::OkStatus();
   }
   if (!zone.empty()) calendar.set_zone(zone);
@@ -58,35 +58,35 @@ absl::Status ChooseClock(const v1::ColumnEvidence& evidence,
 
 absl::StatusOr<std::vector<Timestamp>> LocalTimestamps(
     Batch& batch, int column, Rows rows, const v1::Calendar& calendar) {
-  ABSL_ASSIGN_OR_RETURN(std::vector<Timestamp> moments,
+  ABSL_ASSIGN_OR_RETURN(std::vector<Timestamp> timestamps,
                         batch.Timestamps(column, rows, calendar));
-  const std::optional<TimeZone> zone =
-      TimeZone::Find(calendar.has_zone() ? calendar.zone() : "UTC");
+  const std::optional<TimeZone> zone = TimeZone::Find(CalendarZone(calendar));
   if (!zone) {
     return BadInput("the model's time zone %s is unknown; upgrade lockstep",
                     Quoted(calendar.zone()));
   }
-  for (size_t i = 0; i < moments.size(); ++i) {
-    Timestamp& moment = moments[i];
-    if (!moment.second) continue;
+  for (size_t i = 0; i < timestamps.size(); ++i) {
+    Timestamp& timestamp = timestamps[i];
+    if (!timestamp.second) continue;
     const int32_t offset =
-        moment.offset ? zone->OffsetAt(moment.UnixSeconds()) : 0;
-    const bool placed =
-        moment.offset ? calendar.forms() != v1::Calendar::FORMS_LOCAL ||
-                            (calendar.has_zone() && offset == moment.offset)
-                      : calendar.forms() != v1::Calendar::FORMS_ZONED;
-    if (!placed) {
+        timestamp.offset ? zone->OffsetAt(timestamp.UnixSeconds()) : 0;
+    const bool is_clear =
+        timestamp.offset
+            ? calendar.forms() != v1::Calendar::FORMS_LOCAL ||
+                  (calendar.has_zone() && offset == timestamp.offset)
+            : calendar.forms() != v1::Calendar::FORMS_ZONED;
+    if (!is_clear) {
       return BadInput(
           "%s: has %s, but the training rows had %s, so its local time is in "
           "doubt; write it as they were, or train again and set %s",
           batch.Place(rows[i], column),
-          ZoneText(moment.offset ? OffsetName(*moment.offset) : ""),
-          ZoneText(calendar.zone()), kAdvice);
+          ZoneText(timestamp.offset ? OffsetName(*timestamp.offset) : ""),
+          ZoneText(calendar.zone()), kZoneAdvice);
     }
-    if (moment.offset)
-      moment = Timestamp::FromUnixSeconds(moment.UnixSeconds() + offset);
+    if (timestamp.offset)
+      timestamp = Timestamp::FromUnixSeconds(timestamp.UnixSeconds() + offset);
   }
-  return moments;
+  return timestamps;
 }
 
 }  // namespace lockstep

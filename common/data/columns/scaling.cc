@@ -1,0 +1,113 @@
+#include "common/data/columns/scaling.h"
+
+#include <algorithm>
+
+#include "common/base/messages.h"
+#include "common/data/statistics/missing_codes.h"
+
+namespace lockstep {
+
+bool StandardisesFeatures(const DataConfig& config) {
+  return config.id_limit == 0 && !config.spec.has_divide_by() &&
+         config.spec.standardize();
+}
+
+v1::Scaling FeatureScaling(const DataConfig& config,
+                           const NumberStatistics& numbers) {
+  if (config.id_limit > 0) return {};
+  if (StandardisesFeatures(config)) return numbers.Standardised();
+  return numbers.Divided(config.spec.has_divide_by() ? config.spec.divide_by()
+                                                     : 1);
+}
+
+absl::Status PackNumbers(absl::Span<const double> numbers,
+                         const v1::Scaling& scaling, bool keeps_missing,
+                         const PackTarget& target) {
+  const double origin = scaling.origin();
+  const float mean = keeps_missing ? NAN : scaling.mean();
+  const float offset = scaling.offset();
+  const float scale = scaling.scale();
+  // One loop scales and another scatters, so that the first can be vectorized.
+  constexpr size_t kAtOnce = 256;
+  float scaled[kAtOnce];
+  for (size_t first = 0; first < numbers.size(); first += kAtOnce) {
+    const absl::Span<const double> some = numbers.subspan(first, kAtOnce);
+    int too_large = 0;
+    for (size_t i = 0; i < some.size(); ++i) {
+      scaled[i] = Scaled(some[i] - origin, mean, offset, scale);
+      too_large += std::isinf(scaled[i]);
+    }
+    for (size_t i = 0; too_large > 0; ++i) {
+      if (std::isinf(scaled[i]))
+        return ScaledTooLargeError(target, first + i, some[i]);
+    }
+    for (size_t i = 0; i < some.size(); ++i) *target.At(first + i) = scaled[i];
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ScaledTooLargeError(const PackTarget& target, size_t i,
+                                 double number) {
+  return BadInput(
+      "%s: %g is too large for float32 once it is scaled; correct it, or list "
+      "it under data.csv.missing",
+      target.CellName(i), number);
+}
+
+absl::Status CheckOutliers(absl::Span<const double> numbers,
+                           const PlacedTexts& units, const v1::Scaling& scaling,
+                           int version, const PackTarget& target) {
+  const double mean = scaling.origin() + scaling.mean();
+  const double far = 10.0 * scaling.scale();
+  // The scale is the deviation only if the column was standardised.
+  const bool codes = version >= 2 && scaling.offset() != 0;
+  const bool percentages =
+      std::abs(mean) <= 1 &&
+      std::ranges::count(units.entries(), "%", &PlacedTexts::Entry::name) > 0;
+  for (size_t i = 0; (codes || percentages) && i < numbers.size(); ++i) {
+    const double number = numbers[i];
+    if (!(mean - number > far || number - mean > 3 * far)) continue;
+    if (percentages) {
+      return BadInput(
+          "%s: %g%% is read as %g, but the training rows had about %g; write "
+          "it as a plain number on their scale",
+          target.CellName(i), number, number, mean);
+    }
+    if (IsMissingCode(number) &&
+        !IsListedNumber(number, target.batch.syntax().not_missing)) {
+      return MissingCodeError(
+          target.CellName(i), number,
+          absl::StrFormat("the training rows had about %g", mean));
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool IsIdentity(const v1::Scaling& scaling) {
+  return scaling.offset() == 0 && scaling.scale() == 1;
+}
+
+std::string ScalingText(const v1::Scaling& scaling) {
+  if (IsIdentity(scaling)) return "as it is";
+  if (scaling.has_origin()) {
+    return absl::StrFormat("(x - %.15g) / %g",
+                           scaling.origin() + scaling.offset(),
+                           scaling.scale());
+  }
+  if (scaling.offset() == 0) return absl::StrFormat("x / %g", scaling.scale());
+  return absl::StrFormat("(x %c %g) / %g", scaling.offset() < 0 ? '+' : '-',
+                         std::abs(scaling.offset()), scaling.scale());
+}
+
+std::string FeatureScalingText(const v1::DataSpec& spec) {
+  if (spec.has_divide_by()) return absl::StrFormat("x / %g", spec.divide_by());
+  return spec.standardize() ? "standardised" : "as it is";
+}
+
+ColumnDescription::Fields ScalingFields(const v1::Scaling& scaling) {
+  return {{"mean", scaling.origin() + scaling.mean()},
+          {"offset", scaling.origin() + scaling.offset()},
+          {"scale", double{scaling.scale()}}};
+}
+
+}  // namespace lockstep

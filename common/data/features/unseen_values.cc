@@ -1,0 +1,30 @@
+#include "common/data/features/unseen_values.h"
+
+#include "common/data/columns/kind_table.h"
+
+namespace lockstep {
+
+v1::ValueCount& UnseenValues::Of(int column) {
+  while (counts_.size() <= column) counts_.Add();
+  return counts_[column];
+}
+
+void UnseenValues::Merge(const List& later) {
+  for (int i = 0; i < later.size(); ++i) {
+    v1::ValueCount& unseen = Of(i);
+    if (unseen.count() == 0) unseen.set_value(later[i].value());
+    unseen.set_count(unseen.count() + later[i].count());
+  }
+}
+
+std::vector<std::string> UnseenValues::Notes(
+    const v1::Encoding& encoding) const {
+  std::vector<std::string> notes;
+  for (const ColumnEncoding& column : ColumnEncodings(encoding)) {
+    if (column.index < counts_.size() && counts_[column.index].count() > 0)
+      notes.push_back(column.kind.UnseenNote(column, counts_[column.index]));
+  }
+  return notes;
+}
+
+}  // namespace lockstep

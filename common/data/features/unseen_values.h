@@ -1,0 +1,31 @@
+// Counts the rows whose value an encoding does not know, such as a category
+// that training never saw, for the notes that tell the user of them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proto/scan.pb.h"
+
+namespace lockstep {
+
+// For each column, by its ColumnEncoding::index: how many such rows there were,
+// and the value of the first.
+class UnseenValues {
+ public:
+  using List = google::protobuf::RepeatedPtrField<v1::ValueCount>;
+
+  // The entry lasts as long as this object.
+  v1::ValueCount& Of(int column);
+  const List& counts() const { return counts_; }
+  // Adds the counts() of later rows.
+  void Merge(const List& later);
+
+  // One line for each column that has any.
+  std::vector<std::string> Notes(const v1::Encoding& encoding) const;
+
+ private:
+  List counts_;
+};
+
+}  // namespace lockstep
