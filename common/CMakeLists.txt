@@ -49,7 +49,7 @@ lockstep_folder(protocol USES common/base LINKS absl::cord)
 add_subdirectory(data)
 
 # A YAML file to a JobSpec, and the rules that need no data.
-lockstep_folder(job USES common/files common/os common/data/paths LINKS yaml-cpp::yaml-cpp)
+lockstep_folder(job USES common/files common/os common/data/spec LINKS yaml-cpp::yaml-cpp)
 
 # A JobSpec to a network, a loss and an optimizer.
 lockstep_folder(model USES common/nn common/data/features common/job)

@@ -6,6 +6,9 @@ set(vectorize -fvect-cost-model=dynamic)
 # The kinds of path, where a worker may read, and the readers' limits.
 lockstep_folder(paths USES common/base LINKS absl::cord)
 
+# What a job asks of its data, in plain terms.
+lockstep_folder(spec USES common/base)
+
 # Requests to S3. No other folder sees the AWS SDK.
 lockstep_folder(s3
   USES common/os common/data/paths
@@ -44,12 +47,15 @@ lockstep_folder(tables USES common/data/csv common/data/parquet)
 lockstep_folder(tokenizers USES common/data/paths LINKS ICU::uc)
 
 # Sums and counts that do not depend on the order of the rows.
-lockstep_folder(statistics USES common/data/paths common/data/cells)
+lockstep_folder(statistics USES common/data/batch)
 
-# Rows to floats.
-lockstep_folder(features
-  USES common/data/tables common/data/tokenizers common/data/statistics
+# The kinds of column: how each is detected, fitted, encoded and described.
+lockstep_folder(columns
+  USES common/os common/data/spec common/data/tokenizers common/data/statistics
   OPTIONS ${vectorize})
+
+# Whole rows to floats, whatever the kinds of their columns.
+lockstep_folder(features USES common/data/tables common/data/columns OPTIONS ${vectorize})
 
 # Reads a data set one piece at a time.
 lockstep_folder(pieces USES common/data/features)

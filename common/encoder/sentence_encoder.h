@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/data/features/texts.h"
+#include "common/data/columns/text_vectors.h"
 #include "common/data/tokenizers/wordpiece.h"
 #include "common/nn/bert.h"
 

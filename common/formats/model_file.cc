@@ -8,7 +8,7 @@
 #include "common/base/digest.h"
 #include "common/base/messages.h"
 #include "common/data/batch/batch.h"
-#include "common/data/features/row_layout.h"
+#include "common/data/columns/kind_table.h"
 #include "common/data/storage/storage.h"
 #include "common/data/tokenizers/vocabulary.h"
 #include "common/formats/metadata.h"
@@ -20,17 +20,6 @@
 namespace lockstep {
 namespace {
 
-bool IsSound(const v1::Feature& feature) {
-  const v1::Vector& vector = feature.vector();
-  const auto fits = [&](int size) { return size == *vector.shape().rbegin(); };
-  if (feature.has_calendar())
-    return feature.calendar().has_day() || feature.calendar().time_of_day();
-  return !feature.has_vector() ||
-         (!vector.shape().empty() && std::ranges::min(vector.shape()) > 0 &&
-          fits(vector.mean_size()) && fits(vector.offset_size()) &&
-          fits(vector.scale_size()) &&
-          (vector.origin().empty() || fits(vector.origin_size())));
-}
 
 absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
   if (file.Metadata("format") != "lockstep")
@@ -51,13 +40,10 @@ absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
         "it reads its columns by the rules of a newer release; upgrade "
         "lockstep");
   }
-  if (!std::ranges::all_of(encoding.features(), IsSound) ||
+  if (!HasSoundColumns(encoding) ||
       encoding.window().length() != window.length() ||
       (encoding.has_window() &&
        encoding.window().horizon() != window.horizon()) ||
-      (encoding.has_text() && TextWidth(encoding.text()) < 1) ||
-      (!encoding.has_text() && encoding.features().empty()) ||
-      (encoding.has_text() && encoding.has_window()) ||
       info.encoding().more_labels_size() + 1 != job.data().label_size())
     return BadInput("its description is damaged");
   return info;

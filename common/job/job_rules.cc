@@ -169,34 +169,6 @@ absl::Status CheckData(const v1::JobSpec& job) {
 
 }  // namespace
 
-std::array<DataPaths, 4> AllDataPaths(const v1::DataSpec& data) {
-  return {{{"data.train", data.train()},
-           {"data.validation", data.validation()},
-           {"data.labels_from.train", data.labels_from().train()},
-           {"data.labels_from.validation", data.labels_from().validation()}}};
-}
-
-std::vector<Paths*> MutableDataPaths(v1::DataSpec& data) {
-  std::vector<Paths*> lists = {data.mutable_train(), data.mutable_validation()};
-  if (data.has_labels_from()) {
-    lists.push_back(data.mutable_labels_from()->mutable_train());
-    lists.push_back(data.mutable_labels_from()->mutable_validation());
-  }
-  return lists;
-}
-
-std::vector<std::string> NamedColumns(const v1::DataSpec& data) {
-  std::vector<std::string> names;
-  for (const auto* list :
-       {&data.label(), &data.features(), &data.categorical(), &data.numeric(),
-        &data.spreadsheet_dates(), &data.text().columns(),
-        &data.window().group_by(), &data.window().order_by()})
-    names.insert(names.end(), list->begin(), list->end());
-  if (data.has_weight()) names.push_back(data.weight());
-  if (data.labels_from().has_key()) names.push_back(data.labels_from().key());
-  return names;
-}
-
 absl::Status CheckJob(const v1::JobSpec& job) {
   ABSL_RETURN_IF_ERROR(CheckKeyRules(job));
   if (job.ByteSizeLong() > 8 << 20) {
@@ -253,14 +225,6 @@ bool IsClassifier(const v1::JobSpec& job) {
 
 bool HasValidation(const v1::JobSpec& job) {
   return job.data().validation_split() > 0 || !job.data().validation().empty();
-}
-
-bool IsWeighted(const v1::DataSpec& data) {
-  return data.has_weight() || !data.class_weight().empty();
-}
-
-int64_t TargetCount(const v1::DataSpec& data) {
-  return data.label_size() * data.window().horizon();
 }
 
 int64_t IdLimit(const v1::JobSpec& job) {

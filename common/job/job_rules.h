@@ -10,25 +10,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "common/data/spec/data_spec.h"
 #include "proto/job.pb.h"
 
 namespace lockstep {
-
-using Paths = google::protobuf::RepeatedPtrField<std::string>;
-
-// One of the lists of paths under `data`.
-struct DataPaths {
-  std::string_view key;
-  const Paths& paths;
-};
-
-// Training, validation, and the labels of each.
-std::array<DataPaths, 4> AllDataPaths(const v1::DataSpec& data);
-// Those of them that are there.
-std::vector<Paths*> MutableDataPaths(v1::DataSpec& data);
-
-// The columns that the job asks for by name, the labels first.
-std::vector<std::string> NamedColumns(const v1::DataSpec& data);
 
 // Checks each key, and that the keys agree with each other.
 // Returns InvalidArgument for the job's first mistake. The rest of lockstep
@@ -46,10 +31,6 @@ inline std::string_view ExampleName(const v1::JobSpec& job) {
   return job.data().has_window() ? "window" : "row";
 }
 bool HasValidation(const v1::JobSpec& job);
-bool IsWeighted(const v1::DataSpec& data);
-// The values that the network gives for a row, unless they are logits of
-// classes.
-int64_t TargetCount(const v1::DataSpec& data);
 // Above 0 if the features are ids for an embedding, which must be below it.
 int64_t IdLimit(const v1::JobSpec& job);
 // The job's `lanes`. By default it is the largest power of two, up to 16, that

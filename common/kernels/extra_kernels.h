@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <span>
 
+#include "common/base/packed_row.h"
 #include "common/kernels/arguments.h"
 
 namespace lockstep {
@@ -66,15 +67,6 @@ struct LookupBackwardArgs {
   float* out = nullptr;  // [entries, width]
   // If set, the ids are one column of packed rows of this width.
   int64_t packed_width = 0;
-};
-
-// A part of a packed row: so many plain values and then, unless its width is 0,
-// a one-hot as its index, which is -1 for all zeros.
-struct Stretch {
-  int64_t plain = 0;
-  int64_t one_hot = 0;
-
-  int64_t packed_width() const { return plain + (one_hot > 0 ? 1 : 0); }
 };
 
 // The bits of a MatMul whose `a` is the packed rows, written out.

@@ -12,22 +12,12 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "common/base/batch_slots.h"
 #include "common/kernels/buffer.h"
 #include "common/nn/network.h"
 #include "common/nn/optimizer.h"
 
 namespace lockstep {
-
-// Host memory for the caller to write a batch into, one example per row. A row
-// has one label under cross-entropy, and otherwise one for each output. Each
-// label has a weight and a loss of its own.
-struct BatchSlots {
-  absl::Span<float> features;
-  absl::Span<float> labels;
-  absl::Span<uint64_t> row_keys;  // Read only in training.
-  absl::Span<float> weights;      // Empty unless the replica is weighted.
-  bool packed = false;            // Whether the features are packed rows.
-};
 
 // What the network made of a batch, in host memory.
 struct Scores {

@@ -148,10 +148,7 @@ absl::Status Predictor::Predict(const Batch& batch,
   ClearValues(columns);
   // Without one-hots there is nothing to unpack, so the rows go straight to the
   // network.
-  const bool plain = std::ranges::none_of(
-      info_.encoding().features(), [](const v1::Feature& feature) {
-        return feature.has_categories() || feature.has_calendar();
-      });
+  const bool plain = !encoder_.layout().has_one_hots();
   for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
     Batch part = batch.Slice(begin, max_rows_);
     const std::vector<float*> rows =

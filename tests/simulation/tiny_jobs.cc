@@ -3,6 +3,7 @@
 #include "common/base/numerics_version.h"
 #include "common/base/random.h"
 #include "common/data/loader/memory_rows.h"
+#include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
 #include "common/job/run_state.h"
 #include "common/kernels/cpu/cpu_device.h"
@@ -141,13 +142,14 @@ absl::StatusOr<std::unique_ptr<LaneRows>> MemoryMachine::OpenRows(
   if (!rows_error.ok()) return rows_error;
   ++rows_opened;
   const v1::Plan& plan = order.plan();
-  auto rows = std::make_unique<worker::MemoryRows>(
-      order.job(), plan, LaneRange{order.first_lane(), order.lane_count()});
+  auto rows = std::make_unique<MemoryRows>(
+      DataConfigOf(order.job()), plan,
+      LaneRange{order.first_lane(), order.lane_count()});
   for (const bool validation : {false, true}) {
     for (int64_t position = 0;
          position < (validation ? plan.validation_rows() : plan.train_rows());
          ++position) {
-      float* const row = rows->Place(validation, position);
+      float* const row = rows->RowAt(validation, position);
       if (row == nullptr) continue;
       const Random random = Random(position % plan.lanes(), Random::kDeal)
                                 .Fork(validation ? 2 : 1);

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "common/base/random.h"
-#include "common/data/loader/streamed_rows.h"
+#include "common/data/loader/loader.h"
 #include "common/os/files.h"
 #include "common/train/batch_feed.h"
 

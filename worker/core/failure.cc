@@ -2,33 +2,22 @@
 
 #include <string>
 
-#include "absl/strings/cord.h"
+#include "absl/status/status_builder.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/data/paths/data_roots.h"
 #include "glog/logging.h"
 
 namespace lockstep::worker {
-namespace {
-
-bool IsOutsideDataRoots(const absl::Status& error) {
-  return DataRoots::IsRefusal(error.message());
-}
-
-}  // namespace
 
 absl::Status NamingWorker(const absl::Status& error, std::string_view name) {
   const std::string worker = absl::StrCat("worker ", name);
   if (absl::StrContains(error.message(), worker)) return error;
-  absl::Status named(error.code(), absl::StrCat(worker, ": ", error.message()));
-  error.ForEachPayload([&](std::string_view type, const absl::Cord& payload) {
-    named.SetPayload(type, payload);
-  });
-  return named;
+  return absl::StatusBuilder(error).SetPrepend() << worker << ": ";
 }
 
 bool IsLocalReadError(const absl::Status& error) {
-  return IsOutsideDataRoots(error) || absl::IsResourceExhausted(error);
+  return DataRoots::IsRefusal(error) || absl::IsResourceExhausted(error);
 }
 
 void ReportFailure(const absl::Status& error, ErrorSource source,
@@ -42,7 +31,7 @@ void ReportFailure(const absl::Status& error, ErrorSource source,
   failure.set_bad_input(absl::IsInvalidArgument(error));
   failure.set_passing(absl::IsAborted(error));
   // Another worker may be allowed to read the files.
-  if (IsOutsideDataRoots(error)) failure.set_most_lanes(0);
+  if (DataRoots::IsRefusal(error)) failure.set_most_lanes(0);
   if (machine) {
     effects.suspect = exhausted && source == ErrorSource::kReadingData
                           ? MachinePart::kCacheFolder

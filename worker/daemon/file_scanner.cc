@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "common/data/scan/scan_tasks.h"
+#include "common/job/data_needs.h"
 #include "common/os/fault_point.h"
 #include "glog/logging.h"
 
@@ -30,8 +31,8 @@ class FileScanner final : public Scanner {
   absl::StatusOr<std::vector<v1::ScanResult>> Scan(
       absl::Span<const v1::ScanTask> tasks) override {
     for (size_t i = 0; i < tasks.size(); ++i) FaultPoint("scan-task", ++done_);
-    return RunScanTasks(storage_, order_.job(), tasks, options_.threads,
-                        options_.interrupted);
+    return RunScanTasks(storage_, DataConfigOf(order_.job()), tasks,
+                        options_.threads, options_.interrupted);
   }
 
  private:

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "common/data/loader/streamed_rows.h"
+#include "common/data/loader/loader.h"
 #include "worker/driver/machine.h"
 
 namespace lockstep::worker {

@@ -10,6 +10,7 @@
 #include "glog/logging.h"
 #include "worker/core/held_run.h"
 #include "worker/daemon/file_scanner.h"
+#include "common/job/data_needs.h"
 
 namespace lockstep::worker {
 
@@ -45,7 +46,7 @@ absl::StatusOr<std::unique_ptr<LaneRows>> LocalMachine::OpenRows(
       order.upload(), std::min((options_.threads + 1) / 2, kMostReaders));
   const bool encodes = order.upload().has_encoder();
   if (encodes) ABSL_RETURN_IF_ERROR(AddTextEncoder(progress, reading));
-  auto rows = OpenLaneRows(order.job(), order.plan(), held, reading);
+  auto rows = OpenLaneRows(DataConfigOf(order.job()), order.plan(), held, PassCountsOf(order.job(), order.plan().train_rows()), reading);
   LOG_IF(INFO, encodes) << activity_.LogPrefix() << "has encoded "
                         << text_vectors_->encoded() << " texts";
   return rows;

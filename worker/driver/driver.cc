@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "glog/logging.h"
+#include "common/job/data_needs.h"
 
 namespace lockstep::worker {
 
@@ -76,7 +77,8 @@ WorkResult Driver::Do(const MergeResults& work) {
 }
 
 WorkResult Driver::Do(const LoadRows& work) {
-  if (rows_ && rows_->Hold(work.order.job(), LanesOf(work.order)))
+  const PassCounts passes = PassCountsOf(work.order.job(), work.order.plan().train_rows());
+  if (rows_ && rows_->Hold(LanesOf(work.order), passes))
     return RowsLoaded{};
   // The old rows go first, so that both are never in memory at once.
   rows_.reset();

@@ -7,7 +7,7 @@
 
 #include "absl/status/status_macros.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 ShardCache::ShardCache(const LaneOrder& order, bool validation,
                        int64_t row_width, std::string folder)
@@ -85,4 +85,4 @@ void ShardCache::Trim(int64_t bytes, const absl::flat_hash_set<int>& needed) {
               absl::flat_hash_set<DiskCache::Key>(needed.begin(), needed.end()));
 }
 
-}  // namespace lockstep::worker
+}  // namespace lockstep

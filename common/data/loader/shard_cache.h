@@ -14,7 +14,7 @@
 #include "common/data/pieces/packed_reader.h"
 #include "common/data/storage/disk_cache.h"
 
-namespace lockstep::worker {
+namespace lockstep {
 
 // Has one entry of packed rows for each shard of a LaneOrder.
 //
@@ -56,4 +56,4 @@ class ShardCache {
   DiskCache cache_;
 };
 
-}  // namespace lockstep::worker
+}  // namespace lockstep
