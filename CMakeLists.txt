@@ -8,7 +8,9 @@ option(LOCKSTEP_MATHS_ONLY "Build only common/kernels and common/nn, without gRP
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE -O2)
+# Most code runs once for a command or a run, and compiles faster at -O1. The
+# folders that are marked HOT, and the kernels, ask for more.
+set(CMAKE_CXX_FLAGS_RELEASE -O1)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

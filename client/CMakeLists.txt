@@ -1,5 +1,5 @@
 # Reports, tables and progress bars.
-lockstep_folder(display USES common/data/series common/formats LINKS absl::crc32c)
+lockstep_folder(display USES common/formats LINKS absl::crc32c)
 
 # Calls a coordinator's Runs service.
 lockstep_folder(remote USES common/rpc common/protocol common/data/storage)
@@ -16,7 +16,5 @@ lockstep_folder(scoring USES common/data/scan common/predict)
 # The commands of `lockstep`, each with its flags. The subfolders only group
 # them: they compile as one unit, so that CLI11's header is parsed once.
 lockstep_folder(commands USES common/interop/onnx client/runs client/scoring)
-file(GLOB command_sources CONFIGURE_DEPENDS commands/*/*.cc)
-target_sources(client_commands PRIVATE ${command_sources})
 
 lockstep_program(lockstep client_commands)

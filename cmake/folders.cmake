@@ -2,31 +2,40 @@
 # uses, directly or through others. A folder can use only those declared before
 # it, so the includes can never form a cycle.
 
-# lockstep_folder(FOLDER [USES folders...] [LINKS libraries...]
-#                 [OPTIONS flags...] [NO_PROTOBUF])
+# lockstep_folder(FOLDER [USES folders...] [LINKS libraries...] [HOT] [NO_PROTOBUF])
 #
-# Makes a library of the .cc files in FOLDER. The library of common/data/csv is
-# the target common_data_csv. USES names folders from the project's root, and
-# LINKS names other people's libraries. The files compile as one unit, so names
-# in their anonymous namespaces must differ.
+# Makes a library of the .cc files in FOLDER and its subfolders. The library of
+# common/data/csv is the target common_data_csv.
+#
+#   USES         the folders that it includes, from the project's root
+#   LINKS        other people's libraries
+#   HOT          it runs for every cell, row or step, so it is fully optimized
+#   NO_PROTOBUF  it needs neither the messages nor their precompiled header
 function(lockstep_folder folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg NO_PROTOBUF "" "USES;LINKS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "HOT;NO_PROTOBUF" "" "USES;LINKS")
   cmake_path(ABSOLUTE_PATH folder NORMALIZE)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   lockstep_target_of(${folder} target)
   add_library(${target} STATIC ${sources})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${LOCKSTEP_UNITY} UNITY_BUILD_BATCH_SIZE 0
-    UNITY_BUILD_RELOCATABLE ON)
+  lockstep_one_unit(${target})
   target_link_libraries(${target} PUBLIC lockstep_options ${arg_LINKS})
-  target_compile_options(${target} PRIVATE ${arg_OPTIONS})
+  if(arg_HOT)
+    # The second flag vectorizes loops of unknown length, which -O2 leaves scalar.
+    target_compile_options(${target} PRIVATE "$<$<CONFIG:Release>:-O2;-fvect-cost-model=dynamic>")
+  endif()
   if(NOT arg_NO_PROTOBUF)
     target_link_libraries(${target} PUBLIC proto_messages)
     target_precompile_headers(${target} REUSE_FROM proto_messages)
-    if(DEFINED ENV{LOCKSTEP_LOOSE})
-      target_compile_options(${target} PRIVATE -Og -Wno-maybe-uninitialized)
-    endif()
   endif()
   lockstep_uses(${folder} ${arg_USES})
+endfunction()
+
+# Compiles the target's files together, so that they share one parse of the
+# headers and one copy of each template. Names in their anonymous namespaces
+# must therefore differ.
+function(lockstep_one_unit target)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${LOCKSTEP_UNITY} UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_RELOCATABLE ON)
 endfunction()
 
 # Links the target of `folder` to those of the folders that follow, and has the
@@ -54,9 +63,7 @@ function(lockstep_uses folder)
     DEPENDS ${files} ${script}
     COMMENT "Checking the includes of ${target}"
     VERBATIM)
-  if(NOT DEFINED ENV{LOCKSTEP_LOOSE})
-    target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${target}.includes)
-  endif()
+  target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${target}.includes)
 endfunction()
 
 function(lockstep_target_of folder result)

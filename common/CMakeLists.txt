@@ -12,9 +12,8 @@ add_subdirectory(kernels)
 
 # Layers, losses, optimizers and metrics.
 lockstep_folder(nn USES common/kernels NO_PROTOBUF)
-file(GLOB layer_sources CONFIGURE_DEPENDS nn/layers/*.cc)
-target_sources(common_nn PRIVATE ${layer_sources})
-set_source_files_properties(nn/adjustments.cc PROPERTIES COMPILE_OPTIONS -O3)
+# Clipping and decay loop over every weight, and only -O3 moves their tests out of the loops.
+target_compile_options(common_nn PRIVATE -O3)
 
 if(LOCKSTEP_MATHS_ONLY)
   return()
@@ -36,20 +35,22 @@ target_link_libraries(common_os PRIVATE ${SYSTEMD_LIBRARY})
 lockstep_folder(rpc USES common/files common/os LINKS proto_services OpenSSL::Crypto)
 
 # A daemon's web port, with its probes and its metrics.
-lockstep_folder(web USES common/rpc LINKS OpenSSL::SSL prometheus-cpp::core OPTIONS -O1 NO_PROTOBUF)
+lockstep_folder(web USES common/rpc LINKS OpenSSL::SSL prometheus-cpp::core NO_PROTOBUF)
 # Its CMake package asks for compression libraries that nothing here uses.
 find_path(HTTPLIB_FOLDER httplib.h REQUIRED)
 target_include_directories(common_web SYSTEM PRIVATE ${HTTPLIB_FOLDER})
 target_compile_definitions(common_web PRIVATE CPPHTTPLIB_OPENSSL_SUPPORT)
 
 # What the coordinator and the workers must agree on, without gRPC.
-lockstep_folder(protocol USES common/base LINKS absl::cord)
+lockstep_folder(protocol USES common/base LINKS absl::cord HOT)
 
 # Users' files to rows of floats. It knows no model.
 add_subdirectory(data)
 
 # A YAML file to a JobSpec, and the rules that need no data.
-lockstep_folder(job USES common/files common/os common/data/spec LINKS yaml-cpp::yaml-cpp)
+lockstep_folder(job
+  USES common/files common/os common/data/paths common/data/spec
+  LINKS yaml-cpp::yaml-cpp)
 
 # A JobSpec to a network, a loss and an optimizer.
 lockstep_folder(model USES common/nn common/data/features common/job)
@@ -61,13 +62,13 @@ lockstep_folder(tensors USES common/base LINKS nlohmann_json::nlohmann_json)
 lockstep_folder(formats USES common/model common/tensors)
 
 # Pretrained text encoders.
-lockstep_folder(encoder USES common/protocol common/nn common/data/features common/tensors)
+lockstep_folder(encoder USES common/nn common/data/features common/tensors)
 
 # Leads the first pass, and turns its results into a run's plan.
 lockstep_folder(plan USES common/data/scan common/formats)
 
 # The training loop of one worker.
-lockstep_folder(train USES common/data/loader common/formats)
+lockstep_folder(train USES common/data/loader common/formats HOT)
 
 # Runs a trained model on raw rows.
 lockstep_folder(predict USES common/formats common/encoder)

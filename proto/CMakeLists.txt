@@ -26,10 +26,9 @@ target_compile_options(proto_messages PUBLIC -fno-trapping-math)
 add_library(proto_services ${service_sources})
 target_link_libraries(proto_services PUBLIC proto_messages gRPC::grpc++)
 
-set_target_properties(proto_services PROPERTIES UNITY_BUILD ${LOCKSTEP_UNITY}
-  UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_RELOCATABLE ON)
-target_compile_options(proto_messages PRIVATE -w -O1)
-target_compile_options(proto_services PRIVATE -w -O1)
+lockstep_one_unit(proto_services)
+target_compile_options(proto_messages PRIVATE -w)
+target_compile_options(proto_services PRIVATE -w)
 
 # These headers take seconds to parse, so their users share one parse.
 target_precompile_headers(proto_messages PRIVATE ${shared_headers})

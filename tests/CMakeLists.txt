@@ -16,6 +16,7 @@ target_precompile_headers(test_support PRIVATE <gmock/gmock.h> ${shared_headers}
 function(lockstep_test folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
   add_executable(${folder}_test ${sources})
+  lockstep_one_unit(${folder}_test)
   target_link_libraries(${folder}_test PRIVATE test_support ${ARGN})
   target_precompile_headers(${folder}_test REUSE_FROM test_support)
   add_test(NAME ${folder} COMMAND ${folder}_test)
@@ -32,7 +33,7 @@ lockstep_test(simulation coordinator_core worker_driver)
 lockstep_test(client client_display)
 
 # The threaded code that ThreadSanitizer can check, beside the kernels' pool. It links no gRPC.
-lockstep_test(threads)
+lockstep_test(threads common_os)
 target_sources(threads_test PRIVATE ../worker/daemon/work_watch.cc)
 
 # Only ./dev bench builds it.
@@ -43,4 +44,5 @@ if(benchmark_FOUND)
     benchmark::benchmark_main)
   target_compile_definitions(kernel_bench PRIVATE
     $<TARGET_PROPERTY:common_kernels,COMPILE_DEFINITIONS>)
+  target_compile_options(kernel_bench PRIVATE -O2)
 endif()

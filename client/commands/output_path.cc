@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "common/base/messages.h"
 #include "common/data/paths/locations.h"
+#include "common/data/storage/any_path.h"
 #include "common/data/storage/storage.h"
 
 namespace lockstep::client {

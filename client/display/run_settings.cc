@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "common/job/key_rules.h"
+#include "common/job/key_names.h"
 #include "glog/logging.h"
 
 namespace lockstep::client {

@@ -5,9 +5,10 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
-#include "common/os/waiting.h"
-#include "common/rpc/local_credentials.h"
-#include "common/rpc/state_files.h"
+#include "common/os/polling.h"
+#include "common/rpc/address.h"
+#include "common/rpc/port_record.h"
+#include "common/rpc/state_folder.h"
 #include "common/rpc/transport.h"
 
 namespace lockstep::client {

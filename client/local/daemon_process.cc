@@ -7,7 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "common/os/waiting.h"
+#include "common/os/polling.h"
 #include "glog/logging.h"
 
 namespace lockstep::client {

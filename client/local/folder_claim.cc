@@ -8,8 +8,9 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status_macros.h"
 #include "client/remote/error_kind.h"
-#include "common/os/waiting.h"
-#include "common/rpc/state_files.h"
+#include "common/files/private_folder.h"
+#include "common/os/polling.h"
+#include "common/rpc/state_folder.h"
 #include "glog/logging.h"
 
 namespace lockstep::client {
@@ -28,7 +29,7 @@ Lock TryToTake(const std::string& path) {
 Lock WaitForLock(const fs::path& path,
                  absl::FunctionRef<Lock(const std::string&)> attempt) {
   Lock lock;
-  ABSL_RETURN_IF_ERROR(WaitAloud(
+  ABSL_RETURN_IF_ERROR(WaitWithNotice(
       absl::StrFormat("another command on %s, which holds the lock %s",
                       path.parent_path().string(), path.string()),
       absl::InfiniteDuration(), [&] {
@@ -43,7 +44,7 @@ absl::StatusOr<bool> HasStandaloneCoordinator(const std::string& state) {
   bool locked = false;
   // The lock alone does not tell. A killed host's coordinator takes a moment to
   // end, and a new standalone one takes a moment to publish its address.
-  absl::Status waited = WaitAloud(
+  absl::Status waited = WaitWithNotice(
       absl::StrFormat("the coordinator that holds the lock %s to start or end",
                       LockFile(state)),
       absl::Seconds(10), [&] {
@@ -128,8 +129,9 @@ void FolderClaim::WaitForGuests() {
     }
     return !absl::IsFailedPrecondition(TryToTake(folder / "guests").status());
   };
-  WaitAloud(absl::StrFormat("another command on %s, for up to 30 s", state_),
-            absl::Seconds(30), alone)
+  WaitWithNotice(
+      absl::StrFormat("another command on %s, for up to 30 s", state_),
+      absl::Seconds(30), alone)
       .IgnoreError();
 }
 

@@ -16,7 +16,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "common/os/files.h"
+#include "common/files/file_lock.h"
 
 namespace lockstep::client {
 

@@ -13,10 +13,13 @@
 #include "absl/strings/strip.h"
 #include "client/remote/error_kind.h"
 #include "common/base/messages.h"
-#include "common/os/allowance.h"
+#include "common/files/file_lock.h"
+#include "common/files/read_file.h"
+#include "common/os/polling.h"
 #include "common/os/program.h"
-#include "common/os/waiting.h"
-#include "common/rpc/state_files.h"
+#include "common/os/resource_limits.h"
+#include "common/rpc/address.h"
+#include "common/rpc/state_folder.h"
 #include "common/rpc/transport.h"
 #include "glog/logging.h"
 
@@ -38,9 +41,9 @@ absl::Status WaitForStart(std::string_view daemons, const std::string& state,
   // Two seconds are normal on a busy machine, and not worth a message.
   if (WaitUntil(absl::Seconds(2), settled)) return answer.status();
   ABSL_RETURN_IF_ERROR(
-      WaitAloud(absl::StrFormat("%s to start; the logs are in %s", daemons,
-                                (fs::path(state) / "logs").string()),
-                limit, settled));
+      WaitWithNotice(absl::StrFormat("%s to start; the logs are in %s", daemons,
+                                     (fs::path(state) / "logs").string()),
+                     limit, settled));
   return answer.status();
 }
 

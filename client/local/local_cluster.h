@@ -11,7 +11,7 @@
 #include "client/local/daemon_process.h"
 #include "client/local/folder_claim.h"
 #include "client/remote/coordinator_client.h"
-#include "common/os/files.h"
+#include "common/files/private_folder.h"
 
 namespace lockstep::client {
 

@@ -15,9 +15,10 @@
 #include "common/data/scan/piece_check.h"
 #include "common/data/storage/fingerprint.h"
 #include "common/formats/checkpoint_file.h"
+#include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
 #include "common/job/run_state.h"
-#include "common/os/allowance.h"
+#include "common/os/resource_limits.h"
 #include "common/os/signals.h"
 #include "google/protobuf/util/message_differencer.h"
 
@@ -43,8 +44,8 @@ absl::StatusOr<DataMatch> CheckLargeFiles(const CoordinatorClient& client,
   if (!checkpoint.ok()) return DataMatch::kUnverified;
   std::cerr << "checking that the data of " << run.id() << " is unchanged\n";
   std::atomic<bool> stopped = false;
-  const absl::Status checked =
-      CheckPieces(Storage(), job, checkpoint->plan, UsableCores(), [&] {
+  const absl::Status checked = CheckPieces(
+      Storage(), DataConfigOf(job), checkpoint->plan, UsableCores(), [&] {
         if (WaitForStopSignal(absl::ZeroDuration())) stopped = true;
         return stopped.load();
       });

@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "common/base/digest.h"
+#include "common/data/storage/any_path.h"
 #include "common/data/storage/storage.h"
 #include "common/formats/checkpoint_file.h"
 #include "common/formats/model_file.h"

@@ -8,14 +8,15 @@
 #include "absl/time/clock.h"
 #include "client/display/progress_bar.h"
 #include "common/base/messages.h"
+#include "common/base/random_id.h"
 #include "common/data/paths/locations.h"
+#include "common/data/storage/any_path.h"
 #include "common/data/storage/file_list.h"
 #include "common/formats/checkpoint_file.h"
 #include "common/formats/model_file.h"
 #include "common/interop/huggingface/encoder_import.h"
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
-#include "common/os/random_id.h"
 #include "common/plan/inheritance.h"
 
 namespace lockstep::client {

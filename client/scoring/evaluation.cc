@@ -7,6 +7,7 @@
 #include "common/data/pieces/piece_reader.h"
 #include "common/data/scan/scan_tasks.h"
 #include "common/data/storage/file_list.h"
+#include "common/job/data_needs.h"
 #include "common/job/training_rules.h"
 #include "common/predict/model_input.h"
 
@@ -94,8 +95,9 @@ absl::StatusOr<v1::DataFiles> Outline(const Storage& storage,
   v1::ScanTask task;
   task.mutable_files()->mutable_files()->Add(files.begin(), files.end());
   task.mutable_outline()->set_labels(labels);
-  ABSL_ASSIGN_OR_RETURN(const auto results, RunScanTasks(storage, job, {task},
-                                                         1, NeverInterrupted));
+  ABSL_ASSIGN_OR_RETURN(
+      const auto results,
+      RunScanTasks(storage, DataConfigOf(job), {task}, 1, NeverInterrupted));
   ABSL_RETURN_IF_ERROR(ErrorOf(results[0]));
   return results[0].files();
 }
@@ -113,7 +115,7 @@ absl::StatusOr<Predictor*> ScorePaired(
         "rows pair up");
   }
   ABSL_ASSIGN_OR_RETURN(*spec.mutable_csv(),
-                        Overridden(spec.csv(), inputs.overrides()));
+                        CsvWithOverrides(spec.csv(), inputs.overrides()));
   const Storage& storage = inputs.storage();
   ABSL_ASSIGN_OR_RETURN(
       const auto listed,
@@ -127,7 +129,7 @@ absl::StatusOr<Predictor*> ScorePaired(
       CheckEqualRows(files, "the data", labels, "--labels-from"));
 
   Predictor* predictor = nullptr;
-  PieceReader reader(storage, job, files, labels);
+  PieceReader reader(storage, DataConfigOf(job), files, labels);
   for (int piece = 0; piece < std::ssize(reader.pieces()); ++piece) {
     if (!predictor) {
       ABSL_ASSIGN_OR_RETURN(const TableFile* first, reader.FileOf(piece));

@@ -4,7 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "common/kernels/cpu/cpu_device.h"
-#include "common/os/allowance.h"
+#include "common/os/resource_limits.h"
 
 namespace lockstep::client {
 

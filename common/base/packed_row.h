@@ -9,7 +9,7 @@ namespace lockstep {
 // One part of a packed row: `plain` ordinary values, and then, unless `one_hot`
 // is 0, a one-hot vector of that width. The vector is stored as one float, its
 // index, which is -1 for all zeros.
-struct Stretch {
+struct PackedSegment {
   int64_t plain = 0;
   int64_t one_hot = 0;
 

@@ -19,7 +19,7 @@ class Random {
     kWeights = 1,
     kDropout = 2,
     kValidationSplit = 3,
-    kDeal = 4,  // Which lane each training row belongs to.
+    kRowsToLanes = 4,  // Which lane each training row belongs to.
     kShuffle = 5,
     kStream = 6,
   };

@@ -1,8 +1,5 @@
 # From users' files to rows of floats, from the bottom up.
 
-# For folders whose loops every value passes through, and which -O2 leaves scalar.
-set(vectorize -fvect-cost-model=dynamic)
-
 # The kinds of path, where a worker may read, and the readers' limits.
 lockstep_folder(paths USES common/base LINKS absl::cord)
 
@@ -15,27 +12,28 @@ lockstep_folder(s3
   LINKS aws-cpp-sdk-s3 aws-cpp-sdk-core Arrow::arrow_shared)
 
 # Lists, opens, caches and fingerprints files, on a disk, in S3 or at the coordinator.
-lockstep_folder(storage USES common/data/s3 LINKS absl::int128 nlohmann_json::nlohmann_json)
+lockstep_folder(storage USES common/files common/data/s3 LINKS absl::int128 nlohmann_json::nlohmann_json)
 
 # The text of one cell as a number, a date, a boolean or a category.
-lockstep_folder(cells USES common/base LINKS ICU::uc ICU::i18n)
+lockstep_folder(cells USES common/base LINKS ICU::uc ICU::i18n HOT)
 
 # Cells that hold a list, a NumPy array or an image.
 lockstep_folder(arrays
   USES common/data/paths
-  LINKS Arrow::arrow_shared PNG::PNG libjpeg-turbo::turbojpeg libzip::zip)
+  LINKS Arrow::arrow_shared PNG::PNG libjpeg-turbo::turbojpeg libzip::zip
+  HOT)
 
 # A batch of rows, read the same way whatever format it came in.
 lockstep_folder(batch
   USES common/data/cells common/data/arrays
   LINKS nlohmann_json::nlohmann_json
-  OPTIONS ${vectorize})
+  HOT)
 
 # The interface of a file format's reader, and what the readers share.
 lockstep_folder(reader USES common/data/storage common/data/batch)
 
 # The CSV reader.
-lockstep_folder(csv USES common/data/reader)
+lockstep_folder(csv USES common/data/reader HOT)
 
 # The Parquet reader.
 lockstep_folder(parquet USES common/data/reader LINKS Parquet::parquet_shared)
@@ -44,27 +42,27 @@ lockstep_folder(parquet USES common/data/reader LINKS Parquet::parquet_shared)
 lockstep_folder(tables USES common/data/csv common/data/parquet)
 
 # Text to token ids.
-lockstep_folder(tokenizers USES common/data/paths LINKS ICU::uc)
+lockstep_folder(tokenizers USES common/data/paths LINKS ICU::uc HOT)
 
 # Sums and counts that do not depend on the order of the rows.
-lockstep_folder(statistics USES common/data/batch)
+lockstep_folder(statistics USES common/data/batch HOT)
 
 # The kinds of column: how each is detected, fitted, encoded and described.
 lockstep_folder(columns
   USES common/os common/data/spec common/data/tokenizers common/data/statistics
-  OPTIONS ${vectorize})
+  HOT)
 
 # Whole rows to floats, whatever the kinds of their columns.
-lockstep_folder(features USES common/data/tables common/data/columns OPTIONS ${vectorize})
+lockstep_folder(features USES common/data/tables common/data/columns HOT)
 
 # Reads a data set one piece at a time.
 lockstep_folder(pieces USES common/data/features)
 
 # Time series: their keys, their order and their windows.
-lockstep_folder(series USES common/data/pieces)
+lockstep_folder(series USES common/data/pieces HOT)
 
 # The tasks of the first pass over the data.
 lockstep_folder(scan USES common/data/series)
 
 # Feeds each lane its rows, from memory or streamed from the files.
-lockstep_folder(loader USES common/data/series)
+lockstep_folder(loader USES common/data/series HOT)

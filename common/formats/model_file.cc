@@ -9,6 +9,7 @@
 #include "common/base/messages.h"
 #include "common/data/batch/batch.h"
 #include "common/data/columns/kind_table.h"
+#include "common/data/storage/any_path.h"
 #include "common/data/storage/storage.h"
 #include "common/data/tokenizers/vocabulary.h"
 #include "common/formats/metadata.h"
@@ -19,7 +20,6 @@
 
 namespace lockstep {
 namespace {
-
 
 absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
   if (file.Metadata("format") != "lockstep")

@@ -74,7 +74,7 @@ struct PackedMatMulArgs {
   int64_t rows = 0;
   int64_t packed_width = 0;
   int64_t n = 0;
-  std::span<const Stretch> stretches;
+  std::span<const PackedSegment> segments;
   const float* x = nullptr;
   const float* kernel = nullptr;  // [unpacked width, n]
   const float* bias = nullptr;

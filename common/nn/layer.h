@@ -77,9 +77,9 @@ class Layer {
 
   virtual bool NeedsExtraKernels() const { return false; }
 
-  // Asks the layer to take x as packed rows with these stretches from now on,
+  // Asks the layer to take x as packed rows with these segments from now on,
   // and returns whether it will. The results are the same, but it gives no dx.
-  virtual bool TakePacked(absl::Span<const Stretch> /*stretches*/) {
+  virtual bool TakePacked(absl::Span<const PackedSegment> /*segments*/) {
     return false;
   }
 

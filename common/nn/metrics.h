@@ -65,14 +65,14 @@ struct ClassCounts {
 };
 
 // Turns scores into metric sums, and those into metrics. The sums are an array
-// of tally_size() doubles that the caller owns, and the sums of different rows
+// of sum_count() doubles that the caller owns, and the sums of different rows
 // combine by adding them element by element. Only auc is not a sum, and has a
 // sketch beside them.
 class Metrics {
  public:
   Metrics(OutputMeaning meaning, std::vector<Metric> metrics);
 
-  int64_t tally_size() const { return end_; }
+  int64_t sum_count() const { return end_; }
   int64_t labels() const { return meaning_.labels(); }
   bool Has(Metric metric) const;
 

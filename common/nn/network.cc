@@ -47,17 +47,18 @@ absl::Status Network::Reshape(Shape shape) {
   return absl::OkStatus();
 }
 
-void Network::PackInput(Device& device, absl::Span<const Stretch> stretches) {
+void Network::PackInput(Device& device,
+                        absl::Span<const PackedSegment> segments) {
   // About how many terms of an ordinary MatMul cost as much as a packed one.
   constexpr int64_t kBreakEven = 24;
   int64_t packed = 0;
   int64_t unpacked = 0;
-  for (const Stretch& each : stretches) {
+  for (const PackedSegment& each : segments) {
     packed += each.packed_width();
     unpacked += each.plain + each.one_hot;
   }
   packed_ = device.extra() != nullptr && unpacked >= kBreakEven * packed &&
-            stages_.front().layer->TakePacked(stretches);
+            stages_.front().layer->TakePacked(segments);
   if (packed_) input_ = {packed};
 }
 

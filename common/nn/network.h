@@ -32,8 +32,8 @@ class Network {
 
   // Makes the input packed rows, if the first layer can take them on `device`
   // and their one-hots are wide enough to gain by it. The results keep their
-  // bits. Only the last stretch lacks a one-hot. Call it before Reserve().
-  void PackInput(Device& device, absl::Span<const Stretch> stretches);
+  // bits. Only the last segment lacks a one-hot. Call it before Reserve().
+  void PackInput(Device& device, absl::Span<const PackedSegment> segments);
   bool packed() const { return packed_; }
 
   int64_t input_width() const { return ElementCount(input_); }

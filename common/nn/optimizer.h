@@ -14,7 +14,7 @@ double Power(double base, int64_t exponent);
 // An optimizer's settings, with Keras's names and meanings.
 class Optimizer {
  public:
-  // Weight decay and gradient clipping. Each is off at zero. adjustments.h
+  // Weight decay and gradient clipping. Each is off at zero. regularization.h
   // applies them.
   struct DecayAndClipping {
     double weight_decay = 0;

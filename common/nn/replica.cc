@@ -5,7 +5,7 @@
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
-#include "common/nn/adjustments.h"
+#include "common/nn/regularization.h"
 #include "glog/logging.h"
 
 namespace lockstep {
@@ -149,7 +149,7 @@ void Replica::Update(int64_t step, double factor) {
     weights_.Download(count);
     // The device keeps its failure for the next call that can report it.
     if (!device_.Wait().ok()) return;
-    penalty_ = Penalty(network_.parameters(), weights_.host());
+    penalty_ = RegularizationLoss(network_.parameters(), weights_.host());
     RegularizeAndClip(network_.parameters(), optimizer,
                       optimizer.learning_rate() * factor, weights_.host(),
                       gradients_.host().first(count));

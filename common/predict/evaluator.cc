@@ -1,6 +1,6 @@
 #include "common/predict/evaluator.h"
 
-#include "common/nn/adjustments.h"
+#include "common/nn/regularization.h"
 
 namespace lockstep {
 
@@ -8,9 +8,9 @@ Evaluator::Evaluator(const Model& model)
     : info_(model.info),
       meaning_(MeaningOf(info_.job(), info_.encoding())),
       metrics_(MetricsOf(info_.job(), info_.encoding())),
-      regularization_loss_(
-          Penalty(model.architecture.network.parameters(), model.weights)),
-      sums_(metrics_.tally_size()) {}
+      regularization_loss_(RegularizationLoss(
+          model.architecture.network.parameters(), model.weights)),
+      sums_(metrics_.sum_count()) {}
 
 void Evaluator::Add(const Scores& scores, int64_t rows) {
   metrics_.Add(scores, 0, rows, absl::MakeSpan(sums_), auc_);

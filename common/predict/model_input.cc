@@ -12,7 +12,7 @@
 
 namespace lockstep {
 
-absl::StatusOr<v1::CsvOptions> Overridden(
+absl::StatusOr<v1::CsvOptions> CsvWithOverrides(
     const v1::CsvOptions& csv, absl::Span<const std::string> overrides) {
   v1::JobSpec job;
   *job.mutable_data()->mutable_csv() = csv;
@@ -116,17 +116,17 @@ OpenedFile OpenModelInput(const Storage& storage, const v1::ModelInfo& model,
                          : std::max<int>(FeatureColumns(encoding).size(), 2);
   for (v1::CsvOptions csv : {untitled, titled}) {
     csv.clear_header();
-    ABSL_ASSIGN_OR_RETURN(csv, Overridden(csv, overrides));
+    ABSL_ASSIGN_OR_RETURN(csv, CsvWithOverrides(csv, overrides));
     if (!csv.header()) break;
     if (OpenedFile file = OpenByName(encoding, open, csv);
         file.ok() && FeaturesFound(encoding, **file) >= enough)
       return file;
   }
-  ABSL_ASSIGN_OR_RETURN(untitled, Overridden(untitled, overrides));
+  ABSL_ASSIGN_OR_RETURN(untitled, CsvWithOverrides(untitled, overrides));
   if (untitled.header()) return OpenByName(encoding, open, untitled);
   if (OpenedFile file = OpenByPosition(encoding, open, untitled); file.ok())
     return file;
-  ABSL_ASSIGN_OR_RETURN(titled, Overridden(titled, overrides));
+  ABSL_ASSIGN_OR_RETURN(titled, CsvWithOverrides(titled, overrides));
   return OpenByPosition(encoding, open, titled);
 }
 

@@ -14,7 +14,7 @@ namespace lockstep {
 
 // The CSV options for new files: the model's own `csv`, changed by the --set
 // `overrides`. One that names a key outside data.csv is InvalidArgument.
-absl::StatusOr<v1::CsvOptions> Overridden(
+absl::StatusOr<v1::CsvOptions> CsvWithOverrides(
     const v1::CsvOptions& csv, absl::Span<const std::string> overrides);
 
 // Opens a file of new rows for a model. A CSV file is read with the training

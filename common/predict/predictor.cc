@@ -81,7 +81,7 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
       BuildArchitecture(model.info.job(), model.info.encoding()));
   if (const v1::Encoding& encoding = model.info.encoding();
       !encoding.has_window())
-    own.network.PackInput(device, RowLayout(encoding, weighted).stretches());
+    own.network.PackInput(device, RowLayout(encoding, weighted).segments());
   own.network.KeepInCache(threads * (int64_t{1} << 16));
   auto predictor = absl::WrapUnique(
       new Predictor(model, weighted, RowsAtOnce(own), std::move(vectors)));

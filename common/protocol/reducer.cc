@@ -24,12 +24,14 @@ void AddMetricSums(std::map<int, v1::SumChunk>& parts) {
   std::vector<SubtreeSum<double>> sums;
   sums.reserve(parts.size());
   for (auto& [first, part] : parts) {
-    sums.push_back({{first, part.lane_count()},
-                    reinterpret_cast<double*>(part.mutable_tally()->data())});
+    sums.push_back(
+        {{first, part.lane_count()},
+         reinterpret_cast<double*>(part.mutable_metric_sums()->data())});
   }
-  CHECK_EQ(AddSiblings(absl::MakeSpan(sums),
-                       parts.begin()->second.tally().size() / sizeof(double)),
-           1);
+  CHECK_EQ(
+      AddSiblings(absl::MakeSpan(sums),
+                  parts.begin()->second.metric_sums().size() / sizeof(double)),
+      1);
 }
 
 }  // namespace
@@ -67,7 +69,7 @@ absl::StatusOr<std::optional<v1::SumChunk>> Reducer::Add(v1::SumChunk part) {
   const v1::SumChunk& other =
       chunk.parts.empty() ? part : chunk.parts.begin()->second;
   if (other.gradient().size() != part.gradient().size() ||
-      other.tally().size() != part.tally().size() ||
+      other.metric_sums().size() != part.metric_sums().size() ||
       part.gradient().size() % sizeof(float) != 0) {
     return absl::InternalError(
         "sent a sum whose size differs from the other workers'");
@@ -80,7 +82,7 @@ absl::StatusOr<std::optional<v1::SumChunk>> Reducer::Add(v1::SumChunk part) {
   sum.set_round(round_);
   sum.set_chunk(chunk.parts.begin()->second.chunk());
   sum.set_gradient(AddGradients(chunk));
-  sum.set_tally(chunk.parts.begin()->second.tally());
+  sum.set_metric_sums(chunk.parts.begin()->second.metric_sums());
   chunk = {.summed = true};
   return sum;
 }

@@ -7,10 +7,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
+#include "common/base/random_id.h"
 #include "common/files/durable_file.h"
 #include "common/files/private_folder.h"
 #include "common/files/user_folder.h"
-#include "common/os/random_id.h"
 #include "common/rpc/certificates.h"
 
 namespace lockstep {

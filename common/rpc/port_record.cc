@@ -10,7 +10,7 @@
 #include "common/files/durable_file.h"
 #include "common/files/private_folder.h"
 #include "common/files/user_folder.h"
-#include "common/os/waiting.h"
+#include "common/os/polling.h"
 #include "common/rpc/address.h"
 #include "common/rpc/local_credentials.h"
 
@@ -62,7 +62,7 @@ absl::Status PortRecord::Write(const std::string& address,
                                const Credentials& local) {
   // If an --insecure coordinator holds the port, this start is about to fail.
   // A record would send that coordinator's callers to TLS.
-  if (AddressPort(address) == 0 || IsDeclaredOpen(address))
+  if (AddressPort(address) == 0 || IsDeclaredInsecure(address))
     return absl::OkStatus();
   const fs::path file = RecordFile(local.user_folder, address);
   MakePrivateFolder(file.parent_path()).IgnoreError();
@@ -88,7 +88,7 @@ absl::StatusOr<Credentials> PortRecord::LoadCredentials(Role role) const {
   return LoadLocalCredentials(file.parent_path().parent_path(), role);
 }
 
-std::unique_ptr<FileLock> DeclareOpen(const std::string& address) {
+std::unique_ptr<FileLock> DeclareInsecure(const std::string& address) {
   const bool on_loopback = IsLocalAddress(address) || IsWildcard(address);
   if (AddressPort(address) == 0 || !on_loopback) return nullptr;
   for (const fs::path& folder : UserFolders()) RemoveRecords(folder, address);
@@ -105,7 +105,7 @@ std::unique_ptr<FileLock> DeclareOpen(const std::string& address) {
   return std::move(lock).value_or(nullptr);
 }
 
-bool IsDeclaredOpen(const std::string& address) {
+bool IsDeclaredInsecure(const std::string& address) {
   const std::string wildcard = absl::StrCat("0.0.0.0:", AddressPort(address));
   return std::ranges::any_of(UserFolders(), [&](const fs::path& folder) {
     return FileLock::IsTaken(OpenLockFile(folder, address)) ||

@@ -37,8 +37,8 @@ struct PortRecord {
 // For a coordinator that listens at `address` under --insecure. It removes the
 // port's record, and lets this user's workers join in plain text for as long as
 // the returned lock is held. Returns null if that cannot be recorded.
-std::unique_ptr<FileLock> DeclareOpen(const std::string& address);
+std::unique_ptr<FileLock> DeclareInsecure(const std::string& address);
 // Whether a coordinator holds that lock now.
-bool IsDeclaredOpen(const std::string& address);
+bool IsDeclaredInsecure(const std::string& address);
 
 }  // namespace lockstep

@@ -1,6 +1,6 @@
 #include "common/train/early_stopping.h"
 
-#include "common/job/training_rules.h"
+#include "common/job/monitor.h"
 
 namespace lockstep {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "common/job/training_rules.h"
+#include "common/job/monitor.h"
 #include "common/model/objective.h"
 
 namespace lockstep {

@@ -24,7 +24,7 @@ RoundMetricSums::RoundMetricSums(const Metrics& metrics, int lanes,
       subtrees_(Subtrees(held)),
       // This keeps a subtree's vector within 8 MiB for up to 256 lanes.
       quantiles_(std::clamp((1 << 19) / lanes, 2048, 8192)),
-      lane_sums_(held.count * metrics.tally_size()),
+      lane_sums_(held.count * metrics.sum_count()),
       lane_scores_(held.count),
       subtree_sums_(subtrees_.size()) {}
 
@@ -36,8 +36,8 @@ void RoundMetricSums::Clear() {
 
 absl::Span<double> RoundMetricSums::LaneSums(int lane) {
   return absl::MakeSpan(lane_sums_)
-      .subspan((lane - held_.first) * metrics_.tally_size(),
-               metrics_.tally_size());
+      .subspan((lane - held_.first) * metrics_.sum_count(),
+               metrics_.sum_count());
 }
 
 void RoundMetricSums::Add(const Scores& scores, const LaneLayout& layout) {
@@ -51,7 +51,7 @@ void RoundMetricSums::Finish(int64_t rows) {
   absl::InlinedVector<SubtreeSum<double>, 16> sums;
   for (int lane = held_.first; lane < held_.end(); ++lane)
     sums.push_back({{lane, 1}, LaneSums(lane).data()});
-  const int64_t size = metrics_.tally_size();
+  const int64_t size = metrics_.sum_count();
   AddSiblings(absl::MakeSpan(sums), size);
 
   if (metrics_.Has(Metric::kAuc)) {
@@ -72,14 +72,14 @@ void RoundMetricSums::Finish(int64_t rows) {
 
 void RoundMetricSums::AddScoresTo(AucSketch& sketch) const {
   const absl::Span<const double> all = subtree_sums_[0];
-  for (size_t at = metrics_.tally_size(); at < all.size(); at += summary_size_)
+  for (size_t at = metrics_.sum_count(); at < all.size(); at += summary_size_)
     sketch.AddSummary(quantiles_, all.subspan(at, summary_size_));
 }
 
 EpochMetricSums::EpochMetricSums(const Metrics& metrics,
                                  absl::Span<const double> saved)
     : metrics_(metrics), sums_(saved.begin(), saved.end()) {
-  const size_t size = metrics.tally_size();
+  const size_t size = metrics.sum_count();
   if (saved.size() == size + 2 * kBins && saved.back() >= 0) {
     for (size_t bin = 0; bin < 2 * kBins; ++bin) {
       scores_.Add(bin >= kBins, (bin % kBins + 0.5F) / kBins,

@@ -39,7 +39,7 @@ class RoundMetricSums {
   }
 
   // Call these two only once subtree(0) holds the total over all lanes.
-  absl::Span<double> sums() { return subtree(0).first(metrics_.tally_size()); }
+  absl::Span<double> sums() { return subtree(0).first(metrics_.sum_count()); }
   void AddScoresTo(AucSketch& sketch) const;
 
  private:

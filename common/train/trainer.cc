@@ -10,7 +10,7 @@
 #include "common/job/job_rules.h"
 #include "common/model/architecture.h"
 #include "common/model/objective.h"
-#include "common/nn/adjustments.h"
+#include "common/nn/regularization.h"
 #include "glog/logging.h"
 
 namespace lockstep {
@@ -31,7 +31,7 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
   }
   if (!plan.encoding().has_window()) {
     architecture.network.PackInput(
-        device, RowLayout(plan.encoding(), /*weight=*/false).stretches());
+        device, RowLayout(plan.encoding(), /*weight=*/false).segments());
   }
   auto trainer = absl::WrapUnique(new Trainer(job, plan, held, rows, state));
   ABSL_ASSIGN_OR_RETURN(
@@ -178,8 +178,9 @@ absl::Status Trainer::EndEpoch() {
                            schedule_.Factor(progress_.steps() - 1));
   AppendMetrics(job_, epoch_sums_.Read(), "", *report.mutable_metrics());
   if (plan_.validation_rows() > 0) {
-    Metrics::AddPenalty(Penalty(replica_->network().parameters(), weights),
-                        round_sums_.sums());
+    Metrics::AddPenalty(
+        RegularizationLoss(replica_->network().parameters(), weights),
+        round_sums_.sums());
     AucSketch scores;
     round_sums_.AddScoresTo(scores);
     AppendMetrics(job_, metrics_.Read(round_sums_.sums(), scores), "val_",

@@ -1,6 +1,6 @@
 #include "common/web/metric_list.h"
 
-#include "common/os/allowance.h"
+#include "common/os/resource_limits.h"
 #include "prometheus/text_serializer.h"
 
 namespace lockstep {

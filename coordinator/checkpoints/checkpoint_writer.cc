@@ -8,8 +8,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/digest.h"
+#include "common/job/monitor.h"
 #include "common/job/run_state.h"
-#include "common/job/training_rules.h"
 #include "coordinator/checkpoints/stored_checkpoint.h"
 #include "glog/logging.h"
 

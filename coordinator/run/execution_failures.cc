@@ -66,7 +66,7 @@ void Execution::TakeFailure(const Worker& from, const v1::Failure& failure,
   }
   // A trial of more lanes may have used up the worker's memory, so that is
   // ruled out before its machine is blamed.
-  if (failure.passing() ||
+  if (failure.transient() ||
       (!failure.bad_input() && placement_.AbandonTrial())) {
     return Setback(absl::StrCat("worker ", from.name, ": ", failure.reason()),
                    effects);

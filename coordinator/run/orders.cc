@@ -55,13 +55,13 @@ void Orders::Plan(Workers members, const StoredRun& run) {
   order.set_lineage(run.lineage);
   order.set_workers(members.size());
   for (int rank = 0; rank < std::ssize(members); ++rank) {
-    order.set_place(rank);
+    order.set_rank(rank);
     Send({members[rank]}, message);
   }
 }
 
 void Orders::Relay(Workers members, const Worker& from, v1::Relayed message) {
-  const int helper = message.place();
+  const int helper = message.rank();
   if (helper < 1 || helper >= std::ssize(members)) return;
   v1::CoordinatorMessage relayed;
   *relayed.mutable_relayed() = std::move(message);

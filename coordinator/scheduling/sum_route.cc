@@ -82,7 +82,7 @@ absl::StatusOr<std::optional<v1::SumChunk>> SumRoute::Add(v1::SumChunk part,
                                                           Reducer& reducer) {
   if (part.round() > round_) round_bytes_ = 0;
   round_ = std::max(round_, part.round());
-  const int64_t bytes = part.gradient().size() + part.tally().size();
+  const int64_t bytes = part.gradient().size() + part.metric_sums().size();
   auto sum = reducer.Add(std::move(part));
   round_bytes_ += bytes * (sum.ok() && *sum ? 1 + std::ssize(by_rank_) : 1);
   most_round_bytes_ = std::max(most_round_bytes_, round_bytes_);

@@ -5,7 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
-#include "common/os/files.h"
+#include "common/files/read_file.h"
 
 namespace lockstep::coordinator {
 

@@ -6,14 +6,16 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
+#include "common/base/random_id.h"
+#include "common/files/durable_file.h"
+#include "common/files/file_lock.h"
 #include "common/os/fault_point.h"
-#include "common/os/files.h"
 #include "common/os/program.h"
-#include "common/os/random_id.h"
-#include "common/os/service_manager.h"
 #include "common/os/signals.h"
+#include "common/os/systemd_notifier.h"
 #include "common/rpc/local_credentials.h"
-#include "common/rpc/state_files.h"
+#include "common/rpc/port_record.h"
+#include "common/rpc/state_folder.h"
 #include "coordinator/server/dashboard.h"
 #include "coordinator/server/services.h"
 #include "glog/logging.h"
@@ -28,7 +30,7 @@ namespace {
 
 // Keeps the core's clock going. After a stop signal, runs get a while to save
 // their state; a second signal cuts that short.
-void RunUntilStopped(Daemon& daemon, ServiceManager& manager,
+void RunUntilStopped(Daemon& daemon, SystemdNotifier& manager,
                      absl::FunctionRef<void()> stopping) {
   constexpr absl::Duration kTick = absl::Milliseconds(50);
   const auto tick = [&] {
@@ -102,7 +104,7 @@ absl::StatusOr<Guards> ChooseGuards(const ServeOptions& options) {
 }  // namespace
 
 absl::Status Serve(const ServeOptions& options) {
-  ServiceManager manager;
+  SystemdNotifier manager;
   ABSL_ASSIGN_OR_RETURN(const Guards guards, ChooseGuards(options));
   const Credentials& credentials = guards.grpc;
   // This is written before listening, so that the user's commands distrust the
@@ -144,7 +146,7 @@ absl::Status Serve(const ServeOptions& options) {
       StartServer(address, credentials, {runs.get(), workers.get()}));
   server->GetHealthCheckService()->SetServingStatus("lockstep.v1.Runs", true);
   const std::unique_ptr<FileLock> declared_open =
-      credentials.secured() ? nullptr : DeclareOpen(address);
+      credentials.secured() ? nullptr : DeclareInsecure(address);
   absl::Status status;
   // Only now is a free port's number known.
   if (credentials.local()) status = PortRecord::Write(address, credentials);

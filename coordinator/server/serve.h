@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "common/rpc/address.h"
 #include "common/rpc/transport.h"
 #include "coordinator/state/context.h"
 

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "common/job/job_rules.h"
+#include "common/job/monitor.h"
 #include "common/job/training_rules.h"
 
 namespace lockstep::coordinator {

@@ -2,7 +2,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "common/rpc/state_files.h"
+#include "common/rpc/state_folder.h"
 
 namespace lockstep::coordinator {
 

@@ -4,8 +4,9 @@
 #include <limits>
 
 #include "absl/status/status_macros.h"
+#include "common/files/durable_file.h"
+#include "common/files/read_file.h"
 #include "common/os/fault_point.h"
-#include "common/os/files.h"
 
 namespace lockstep::coordinator {
 

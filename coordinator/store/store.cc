@@ -8,7 +8,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
-#include "common/rpc/state_files.h"
+#include "common/files/private_folder.h"
+#include "common/rpc/state_folder.h"
 #include "coordinator/store/audit.h"
 #include "glog/logging.h"
 

@@ -12,7 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "common/os/files.h"
+#include "common/files/file_lock.h"
 #include "coordinator/store/checkpoint_files.h"
 #include "coordinator/store/journal.h"
 #include "coordinator/store/reserve.h"

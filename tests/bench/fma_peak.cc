@@ -1,7 +1,7 @@
 // The rate of fused multiply-adds that nothing holds up, which no kernel can
 // pass.
 #include "benchmark/benchmark.h"
-#include "common/os/allowance.h"
+#include "common/os/resource_limits.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tests/bench/fma_peak.cc"

@@ -7,7 +7,7 @@
 #include "common/base/random.h"
 #include "common/kernels/buffer.h"
 #include "common/kernels/cpu/cpu_device.h"
-#include "common/os/allowance.h"
+#include "common/os/resource_limits.h"
 
 namespace lockstep {
 namespace {

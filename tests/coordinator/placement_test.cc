@@ -168,7 +168,7 @@ TEST(PlacementTest, AnAddedWorkerNeverCostsOverFivePercent) {
   int helped = 0;
   for (int seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
-    const Random random(seed, Random::kDeal);
+    const Random random(seed, Random::kRowsToLanes);
     uint64_t draws = 0;
     // From a tenth to ten times.
     const auto spread = [&] { return std::pow(10, random.Signed(draws++)); };

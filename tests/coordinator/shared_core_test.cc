@@ -140,7 +140,7 @@ TEST_F(SharedCoreTest, AWorkersLaterMessagesWaitBehindOneThatNeedsADecision) {
   const v1::WorkerMessage part = Part(2, /*round=*/0, 2);
   std::thread second([&] {
     v1::WorkerMessage failure;
-    failure.mutable_failure()->set_passing(true);
+    failure.mutable_failure()->set_transient(true);
     Say(2, failure);
     Say(2, part);
   });

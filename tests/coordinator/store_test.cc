@@ -1,6 +1,8 @@
 #include "coordinator/store/store.h"
 
-#include "common/os/files.h"
+#include "common/files/durable_file.h"
+#include "common/files/private_folder.h"
+#include "common/files/read_file.h"
 #include "rocksdb/db.h"
 #include "tests/status_assertions.h"
 

@@ -28,10 +28,10 @@ TEST(CalendarTest, ReadsDatesThatNeedNoOrder) {
                            "Mar 2026",
                            "2026-02-28 19:00-05:00",
                            "2026-03-01 12:00:00.000 AM"}) {
-    const Timestamp moment =
+    const Timestamp timestamp =
         ParseTimestamp(text, std::nullopt).value_or(Timestamp());
-    EXPECT_EQ(moment.day, kFirstOfMarch) << text;
-    EXPECT_EQ(moment.second, 0) << text;
+    EXPECT_EQ(timestamp.day, kFirstOfMarch) << text;
+    EXPECT_EQ(timestamp.second, 0) << text;
   }
 }
 
@@ -66,10 +66,10 @@ TEST(CalendarTest, ReadsOtherDatesOnlyInAnOrder) {
 
 TEST(CalendarTest, ReadsTimes) {
   for (const char* text : {"14:05", "14:05:00.25", "2:05 pm", "02:05:00PM"}) {
-    const Timestamp moment =
+    const Timestamp timestamp =
         ParseTimestamp(text, std::nullopt).value_or(Timestamp());
-    EXPECT_EQ(moment.day, std::nullopt) << text;
-    EXPECT_EQ(moment.second, 50'700) << text;
+    EXPECT_EQ(timestamp.day, std::nullopt) << text;
+    EXPECT_EQ(timestamp.second, 50'700) << text;
   }
   EXPECT_EQ(ParseTimestamp("0:30 pm", std::nullopt),
             Timestamp{.second = 45'000});

@@ -96,21 +96,21 @@ TEST_P(ExtraKernelsTest, ADenseLayerGivesTheSameBitsOnPackedRows) {
   const StepContext step = {device(), layout.rows(), true, layout, subtrees};
   const Random random(1, Random::kWeights);
   for (const int64_t last : {0, 2}) {
-    const std::vector<Stretch> stretches = {
+    const std::vector<PackedSegment> segments = {
         {3, 200}, {0, 150}, {1, 7}, {last, 0}};
     std::vector<float> rows[2];  // Unpacked, and packed.
     for (int64_t row = 0; row < step.rows; ++row) {
-      for (const Stretch& stretch : stretches) {
-        for (int64_t i = 0; i < stretch.plain; ++i) {
+      for (const PackedSegment& segment : segments) {
+        for (int64_t i = 0; i < segment.plain; ++i) {
           rows[0].push_back(random.Signed(rows[1].size()));
           rows[1].push_back(rows[0].back());
         }
-        if (stretch.one_hot == 0) break;
+        if (segment.one_hot == 0) break;
         const int64_t index = static_cast<int64_t>(random.Below(
-                                  rows[1].size(), stretch.one_hot + 1)) -
+                                  rows[1].size(), segment.one_hot + 1)) -
                               1;
         rows[1].push_back(index);
-        for (int64_t i = 0; i < stretch.one_hot; ++i)
+        for (int64_t i = 0; i < segment.one_hot; ++i)
           rows[0].push_back(i == index);
       }
     }
@@ -122,7 +122,7 @@ TEST_P(ExtraKernelsTest, ADenseLayerGivesTheSameBitsOnPackedRows) {
       ASSERT_OK(network.Add(
           "dense",
           NewDense({kInputs + last}, {kUnits, {Activation::kTanh}, true})));
-      if (packed) network.PackInput(device(), stretches);
+      if (packed) network.PackInput(device(), segments);
       ASSERT_EQ(network.packed(), packed);
       std::vector<float> weights(network.weight_count());
       for (size_t i = 0; i < weights.size(); ++i) weights[i] = random.Signed(i);

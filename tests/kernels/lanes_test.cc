@@ -59,7 +59,7 @@ TEST(RandomTest, PermuteVisitsEveryIndexOnce) {
     std::iota(indices.begin(), indices.end(), 0);
     std::vector<uint64_t> permuted = indices;
     for (uint64_t& index : permuted)
-      index = Random(size, Random::kDeal).Permute(index, size);
+      index = Random(size, Random::kRowsToLanes).Permute(index, size);
     EXPECT_TRUE(size < 16 || permuted != indices);
     std::ranges::sort(permuted);
     EXPECT_EQ(permuted, indices);

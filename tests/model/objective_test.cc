@@ -18,7 +18,7 @@ TEST(ObjectiveTest, EveryMetricOfAJobIsComputedUnderItsOwnName) {
     v1::Metric::GetReflection()->MutableMessage(job.add_metrics(),
                                                 kinds.field(i));
     const Metrics metrics = MetricsOf(job, encoding);
-    const std::vector<double> sums(metrics.tally_size(), 1);
+    const std::vector<double> sums(metrics.sum_count(), 1);
     EXPECT_TRUE(metrics.Read(sums, AucSketch())
                     .contains(std::string(kinds.field(i)->name())))
         << kinds.field(i)->name();

@@ -17,7 +17,7 @@ std::map<std::string, double> Measure(const Metrics& metrics,
   const std::vector<float> losses(labels.size(), 0.25);
   const Scores scores = {std::ssize(outputs) / std::ssize(labels), outputs,
                          labels, losses};
-  std::vector<double> sums(metrics.tally_size());
+  std::vector<double> sums(metrics.sum_count());
   AucSketch sketch;
   metrics.Add(scores, 0, 1, absl::MakeSpan(sums), sketch);
   metrics.Add(scores, 1, labels.size(), absl::MakeSpan(sums), sketch);

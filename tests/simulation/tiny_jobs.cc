@@ -151,8 +151,9 @@ absl::StatusOr<std::unique_ptr<LaneRows>> MemoryMachine::OpenRows(
          ++position) {
       float* const row = rows->RowAt(validation, position);
       if (row == nullptr) continue;
-      const Random random = Random(position % plan.lanes(), Random::kDeal)
-                                .Fork(validation ? 2 : 1);
+      const Random random =
+          Random(position % plan.lanes(), Random::kRowsToLanes)
+              .Fork(validation ? 2 : 1);
       const int64_t index = position / plan.lanes();
       for (int i = 0; i < kWidth; ++i)
         row[i] = random.Signed(index * kWidth + i);

@@ -139,7 +139,7 @@ TEST_F(OneWorkerTest, OnceReleasedItCannotGoOnFromItsOwnState) {
   EXPECT_FALSE(worker_.Halt().has_report());
 
   worker_.Send(OrderStartingFrom(v1::TrainOrder::START_OWN_STATE, kAllLanes));
-  EXPECT_TRUE(worker_.TakeOne(Sent::kFailure).failure().passing());
+  EXPECT_TRUE(worker_.TakeOne(Sent::kFailure).failure().transient());
 }
 
 TEST_F(OneWorkerTest, AskedForACheckpointItSendsOneAfterTheStep) {
@@ -193,7 +193,7 @@ TEST_F(OneWorkerTest, AFileThatIsDamagedOnItsWayIsWorthAnotherTry) {
   worker_.Send(piece);
 
   const v1::Failure failure = worker_.TakeOne(Sent::kFailure).failure();
-  EXPECT_TRUE(failure.passing());
+  EXPECT_TRUE(failure.transient());
   EXPECT_THAT(failure.reason(), HasSubstr("damaged on its way"));
 }
 
@@ -282,7 +282,7 @@ TEST_F(OneWorkerTest, AFirstPassStartsOverAfterItsPlannerHasFailed) {
   worker_.machine.merge_error = absl::AbortedError("the store is down");
   worker_.Send(OrderToPlanAlone());
   worker_.Work();
-  EXPECT_TRUE(worker_.TakeOne(Sent::kFailure).failure().passing());
+  EXPECT_TRUE(worker_.TakeOne(Sent::kFailure).failure().transient());
 
   worker_.machine.merge_error = absl::OkStatus();
   worker_.machine.tasks_scanned = 0;
@@ -376,7 +376,7 @@ TEST_F(TwoWorkersTest, ATotalOfTheWrongSizeIsWorthAnotherTry) {
   total.clear_gradient();
   left_.Send(total);
 
-  EXPECT_TRUE(left_.TakeOne(Sent::kFailure).failure().passing());
+  EXPECT_TRUE(left_.TakeOne(Sent::kFailure).failure().transient());
 }
 
 TEST_F(TwoWorkersTest, BothReportASavedStateButOnlyTheLeaderSendsIt) {

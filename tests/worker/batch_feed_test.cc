@@ -47,7 +47,7 @@ class BatchFeedTest : public testing::TestWithParam<bool> {
 TEST_P(BatchFeedTest, APassHasEveryRowOnceWhoeverHoldsTheLanes) {
   for (int seed = 0; seed < 120; ++seed) {
     SCOPED_TRACE(seed);
-    const Random random(seed, Random::kDeal);
+    const Random random(seed, Random::kRowsToLanes);
     const int64_t rows = 1 + random.Below(0, seed % 4 == 0 ? 3000 : 200);
     const int lanes = 1 << random.Below(1, 6);
     const NumberedRows files(rows, 1 + random.Below(4, 7), random.Fork(0));
@@ -83,7 +83,7 @@ TEST_P(BatchFeedTest, APassHasEveryRowOnceWhoeverHoldsTheLanes) {
 
 TEST_P(BatchFeedTest,
        EachPassHasItsOwnOrderAndDropoutKeysButTheSameValidation) {
-  const NumberedRows files(1000, 2, Random(1, Random::kDeal));
+  const NumberedRows files(1000, 2, Random(1, Random::kRowsToLanes));
   const v1::JobSpec job =
       files.Job({Path(), "lanes=2", "epochs=2", "data.validation_split=0.1"});
   const auto first = Pass(job, PlanOf(job), 1, 0);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "common/job/job_rules.h"
-#include "common/job/training_rules.h"
+#include "common/job/monitor.h"
 #include "gtest/gtest.h"
 #include "tests/small_jobs.h"
 

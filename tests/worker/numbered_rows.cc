@@ -7,6 +7,7 @@
 #include "arrow/builder.h"
 #include "arrow/io/file.h"
 #include "arrow/table.h"
+#include "common/files/durable_file.h"
 #include "common/job/data_needs.h"
 #include "common/plan/planner.h"
 #include "glog/logging.h"
@@ -70,7 +71,9 @@ v1::Plan PlanOf(const v1::JobSpec& job, const Storage& storage) {
 
 TestFeed::TestFeed(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
                    const ReadOptions& options)
-    : rows_(OpenLaneRows(DataConfigOf(job), plan, held, PassCountsOf(job, plan.train_rows()), options).value()),
+    : rows_(OpenLaneRows(DataConfigOf(job), plan, held,
+                         PassCountsOf(job, plan.train_rows()), options)
+                .value()),
       feed_(job, plan, held, *rows_),
       features_(feed_.max_rows()),
       labels_(feed_.max_rows()),

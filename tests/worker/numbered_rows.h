@@ -9,7 +9,7 @@
 
 #include "common/base/random.h"
 #include "common/data/loader/loader.h"
-#include "common/os/files.h"
+#include "common/files/private_folder.h"
 #include "common/train/batch_feed.h"
 
 namespace lockstep::worker {

@@ -6,6 +6,7 @@
 
 #include "common/data/pieces/piece_reader.h"
 #include "common/data/storage/file_list.h"
+#include "common/files/read_file.h"
 #include "common/job/job_rules.h"
 #include "gmock/gmock.h"
 #include "tests/worker/numbered_rows.h"
@@ -41,7 +42,8 @@ class StreamedRowsTest : public testing::Test {
   }
 
   static const NumberedRows& Files() {
-    static const NumberedRows files(64'000, kFiles, Random(5, Random::kDeal));
+    static const NumberedRows files(64'000, kFiles,
+                                    Random(5, Random::kRowsToLanes));
     return files;
   }
 

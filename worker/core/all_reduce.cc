@@ -62,7 +62,7 @@ v1::SumChunk AllReduce::Part(size_t subtree, int chunk) const {
   part.set_gradient(Owns(chunk)
                         ? absl::MakeCordFromExternal(Bytes(values), [] {})
                         : CopyToCord(values));
-  if (chunk == 0) part.set_tally(Bytes(trainer_.metric_sums(subtree)));
+  if (chunk == 0) part.set_metric_sums(Bytes(trainer_.metric_sums(subtree)));
   return part;
 }
 
@@ -136,11 +136,12 @@ absl::Status AllReduce::TakeTotal(const v1::SumChunk& total) {
   const absl::Span<double> metric_sums =
       total.chunk() == 0 ? trainer_.metric_sums(0) : absl::Span<double>();
   if (total.gradient().size() != Bytes(gradient).size() ||
-      total.tally().size() != Bytes(metric_sums).size()) {
+      total.metric_sums().size() != Bytes(metric_sums).size()) {
     return absl::AbortedError("got a sum of the wrong size");
   }
   CopyFromCord(total.gradient(), gradient);
-  std::ranges::copy(total.tally(), reinterpret_cast<char*>(metric_sums.data()));
+  std::ranges::copy(total.metric_sums(),
+                    reinterpret_cast<char*>(metric_sums.data()));
   missing_[total.chunk()] = false;
   --missing_count_;
   return absl::OkStatus();

@@ -144,7 +144,7 @@ absl::Status Core::Obey(const v1::CoordinatorMessage& message, absl::Time now,
 
 void Core::JoinFirstPass(const v1::PlanOrder& order, Effects& effects) {
   run_.Accept(order, options_.max_scan_tasks, effects);
-  if (const int rank = order.place(); rank > 0) {
+  if (const int rank = order.rank(); rank > 0) {
     phase_.emplace<phase::HelpingFirstPass>(
         FirstPassHelper(rank, options_.max_scan_tasks, effects));
   } else {

@@ -29,7 +29,7 @@ void ReportFailure(const absl::Status& error, ErrorSource source,
   failure.set_reason((machine ? NamingWorker(error, name) : error).message());
   failure.set_machine(machine);
   failure.set_bad_input(absl::IsInvalidArgument(error));
-  failure.set_passing(absl::IsAborted(error));
+  failure.set_transient(absl::IsAborted(error));
   // Another worker may be allowed to read the files.
   if (DataRoots::IsRefusal(error)) failure.set_most_lanes(0);
   if (machine) {

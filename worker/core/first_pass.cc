@@ -38,7 +38,7 @@ absl::Status FirstPassLeader::OnRequest(const v1::Relayed& request,
     unassigned_.erase(result.number());
     results_.emplace(result.number(), result);
   }
-  requests_.push_back({request.place(), request.max_tasks()});
+  requests_.push_back({request.rank(), request.max_tasks()});
   return Advance(effects);
 }
 
@@ -99,7 +99,7 @@ absl::Status FirstPassLeader::Advance(Effects& effects) {
   // network.
   for (; !requests_.empty() && unassigned_.size() > 1; requests_.pop_front()) {
     v1::Relayed& answer = *effects.AddMessage().mutable_relayed();
-    answer.set_place(requests_.front().rank);
+    answer.set_rank(requests_.front().rank);
     for (v1::ScanTask& task : NextTasks(requests_.front().max_tasks)) {
       unassigned_.erase(task.number());
       *answer.add_tasks() = std::move(task);
@@ -124,7 +124,7 @@ FirstPassHelper::FirstPassHelper(int rank, int max_tasks, Effects& effects)
 
 v1::Relayed& FirstPassHelper::AddRequest(Effects& effects) const {
   v1::Relayed& request = *effects.AddMessage().mutable_relayed();
-  request.set_place(rank_);
+  request.set_rank(rank_);
   request.set_max_tasks(max_tasks_);
   return request;
 }

@@ -1,8 +1,8 @@
 #include "worker/daemon/fitness.h"
 
 #include "absl/status/status_macros.h"
+#include "common/files/scratch_file.h"
 #include "common/kernels/devices.h"
-#include "common/os/scratch_file.h"
 #include "glog/logging.h"
 
 namespace lockstep::worker {

@@ -5,12 +5,12 @@
 
 #include "absl/status/status_macros.h"
 #include "common/data/paths/limits.h"
+#include "common/job/data_needs.h"
 #include "common/kernels/devices.h"
 #include "common/os/fault_point.h"
 #include "glog/logging.h"
 #include "worker/core/held_run.h"
 #include "worker/daemon/file_scanner.h"
-#include "common/job/data_needs.h"
 
 namespace lockstep::worker {
 
@@ -26,7 +26,7 @@ LocalMachine::LocalMachine(const WorkerOptions& options, DataRoots roots,
       fitness_(fitness) {}
 
 int LocalMachine::scan_threads() const {
-  return std::min(options_.threads, kMostReaders);
+  return std::min(options_.threads, kMaxReaders);
 }
 
 std::unique_ptr<Scanner> LocalMachine::NewScanner(const v1::PlanOrder& order) {
@@ -43,10 +43,12 @@ absl::StatusOr<std::unique_ptr<LaneRows>> LocalMachine::OpenRows(
   // Streamed rows are read while the model trains, so they get half the
   // threads.
   ReadOptions reading = ReadOptionsFor(
-      order.upload(), std::min((options_.threads + 1) / 2, kMostReaders));
+      order.upload(), std::min((options_.threads + 1) / 2, kMaxReaders));
   const bool encodes = order.upload().has_encoder();
   if (encodes) ABSL_RETURN_IF_ERROR(AddTextEncoder(progress, reading));
-  auto rows = OpenLaneRows(DataConfigOf(order.job()), order.plan(), held, PassCountsOf(order.job(), order.plan().train_rows()), reading);
+  auto rows = OpenLaneRows(DataConfigOf(order.job()), order.plan(), held,
+                           PassCountsOf(order.job(), order.plan().train_rows()),
+                           reading);
   LOG_IF(INFO, encodes) << activity_.LogPrefix() << "has encoded "
                         << text_vectors_->encoded() << " texts";
   return rows;
@@ -87,7 +89,7 @@ ReadOptions LocalMachine::ReadOptionsFor(const v1::Upload& upload,
                   .upload = upload,
                   .read_upload = connections_.NewUploadReader(upload.file()),
                   .roots = roots_,
-                  .kept_bytes = options_.cache_bytes},
+                  .cache_bytes = options_.cache_bytes},
       .cache_bytes = options_.cache_bytes,
       .threads = threads,
       .interrupted = interrupted};

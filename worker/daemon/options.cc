@@ -2,6 +2,7 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/rpc/address.h"
 #include "common/rpc/transport.h"
 
 namespace lockstep::worker {

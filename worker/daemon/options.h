@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "common/data/paths/data_roots.h"
-#include "common/os/allowance.h"
-#include "common/os/scratch_file.h"
+#include "common/files/scratch_file.h"
+#include "common/os/resource_limits.h"
 #include "common/rpc/credentials.h"
 #include "worker/net/route.h"
 

@@ -9,7 +9,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
-#include "common/os/service_manager.h"
+#include "common/os/systemd_notifier.h"
 #include "proto/worker.pb.h"
 #include "worker/daemon/work_watch.h"
 #include "worker/net/connections.h"
@@ -42,7 +42,7 @@ class Supervisor {
 
   Connections& connections_;
   WorkWatch& watch_;
-  ServiceManager service_manager_;
+  SystemdNotifier service_manager_;
   std::atomic<bool> leaving_ = false;
   // It is held while a heartbeat is queued, so that no heartbeat with an older
   // fault can follow one with a newer.

@@ -4,8 +4,8 @@
 #include <utility>
 #include <variant>
 
-#include "glog/logging.h"
 #include "common/job/data_needs.h"
+#include "glog/logging.h"
 
 namespace lockstep::worker {
 
@@ -77,9 +77,9 @@ WorkResult Driver::Do(const MergeResults& work) {
 }
 
 WorkResult Driver::Do(const LoadRows& work) {
-  const PassCounts passes = PassCountsOf(work.order.job(), work.order.plan().train_rows());
-  if (rows_ && rows_->Hold(LanesOf(work.order), passes))
-    return RowsLoaded{};
+  const PassCounts passes =
+      PassCountsOf(work.order.job(), work.order.plan().train_rows());
+  if (rows_ && rows_->Hold(LanesOf(work.order), passes)) return RowsLoaded{};
   // The old rows go first, so that both are never in memory at once.
   rows_.reset();
   std::function<void(double)> progress;

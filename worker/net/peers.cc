@@ -12,7 +12,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
-#include "common/os/waiting.h"
+#include "common/os/polling.h"
 #include "common/rpc/transport.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/worker.grpc.pb.h"

@@ -13,6 +13,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "common/files/private_folder.h"
+#include "common/rpc/address.h"
 #include "common/rpc/transport.h"
 
 namespace lockstep::worker {
@@ -91,7 +93,7 @@ bool Route::Update() {
     record_ = std::move(record);
   }
   const Credentials wanted =
-      IsDeclaredOpen(address_) ? Credentials() : expected_;
+      IsDeclaredInsecure(address_) ? Credentials() : expected_;
   if (wanted.authority == credentials_.authority) return false;
   Use(wanted);
   return true;

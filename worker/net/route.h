@@ -8,7 +8,9 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "common/files/file_lock.h"
 #include "common/rpc/local_credentials.h"
+#include "common/rpc/port_record.h"
 
 namespace grpc {
 class Channel;

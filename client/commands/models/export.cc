@@ -11,6 +11,7 @@
 #include "client/display/output.h"
 #include "common/base/messages.h"
 #include "common/data/features/row_layout.h"
+#include "common/data/storage/any_path.h"
 #include "common/data/storage/storage.h"
 #include "common/interop/onnx/parts.h"
 #include "common/interop/onnx/tokenizer_file.h"

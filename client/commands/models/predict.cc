@@ -10,6 +10,7 @@
 #include "client/commands/shared_flags.h"
 #include "client/scoring/predictions.h"
 #include "common/base/messages.h"
+#include "common/data/storage/any_path.h"
 
 namespace lockstep::client {
 namespace {

@@ -14,7 +14,7 @@
 #include "client/display/output.h"
 #include "client/local/connection.h"
 #include "common/base/messages.h"
-#include "common/os/files.h"
+#include "common/files/durable_file.h"
 
 namespace lockstep::client {
 namespace {

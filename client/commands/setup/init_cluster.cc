@@ -10,7 +10,8 @@
 #include "absl/status/status_macros.h"
 #include "client/commands/command_set.h"
 #include "common/base/messages.h"
-#include "common/os/files.h"
+#include "common/files/durable_file.h"
+#include "common/files/read_file.h"
 #include "common/rpc/certificates.h"
 #include "common/rpc/credentials.h"
 

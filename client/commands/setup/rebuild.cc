@@ -14,7 +14,7 @@
 #include "client/local/connection.h"
 #include "client/local/daemon_process.h"
 #include "common/base/messages.h"
-#include "common/os/files.h"
+#include "common/files/private_folder.h"
 #include "common/os/process.h"
 
 namespace lockstep::client {

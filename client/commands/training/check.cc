@@ -17,7 +17,7 @@
 #include "common/data/paths/limits.h"
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
-#include "common/os/allowance.h"
+#include "common/os/resource_limits.h"
 #include "common/plan/inheritance.h"
 #include "common/plan/planner.h"
 
@@ -145,7 +145,7 @@ absl::Status RunCheck(const CheckOptions& options) {
   const absl::StatusOr<v1::Plan> plan = MakePlan(
       storage, job,
       request.model().has_encoding() ? &request.model().encoding() : nullptr,
-      std::min(UsableCores(), kMostReaders),
+      std::min(UsableCores(), kMaxReaders),
       [&](const v1::FirstPassProgress& progress) {
         bar.ShowStage(Printable(progress.stage()), progress.share(),
                       absl::Now());

@@ -7,8 +7,9 @@
 #include "common/data/pieces/packed_reader.h"
 #include "common/data/series/series_table.h"
 #include "common/encoder/sentence_encoder.h"
+#include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
-#include "common/os/allowance.h"
+#include "common/os/resource_limits.h"
 
 namespace lockstep::client {
 namespace {
@@ -47,10 +48,8 @@ absl::StatusOr<Json> FirstWindows(const Storage& storage,
                                   size_t count) {
   RowEncoder encoder(plan.encoding(), job.data().weight());
   SeriesTable table(plan.encoding(), encoder);
-  ABSL_RETURN_IF_ERROR(table.Load(
-      storage, job, plan.train(),
-      std::vector(plan.empty_columns().begin(), plan.empty_columns().end()),
-      NeverInterrupted));
+  ABSL_RETURN_IF_ERROR(table.Load(storage, DataConfigOf(job), plan, kTrainSet,
+                                  NeverInterrupted));
   const Windows windows = table.Cut(job.data().window(), 0);
   Json rows = Json::array();
   for (size_t i = 0; i < std::min(count, windows.train.size()); ++i) {
@@ -77,7 +76,7 @@ absl::StatusOr<Json> FirstRows(const Storage& storage,
         SentenceEncoder::Create(text.encoder(), submission.encoder,
                                 UsableCores()));
   }
-  PackedReader reader(storage, job, plan, PackedReader::kTrain, &recorder);
+  PackedReader reader(storage, DataConfigOf(job), plan, kTrainSet, &recorder);
   std::vector<std::vector<float>> packed;
   for (int piece = 0; piece < reader.pieces() && packed.size() < count;
        ++piece) {

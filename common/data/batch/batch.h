@@ -59,7 +59,7 @@ class Batch {
   Batch Only(const std::vector<int>& columns) const;
 
   // Makes it read cells by the rules of that Encoding.version.
-  void UseRules(int version) { version_ = version; }
+  void SetEncodingVersion(int version) { version_ = version; }
 
   // Also kArray for bytes that start like a NumPy array or an image.
   ColumnType TypeOf(int column) const;

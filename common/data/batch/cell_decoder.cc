@@ -50,7 +50,7 @@ absl::StatusOr<absl::Span<const Cell>> CellDecoder::Cells(
     Cell& cell = cells_[row] = syntax.Parse(texts.GetView(row));
     // A float's NaN is a missing value even in a typed column.
     if (typed && !has_fractions && cell.text.empty())
-      std::swap(cell.text, cell.gap_word);
+      std::swap(cell.text, cell.missing_word);
     std::optional<std::string> canonical;
     if (!cell.IsPlainNumber()) {
       canonical = ComposedText(cell.text);

@@ -38,7 +38,7 @@ Cell CellSyntax::Parse(std::string_view text) const {
   if (!cell.IsNumber()) {
     if (std::ranges::count(kMissing, text) >
         std::ranges::count(not_missing, text))
-      return {.gap_word = text};
+      return {.missing_word = text};
     const auto formatted = ParseFormattedNumber(text, decimal_comma);
     if (!formatted || (formatted->doubtful && !decimal_known)) return cell;
     cell.number = formatted->value;

@@ -21,7 +21,7 @@ struct Cell {
   // Trimmed, and empty for a missing value.
   std::string_view text;
   // The word, such as NA, if that is how a missing value was written.
-  std::string_view gap_word;
+  std::string_view missing_word;
   // Whether the number is a FormattedNumber, and if so its unit.
   bool formatted = false;
   std::string_view unit;

@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
+#include "common/data/batch/cell_errors.h"
 #include "common/data/columns/column_kind.h"
 #include "common/data/columns/scaling.h"
 #include "common/data/statistics/number_summary.h"
@@ -234,7 +235,8 @@ class ArrayColumnKind final : public ColumnKind {
     return std::make_unique<ArrayFit>(options);
   }
 
-  std::vector<Stretch> Layout(const ColumnEncoding& column) const override {
+  std::vector<PackedSegment> Layout(
+      const ColumnEncoding& column) const override {
     return {{.plain = ElementCount(CellShapeOf(column.feature.vector()))}};
   }
 

@@ -194,9 +194,9 @@ class CategoryPacker final : public ColumnPacker {
     for (size_t i = 0; i < target.rows.size(); ++i) {
       const Cell& cell = cells[target.rows[i]];
       // "NA" is a value to a model that learned it as one from a typed file.
-      const std::optional<int> slot = cell.text.empty()
-                                          ? slots_.FindExactly(cell.gap_word)
-                                          : slots_.Find(cell.text);
+      const std::optional<int> slot =
+          cell.text.empty() ? slots_.FindExactly(cell.missing_word)
+                            : slots_.Find(cell.text);
       *target.At(i) = slot && !feature_.constant() ? *slot : last_slot;
       if (slot || cell.text.empty()) continue;
       if (unseen.count() == 0) unseen.set_value(cell.text);
@@ -348,7 +348,8 @@ class CategoryColumnKind final : public ColumnKind {
     return std::make_unique<CategoryFit>(options);
   }
 
-  std::vector<Stretch> Layout(const ColumnEncoding& column) const override {
+  std::vector<PackedSegment> Layout(
+      const ColumnEncoding& column) const override {
     return {{.one_hot = column.feature.categories().values_size() + 1}};
   }
 

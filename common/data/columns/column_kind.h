@@ -151,7 +151,8 @@ class ColumnKind {
   virtual std::vector<std::string> Sources(const ColumnEncoding& column) const;
   // The floats that its packer writes for a row. They give its packed width,
   // its width as the network's input, and the way from one to the other.
-  virtual std::vector<Stretch> Layout(const ColumnEncoding& column) const = 0;
+  virtual std::vector<PackedSegment> Layout(
+      const ColumnEncoding& column) const = 0;
   virtual std::unique_ptr<ColumnPacker> NewPacker(
       const ColumnEncoding& column) const = 0;
   // The network's input shape if this is the only column. Empty for a flat one.

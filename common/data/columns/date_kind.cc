@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/civil_time.h"
 #include "common/base/messages.h"
+#include "common/data/cells/date_parser.h"
 #include "common/data/cells/time_zone.h"
 #include "common/data/columns/column_kind.h"
 #include "common/data/columns/local_time.h"
@@ -267,9 +268,10 @@ class DateColumnKind final : public ColumnKind {
     return std::make_unique<DateFit>(options);
   }
 
-  std::vector<Stretch> Layout(const ColumnEncoding& column) const override {
+  std::vector<PackedSegment> Layout(
+      const ColumnEncoding& column) const override {
     const v1::Calendar& calendar = column.feature.calendar();
-    std::vector<Stretch> layout;
+    std::vector<PackedSegment> layout;
     if (calendar.has_day())
       layout = {{.plain = 2, .one_hot = 12}, {.one_hot = 7}};
     if (calendar.time_of_day()) layout.push_back({.plain = 1, .one_hot = 24});

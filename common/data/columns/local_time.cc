@@ -4,6 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/data/cells/date_parser.h"
 #include "common/data/cells/time_zone.h"
 
 namespace lockstep {

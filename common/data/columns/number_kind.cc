@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "common/base/messages.h"
+#include "common/data/batch/cell_errors.h"
 #include "common/data/cells/boolean_parser.h"
 #include "common/data/columns/column_kind.h"
 #include "common/data/columns/scaling.h"
@@ -152,7 +153,8 @@ class NumberColumnKind final : public ColumnKind {
     return std::make_unique<NumberFit>(options);
   }
 
-  std::vector<Stretch> Layout(const ColumnEncoding& /*column*/) const override {
+  std::vector<PackedSegment> Layout(
+      const ColumnEncoding& /*column*/) const override {
     return {{.plain = 1}};
   }
 

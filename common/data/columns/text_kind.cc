@@ -182,7 +182,8 @@ class TextColumnKind final : public ColumnKind {
     return {columns.begin(), columns.end()};
   }
 
-  std::vector<Stretch> Layout(const ColumnEncoding& column) const override {
+  std::vector<PackedSegment> Layout(
+      const ColumnEncoding& column) const override {
     return {{.plain = TextWidth(column.encoding.text())}};
   }
 

@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "common/os/pulse.h"
+#include "common/os/progress_relay.h"
 
 namespace lockstep {
 

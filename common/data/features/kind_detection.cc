@@ -4,6 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/data/batch/cell_errors.h"
 
 namespace lockstep {
 namespace {

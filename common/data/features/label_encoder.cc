@@ -32,7 +32,7 @@ LabelEncoder::LabelEncoder(const v1::Encoding& encoding)
 }
 
 absl::StatusOr<Labels> LabelEncoder::Read(Batch& batch) const {
-  batch.UseRules(encoding_.version());
+  batch.SetEncodingVersion(encoding_.version());
   return ReadLabels(batch, encoding_.label().has_classes(), count_, &classes_);
 }
 

@@ -10,7 +10,8 @@
 #include "arrow/record_batch.h"
 #include "common/base/messages.h"
 #include "common/data/cells/boolean_parser.h"
-#include "common/data/cells/spelling.h"
+#include "common/data/cells/canonical_text.h"
+#include "common/data/cells/categories.h"
 
 namespace lockstep {
 namespace {
@@ -63,7 +64,7 @@ absl::StatusOr<Labels> ReadFirstColumn(Batch& batch, bool classifier,
     ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(0));
     for (const int row : all) {
       std::string_view name = cells[row].text;
-      if (const std::string_view word = cells[row].gap_word;
+      if (const std::string_view word = cells[row].missing_word;
           name.empty() && std::ranges::count(kMayBeClasses, word) > 0) {
         labels.doubtful.Note(word, [&] { return batch.Place(row, 0); });
         if (classes && classes->FindExactly(word)) name = word;

@@ -37,7 +37,7 @@ absl::Status RowEncoder::PackFeatures(Batch& batch, Rows rows,
                                       absl::Span<float* const> packed,
                                       absl::Span<const int> columns,
                                       const Interrupted& interrupted) {
-  batch.UseRules(encoding_.version());
+  batch.SetEncodingVersion(encoding_.version());
   if (rows.empty()) return absl::OkStatus();
   if (columns.empty()) columns = sources_in_order_;
   for (int i = 0; i < std::ssize(columns_); ++i) {

@@ -22,8 +22,8 @@ Shape InputShape(const v1::Encoding& encoding) {
 
 int64_t InputWidth(const ColumnEncoding& column) {
   int64_t width = 0;
-  for (const Stretch& stretch : column.kind.Layout(column))
-    width += stretch.plain + stretch.one_hot;
+  for (const PackedSegment& segment : column.kind.Layout(column))
+    width += segment.plain + segment.one_hot;
   return width;
 }
 
@@ -43,19 +43,20 @@ RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
       if (!values.empty()) fill_values_.resize(row_inputs_);
       fill_values_.insert(fill_values_.end(), values.begin(), values.end());
     }
-    for (const Stretch& stretch : column.kind.Layout(column)) Append(stretch);
+    for (const PackedSegment& segment : column.kind.Layout(column))
+      Append(segment);
   }
 }
 
-// Neighbouring plain values join into one stretch, which is copied at once.
-void RowLayout::Append(const Stretch& stretch) {
-  stretches_.back().plain += stretch.plain;
-  if (stretch.one_hot > 0) {
-    stretches_.back().one_hot = stretch.one_hot;
-    stretches_.emplace_back();
+// Neighbouring plain values join into one segment, which is copied at once.
+void RowLayout::Append(const PackedSegment& segment) {
+  segments_.back().plain += segment.plain;
+  if (segment.one_hot > 0) {
+    segments_.back().one_hot = segment.one_hot;
+    segments_.emplace_back();
   }
-  label_ += stretch.packed_width();
-  row_inputs_ += stretch.plain + stretch.one_hot;
+  label_ += segment.packed_width();
+  row_inputs_ += segment.plain + segment.one_hot;
 }
 
 void RowLayout::Unpack(const float* packed, float* input) const {
@@ -83,14 +84,14 @@ void RowLayout::FillLeadingMissing(float* input) const {
 }
 
 void RowLayout::UnpackRow(const float* packed, float* input) const {
-  for (const Stretch& stretch : stretches_) {
-    input = std::copy_n(packed, stretch.plain, input);
-    packed += stretch.plain;
-    if (stretch.one_hot == 0) return;
-    std::fill_n(input, stretch.one_hot, 0.0F);
+  for (const PackedSegment& segment : segments_) {
+    input = std::copy_n(packed, segment.plain, input);
+    packed += segment.plain;
+    if (segment.one_hot == 0) return;
+    std::fill_n(input, segment.one_hot, 0.0F);
     if (const auto index = static_cast<int64_t>(*packed++); index >= 0)
       input[index] = 1;
-    input += stretch.one_hot;
+    input += segment.one_hot;
   }
 }
 

@@ -46,9 +46,9 @@ class RowLayout {
   bool has_weight() const { return has_weight_; }
 
   // The parts of a packed row before its labels.
-  absl::Span<const Stretch> stretches() const { return stretches_; }
+  absl::Span<const PackedSegment> segments() const { return segments_; }
   // If not, a row's packed features are already the network's input.
-  bool has_one_hots() const { return stretches_.size() > 1; }
+  bool has_one_hots() const { return segments_.size() > 1; }
 
   // Under carry_forward, fills a row's missing values from the row before it in
   // its series. Unpack() fills those that are left, at the start of a series.
@@ -59,7 +59,7 @@ class RowLayout {
   void Fill(const float* packed, const BatchSlots& slots, int64_t slot) const;
 
  private:
-  void Append(const Stretch& stretch);
+  void Append(const PackedSegment& segment);
   void UnpackRow(const float* packed, float* input) const;
   void FillLeadingMissing(float* input) const;
 
@@ -74,7 +74,7 @@ class RowLayout {
   std::vector<float> fill_values_;
   std::vector<int64_t> offsets_;
   // All but the last end in a one-hot.
-  std::vector<Stretch> stretches_ = {{}};
+  std::vector<PackedSegment> segments_ = {{}};
 };
 
 }  // namespace lockstep

@@ -9,7 +9,7 @@ BlockStream::BlockStream(BlockMaker maker)
     : maker_(std::move(maker)), thread_([this] { Run(); }) {}
 
 BlockStream::~BlockStream() {
-  pulse_.Stop();
+  relay_.Stop();
   thread_.join();
 }
 
@@ -25,7 +25,7 @@ absl::StatusOr<bool> BlockStream::Prepare(int64_t first, int64_t last,
                                           const Interrupted& interrupted) {
   if (first == first_ && last == last_ && !prepared_.empty()) return true;
   prepared_.clear();
-  pulse_.Update([&] {
+  relay_.Update([&] {
     first_ = first;
     last_ = last;
     for (auto held = blocks_.begin(); held != blocks_.end();) {
@@ -44,13 +44,13 @@ absl::StatusOr<bool> BlockStream::Prepare(int64_t first, int64_t last,
       prepared_.push_back(&blocks_[number]);
     return true;
   };
-  if (!pulse_.Await(settled, interrupted)) return absl::CancelledError();
+  if (!relay_.Await(settled, interrupted)) return absl::CancelledError();
   if (wait && !error.ok()) return error;
   return !prepared_.empty();
 }
 
 void BlockStream::Run() {
-  const Interrupted beat = [this] { return pulse_.Beat(); };
+  const Interrupted beat = [this] { return relay_.Beat(); };
   std::optional<int64_t> number;
   RowBlock block;
   const auto has_work = [&] {
@@ -59,10 +59,10 @@ void BlockStream::Run() {
     if (number) block = std::exchange(spare_, {});
     return number || maker_.CanReadAhead();
   };
-  for (absl::Status status; status.ok() && pulse_.Await(has_work);) {
+  for (absl::Status status; status.ok() && relay_.Await(has_work);) {
     status =
         number ? maker_.Make(*number, beat, block) : maker_.ReadAhead(beat);
-    pulse_.Update([&] {
+    relay_.Update([&] {
       error_ = status;
       if (number && status.ok()) blocks_[*number] = std::exchange(block, {});
     });

@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/data/loader/block_maker.h"
-#include "common/os/pulse.h"
+#include "common/os/progress_relay.h"
 
 namespace lockstep {
 
@@ -38,7 +38,7 @@ class BlockStream {
   std::vector<const RowBlock*> prepared_;
 
   // Guards what follows it. The caller alone changes `first_` and `last_`.
-  Pulse pulse_;
+  ProgressRelay relay_;
   int64_t first_ = 0;
   int64_t last_ = -2;
   std::map<int64_t, RowBlock> blocks_;

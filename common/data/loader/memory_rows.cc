@@ -25,7 +25,7 @@ absl::StatusOr<std::unique_ptr<MemoryRows>> MemoryRows::Load(
     const Storage& storage, const DataConfig& config, const v1::Plan& plan,
     LaneRange held, const ReadOptions& options) {
   auto rows = std::make_unique<MemoryRows>(config, plan, held);
-  const Random assignment(config.seed, Random::kDeal);
+  const Random assignment(config.seed, Random::kRowsToLanes);
   int64_t train_rows = 0;
   int64_t validation_rows = 0;
   const auto destination = [&](bool validation) -> float* {

@@ -81,8 +81,9 @@ absl::Status ShardCache::Read(const LaneOrder::Extent& extent,
 void ShardCache::Trim(int64_t bytes, const absl::flat_hash_set<int>& needed) {
   // Every pass needs every shard, so an old one is due as soon as any other.
   // Evicting the oldest would lose each shard before its next use.
-  cache_.Trim({.bytes = bytes}, DiskCache::Evict::kNewestFirst,
-              absl::flat_hash_set<DiskCache::Key>(needed.begin(), needed.end()));
+  cache_.Trim(
+      {.bytes = bytes}, DiskCache::Evict::kNewestFirst,
+      absl::flat_hash_set<DiskCache::Key>(needed.begin(), needed.end()));
 }
 
 }  // namespace lockstep

@@ -27,7 +27,7 @@ absl::StatusOr<std::unique_ptr<WindowRows>> WindowRows::Load(
 
   const Windows windows =
       train.Cut(config.spec.window(), config.spec.validation_split());
-  const Random assignment(config.seed, Random::kDeal);
+  const Random assignment(config.seed, Random::kRowsToLanes);
   for (size_t i = 0; i < windows.train.size(); ++i) {
     rows->train_.push_back(train.RowAt(
         windows.train[assignment.Permute(i, windows.train.size())]));

@@ -31,6 +31,6 @@ inline constexpr int64_t kMaxWords = 5'000'000;
 // The packed values that are held in memory, which is 1 GiB of floats.
 inline constexpr int64_t kMaxHeldValues = int64_t{1} << 28;
 // The threads that decode at once. Each holds a page of every column in memory.
-inline constexpr int kMostReaders = 8;
+inline constexpr int kMaxReaders = 8;
 
 }  // namespace lockstep

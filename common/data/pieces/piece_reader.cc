@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/data/cells/categories.h"
 #include "common/data/features/labels.h"
 #include "common/data/spec/data_spec.h"
 

@@ -12,7 +12,7 @@
 
 #include "absl/status/status.h"
 #include "common/data/batch/batch.h"
-#include "common/os/pulse.h"
+#include "common/os/progress_relay.h"
 #include "proto/plan.pb.h"
 
 namespace lockstep {

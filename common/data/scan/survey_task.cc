@@ -1,5 +1,6 @@
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/data/cells/canonical_text.h"
 #include "common/data/features/kind_detection.h"
 #include "common/data/paths/limits.h"
 #include "common/data/scan/task_context.h"
@@ -55,7 +56,7 @@ absl::Status SurveyPiece(TaskContext& context, int piece,
   classes.StartPiece();
   return context.Read(
       piece, read, [&](Batch& values, Batch& label_batch) -> absl::Status {
-        label_batch.UseRules(context.task().encoding_version());
+        label_batch.SetEncodingVersion(context.task().encoding_version());
         ABSL_ASSIGN_OR_RETURN(const Labels labels,
                               context.LabelsOf(label_batch));
         context.CountRows(piece, labels.rows.size(), values.rows());

@@ -1,5 +1,5 @@
 // Finds where rows seem to be missing from a time series. A window counts rows
-// and not time, so such a hole silently stretches it.
+// and not time, so such a hole silently segments it.
 #pragma once
 
 #include <cstdint>

@@ -6,6 +6,7 @@
 #include "common/data/paths/locations.h"
 #include "common/data/storage/file_handle.h"
 #include "common/data/storage/s3_files.h"
+#include "common/files/read_file.h"
 
 namespace lockstep {
 

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "common/os/files.h"
+#include "common/files/durable_file.h"
 
 namespace lockstep {
 

@@ -18,7 +18,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/numeric/int128.h"
 #include "absl/status/statusor.h"
-#include "common/os/scratch_file.h"
+#include "common/files/scratch_file.h"
 
 namespace lockstep {
 

@@ -8,7 +8,7 @@
 #include "arrow/io/interfaces.h"
 #include "common/base/messages.h"
 #include "common/data/storage/disk_cache.h"
-#include "common/os/scratch_file.h"
+#include "common/files/scratch_file.h"
 
 namespace lockstep {
 namespace {

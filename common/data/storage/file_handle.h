@@ -1,6 +1,6 @@
 // An open data file, in the form that Arrow's readers take. This is where bytes
-// that are not in a plain local file become an Arrow file, and where an error in
-// fetching them comes back out of Arrow as the absl::Status that it was.
+// that are not in a plain local file become an Arrow file, and where an error
+// in fetching them comes back out of Arrow as the absl::Status that it was.
 #pragma once
 
 #include <cstdint>
@@ -45,8 +45,8 @@ FileHandle OpenScratch(std::shared_ptr<const ScratchFile> file);
 // be had, where Aborted means that trying again may help, from wrong bytes.
 absl::Status FetchError(const arrow::Status& status);
 
-// Hands `take` the bytes [begin, end) in pieces of up to kReadBytes. A file that
-// ends before `end` is InvalidArgument, and the message names `path`.
+// Hands `take` the bytes [begin, end) in pieces of up to kReadBytes. A file
+// that ends before `end` is InvalidArgument, and the message names `path`.
 absl::Status ReadRange(arrow::io::RandomAccessFile& file,
                        const std::string& path, int64_t begin, int64_t end,
                        absl::FunctionRef<absl::Status(std::string_view)> take);

@@ -97,11 +97,11 @@ absl::StatusOr<std::vector<v1::DataFile>> PeekS3(const std::string& folder,
 absl::StatusOr<FileHandle> OpenS3(const std::string& url) {
   const absl::StatusOr<s3::Object> object = s3::Head(url);
   ABSL_RETURN_IF_ERROR(ForUser(object.status()));
-  return MakeFileHandle(object->bytes, [object = *object](
-                                           int64_t offset,
-                                           absl::Span<char> bytes) {
-    return ForUser(s3::Read(object, offset, bytes));
-  });
+  return MakeFileHandle(
+      object->bytes,
+      [object = *object](int64_t offset, absl::Span<char> bytes) {
+        return ForUser(s3::Read(object, offset, bytes));
+      });
 }
 
 absl::StatusOr<std::unique_ptr<OutputFile>> CreateS3(const std::string& url) {

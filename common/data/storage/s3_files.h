@@ -12,7 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/data/storage/file_handle.h"
-#include "common/os/files.h"
+#include "common/files/durable_file.h"
 #include "proto/plan.pb.h"
 
 namespace lockstep {

@@ -18,7 +18,8 @@ namespace {
 // Each copy holds a file descriptor.
 constexpr int64_t kMaxCopies = 256;
 
-// An upload is one long file at the coordinator, with the data files end to end.
+// An upload is one long file at the coordinator, with the data files end to
+// end.
 FileHandle OpenUploaded(const Storage::Options& options,
                         const v1::DataFile& file) {
   return MakeFileHandle(

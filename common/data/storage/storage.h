@@ -13,9 +13,8 @@
 #include "common/data/paths/data_roots.h"
 #include "common/data/storage/disk_cache.h"
 #include "common/data/storage/file_handle.h"
-#include "common/os/files.h"
-#include "common/os/pulse.h"
-#include "common/os/scratch_file.h"
+#include "common/files/scratch_file.h"
+#include "common/os/progress_relay.h"
 #include "proto/plan.pb.h"
 
 namespace lockstep {

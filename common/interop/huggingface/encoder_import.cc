@@ -13,10 +13,10 @@
 #include "arrow/util/float16.h"
 #include "common/base/digest.h"
 #include "common/base/messages.h"
+#include "common/files/read_file.h"
 #include "common/interop/huggingface/encoder_settings.h"
 #include "common/interop/huggingface/model_hub.h"
 #include "common/job/job_rules.h"
-#include "common/os/files.h"
 #include "common/tensors/encoder_file.h"
 
 namespace lockstep {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/base/messages.h"
-#include "common/os/files.h"
+#include "common/files/read_file.h"
 #include "nlohmann/json.hpp"
 
 namespace lockstep {

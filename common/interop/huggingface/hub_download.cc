@@ -14,7 +14,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "common/os/files.h"
+#include "common/files/read_file.h"
 #include "openssl/evp.h"
 
 namespace lockstep {

@@ -8,7 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "common/os/files.h"
+#include "common/files/read_file.h"
 
 namespace lockstep {
 namespace {

@@ -8,9 +8,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "common/files/private_folder.h"
 #include "common/interop/huggingface/hub_settings.h"
 #include "common/interop/huggingface/web_request.h"
-#include "common/os/files.h"
 
 namespace lockstep {
 

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "common/data/cells/calendar.h"
 #include "common/data/cells/categories.h"
 #include "common/data/cells/cell.h"
+#include "common/data/cells/date_parser.h"
 #include "common/data/cells/time_zone.h"
 #include "common/interop/onnx/parts.h"
 #include "glog/logging.h"

@@ -97,10 +97,26 @@ class LayerTranslator {
               static_cast<float>(spec_.layer_normalization().epsilon())}});
       case v1::Layer::kBatchNormalization:
         return NormalizeBatch(x);
-      default:
-        CHECK_EQ(layer_.weights, 0) << layer_.name << " has no translation";
+      // These do nothing in prediction, or nothing but their activation.
+      case v1::Layer::kDropout:
+      case v1::Layer::kActivation:
+      case v1::Layer::kRelu:
+      case v1::Layer::kLeakyRelu:
+      case v1::Layer::kTanh:
+      case v1::Layer::kSigmoid:
+      case v1::Layer::kSoftmax:
+      case v1::Layer::kGelu:
+      case v1::Layer::kSilu:
+      case v1::Layer::kElu:
         return x;
+      // Apply() takes the recurrent layers, and every checked layer has a kind.
+      case v1::Layer::kLstm:
+      case v1::Layer::kGru:
+      case v1::Layer::kBidirectional:
+      case v1::Layer::KIND_NOT_SET:
+        break;
     }
+    LOG(FATAL) << layer_.name << " has no translation";
   }
 
   const Parameter& Find(std::string_view name) const {

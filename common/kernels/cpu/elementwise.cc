@@ -203,13 +203,13 @@ void PackedMatMulOnTarget(int64_t begin, int64_t end,
       const float* x = args.x + row * args.packed_width;
       const float* kernel = args.kernel + j;
       Real sum = Splat(0);
-      for (const Stretch& stretch : args.stretches) {
-        for (int64_t i = 0; i < stretch.plain; ++i, kernel += args.n)
+      for (const PackedSegment& segment : args.segments) {
+        for (int64_t i = 0; i < segment.plain; ++i, kernel += args.n)
           sum = Fma(Splat(*x++), access.Load(kernel), sum);
-        if (stretch.one_hot == 0) continue;
+        if (segment.one_hot == 0) continue;
         if (const auto index = static_cast<int64_t>(*x++); index >= 0)
           sum = sum + access.Load(kernel + index * args.n);
-        kernel += stretch.one_hot * args.n;
+        kernel += segment.one_hot * args.n;
       }
       sum = sum + (args.bias ? access.Load(args.bias + j) : Splat(0));
       access.Store(Activate(args.activation, sum), args.out + row * args.n + j);

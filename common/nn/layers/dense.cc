@@ -23,10 +23,11 @@ class Dense final : public Layer {
 
   Activation OutputActivation() const override { return options_.activation; }
 
-  bool TakePacked(absl::Span<const Stretch> stretches) override {
+  bool TakePacked(absl::Span<const PackedSegment> segments) override {
     if (vectors_per_row_ > 1) return false;
-    stretches_.assign(stretches.begin(), stretches.end());
-    for (const Stretch& each : stretches) packed_width_ += each.packed_width();
+    segments_.assign(segments.begin(), segments.end());
+    for (const PackedSegment& each : segments)
+      packed_width_ += each.packed_width();
     return true;
   }
 
@@ -39,7 +40,7 @@ class Dense final : public Layer {
           {.rows = step.rows,
            .packed_width = packed_width_,
            .n = options_.units,
-           .stretches = stretches_,
+           .segments = segments_,
            .x = x,
            .kernel = parameters,
            .bias = bias,
@@ -78,7 +79,7 @@ class Dense final : public Layer {
   }
 
  private:
-  // Each stretch has its own rows of the kernel, and the bias follows the last.
+  // Each segment has its own rows of the kernel, and the bias follows the last.
   void BackwardPacked(const StepContext& step, BackwardPass pass) const {
     const int64_t units = options_.units;
     const auto plain = [&](int64_t count, bool with_bias) {
@@ -92,12 +93,12 @@ class Dense final : public Layer {
       pass.x += count;
       pass.gradients += count * units;
     };
-    for (const Stretch& stretch : stretches_) {
-      plain(stretch.plain, options_.use_bias && stretch.one_hot == 0);
-      if (stretch.one_hot == 0) return;
+    for (const PackedSegment& segment : segments_) {
+      plain(segment.plain, options_.use_bias && segment.one_hot == 0);
+      if (segment.one_hot == 0) return;
       for (size_t i = 0; i < step.subtrees.size(); ++i) {
         step.device.extra()->LookUpBackward(
-            {.lookup = {.entries = stretch.one_hot,
+            {.lookup = {.entries = segment.one_hot,
                         .width = units,
                         .ids = pass.x},
              .layout = step.layout,
@@ -107,7 +108,7 @@ class Dense final : public Layer {
              .packed_width = packed_width_});
       }
       ++pass.x;
-      pass.gradients += stretch.one_hot * units;
+      pass.gradients += segment.one_hot * units;
     }
   }
 
@@ -115,7 +116,7 @@ class Dense final : public Layer {
   const Shape input_;
   const int64_t inputs_;
   const int64_t vectors_per_row_;
-  std::vector<Stretch> stretches_;
+  std::vector<PackedSegment> segments_;
   int64_t packed_width_ = 0;
 };
 

@@ -69,7 +69,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _user_folders() -> list[Path]:
-    """Where local credentials may be. It must match UserFolders in common/os/user_folder.cc."""
+    """Where local credentials may be. It must match UserFolders in common/files/user_folder.cc."""
     folders = []
     state, home = os.environ.get("XDG_STATE_HOME", ""), os.environ.get("HOME", "")
     if not home:
@@ -91,7 +91,7 @@ def _port_record(address: str) -> Path | None:
     host, _, port = address.rpartition(":")
     if not _is_loopback(host):
         return None
-    # The file's name must match RecordFile in common/rpc/local_credentials.cc.
+    # The file's name must match RecordFile in common/rpc/port_record.cc.
     if host in ("127.0.0.1", "[::1]"):
         host = "localhost"
     records = {}

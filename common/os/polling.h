@@ -15,7 +15,7 @@ bool WaitUntil(absl::Duration limit, absl::FunctionRef<bool()> condition);
 
 // For longer waits: after a second it prints "waiting for `what`" on stderr.
 // Returns Aborted on a stop signal, and DeadlineExceeded after the limit.
-absl::Status WaitAloud(std::string_view what, absl::Duration limit,
-                       absl::FunctionRef<bool()> condition);
+absl::Status WaitWithNotice(std::string_view what, absl::Duration limit,
+                            absl::FunctionRef<bool()> condition);
 
 }  // namespace lockstep

@@ -1,4 +1,4 @@
-#include "common/os/allowance.h"
+#include "common/os/resource_limits.h"
 
 #include <fstream>
 #include <map>
@@ -10,8 +10,8 @@
 namespace lockstep {
 namespace {
 
-GroupLimits LimitsWith(const std::string& memberships,
-                       const std::map<std::string, std::string>& files) {
+CgroupLimits LimitsWith(const std::string& memberships,
+                        const std::map<std::string, std::string>& files) {
   const auto folder = PrivateFolder::Create();
   const std::filesystem::path root = (*folder)->path();
   const auto write = [&](const std::string& name, const std::string& text) {
@@ -20,18 +20,18 @@ GroupLimits LimitsWith(const std::string& memberships,
   };
   write("proc/self/cgroup", memberships);
   for (const auto& [name, text] : files) write("sys/fs/cgroup/" + name, text);
-  return GroupLimits::Read(root);
+  return CgroupLimits::Read(root);
 }
 
-TEST(AllowanceTest, AContainerSeesItsOwnGroupAsTheRoot) {
-  const GroupLimits limits = LimitsWith(
+TEST(ResourceLimitsTest, AContainerSeesItsOwnGroupAsTheRoot) {
+  const CgroupLimits limits = LimitsWith(
       "0::/", {{"cpu.max", "250000 100000"}, {"memory.max", "4096"}});
   EXPECT_EQ(limits.cores, 2.5);
   EXPECT_EQ(limits.bytes, 4096);
 }
 
-TEST(AllowanceTest, TheTightestGroupOnTheWayCounts) {
-  const GroupLimits limits =
+TEST(ResourceLimitsTest, TheTightestGroupOnTheWayCounts) {
+  const CgroupLimits limits =
       LimitsWith("0::/a/b", {{"a/cpu.max", "100000 100000"},
                              {"a/memory.max", "max"},
                              {"a/b/cpu.max", "400000 100000"},
@@ -41,8 +41,8 @@ TEST(AllowanceTest, TheTightestGroupOnTheWayCounts) {
   EXPECT_EQ(limits.bytes, 7);
 }
 
-TEST(AllowanceTest, Version1) {
-  const GroupLimits limits =
+TEST(ResourceLimitsTest, Version1) {
+  const CgroupLimits limits =
       LimitsWith("4:memory:/pod\n3:cpu,cpuacct:/pod",
                  {{"cpu,cpuacct/cpu.cfs_quota_us", "50000"},
                   {"cpu,cpuacct/cpu.cfs_period_us", "100000"},
@@ -51,8 +51,8 @@ TEST(AllowanceTest, Version1) {
   EXPECT_EQ(limits.bytes, 9);
 }
 
-TEST(AllowanceTest, NoLimit) {
-  const GroupLimits limits =
+TEST(ResourceLimitsTest, NoLimit) {
+  const CgroupLimits limits =
       LimitsWith("0::/\n1:cpu:/", {{"cpu.max", "max 100000"},
                                    {"memory.max", "max"},
                                    {"cpu/cpu.cfs_quota_us", "-1"},

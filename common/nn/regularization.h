@@ -15,8 +15,8 @@ bool NeedsRegularizeAndClip(absl::Span<const Parameter> parameters,
                             const Optimizer& optimizer);
 
 // What the L1 and L2 regularizers add to the loss.
-double Penalty(absl::Span<const Parameter> parameters,
-               absl::Span<const float> weights);
+double RegularizationLoss(absl::Span<const Parameter> parameters,
+                          absl::Span<const float> weights);
 
 // In Keras's order: adds the regularizers' gradients, clips, and decays the
 // weights at the step's learning `rate`. It also updates batch normalization's

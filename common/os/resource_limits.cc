@@ -1,4 +1,4 @@
-#include "common/os/allowance.h"
+#include "common/os/resource_limits.h"
 
 #include <sched.h>
 #include <unistd.h>
@@ -29,7 +29,7 @@ void Tighten(std::optional<Number>& limit, Number other) {
   if (other > 0) limit = std::min(limit.value_or(other), other);
 }
 
-void AddGroup(const fs::path& group, GroupLimits& limits) {
+void AddGroup(const fs::path& group, CgroupLimits& limits) {
   auto [quota, period] = NumbersIn(group / "cpu.max");
   if (period == 0) {
     quota = NumbersIn(group / "cpu.cfs_quota_us").first;
@@ -42,8 +42,8 @@ void AddGroup(const fs::path& group, GroupLimits& limits) {
 
 }  // namespace
 
-GroupLimits GroupLimits::Read(const fs::path& root) {
-  GroupLimits limits;
+CgroupLimits CgroupLimits::Read(const fs::path& root) {
+  CgroupLimits limits;
   std::ifstream memberships(root / "proc/self/cgroup");
   for (std::string line; std::getline(memberships, line);) {
     // A line is ID:CONTROLLERS:PATH. Version 2 leaves the controllers empty.
@@ -64,12 +64,12 @@ int UsableCores() {
                         ? CPU_COUNT(&set)
                         : static_cast<int>(std::thread::hardware_concurrency());
   return std::max(1, static_cast<int>(std::min<double>(
-                         cores, GroupLimits::Read().cores.value_or(cores))));
+                         cores, CgroupLimits::Read().cores.value_or(cores))));
 }
 
 int64_t UsableMemory() {
   const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return std::min(installed, GroupLimits::Read().bytes.value_or(installed));
+  return std::min(installed, CgroupLimits::Read().bytes.value_or(installed));
 }
 
 int64_t ResidentMemory() {

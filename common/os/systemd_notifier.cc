@@ -1,4 +1,4 @@
-#include "common/os/service_manager.h"
+#include "common/os/systemd_notifier.h"
 
 #include <pthread.h>
 
@@ -17,7 +17,7 @@ extern "C" int sd_watchdog_enabled(int unset_environment, uint64_t* usec);
 
 namespace lockstep {
 
-ServiceManager::ServiceManager() {
+SystemdNotifier::SystemdNotifier() {
   if (uint64_t limit = 0; sd_watchdog_enabled(0, &limit) > 0) {
     ping_interval_ =
         std::chrono::microseconds(std::min<uint64_t>(limit / 4, 1'000'000));
@@ -27,21 +27,21 @@ ServiceManager::ServiceManager() {
     extender_ = std::thread([this, work] { ExtendStart(work); });
 }
 
-void ServiceManager::Ready() {
+void SystemdNotifier::Ready() {
   EndStart();
   sd_notify(0, "READY=1");
 }
 
-void ServiceManager::Stopping() const { sd_notify(0, "STOPPING=1"); }
+void SystemdNotifier::Stopping() const { sd_notify(0, "STOPPING=1"); }
 
-void ServiceManager::Alive() {
+void SystemdNotifier::Alive() {
   const auto now = std::chrono::steady_clock::now();
   if (ping_interval_.count() == 0 || now - last_ping_ < ping_interval_) return;
   last_ping_ = now;
   sd_notify(0, "WATCHDOG=1");
 }
 
-void ServiceManager::ExtendStart(clockid_t work) const {
+void SystemdNotifier::ExtendStart(clockid_t work) const {
   absl::Duration used;
   do {
     timespec now = {};
@@ -53,7 +53,7 @@ void ServiceManager::ExtendStart(clockid_t work) const {
   } while (!started_.WaitForNotificationWithTimeout(absl::Seconds(1)));
 }
 
-void ServiceManager::EndStart() {
+void SystemdNotifier::EndStart() {
   if (!extender_.joinable()) return;
   started_.Notify();
   extender_.join();

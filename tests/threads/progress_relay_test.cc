@@ -1,4 +1,4 @@
-#include "common/os/pulse.h"
+#include "common/os/progress_relay.h"
 
 #include <atomic>
 #include <thread>
@@ -10,7 +10,7 @@
 namespace lockstep {
 namespace {
 
-TEST(PulseTest, DoesEveryItemOnce) {
+TEST(ProgressRelayTest, DoesEveryItemOnce) {
   std::vector<int> times(1000);
   EXPECT_EQ(ForEachInParallel(times.size(), 4, NeverInterrupted,
                               [&](int64_t item, int, const Interrupted& stop) {
@@ -21,7 +21,7 @@ TEST(PulseTest, DoesEveryItemOnce) {
   EXPECT_THAT(times, testing::Each(1));
 }
 
-TEST(PulseTest, ReportsTheFirstItemsErrorEvenIfItComesLast) {
+TEST(ProgressRelayTest, ReportsTheFirstItemsErrorEvenIfItComesLast) {
   std::atomic<bool> second_failed = false;
   const absl::Status status = ForEachInParallel(
       2, 2, NeverInterrupted, [&](int64_t item, int, const Interrupted&) {
@@ -32,7 +32,8 @@ TEST(PulseTest, ReportsTheFirstItemsErrorEvenIfItComesLast) {
   EXPECT_EQ(status.message(), "0");
 }
 
-TEST(PulseTest, AnInterruptionIsAskedOnTheCallersThreadAndStopsTheHelpers) {
+TEST(ProgressRelayTest,
+     AnInterruptionIsAskedOnTheCallersThreadAndStopsTheHelpers) {
   const std::thread::id caller = std::this_thread::get_id();
   const absl::Status status = ForEachInParallel(
       9, 3, [&] { return std::this_thread::get_id() == caller; },

@@ -1,4 +1,4 @@
-#include "common/os/scratch_file.h"
+#include "common/files/scratch_file.h"
 
 #include <fcntl.h>
 #include <unistd.h>

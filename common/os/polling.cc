@@ -1,4 +1,4 @@
-#include "common/os/waiting.h"
+#include "common/os/polling.h"
 
 #include <algorithm>
 #include <iostream>
@@ -21,8 +21,8 @@ bool WaitUntil(absl::Duration limit, absl::FunctionRef<bool()> condition) {
   return true;
 }
 
-absl::Status WaitAloud(std::string_view what, absl::Duration limit,
-                       absl::FunctionRef<bool()> condition) {
+absl::Status WaitWithNotice(std::string_view what, absl::Duration limit,
+                            absl::FunctionRef<bool()> condition) {
   constexpr absl::Duration kSilence = absl::Seconds(1);
   bool stopped = false;
   const auto over = [&] {

@@ -1,4 +1,4 @@
-#include "common/rpc/state_files.h"
+#include "common/rpc/state_folder.h"
 
 #include <fnmatch.h>
 

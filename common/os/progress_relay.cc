@@ -1,4 +1,4 @@
-#include "common/os/pulse.h"
+#include "common/os/progress_relay.h"
 
 #include <algorithm>
 #include <atomic>
@@ -10,25 +10,25 @@
 
 namespace lockstep {
 
-bool Pulse::Beat() {
+bool ProgressRelay::Beat() {
   const std::lock_guard lock(mutex_);
   ++beats_;
   changed_.notify_all();
   return stopped_;
 }
 
-void Pulse::Stop() {
+void ProgressRelay::Stop() {
   Update([this] { stopped_ = true; });
 }
 
-void Pulse::Update(absl::FunctionRef<void()> change) {
+void ProgressRelay::Update(absl::FunctionRef<void()> change) {
   const std::lock_guard lock(mutex_);
   change();
   changed_.notify_all();
 }
 
-bool Pulse::Await(absl::FunctionRef<bool()> done,
-                  const Interrupted& interrupted) {
+bool ProgressRelay::Await(absl::FunctionRef<bool()> done,
+                          const Interrupted& interrupted) {
   std::unique_lock lock(mutex_);
   for (int64_t seen = beats_; !stopped_ && !done(); changed_.wait(lock)) {
     if (std::exchange(seen, beats_) != beats_ && interrupted()) return false;
@@ -45,8 +45,8 @@ absl::Status ForEachInParallel(
       ABSL_RETURN_IF_ERROR(work(item, 0, interrupted));
     return absl::OkStatus();
   }
-  Pulse pulse;
-  const Interrupted beat = [&] { return pulse.Beat(); };
+  ProgressRelay relay;
+  const Interrupted beat = [&] { return relay.Beat(); };
   std::vector<absl::Status> results(items);
   std::atomic<int64_t> next = 0;
   int working = threads;
@@ -57,12 +57,12 @@ absl::Status ForEachInParallel(
         results[item] = work(item, thread, beat);
         if (!results[item].ok()) next = items;
       }
-      pulse.Update([&] { --working; });
+      relay.Update([&] { --working; });
     });
   }
-  const bool finished = pulse.Await([&] { return working == 0; }, interrupted);
+  const bool finished = relay.Await([&] { return working == 0; }, interrupted);
   next = items;
-  pulse.Stop();
+  relay.Stop();
   helpers.clear();
   if (!finished) return absl::CancelledError();
   for (const absl::Status& result : results) ABSL_RETURN_IF_ERROR(result);

@@ -10,12 +10,12 @@ namespace lockstep {
 
 // The tightest limits among this process's control groups (cgroup version 1 or
 // 2) and their ancestors.
-struct GroupLimits {
+struct CgroupLimits {
   std::optional<double> cores;
   std::optional<int64_t> bytes;
 
   // Tests pass another `root`, which holds proc/ and sys/.
-  static GroupLimits Read(const std::filesystem::path& root = "/");
+  static CgroupLimits Read(const std::filesystem::path& root = "/");
 };
 
 // Both respect a container's or a service's limits. Threads beyond a CPU limit

@@ -3,7 +3,8 @@
 //
 // The work calls an Interrupted callback after each small part. That lets it be
 // cancelled, and tells the caller that it is not stuck. When the work runs on
-// other threads, a Pulse relays their calls to the thread that waits for them.
+// other threads, a ProgressRelay relays their calls to the thread that waits
+// for them.
 #pragma once
 
 #include <condition_variable>
@@ -23,7 +24,7 @@ inline bool NeverInterrupted() { return false; }
 
 // Relays the progress of helper threads to the thread that waits for them, so
 // that it looks stuck exactly when they are. Thread-safe.
-class Pulse {
+class ProgressRelay {
  public:
   // Serves as a helper thread's Interrupted: reports progress, and returns true
   // once Stop() has been called.

@@ -1,4 +1,4 @@
-#include "common/nn/adjustments.h"
+#include "common/nn/regularization.h"
 
 #include <algorithm>
 #include <array>
@@ -51,8 +51,8 @@ bool NeedsRegularizeAndClip(absl::Span<const Parameter> parameters,
          });
 }
 
-double Penalty(absl::Span<const Parameter> parameters,
-               absl::Span<const float> weights) {
+double RegularizationLoss(absl::Span<const Parameter> parameters,
+                          absl::Span<const float> weights) {
   double penalty = 0;
   for (const Parameter& parameter : parameters) {
     if (parameter.l1 > 0) {

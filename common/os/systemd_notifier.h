@@ -11,12 +11,12 @@
 namespace lockstep {
 
 // Outside systemd it does nothing. A message that cannot be sent is dropped.
-class ServiceManager {
+class SystemdNotifier {
  public:
   // Until Ready(), it extends the start's time-out for as long as the calling
   // thread keeps using the CPU. So a start may be slow, but not stuck.
-  ServiceManager();
-  ~ServiceManager() { EndStart(); }
+  SystemdNotifier();
+  ~SystemdNotifier() { EndStart(); }
 
   void Ready();
   void Stopping() const;
