@@ -25,9 +25,23 @@ function(lockstep_folder folder)
   endif()
   if(NOT arg_NO_PROTOBUF)
     target_link_libraries(${target} PUBLIC proto_messages)
-    target_precompile_headers(${target} REUSE_FROM proto_messages)
+    lockstep_share_headers(${target} ${arg_HOT})
   endif()
   lockstep_uses(${folder} ${arg_USES})
+endfunction()
+
+# A precompiled header serves only one level of optimization. The messages make
+# one for the cold folders, and the first hot folder makes one for the others.
+function(lockstep_share_headers target hot)
+  get_property(first_hot GLOBAL PROPERTY LOCKSTEP_FIRST_HOT)
+  if(NOT hot)
+    target_precompile_headers(${target} REUSE_FROM proto_messages)
+  elseif(first_hot)
+    target_precompile_headers(${target} REUSE_FROM ${first_hot})
+  else()
+    target_precompile_headers(${target} PRIVATE ${shared_headers})
+    set_property(GLOBAL PROPERTY LOCKSTEP_FIRST_HOT ${target})
+  endif()
 endfunction()
 
 # Compiles the target's files together, so that they share one parse of the

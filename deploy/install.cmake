@@ -11,7 +11,7 @@ install(DIRECTORY deploy/kubernetes deploy/prometheus examples DESTINATION share
   FILES_MATCHING PATTERN *.yaml PATTERN *.yml
   PATTERN credentials EXCLUDE PATTERN .lockstep EXCLUDE)
 install(FILES deploy/kubernetes/.gitignore DESTINATION share/lockstep/kubernetes)
-install(FILES README.md DESTINATION share/doc/lockstep)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/doc/lockstep)
 install(DIRECTORY docs DESTINATION share/doc/lockstep)
 
 function(install_completion shell file)

@@ -56,13 +56,13 @@ lockstep_folder(columns
 lockstep_folder(features USES common/data/tables common/data/columns HOT)
 
 # Reads a data set one piece at a time.
-lockstep_folder(pieces USES common/data/features)
+lockstep_folder(pieces USES common/data/features HOT)
 
 # Time series: their keys, their order and their windows.
 lockstep_folder(series USES common/data/pieces HOT)
 
 # The tasks of the first pass over the data.
-lockstep_folder(scan USES common/data/series)
+lockstep_folder(scan USES common/data/series HOT)
 
 # Feeds each lane its rows, from memory or streamed from the files.
 lockstep_folder(loader USES common/data/series HOT)

@@ -1,6 +1,6 @@
 """Takes the README's picture: real runs on three workers, one of which is killed.
 
-PYTHONPATH=tests python tests/dashboard/screenshot.py ../shared/jobs docs/dashboard.png
+PYTHONPATH=tests/support python tests/dashboard/screenshot.py ../shared/jobs docs/dashboard.png
 """
 
 import argparse

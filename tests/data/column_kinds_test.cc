@@ -83,7 +83,7 @@ struct KindCase {
 };
 
 // A new kind is tested by being listed here. Arrays are not text, so
-// tests/cli/test_arrays.py has theirs.
+// tests/cli/columns/test_arrays.py has theirs.
 std::vector<KindCase> KindCases() {
   return {
       {"Numbers", {"1", "2.5", "", "-4"}, "number", 1},

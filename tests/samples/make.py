@@ -1,6 +1,6 @@
 """Stores what a release writes, for every later one to open. From tests/:
 
-LOCKSTEP_TEST_BIN=RELEASE/bin python -m samples.make v2
+PYTHONPATH=support LOCKSTEP_TEST_BIN=RELEASE/bin python -m samples.make v2
 """
 
 import json

@@ -5,7 +5,7 @@ import shutil
 from harness import ROOT, sets
 from texts import tiny_encoder
 
-GOLDEN = ROOT / "tests" / "cluster" / "golden_digests.json"
+GOLDEN = ROOT / "tests" / "cluster" / "bits" / "golden_digests.json"
 
 
 def copy_data():

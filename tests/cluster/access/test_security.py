@@ -252,7 +252,7 @@ def test_a_secured_cluster_of_separate_hosts_reaches_the_local_digest(shared):
     job = shared / "jobs" / "housing.yaml"
     digest = subprocess.run(
         [*isolate, sys.executable, ROOT / "tests/chaos/secured.py", job],
-        env=environment(PYTHONPATH=str(ROOT / "tests")),
+        env=environment(PYTHONPATH=str(ROOT / "tests/support")),
         stdout=subprocess.PIPE,
         text=True,
         timeout=DEADLINE,

@@ -89,7 +89,7 @@ class Cluster:
 
     def slow_address(self, seconds):
         """Leads to the coordinator, with that much delay each way."""
-        command = [sys.executable, ROOT / "tests" / "slow_link.py", self.address, str(seconds)]
+        command = [sys.executable, ROOT / "tests/support/slow_link.py", self.address, str(seconds)]
         self.processes.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
         with self.processes[-1].stdout as output:
             return output.readline().strip()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("LOCKSTEP_TEST_BIN", ROOT / "build" / "bin")).resolve()
 DEADLINE = int(os.environ.get("LOCKSTEP_TEST_DEADLINE", 900))
 COLUMNS = ["size", "age", "shop", "price", "sold"]

@@ -2,7 +2,7 @@
 
 New arithmetic needs a new kNumericsVersion, and only then may a digest change. To record them:
 
-    LOCKSTEP_RECORD_DIGESTS=1 pytest tests/cluster/test_golden_digests.py
+    LOCKSTEP_RECORD_DIGESTS=1 pytest tests/cluster/bits/test_golden_digests.py
 """
 
 import json
