@@ -20,7 +20,7 @@ if(LOCKSTEP_MATHS_ONLY)
 endif()
 
 # Reads, durable writes, locks and private folders on a local disk.
-lockstep_folder(files USES common/base NO_PROTOBUF)
+lockstep_folder(files USES common/base LINKS absl::cord NO_PROTOBUF)
 
 # Processes, threads, signals and limits.
 lockstep_folder(os

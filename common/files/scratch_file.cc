@@ -9,19 +9,28 @@
 #include <filesystem>
 
 #include "absl/memory/memory.h"
+#include "absl/strings/cord.h"
 #include "absl/strings/str_format.h"
 
 namespace lockstep {
 namespace {
 
-absl::Status CacheError(const std::string& folder, int error) {
-  return absl::ResourceExhaustedError(absl::StrFormat(
+constexpr std::string_view kCacheFolderPayload = "lockstep/cache_folder";
+
+}  // namespace
+
+absl::Status CacheFolderError(const std::string& folder, int error) {
+  absl::Status status = absl::ResourceExhaustedError(absl::StrFormat(
       "cannot use the cache folder %s: %s; make room there, or name another "
       "with the worker's --cache-dir or $TMPDIR",
       folder, std::strerror(error)));
+  status.SetPayload(kCacheFolderPayload, absl::Cord());
+  return status;
 }
 
-}  // namespace
+bool IsCacheFolderError(const absl::Status& status) {
+  return status.GetPayload(kCacheFolderPayload).has_value();
+}
 
 std::string DefaultScratchFolder() {
   const char* const chosen = std::getenv("TMPDIR");
@@ -34,7 +43,7 @@ absl::StatusOr<std::unique_ptr<ScratchFile>> ScratchFile::Create(
   std::filesystem::create_directories(folder, shows_below);
   std::string path = folder + "/lockstep-XXXXXX";
   const int descriptor = mkostemp(path.data(), O_CLOEXEC);
-  if (descriptor < 0) return CacheError(folder, errno);
+  if (descriptor < 0) return CacheFolderError(folder, errno);
   unlink(path.c_str());
   return absl::WrapUnique(new ScratchFile(folder, descriptor));
 }
@@ -45,7 +54,7 @@ absl::Status ScratchFile::Write(int64_t offset, std::string_view bytes) const {
   while (!bytes.empty()) {
     const ssize_t done =
         pwrite(descriptor_, bytes.data(), bytes.size(), offset);
-    if (done < 0) return CacheError(folder_, errno);
+    if (done < 0) return CacheFolderError(folder_, errno);
     bytes.remove_prefix(done);
     offset += done;
   }
@@ -57,7 +66,7 @@ absl::Status ScratchFile::Read(int64_t offset, int64_t size,
   for (int64_t done = 0; done < size;) {
     const ssize_t more = pread(descriptor_, static_cast<char*>(bytes) + done,
                                size - done, offset + done);
-    if (more <= 0) return CacheError(folder_, more < 0 ? errno : EIO);
+    if (more <= 0) return CacheFolderError(folder_, more < 0 ? errno : EIO);
     done += more;
   }
   return absl::OkStatus();

@@ -14,9 +14,14 @@ namespace lockstep {
 // $TMPDIR or else /var/tmp, which unlike /tmp is seldom held in memory.
 std::string DefaultScratchFolder();
 
+// ResourceExhausted for that errno, with advice on choosing another folder. Its
+// payload tells it from other shortages, such as that of a GPU's memory.
+absl::Status CacheFolderError(const std::string& folder, int error);
+bool IsCacheFolderError(const absl::Status& status);
+
 // A sparse file without a name, so that no other process can contend for it and
-// even a kill leaves nothing behind. Thread-safe. Every failure is
-// ResourceExhausted, with advice on choosing another folder.
+// even a kill leaves nothing behind. Thread-safe. Every failure is a
+// CacheFolderError.
 class ScratchFile {
  public:
   static absl::StatusOr<std::unique_ptr<ScratchFile>> Create(

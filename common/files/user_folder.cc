@@ -39,7 +39,7 @@ fs::path Home() {
   return found ? found->pw_dir : "";
 }
 
-// client/python/src/lockstep/_credentials.py looks in the same folders.
+// client/python/src/lockstep/_rpc/credentials.py looks in the same folders.
 std::vector<Candidate> Candidates() {
   std::vector<Candidate> candidates;
   if (const fs::path state = Variable("XDG_STATE_HOME"); state.is_absolute()) {

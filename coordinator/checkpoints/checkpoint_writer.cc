@@ -126,6 +126,13 @@ void CheckpointWriter::Written(bool succeeded, Effects& effects) {
   CHECK(writing());
   const v1::Checkpoint checkpoint = *std::exchange(writing_, std::nullopt);
   if (!succeeded) return;
+  if (!writing_history_ &&
+      checkpoint.state().outcome().epochs() > std::ssize(run_.history)) {
+    // The journal failed to take an epoch that this file relies on it for.
+    effects.removals.push_back(checkpoint.file());
+    asked_ = false;
+    return;
+  }
   *effects.Record(run_.id).mutable_saved() = checkpoint;
   if (writing_history_) with_history_ = checkpoint;
   const std::string best = BestFile(run_, checkpoint);

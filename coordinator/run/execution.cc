@@ -145,6 +145,8 @@ bool Execution::TakeTraffic(const Worker& from, v1::WorkerMessage message,
 
 void Execution::ClearBacklog(Effects& effects) {
   const Backlog backlog = std::exchange(generation_.backlog, {});
+  // The replicas have agreed on this one already, so a rewind below can use it.
+  if (backlog.checkpoint_is_ready) writer_.WriteIfReady(effects);
   int64_t recorded = std::ssize(run_.history);
   for (const ReportSet& set : backlog.reports) {
     if (const auto disagreement = CompareReplicas(set.digests))
@@ -162,7 +164,6 @@ void Execution::ClearBacklog(Effects& effects) {
     if (report.saving()) writer_.Confirm(report.state(), effects);
     if (IsFinal(set.outcome, run_.job)) generation_.must_end = true;
   }
-  if (backlog.checkpoint_is_ready) writer_.WriteIfReady(effects);
   if (!backlog.setback.empty()) Setback(backlog.setback, effects);
 }
 

@@ -2,6 +2,7 @@
 // core with real workers and random faults.
 #include <memory>
 
+#include "common/tensors/safetensors.h"
 #include "tests/coordinator/script.h"
 
 namespace lockstep::coordinator {
@@ -292,6 +293,21 @@ TEST_F(ScenarioTest, AFullDiskPausesTheRunAndItsWorkersKeepTheirState) {
   EXPECT_THAT(Heard(1), ElementsAre("halt", "train lanes 0-3 from own state"));
   EXPECT_THAT(Incidents(), ElementsAre(HasSubstr("was paused: no space left")));
   EXPECT_EQ(RecordedEpochs(), 1);
+}
+
+TEST_F(ScenarioTest, ACheckpointIsNotListedWithoutTheEpochsThatItLeavesOut) {
+  StartRun({1});
+  Safetensors without_history;
+  without_history.metadata["checkpoint_history"] = "in the journal";
+  SendCheckpoint(1, StateAt(10), without_history.Serialize());
+  SetDisk(absl::InternalError("no space left"));
+  Report(1, StateAt(10), /*saving=*/true);
+  SetDisk(absl::OkStatus());
+  FinishDiskWork();
+
+  EXPECT_EQ(RecordedEpochs(), 0);
+  EXPECT_THAT(View().checkpoints(), IsEmpty());
+  EXPECT_THAT(files_, IsEmpty());
 }
 
 TEST_F(ScenarioTest, AWorkerWithLittleMemoryGetsFewerLanes) {

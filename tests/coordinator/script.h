@@ -167,10 +167,14 @@ class Script : public testing::Test, public Ports {
 
   // The file's bytes are the state's digest, such as "step 7".
   void SendCheckpoint(WorkerId worker, const v1::Report& state) {
+    SendCheckpoint(worker, state, state.state().digest());
+  }
+  void SendCheckpoint(WorkerId worker, const v1::Report& state,
+                      std::string_view bytes) {
     v1::WorkerMessage message;
     *message.mutable_checkpoint()->mutable_state() = state.state();
     *message.mutable_checkpoint()->mutable_piece() =
-        CutIntoPieces(state.state().digest(), kChunkBytes).at(0);
+        CutIntoPieces(bytes, kChunkBytes).at(0);
     Say(worker, message);
   }
 

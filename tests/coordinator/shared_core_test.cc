@@ -187,6 +187,22 @@ TEST_F(SharedCoreTest, AHaltDoesNotHideADisagreementThatWasWaiting) {
   EXPECT_EQ(RecordedEpochs(), 0);
 }
 
+TEST_F(SharedCoreTest, ARewindKeepsACheckpointThatWasAgreedOnBeforeIt) {
+  StartRun({1, 2});
+  HoldNextSync();
+  Report(1, StateAt(10), /*saving=*/true);
+  Report(2, StateAt(10), /*saving=*/true);
+  AwaitSync();
+  SendCheckpoint(1, StateAt(10));
+  Report(1, StateAt(20));
+  Report(2, StateAt(20, "with a flipped bit"));
+  EndSync();
+  FinishDiskWork();
+
+  EXPECT_THAT(Incidents(), ElementsAre(HasSubstr("going back")));
+  EXPECT_EQ(View().checkpoints_size(), 1);
+}
+
 TEST_F(SharedCoreTest, SumsGoOnDuringABackup) {
   StartRun({1, 2});
   core_->BetweenDecisions([&](const RunTable&) {

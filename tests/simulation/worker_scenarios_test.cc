@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "common/files/scratch_file.h"
 #include "common/protocol/file_pieces.h"
 #include "common/protocol/reducer.h"
 #include "tests/simulation/scripted_worker.h"
@@ -222,7 +223,7 @@ TEST_F(OneWorkerTest, LoadingThatIsCancelledIsNoFailure) {
 }
 
 TEST_F(OneWorkerTest, AFailureOfItsMachineHasThatPartExamined) {
-  worker_.machine.rows_error = absl::ResourceExhaustedError("the disk is full");
+  worker_.machine.rows_error = CacheFolderError("cache", ENOSPC);
   worker_.Send(OrderFor(PlainJob(), kAllLanes));
   worker_.Work();
   EXPECT_TRUE(worker_.TakeOne(Sent::kFailure).failure().machine());
@@ -234,9 +235,17 @@ TEST_F(OneWorkerTest, AFailureOfItsMachineHasThatPartExamined) {
   worker_.Work();
   EXPECT_TRUE(worker_.TakeOne(Sent::kFailure).failure().machine());
 
-  EXPECT_THAT(worker_.machine.examined,
-              ElementsAre(worker::MachinePart::kCacheFolder,
-                          worker::MachinePart::kDevice));
+  // A shortage of memory says nothing about the cache folder.
+  worker_.machine.rows_error = absl::ResourceExhaustedError("out of memory");
+  worker_.Halt();
+  worker_.Send(OrderFor(PlainJob(), kLeftLanes));
+  worker_.Work();
+  EXPECT_TRUE(worker_.TakeOne(Sent::kFailure).failure().machine());
+
+  EXPECT_THAT(
+      worker_.machine.examined,
+      ElementsAre(worker::MachinePart::kCacheFolder,
+                  worker::MachinePart::kDevice, worker::MachinePart::kDevice));
 }
 
 TEST_F(OneWorkerTest, LanesThatDoNotFitThePlanAreAnErrorAndNoCrash) {

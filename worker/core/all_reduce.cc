@@ -94,17 +94,29 @@ bool AllReduce::SendReadyChunk(int64_t first_weight, Effects& effects) {
   return false;
 }
 
-absl::Status AllReduce::SendRest(Effects& effects) {
+void AllReduce::SendRest(Effects& effects) {
   while (SendReadyChunk(0, effects)) {
   }
   SendParts(0, effects);
   missing_count_ = ChunkCount();
   missing_.assign(missing_count_, true);
-  for (int chunk = ChunkCount() - 1; chunk > 0; --chunk) {
-    if (!Owns(chunk)) continue;
-    for (size_t i = 0; i < trainer_.subtrees().size(); ++i)
-      ABSL_RETURN_IF_ERROR(TakePart(Part(i, chunk), effects));
-  }
+  next_own_chunk_ = OwnChunkBelow(ChunkCount());
+  effects.sums_own_chunk = next_own_chunk_ > 0;
+}
+
+int AllReduce::OwnChunkBelow(int chunk) const {
+  do {
+    --chunk;
+  } while (chunk > 0 && !Owns(chunk));
+  return chunk;
+}
+
+absl::Status AllReduce::SumOwnChunk(Effects& effects) {
+  CHECK_GT(next_own_chunk_, 0);
+  for (size_t i = 0; i < trainer_.subtrees().size(); ++i)
+    ABSL_RETURN_IF_ERROR(TakePart(Part(i, next_own_chunk_), effects));
+  next_own_chunk_ = OwnChunkBelow(next_own_chunk_);
+  effects.sums_own_chunk = next_own_chunk_ > 0;
   return absl::OkStatus();
 }
 

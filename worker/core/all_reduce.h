@@ -30,7 +30,8 @@
 namespace lockstep::worker {
 
 // A round goes: SendReadyChunk() during the backward pass, SendRest() after it,
-// TakePart() and TakeTotal() until complete(), and then NextRound().
+// SumOwnChunk() for as long as the effects ask for it, TakePart() and
+// TakeTotal() until complete(), and then NextRound().
 //
 // A message that does not fit gives Aborted, so that the run tries again.
 class AllReduce {
@@ -45,7 +46,10 @@ class AllReduce {
   // `first_weight` on. Returns false if there is no such chunk.
   bool SendReadyChunk(int64_t first_weight, Effects& effects);
   // Sends all the other parts, once the trainer has computed the whole round.
-  absl::Status SendRest(Effects& effects);
+  void SendRest(Effects& effects);
+  // Adds this worker's parts to one chunk that it owns. It takes one chunk at a
+  // time, so that each total is on its way while the next is added.
+  absl::Status SumOwnChunk(Effects& effects);
 
   // Takes a part of a chunk that this worker owns. A faster peer's part may be
   // one round ahead, and is kept for that round.
@@ -69,6 +73,8 @@ class AllReduce {
   bool Owns(int chunk) const {
     return GoesToPeers(chunk) && OwnerOf(chunk) == rank_;
   }
+  // Returns 0 if this worker owns no chunk below that one.
+  int OwnChunkBelow(int chunk) const;
   v1::SumChunk Part(size_t subtree, int chunk) const;
   void SendParts(int chunk, Effects& effects) const;
   v1::PeerMessage& AddPeerMessage(int rank, Effects& effects) const;
@@ -83,6 +89,8 @@ class AllReduce {
   // How many chunks are dealt with, counted from the last, which is ready
   // first.
   int chunks_sent_ = 0;
+  // The chunk for SumOwnChunk(), or 0 if none is left.
+  int next_own_chunk_ = 0;
   // For each chunk, whether its total is still to come. It is empty until
   // SendRest(), since no total can exist without this worker's parts.
   std::vector<bool> missing_;

@@ -52,7 +52,7 @@ Effects Core::Handle(const v1::CoordinatorMessage& message, absl::Time now) {
   if (message.has_halt() && Supersedes(message.generation(), generation_)) {
     Halt(message.generation(), message.halt(), effects);
   } else if (message.generation() == generation_) {
-    FailOn(Obey(message, now, effects), ErrorSource::kOther, effects);
+    FailOn(Obey(message, now, effects), effects);
   }
   return Stamped(std::move(effects));
 }
@@ -62,11 +62,16 @@ Effects Core::Handle(const v1::PeerMessage& message, absl::Time now) {
   Effects effects;
   if (message.generation() != generation_) return effects;
   if (auto* loop = std::get_if<phase::Training>(&phase_)) {
-    FailOn(loop->OnPeerMessage(message, now, effects), ErrorSource::kOther,
-           effects);
+    FailOn(loop->OnPeerMessage(message, now, effects), effects);
   } else if (Backlog* backlog = BacklogOf(phase_)) {
     backlog->peer_messages.push_back(message);
   }
+  return Stamped(std::move(effects));
+}
+
+Effects Core::SumOwnChunk() {
+  Effects effects;
+  FailOn(MustBe<phase::Training>(phase_).SumOwnChunk(effects), effects);
   return Stamped(std::move(effects));
 }
 
@@ -269,7 +274,7 @@ void Core::Finish(const ResultsMerged& result, absl::Time /*now*/,
   if (!result.status.ok()) {
     // A planner that failed halfway through a merge cannot take that result
     // again. So even after a transient error, the next try starts over.
-    FailOn(result.status, ErrorSource::kReadingData, effects);
+    FailOn(result.status, effects);
     return Forget(effects);
   }
   FailFirstPassOn(run_.first_pass_leader().OnMerged(effects), effects);
@@ -278,8 +283,7 @@ void Core::Finish(const ResultsMerged& result, absl::Time /*now*/,
 void Core::Finish(const RowsLoaded& result, absl::Time /*now*/,
                   Effects& effects) {
   if (!result.status.ok()) {
-    return FailOn(NamingWorker(result.status, options_.name),
-                  ErrorSource::kReadingData, effects);
+    return FailOn(NamingWorker(result.status, options_.name), effects);
   }
   Backlog backlog = std::move(MustBe<phase::LoadingRows>(phase_).backlog);
   phase_.emplace<phase::CreatingTrainer>(std::move(backlog));
@@ -289,7 +293,7 @@ void Core::Finish(TrainerCreated& result, absl::Time now, Effects& effects) {
   if (!result.trainer.ok()) {
     // The rows may be what left no memory for it.
     effects.drop_rows = true;
-    return FailOn(result.trainer.status(), ErrorSource::kOther, effects);
+    return FailOn(result.trainer.status(), effects);
   }
   const Backlog backlog =
       std::move(MustBe<phase::CreatingTrainer>(phase_).backlog);
@@ -299,7 +303,7 @@ void Core::Finish(TrainerCreated& result, absl::Time now, Effects& effects) {
       options_.file_piece_bytes, now);
   for (const v1::PeerMessage& message : backlog.peer_messages) {
     const absl::Status taken = loop.OnPeerMessage(message, now, effects);
-    if (!taken.ok()) return FailOn(taken, ErrorSource::kOther, effects);
+    if (!taken.ok()) return FailOn(taken, effects);
   }
 }
 
@@ -308,17 +312,14 @@ void Core::Finish(const BatchComputed& result, absl::Time now,
   StepLoop& loop = MustBe<phase::Training>(phase_);
   const absl::Status& status = result.ends_round.status();
   if (status.ok()) {
-    FailOn(
-        loop.OnBatchComputed(*result.ends_round, result.reading, now, effects),
-        ErrorSource::kOther, effects);
+    loop.OnBatchComputed(*result.ends_round, result.reading, now, effects);
   } else if (absl::IsInvalidArgument(status) || absl::IsAborted(status)) {
     // Only the files are at fault, so the state is still worth saving.
     Stop(effects);
     effects.drop_rows = true;
-    FailOn(NamingWorker(status, options_.name), ErrorSource::kReadingData,
-           effects);
+    FailOn(NamingWorker(status, options_.name), effects);
   } else {
-    FailOn(status, ErrorSource::kReadingData, effects);
+    FailOn(status, effects);
   }
 }
 
@@ -327,7 +328,7 @@ void Core::Finish(const GradientsApplied& result, absl::Time now,
   StepLoop& loop = MustBe<phase::Training>(phase_);
   FailOn(result.status.ok() ? loop.OnGradientsApplied(now, effects)
                             : result.status,
-         ErrorSource::kOther, effects);
+         effects);
 }
 
 void Core::Stop(Effects& effects) {
@@ -345,10 +346,9 @@ void Core::Forget(Effects& effects) {
   run_.Forget(effects);
 }
 
-void Core::FailOn(const absl::Status& status, ErrorSource source,
-                  Effects& effects) {
+void Core::FailOn(const absl::Status& status, Effects& effects) {
   if (status.ok()) return;
-  ReportFailure(status, source, options_.name, effects);
+  ReportFailure(status, options_.name, effects);
   // A trainer's state is suspect after an error. A state that was only waiting
   // for its rows is still good.
   if (trainer()) return Forget(effects);
@@ -357,7 +357,7 @@ void Core::FailOn(const absl::Status& status, ErrorSource source,
 
 void Core::FailFirstPassOn(const absl::Status& status, Effects& effects) {
   if (status.ok()) return;
-  FailOn(status, ErrorSource::kReadingData, effects);
+  FailOn(status, effects);
   // After a transient error, the results so far are kept for the next try.
   if (!absl::IsAborted(status)) Forget(effects);
 }

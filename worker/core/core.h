@@ -64,7 +64,8 @@ class Core {
 
   // The caller asks for work when it has no message to hand over, so that a
   // Halt never waits behind work that it would make pointless. Between
-  // TakeWork() and FinishWork(), only the two events below may be handled.
+  // TakeWork() and FinishWork(), only the two Handle() calls below may be
+  // handled.
   bool HasWork() const;
   [[nodiscard]] Work TakeWork();
   [[nodiscard]] Effects FinishWork(WorkResult result, absl::Time now);
@@ -73,6 +74,9 @@ class Core {
   // Each call sends at most one chunk, which is then on its way while the next
   // is copied. Repeat the event until the effects have no messages.
   [[nodiscard]] Effects Handle(GradientsReady event);
+
+  // Call it at once, and only, when Effects::sums_own_chunk says so.
+  [[nodiscard]] Effects SumOwnChunk();
 
   // The lineage of the run that it holds, or 0.
   uint64_t lineage() const { return run_.order().lineage(); }
@@ -106,7 +110,7 @@ class Core {
   // Goes to Idle, and keeps nothing.
   void Forget(Effects& effects);
   // Unless `status` is OK, these report it and go to Idle.
-  void FailOn(const absl::Status& status, ErrorSource source, Effects& effects);
+  void FailOn(const absl::Status& status, Effects& effects);
   void FailFirstPassOn(const absl::Status& status, Effects& effects);
 
   // Puts the current generation on every message.

@@ -49,6 +49,9 @@ struct Effects {
   // Pieces of a checkpoint may be sent after later messages, so that training
   // need not wait for them.
   std::vector<v1::WorkerMessage> to_coordinator;
+
+  // Call Core::SumOwnChunk() next, now that those messages are on their way.
+  bool sums_own_chunk = false;
 };
 
 }  // namespace lockstep::worker

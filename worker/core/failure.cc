@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/data/paths/data_roots.h"
+#include "common/files/scratch_file.h"
 #include "glog/logging.h"
 
 namespace lockstep::worker {
@@ -20,11 +21,11 @@ bool IsLocalReadError(const absl::Status& error) {
   return DataRoots::IsRefusal(error) || absl::IsResourceExhausted(error);
 }
 
-void ReportFailure(const absl::Status& error, ErrorSource source,
-                   std::string_view name, Effects& effects) {
+void ReportFailure(const absl::Status& error, std::string_view name,
+                   Effects& effects) {
   CHECK(!error.ok());
-  const bool exhausted = absl::IsResourceExhausted(error);
-  const bool machine = exhausted || absl::IsInternal(error);
+  const bool machine =
+      absl::IsResourceExhausted(error) || absl::IsInternal(error);
   v1::Failure& failure = *effects.AddMessage().mutable_failure();
   failure.set_reason((machine ? NamingWorker(error, name) : error).message());
   failure.set_machine(machine);
@@ -33,9 +34,8 @@ void ReportFailure(const absl::Status& error, ErrorSource source,
   // Another worker may be allowed to read the files.
   if (DataRoots::IsRefusal(error)) failure.set_most_lanes(0);
   if (machine) {
-    effects.suspect = exhausted && source == ErrorSource::kReadingData
-                          ? MachinePart::kCacheFolder
-                          : MachinePart::kDevice;
+    effects.suspect = IsCacheFolderError(error) ? MachinePart::kCacheFolder
+                                                : MachinePart::kDevice;
   }
 }
 

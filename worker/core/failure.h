@@ -16,9 +16,6 @@
 
 namespace lockstep::worker {
 
-// What the worker was doing when the error arose.
-enum class ErrorSource { kReadingData, kOther };
-
 // Puts "worker NAME: " before the message, unless it names the worker already.
 // It is for errors that the same job might not meet on another worker.
 absl::Status NamingWorker(const absl::Status& error, std::string_view name);
@@ -29,8 +26,8 @@ bool IsLocalReadError(const absl::Status& error);
 
 // Adds the Failure message to `effects`, and names the part of the machine that
 // is suspect, if any.
-void ReportFailure(const absl::Status& error, ErrorSource source,
-                   std::string_view name, Effects& effects);
+void ReportFailure(const absl::Status& error, std::string_view name,
+                   Effects& effects);
 
 // Reports that the worker has memory for only `most_lanes` lanes.
 void ReportLaneLimit(const absl::Status& error, int most_lanes,

@@ -60,17 +60,20 @@ void StepLoop::OnGradientsReady(int64_t first_weight, Effects& effects) {
   if (all_reduce_) all_reduce_->SendReadyChunk(first_weight, effects);
 }
 
-absl::Status StepLoop::OnBatchComputed(bool ends_round, absl::Duration reading,
-                                       absl::Time now, Effects& effects) {
+void StepLoop::OnBatchComputed(bool ends_round, absl::Duration reading,
+                               absl::Time now, Effects& effects) {
   CHECK(std::holds_alternative<Computing>(stage_));
   pace_.AddReading(reading);
-  if (!ends_round) return absl::OkStatus();
-  if (!all_reduce_) {
-    BeginApplying(now);
-    return absl::OkStatus();
-  }
+  if (!ends_round) return;
+  if (!all_reduce_) return BeginApplying(now);
   stage_ = AwaitingTotals{now};
-  return all_reduce_->SendRest(effects);
+  all_reduce_->SendRest(effects);
+}
+
+// This never completes the round, since chunk 0's total has yet to arrive.
+absl::Status StepLoop::SumOwnChunk(Effects& effects) {
+  CHECK(std::holds_alternative<AwaitingTotals>(stage_));
+  return all_reduce_->SumOwnChunk(effects);
 }
 
 absl::Status StepLoop::OnTotal(const v1::SumChunk& total, absl::Time now) {

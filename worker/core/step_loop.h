@@ -44,8 +44,9 @@ class StepLoop {
 
   // What comes of that work.
   void OnGradientsReady(int64_t first_weight, Effects& effects);
-  absl::Status OnBatchComputed(bool ends_round, absl::Duration reading,
-                               absl::Time now, Effects& effects);
+  void OnBatchComputed(bool ends_round, absl::Duration reading, absl::Time now,
+                       Effects& effects);
+  absl::Status SumOwnChunk(Effects& effects);
   absl::Status OnGradientsApplied(absl::Time now, Effects& effects);
 
   // The messages of this generation, which may come in any stage.

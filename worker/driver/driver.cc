@@ -26,7 +26,12 @@ void Driver::DoWork() {
   if (!core_.HasWork()) return;
   WorkResult result = std::visit([this](const auto& work) { return Do(work); },
                                  core_.TakeWork());
-  CarryOut(core_.FinishWork(std::move(result), machine_.Now()));
+  Effects effects = core_.FinishWork(std::move(result), machine_.Now());
+  while (effects.sums_own_chunk) {
+    CarryOut(std::move(effects));
+    effects = core_.SumOwnChunk();
+  }
+  CarryOut(std::move(effects));
 }
 
 void Driver::CarryOut(Effects effects) {

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
+#include "common/data/cells/date_parser.h"
 
 namespace lockstep {
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import struct
 import subprocess
 import threading
 from pathlib import Path
@@ -84,7 +85,8 @@ class DriverCoordinator:
         """
         while not self._ready.is_set() and process.poll() is None:
             with contextlib.suppress(TimeoutError):
-                if b"READY=1" in notices.recv(4096).splitlines():
+                message, sender = _receive(notices)
+                if sender == process.pid and b"READY=1" in message.splitlines():
                     self.port = int(self._address_file.read_text().rpartition(":")[2])
                     self._ready.set()
 
@@ -92,6 +94,15 @@ class DriverCoordinator:
 def _notice_socket() -> socket.socket:
     """A socket for the messages of sd_notify(3), at a new abstract address."""
     notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    # Any process can write to such an address, so the kernel must say which one did.
+    notices.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
     notices.bind("")
     notices.settimeout(0.02)
     return notices
+
+
+def _receive(notices: socket.socket) -> tuple[bytes, int]:
+    """The next message, and the id of the process that sent it."""
+    credentials = struct.Struct("3i")
+    message, ancillary, _, _ = notices.recvmsg(4096, socket.CMSG_SPACE(credentials.size))
+    return message, int(credentials.unpack(ancillary[0][2])[0])
