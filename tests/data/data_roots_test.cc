@@ -39,9 +39,10 @@ TEST(DataRootsTest, ARefusalSurvivesInTheResultOfAScanTask) {
   task.mutable_outline();
   task.mutable_files()->add_files()->set_path("sales.csv");
 
-  ASSERT_OK_AND_ASSIGN(const auto results,
-                       RunScanTasks(StorageWithoutRoots(), v1::JobSpec(),
-                                    {task}, /*threads=*/1, NeverInterrupted));
+  ASSERT_OK_AND_ASSIGN(
+      const auto results,
+      RunScanTasks(StorageWithoutRoots(), {v1::DataSpec::default_instance()},
+                   {task}, /*threads=*/1, NeverInterrupted));
   v1::ScanResult received;
   ASSERT_TRUE(received.ParseFromString(results[0].SerializeAsString()));
 
