@@ -306,7 +306,7 @@ TEST_F(ScenarioTest, ACheckpointIsNotListedWithoutTheEpochsThatItLeavesOut) {
   FinishDiskWork();
 
   EXPECT_EQ(RecordedEpochs(), 0);
-  EXPECT_THAT(View().checkpoints(), IsEmpty());
+  EXPECT_EQ(RecordedCheckpoints(), 0);
   EXPECT_THAT(files_, IsEmpty());
 }
 

@@ -238,6 +238,11 @@ class Script : public testing::Test, public Ports {
     return epochs;
   }
 
+  int RecordedCheckpoints() {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::count_if(journal_, &v1::JournalRecord::has_saved);
+  }
+
   absl::Status Journal(absl::Span<const v1::JournalRecord> records) override {
     const std::lock_guard lock(mutex_);
     if (disk_.ok())

@@ -200,7 +200,7 @@ TEST_F(SharedCoreTest, ARewindKeepsACheckpointThatWasAgreedOnBeforeIt) {
   FinishDiskWork();
 
   EXPECT_THAT(Incidents(), ElementsAre(HasSubstr("going back")));
-  EXPECT_EQ(View().checkpoints_size(), 1);
+  EXPECT_EQ(RecordedCheckpoints(), 1);
 }
 
 TEST_F(SharedCoreTest, SumsGoOnDuringABackup) {
