@@ -23,11 +23,13 @@ lockstep_folder(daemon USES common/web coordinator/core coordinator/store)
 lockstep_folder(server USES coordinator/daemon LINKS gRPC::grpc++_reflection)
 
 # The dashboard's files become string literals.
-file(GLOB assets CONFIGURE_DEPENDS dashboard/*.html dashboard/*.css dashboard/*.js dashboard/*.svg)
+file(GLOB_RECURSE assets CONFIGURE_DEPENDS
+  dashboard/*.html dashboard/*.css dashboard/*.js dashboard/*.svg)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
 set(entries "")
 foreach(asset ${assets})
-  cmake_path(GET asset FILENAME name)
+  cmake_path(RELATIVE_PATH asset BASE_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/dashboard
+    OUTPUT_VARIABLE name)
   file(READ ${asset} text)
   string(APPEND entries "{\"${name}\", R\"embedded(${text})embedded\"},\n")
 endforeach()

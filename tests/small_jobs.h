@@ -1,3 +1,4 @@
+// Jobs for the tests that need one but read no file.
 #pragma once
 
 #include <string>

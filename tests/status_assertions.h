@@ -1,3 +1,4 @@
+// GoogleTest assertions and matchers for absl::Status.
 #pragma once
 
 #include <string>

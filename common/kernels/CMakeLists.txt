@@ -31,12 +31,12 @@ if(LOCKSTEP_CUDA)
     cuda/elementwise.cu
     cuda/graphs.cc
     cuda/images.cu
-    cuda/matmul.cu
-    cuda/resident_lstm.cu
+    cuda/matmul/matmul.cu
+    cuda/lstm/resident_lstm.cu
     cuda/softmax.cu
-    cuda/stepwise_lstm.cu
-    cuda/tiles.cc
-    cuda/weight_gradient.cu)
+    cuda/lstm/stepwise_lstm.cu
+    cuda/matmul/tiles.cc
+    cuda/matmul/weight_gradient.cu)
   target_link_libraries(lockstep_cuda PUBLIC lockstep_options CUDA::cudart_static)
   # Every operation rounds as IEEE 754 says, and only fmaf is fused.
   target_compile_options(lockstep_cuda PRIVATE

@@ -1,16 +1,16 @@
 // Joins the cluster's state and the user's selection to the views.
 
-import { Refusal } from "./api.js";
-import { Cluster } from "./cluster.js";
-import { legend, showCurves } from "./curves.js";
-import { h, render } from "./dom.js";
-import { count, counted, moment } from "./format.js";
-import { lanes } from "./lanes.js";
-import { matching, runList } from "./run_list.js";
-import { runSummary } from "./run_summary.js";
-import { colours, fragment, readSelection } from "./selection.js";
-import { timeline } from "./timeline.js";
-import { workerList } from "./worker_list.js";
+import { Refusal } from "./lib/api.js";
+import { Cluster } from "./lib/cluster.js";
+import { legend, showCurves } from "./views/curves.js";
+import { h, render } from "./lib/dom.js";
+import { count, counted, moment } from "./lib/format.js";
+import { lanes } from "./views/lanes.js";
+import { matching, runList } from "./views/run_list.js";
+import { runSummary } from "./views/run_summary.js";
+import { colours, fragment, readSelection } from "./lib/selection.js";
+import { timeline } from "./views/timeline.js";
+import { workerList } from "./views/worker_list.js";
 
 const part = (id) => document.getElementById(id);
 const cluster = new Cluster(() => chosenRuns(currentSelection()), show);

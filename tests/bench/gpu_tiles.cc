@@ -11,7 +11,7 @@
 #include "common/base/random.h"
 #include "common/kernels/buffer.h"
 #include "common/kernels/cuda/cuda_device.h"
-#include "common/kernels/cuda/tiles.h"
+#include "common/kernels/cuda/matmul/tiles.h"
 
 namespace lockstep {
 namespace {

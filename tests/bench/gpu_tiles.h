@@ -1,3 +1,4 @@
+// The `tiles` command of gpu_check.
 #pragma once
 
 #include "absl/status/status.h"

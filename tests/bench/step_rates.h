@@ -1,3 +1,4 @@
+// The `bench` command of gpu_check.
 #pragma once
 
 #include "absl/status/status.h"

@@ -7,7 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "common/kernels/cuda/cuda_device.h"
-#include "common/kernels/cuda/tiles.h"
+#include "common/kernels/cuda/matmul/tiles.h"
 #include "common/kernels/devices.h"
 #include "gmock/gmock.h"
 #include "tests/bench/gpu_tiles.h"

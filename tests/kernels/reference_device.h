@@ -1,3 +1,4 @@
+// The device that the tests compare every other device with.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// The devices that each test of a kernel runs on.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// The benchmarks' four networks, for the tests that pin their bits.
 #pragma once
 
 #include <cstdint>

@@ -63,7 +63,7 @@ Json Replace(const std::string& pattern, const std::string& content) {
           {"content", content}};
 }
 
-// The rules of common/data/tokenizers/words.cc.
+// The rules of common/data/tokenizers/bert_words.cc.
 void AddFirstWordRules(Json& file) {
   file["normalizer"] = {{"type", "Sequence"},
                         {"normalizers",

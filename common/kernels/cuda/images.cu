@@ -2,8 +2,8 @@
 #include "common/kernels/cuda/indexing.cuh"
 #include "common/kernels/cuda/kernels.h"
 #include "common/kernels/cuda/launch.cuh"
+#include "common/kernels/cuda/matmul/tiles.h"
 #include "common/kernels/cuda/pack.cuh"
-#include "common/kernels/cuda/tiles.h"
 #include "common/kernels/scalar_math.h"
 
 namespace lockstep::cuda {

@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "common/kernels/cuda/launch.cuh"
-#include "common/kernels/cuda/panel.cuh"
-#include "common/kernels/cuda/panel_loader.cuh"
-#include "common/kernels/cuda/tile_output.cuh"
-#include "common/kernels/cuda/tiles.h"
+#include "common/kernels/cuda/matmul/panel.cuh"
+#include "common/kernels/cuda/matmul/panel_loader.cuh"
+#include "common/kernels/cuda/matmul/tile_output.cuh"
+#include "common/kernels/cuda/matmul/tiles.h"
 
 namespace lockstep::cuda {
 

@@ -1,11 +1,11 @@
 // The list of runs, where the user chooses which to show and which to overlay.
 
-import { h } from "./dom.js";
+import { h } from "../lib/dom.js";
 import { epochsDone, explanation, progressBar, stateLabel } from "./progress.js";
-import { MAX_COMPARED, colours, fragment } from "./selection.js";
+import { MAX_COMPARED, colours, fragment } from "../lib/selection.js";
 
-/** @import {Run} from "./api.js" */
-/** @import {Selection} from "./selection.js" */
+/** @import {Run} from "../lib/api.js" */
+/** @import {Selection} from "../lib/selection.js" */
 
 /**
  * The runs that have every word of `filter` in their name, id or state.

@@ -1,4 +1,4 @@
-#include "common/kernels/cuda/tiles.h"
+#include "common/kernels/cuda/matmul/tiles.h"
 
 #include <algorithm>
 #include <limits>

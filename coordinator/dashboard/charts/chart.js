@@ -1,7 +1,7 @@
 // One line chart over epochs. The pointer or the arrow keys read values off it.
 
-import { h, render } from "./dom.js";
-import { count, measure, tickLabels } from "./format.js";
+import { h, render } from "../lib/dom.js";
+import { count, measure, tickLabels } from "../lib/format.js";
 import { linePath } from "./line_path.js";
 import { epochScale, linearScale, logScale } from "./scales.js";
 

@@ -1,9 +1,9 @@
 // Every attached worker, and what it is doing.
 
-import { h } from "./dom.js";
-import { counted } from "./format.js";
+import { h } from "../lib/dom.js";
+import { counted } from "../lib/format.js";
 
-/** @import {Run, Worker} from "./api.js" */
+/** @import {Run, Worker} from "../lib/api.js" */
 
 /**
  * @param {Worker[]} workers

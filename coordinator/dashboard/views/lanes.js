@@ -1,13 +1,13 @@
 // Which worker holds which lanes of a run, and where a step's time goes.
 
-import { hasStopped } from "./api.js";
-import { h } from "./dom.js";
-import { counted, duration, percent } from "./format.js";
+import { hasStopped } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { counted, duration, percent } from "../lib/format.js";
 
 // Beyond this many, the gaps between lanes would hide them.
 const MAX_LANES_APART = 32;
 
-/** @param {import("./api.js").Run} run */
+/** @param {import("../lib/api.js").Run} run */
 export function lanes(run) {
   if (run.holders.length === 0) return h("p", { class: "muted" }, "No worker holds any.");
   const { reason, spares, stepSeconds } = run.placement;

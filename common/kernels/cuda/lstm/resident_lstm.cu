@@ -8,9 +8,9 @@
 
 #include "common/kernels/cuda/kernels.h"
 #include "common/kernels/cuda/launch.cuh"
-#include "common/kernels/cuda/lstm_tape.cuh"
+#include "common/kernels/cuda/lstm/lstm_tape.cuh"
+#include "common/kernels/cuda/matmul/tiles.h"
 #include "common/kernels/cuda/pack.cuh"
-#include "common/kernels/cuda/tiles.h"
 
 namespace lockstep::cuda {
 namespace {

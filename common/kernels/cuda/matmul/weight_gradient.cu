@@ -1,5 +1,5 @@
 #include "common/kernels/cuda/kernels.h"
-#include "common/kernels/cuda/matmul_tile.cuh"
+#include "common/kernels/cuda/matmul/matmul_tile.cuh"
 
 namespace lockstep::cuda {
 namespace {

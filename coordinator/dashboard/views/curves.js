@@ -1,11 +1,11 @@
 // Decides which charts the chosen runs need, and what goes on each.
 
-import { Chart } from "./chart.js";
-import { h } from "./dom.js";
+import { Chart } from "../charts/chart.js";
+import { h } from "../lib/dom.js";
 
-/** @import {Past, Run} from "./api.js" */
-/** @import {Line, Plot} from "./chart.js" */
-/** @import {Sample} from "./cluster.js" */
+/** @import {Past, Run} from "../lib/api.js" */
+/** @import {Line, Plot} from "../charts/chart.js" */
+/** @import {Sample} from "../lib/cluster.js" */
 /** @typedef {{run: Run, label: string, colour: string, past?: Past, samples: Sample[]}} Source */
 
 /** @type {Map<string, Chart>} By title. */

@@ -1,11 +1,11 @@
 // What happened to a run and when: on a time axis, and as a list from new to old.
 
-import { hasStopped } from "./api.js";
-import { h } from "./dom.js";
-import { bytes, clock, count, day, duration, moment, percent } from "./format.js";
-import { DAY, timeScale } from "./scales.js";
+import { hasStopped } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { bytes, clock, count, day, duration, moment, percent } from "../lib/format.js";
+import { DAY, timeScale } from "../charts/scales.js";
 
-/** @import {Past, Run} from "./api.js" */
+/** @import {Past, Run} from "../lib/api.js" */
 
 /**
  * @param {Run} run

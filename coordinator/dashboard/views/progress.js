@@ -1,9 +1,9 @@
 // How far a run has come, as the list and the summary both show it.
 
-import { h } from "./dom.js";
-import { count, percent } from "./format.js";
+import { h } from "../lib/dom.js";
+import { count, percent } from "../lib/format.js";
 
-/** @import {Run} from "./api.js" */
+/** @import {Run} from "../lib/api.js" */
 
 /** @param {Run} run */
 export function stateLabel({ state }) {

@@ -1,11 +1,11 @@
 // The top of a run's page: what it is, where it stands, and its model.
 
-import { hasStopped, modelPath } from "./api.js";
-import { h } from "./dom.js";
-import { compact, count, counted, measure } from "./format.js";
+import { hasStopped, modelPath } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { compact, count, counted, measure } from "../lib/format.js";
 import { epochsDone, explanation, progressBar, stateLabel } from "./progress.js";
 
-/** @param {import("./api.js").Run} run */
+/** @param {import("../lib/api.js").Run} run */
 export function runSummary(run) {
   const why = explanation(run);
   return [
