@@ -78,9 +78,10 @@ bool CanHoldAllLanes(const StoredRun& run, HaltedMembers members) {
 }
 
 // Steps 4 and 5 of the rule. `state` is the newest.
-NextGeneration GoOnFrom(const v1::StateSummary& state, bool is_saved,
-                        const StoredRun& run, HaltedMembers halted, int share,
-                        const Placement& placement, bool pinned) {
+NextGeneration ReassignLanes(const v1::StateSummary& state, bool is_saved,
+                             const StoredRun& run, HaltedMembers halted,
+                             int share, const Placement& placement,
+                             bool pinned) {
   std::set<WorkerId> holders = HoldersOf(state, run, halted);
   const auto holds = [&](const HaltedMember& member) {
     return holders.contains(member.id);
@@ -154,8 +155,9 @@ NextGeneration DecideNextGeneration(const StoredRun& run, HaltedMembers members,
     if (!missed.empty())
       return {IdsOf(members), NextGeneration::RecordEpochs{std::move(missed)}};
   }
-  return GoOnFrom(unsaved ? unsaved->state() : saved, /*is_saved=*/!unsaved,
-                  run, members, share, placement, pinned);
+  return ReassignLanes(unsaved ? unsaved->state() : saved,
+                       /*is_saved=*/!unsaved, run, members, share, placement,
+                       pinned);
 }
 
 }  // namespace lockstep::coordinator
