@@ -11,7 +11,7 @@ lockstep_folder(local USES client/remote)
 lockstep_folder(runs USES common/plan common/interop/huggingface client/display client/local)
 
 # Feeds files through a model, for `predict` and `evaluate`.
-lockstep_folder(scoring USES common/data/scan common/predict)
+lockstep_folder(scoring USES common/data/scan common/predict HOT)
 
 # The commands of `lockstep`, each with its flags. The subfolders only group
 # them: they compile as one unit, so that CLI11's header is parsed once.

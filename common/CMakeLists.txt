@@ -71,7 +71,7 @@ lockstep_folder(plan USES common/data/scan common/formats)
 lockstep_folder(train USES common/data/loader common/formats HOT)
 
 # Runs a trained model on raw rows.
-lockstep_folder(predict USES common/formats common/encoder)
+lockstep_folder(predict USES common/formats common/encoder HOT)
 
 # Export to ONNX.
 lockstep_folder(interop/onnx USES common/formats common/encoder LINKS ONNX::onnx_proto)

@@ -8,16 +8,16 @@ lockstep_folder(scheduling USES coordinator/state)
 lockstep_folder(checkpoints USES coordinator/state)
 
 # One live run: its workers, its generations and its recovery from failures.
-lockstep_folder(run USES coordinator/scheduling coordinator/checkpoints)
+lockstep_folder(run USES coordinator/scheduling coordinator/checkpoints HOT)
 
 # Takes events and returns effects. Nothing up to here does any I/O.
-lockstep_folder(core USES coordinator/run)
+lockstep_folder(core USES coordinator/run HOT)
 
 # The state folder: the journal in RocksDB, and the files beside it.
 lockstep_folder(store USES common/rpc coordinator/checkpoints LINKS RocksDB::rocksdb-shared)
 
 # The threads that join the core to the store and to the workers' streams.
-lockstep_folder(daemon USES common/web coordinator/core coordinator/store)
+lockstep_folder(daemon USES common/web coordinator/core coordinator/store HOT)
 
 # The gRPC services and the dashboard.
 lockstep_folder(server USES coordinator/daemon LINKS gRPC::grpc++_reflection)

@@ -39,7 +39,7 @@ lockstep_folder(csv USES common/data/reader HOT)
 lockstep_folder(parquet USES common/data/reader LINKS Parquet::parquet_shared)
 
 # Opens a file with the reader for its format, and writes tables.
-lockstep_folder(tables USES common/data/csv common/data/parquet)
+lockstep_folder(tables USES common/data/csv common/data/parquet HOT)
 
 # Text to token ids.
 lockstep_folder(tokenizers USES common/data/paths LINKS ICU::uc HOT)
