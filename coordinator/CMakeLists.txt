@@ -41,7 +41,7 @@ const std::map<std::string_view, std::string_view>& DashboardFiles() {
   static const std::map<std::string_view, std::string_view> files = {@entries@};
   return files;
 }
-}
+}  // namespace lockstep::coordinator
 ]])
 target_sources(coordinator_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/dashboard_files.cc)
 

@@ -60,9 +60,10 @@ absl::Status RunWatcher::RetryWhileUnavailable(
     absl::Status status = call();
     if (!absl::IsUnavailable(status)) return status;
     if (guest_claim_ && !guest_claim_->Rejoin(client_.address())) return status;
-    if (!std::exchange(coordinator_lost_, true))
+    if (!std::exchange(coordinator_lost_, true)) {
       display_.bar().PrintLine(
           "lost the coordinator; waiting for it to come back");
+    }
     if (cluster_) {
       ABSL_RETURN_IF_ERROR(cluster_->RestartDeadDaemons());
       if (WaitForStopSignal(absl::ZeroDuration()))

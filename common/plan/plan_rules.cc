@@ -74,9 +74,10 @@ absl::Status CheckOutlines(const v1::DataSpec& spec, const v1::Plan& plan) {
   const auto lists = AllDataPaths(spec);
   for (const DataSet set : kDataSets) {
     const v1::DataFiles& files = PlannedFiles(plan, set);
-    if (PiecesOf(files).empty() && !lists[set].paths.empty())
+    if (PiecesOf(files).empty() && !lists[set].paths.empty()) {
       return BadInput("%s: %s has no rows", lists[set].key,
                       lists[set].paths[0]);
+    }
     if (!IsLabelSet(set) || !spec.has_labels_from()) continue;
     const DataSet labelled = set == kTrainLabelSet ? kTrainSet : kValidationSet;
     ABSL_RETURN_IF_ERROR(CheckEqualRows(PlannedFiles(plan, labelled),

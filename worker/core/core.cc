@@ -262,10 +262,10 @@ void Core::Finish(FilesScanned& result, absl::Time /*now*/, Effects& effects) {
     return FailFirstPassOn(result.results.status(), effects);
   std::vector<v1::ScanResult> results = *std::move(result.results);
   auto* const helping = std::get_if<phase::HelpingFirstPass>(&phase_);
-  FailFirstPassOn(
+  const absl::Status taken =
       helping ? helping->helper.OnScanned(std::move(results), effects)
-              : run_.first_pass_leader().OnScanned(std::move(results), effects),
-      effects);
+              : run_.first_pass_leader().OnScanned(std::move(results), effects);
+  FailFirstPassOn(taken, effects);
 }
 
 void Core::Finish(const ResultsMerged& result, absl::Time /*now*/,
