@@ -1,9 +1,9 @@
-cmake_minimum_required(VERSION 3.28)
+cmake_minimum_required(VERSION 3.30)
 project(lockstep VERSION 0.1.0 LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(LOCKSTEP_UNITY "Compile each folder as one unit, which is much faster from cold" ON)
-option(LOCKSTEP_MATHS_ONLY "Build only common/kernels and common/nn, without gRPC or Arrow" OFF)
+option(LOCKSTEP_MATHS_ONLY "Build only the folders up to common/nn, without gRPC or Arrow" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -23,6 +23,7 @@ if(LOCKSTEP_CUDA)
 endif()
 
 find_package(absl CONFIG REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
 find_package(glog CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(Threads REQUIRED)
@@ -39,6 +40,11 @@ target_compile_options(lockstep_options INTERFACE
 target_link_libraries(lockstep_options INTERFACE
   absl::status absl::status_macros absl::statusor absl::strings absl::str_format
   absl::flat_hash_map absl::time glog::glog Threads::Threads)
+
+# Eigen, with the same order of operations on every CPU. All its users must agree on these macros.
+add_library(lockstep_eigen INTERFACE)
+target_link_libraries(lockstep_eigen INTERFACE Eigen3::Eigen)
+target_compile_definitions(lockstep_eigen INTERFACE EIGEN_DONT_VECTORIZE EIGEN_SCALAR_MADD_USE_FMA=0)
 
 # The headers that are precompiled.
 set(shared_headers

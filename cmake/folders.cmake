@@ -2,7 +2,7 @@
 # uses, directly or through others. A folder can use only those declared before
 # it, so the includes can never form a cycle.
 
-# lockstep_folder(FOLDER [USES folders...] [LINKS libraries...] [HOT] [NO_PROTOBUF])
+# lockstep_folder(FOLDER [USES folders...] [LINKS libraries...] [HOT] [NO_PROTOBUF] [REGISTERS])
 #
 # Makes a library of the .cc files in FOLDER and its subfolders. The library of
 # common/data/csv is the target common_data_csv.
@@ -11,12 +11,14 @@
 #   LINKS        other people's libraries
 #   HOT          it runs for every cell, row or step, so it is fully optimized
 #   NO_PROTOBUF  it needs neither the messages nor their precompiled header
+#   REGISTERS    its files register themselves, so the linker must keep those that nothing calls
 function(lockstep_folder folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "HOT;NO_PROTOBUF" "" "USES;LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "HOT;NO_PROTOBUF;REGISTERS" "" "USES;LINKS")
   cmake_path(ABSOLUTE_PATH folder NORMALIZE)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
   lockstep_target_of(${folder} target)
   add_library(${target} STATIC ${sources})
+  set_target_properties(${target} PROPERTIES LOCKSTEP_REGISTERS ${arg_REGISTERS})
   lockstep_one_unit(${target})
   target_link_libraries(${target} PUBLIC lockstep_options ${arg_LINKS})
   if(arg_HOT)
@@ -62,7 +64,12 @@ function(lockstep_uses folder)
     if(NOT TARGET ${library})
       message(FATAL_ERROR "${folder} uses ${used}, which is not declared before it")
     endif()
-    target_link_libraries(${target} PUBLIC ${library})
+    get_target_property(registers ${library} LOCKSTEP_REGISTERS)
+    if(registers)
+      target_link_libraries(${target} PUBLIC "$<LINK_LIBRARY:WHOLE_ARCHIVE,${library}>")
+    else()
+      target_link_libraries(${target} PUBLIC ${library})
+    endif()
     get_target_property(inherited ${library} LOCKSTEP_MAY_INCLUDE)
     list(APPEND allowed ${inherited})
   endforeach()

@@ -10,10 +10,16 @@ target_compile_options(common_base PRIVATE -O2)
 # The arithmetic, for the CPU and for CUDA.
 add_subdirectory(kernels)
 
-# Layers, losses, optimizers and metrics.
-lockstep_folder(nn USES common/kernels NO_PROTOBUF)
-# Clipping and decay loop over every weight, and only -O3 moves their tests out of the loops.
-target_compile_options(common_nn PRIVATE -O3)
+# The graph of ops, its gradients, and the passes that make a program of it.
+lockstep_folder(graph USES common/kernels HOT NO_PROTOBUF)
+
+# Dense linear algebra outside the step.
+lockstep_folder(linalg USES common/base NO_PROTOBUF)
+target_link_libraries(common_linalg PRIVATE lockstep_eigen)
+target_compile_options(common_linalg PRIVATE -O3)
+
+# A model as a graph: its weights, losses, optimizers and metrics, and a training step.
+lockstep_folder(nn USES common/graph common/linalg HOT NO_PROTOBUF)
 
 if(LOCKSTEP_MATHS_ONLY)
   return()
@@ -52,8 +58,11 @@ lockstep_folder(job
   USES common/files common/os common/data/paths common/data/spec
   LINKS yaml-cpp::yaml-cpp)
 
-# A JobSpec to a network, a loss and an optimizer.
-lockstep_folder(model USES common/nn common/data/features common/job)
+# The layers that a job can name, each as a function that adds nodes to a graph.
+lockstep_folder(layers USES common/nn REGISTERS)
+
+# A JobSpec to a graph, a loss and an optimizer.
+lockstep_folder(model USES common/layers common/data/features common/job)
 
 # The safetensors container, which is all that the coordinator knows of models.
 lockstep_folder(tensors USES common/base LINKS nlohmann_json::nlohmann_json)

@@ -1,6 +1,6 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-set(messages rules job plan scan model client worker journal events health)
+set(messages rules job plan scan model graph client worker journal events health)
 set(services client worker)
 
 list(TRANSFORM messages REPLACE .+ ${CMAKE_CURRENT_SOURCE_DIR}/\\0.proto OUTPUT_VARIABLE protos)

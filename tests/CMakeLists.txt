@@ -1,4 +1,3 @@
-find_package(Eigen3 CONFIG REQUIRED)
 find_package(GTest CONFIG REQUIRED)
 
 include(maths.cmake)
@@ -26,7 +25,7 @@ lockstep_test(os common_os)
 lockstep_test(rpc common_rpc common_protocol)
 lockstep_test(data common_data_scan common_data_loader)
 lockstep_test(job)
-lockstep_test(model common_plan)
+lockstep_test(model common_plan lockstep_eigen test_devices)
 lockstep_test(coordinator coordinator_daemon)
 lockstep_test(worker worker_core common_plan)
 lockstep_test(simulation coordinator_core worker_driver)
@@ -40,7 +39,7 @@ target_sources(threads_test PRIVATE ../worker/daemon/work_watch.cc)
 find_package(benchmark CONFIG)
 if(benchmark_FOUND)
   add_executable(kernel_bench EXCLUDE_FROM_ALL bench/fma_peak.cc bench/kernel_bench.cc)
-  target_link_libraries(kernel_bench PRIVATE common_nn common_os hwy::hwy
+  target_link_libraries(kernel_bench PRIVATE common_kernels common_os hwy::hwy
     benchmark::benchmark_main)
   target_compile_definitions(kernel_bench PRIVATE
     $<TARGET_PROPERTY:common_kernels,COMPILE_DEFINITIONS>)

@@ -1,42 +1,43 @@
-# The tests of common/kernels and common/nn need no gRPC, Protobuf or Arrow.
-add_library(lockstep_maths_tests OBJECT
-  kernels/extra_kernels_test.cc
-  kernels/formulas_test.cc
-  kernels/kernels_test.cc
-  kernels/lanes_test.cc
-  kernels/reference_device.cc
-  kernels/same_bits.cc
-  kernels/test_devices.cc
-  kernels/thread_pool_test.cc
-  nn/gradient_test.cc
-  nn/layer_values_test.cc
-  nn/metrics_test.cc
-  nn/optimizer_test.cc
-  nn/workloads.cc
-  nn/workloads_test.cc)
-target_link_libraries(lockstep_maths_tests PUBLIC common_nn Eigen3::Eigen GTest::gmock)
-target_precompile_headers(lockstep_maths_tests PRIVATE <gmock/gmock.h> <absl/status/statusor.h>)
-target_compile_options(lockstep_maths_tests PRIVATE -O1)
+# The tests of common/kernels, common/graph and common/nn need no gRPC, Protobuf or Arrow.
+add_library(test_devices STATIC devices/simulated_gpu.cc devices/test_devices.cc)
+target_link_libraries(test_devices PUBLIC common_kernels GTest::gmock)
 
-add_executable(maths_test kernels/devices_test.cc)
-target_link_libraries(maths_test PRIVATE lockstep_maths_tests GTest::gmock_main)
-add_test(NAME maths COMMAND maths_test)
+# The files in tests/FOLDER become the program FOLDER_test, and objects that gpu_check links too.
+function(lockstep_maths_test folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  add_library(${folder}_tests OBJECT ${sources})
+  lockstep_one_unit(${folder}_tests)
+  target_link_libraries(${folder}_tests PUBLIC test_devices ${ARGN})
+  target_compile_options(${folder}_tests PUBLIC -O1)
+  add_executable(${folder}_test)
+  target_link_libraries(${folder}_test PRIVATE ${folder}_tests GTest::gmock_main)
+  add_test(NAME ${folder} COMMAND ${folder}_test)
+endfunction()
+
+lockstep_maths_test(kernels)
+lockstep_maths_test(graph common_graph lockstep_eigen)
+lockstep_maths_test(nn common_nn lockstep_eigen)
+
+# The functions' errors, on a sample of the floats and, for ./dev ulps, on all of them.
+add_library(accuracy_measure STATIC accuracy/measure.cc)
+target_link_libraries(accuracy_measure PUBLIC lockstep_options)
+target_compile_options(accuracy_measure PRIVATE -O2)
+add_executable(accuracy_test accuracy/formulas_test.cc)
+target_link_libraries(accuracy_test PRIVATE accuracy_measure GTest::gmock_main)
+add_test(NAME accuracy COMMAND accuracy_test)
+add_executable(ulps EXCLUDE_FROM_ALL accuracy/ulps.cc)
+target_link_libraries(ulps PRIVATE accuracy_measure)
+
+# It hides the GPUs from its process, so gpu_check must not have it.
+target_sources(kernels_test PRIVATE devices/devices_test.cc)
 
 if(LOCKSTEP_CUDA)
-  set_property(SOURCE kernels/devices_test.cc APPEND PROPERTY COMPILE_DEFINITIONS LOCKSTEP_CUDA)
+  set_property(SOURCE devices/devices_test.cc APPEND PROPERTY COMPILE_DEFINITIONS LOCKSTEP_CUDA)
 
   # The same tests on a GPU, more at its sizes, and its benchmarks.
-  add_executable(gpu_check
-    bench/gpu_tiles.cc
-    bench/step_rates.cc
-    kernels/gpu_check.cc
-    kernels/gpu_device_test.cc
-    kernels/gpu_kernels_test.cc
-    nn/gpu_training_test.cc)
-  target_link_libraries(gpu_check PRIVATE lockstep_maths_tests lockstep_cuda)
-  target_compile_options(gpu_check PRIVATE -O1)
-  # tools/gpu.sh puts the libraries there. An RPATH also serves their own needs.
-  set_target_properties(gpu_check PROPERTIES BUILD_RPATH "$ORIGIN/lib")
-  target_link_options(gpu_check PRIVATE LINKER:--disable-new-dtags)
+  file(GLOB sources CONFIGURE_DEPENDS gpu/*.cc)
+  add_executable(gpu_check bench/gpu_tiles.cc bench/step_rates.cc ${sources})
+  lockstep_one_unit(gpu_check)
+  target_link_libraries(gpu_check PRIVATE kernels_tests graph_tests nn_tests lockstep_cuda)
   add_test(NAME gpu COMMAND gpu_check test)
 endif()

@@ -149,7 +149,7 @@ Json FeaturesJson(const v1::Encoding& encoding, const v1::DataSpec& spec) {
 }  // namespace
 
 void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
-                 const Architecture& architecture) {
+                 const ModelGraph& graph) {
   PrintTable(ColumnTable(job, encoding));
   if (const auto unused = UnusedColumns(job, encoding); !unused.empty()) {
     std::cout << "not used (left out by the job, or empty): "
@@ -157,12 +157,12 @@ void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
   }
   std::cout << SequenceText(job, encoding);
   Table layers = {{"layer", "output", "weights"},
-                  {"input", ShapeText(architecture.input)}};
-  for (const LayerSummary& layer : architecture.layers) {
+                  {"input", ShapeText(graph.input().shape())}};
+  for (const LayerSummary& layer : graph.layers()) {
     layers.push_back(
-        {layer.name, ShapeText(layer.output), Grouped(layer.weights)});
+        {layer.name, ShapeText(layer.output.shape()), Grouped(layer.weights)});
   }
-  layers.push_back({"total", "", Grouped(architecture.network.weight_count())});
+  layers.push_back({"total", "", Grouped(graph.weight_count())});
   std::cout << '\n';
   PrintTable(layers);
   std::cout << "\nThe loss is " << CaseName(job.loss()) << ", measured in "
@@ -170,7 +170,7 @@ void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
 }
 
 Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding,
-                const Architecture& architecture) {
+                const ModelGraph& graph) {
   Json labels = Json::array();
   for (int i = 0; i <= encoding.more_labels_size(); ++i)
     labels.push_back(LabelJson(LabelAt(encoding, i)));
@@ -183,15 +183,15 @@ Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding,
                  {"weight_column",
                   job.data().has_weight() ? Json(job.data().weight()) : Json()},
                  {"unused_columns", UnusedColumns(job, encoding)},
-                 {"input_shape", architecture.input},
+                 {"input_shape", graph.input().shape()},
                  {"layers", Json::array()},
-                 {"weights", architecture.network.weight_count()},
+                 {"weights", graph.weight_count()},
                  {"text", TextJson(encoding)},
                  {"window", WindowJson(job)},
                  {"loss", CaseName(job.loss())}};
-  for (const LayerSummary& layer : architecture.layers) {
+  for (const LayerSummary& layer : graph.layers()) {
     object["layers"].push_back({{"name", layer.name},
-                                {"output_shape", layer.output},
+                                {"output_shape", layer.output.shape()},
                                 {"weights", layer.weights}});
   }
   return object;
@@ -201,7 +201,7 @@ void PrintModel(const Model& model, bool json) {
   const v1::ModelInfo& info = model.info;
   const v1::Outcome& outcome = info.outcome();
   if (json) {
-    Json object = DesignJson(info.job(), info.encoding(), model.architecture);
+    Json object = DesignJson(info.job(), info.encoding(), model.graph);
     object.update({{"digest", outcome.digest()},
                    {"rows", info.train_rows()},
                    {"steps", outcome.steps()},
@@ -229,7 +229,7 @@ void PrintModel(const Model& model, bool json) {
     table.push_back({"setting", setting});
   PrintTable(table);
   std::cout << '\n';
-  PrintDesign(info.job(), info.encoding(), model.architecture);
+  PrintDesign(info.job(), info.encoding(), model.graph);
 }
 
 }  // namespace lockstep::client

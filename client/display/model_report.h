@@ -9,10 +9,10 @@ namespace lockstep::client {
 
 // Prints a table of the columns and a table of the layers.
 void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
-                 const Architecture& architecture);
+                 const ModelGraph& graph);
 // The same as a JSON object.
 Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding,
-                const Architecture& architecture);
+                const ModelGraph& graph);
 
 // Prints how a saved model was trained, and then its design.
 void PrintModel(const Model& model, bool json);

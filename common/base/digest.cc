@@ -40,6 +40,10 @@ std::string Digester::Finish() const {
       XXH3_128bits_digest(static_cast<XXH3_state_t*>(state_.get())));
 }
 
+uint64_t KeyOfName(std::string_view name) {
+  return XXH3_64bits(name.data(), name.size());
+}
+
 std::string WeightDigest(absl::Span<const float> weights) {
   return Digest({reinterpret_cast<const char*>(weights.data()),
                  weights.size() * sizeof(float)});

@@ -2,6 +2,7 @@
 // weights, training states and files.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -25,6 +26,9 @@ class Digester {
  private:
   std::unique_ptr<void, void (*)(void*)> state_;
 };
+
+// A number for the name of a weight or a node, which keys its random stream.
+uint64_t KeyOfName(std::string_view name);
 
 // The digest of the weights as little-endian floats.
 std::string WeightDigest(absl::Span<const float> weights);

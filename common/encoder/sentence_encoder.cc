@@ -1,49 +1,106 @@
 #include "common/encoder/sentence_encoder.h"
 
 #include <algorithm>
-#include <cmath>
+#include <functional>
+#include <numeric>
 #include <optional>
 #include <utility>
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "common/base/digest.h"
 #include "common/base/messages.h"
+#include "common/graph/executor.h"
+#include "common/kernels/buffer.h"
 #include "common/kernels/cpu/cpu_device.h"
 #include "common/tensors/encoder_file.h"
 
 namespace lockstep {
 namespace {
 
-// Texts are run in groups of up to this many tokens, so that each pass over the
-// weights serves several.
-constexpr int64_t kGroupTokens = 384;
+struct TokenizedText {
+  std::vector<int> ids;
+  float* vector;
+};
+
+// Cuts texts, the longest first, into groups that are run together, so that
+// each pass over the weights serves several. A group is padded to its first
+// text.
+std::vector<absl::Span<const TokenizedText>> GroupByLength(
+    absl::Span<const TokenizedText> texts) {
+  constexpr size_t kGroupTokens = 384;
+  // This many tokens cost about as much as another pass over the weights.
+  constexpr size_t kMostPadding = 24;
+  std::vector<absl::Span<const TokenizedText>> groups;
+  while (!texts.empty()) {
+    const size_t length = texts[0].ids.size();
+    size_t count = 1;
+    for (size_t padding = 0;
+         count < texts.size() && (count + 1) * length <= kGroupTokens;
+         ++count) {
+      padding += length - texts[count].ids.size();
+      if (padding > kMostPadding) break;
+    }
+    groups.push_back(texts.first(count));
+    texts.remove_prefix(count);
+  }
+  return groups;
+}
 
 // Each thread has its own. There are many texts, so the threads split those,
 // and each matrix multiplication runs on one thread.
-struct Runner {
-  explicit Runner(const BertWeights& weights) : bert(weights, *device) {}
+class GroupRunner {
+ public:
+  absl::Status Run(const SentenceEncoder& encoder,
+                   absl::Span<const TokenizedText> texts) {
+    const int64_t rows = std::ssize(texts);
+    const int64_t length = std::ssize(texts[0].ids);
+    ABSL_ASSIGN_OR_RETURN(const EncoderGraph bert, encoder.GraphFor(length));
+    std::vector<float> ids(rows * length);
+    std::vector<float> positions(ids.size());
+    std::vector<float> mask(ids.size());
+    for (int64_t row = 0; row < rows; ++row) {
+      const std::vector<int>& own = texts[row].ids;
+      std::ranges::copy(own, &ids[row * length]);
+      std::iota(&positions[row * length], &positions[row * length] + length, 0);
+      std::fill_n(&mask[row * length], own.size(), 1.0F);
+    }
+    std::vector<float> vectors(rows * encoder.width());
 
-  const std::unique_ptr<Device> device = NewCpuDevice(1);
-  Bert bert;
-};
-
-// Returns the index at which each group starts, followed by the number of
-// texts.
-std::vector<size_t> Group(const std::vector<std::vector<int>>& texts) {
-  std::vector<size_t> bounds;
-  int64_t tokens = kGroupTokens;
-  for (size_t i = 0; i < texts.size(); ++i) {
-    tokens += texts[i].size();
-    if (tokens <= kGroupTokens) continue;
-    bounds.push_back(i);
-    tokens = texts[i].size();
+    graph::Bindings bindings = {
+        {{bert.ids, 0}, {bert.positions, 1}, {bert.mask, 2}},
+        {{bert.output, 3}}};
+    std::vector<float*> arrays = {ids.data(), positions.data(), mask.data(),
+                                  vectors.data()};
+    for (size_t i = 0; i < bert.weights.size(); ++i) {
+      bindings.inputs.push_back(
+          {bert.weights[i].value, static_cast<int>(arrays.size())});
+      // A program writes only to its outputs.
+      arrays.push_back(const_cast<float*>(encoder.weights()[i]));
+    }
+    const graph::Program program = Compile(*bert.graph, bindings);
+    const graph::Chunks chunks = {rows};
+    if (const int64_t floats = chunks.WorkspaceFloats(program);
+        floats > workspace_floats_) {
+      workspace_ = {};
+      workspace_ = {*device_, workspace_floats_ = floats};
+      ABSL_RETURN_IF_ERROR(device_->Wait());
+    }
+    graph::Executor(*device_, program, chunks)
+        .RunRows({arrays, workspace_.data()}, rows);
+    for (int64_t row = 0; row < rows; ++row) {
+      std::copy_n(&vectors[row * encoder.width()], encoder.width(),
+                  texts[row].vector);
+    }
+    return absl::OkStatus();
   }
-  bounds.push_back(texts.size());
-  return bounds;
-}
+
+ private:
+  const std::unique_ptr<Device> device_ = NewCpuDevice(1);
+  Buffer<float> workspace_;
+  int64_t workspace_floats_ = 0;
+};
 
 }  // namespace
 
@@ -68,36 +125,16 @@ absl::Status SentenceEncoder::Open() {
                         WordPiece::Create(settings_.tokenizer(),
                                           vocabulary ? vocabulary->bytes : ""));
 
-  const int64_t width = settings_.width();
-  const int64_t inner = settings_.inner_width();
-  bool valid = settings_.heads() > 0 && width > 0 && inner > 0 &&
-               width % settings_.heads() == 0;
-  const auto find = [&](const std::string& name,
-                        const Shape& shape) -> const float* {
+  const absl::StatusOr<EncoderGraph> bert = GraphFor(/*length=*/2);
+  bool valid = bert.ok();
+  for (size_t i = 0; valid && i < bert->weights.size(); ++i) {
+    const auto& [name, value] = bert->weights[i];
     const Safetensors::Tensor* const tensor =
         file.Find(absl::StrCat(kEncoderPrefix, name));
-    valid = valid && tensor && tensor->shape == shape &&
-            tensor->bytes.size() == ElementCount(shape) * sizeof(float);
-    return valid ? reinterpret_cast<const float*>(tensor->bytes.data())
-                 : nullptr;
-  };
-  weights_ = {
-      .width = width,
-      .inner_width = inner,
-      .heads = settings_.heads(),
-      .epsilon = settings_.epsilon(),
-      .tokens = find("tokens", {tokenizer_.size(), width}),
-      .positions = find("positions", {settings_.tokenizer().length(), width}),
-      .norm = find("norm", {2, width})};
-  for (int i = 0; valid && i < settings_.layers(); ++i) {
-    const std::string layer = absl::StrFormat("layer_%d/", i);
-    weights_.layers.push_back(
-        {find(layer + "attention", {width + 1, 3 * width}),
-         find(layer + "attention_output", {width + 1, width}),
-         find(layer + "attention_norm", {2, width}),
-         find(layer + "inner", {width + 1, inner}),
-         find(layer + "output", {inner + 1, width}),
-         find(layer + "output_norm", {2, width})});
+    valid = tensor && tensor->shape == value.shape() &&
+            tensor->bytes.size() == value.count() * sizeof(float);
+    if (valid)
+      weights_.push_back(reinterpret_cast<const float*>(tensor->bytes.data()));
   }
   return valid ? absl::OkStatus()
                : BadInput("its tensors do not fit its description");
@@ -110,56 +147,20 @@ std::vector<int> SentenceEncoder::Tokens(const std::string& text) const {
 absl::Status SentenceEncoder::Encode(absl::Span<const std::string> texts,
                                      absl::Span<float* const> vectors,
                                      const Interrupted& interrupted) {
-  std::vector<std::vector<int>> ids(texts.size());
-  for (size_t i = 0; i < texts.size(); ++i) ids[i] = Tokens(texts[i]);
-  const std::vector<size_t> bounds = Group(ids);
-  std::vector<std::optional<Runner>> runners(threads_);
+  std::vector<TokenizedText> sorted(texts.size());
+  for (size_t i = 0; i < texts.size(); ++i)
+    sorted[i] = {Tokens(texts[i]), vectors[i]};
+  std::ranges::sort(sorted, std::greater(),
+                    [](const TokenizedText& text) { return text.ids.size(); });
+  const auto groups = GroupByLength(sorted);
+  std::vector<std::optional<GroupRunner>> runners(threads_);
   return ForEachInParallel(
-      bounds.size() - 1, threads_, interrupted,
+      std::ssize(groups), threads_, interrupted,
       [&](int64_t group, int thread, const Interrupted& stop) {
         if (stop()) return absl::CancelledError();
-        if (!runners[thread]) runners[thread].emplace(weights_);
-        absl::Span<const float> tokens =
-            runners[thread]->bert.Forward(absl::MakeSpan(ids).subspan(
-                bounds[group], bounds[group + 1] - bounds[group]));
-        for (size_t i = bounds[group]; i < bounds[group + 1]; ++i) {
-          Pool(tokens.first(ids[i].size() * weights_.width),
-               absl::MakeSpan(vectors[i], weights_.width));
-          tokens.remove_prefix(ids[i].size() * weights_.width);
-        }
-        return absl::OkStatus();
+        if (!runners[thread]) runners[thread].emplace();
+        return runners[thread]->Run(*this, groups[group]);
       });
-}
-
-void SentenceEncoder::Pool(absl::Span<const float> tokens,
-                           absl::Span<float> vector) const {
-  const size_t width = vector.size();
-  size_t count = tokens.size() / width;
-  bool largest = false;
-  switch (settings_.pooling()) {
-    case v1::TextOptions::POOLING_MEAN:
-      break;
-    case v1::TextOptions::POOLING_CLS:
-      count = 1;
-      break;
-    case v1::TextOptions::POOLING_MAX:
-      largest = true;
-      break;
-  }
-  std::ranges::copy(tokens.first(width), vector.begin());
-  for (size_t at = width; at < count * width; at += width) {
-    for (size_t j = 0; j < width; ++j) {
-      vector[j] = largest ? std::max(vector[j], tokens[at + j])
-                          : vector[j] + tokens[at + j];
-    }
-  }
-  double divisor = largest ? 1 : count;
-  if (settings_.normalize()) {
-    double squares = 0;
-    for (const double value : vector) squares += value * value;
-    divisor = std::max(std::sqrt(squares), 1e-12);
-  }
-  for (float& value : vector) value = static_cast<float>(value / divisor);
 }
 
 }  // namespace lockstep

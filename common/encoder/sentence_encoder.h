@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "common/data/columns/text_vectors.h"
 #include "common/data/tokenizers/wordpiece.h"
-#include "common/nn/bert.h"
+#include "common/encoder/encoder_graph.h"
 
 namespace lockstep {
 
@@ -29,8 +29,13 @@ class SentenceEncoder final : public TextVectors {
                       absl::Span<float* const> vectors,
                       const Interrupted& interrupted) override;
 
-  const BertWeights& weights() const { return weights_; }
-  int64_t vocabulary_size() const { return tokenizer_.size(); }
+  int64_t width() const { return settings_.width(); }
+  // The graph for texts that are padded to `length` tokens.
+  absl::StatusOr<EncoderGraph> GraphFor(int64_t length) const {
+    return EncoderGraph::Build(settings_, tokenizer_.size(), length);
+  }
+  // The values of each of such a graph's weights.
+  const std::vector<const float*>& weights() const { return weights_; }
 
  private:
   SentenceEncoder(v1::Encoder settings, std::string file, int threads)
@@ -39,15 +44,13 @@ class SentenceEncoder final : public TextVectors {
         threads_(threads) {}
 
   absl::Status Open();
-  // Reduces the vectors of one text's tokens to the vector of the text.
-  void Pool(absl::Span<const float> tokens, absl::Span<float> vector) const;
 
   const v1::Encoder settings_;
   const std::string file_;
   const int threads_;
   // Both point into `file_`.
   WordPiece tokenizer_;
-  BertWeights weights_;
+  std::vector<const float*> weights_;
 };
 
 }  // namespace lockstep

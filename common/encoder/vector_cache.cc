@@ -52,7 +52,7 @@ absl::StatusOr<std::unique_ptr<VectorCache>> VectorCache::Open(
 VectorCache::VectorCache(std::unique_ptr<SentenceEncoder> encoder,
                          std::string folder, int64_t bytes)
     : encoder_(std::move(encoder)),
-      vector_bytes_(encoder_->weights().width * sizeof(float)),
+      vector_bytes_(encoder_->width() * sizeof(float)),
       limit_{bytes, kMaxVectors},
       cache_(std::move(folder)) {}
 

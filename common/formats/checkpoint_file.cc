@@ -9,6 +9,8 @@
 #include "common/base/messages.h"
 #include "common/formats/metadata.h"
 #include "common/formats/model_file.h"
+#include "common/formats/version1.h"
+#include "common/model/architecture.h"
 #include "google/protobuf/util/field_mask_util.h"
 
 namespace lockstep {
@@ -76,12 +78,13 @@ absl::StatusOr<std::string> EncodeCheckpoint(const v1::JobSpec& job,
                                              bool with_history) {
   const v1::StateSummary summary = Summarize(state);
   const bool has_kept = !state.kept_weights.empty();
+  ABSL_ASSIGN_OR_RETURN(const v1::JobSpec computed, JobOfRun(job, plan));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
-                        BuildArchitecture(job, plan.encoding()));
+                        BuildArchitecture(computed, plan.encoding()));
   ABSL_ASSIGN_OR_RETURN(
       Safetensors file,
-      ModelContents(DescribeModel(job, plan, summary.outcome()),
-                    architecture.network.parameters(),
+      ModelContents(DescribeModel(computed, plan, summary.outcome()),
+                    architecture.model,
                     has_kept ? state.kept_weights : state.weights));
   if (has_kept) file.Add(kWeights, {std::ssize(state.weights)}, state.weights);
   if (!state.slots.empty())

@@ -4,17 +4,22 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "common/base/digest.h"
 #include "common/base/messages.h"
 #include "common/data/batch/batch.h"
 #include "common/data/columns/kind_table.h"
+#include "common/data/features/row_layout.h"
 #include "common/data/storage/any_path.h"
 #include "common/data/storage/storage.h"
 #include "common/data/tokenizers/vocabulary.h"
 #include "common/formats/metadata.h"
+#include "common/formats/stored_graph.h"
+#include "common/formats/version1.h"
 #include "common/job/job_rules.h"
 #include "common/job/key_rules.h"
+#include "common/model/architecture.h"
 #include "common/tensors/encoder_file.h"
 #include "common/tensors/safetensors.h"
 
@@ -49,6 +54,24 @@ absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
   return info;
 }
 
+absl::StatusOr<ModelGraph> DecodeGraph(const Safetensors& file,
+                                       v1::ModelInfo& info) {
+  if (file.Metadata("format_version") == "1") {
+    // It has no graph, so the job's layers give one.
+    ABSL_ASSIGN_OR_RETURN(*info.mutable_job(),
+                          JobAsVersion1RanIt(info.job(), info.encoding()));
+    ABSL_ASSIGN_OR_RETURN(Architecture built,
+                          BuildArchitecture(info.job(), info.encoding()));
+    return std::move(built.model);
+  }
+  ABSL_ASSIGN_OR_RETURN(ModelGraph graph, GetGraph(file));
+  if (graph.input().count() != ElementCount(InputShape(info.encoding())))
+    return BadInput("its graph does not fit its columns");
+  if (!CheckOutputs(info.job(), graph).ok())
+    return BadInput("its graph does not fit its labels");
+  return graph;
+}
+
 }  // namespace
 
 v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
@@ -67,15 +90,16 @@ v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
   return info;
 }
 
-absl::StatusOr<Safetensors> ModelContents(
-    const v1::ModelInfo& info, absl::Span<const Parameter> parameters,
-    absl::Span<const float> weights) {
+absl::StatusOr<Safetensors> ModelContents(const v1::ModelInfo& info,
+                                          const ModelGraph& graph,
+                                          absl::Span<const float> weights) {
   Safetensors file = {
       .metadata = {{"format", "lockstep"},
                    {"format_version", absl::StrCat(kModelFormatVersion)},
                    {"digest", info.outcome().digest()}}};
   ABSL_RETURN_IF_ERROR(PutJson(info, "model", file));
-  for (const Parameter& parameter : parameters) {
+  ABSL_RETURN_IF_ERROR(PutGraph(graph, file));
+  for (const Parameter& parameter : graph.parameters()) {
     file.Add(parameter.name, parameter.shape,
              weights.subspan(parameter.offset, ElementCount(parameter.shape)));
   }
@@ -83,20 +107,21 @@ absl::StatusOr<Safetensors> ModelContents(
 }
 
 absl::StatusOr<std::string> EncodeModel(const Model& model) {
-  ABSL_ASSIGN_OR_RETURN(
-      const Safetensors file,
-      ModelContents(model.info, model.architecture.network.parameters(),
-                    model.weights));
+  ABSL_ASSIGN_OR_RETURN(const Safetensors file,
+                        ModelContents(model.info, model.graph, model.weights));
   return file.Serialize();
 }
 
 absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
-                                             const Network& network) {
+                                             const ModelGraph& graph) {
   // It grows one checked tensor at a time, so that a small file which describes
-  // a huge network allocates nothing.
+  // a huge model allocates nothing.
   std::vector<float> weights;
-  for (const Parameter& parameter : network.parameters()) {
-    const Safetensors::Tensor* const tensor = file.Find(parameter.name);
+  absl::flat_hash_map<std::string_view, const Safetensors::Tensor*> by_name;
+  for (const Safetensors::Tensor& tensor : file.tensors)
+    by_name.emplace(tensor.name, &tensor);
+  for (const Parameter& parameter : graph.parameters()) {
+    const Safetensors::Tensor* const tensor = by_name[parameter.name];
     const int64_t count = ElementCount(parameter.shape);
     if (!tensor || tensor->shape != parameter.shape || tensor->type != "F32" ||
         tensor->bytes.size() != count * sizeof(float)) {
@@ -117,9 +142,7 @@ absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
 absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
   ABSL_ASSIGN_OR_RETURN(const Safetensors file, Safetensors::Parse(bytes));
   ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file));
-  ABSL_ASSIGN_OR_RETURN(Architecture architecture,
-                        BuildArchitecture(info.job(), info.encoding()));
-  const Network& network = architecture.network;
+  ABSL_ASSIGN_OR_RETURN(ModelGraph graph, DecodeGraph(file, info));
   const int classes = info.encoding().label().classes().values_size();
   const auto has_as_many = [&](const v1::Label& label) {
     return label.classes().values_size() == classes;
@@ -127,20 +150,20 @@ absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
   if (!std::ranges::all_of(info.encoding().more_labels(), has_as_many) ||
       (IsClassifier(info.job())
            ? classes < 2 || classes > (info.job().loss().has_cross_entropy()
-                                           ? network.output_width()
+                                           ? graph.output().count()
                                            : 2)
            : info.encoding().label().has_classes())) {
     return BadInput("its classes do not fit its network");
   }
 
-  ABSL_ASSIGN_OR_RETURN(std::vector<float> weights, WeightsIn(file, network));
+  ABSL_ASSIGN_OR_RETURN(std::vector<float> weights, WeightsIn(file, graph));
   if (WeightDigest(weights) != info.outcome().digest())
     return BadInput("its weights are damaged: they do not match their digest");
   std::string encoder = EncoderFileIn(file);
   if (!encoder.empty() &&
       Digest(encoder) != info.encoding().text().encoder().digest())
     return BadInput("its encoder is damaged: it does not match its digest");
-  return Model{std::move(info), std::move(architecture), std::move(weights),
+  return Model{std::move(info), std::move(graph), std::move(weights),
                std::move(encoder)};
 }
 

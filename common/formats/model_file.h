@@ -1,4 +1,4 @@
-// The model file that every run ends in. It is safetensors, with the job and
+// The model file that every run ends in. It is safetensors, with the graph and
 // the preprocessing in its metadata, so it predicts from raw rows with nothing
 // else. docs/formats.md describes it.
 #pragma once
@@ -9,17 +9,17 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "common/model/architecture.h"
+#include "common/nn/model_graph.h"
 #include "common/tensors/safetensors.h"
 #include "proto/model.pb.h"
 
 namespace lockstep {
 
-inline constexpr int kModelFormatVersion = 1;
+inline constexpr int kModelFormatVersion = 2;
 
 struct Model {
   v1::ModelInfo info;
-  Architecture architecture;
+  ModelGraph graph;
   std::vector<float> weights;
   // The pretrained text encoder's file, if the model has one. It is empty in
   // the checkpoints that a coordinator stores (common/tensors/encoder_file.h).
@@ -31,18 +31,17 @@ struct Model {
 v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
                             const v1::Outcome& outcome);
 
-// The file's metadata and tensors. The tensors point into `weights`, which
-// `parameters` divide up.
-absl::StatusOr<Safetensors> ModelContents(
-    const v1::ModelInfo& info, absl::Span<const Parameter> parameters,
-    absl::Span<const float> weights);
+// The file's metadata and tensors. The tensors point into `weights`.
+absl::StatusOr<Safetensors> ModelContents(const v1::ModelInfo& info,
+                                          const ModelGraph& graph,
+                                          absl::Span<const float> weights);
 // The file's bytes without the text encoder, which WithEncoder() adds.
 absl::StatusOr<std::string> EncodeModel(const Model& model);
 
-// Gathers the network's weights from the tensors that have its parameters'
+// Gathers a model's weights from the tensors that have its parameters'
 // names. Returns InvalidArgument if one is missing or has another shape.
 absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
-                                             const Network& network);
+                                             const ModelGraph& graph);
 
 // A file that is damaged, foreign or from a newer release is InvalidArgument.
 // A checkpoint gives the model that it holds.

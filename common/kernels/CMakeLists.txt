@@ -1,15 +1,5 @@
-add_library(common_kernels
-  cpu/cpu_device.cc
-  cpu/elementwise.cc
-  cpu/gru.cc
-  cpu/images.cc
-  cpu/lookups.cc
-  cpu/lstm.cc
-  cpu/matmul.cc
-  cpu/matmul_block.cc
-  cpu/normalization.cc
-  cpu/thread_pool.cc
-  devices.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc cpu/*.cc)
+add_library(common_kernels ${sources})
 target_link_libraries(common_kernels
   PUBLIC lockstep_options
   PRIVATE hwy::hwy)
@@ -25,23 +15,26 @@ list(JOIN disabled_targets "|" disabled_targets)
 target_compile_definitions(common_kernels PRIVATE
   "HWY_DISABLED_TARGETS=(${disabled_targets})")
 
+# The self-test's cases run once, so they get less optimization and one unit.
+file(GLOB sources CONFIGURE_DEPENDS self_test/*.cc)
+add_library(kernel_self_test OBJECT ${sources})
+lockstep_one_unit(kernel_self_test)
+target_link_libraries(kernel_self_test PRIVATE lockstep_options)
+target_sources(common_kernels PRIVATE $<TARGET_OBJECTS:kernel_self_test>)
+
 if(LOCKSTEP_CUDA)
-  add_library(lockstep_cuda STATIC
-    cuda/cuda_device.cc
-    cuda/elementwise.cu
-    cuda/graphs.cc
-    cuda/images.cu
-    cuda/matmul/matmul.cu
-    cuda/lstm/resident_lstm.cu
-    cuda/softmax.cu
-    cuda/lstm/stepwise_lstm.cu
-    cuda/matmul/tiles.cc
-    cuda/matmul/weight_gradient.cu)
-  target_link_libraries(lockstep_cuda PUBLIC lockstep_options CUDA::cudart_static)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS cuda/*.cc cuda/*.cu)
+  add_library(lockstep_cuda STATIC ${sources})
+  target_link_libraries(lockstep_cuda PUBLIC lockstep_options)
+  # CMake links the compiler's own runtime. CUDA::cudart_static can be another toolkit's.
+  target_include_directories(lockstep_cuda SYSTEM PUBLIC ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   # Every operation rounds as IEEE 754 says, and only fmaf is fused.
   target_compile_options(lockstep_cuda PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--ftz=false;--prec-div=true;--prec-sqrt=true>"
     "$<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>")
+  # A portable definition that calls a host function would otherwise only get a warning.
+  target_compile_options(lockstep_cuda PRIVATE
+    "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=cross-execution-space-call>")
   target_link_libraries(common_kernels PRIVATE lockstep_cuda)
   set_property(SOURCE devices.cc APPEND PROPERTY COMPILE_DEFINITIONS LOCKSTEP_CUDA)
 endif()

@@ -1,16 +1,16 @@
-// The interface between the layers of common/nn and the hardware. cpu/ and
+// The interface between the ops of common/graph and the hardware. cpu/ and
 // cuda/ implement it, and devices.h opens one by name.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "common/kernels/arguments.h"
-#include "common/kernels/extra_kernels.h"
+#include "common/kernels/kernel.h"
 
 namespace lockstep {
 
@@ -20,8 +20,8 @@ class Recording {
   virtual ~Recording() = default;
 };
 
-// Memory and the kernels that work on it. All devices give the same bits;
-// arguments.h specifies them.
+// Memory and the kernels that work on it. Every device runs every kernel, and
+// gives the bits of its portable definition.
 //
 // Calls take effect in order, but may return before they have. A failure is
 // kept and reported by the next Wait(). Sizes may be zero. One thread at a time
@@ -40,6 +40,9 @@ class Device {
   // Whether kernels can work on staging memory, so that nothing needs copying.
   virtual bool SharesHostMemory() const = 0;
 
+  // How much more a device with memory of its own can allocate.
+  virtual std::optional<int64_t> FreeBytes() { return std::nullopt; }
+
   // Returns zeroed memory. When there is none left it returns null, and Wait()
   // fails from then on: check that before calling a kernel.
   virtual void* Allocate(Memory memory, size_t bytes) = 0;
@@ -54,41 +57,13 @@ class Device {
 
   virtual absl::Status Wait() = 0;
 
-  // Has the effect of `calls`, which may call only kernels. The device may keep
-  // them in `recording` and skip `calls` from then on, so pass one recording
-  // only with calls whose arguments never change.
+  // Has the effect of `calls`, which may only launch kernels. The device may
+  // keep them in `recording` and skip `calls` from then on, so pass one
+  // recording only with calls whose arguments never change.
   virtual void Replay(std::unique_ptr<Recording>& recording,
                       absl::FunctionRef<void()> calls) = 0;
 
-  virtual void MatMul(const MatMulArgs& args) = 0;
-  virtual void WeightGradient(const WeightGradientArgs& args) = 0;
-  virtual void Pad(const PadArgs& args) = 0;
-  virtual void Pool(const Pooling& pooling, const float* x, float* y) = 0;
-  virtual void PoolBackward(const PoolBackwardArgs& args) = 0;
-
-  // y = back(Activate(x)), for `count` elements.
-  virtual void Map(int64_t count, const float* x, Activation activation,
-                   ActivationGradient activation_gradient, float* y) = 0;
-
-  // For each row: e = Exp(x - max), with max a fold of Larger from the first
-  // column; y = e / s, with s the sum of e in order from +0.
-  virtual void Softmax(int64_t rows, int64_t width, const float* x,
-                       float* y) = 0;
-
-  // For each row: dx = back(y * (dy - chain of y * dy)).
-  virtual void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
-                               const float* dy,
-                               ActivationGradient activation_gradient,
-                               float* dx) = 0;
-
-  virtual void Dropout(const DropoutArgs& args) = 0;
-  virtual void ComputeLoss(const LossArgs& args) = 0;
-  virtual void Update(const UpdateArgs& args) = 0;
-  virtual void LstmForward(const LstmForwardArgs& args) = 0;
-  virtual void LstmBackward(const LstmBackwardArgs& args) = 0;
-
-  // The kernels of extra_kernels.h, or null on a device that lacks them.
-  virtual ExtraKernels* extra() { return nullptr; }
+  virtual void Launch(const Kernel& kernel) = 0;
 };
 
 }  // namespace lockstep

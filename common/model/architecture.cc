@@ -13,37 +13,10 @@
 namespace lockstep {
 namespace {
 
-absl::Status CheckOutputs(const v1::JobSpec& job, const Network& network,
-                          const v1::Activation& last) {
+absl::Status CheckLastActivation(const v1::JobSpec& job, int64_t outputs,
+                                 const v1::Activation& last) {
   const v1::Loss& loss = job.loss();
-  const int64_t outputs = network.output_width();
   const int layer = LastSizedLayer(job);
-  if (network.weight_count() == 0) {
-    return BadInput(
-        "model: has no weights to train; add a layer such as dense: {units: "
-        "1}");
-  }
-  const int64_t targets = TargetCount(job.data());
-  if (network.output_shape().back() != outputs &&
-      (loss.has_cross_entropy() || outputs != targets)) {
-    return BadInput(
-        "model[%d]: the model ends in the shape %s, but a row has %s; put a "
-        "flatten or global pooling layer before the last dense layer",
-        layer, ShapeText(network.output_shape()),
-        targets == 1 ? "one label" : Counted(targets, "label"));
-  }
-  if (loss.has_cross_entropy() && outputs == 1) {
-    return BadInput(
-        "model[%d]: has 1 output, but cross_entropy needs one for each class; "
-        "raise its units, or use binary_cross_entropy for two classes",
-        layer);
-  }
-  if (!loss.has_cross_entropy() && outputs != targets) {
-    return BadInput(
-        "model[%d]: has %s, but the loss %s needs %d; end in dense: {units: "
-        "%d}, or use cross_entropy for classes",
-        layer, Counted(outputs, "output"), CaseName(loss), targets, targets);
-  }
   if (last.has_softmax() && loss.has_binary_cross_entropy() && outputs > 1) {
     return BadInput(
         "model[%d]: a softmax makes the labels exclude each other; use sigmoid",
@@ -67,7 +40,6 @@ absl::Status CheckOutputs(const v1::JobSpec& job, const Network& network,
 }
 
 void SetOutputRange(const v1::Activation& last, Architecture& architecture) {
-  architecture.ends_linear = false;
   switch (last.kind_case()) {
     case v1::Activation::kLinear:
     case v1::Activation::KIND_NOT_SET:
@@ -93,6 +65,45 @@ void SetOutputRange(const v1::Activation& last, Architecture& architecture) {
   }
 }
 
+// A job's layers, one after the other.
+struct Stack {
+  ModelGraph model;
+  // The last layer that does more than move values, and how that one ends.
+  int last = 0;
+  std::optional<v1::Activation> activation;
+};
+
+// The layer `left_to_loss` goes without its activation.
+absl::StatusOr<Stack> StackLayers(const v1::JobSpec& job, const Shape& input,
+                                  Tokens tokens, int left_to_loss) {
+  Stack stack = {ModelGraph(input)};
+  ModelGraph& model = stack.model;
+  std::map<std::string, int> uses;
+  for (int i = 0; i < job.model_size(); ++i) {
+    const std::string kind = CaseName(job.model(i));
+    const int earlier = uses[kind]++;
+    const std::string name =
+        earlier == 0 ? kind : absl::StrCat(kind, "_", earlier);
+    const int64_t weights_before = model.weight_count();
+    LayerContext layer(job.model(i), {name, i, tokens, i == left_to_loss},
+                       model);
+    const absl::StatusOr<Value> output =
+        LayerKind::Add(job.model(i), model.output(), layer);
+    absl::Status failure = model.graph().status();
+    failure.Update(output.status());
+    if (!failure.ok())
+      return BadInput("model[%d].%s: %s", i, kind, failure.message());
+    const int64_t weights = model.weight_count() - weights_before;
+    model.AddLayer({name, *output, weights});
+    model.set_output(*output);
+    if (layer.keeps_activation()) continue;
+    stack.last = i;
+    stack.activation = layer.activation();
+    if (!stack.activation && weights > 0) stack.activation.emplace();
+  }
+  return stack;
+}
+
 }  // namespace
 
 absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
@@ -115,36 +126,18 @@ absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
         "correct it, or choose the columns with data.features or data.ignore",
         ShapeText(input), width);
   }
-  int last = job.model_size() - 1;
-  while (last > 0 && !ActivationOf(job.model(last))) --last;
-  const v1::Activation last_activation =
-      ActivationOf(job.model(last)).value_or(v1::Activation());
-  const bool left_to_loss =
-      IsClassifier(job) &&
-      (last_activation.has_softmax() || last_activation.has_sigmoid());
-
-  Architecture result = {.network = Network(input), .input = input};
-  SetOutputRange(last_activation, result);
-  Network& network = result.network;
-  std::map<std::string, int> uses;
-  for (int i = 0; i < job.model_size(); ++i) {
-    const std::string kind = CaseName(job.model(i));
-    const int earlier = uses[kind]++;
-    const std::string name =
-        earlier == 0 ? kind : absl::StrCat(kind, "_", earlier);
-    const int64_t weights_before = network.weight_count();
-    const auto activation =
-        i == last && left_to_loss ? std::nullopt : ActivationOf(job.model(i));
-    const absl::Status added =
-        AddLayer(job.model(i), i, name, activation.value_or(v1::Activation()),
-                 tokens, network);
-    if (!added.ok())
-      return BadInput("model[%d].%s: %s", i, kind, added.message());
-    result.layers.push_back({name, network.output_shape(),
-                             network.weight_count() - weights_before,
-                             activation.value_or(v1::Activation())});
+  ABSL_ASSIGN_OR_RETURN(Stack stack,
+                        StackLayers(job, input, tokens, /*left_to_loss=*/-1));
+  const v1::Activation last = stack.activation.value_or(v1::Activation());
+  if (IsClassifier(job) && (last.has_softmax() || last.has_sigmoid())) {
+    ABSL_ASSIGN_OR_RETURN(stack, StackLayers(job, input, tokens, stack.last));
   }
-  ABSL_RETURN_IF_ERROR(CheckOutputs(job, network, last_activation));
+  ABSL_RETURN_IF_ERROR(CheckOutputs(job, stack.model));
+  ABSL_RETURN_IF_ERROR(
+      CheckLastActivation(job, stack.model.output().count(), last));
+
+  Architecture result = {.model = std::move(stack.model), .ends_linear = false};
+  if (stack.activation) SetOutputRange(last, result);
   return result;
 }
 
@@ -154,6 +147,39 @@ absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
   return BuildArchitecture(
       job, InputShape(encoding),
       {text.length(), kReservedIds + text.vocabulary_size()});
+}
+
+absl::Status CheckOutputs(const v1::JobSpec& job, const ModelGraph& model) {
+  const v1::Loss& loss = job.loss();
+  const int64_t outputs = model.output().count();
+  const int layer = LastSizedLayer(job);
+  if (model.weight_count() == 0) {
+    return BadInput(
+        "model: has no weights to train; add a layer such as dense: {units: "
+        "1}");
+  }
+  const int64_t targets = TargetCount(job.data());
+  if (model.output().size(-1) != outputs &&
+      (loss.has_cross_entropy() || outputs != targets)) {
+    return BadInput(
+        "model[%d]: the model ends in the shape %s, but a row has %s; put a "
+        "flatten or global pooling layer before the last dense layer",
+        layer, ShapeText(model.output().shape()),
+        targets == 1 ? "one label" : Counted(targets, "label"));
+  }
+  if (loss.has_cross_entropy() && outputs == 1) {
+    return BadInput(
+        "model[%d]: has 1 output, but cross_entropy needs one for each class; "
+        "raise its units, or use binary_cross_entropy for two classes",
+        layer);
+  }
+  if (!loss.has_cross_entropy() && outputs != targets) {
+    return BadInput(
+        "model[%d]: has %s, but the loss %s needs %d; end in dense: {units: "
+        "%d}, or use cross_entropy for classes",
+        layer, Counted(outputs, "output"), CaseName(loss), targets, targets);
+  }
+  return absl::OkStatus();
 }
 
 int LastSizedLayer(const v1::JobSpec& job) {

@@ -91,6 +91,24 @@ Optimizer OptimizerOf(const v1::JobSpec& job) {
   return optimizer;
 }
 
+StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,
+                           bool weighted) {
+  StepOptions options = {.loss = LossOf(job), .weighted = weighted};
+  // A window has several rows, so it is always unpacked.
+  if (!encoding.has_window()) {
+    const RowLayout layout(encoding, /*weight=*/false);
+    options.segments.assign(layout.segments().begin(), layout.segments().end());
+  }
+  return options;
+}
+
+StepOptions TrainingOptions(const v1::JobSpec& job,
+                            const v1::Encoding& encoding) {
+  StepOptions options = ScoringOptions(job, encoding, IsWeighted(job.data()));
+  options.optimizer = OptimizerOf(job);
+  return options;
+}
+
 OutputMeaning MeaningOf(const v1::JobSpec& job, const v1::Encoding& encoding) {
   OutputMeaning meaning = {.loss = LossOf(job).kind,
                            .classes = encoding.label().classes().values_size(),

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/nn/metrics.h"
-#include "common/nn/optimizer.h"
+#include "common/nn/step_programs.h"
 #include "proto/job.pb.h"
 #include "proto/model.pb.h"
 #include "proto/plan.pb.h"
@@ -14,6 +14,11 @@ using MetricValues = google::protobuf::RepeatedPtrField<v1::MetricValue>;
 
 Loss LossOf(const v1::JobSpec& job);
 Optimizer OptimizerOf(const v1::JobSpec& job);
+// What a step needs of the job to score rows, and to train on them too.
+StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,
+                           bool weighted);
+StepOptions TrainingOptions(const v1::JobSpec& job,
+                            const v1::Encoding& encoding);
 OutputMeaning MeaningOf(const v1::JobSpec& job, const v1::Encoding& encoding);
 Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding);
 

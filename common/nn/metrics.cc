@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "common/kernels/scalar_math.h"
+#include "common/kernels/formulas/scalar.h"
 #include "glog/logging.h"
 
 namespace lockstep {
@@ -71,8 +71,8 @@ float Metrics::Probability(const float* logits, int64_t of_class) const {
   if (meaning_.loss == Loss::kBinaryCrossEntropy)
     return scalar::Sigmoid(of_class == 1 ? logits[0] : -logits[0]);
   const float largest = std::max(logits[0], logits[1]);
-  const float shares[] = {scalar::Exp(logits[0] - largest),
-                          scalar::Exp(logits[1] - largest)};
+  const float shares[] = {scalar::ExpOfNegative(logits[0] - largest),
+                          scalar::ExpOfNegative(logits[1] - largest)};
   return shares[of_class] / (shares[0] + shares[1]);
 }
 

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "common/kernels/arguments.h"
 #include "common/nn/auc_sketch.h"
-#include "common/nn/replica.h"
+#include "common/nn/loss.h"
+#include "common/nn/scores.h"
 
 namespace lockstep {
 

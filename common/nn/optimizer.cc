@@ -2,7 +2,19 @@
 
 #include <cmath>
 
+#include "common/graph/ops.h"
+
 namespace lockstep {
+namespace {
+
+using graph::Value;
+
+// Moves a running average towards x, and returns it.
+Value Blend(Value& average, Value x, double decay) {
+  return average = FlushTiny(Fma(x - average, 1 - decay, average));
+}
+
+}  // namespace
 
 double Power(double base, int64_t exponent) {
   double result = 1;
@@ -13,39 +25,51 @@ double Power(double base, int64_t exponent) {
 }
 
 Optimizer Optimizer::Sgd(double learning_rate, double momentum, bool nesterov) {
-  const auto with_momentum =
-      nesterov ? UpdateRule::kNesterov : UpdateRule::kMomentum;
-  return {momentum == 0 ? UpdateRule::kSgd : with_momentum, learning_rate,
-          momentum, 0, 0};
+  const auto rule = [=](const Step& s) {
+    if (momentum == 0) return Fma(s.descent, s.gradient, s.weight);
+    const Value push = s.descent * s.gradient;
+    Value& velocity = s.slots[0];
+    velocity = FlushTiny(Fma(momentum, velocity, push));
+    return s.weight + (nesterov ? Fma(momentum, velocity, push) : velocity);
+  };
+  return {learning_rate, momentum == 0 ? 0 : 1, rule};
 }
 
 Optimizer Optimizer::Adam(double learning_rate, double beta_1, double beta_2,
                           double epsilon) {
-  return {UpdateRule::kAdam, learning_rate, beta_1, beta_2, epsilon};
+  const auto rule = [=](const Step& s) {
+    const Value mean = Blend(s.slots[0], s.gradient, beta_1);
+    const Value square = Blend(s.slots[1], s.gradient * s.gradient, beta_2);
+    return Fma(s.descent, mean / (Sqrt(square) + epsilon), s.weight);
+  };
+  const auto correction = [=](int64_t step) {
+    return std::sqrt(1 - Power(beta_2, step)) / (1 - Power(beta_1, step));
+  };
+  return {learning_rate, 2, rule, correction};
 }
 
 Optimizer Optimizer::Adadelta(double learning_rate, double rho,
                               double epsilon) {
-  return {UpdateRule::kAdadelta, learning_rate, rho, rho, epsilon};
+  const auto rule = [=](const Step& s) {
+    const Value square = Blend(s.slots[0], s.gradient * s.gradient, rho);
+    const Value move =
+        Sqrt(s.slots[1] + epsilon) * s.gradient / Sqrt(square + epsilon);
+    Blend(s.slots[1], move * move, rho);
+    return Fma(s.descent, move, s.weight);
+  };
+  return {learning_rate, 2, rule};
 }
 
 Optimizer Optimizer::Rmsprop(double learning_rate, double rho, double momentum,
                              double epsilon) {
-  return {UpdateRule::kRmsprop, learning_rate, momentum, rho, epsilon};
-}
-
-UpdateRule Optimizer::RuleFor(int64_t step, double factor) const {
-  double rate = learning_rate_ * factor;
-  if (kind_ == UpdateRule::kAdam) {
-    rate *= std::sqrt(1 - Power(second_decay_, step)) /
-            (1 - Power(first_decay_, step));
-  }
-  return {.kind = kind_,
-          .rate = static_cast<float>(rate),
-          .momentum = static_cast<float>(first_decay_),
-          .first_share = static_cast<float>(1 - first_decay_),
-          .second_share = static_cast<float>(1 - second_decay_),
-          .epsilon = static_cast<float>(epsilon_)};
+  const auto rule = [=](const Step& s) {
+    const Value square = Blend(s.slots[0], s.gradient * s.gradient, rho);
+    const Value push = s.descent * s.gradient / Sqrt(square + epsilon);
+    Value& velocity = s.slots[1];
+    velocity = FlushTiny(Fma(momentum, velocity, push));
+    return s.weight + velocity;
+  };
+  return {learning_rate, 2, rule};
 }
 
 }  // namespace lockstep

@@ -1,28 +1,34 @@
-// The optimizers: SGD, Adam, Adadelta and RMSprop. Their arithmetic is
-// UpdateWeight in common/kernels/formulas-inl.h.
+// The optimizers: SGD, Adam, Adadelta and RMSprop, with Keras's names and
+// formulas. Each is a function that adds the nodes of one weight's step.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
-#include "common/kernels/arguments.h"
+#include "absl/types/span.h"
+#include "common/graph/graph.h"
 
 namespace lockstep {
 
 // Like std::pow, but its last bit does not depend on the C library or the CPU.
 double Power(double base, int64_t exponent);
 
-// An optimizer's settings, with Keras's names and meanings.
-class Optimizer {
- public:
-  // Weight decay and gradient clipping. Each is off at zero. regularization.h
-  // applies them.
-  struct DecayAndClipping {
-    double weight_decay = 0;
-    double clipnorm = 0;
-    double clipvalue = 0;
-    double global_clipnorm = 0;
+// Each is off at zero. regularization.h applies them.
+struct DecayAndClipping {
+  double weight_decay = 0;
+  double clipnorm = 0;
+  double clipvalue = 0;
+  double global_clipnorm = 0;
+};
 
-    bool operator==(const DecayAndClipping&) const = default;
+struct Optimizer {
+  // What a step has to work with, for one tensor.
+  struct Step {
+    graph::Value weight;
+    graph::Value gradient;
+    graph::Value descent;  // Minus the step's Rate().
+    // The optimizer's state, which starts at zero. The rule replaces them.
+    absl::Span<graph::Value> slots;
   };
 
   static Optimizer Sgd(double learning_rate, double momentum = 0,
@@ -31,30 +37,20 @@ class Optimizer {
                         double beta_2 = 0.999, double epsilon = 1e-7);
   static Optimizer Adadelta(double learning_rate, double rho = 0.95,
                             double epsilon = 1e-7);
-
   static Optimizer Rmsprop(double learning_rate, double rho = 0.9,
                            double momentum = 0, double epsilon = 1e-7);
 
-  double learning_rate() const { return learning_rate_; }
   // Steps count from 1. A schedule's `factor` scales the learning rate.
-  UpdateRule RuleFor(int64_t step, double factor = 1) const;
+  double Rate(int64_t step, double factor) const {
+    return learning_rate * factor * (correction ? correction(step) : 1);
+  }
 
+  double learning_rate = 0;
+  // How many numbers it keeps for each weight. Checkpoints store them in order.
+  int slots = 0;
+  std::function<graph::Value(const Step&)> rule;   // Returns the new weight.
+  std::function<double(int64_t step)> correction;  // Of the rate. Optional.
   DecayAndClipping decay_and_clipping;
-
- private:
-  Optimizer(UpdateRule::Kind kind, double learning_rate, double first_decay,
-            double second_decay, double epsilon)
-      : kind_(kind),
-        learning_rate_(learning_rate),
-        first_decay_(first_decay),
-        second_decay_(second_decay),
-        epsilon_(epsilon) {}
-
-  UpdateRule::Kind kind_;
-  double learning_rate_;
-  double first_decay_;
-  double second_decay_;
-  double epsilon_;
 };
 
 }  // namespace lockstep

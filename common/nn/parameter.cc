@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-#include <vector>
 
-#include "common/kernels/scalar_math.h"
+#include "common/kernels/formulas/scalar.h"
+#include "common/linalg/orthonormalize.h"
 
 namespace lockstep {
 namespace {
@@ -37,29 +36,6 @@ float Gaussian(Random random) {
   }
 }
 
-// Gram-Schmidt on Gaussian rows equals Keras's QR with a positive diagonal.
-// Plain loops keep the order of the sums fixed.
-void Orthogonal(const Shape& shape, Random random, absl::Span<float> values) {
-  const int64_t columns = shape.back();
-  const bool tall = ElementCount(shape) / columns > columns;
-  const int64_t width = tall ? ElementCount(shape) / columns : columns;
-  std::vector<double> rows(values.size());
-  for (size_t i = 0; i < rows.size(); ++i) rows[i] = Gaussian(random.Fork(i));
-  for (int64_t i = 0; i < ElementCount(shape) / width; ++i) {
-    double* const row = &rows[i * width];
-    for (const double* earlier = rows.data(); earlier != row;
-         earlier += width) {
-      const double overlap = std::inner_product(row, row + width, earlier, 0.0);
-      for (int64_t j = 0; j < width; ++j) row[j] -= overlap * earlier[j];
-    }
-    const double length =
-        std::sqrt(std::inner_product(row, row + width, row, 0.0));
-    for (int64_t j = 0; j < width; ++j) row[j] /= length;
-  }
-  for (size_t i = 0; i < rows.size(); ++i)
-    values[tall ? i % width * columns + i / width : i] = rows[i];
-}
-
 float TruncatedGaussian(Random random) {
   for (uint64_t draw = 0;; ++draw) {
     if (const float value = Gaussian(random.Fork(draw)); std::abs(value) <= 2)
@@ -73,8 +49,11 @@ void Initialize(const Parameter& parameter, Random random,
                 absl::Span<float> values) {
   const Initializer& initializer = parameter.initializer;
   std::ranges::fill(values, 0.0F);
-  if (initializer.kind == Initializer::kOrthogonal)
-    Orthogonal(parameter.shape, random, values);
+  if (initializer.kind == Initializer::kOrthogonal) {
+    for (size_t i = 0; i < values.size(); ++i)
+      values[i] = Gaussian(random.Fork(i));
+    Orthonormalize(values, parameter.shape.back());
+  }
   if (initializer.kind == Initializer::kUnitForgetBias)
     std::fill_n(values.begin() + values.size() / 4, values.size() / 4, 1.0F);
   const float spread = Spread(initializer, parameter.shape);

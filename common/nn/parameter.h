@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 
 #include "absl/types/span.h"
@@ -33,6 +32,8 @@ struct Initializer {
 inline constexpr Initializer kGlorotUniform = {.kind = Initializer::kUniform,
                                                .fan = Initializer::kFanAverage};
 
+inline constexpr Initializer kOnes = {.center = 1};
+
 // One tensor of a model, named and laid out as in Keras.
 struct Parameter {
   std::string name;
@@ -41,10 +42,7 @@ struct Parameter {
   // The loss gains l1 * sum |w| + l2 * sum w^2.
   float l1 = 0;
   float l2 = 0;
-  // If set, the tensor is a moving average and is not trained. Its slot in the
-  // gradient then holds the value that it moves towards.
-  std::optional<float> momentum;
-  int64_t offset = 0;  // Among the network's weights. Set by Network.
+  int64_t offset = 0;  // Among the model's weights. ModelGraph sets it.
 };
 
 void Initialize(const Parameter& parameter, Random random,

@@ -5,20 +5,19 @@
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
-#include "common/nn/regularization.h"
 #include "glog/logging.h"
 
 namespace lockstep {
 
 absl::StatusOr<std::unique_ptr<Replica>> Replica::Create(
-    Device& device, Network network, absl::Span<const float> weights,
+    Device& device, const ModelGraph& model, absl::Span<const float> weights,
     const Options& options) {
-  CHECK_GT(network.weight_count(), 0);
-  CHECK_EQ(network.weight_count(), weights.size());
-  auto replica =
-      absl::WrapUnique(new Replica(device, std::move(network), options));
-  ABSL_RETURN_IF_ERROR(replica->network_.Reserve(
-      device, options.max_rows, options.optimizer ? options.held.count : 0));
+  CHECK_EQ(model.weight_count(), weights.size());
+  ABSL_ASSIGN_OR_RETURN(StepPrograms programs,
+                        StepPrograms::Of(model, options.step));
+  auto replica = absl::WrapUnique(
+      new Replica(device, std::move(programs), model.weight_count(), options));
+  replica->AllocateWorkspace();
   ABSL_RETURN_IF_ERROR(device.Wait());
   std::ranges::copy(weights, replica->weights_.host().begin());
   replica->weights_.Upload(weights.size());
@@ -26,111 +25,113 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Create(
   return replica;
 }
 
-Replica::Replica(Device& device, Network network, const Options& options)
+Replica::Replica(Device& device, StepPrograms programs, int64_t weight_count,
+                 const Options& options)
     : device_(device),
-      network_(std::move(network)),
+      programs_(std::move(programs)),
       options_(options),
-      labels_(options.loss.kind == Loss::kCrossEntropy
-                  ? 1
-                  : network_.output_width()),
-      regularizes_or_clips_(
-          options.optimizer &&
-          NeedsRegularizeAndClip(network_.parameters(), *options.optimizer)),
       subtrees_(Subtrees(options.held)),
-      weights_(device, network_.weight_count()),
-      outputs_(device, options.max_rows * network_.output_width()),
-      losses_(device, options.max_rows * labels_) {
+      weights_(device, weight_count),
+      gradients_(device, std::ssize(subtrees_) * programs_.training.sum_floats),
+      slots_(device, options.step.optimizer
+                         ? options.step.optimizer->slots * weight_count
+                         : 0),
+      outputs_(device, options.max_rows * programs_.output_width),
+      losses_(device, options.max_rows * programs_.labels),
+      loss_scale_(device, 1),
+      rates_(device, 2),
+      penalty_(device, 1),
+      penalizing_(device, programs_.penalty, {}) {
   const int64_t rows = options.max_rows;
   for (Batch& batch : batches_) {
-    batch = {{device, rows * network_.input_width()},
-             {device, rows * labels_},
-             {device, rows}};
-    if (options.weighted) batch.weights = {device, rows * labels_};
+    batch = {{device, rows * programs_.input_width},
+             {device, rows * programs_.labels},
+             {device, rows},
+             {device, options.step.weighted ? rows * programs_.labels : 0}};
+    const auto bind = [&](StepPrograms::Array array, const Mirror<float>& to) {
+      batch.arrays[array] = to.on_device();
+    };
+    bind(StepPrograms::kFeatures, batch.features);
+    bind(StepPrograms::kLabels, batch.labels);
+    bind(StepPrograms::kLabelWeights, batch.weights);
+    bind(StepPrograms::kOutputs, outputs_);
+    bind(StepPrograms::kLosses, losses_);
+    bind(StepPrograms::kLossScale, loss_scale_);
+    bind(StepPrograms::kWeights, weights_);
+    bind(StepPrograms::kSlots, slots_);
+    bind(StepPrograms::kRates, rates_);
+    bind(StepPrograms::kPenalty, penalty_);
   }
+}
 
-  if (!options.optimizer) return;
-  gradients_ = {device, std::ssize(subtrees_) * weights_.size()};
-  slots_ = {device, options.optimizer->RuleFor(1).slots() * weights_.size()};
-  output_gradients_ = {device, outputs_.size()};
+void Replica::AllocateWorkspace() {
+  // A GPU's last tenth is for the driver's own needs, such as recordings.
+  int64_t bytes = options_.workspace_bytes;
+  if (const std::optional<int64_t> free = device_.FreeBytes())
+    bytes = std::min(bytes, *free / 10 * 9);
+  chunks_ = programs_.ChooseChunks(options_.held, options_.max_rows, bytes);
+  workspace_ = {device_, programs_.WorkspaceFloats(chunks_)};
+  evaluation_.emplace(device_, programs_.evaluation, chunks_);
+  training_.emplace(device_, programs_.training, chunks_, options_.held);
+}
+
+graph::Memory Replica::MemoryOf(const Batch& batch) const {
+  return {batch.arrays, workspace_.data(), gradients_.on_device(),
+          batch.row_keys.on_device()};
 }
 
 BatchSlots Replica::NextBatch() {
   const Batch& batch = batches_[next_];
   return {batch.features.host(), batch.labels.host(), batch.row_keys.host(),
-          batch.weights.host(), network_.packed()};
+          batch.weights.host(), programs_.packed};
 }
 
 void Replica::Stage(int64_t rows) {
   CHECK_LE(rows, options_.max_rows);
   Batch& batch = batches_[next_];
   batch.rows = rows;
-  batch.features.Upload(rows * network_.input_width());
-  batch.labels.Upload(rows * labels_);
-  if (options_.optimizer) batch.row_keys.Upload(rows);
-  if (options_.weighted) batch.weights.Upload(rows * labels_);
+  batch.features.Upload(rows * programs_.input_width);
+  batch.labels.Upload(rows * programs_.labels);
+  if (options_.step.optimizer) batch.row_keys.Upload(rows);
+  if (options_.step.weighted) batch.weights.Upload(rows * programs_.labels);
 }
 
 void Replica::Evaluate() {
-  Run({.device = device_, .rows = batches_[next_].rows});
+  Run(*evaluation_, {.batch_rows = batches_[next_].rows}, nullptr);
 }
 
 void Replica::ForwardBackward(const LaneLayout& layout,
-                              const GradientListener* listener) {
-  CHECK(options_.optimizer && layout.held == options_.held);
+                              const graph::SumListener* listener) {
+  CHECK(options_.step.optimizer);
   CHECK_EQ(layout.rows(), batches_[next_].rows);
-  Run({.device = device_,
-       .rows = layout.rows(),
-       .training = true,
-       .layout = layout,
-       .subtrees = subtrees_,
-       .row_keys = batches_[next_].row_keys.on_device(),
-       .listener = device_.SharesHostMemory() ? listener : nullptr});
+  loss_scale_.host()[0] =
+      1.0F / static_cast<float>(layout.batch_rows * programs_.labels);
+  loss_scale_.Upload(1);
+  Run(*training_, layout, device_.SharesHostMemory() ? listener : nullptr);
 }
 
-void Replica::Run(const StepContext& step) {
+void Replica::Run(graph::Executor& executor, const LaneLayout& layout,
+                  const graph::SumListener* listener) {
   const Batch& batch = batches_[next_];
-  const float* const weights = weights_.on_device();
-  const float* const x = batch.features.on_device();
-  float* const y = outputs_.on_device();
-  device_.Replay(
-      recordings_[{next_, step.rows, step.layout.phase,
-                   step.layout.batch_rows}],
-      [&] {
-        network_.Forward(step, weights, x, y);
-        LossArgs loss = {.loss = options_.loss,
-                         .rows = step.rows * labels_,
-                         .width = network_.output_width() / labels_,
-                         .outputs = y,
-                         .labels = batch.labels.on_device(),
-                         .losses = losses_.on_device()};
-        if (step.training) {
-          loss.scale =
-              1.0F / static_cast<float>(step.layout.batch_rows * labels_);
-          loss.activation_gradient = {network_.OutputActivation(), y};
-          loss.gradients = output_gradients_.data();
-          if (options_.weighted) loss.weights = batch.weights.on_device();
-        }
-        device_.ComputeLoss(loss);
-        if (step.training) {
-          network_.Backward(step, weights, x, y, loss.gradients,
-                            gradients_.on_device());
-        }
-      });
-  outputs_.Download(step.rows * network_.output_width());
-  losses_.Download(step.rows * labels_);
+  const bool trains = &executor == &*training_;
+  device_.Replay(recordings_[{trains, next_, layout.phase, layout.batch_rows}],
+                 [&] { executor.RunRows(MemoryOf(batch), layout, listener); });
+  outputs_.Download(batch.rows * programs_.output_width);
+  losses_.Download(batch.rows * programs_.labels);
   next_ ^= 1;
 }
 
 absl::StatusOr<Scores> Replica::Finish() {
   ABSL_RETURN_IF_ERROR(device_.Wait());
   const Batch& batch = batches_[next_ ^ 1];
-  const int64_t width = network_.output_width();
+  const int64_t width = programs_.output_width;
   return Scores{
       .width = width,
       .outputs = outputs_.host().first(batch.rows * width),
-      .labels = batch.labels.host().first(batch.rows * labels_),
-      .losses = losses_.host().first(batch.rows * labels_),
-      .weights = batch.weights.host().subspan(0, batch.rows * labels_)};
+      .labels = batch.labels.host().first(batch.rows * programs_.labels),
+      .losses = losses_.host().first(batch.rows * programs_.labels),
+      .weights =
+          batch.weights.host().subspan(0, batch.rows * programs_.labels)};
 }
 
 absl::StatusOr<absl::Span<float>> Replica::ReadGradients() {
@@ -139,28 +140,28 @@ absl::StatusOr<absl::Span<float>> Replica::ReadGradients() {
   return gradients_.host();
 }
 
-void Replica::SetGradient() { gradients_.Upload(weights_.size()); }
+void Replica::SetGradient() {
+  gradients_.Upload(programs_.training.sum_floats);
+}
 
 void Replica::Update(int64_t step, double factor) {
-  const Optimizer& optimizer = *options_.optimizer;
-  if (regularizes_or_clips_) {
-    const int64_t count = weights_.size();
-    gradients_.Download(count);
-    weights_.Download(count);
-    // The device keeps its failure for the next call that can report it.
-    if (!device_.Wait().ok()) return;
-    penalty_ = RegularizationLoss(network_.parameters(), weights_.host());
-    RegularizeAndClip(network_.parameters(), optimizer,
-                      optimizer.learning_rate() * factor, weights_.host(),
-                      gradients_.host().first(count));
-    gradients_.Upload(count);
-    weights_.Upload(count);
-  }
-  device_.Update({.rule = optimizer.RuleFor(step, factor),
-                  .count = weights_.size(),
-                  .gradients = gradients_.on_device(),
-                  .weights = weights_.on_device(),
-                  .slots = slots_.on_device()});
+  const Optimizer& optimizer = *options_.step.optimizer;
+  rates_.host()[0] = static_cast<float>(-optimizer.Rate(step, factor));
+  rates_.host()[1] =
+      static_cast<float>(optimizer.decay_and_clipping.weight_decay *
+                         (optimizer.learning_rate * factor));
+  rates_.Upload(2);
+  // It reads no rows, so either batch's arrays will do.
+  device_.Replay(update_recording_,
+                 [&] { training_->RunAfter(MemoryOf(batches_[0])); });
+}
+
+absl::StatusOr<double> Replica::Penalty() {
+  if (programs_.penalty.after.empty()) return 0.0;
+  penalizing_.RunAfter(MemoryOf(batches_[0]));
+  penalty_.Download(1);
+  ABSL_RETURN_IF_ERROR(device_.Wait());
+  return penalty_.host()[0];
 }
 
 absl::StatusOr<absl::Span<const float>> Replica::ReadWeights() {
@@ -178,7 +179,7 @@ absl::StatusOr<absl::Span<const float>> Replica::ReadSlots() {
 absl::Status Replica::SetSlots(absl::Span<const float> slots) {
   if (std::ssize(slots) != slots_.size()) {
     return absl::InvalidArgumentError(
-        "the optimizer's slots do not fit the network");
+        "the optimizer's slots do not fit the model");
   }
   std::ranges::copy(slots, slots_.host().begin());
   slots_.Upload(slots_.size());

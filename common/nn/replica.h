@@ -3,7 +3,9 @@
 // those of other workers. common/predict uses only its forward pass.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -13,26 +15,18 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/base/batch_slots.h"
+#include "common/graph/executor.h"
 #include "common/kernels/buffer.h"
-#include "common/nn/network.h"
-#include "common/nn/optimizer.h"
+#include "common/nn/scores.h"
+#include "common/nn/step_programs.h"
 
 namespace lockstep {
-
-// What the network made of a batch, in host memory.
-struct Scores {
-  int64_t width = 1;
-  absl::Span<const float> outputs;  // [rows, width]
-  absl::Span<const float> labels;
-  absl::Span<const float> losses;
-  absl::Span<const float> weights;  // Of the losses. Empty if all are 1.
-};
 
 // One copy of a model on a device: its weights, its optimizer's slots and all
 // the memory that a step needs. A step goes:
 //
 //   fill NextBatch(); Stage(rows);
-//   ForwardBackward(layout);       // Or Evaluate().
+//   ForwardBackward(layout);     // Or Evaluate().
 //   fill NextBatch(); Stage();   // Optional: overlaps with the step on a GPU.
 //   Finish();
 //   ...add the other lanes to ReadGradients(), then SetGradient()...
@@ -43,19 +37,21 @@ struct Scores {
 class Replica {
  public:
   struct Options {
-    Loss loss;
+    StepOptions step;
     int64_t max_rows = 1;
-    std::optional<Optimizer> optimizer;  // Without one, only Evaluate() works.
     LaneRange held;
-    bool weighted = false;
+    // Rows go a chunk at a time if their activations would take more than this,
+    // or more than a GPU has left.
+    int64_t workspace_bytes = std::numeric_limits<int64_t>::max();
   };
 
-  // `network` has at least one parameter. Fails if memory runs out.
+  // Fails if memory runs out.
   static absl::StatusOr<std::unique_ptr<Replica>> Create(
-      Device& device, Network network, absl::Span<const float> weights,
+      Device& device, const ModelGraph& model, absl::Span<const float> weights,
       const Options& options);
 
-  const Network& network() const { return network_; }
+  const StepPrograms& programs() const { return programs_; }
+  graph::Chunks chunks() const { return chunks_; }
   const std::vector<LaneRange>& subtrees() const { return subtrees_; }
 
   // Two batches take turns, and this is the one that the next step will use.
@@ -69,25 +65,30 @@ class Replica {
   // Only a device that shares the host's memory calls the listener, which may
   // then read that part of gradients().
   void ForwardBackward(const LaneLayout& layout,
-                       const GradientListener* listener = nullptr);
+                       const graph::SumListener* listener = nullptr);
 
   // Waits for the step. The result lasts until the next one starts.
   absl::StatusOr<Scores> Finish();
 
-  // One partial gradient for each of subtrees(), back to back.
+  // The step's lane sums for each of subtrees(), back to back. They are mostly
+  // gradients, in a layout that every replica of the model shares.
   absl::StatusOr<absl::Span<float>> ReadGradients();
   absl::Span<float> gradients() const { return gradients_.host(); }
-  // Takes the whole gradient from the start of what ReadGradients() returned.
+  // Takes the totals from the start of what ReadGradients() returned.
   void SetGradient();
-  // Steps count from 1. A schedule's `factor` scales the learning rate.
+  // Ends the step of the last ForwardBackward(). Steps count from 1. A
+  // schedule's `factor` scales the learning rate.
   void Update(int64_t step, double factor = 1);
-  // What the regularizers added to the loss before that update.
-  double penalty() const { return penalty_; }
+
+  // What the regularizers add to the loss, for the weights as they are now. It
+  // uses the step's memory, so do not call it between ForwardBackward() and
+  // Update().
+  absl::StatusOr<double> Penalty();
 
   // The results last until the next Update().
   absl::StatusOr<absl::Span<const float>> ReadWeights();
   absl::StatusOr<absl::Span<const float>> ReadSlots();
-  // Takes what ReadSlots() gave for the same network and optimizer.
+  // Takes what ReadSlots() gave for the same model and optimizer.
   absl::Status SetSlots(absl::Span<const float> slots);
 
  private:
@@ -97,29 +98,39 @@ class Replica {
     Mirror<uint64_t> row_keys;
     Mirror<float> weights;
     int64_t rows = 0;
+    std::array<float*, StepPrograms::kArrayCount> arrays = {};
   };
 
-  Replica(Device& device, Network network, const Options& options);
-  void Run(const StepContext& step);
+  Replica(Device& device, StepPrograms programs, int64_t weight_count,
+          const Options& options);
+  void AllocateWorkspace();
+  graph::Memory MemoryOf(const Batch& batch) const;
+  void Run(graph::Executor& executor, const LaneLayout& layout,
+           const graph::SumListener* listener);
 
   Device& device_;
-  Network network_;
+  const StepPrograms programs_;
   const Options options_;
-  const int64_t labels_;  // In a row.
-  const bool regularizes_or_clips_;
   const std::vector<LaneRange> subtrees_;
   Mirror<float> weights_;
   Mirror<float> gradients_;
   Mirror<float> slots_;
   Mirror<float> outputs_;
   Mirror<float> losses_;
-  Buffer<float> output_gradients_;
+  Mirror<float> loss_scale_;
+  Mirror<float> rates_;
+  Mirror<float> penalty_;
   Batch batches_[2];
   int next_ = 0;
-  double penalty_ = 0;
-  // By batch, rows, and the layout's phase and batch rows (zero to evaluate).
-  std::map<std::tuple<int, int64_t, int, int64_t>, std::unique_ptr<Recording>>
+  graph::Chunks chunks_;
+  Buffer<float> workspace_;
+  std::optional<graph::Executor> evaluation_;
+  std::optional<graph::Executor> training_;
+  graph::Executor penalizing_;
+  // By whether it trains, its batch, and the layout's phase and batch rows.
+  std::map<std::tuple<bool, int, int, int64_t>, std::unique_ptr<Recording>>
       recordings_;
+  std::unique_ptr<Recording> update_recording_;
 };
 
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 #include "common/base/messages.h"
 #include "common/data/columns/kind_table.h"
 #include "common/data/features/row_layout.h"
+#include "common/model/architecture.h"
 
 namespace lockstep {
 namespace {
@@ -88,15 +89,15 @@ absl::StatusOr<std::vector<float>> GrownWeights(const Model& model,
                                                 const v1::Encoding& encoding) {
   ABSL_ASSIGN_OR_RETURN(const Architecture grown,
                         BuildArchitecture(job, encoding));
-  const auto& before = model.architecture.network.parameters();
-  const auto& now = grown.network.parameters();
+  const auto& before = model.graph.parameters();
+  const auto& now = grown.model.parameters();
   const InputSources inputs(model.info.encoding(), encoding);
   std::vector<float> weights;
   for (size_t i = 0; i < std::min(before.size(), now.size()); ++i) {
     AppendGrown(before[i], now[i].shape, &model.weights[before[i].offset],
                 inputs, weights);
   }
-  if (std::ssize(weights) == grown.network.weight_count()) return weights;
+  if (std::ssize(weights) == grown.model.weight_count()) return weights;
   return BadInput(
       "init_from: its weights do not fit the job's layers on this data; remove "
       "init_from, or raise data.min_category_rows");

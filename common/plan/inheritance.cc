@@ -11,6 +11,7 @@
 #include "common/data/columns/kind_table.h"
 #include "common/data/features/encoding_columns.h"
 #include "common/job/job_rules.h"
+#include "common/model/architecture.h"
 #include "common/plan/grown_weights.h"
 #include "google/protobuf/util/message_differencer.h"
 
@@ -102,8 +103,8 @@ absl::Status CheckPreprocessing(const v1::DataSpec& asked,
   return absl::OkStatus();
 }
 
-std::string ShapesText(const Network& network) {
-  return absl::StrJoin(network.parameters(), " ",
+std::string ShapesText(const ModelGraph& graph) {
+  return absl::StrJoin(graph.parameters(), " ",
                        [](std::string* out, const Parameter& parameter) {
                          *out += ShapeText(parameter.shape);
                        });
@@ -126,17 +127,17 @@ absl::StatusOr<std::vector<float>> FirstWeights(std::string_view file,
   ABSL_ASSIGN_OR_RETURN(const Safetensors tensors, Safetensors::Parse(file));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, encoding));
-  const Network& network = architecture.network;
-  absl::StatusOr<std::vector<float>> weights = WeightsIn(tensors, network);
+  const ModelGraph& graph = architecture.model;
+  absl::StatusOr<std::vector<float>> weights = WeightsIn(tensors, graph);
   if (!weights.ok()) {
     return BadInput(
         "init_from: %s; use the layers that it was made for, on rows of its "
         "shape (these have %s)",
-        weights.status().message(), ShapeText(architecture.input));
+        weights.status().message(), ShapeText(graph.input().shape()));
   }
   for (const Safetensors::Tensor& tensor : tensors.tensors) {
-    if (std::ranges::count(network.parameters(), tensor.name,
-                           &Parameter::name) == 0) {
+    if (std::ranges::count(graph.parameters(), tensor.name, &Parameter::name) ==
+        0) {
       return BadInput(
           "init_from: no layer has its tensor %s; use the layers that it was "
           "made for",
@@ -161,9 +162,8 @@ absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
       CheckPreprocessing(job.data(), model.info.job().data(), encoding));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, encoding));
-  const std::string wanted = ShapesText(architecture.network);
-  if (const std::string saved = ShapesText(model.architecture.network);
-      wanted != saved) {
+  const std::string wanted = ShapesText(architecture.model);
+  if (const std::string saved = ShapesText(model.graph); wanted != saved) {
     return BadInput(
         "model: its weights have the shapes %s, but those of the init_from "
         "model have %s; use the same layers",

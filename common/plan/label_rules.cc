@@ -128,7 +128,7 @@ absl::Status FitLabel(const v1::JobSpec& job, const ValueCounts& classes,
     label.set_column(job.data().label(i));
     ABSL_RETURN_IF_ERROR(IsClassifier(job)
                              ? OrderClasses(job, names,
-                                            architecture.network.output_width(),
+                                            architecture.model.output().count(),
                                             label)
                              : ScaleLabel(job, architecture, targets[i],
                                           *label.mutable_number()));

@@ -22,8 +22,9 @@ absl::Status CheckFileSizes(const v1::JobSpec& job, const v1::Plan& plan) {
   // Room for what the header does not have yet: the entries of as many tensors
   // as a model can have, and its metrics.
   constexpr int64_t kReserve = 2'000'000;
-  ABSL_ASSIGN_OR_RETURN(const Safetensors described,
-                        ModelContents(DescribeModel(job, plan, {}), {}, {}));
+  ABSL_ASSIGN_OR_RETURN(
+      const Safetensors described,
+      ModelContents(DescribeModel(job, plan, {}), ModelGraph({1}), {}));
   const int64_t header = described.Serialize().size();
   const v1::Encoding& encoding = plan.encoding();
   if (header > kMaxPortableHeaderBytes - kReserve) {
@@ -40,8 +41,8 @@ absl::Status CheckFileSizes(const v1::JobSpec& job, const v1::Plan& plan) {
                                 "largest, such as %s, under data.ignore",
                                 Quoted(largest->column())));
   }
-  const int64_t copies = 1 + OptimizerOf(job).RuleFor(1).slots() +
-                         (job.has_early_stopping() ? 1 : 0);
+  const int64_t copies =
+      1 + OptimizerOf(job).slots + (job.has_early_stopping() ? 1 : 0);
   const int64_t checkpoint = copies * plan.weight_count() * sizeof(float) +
                              encoding.text().encoder().bytes() + 2 * header;
   if (checkpoint <= kMaxModelBytes - kReserve) return absl::OkStatus();

@@ -18,6 +18,8 @@
 #include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
 #include "common/model/architecture.h"
+#include "common/model/graph_limits.h"
+#include "common/model/objective.h"
 #include "common/plan/encoding_maker.h"
 #include "common/plan/label_rules.h"
 #include "common/plan/plan_rules.h"
@@ -167,7 +169,13 @@ class StagedPlanner final : public Planner {
         {fitted_rows_, storage_.options().upload.encoder()}, classes_));
     ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                           BuildArchitecture(job_, plan_.encoding()));
-    plan_.set_weight_count(architecture.network.weight_count());
+    absl::Status fits = CheckGraphLimits(architecture.model);
+    // The backward pass has values of its own, under the same limit.
+    fits.Update(StepPrograms::Of(architecture.model,
+                                 TrainingOptions(job_, plan_.encoding()))
+                    .status());
+    if (!fits.ok()) return BadInput("model: %s", fits.message());
+    plan_.set_weight_count(architecture.model.weight_count());
     ABSL_RETURN_IF_ERROR(WeighClasses(job_, classes_.rows(), plan_));
     v1::ScanTask task;
     *task.mutable_try_encoding() = encoding_->ForValidation(classes_);

@@ -1,15 +1,12 @@
 #include "common/predict/evaluator.h"
 
-#include "common/nn/regularization.h"
-
 namespace lockstep {
 
-Evaluator::Evaluator(const Model& model)
+Evaluator::Evaluator(const Model& model, double penalty)
     : info_(model.info),
       meaning_(MeaningOf(info_.job(), info_.encoding())),
       metrics_(MetricsOf(info_.job(), info_.encoding())),
-      regularization_loss_(RegularizationLoss(
-          model.architecture.network.parameters(), model.weights)),
+      penalty_(penalty),
       sums_(metrics_.sum_count()) {}
 
 void Evaluator::Add(const Scores& scores, int64_t rows) {
@@ -29,7 +26,7 @@ Evaluation Evaluator::Result() const {
   Evaluation evaluation = so_far_;
   evaluation.rows = static_cast<int64_t>(Metrics::Rows(sums_));
   std::vector<double> sums = sums_;
-  Metrics::AddPenalty(regularization_loss_, absl::MakeSpan(sums));
+  Metrics::AddPenalty(penalty_, absl::MakeSpan(sums));
   AppendMetrics(info_.job(), metrics_.Read(sums, auc_), "", evaluation.metrics);
   return evaluation;
 }

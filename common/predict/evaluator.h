@@ -8,7 +8,7 @@
 
 #include "common/formats/model_file.h"
 #include "common/model/objective.h"
-#include "common/nn/replica.h"
+#include "common/nn/scores.h"
 
 namespace lockstep {
 
@@ -32,7 +32,8 @@ struct Evaluation {
 // thread-safe.
 class Evaluator {
  public:
-  explicit Evaluator(const Model& model);
+  // `penalty` is what the model's regularizers add to the loss.
+  Evaluator(const Model& model, double penalty);
 
   // Takes the network's results for a batch of `rows` labelled rows.
   void Add(const Scores& scores, int64_t rows);
@@ -46,7 +47,7 @@ class Evaluator {
   const v1::ModelInfo& info_;
   const OutputMeaning meaning_;
   const Metrics metrics_;
-  const double regularization_loss_;
+  const double penalty_;
   std::vector<double> sums_;
   AucSketch auc_;
   Evaluation so_far_;

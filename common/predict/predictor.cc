@@ -6,7 +6,7 @@
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
-#include "common/kernels/scalar_math.h"
+#include "common/kernels/formulas/scalar.h"
 
 namespace lockstep {
 namespace {
@@ -26,7 +26,7 @@ std::vector<float> Probabilities(const OutputMeaning& meaning,
   std::vector<float> shares(meaning.classes);
   float sum = 0;
   for (int64_t i = 0; i < meaning.classes; ++i) {
-    shares[i] = scalar::Exp(logits[i] - largest);
+    shares[i] = scalar::ExpOfNegative(logits[i] - largest);
     sum += shares[i];
   }
   for (float& share : shares) share /= sum;
@@ -35,11 +35,11 @@ std::vector<float> Probabilities(const OutputMeaning& meaning,
 
 // The batch size: large enough that each weight is read for many rows, and
 // small enough that the layers' values stay in the cache.
-int64_t RowsAtOnce(const Architecture& architecture) {
+int64_t RowsAtOnce(const ModelGraph& graph, bool packed, int64_t packed_width) {
   constexpr int64_t kValues = 1 << 21;
-  int64_t each = architecture.network.input_width();
-  for (const LayerSummary& layer : architecture.layers)
-    each += ElementCount(layer.output);
+  int64_t each =
+      (packed ? packed_width : graph.input().count()) + graph.output().count();
+  for (const LayerSummary& layer : graph.layers()) each += layer.output.count();
   return std::clamp<int64_t>(kValues / each, 1, 1024);
 }
 
@@ -76,27 +76,29 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
     ABSL_ASSIGN_OR_RETURN(vectors, SentenceEncoder::Create(
                                        text.encoder(), model.encoder, threads));
   }
-  ABSL_ASSIGN_OR_RETURN(
-      Architecture own,
-      BuildArchitecture(model.info.job(), model.info.encoding()));
-  if (const v1::Encoding& encoding = model.info.encoding();
-      !encoding.has_window())
-    own.network.PackInput(device, RowLayout(encoding, weighted).segments());
-  own.network.KeepInCache(threads * (int64_t{1} << 16));
+  // This matters only for a graph with wide values inside its layers.
+  constexpr int64_t kWorkspaceBytes = int64_t{64} << 20;
+  const v1::Encoding& encoding = model.info.encoding();
+  StepOptions step = ScoringOptions(model.info.job(), encoding, weighted);
+  step.compile.cache_floats = threads * (int64_t{1} << 16);
+  const int64_t max_rows =
+      RowsAtOnce(model.graph, model.graph.GainsFromPacking(step.segments),
+                 RowLayout(encoding, weighted).label());
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Replica> replica,
+                        Replica::Create(device, model.graph, model.weights,
+                                        {.step = step,
+                                         .max_rows = max_rows,
+                                         .workspace_bytes = kWorkspaceBytes}));
+  ABSL_ASSIGN_OR_RETURN(const double penalty, replica->Penalty());
   auto predictor = absl::WrapUnique(
-      new Predictor(model, weighted, RowsAtOnce(own), std::move(vectors)));
+      new Predictor(model, weighted, max_rows, penalty, std::move(vectors)));
   predictor->encoder_.CheckAgainstTraining();
-  ABSL_ASSIGN_OR_RETURN(
-      predictor->replica_,
-      Replica::Create(device, std::move(own.network), model.weights,
-                      {.loss = LossOf(model.info.job()),
-                       .max_rows = predictor->max_rows_,
-                       .weighted = weighted}));
+  predictor->replica_ = std::move(replica);
   return predictor;
 }
 
 Predictor::Predictor(const Model& model, bool weighted, int64_t max_rows,
-                     std::unique_ptr<SentenceEncoder> vectors)
+                     double penalty, std::unique_ptr<SentenceEncoder> vectors)
     : info_(model.info),
       vectors_(std::move(vectors)),
       encoder_(info_.encoding(), weighted ? info_.job().data().weight() : "",
@@ -104,7 +106,7 @@ Predictor::Predictor(const Model& model, bool weighted, int64_t max_rows,
       meaning_(MeaningOf(info_.job(), info_.encoding())),
       max_rows_(max_rows),
       packed_(max_rows_ * encoder_.layout().width()),
-      evaluator_(model) {}
+      evaluator_(model, penalty) {}
 
 std::vector<float*> Predictor::PackedRows(int64_t rows) {
   return RowsFrom(packed_.data(), encoder_.layout().width(), rows);
@@ -178,7 +180,7 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
   for (const float* const example : examples) {
     if (!example) continue;
     float* const input =
-        &slots.features[count++ * replica_->network().input_width()];
+        &slots.features[count++ * replica_->programs().input_width];
     if (slots.packed) {
       std::copy_n(example, layout.label(), input);
     } else if (input != example) {

@@ -58,7 +58,7 @@ class Predictor {
   Evaluation Evaluate() const { return evaluator_.Result(); }
 
  private:
-  Predictor(const Model& model, bool weighted, int64_t max_rows,
+  Predictor(const Model& model, bool weighted, int64_t max_rows, double penalty,
             std::unique_ptr<SentenceEncoder> vectors);
 
   // Scratch memory for that many packed rows.

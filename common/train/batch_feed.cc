@@ -22,8 +22,8 @@ BatchFeed::BatchFeed(const v1::JobSpec& job, const v1::Plan& plan,
       rows_(rows),
       packed_(max_rows()) {}
 
-int64_t BatchFeed::max_rows() const {
-  return std::min(batch_size_, LaneShare(batch_size_, lanes_, 0) * held_.count);
+int64_t BatchFeed::MaxRows(int64_t batch_rows, int lanes, int held_lanes) {
+  return std::min(batch_rows, LaneShare(batch_rows, lanes, 0) * held_lanes);
 }
 
 LaneLayout BatchFeed::Layout(int64_t batch, int64_t rows) const {

@@ -9,7 +9,6 @@
 #include "common/base/lanes.h"
 #include "common/data/features/row_layout.h"
 #include "common/data/loader/lane_rows.h"
-#include "common/nn/replica.h"
 
 namespace lockstep {
 
@@ -23,7 +22,8 @@ class BatchFeed {
             LaneRows& rows);
 
   // The most rows that this worker gets in one batch.
-  int64_t max_rows() const;
+  int64_t max_rows() const { return MaxRows(batch_size_, lanes_, held_.count); }
+  static int64_t MaxRows(int64_t batch_rows, int lanes, int held_lanes);
 
   // Where each lane's rows lie in the batch of `step`, which counts from 0.
   LaneLayout TrainingLayout(int64_t step) const;

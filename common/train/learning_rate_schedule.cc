@@ -73,7 +73,7 @@ void LearningRateSchedule::Observe(const v1::EpochReport& epoch) {
     best_ = score;
     waited_ = 0;
   } else if (const double least =
-                 plateau.min_lr() / OptimizerOf(job_).learning_rate();
+                 plateau.min_lr() / OptimizerOf(job_).learning_rate;
              cooling_ == 0 && ++waited_ >= plateau.patience() &&
              reduction_ > least) {
     reduction_ = std::max(reduction_ * plateau.factor(), least);

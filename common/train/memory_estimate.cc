@@ -8,72 +8,86 @@
 #include "common/data/features/row_layout.h"
 #include "common/model/architecture.h"
 #include "common/model/objective.h"
+#include "common/train/batch_feed.h"
 
 namespace lockstep {
-namespace {
-
-// How many floats of activations one row of a batch takes.
-double RowValues(const v1::JobSpec& job, const Architecture& architecture) {
-  double values = 2.0 * ElementCount(architecture.input);
-  for (int i = 0; i < job.model_size(); ++i) {
-    const v1::Layer& spec = job.model(i);
-    const Shape& output = architecture.layers[i].output;
-    const Shape& input =
-        i == 0 ? architecture.input : architecture.layers[i - 1].output;
-    if (spec.has_lstm() || spec.has_gru() || spec.has_bidirectional()) {
-      values += 4.0 * input.front() * output.back();
-    } else if (architecture.layers[i].weights > 0 ||
-               ElementCount(output) != ElementCount(input)) {
-      values += ElementCount(output);
-    }
-  }
-  return values;
-}
-
-}  // namespace
 
 absl::StatusOr<MemoryEstimate> MemoryEstimate::Of(const v1::JobSpec& job,
                                                   const v1::Plan& plan) {
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, plan.encoding()));
-  constexpr double kBytes = sizeof(float);
-  MemoryEstimate estimate;
-  // The weights and the optimizer's slots, their copy in a checkpoint, and the
-  // gradient.
-  estimate.model_bytes_ = kBytes * plan.weight_count() *
-                          (2 * (1 + OptimizerOf(job).RuleFor(1).slots()) + 1);
-  estimate.batch_bytes_per_lane_ =
-      kBytes * std::min(job.batch_size(), plan.train_rows()) *
-      RowValues(job, architecture) / plan.lanes();
+  const StepOptions options = TrainingOptions(job, plan.encoding());
+  ABSL_ASSIGN_OR_RETURN(StepPrograms programs,
+                        StepPrograms::Of(architecture.model, options));
+  MemoryEstimate estimate(std::move(programs));
+  estimate.lanes_ = plan.lanes();
+  estimate.batch_rows_ = std::min(job.batch_size(), plan.train_rows());
+  // The weights and the optimizer's slots, and their copy in a checkpoint.
+  estimate.state_floats_ =
+      2.0 * plan.weight_count() * (1 + options.optimizer->slots);
   if (!plan.has_streaming()) {
-    estimate.row_bytes_per_lane_ =
-        kBytes * (plan.train_rows() + plan.validation_rows()) *
+    estimate.stored_floats_per_lane_ =
+        1.0 * (plan.train_rows() + plan.validation_rows()) *
         RowLayout(plan.encoding(), false).width() / plan.lanes();
   }
   return estimate;
 }
 
+MemoryEstimate::Needs MemoryEstimate::LeastNeeds(LaneRange held) const {
+  constexpr double kBytes = sizeof(float);
+  const int64_t rows = BatchFeed::MaxRows(batch_rows_, lanes_, held.count);
+  const graph::Program& training = programs_.training;
+  const int64_t workspace =
+      programs_.WorkspaceFloats(programs_.ChooseChunks(held, rows, 0));
+  // Two batches take turns.
+  const int64_t row_arrays = 2 * (programs_.input_width + programs_.labels) +
+                             programs_.output_width + programs_.labels;
+  const int64_t fixed =
+      std::max(training.fixed_floats, programs_.penalty.fixed_floats);
+  return {.model = kBytes * (state_floats_ + fixed +
+                             training.sum_floats * Subtrees(held).size()),
+          .batch = kBytes * (1.0 * rows * row_arrays + workspace - fixed),
+          .rows = kBytes * held.count * stored_floats_per_lane_,
+          .workspace = kBytes * workspace};
+}
+
 int MemoryEstimate::MostLanes(int64_t limit) const {
-  return static_cast<int>(std::clamp<double>(
-      (limit - model_bytes_) / (batch_bytes_per_lane_ + row_bytes_per_lane_), 0,
-      kMaxLanes));
+  int lanes = lanes_;
+  while (lanes > 0 && LeastNeeds({0, lanes}).total() > limit) --lanes;
+  return lanes;
+}
+
+int64_t MemoryEstimate::WorkspaceBytes(LaneRange held, int64_t limit) const {
+  // The rest is for all that the estimate leaves out.
+  constexpr double kShare = 0.75;
+  const Needs needs = LeastNeeds(held);
+  return static_cast<int64_t>(needs.workspace +
+                              kShare * (limit - needs.total()));
 }
 
 absl::Status MemoryEstimate::TooLargeError(int lanes, int64_t limit) const {
-  const double batch = lanes * batch_bytes_per_lane_;
-  const double rows = lanes * row_bytes_per_lane_;
+  const Needs needs = LeastNeeds({0, lanes});
   const auto mib = [](double bytes) {
     return Grouped(std::llround(bytes / (1 << 20)));
   };
+  std::string advice = "set data.stream, add workers";
+  if (needs.model >= std::max(needs.batch, needs.rows)) {
+    advice = "make the model smaller";
+  } else if (needs.batch >= needs.rows) {
+    advice =
+        !programs_.training.needs_whole_lanes
+            ? "lower batch_size, add workers"
+            : absl::StrFormat(
+                  "batch statistics need a lane's %s at once, so lower "
+                  "batch_size, raise lanes",
+                  Counted(BatchFeed::MaxRows(batch_rows_, lanes_, 1), "row"));
+  }
   return absl::ResourceExhaustedError(absl::StrFormat(
       "for %s the job needs at least %s MiB of memory (%s for "
       "the model, %s for a batch and %s for the rows), and the "
       "limit is %s MiB; %s, or raise the worker's --max-memory",
-      Counted(lanes, "lane"), mib(model_bytes_ + batch + rows),
-      mib(model_bytes_), mib(batch), mib(rows), mib(limit),
-      model_bytes_ >= std::max(batch, rows) ? "make the model smaller"
-      : batch >= rows                       ? "lower batch_size, add workers"
-                                            : "set data.stream, add workers"));
+      Counted(lanes, "lane"), mib(needs.total()), mib(needs.model),
+      mib(needs.batch), mib(needs.rows), mib(limit), advice));
 }
 
 }  // namespace lockstep

@@ -6,39 +6,45 @@
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
-#include "common/data/features/row_layout.h"
+#include "common/formats/version1.h"
 #include "common/job/job_rules.h"
 #include "common/model/architecture.h"
 #include "common/model/objective.h"
-#include "common/nn/regularization.h"
+#include "common/train/memory_estimate.h"
 #include "glog/logging.h"
 
 namespace lockstep {
 
 absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
     Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-    LaneRange held, LaneRows& rows, const TrainingState& state) {
-  ABSL_ASSIGN_OR_RETURN(Architecture architecture,
-                        BuildArchitecture(job, plan.encoding()));
+    LaneRange held, LaneRows& rows, const TrainingState& state,
+    int64_t memory_bytes) {
+  ABSL_ASSIGN_OR_RETURN(const v1::JobSpec computed, JobOfRun(job, plan));
+  ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
+                        BuildArchitecture(computed, plan.encoding()));
   const std::vector<float> initial =
-      state.weights.empty() ? architecture.network.InitialWeights(job.seed())
+      state.weights.empty() ? architecture.model.InitialWeights(job.seed())
                             : std::vector<float>();
   const std::vector<float>& weights =
       state.weights.empty() ? initial : state.weights;
-  if (std::ssize(weights) != architecture.network.weight_count()) {
+  if (std::ssize(weights) != architecture.model.weight_count()) {
     return absl::InvalidArgumentError(
         "the weights to start from do not fit the job's layers");
   }
-  if (!plan.encoding().has_window()) {
-    architecture.network.PackInput(
-        device, RowLayout(plan.encoding(), /*weight=*/false).segments());
-  }
+  ABSL_ASSIGN_OR_RETURN(const MemoryEstimate memory,
+                        MemoryEstimate::Of(job, plan));
   auto trainer = absl::WrapUnique(new Trainer(job, plan, held, rows, state));
+  const int64_t max_rows = trainer->feed_.max_rows();
   ABSL_ASSIGN_OR_RETURN(
       trainer->replica_,
-      Replica::Create(device, std::move(architecture.network), weights,
-                      {LossOf(job), trainer->feed_.max_rows(), OptimizerOf(job),
-                       held, IsWeighted(job.data())}));
+      Replica::Create(device, architecture.model, weights,
+                      {TrainingOptions(job, plan.encoding()), max_rows, held,
+                       memory.WorkspaceBytes(held, memory_bytes)}));
+  if (const int64_t rows_at_once = trainer->replica_->chunks().rows;
+      rows_at_once < max_rows) {
+    LOG(INFO) << "to save memory, a step takes its " << max_rows
+              << " rows in chunks of " << rows_at_once;
+  }
   if (state.progress.steps() > 0)
     ABSL_RETURN_IF_ERROR(trainer->replica_->SetSlots(state.slots));
   return trainer;
@@ -110,6 +116,7 @@ absl::Status Trainer::ComputeStep(const StepHooks& hooks) {
   const int64_t step = progress_.steps();
   if (staged_step_ != step)
     ABSL_RETURN_IF_ERROR(Stage(step, /*wait=*/true, hooks));
+  ABSL_ASSIGN_OR_RETURN(penalty_, replica_->Penalty());
   const LaneLayout layout = feed_.TrainingLayout(step);
   if (!holds_all_lanes()) gradients_ = replica_->gradients();
   const bool followed = hooks.gradients_ready && !holds_all_lanes();
@@ -153,7 +160,7 @@ absl::Status Trainer::ApplyGradients(absl::Duration duration) {
     replica_->Update(progress_.steps(),
                      schedule_.Factor(progress_.steps() - 1));
   }
-  Metrics::AddPenalty(replica_->penalty(), round_sums_.sums());
+  Metrics::AddPenalty(penalty_, round_sums_.sums());
   epoch_sums_.Add(round_sums_);
   const absl::Span<const double> epoch = epoch_sums_.sums();
   progress_.set_epoch_seconds(progress_.epoch_seconds() +
@@ -174,13 +181,12 @@ absl::Status Trainer::EndEpoch() {
   report.set_steps(progress_.steps());
   report.set_rows(static_cast<int64_t>(Metrics::Rows(epoch)));
   report.set_seconds(progress_.epoch_seconds());
-  report.set_learning_rate(OptimizerOf(job_).learning_rate() *
+  report.set_learning_rate(OptimizerOf(job_).learning_rate *
                            schedule_.Factor(progress_.steps() - 1));
   AppendMetrics(job_, epoch_sums_.Read(), "", *report.mutable_metrics());
   if (plan_.validation_rows() > 0) {
-    Metrics::AddPenalty(
-        RegularizationLoss(replica_->network().parameters(), weights),
-        round_sums_.sums());
+    ABSL_ASSIGN_OR_RETURN(const double penalty, replica_->Penalty());
+    Metrics::AddPenalty(penalty, round_sums_.sums());
     AucSketch scores;
     round_sums_.AddScoresTo(scores);
     AppendMetrics(job_, metrics_.Read(round_sums_.sums(), scores), "val_",

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -27,8 +28,8 @@ namespace lockstep {
 // the thread that called Trainer::Compute().
 struct StepHooks {
   // Called during the backward pass, when the gradient is final from a given
-  // weight on. It may read that part of Trainer::gradient().
-  GradientListener gradients_ready;
+  // position on. It may read that part of Trainer::gradient().
+  graph::SumListener gradients_ready;
   // Called with true before rows are read, and with false afterwards.
   std::function<void(bool)> reading;
 };
@@ -46,10 +47,12 @@ struct StepHooks {
 class Trainer {
  public:
   // `device` and `rows` must outlive the trainer. A `state` without weights
-  // starts from the job's seed.
+  // starts from the job's seed. Rows go through the model in chunks if
+  // training would otherwise take more than `memory_bytes`.
   static absl::StatusOr<std::unique_ptr<Trainer>> Create(
       Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-      LaneRange held, LaneRows& rows, const TrainingState& state);
+      LaneRange held, LaneRows& rows, const TrainingState& state,
+      int64_t memory_bytes = std::numeric_limits<int64_t>::max());
 
   // Whether the current round is a validation.
   bool validating() const {
@@ -131,6 +134,7 @@ class Trainer {
   int64_t staged_step_ = -1;
   int64_t validation_batch_ = 0;
   bool round_computed_ = false;
+  double penalty_ = 0;  // The regularizers', before the step's update.
   RoundMetricSums round_sums_;
   absl::Span<float> gradients_;
 };

@@ -33,9 +33,9 @@ constexpr LayerSize kLayers[] = {
     {2048, 1, 32, 16, true}, {128, 32, 64, 8, true}};
 constexpr int64_t kArrayFloats = 48 << 20;  // Enough for each of them.
 
-enum Backpropagate { kForward, kInputGradient, kWeightGradient };
+enum Pass { kForward, kInputGradient, kWeightGradient };
 
-void Run(Device& gpu, const LayerSize& size, Backpropagate pass, const float* x,
+void Run(Device& gpu, const LayerSize& size, Pass pass, const float* x,
          const float* weights, float* out) {
   const int64_t pixels = size.convolution ? 26 * 26 : 1;
   const int64_t m = size.rows * pixels;
@@ -51,28 +51,27 @@ void Run(Device& gpu, const LayerSize& size, Backpropagate pass, const float* x,
   const Operand b = Operand::RowMajor(weights, n);
   constexpr Activation kRelu = {Activation::kRelu};
   if (pass == kForward) {
-    gpu.MatMul({m, n, k, a, b, weights, kRelu, {}, out});
+    gpu.Launch(MatMulArgs{m, n, k, a, b, weights, kRelu, {}, out});
   } else if (pass == kInputGradient) {
-    gpu.MatMul({m,
-                k,
-                n,
-                Operand::RowMajor(x, n),
-                b.Transposed(),
-                nullptr,
-                {},
-                {kRelu, x},
-                out});
+    gpu.Launch(MatMulArgs{m,
+                          k,
+                          n,
+                          Operand::RowMajor(x, n),
+                          b.Transposed(),
+                          nullptr,
+                          {},
+                          {kRelu, x},
+                          out});
   } else {
     const LaneRange all = {0, size.lanes};
-    gpu.WeightGradient({k,
-                        n,
-                        a.Transposed(),
-                        weights,
-                        pixels,
-                        {size.lanes, all, 0, size.rows},
-                        all,
-                        true,
-                        out});
+    gpu.Launch(WeightGradientArgs{k,
+                                  n,
+                                  a.Transposed(),
+                                  weights,
+                                  pixels,
+                                  {{size.lanes, all, 0, size.rows}, all},
+                                  true,
+                                  out});
   }
 }
 
@@ -114,8 +113,7 @@ absl::Status PrintTileTimes() {
 
   constexpr const char* kPassNames[] = {"y", "dx", "dw"};
   for (const LayerSize& size : kLayers) {
-    for (const Backpropagate pass :
-         {kForward, kInputGradient, kWeightGradient}) {
+    for (const Pass pass : {kForward, kInputGradient, kWeightGradient}) {
       // A convolution's dx is another convolution's y.
       if (size.convolution && pass == kInputGradient) continue;
       absl::PrintF("\n%-5s%6d %6d %5d %-3s",

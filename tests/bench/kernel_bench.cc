@@ -23,9 +23,9 @@ class Bench {
     return values;
   }
 
-  template <typename Kernel>
-  void Measure(int64_t operations, const Kernel& kernel) {
-    while (state_.KeepRunning()) kernel(*device_);
+  template <typename Launches>
+  void Measure(int64_t operations, const Launches& launches) {
+    while (state_.KeepRunning()) launches(*device_);
     state_.counters["flops"] = {static_cast<double>(operations),
                                 benchmark::Counter::kIsIterationInvariantRate};
   }
@@ -57,7 +57,7 @@ void Dense(benchmark::State& state) {
                                     ? Operand::RowMajor(kernel, k).Transposed()
                                     : Operand::RowMajor(kernel, n),
                            .out = bench.Values(m * n)};
-  bench.Measure(2 * m * n * k, [&](Device& device) { device.MatMul(args); });
+  bench.Measure(2 * m * n * k, [&](Device& device) { device.Launch(args); });
 }
 BENCHMARK(Dense<false>)->Name("DenseForward")->Apply(DenseSizes);
 BENCHMARK(Dense<true>)->Name("DenseInputGradient")->Apply(DenseSizes);
@@ -73,11 +73,9 @@ void DenseWeightGradient(benchmark::State& state) {
       .n = n,
       .a = Operand::RowMajor(bench.Values(rows * m), m).Transposed(),
       .b = bench.Values(rows * n),
-      .layout = {lanes, {0, lanes}, 0, rows},
-      .subtree = {0, lanes},
+      .lanes = {{lanes, {0, lanes}, 0, rows}, {0, lanes}},
       .out = bench.Values((m + 1) * n)};
-  bench.Measure(2 * m * n * rows,
-                [&](Device& device) { device.WeightGradient(args); });
+  bench.Measure(2 * m * n * rows, [&](Device& device) { device.Launch(args); });
 }
 BENCHMARK(DenseWeightGradient)->Apply(DenseSizes);
 
@@ -103,8 +101,8 @@ void Lstm(benchmark::State& state) {
   const LstmBackwardArgs backward = {tape, bench.Values(rows * units),
                                      bench.Values(2 * rows * units)};
   bench.Measure(8 * cells * (kInputs + 2 * units), [&](Device& device) {
-    device.LstmForward(forward);
-    device.LstmBackward(backward);
+    device.Launch(forward);
+    device.Launch(backward);
   });
 }
 BENCHMARK(Lstm)

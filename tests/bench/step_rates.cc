@@ -19,11 +19,8 @@ absl::StatusOr<double> RowsPerSecond(Device& device, const Workload& workload,
                                      const LaneLayout& layout,
                                      absl::Duration duration) {
   const int64_t rows = layout.rows();
-  ABSL_ASSIGN_OR_RETURN(
-      const auto replica,
-      Replica::Create(device, workload.build(),
-                      workload.build().InitialWeights(1),
-                      {workload.loss, rows, workload.optimizer, layout.held}));
+  ABSL_ASSIGN_OR_RETURN(const auto replica,
+                        workload.NewReplica(device, rows, layout.held));
   int64_t steps = 0;
   const auto step = [&]() -> absl::Status {
     replica->ForwardBackward(layout);

@@ -1,9 +1,11 @@
 #include "common/model/architecture.h"
 
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "common/kernels/cpu/cpu_device.h"
+#include "common/model/graph_limits.h"
 #include "common/nn/replica.h"
 #include "tests/small_jobs.h"
 #include "tests/status_assertions.h"
@@ -13,6 +15,7 @@ namespace {
 
 using testing::ElementsAre;
 using testing::FieldsAre;
+using testing::Not;
 
 absl::StatusOr<Architecture> Build(const std::string& model,
                                    std::vector<std::string> more = {},
@@ -25,7 +28,7 @@ absl::StatusOr<Architecture> Build(const std::string& model,
 float OutputOf(const std::string& model, const std::string& loss = "mse") {
   const auto device = NewCpuDevice(1);
   const auto replica = *Replica::Create(
-      *device, Build(model, {"loss=" + loss}).value().network, {1}, {});
+      *device, Build(model, {"loss=" + loss}).value().model, {1}, {});
   replica->NextBatch().features[0] = -1;
   replica->Stage(1);
   replica->Evaluate();
@@ -39,14 +42,52 @@ TEST(ArchitectureTest, ShapesNamesAndWeightsAreKerass) {
                              "reshape: {target_shape: [-1, 4]}, dense: {units: "
                              "2, use_bias: false}, flatten, dense: {units: 1}]",
                              {"data.shape=[9, 7, 3]"}, 189));
-  EXPECT_THAT(
-      built.layers,
-      ElementsAre(FieldsAre("conv2d", Shape{5, 4, 4}, 76, testing::_),
-                  FieldsAre("average_pooling2d", Shape{2, 2, 4}, 0, testing::_),
-                  FieldsAre("reshape", Shape{4, 4}, 0, testing::_),
-                  FieldsAre("dense", Shape{4, 2}, 8, testing::_),
-                  FieldsAre("flatten", Shape{8}, 0, testing::_),
-                  FieldsAre("dense_1", Shape{1}, 9, testing::_)));
+  std::vector<std::tuple<std::string, Shape, int64_t>> layers;
+  for (const LayerSummary& layer : built.model.layers())
+    layers.emplace_back(layer.name, layer.output.shape(), layer.weights);
+  EXPECT_THAT(layers,
+              ElementsAre(FieldsAre("conv2d", Shape{5, 4, 4}, 76),
+                          FieldsAre("average_pooling2d", Shape{2, 2, 4}, 0),
+                          FieldsAre("reshape", Shape{4, 4}, 0),
+                          FieldsAre("dense", Shape{4, 2}, 8),
+                          FieldsAre("flatten", Shape{8}, 0),
+                          FieldsAre("dense_1", Shape{1}, 9)));
+}
+
+TEST(ArchitectureTest, EveryKindOfLayerHasItsFunction) {
+  const auto& kinds = *v1::Layer::descriptor()->FindOneofByName("kind");
+  for (int i = 0; i < kinds.field_count(); ++i) {
+    v1::Layer spec;
+    v1::Layer::GetReflection()->MutableMessage(&spec, kinds.field(i));
+    ModelGraph model({1});
+    LayerContext layer(spec, {}, model);
+    EXPECT_THAT(LayerKind::Add(spec, model.input(), layer).status().code(),
+                Not(absl::StatusCode::kUnimplemented))
+        << kinds.field(i)->name();
+  }
+}
+
+TEST(ArchitectureTest, FirstWeightsDoNotDependOnTheOtherLayers) {
+  const std::vector<float> alone =
+      Build("[dense: {units: 1}]", {}, 5)->model.InitialWeights(3);
+  const std::vector<float> second =
+      Build("[layer_normalization, dense: {units: 1}]", {}, 5)
+          ->model.InitialWeights(3);
+  EXPECT_EQ(std::vector(second.end() - 6, second.end()), alone);
+}
+
+TEST(ArchitectureTest, TheLongestModelsAreWithinTheGraphsLimits) {
+  for (const std::string layer :
+       {"batch_normalization",
+        "bidirectional: {lstm: {units: 1, return_sequences: true}}",
+        "conv1d: {filters: 2, kernel_size: 1, activation: elu}"}) {
+    std::string model = "[";
+    for (int i = 0; i < 998; ++i) model += layer + ", ";
+    ASSERT_OK_AND_ASSIGN(
+        const Architecture built,
+        Build(model + "flatten, dense: {units: 1}]", {"data.shape=[2, 2]"}, 4));
+    EXPECT_EQ(CheckGraphLimits(built.model), absl::OkStatus());
+  }
 }
 
 TEST(ArchitectureTest, LeakyReluHasKerassTwoDefaults) {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "common/base/random.h"
-#include "common/kernels/scalar_math.h"
+#include "common/kernels/formulas/scalar.h"
 #include "gtest/gtest.h"
 
 namespace lockstep {
@@ -98,22 +98,6 @@ TEST(AucSketchTest, StaysWithinItsBoundThroughSummariesAndRestores) {
       EXPECT_NEAR(merged.Area(), exact, 2.0 / kSize);
     }
   }
-}
-
-TEST(MetricsTest, LossesHaveKerasValues) {
-  const auto loss = [](Loss kind, float output, float label) {
-    float value = 0;
-    float slope = 0;
-    scalar::PointLoss(kind, output, label, value, slope);
-    return value;
-  };
-  EXPECT_EQ(loss({Loss::kSquaredError}, 1, 4), 9);
-  EXPECT_EQ(loss({Loss::kAbsoluteError}, 1, 4), 3);
-  EXPECT_EQ(loss({Loss::kHuber, 2}, 1, 2), 0.5);
-  EXPECT_EQ(loss({Loss::kHuber, 2}, 1, 4), 4);
-  EXPECT_NEAR(loss({Loss::kBinaryCrossEntropy}, 2, 1), std::log1p(std::exp(-2)),
-              1e-7);
-  EXPECT_EQ(loss({Loss::kBinaryCrossEntropy}, 200, 0), 200);
 }
 
 }  // namespace

@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "absl/functional/function_ref.h"
-#include "common/kernels/scalar_math.h"
+#include "common/kernels/cpu/cpu_device.h"
+#include "common/nn/replica.h"
 #include "gtest/gtest.h"
 
 namespace lockstep {
@@ -13,14 +14,25 @@ namespace {
 // `move(step, gradient)` is the expected change of the weight.
 void ExpectMoves(const Optimizer& optimizer,
                  absl::FunctionRef<double(int, double)> move) {
-  float first = 0;
-  float second = 0;
+  // Under the absolute error from a label far below, its gradient is the input.
+  ModelGraph model({1});
+  model.set_output(model.input() * model.AddWeight({"weight", {1}}));
+  const auto device = NewCpuDevice(1);
+  std::vector<float> slots(optimizer.slots);
   for (int step = 1; step <= 20; ++step) {
     const float gradient = 0.01F + 0.003F * static_cast<float>(step % 5);
-    float weight = 0;
-    scalar::UpdateWeight(optimizer.RuleFor(step), gradient, weight, first,
-                         second);
-    EXPECT_NEAR(weight / move(step, gradient), 1, 1e-5) << "step " << step;
+    // Each step starts from 0, so that no move is lost in rounding.
+    const auto replica = *Replica::Create(
+        *device, model, {0}, {{{Loss::kAbsoluteError}, optimizer}});
+    ASSERT_TRUE(replica->SetSlots(slots).ok());
+    replica->NextBatch().features[0] = gradient;
+    replica->NextBatch().labels[0] = -1;
+    replica->Stage(1);
+    replica->ForwardBackward({.batch_rows = 1});
+    replica->Update(step);
+    EXPECT_NEAR(replica->ReadWeights()->front() / move(step, gradient), 1, 1e-5)
+        << "step " << step;
+    std::ranges::copy(*replica->ReadSlots(), slots.begin());
   }
 }
 
@@ -57,6 +69,15 @@ TEST(OptimizerTest, Adadelta) {
         std::sqrt(moves + 1e-7) / std::sqrt(gradients + 1e-7) * g;
     moves = 0.95 * moves + 0.05 * move * move;
     return -0.5 * move;
+  });
+}
+
+TEST(OptimizerTest, Rmsprop) {
+  double squares = 0;
+  double velocity = 0;
+  ExpectMoves(Optimizer::Rmsprop(0.01, 0.8, 0.5), [&](int /*step*/, double g) {
+    squares = 0.8 * squares + 0.2 * g * g;
+    return velocity = 0.5 * velocity - 0.01 * g / std::sqrt(squares + 1e-7);
   });
 }
 

@@ -2,56 +2,68 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
-
-#include "common/nn/layers/conv2d.h"
-#include "common/nn/layers/dense.h"
-#include "common/nn/layers/lstm.h"
-#include "common/nn/layers/pooling2d.h"
-#include "glog/logging.h"
 
 namespace lockstep {
 namespace {
 
-constexpr Activation kRelu = {Activation::kRelu};
-
-void Add(Network& network, LayerOr layer) {
-  CHECK(network.Add("layer", std::move(layer).value()).ok());
+Value Weight(ModelGraph& model, const Shape& shape, Initializer initializer) {
+  return model.AddWeight({"weight", shape, initializer});
 }
 
-void AddDense(Network& network, int units, Activation activation = {}) {
-  Add(network, NewDense(network.output_shape(), {units, activation}));
+Value Dense(ModelGraph& model, Value x, int64_t units) {
+  const Value kernel = Weight(model, {x.size(-1), units}, kGlorotUniform);
+  return MatMul(x, kernel) + Weight(model, {units}, {});
 }
 
-Network Mlp() {
-  Network network({11});
+ModelGraph Mlp() {
+  ModelGraph model({11});
   for (const int units : {32, 16, 1})
-    AddDense(network, units, {Activation::kLeakyRelu, 0.3F});
-  return network;
+    model.set_output(LeakyRelu(Dense(model, model.output(), units), 0.3F));
+  return model;
 }
 
-Network Digits(bool pooled, int units) {
-  Network network({28, 28, 1});
-  Add(network,
-      NewConv2d(network.output_shape(), {32, {.size = {3, 3}}, kRelu}));
+ModelGraph Digits(bool pooled, int units) {
+  ModelGraph model({28, 28, 1});
+  const Value kernel = Weight(model, {3, 3, 1, 32}, kGlorotUniform);
+  Value x = Convolution(model.input(), kernel,
+                        {.output = {26, 26}, .window = {3, 3}});
+  x = Relu(x + Weight(model, {32}, {}));
   if (pooled) {
-    Add(network,
-        NewPooling2d(network.output_shape(), Pooling::kMax, {{2, 2}, {2, 2}}));
+    x = Pool(x, Pooling::kMax,
+             {.output = {13, 13}, .window = {2, 2}, .stride = {2, 2}});
   }
-  CHECK(network.Reshape({-1}).ok());
-  AddDense(network, units, kRelu);
-  AddDense(network, 10);
-  return network;
+  x = Relu(Dense(model, Reshape(x, {x.count()}), units));
+  model.set_output(Dense(model, x, 10));
+  return model;
 }
 
-Network Forecaster() {
-  Network network({48, 7});
-  Add(network, NewLstm(network.output_shape(), {64}));
-  AddDense(network, 1);
-  return network;
+ModelGraph Forecaster() {
+  ModelGraph model({48, 7});
+  const std::vector<Value> weights = {
+      Weight(model, {7, 256}, kGlorotUniform),
+      Weight(model, {64, 256}, {Initializer::kOrthogonal}),
+      Weight(model, {1, 256}, {Initializer::kUnitForgetBias})};
+  model.set_output(
+      Dense(model, Lstm(model.input(), Concat(weights, 0), false), 1));
+  return model;
 }
 
 }  // namespace
+
+absl::StatusOr<std::unique_ptr<Replica>> Workload::NewReplica(
+    Device& device, int64_t max_rows, LaneRange held) const {
+  const ModelGraph model = build();
+  // The weights have no names of their own, so their order keys them.
+  std::vector<float> weights(model.weight_count());
+  for (size_t i = 0; i < model.parameters().size(); ++i) {
+    const Parameter& parameter = model.parameters()[i];
+    Initialize(parameter, Random(1, Random::kWeights).Fork(i),
+               absl::MakeSpan(weights).subspan(parameter.offset,
+                                               ElementCount(parameter.shape)));
+  }
+  return Replica::Create(device, model, weights,
+                         {{loss, optimizer}, max_rows, held});
+}
 
 std::vector<Workload> Workloads() {
   return {
@@ -78,7 +90,7 @@ void FillWithNoise(const Workload& workload, uint64_t seed, int64_t rows,
   const Random features(seed, Random::kShuffle);
   const Random labels = features.Fork(0);
   const BatchSlots batch = replica.NextBatch();
-  for (int64_t i = 0; i < rows * replica.network().input_width(); ++i) {
+  for (int64_t i = 0; i < rows * replica.programs().input_width; ++i) {
     batch.features[i] = (features.Signed(i) + 1) / 2;
   }
   for (int64_t i = 0; i < rows; ++i) {

@@ -16,7 +16,12 @@ struct Workload {
   int64_t batch_size;
   Loss loss;
   Optimizer optimizer;
-  Network (*build)();
+  ModelGraph (*build)();
+
+  // Starts from seeded weights.
+  absl::StatusOr<std::unique_ptr<Replica>> NewReplica(Device& device,
+                                                      int64_t max_rows,
+                                                      LaneRange held) const;
 };
 
 // mlp, cnn, wide and lstm.

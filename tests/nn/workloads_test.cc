@@ -4,7 +4,7 @@
 
 #include "common/base/digest.h"
 #include "common/base/numerics_version.h"
-#include "tests/kernels/test_devices.h"
+#include "tests/devices/test_devices.h"
 #include "tests/status_assertions.h"
 
 namespace lockstep {
@@ -24,9 +24,7 @@ TEST_P(WorkloadsTest, ReachTheirGoldenDigests) {
     const LaneLayout layout = {8, {0, 8}, 0, workload.batch_size / 16 + 3};
     ASSERT_OK_AND_ASSIGN(
         const auto replica,
-        Replica::Create(
-            device(), workload.build(), workload.build().InitialWeights(1),
-            {workload.loss, layout.rows(), workload.optimizer, layout.held}));
+        workload.NewReplica(device(), layout.rows(), layout.held));
     // The third step is the first to replay a recording.
     for (int step = 1; step <= 3; ++step) {
       FillWithNoise(workload, step, layout.rows(), *replica);
@@ -38,6 +36,38 @@ TEST_P(WorkloadsTest, ReachTheirGoldenDigests) {
     ASSERT_OK_AND_ASSIGN(const auto weights, replica->ReadWeights());
     EXPECT_EQ(WeightDigest(weights), golden.at(workload.name)) << workload.name;
   }
+}
+
+// Their speed rests on this.
+TEST(WorkloadPlansTest, ReachTheFusedKernels) {
+  const auto names = [](const std::vector<graph::Step>& steps) {
+    std::vector<std::string> all;
+    all.reserve(steps.size());
+    for (const graph::Step& step : steps) all.push_back(step.name);
+    return all;
+  };
+  const auto training = [](const Workload& workload) {
+    return StepPrograms::Of(workload.build(),
+                            {workload.loss, workload.optimizer})
+        ->training;
+  };
+  const graph::Program cnn = training(Workloads()[1]);
+  EXPECT_THAT(
+      names(cnn.rows),
+      testing::ElementsAre(
+          "convolution+add+relu", "max_pool", "matmul+add+relu", "matmul+add",
+          "cross_entropy", "broadcast_to_rows", "cross_entropy_gradient",
+          "weight_gradient+lane_sum", "matmul+relu_gradient",
+          "weight_gradient+lane_sum", "matmul", "pool_gradient+relu_gradient",
+          "convolution_weight_gradient+lane_sum"));
+  EXPECT_THAT(names(cnn.after), testing::Each("fma"));
+
+  // Neither the joined weights nor their gradients are copied, and each
+  // tensor's step is one kernel that works in place.
+  const graph::Program lstm = training(Workloads()[3]);
+  EXPECT_THAT(lstm.before, testing::IsEmpty());
+  EXPECT_EQ(lstm.after.size(), 5);
+  EXPECT_EQ(lstm.fixed_floats, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, WorkloadsTest, testing::ValuesIn(AllDevices()),

@@ -15,6 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from daemons import Cluster
 from harness import draws, lockstep, report, sets, start, write_csv
+from job_cases import CHOICES, cases_in, cases_of
+from safetensors import safe_open
 from samples import sample_data
 from texts import tiny_encoder
 
@@ -75,6 +77,16 @@ def make_sample(cluster, job):
     (folder / "metrics.json").write_text(json.dumps(scores) + "\n")
 
 
+def check_that_every_case_has_a_sample():
+    jobs = []
+    for file in Path().glob("*/model.safetensors"):
+        with safe_open(file, "numpy") as model:
+            jobs.append(json.loads(model.metadata()["model"])["job"])
+    for key, message in CHOICES.items():
+        missing = cases_of(message) - cases_in(jobs, key)
+        assert not missing, f"add {missing} to the jobs in tests/samples/jobs"
+
+
 def make_state(cluster):
     """Runs that have stopped in each way, some from before a restart, and one that is deleted."""
 
@@ -105,6 +117,7 @@ def main(version):
         with Cluster(Path(scratch, "models"), quiet=True) as cluster:
             for job in sorted(HERE.glob("jobs/*.yaml")):
                 make_sample(cluster, job)
+        check_that_every_case_has_a_sample()
         with Cluster(Path(scratch, "runs"), quiet=True) as cluster:
             make_state(cluster)
         shutil.copytree(made, HERE / version, ignore=shutil.ignore_patterns("tiny"))

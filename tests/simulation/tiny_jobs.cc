@@ -85,7 +85,7 @@ v1::Plan TinyPlan(const v1::JobSpec& job) {
   plan.set_validation_rows(HasValidation(job) ? 11 : 0);
   plan.set_lanes(LaneCount(job));
   plan.set_weight_count(
-      BuildArchitecture(job, Shape{kWidth})->network.weight_count());
+      BuildArchitecture(job, Shape{kWidth})->model.weight_count());
   plan.set_numerics_version(job.name() == "older" ? kNumericsVersion - 1
                                                   : kNumericsVersion);
   return plan;

@@ -257,7 +257,7 @@ TEST_F(OneWorkerTest, LanesThatDoNotFitThePlanAreAnErrorAndNoCrash) {
 }
 
 TEST(SmallWorkerTest, ItRefusesMoreLanesThanItHasMemoryFor) {
-  ScriptedWorker worker(/*memory_bytes=*/1100);
+  ScriptedWorker worker(/*memory_bytes=*/1400);
   worker.Halt();
   worker.Send(OrderFor(PlainJob(), kAllLanes));
   worker.Work();

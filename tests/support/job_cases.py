@@ -8,7 +8,22 @@ from harness import ROOT
 CHOICES = {"model": "Layer", "loss": "Loss", "optimizer": "Optimizer", "schedule": "Schedule"}
 
 
-def cases_of(message, file="job.proto"):
+def numbered_cases(message, file="job.proto"):
     text = (ROOT / "proto" / file).read_text()
     oneof = re.search(rf"^message {message} \{{.*?oneof kind \{{(.*?)^  \}}", text, re.S | re.M)
-    return set(re.findall(r"^    \w+ (\w+) = \d+", oneof[1], re.M))
+    return {case: int(n) for case, n in re.findall(r"^    \w+ (\w+) = (\d+)", oneof[1], re.M)}
+
+
+def cases_of(message, file="job.proto"):
+    return set(numbered_cases(message, file))
+
+
+def cases_in(jobs, key):
+    """The cases that some jobs, as JSON, choose under this key."""
+    chosen = [job.get(key, []) for job in jobs]
+    return {
+        case
+        for each in chosen
+        for choice in (each if isinstance(each, list) else [each])
+        for case in choice
+    }

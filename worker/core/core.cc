@@ -219,7 +219,7 @@ Work Core::TakeWork() {
   if (std::holds_alternative<phase::LoadingRows>(phase_))
     return LoadRows{run_.order(), IsLeader(run_.order())};
   if (std::holds_alternative<phase::CreatingTrainer>(phase_))
-    return CreateTrainer{run_.order(), run_.state()};
+    return CreateTrainer{run_.order(), run_.state(), options_.memory_bytes};
   return MustBe<phase::Training>(phase_).TakeWork();
 }
 

@@ -59,6 +59,7 @@ struct RowsLoaded {
 struct CreateTrainer {
   const v1::TrainOrder& order;
   const TrainingState& state;
+  int64_t memory_bytes;
 };
 struct TrainerCreated {
   absl::StatusOr<std::unique_ptr<Trainer>> trainer;

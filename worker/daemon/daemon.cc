@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "common/base/numerics_version.h"
+#include "common/kernels/self_test/self_test.h"
 #include "common/os/fault_point.h"
 #include "common/protocol/protocol.h"
 #include "common/web/web_server.h"
@@ -52,6 +53,7 @@ class Daemon final : private Transport {
   absl::Status Run() {
     ABSL_RETURN_IF_ERROR(ServeMetrics());
     ABSL_ASSIGN_OR_RETURN(Device* const device, machine_.NewDevice());
+    ABSL_RETURN_IF_ERROR(TestUnlessCpu(*device));
     supervisor_.Ready();
     v1::Hello hello;
     hello.set_protocol_version(kProtocolVersion);
@@ -68,6 +70,17 @@ class Daemon final : private Transport {
   }
 
  private:
+  // Once for the process, although each generation opens the device anew.
+  absl::Status TestUnlessCpu(Device& device) const {
+    if (options_.device == "cpu") return absl::OkStatus();
+    const absl::Time start = SteadyNow();
+    ABSL_RETURN_IF_ERROR(SelfTest(device));
+    LOG(INFO) << activity_.LogPrefix() << device.Description()
+              << " passed its self-test in "
+              << absl::ToInt64Milliseconds(SteadyNow() - start) << " ms";
+    return absl::OkStatus();
+  }
+
   absl::Status ServeOneStream(const v1::Hello& hello) {
     ABSL_RETURN_IF_ERROR(connections_.Attach(hello));
     fitness_.OnAttached();

@@ -108,7 +108,7 @@ WorkResult Driver::Do(const CreateTrainer& work) {
     return TrainerCreated{absl::InternalError(device.status().message())};
   return TrainerCreated{Trainer::Create(**device, work.order.job(),
                                         work.order.plan(), LanesOf(work.order),
-                                        *rows_, work.state)};
+                                        *rows_, work.state, work.memory_bytes)};
 }
 
 WorkResult Driver::Do(const ComputeBatch& work) {

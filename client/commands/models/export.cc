@@ -29,26 +29,26 @@ struct ExportOptions {
 
 constexpr std::string_view kOnnxEnding = ".onnx";
 
-std::string_view OnnxTypeName(Graph::Type type) {
+std::string_view OnnxTypeName(OnnxGraph::Type type) {
   switch (type) {
-    case Graph::kFloat:
+    case OnnxGraph::kFloat:
       return "float32";
-    case Graph::kDouble:
+    case OnnxGraph::kDouble:
       return "float64";
-    case Graph::kInt64:
+    case OnnxGraph::kInt64:
       return "int64";
-    case Graph::kString:
+    case OnnxGraph::kString:
       return "string";
   }
   LOG(FATAL) << "unknown ONNX type " << static_cast<int>(type);
 }
 
-Json PortsJson(const std::vector<Graph::Port>& ports) {
+Json PortsJson(const std::vector<OnnxGraph::Port>& ports) {
   Json list = Json::array();
-  for (const Graph::Port& port : ports) {
+  for (const OnnxGraph::Port& port : ports) {
     Json shape = {"rows"};
     for (const int64_t size : port.row)
-      shape.push_back(size == Graph::kTokens ? Json("tokens") : Json(size));
+      shape.push_back(size == OnnxGraph::kTokens ? Json("tokens") : Json(size));
     list.push_back({{"name", port.name},
                     {"type", OnnxTypeName(port.type)},
                     {"shape", shape},
@@ -87,10 +87,11 @@ absl::Status Export(const ExportOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(options.model));
   const v1::Encoding& encoding = model.info.encoding();
 
-  Graph graph;
-  ABSL_ASSIGN_OR_RETURN(const Value rows, AddInputs(model, graph));
-  AddOutputs(model, AddLayers(model, rows, graph), options.prediction_column,
-             graph);
+  OnnxGraph graph;
+  ABSL_ASSIGN_OR_RETURN(const OnnxValue rows, AddInputs(model, graph));
+  ABSL_ASSIGN_OR_RETURN(const OnnxValue outputs,
+                        AddNetwork(model, rows, graph));
+  AddOutputs(model, outputs, options.prediction_column, graph);
   const auto list = [](const std::vector<std::string>& names) {
     return Json(names).dump(-1, ' ', false, Json::error_handler_t::replace);
   };

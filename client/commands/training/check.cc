@@ -17,6 +17,7 @@
 #include "common/data/paths/limits.h"
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
+#include "common/model/architecture.h"
 #include "common/os/resource_limits.h"
 #include "common/plan/inheritance.h"
 #include "common/plan/planner.h"
@@ -163,14 +164,14 @@ absl::Status RunCheck(const CheckOptions& options) {
   const Json data = DataJson(job, *plan);
 
   if (options.json) {
-    Json object = DesignJson(job, plan->encoding(), architecture);
+    Json object = DesignJson(job, plan->encoding(), architecture.model);
     object.update(data);
     if (!rows.empty()) object["first_rows"] = rows;
     PrintJson(object);
     return absl::OkStatus();
   }
   PrintFiles(job, *plan, data);
-  PrintDesign(job, plan->encoding(), architecture);
+  PrintDesign(job, plan->encoding(), architecture.model);
   PrintSteps(job, *plan);
   for (const std::string& note : AllNotes(job, *plan))
     std::cout << "Note: " << Printable(note) << ".\n";

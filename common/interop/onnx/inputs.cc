@@ -40,7 +40,7 @@ std::vector<std::string> Spellings(const std::string& value) {
 // Each part is [rows, values] or, with a window, [rows, length, values].
 class Features {
  public:
-  Features(const Model& model, Graph& graph)
+  Features(const Model& model, OnnxGraph& graph)
       : graph_(graph),
         missing_codes_(CellSyntax::Of(model.info.job().data().csv(), false)
                            .missing_numbers),
@@ -69,14 +69,14 @@ class Features {
     LOG(FATAL) << "cannot export the Feature's case " << feature.kind_case();
   }
 
-  std::vector<Value> Finish() {
+  std::vector<OnnxValue> Finish() {
     EndNumbers();
     return parts_;
   }
 
  private:
-  Value Input(const v1::Feature& feature, Graph::Type type,
-              const std::string& meaning, const Shape& cell = {}) {
+  OnnxValue Input(const v1::Feature& feature, OnnxGraph::Type type,
+                  const std::string& meaning, const Shape& cell = {}) {
     Shape row = steps_;
     row.insert(row.end(), cell.begin(), cell.end());
     return graph_.Input({feature.column(), type, row, meaning});
@@ -96,17 +96,19 @@ class Features {
 
   // An input as float32, counted from any origins, with NaN where it is
   // missing.
-  Value Numbers(const v1::Feature& feature, absl::Span<const double> origins,
-                const std::string& meaning, const Shape& cell = {}) {
-    const Value x =
-        Input(feature, origins.empty() ? Graph::kFloat : Graph::kDouble,
+  OnnxValue Numbers(const v1::Feature& feature,
+                    absl::Span<const double> origins,
+                    const std::string& meaning, const Shape& cell = {}) {
+    const OnnxValue x =
+        Input(feature, origins.empty() ? OnnxGraph::kFloat : OnnxGraph::kDouble,
               meaning, cell);
-    const Value rounded = origins.empty() ? x : graph_.Cast(x, Graph::kFloat);
-    Value numbers =
+    const OnnxValue rounded =
+        origins.empty() ? x : graph_.Cast(x, OnnxGraph::kFloat);
+    OnnxValue numbers =
         origins.empty()
             ? x
             : graph_.Cast(graph_.Op("Sub", {x, graph_.Doubles(origins)}),
-                          Graph::kFloat);
+                          OnnxGraph::kFloat);
     for (const float marker : missing_codes_) {
       numbers = graph_.Op("Where",
                           {graph_.Op("Equal", {rounded, graph_.Float(marker)}),
@@ -117,15 +119,15 @@ class Features {
 
   // Fills a window's missing values from the value before, or else from its
   // first. Each pass reaches twice as far.
-  Value Carried(Value x) {
+  OnnxValue Carried(OnnxValue x) {
     const int64_t length = steps_[0];
     for (const int64_t direction : {-1, 1}) {
       for (int64_t reach = 1; reach < length; reach *= 2) {
         Shape from(length);
         for (int64_t i = 0; i < length; ++i)
           from[i] = std::clamp<int64_t>(i + direction * reach, 0, length - 1);
-        const Value other = graph_.Op("Gather", {x, graph_.Integers(from)},
-                                      {{"axis", int64_t{1}}});
+        const OnnxValue other = graph_.Op("Gather", {x, graph_.Integers(from)},
+                                          {{"axis", int64_t{1}}});
         x = graph_.Op("Where", {graph_.Op("IsNaN", {x}), other, x});
       }
     }
@@ -142,13 +144,13 @@ class Features {
   void AddArray(const v1::Feature& feature) {
     const Shape shape(feature.vector().shape().begin(),
                       feature.vector().shape().end());
-    const Value x = Numbers(feature, feature.vector().origin(),
-                            "an array; NaN is a gap", shape);
+    const OnnxValue x = Numbers(feature, feature.vector().origin(),
+                                "an array; NaN is a gap", shape);
     parts_.push_back(graph_.Reshape(Scaled(x, feature.vector()),
                                     {ElementCount(shape)}, 1 + steps_.size()));
   }
 
-  Value Scaled(Value x, const v1::Vector& scaling) {
+  OnnxValue Scaled(OnnxValue x, const v1::Vector& scaling) {
     if (carry_forward_) x = Carried(x);
     x = graph_.Op("Where",
                   {graph_.Op("IsNaN", {x}), graph_.Floats(scaling.mean()), x});
@@ -177,8 +179,8 @@ class Features {
       keys.push_back(key);
       values.push_back(slot);
     }
-    const Value x =
-        Input(feature, Graph::kString, "a category; an unknown one is a gap");
+    const OnnxValue x = Input(feature, OnnxGraph::kString,
+                              "a category; an unknown one is a gap");
     parts_.push_back(OneHot(graph_.Op("LabelEncoder", {x},
                                       {{"keys_strings", keys},
                                        {"values_int64s", values},
@@ -186,21 +188,21 @@ class Features {
                             count + 1));
   }
 
-  Value OneHot(const Value& index, int64_t width) {
+  OnnxValue OneHot(const OnnxValue& index, int64_t width) {
     Shape all(width);
     std::iota(all.begin(), all.end(), 0);
     return graph_.Cast(
         graph_.Op("Equal", {graph_.Unsqueeze(index, -1), graph_.Integers(all)}),
-        Graph::kFloat);
+        OnnxGraph::kFloat);
   }
 
-  Value With(const Value& x, const std::string& op, int64_t number) {
+  OnnxValue With(const OnnxValue& x, const std::string& op, int64_t number) {
     return graph_.Op(op, {x, graph_.Integer(number)});
   }
 
-  Value Standardised(const Value& whole, float offset, float scale) {
-    const Value x = graph_.Op(
-        "Sub", {graph_.Cast(whole, Graph::kFloat), graph_.Float(offset)});
+  OnnxValue Standardised(const OnnxValue& whole, float offset, float scale) {
+    const OnnxValue x = graph_.Op(
+        "Sub", {graph_.Cast(whole, OnnxGraph::kFloat), graph_.Float(offset)});
     return graph_.Unsqueeze(graph_.Op("Div", {x, graph_.Float(scale)}), -1);
   }
 
@@ -208,19 +210,21 @@ class Features {
     const v1::Calendar& calendar = feature.calendar();
     const bool as_written =
         calendar.forms() == v1::Calendar::FORMS_LOCAL && !calendar.has_zone();
-    const Value x = Input(feature, Graph::kInt64,
-                          absl::StrCat("seconds since 1970 ",
-                                       as_written ? "in local time" : "in UTC",
-                                       "; the least int64 is a gap"));
-    const Value missing = feature.constant() ? graph_.Op("Equal", {x, x})
-                                             : With(x, "Equal", INT64_MIN);
-    Value time = graph_.Op("Where", {missing, graph_.Integer(0), x});
+    const OnnxValue x =
+        Input(feature, OnnxGraph::kInt64,
+              absl::StrCat("seconds since 1970 ",
+                           as_written ? "in local time" : "in UTC",
+                           "; the least int64 is a gap"));
+    const OnnxValue missing = feature.constant() ? graph_.Op("Equal", {x, x})
+                                                 : With(x, "Equal", INT64_MIN);
+    OnnxValue time = graph_.Op("Where", {missing, graph_.Integer(0), x});
     if (const auto zone = TimeZone::Find(calendar.zone()))
       time = InLocalTime(time, *zone);
-    const Value second = With(time, "Mod", kSecondsPerDay);
-    std::vector<Value> values;
+    const OnnxValue second = With(time, "Mod", kSecondsPerDay);
+    std::vector<OnnxValue> values;
     if (calendar.has_day()) {
-      Value day = With(graph_.Op("Sub", {time, second}), "Div", kSecondsPerDay);
+      OnnxValue day =
+          With(graph_.Op("Sub", {time, second}), "Div", kSecondsPerDay);
       if (std::isinf(calendar.day().scale()))
         day = With(With(day, "Mul", 0), "Add", calendar.day().offset());
       values = DateValues(day, calendar.day());
@@ -236,7 +240,7 @@ class Features {
   }
 
   // Adds the zone's offset, with its changes from 1900 to 2100.
-  Value InLocalTime(const Value& utc, const TimeZone& zone) {
+  OnnxValue InLocalTime(const OnnxValue& utc, const TimeZone& zone) {
     constexpr int64_t kFirst = -2'208'988'800;
     constexpr int64_t kLast = 4'102'444'800;
     const Shape changes = zone.Changes(kFirst, kLast);
@@ -244,69 +248,71 @@ class Features {
     if (changes.empty()) return With(utc, "Add", offsets[0]);
     for (const int64_t change : changes)
       offsets.push_back(zone.OffsetAt(change));
-    const Value passed = graph_.Cast(
+    const OnnxValue passed = graph_.Cast(
         graph_.Op("GreaterOrEqual",
                   {graph_.Unsqueeze(utc, -1), graph_.Integers(changes)}),
-        Graph::kInt64);
-    const Value count = graph_.Op("ReduceSum", {passed, graph_.Integers({-1})},
-                                  {{"keepdims", int64_t{0}}});
+        OnnxGraph::kInt64);
+    const OnnxValue count =
+        graph_.Op("ReduceSum", {passed, graph_.Integers({-1})},
+                  {{"keepdims", int64_t{0}}});
     return graph_.Op(
         "Add", {utc, graph_.Op("Gather", {graph_.Integers(offsets), count})});
   }
 
   // Years that start in March end in their leap day, and repeat after 400.
-  std::vector<Value> DateValues(const Value& day, const v1::Scaling& scaling) {
+  std::vector<OnnxValue> DateValues(const OnnxValue& day,
+                                    const v1::Scaling& scaling) {
     constexpr int64_t kDaysIn400Years = 146'097;
     constexpr int64_t kDaysBefore1970 = 719'468;
     // Counted in quarter days, all centuries are equally long, as are all
     // years.
-    const auto within = [&](const Value& days, int64_t quarters) {
+    const auto within = [&](const OnnxValue& days, int64_t quarters) {
       return With(With(With(With(days, "Mul", 4), "Add", 3), "Mod", quarters),
                   "Div", 4);
     };
-    const Value of_year = within(
+    const OnnxValue of_year = within(
         within(With(day, "Add", kDaysBefore1970), kDaysIn400Years), 1461);
     // From March on, five months have 153 days.
-    const Value fifths = With(With(of_year, "Mul", 5), "Add", 2);
-    const Value of_month =
+    const OnnxValue fifths = With(With(of_year, "Mul", 5), "Add", 2);
+    const OnnxValue of_month =
         With(With(With(fifths, "Mod", 153), "Div", 5), "Add", 1);
-    const Value month =
+    const OnnxValue month =
         With(With(With(fifths, "Div", 153), "Add", 2), "Mod", 12);
-    const Value weekday = With(With(day, "Add", 3), "Mod", 7);
+    const OnnxValue weekday = With(With(day, "Add", 3), "Mod", 7);
     return {Standardised(day, scaling.offset(), scaling.scale()),
             Standardised(of_month, kDayOfMonth.offset, kDayOfMonth.scale),
             OneHot(month, 12), OneHot(weekday, 7)};
   }
 
-  Graph& graph_;
+  OnnxGraph& graph_;
   const std::vector<float> missing_codes_;
   const int version_;
   const bool carry_forward_;
   Shape steps_;
-  std::vector<Value> parts_;
-  std::vector<Value> numbers_;
+  std::vector<OnnxValue> parts_;
+  std::vector<OnnxValue> numbers_;
   v1::Vector scaling_;
 };
 
 }  // namespace
 
-absl::StatusOr<Value> AddInputs(const Model& model, Graph& graph) {
+absl::StatusOr<OnnxValue> AddInputs(const Model& model, OnnxGraph& graph) {
   const v1::Encoding& encoding = model.info.encoding();
   // The columns come first, so that they keep their names.
   Features features(model, graph);
   for (const v1::Feature& feature : encoding.features()) features.Add(feature);
-  std::vector<Value> parts = features.Finish();
+  std::vector<OnnxValue> parts = features.Finish();
   if (encoding.text().has_encoder()) {
-    ABSL_ASSIGN_OR_RETURN(Value vector, AddEncoder(model, graph));
+    ABSL_ASSIGN_OR_RETURN(OnnxValue vector, AddEncoder(model, graph));
     parts.insert(parts.begin(), std::move(vector));
   } else if (encoding.has_text()) {
-    const Value ids = graph.Input({"input_ids",
-                                   Graph::kInt64,
-                                   {encoding.text().length()},
-                                   "the ids of the text's words"});
-    parts.insert(parts.begin(), graph.Cast(ids, Graph::kFloat));
+    const OnnxValue ids = graph.Input({"input_ids",
+                                       OnnxGraph::kInt64,
+                                       {encoding.text().length()},
+                                       "the ids of the text's words"});
+    parts.insert(parts.begin(), graph.Cast(ids, OnnxGraph::kFloat));
   }
-  return graph.Reshape(graph.Concat(parts), model.architecture.input);
+  return graph.Reshape(graph.Concat(parts), model.graph.input().shape());
 }
 
 }  // namespace lockstep::client

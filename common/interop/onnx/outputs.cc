@@ -7,8 +7,8 @@
 
 namespace lockstep::client {
 
-void AddOutputs(const Model& model, const Value& outputs,
-                const std::string& name, Graph& graph) {
+void AddOutputs(const Model& model, const OnnxValue& outputs,
+                const std::string& name, OnnxGraph& graph) {
   const v1::Encoding& encoding = model.info.encoding();
   const int64_t targets = TargetCount(model.info.job().data());
   Shape row = targets == 1 ? Shape() : Shape{targets};
@@ -21,34 +21,35 @@ void AddOutputs(const Model& model, const Value& outputs,
       offsets[i] = LabelAt(encoding, i).number().offset();
       origins[i] = LabelAt(encoding, i).number().origin();
     }
-    Value y = graph.Op("Add", {graph.Op("Mul", {outputs, graph.Floats(scales)}),
-                               graph.Floats(offsets)});
+    OnnxValue y =
+        graph.Op("Add", {graph.Op("Mul", {outputs, graph.Floats(scales)}),
+                         graph.Floats(offsets)});
     const bool wide = std::ranges::count(origins, 0.0) < targets;
     if (wide) {
       y = graph.Op("Add",
-                   {graph.Cast(y, Graph::kDouble), graph.Doubles(origins)});
+                   {graph.Cast(y, OnnxGraph::kDouble), graph.Doubles(origins)});
     }
-    graph.Output({name, wide ? Graph::kDouble : Graph::kFloat, row,
+    graph.Output({name, wide ? OnnxGraph::kDouble : OnnxGraph::kFloat, row,
                   "in the label's units"},
                  graph.Reshape(y, row));
     return;
   }
 
   const std::vector<std::string> classes = Names(encoding.label().classes());
-  Value logits;
+  OnnxValue logits;
   if (model.info.job().loss().has_cross_entropy()) {
     logits = graph.Slice(outputs, 1, 0, std::ssize(classes));
   } else {
     // The first class's logit is 0, and wins a tie.
-    const Value positive = graph.Unsqueeze(graph.Reshape(outputs, row), -1);
+    const OnnxValue positive = graph.Unsqueeze(graph.Reshape(outputs, row), -1);
     logits = graph.Op("Mul", {positive, graph.Floats({0.0F, 1.0F})});
   }
-  const Value best = graph.Op(
+  const OnnxValue best = graph.Op(
       "ArgMax", {logits}, {{"axis", int64_t{-1}}, {"keepdims", int64_t{0}}});
-  graph.Output({name, Graph::kString, row, "the likeliest class"},
+  graph.Output({name, OnnxGraph::kString, row, "the likeliest class"},
                graph.Op("Gather", {graph.Strings(classes), best}));
   row.push_back(std::ssize(classes));
-  graph.Output({"probabilities", Graph::kFloat, row,
+  graph.Output({"probabilities", OnnxGraph::kFloat, row,
                 "of each of the metadata's classes"},
                graph.Op("Softmax", {logits}));
 }

@@ -16,6 +16,10 @@ namespace lockstep {
 // and finish before they return. Create it on the thread that will use it.
 std::unique_ptr<Device> NewCpuDevice(int threads);
 
+// A slow device that runs nothing but the portable definitions, on one thread.
+// The others are tested against it.
+std::unique_ptr<Device> NewReferenceDevice();
+
 // The instruction sets that this build has kernels for and this CPU runs,
 // fastest first.
 std::vector<std::string> CpuTargets();

@@ -1,8 +1,9 @@
-#include "common/kernels/cpu/elementwise.h"
-
+// The tuned Map, Copy and Dropout.
 #include <algorithm>
+#include <array>
+#include <utility>
 
-#include "common/kernels/scalar_math.h"
+#include "common/kernels/cpu/tuned.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "common/kernels/cpu/elementwise.cc"
@@ -14,103 +15,177 @@ HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 namespace {
 
-// What a row's softmax subtracts, and what it divides by.
-struct SoftmaxScale {
-  float max;
-  float sum;
+// Covers [begin, end) with calls of `visit(first, its offset, count)`, each for
+// indices that differ only in their innermost digit.
+template <typename Visit>
+HWY_INLINE void ForEachRun(const StridedIndex& index, int64_t begin,
+                           int64_t end, const Visit& visit) {
+  int64_t offset = index.Offset(begin);
+  if (index.axes == 1) return visit(begin, offset, end - begin);
+  int64_t digits[StridedIndex::kMaxAxes] = {};
+  for (int64_t axis = 0, rest = begin; axis + 1 < index.axes; ++axis) {
+    digits[axis] = rest % index.sizes[axis];
+    rest /= index.sizes[axis];
+  }
+  while (begin < end) {
+    const int64_t count = std::min(index.sizes[0] - digits[0], end - begin);
+    visit(begin, offset, count);
+    begin += count;
+    offset += index.strides[1] - std::exchange(digits[0], 0) * index.strides[0];
+    for (int axis = 1;
+         axis + 1 < index.axes && ++digits[axis] == index.sizes[axis]; ++axis) {
+      offset += index.strides[axis + 1] -
+                std::exchange(digits[axis], 0) * index.strides[axis];
+    }
+  }
+}
+
+HWY_INLINE void CopyRun(int64_t count, const float* from, int64_t from_stride,
+                        float* to, int64_t to_stride) {
+  int64_t i = 0;
+  if (to_stride == 1 && (from_stride == 0 || from_stride == 1)) {
+    for (; i + kWidth <= count; i += kWidth) {
+      Whole{}.Store(from_stride == 0 ? Splat(*from) : Whole{}.Load(from + i),
+                    to + i);
+    }
+  }
+  for (; i < count; ++i) to[i * to_stride] = from[i * from_stride];
+}
+
+// Writes the elements [begin, end) to the start of `to`.
+HWY_INLINE void Collect(const float* from, const StridedIndex& index,
+                        int64_t begin, int64_t end, float* to) {
+  ForEachRun(index, begin, end,
+             [&](int64_t first, int64_t offset, int64_t count) HWY_ATTR {
+               CopyRun(count, from + offset, index.strides[0],
+                       to + (first - begin), 1);
+             });
+}
+
+// Where a Map finds a block of one operand. An operand that is the same for all
+// elements takes only one vector, and has the mask 0.
+struct Slot {
+  const float* data;
+  int64_t mask;
+
+  HWY_INLINE const float* At(int64_t i) const { return data + (i & mask); }
 };
 
-SoftmaxScale ScaleOf(const float* x, int64_t width) {
-  SoftmaxScale scale = {x[0], 0};
-  for (int64_t j = 1; j < width; ++j)
-    scale.max = scalar::Larger(scale.max, x[j]);
-  ForEachVector(0, width, [&](int64_t j, auto access) HWY_ATTR {
-    float terms[kWidth];
-    Whole{}.Store(Exp(access.Load(x + j) - Splat(scale.max)), terms);
-    for (int64_t i = 0; i < std::min(kWidth, width - j); ++i)
-      scale.sum += terms[i];
-  });
-  return scale;
-}
-
-HWY_INLINE Real Probability(Real x, SoftmaxScale scale) {
-  return Exp(x - Splat(scale.max)) / Splat(scale.sum);
-}
-
-void CrossEntropy(int64_t row, const LossArgs& args) {
-  const int64_t first = row * args.width;
-  const float* x = args.outputs + first;
-  const auto label = static_cast<uint32_t>(args.labels[row]);
-  const SoftmaxScale scale = ScaleOf(x, args.width);
-  args.losses[row] = scalar::Log(scale.sum) - (x[label] - scale.max);
-  if (args.gradients == nullptr) return;
-  const Real row_scale = Splat(args.ScaleOf(row));
-  ForEachVector(0, args.width, [&](int64_t j, auto access) HWY_ATTR {
-    const Mask is_label =
-        hn::RebindMask(kReals, hn::Iota(kBits, j) == SplatBits(label));
-    const Real slope = Probability(access.Load(x + j), scale) -
-                       Select(is_label, Splat(1), Splat(0));
-    access.Store(Backpropagate(args.activation_gradient, first + j, access,
-                               slope * row_scale),
-                 args.gradients + first + j);
+template <Function kFunction>
+void ApplyToBlock(int64_t count, const MapArgs::Instruction& instruction,
+                  const Slot* slots, float* out) {
+  const Slot a = slots[instruction.operands[0]];
+  const Slot b = slots[instruction.operands[1]];
+  const Slot c = slots[instruction.operands[2]];
+  const float parameter = instruction.parameter;
+  ForEachVector(0, count, [&](int64_t i, auto access) HWY_ATTR {
+    access.Store(Apply(kFunction, parameter, access.Load(a.At(i)),
+                       access.Load(b.At(i)), access.Load(c.At(i))),
+                 out + i);
   });
 }
 
-template <UpdateRule::Kind kKind>
-void UpdateWith(int64_t begin, int64_t end, UpdateArgs args) {
-  args.rule.kind =
-      kKind;  // A constant, which takes the branches out of the loop.
-  const int slots = args.rule.slots();
-  ForEachVector(begin, end, [&](int64_t i, auto access) HWY_ATTR {
-    Real weight = access.Load(args.weights + i);
-    Real first = slots > 0 ? access.Load(args.slots + i) : Splat(0);
-    Real second =
-        slots > 1 ? access.Load(args.slots + args.count + i) : Splat(0);
-    UpdateWeight(args.rule, access.Load(args.gradients + i), weight, first,
-                 second);
-    access.Store(weight, args.weights + i);
-    if (slots > 0) access.Store(first, args.slots + i);
-    if (slots > 1) access.Store(second, args.slots + args.count + i);
-  });
+template <size_t... kFunction>
+constexpr auto BlockFunctions(std::index_sequence<kFunction...> /*unused*/) {
+  return std::array{&ApplyToBlock<static_cast<Function>(kFunction)>...};
+}
+
+// A Map takes this many elements through one instruction after another, so that
+// choosing the function costs little and the results stay in the nearest cache.
+constexpr int64_t kBlock = 256;
+constexpr int kFirstResult = MapArgs::kMaxInputs;
+constexpr int kSlots = kFirstResult + MapArgs::kMaxInstructions;
+
+// Whether an instruction would overwrite an input that a later one reads.
+bool MustWait(const MapArgs& args, int instruction) {
+  const float* const out = args.instructions[instruction].out;
+  for (int input = 0; input < args.input_count; ++input) {
+    if (args.inputs[input].data != out) continue;
+    for (int i = instruction + 1; i < args.instruction_count; ++i) {
+      if (std::ranges::count(args.instructions[i].operands, input) > 0)
+        return true;
+    }
+  }
+  return false;
+}
+
+// Returns the elements [first, first + count) of an input that is neither
+// contiguous nor uniform. `block` keeps them from call to call, with the index
+// up to which they merely repeat, as those of a bias do.
+HWY_INLINE const float* Strided(const MapArgs::Input& input, int64_t first,
+                                int64_t count, float* block,
+                                int64_t& repeats_until) {
+  if (first + count <= repeats_until) return block;
+  const StridedIndex& index = input.index;
+  const int64_t run = index.sizes[0];
+  if (index.axes > 1 && index.strides[0] == 1 && first % run + count <= run)
+    return input.data + index.Offset(first);
+  Collect(input.data, index, first, first + count, block);
+  if (index.axes > 1 && index.strides[1] == 0 && kBlock % run == 0) {
+    const int64_t span = index.axes > 2 ? run * index.sizes[1] : INT64_MAX;
+    repeats_until = (first / span + 1) * span;
+  }
+  return block;
 }
 
 }  // namespace
 
-void MapOnTarget(int64_t begin, int64_t end, const float* x,
-                 Activation activation, ActivationGradient activation_gradient,
-                 float* y) {
-  ForEachVector(begin, end, [&](int64_t i, auto access) HWY_ATTR {
-    access.Store(Backpropagate(activation_gradient, i, access,
-                               Activate(activation, access.Load(x + i))),
-                 y + i);
-  });
-}
+void MapOnTarget(int64_t begin, int64_t end, const MapArgs& args) {
+  static constexpr auto kFunctions =
+      BlockFunctions(std::make_index_sequence<kFunctionCount>());
+  HWY_ALIGN float blocks[kSlots][kBlock];
+  Slot slots[kSlots];
+  int64_t repeats_until[kFirstResult];
+  for (int i = 0; i < args.input_count; ++i) {
+    const MapArgs::Input& input = args.inputs[i];
+    const bool uniform = input.data == nullptr || input.index.IsUniform();
+    slots[i] = {blocks[i], uniform ? 0 : -1};
+    repeats_until[i] = 0;
+    if (uniform) {
+      Whole{}.Store(Splat(input.data ? *input.data : input.constant),
+                    blocks[i]);
+    }
+  }
+  uint64_t waiting = 0;  // A bit for each result that is stored last.
+  for (int i = 0; i < args.instruction_count; ++i) {
+    if (args.instructions[i].out != nullptr && MustWait(args, i))
+      waiting |= uint64_t{1} << i;
+  }
 
-void SoftmaxOnTarget(int64_t begin, int64_t end, int64_t width, const float* x,
-                     float* y) {
-  for (int64_t first = begin * width; first < end * width; first += width) {
-    const SoftmaxScale scale = ScaleOf(x + first, width);
-    ForEachVector(first, first + width, [&](int64_t i, auto access) HWY_ATTR {
-      access.Store(Probability(access.Load(x + i), scale), y + i);
-    });
+  for (int64_t first = begin; first < end; first += kBlock) {
+    const int64_t count = std::min(kBlock, end - first);
+    for (int i = 0; i < args.input_count; ++i) {
+      const MapArgs::Input& input = args.inputs[i];
+      if (slots[i].mask == 0) continue;
+      slots[i].data =
+          input.index.IsContiguous()
+              ? input.data + first
+              : Strided(input, first, count, blocks[i], repeats_until[i]);
+    }
+    for (int i = 0; i < args.instruction_count; ++i) {
+      const MapArgs::Instruction& next = args.instructions[i];
+      const bool direct = next.out != nullptr && (waiting >> i & 1) == 0;
+      float* const out = direct ? next.out + first : blocks[kFirstResult + i];
+      kFunctions[static_cast<int>(next.function)](count, next, slots, out);
+      slots[kFirstResult + i] = {out, -1};
+    }
+    for (int i = 0; (waiting >> i) != 0; ++i) {
+      if ((waiting >> i & 1) != 0) {
+        CopyRun(count, blocks[kFirstResult + i], 1,
+                args.instructions[i].out + first, 1);
+      }
+    }
   }
 }
 
-void SoftmaxBackwardOnTarget(int64_t begin, int64_t end, int64_t width,
-                             const float* y, const float* dy,
-                             ActivationGradient activation_gradient,
-                             float* dx) {
-  for (int64_t first = begin * width; first < end * width; first += width) {
-    float mean = 0;
-    for (int64_t i = first; i < first + width; ++i)
-      mean = scalar::Fma(y[i], dy[i], mean);
-    ForEachVector(first, first + width, [&](int64_t i, auto access) HWY_ATTR {
-      const Real slope =
-          access.Load(y + i) * (access.Load(dy + i) - Splat(mean));
-      access.Store(Backpropagate(activation_gradient, i, access, slope),
-                   dx + i);
-    });
-  }
+void CopyOnTarget(int64_t begin, int64_t end, const CopyArgs& args) {
+  if (!args.scatter)
+    return Collect(args.from, args.index, begin, end, args.to + begin);
+  ForEachRun(args.index, begin, end,
+             [&](int64_t first, int64_t offset, int64_t count) HWY_ATTR {
+               CopyRun(count, args.from + first, 1, args.to + offset,
+                       args.index.strides[0]);
+             });
 }
 
 void DropoutOnTarget(int64_t begin, int64_t end, DropoutArgs args) {
@@ -129,94 +204,6 @@ void DropoutOnTarget(int64_t begin, int64_t end, DropoutArgs args) {
   }
 }
 
-void ComputeLossOnTarget(int64_t begin, int64_t end, LossArgs args) {
-  if (args.loss.kind == Loss::kCrossEntropy) {
-    for (int64_t row = begin; row < end; ++row) CrossEntropy(row, args);
-    return;
-  }
-  ForEachVector(begin, end, [&](int64_t i, auto access) HWY_ATTR {
-    Real value;
-    Real slope;
-    PointLoss(args.loss, access.Load(args.outputs + i),
-              access.Load(args.labels + i), value, slope);
-    access.Store(value, args.losses + i);
-    if (args.gradients == nullptr) return;
-    Real scale = Splat(args.scale);
-    if (args.weights != nullptr) scale = scale * access.Load(args.weights + i);
-    access.Store(
-        Backpropagate(args.activation_gradient, i, access, slope * scale),
-        args.gradients + i);
-  });
-}
-
-void UpdateOnTarget(int64_t begin, int64_t end, const UpdateArgs& args) {
-  switch (args.rule.kind) {
-    case UpdateRule::kSgd:
-      return UpdateWith<UpdateRule::kSgd>(begin, end, args);
-    case UpdateRule::kMomentum:
-      return UpdateWith<UpdateRule::kMomentum>(begin, end, args);
-    case UpdateRule::kNesterov:
-      return UpdateWith<UpdateRule::kNesterov>(begin, end, args);
-    case UpdateRule::kAdam:
-      return UpdateWith<UpdateRule::kAdam>(begin, end, args);
-    case UpdateRule::kAdadelta:
-      return UpdateWith<UpdateRule::kAdadelta>(begin, end, args);
-    case UpdateRule::kRmsprop:
-      return UpdateWith<UpdateRule::kRmsprop>(begin, end, args);
-  }
-}
-
-void ApplyUnfusedActivationOnTarget(int64_t begin, int64_t end,
-                                    UnfusedActivationArgs args) {
-  ForEachVector(begin, end, [&](int64_t i, auto access) HWY_ATTR {
-    Real value;
-    Real slope;
-    ActivateWithDerivative(args.activation, access.Load(args.x + i), value,
-                           slope);
-    if (args.dy != nullptr) {
-      value = Backpropagate(args.activation_gradient, i, access,
-                            access.Load(args.dy + i) * slope);
-    }
-    access.Store(value, args.out + i);
-  });
-}
-
-void CopyOnTarget(int64_t begin, int64_t end, CopyArgs args) {
-  for (int64_t row = begin; row < end; ++row) {
-    const float* const from = args.from + args.from_rows.Offset(row);
-    const int64_t first = row * args.width;
-    ForEachVector(0, args.width, [&](int64_t j, auto access) HWY_ATTR {
-      Real value = access.Load(from + j);
-      if (args.add != nullptr)
-        value = value + access.Load(args.add + first + j);
-      access.Store(
-          Backpropagate(args.activation_gradient, first + j, access, value),
-          args.out + row * args.out_stride + j);
-    });
-  }
-}
-
-void PackedMatMulOnTarget(int64_t begin, int64_t end,
-                          const PackedMatMulArgs& args) {
-  for (int64_t row = begin; row < end; ++row) {
-    ForEachVector(0, args.n, [&](int64_t j, auto access) HWY_ATTR {
-      const float* x = args.x + row * args.packed_width;
-      const float* kernel = args.kernel + j;
-      Real sum = Splat(0);
-      for (const PackedSegment& segment : args.segments) {
-        for (int64_t i = 0; i < segment.plain; ++i, kernel += args.n)
-          sum = Fma(Splat(*x++), access.Load(kernel), sum);
-        if (segment.one_hot == 0) continue;
-        if (const auto index = static_cast<int64_t>(*x++); index >= 0)
-          sum = sum + access.Load(kernel + index * args.n);
-        kernel += segment.one_hot * args.n;
-      }
-      sum = sum + (args.bias ? access.Load(args.bias + j) : Splat(0));
-      access.Store(Activate(args.activation, sum), args.out + row * args.n + j);
-    });
-  }
-}
-
 }  // namespace lockstep::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -224,56 +211,21 @@ HWY_AFTER_NAMESPACE();
 namespace lockstep::cpu {
 
 HWY_EXPORT(MapOnTarget);
-HWY_EXPORT(SoftmaxOnTarget);
-HWY_EXPORT(SoftmaxBackwardOnTarget);
-HWY_EXPORT(DropoutOnTarget);
-HWY_EXPORT(ComputeLossOnTarget);
-HWY_EXPORT(UpdateOnTarget);
-HWY_EXPORT(ApplyUnfusedActivationOnTarget);
 HWY_EXPORT(CopyOnTarget);
-HWY_EXPORT(PackedMatMulOnTarget);
+HWY_EXPORT(DropoutOnTarget);
 
-void Map(int64_t begin, int64_t end, const float* x, Activation activation,
-         ActivationGradient activation_gradient, float* y) {
-  HWY_DYNAMIC_DISPATCH(MapOnTarget)(begin, end, x, activation,
-                                    activation_gradient, y);
+void RunTuned(Threads& threads, const MapArgs& args) {
+  threads.Split(args.count, kCopyCost + 2 * args.instruction_count,
+                HWY_DYNAMIC_POINTER(MapOnTarget), args);
 }
 
-void Softmax(int64_t begin, int64_t end, int64_t width, const float* x,
-             float* y) {
-  HWY_DYNAMIC_DISPATCH(SoftmaxOnTarget)(begin, end, width, x, y);
+void RunTuned(Threads& threads, const CopyArgs& args) {
+  threads.Split(args.count, kCopyCost, HWY_DYNAMIC_POINTER(CopyOnTarget), args);
 }
 
-void SoftmaxBackward(int64_t begin, int64_t end, int64_t width, const float* y,
-                     const float* dy, ActivationGradient activation_gradient,
-                     float* dx) {
-  HWY_DYNAMIC_DISPATCH(SoftmaxBackwardOnTarget)(begin, end, width, y, dy,
-                                                activation_gradient, dx);
-}
-
-void Dropout(int64_t begin, int64_t end, const DropoutArgs& args) {
-  HWY_DYNAMIC_DISPATCH(DropoutOnTarget)(begin, end, args);
-}
-
-void ComputeLoss(int64_t begin, int64_t end, const LossArgs& args) {
-  HWY_DYNAMIC_DISPATCH(ComputeLossOnTarget)(begin, end, args);
-}
-
-void Update(int64_t begin, int64_t end, const UpdateArgs& args) {
-  HWY_DYNAMIC_DISPATCH(UpdateOnTarget)(begin, end, args);
-}
-
-void ApplyUnfusedActivation(int64_t begin, int64_t end,
-                            const UnfusedActivationArgs& args) {
-  HWY_DYNAMIC_DISPATCH(ApplyUnfusedActivationOnTarget)(begin, end, args);
-}
-
-void Copy(int64_t begin, int64_t end, const CopyArgs& args) {
-  HWY_DYNAMIC_DISPATCH(CopyOnTarget)(begin, end, args);
-}
-
-void PackedMatMul(int64_t begin, int64_t end, const PackedMatMulArgs& args) {
-  HWY_DYNAMIC_DISPATCH(PackedMatMulOnTarget)(begin, end, args);
+void RunTuned(Threads& threads, const DropoutArgs& args) {
+  threads.Split(args.rows, args.width * kFormulaCost,
+                HWY_DYNAMIC_POINTER(DropoutOnTarget), args);
 }
 
 }  // namespace lockstep::cpu

@@ -1,6 +1,7 @@
-#include "common/kernels/cpu/gru.h"
-
+// The tuned GRU. Each thread takes its own rows through all the steps.
 #include <algorithm>
+
+#include "common/kernels/cpu/tuned.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "common/kernels/cpu/gru.cc"
@@ -28,8 +29,10 @@ HWY_INLINE void StoreGates(Access access, const GruGates& gates, float* to,
 
 }  // namespace
 
-void GruForwardOnTarget(int64_t begin, int64_t end, GruTape tape, float* y,
+void GruForwardOnTarget(int64_t begin, int64_t end, GruForwardArgs args,
                         MatMulScheduler& matmuls, int thread) {
+  const GruTape& tape = args.tape;
+  float* const y = args.y;
   const int64_t units = tape.units;
   for (int64_t row = begin; row < end; ++row)
     std::fill_n(tape.previous + row * tape.steps * units, units, 0.0F);
@@ -63,9 +66,11 @@ void GruForwardOnTarget(int64_t begin, int64_t end, GruTape tape, float* y,
   }
 }
 
-void GruBackwardOnTarget(int64_t begin, int64_t end, GruTape tape,
-                         const float* dy, float* carry,
+void GruBackwardOnTarget(int64_t begin, int64_t end, GruBackwardArgs args,
                          MatMulScheduler& matmuls, int thread) {
+  const GruTape& tape = args.tape;
+  const float* const dy = args.dy;
+  float* const carry = args.carry;
   const int64_t units = tape.units;
   // Each row holds what comes back through the gates, then what passes them by.
   std::fill(carry + begin * 2 * units, carry + end * 2 * units, 0.0F);
@@ -112,17 +117,28 @@ namespace lockstep::cpu {
 HWY_EXPORT(GruForwardOnTarget);
 HWY_EXPORT(GruBackwardOnTarget);
 
-void GruForward(int64_t begin, int64_t end, const GruTape& tape, float* y,
-                MatMulScheduler& matmuls, int thread) {
-  HWY_DYNAMIC_DISPATCH(GruForwardOnTarget)(begin, end, tape, y, matmuls,
-                                           thread);
+namespace {
+
+int64_t RowCost(const GruTape& tape) {
+  return int64_t{6} * tape.steps * tape.units * (tape.units + kFormulaCost);
 }
 
-void GruBackward(int64_t begin, int64_t end, const GruTape& tape,
-                 const float* dy, float* carry, MatMulScheduler& matmuls,
-                 int thread) {
-  HWY_DYNAMIC_DISPATCH(GruBackwardOnTarget)(begin, end, tape, dy, carry,
-                                            matmuls, thread);
+}  // namespace
+
+void RunTuned(Threads& threads, const GruForwardArgs& args) {
+  threads.pool.Split(args.tape.rows, RowCost(args.tape),
+                     [&](int64_t begin, int64_t end, int thread) {
+                       HWY_DYNAMIC_DISPATCH(GruForwardOnTarget)(
+                           begin, end, args, threads.matmuls, thread);
+                     });
+}
+
+void RunTuned(Threads& threads, const GruBackwardArgs& args) {
+  threads.pool.Split(args.tape.rows, RowCost(args.tape),
+                     [&](int64_t begin, int64_t end, int thread) {
+                       HWY_DYNAMIC_DISPATCH(GruBackwardOnTarget)(
+                           begin, end, args, threads.matmuls, thread);
+                     });
 }
 
 }  // namespace lockstep::cpu

@@ -1,6 +1,7 @@
-#include "common/kernels/cpu/images.h"
-
+// The tuned padding and pooling.
 #include <algorithm>
+
+#include "common/kernels/cpu/tuned.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "common/kernels/cpu/images.cc"
@@ -61,8 +62,10 @@ HWY_INLINE void ForEachWindow(const Pooling& pooling, int64_t image,
 
 }  // namespace
 
-void PoolOnTarget(int64_t begin, int64_t end, Pooling pooling, const float* x,
-                  float* y) {
+void PoolOnTarget(int64_t begin, int64_t end, PoolArgs args) {
+  const Pooling& pooling = args.pooling;
+  const float* const x = args.x;
+  float* const y = args.y;
   for (int64_t image = begin; image < end; ++image) {
     ForEachWindow(
         pooling, image, [&](const Window& window, int64_t out) HWY_ATTR {
@@ -152,7 +155,9 @@ namespace lockstep::cpu {
 HWY_EXPORT(PoolOnTarget);
 HWY_EXPORT(PoolBackwardOnTarget);
 
-void Pad(int64_t begin, int64_t end, const PadArgs& args) {
+namespace {
+
+void PadImages(int64_t begin, int64_t end, const PadArgs& args) {
   const int64_t size = args.output.area() * args.channels;
   // Pixels that stay next to each other move together.
   const int run = args.spacing.width == 1 ? args.input.width : 1;
@@ -172,13 +177,25 @@ void Pad(int64_t begin, int64_t end, const PadArgs& args) {
   }
 }
 
-void Pool(int64_t begin, int64_t end, const Pooling& pooling, const float* x,
-          float* y) {
-  HWY_DYNAMIC_DISPATCH(PoolOnTarget)(begin, end, pooling, x, y);
+int64_t ImageCost(const Pooling& pooling) {
+  return pooling.geometry.input.area() * pooling.channels * kCopyCost;
 }
 
-void PoolBackward(int64_t begin, int64_t end, const PoolBackwardArgs& args) {
-  HWY_DYNAMIC_DISPATCH(PoolBackwardOnTarget)(begin, end, args);
+}  // namespace
+
+void RunTuned(Threads& threads, const PadArgs& args) {
+  threads.Split(args.images, args.output.area() * args.channels * kCopyCost,
+                PadImages, args);
+}
+
+void RunTuned(Threads& threads, const PoolArgs& args) {
+  threads.Split(args.pooling.images, ImageCost(args.pooling),
+                HWY_DYNAMIC_POINTER(PoolOnTarget), args);
+}
+
+void RunTuned(Threads& threads, const PoolBackwardArgs& args) {
+  threads.Split(args.pooling.images, ImageCost(args.pooling),
+                HWY_DYNAMIC_POINTER(PoolBackwardOnTarget), args);
 }
 
 }  // namespace lockstep::cpu

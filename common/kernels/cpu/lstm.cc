@@ -1,6 +1,7 @@
-#include "common/kernels/cpu/lstm.h"
-
+// The tuned LSTM. Each thread takes its own rows through all the steps.
 #include <algorithm>
+
+#include "common/kernels/cpu/tuned.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "common/kernels/cpu/lstm.cc"
@@ -123,14 +124,28 @@ namespace lockstep::cpu {
 HWY_EXPORT(LstmForwardOnTarget);
 HWY_EXPORT(LstmBackwardOnTarget);
 
-void LstmForward(int64_t begin, int64_t end, const LstmForwardArgs& args,
-                 MatMulScheduler& matmuls, int thread) {
-  HWY_DYNAMIC_DISPATCH(LstmForwardOnTarget)(begin, end, args, matmuls, thread);
+namespace {
+
+int64_t RowCost(const LstmTape& tape) {
+  return int64_t{8} * tape.steps * tape.units * (tape.inputs + tape.units);
 }
 
-void LstmBackward(int64_t begin, int64_t end, const LstmBackwardArgs& args,
-                  MatMulScheduler& matmuls, int thread) {
-  HWY_DYNAMIC_DISPATCH(LstmBackwardOnTarget)(begin, end, args, matmuls, thread);
+}  // namespace
+
+void RunTuned(Threads& threads, const LstmForwardArgs& args) {
+  threads.pool.Split(args.tape.rows, RowCost(args.tape),
+                     [&](int64_t begin, int64_t end, int thread) {
+                       HWY_DYNAMIC_DISPATCH(LstmForwardOnTarget)(
+                           begin, end, args, threads.matmuls, thread);
+                     });
+}
+
+void RunTuned(Threads& threads, const LstmBackwardArgs& args) {
+  threads.pool.Split(args.tape.rows, RowCost(args.tape),
+                     [&](int64_t begin, int64_t end, int thread) {
+                       HWY_DYNAMIC_DISPATCH(LstmBackwardOnTarget)(
+                           begin, end, args, threads.matmuls, thread);
+                     });
 }
 
 }  // namespace lockstep::cpu

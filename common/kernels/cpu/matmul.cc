@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "common/kernels/cpu/tuned.h"
 #include "glog/logging.h"
 #include "hwy/base.h"
 
@@ -75,6 +76,27 @@ void MatMulScheduler::MatMul(const MatMulArgs& args) {
   });
 }
 
+void MatMulScheduler::BatchMatMul(const BatchMatMulArgs& args) {
+  const MatMulArgs& first = args.first;
+  if (args.batches < pool_.threads()) {
+    for (int64_t i = 0; i < args.batches; ++i) MatMul(args.Product(i));
+    return;
+  }
+  const Grid grid(first.m, first.n, first.k);
+  const int64_t bounds[] = {0, first.k};
+  pool_.Split(args.batches, Cost(first.m, first.n, first.k),
+              [&](int64_t begin, int64_t end, int thread) {
+                for (int64_t batch = begin; batch < end; ++batch) {
+                  const MatMulArgs product = args.Product(batch);
+                  const Block whole = {.matmul = &product,
+                                       .out_stride = first.n,
+                                       .bounds = bounds};
+                  for (int64_t i = 0; i < grid.size(); ++i)
+                    MultiplyBlock(grid.At(i, whole), workspaces_[thread]);
+                }
+              });
+}
+
 void MatMulScheduler::MatMulInTask(const MatMulArgs& args, int64_t out_stride,
                                    int thread, bool same_b) {
   const Grid grid(args.m, args.n, args.k);
@@ -93,10 +115,11 @@ void MatMulScheduler::MatMulInTask(const MatMulArgs& args, int64_t out_stride,
 }
 
 void MatMulScheduler::WeightGradient(const WeightGradientArgs& args) {
-  const int lanes = args.subtree.count;
+  const int lanes = args.lanes.subtree.count;
   int64_t bounds[kMaxLanes + 1];
   for (int i = 0; i <= lanes; ++i) {
-    bounds[i] = args.layout.Start(args.subtree.first + i) * args.terms_per_row;
+    bounds[i] = args.lanes.layout.Start(args.lanes.subtree.first + i) *
+                args.terms_per_row;
   }
   const int64_t terms = bounds[lanes] - bounds[0];
   const int64_t rows = args.m + args.with_bias;
@@ -129,7 +152,8 @@ void MatMulScheduler::WeightGradient(const WeightGradientArgs& args) {
     const Block whole = {.matmul = &matmul,
                          .out_stride = args.n,
                          .bounds = bounds + part * (lanes / parts),
-                         .chains = lanes / parts};
+                         .chains = lanes / parts,
+                         .carry = args.lanes.carry};
     MultiplyBlock(grid.At(task % grid.size(), whole), workspaces_[thread]);
   });
 
@@ -140,6 +164,18 @@ void MatMulScheduler::WeightGradient(const WeightGradientArgs& args) {
       for (int64_t i = 0; i < size; ++i) left[i] += right[i];
     }
   }
+}
+
+void RunTuned(Threads& threads, const MatMulArgs& args) {
+  threads.matmuls.MatMul(args);
+}
+
+void RunTuned(Threads& threads, const BatchMatMulArgs& args) {
+  threads.matmuls.BatchMatMul(args);
+}
+
+void RunTuned(Threads& threads, const WeightGradientArgs& args) {
+  threads.matmuls.WeightGradient(args);
 }
 
 }  // namespace lockstep::cpu

@@ -1,11 +1,11 @@
-// The CPU's MatMul and WeightGradient, as arguments.h specifies them.
+// The CPU's tuned matrix products.
 #pragma once
 
 #include <vector>
 
-#include "common/kernels/arguments.h"
 #include "common/kernels/cpu/matmul_block.h"
 #include "common/kernels/cpu/thread_pool.h"
+#include "common/kernels/portable/matmul.h"
 
 namespace lockstep::cpu {
 
@@ -18,6 +18,7 @@ class MatMulScheduler {
       : pool_(pool), workspaces_(pool.threads()), kept_(pool.threads()) {}
 
   void MatMul(const MatMulArgs& args);
+  void BatchMatMul(const BatchMatMulArgs& args);
   void WeightGradient(const WeightGradientArgs& args);
 
   // Computes a MatMul inside a task that `thread` is running. The rows of

@@ -248,7 +248,7 @@ int ListSegments(const Block& block, int64_t begin, int64_t end, int& chain,
     segments[count++] = {
         .begin = static_cast<int>(std::max(first, begin) - begin),
         .end = static_cast<int>(std::min(last, end) - begin),
-        .from = first < begin ? in_progress : -1,
+        .from = first < begin || block.carry ? in_progress : -1,
         .merges = merges,
         .to = complete ? merges : in_progress};
     if (!complete) break;
@@ -314,7 +314,9 @@ void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
 
   HWY_ALIGN float bias[kBlockColumns] = {};
   if (matmul.bias != nullptr) {
-    std::copy_n(matmul.bias + block.column_begin, columns, bias);
+    // As in AddBias.
+    for (int64_t j = 0; j < columns; ++j)
+      bias[j] = matmul.bias[block.column_begin + j] + 0.0F;
   }
   int64_t a_offsets[kChunkTerms];
   Segment segments[kMaxLanes];
@@ -354,6 +356,12 @@ void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
       float* const strip =
           workspace.sums.get() +
           (one_chunk ? 0 : row - block.row_begin) * kBlockColumns;
+      for (int64_t r = 0; block.carry && begin == first_term && r < rows; ++r) {
+        std::copy_n(
+            matmul.out + (row + r) * block.out_stride + block.column_begin,
+            columns,
+            strip + (root + 1) * tile.level_stride + r * kBlockColumns);
+      }
       for (int64_t j = 0; j < columns; j += kPanelColumns) {
         tile.panel = packed + j * terms;
         tile.sums = strip + j;

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "common/kernels/arguments.h"
+#include "common/kernels/portable/matmul.h"
 #include "hwy/aligned_allocator.h"
 
 namespace lockstep::cpu {
@@ -41,6 +41,7 @@ struct Block {
   // of them, are added as a tree.
   const int64_t* bounds = nullptr;
   int chains = 1;
+  bool carry = false;  // Whether the one chain starts from the output.
   // If set, b is packed here and not in the workspace: [terms, kBlockColumns].
   float* kept = nullptr;
   bool is_packed = false;  // By an earlier block with the same b and columns.

@@ -1,4 +1,5 @@
-// The formulas of formulas-inl.h on Highway vectors, compiled once per target.
+// The formulas of formulas/all-inl.h on Highway vectors, compiled once per
+// target.
 #if defined(LOCKSTEP_VECTOR_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef LOCKSTEP_VECTOR_MATH_INL_H_
 #undef LOCKSTEP_VECTOR_MATH_INL_H_
@@ -9,7 +10,8 @@
 #include <cmath>
 #include <cstdint>
 
-#include "common/kernels/extra_kernels.h"
+#include "common/kernels/formulas/float64.h"
+#include "common/kernels/formulas/functions.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -33,6 +35,7 @@ HWY_INLINE Bits SplatBits(uint32_t x) { return hn::Set(kBits, x); }
 HWY_INLINE Real Select(Mask test, Real yes, Real no) {
   return hn::IfThenElse(test, yes, no);
 }
+HWY_INLINE Mask IsNan(Real x) { return hn::IsNaN(x); }
 HWY_INLINE Bits ToBits(Real x) { return hn::BitCast(kBits, x); }
 HWY_INLINE Real FromBits(Bits x) { return hn::BitCast(kReals, x); }
 template <int kShift>
@@ -44,24 +47,35 @@ HWY_INLINE Bits Right(Bits x) {
   return hn::ShiftRight<kShift>(x);
 }
 
+struct Floats {
+  HWY_INLINE explicit Floats(Real x) { hn::StoreU(x, kReals, at); }
+  float at[kWidth];
+};
+
+template <auto kFunction, typename... Arrays>
+HWY_NOINLINE Real EachFloat(const Arrays&... operands) {
+  float results[kWidth];
+  for (int i = 0; i < kWidth; ++i) results[i] = kFunction(operands.at[i]...);
+  return hn::LoadU(kReals, results);
+}
+
+// Applies a function of plain floats to each element of some vectors.
+template <auto kFunction, typename... Reals>
+HWY_INLINE Real EachElement(Reals... operands) {
+  return EachFloat<kFunction>(Floats(operands)...);
+}
+
 #if HWY_NATIVE_FMA
 HWY_INLINE Real Fma(Real a, Real b, Real c) { return hn::MulAdd(a, b, c); }
 #else
 // MulAdd would round twice here.
 HWY_NOINLINE inline Real Fma(Real a, Real b, Real c) {
-  float x[kWidth];
-  float y[kWidth];
-  float z[kWidth];
-  hn::StoreU(a, kReals, x);
-  hn::StoreU(b, kReals, y);
-  hn::StoreU(c, kReals, z);
-  for (int i = 0; i < kWidth; ++i) z[i] = std::fma(x[i], y[i], z[i]);
-  return hn::LoadU(kReals, z);
+  return EachElement<fmaf>(a, b, c);
 }
 #endif
 
 #define LOCKSTEP_FORMULA HWY_INLINE
-#include "common/kernels/formulas-inl.h"
+#include "common/kernels/formulas/all-inl.h"
 #undef LOCKSTEP_FORMULA
 
 // Access to a whole vector, or to the first `count` floats of one.

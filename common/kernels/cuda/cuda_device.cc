@@ -4,12 +4,13 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <optional>
 #include <string>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
+#include "common/kernels/cuda/dispatch.h"
 #include "common/kernels/cuda/graphs.h"
-#include "common/kernels/cuda/kernels.h"
 #include "common/kernels/cuda/queue.h"
 
 namespace lockstep {
@@ -48,6 +49,15 @@ class CudaDevice final : public Device {
   }
 
   bool SharesHostMemory() const override { return false; }
+
+  std::optional<int64_t> FreeBytes() override {
+    size_t free = 0;
+    size_t total = 0;
+    // After a failure there is no answer, and Wait() gives the cause.
+    if (!Select() || !queue_.Note(cudaMemGetInfo(&free, &total)))
+      return std::nullopt;
+    return free;
+  }
 
   void* Allocate(Memory memory, size_t bytes) override {
     if (bytes == 0 || !Select()) return nullptr;
@@ -104,59 +114,8 @@ class CudaDevice final : public Device {
     graphs_.Replay(Ready(), recording, calls);
   }
 
-  void MatMul(const MatMulArgs& args) override {
-    cuda::MatMul(Ready(), args, args.n);
-  }
-  void WeightGradient(const WeightGradientArgs& args) override {
-    cuda::WeightGradient(Ready(), args);
-  }
-  void Pad(const PadArgs& args) override { cuda::Pad(Ready(), args); }
-
-  void Pool(const Pooling& pooling, const float* x, float* y) override {
-    cuda::Pool(Ready(), pooling, x, y);
-  }
-
-  void PoolBackward(const PoolBackwardArgs& args) override {
-    cuda::PoolBackward(Ready(), args);
-  }
-
-  void Map(int64_t count, const float* x, Activation activation,
-           ActivationGradient activation_gradient, float* y) override {
-    cuda::Map(Ready(), count, x, activation, activation_gradient, y);
-  }
-
-  void Softmax(int64_t rows, int64_t width, const float* x, float* y) override {
-    cuda::Softmax(Ready(), rows, width, x, y);
-  }
-
-  void SoftmaxBackward(int64_t rows, int64_t width, const float* y,
-                       const float* dy, ActivationGradient activation_gradient,
-                       float* dx) override {
-    cuda::SoftmaxBackward(Ready(), rows, width, y, dy, activation_gradient, dx);
-  }
-
-  void Dropout(const DropoutArgs& args) override {
-    cuda::Dropout(Ready(), args);
-  }
-
-  void ComputeLoss(const LossArgs& args) override {
-    if (args.loss.kind == Loss::kCrossEntropy) {
-      cuda::ComputeCrossEntropy(Ready(), args);
-    } else {
-      cuda::ComputePointLoss(Ready(), args);
-    }
-  }
-
-  void Update(const UpdateArgs& args) override { cuda::Update(Ready(), args); }
-
-  void LstmForward(const LstmForwardArgs& args) override {
-    if (!cuda::TryResidentLstmForward(Ready(), args))
-      cuda::StepwiseLstmForward(queue_, args);
-  }
-
-  void LstmBackward(const LstmBackwardArgs& args) override {
-    if (!cuda::TryResidentLstmBackward(Ready(), args))
-      cuda::StepwiseLstmBackward(queue_, args);
+  void Launch(const Kernel& kernel) override {
+    cuda::Dispatch(Ready(), kernel);
   }
 
  private:

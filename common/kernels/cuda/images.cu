@@ -1,10 +1,10 @@
 // Padding and pooling. A thread takes kWidth neighbouring channels of a pixel.
 #include "common/kernels/cuda/indexing.cuh"
-#include "common/kernels/cuda/kernels.h"
 #include "common/kernels/cuda/launch.cuh"
 #include "common/kernels/cuda/matmul/tiles.h"
 #include "common/kernels/cuda/pack.cuh"
-#include "common/kernels/scalar_math.h"
+#include "common/kernels/cuda/tuned.h"
+#include "common/kernels/formulas/scalar.h"
 
 namespace lockstep::cuda {
 namespace {
@@ -244,7 +244,7 @@ void PoolBackwardPacks(Queue& queue, const PoolBackwardArgs& args) {
 
 }  // namespace
 
-void Pad(Queue& queue, const PadArgs& args) {
+void RunTuned(Queue& queue, const PadArgs& args) {
   if (args.channels % 4 == 0 && AlignedForFours(args.x, args.y)) {
     PadPacks<4>(queue, args);
   } else {
@@ -252,7 +252,8 @@ void Pad(Queue& queue, const PadArgs& args) {
   }
 }
 
-void Pool(Queue& queue, const Pooling& pooling, const float* x, float* y) {
+void RunTuned(Queue& queue, const PoolArgs& args) {
+  const auto& [pooling, x, y] = args;
   if (pooling.channels % 4 == 0 && AlignedForFours(x, y)) {
     PoolPacks<4>(queue, pooling, x, y);
   } else {
@@ -260,7 +261,7 @@ void Pool(Queue& queue, const Pooling& pooling, const float* x, float* y) {
   }
 }
 
-void PoolBackward(Queue& queue, const PoolBackwardArgs& args) {
+void RunTuned(Queue& queue, const PoolBackwardArgs& args) {
   if (args.pooling.channels % 4 == 0 &&
       AlignedForFours(args.x, args.y, args.dy, args.activation_gradient.output,
                       args.dx)) {

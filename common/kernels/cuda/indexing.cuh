@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "common/kernels/arguments.h"
+#include "common/kernels/portable/matmul.h"
 
 namespace lockstep::cuda {
 

@@ -3,8 +3,7 @@
 
 #include <cstdint>
 
-#include "common/kernels/arguments.h"
-#include "common/kernels/scalar_math.h"
+#include "common/kernels/formulas/scalar.h"
 
 namespace lockstep::cuda {
 
@@ -44,12 +43,6 @@ __device__ Pack<kWidth> Backpropagate(
                                                 outputs[i], gradients[i]);
   }
   return gradients;
-}
-
-__device__ inline float Backpropagate(
-    const ActivationGradient& activation_gradient, int64_t index,
-    float gradient) {
-  return Backpropagate(activation_gradient, index, Pack<1>{gradient})[0];
 }
 
 }  // namespace lockstep::cuda

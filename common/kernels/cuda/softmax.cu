@@ -1,25 +1,16 @@
-// A warp takes each row. Its threads work out 32 terms at once, and then each
-// of them adds up all 32 in order.
-#include "common/kernels/cuda/kernels.h"
+// A warp takes each vector. Its threads work out 32 terms at once, and then
+// each of them adds up all 32 in order.
 #include "common/kernels/cuda/launch.cuh"
-#include "common/kernels/cuda/pack.cuh"
-#include "common/kernels/scalar_math.h"
+#include "common/kernels/cuda/tuned.h"
+#include "common/kernels/formulas/scalar.h"
 
 namespace lockstep::cuda {
 namespace {
 
 constexpr unsigned kWholeWarp = 0xFFFFFFFF;
 
-struct Normalizer {
-  float max;
-  float sum;
-
-  __device__ float Probability(float x) const {
-    return scalar::Exp(x - max) / sum;
-  }
-};
-
-__device__ Normalizer Normalize(const float* x, int64_t width, int place) {
+// SoftmaxScale::Of, by a whole warp.
+__device__ SoftmaxScale ScaleOf(const float* x, int64_t width, int place) {
   // Starting every thread from the first column treats NaN as the fold does.
   // The order can only decide between +0 and -0, which gives the same results.
   float max = x[0];
@@ -31,7 +22,8 @@ __device__ Normalizer Normalize(const float* x, int64_t width, int place) {
   float sum = 0;
   for (int64_t first = 0; first < width; first += kWarp) {
     const int count = min(int64_t{kWarp}, width - first);
-    const float term = place < count ? scalar::Exp(x[first + place] - max) : 0;
+    const float term =
+        place < count ? scalar::ExpOfNegative(x[first + place] - max) : 0;
     for (int i = 0; i < count; ++i) sum += __shfl_sync(kWholeWarp, term, i);
   }
   return {max, sum};
@@ -54,49 +46,46 @@ __device__ float Chain(const float* a, const float* b, int64_t width,
 
 }  // namespace
 
-void Softmax(Queue& queue, int64_t rows, int64_t width, const float* x,
-             float* y) {
-  if (width == 0) return;
-  ForEach(queue, rows * kWarp, [=] __device__(int64_t thread) {
+void RunTuned(Queue& queue, const SoftmaxArgs& args) {
+  if (args.width == 0) return;
+  ForEach(queue, args.vectors * kWarp, [=] __device__(int64_t thread) {
     const int place = thread % kWarp;
-    const int64_t first = thread / kWarp * width;
-    const Normalizer normalizer = Normalize(x + first, width, place);
-    for (int64_t i = first + place; i < first + width; i += kWarp) {
-      y[i] = normalizer.Probability(x[i]);
+    const int64_t first = thread / kWarp * args.width;
+    const SoftmaxScale scale = ScaleOf(args.x + first, args.width, place);
+    for (int64_t i = first + place; i < first + args.width; i += kWarp)
+      args.y[i] = scale.Probability(args.x[i]);
+  });
+}
+
+void RunTuned(Queue& queue, const SoftmaxBackwardArgs& args) {
+  ForEach(queue, args.vectors * kWarp, [=] __device__(int64_t thread) {
+    const int place = thread % kWarp;
+    const int64_t first = thread / kWarp * args.width;
+    const float mean =
+        Chain(args.y + first, args.dy + first, args.width, place);
+    for (int64_t i = first + place; i < first + args.width; i += kWarp) {
+      args.dx[i] = scalar::Backpropagate(args.activation_gradient, i,
+                                         args.y[i] * (args.dy[i] - mean));
     }
   });
 }
 
-void SoftmaxBackward(Queue& queue, int64_t rows, int64_t width, const float* y,
-                     const float* dy, ActivationGradient activation_gradient,
-                     float* dx) {
-  ForEach(queue, rows * kWarp, [=] __device__(int64_t thread) {
+void RunTuned(Queue& queue, const CrossEntropyArgs& args) {
+  ForEach(queue, args.vectors * kWarp, [=] __device__(int64_t thread) {
     const int place = thread % kWarp;
-    const int64_t first = thread / kWarp * width;
-    const float mean = Chain(y + first, dy + first, width, place);
-    for (int64_t i = first + place; i < first + width; i += kWarp) {
-      dx[i] = Backpropagate(activation_gradient, i, y[i] * (dy[i] - mean));
+    const int64_t vector = thread / kWarp;
+    const int64_t first = vector * args.width;
+    const float* const x = args.logits + first;
+    const int64_t label = EntryOf(args.labels[vector], args.width);
+    const SoftmaxScale scale = ScaleOf(x, args.width, place);
+    if (args.dy == nullptr) {
+      if (place == 0) args.out[vector] = scale.CrossEntropy(x[label]);
+      return;
     }
-  });
-}
-
-void ComputeCrossEntropy(Queue& queue, const LossArgs& args) {
-  ForEach(queue, args.rows * kWarp, [=] __device__(int64_t thread) {
-    const int place = thread % kWarp;
-    const int64_t row = thread / kWarp;
-    const int64_t first = row * args.width;
-    const float* const x = args.outputs + first;
-    const int label = static_cast<int>(args.labels[row]);
-    const Normalizer normalizer = Normalize(x, args.width, place);
-    if (place == 0)
-      args.losses[row] =
-          scalar::Log(normalizer.sum) - (x[label] - normalizer.max);
-    if (args.gradients == nullptr) return;
     for (int64_t j = place; j < args.width; j += kWarp) {
-      const float slope =
-          normalizer.Probability(x[j]) - (j == label ? 1.0F : 0.0F);
-      args.gradients[first + j] = Backpropagate(
-          args.activation_gradient, first + j, slope * args.ScaleOf(row));
+      const float slope = scale.Probability(x[j]) - (j == label ? 1.0F : 0.0F);
+      args.out[first + j] = scalar::Backpropagate(
+          args.activation_gradient, first + j, slope * args.dy[vector]);
     }
   });
 }

@@ -5,11 +5,22 @@ import re
 import pytest
 from harness import ROOT
 
+# In YAML these are a bare word and a plain map.
+WITHOUT_KEYS = {"Plain", "ClassWeight"}
+
+PROTO = (ROOT / "proto" / "job.proto").read_text()
+MESSAGES = dict(re.findall(r"^message (\w+) \{(\}|.*?^\})", PROTO, re.DOTALL | re.MULTILINE))
+
+
+def reachable(message):
+    """The message and all that its fields hold."""
+    held = set(re.findall(r"^ +(?:repeated )?(\w+) \w+ = \d+", MESSAGES[message], re.M))
+    return {message}.union(*map(reachable, held & set(MESSAGES)))
+
+
 SECTIONS = {
     ("jobs", "Keys"): "JobSpec",
-    ("jobs", "Layers"): "Layer Activation Elu LeakyRelu Dense Convolution Pooling Reshape Dropout"
-    " Recurrent Bidirectional Embedding LayerNormalization BatchNormalization Initializer"
-    " Orthogonal UniformRange Normal Constant Regularizer",
+    ("jobs", "Layers"): " ".join(sorted(reachable("Layer") - WITHOUT_KEYS)),
     ("jobs", "Losses and metrics"): "Loss CrossEntropy Huber Metric F1 TopK",
     ("jobs", "Optimizers"): "Optimizer Sgd Adam Adadelta Rmsprop",
     ("jobs", "Schedules"): "Schedule Warmup Cosine StepDecay ReduceOnPlateau",
@@ -21,11 +32,6 @@ SECTIONS = {
     ("text", "Keys under `data.text`"): "TextOptions",
     ("recovery", "Checkpoints"): "CheckpointOptions KeepBest",
 }
-# In YAML these are a bare word and a plain map.
-WITHOUT_KEYS = {"Plain", "ClassWeight"}
-
-PROTO = (ROOT / "proto" / "job.proto").read_text()
-MESSAGES = dict(re.findall(r"^message (\w+) \{(\}|.*?^\})", PROTO, re.DOTALL | re.MULTILINE))
 
 
 def fields(message):

@@ -2,6 +2,8 @@ import datetime
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -186,6 +188,31 @@ def test_an_encoder(options):
     job = reviews_job(data__text=text, epochs=1)
     data = write_csv("some.csv", [*REVIEWS[:20], ["s came", 1, "bad"]], HEADER)
     assert_exports(*job, data=data if "lamp" in options else unusual_reviews())
+
+
+def test_an_encoder_takes_texts_of_any_length():
+    text = f"{{columns: review, encoder: ./{tiny_encoder()}}}"
+    report("train", *reviews_job(data__text=text, epochs=1), "-o", "model")
+    exported = Exported("model")
+    # With their two marks, these are as long as the encoder has heads, or a head has values.
+    for words in (0, 1, 6, 14):
+        rows = [[" ".join([word] * words), 1, "good"] for word in ("fine", "poor")]
+        exported.assert_agrees(write_csv("some.csv", rows, HEADER))
+
+
+def test_layers_become_the_operators_that_runtimes_have_kernels_for():
+    x = np.random.default_rng(0).normal(size=(20, 4, 4, 2))
+    model = [layer("conv2d", filters=3, kernel_size=2, activation="elu"), "layer_normalization"]
+    job = table_job({"x": x.tolist(), "y": x[:, 0, 0, 0]}, [*model, "gelu", *END])
+    assert_exports(job, data="rows.parquet")
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = "fused.onnx"
+    onnxruntime.InferenceSession("exported.onnx", options)
+    written = {node.op_type: node for node in onnx.load("exported.onnx").graph.node}
+    assert len(written["Conv"].input) == len(written["LayerNormalization"].input) == 3
+    assert "Elu" in written
+    assert {"Gelu", "Gemm"} < {node.op_type for node in onnx.load("fused.onnx").graph.node}
 
 
 def test_names_that_clash_stay_apart():

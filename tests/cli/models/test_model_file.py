@@ -159,7 +159,7 @@ def test_a_failed_prediction_loses_nothing():
         (lambda data: data.replace(b"north", b"nurth"), "description is damaged"),
         (lambda data: b"size,age\n1,2\n", "not a safetensors file"),
         (
-            lambda data: data.replace(b'"format_version":"1"', b'"format_version":"2"'),
+            lambda data: data.replace(b'"format_version":"2"', b'"format_version":"3"'),
             "upgrade lockstep",
         ),
     ],

@@ -1,14 +1,18 @@
 """What earlier releases stored must open whole. tests/samples/make.py adds a release's samples;
 never change or regenerate one."""
 
+import csv
+import io
 import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from harness import ROOT, lockstep, refusal, report, sets
-from job_cases import CHOICES, cases_of
+from job_cases import CHOICES, cases_in, cases_of, numbered_cases
 from safetensors import safe_open
+from safetensors.numpy import load_file
 
 SAMPLES = ROOT / "tests" / "samples"
 RELEASES = sorted(path.name for path in SAMPLES.glob("v*"))
@@ -33,33 +37,68 @@ def description(folder="."):
         return json.loads(model.metadata()["model"])
 
 
-def assert_reaches_its_model(run, folder="."):
-    assert run["state"] == "succeeded"
-    assert run["digest"] == description(folder)["outcome"]["digest"]
+def rounded(expected):
+    """The arithmetic of a later numerics version may round differently."""
+    return pytest.approx(expected, rel=1e-5, abs=1e-7)
+
+
+def cells(text):
+    def read(cell):
+        try:
+            return float(cell)
+        except ValueError:
+            return cell
+
+    return [read(cell) for row in csv.reader(io.StringIO(text)) for cell in [*row, "\n"]]
+
+
+def draws_masks(folder="."):
+    return any("dropout" in layer for layer in description(folder)["job"]["model"])
+
+
+def assert_reaches_its_model(run, file, folder="."):
+    assert (run["state"], run["steps"]) == (
+        "succeeded",
+        int(description(folder)["outcome"]["steps"]),
+    )
+    reached, stored = load_file(file), load_file(Path(folder, "model.safetensors"))
+    assert reached.keys() == stored.keys()
+    if not draws_masks(folder):
+        for name, tensor in stored.items():
+            np.testing.assert_allclose(reached[name], tensor, rtol=1e-5, atol=1e-6, err_msg=name)
+        return
+    # Numerics version 1 drew other masks, so the rest of the run only heads the same way.
+    begun = load_file(Path(folder, "checkpoint.safetensors"))
+    ours, theirs = (
+        np.concatenate([(end[name] - begun[name]).ravel() for name in stored])
+        for end in (reached, stored)
+    )
+    assert np.linalg.norm(ours - theirs) < 0.5 * np.linalg.norm(theirs)
 
 
 @each_model
 def test_a_model_predicts_and_scores_as_it_did(copy):
     shares = ["--probabilities"] if "classes" in description()["encoding"]["label"] else []
     said = lockstep("predict", "model.safetensors", data("new"), "--keep-none", *shares)
-    assert said.stdout == Path("predictions.csv").read_text()
+    assert cells(said.stdout) == rounded(cells(Path("predictions.csv").read_text()))
 
     labels = ["--labels-from", "labels.csv"] if Path("labels.csv").exists() else []
     scores = report("evaluate", "model.safetensors", data("train"), *labels)["metrics"]
     stored = json.loads(Path("metrics.json").read_text())
     # Numerics version 1 took auc at 200 thresholds.
     rough = {"auc": pytest.approx(stored["auc"], abs=0.05)} if "auc" in stored else {}
-    assert scores == stored | rough
+    assert scores == {name: rounded(value) for name, value in stored.items()} | rough
 
 
 @each_model
 def test_a_checkpoint_goes_on_from_within_its_epoch(copy):
     name = description()["job"]["name"]
-    run = report("train", "job.yaml", "--resume-from", "checkpoint.safetensors", *sets(name=name))
-    assert_reaches_its_model(run)
+    resume = ["--resume-from", "checkpoint.safetensors", "-o", "reached"]
+    run = report("train", "job.yaml", *resume, *sets(name=name))
+    assert_reaches_its_model(run, "reached")
     for metric in description()["outcome"]["metrics"]:
-        if not metric["name"].endswith("auc"):
-            assert run["metrics"][metric["name"]] == metric["value"]
+        if not metric["name"].endswith("auc") and not draws_masks():
+            assert run["metrics"][metric["name"]] == rounded(metric["value"])
 
 
 @each_release
@@ -86,21 +125,20 @@ def test_a_state_folder_has_all_its_runs_and_each_goes_on(copy):
         # That run's data was uploaded.
         moved = [] if name == "encoder" else sets(data__train=data("train", name))
         epochs = description(name)["job"]["epochs"]
-        done = report("resume", run["run"], "--state", "state", "--epochs", epochs, *moved)
-        assert_reaches_its_model(done, name)
+        done = report(
+            "resume", run["run"], "--state", "state", "--epochs", epochs, *moved, "-o", "reached"
+        )
+        assert_reaches_its_model(done, "reached", name)
         assert all("numerics version" in incident["text"] for incident in done["incidents"])
 
 
 def test_the_samples_have_every_layer_loss_optimizer_schedule_and_kind_of_feature():
     models = [description(SAMPLES / model) for model in MODELS]
     for key, message in CHOICES.items():
-        chosen = [model["job"].get(key, []) for model in models]
-        found = {
-            case
-            for each in chosen
-            for choice in (each if isinstance(each, list) else [each])
-            for case in choice
-        }
-        assert found == cases_of(message), key
+        found = cases_in([model["job"] for model in models], key)
+        # Cases with higher numbers are newer than any release. make.py insists on them.
+        numbers = numbered_cases(message)
+        newest = max(numbers[case] for case in found)
+        assert found == {case for case, number in numbers.items() if number <= newest}, key
     features = {key for model in models for each in model["encoding"]["features"] for key in each}
     assert features >= cases_of("Feature", "plan.proto")

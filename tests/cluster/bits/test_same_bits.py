@@ -9,8 +9,8 @@ from harness import BIN, draws, report, sets, write_csv
 
 # New arithmetic needs a new kNumericsVersion, and only then may these change.
 GOLDEN = {
-    "sold.yaml": "60b7862d06681222f78104b3f269eacd",
-    "images.yaml": "e355582b4fd8ca1dd70bf271f876c700",
+    "sold.yaml": "a66dcf869cdddebff70275ae14545d19",
+    "images.yaml": "54e5682b3ea46ccc0b39a9c3237e8533",
 }
 
 # Both jobs have dropout, 8 lanes, 1,001 rows and a batch size that the lanes do not divide.

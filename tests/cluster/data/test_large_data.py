@@ -29,7 +29,7 @@ def test_one_digest_on_one_and_three_workers(cluster, streamed):
     run = cluster.finish(cluster.submit(*streamed, *sets(workers=3)))
     assert len(run["workers"]) == 3
     assert_same_result(run, expected)
-    assert run["digest"] == "d1cd70e8449d8c4489144b23a31c6f12"
+    assert run["digest"] == "31a6d8b5791180e46d04fd16123d897c"
     assert list(Path("cache").iterdir()) == []
 
 

@@ -2,6 +2,9 @@ import gzip
 import os
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from harness import assert_same_result, refusal, sales, sets, unbroken, wait_for, write_csv
 
@@ -30,7 +33,11 @@ def test_a_full_queue_refuses_runs_until_there_is_room(cluster):
             50,
             "make the model smaller",
         ),
-        ("[dense: {units: 50000}, dense: {units: 1}]", 800, "lower batch_size"),
+        (
+            "[dense: {units: 100000}, batch_normalization, dense: {units: 1}]",
+            800,
+            "batch statistics need a lane's 100 rows at once, so lower batch_size",
+        ),
     ],
 )
 def test_a_job_that_needs_too_much_memory_fails_and_leaves_the_worker(
@@ -44,22 +51,46 @@ def test_a_job_that_needs_too_much_memory_fails_and_leaves_the_worker(
     assert cluster.report("submit", "sold.yaml", "--wait")["state"] == "succeeded"
 
 
-# Its eight lanes need about 19 MiB, and four of them 11.
-WIDE = ["sold.yaml", *sets(model="[dense: {units: 5000}, dense: {units: 1}]", batch_size=800)]
+@pytest.mark.parametrize(
+    ("layer", "mib", "rows"),
+    [("dropout: {rate: 0.1}", 4, 25), ("dropout: {rate: 0.1}", 40, 400), ("batch_norm", 24, 100)],
+)
+def test_a_batch_that_does_not_fit_goes_in_chunks_to_the_same_weights(cluster, layer, mib, rows):
+    (name,) = cluster.add_workers(1, "--max-memory", f"{mib}MiB")
+    model = f"[dense: {{units: 5000, activation: relu}}, {layer}, dense: {{units: 1}}]"
+    job = ["sold.yaml", *sets(model=model, batch_size=800)]
+    assert_same_result(cluster.report("submit", *job, "--wait"), unbroken(*job))
+    assert (
+        f"takes its 800 rows in chunks of {rows}\n" in (cluster.folder / f"{name}.log").read_text()
+    )
 
 
-def test_a_small_worker_gets_the_lanes_that_it_can_hold(cluster):
+@pytest.fixture
+def wide():
+    """A job whose eight lanes need about 19 MiB for their rows, and four of them 10."""
+    values = np.random.default_rng(0).random((800, 2000), np.float32)
+    pq.write_table(pa.table({"x": list(values), "y": values[:, 0]}), "wide.parquet")
+    return ["price.yaml", *sets(data="{train: wide.parquet, label: y}", batch_size=800, lanes=8)]
+
+
+def test_a_batch_whose_own_rows_do_not_fit_is_refused(cluster, wide):
+    cluster.add_workers(1, "--max-memory", "13MiB")
+    run = cluster.report("submit", *wide, "--wait", code=1)
+    assert "the limit is 13 MiB; lower batch_size" in run["reason"]
+
+
+def test_a_small_worker_gets_the_lanes_that_it_can_hold(cluster, wide):
     cluster.add_workers(1, "--max-memory", "6MiB")
     cluster.add_workers(1, "--max-memory", "100KiB")
     cluster.add_workers(1)
-    run = cluster.report("submit", *WIDE, "--wait")
+    run = cluster.report("submit", *wide, "--wait")
     assert {worker["name"]: worker["lanes"] for worker in run["workers"]} == {"w1": 2, "w3": 6}
-    assert_same_result(run, unbroken(*WIDE))
+    assert_same_result(run, unbroken(*wide))
 
 
-def test_a_run_that_needs_two_workers_keeps_them_and_waits_for_a_lost_one(cluster):
+def test_a_run_that_needs_two_workers_keeps_them_and_waits_for_a_lost_one(cluster, wide):
     names = cluster.add_workers(2, "--max-memory", "13MiB")
-    run = cluster.submit(*WIDE, *sets(epochs=100_000))
+    run = cluster.submit(*wide, *sets(epochs=100_000))
 
     def moves_on():
         steps = cluster.report("inspect", run)["steps"]

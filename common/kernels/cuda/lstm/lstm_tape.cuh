@@ -2,7 +2,7 @@
 // share.
 #pragma once
 
-#include "common/kernels/scalar_math.h"
+#include "common/kernels/portable/lstm.h"
 
 namespace lockstep::cuda {
 

@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
-#include "common/kernels/cuda/kernels.h"
 #include "common/kernels/cuda/launch.cuh"
 #include "common/kernels/cuda/lstm/lstm_tape.cuh"
 #include "common/kernels/cuda/matmul/tiles.h"
 #include "common/kernels/cuda/pack.cuh"
+#include "common/kernels/cuda/tuned.h"
 
 namespace lockstep::cuda {
 namespace {
@@ -99,8 +99,12 @@ __global__ void __launch_bounds__(kMaxThreads)
     __pipeline_commit();
   };
   fetch_inputs(0, joined);
-  const scalar::LstmGates bias =
+  const scalar::LstmGates stored =
       LoadGates(tape.weights + width * 4 * units + unit, units);
+  // As in AddBias.
+  const scalar::LstmGates bias = {stored.input + 0.0F, stored.forget + 0.0F,
+                                  stored.candidate + 0.0F,
+                                  stored.output + 0.0F};
   float cells[kRows] = {};
 #pragma unroll
   for (int r = 0; r < kRows; ++r) joined[r * pitch + tape.inputs + unit] = 0;
@@ -231,6 +235,7 @@ __global__ void __launch_bounds__(kMaxThreads)
 
 // Spreads the rows over all multiprocessors, as far as the shared memory that
 // the weights leave allows. `kernels` take one row a thread and kManyRows.
+// Returns false, having launched nothing, if the weights do not fit there.
 template <typename Args>
 bool TryLaunch(Queue& queue, const Args& args, void (*one_row)(Args),
                void (*many_rows)(Args), int64_t weight_floats,
@@ -263,17 +268,21 @@ bool TryLaunch(Queue& queue, const Args& args, void (*one_row)(Args),
 
 }  // namespace
 
-bool TryResidentLstmForward(Queue& queue, const LstmForwardArgs& args) {
+void RunTuned(Queue& queue, const LstmForwardArgs& args) {
   const LstmTape& tape = args.tape;
-  return TryLaunch(queue, args, Forward<1>, Forward<kManyRows>,
-                   int64_t{4} * tape.units * (tape.inputs + tape.units),
-                   int64_t{2} * JoinedPitch(tape));
+  if (!TryLaunch(queue, args, Forward<1>, Forward<kManyRows>,
+                 int64_t{4} * tape.units * (tape.inputs + tape.units),
+                 int64_t{2} * JoinedPitch(tape))) {
+    StepwiseLstmForward(queue, args);
+  }
 }
 
-bool TryResidentLstmBackward(Queue& queue, const LstmBackwardArgs& args) {
+void RunTuned(Queue& queue, const LstmBackwardArgs& args) {
   const int64_t units = args.tape.units;
-  return TryLaunch(queue, args, Backward<1>, Backward<kManyRows>,
-                   4 * units * (units | 1), 2 * 4 * units);
+  if (!TryLaunch(queue, args, Backward<1>, Backward<kManyRows>,
+                 4 * units * (units | 1), 2 * 4 * units)) {
+    StepwiseLstmBackward(queue, args);
+  }
 }
 
 }  // namespace lockstep::cuda

@@ -1,7 +1,7 @@
 #include "common/kernels/cuda/indexing.cuh"
-#include "common/kernels/cuda/kernels.h"
 #include "common/kernels/cuda/launch.cuh"
 #include "common/kernels/cuda/lstm/lstm_tape.cuh"
+#include "common/kernels/cuda/tuned.h"
 
 namespace lockstep::cuda {
 

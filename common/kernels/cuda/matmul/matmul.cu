@@ -1,5 +1,5 @@
-#include "common/kernels/cuda/kernels.h"
 #include "common/kernels/cuda/matmul/matmul_tile.cuh"
+#include "common/kernels/cuda/tuned.h"
 
 namespace lockstep::cuda {
 namespace {
@@ -33,6 +33,10 @@ void MatMul(Queue& queue, const MatMulArgs& args, int64_t row_stride) {
   } else {
     LaunchTiles<Order::kAlongTerms, Order::kAlongTerms>(queue, tile, 1, matmul);
   }
+}
+
+void RunTuned(Queue& queue, const MatMulArgs& args) {
+  MatMul(queue, args, args.n);
 }
 
 }  // namespace lockstep::cuda

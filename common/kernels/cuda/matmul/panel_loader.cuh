@@ -5,9 +5,9 @@
 
 #include <cstdint>
 
-#include "common/kernels/arguments.h"
 #include "common/kernels/cuda/indexing.cuh"
 #include "common/kernels/cuda/pack.cuh"
+#include "common/kernels/portable/matmul.h"
 
 namespace lockstep::cuda {
 

@@ -4,9 +4,8 @@
 
 #include <cstdint>
 
-#include "common/kernels/arguments.h"
 #include "common/kernels/cuda/pack.cuh"
-#include "common/kernels/scalar_math.h"
+#include "common/kernels/formulas/scalar.h"
 
 namespace lockstep::cuda {
 
@@ -42,8 +41,11 @@ __device__ void StoreTile(const Output& out, int64_t first_row,
   if (first_column + column >= out.columns) return;
   const int rows = min(int64_t{kRows}, out.rows - first_row);
   const int64_t origin = first_row * out.row_stride + first_column + column;
-  const Values bias =
+  Values bias =
       out.bias ? Values::Load(out.bias + first_column + column) : Values{};
+  // As in AddBias.
+#pragma unroll
+  for (int i = 0; i < kWidth; ++i) bias[i] += 0.0F;
 
 #pragma unroll 1
   for (int first = threadIdx.x / kPerRow; first < rows;

@@ -1,5 +1,6 @@
-#include "common/kernels/cuda/kernels.h"
 #include "common/kernels/cuda/matmul/matmul_tile.cuh"
+#include "common/kernels/cuda/portable.cuh"
+#include "common/kernels/cuda/tuned.h"
 
 namespace lockstep::cuda {
 namespace {
@@ -60,15 +61,17 @@ void AddAllParts(Queue& queue, int64_t size, int parts, float* out) {
 
 }  // namespace
 
-void WeightGradient(Queue& queue, const WeightGradientArgs& args) {
+void RunTuned(Queue& queue, const WeightGradientArgs& args) {
+  const auto& [layout, subtree, carry] = args.lanes;
+  // A tile's chains can only start from +0.
+  if (carry) return RunPortable(queue, args);
   const int64_t rows = args.m + args.with_bias;
   if (rows == 0 || args.n == 0) return;
   const int64_t terms_per_lane =
-      DivideRoundingUp(args.layout.batch_rows, args.layout.lanes) *
-      args.terms_per_row;
+      DivideRoundingUp(layout.batch_rows, layout.lanes) * args.terms_per_row;
   const TilePlan plan =
-      PlanTiles(queue, rows, args.n, terms_per_lane, args.subtree.count);
-  const int parts = args.subtree.count / plan.lanes_per_block;
+      PlanTiles(queue, rows, args.n, terms_per_lane, subtree.count);
+  const int parts = subtree.count / plan.lanes_per_block;
 
   // A lane may start at any term, so only runs across lines can be aligned.
   const bool a_in_fours = RowsComeInFours(args.a.Transposed(), args.m);
@@ -76,7 +79,7 @@ void WeightGradient(Queue& queue, const WeightGradientArgs& args) {
   const TileMatMulArgs<LaneChains> matmul = {
       .a = {args.a, args.m, a_in_fours},
       .b = {b.Transposed(), args.n, RowsComeInFours(b, args.n)},
-      .chains = {args.layout, args.terms_per_row, args.subtree.first,
+      .chains = {layout, args.terms_per_row, subtree.first,
                  plan.lanes_per_block},
       .out = {parts > 1 ? queue.scratch : args.out, rows, args.n, args.n}};
   if (a_in_fours || args.a.columns.IsPlain()) {

@@ -119,6 +119,8 @@ def _layer(choice: Any, name: str, linear: bool = False) -> Any:
     if kind == "bidirectional":
         return _new("Bidirectional", layer=_layer(spec, _kind(spec)), name=name)
     if kind not in _CLASSES:
+        if kind != "activation" and kind not in job_pb2.Activation.DESCRIPTOR.fields_by_name:
+            raise BadInputError(f"the layer {name} has no Keras form; export the model to ONNX")
         if linear:
             return _new("Identity", name=name)
         if kind == "activation":

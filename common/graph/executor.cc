@@ -1,0 +1,139 @@
+#include "common/graph/executor.h"
+
+#include <algorithm>
+
+#include "glog/logging.h"
+
+namespace lockstep::graph {
+
+Executor::Executor(Device& device, const Program& program, Chunks chunks,
+                   LaneRange held)
+    : device_(device),
+      program_(program),
+      chunks_(chunks),
+      held_(held),
+      subtrees_(Subtrees(held)) {
+  for (const auto* steps : {&program.before, &program.rows, &program.after}) {
+    for (const Step& step : *steps) {
+      pointers_.resize(
+          std::max(pointers_.size(), step.in.size() + step.out.size()));
+    }
+  }
+}
+
+void Executor::RunRows(const Memory& memory, const LaneLayout& layout,
+                       const SumListener* listener) {
+  CHECK(layout.held == held_);
+  for (const Step& step : program_.before) Launch(step, memory, {}, 0, 1);
+  if (layout.rows() <= chunks_.rows)
+    return RunChunk(memory, {layout, 0, subtrees_, memory.sums}, listener);
+  for (size_t i = 0; i < subtrees_.size(); ++i) {
+    SumSubtree(memory, layout, subtrees_[i],
+               memory.sums + i * program_.sum_floats, 0);
+  }
+}
+
+void Executor::RunAfter(const Memory& memory) {
+  for (const Step& step : program_.after)
+    Launch(step, memory, {.sums = memory.sums}, 0, 1);
+}
+
+void Executor::SumSubtree(const Memory& memory, const LaneLayout& layout,
+                          LaneRange subtree, float* sums, int spares_used) {
+  const int64_t first = layout.Start(subtree.first);
+  const int64_t rows = layout.Start(subtree.end()) - first;
+  if (rows <= chunks_.rows) {
+    LaneLayout own = layout;
+    own.held = subtree;
+    return RunChunk(memory, {own, first, {&subtree, 1}, sums}, nullptr);
+  }
+  if (subtree.count == 1) {
+    CHECK(!program_.needs_whole_lanes);
+    for (int64_t done = 0; done < rows; done += chunks_.rows) {
+      const LaneLayout part = {.batch_rows =
+                                   std::min(chunks_.rows, rows - done)};
+      RunChunk(memory, {part, first + done, {&part.held, 1}, sums, done > 0},
+               nullptr);
+    }
+    return;
+  }
+
+  CHECK_LT(spares_used, chunks_.spare_sums);
+  float* const right = memory.workspace + program_.fixed_floats +
+                       program_.row_floats * chunks_.capacity() +
+                       program_.sum_floats * spares_used;
+  const int half = subtree.count / 2;
+  SumSubtree(memory, layout, {subtree.first, half}, sums, spares_used);
+  SumSubtree(memory, layout, {subtree.first + half, half}, right,
+             spares_used + 1);
+  device_.Launch(
+      MapArgs{.count = program_.sum_floats,
+              .input_count = 2,
+              .instruction_count = 1,
+              .inputs = {{sums}, {right}},
+              .instructions = {{Function::kAdd, {0, 1, 0}, 0, sums}}});
+}
+
+void Executor::RunChunk(const Memory& memory, const Chunk& chunk,
+                        const SumListener* listener) {
+  const int64_t rows = chunk.layout.rows();
+  const absl::Span<const Step> steps = program_.rows;
+  for (int64_t row = 0; program_.cached_steps > 0 && row < rows;
+       row += program_.cached_rows) {
+    for (const Step& step : steps.first(program_.cached_steps)) {
+      Launch(step, memory, chunk, row,
+             std::min(program_.cached_rows, rows - row));
+    }
+  }
+  int64_t first_ready = program_.sum_floats;
+  for (const Step& step : steps.subspan(program_.cached_steps)) {
+    if (step.out[0].space == Address::kSums) {
+      Chunk one = chunk;
+      for (size_t i = 0; i < chunk.subtrees.size(); ++i) {
+        one.subtrees = chunk.subtrees.subspan(i, 1);
+        one.sums = chunk.sums + i * program_.sum_floats;
+        Launch(step, memory, one, 0, rows);
+      }
+      first_ready = step.out[0].offset;
+    } else {
+      Launch(step, memory, chunk, 0, rows);
+    }
+    if (listener != nullptr && first_ready < program_.sum_floats)
+      (*listener)(first_ready);
+  }
+}
+
+void Executor::Launch(const Step& step, const Memory& memory,
+                      const Chunk& chunk, int64_t row, int64_t rows) {
+  const auto locate = [&](const Address& address) {
+    switch (address.space) {
+      case Address::kArray:
+        return memory.arrays[address.array] + address.offset +
+               (chunk.first_row + row) * address.row_floats;
+      case Address::kFixed:
+        return memory.workspace + address.offset;
+      case Address::kRows:
+        return memory.workspace + program_.fixed_floats +
+               address.offset * chunks_.capacity() + row * address.row_floats;
+      case Address::kSums:
+        break;
+    }
+    return chunk.sums + address.offset;
+  };
+  float** const in = pointers_.data();
+  float** const out = std::ranges::transform(step.in, in, locate).out;
+  std::ranges::transform(step.out, out, locate);
+  step.launch(
+      {.device = device_,
+       .rows = rows,
+       .in = {in, step.in.size()},
+       .out = {out, step.out.size()},
+       .lanes = {chunk.layout,
+                 chunk.subtrees.empty() ? LaneRange() : chunk.subtrees[0],
+                 chunk.carry},
+       .row_keys = memory.row_keys == nullptr
+                       ? nullptr
+                       : memory.row_keys + chunk.first_row + row});
+}
+
+}  // namespace lockstep::graph

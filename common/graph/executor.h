@@ -1,0 +1,76 @@
+// Runs a Program on a Device. It allocates nothing once it is made.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "common/graph/chunks.h"
+
+namespace lockstep::graph {
+
+// Called once the kernels for all lane sums from `first` on have been launched.
+// Sending those can then overlap with the rest of the backward pass.
+using SumListener = std::function<void(int64_t first)>;
+
+// Where a run's memory is. All of it is the device's.
+struct Memory {
+  absl::Span<float* const> arrays;  // Those of the program's bindings.
+  // Chunks::WorkspaceFloats(). Leave it alone between the two parts of a run.
+  float* workspace = nullptr;
+  // Program::sum_floats for each subtree of the lanes that are held.
+  float* sums = nullptr;
+  const uint64_t* row_keys = nullptr;  // For dropout.
+};
+
+// A run has two parts:
+//
+//   RunRows(memory, layout);
+//   ...replace the first subtree's sums by the totals of all lanes...
+//   RunAfter(memory);
+//
+// The device and the program must outlive it. Not thread-safe.
+class Executor {
+ public:
+  Executor(Device& device, const Program& program, Chunks chunks,
+           LaneRange held = {});
+
+  // The layout must hold the executor's lanes. The listener is not called if
+  // the rows take several chunks.
+  void RunRows(const Memory& memory, const LaneLayout& layout,
+               const SumListener* listener = nullptr);
+  // The same for rows that are all in one lane.
+  void RunRows(const Memory& memory, int64_t rows) {
+    RunRows(memory, {.batch_rows = rows});
+  }
+  void RunAfter(const Memory& memory);
+
+ private:
+  // Some of the rows, and where their sums go.
+  struct Chunk {
+    LaneLayout layout;
+    int64_t first_row = 0;
+    absl::Span<const LaneRange> subtrees;
+    float* sums = nullptr;
+    bool carry = false;
+  };
+
+  // Leaves one subtree's sums in `sums`, however many chunks that takes.
+  void SumSubtree(const Memory& memory, const LaneLayout& layout,
+                  LaneRange subtree, float* sums, int spares_used);
+  void RunChunk(const Memory& memory, const Chunk& chunk,
+                const SumListener* listener);
+  // Launches a step on `rows` rows of the chunk, from `row` on.
+  void Launch(const Step& step, const Memory& memory, const Chunk& chunk,
+              int64_t row, int64_t rows);
+
+  Device& device_;
+  const Program& program_;
+  const Chunks chunks_;
+  const LaneRange held_;
+  const std::vector<LaneRange> subtrees_;
+  std::vector<float*> pointers_;  // Those of the step that is being launched.
+};
+
+}  // namespace lockstep::graph

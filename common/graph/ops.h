@@ -1,0 +1,167 @@
+// The functions that add nodes to a graph, and the ops behind them. Shapes and
+// axes leave out the rows. A mistake goes to Graph::status().
+//
+// Each op's comment gives its attributes, which model files store. So an op
+// that op_table.h lists must keep its name and its meaning.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "common/base/packed_row.h"
+#include "common/graph/graph.h"
+#include "common/kernels/formulas/functions.h"
+#include "common/kernels/portable/images.h"
+
+namespace lockstep::graph {
+
+extern const Op kInput;
+extern const Op kConstant;  // A scalar: its number.
+Value Constant(Graph& graph, float number);
+
+// An operand of an elementwise op: a value, or a number for a constant. At
+// least one operand of each call must be a value.
+struct Term {
+  Term(Value value) : value(value) {}  // NOLINT(google-explicit-constructor)
+  Term(double number)                  // NOLINT(google-explicit-constructor)
+      : number(static_cast<float>(number)) {}
+
+  Value value;
+  float number = 0;
+};
+
+// Each Function is an op, whose number is the function's parameter. Operands
+// are broadcast as in NumPy, and one without rows is the same for every row.
+const Op& ElementwiseOp(Function function);
+Value operator+(Term a, Term b);
+Value operator-(Term a, Term b);
+Value operator*(Term a, Term b);
+Value operator/(Term a, Term b);
+Value operator-(Value x);
+Value Fma(Term a, Term b, Term c);
+// On a tie, the gradient goes to `a`.
+Value Max(Term a, Term b);
+Value Min(Term a, Term b);
+// A mask holds 1 for true and 0 for false.
+Value Less(Term a, Term b);
+Value Equal(Term a, Term b);
+Value Select(Value mask, Term yes, Term no);
+Value Abs(Value x);
+Value Sqrt(Value x);
+// Zero in place of values that would soon be denormal, and so slow.
+Value FlushTiny(Value x);
+Value Exp(Value x);
+Value Log(Value x);
+Value Erf(Value x);
+Value Softplus(Value x);
+Value Pow(Term base, Term exponent);
+Value Sin(Value x);
+Value Cos(Value x);
+Value Relu(Value x);
+// The slope must not be negative.
+Value LeakyRelu(Value x, float negative_slope);
+Value Tanh(Value x);
+Value Sigmoid(Value x);
+
+extern const Op kBroadcast;        // The new shape.
+extern const Op kBroadcastToRows;  // The same, for an input without rows.
+Value Broadcast(Value x, const Type& type);
+
+extern const Op kReshape;    // The new shape.
+extern const Op kTranspose;  // For each new axis, the old one.
+extern const Op kSlice;      // axis, start, count, step
+extern const Op kConcat;     // axis
+Value Reshape(Value x, const Shape& shape);
+Value Transpose(Value x, const std::vector<int64_t>& axes);
+// Takes `count` positions, `step` apart. A step may be negative.
+Value Slice(Value x, int axis, int64_t start, int64_t count, int64_t step = 1);
+Value Reverse(Value x, int axis);
+Value Concat(const std::vector<Value>& parts, int axis);
+
+// These reduce the axes [first, end), which stay with the size 1.
+extern const Op kReduceSum;   // first, end
+extern const Op kReduceNorm;  // first, end
+extern const Op kReduceMax;   // first, end
+Value ReduceSum(Value x, int first, int end);
+// The root of the sum of squares, which overflows only if that root does.
+Value ReduceNorm(Value x, int first, int end);
+// Equal maxima share the gradient.
+Value ReduceMax(Value x, int first, int end);
+
+// (x - mean) / sqrt(variance + epsilon), along the last axis.
+extern const Op kNormalize;  // Its number is epsilon.
+Value Normalize(Value x, float epsilon);
+
+// Multiplies the last axis of x by a matrix without rows, or by its transpose.
+extern const Op kMatMul;  // transpose
+Value MatMul(Value x, Value matrix, bool transpose = false);
+// Multiplies the matrices in the last two axes. Both have rows, or neither, and
+// their other axes are equal.
+extern const Op kBatchMatMul;  // transpose_a, transpose_b
+Value BatchMatMul(Value a, Value b, bool transpose_a = false,
+                  bool transpose_b = false);
+// A MatMul of the rows that `packed` stands for, with the same bits.
+extern const Op kPackedMatMul;  // plain, one_hot of each segment
+Value PackedMatMul(Value packed, absl::Span<const PackedSegment> segments,
+                   Value matrix);
+
+// Replaces each id by its row of a table without rows. An id that is outside
+// the table counts as 0.
+extern const Op kGather;
+Value Gather(Value table, Value ids);
+
+// Images are [height, width, channels], and a kernel is [height, width,
+// channels, filters]. The integers are the height and width of the window, the
+// strides, the padding at the top and left, and the output.
+extern const Op kConvolution;
+extern const Op kMaxPool;
+extern const Op kAveragePool;
+WindowGeometry GeometryOf(const Node& node);
+Value Convolution(Value x, Value kernel, const WindowGeometry& geometry);
+// Padding never wins a maximum, and does not count towards an average.
+Value Pool(Value x, Pooling::Kind kind, const WindowGeometry& geometry);
+
+// Along the last axis.
+extern const Op kSoftmax;
+Value Softmax(Value x);
+// The loss of logits [..., classes] against the index of a class, [..., 1].
+extern const Op kCrossEntropy;
+Value CrossEntropy(Value logits, Value labels);
+
+// Both take [steps, inputs], and give [steps, units] with `sequences`, and else
+// the last step's [units]. The weights and the gates' order are Keras's.
+extern const Op kLstm;  // sequences
+extern const Op kGru;   // sequences
+// `weights` are the kernel, the recurrent kernel and the bias, one below the
+// other: [inputs + units + 1, 4 * units].
+Value Lstm(Value x, Value weights, bool sequences);
+// `bias` is [2, 3 * units], for the input and then for the recurrent product.
+Value Gru(Value x, Value kernel, Value recurrent_kernel, Value bias,
+          bool sequences);
+
+// Zeroes a share `rate` (below 1) of the values, and scales up the rest. Which
+// ones follows from the row's key and from `name`.
+extern const Op kDropout;  // salt, threshold; its number is the scale.
+Value Dropout(Value x, double rate, std::string_view name);
+
+// A choice that must be made before the graph is compiled, by copying the graph
+// with one of the two in this node's place.
+extern const Op kIfTraining;
+Value IfTraining(Value in_training, Value otherwise);
+
+// Gives each row the sum over the rows of its lane.
+extern const Op kLaneTotal;
+Value LaneTotal(Value x);
+// The sum over all rows of the batch, and over the first `axes` axes.
+extern const Op kLaneSum;  // axes
+Value SumOverBatch(Value x, int axes = 0);
+// Turns each worker's lane sum into the total.
+extern const Op kAllReduce;
+Value AllReduce(Value lane_sum);
+// The sum over the batch of the outer products of the last axes of x and dy.
+extern const Op kWeightGradient;
+Value WeightGradient(Value x, Value dy);
+
+}  // namespace lockstep::graph

@@ -1,0 +1,28 @@
+// The pass that turns nodes into steps. It joins a node with the work that its
+// kernel can take on, and elementwise nodes with each other. No bit changes.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "common/graph/passes/schedule.h"
+
+namespace lockstep::graph {
+
+// A Step whose values have no addresses yet.
+struct FusedNodes {
+  std::string name;
+  Launcher launch;
+  std::vector<Value> in;
+  std::vector<Value> out;
+  // If so, an output may take the place of an input of its own shape.
+  bool elementwise = false;
+};
+
+using FusedParts = std::array<std::vector<FusedNodes>, kPartCount>;
+
+// Without `fuse`, each node but a view is a step of its own.
+FusedParts Fuse(const Schedule& schedule, bool fuse);
+
+}  // namespace lockstep::graph

@@ -1,0 +1,240 @@
+#include "common/graph/passes/memory_plan.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <ranges>
+#include <utility>
+
+#include "common/graph/passes/arena.h"
+#include "glog/logging.h"
+
+namespace lockstep::graph {
+namespace {
+
+// A cache line, and for rows a quarter of one: the workspace holds a multiple
+// of four rows, unless it holds very few.
+constexpr int64_t kFixedAlignment = 16;
+constexpr int64_t kRowAlignment = 4;
+
+class MemoryPlanner {
+ public:
+  MemoryPlanner(const Schedule& schedule, FusedParts parts)
+      : schedule_(schedule),
+        parts_(std::move(parts)),
+        uses_(schedule.graph().value_count()) {
+    for (const Binding& input : schedule.bindings().inputs)
+      inputs_[{input.array, input.offset}] = input.value;
+  }
+
+  Program Plan(int64_t cache_floats) {
+    NumberSteps();
+    ExtendThroughViews();
+    for (const Binding& output : schedule_.bindings().outputs) Place(output);
+    ExtendThroughViews();
+    if (cache_floats > 0) ChooseCachedSteps(cache_floats);
+    Allocate();
+    return Finish();
+  }
+
+ private:
+  // Times count the steps of all parts, with one more at the end of each part
+  // for the copies to outputs.
+  struct Use {
+    Value value;
+    int written = -1;
+    int last_read = -1;
+    // Whether the last step to read it could also write to it.
+    bool read_in_place = false;
+    std::optional<Address> address;  // Only if it owns its memory.
+  };
+
+  Use& UseOf(Value value) { return uses_[value.id()]; }
+
+  void Read(Value value, int time, bool in_place) {
+    Use& use = UseOf(value);
+    if (time < use.last_read) return;
+    use.read_in_place = in_place && (time > use.last_read || use.read_in_place);
+    use.last_read = time;
+  }
+
+  void NumberSteps() {
+    int time = 0;
+    for (const Part part : {kBefore, kRowsPart, kAfter}) {
+      starts_[part] = time;
+      ends_[part] = time + static_cast<int>(parts_[part].size());
+      for (const FusedNodes& step : parts_[part]) {
+        for (const Value input : step.in) Read(input, time, step.elementwise);
+        for (const Value output : step.out) {
+          UseOf(output).value = output;
+          UseOf(output).written = time;
+        }
+        ++time;
+      }
+      ++time;
+    }
+  }
+
+  // Reading a view, or what overwrote an input, reads the memory behind it.
+  void ExtendThroughViews() {
+    for (const Part part : {kAfter, kRowsPart, kBefore}) {
+      for (const Node* each : std::views::reverse(schedule_.nodes(part))) {
+        const Node& node = *each;
+        const auto extend = [&](Value input, size_t output) {
+          Read(input, UseOf(node.outputs[output]).last_read, false);
+        };
+        if (schedule_.is_view(node)) {
+          for (const Value input : node.inputs) extend(input, 0);
+        }
+        for (size_t i = 0; i < node.op->overwrites.size(); ++i) {
+          if (const int input = node.op->overwrites[i]; input > 0)
+            extend(node.inputs[input], i);
+        }
+      }
+    }
+  }
+
+  // Only the last part changes an input, since a run may be given up before it.
+  bool CanOverwrite(const Use& input, int time) const {
+    return time >= starts_[kAfter] &&
+           (input.last_read < time ||
+            (input.last_read == time && input.read_in_place));
+  }
+
+  void Place(const Binding& output) {
+    const Value value = output.value;
+    const Address to = {Address::kArray, output.array, output.offset,
+                        value.has_rows() ? value.count() : 0};
+    const auto replaced = inputs_.find({output.array, output.offset});
+    const Use* const old =
+        replaced == inputs_.end() ? nullptr : &UseOf(replaced->second);
+    CHECK(old == nullptr ||
+          (!value.has_rows() && value.count() == replaced->second.count() &&
+           !schedule_.is_output(replaced->second)));
+    if (const Home& home = schedule_.home(value); home.kind == Home::kOwner) {
+      Use& owner = uses_[home.id];
+      const bool free = old == nullptr || CanOverwrite(*old, owner.written);
+      if (free && !owner.address && owner.value.count() == value.count()) {
+        owner.address = to;
+        return;
+      }
+    }
+    const Part part = value.has_rows() ? kRowsPart : kAfter;
+    Read(value, ends_[part], /*in_place=*/false);
+    copies_[part].emplace_back(value, to);
+  }
+
+  // The last step is never among them, since it would gain nothing.
+  void ChooseCachedSteps(int64_t cache_floats) {
+    const std::vector<FusedNodes>& steps = parts_[kRowsPart];
+    int64_t weights = 0;
+    int64_t widest = 1;
+    for (size_t i = 0; i + 1 < steps.size(); ++i) {
+      for (const Value input : steps[i].in)
+        weights += input.has_rows() ? 0 : input.count();
+      if (weights > cache_floats / 4) break;
+      widest = std::max(widest, steps[i].out[0].count());
+      program_.cached_steps = i + 1;
+    }
+    program_.cached_rows = std::max<int64_t>(cache_floats / widest, 1);
+  }
+
+  void Allocate() {
+    const int cache_end =
+        starts_[kRowsPart] + static_cast<int>(program_.cached_steps);
+    std::vector<std::vector<Use*>> born(ends_[kAfter] + 1);
+    std::vector<std::vector<Use*>> dying(born.size());
+    for (Use& use : uses_) {
+      if (use.written < 0 || use.address ||
+          schedule_.home(use.value) != Home{Home::kOwner, use.value.id()})
+        continue;
+      const bool has_rows = use.value.has_rows();
+      // What outlives the cached steps is filled a few rows at a time, so it
+      // must be kept through all of them.
+      const bool gathered =
+          has_rows && use.written < cache_end && use.last_read >= cache_end;
+      use.address = {.space = has_rows ? Address::kRows : Address::kFixed,
+                     .row_floats = gathered ? use.value.count() : 0};
+      born[gathered ? starts_[kRowsPart] : use.written].push_back(&use);
+      dying[std::max(use.written, use.last_read)].push_back(&use);
+    }
+
+    // The rows' steps may run again for another chunk. What they read stays as
+    // it is, since nothing without rows is allocated until they are done.
+    Arena fixed(kFixedAlignment);
+    Arena rows(kRowAlignment);
+    const auto arena_of = [&](const Use* use) -> Arena& {
+      return use->value.has_rows() ? rows : fixed;
+    };
+    for (size_t time = 0; time < born.size(); ++time) {
+      for (Use* use : born[time])
+        use->address->offset = arena_of(use).Allocate(use->value.count());
+      for (const Use* use : dying[time])
+        arena_of(use).Free(use->address->offset, use->value.count());
+    }
+    program_.fixed_floats = fixed.size();
+    program_.row_floats = rows.size();
+  }
+
+  Address AddressOf(Value value) const {
+    const Home& home = schedule_.home(value);
+    switch (home.kind) {
+      case Home::kArray:
+        return {Address::kArray, home.id, home.offset,
+                value.has_rows() ? value.count() : 0};
+      case Home::kSums:
+        return {.space = Address::kSums, .offset = home.offset};
+      case Home::kOwner:
+        break;
+    }
+    CHECK(uses_[home.id].address.has_value());
+    Address address = *uses_[home.id].address;
+    address.offset += home.offset;
+    return address;
+  }
+
+  Program Finish() {
+    program_.sum_floats = schedule_.sum_floats();
+    for (const Node* node : schedule_.nodes(kRowsPart))
+      program_.needs_whole_lanes |= node->outputs[0].scope() == Scope::kLane;
+    CHECK(program_.cached_steps == 0 ||
+          (program_.sum_floats == 0 && !program_.needs_whole_lanes));
+    for (const auto& [part, steps] : {std::pair(kBefore, &program_.before),
+                                      std::pair(kRowsPart, &program_.rows),
+                                      std::pair(kAfter, &program_.after)}) {
+      for (FusedNodes& fused : parts_[part]) {
+        Step& step =
+            steps->emplace_back(std::move(fused.name), std::move(fused.launch));
+        for (const Value input : fused.in) step.in.push_back(AddressOf(input));
+        for (const Value out : fused.out) step.out.push_back(AddressOf(out));
+      }
+      for (const auto& [value, to] : copies_[part]) {
+        const auto copy = [count = value.count()](const Call& call) {
+          call.device.Launch(CopyArgs{.count = call.rows * count,
+                                      .from = call.in[0],
+                                      .to = call.out[0]});
+        };
+        steps->push_back({"copy", copy, {AddressOf(value)}, {to}});
+      }
+    }
+    return std::move(program_);
+  }
+
+  const Schedule& schedule_;
+  FusedParts parts_;
+  std::vector<Use> uses_;                            // For each value.
+  std::map<std::pair<int, int64_t>, Value> inputs_;  // By array and offset.
+  std::array<int, kPartCount> starts_ = {};
+  std::array<int, kPartCount> ends_ = {};
+  std::array<std::vector<std::pair<Value, Address>>, kPartCount> copies_;
+  Program program_;
+};
+
+}  // namespace
+
+Program PlanMemory(const Schedule& schedule, FusedParts parts,
+                   int64_t cache_floats) {
+  return MemoryPlanner(schedule, std::move(parts)).Plan(cache_floats);
+}
+
+}  // namespace lockstep::graph

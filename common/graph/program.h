@@ -1,0 +1,89 @@
+// Compiles a graph into a list of kernel launches with fixed places in memory.
+// The passes are in passes/, and executor.h runs the result.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/graph/graph.h"
+#include "common/graph/op.h"
+
+namespace lockstep::graph {
+
+// Puts a value into one of the arrays that the program's caller owns. One with
+// rows has its array to itself.
+struct Binding {
+  Value value;
+  int array = 0;
+  int64_t offset = 0;
+};
+
+struct Bindings {
+  std::vector<Binding> inputs;
+  // An output without rows may take the very place of an input, which is how
+  // weights are updated. Every node still sees the input's old value, which
+  // only Program::after changes. An input that is replaced in this way cannot
+  // be an output itself.
+  std::vector<Binding> outputs;
+};
+
+// Neither option changes a bit.
+struct CompileOptions {
+  bool fuse = true;
+  // If set, the first steps take a few rows at a time, so that no value between
+  // them has more elements than this. That keeps large images in the cache. It
+  // ends where the weights would cost more to read again. The graph must have
+  // no lane sum, and no value of the scope kLane.
+  int64_t cache_floats = 0;
+};
+
+struct Address {
+  enum Space {
+    kArray,  // One of the caller's.
+    kFixed,  // The part of the workspace for values without rows.
+    kRows,   // The part for values with rows, where offsets are for one row.
+    kSums,   // The lane sums of one subtree.
+  };
+  Space space = kArray;
+  int array = 0;
+  int64_t offset = 0;
+  // How far it moves for each row that an earlier run of its step has done.
+  int64_t row_floats = 0;
+};
+
+// One node, or several that are fused.
+struct Step {
+  std::string name;  // Its ops, as in "matmul+add+relu".
+  Launcher launch;
+  std::vector<Address> in;
+  std::vector<Address> out;
+};
+
+// It does not refer to its graph. One thread at a time may run it.
+struct Program {
+  // The expressions of weights that the rows need.
+  std::vector<Step> before;
+  // All that has rows, and the lane sums.
+  std::vector<Step> rows;
+  // What needs the lane sums' totals, and other expressions of weights.
+  std::vector<Step> after;
+
+  int64_t fixed_floats = 0;
+  int64_t row_floats = 0;  // For each row.
+  // The lane sums lie end to end, the one that is computed first at the end.
+  // That layout does not depend on the options or on the device.
+  int64_t sum_floats = 0;
+  // Whether a lane's rows must go through the steps together.
+  bool needs_whole_lanes = false;
+  // The first `cached_steps` of `rows` take `cached_rows` rows at a time.
+  size_t cached_steps = 0;
+  int64_t cached_rows = 0;
+};
+
+// The graph must be free of failures, and every input that an output depends on
+// must be bound. It allocates no tensor.
+Program Compile(const Graph& graph, const Bindings& bindings,
+                const CompileOptions& options = {});
+
+}  // namespace lockstep::graph

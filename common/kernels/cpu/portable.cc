@@ -1,0 +1,57 @@
+#include "common/kernels/cpu/portable.h"
+
+#include "common/kernels/cpu/tuned.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "common/kernels/cpu/portable.cc"
+#include "hwy/foreach_target.h"
+// Must follow foreach_target.h.
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lockstep::cpu::HWY_NAMESPACE {
+namespace {
+
+// Flattening is what compiles the definition for this target. The copy of the
+// arguments tells the compiler that no store changes them.
+template <typename Args>
+HWY_FLATTEN void RunTasks(int64_t begin, int64_t end, int stage, Args args) {
+  for (int64_t task = begin; task < end; ++task) RunTask(args, task, stage);
+}
+
+struct Runner {
+  template <IsTuned Args>
+  void operator()(const Args& /*args*/) const {}
+
+  template <typename Args>
+  void operator()(const Args& args) const {
+    for (int stage = 0; stage < StagesOf(args); ++stage) {
+      pool.Split(args.tasks(), args.values_per_task() * kCopyCost,
+                 [&](int64_t begin, int64_t end, int /*thread*/)
+                     HWY_ATTR { RunTasks(begin, end, stage, args); });
+    }
+  }
+
+  ThreadPool& pool;
+};
+
+}  // namespace
+
+void RunPortableOnTarget(ThreadPool& pool, const Kernel& kernel) {
+  std::visit(Runner{pool}, kernel);
+}
+
+}  // namespace lockstep::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace lockstep::cpu {
+
+HWY_EXPORT(RunPortableOnTarget);
+
+void RunPortable(ThreadPool& pool, const Kernel& kernel) {
+  HWY_DYNAMIC_DISPATCH(RunPortableOnTarget)(pool, kernel);
+}
+
+}  // namespace lockstep::cpu
+#endif

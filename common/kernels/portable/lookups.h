@@ -1,0 +1,99 @@
+// The kernels that pick rows of a table by their ids, which are whole numbers
+// held as floats. kernel.h explains what a kernel's struct must have.
+#pragma once
+
+#include <cstdint>
+
+#include "common/base/packed_row.h"
+#include "common/kernels/portable/matmul.h"
+
+namespace lockstep {
+
+// An id that is outside the table counts as `otherwise`.
+LOCKSTEP_PORTABLE int64_t EntryOf(float id, int64_t entries,
+                                  int64_t otherwise = 0) {
+  return id >= 0 && static_cast<double>(id) < static_cast<double>(entries)
+             ? static_cast<int64_t>(id)
+             : otherwise;
+}
+
+struct GatherArgs {
+  int64_t count = 0;
+  int64_t entries = 1;
+  int64_t width = 1;
+  const float* table = nullptr;  // [entries, width]
+  const float* ids = nullptr;    // [count]
+  float* out = nullptr;          // [count, width]
+
+  int64_t tasks() const { return count; }
+  int64_t values_per_task() const { return width; }
+  LOCKSTEP_PORTABLE void Run(int64_t task) const {
+    const float* const from = table + EntryOf(ids[task], entries) * width;
+    for (int64_t j = 0; j < width; ++j) out[task * width + j] = from[j];
+  }
+};
+
+// The gradient of a table, as a sum over `lanes`. It has the bits of a
+// WeightGradient whose `a` is the one-hot encoding of the ids.
+struct GatherBackwardArgs {
+  int64_t ids_per_row = 1;
+  int64_t entries = 1;
+  int64_t width = 1;
+  const float* ids = nullptr;
+  int64_t id_stride = 1;
+  // The entry of an id that is outside the table, or -1 for none.
+  int64_t otherwise = 0;
+  const float* dy = nullptr;  // [ids, width]
+  SummedLanes lanes;
+  float* out = nullptr;  // [entries, width]
+
+  LOCKSTEP_PORTABLE int64_t Entry(int64_t place) const {
+    return EntryOf(ids[place * id_stride], entries, otherwise);
+  }
+
+  int64_t tasks() const { return entries * width; }
+  LOCKSTEP_PORTABLE void Run(int64_t task) const {
+    const int64_t entry = task / width;
+    const int64_t j = task % width;
+    lanes.Sum(ids_per_row, out[task], [&](int64_t place, float sum) {
+      return Entry(place) == entry ? sum + dy[place * width + j] : sum;
+    });
+  }
+};
+
+// The bits of a MatMul whose `a` is some packed rows, written out. A call takes
+// only so many of a row's segments, and the next goes on with its chains.
+struct PackedMatMulArgs {
+  static constexpr int kMaxSegments = 64;
+
+  int64_t rows = 0;
+  int64_t packed_width = 0;
+  int64_t n = 0;
+  int segment_count = 0;
+  PackedSegment segments[kMaxSegments];
+  // Both start at the first of these segments.
+  const float* x = nullptr;       // [rows, packed_width]
+  const float* kernel = nullptr;  // [unpacked width, n]
+  bool carry = false;             // Whether the chains start from `out`.
+  const float* bias = nullptr;
+  Activation activation;
+  float* out = nullptr;  // [rows, n]
+
+  int64_t tasks() const { return rows * n; }
+  LOCKSTEP_PORTABLE void Run(int64_t task) const {
+    const float* value = x + task / n * packed_width;
+    const float* weight = kernel + task % n;
+    float sum = carry ? out[task] : 0;
+    for (int s = 0; s < segment_count; ++s) {
+      for (int64_t i = 0; i < segments[s].plain; ++i, weight += n)
+        sum = fmaf(*value++, *weight, sum);
+      if (segments[s].one_hot == 0) continue;
+      const int64_t entry = EntryOf(*value++, segments[s].one_hot, -1);
+      if (entry >= 0) sum += weight[entry * n];
+      weight += segments[s].one_hot * n;
+    }
+    out[task] = scalar::Activate(activation, AddBias(sum, bias, task % n));
+  }
+};
+
+}  // namespace lockstep

@@ -1,0 +1,140 @@
+#include "common/nn/model_graph.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/digest.h"
+#include "common/base/messages.h"
+#include "glog/logging.h"
+
+namespace lockstep {
+namespace {
+
+using graph::Node;
+
+// The inputs that a node has in this mode.
+absl::Span<const Value> InputsIn(ModelGraph::Mode mode, const Node& node) {
+  if (node.op != &graph::kIfTraining) return node.inputs;
+  return {&node.inputs[mode == ModelGraph::Mode::kTraining ? 0 : 1], 1};
+}
+
+int64_t PackedWidth(absl::Span<const PackedSegment> segments) {
+  int64_t width = 0;
+  for (const PackedSegment& each : segments) width += each.packed_width();
+  return width;
+}
+
+}  // namespace
+
+ModelGraph::ModelGraph(const Shape& input)
+    : input_(graph_->Input({input, graph::Scope::kRow})), output_(input_) {}
+
+Value ModelGraph::AddWeight(Parameter parameter) {
+  parameter.offset = weight_count_;
+  weight_count_ += ElementCount(parameter.shape);
+  if (weight_count_ > kMaxElements) {
+    graph_->Fail(
+        BadInput("takes the model past the limit of %d weights; make it or its "
+                 "input smaller",
+                 kMaxElements));
+  }
+  weights_.push_back(graph_->Input({parameter.shape}));
+  updates_.emplace_back();
+  parameters_.push_back(std::move(parameter));
+  return weights_.back();
+}
+
+void ModelGraph::SetUpdate(Value weight, Value next) {
+  if (next.has_rows() || next.shape() != weight.shape())
+    graph_->Fail(BadInput("updates a weight with a value of another shape"));
+  updates_.at(std::ranges::find(weights_, weight) - weights_.begin()) = next;
+}
+
+std::vector<float> ModelGraph::InitialWeights(uint64_t seed) const {
+  std::vector<float> weights(weight_count_);
+  const Random random(seed, Random::kWeights);
+  for (const Parameter& parameter : parameters_) {
+    Initialize(parameter, random.Fork(KeyOfName(parameter.name)),
+               absl::MakeSpan(weights).subspan(parameter.offset,
+                                               ElementCount(parameter.shape)));
+  }
+  return weights;
+}
+
+bool ModelGraph::GainsFromPacking(
+    absl::Span<const PackedSegment> segments) const {
+  // About how many terms of an ordinary MatMul cost as much as a packed one.
+  constexpr int64_t kBreakEven = 24;
+  const auto can_stay_packed = [&](const Node& node) {
+    return std::ranges::count(node.inputs, input_) == 0 ||
+           (node.op == &graph::kMatMul && node.attributes.integers[0] == 0);
+  };
+  return !segments.empty() && input_.rank() == 1 && output_ != input_ &&
+         input_.count() >= kBreakEven * PackedWidth(segments) &&
+         std::ranges::all_of(graph_->nodes(), can_stay_packed);
+}
+
+std::vector<const Node*> ModelGraph::NodesInOrder(Mode mode) const {
+  std::vector<Value> wanted;
+  wanted.reserve(layers_.size() + 1);
+  for (const LayerSummary& layer : layers_) wanted.push_back(layer.output);
+  wanted.push_back(output_);
+  for (const Value update : updates_) {
+    if (update && mode == Mode::kTraining) wanted.push_back(update);
+  }
+  std::vector<const Node*> order;
+  std::vector<bool> seen(graph_->nodes().size());
+  // The path of a depth-first search: each node, and its inputs yet to visit.
+  std::vector<std::pair<const Node*, absl::Span<const Value>>> path = {
+      {nullptr, wanted}};
+  while (!path.empty()) {
+    auto& [node, rest] = path.back();
+    if (rest.empty()) {
+      if (node != nullptr) order.push_back(node);
+      path.pop_back();
+      continue;
+    }
+    const Node& next = rest.front().node();
+    rest.remove_prefix(1);
+    if (seen[next.id] || next.op == &graph::kInput) continue;
+    seen[next.id] = true;
+    path.emplace_back(&next, InputsIn(mode, next));
+  }
+  return order;
+}
+
+ModelGraph ModelGraph::Resolved(Mode mode,
+                                absl::Span<const PackedSegment> packed) const {
+  CHECK(graph_->status().ok());
+  ModelGraph copy(packed.empty() ? input_.shape() : Shape{PackedWidth(packed)});
+  // For each node, the result that stands for it.
+  std::vector<Value> results(graph_->nodes().size());
+  const auto copied = [&](Value value) { return results[value.node().id]; };
+  results[input_.node().id] = copy.input_;
+  for (size_t i = 0; i < weights_.size(); ++i)
+    results[weights_[i].node().id] = copy.AddWeight(parameters_[i]);
+
+  for (const Node* each : NodesInOrder(mode)) {
+    const Node& node = *each;
+    std::vector<Value> inputs;
+    for (const Value input : InputsIn(mode, node))
+      inputs.push_back(copied(input));
+    if (node.op == &graph::kIfTraining) {
+      results[node.id] = inputs[0];
+    } else if (!packed.empty() && std::ranges::count(node.inputs, input_) > 0) {
+      results[node.id] = PackedMatMul(inputs[0], packed, inputs[1]);
+    } else {
+      results[node.id] = copy.graph().Add(*node.op, inputs, node.attributes);
+    }
+  }
+
+  copy.output_ = copied(output_);
+  for (size_t i = 0; mode == Mode::kTraining && i < updates_.size(); ++i) {
+    if (updates_[i]) copy.updates_[i] = copied(updates_[i]);
+  }
+  for (const LayerSummary& layer : layers_)
+    copy.AddLayer({layer.name, copied(layer.output), layer.weights});
+  return copy;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,85 @@
+// A model as a graph: what it computes from a row, and with which weights.
+// common/layers builds one from a job, and a model file stores one. Training,
+// prediction and export read it, and know no layer.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "common/base/packed_row.h"
+#include "common/graph/graph.h"
+#include "common/graph/ops.h"
+#include "common/nn/parameter.h"
+
+namespace lockstep {
+
+using graph::Value;
+
+// A part of the model as its user sees it.
+struct LayerSummary {
+  std::string name;  // As Keras would name it: dense, dense_1, ...
+  Value output;
+  int64_t weights = 0;
+};
+
+// The weights' values are one flat array, which is not part of it. Mistakes and
+// broken limits go to graph().status().
+class ModelGraph {
+ public:
+  enum class Mode { kTraining, kPrediction };
+
+  explicit ModelGraph(const Shape& input);
+
+  graph::Graph& graph() { return *graph_; }
+  const graph::Graph& graph() const { return *graph_; }
+  Value input() const { return input_; }
+  Value output() const { return output_; }
+  void set_output(Value output) { output_ = output; }
+
+  // Puts a tensor after the others, and returns its value.
+  Value AddWeight(Parameter parameter);
+  // After each training step, the weight takes the value `next` in place of an
+  // optimizer's step.
+  void SetUpdate(Value weight, Value next);
+  void AddLayer(LayerSummary layer) { layers_.push_back(std::move(layer)); }
+
+  // These three have an element for each tensor. Most have no update.
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+  const std::vector<Value>& weights() const { return weights_; }
+  const std::vector<Value>& updates() const { return updates_; }
+  const std::vector<LayerSummary>& layers() const { return layers_; }
+  int64_t weight_count() const { return weight_count_; }
+
+  // A tensor's values depend only on the seed, its name and its initializer.
+  std::vector<float> InitialWeights(uint64_t seed) const;
+
+  // Whether only matrix products read the input, and the one-hots among these
+  // segments of it are wide enough to gain by staying packed.
+  bool GainsFromPacking(absl::Span<const PackedSegment> segments) const;
+
+  // A copy with its IfTraining nodes decided, and without dead code. Its nodes
+  // are the input, then the weights, and then the rest. With `packed` segments,
+  // which it must gain from, its input is a packed row. No bit changes by that.
+  ModelGraph Resolved(Mode mode,
+                      absl::Span<const PackedSegment> packed = {}) const;
+
+ private:
+  // The nodes that are needed, in an order that follows only from what reads
+  // what. The order in which they were added will not do: C++ leaves it to the
+  // compiler within an expression, and it decides how gradients are added up.
+  std::vector<const graph::Node*> NodesInOrder(Mode mode) const;
+
+  std::unique_ptr<graph::Graph> graph_ = std::make_unique<graph::Graph>();
+  Value input_;
+  Value output_;
+  std::vector<Parameter> parameters_;
+  std::vector<Value> weights_;
+  std::vector<Value> updates_;
+  std::vector<LayerSummary> layers_;
+  int64_t weight_count_ = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,66 @@
+// Joins a model with its loss and its optimizer, and compiles the programs that
+// a Replica runs. It allocates no tensor, so it also tells how much memory they
+// will need.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/graph/chunks.h"
+#include "common/nn/loss.h"
+#include "common/nn/model_graph.h"
+#include "common/nn/optimizer.h"
+
+namespace lockstep {
+
+struct StepOptions {
+  Loss loss;
+  std::optional<Optimizer> optimizer;  // Without one, it only evaluates.
+  bool weighted = false;               // Whether each label has a weight.
+  // How a row could be packed. It is, if the model gains from that.
+  std::vector<PackedSegment> segments;
+  // Its cache_floats applies only to evaluation.
+  graph::CompileOptions compile;
+};
+
+struct StepPrograms {
+  // The arrays that the programs are bound to.
+  enum Array {
+    kFeatures,
+    kLabels,
+    kLabelWeights,
+    kOutputs,
+    kLosses,     // One for each label, not weighted.
+    kLossScale,  // One over the number of labels in the whole batch.
+    kWeights,
+    kSlots,  // [slots, weights]
+    kRates,  // Minus the optimizer's rate, and the share that decays.
+    kPenalty,
+    kArrayCount
+  };
+
+  // Returns InvalidArgument if the backward pass breaks a graph's limits.
+  static absl::StatusOr<StepPrograms> Of(const ModelGraph& model,
+                                         const StepOptions& options);
+
+  // The programs take turns in one workspace of this size.
+  int64_t WorkspaceFloats(graph::Chunks chunks) const;
+  // The largest chunks whose workspace fits in `bytes` or, if none does, those
+  // with the smallest workspace.
+  graph::Chunks ChooseChunks(LaneRange held, int64_t max_rows,
+                             int64_t bytes) const;
+
+  graph::Program evaluation;
+  graph::Program training;  // Empty without an optimizer.
+  graph::Program penalty;   // Empty without a regularizer.
+
+  bool packed = false;
+  // The floats in one row of the arrays.
+  int64_t input_width = 0;
+  int64_t output_width = 0;
+  int64_t labels = 0;
+};
+
+}  // namespace lockstep
