@@ -2,6 +2,7 @@
 
 import platform
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from package.build import Build, output_of
@@ -22,11 +23,13 @@ def binaries(folder: Path) -> list[Path]:
     return programs(folder) + sorted((folder / LIBRARIES).iterdir())
 
 
-def make_folder(build: Build, output: Path) -> Path:
+def make_folder(build: Build, output: Path, more_programs: Sequence[Path] = ()) -> Path:
     folder = output / f"lockstep-{build.version}-linux-{platform.machine()}"
     if folder.exists():
         shutil.rmtree(folder)
     output_of(build.cmake, "--install", build.folder, "--prefix", folder)
+    for program in more_programs:
+        shutil.copy(program, folder / "bin")
 
     # One file for each name and no links, which a wheel cannot hold.
     libraries = libraries_of(programs(folder), inside=build.environment)
