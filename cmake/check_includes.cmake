@@ -1,6 +1,6 @@
 # Fails if one of FILES includes a project header from outside the ALLOWED
 # folders. folders.cmake runs it before it compiles a folder.
-cmake_minimum_required(VERSION 3.28)
+cmake_minimum_required(VERSION 3.30)
 
 list(JOIN ALLOWED "|" allowed)
 foreach(file ${FILES})

@@ -76,10 +76,15 @@ int main(int argc, char** argv) {
                  "Read only under these folders and s3:// prefixes (default: "
                  "anywhere or, with credentials, nowhere)")
       ->type_name("DIR");
-  app.add_option(
-         "--max-memory", options.memory_bytes,
-         "Refuse a job that needs more (default: all, within any limit)")
+  app.add_option("--max-memory", options.memory_bytes,
+                 "Take rows in chunks to stay within this, and refuse a job "
+                 "that needs more (default: all, within any limit)")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
+  app.add_option("--memory-shares", options.memory_shares,
+                 "Choose those chunks as one of this many workers that share "
+                 "that memory")
+      ->check(CLI::Range(1, 1 << 20))
+      ->capture_default_str();
   lockstep::AddExamples(app, {"lockstep-worker --coordinator 127.0.0.1:7070",
                               "lockstep-worker --coordinator head:7070 "
                               "--credentials keys --data-root /data"});

@@ -146,11 +146,11 @@ absl::Status LocalCluster::StartWorkers(int count,
                                            : std::max(UsableCores() / count, 1);
   for (int i = 1; i <= count; ++i) {
     const std::string name = absl::StrCat("worker-", i);
-    workers_.push_back(NewDaemon(
-        "lockstep-worker", name,
-        {"--coordinator", address_, "--name", name, "--threads",
-         absl::StrCat(threads), "--max-memory",
-         absl::StrCat(UsableMemory() / count), "--device=" + options_.device}));
+    workers_.push_back(
+        NewDaemon("lockstep-worker", name,
+                  {"--coordinator", address_, "--name", name, "--threads",
+                   absl::StrCat(threads), "--memory-shares",
+                   absl::StrCat(count), "--device=" + options_.device}));
     ABSL_RETURN_IF_ERROR(workers_.back().Start());
   }
   const auto have_attached = [&]() -> absl::StatusOr<bool> {

@@ -218,8 +218,10 @@ Work Core::TakeWork() {
     return helping->helper.TakeWork();
   if (std::holds_alternative<phase::LoadingRows>(phase_))
     return LoadRows{run_.order(), IsLeader(run_.order())};
-  if (std::holds_alternative<phase::CreatingTrainer>(phase_))
-    return CreateTrainer{run_.order(), run_.state(), options_.memory_bytes};
+  if (std::holds_alternative<phase::CreatingTrainer>(phase_)) {
+    return CreateTrainer{run_.order(), run_.state(),
+                         options_.memory_bytes / options_.memory_shares};
+  }
   return MustBe<phase::Training>(phase_).TakeWork();
 }
 

@@ -47,6 +47,7 @@ class Daemon final : private Transport {
                  fitness_),
         driver_({.name = options.name,
                  .memory_bytes = options.memory_bytes,
+                 .memory_shares = options.memory_shares,
                  .max_scan_tasks = machine_.scan_threads()},
                 machine_, *this) {}
 

@@ -22,6 +22,7 @@ struct WorkerOptions {
   std::string device = "cpu";
   int threads = UsableCores();
   int64_t memory_bytes = UsableMemory();
+  int memory_shares = 1;
   std::string cache_folder = DefaultScratchFolder();
   int64_t cache_bytes = int64_t{8} << 30;
 

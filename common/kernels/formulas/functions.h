@@ -39,7 +39,7 @@ enum class Function : uint8_t {
   kTanhGradient,
   kSigmoidGradient,
 };
-// A new function goes before the last one.
+// A new function goes before kReluGradient, where those of model files end.
 inline constexpr int kFunctionCount =
     static_cast<int>(Function::kSigmoidGradient) + 1;
 

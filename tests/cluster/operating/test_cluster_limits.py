@@ -65,6 +65,14 @@ def test_a_batch_that_does_not_fit_goes_in_chunks_to_the_same_weights(cluster, l
     )
 
 
+@pytest.mark.parametrize(("shares", "chunks"), [(1, False), (1000, True)])
+def test_sharing_memory_makes_chunks_smaller_but_refuses_nothing(cluster, shares, chunks):
+    (name,) = cluster.add_workers(1, "--max-memory", "100MiB", "--memory-shares", shares)
+    keys = sets(model="[dense: {units: 5000}, dense: {units: 1}]", batch_size=800)
+    assert cluster.report("submit", "sold.yaml", *keys, "--wait")["state"] == "succeeded"
+    assert ("in chunks" in (cluster.folder / f"{name}.log").read_text()) == chunks
+
+
 @pytest.fixture
 def wide():
     """A job whose eight lanes need about 19 MiB for their rows, and four of them 10."""
