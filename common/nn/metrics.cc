@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/kernels/formulas/scalar.h"
+#include "common/kernels/portable/softmax.h"
 #include "glog/logging.h"
 
 namespace lockstep {
@@ -70,10 +71,7 @@ bool Metrics::Has(Metric metric) const {
 float Metrics::Probability(const float* logits, int64_t of_class) const {
   if (meaning_.loss == Loss::kBinaryCrossEntropy)
     return scalar::Sigmoid(of_class == 1 ? logits[0] : -logits[0]);
-  const float largest = std::max(logits[0], logits[1]);
-  const float shares[] = {scalar::ExpOfNegative(logits[0] - largest),
-                          scalar::ExpOfNegative(logits[1] - largest)};
-  return shares[of_class] / (shares[0] + shares[1]);
+  return SoftmaxScale::Of(logits, 2).Probability(logits[of_class]);
 }
 
 void Metrics::Add(const Scores& scores, int64_t begin, int64_t end,

@@ -7,6 +7,7 @@
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "common/kernels/formulas/scalar.h"
+#include "common/kernels/portable/softmax.h"
 
 namespace lockstep {
 namespace {
@@ -22,14 +23,8 @@ std::vector<float> Probabilities(const OutputMeaning& meaning,
                                  const float* logits) {
   if (meaning.loss == Loss::kBinaryCrossEntropy)
     return {scalar::Sigmoid(-logits[0]), scalar::Sigmoid(logits[0])};
-  const float largest = *std::max_element(logits, logits + meaning.classes);
   std::vector<float> shares(meaning.classes);
-  float sum = 0;
-  for (int64_t i = 0; i < meaning.classes; ++i) {
-    shares[i] = scalar::ExpOfNegative(logits[i] - largest);
-    sum += shares[i];
-  }
-  for (float& share : shares) share /= sum;
+  SoftmaxArgs{1, meaning.classes, logits, shares.data()}.Run(0);
   return shares;
 }
 
