@@ -1,6 +1,6 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-set(messages rules job plan scan model graph client worker journal events health)
+set(messages rules layers job plan scan model graph client worker journal events health)
 set(services client worker)
 
 list(TRANSFORM messages REPLACE .+ ${CMAKE_CURRENT_SOURCE_DIR}/\\0.proto OUTPUT_VARIABLE protos)
@@ -11,9 +11,13 @@ list(TRANSFORM sources REPLACE [.]cc$ .h OUTPUT_VARIABLE headers)
 
 add_custom_command(
   OUTPUT ${sources} ${headers}
+  # ccache would take an outdated precompiled header for the source of its successor. That of
+  # the maths' tests has no messages in it.
+  COMMAND find ${PROJECT_BINARY_DIR} -name cmake_pch.hxx.gch -not -path */lockstep_maths_tests.dir/* -delete
   COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated} --grpc_out ${generated}
           --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin> ${protos}
-  DEPENDS ${protos})
+  DEPENDS ${protos}
+  VERBATIM)
 add_custom_target(proto_sources DEPENDS ${sources})
 
 add_library(proto_messages ${message_sources})

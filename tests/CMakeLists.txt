@@ -28,7 +28,7 @@ lockstep_test(job)
 lockstep_test(model common_plan lockstep_eigen test_devices)
 lockstep_test(coordinator coordinator_daemon)
 lockstep_test(worker worker_core common_plan)
-lockstep_test(simulation coordinator_core worker_driver)
+lockstep_test(simulation coordinator_core worker_driver test_devices)
 lockstep_test(client client_display)
 
 # The threaded code that ThreadSanitizer can check, beside the kernels' pool. It links no gRPC.

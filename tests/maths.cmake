@@ -15,7 +15,7 @@ function(lockstep_maths_test folder)
 endfunction()
 
 lockstep_maths_test(kernels)
-lockstep_maths_test(graph common_graph lockstep_eigen)
+lockstep_maths_test(graph common_nn lockstep_eigen)
 lockstep_maths_test(nn common_nn lockstep_eigen)
 
 # The functions' errors, on a sample of the floats and, for ./dev ulps, on all of them.

@@ -2,10 +2,11 @@
 
 #include <iostream>
 #include <set>
-#include <variant>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/display/column_json.h"
+#include "client/display/graph_report.h"
 #include "client/display/run_settings.h"
 #include "client/display/sequence_report.h"
 #include "common/base/messages.h"
@@ -13,19 +14,12 @@
 #include "common/data/columns/scaling.h"
 #include "common/data/features/encoding_columns.h"
 #include "common/job/job_rules.h"
-#include "common/job/training_rules.h"
 
 namespace lockstep::client {
 namespace {
 
 // A longer run of columns that have a summary, such as pixels, is one line.
 constexpr size_t kLongestRunShown = 40;
-
-// Empty unless there are two classes.
-std::string PositiveClass(const v1::Label& label) {
-  if (label.classes().values_size() != 2) return "";
-  return label.classes().values(PositiveIndex(label));
-}
 
 std::string EncodingText(const v1::Feature& feature,
                          const ColumnDescription& description) {
@@ -37,9 +31,11 @@ std::string EncodingText(const v1::Feature& feature,
                       description.missing);
 }
 
-// Adds the rows for neighbouring columns of one kind.
+// Adds the rows for neighbouring columns of one kind and one input.
 void AddColumnRows(absl::Span<const ColumnEncoding> run,
                    const v1::DataSpec& spec, Table& table) {
+  const std::string of_input =
+      spec.inputs().empty() ? "" : " for " + spec.inputs(run[0].input).name();
   const ColumnKind& kind = run[0].kind;
   const std::string name(kind.traits().name);
   if (const std::string summary = kind.Describe(run[0], spec).summary;
@@ -49,7 +45,7 @@ void AddColumnRows(absl::Span<const ColumnEncoding> run,
       missing += column.feature.missing_rows();
     table.push_back({absl::StrCat(run.front().feature.column(), " ... ",
                                   run.back().feature.column()),
-                     Counted(run.size(), name),
+                     Counted(run.size(), name) + of_input,
                      absl::StrCat(summary, "; ", Counted(missing, "gap"))});
     return;
   }
@@ -57,21 +53,48 @@ void AddColumnRows(absl::Span<const ColumnEncoding> run,
     const std::string text =
         EncodingText(column.feature, kind.Describe(column, spec));
     for (const std::string& source : kind.Sources(column))
-      table.push_back({source, name, text});
+      table.push_back({source, name + of_input, text});
   }
 }
 
-std::string ClassesText(const v1::Label& label) {
-  const std::string positive = PositiveClass(label);
-  return "classes " + QuotedList(Names(label.classes())) +
-         (positive.empty() ? "" : "; the positive one is " + Quoted(positive));
+std::string LabelText(const ModelOutput& output, const v1::Label& label) {
+  if (label.has_classes()) {
+    const std::string positive = output.PositiveClass();
+    return "classes " + QuotedList(Names(label.classes())) +
+           (positive.empty() ? ""
+                             : "; the positive one is " + Quoted(positive));
+  }
+  const std::string each = output.meaning.soft_labels
+                               ? "a probability"
+                               : ScalingText(label.number());
+  return label.shape().empty()
+             ? each
+             : absl::StrCat(
+                   "an array ",
+                   ShapeText({label.shape().begin(), label.shape().end()}),
+                   ", each ", each);
+}
+
+void AddLabelRows(const ModelOutput& output, Table& table) {
+  const v1::Output& spec = output.job.spec;
+  const std::string of_output =
+      spec.name().empty() ? "" : " for " + spec.name();
+  if (!spec.weight().empty())
+    table.push_back({spec.weight(), "weight" + of_output, "of the row's loss"});
+  for (const v1::Label* label : output.target.labels) {
+    if (label->has_reconstructs()) continue;
+    table.push_back(
+        {label->column(), "label" + of_output, LabelText(output, *label)});
+  }
 }
 
 std::vector<std::string> UnusedColumns(const v1::JobSpec& job,
                                        const v1::Encoding& encoding) {
-  std::set<std::string> used = {job.data().weight(),
-                                job.data().labels_from().key()};
-  used.insert(job.data().label().begin(), job.data().label().end());
+  std::set<std::string> used = {job.data().labels_from().key()};
+  for (const JobOutput& output : OutputsOf(job)) {
+    used.insert(output.spec.weight());
+    used.insert(output.spec.label().begin(), output.spec.label().end());
+  }
   for (const auto& columns :
        {FeatureColumns(encoding), KeyColumns(encoding.window())})
     used.insert(columns.begin(), columns.end());
@@ -88,57 +111,25 @@ Table ColumnTable(const v1::JobSpec& job, const v1::Encoding& encoding) {
   const std::vector<ColumnEncoding> columns =
       ColumnEncodingsInRowOrder(encoding);
   for (size_t first = 0, end = 0; first < columns.size(); first = end) {
-    while (end < columns.size() && &columns[end].kind == &columns[first].kind)
+    while (end < columns.size() && &columns[end].kind == &columns[first].kind &&
+           columns[end].input == columns[first].input)
       ++end;
     AddColumnRows({&columns[first], end - first}, job.data(), table);
   }
-  if (job.data().has_weight())
-    table.push_back({job.data().weight(), "weight", "of the row's loss"});
-  for (int i = 0; i <= encoding.more_labels_size(); ++i) {
-    const v1::Label& label = LabelAt(encoding, i);
-    table.push_back({label.column(), "label",
-                     label.has_classes() ? ClassesText(label)
-                                         : ScalingText(label.number())});
-  }
+  for (const ModelOutput& output : ModelOutputs(job, encoding))
+    AddLabelRows(output, table);
   return table;
-}
-
-std::string LossUnits(const v1::Label& label) {
-  if (label.has_classes()) return "nats";
-  return IsIdentity(label.number()) ? "the label's own units"
-                                    : "standard deviations of the label";
-}
-
-struct FieldToJson {
-  Json operator()(std::monostate /*null*/) const { return {}; }
-  template <typename Value>
-  Json operator()(const Value& value) const {
-    return value;
-  }
-};
-
-Json ColumnJson(std::string_view column, std::string_view kind,
-                const ColumnDescription::Fields& fields) {
-  Json object = {{"column", column}, {"kind", kind}};
-  for (const auto& [name, value] : fields)
-    object[std::string(name)] = std::visit(FieldToJson(), value);
-  return object;
-}
-
-Json LabelJson(const v1::Label& label) {
-  return label.has_classes() ? ColumnJson(label.column(), "category",
-                                          {{"values", Names(label.classes())}})
-                             : ColumnJson(label.column(), "number",
-                                          ScalingFields(label.number()));
 }
 
 // The report has the text under a key of its own, so this leaves it out.
 Json FeaturesJson(const v1::Encoding& encoding, const v1::DataSpec& spec) {
+  const std::vector<NetworkInput> inputs = NetworkInputs(encoding);
   Json features = Json::array();
   for (const ColumnEncoding& column : ColumnEncodings(encoding)) {
     if (column.index >= encoding.features_size()) break;
     Json object = ColumnJson(column.feature.column(), column.kind.traits().name,
                              column.kind.Describe(column, spec).fields);
+    object["input"] = inputs[column.input].name;
     object["constant"] = column.feature.constant();
     object["missing_rows"] = column.feature.missing_rows();
     features.push_back(std::move(object));
@@ -155,45 +146,34 @@ void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
     std::cout << "not used (left out by the job, or empty): "
               << QuotedList(unused) << '\n';
   }
-  std::cout << SequenceText(job, encoding);
-  Table layers = {{"layer", "output", "weights"},
-                  {"input", ShapeText(graph.input().shape())}};
-  for (const LayerSummary& layer : graph.layers()) {
-    layers.push_back(
-        {layer.name, ShapeText(layer.output.shape()), Grouped(layer.weights)});
-  }
-  layers.push_back({"total", "", Grouped(graph.weight_count())});
-  std::cout << '\n';
-  PrintTable(layers);
-  std::cout << "\nThe loss is " << CaseName(job.loss()) << ", measured in "
-            << LossUnits(encoding.label()) << ".\n";
+  std::cout << SequenceText(job, encoding) << '\n';
+  PrintGraph(job, encoding, graph);
 }
 
 Json DesignJson(const v1::JobSpec& job, const v1::Encoding& encoding,
                 const ModelGraph& graph) {
+  const Json parts = GraphJson(job, encoding, graph);
   Json labels = Json::array();
-  for (int i = 0; i <= encoding.more_labels_size(); ++i)
-    labels.push_back(LabelJson(LabelAt(encoding, i)));
-  const std::string positive = PositiveClass(encoding.label());
+  for (const Json& output : parts["outputs"]) {
+    labels.insert(labels.end(), output["labels"].begin(),
+                  output["labels"].end());
+  }
+  const Json& first = parts["outputs"][0];
+  const Json texts = TextsJson(encoding);
   Json object = {{"name", job.name()},
                  {"features", FeaturesJson(encoding, job.data())},
-                 {"label", labels[0]},
+                 {"label", labels.empty() ? Json() : labels[0]},
                  {"labels", labels},
-                 {"positive_class", positive.empty() ? Json() : Json(positive)},
-                 {"weight_column",
-                  job.data().has_weight() ? Json(job.data().weight()) : Json()},
+                 {"positive_class", first["positive_class"]},
+                 {"weight_column", first["weight_column"]},
                  {"unused_columns", UnusedColumns(job, encoding)},
                  {"input_shape", graph.input().shape()},
-                 {"layers", Json::array()},
                  {"weights", graph.weight_count()},
-                 {"text", TextJson(encoding)},
+                 {"text", texts.empty() ? Json() : texts[0]},
+                 {"texts", texts},
                  {"window", WindowJson(job)},
-                 {"loss", CaseName(job.loss())}};
-  for (const LayerSummary& layer : graph.layers()) {
-    object["layers"].push_back({{"name", layer.name},
-                                {"output_shape", layer.output.shape()},
-                                {"weights", layer.weights}});
-  }
+                 {"loss", first["loss"]}};
+  object.update(parts);
   return object;
 }
 

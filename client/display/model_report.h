@@ -7,7 +7,7 @@
 
 namespace lockstep::client {
 
-// Prints a table of the columns and a table of the layers.
+// Prints a table of the columns, and then the graph.
 void PrintDesign(const v1::JobSpec& job, const v1::Encoding& encoding,
                  const ModelGraph& graph);
 // The same as a JSON object.

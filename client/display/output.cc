@@ -24,6 +24,10 @@ void PrintJson(const Json& object) {
             << '\n';
 }
 
+Json TextOrNull(std::string_view text) {
+  return text.empty() ? Json() : Json(text);
+}
+
 void PrintTable(const Table& rows) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {
@@ -56,6 +60,29 @@ std::string MetricsText(
       metrics, "  ", [](std::string* out, const v1::MetricValue& metric) {
         absl::StrAppend(out, metric.name(), " ", NumberText(metric.value()));
       });
+}
+
+std::string BriefMetricsText(
+    const google::protobuf::RepeatedPtrField<v1::MetricValue>& metrics) {
+  constexpr size_t kMostShown = 4;
+  const bool validates =
+      std::ranges::count(metrics, "val_loss", &v1::MetricValue::name) > 0;
+  google::protobuf::RepeatedPtrField<v1::MetricValue> shown;
+  std::vector<const v1::MetricValue*> own_losses;
+  std::vector<const v1::MetricValue*> others;
+  for (const v1::MetricValue& metric : metrics) {
+    const std::string& name = metric.name();
+    if (name == "loss" || name == "val_loss") {
+      *shown.Add() = metric;
+    } else if (name.starts_with("val_") == validates) {
+      (name.ends_with("_loss") ? own_losses : others).push_back(&metric);
+    }
+  }
+  if (own_losses.empty()) return MetricsText(metrics);
+  const auto& rest = others.empty() ? own_losses : others;
+  for (size_t i = 0; i < std::min(rest.size(), kMostShown); ++i)
+    *shown.Add() = *rest[i];
+  return MetricsText(shown) + (rest.size() > kMostShown ? "  ..." : "");
 }
 
 Json MetricsJson(

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "nlohmann/json.hpp"
@@ -18,6 +19,9 @@ using Table = std::vector<std::vector<std::string>>;
 // Prints one line. Bytes that are not UTF-8 become U+FFFD.
 void PrintJson(const Json& object);
 
+// Null for an empty text.
+Json TextOrNull(std::string_view text);
+
 // Lines up the columns, and escapes any control characters.
 void PrintTable(const Table& rows);
 
@@ -26,6 +30,11 @@ std::string NumberText(double value);
 
 // Such as "loss 0.1234  accuracy 0.9512".
 std::string MetricsText(
+    const google::protobuf::RepeatedPtrField<v1::MetricValue>& metrics);
+// The same for one line of many, such as an epoch's. Of several outputs it
+// shows the whole loss and a few metrics, which are validation's if there are
+// any.
+std::string BriefMetricsText(
     const google::protobuf::RepeatedPtrField<v1::MetricValue>& metrics);
 // An object from each metric's name to its value.
 Json MetricsJson(

@@ -74,7 +74,7 @@ void ProgressDisplay::Show(const v1::Run& run, absl::Time now) {
     if (epoch.epoch() <= last_epoch_) continue;
     last_epoch_ = epoch.epoch();
     bar_.PrintLine(absl::StrCat(
-        EpochText(last_epoch_, run), "  ", MetricsText(epoch.metrics()),
+        EpochText(last_epoch_, run), "  ", BriefMetricsText(epoch.metrics()),
         bar_.is_terminal()
             ? ""
             : PaceText(run, epoch.steps(), RowsPerSecond(epoch))));

@@ -12,14 +12,12 @@
 #include "client/display/run_settings.h"
 #include "client/display/sequence_report.h"
 #include "common/base/messages.h"
+#include "common/job/monitor.h"
+#include "common/job/outputs.h"
 #include "common/job/run_state.h"
 
 namespace lockstep::client {
 namespace {
-
-Json TextOrNull(std::string_view text) {
-  return text.empty() ? Json() : Json(text);
-}
 
 std::string TimeText(int64_t unix_seconds) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ",
@@ -76,21 +74,27 @@ Table Summary(const v1::Run& run) {
 // Whether the run has a metric that depends on which class is the positive one.
 bool NeedsPositiveClass(const v1::Run& run) {
   return run.has_positive_class() &&
-         std::ranges::any_of(run.job().metrics(), [](const v1::Metric& metric) {
-           return metric.has_precision() || metric.has_recall() ||
-                  metric.has_f1();
-         });
+         std::ranges::any_of(OutputsOf(run.job())[0].spec.metrics(),
+                             [](const v1::Metric& metric) {
+                               return metric.has_precision() ||
+                                      metric.has_recall() || metric.has_f1();
+                             });
 }
 
 void PrintHistory(const v1::Run& run) {
   Table table = {{"epoch", "steps", "rows/s"}};
-  for (const v1::MetricValue& metric : run.history(0).metrics())
-    table[0].push_back(metric.name());
+  const std::vector<std::string> names = ReportedMetrics(run.job());
+  table[0].insert(table[0].end(), names.begin(), names.end());
   for (const v1::EpochReport& epoch : run.history()) {
     table.push_back({absl::StrCat(epoch.epoch()), Grouped(epoch.steps()),
                      Grouped(std::llround(RowsPerSecond(epoch)))});
-    for (const v1::MetricValue& metric : epoch.metrics())
-      table.back().push_back(NumberText(metric.value()));
+    // An epoch lacks the metrics of an output whose label none of its rows had.
+    for (const std::string& name : names) {
+      const auto metric =
+          std::ranges::find(epoch.metrics(), name, &v1::MetricValue::name);
+      table.back().push_back(
+          metric == epoch.metrics().end() ? "-" : NumberText(metric->value()));
+    }
   }
   std::cout << '\n';
   PrintTable(table);
@@ -231,7 +235,7 @@ void PrintRuns(const v1::RunList& list, bool json) {
     for (const char* unlisted : {"history", "checkpoints", "incidents"})
       runs.back().erase(unlisted);
     runs.back()["differences"] = differences[i];
-    std::string metrics = MetricsText(run.metrics());
+    std::string metrics = BriefMetricsText(run.metrics());
     if (NeedsPositiveClass(run)) {
       absl::StrAppend(&metrics, "  (positive class ", run.positive_class(),
                       ")");

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "common/job/key_names.h"
+#include "common/job/outputs.h"
 #include "glog/logging.h"
 
 namespace lockstep::client {
@@ -67,10 +68,21 @@ void Flatten(const Message& message, const std::string& path, bool defaults,
              Json& settings);
 
 // A list of plain values is one setting. Any other list has a setting for each
-// key of each item.
+// key of each item, under the item's name in a map and else under its number.
 void FlattenList(const Message& message, const Field* field,
                  const std::string& path, bool defaults, Json& settings) {
   const auto& access = *message.GetReflection();
+  if (IsMapOfMessages(*field)) {
+    for (int i = 0; i < access.FieldSize(message, field); ++i) {
+      const Message& item = access.GetRepeatedMessage(message, field, i);
+      const Field* const name = field->message_type()->field(0);
+      const std::string key =
+          KeyPath(path, item.GetReflection()->GetString(item, name));
+      Flatten(item, key, defaults, settings);
+      settings.erase(KeyPath(key, name->name()));
+    }
+    return;
+  }
   Json words = Json::array();
   Json parts = Json::object();
   const int size = access.FieldSize(message, field);
@@ -109,8 +121,11 @@ void Flatten(const Message& message, const std::string& path, bool defaults,
       Flatten(access.GetMessage(message, field), key, defaults, settings);
       if (settings.size() > before) continue;
       // The message is set but empty. A job file writes such a choice as a bare
-      // word, and such a section as {}.
-      if (field->containing_oneof()) {
+      // word, and such a section as {}. A bare word would undo a layer's other
+      // keys, such as its name.
+      std::vector<const Field*> written;
+      access.ListFields(message, &written);
+      if (field->containing_oneof() && written.size() == 1) {
         settings[path] = field->name();
       } else {
         settings[key] = Json::object();
@@ -165,7 +180,10 @@ std::vector<Json> Differences(const std::vector<const v1::JobSpec*>& jobs) {
   std::vector<Json> whole;
   std::map<std::string, std::vector<size_t>> groups;
   for (const v1::JobSpec* job : jobs) {
-    groups[absl::StrJoin(job->data().label(), "\n")].push_back(whole.size());
+    std::string labels;
+    for (const JobOutput& output : OutputsOf(*job))
+      absl::StrAppend(&labels, absl::StrJoin(output.spec.label(), "\n"), "\n");
+    groups[labels].push_back(whole.size());
     written.push_back(SettingsJson(*job));
     whole.emplace_back(written.back())
         .update(Settings(*job, /*defaults=*/true));

@@ -5,6 +5,8 @@
 #include "absl/strings/strip.h"
 #include "common/base/messages.h"
 #include "common/data/columns/kind_table.h"
+#include "common/data/features/network_ports.h"
+#include "common/data/spec/texts.h"
 
 namespace lockstep::client {
 namespace {
@@ -14,7 +16,7 @@ std::string PoolingName(const v1::Encoder& encoder) {
       v1::TextOptions::Pooling_Name(encoder.pooling()), "POOLING_"));
 }
 
-std::string EncoderText(const v1::Encoder& encoder) {
+std::string EncoderLines(const v1::Encoder& encoder) {
   return absl::StrFormat(
       "The encoder is %s, with the digest %s.\nIt reads up to %s%s, %s, and "
       "gives %s by %s pooling%s.\n",
@@ -25,6 +27,25 @@ std::string EncoderText(const v1::Encoder& encoder) {
       encoder.tokenizer().lowercase() ? "in lower case" : "as they are cased",
       Counted(encoder.width(), "value"), PoolingName(encoder),
       encoder.normalize() ? ", scaled to length 1" : "");
+}
+
+std::string VocabularyText(const v1::TextEncoding& text) {
+  return absl::StrFormat(
+      "A text is its first %s. A vocabulary of %s covers %.1f%% of those in "
+      "training.\n",
+      Counted(text.length(), "word"), Counted(text.vocabulary_size(), "word"),
+      100 * text.coverage());
+}
+
+Json TextJson(const v1::TextEncoding& text) {
+  if (text.has_encoder()) {
+    return {{"columns", text.columns()},
+            {"encoder", EncoderJson(text.encoder())}};
+  }
+  return {{"columns", text.columns()},
+          {"length", text.length()},
+          {"words", text.vocabulary()},
+          {"coverage", text.coverage()}};
 }
 
 }  // namespace
@@ -39,36 +60,34 @@ void AddKeyColumns(const v1::WindowEncoding& window, Table& table) {
 }
 
 std::string SequenceText(const v1::JobSpec& job, const v1::Encoding& encoding) {
-  const v1::TextEncoding& text = encoding.text();
-  if (text.has_encoder()) return EncoderText(text.encoder());
-  if (encoding.has_text()) {
-    return absl::StrFormat(
-        "A text is its first %s. A vocabulary of %s covers %.1f%% of those in "
-        "training.\n",
-        Counted(text.length(), "word"), Counted(text.vocabulary_size(), "word"),
-        100 * text.coverage());
+  std::string lines;
+  for (const v1::TextEncoding* text : TextsOf(encoding)) {
+    if (!encoding.inputs().empty())
+      lines += Printable(encoding.inputs(text->input()).name()) + ": ";
+    lines += text->has_encoder() ? EncoderLines(text->encoder())
+                                 : VocabularyText(*text);
   }
-  if (!encoding.has_window()) return "";
+  if (!encoding.has_window()) return lines;
   const v1::WindowOptions& window = job.data().window();
-  return absl::StrFormat(
-      "A window of %s predicts the next %s, and one starts every %s.%s\n",
-      Counted(window.length(), "row"), Counted(window.horizon(), "row"),
-      Counted(window.stride(), "row"),
-      window.order_by().empty() ? " The file must have the oldest row first."
-                                : "");
+  return lines + absl::StrFormat(
+                     "A window of %s predicts the next %s, and one starts "
+                     "every %s.%s\n",
+                     Counted(window.length(), "row"),
+                     Counted(window.horizon(), "row"),
+                     Counted(window.stride(), "row"),
+                     window.order_by().empty()
+                         ? " The file must have the oldest row first."
+                         : "");
 }
 
-Json TextJson(const v1::Encoding& encoding) {
-  if (!encoding.has_text()) return {};
-  const v1::TextEncoding& text = encoding.text();
-  if (text.has_encoder()) {
-    return {{"columns", text.columns()},
-            {"encoder", EncoderJson(text.encoder())}};
+Json TextsJson(const v1::Encoding& encoding) {
+  const std::vector<NetworkInput> inputs = NetworkInputs(encoding);
+  Json texts = Json::array();
+  for (const v1::TextEncoding* text : TextsOf(encoding)) {
+    texts.push_back(TextJson(*text));
+    texts.back()["input"] = inputs[text->input()].name;
   }
-  return {{"columns", text.columns()},
-          {"length", text.length()},
-          {"words", text.vocabulary()},
-          {"coverage", text.coverage()}};
+  return texts;
 }
 
 Json WindowJson(const v1::JobSpec& job) {

@@ -14,8 +14,9 @@ void AddKeyColumns(const v1::WindowEncoding& window, Table& table);
 // The lines that follow that table. Empty without a text or a window.
 std::string SequenceText(const v1::JobSpec& job, const v1::Encoding& encoding);
 
-// Each is null for a job without that key.
-Json TextJson(const v1::Encoding& encoding);
+// A list with each of the texts.
+Json TextsJson(const v1::Encoding& encoding);
+// Null for a job without a window.
 Json WindowJson(const v1::JobSpec& job);
 
 // "OWNER/NAME at COMMIT"

@@ -9,7 +9,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 # A source distribution carries its own copy.
 PROTOS = HERE / "proto" if (HERE / "proto").is_dir() else HERE.parent.parent / "proto"
-SOURCES = [PROTOS / f"{name}.proto" for name in ("client", "job", "model", "plan", "rules")]
+NAMES = ("client", "job", "layers", "model", "plan", "rules")
+SOURCES = [PROTOS / f"{name}.proto" for name in NAMES]
 PACKAGE = "lockstep/_proto"
 
 

@@ -60,7 +60,7 @@ absl::StatusOr<DataMatch> CompareData(const CoordinatorClient& client,
                                       const v1::Run& run) {
   if (!run.has_train_files()) return DataMatch::kSame;
   ABSL_ASSIGN_OR_RETURN(const JobFiles listed,
-                        ListJobFiles(Storage(), job.data()));
+                        ListJobFiles(Storage(), DataConfigOf(job)));
   const std::array planned = {&run.train_files(), &run.validation_files(),
                               &run.train_label_files(),
                               &run.validation_label_files()};

@@ -5,11 +5,13 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
 #include "common/base/digest.h"
+#include "common/data/spec/texts.h"
 #include "common/data/storage/any_path.h"
 #include "common/data/storage/storage.h"
 #include "common/formats/checkpoint_file.h"
 #include "common/formats/model_file.h"
 #include "common/job/run_state.h"
+#include "common/model/objective.h"
 #include "common/tensors/encoder_file.h"
 
 namespace lockstep::client {
@@ -39,10 +41,12 @@ absl::StatusOr<v1::Outcome> FetchToFile(const CoordinatorClient& client,
                                         const FetchOptions& options) {
   ABSL_ASSIGN_OR_RETURN(std::string bytes, client.Fetch(run, options.epoch));
   if (options.epoch > 0 && !options.whole_state) {
-    // The user wants this epoch's weights, and not the best ones so far, which
-    // early stopping keeps in the checkpoint too.
+    // The user wants this epoch's weights or their average, and not the best
+    // ones so far, which early stopping keeps in the checkpoint too.
     ABSL_ASSIGN_OR_RETURN(Checkpoint own, DecodeCheckpoint(bytes));
-    own.state.kept_weights.clear();
+    const absl::Span<const float> average = OptimizerOf(own.job).AverageIn(
+        own.state.slots, std::ssize(own.state.weights));
+    own.state.kept_weights.assign(average.begin(), average.end());
     own.state.progress.clear_kept_epoch();
     ABSL_ASSIGN_OR_RETURN(
         bytes, EncodeCheckpoint(own.job, own.plan, own.state.view()));
@@ -69,10 +73,9 @@ absl::StatusOr<v1::Outcome> FetchToFile(const CoordinatorClient& client,
   } else {
     ABSL_ASSIGN_OR_RETURN(bytes, EncodeModel(*model));
   }
-  if (const v1::TextEncoding& text = model->info.encoding().text();
-      text.has_encoder()) {
+  if (const v1::Encoder* const settings = EncoderOf(model->info.encoding())) {
     ABSL_ASSIGN_OR_RETURN(const std::string encoder,
-                          FetchCheckedEncoder(client, run, text.encoder()));
+                          FetchCheckedEncoder(client, run, *settings));
     ABSL_ASSIGN_OR_RETURN(bytes, WithEncoder(bytes, encoder));
   }
   const absl::Status written = WriteAnywhere(path, bytes);

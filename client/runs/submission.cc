@@ -10,6 +10,7 @@
 #include "common/base/messages.h"
 #include "common/base/random_id.h"
 #include "common/data/paths/locations.h"
+#include "common/data/spec/texts.h"
 #include "common/data/storage/any_path.h"
 #include "common/data/storage/file_list.h"
 #include "common/formats/checkpoint_file.h"
@@ -84,12 +85,12 @@ absl::StatusOr<Submission> FromCheckpoint(const SubmissionOptions& options) {
   *start.mutable_plan() = checkpoint->plan;
   *start.mutable_state() = Summarize(checkpoint->state.view());
   *start.mutable_history() = checkpoint->state.progress.history();
-  if (const v1::TextEncoding& text = checkpoint->plan.encoding().text();
-      text.has_encoder()) {
+  if (const v1::Encoder* const encoder =
+          EncoderOf(checkpoint->plan.encoding())) {
     // The encoder is sent apart, so the checkpoint is written again without it.
     ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(submission.file));
     ABSL_RETURN_IF_ERROR(CheckHasEncoder(model, path));
-    AddEncoder(text.encoder(), std::move(model.encoder), submission);
+    AddEncoder(*encoder, std::move(model.encoder), submission);
     ABSL_ASSIGN_OR_RETURN(submission.file,
                           EncodeCheckpoint(checkpoint->job, checkpoint->plan,
                                            checkpoint->state.view()));
@@ -115,9 +116,8 @@ absl::Status AddInitialModel(Submission& submission) {
   ABSL_ASSIGN_OR_RETURN(*submission.request.mutable_model()->mutable_encoding(),
                         InheritedEncoding(job, *model));
   ABSL_ASSIGN_OR_RETURN(submission.file, EncodeModel(*model));
-  if (const v1::TextEncoding& text = model->info.encoding().text();
-      text.has_encoder())
-    AddEncoder(text.encoder(), std::move(model->encoder), submission);
+  if (const v1::Encoder* const encoder = EncoderOf(model->info.encoding()))
+    AddEncoder(*encoder, std::move(model->encoder), submission);
   return absl::OkStatus();
 }
 
@@ -132,10 +132,10 @@ absl::StatusOr<Submission> FromJob(const SubmissionOptions& options) {
   const v1::JobSpec& spec = submission.job.spec();
   if (spec.has_init_from())
     ABSL_RETURN_IF_ERROR(submission.job.Locate(AddInitialModel(submission)));
-  if (spec.data().text().has_encoder() && submission.encoder.empty()) {
+  if (const v1::TextOptions* const text = TextWithEncoder(spec.data());
+      text != nullptr && submission.encoder.empty()) {
     DownloadBar bar;
-    absl::StatusOr<ImportedEncoder> encoder =
-        ImportEncoder(spec.data().text(), bar);
+    absl::StatusOr<ImportedEncoder> encoder = ImportEncoder(*text, bar);
     ABSL_RETURN_IF_ERROR(submission.job.Locate(encoder.status()));
     AddEncoder(encoder->settings, std::move(encoder->file), submission);
   }

@@ -1,32 +1,73 @@
 #include "client/scoring/evaluation.h"
 
+#include <algorithm>
+#include <set>
+#include <utility>
+
 #include "absl/status/status_macros.h"
 #include "client/scoring/notes.h"
 #include "client/scoring/series_input.h"
 #include "common/base/messages.h"
+#include "common/data/batch/blank_columns.h"
 #include "common/data/pieces/piece_reader.h"
 #include "common/data/scan/scan_tasks.h"
 #include "common/data/storage/file_list.h"
 #include "common/job/data_needs.h"
-#include "common/job/training_rules.h"
 #include "common/predict/model_input.h"
 
 namespace lockstep::client {
 namespace {
 
 // Makes the predictor that adds up the scores. It weighs the rows as training
-// did, unless the `first` file lacks the column of weights.
+// did, unless the `first` file lacks a column of weights.
 absl::StatusOr<Predictor*> NewScorer(const TableFile& first,
                                      const InputFiles& inputs,
                                      PredictorPool& pool) {
-  const v1::DataSpec& spec = inputs.info().job().data();
-  const bool weighted = spec.has_weight() && first.Find({spec.weight()}).ok();
-  if (spec.has_weight() && !weighted) {
+  std::vector<std::string> weights = WeightColumns(inputs.info().job());
+  std::set<std::string> absent;
+  for (std::string& weight : weights) {
+    if (!weight.empty() && !first.Find({weight}).ok())
+      absent.insert(std::exchange(weight, ""));
+  }
+  for (const std::string& weight : absent) {
     PrintNotes(
         {absl::StrFormat("%s has no column %s, so the loss is not weighted",
-                         first.path(), Quoted(spec.weight()))});
+                         first.path(), Quoted(weight))});
   }
-  return pool.CreateOne(weighted);
+  return pool.CreateOne(std::move(weights));
+}
+
+// Adds the file's label columns to `names`, and returns where each of
+// LabelColumns() then is. Of several outputs, a file may lack all the labels of
+// some, which are then missing in every row.
+std::vector<int> AddLabelColumns(const v1::ModelInfo& info,
+                                 const TableFile& file,
+                                 std::vector<std::string>& names) {
+  const std::vector<ModelOutput> outputs =
+      ModelOutputs(info.job(), info.encoding());
+  const auto is_absent = [&](const ModelOutput& output) {
+    return !output.label().has_reconstructs() &&
+           std::ranges::all_of(output.Columns(), [&](const std::string& label) {
+             return file.names().Find(label) == ColumnNames::kAbsent;
+           });
+  };
+  const bool has_some = !std::ranges::all_of(outputs, is_absent);
+  std::vector<int> places;
+  for (const ModelOutput& output : outputs) {
+    const std::vector<std::string> labels = output.Columns();
+    if (has_some && is_absent(output)) {
+      PrintNotes({absl::StrFormat(
+          "%s has no column %s, so the output %s is not evaluated on it",
+          file.path(), QuotedList(labels), Quoted(output.job.spec.name()))});
+      places.insert(places.end(), labels.size(), kBlankColumn);
+      continue;
+    }
+    for (const std::string& label : labels) {
+      places.push_back(names.size());
+      names.push_back(label);
+    }
+  }
+  return places;
 }
 
 // This and the other Score functions return the predictor that holds the
@@ -74,14 +115,11 @@ absl::StatusOr<Predictor*> ScoreFiles(const InputFiles& inputs,
       ABSL_ASSIGN_OR_RETURN(predictor, NewScorer(file, inputs, pool));
     }
     std::vector<std::string> names = predictor->encoder().Columns();
-    std::vector<int> label_columns;
-    for (const std::string& label : labels) {
-      label_columns.push_back(names.size());
-      names.push_back(label);
-    }
+    const std::vector<int> label_columns =
+        AddLabelColumns(inputs.info(), file, names);
     ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file.Find(names));
     return file.Scan(columns, {}, [&](Batch& batch) {
-      return predictor->Score(batch, batch.Only(label_columns));
+      return predictor->Score(batch, OnlyOrBlank(batch, label_columns));
     });
   }));
   return predictor;
@@ -119,7 +157,7 @@ absl::StatusOr<Predictor*> ScorePaired(
   const Storage& storage = inputs.storage();
   ABSL_ASSIGN_OR_RETURN(
       const auto listed,
-      ListDataFiles(storage, labels_from, LabelFileColumns(spec)));
+      ListDataFiles(storage, labels_from, LabelFileColumns(DataConfigOf(job))));
   ABSL_ASSIGN_OR_RETURN(const v1::DataFiles labels,
                         Outline(storage, job, listed, /*labels=*/true));
   ABSL_ASSIGN_OR_RETURN(
@@ -156,8 +194,11 @@ absl::StatusOr<Evaluation> EvaluateFiles(
                             : ScorePaired(inputs, labels_from, pool));
   Evaluation result = predictor ? predictor->Evaluate() : Evaluation();
   if (result.rows == 0) {
+    const std::vector<std::string> labels =
+        LabelColumns(inputs.info().encoding());
+    if (labels.empty()) return BadInput("the data has no rows to evaluate");
     return BadInput("no row has a value in the label column %s",
-                    Quoted(inputs.info().encoding().label().column()));
+                    QuotedList(labels));
   }
   PrintNotes(predictor->encoder().UnseenCategories());
   return result;

@@ -14,7 +14,9 @@ namespace {
 void AppendValue(const AddedColumn& from, size_t row, AddedColumn& to) {
   std::visit(
       [&]<typename Values>(Values& values) {
-        values.push_back(std::get<Values>(from.values)[row]);
+        const int width = std::max(from.width, 1);
+        const auto first = std::get<Values>(from.values).begin() + row * width;
+        values.insert(values.end(), first, first + width);
       },
       to.values);
   to.present.push_back(from.present[row]);
@@ -46,17 +48,21 @@ void MissingLabelCheck::Check(std::vector<const float*>& windows) {
   for (const float*& window : windows) {
     if (!window) continue;
     int64_t row = last;
-    while (row >= 0 &&
-           std::isnan(window[row * layout.width() + layout.label()]))
-      --row;
+    const auto lacks_labels = [&](const float* packed) {
+      return std::ranges::all_of(
+          absl::MakeSpan(packed + layout.label(), layout.labels()),
+          [](float label) { return std::isnan(label); });
+    };
+    while (row >= 0 && lacks_labels(window + row * layout.width())) --row;
     if (row < last) ++(row < 0 ? without_labels_ : without_latest_);
     if (row < 0) window = nullptr;
   }
 }
 
 void MissingLabelCheck::Report() const {
+  if (without_labels_ + without_latest_ == 0) return;
   const std::string label =
-      Quoted(predictor_.info().encoding().label().column());
+      Quoted(LabelColumns(predictor_.info().encoding()).front());
   if (without_labels_ > 0) {
     PrintNotes({absl::StrFormat(
         "left %s empty, since the rows before have no %s at all",
@@ -109,6 +115,11 @@ absl::StatusOr<int64_t> WriteForecast(const InputFiles& inputs,
                                       std::vector<AddedColumn> added,
                                       TableWriter& writer) {
   const v1::WindowEncoding& window = predictor.info().encoding().window();
+  if (added.empty()) {
+    return BadInput(
+        "--forecast: the model only reconstructs its input; leave out this "
+        "flag");
+  }
   SeriesInput input(inputs, predictor.encoder());
   ABSL_ASSIGN_OR_RETURN(const std::vector<LastWindow> all, input.LastWindows());
   std::vector<const float*> windows(all.size());

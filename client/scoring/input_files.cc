@@ -14,6 +14,7 @@
 #include "common/data/paths/locations.h"
 #include "common/data/series/series_direction.h"
 #include "common/data/storage/file_list.h"
+#include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
 #include "common/predict/model_input.h"
 
@@ -38,7 +39,7 @@ bool HasChanged(const v1::DataFile& listed) {
 absl::StatusOr<std::unique_ptr<InputFiles>> InputFiles::Open(
     const v1::ModelInfo& info, std::vector<std::string> patterns,
     std::vector<std::string> overrides) {
-  std::vector<std::string> named = NamedColumns(info.job().data());
+  std::vector<std::string> named = NamedColumns(DataConfigOf(info.job()));
   for (std::string& column : FeatureColumns(info.encoding()))
     named.push_back(std::move(column));
   auto inputs = absl::WrapUnique(

@@ -84,23 +84,25 @@ absl::Status CheckNames(const TableFile& first,
           Quoted(column.name));
     }
     if (!taken.contains(column.name)) continue;
-    return BadInput("%s already has a column %s; leave it out with --keep%s",
-                    first.path(), Quoted(column.name),
-                    &column == added.data()
-                        ? ", or name the new one with --prediction-column"
-                        : "");
+    return BadInput(
+        "%s already has a column %s; leave it out with --keep%s", first.path(),
+        Quoted(column.name),
+        !column.name.starts_with("probability_") && !column.fixed_size
+            ? ", or name the new one with --prediction-column"
+            : "");
   }
   return absl::OkStatus();
 }
 
 void NoteAbsentLabel(const TableFile& file, const v1::ModelInfo& model) {
-  const std::string& label = model.encoding().label().column();
-  if (!file.HasHeader() && !file.Find({label}).ok() &&
-      !model.job().data().has_labels_from()) {
-    PrintNotes(
-        {absl::StrFormat("%s has no header and one column fewer than the "
-                         "training data, so it is taken to lack the label, %s",
-                         file.path(), Quoted(label))});
+  if (file.HasHeader() || model.job().data().has_labels_from()) return;
+  const std::vector<std::string> labels = LabelColumns(model.encoding());
+  if (!file.Find(labels).ok()) {
+    PrintNotes({absl::StrFormat(
+        "%s has no header and %s than the "
+        "training data, so it is taken to lack the label, %s",
+        file.path(), labels.size() == 1 ? "one column fewer" : "fewer columns",
+        QuotedList(labels))});
   }
 }
 
@@ -160,7 +162,11 @@ absl::StatusOr<int64_t> WritePredictions(const PredictionOptions& options,
                                          PredictorPool& pool,
                                          const TableWriter::Sink& sink) {
   const v1::Encoding& encoding = inputs.info().encoding();
-  if (options.probabilities && !encoding.label().has_classes()) {
+  const auto is_classifier = [](const JobOutput& output) {
+    return IsClassifier(output.spec.loss());
+  };
+  if (options.probabilities &&
+      std::ranges::none_of(OutputsOf(inputs.info().job()), is_classifier)) {
     return BadInput(
         "--probabilities: the model predicts a number, not classes");
   }
@@ -174,11 +180,14 @@ absl::StatusOr<int64_t> WritePredictions(const PredictionOptions& options,
   ABSL_ASSIGN_OR_RETURN(const auto first, inputs.FirstFile());
   if (!first) return no_rows;
   ABSL_ASSIGN_OR_RETURN(const auto writer, NewWriter(options, *first, sink));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Predictor*> predictors,
-                        pool.CreateParallel());
+  ABSL_ASSIGN_OR_RETURN(
+      const std::vector<Predictor*> predictors,
+      pool.CreateParallel({.name = options.prediction_column,
+                           .probabilities = options.probabilities,
+                           .encoded = options.encoded,
+                           .forecast = options.forecast}));
   Predictor* const predictor = predictors.front();
-  std::vector<AddedColumn> added = predictor->Columns(
-      options.prediction_column, options.probabilities, options.encoded);
+  std::vector<AddedColumn> added = predictor->Columns();
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> kept,
                         KeptColumns(options, *first));
   if (!options.forecast) {

@@ -11,27 +11,30 @@ namespace lockstep::client {
 PredictorPool::PredictorPool(const Model& model, int threads)
     : model_(model), threads_(threads > 0 ? threads : UsableCores()) {}
 
-absl::StatusOr<Predictor*> PredictorPool::CreateOne(bool weighted) {
-  return Create(weighted, threads_);
+absl::StatusOr<Predictor*> PredictorPool::CreateOne(
+    std::vector<std::string> weights) {
+  return Create({.weights = std::move(weights), .threads = threads_});
 }
 
-absl::StatusOr<std::vector<Predictor*>> PredictorPool::CreateParallel() {
+absl::StatusOr<std::vector<Predictor*>> PredictorPool::CreateParallel(
+    const PredictionColumnOptions& columns) {
   constexpr int64_t kMostWeights = 1 << 26;
   const bool copies = model_.encoder.empty() &&
                       !model_.info.encoding().has_window() &&
                       std::ssize(model_.weights) * threads_ <= kMostWeights;
   std::vector<Predictor*> all(copies ? threads_ : 1);
   for (Predictor*& each : all) {
-    ABSL_ASSIGN_OR_RETURN(each,
-                          Create(/*weighted=*/false, copies ? 1 : threads_));
+    ABSL_ASSIGN_OR_RETURN(
+        each, Create({.columns = columns, .threads = copies ? 1 : threads_}));
   }
   return all;
 }
 
-absl::StatusOr<Predictor*> PredictorPool::Create(bool weighted, int threads) {
-  Device& device = *devices_.emplace_back(NewCpuDevice(threads));
+absl::StatusOr<Predictor*> PredictorPool::Create(
+    const Predictor::Options& options) {
+  Device& device = *devices_.emplace_back(NewCpuDevice(options.threads));
   ABSL_ASSIGN_OR_RETURN(auto predictor,
-                        Predictor::Create(device, model_, weighted, threads));
+                        Predictor::Create(device, model_, options));
   return predictors_.emplace_back(std::move(predictor)).get();
 }
 

@@ -16,18 +16,19 @@ class PredictorPool {
   // `model` must outlive the pool. Zero `threads` means all the cores.
   PredictorPool(const Model& model, int threads);
 
-  // One predictor that computes on all the threads. See Predictor::Create() for
-  // `weighted`.
-  absl::StatusOr<Predictor*> CreateOne(bool weighted);
+  // One predictor that computes on all the threads. See Predictor::Options for
+  // the `weights`.
+  absl::StatusOr<Predictor*> CreateOne(std::vector<std::string> weights);
 
   // One single-threaded predictor for each thread, so that batches are parsed
-  // and predicted side by side. It falls back to CreateOne() if the copies of
+  // and predicted side by side. It falls back to one for all if the copies of
   // the weights would be too large, if the model has a text encoder, or for a
   // time series, whose rows must be taken in order.
-  absl::StatusOr<std::vector<Predictor*>> CreateParallel();
+  absl::StatusOr<std::vector<Predictor*>> CreateParallel(
+      const PredictionColumnOptions& columns);
 
  private:
-  absl::StatusOr<Predictor*> Create(bool weighted, int threads);
+  absl::StatusOr<Predictor*> Create(const Predictor::Options& options);
 
   const Model& model_;
   const int threads_;

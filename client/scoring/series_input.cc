@@ -75,11 +75,12 @@ absl::StatusOr<OrderCheck> CheckOrder(const InputFiles& inputs,
 }  // namespace
 
 bool ReadsOwnPast(const v1::Encoding& encoding) {
-  return !encoding.label().has_classes() &&
-         std::ranges::all_of(
-             LabelColumns(encoding), [&](const std::string& label) {
-               return std::ranges::count(FeatureColumns(encoding), label) > 0;
-             });
+  const std::vector<std::string> labels = LabelColumns(encoding);
+  return !labels.empty() &&
+         std::ranges::none_of(LabelsOf(encoding), &v1::Label::has_classes) &&
+         std::ranges::all_of(labels, [&](const std::string& label) {
+           return std::ranges::count(FeatureColumns(encoding), label) > 0;
+         });
 }
 
 absl::Status ReadSeries(const InputFiles& inputs, const RowEncoder& encoder,

@@ -125,9 +125,10 @@ absl::StatusOr<Checkpoint> DecodeCheckpoint(std::string_view bytes) {
                          .weights = Values(file, kWeights),
                          .slots = Values(file, kSlots)};
   const int64_t kept_epoch = state.progress.kept_epoch();
-  (kept_epoch > 0 ? state.kept_weights : state.weights) =
+  (state.weights.empty() ? state.weights : state.kept_weights) =
       std::move(model.weights);
-  if (kept_epoch < 0 || kept_epoch > state.progress.history_size() ||
+  if (kept_epoch < 0 || (kept_epoch > 0 && state.kept_weights.empty()) ||
+      kept_epoch > state.progress.history_size() ||
       std::ssize(state.weights) != info.plan().weight_count() ||
       Summarize(state.view()).digest() != info.state_digest()) {
     return BadInput(

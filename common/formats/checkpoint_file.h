@@ -21,7 +21,8 @@ struct StateView {
   const v1::TrainingProgress& progress;
   absl::Span<const float> weights;
   absl::Span<const float> slots;  // The optimizer's state.
-  // The best epoch's weights, if early stopping will restore them.
+  // What the run would deliver in place of `weights`, if anything: the best
+  // epoch's under early stopping, or else their moving average.
   absl::Span<const float> kept_weights;
 };
 

@@ -9,12 +9,12 @@
 #include "common/base/digest.h"
 #include "common/base/messages.h"
 #include "common/data/batch/batch.h"
-#include "common/data/columns/kind_table.h"
-#include "common/data/features/row_layout.h"
+#include "common/data/spec/texts.h"
 #include "common/data/storage/any_path.h"
 #include "common/data/storage/storage.h"
 #include "common/data/tokenizers/vocabulary.h"
 #include "common/formats/metadata.h"
+#include "common/formats/model_agreement.h"
 #include "common/formats/stored_graph.h"
 #include "common/formats/version1.h"
 #include "common/job/job_rules.h"
@@ -37,20 +37,17 @@ absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
   v1::JobSpec job = info.job();
   for (Paths* paths : MutableDataPaths(*job.mutable_data())) paths->Add();
   ABSL_RETURN_IF_ERROR(CheckKeyRules(job));
-  const v1::WindowOptions& window = job.data().window();
   const v1::Encoding& encoding = info.encoding();
+  const auto has_newer_words = [](const v1::TextEncoding* text) {
+    return text->words_version() > kWordsVersion;
+  };
   if (encoding.version() > kEncodingVersion ||
-      encoding.text().words_version() > kWordsVersion) {
+      std::ranges::any_of(TextsOf(encoding), has_newer_words)) {
     return BadInput(
         "it reads its columns by the rules of a newer release; upgrade "
         "lockstep");
   }
-  if (!HasSoundColumns(encoding) ||
-      encoding.window().length() != window.length() ||
-      (encoding.has_window() &&
-       encoding.window().horizon() != window.horizon()) ||
-      info.encoding().more_labels_size() + 1 != job.data().label_size())
-    return BadInput("its description is damaged");
+  ABSL_RETURN_IF_ERROR(CheckEncodingFitsJob(job, encoding));
   return info;
 }
 
@@ -64,12 +61,7 @@ absl::StatusOr<ModelGraph> DecodeGraph(const Safetensors& file,
                           BuildArchitecture(info.job(), info.encoding()));
     return std::move(built.model);
   }
-  ABSL_ASSIGN_OR_RETURN(ModelGraph graph, GetGraph(file));
-  if (graph.input().count() != ElementCount(InputShape(info.encoding())))
-    return BadInput("its graph does not fit its columns");
-  if (!CheckOutputs(info.job(), graph).ok())
-    return BadInput("its graph does not fit its labels");
-  return graph;
+  return GetGraph(file);
 }
 
 }  // namespace
@@ -143,32 +135,20 @@ absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
   ABSL_ASSIGN_OR_RETURN(const Safetensors file, Safetensors::Parse(bytes));
   ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file));
   ABSL_ASSIGN_OR_RETURN(ModelGraph graph, DecodeGraph(file, info));
-  const int classes = info.encoding().label().classes().values_size();
-  const auto has_as_many = [&](const v1::Label& label) {
-    return label.classes().values_size() == classes;
-  };
-  if (!std::ranges::all_of(info.encoding().more_labels(), has_as_many) ||
-      (IsClassifier(info.job())
-           ? classes < 2 || classes > (info.job().loss().has_cross_entropy()
-                                           ? graph.output().count()
-                                           : 2)
-           : info.encoding().label().has_classes())) {
-    return BadInput("its classes do not fit its network");
-  }
-
+  ABSL_RETURN_IF_ERROR(CheckGraphFitsModel(graph, info));
   ABSL_ASSIGN_OR_RETURN(std::vector<float> weights, WeightsIn(file, graph));
   if (WeightDigest(weights) != info.outcome().digest())
     return BadInput("its weights are damaged: they do not match their digest");
   std::string encoder = EncoderFileIn(file);
-  if (!encoder.empty() &&
-      Digest(encoder) != info.encoding().text().encoder().digest())
+  const v1::Encoder* const expected = EncoderOf(info.encoding());
+  if (!encoder.empty() && (!expected || Digest(encoder) != expected->digest()))
     return BadInput("its encoder is damaged: it does not match its digest");
   return Model{std::move(info), std::move(graph), std::move(weights),
                std::move(encoder)};
 }
 
 absl::Status CheckHasEncoder(const Model& model, const std::string& path) {
-  if (!model.info.encoding().text().has_encoder() || !model.encoder.empty())
+  if (!EncoderOf(model.info.encoding()) || !model.encoder.empty())
     return absl::OkStatus();
   return BadInput(
       "%s lacks its encoder, which a coordinator keeps apart; get the whole "

@@ -44,8 +44,8 @@ class GraphReader {
     int64_t edges = 0;
     for (const auto& node : stored_.nodes()) edges += node.inputs_size();
     ABSL_RETURN_IF_ERROR(CheckGraphSize(
-        std::max(1 + stored_.weights_size() + stored_.nodes_size(),
-                 stored_.layers_size()),
+        std::max({1 + stored_.weights_size() + stored_.nodes_size(),
+                  stored_.layers_size(), stored_.outputs_size()}),
         edges));
     for (const auto& weight : stored_.weights())
       ABSL_RETURN_IF_ERROR(AddWeight(weight));
@@ -53,15 +53,14 @@ class GraphReader {
       if (const absl::Status added = AddNode(stored_.nodes(i)); !added.ok())
         return BadInput("nodes[%d]: %s", i, added.message());
     }
-    for (const auto& layer : stored_.layers()) {
-      ABSL_RETURN_IF_ERROR(CheckName(layer.name()));
-      ABSL_ASSIGN_OR_RETURN(const Value output, RowValue(layer.output()));
-      if (layer.weights() < 0 || layer.weights() > model_.weight_count())
-        return BadInput("the layer %s miscounts its weights", layer.name());
-      model_.AddLayer({layer.name(), output, layer.weights()});
+    for (const auto& layer : stored_.layers())
+      ABSL_RETURN_IF_ERROR(AddLayer(layer));
+    if (stored_.outputs().empty()) return BadInput("it has no output");
+    std::vector<Value> outputs;
+    for (const int number : stored_.outputs()) {
+      ABSL_ASSIGN_OR_RETURN(outputs.emplace_back(), RowValue(number));
     }
-    ABSL_ASSIGN_OR_RETURN(const Value output, RowValue(stored_.output()));
-    model_.set_output(output);
+    model_.set_outputs(std::move(outputs));
     ABSL_RETURN_IF_ERROR(CheckGraphLimits(model_));
     return std::move(model_);
   }
@@ -115,10 +114,33 @@ class GraphReader {
     return absl::OkStatus();
   }
 
+  absl::Status AddLayer(const v1::StoredGraph::Layer& layer) {
+    ABSL_RETURN_IF_ERROR(CheckName(layer.name()));
+    if (layer.has_kind()) ABSL_RETURN_IF_ERROR(CheckName(layer.kind()));
+    ABSL_ASSIGN_OR_RETURN(const Value output, RowValue(layer.output()));
+    if (layer.frozen() < 0 || layer.weights() < layer.frozen() ||
+        layer.weights() > model_.weight_count())
+      return BadInput("the layer %s miscounts its weights", layer.name());
+    for (const std::string& input : layer.inputs()) {
+      if (layer_names_.contains(input)) continue;
+      return BadInput("the layer %s reads %s, which is no earlier layer",
+                      layer.name(), Quoted(input));
+    }
+    layer_names_.insert(layer.name());
+    model_.AddLayer({.name = layer.name(),
+                     .output = output,
+                     .weights = layer.weights(),
+                     .kind = layer.kind(),
+                     .inputs = {layer.inputs().begin(), layer.inputs().end()},
+                     .frozen = layer.frozen()});
+    return absl::OkStatus();
+  }
+
   const v1::StoredGraph& stored_;
   ModelGraph model_;
   std::vector<Value> values_;
-  absl::flat_hash_set<std::string_view> names_;
+  absl::flat_hash_set<std::string_view> names_;  // Of the weights.
+  absl::flat_hash_set<std::string_view> layer_names_;
 };
 
 }  // namespace
@@ -147,12 +169,17 @@ absl::Status PutGraph(const ModelGraph& model, Safetensors& file) {
     kept.mutable_integers()->Add(integers.begin(), integers.end());
     if (std::bit_cast<uint32_t>(number) != 0) kept.set_number(number);
   }
-  stored.set_output(resolved.output().node().id);
+  for (const Value output : resolved.outputs())
+    stored.add_outputs(output.node().id);
   for (const LayerSummary& summary : resolved.layers()) {
     v1::StoredGraph::Layer& layer = *stored.add_layers();
     layer.set_name(summary.name);
     layer.set_output(summary.output.node().id);
     layer.set_weights(static_cast<int32_t>(summary.weights));
+    layer.set_kind(summary.kind);
+    layer.mutable_inputs()->Add(summary.inputs.begin(), summary.inputs.end());
+    if (summary.frozen > 0)
+      layer.set_frozen(static_cast<int32_t>(summary.frozen));
   }
   return PutJson(stored, kGraphKey, file);
 }

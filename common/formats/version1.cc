@@ -18,12 +18,13 @@ absl::StatusOr<v1::JobSpec> JobAsVersion1RanIt(v1::JobSpec job,
                                                const v1::Encoding& encoding) {
   ABSL_ASSIGN_OR_RETURN(const Architecture built,
                         BuildArchitecture(job, encoding));
-  Value input = built.model.input();
+  // Version 1 had only stacks, whose layers follow their one input.
+  const std::vector<LayerSummary>& layers = built.model.layers();
   for (int i = 0; i < job.model_size(); ++i) {
-    const Value output = built.model.layers()[i].output;
-    if (WentUnpadded(job.model(i).conv1d(), input, output))
+    if (layers[i + 1].kind == "conv1d" && layers[i].output.rank() == 2 &&
+        WentUnpadded(job.model(i).conv1d(), layers[i].output,
+                     layers[i + 1].output))
       job.mutable_model(i)->mutable_conv1d()->set_padding(v1::PADDING_SAME);
-    input = output;
   }
   return job;
 }

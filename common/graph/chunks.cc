@@ -20,6 +20,7 @@ Chunks Chunks::Of(const Program& program, LaneRange held, int64_t max_rows,
                   int64_t rows) {
   const int64_t lane_rows = RowsInALane(held, max_rows);
   if (program.needs_whole_lanes) rows = std::max(rows, lane_rows);
+  if (!program.exchanges.empty()) rows = max_rows;
   Chunks chunks = {std::max<int64_t>(std::min(rows, max_rows), 1)};
   for (int lanes = LargestSubtree(held);
        lanes > 1 && std::min(lanes * lane_rows, max_rows) > chunks.rows;

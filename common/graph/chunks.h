@@ -19,7 +19,7 @@ struct Chunks {
   int spare_sums = 0;
 
   // Chunks of up to `rows` of the at most `max_rows` rows in the lanes `held`.
-  // They are as large as a lane if the program needs that.
+  // They are as large as a lane, or as all the rows, if the program needs that.
   static Chunks Of(const Program& program, LaneRange held, int64_t max_rows,
                    int64_t rows);
 

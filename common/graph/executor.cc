@@ -23,10 +23,27 @@ Executor::Executor(Device& device, const Program& program, Chunks chunks,
 
 void Executor::RunRows(const Memory& memory, const LaneLayout& layout,
                        const SumListener* listener) {
-  CHECK(layout.held == held_);
-  for (const Step& step : program_.before) Launch(step, memory, {}, 0, 1);
-  if (layout.rows() <= chunks_.rows)
-    return RunChunk(memory, {layout, 0, subtrees_, memory.sums}, listener);
+  // All lanes make one subtree, whose statistics are the totals already.
+  CHECK(program_.exchanges.empty() || held_.count == layout.lanes);
+  for (int stage = 0; stage < program_.stages(); ++stage)
+    RunStage(stage, memory, layout, listener);
+}
+
+void Executor::RunStage(int stage, const Memory& memory,
+                        const LaneLayout& layout, const SumListener* listener) {
+  CHECK(layout.held == held_ && stage < program_.stages());
+  if (stage == 0) {
+    for (const Step& step : program_.before) Launch(step, memory, {}, 0, 1);
+  }
+  if (layout.rows() <= chunks_.rows) {
+    return RunChunk(memory,
+                    {.layout = layout,
+                     .subtrees = subtrees_,
+                     .sums = memory.sums,
+                     .stage = stage},
+                    listener);
+  }
+  CHECK(program_.exchanges.empty());
   for (size_t i = 0; i < subtrees_.size(); ++i) {
     SumSubtree(memory, layout, subtrees_[i],
                memory.sums + i * program_.sum_floats, 0);
@@ -85,21 +102,36 @@ void Executor::RunChunk(const Memory& memory, const Chunk& chunk,
              std::min(program_.cached_rows, rows - row));
     }
   }
+  const std::vector<Exchange>& exchanges = program_.exchanges;
+  const size_t begin = chunk.stage == 0
+                           ? program_.cached_steps
+                           : exchanges[chunk.stage - 1].steps_before;
+  const size_t end = chunk.stage < std::ssize(exchanges)
+                         ? exchanges[chunk.stage].steps_before
+                         : steps.size();
   int64_t first_ready = program_.sum_floats;
-  for (const Step& step : steps.subspan(program_.cached_steps)) {
-    if (step.out[0].space == Address::kSums) {
-      Chunk one = chunk;
-      for (size_t i = 0; i < chunk.subtrees.size(); ++i) {
-        one.subtrees = chunk.subtrees.subspan(i, 1);
-        one.sums = chunk.sums + i * program_.sum_floats;
-        Launch(step, memory, one, 0, rows);
-      }
-      first_ready = step.out[0].offset;
+  for (const Step& step : steps.subspan(begin, end - begin)) {
+    const Address& result = step.out[0];
+    if (result.space == Address::kSums) {
+      LaunchSums(step, memory, chunk, program_.sum_floats);
+      first_ready = result.offset;
+    } else if (result.space == Address::kStatistics) {
+      LaunchSums(step, memory, chunk, exchanges[result.array].floats);
     } else {
-      Launch(step, memory, chunk, 0, rows);
+      Launch(step, memory, chunk, 0, step.on_totals ? 1 : rows);
     }
     if (listener != nullptr && first_ready < program_.sum_floats)
       (*listener)(first_ready);
+  }
+}
+
+void Executor::LaunchSums(const Step& step, const Memory& memory,
+                          const Chunk& chunk, int64_t stride) {
+  Chunk one = chunk;
+  for (size_t i = 0; i < chunk.subtrees.size(); ++i) {
+    one.subtrees = chunk.subtrees.subspan(i, 1);
+    Launch(step, memory, one, 0, chunk.layout.rows());
+    one.sum_offset += stride;
   }
 }
 
@@ -115,6 +147,8 @@ void Executor::Launch(const Step& step, const Memory& memory,
       case Address::kRows:
         return memory.workspace + program_.fixed_floats +
                address.offset * chunks_.capacity() + row * address.row_floats;
+      case Address::kStatistics:
+        return memory.statistics[address.array] + address.offset;
       case Address::kSums:
         break;
     }
@@ -123,6 +157,7 @@ void Executor::Launch(const Step& step, const Memory& memory,
   float** const in = pointers_.data();
   float** const out = std::ranges::transform(step.in, in, locate).out;
   std::ranges::transform(step.out, out, locate);
+  out[0] += chunk.sum_offset;
   step.launch(
       {.device = device_,
        .rows = rows,

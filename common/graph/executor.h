@@ -10,18 +10,20 @@
 
 namespace lockstep::graph {
 
-// Called once the kernels for all lane sums from `first` on have been launched.
-// Sending those can then overlap with the rest of the backward pass.
+// Called once the kernels for all of Memory::sums from `first` on have been
+// launched. Sending those can then overlap with the rest of the backward pass.
 using SumListener = std::function<void(int64_t first)>;
 
 // Where a run's memory is. All of it is the device's.
 struct Memory {
   absl::Span<float* const> arrays;  // Those of the program's bindings.
-  // Chunks::WorkspaceFloats(). Leave it alone between the two parts of a run.
+  // Chunks::WorkspaceFloats(). Leave it alone between the parts of a run.
   float* workspace = nullptr;
   // Program::sum_floats for each subtree of the lanes that are held.
   float* sums = nullptr;
   const uint64_t* row_keys = nullptr;  // For dropout.
+  // For each of the program's exchanges, its floats for each subtree.
+  absl::Span<float* const> statistics;
 };
 
 // A run has two parts:
@@ -29,6 +31,12 @@ struct Memory {
 //   RunRows(memory, layout);
 //   ...replace the first subtree's sums by the totals of all lanes...
 //   RunAfter(memory);
+//
+// If the program has exchanges and other workers hold lanes, RunStage() for
+// each stage takes the place of RunRows(). Between two stages, replace the
+// first subtree's statistics of that exchange by the totals of all lanes. No
+// input changes before RunAfter(), so a run may be given up between any two
+// calls.
 //
 // The device and the program must outlive it. Not thread-safe.
 class Executor {
@@ -44,6 +52,8 @@ class Executor {
   void RunRows(const Memory& memory, int64_t rows) {
     RunRows(memory, {.batch_rows = rows});
   }
+  void RunStage(int stage, const Memory& memory, const LaneLayout& layout,
+                const SumListener* listener = nullptr);
   void RunAfter(const Memory& memory);
 
  private:
@@ -54,6 +64,9 @@ class Executor {
     absl::Span<const LaneRange> subtrees;
     float* sums = nullptr;
     bool carry = false;
+    int stage = 0;
+    // How far past the first subtree's a lane sum's result lies.
+    int64_t sum_offset = 0;
   };
 
   // Leaves one subtree's sums in `sums`, however many chunks that takes.
@@ -61,6 +74,10 @@ class Executor {
                   LaneRange subtree, float* sums, int spares_used);
   void RunChunk(const Memory& memory, const Chunk& chunk,
                 const SumListener* listener);
+  // Launches a lane sum for each of the chunk's subtrees, whose results lie
+  // `stride` apart.
+  void LaunchSums(const Step& step, const Memory& memory, const Chunk& chunk,
+                  int64_t stride);
   // Launches a step on `rows` rows of the chunk, from `row` on.
   void Launch(const Step& step, const Memory& memory, const Chunk& chunk,
               int64_t row, int64_t rows);

@@ -58,8 +58,11 @@ std::vector<Value> Gradients(const std::vector<Objective>& terms,
     const Node& node = graph.nodes()[id];
     Backward backward = {node, node.outputs[0], sums[node.outputs[0].id()]};
     if (!backward.dy || !wanted[id]) continue;
-    CHECK(node.op != &kIfTraining && node.op != &kAllReduce);
-    if (node.op->gradient == nullptr) continue;
+    if (node.op->gradient == nullptr) {
+      CHECK(node.op != &kIfTraining && backward.y.scope() != Scope::kLaneSum)
+          << node.op->name << " cannot be differentiated";
+      continue;
+    }
     for (int i = std::ssize(node.inputs) - 1; i >= 0; --i) {
       const Value input = node.inputs[i];
       if (!wanted[input.node().id] || !graph.status().ok()) continue;

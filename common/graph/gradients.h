@@ -22,9 +22,9 @@ struct Objective {
 // own. Only their totals are added to each other, or carried back through an
 // expression of weights, so no bit depends on which lanes a worker holds.
 //
-// The graph must have no IfTraining or AllReduce between the inputs and the
-// terms. Call it once for a graph, since a backward pass uses up the tapes. A
-// failure goes to Graph::status().
+// Between the inputs and the terms, the graph must have no IfTraining, and no
+// lane sum but SumOverBatch. Call it once for a graph, since a backward pass
+// uses up the tapes. A failure goes to Graph::status().
 std::vector<Value> Gradients(const std::vector<Objective>& terms,
                              const std::vector<Value>& inputs);
 

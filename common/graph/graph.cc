@@ -50,14 +50,10 @@ absl::StatusOr<Scope> ScopeOf(const Node& node) {
     return BadInput(
         "is not allowed: a lane sum goes to all_reduce, and only it");
   }
-  const Scope scope =
-      node.op->scope.value_or(reads(Scope::kLane)    ? Scope::kLane
-                              : reads(Scope::kRow)   ? Scope::kRow
-                              : reads(Scope::kBatch) ? Scope::kBatch
-                                                     : Scope::kReplicated);
-  if (reads(Scope::kBatch) && scope != Scope::kBatch)
-    return BadInput("is not allowed: rows cannot read a sum over the batch");
-  return scope;
+  return node.op->scope.value_or(reads(Scope::kLane)    ? Scope::kLane
+                                 : reads(Scope::kRow)   ? Scope::kRow
+                                 : reads(Scope::kBatch) ? Scope::kBatch
+                                                        : Scope::kReplicated);
 }
 
 absl::Status CheckSize(const Shape& shape) {

@@ -23,7 +23,7 @@ inline constexpr int kMaxRank = 32;
 enum class Scope {
   // No rows: the weights, and expressions of them. Every worker has the same.
   kReplicated,
-  // One for each row, and it depends on no other row.
+  // One for each row. It sees other rows only through values of kBatch.
   kRow,
   // One for each row, and it may depend on the other rows of that row's lane.
   kLane,
@@ -31,8 +31,8 @@ enum class Scope {
   // read it, since anything else would see which those are.
   kLaneSum,
   // It depends on the whole batch, through an AllReduce, and every worker has
-  // the same. Workers add their sums once, after all the rows' work, so no
-  // value with rows may read it.
+  // the same. If rows read it, the workers must exchange its sums in the middle
+  // of a step, and cannot take their rows in chunks.
   kBatch,
 };
 

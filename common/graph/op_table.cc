@@ -10,14 +10,31 @@ namespace lockstep::graph {
 
 absl::Span<const Op* const> StoredOps() {
   static const absl::NoDestructor<std::vector<const Op*>> table([] {
-    std::vector<const Op*> ops = {
-        &kConstant,    &kBroadcast,   &kBroadcastToRows,
-        &kReshape,     &kTranspose,   &kSlice,
-        &kConcat,      &kReduceSum,   &kReduceNorm,
-        &kReduceMax,   &kNormalize,   &kMatMul,
-        &kBatchMatMul, &kGather,      &kConvolution,
-        &kMaxPool,     &kAveragePool, &kSoftmax,
-        &kLstm,        &kGru};
+    std::vector<const Op*> ops = {&kConstant,
+                                  &kBroadcast,
+                                  &kBroadcastToRows,
+                                  &kReshape,
+                                  &kTranspose,
+                                  &kSlice,
+                                  &kConcat,
+                                  &kReduceSum,
+                                  &kReduceNorm,
+                                  &kReduceMax,
+                                  &kNormalize,
+                                  &kMatMul,
+                                  &kBatchMatMul,
+                                  &kGather,
+                                  &kConvolution,
+                                  &kMaxPool,
+                                  &kAveragePool,
+                                  &kSoftmax,
+                                  &kLstm,
+                                  &kGru,
+                                  &kMaskedLstm,
+                                  &kMaskedGru,
+                                  &kRange,
+                                  &kPad,
+                                  &kTransposedConvolution};
     // The activations' gradients come last among the functions.
     for (int i = 0; i < static_cast<int>(Function::kReluGradient); ++i)
       ops.push_back(&ElementwiseOp(static_cast<Function>(i)));

@@ -21,6 +21,10 @@ extern const Op kInput;
 extern const Op kConstant;  // A scalar: its number.
 Value Constant(Graph& graph, float number);
 
+// 0, 1, ... without rows: [count]. Floats are exact up to a count of 2^24.
+extern const Op kRange;  // count
+Value Range(Graph& graph, int64_t count);
+
 // An operand of an elementwise op: a value, or a number for a constant. At
 // least one operand of each call must be a value.
 struct Term {
@@ -73,12 +77,15 @@ extern const Op kReshape;    // The new shape.
 extern const Op kTranspose;  // For each new axis, the old one.
 extern const Op kSlice;      // axis, start, count, step
 extern const Op kConcat;     // axis
+extern const Op kPad;        // axis, before, after
 Value Reshape(Value x, const Shape& shape);
 Value Transpose(Value x, const std::vector<int64_t>& axes);
 // Takes `count` positions, `step` apart. A step may be negative.
 Value Slice(Value x, int axis, int64_t start, int64_t count, int64_t step = 1);
 Value Reverse(Value x, int axis);
 Value Concat(const std::vector<Value>& parts, int axis);
+// Adds zeros at both ends of an axis.
+Value Pad(Value x, int axis, int64_t before, int64_t after);
 
 // These reduce the axes [first, end), which stay with the size 1.
 extern const Op kReduceSum;   // first, end
@@ -112,14 +119,23 @@ Value PackedMatMul(Value packed, absl::Span<const PackedSegment> segments,
 extern const Op kGather;
 Value Gather(Value table, Value ids);
 
-// Images are [height, width, channels], and a kernel is [height, width,
-// channels, filters]. The integers are the height and width of the window, the
-// strides, the padding at the top and left, and the output.
-extern const Op kConvolution;
+// Images are [height, width, channels]. The integers are the height and width
+// of the window, the strides, the padding at the top and left, and the output.
 extern const Op kMaxPool;
 extern const Op kAveragePool;
+extern const Op kConvolution;  // Then those of the dilation.
+// A convolution's, and then the shape of that convolution's images.
+extern const Op kTransposedConvolution;
 WindowGeometry GeometryOf(const Node& node);
+// A kernel is [height, width, channels / groups, filters]. Each group of
+// neighbouring channels feeds its own share of the filters, so a convolution
+// is depthwise if the kernel's third size is 1.
 Value Convolution(Value x, Value kernel, const WindowGeometry& geometry);
+// What the convolution with this kernel and geometry hands back to its images
+// when its result has the gradient x. So it turns geometry.output into
+// geometry.input, and the filters into channels.
+Value TransposedConvolution(Value x, Value kernel,
+                            const WindowGeometry& geometry, int64_t groups = 1);
 // Padding never wins a maximum, and does not count towards an average.
 Value Pool(Value x, Pooling::Kind kind, const WindowGeometry& geometry);
 
@@ -132,14 +148,20 @@ Value CrossEntropy(Value logits, Value labels);
 
 // Both take [steps, inputs], and give [steps, units] with `sequences`, and else
 // the last step's [units]. The weights and the gates' order are Keras's.
+//
+// A mask is [steps], with rows. A step where it is 0 keeps the state, and so
+// repeats the output before it, or gives zeros if there is none.
 extern const Op kLstm;  // sequences
 extern const Op kGru;   // sequences
+// The same, with the mask as a last input.
+extern const Op kMaskedLstm;
+extern const Op kMaskedGru;
 // `weights` are the kernel, the recurrent kernel and the bias, one below the
 // other: [inputs + units + 1, 4 * units].
-Value Lstm(Value x, Value weights, bool sequences);
+Value Lstm(Value x, Value weights, bool sequences, Value mask = {});
 // `bias` is [2, 3 * units], for the input and then for the recurrent product.
 Value Gru(Value x, Value kernel, Value recurrent_kernel, Value bias,
-          bool sequences);
+          bool sequences, Value mask = {});
 
 // Zeroes a share `rate` (below 1) of the values, and scales up the rest. Which
 // ones follows from the row's key and from `name`.
@@ -150,6 +172,10 @@ Value Dropout(Value x, double rate, std::string_view name);
 // with one of the two in this node's place.
 extern const Op kIfTraining;
 Value IfTraining(Value in_training, Value otherwise);
+
+// The same value, which counts as a constant in a backward pass.
+extern const Op kStopGradient;
+Value StopGradient(Value x);
 
 // Gives each row the sum over the rows of its lane.
 extern const Op kLaneTotal;

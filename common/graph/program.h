@@ -43,7 +43,8 @@ struct Address {
     kArray,  // One of the caller's.
     kFixed,  // The part of the workspace for values without rows.
     kRows,   // The part for values with rows, where offsets are for one row.
-    kSums,   // The lane sums of one subtree.
+    kSums,   // The lane sums that are added after the rows' work.
+    kStatistics,  // Those of the exchange whose number is `array`.
   };
   Space space = kArray;
   int array = 0;
@@ -58,27 +59,42 @@ struct Step {
   Launcher launch;
   std::vector<Address> in;
   std::vector<Address> out;
+  // Whether it works on totals, and so runs once however many rows there are.
+  bool on_totals = false;
+};
+
+// A point among the rows' steps at which the workers add up *statistics*: the
+// lane sums whose totals later rows' steps read.
+struct Exchange {
+  size_t steps_before = 0;  // Of Program::rows.
+  int64_t floats = 0;       // The sums lie end to end.
 };
 
 // It does not refer to its graph. One thread at a time may run it.
 struct Program {
   // The expressions of weights that the rows need.
   std::vector<Step> before;
-  // All that has rows, and the lane sums.
+  // All that has rows, the lane sums, and what the rows need of their totals.
   std::vector<Step> rows;
-  // What needs the lane sums' totals, and other expressions of weights.
+  // They cut `rows` into stages. If there are any, all of a worker's rows must
+  // go through the steps together.
+  std::vector<Exchange> exchanges;
+  // The rest of what needs totals, and other expressions of weights.
   std::vector<Step> after;
 
   int64_t fixed_floats = 0;
   int64_t row_floats = 0;  // For each row.
-  // The lane sums lie end to end, the one that is computed first at the end.
-  // That layout does not depend on the options or on the device.
+  // The lane sums that are no statistics lie end to end, the one that is
+  // computed first at the end. Neither their layout nor that of the exchanges'
+  // sums depends on the options or on the device.
   int64_t sum_floats = 0;
   // Whether a lane's rows must go through the steps together.
   bool needs_whole_lanes = false;
   // The first `cached_steps` of `rows` take `cached_rows` rows at a time.
   size_t cached_steps = 0;
   int64_t cached_rows = 0;
+
+  int stages() const { return static_cast<int>(exchanges.size()) + 1; }
 };
 
 // The graph must be free of failures, and every input that an output depends on

@@ -3,14 +3,24 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "common/data/spec/data_config.h"
 #include "proto/job.pb.h"
 
 namespace lockstep {
 
-// The result points into `job`, which must have passed CheckJob().
+// The result points into `job`, which must have passed CheckKeyRules().
 DataConfig DataConfigOf(const v1::JobSpec& job);
+
+// What the loss asks of labels that are numbers.
+v1::Label::Range LabelRangeOf(const v1::Loss& loss);
+
+// Each output's column of weights, or "". It is empty if none has one.
+std::vector<std::string> WeightColumns(const v1::JobSpec& job);
+// Whether the labels' losses have weights, from a column or from their classes.
+bool IsWeighted(const v1::JobSpec& job);
 
 PassCounts PassCountsOf(const v1::JobSpec& job, int64_t train_rows);
 

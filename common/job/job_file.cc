@@ -6,8 +6,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_replace.h"
 #include "common/data/paths/locations.h"
+#include "common/data/spec/texts.h"
 #include "common/files/read_file.h"
 #include "common/job/job_rules.h"
+#include "common/job/training_rules.h"
 
 namespace lockstep {
 namespace {
@@ -80,16 +82,21 @@ absl::Status JobFile::Read(const std::string& path,
   const fs::path folder =
       fs::weakly_canonical(fs::absolute(path).parent_path(), ignored);
   AnchorPaths(folder, spec_);
-  if (const std::string& encoder = spec_.data().text().encoder();
-      !encoder.empty() &&
-      (IsEncoderFolder(encoder) || fs::is_directory(folder / encoder, ignored)))
-    spec_.mutable_data()->mutable_text()->set_encoder(Anchor(encoder, folder));
-  // A cosine's default length is fixed here, so that a run which is later given
+  if (TextWithEncoder(spec_.data()) != nullptr) {
+    for (v1::TextOptions* const text : MutableTextsOf(*spec_.mutable_data())) {
+      const std::string& encoder = text->encoder();
+      if (!encoder.empty() && (IsEncoderFolder(encoder) ||
+                               fs::is_directory(folder / encoder, ignored)))
+        text->set_encoder(Anchor(encoder, folder));
+    }
+  }
+  // A decay's default length is fixed here, so that a run which is later given
   // more epochs keeps its schedule.
   for (v1::Schedule& each : *spec_.mutable_schedule()) {
-    if (each.has_cosine() && !each.cosine().has_steps() &&
-        !each.cosine().has_epochs())
-      each.mutable_cosine()->set_epochs(spec_.epochs());
+    const v1::Decay* const decay = DecayIn(each);
+    if (decay == nullptr || decay->has_steps() || decay->has_epochs()) continue;
+    (each.has_cosine() ? each.mutable_cosine() : each.mutable_linear())
+        ->set_epochs(spec_.epochs());
   }
   return CheckJob(spec_);
 }

@@ -25,14 +25,11 @@ absl::Status CheckCsvOptions(const v1::CsvOptions& csv);
 // display. To act on the case, switch over kind_case().
 std::string CaseName(const google::protobuf::Message& choice);
 
-bool IsClassifier(const v1::JobSpec& job);
 // What messages call one training example.
 inline std::string_view ExampleName(const v1::JobSpec& job) {
   return job.data().has_window() ? "window" : "row";
 }
 bool HasValidation(const v1::JobSpec& job);
-// Above 0 if the features are ids for an embedding, which must be below it.
-int64_t IdLimit(const v1::JobSpec& job);
 // The job's `lanes`. By default it is the largest power of two, up to 16, that
 // leaves each lane 16 rows of a batch.
 int LaneCount(const v1::JobSpec& job);

@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "common/base/messages.h"
+#include "proto/job.pb.h"
 #include "proto/rules.pb.h"
 
 namespace lockstep {
@@ -53,6 +54,26 @@ std::vector<std::string> KeyNames(const Descriptor& type) {
 
 bool IsChoice(const Descriptor& type) { return type.oneof_decl_count() > 0; }
 
+std::vector<std::string> CaseNames(const Descriptor& type) {
+  const auto& cases = *type.oneof_decl(0);
+  std::vector<std::string> names(cases.field_count());
+  for (int i = 0; i < cases.field_count(); ++i)
+    names[i] = cases.field(i)->name();
+  return names;
+}
+
+const FieldDescriptor* ShorthandOf(const Descriptor& type) {
+  return type.field_count() > 0 &&
+                 type.field(0)->options().GetExtension(v1::rule).shorthand()
+             ? type.field(0)
+             : nullptr;
+}
+
+bool IsMapOfMessages(const FieldDescriptor& field) {
+  return field.options().GetExtension(v1::rule).as_map() &&
+         field.message_type()->field_count() > 2;
+}
+
 const FieldDescriptor* FindKey(const Descriptor& type, std::string_view key) {
   if (!IsChoice(type)) return type.FindFieldByName(key);
   const auto matches = [&](std::string_view name) {
@@ -76,6 +97,14 @@ absl::Status UnknownKeyError(const Descriptor& type, const std::string& parent,
                              std::string_view key) {
   const std::string path = ShownKey(parent, key);
   const std::vector<std::string> names = KeyNames(type);
+  if (const FieldDescriptor* const beside =
+          v1::Layer::descriptor()->FindFieldByName(key);
+      beside && !beside->containing_oneof() && parent.starts_with("model[")) {
+    return BadInput(
+        "%s: goes beside the layer's kind, and not among its options, as in "
+        "{%s: ..., dense: {units: 8}}",
+        path, key);
+  }
   if (names.empty())
     return BadInput("%s: unknown key; %s takes no options", path, parent);
   std::string hint = Suggestion(key, names);

@@ -23,8 +23,19 @@ std::string ShownKey(std::string_view parent, std::string_view key);
 // The keys of a message, in the order of their declaration.
 std::vector<std::string> KeyNames(const google::protobuf::Descriptor& type);
 
-// Whether the message is a oneof, as a layer or a loss is.
+// Whether the message is a oneof, as a layer or a loss is. A layer has other
+// keys beside it.
 bool IsChoice(const google::protobuf::Descriptor& type);
+// The keys of that oneof.
+std::vector<std::string> CaseNames(const google::protobuf::Descriptor& type);
+
+// The message's field with the rule `shorthand`, or null.
+const google::protobuf::FieldDescriptor* ShorthandOf(
+    const google::protobuf::Descriptor& type);
+
+// Whether the field is a list that is written as a map from names to messages,
+// as data.inputs is. Paths then have an item's name in place of its number.
+bool IsMapOfMessages(const google::protobuf::FieldDescriptor& field);
 
 // Returns null if there is no such key. The cases of a oneof also go by their
 // aliases and their Keras spellings.

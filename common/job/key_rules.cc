@@ -9,6 +9,7 @@
 #include "common/base/messages.h"
 #include "common/job/key_names.h"
 #include "glog/logging.h"
+#include "proto/job.pb.h"
 #include "proto/rules.pb.h"
 
 namespace lockstep {
@@ -63,6 +64,15 @@ absl::Status CheckBounds(double value, const v1::Rule& rule,
   return absl::OkStatus();
 }
 
+std::string ItemPath(const Message& message, const FieldDescriptor* field,
+                     int index, const std::string& path) {
+  if (!IsMapOfMessages(*field)) return absl::StrCat(path, "[", index, "]");
+  const Message& item =
+      message.GetReflection()->GetRepeatedMessage(message, field, index);
+  return ShownKey(path, item.GetReflection()->GetString(
+                            item, field->message_type()->field(0)));
+}
+
 absl::Status CheckField(const Message& message, const FieldDescriptor* field,
                         const std::string& path) {
   const auto& access = *message.GetReflection();
@@ -82,7 +92,7 @@ absl::Status CheckField(const Message& message, const FieldDescriptor* field,
     } else if (field->message_type()) {
       ABSL_RETURN_IF_ERROR(
           list ? CheckKeyRules(access.GetRepeatedMessage(message, field, i),
-                               absl::StrCat(path, "[", i, "]"))
+                               ItemPath(message, field, i, path))
                : CheckKeyRules(access.GetMessage(message, field), path));
     }
   }
@@ -97,10 +107,13 @@ absl::Status CheckKeyRules(const Message& message, const std::string& path) {
     return BadInput("%s: has a key from a newer lockstep; upgrade this one",
                     path.empty() ? "the job" : path);
   }
-  if (IsChoice(type) &&
+  // Such a layer takes the other's kind.
+  const auto* const layer =
+      google::protobuf::DynamicCastMessage<v1::Layer>(&message);
+  if (IsChoice(type) && !(layer != nullptr && layer->has_same_weights_as()) &&
       !message.GetReflection()->HasOneof(message, type.oneof_decl(0))) {
     return BadInput("%s: is empty; choose one of %s", path,
-                    absl::StrJoin(KeyNames(type), ", "));
+                    absl::StrJoin(CaseNames(type), ", "));
   }
   for (int i = 0; i < type.field_count(); ++i) {
     ABSL_RETURN_IF_ERROR(CheckField(message, type.field(i),

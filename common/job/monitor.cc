@@ -1,16 +1,27 @@
 #include "common/job/monitor.h"
 
-#include <algorithm>
 #include <cmath>
+#include <map>
+#include <utility>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
+#include "common/job/job_rules.h"
+#include "common/job/outputs.h"
 #include "glog/logging.h"
 #include "proto/rules.pb.h"
 
 namespace lockstep {
 namespace {
+
+// What `name` has before its last words, if those are `ending`.
+std::optional<std::string_view> StemBefore(std::string_view ending,
+                                           std::string_view name) {
+  if (!absl::EndsWithIgnoreCase(name, ending)) return std::nullopt;
+  name.remove_suffix(ending.size());
+  if (!name.empty() && !name.ends_with('_')) return std::nullopt;
+  return name;
+}
 
 // Returns nothing if the mode leaves the choice to a metric that is unknown.
 std::optional<MetricDirection> MonitorDirection(std::string_view name,
@@ -25,10 +36,36 @@ std::optional<MetricDirection> MonitorDirection(std::string_view name,
     case v1::EarlyStopping_Mode_EarlyStopping_Mode_INT_MAX_SENTINEL_DO_NOT_USE_:
       break;
   }
-  if (name == "loss" || name == "val_loss")
-    return MetricDirection::kLowerIsBetter;
-  if (const auto metric = FindMetric(name)) return DirectionOf(*metric);
+  if (StemBefore("loss", name)) return MetricDirection::kLowerIsBetter;
+  const auto& metrics = *v1::Metric::descriptor();
+  for (int i = 0; i < metrics.field_count(); ++i) {
+    if (!StemBefore(metrics.field(i)->name(), name)) continue;
+    // Protobuf numbers the cases of a oneof by their fields.
+    return DirectionOf(
+        static_cast<v1::Metric::KindCase>(metrics.field(i)->number()));
+  }
   return std::nullopt;
+}
+
+// What a monitor may mean: itself, or else the same with a metric's name for
+// an alias at its end. A longer alias comes first.
+std::vector<std::string> MonitorSpellings(std::string_view monitor) {
+  std::multimap<size_t, std::string> by_stem;
+  const auto& metrics = *v1::Metric::descriptor();
+  for (int i = 0; i < metrics.field_count(); ++i) {
+    const v1::Rule& rule = metrics.field(i)->options().GetExtension(v1::rule);
+    for (const std::string& alias : rule.alias()) {
+      if (const auto stem = StemBefore(alias, monitor)) {
+        by_stem.emplace(stem->size(),
+                        absl::StrCat(*stem, metrics.field(i)->name()));
+      }
+    }
+  }
+  std::vector<std::string> spellings = {std::string(monitor)};
+  spellings.reserve(1 + by_stem.size());
+  for (auto& [size, spelling] : by_stem)
+    spellings.push_back(std::move(spelling));
+  return spellings;
 }
 
 }  // namespace
@@ -53,36 +90,47 @@ MetricDirection DirectionOf(v1::Metric::KindCase metric) {
   LOG(FATAL) << "the metric has no kind";
 }
 
-std::optional<v1::Metric::KindCase> FindMetric(std::string_view name) {
-  const auto* const field = v1::Metric::descriptor()->FindFieldByName(
-      absl::StripPrefix(name, "val_"));
-  if (!field) return std::nullopt;
-  // Protobuf numbers the cases of a oneof by their fields.
-  return static_cast<v1::Metric::KindCase>(field->number());
+std::vector<std::string> ReportedMetrics(const v1::JobSpec& job) {
+  std::vector<std::string> names = {"loss"};
+  for (const JobOutput& output : OutputsOf(job)) {
+    if (job.outputs_size() > 1) names.push_back(output.MetricName("loss"));
+    for (const v1::Metric& metric : output.spec.metrics())
+      names.push_back(output.MetricName(CaseName(metric)));
+  }
+  const size_t of_training = names.size();
+  for (size_t i = 0; HasValidation(job) && i < of_training; ++i)
+    names.push_back("val_" + names[i]);
+  return names;
 }
 
-std::string MonitoredMetric(std::string_view monitor) {
-  const std::string lower = absl::AsciiStrToLower(monitor);
-  std::string_view name = lower;
-  const bool validation = absl::ConsumePrefix(&name, "val_");
-  const auto& metrics = *v1::Metric::descriptor();
-  for (int i = 0; i < metrics.field_count(); ++i) {
-    const v1::Rule& rule = metrics.field(i)->options().GetExtension(v1::rule);
-    if (std::ranges::count(rule.alias(), name) > 0)
-      name = metrics.field(i)->name();
+std::optional<size_t> FindMonitored(std::string_view monitor,
+                                    absl::Span<const std::string> names) {
+  for (const std::string& spelling : MonitorSpellings(monitor)) {
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (absl::EqualsIgnoreCase(names[i], spelling)) return i;
+    }
   }
-  return absl::StrCat(validation ? "val_" : "", name);
+  return std::nullopt;
+}
+
+std::string MonitoredMetric(const v1::JobSpec& job, std::string_view monitor) {
+  const std::vector<std::string> names = ReportedMetrics(job);
+  const std::optional<size_t> found = FindMonitored(monitor, names);
+  return found ? names[*found] : std::string(monitor);
 }
 
 double ScoreOf(const v1::EpochReport& epoch, std::string_view monitor,
                v1::EarlyStopping::Mode mode) {
-  const std::string name = MonitoredMetric(monitor);
-  const auto metric =
-      std::ranges::find(epoch.metrics(), name, &v1::MetricValue::name);
-  const std::optional<MetricDirection> direction = MonitorDirection(name, mode);
-  if (metric == epoch.metrics().end() || !direction) return -INFINITY;
-  return *direction == MetricDirection::kLowerIsBetter ? -metric->value()
-                                                       : metric->value();
+  std::vector<std::string> names;
+  names.reserve(epoch.metrics_size());
+  for (const v1::MetricValue& metric : epoch.metrics())
+    names.push_back(metric.name());
+  const std::optional<size_t> found = FindMonitored(monitor, names);
+  if (!found) return -INFINITY;
+  const auto direction = MonitorDirection(names[*found], mode);
+  if (!direction) return -INFINITY;
+  const double value = epoch.metrics(static_cast<int>(*found)).value();
+  return *direction == MetricDirection::kLowerIsBetter ? -value : value;
 }
 
 }  // namespace lockstep

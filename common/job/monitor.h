@@ -5,7 +5,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "absl/types/span.h"
 #include "proto/job.pb.h"
 #include "proto/model.pb.h"
 
@@ -16,13 +18,16 @@ enum class MetricDirection { kLowerIsBetter, kHigherIsBetter };
 // Requires that `metric` is not KIND_NOT_SET.
 MetricDirection DirectionOf(v1::Metric::KindCase metric);
 
-// The metric that is reported under `name`, with or without "val_". Returns
-// nothing for the loss, and for a name that no metric has.
-std::optional<v1::Metric::KindCase> FindMetric(std::string_view name);
+// The names of all that an epoch of the job reports, in order.
+std::vector<std::string> ReportedMetrics(const v1::JobSpec& job);
 
-// The name under which the metric in a `monitor` key is reported. The key may
-// use an alias and any letter case: "val_ACC" gives "val_accuracy".
-std::string MonitoredMetric(std::string_view monitor);
+// Which of the `names` a `monitor` key means. The key may use an alias and any
+// letter case: "val_income_ACC" finds "val_Income_accuracy".
+std::optional<size_t> FindMonitored(std::string_view monitor,
+                                    absl::Span<const std::string> names);
+
+// The name under which the job reports it, or the key itself if it does not.
+std::string MonitoredMetric(const v1::JobSpec& job, std::string_view monitor);
 
 // The epoch's value of the monitored metric, signed so that higher is better.
 // It is minus infinity if the epoch has no such metric.

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
@@ -11,15 +12,25 @@
 namespace lockstep {
 namespace {
 
-using Names = google::protobuf::RepeatedPtrField<std::string>;
-
 struct ColumnList {
-  std::string_view key;
-  const Names& columns;
+  template <typename List>
+  ColumnList(std::string key, const List& list)
+      : key(std::move(key)), columns(list.begin(), list.end()) {}
+
+  std::string key;
+  std::vector<std::string> columns;
 };
 
+std::vector<ColumnList> LabelLists(const DataConfig& config) {
+  std::vector<ColumnList> lists;
+  lists.reserve(config.outputs.size());
+  for (const OutputConfig& output : config.outputs)
+    lists.emplace_back(output.label_key, output.labels);
+  return lists;
+}
+
 absl::Status CheckDisjoint(const ColumnList& own,
-                           std::initializer_list<ColumnList> others) {
+                           const std::vector<ColumnList>& others) {
   std::set<std::string_view> seen;
   for (const std::string& column : own.columns) {
     if (!seen.insert(column).second)
@@ -33,86 +44,128 @@ absl::Status CheckDisjoint(const ColumnList& own,
   return absl::OkStatus();
 }
 
-absl::Status CheckEncoderKeys(const v1::JobSpec& job) {
-  const v1::TextOptions& text = job.data().text();
+absl::Status CheckTextColumns(const DataConfig& config,
+                              const InputConfig& input) {
+  std::vector<ColumnList> others = LabelLists(config);
+  others.emplace_back(input.key + ".features", input.spec.features());
+  others.emplace_back("data.ignore", config.spec.ignore());
+  others.emplace_back(input.key + ".categorical", input.spec.categorical());
+  for (const OutputConfig& output : config.outputs) {
+    if (!output.weight.empty())
+      others.emplace_back(output.weight_key, std::vector{output.weight});
+  }
+  return CheckDisjoint(
+      {input.key + ".text.columns", input.spec.text().columns()}, others);
+}
+
+// `first` is the first input with an encoder, and `embedding` one that reads
+// this input, or null.
+absl::Status CheckEncoderKeys(const InputConfig& input,
+                              const InputConfig& first,
+                              const WiredLayer* embedding) {
+  const v1::TextOptions& text = input.spec.text();
   if (text.encoder().empty()) {
     return BadInput(
-        "data.text.encoder: is empty; name a model or a folder, or remove this "
-        "key");
+        "%s.text.encoder: is empty; name a model or a folder, or remove this "
+        "key",
+        input.key);
   }
   if (text.has_vocabulary() || text.has_min_rows()) {
     return BadInput(
-        "data.text.%s: an encoder brings its own vocabulary; remove one of the "
+        "%s.text.%s: an encoder brings its own vocabulary; remove one of the "
         "two keys",
-        text.has_vocabulary() ? "vocabulary" : "min_rows");
+        input.key, text.has_vocabulary() ? "vocabulary" : "min_rows");
   }
-  if (job.model(0).has_embedding()) {
+  if (embedding) {
     return BadInput(
-        "model[0]: data.text.encoder already gives each text a vector; start "
-        "with a dense layer");
+        "%s: %s.text.encoder already gives each text a vector; start with a "
+        "dense layer",
+        embedding->key, input.key);
+  }
+  const v1::TextOptions& other = first.spec.text();
+  for (const auto& [key, differs] :
+       {std::pair("encoder", text.encoder() != other.encoder()),
+        {"revision", text.revision() != other.revision()},
+        {"pooling", text.has_pooling() != other.has_pooling() ||
+                        text.pooling() != other.pooling()},
+        {"prefix", text.has_prefix() != other.has_prefix() ||
+                       text.prefix() != other.prefix()},
+        {"length", text.has_length() != other.has_length() ||
+                       text.length() != other.length()}}) {
+    if (!differs) continue;
+    return BadInput(
+        "%s.text.%s: differs from that of %s, but a run has one encoder for "
+        "all its texts; make them alike",
+        input.key, key, first.key);
   }
   return absl::OkStatus();
 }
 
-absl::Status CheckVocabularyKeys(const v1::JobSpec& job) {
-  const v1::TextOptions& text = job.data().text();
+absl::Status CheckVocabularyKeys(const InputConfig& input, bool embedded) {
+  const v1::TextOptions& text = input.spec.text();
   for (const auto& [key, given] : {std::pair("revision", text.has_revision()),
                                    {"pooling", text.has_pooling()},
                                    {"prefix", text.has_prefix()}}) {
     if (given) {
       return BadInput(
-          "data.text.%s: is for an encoder; name one under data.text.encoder, "
-          "or remove this key",
-          key);
+          "%s.text.%s: is for an encoder; name one under %s.text.encoder, or "
+          "remove this key",
+          input.key, key, input.key);
     }
   }
-  if (!job.data().shape().empty()) {
+  if (!input.spec.shape().empty()) {
     return BadInput(
-        "data.shape: a text's shape is data.text.length; remove this key");
+        "%s.shape: a text's shape is %s.text.length; remove this key",
+        input.key, input.key);
   }
-  if (job.model(0).has_embedding()) return absl::OkStatus();
+  if (embedded) return absl::OkStatus();
   return BadInput(
-      "data.text: words become ids, which need embedding: {output_dim: 64} as "
-      "the first layer; add that, or set "
-      "data.text.encoder to a pretrained model such as "
-      "sentence-transformers/all-MiniLM-L6-v2");
+      "%s.text: words become ids, which need embedding: {output_dim: 64} as "
+      "the first layer%s; add that, or set %s.text.encoder to a pretrained "
+      "model such as sentence-transformers/all-MiniLM-L6-v2",
+      input.key, input.key == "data" ? "" : " that reads them", input.key);
 }
 
 }  // namespace
 
-absl::Status CheckWindow(const v1::DataSpec& data) {
+absl::Status CheckWindow(const DataConfig& config) {
+  const v1::DataSpec& data = config.spec;
   if (!data.has_window()) return absl::OkStatus();
-  for (const auto& [key, given] : {std::pair("stream", data.stream()),
-                                   {"shuffle_rows", data.has_shuffle_rows()},
-                                   {"labels_from", data.has_labels_from()},
-                                   {"text", data.has_text()}}) {
-    if (given) {
-      return BadInput("data.%s: cannot be used with data.window; keep one",
-                      key);
-    }
+  std::vector<std::pair<std::string, bool>> keys = {
+      {"data.stream", data.stream()},
+      {"data.shuffle_rows", data.has_shuffle_rows()},
+      {"data.labels_from", data.has_labels_from()}};
+  for (const InputConfig& input : config.inputs)
+    keys.emplace_back(input.key + ".text", input.spec.has_text());
+  for (const auto& [key, given] : keys) {
+    if (given)
+      return BadInput("%s: cannot be used with data.window; keep one", key);
   }
-  const ColumnList label = {"data.label", data.label()};
+  std::vector<ColumnList> others = LabelLists(config);
   const ColumnList group_by = {"data.window.group_by",
                                data.window().group_by()};
-  ABSL_RETURN_IF_ERROR(CheckDisjoint(group_by, {label}));
+  ABSL_RETURN_IF_ERROR(CheckDisjoint(group_by, others));
+  others.push_back(group_by);
   return CheckDisjoint({"data.window.order_by", data.window().order_by()},
-                       {label, group_by});
+                       others);
 }
 
-absl::Status CheckText(const v1::JobSpec& job) {
-  const v1::DataSpec& data = job.data();
-  if (!data.has_text()) return absl::OkStatus();
-  Names weight;
-  if (data.has_weight()) *weight.Add() = data.weight();
-  ABSL_RETURN_IF_ERROR(
-      CheckDisjoint({"data.text.columns", data.text().columns()},
-                    {{"data.label", data.label()},
-                     {"data.features", data.features()},
-                     {"data.ignore", data.ignore()},
-                     {"data.categorical", data.categorical()},
-                     {"data.weight", weight}}));
-  return data.text().has_encoder() ? CheckEncoderKeys(job)
-                                   : CheckVocabularyKeys(job);
+absl::Status CheckTexts(const DataConfig& config, const Wiring& wiring) {
+  const InputConfig* first_encoder = nullptr;
+  for (int i = 0; i < std::ssize(config.inputs); ++i) {
+    const InputConfig& input = config.inputs[i];
+    if (!input.spec.has_text()) continue;
+    ABSL_RETURN_IF_ERROR(CheckTextColumns(config, input));
+    const std::vector<const WiredLayer*> embeddings = wiring.EmbeddingsOf(i);
+    if (!input.spec.text().has_encoder()) {
+      ABSL_RETURN_IF_ERROR(CheckVocabularyKeys(input, !embeddings.empty()));
+      continue;
+    }
+    if (!first_encoder) first_encoder = &input;
+    ABSL_RETURN_IF_ERROR(CheckEncoderKeys(
+        input, *first_encoder, embeddings.empty() ? nullptr : embeddings[0]));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace lockstep

@@ -2,76 +2,33 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <set>
 #include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "common/base/messages.h"
 #include "common/job/job_rules.h"
-#include "common/job/monitor.h"
+#include "common/job/metric_rules.h"
 
 namespace lockstep {
 namespace {
 
-// Whether the metric means anything for the outputs that the job's loss takes.
-bool FitsLoss(v1::Metric::KindCase metric, const v1::JobSpec& job) {
-  switch (metric) {
-    case v1::Metric::kMae:
-      return !job.loss().has_cross_entropy();
-    case v1::Metric::kMse:
-    case v1::Metric::kRmse:
-    case v1::Metric::kR2:
-      return !IsClassifier(job);
-    case v1::Metric::kTopKAccuracy:
-      return job.loss().has_cross_entropy();
-    case v1::Metric::kAccuracy:
-    case v1::Metric::kAuc:
-    case v1::Metric::kPrecision:
-    case v1::Metric::kRecall:
-    case v1::Metric::kF1:
-      return IsClassifier(job);
-    case v1::Metric::KIND_NOT_SET:
-      break;
+template <typename Options>
+absl::Status CheckOptimizer(const Options& options) {
+  if (options.has_clipnorm() + options.has_clipvalue() +
+          options.has_global_clipnorm() >
+      1) {
+    return BadInput(
+        "optimizer: takes only one of clipnorm, clipvalue and global_clipnorm");
   }
-  return false;
-}
-
-absl::Status CheckMetrics(const v1::JobSpec& job) {
-  std::set<std::string> seen;
-  for (int i = 0; i < job.metrics_size(); ++i) {
-    const std::string name = CaseName(job.metrics(i));
-    if (!FitsLoss(job.metrics(i).kind_case(), job)) {
-      return BadInput("metrics[%d]: %s means nothing with the loss %s; use %s",
-                      i, name, CaseName(job.loss()),
-                      IsClassifier(job) ? "accuracy" : "mae");
-    }
-    if (!seen.insert(name).second)
-      return BadInput("metrics[%d]: %s is listed twice", i, name);
+  if (!options.use_ema() &&
+      (options.has_ema_momentum() || options.has_ema_overwrite_frequency())) {
+    return BadInput(
+        "optimizer: its ema_ options do nothing without use_ema: true; add "
+        "that, or remove them");
   }
   return absl::OkStatus();
-}
-
-absl::Status CheckMonitor(const v1::JobSpec& job, std::string_view key,
-                          std::string_view monitor) {
-  std::vector<std::string> computed = {"loss"};
-  for (const v1::Metric& metric : job.metrics())
-    computed.push_back(CaseName(metric));
-  for (int i = 0; HasValidation(job) && i <= job.metrics_size(); ++i)
-    computed.push_back("val_" + computed[i]);
-  const std::string monitored = MonitoredMetric(monitor);
-  if (std::ranges::count(computed, monitored) > 0) return absl::OkStatus();
-  const std::optional<v1::Metric::KindCase> known = FindMetric(monitored);
-  return BadInput("%s.monitor: %s is never computed; %smonitor one of %s", key,
-                  Quoted(monitor),
-                  monitored.starts_with("val_") && !HasValidation(job)
-                      ? "set data.validation or data.validation_split, or "
-                  : known && FitsLoss(*known, job)
-                      ? "add it under metrics, or "
-                      : Suggestion(monitored, computed),
-                  absl::StrJoin(computed, ", "));
 }
 
 absl::Status CheckSchedules(const v1::JobSpec& job) {
@@ -84,8 +41,8 @@ absl::Status CheckSchedules(const v1::JobSpec& job) {
       return BadInput("%s: is listed twice", key);
     if ((each.warmup().has_steps() && each.warmup().has_epochs()) ||
         (each.step().has_every_steps() && each.step().has_every_epochs()) ||
-        (each.has_cosine() &&
-         each.cosine().has_steps() == each.cosine().has_epochs()))
+        (DecayIn(each) != nullptr &&
+         DecayIn(each)->has_steps() == DecayIn(each)->has_epochs()))
       return BadInput("%s: give its length either in steps or in epochs", key);
     if (each.has_reduce_on_plateau()) {
       ABSL_RETURN_IF_ERROR(
@@ -100,19 +57,9 @@ absl::Status CheckSchedules(const v1::JobSpec& job) {
 absl::Status CheckTraining(const v1::JobSpec& job) {
   ABSL_RETURN_IF_ERROR(CheckMetrics(job));
   ABSL_RETURN_IF_ERROR(CheckSchedules(job));
-  if (job.data().has_positive_class() && !IsClassifier(job)) {
-    return BadInput(
-        "data.positive_class: the loss %s predicts a number; use "
-        "binary_cross_entropy, or remove this key",
-        CaseName(job.loss()));
-  }
-  if (VisitOptimizer(job.optimizer(), [](const auto& options) {
-        return options.has_clipnorm() + options.has_clipvalue() +
-               options.has_global_clipnorm();
-      }) > 1) {
-    return BadInput(
-        "optimizer: takes only one of clipnorm, clipvalue and global_clipnorm");
-  }
+  ABSL_RETURN_IF_ERROR(VisitOptimizer(job.optimizer(), [](const auto& options) {
+    return CheckOptimizer(options);
+  }));
   if (job.checkpoint().has_keep_best()) {
     ABSL_RETURN_IF_ERROR(CheckMonitor(job, "checkpoint.keep_best",
                                       job.checkpoint().keep_best().monitor()));
@@ -125,20 +72,20 @@ absl::Status CheckTraining(const v1::JobSpec& job) {
 absl::Status CheckScheduleLength(const v1::JobSpec& job, const v1::Plan& plan) {
   const int64_t per_epoch = StepsPerEpoch(job, plan.train_rows());
   for (int i = 0; i < job.schedule_size(); ++i) {
-    const v1::Cosine& cosine = job.schedule(i).cosine();
-    if (!job.schedule(i).has_cosine() || cosine.alpha() > 0) continue;
-    const double epochs = cosine.has_steps()
-                              ? static_cast<double>(cosine.steps()) / per_epoch
-                              : cosine.epochs();
+    const v1::Decay* const decay = DecayIn(job.schedule(i));
+    if (decay == nullptr || decay->alpha() > 0) continue;
+    const double epochs = decay->has_steps()
+                              ? static_cast<double>(decay->steps()) / per_epoch
+                              : decay->epochs();
     if (epochs > job.epochs() - 1) continue;
     return BadInput(
-        "schedule[%d].cosine: brings the learning rate to 0 after %g of the "
+        "schedule[%d].%s: brings the learning rate to 0 after %g of the "
         "%s, "
         "so the rest would learn nothing; give it `%s` or an `alpha` above 0 "
         "in a new run (init_from starts one from a trained model), or lower "
         "epochs to %g",
-        i, epochs, Counted(job.epochs(), "epoch"),
-        cosine.has_steps() ? absl::StrCat("steps: ", job.epochs() * per_epoch)
+        i, CaseName(job.schedule(i)), epochs, Counted(job.epochs(), "epoch"),
+        decay->has_steps() ? absl::StrCat("steps: ", job.epochs() * per_epoch)
                            : absl::StrCat("epochs: ", job.epochs()),
         std::ceil(epochs));
   }
@@ -153,25 +100,19 @@ std::vector<std::string> AllNotes(const v1::JobSpec& job,
     return length.has_steps() ? length.steps() / per_epoch : length.epochs();
   };
   for (const v1::Schedule& each : job.schedule()) {
-    if (each.has_cosine() && each.cosine().alpha() == 0 &&
-        epochs(each.cosine()) < job.epochs()) {
+    if (const v1::Decay* const decay = DecayIn(each);
+        decay != nullptr && decay->alpha() == 0 &&
+        epochs(*decay) < job.epochs()) {
+      const std::string_view name =
+          each.has_cosine() ? "cosine" : "linear decay";
       notes.push_back(absl::StrFormat(
-          "the cosine brings the learning rate to 0 after %g of the %s, and "
+          "the %s brings the learning rate to 0 after %g of the %s, and "
           "the rest learns nothing; to train longer, start a new run with a "
-          "longer cosine",
-          epochs(each.cosine()), Counted(job.epochs(), "epoch")));
+          "longer %s",
+          name, epochs(*decay), Counted(job.epochs(), "epoch"), name));
     }
     if (each.has_warmup() && epochs(each.warmup()) > job.epochs())
       notes.emplace_back("the run ends before its warm-up does");
-  }
-  constexpr int kFewRows = 4;
-  if (job.batch_size() < kFewRows * plan.lanes() &&
-      std::ranges::any_of(job.model(), &v1::Layer::has_batch_normalization)) {
-    notes.push_back(
-        absl::StrFormat("batch_normalization takes its statistics from a "
-                        "lane's rows, and a lane has under %d, from which it "
-                        "may learn nothing; raise batch_size, or lower lanes",
-                        kFewRows));
   }
   return notes;
 }

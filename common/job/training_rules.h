@@ -34,6 +34,13 @@ inline int PositiveIndex(const v1::Label& label) {
 // after it is made.
 std::vector<std::string> AllNotes(const v1::JobSpec& job, const v1::Plan& plan);
 
+// The options of a cosine or a linear decay, or null for any other schedule.
+inline const v1::Decay* DecayIn(const v1::Schedule& schedule) {
+  return schedule.has_cosine()   ? &schedule.cosine()
+         : schedule.has_linear() ? &schedule.linear()
+                                 : nullptr;
+}
+
 // Calls `visit` with the options of the job's optimizer, which is Adam unless
 // the job names another.
 template <typename Visit>
@@ -45,6 +52,8 @@ auto VisitOptimizer(const v1::Optimizer& optimizer, const Visit& visit) {
       return visit(optimizer.adadelta());
     case v1::Optimizer::kRmsprop:
       return visit(optimizer.rmsprop());
+    case v1::Optimizer::kAdagrad:
+      return visit(optimizer.adagrad());
     case v1::Optimizer::kAdamw:
       return visit(optimizer.adamw());
     case v1::Optimizer::kAdam:

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -15,6 +16,7 @@
 #include "common/base/messages.h"
 #include "common/job/key_names.h"
 #include "glog/logging.h"
+#include "proto/job.pb.h"
 #include "proto/rules.pb.h"
 #include "yaml-cpp/depthguard.h"
 #include "yaml-cpp/yaml.h"
@@ -26,6 +28,49 @@ using google::protobuf::Descriptor;
 
 // YAML aliases let a small file stand for a huge job.
 constexpr int64_t kMaxExpandedBytes = 8 << 20;
+
+// An alias may also stand for a block that holds it.
+constexpr size_t kLongestPath = 1000;
+
+// The item of a map of messages that has this name, which is added if need be.
+google::protobuf::Message* ItemNamed(
+    const std::string& name, const google::protobuf::FieldDescriptor* field,
+    google::protobuf::Message* message) {
+  const auto& access = *message->GetReflection();
+  const auto* const key = field->message_type()->field(0);
+  for (int i = 0; i < access.FieldSize(*message, field); ++i) {
+    auto* const item = access.MutableRepeatedMessage(message, field, i);
+    if (item->GetReflection()->GetString(*item, key) == name) return item;
+  }
+  auto* const item = access.AddMessage(message, field);
+  item->GetReflection()->SetString(item, key, name);
+  return item;
+}
+
+// How many of a map's keys are not among those that stand beside the oneof. A
+// misspelling of one of those is left to be reported as that.
+int CountCases(const YAML::Node& node, const Descriptor& type) {
+  std::vector<std::string> beside = KeyNames(type);
+  beside.erase(beside.begin(),
+               beside.begin() + type.oneof_decl(0)->field_count());
+  int cases = 0;
+  for (const auto& entry : node) {
+    const std::string& key = entry.first.Scalar();
+    const auto* const field = FindKey(type, key);
+    cases += field ? field->containing_oneof() != nullptr
+                   : Suggestion(key, beside).empty();
+  }
+  return cases;
+}
+
+// Whether the node is the value of the message's shorthand, and no map of the
+// message's own keys.
+bool IsShorthand(const YAML::Node& node, const Descriptor& type) {
+  const auto* const field = ShorthandOf(type);
+  return field != nullptr &&
+         (!node.IsMap() || (field->message_type() && node.size() > 0 &&
+                            !FindKey(type, node.begin()->first.Scalar())));
+}
 
 template <typename Integer>
 absl::StatusOr<Integer> ParseInteger(const std::string& text,
@@ -96,6 +141,20 @@ absl::Status YamlMapper::Set(std::string_view assignment, Message& root) {
   for (const std::string& key : keys) {
     if (field && !field->message_type())
       return BadInput("--set %s: has no parts; set it as a whole", path);
+    if (field && IsMapOfMessages(*field)) {
+      message = ItemNamed(key, std::exchange(field, nullptr), message);
+      path = ShownKey(path, key);
+      continue;
+    }
+    // A number after `residual` is one of its layers.
+    if (const Field* const list = field && !field->is_repeated()
+                                      ? ShorthandOf(*field->message_type())
+                                      : nullptr;
+        list && list->message_type() && absl::ascii_isdigit(key[0])) {
+      message = message->GetReflection()->MutableMessage(
+          message, std::exchange(field, list));
+      path = KeyPath(path, list->name());
+    }
     const auto& access = *message->GetReflection();
     if (field && field->is_repeated()) {
       const int size = access.FieldSize(*message, field);
@@ -131,7 +190,11 @@ absl::Status YamlMapper::Set(std::string_view assignment, Message& root) {
       message->GetReflection()->ClearField(message, field);
       return FillField(node, path, field, *message);
     }
+    // An input keeps its name.
+    auto* const input =
+        google::protobuf::DynamicCastMessage<v1::InputSpec>(message);
     message->Clear();
+    if (input != nullptr) input->set_name(keys.back());
     return FillMessage(node, path, *message);
   } catch (const YAML::Exception& error) {
     return BadInput("--set %s: %s is not valid YAML (%s)", path, Quoted(text),
@@ -152,17 +215,26 @@ absl::Status YamlMapper::FillMessage(const YAML::Node& node,
                                      Message& message) {
   const Descriptor& type = *message.GetDescriptor();
   if (node.IsNull()) return absl::OkStatus();
+  if (path.size() > kLongestPath)
+    return BadInput("%s: is nested too deeply", path.substr(0, path.find('.')));
+  if (IsShorthand(node, type)) {
+    return FillField(node, KeyPath(path, type.field(0)->name()), type.field(0),
+                     message);
+  }
   if (IsChoice(type) && node.IsScalar()) {
     const Field* field = FindKey(type, node.Scalar());
     Remember(ShownKey(path, node.Scalar()), node);
     if (!field) return UnknownKeyError(type, path, node.Scalar());
+    if (!field->containing_oneof())
+      return BadInput("%s: needs a value", KeyPath(path, field->name()));
     message.GetReflection()->MutableMessage(&message, field);
     return absl::OkStatus();
   }
   if (type.field_count() == 0 && !node.IsMap())
     return BadInput("%s: takes no options", path);
-  if (!node.IsMap() || (IsChoice(type) && node.size() > 1)) {
-    const std::string names = absl::StrJoin(KeyNames(type), ", ");
+  if (!node.IsMap() || (IsChoice(type) && CountCases(node, type) > 1)) {
+    const std::string names =
+        absl::StrJoin(IsChoice(type) ? CaseNames(type) : KeyNames(type), ", ");
     if (!IsChoice(type)) {
       return BadInput("%s: must be a map such as {%s: ...}; its keys are %s",
                       path, type.field(0)->name(), names);
@@ -206,7 +278,15 @@ absl::Status YamlMapper::FillField(const YAML::Node& node,
   for (size_t i = 0; i < node.size(); ++i) {
     const std::string item = absl::StrCat(path, "[", i, "]");
     Remember(item, node[i]);
-    ABSL_RETURN_IF_ERROR(FillValue(node[i], item, field, message));
+    // Keras writes the four sides of an image as two pairs.
+    if (node[i].IsSequence() && node[i].size() == 2 && node.size() == 2 &&
+        node[1 - i].IsSequence() &&
+        field->options().GetExtension(v1::rule).max_items() == 4) {
+      ABSL_RETURN_IF_ERROR(FillValue(node[i][0], item, field, message));
+      ABSL_RETURN_IF_ERROR(FillValue(node[i][1], item, field, message));
+    } else {
+      ABSL_RETURN_IF_ERROR(FillValue(node[i], item, field, message));
+    }
   }
   return absl::OkStatus();
 }
@@ -218,15 +298,22 @@ absl::Status YamlMapper::FillMap(const YAML::Node& node,
   const auto add = [&] {
     return message.GetReflection()->AddMessage(&message, field);
   };
-  if (node.IsScalar()) return FillValue(node, path, type.field(0), *add());
-  if (!node.IsMap())
-    return BadInput("%s: must be a map such as {name: value}", path);
+  const bool whole = IsMapOfMessages(*field);
+  if (node.IsScalar() && !whole)
+    return FillValue(node, path, type.field(0), *add());
+  if (!node.IsMap()) {
+    return BadInput(
+        "%s: must be a map such as {name: %s}", path,
+        whole ? absl::StrCat("{", type.field(1)->name(), ": ...}") : "value");
+  }
   for (const auto& entry : node) {
     Message& item = *add();
     const std::string below = ShownKey(path, entry.first.Scalar());
     Remember(below, entry.first);
     ABSL_RETURN_IF_ERROR(FillValue(entry.first, below, type.field(0), item));
-    ABSL_RETURN_IF_ERROR(FillValue(entry.second, below, type.field(1), item));
+    ABSL_RETURN_IF_ERROR(
+        whole ? FillMessage(entry.second, below, item)
+              : FillValue(entry.second, below, type.field(1), item));
   }
   return absl::OkStatus();
 }

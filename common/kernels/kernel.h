@@ -25,6 +25,7 @@
 #include <variant>
 
 #include "common/kernels/portable/elementwise.h"
+#include "common/kernels/portable/grouped.h"
 #include "common/kernels/portable/gru.h"
 #include "common/kernels/portable/images.h"
 #include "common/kernels/portable/lookups.h"
@@ -35,14 +36,13 @@
 
 namespace lockstep {
 
-using Kernel =
-    std::variant<MapArgs, CopyArgs, DropoutArgs, MatMulArgs, BatchMatMulArgs,
-                 WeightGradientArgs, GatherArgs, GatherBackwardArgs,
-                 PackedMatMulArgs, ReduceArgs, LaneTotalArgs, NormalizeArgs,
-                 NormalizeBackwardArgs, SoftmaxArgs, SoftmaxBackwardArgs,
-                 CrossEntropyArgs, PadArgs, PoolArgs, PoolBackwardArgs,
-                 LstmForwardArgs, LstmBackwardArgs, GruForwardArgs,
-                 GruBackwardArgs>;
+using Kernel = std::variant<
+    MapArgs, CopyArgs, RangeArgs, DropoutArgs, MatMulArgs, BatchMatMulArgs,
+    WeightGradientArgs, GroupedMatMulArgs, GroupedWeightGradientArgs,
+    GatherArgs, GatherBackwardArgs, PackedMatMulArgs, ReduceArgs, LaneTotalArgs,
+    NormalizeArgs, NormalizeBackwardArgs, SoftmaxArgs, SoftmaxBackwardArgs,
+    CrossEntropyArgs, PadArgs, PoolArgs, PoolBackwardArgs, LstmForwardArgs,
+    LstmBackwardArgs, GruForwardArgs, GruBackwardArgs>;
 
 template <typename Args>
 concept HasStages = requires(const Args& args) { args.stages(); };

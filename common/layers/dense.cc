@@ -10,6 +10,7 @@ absl::StatusOr<Value> Dense(const v1::Dense& options, Value x,
   Value y =
       MatMul(x, layer.Weight("kernel", {x.size(-1), units}, kGlorotUniform));
   if (options.use_bias()) y = y + layer.Weight("bias", {units});
+  layer.KeepsMask();
   return layer.Activate(options.activation(), y);
 }
 

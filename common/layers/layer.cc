@@ -11,40 +11,113 @@
 namespace lockstep {
 namespace {
 
+struct RegisteredLayer {
+  LayerKind::Arity arity;
+  LayerKind::Function add;
+};
+
 // It is filled before main() starts, and only read after that.
-std::map<int, LayerKind::Function>& LayerFunctions() {
-  static absl::NoDestructor<std::map<int, LayerKind::Function>> functions;
-  return *functions;
+std::map<int, RegisteredLayer>& RegisteredLayers() {
+  static absl::NoDestructor<std::map<int, RegisteredLayer>> layers;
+  return *layers;
 }
 
 }  // namespace
 
 Value LayerContext::Weight(std::string_view name, const Shape& shape,
-                           const Initializer& initializer) {
-  Parameter parameter = {absl::StrCat(place_.name, "/", name), shape,
-                         initializer};
+                           const Initializer& initializer, int fan_in_axes) {
+  Parameter parameter = {
+      .name = absl::StrCat(place_.name, "/", name),
+      .shape = shape,
+      .initializer = initializer,
+      .fan_in_axes = fan_in_axes,
+      .trainable = place_.trainable,
+      .learning_rate_factor = static_cast<float>(place_.learning_rate_factor)};
   ApplyWeightOptions(spec_, parameter);
-  return model_.AddWeight(std::move(parameter));
+  if (!activation_) activation_.emplace();
+  // As in Keras, a frozen weight adds nothing to the loss.
+  if (!parameter.trainable) parameter.l1 = parameter.l2 = 0;
+  return AddOrShare(name, std::move(parameter));
+}
+
+Value LayerContext::FixedWeight(std::string_view name, const Shape& shape,
+                                absl::Span<const double> values) {
+  CHECK_EQ(ElementCount(shape), std::ssize(values));
+  return AddOrShare(name, {.name = absl::StrCat(place_.name, "/", name),
+                           .shape = shape,
+                           .values = {values.begin(), values.end()},
+                           .trainable = false});
+}
+
+Value LayerContext::AddOrShare(std::string_view name, Parameter parameter) {
+  ++weights_used_;
+  const std::string& owner = place_.same_weights_as;
+  if (owner.empty()) return model_.AddWeight(std::move(parameter));
+  const Value shared = model_.FindWeight(absl::StrCat(owner, "/", name));
+  if (shared && shared.shape() == parameter.shape) {
+    const Parameter& first = model_.ParameterOf(shared);
+    const bool regularized = parameter.l1 > 0 || parameter.l2 > 0;
+    if (parameter.values != first.values ||
+        (regularized &&
+         (parameter.l1 != first.l1 || parameter.l2 != first.l2))) {
+      model_.graph().Fail(BadInput(
+          "gives its %s other values or another regularizer than %s does, "
+          "whose weights it uses; set those there",
+          name, owner));
+    }
+    return shared;
+  }
+  model_.graph().Fail(BadInput(
+      "needs a %s of %s, but that of %s is %s; give the two the same options, "
+      "and inputs of the same width",
+      name, ShapeText(parameter.shape), owner,
+      shared ? ShapeText(shared.shape()) : "absent"));
+  return model_.graph().Input({parameter.shape});
+}
+
+void LayerContext::Update(Value weight,
+                          const std::function<Value(Value)>& next) {
+  if (model_.graph().status().ok())
+    model_.SetUpdate(weight, next(model_.Updated(weight)));
 }
 
 Value LayerContext::Activate(const v1::Activation& activation, Value x) {
   EndsIn(activation);
-  return place_.leaves_activation ? x : ApplyActivation(activation, x);
+  before_activation_ = x;
+  return ApplyActivation(activation, x);
 }
 
-void LayerKind::Register(v1::Layer::KindCase kind, Function add) {
-  CHECK(LayerFunctions().emplace(kind, std::move(add)).second);
+void LayerKind::Register(v1::Layer::KindCase kind, Arity arity, Function add) {
+  CHECK(RegisteredLayers()
+            .emplace(kind, RegisteredLayer{arity, std::move(add)})
+            .second);
 }
 
-absl::StatusOr<Value> LayerKind::Add(const v1::Layer& spec, Value x,
+absl::StatusOr<Value> LayerKind::Add(const v1::Layer& spec, Values x,
                                      LayerContext& layer) {
-  const auto add = LayerFunctions().find(spec.kind_case());
-  if (add == LayerFunctions().end())
+  const auto kind = RegisteredLayers().find(spec.kind_case());
+  if (kind == RegisteredLayers().end())
     return absl::UnimplementedError("has no LayerKind in common/layers");
+  ABSL_RETURN_IF_ERROR(CheckArity(x, kind->second.arity));
   const auto* const options =
       v1::Layer::descriptor()->FindFieldByNumber(spec.kind_case());
-  return add->second(v1::Layer::GetReflection()->GetMessage(spec, options), x,
-                     layer);
+  return kind->second.add(v1::Layer::GetReflection()->GetMessage(spec, options),
+                          x, layer);
+}
+
+absl::Status CheckArity(Values x, LayerKind::Arity arity) {
+  const int64_t count = std::ssize(x);
+  if (count < arity.least) {
+    return BadInput("needs %s%s, but has %d; list them under `input`",
+                    arity.most > arity.least ? "at least " : "",
+                    Counted(arity.least, "input"), count);
+  }
+  if (count <= arity.most) return absl::OkStatus();
+  return BadInput("takes %s%s, but has %d; %s",
+                  arity.most > arity.least ? "at most " : "",
+                  Counted(arity.most, "input"), count,
+                  arity.most == 1 ? "join them first, with concatenate or add"
+                                  : "remove the others from `input`");
 }
 
 absl::Status CheckSequence(Value x) {
@@ -54,6 +127,15 @@ absl::Status CheckSequence(Value x) {
       "reshape layer before it, or set return_sequences on the recurrent layer "
       "before it",
       ShapeText(x.shape()));
+}
+
+absl::StatusOr<int> AxisOf(Value x, int axis) {
+  if (axis != 0 && axis >= -x.rank() && axis <= x.rank())
+    return axis > 0 ? axis - 1 : axis + x.rank();
+  return BadInput(
+      "%s has no axis %d; its axes count from 1, since 0 is the batch's, or "
+      "back from -1",
+      ShapeText(x.shape()), axis);
 }
 
 }  // namespace lockstep

@@ -19,15 +19,25 @@ absl::StatusOr<Value> PoolWindows(const v1::Pooling& options, Value x,
   return FromImage(Pool(image, kKind, g), kAxes);
 }
 
+// The mean of the steps that `mask` keeps, or zeros if it keeps none.
+Value MeanOfKeptSteps(Value x, Value mask) {
+  const Value kept = Reshape(mask, {x.size(0), 1});
+  return ReduceSum(Select(kept, x, 0), 0, 1) / Max(ReduceSum(kept, 0, 1), 1);
+}
+
+// As in Keras, only the average over steps heeds a mask.
 template <int kAxes, Pooling::Kind kKind>
-absl::StatusOr<Value> PoolAll(const v1::Plain& /*options*/, Value x,
+absl::StatusOr<Value> PoolAll(const v1::GlobalPooling& options, Value x,
                               LayerContext& layer) {
   ABSL_ASSIGN_OR_RETURN(const Value image, AsImage(x, kAxes));
   const Extent all = {static_cast<int>(image.size(0)),
                       static_cast<int>(image.size(1))};
+  Shape shape(options.keepdims() ? kAxes : 0, 1);
+  shape.push_back(x.size(-1));
   layer.KeepsActivation();
-  return Reshape(Pool(image, kKind, {.input = all, .window = all}),
-                 {x.size(-1)});
+  if (kAxes == 1 && kKind == Pooling::kAverage && layer.mask())
+    return Reshape(MeanOfKeptSteps(x, layer.mask()), shape);
+  return Reshape(Pool(image, kKind, {.input = all, .window = all}), shape);
 }
 
 const LayerKind kPoolingLayers[] = {

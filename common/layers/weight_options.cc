@@ -85,7 +85,12 @@ const Option* Find(const Message& options, const std::string& key) {
 void ApplyWeightOptions(const v1::Layer& layer, Parameter& parameter) {
   const std::string tensor =
       parameter.name.substr(parameter.name.rfind('/') + 1);
-  const std::string key(absl::StripSuffix(tensor, "_kernel"));
+  // Keras calls a depthwise layer's weight `kernel`, but not its keys.
+  const bool is_depthwise =
+      tensor == "kernel" &&
+      (layer.has_depthwise_conv1d() || layer.has_depthwise_conv2d());
+  const std::string key(is_depthwise ? "depthwise"
+                                     : absl::StripSuffix(tensor, "_kernel"));
   if (const auto* initializer =
           Find<v1::Initializer>(Chosen(&layer), key + "_initializer"))
     parameter.initializer = InitializerOf(*initializer);

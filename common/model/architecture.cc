@@ -1,195 +1,307 @@
 #include "common/model/architecture.h"
 
-#include <map>
-#include <optional>
+#include <algorithm>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/data/features/row_layout.h"
-#include "common/data/tokenizers/vocabulary.h"
+#include "common/data/spec/input_specs.h"
 #include "common/job/job_rules.h"
+#include "common/job/outputs.h"
+#include "common/model/model_outputs.h"
+#include "common/model/network_builder.h"
+#include "common/model/objective.h"
 
 namespace lockstep {
 namespace {
 
-absl::Status CheckLastActivation(const v1::JobSpec& job, int64_t outputs,
-                                 const v1::Activation& last) {
-  const v1::Loss& loss = job.loss();
-  const int layer = LastSizedLayer(job);
-  if (last.has_softmax() && loss.has_binary_cross_entropy() && outputs > 1) {
-    return BadInput(
-        "model[%d]: a softmax makes the labels exclude each other; use sigmoid",
-        layer);
-  }
-  if (last.has_softmax() && outputs == 1) {
-    return BadInput(
-        "model[%d]: a softmax over 1 output is always 1; use sigmoid", layer);
-  }
-  const v1::CrossEntropy& entropy = loss.has_cross_entropy()
-                                        ? loss.cross_entropy()
-                                        : loss.binary_cross_entropy();
-  if (entropy.has_from_logits() &&
-      entropy.from_logits() == (last.has_softmax() || last.has_sigmoid())) {
-    return BadInput(
-        "loss.%s.from_logits: disagrees with the model, which ends in %s; "
-        "remove this key",
-        CaseName(loss), entropy.from_logits() ? "probabilities" : "logits");
-  }
-  return absl::OkStatus();
-}
-
-void SetOutputRange(const v1::Activation& last, Architecture& architecture) {
+OutputEnd EndOf(const Wiring& wiring, const Signal& signal) {
+  OutputEnd end;
+  if (signal.last_weights >= 0)
+    end.key = wiring.layers[signal.last_weights].key;
+  if (!signal.activation) return end;
+  const v1::Activation& last = *signal.activation;
   switch (last.kind_case()) {
     case v1::Activation::kLinear:
     case v1::Activation::KIND_NOT_SET:
-      architecture.ends_linear = true;
+      end.linear = true;
       break;
     case v1::Activation::kRelu:
-      architecture.least_output = 0;
+      if (last.relu().negative_slope() == 0) end.least = 0;
+      if (last.relu().has_max_value())
+        end.greatest = static_cast<float>(last.relu().max_value());
+      break;
+    case v1::Activation::kSoftplus:
+    case v1::Activation::kExponential:
+      end.least = 0;
+      break;
+    case v1::Activation::kRelu6:
+      end.least = 0;
+      end.greatest = 6;
       break;
     case v1::Activation::kSigmoid:
-      architecture.least_output = 0;
-      architecture.greatest_output = 1;
+    case v1::Activation::kHardSigmoid:
+      end.least = 0;
+      end.greatest = 1;
       break;
     case v1::Activation::kTanh:
-      architecture.least_output = -1;
-      architecture.greatest_output = 1;
+    case v1::Activation::kSoftsign:
+      end.least = -1;
+      end.greatest = 1;
       break;
     case v1::Activation::kLeakyRelu:
     case v1::Activation::kSoftmax:
     case v1::Activation::kGelu:
     case v1::Activation::kSilu:
+    case v1::Activation::kHardSilu:
+    case v1::Activation::kMish:
     case v1::Activation::kElu:
+    case v1::Activation::kSelu:
       break;  // These count as unbounded.
   }
+  return end;
 }
 
-// A job's layers, one after the other.
-struct Stack {
-  ModelGraph model;
-  // The last layer that does more than move values, and how that one ends.
-  int last = 0;
-  std::optional<v1::Activation> activation;
-};
-
-// The layer `left_to_loss` goes without its activation.
-absl::StatusOr<Stack> StackLayers(const v1::JobSpec& job, const Shape& input,
-                                  Tokens tokens, int left_to_loss) {
-  Stack stack = {ModelGraph(input)};
-  ModelGraph& model = stack.model;
-  std::map<std::string, int> uses;
-  for (int i = 0; i < job.model_size(); ++i) {
-    const std::string kind = CaseName(job.model(i));
-    const int earlier = uses[kind]++;
-    const std::string name =
-        earlier == 0 ? kind : absl::StrCat(kind, "_", earlier);
-    const int64_t weights_before = model.weight_count();
-    LayerContext layer(job.model(i), {name, i, tokens, i == left_to_loss},
-                       model);
-    const absl::StatusOr<Value> output =
-        LayerKind::Add(job.model(i), model.output(), layer);
-    absl::Status failure = model.graph().status();
-    failure.Update(output.status());
-    if (!failure.ok())
-      return BadInput("model[%d].%s: %s", i, kind, failure.message());
-    const int64_t weights = model.weight_count() - weights_before;
-    model.AddLayer({name, *output, weights});
-    model.set_output(*output);
-    if (layer.keeps_activation()) continue;
-    stack.last = i;
-    stack.activation = layer.activation();
-    if (!stack.activation && weights > 0) stack.activation.emplace();
-  }
-  return stack;
+// Keras's way, for probabilities whose logits the graph does not have.
+Value LogitsOfProbabilities(const v1::Loss& loss, Value p) {
+  constexpr double kEpsilon = 1e-7;
+  p = Min(Max(p, kEpsilon), 1 - kEpsilon);
+  return PicksOneClass(loss) ? Log(p) : Log(p / (1 - p));
 }
 
-}  // namespace
-
-absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
-                                               const Shape& row,
-                                               Tokens tokens) {
-  const int64_t width = ElementCount(row);
-  if (width > kMaxElements) {
+// What the loss of `output` is to take from the layer at `place`.
+absl::StatusOr<Value> ValueForLoss(const JobOutput& output,
+                                   const OutputEnd& end, int place,
+                                   NetworkBuilder& builder) {
+  const Signal& signal = builder.signal(place);
+  const v1::Loss& loss = output.spec.loss();
+  const v1::Activation last = signal.activation.value_or(v1::Activation());
+  const int64_t width = signal.value.size(-1);
+  if (signal.mask) {
     return BadInput(
-        "data: a row has more values than the limit of %s; list its widest "
-        "columns under data.ignore",
-        Grouped(kMaxElements));
+        "%s: the model ends in the shape %s with a mask, whose padding the "
+        "loss would count; pool the steps first, or remove mask_zero",
+        end.key, ShapeText(signal.value.shape()));
   }
-  const Shape input =
-      job.data().shape().empty()
-          ? row
-          : Shape(job.data().shape().begin(), job.data().shape().end());
-  if (ElementCount(input) != width) {
+  if (last.has_softmax() && IsClassifier(loss) && !PicksOneClass(loss) &&
+      width > 1) {
     return BadInput(
-        "data.shape: %s does not multiply to the %d values that a row has; "
-        "correct it, or choose the columns with data.features or data.ignore",
-        ShapeText(input), width);
+        "%s: a softmax makes the labels exclude each other; use sigmoid",
+        end.key);
   }
-  ABSL_ASSIGN_OR_RETURN(Stack stack,
-                        StackLayers(job, input, tokens, /*left_to_loss=*/-1));
-  const v1::Activation last = stack.activation.value_or(v1::Activation());
-  if (IsClassifier(job) && (last.has_softmax() || last.has_sigmoid())) {
-    ABSL_ASSIGN_OR_RETURN(stack, StackLayers(job, input, tokens, stack.last));
+  if (last.has_softmax() && signal.value.count() == 1) {
+    return BadInput("%s: a softmax over 1 output is always 1; use sigmoid",
+                    end.key);
   }
-  ABSL_RETURN_IF_ERROR(CheckOutputs(job, stack.model));
-  ABSL_RETURN_IF_ERROR(
-      CheckLastActivation(job, stack.model.output().count(), last));
+  if (loss.has_poisson() && end.linear) {
+    return BadInput(
+        "%s: the loss poisson needs values above 0; give this layer "
+        "activation: exponential or softplus",
+        end.key);
+  }
+  if (!IsClassifier(loss)) return signal.value;
 
-  Architecture result = {.model = std::move(stack.model), .ends_linear = false};
-  if (stack.activation) SetOutputRange(last, result);
-  return result;
+  const v1::CrossEntropy entropy = EntropyOptions(loss);
+  const bool squashed = last.has_softmax() || last.has_sigmoid();
+  const bool said_to_be = entropy.has_from_logits() && !entropy.from_logits();
+  if (squashed ? entropy.from_logits() : said_to_be && end.linear) {
+    return BadInput(
+        "%s.%s.from_logits: disagrees with the model, which ends in %s; "
+        "remove this key",
+        output.Key("loss"), CaseName(loss),
+        squashed ? "probabilities" : "logits");
+  }
+  if (signal.from_probabilities && !squashed && !end.linear &&
+      !entropy.has_from_logits()) {
+    return BadInput(
+        "%s.%s: the model ends in arithmetic on a sigmoid or a softmax, so say "
+        "what that gives: from_logits: false for probabilities, or true for "
+        "logits",
+        output.Key("loss"), CaseName(loss));
+  }
+  if (!squashed && !said_to_be && !last.has_hard_sigmoid()) return signal.value;
+  const Value logits = squashed ? builder.WithoutActivation(place) : Value();
+  return logits ? logits : LogitsOfProbabilities(loss, signal.value);
 }
 
-absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
-                                               const v1::Encoding& encoding) {
-  const v1::TextEncoding& text = encoding.text();
-  return BuildArchitecture(
-      job, InputShape(encoding),
-      {text.length(), kReservedIds + text.vocabulary_size()});
+// `targets` is how many label values a row has for this output.
+absl::Status CheckOutput(const JobOutput& output, const std::string& key,
+                         int64_t targets, Value y) {
+  const v1::Loss& loss = output.spec.loss();
+  const bool one_class = PicksOneClass(loss) && !HasSoftLabels(loss);
+  const int64_t outputs = y.count();
+  const std::string which = output.spec.name().empty()
+                                ? "the model"
+                                : "the output " + Quoted(output.spec.name());
+  if (y.size(-1) != outputs && (one_class || outputs != targets)) {
+    return BadInput(
+        "%s: %s ends in the shape %s, but a row has %s; put a flatten or "
+        "global pooling layer before the last dense layer",
+        key, which, ShapeText(y.shape()),
+        targets == 1 ? "one label" : Counted(targets, "label"));
+  }
+  if (PicksOneClass(loss) && y.size(-1) == 1) {
+    return BadInput(
+        "%s: has 1 output, but %s needs one for each class; raise its units, "
+        "or use binary_cross_entropy for two classes",
+        key, CaseName(loss));
+  }
+  if (one_class ? targets == 1 : outputs == targets) return absl::OkStatus();
+  return BadInput(
+      "%s: has %s, but the loss %s needs %d; end in dense: {units: %d}%s", key,
+      Counted(outputs, "output"), CaseName(loss), targets, targets,
+      targets == 1 ? ", or use cross_entropy for classes" : "");
 }
 
-absl::Status CheckOutputs(const v1::JobSpec& job, const ModelGraph& model) {
-  const v1::Loss& loss = job.loss();
-  const int64_t outputs = model.output().count();
-  const int layer = LastSizedLayer(job);
+// Equal counts are not enough: [2, 3] against [3, 2] would pair the wrong ones.
+absl::Status CheckLabelShape(const std::string& key, const Target& target,
+                             Value y) {
+  const auto& shape = target.labels[0]->shape();
+  Shape wanted(shape.begin(), shape.end());
+  Shape given = y.shape();
+  std::erase(wanted, 1);
+  std::erase(given, 1);
+  if (wanted.size() < 2 || given.size() < 2 || wanted == given ||
+      ElementCount(wanted) != target.count)
+    return absl::OkStatus();
+  return BadInput(
+      "%s: the model ends in the shape %s, but the label's is %s; make them "
+      "alike",
+      key, ShapeText(y.shape()), ShapeText({shape.begin(), shape.end()}));
+}
+
+absl::Status CheckEachOutput(const v1::JobSpec& job,
+                             const v1::Encoding& encoding,
+                             const ModelGraph& model,
+                             const std::vector<OutputEnd>& ends) {
+  const std::vector<JobOutput> outputs = OutputsOf(job);
+  const std::vector<Target> targets = TargetsOf(encoding);
+  if (targets.size() != outputs.size() ||
+      model.outputs().size() != outputs.size())
+    return BadInput("outputs: are not those that the labels were read for");
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Value y = model.outputs()[i];
+    ABSL_RETURN_IF_ERROR(CheckLabelShape(ends[i].key, targets[i], y));
+    ABSL_RETURN_IF_ERROR(
+        CheckOutput(outputs[i], ends[i].key, targets[i].count, y));
+  }
+  // The loss takes the softmax along the output's last axis, and metrics and
+  // predictions along the label's.
+  const std::vector<ModelOutput> read = ModelOutputs(job, encoding);
+  for (size_t i = 0; i < read.size(); ++i) {
+    const OutputMeaning& meaning = read[i].meaning;
+    const Value y = model.outputs()[i];
+    if (!meaning.soft_labels || meaning.loss != Loss::kCrossEntropy ||
+        y.size(-1) == meaning.classes)
+      continue;
+    return BadInput(
+        "%s: the model ends in the shape %s, but the soft labels are of %d "
+        "classes; give its last axis that size",
+        ends[i].key, ShapeText(y.shape()), meaning.classes);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckWeightsToTrain(const v1::JobSpec& job,
+                                 const ModelGraph& model) {
   if (model.weight_count() == 0) {
     return BadInput(
         "model: has no weights to train; add a layer such as dense: {units: "
         "1}");
   }
-  const int64_t targets = TargetCount(job.data());
-  if (model.output().size(-1) != outputs &&
-      (loss.has_cross_entropy() || outputs != targets)) {
+  if (std::ranges::none_of(model.parameters(), [](const Parameter& each) {
+        return each.trainable && each.learning_rate_factor > 0;
+      })) {
     return BadInput(
-        "model[%d]: the model ends in the shape %s, but a row has %s; put a "
-        "flatten or global pooling layer before the last dense layer",
-        layer, ShapeText(model.output().shape()),
-        targets == 1 ? "one label" : Counted(targets, "label"));
+        "model: no layer is trainable, with a learning_rate_factor above 0; "
+        "unfreeze the last ones");
   }
-  if (loss.has_cross_entropy() && outputs == 1) {
+  if (!job.outputs().empty() &&
+      std::ranges::count(job.outputs(), 0, &v1::Output::loss_weight) ==
+          job.outputs_size())
+    return BadInput("outputs: every loss_weight is 0; raise one");
+  for (const std::string& name : OptimizerOf(job).decay_and_clipping.spared) {
+    const auto matches = [&](const Parameter& parameter) {
+      return NamesTensor(name, parameter.name);
+    };
+    if (std::ranges::any_of(model.parameters(), matches)) continue;
     return BadInput(
-        "model[%d]: has 1 output, but cross_entropy needs one for each class; "
-        "raise its units, or use binary_cross_entropy for two classes",
-        layer);
-  }
-  if (!loss.has_cross_entropy() && outputs != targets) {
-    return BadInput(
-        "model[%d]: has %s, but the loss %s needs %d; end in dense: {units: "
-        "%d}, or use cross_entropy for classes",
-        layer, Counted(outputs, "output"), CaseName(loss), targets, targets);
+        "optimizer.%s.exclude_from_weight_decay: no weight is called %s; name "
+        "a kind of tensor such as bias, a layer that has weights, or one "
+        "tensor such as %s",
+        CaseName(job.optimizer()), Quoted(name), model.parameters()[0].name);
   }
   return absl::OkStatus();
 }
 
-int LastSizedLayer(const v1::JobSpec& job) {
-  int index = job.model_size() - 1;
-  while (index > 0 && !job.model(index).has_dense() &&
-         !job.model(index).has_conv2d() && !job.model(index).has_conv1d() &&
-         !job.model(index).has_lstm() && !job.model(index).has_gru() &&
-         !job.model(index).has_bidirectional())
-    --index;
-  return index;
+absl::StatusOr<Architecture> Build(const v1::JobSpec& job, Shape row,
+                                   const std::vector<NetworkInput>& inputs,
+                                   const v1::Encoding& labels) {
+  if (ElementCount(row) > kMaxElements) {
+    return BadInput(
+        "data: a row has more values than the limit of %s; list its widest "
+        "columns under data.ignore",
+        Grouped(kMaxElements));
+  }
+  // An input that is alone is the row, so the row takes its shape.
+  if (const std::vector<v1::InputSpec> specs = InputsOf(job.data());
+      specs.size() == 1 && !specs[0].shape().empty()) {
+    const Shape asked(specs[0].shape().begin(), specs[0].shape().end());
+    if (ElementCount(asked) == ElementCount(row)) row = asked;
+  }
+  ABSL_ASSIGN_OR_RETURN(const Wiring wiring, Wiring::Of(job));
+  NetworkBuilder builder(job, wiring, row);
+  ABSL_RETURN_IF_ERROR(builder.AddInputs(inputs));
+  ABSL_RETURN_IF_ERROR(builder.AddLayers());
+
+  std::vector<OutputEnd> ends;
+  std::vector<Value> values;
+  for (const JobOutput& output : OutputsOf(job)) {
+    const int place = wiring.outputs[ends.size()];
+    ends.push_back(EndOf(wiring, builder.signal(place)));
+    ABSL_ASSIGN_OR_RETURN(const Value y,
+                          ValueForLoss(output, ends.back(), place, builder));
+    values.push_back(y.rank() == 0 ? Reshape(y, {1}) : y);
+  }
+  ModelGraph model = std::move(builder).Finish(std::move(values));
+  ABSL_RETURN_IF_ERROR(CheckWeightsToTrain(job, model));
+  ABSL_RETURN_IF_ERROR(CheckEachOutput(job, labels, model, ends));
+  return Architecture{std::move(model), std::move(ends)};
+}
+
+// Labels for a job none of whose labels are arrays.
+v1::Encoding PlainLabels(const v1::JobSpec& job) {
+  v1::Encoding encoding;
+  encoding.mutable_window()->set_horizon(job.data().window().horizon());
+  const std::vector<JobOutput> outputs = OutputsOf(job);
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    for (int j = 0; j < outputs[i].spec.label_size(); ++j) {
+      (encoding.has_label() ? encoding.add_more_labels()
+                            : encoding.mutable_label())
+          ->set_output(i);
+    }
+  }
+  return encoding;
+}
+
+}  // namespace
+
+absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
+                                               const Shape& row) {
+  return Build(job, row, {{.shape = row}}, PlainLabels(job));
+}
+
+absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
+                                               const v1::Encoding& encoding) {
+  return Build(job, InputShape(encoding), NetworkInputs(encoding),
+               encoding.has_label() ? encoding : PlainLabels(job));
+}
+
+absl::Status CheckOutputs(const v1::JobSpec& job, const v1::Encoding& encoding,
+                          const ModelGraph& model) {
+  return CheckEachOutput(job, encoding, model,
+                         std::vector<OutputEnd>(model.outputs().size()));
 }
 
 }  // namespace lockstep

@@ -1,40 +1,46 @@
 // Builds a job's `model` as a graph, and checks that its layers fit the data,
-// each other and the loss. Training and `lockstep check` start from it.
+// each other and the losses. Training and `lockstep check` start from it.
 #pragma once
 
 #include <cmath>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/layers/layer.h"
 #include "common/nn/model_graph.h"
 #include "proto/plan.pb.h"
 
 namespace lockstep {
 
-struct Architecture {
-  // A classifier's graph ends in logits: a last softmax or sigmoid is left to
-  // the loss, which is the same function and never overflows.
-  ModelGraph model;
-  // Whether the job's last activation is linear, and the range of its values.
-  bool ends_linear = true;
-  float least_output = -INFINITY;
-  float greatest_output = INFINITY;
+// How the layers before one output end.
+struct OutputEnd {
+  // That of the last layer with weights, such as "model[3]", for messages.
+  std::string key = "model";
+  // Whether the last activation is linear, and the range of its values.
+  bool linear = false;
+  float least = -INFINITY;
+  float greatest = INFINITY;
 };
 
-// Builds the graph of a checked job, for rows of the shape `row` unless
-// data.shape gives them another. Returns InvalidArgument if the layers do not
-// fit the rows, each other or the loss.
-absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
-                                               const Shape& row,
-                                               Tokens tokens = {});
+struct Architecture {
+  // A classifier's output is logits: a last softmax or sigmoid is left to the
+  // loss, which is the same function and never overflows.
+  ModelGraph model;
+  std::vector<OutputEnd> ends;  // For each output.
+};
+
+// Builds the graph of a checked job. Of the encoding's labels it needs only
+// their outputs and shapes. Returns InvalidArgument if the layers do not fit
+// the inputs, each other or the losses.
 absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
                                                const v1::Encoding& encoding);
+// The same for one input of numbers, and labels that are no arrays.
+absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
+                                               const Shape& row);
 
-// Returns InvalidArgument unless the model has weights, and the outputs that
-// the job's labels and loss need.
-absl::Status CheckOutputs(const v1::JobSpec& job, const ModelGraph& model);
-
-// The position of the last layer that has units or filters, for messages.
-int LastSizedLayer(const v1::JobSpec& job);
+// Returns InvalidArgument unless the model has the outputs that the job's
+// labels and losses need.
+absl::Status CheckOutputs(const v1::JobSpec& job, const v1::Encoding& encoding,
+                          const ModelGraph& model);
 
 }  // namespace lockstep

@@ -28,11 +28,14 @@ absl::Status CheckGraphLimits(const ModelGraph& model) {
   for (const graph::Node& node : graph.nodes()) edges += node.inputs.size();
   ABSL_RETURN_IF_ERROR(CheckGraphSize(std::ssize(graph.nodes()), edges));
 
-  graph::Bindings bindings = {{{resolved.input(), 0}},
-                              {{resolved.output(), 1}}};
+  graph::Bindings bindings = {{{resolved.input(), 0}}};
+  for (const Value output : resolved.outputs()) {
+    bindings.outputs.push_back(
+        {output, 2 + static_cast<int>(bindings.outputs.size())});
+  }
   for (size_t i = 0; i < resolved.weights().size(); ++i) {
     bindings.inputs.push_back(
-        {resolved.weights()[i], 2, resolved.parameters()[i].offset});
+        {resolved.weights()[i], 1, resolved.parameters()[i].offset});
   }
   const graph::Program program = Compile(graph, bindings);
   const int64_t bytes =

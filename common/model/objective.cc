@@ -2,9 +2,10 @@
 
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "common/data/features/row_layout.h"
+#include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
+#include "common/job/outputs.h"
 #include "common/job/training_rules.h"
 #include "glog/logging.h"
 
@@ -26,63 +27,74 @@ Optimizer Make(const v1::Rmsprop& rmsprop) {
   return Optimizer::Rmsprop(rmsprop.learning_rate(), rmsprop.rho(),
                             rmsprop.momentum(), rmsprop.epsilon());
 }
+Optimizer Make(const v1::Adagrad& adagrad) {
+  return Optimizer::Adagrad(adagrad.learning_rate(),
+                            adagrad.initial_accumulator_value(),
+                            adagrad.epsilon());
+}
 
-Metric MetricOf(const v1::Metric& metric) {
-  switch (metric.kind_case()) {
-    case v1::Metric::kAccuracy:
-      return Metric::kAccuracy;
-    case v1::Metric::kMae:
-      return Metric::kMae;
-    case v1::Metric::kAuc:
-      return Metric::kAuc;
-    case v1::Metric::kRmse:
-      return Metric::kRmse;
-    case v1::Metric::kR2:
-      return Metric::kR2;
-    case v1::Metric::kPrecision:
-      return Metric::kPrecision;
-    case v1::Metric::kRecall:
-      return Metric::kRecall;
-    case v1::Metric::kF1:
-      return Metric::kF1;
-    case v1::Metric::kTopKAccuracy:
-      return Metric::kTopK;
-    case v1::Metric::kMse:
-      return Metric::kMse;
-    case v1::Metric::KIND_NOT_SET:
+Loss::Kind KindOfLoss(const v1::Loss& loss) {
+  switch (loss.kind_case()) {
+    case v1::Loss::kCrossEntropy:
+    case v1::Loss::kFocalCrossEntropy:
+      return Loss::kCrossEntropy;
+    case v1::Loss::kBinaryCrossEntropy:
+    case v1::Loss::kBinaryFocalCrossEntropy:
+      return Loss::kBinaryCrossEntropy;
+    case v1::Loss::kHuber:
+      return Loss::kHuber;
+    case v1::Loss::kMae:
+      return Loss::kAbsoluteError;
+    case v1::Loss::kMse:
+      return Loss::kSquaredError;
+    case v1::Loss::kQuantile:
+      return Loss::kQuantile;
+    case v1::Loss::kPoisson:
+      return Loss::kPoisson;
+    case v1::Loss::kCosineSimilarity:
+      return Loss::kCosineSimilarity;
+    case v1::Loss::KIND_NOT_SET:
       break;
   }
-  LOG(FATAL) << "the metric has no kind";
+  LOG(FATAL) << "the output has no loss";
 }
 
 }  // namespace
 
-Loss LossOf(const v1::JobSpec& job) {
-  const v1::Loss& loss = job.loss();
-  switch (loss.kind_case()) {
-    case v1::Loss::kCrossEntropy:
-      return {Loss::kCrossEntropy};
-    case v1::Loss::kBinaryCrossEntropy:
-      return {Loss::kBinaryCrossEntropy};
-    case v1::Loss::kHuber:
-      return {Loss::kHuber, static_cast<float>(loss.huber().delta())};
-    case v1::Loss::kMae:
-      return {Loss::kAbsoluteError};
-    case v1::Loss::kMse:
-      return {Loss::kSquaredError};
-    case v1::Loss::KIND_NOT_SET:
-      break;
+Loss LossOf(const v1::Output& output) {
+  const v1::Loss& spec = output.loss();
+  const v1::CrossEntropy entropy = EntropyOptions(spec);
+  Loss loss = {.kind = KindOfLoss(spec),
+               .delta = static_cast<float>(spec.huber().delta()),
+               .quantile = static_cast<float>(spec.quantile().quantile()),
+               .label_smoothing = static_cast<float>(entropy.label_smoothing()),
+               .soft_labels = entropy.soft_labels(),
+               .weight = static_cast<float>(output.loss_weight())};
+  if (spec.has_focal_cross_entropy() || spec.has_binary_focal_cross_entropy()) {
+    const v1::FocalCrossEntropy& focal =
+        PicksOneClass(spec) ? spec.focal_cross_entropy()
+                            : spec.binary_focal_cross_entropy();
+    loss.focus = {static_cast<float>(focal.gamma())};
+    if (PicksOneClass(spec) || focal.apply_class_balancing())
+      loss.focus->alpha = static_cast<float>(focal.alpha());
   }
-  LOG(FATAL) << "the job has no loss";
+  return loss;
 }
 
 Optimizer OptimizerOf(const v1::JobSpec& job) {
   Optimizer optimizer =
       VisitOptimizer(job.optimizer(), [](const auto& options) {
         Optimizer made = Make(options);
-        made.decay_and_clipping = {options.weight_decay(), options.clipnorm(),
+        const auto& spared = options.exclude_from_weight_decay();
+        made.decay_and_clipping = {options.weight_decay(),
+                                   options.clipnorm(),
                                    options.clipvalue(),
-                                   options.global_clipnorm()};
+                                   options.global_clipnorm(),
+                                   {spared.begin(), spared.end()}};
+        if (options.use_ema()) {
+          made.KeepAverage(
+              {options.ema_momentum(), options.ema_overwrite_frequency()});
+        }
         return made;
       });
   if (job.optimizer().has_adamw() &&
@@ -93,7 +105,9 @@ Optimizer OptimizerOf(const v1::JobSpec& job) {
 
 StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,
                            bool weighted) {
-  StepOptions options = {.loss = LossOf(job), .weighted = weighted};
+  StepOptions options = {.weighted = weighted};
+  for (const JobOutput& output : OutputsOf(job))
+    options.losses.push_back(LossOf(output.spec));
   // A window has several rows, so it is always unpacked.
   if (!encoding.has_window()) {
     const RowLayout layout(encoding, /*weight=*/false);
@@ -104,43 +118,9 @@ StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,
 
 StepOptions TrainingOptions(const v1::JobSpec& job,
                             const v1::Encoding& encoding) {
-  StepOptions options = ScoringOptions(job, encoding, IsWeighted(job.data()));
+  StepOptions options = ScoringOptions(job, encoding, IsWeighted(job));
   options.optimizer = OptimizerOf(job);
   return options;
-}
-
-OutputMeaning MeaningOf(const v1::JobSpec& job, const v1::Encoding& encoding) {
-  OutputMeaning meaning = {.loss = LossOf(job).kind,
-                           .classes = encoding.label().classes().values_size(),
-                           .label_scales = {},
-                           .positive = PositiveIndex(encoding.label())};
-  for (int64_t i = 0; i < TargetCount(job.data()); ++i)
-    meaning.label_scales.push_back(LabelAt(encoding, i).number().scale());
-  for (const v1::Metric& metric : job.metrics()) {
-    if (metric.has_top_k_accuracy())
-      meaning.top_k = metric.top_k_accuracy().k();
-    meaning.f1_counts_absent |= metric.f1().count_absent();
-  }
-  return meaning;
-}
-
-Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding) {
-  std::vector<Metric> metrics;
-  for (const v1::Metric& metric : job.metrics())
-    metrics.push_back(MetricOf(metric));
-  return Metrics(MeaningOf(job, encoding), metrics);
-}
-
-void AppendMetrics(const v1::JobSpec& job,
-                   const std::map<std::string, double>& values,
-                   std::string_view prefix, MetricValues& list) {
-  const auto append = [&](const std::string& name) {
-    v1::MetricValue& metric = *list.Add();
-    metric.set_name(absl::StrCat(prefix, name));
-    metric.set_value(values.at(name));
-  };
-  append("loss");
-  for (const v1::Metric& metric : job.metrics()) append(CaseName(metric));
 }
 
 }  // namespace lockstep

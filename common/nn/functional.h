@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "common/nn/model_graph.h"
 
@@ -14,10 +15,15 @@ Value Gelu(Value x);
 // Along the last axis.
 Value LayerNormalize(Value x, Value gamma, Value beta, float epsilon);
 
+// Scales x to the length 1 along `axis`, but by no more than 1 / epsilon.
+Value UnitLength(Value x, int axis, double epsilon);
+
 // Each of `heads` parts of the queries attends to the same part of the keys and
-// values. All are [tokens, width], and the queries are already scaled. Keys
-// whose `mask`, [tokens], is 0 change no bit of the result.
+// values. All are [tokens, width], and the queries are already scaled. A `mask`
+// is [keys] or [queries, keys], and keys where it is 0 change no bit of the
+// result. `amend` may change the shares, [heads, queries, keys].
 Value MultiHeadAttention(Value queries, Value keys, Value values, Value mask,
-                         int64_t heads);
+                         int64_t heads,
+                         const std::function<Value(Value)>& amend = {});
 
 }  // namespace lockstep

@@ -1,18 +1,50 @@
 #include "common/nn/loss.h"
 
 #include "common/graph/ops.h"
+#include "common/nn/functional.h"
 
 namespace lockstep {
 namespace {
 
-using graph::Value;
+constexpr double kKerasEpsilon = 1e-7;
+
+// `miss` is one minus the right answer's probability. It is kept above 0, where
+// the slope would be infinite for a gamma below 1.
+Value FocalFactor(Value miss, float gamma) {
+  return gamma == 2 ? miss * miss : Pow(Max(miss, kKerasEpsilon), gamma);
+}
 
 // Neither term can cancel the other, and the slope is right at a logit of 0,
 // where one that is made of max and abs would have a kink.
-Value BinaryCrossEntropy(Value logits, Value labels) {
+Value BinaryCrossEntropy(const Loss& loss, Value logits, Value labels) {
+  if (const float smoothing = loss.label_smoothing; smoothing > 0)
+    labels = Fma(labels, 1 - smoothing, smoothing / 2);
   const Value if_true = Softplus(-logits);
   const Value if_false = Softplus(logits);
-  return Fma(labels, if_true, (1 - labels) * if_false);
+  const Value entropy = Fma(labels, if_true, (1 - labels) * if_false);
+  if (!loss.focus) return entropy;
+  const Value miss = labels * Sigmoid(-logits) + (1 - labels) * Sigmoid(logits);
+  const Value focal = entropy * FocalFactor(miss, loss.focus->gamma);
+  const std::optional<float> alpha = loss.focus->alpha;
+  return alpha ? focal * Fma(labels, 2 * *alpha - 1, 1 - *alpha) : focal;
+}
+
+Value SumOfLastAxis(Value x) { return ReduceSum(x, x.rank() - 1, x.rank()); }
+
+// The result's last axis has the size 1.
+Value CategoricalCrossEntropy(const Loss& loss, Value logits, Value shares) {
+  if (const double smoothing = loss.label_smoothing; smoothing > 0) {
+    shares = Fma(shares, 1 - smoothing,
+                 smoothing / static_cast<double>(logits.size(-1)));
+  }
+  const Value shifted =
+      logits - ReduceMax(logits, logits.rank() - 1, logits.rank());
+  const Value surprise = Log(SumOfLastAxis(FlushTiny(Exp(shifted)))) - shifted;
+  if (!loss.focus) return SumOfLastAxis(shares * surprise);
+  const Value miss = 1 - FlushTiny(Exp(-surprise));
+  return SumOfLastAxis(shares * surprise *
+                       FocalFactor(miss, loss.focus->gamma)) *
+         loss.focus->alpha.value_or(1);
 }
 
 Value Huber(Value error, float delta) {
@@ -22,23 +54,50 @@ Value Huber(Value error, float delta) {
   return Select(Less(delta, size), far, near);
 }
 
+// Gives each label the loss of its last axis.
+Value ForEachLabel(Value losses, Value outputs) {
+  return Reshape(Broadcast(losses, outputs.type()), {outputs.count()});
+}
+
 }  // namespace
 
 Value Loss::Of(Value outputs, Value labels) const {
-  const Value error = outputs - labels;
+  const Value flat = Reshape(outputs, {outputs.count()});
   switch (kind) {
     case kCrossEntropy:
-      return CrossEntropy(outputs, labels);
+      if (soft_labels) {
+        return ForEachLabel(
+            CategoricalCrossEntropy(*this, outputs,
+                                    Reshape(labels, outputs.shape())),
+            outputs);
+      }
+      if (label_smoothing == 0 && !focus) return CrossEntropy(flat, labels);
+      return CategoricalCrossEntropy(
+          *this, flat, Equal(Range(flat.graph(), flat.count()), labels));
     case kBinaryCrossEntropy:
-      return BinaryCrossEntropy(outputs, labels);
-    case kSquaredError:
+      return BinaryCrossEntropy(*this, flat, labels);
+    case kSquaredError: {
+      const Value error = flat - labels;
       return error * error;
+    }
     case kAbsoluteError:
-      return Abs(error);
+      return Abs(flat - labels);
     case kHuber:
+      return Huber(flat - labels, delta);
+    case kQuantile: {
+      const Value shortfall = labels - flat;
+      return Max(shortfall * quantile, shortfall * (quantile - 1));
+    }
+    case kPoisson:
+      return flat - labels * Log(flat + kKerasEpsilon);
+    case kCosineSimilarity:
       break;
   }
-  return Huber(error, delta);
+  const int last = outputs.rank() - 1;
+  const Value wanted = Reshape(labels, outputs.shape());
+  return ForEachLabel(-SumOfLastAxis(UnitLength(outputs, last, kKerasEpsilon) *
+                                     UnitLength(wanted, last, kKerasEpsilon)),
+                      outputs);
 }
 
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "common/graph/graph.h"
 
@@ -13,18 +14,36 @@ struct Loss {
     kBinaryCrossEntropy,
     kSquaredError,
     kAbsoluteError,
-    kHuber
+    kHuber,
+    kQuantile,
+    kPoisson,
+    kCosineSimilarity
   };
+  // Scales a cross-entropy by (1 - the right class's probability) ^ gamma.
+  struct Focus {
+    float gamma = 2;
+    // Weighs every class or, of two, the positive one against the other.
+    std::optional<float> alpha;
+  };
+
   Kind kind = kSquaredError;
   float delta = 1;  // For kHuber.
+  float quantile = 0.5;
+  // For the cross-entropies.
+  float label_smoothing = 0;
+  bool soft_labels = false;
+  std::optional<Focus> focus;
+  float weight = 1;  // Among a model's losses.
 
-  // How many labels a row has. Under kCrossEntropy it is the index of a class.
+  // How many labels a row has: the index of one class, or a number for each of
+  // the output's values.
   int64_t LabelCount(int64_t outputs) const {
-    return kind == kCrossEntropy ? 1 : outputs;
+    return kind == kCrossEntropy && !soft_labels ? 1 : outputs;
   }
 
-  // Adds the nodes for the loss of each label. Both values have one axis. The
-  // cross-entropies take logits.
+  // Adds the nodes for the loss of each of the labels, which have one axis. The
+  // cross-entropies take logits. If one loss covers a whole last axis, each of
+  // its labels has that loss, so that a row's loss is always their mean.
   graph::Value Of(graph::Value outputs, graph::Value labels) const;
 };
 

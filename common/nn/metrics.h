@@ -1,112 +1,68 @@
-// Accuracy, mean absolute error and the other metrics. Each is computed from
+// The loss and the metrics of all of a model's outputs. Each is computed from
 // sums over rows, which the lanes add up as they do gradients, so a metric does
 // not depend on the number of workers either.
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/types/span.h"
 #include "common/nn/auc_sketch.h"
-#include "common/nn/loss.h"
+#include "common/nn/output_metrics.h"
 #include "common/nn/scores.h"
 
 namespace lockstep {
 
-enum class Metric {
-  kAccuracy,
-  kMae,
-  kAuc,
-  kRmse,
-  kR2,
-  kPrecision,
-  kRecall,
-  kF1,
-  kTopK,
-  kMse
-};
-
-// As a job spells it.
-std::string_view MetricName(Metric metric);
-
-// How a network's outputs are to be read.
-struct OutputMeaning {
-  Loss::Kind loss = Loss::kSquaredError;
-  // Only the first `classes` outputs can win under kCrossEntropy.
-  int64_t classes = 0;
-  // For each of a row's labels, the scale that turns its standardized output
-  // back into the label's own units.
-  std::vector<double> label_scales = {1};
-  int64_t top_k = 5;
-  // With two classes, the one that precision, recall, f1 and auc are about.
-  int64_t positive = 1;
-  // Whether f1's mean has a 0 for each class that is neither there nor
-  // predicted.
-  bool f1_counts_absent = false;
-
-  int64_t labels() const { return label_scales.size(); }
-
-  // Takes the logits of one label. The first of equal outputs wins.
-  int64_t PredictedClass(const float* logits) const;
-};
-
-// How one class fared. Each share is 0 if it has nothing to divide by.
-struct ClassCounts {
-  double hits = 0;
-  double predicted = 0;
-  double actual = 0;
-
-  double precision() const { return hits == 0 ? 0 : hits / predicted; }
-  double recall() const { return hits == 0 ? 0 : hits / actual; }
-  double f1() const { return hits == 0 ? 0 : 2 * hits / (predicted + actual); }
-};
+using NamedValues = std::vector<std::pair<std::string, double>>;
 
 // Turns scores into metric sums, and those into metrics. The sums are an array
 // of sum_count() doubles that the caller owns, and the sums of different rows
-// combine by adding them element by element. Only auc is not a sum, and has a
-// sketch beside them.
+// combine by adding them element by element. Only auc is not a sum, and has one
+// of sketch_count() sketches beside them for each output that asks for it.
+//
+// The sums start with the rows and the whole loss. Those of one output start
+// with the same two, so a lone output's sums are all that there is. Those of
+// several outputs follow the two, in order.
 class Metrics {
  public:
-  Metrics(OutputMeaning meaning, std::vector<Metric> metrics);
+  struct Output {
+    OutputMetrics metrics;
+    std::string prefix;  // Before the name of each of its metrics.
+    double loss_weight = 1;
+  };
 
-  int64_t sum_count() const { return end_; }
-  int64_t labels() const { return meaning_.labels(); }
-  bool Has(Metric metric) const;
+  explicit Metrics(std::vector<Output> outputs);
+
+  int64_t sum_count() const { return first_sums_.back(); }
+  int sketch_count() const { return std::ssize(scores_per_row_); }
+  // The most scores that one row adds to that sketch.
+  int64_t ScoresPerRow(int sketch) const { return scores_per_row_[sketch]; }
 
   // Adds the rows [begin, end), in order.
   void Add(const Scores& scores, int64_t begin, int64_t end,
-           absl::Span<double> sums, AucSketch& sketch) const;
+           absl::Span<double> sums, absl::Span<AucSketch> sketches) const;
   // Adds the regularizers' `penalty` to the loss of each row in `sums`.
   static void AddPenalty(double penalty, absl::Span<double> sums);
 
   static double Rows(absl::Span<const double> sums);
+  // The objective: the outputs' losses times their weights, as a mean over all
+  // rows, with 0 for a label that is missing.
   static double MeanLoss(absl::Span<const double> sums);
+  // The rows that have that output's label.
+  double RowsOf(int output, absl::Span<const double> sums) const;
 
-  // The value of "loss" and of each metric, by name.
-  std::map<std::string, double> Read(absl::Span<const double> sums,
-                                     const AucSketch& sketch) const;
+  // "loss", and then each output's own loss, if there are several, and its
+  // metrics. Those are over the rows that have its label. If no row has, they
+  // are left out, since any number in their place could pass for the best.
+  NamedValues Read(absl::Span<const double> sums,
+                   absl::Span<const AucSketch> sketches) const;
 
  private:
-  // The probability of one of two classes, with the bits that `predict` gives.
-  float Probability(const float* logits, int64_t of_class) const;
-  // Adds one label of one row to the sums that only some metrics need.
-  void AddDetails(const float* outputs, float label, int64_t column,
-                  absl::Span<double> sums) const;
-
-  double Value(Metric metric, absl::Span<const double> sums,
-               const AucSketch& sketch) const;
-  double MeanOverClasses(double (ClassCounts::*share)() const, bool absent_too,
-                         absl::Span<const double> sums) const;
-
-  OutputMeaning meaning_;
-  std::vector<Metric> metrics_;
-  // Where the last parts of the sums start. One that no metric needs is empty.
-  int64_t class_counts_;  // A ClassCounts for each class, or each binary label.
-  int64_t top_k_;
-  int64_t end_;
+  std::vector<Output> outputs_;
+  std::vector<int64_t> first_sums_;  // For each output, and then the end.
+  std::vector<int64_t> scores_per_row_;
 };
 
 }  // namespace lockstep

@@ -27,7 +27,13 @@ int64_t PackedWidth(absl::Span<const PackedSegment> segments) {
 }  // namespace
 
 ModelGraph::ModelGraph(const Shape& input)
-    : input_(graph_->Input({input, graph::Scope::kRow})), output_(input_) {}
+    : input_(graph_->Input({input, graph::Scope::kRow})), outputs_({input_}) {}
+
+int64_t ModelGraph::output_width() const {
+  int64_t width = 0;
+  for (const Value output : outputs_) width += output.count();
+  return width;
+}
 
 Value ModelGraph::AddWeight(Parameter parameter) {
   parameter.offset = weight_count_;
@@ -40,14 +46,33 @@ Value ModelGraph::AddWeight(Parameter parameter) {
   }
   weights_.push_back(graph_->Input({parameter.shape}));
   updates_.emplace_back();
+  weights_by_name_[parameter.name] = weights_.back();
   parameters_.push_back(std::move(parameter));
   return weights_.back();
+}
+
+// The weights' ids rise with their places.
+size_t ModelGraph::IndexOf(Value weight) const {
+  const auto found =
+      std::ranges::lower_bound(weights_, weight.id(), {}, &Value::id);
+  CHECK(found != weights_.end() && *found == weight);
+  return found - weights_.begin();
+}
+
+Value ModelGraph::FindWeight(const std::string& name) const {
+  const auto found = weights_by_name_.find(name);
+  return found == weights_by_name_.end() ? Value() : found->second;
+}
+
+Value ModelGraph::Updated(Value weight) const {
+  const Value next = updates_[IndexOf(weight)];
+  return next ? next : weight;
 }
 
 void ModelGraph::SetUpdate(Value weight, Value next) {
   if (next.has_rows() || next.shape() != weight.shape())
     graph_->Fail(BadInput("updates a weight with a value of another shape"));
-  updates_.at(std::ranges::find(weights_, weight) - weights_.begin()) = next;
+  updates_[IndexOf(weight)] = next;
 }
 
 std::vector<float> ModelGraph::InitialWeights(uint64_t seed) const {
@@ -69,16 +94,17 @@ bool ModelGraph::GainsFromPacking(
     return std::ranges::count(node.inputs, input_) == 0 ||
            (node.op == &graph::kMatMul && node.attributes.integers[0] == 0);
   };
-  return !segments.empty() && input_.rank() == 1 && output_ != input_ &&
+  return !segments.empty() && input_.rank() == 1 &&
+         std::ranges::count(outputs_, input_) == 0 &&
          input_.count() >= kBreakEven * PackedWidth(segments) &&
          std::ranges::all_of(graph_->nodes(), can_stay_packed);
 }
 
 std::vector<const Node*> ModelGraph::NodesInOrder(Mode mode) const {
   std::vector<Value> wanted;
-  wanted.reserve(layers_.size() + 1);
+  wanted.reserve(layers_.size() + outputs_.size());
   for (const LayerSummary& layer : layers_) wanted.push_back(layer.output);
-  wanted.push_back(output_);
+  wanted.insert(wanted.end(), outputs_.begin(), outputs_.end());
   for (const Value update : updates_) {
     if (update && mode == Mode::kTraining) wanted.push_back(update);
   }
@@ -128,12 +154,13 @@ ModelGraph ModelGraph::Resolved(Mode mode,
     }
   }
 
-  copy.output_ = copied(output_);
+  copy.outputs_ = outputs_;
+  for (Value& output : copy.outputs_) output = copied(output);
   for (size_t i = 0; mode == Mode::kTraining && i < updates_.size(); ++i) {
     if (updates_[i]) copy.updates_[i] = copied(updates_[i]);
   }
-  for (const LayerSummary& layer : layers_)
-    copy.AddLayer({layer.name, copied(layer.output), layer.weights});
+  copy.layers_ = layers_;
+  for (LayerSummary& layer : copy.layers_) layer.output = copied(layer.output);
   return copy;
 }
 

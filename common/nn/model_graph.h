@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -18,11 +19,15 @@ namespace lockstep {
 
 using graph::Value;
 
-// A part of the model as its user sees it.
+// An input or a layer of the model, as its user sees it.
 struct LayerSummary {
-  std::string name;  // As Keras would name it: dense, dense_1, ...
+  std::string name;
   Value output;
-  int64_t weights = 0;
+  int64_t weights = 0;  // Its own, without those that it shares.
+  std::string kind;     // As a job spells it, or "input".
+  // The names of the inputs and layers that it reads.
+  std::vector<std::string> inputs;
+  int64_t frozen = 0;  // How many of its weights no optimizer changes.
 };
 
 // The weights' values are one flat array, which is not part of it. Mistakes and
@@ -35,15 +40,27 @@ class ModelGraph {
 
   graph::Graph& graph() { return *graph_; }
   const graph::Graph& graph() const { return *graph_; }
+  // A whole row, in which several named inputs lie side by side.
   Value input() const { return input_; }
-  Value output() const { return output_; }
-  void set_output(Value output) { output_ = output; }
+  const std::vector<Value>& outputs() const { return outputs_; }
+  void set_outputs(std::vector<Value> outputs) {
+    outputs_ = std::move(outputs);
+  }
+  // The values in a row of all outputs together.
+  int64_t output_width() const;
 
   // Puts a tensor after the others, and returns its value.
   Value AddWeight(Parameter parameter);
+  // The value of the tensor with that name, or no value.
+  Value FindWeight(const std::string& name) const;
+  const Parameter& ParameterOf(Value weight) const {
+    return parameters_[IndexOf(weight)];
+  }
   // After each training step, the weight takes the value `next` in place of an
   // optimizer's step.
   void SetUpdate(Value weight, Value next);
+  // That value, or the weight itself if it has none.
+  Value Updated(Value weight) const;
   void AddLayer(LayerSummary layer) { layers_.push_back(std::move(layer)); }
 
   // These three have an element for each tensor. Most have no update.
@@ -67,6 +84,8 @@ class ModelGraph {
                       absl::Span<const PackedSegment> packed = {}) const;
 
  private:
+  size_t IndexOf(Value weight) const;
+
   // The nodes that are needed, in an order that follows only from what reads
   // what. The order in which they were added will not do: C++ leaves it to the
   // compiler within an expression, and it decides how gradients are added up.
@@ -74,10 +93,11 @@ class ModelGraph {
 
   std::unique_ptr<graph::Graph> graph_ = std::make_unique<graph::Graph>();
   Value input_;
-  Value output_;
+  std::vector<Value> outputs_;
   std::vector<Parameter> parameters_;
   std::vector<Value> weights_;
   std::vector<Value> updates_;
+  std::map<std::string, Value> weights_by_name_;
   std::vector<LayerSummary> layers_;
   int64_t weight_count_ = 0;
 };

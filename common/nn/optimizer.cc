@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "common/graph/ops.h"
 
 namespace lockstep {
@@ -22,6 +23,27 @@ double Power(double base, int64_t exponent) {
     if (exponent % 2 == 1) result *= base;
   }
   return result;
+}
+
+bool NamesTensor(std::string_view name, std::string_view tensor) {
+  return tensor == name || tensor.starts_with(absl::StrCat(name, "/")) ||
+         tensor.ends_with(absl::StrCat("/", name));
+}
+
+std::array<float, Optimizer::kRateCount> Optimizer::Rates(int64_t step,
+                                                          double factor) const {
+  const double rate = learning_rate * factor;
+  const WeightAverage options = average.value_or(WeightAverage());
+  const int64_t every = options.overwrite_frequency;
+  return {static_cast<float>(-rate * (correction ? correction(step) : 1)),
+          static_cast<float>(decay_and_clipping.weight_decay * rate),
+          static_cast<float>(step == 1 ? 0 : options.momentum),
+          every > 0 && step % every == 0 ? 1.0F : 0.0F};
+}
+
+void Optimizer::KeepAverage(const WeightAverage& options) {
+  average = options;
+  ++slots;
 }
 
 Optimizer Optimizer::Sgd(double learning_rate, double momentum, bool nesterov) {
@@ -70,6 +92,18 @@ Optimizer Optimizer::Rmsprop(double learning_rate, double rho, double momentum,
     return s.weight + velocity;
   };
   return {learning_rate, 2, rule};
+}
+
+// The slot starts at zero, so the initial value is added where it is read.
+Optimizer Optimizer::Adagrad(double learning_rate,
+                             double initial_accumulator_value, double epsilon) {
+  const auto rule = [=](const Step& s) {
+    Value& squares = s.slots[0];
+    squares = FlushTiny(Fma(s.gradient, s.gradient, squares));
+    const Value root = Sqrt(squares + (initial_accumulator_value + epsilon));
+    return Fma(s.descent, s.gradient / root, s.weight);
+  };
+  return {learning_rate, 1, rule};
 }
 
 }  // namespace lockstep

@@ -1,9 +1,14 @@
-// The optimizers: SGD, Adam, Adadelta and RMSprop, with Keras's names and
-// formulas. Each is a function that adds the nodes of one weight's step.
+// The optimizers: SGD, Adam, Adadelta, RMSprop and Adagrad, with Keras's names
+// and formulas. Each is a function that adds the nodes of one weight's step.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "common/graph/graph.h"
@@ -19,6 +24,19 @@ struct DecayAndClipping {
   double clipnorm = 0;
   double clipvalue = 0;
   double global_clipnorm = 0;
+  std::vector<std::string> spared;  // From the decay. See NamesTensor().
+};
+
+// Whether `name` stands for the tensor "layer/part/kind": as its whole name, or
+// as some parts at its start or its end.
+bool NamesTensor(std::string_view name, std::string_view tensor);
+
+// An exponential moving average of the weights, which a run validates and
+// delivers in their place.
+struct WeightAverage {
+  double momentum = 0.99;
+  // If above 0, the weights become the average after every so many steps.
+  int64_t overwrite_frequency = 0;
 };
 
 struct Optimizer {
@@ -26,7 +44,7 @@ struct Optimizer {
   struct Step {
     graph::Value weight;
     graph::Value gradient;
-    graph::Value descent;  // Minus the step's Rate().
+    graph::Value descent;  // See Rate.
     // The optimizer's state, which starts at zero. The rule replaces them.
     absl::Span<graph::Value> slots;
   };
@@ -40,9 +58,28 @@ struct Optimizer {
   static Optimizer Rmsprop(double learning_rate, double rho = 0.9,
                            double momentum = 0, double epsilon = 1e-7);
 
+  static Optimizer Adagrad(double learning_rate,
+                           double initial_accumulator_value = 0.1,
+                           double epsilon = 1e-7);
+
+  // The numbers that change from step to step.
+  enum Rate {
+    kDescent,     // Minus the learning rate, with its correction.
+    kDecay,       // The share of a weight that decays.
+    kMomentum,    // The average's, which is 0 in the first step.
+    kOverwrites,  // 1 if the average replaces the weights, and else 0.
+    kRateCount
+  };
   // Steps count from 1. A schedule's `factor` scales the learning rate.
-  double Rate(int64_t step, double factor) const {
-    return learning_rate * factor * (correction ? correction(step) : 1);
+  std::array<float, kRateCount> Rates(int64_t step, double factor) const;
+
+  // Adds the average, as the last slot.
+  void KeepAverage(const WeightAverage& options);
+  // That part of all the slots' values, or nothing if there is no average.
+  absl::Span<const float> AverageIn(absl::Span<const float> values,
+                                    int64_t weight_count) const {
+    return values.last(
+        average && std::ssize(values) >= weight_count ? weight_count : 0);
   }
 
   double learning_rate = 0;
@@ -51,6 +88,7 @@ struct Optimizer {
   std::function<graph::Value(const Step&)> rule;   // Returns the new weight.
   std::function<double(int64_t step)> correction;  // Of the rate. Optional.
   DecayAndClipping decay_and_clipping;
+  std::optional<WeightAverage> average;
 };
 
 }  // namespace lockstep

@@ -10,14 +10,20 @@ namespace lockstep {
 namespace {
 
 // What a draw is multiplied by.
-float Spread(const Initializer& initializer, const Shape& shape) {
+float Spread(const Parameter& parameter) {
+  const Initializer& initializer = parameter.initializer;
+  const Shape& shape = parameter.shape;
   if (initializer.fan == Initializer::kNoFan) return initializer.spread;
   const int64_t outputs = shape.back();
-  const int64_t fan_in =
-      shape.size() == 1 ? outputs : ElementCount(shape) / outputs;
-  const int64_t fan_out = shape.size() == 1
-                              ? outputs
-                              : ElementCount(shape) / shape[shape.size() - 2];
+  int64_t fan_in = shape.size() == 1 ? outputs : ElementCount(shape) / outputs;
+  int64_t fan_out = shape.size() == 1
+                        ? outputs
+                        : ElementCount(shape) / shape[shape.size() - 2];
+  if (parameter.fan_in_axes > 0) {
+    fan_in =
+        ElementCount({shape.begin(), shape.begin() + parameter.fan_in_axes});
+    fan_out = ElementCount(shape) / fan_in;
+  }
   const auto twice_the_fan = static_cast<float>(
       fan_in + (initializer.fan == Initializer::kFanIn ? fan_in : fan_out));
   // The draws' own variances are 1/3 and 0.7737.
@@ -47,6 +53,10 @@ float TruncatedGaussian(Random random) {
 
 void Initialize(const Parameter& parameter, Random random,
                 absl::Span<float> values) {
+  if (!parameter.values.empty()) {
+    std::ranges::copy(parameter.values, values.begin());
+    return;
+  }
   const Initializer& initializer = parameter.initializer;
   std::ranges::fill(values, 0.0F);
   if (initializer.kind == Initializer::kOrthogonal) {
@@ -56,7 +66,7 @@ void Initialize(const Parameter& parameter, Random random,
   }
   if (initializer.kind == Initializer::kUnitForgetBias)
     std::fill_n(values.begin() + values.size() / 4, values.size() / 4, 1.0F);
-  const float spread = Spread(initializer, parameter.shape);
+  const float spread = Spread(parameter);
   for (size_t i = 0; i < values.size(); ++i) {
     if (initializer.kind == Initializer::kUniform) values[i] = random.Signed(i);
     if (initializer.kind == Initializer::kNormal)

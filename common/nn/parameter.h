@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/types/span.h"
 #include "common/base/random.h"
@@ -42,6 +43,14 @@ struct Parameter {
   // The loss gains l1 * sum |w| + l2 * sum w^2.
   float l1 = 0;
   float l2 = 0;
+  // If above 0, this many axes at the front are its inputs and the rest its
+  // outputs. Otherwise those are its last two, as in a convolution's kernel.
+  int fan_in_axes = 0;
+  // If there are any, they take the initializer's place.
+  std::vector<float> values;
+  bool trainable = true;
+  // It scales the optimizer's step, and the weight decay.
+  float learning_rate_factor = 1;
   int64_t offset = 0;  // Among the model's weights. ModelGraph sets it.
 };
 

@@ -38,10 +38,14 @@ Replica::Replica(Device& device, StepPrograms programs, int64_t weight_count,
                          : 0),
       outputs_(device, options.max_rows * programs_.output_width),
       losses_(device, options.max_rows * programs_.labels),
-      loss_scale_(device, 1),
-      rates_(device, 2),
+      loss_scale_(device, std::ssize(programs_.places)),
+      rates_(device, Optimizer::kRateCount),
       penalty_(device, 1),
       penalizing_(device, programs_.penalty, {}) {
+  for (const graph::Exchange& exchange : programs_.training.exchanges) {
+    statistics_.emplace_back(device, std::ssize(subtrees_) * exchange.floats);
+    statistics_on_device_.push_back(statistics_.back().on_device());
+  }
   const int64_t rows = options.max_rows;
   for (Batch& batch : batches_) {
     batch = {{device, rows * programs_.input_width},
@@ -77,7 +81,7 @@ void Replica::AllocateWorkspace() {
 
 graph::Memory Replica::MemoryOf(const Batch& batch) const {
   return {batch.arrays, workspace_.data(), gradients_.on_device(),
-          batch.row_keys.on_device()};
+          batch.row_keys.on_device(), statistics_on_device_};
 }
 
 BatchSlots Replica::NextBatch() {
@@ -97,25 +101,63 @@ void Replica::Stage(int64_t rows) {
 }
 
 void Replica::Evaluate() {
-  Run(*evaluation_, {.batch_rows = batches_[next_].rows}, nullptr);
+  CHECK(!awaits_statistics());
+  const Batch& batch = batches_[next_];
+  const LaneLayout layout = {.batch_rows = batch.rows};
+  device_.Replay(RecordingOf(/*trains=*/false, layout),
+                 [&] { evaluation_->RunRows(MemoryOf(batch), layout); });
+  EndBatch();
 }
 
 void Replica::ForwardBackward(const LaneLayout& layout,
                               const graph::SumListener* listener) {
-  CHECK(options_.step.optimizer);
+  CHECK(options_.step.optimizer && !awaits_statistics());
   CHECK_EQ(layout.rows(), batches_[next_].rows);
-  loss_scale_.host()[0] =
-      1.0F / static_cast<float>(layout.batch_rows * programs_.labels);
-  loss_scale_.Upload(1);
-  Run(*training_, layout, device_.SharesHostMemory() ? listener : nullptr);
+  for (size_t i = 0; i < programs_.places.size(); ++i) {
+    loss_scale_.host()[i] =
+        options_.step.losses[i].weight /
+        static_cast<float>(layout.batch_rows * programs_.places[i].labels);
+  }
+  loss_scale_.Upload(loss_scale_.size());
+  layout_ = layout;
+  RunTraining(listener);
 }
 
-void Replica::Run(graph::Executor& executor, const LaneLayout& layout,
-                  const graph::SumListener* listener) {
+absl::StatusOr<absl::Span<float>> Replica::ReadStatistics() {
+  CHECK(awaits_statistics());
+  Mirror<float>& sums = statistics_[stages_done_ - 1];
+  sums.Download(sums.size());
+  ABSL_RETURN_IF_ERROR(device_.Wait());
+  return sums.host();
+}
+
+void Replica::Resume(const graph::SumListener* listener) {
+  CHECK(awaits_statistics());
+  const int exchange = stages_done_ - 1;
+  statistics_[exchange].Upload(programs_.training.exchanges[exchange].floats);
+  RunTraining(listener);
+}
+
+std::unique_ptr<Recording>& Replica::RecordingOf(bool trains,
+                                                 const LaneLayout& layout) {
+  return recordings_[{trains, next_, stages_done_, layout.phase,
+                      layout.batch_rows}];
+}
+
+void Replica::RunTraining(const graph::SumListener* listener) {
+  if (!device_.SharesHostMemory()) listener = nullptr;
+  const graph::Memory memory = MemoryOf(batches_[next_]);
+  const bool alone = layout_.held.count == layout_.lanes;
+  device_.Replay(RecordingOf(/*trains=*/true, layout_), [&] {
+    if (alone) return training_->RunRows(memory, layout_, listener);
+    training_->RunStage(stages_done_, memory, layout_, listener);
+  });
+  if (!alone) stages_done_ = (stages_done_ + 1) % programs_.training.stages();
+  if (!awaits_statistics()) EndBatch();
+}
+
+void Replica::EndBatch() {
   const Batch& batch = batches_[next_];
-  const bool trains = &executor == &*training_;
-  device_.Replay(recordings_[{trains, next_, layout.phase, layout.batch_rows}],
-                 [&] { executor.RunRows(MemoryOf(batch), layout, listener); });
   outputs_.Download(batch.rows * programs_.output_width);
   losses_.Download(batch.rows * programs_.labels);
   next_ ^= 1;
@@ -130,8 +172,9 @@ absl::StatusOr<Scores> Replica::Finish() {
       .outputs = outputs_.host().first(batch.rows * width),
       .labels = batch.labels.host().first(batch.rows * programs_.labels),
       .losses = losses_.host().first(batch.rows * programs_.labels),
-      .weights =
-          batch.weights.host().subspan(0, batch.rows * programs_.labels)};
+      .weights = batch.weights.host().subspan(0, batch.rows * programs_.labels),
+      .label_width = programs_.labels,
+      .places = programs_.places};
 }
 
 absl::StatusOr<absl::Span<float>> Replica::ReadGradients() {
@@ -145,20 +188,26 @@ void Replica::SetGradient() {
 }
 
 void Replica::Update(int64_t step, double factor) {
-  const Optimizer& optimizer = *options_.step.optimizer;
-  rates_.host()[0] = static_cast<float>(-optimizer.Rate(step, factor));
-  rates_.host()[1] =
-      static_cast<float>(optimizer.decay_and_clipping.weight_decay *
-                         (optimizer.learning_rate * factor));
-  rates_.Upload(2);
+  CHECK(!awaits_statistics());
+  std::ranges::copy(options_.step.optimizer->Rates(step, factor),
+                    rates_.host().begin());
+  rates_.Upload(rates_.size());
   // It reads no rows, so either batch's arrays will do.
   device_.Replay(update_recording_,
                  [&] { training_->RunAfter(MemoryOf(batches_[0])); });
 }
 
-absl::StatusOr<double> Replica::Penalty() {
+absl::StatusOr<double> Replica::Penalty(bool of_average) {
   if (programs_.penalty.after.empty()) return 0.0;
-  penalizing_.RunAfter(MemoryOf(batches_[0]));
+  graph::Memory memory = MemoryOf(batches_[0]);
+  auto arrays = batches_[0].arrays;
+  if (of_average && options_.step.optimizer &&
+      options_.step.optimizer->average) {
+    arrays[StepPrograms::kWeights] =
+        slots_.on_device() + slots_.size() - weights_.size();
+  }
+  memory.arrays = arrays;
+  penalizing_.RunAfter(memory);
   penalty_.Download(1);
   ABSL_RETURN_IF_ERROR(device_.Wait());
   return penalty_.host()[0];

@@ -27,13 +27,18 @@ namespace lockstep {
 //
 //   fill NextBatch(); Stage(rows);
 //   ForwardBackward(layout);     // Or Evaluate().
+//   while (awaits_statistics()) {
+//     ...add the other lanes to ReadStatistics()...
+//     Resume();
+//   }
 //   fill NextBatch(); Stage();   // Optional: overlaps with the step on a GPU.
 //   Finish();
 //   ...add the other lanes to ReadGradients(), then SetGradient()...
 //   Update();
 //
 // With all lanes held there is nothing to add, and Update() may come straight
-// after ForwardBackward(). The device must outlive the replica.
+// after ForwardBackward(). Only Update() changes the weights and the slots. The
+// device must outlive the replica.
 class Replica {
  public:
   struct Options {
@@ -67,10 +72,21 @@ class Replica {
   void ForwardBackward(const LaneLayout& layout,
                        const graph::SumListener* listener = nullptr);
 
+  // Whether the step has stopped at an exchange, because its rows need sums
+  // over lanes that others hold.
+  bool awaits_statistics() const { return stages_done_ > 0; }
+  // How many of the training program's stages it has then run.
+  int stages_done() const { return stages_done_; }
+  // That exchange's lane sums for each of subtrees(), back to back.
+  absl::StatusOr<absl::Span<float>> ReadStatistics();
+  // Takes the totals from the start of what ReadStatistics() returned, and goes
+  // on to the next exchange or to the end of the backward pass.
+  void Resume(const graph::SumListener* listener = nullptr);
+
   // Waits for the step. The result lasts until the next one starts.
   absl::StatusOr<Scores> Finish();
 
-  // The step's lane sums for each of subtrees(), back to back. They are mostly
+  // The step's other lane sums for each of subtrees(), back to back. They are
   // gradients, in a layout that every replica of the model shares.
   absl::StatusOr<absl::Span<float>> ReadGradients();
   absl::Span<float> gradients() const { return gradients_.host(); }
@@ -80,10 +96,10 @@ class Replica {
   // schedule's `factor` scales the learning rate.
   void Update(int64_t step, double factor = 1);
 
-  // What the regularizers add to the loss, for the weights as they are now. It
-  // uses the step's memory, so do not call it between ForwardBackward() and
-  // Update().
-  absl::StatusOr<double> Penalty();
+  // What the regularizers add to the loss, for the weights as they are now or
+  // for their average, if there is one. It uses the step's memory, so do not
+  // call it between ForwardBackward() and Update().
+  absl::StatusOr<double> Penalty(bool of_average = false);
 
   // The results last until the next Update().
   absl::StatusOr<absl::Span<const float>> ReadWeights();
@@ -105,8 +121,11 @@ class Replica {
           const Options& options);
   void AllocateWorkspace();
   graph::Memory MemoryOf(const Batch& batch) const;
-  void Run(graph::Executor& executor, const LaneLayout& layout,
-           const graph::SumListener* listener);
+  std::unique_ptr<Recording>& RecordingOf(bool trains,
+                                          const LaneLayout& layout);
+  void RunTraining(const graph::SumListener* listener);
+  // Starts copying the scores to the host, and gives the other batch its turn.
+  void EndBatch();
 
   Device& device_;
   const StepPrograms programs_;
@@ -114,6 +133,8 @@ class Replica {
   const std::vector<LaneRange> subtrees_;
   Mirror<float> weights_;
   Mirror<float> gradients_;
+  std::vector<Mirror<float>> statistics_;  // For each exchange.
+  std::vector<float*> statistics_on_device_;
   Mirror<float> slots_;
   Mirror<float> outputs_;
   Mirror<float> losses_;
@@ -122,13 +143,15 @@ class Replica {
   Mirror<float> penalty_;
   Batch batches_[2];
   int next_ = 0;
+  LaneLayout layout_;  // Of the last ForwardBackward().
+  int stages_done_ = 0;
   graph::Chunks chunks_;
   Buffer<float> workspace_;
   std::optional<graph::Executor> evaluation_;
   std::optional<graph::Executor> training_;
   graph::Executor penalizing_;
-  // By whether it trains, its batch, and the layout's phase and batch rows.
-  std::map<std::tuple<bool, int, int, int64_t>, std::unique_ptr<Recording>>
+  // By whether it trains, its batch and stage, and the layout's phase and rows.
+  std::map<std::tuple<bool, int, int, int, int64_t>, std::unique_ptr<Recording>>
       recordings_;
   std::unique_ptr<Recording> update_recording_;
 };

@@ -7,13 +7,26 @@
 
 namespace lockstep {
 
+// Where one of a model's outputs lies in a row of the outputs, and its labels
+// in a row of the labels, the losses and the weights.
+struct OutputPlace {
+  int64_t first = 0;
+  int64_t width = 1;
+  int64_t first_label = 0;
+  int64_t labels = 1;
+};
+
 // What a model made of a batch, in host memory.
 struct Scores {
   int64_t width = 1;
   absl::Span<const float> outputs;  // [rows, width]
+  // [rows, label_width], as are the next two. A label that is missing is NaN,
+  // and its loss is 0.
   absl::Span<const float> labels;
-  absl::Span<const float> losses;
+  absl::Span<const float> losses;   // Neither weight is in them.
   absl::Span<const float> weights;  // Of the losses. Empty if all are 1.
+  int64_t label_width = 1;
+  absl::Span<const OutputPlace> places;  // For each output.
 };
 
 }  // namespace lockstep

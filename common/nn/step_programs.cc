@@ -4,63 +4,99 @@
 
 #include "absl/status/status_macros.h"
 #include "common/nn/regularization.h"
+#include "glog/logging.h"
 
 namespace lockstep {
 namespace {
 
 using enum StepPrograms::Array;
 
+std::vector<OutputPlace> PlacesOf(const ModelGraph& model,
+                                  const std::vector<Loss>& losses) {
+  CHECK_EQ(losses.size(), model.outputs().size());
+  std::vector<OutputPlace> places;
+  OutputPlace place = {.width = 0, .labels = 0};
+  for (size_t i = 0; i < losses.size(); ++i) {
+    const int64_t width = model.outputs()[i].count();
+    place = {place.first + place.width, width, place.first_label + place.labels,
+             losses[i].LabelCount(width)};
+    places.push_back(place);
+  }
+  return places;
+}
+
 // Adds nodes to its own copy of a model, and binds their inputs and outputs.
 class ProgramBuilder {
  public:
-  explicit ProgramBuilder(ModelGraph model) : model_(std::move(model)) {
+  // The weights are read from that offset of that array.
+  explicit ProgramBuilder(ModelGraph model, int array = kWeights,
+                          int64_t offset = 0)
+      : model_(std::move(model)) {
     bindings_.inputs.push_back({model_.input(), kFeatures});
-    for (size_t i = 0; i < model_.weights().size(); ++i)
-      bindings_.inputs.push_back({model_.weights()[i], kWeights, OffsetOf(i)});
+    for (size_t i = 0; i < model_.weights().size(); ++i) {
+      bindings_.inputs.push_back(
+          {model_.weights()[i], array, offset + OffsetOf(i)});
+    }
   }
 
   const ModelGraph& model() const { return model_; }
 
-  // Returns the losses.
-  Value AddLoss(const Loss& loss) {
-    const Value outputs = Reshape(model_.output(), {model_.output().count()});
-    const Value labels = Input(
-        {{loss.LabelCount(outputs.count())}, graph::Scope::kRow}, kLabels);
-    const Value losses = loss.Of(outputs, labels);
-    bindings_.outputs.push_back({outputs, kOutputs});
-    bindings_.outputs.push_back({losses, kLosses});
-    return losses;
+  // Returns each output's losses.
+  std::vector<Value> AddLosses(const std::vector<Loss>& losses) {
+    const std::vector<Value> labels = LabelInputs(losses, kLabels);
+    std::vector<Value> outputs;
+    std::vector<Value> results;
+    for (size_t i = 0; i < losses.size(); ++i) {
+      const Value output = model_.outputs()[i];
+      outputs.push_back(Reshape(output, {output.count()}));
+      if (losses.size() == 1) {
+        results.push_back(losses[i].Of(output, labels[i]));
+        continue;
+      }
+      const Value present = Equal(labels[i], labels[i]);  // It is no NaN.
+      results.push_back(Select(
+          present, losses[i].Of(output, Select(present, labels[i], 0)), 0));
+    }
+    bindings_.outputs.push_back({Joined(outputs), kOutputs});
+    bindings_.outputs.push_back({Joined(results), kLosses});
+    return results;
   }
 
-  void AddTraining(Value losses, const Optimizer& optimizer, bool weighted) {
-    Value scale = Input({}, kLossScale);
-    if (weighted) {
-      scale =
-          scale * Input({losses.shape(), graph::Scope::kRow}, kLabelWeights);
-    }
+  void AddTraining(const StepOptions& options) {
+    const std::vector<Value> losses = AddLosses(options.losses);
+    std::vector<Value> label_weights;
+    if (options.weighted)
+      label_weights = LabelInputs(options.losses, kLabelWeights);
     std::vector<graph::Objective> terms = Penalties(model_);
-    terms.push_back({losses, scale});
+    for (int i = 0; i < std::ssize(losses); ++i) {
+      const Value scale = Input({}, kLossScale, i);
+      terms.push_back(
+          {losses[i], options.weighted ? scale * label_weights[i] : scale});
+    }
 
+    const Optimizer& optimizer = *options.optimizer;
+    for (int i = 0; i < Optimizer::kRateCount; ++i)
+      rates_[i] = Input({}, kRates, i);
     std::vector<size_t> trained;
     std::vector<Value> weights;
     for (size_t i = 0; i < model_.weights().size(); ++i) {
-      if (const Value next = model_.updates()[i]) {
-        bindings_.outputs.push_back({next, kWeights, OffsetOf(i)});
-      } else {
+      const Value next = model_.updates()[i];
+      if (!next && model_.parameters()[i].trainable) {
         trained.push_back(i);
         weights.push_back(model_.weights()[i]);
+        continue;
+      }
+      if (next) bindings_.outputs.push_back({next, kWeights, OffsetOf(i)});
+      // As in Keras, what no optimizer changes is not averaged.
+      if (optimizer.average) {
+        bindings_.outputs.push_back({next ? next : model_.weights()[i], kSlots,
+                                     SlotOffset(optimizer.slots - 1, i)});
       }
     }
     std::vector<Value> gradients = Gradients(terms, weights);
     Clip(optimizer.decay_and_clipping, gradients);
-    const Value descent = Input({}, kRates, 0);
-    const Value decay = Input({}, kRates, 1);
-    for (size_t i = 0; i < trained.size(); ++i) {
-      Value weight = weights[i];
-      if (optimizer.decay_and_clipping.weight_decay > 0)
-        weight = weight - weight * decay;
-      AddStep(optimizer, {weight, gradients[i], descent}, OffsetOf(trained[i]));
-    }
+    for (size_t i = 0; i < trained.size(); ++i)
+      AddStep(optimizer, trained[i], gradients[i]);
   }
 
   void AddPenalty() {
@@ -89,22 +125,62 @@ class ProgramBuilder {
     return bindings_.inputs.back().value;
   }
 
-  void AddStep(const Optimizer& optimizer, Optimizer::Step step,
-               int64_t offset) {
-    const auto slot_offset = [&](int slot) {
-      return slot * model_.weight_count() + offset;
+  int64_t SlotOffset(int slot, size_t weight) const {
+    return slot * model_.weight_count() + OffsetOf(weight);
+  }
+
+  static Value Joined(const std::vector<Value>& parts) {
+    return parts.size() == 1 ? parts[0] : graph::Concat(parts, 0);
+  }
+
+  // Each output's part of an array that has a value for each label.
+  std::vector<Value> LabelInputs(const std::vector<Loss>& losses, int array) {
+    const std::vector<OutputPlace> places = PlacesOf(model_, losses);
+    const Value all = Input({{places.back().first_label + places.back().labels},
+                             graph::Scope::kRow},
+                            array);
+    if (places.size() == 1) return {all};
+    std::vector<Value> parts;
+    parts.reserve(places.size());
+    for (const OutputPlace& place : places)
+      parts.push_back(Slice(all, 0, place.first_label, place.labels));
+    return parts;
+  }
+
+  void AddStep(const Optimizer& optimizer, size_t index, Value gradient) {
+    const Parameter& parameter = model_.parameters()[index];
+    const auto rate = [&](Optimizer::Rate which) {
+      const float factor = parameter.learning_rate_factor;
+      return factor == 1 ? rates_[which] : rates_[which] * factor;
     };
+    const auto is_spared = [&](const std::string& name) {
+      return NamesTensor(name, parameter.name);
+    };
+    Value weight = model_.weights()[index];
+    if (optimizer.decay_and_clipping.weight_decay > 0 &&
+        std::ranges::none_of(optimizer.decay_and_clipping.spared, is_spared))
+      weight = weight - weight * rate(Optimizer::kDecay);
+
     std::vector<Value> slots(optimizer.slots);
     for (int i = 0; i < optimizer.slots; ++i)
-      slots[i] = Input({step.weight.shape()}, kSlots, slot_offset(i));
-    step.slots = absl::MakeSpan(slots);
-    bindings_.outputs.push_back({optimizer.rule(step), kWeights, offset});
+      slots[i] = Input({weight.shape()}, kSlots, SlotOffset(i, index));
+    weight = optimizer.rule(
+        {weight, gradient, rate(Optimizer::kDescent), absl::MakeSpan(slots)});
+    if (optimizer.average) {
+      Value& average = slots.back();
+      average = FlushTiny(
+          Fma(rates_[Optimizer::kMomentum], average - weight, weight));
+      if (optimizer.average->overwrite_frequency > 0)
+        weight = Select(rates_[Optimizer::kOverwrites], average, weight);
+    }
+    bindings_.outputs.push_back({weight, kWeights, OffsetOf(index)});
     for (int i = 0; i < optimizer.slots; ++i)
-      bindings_.outputs.push_back({slots[i], kSlots, slot_offset(i)});
+      bindings_.outputs.push_back({slots[i], kSlots, SlotOffset(i, index)});
   }
 
   ModelGraph model_;
   graph::Bindings bindings_;
+  std::array<Value, Optimizer::kRateCount> rates_;
 };
 
 }  // namespace
@@ -113,13 +189,21 @@ absl::StatusOr<StepPrograms> StepPrograms::Of(const ModelGraph& model,
                                               const StepOptions& options) {
   using Mode = ModelGraph::Mode;
   StepPrograms programs = {.packed = model.GainsFromPacking(options.segments),
-                           .output_width = model.output().count()};
+                           .output_width = model.output_width(),
+                           .places = PlacesOf(model, options.losses)};
+  programs.labels =
+      programs.places.back().first_label + programs.places.back().labels;
   absl::Span<const PackedSegment> segments;
   if (programs.packed) segments = options.segments;
 
-  ProgramBuilder evaluation(model.Resolved(Mode::kPrediction, segments));
+  const bool averages = options.optimizer && options.optimizer->average;
+  const int delivered = averages ? kSlots : kWeights;
+  const int64_t offset =
+      averages ? (options.optimizer->slots - 1) * model.weight_count() : 0;
+  ProgramBuilder evaluation(model.Resolved(Mode::kPrediction, segments),
+                            delivered, offset);
   programs.input_width = evaluation.model().input().count();
-  programs.labels = evaluation.AddLoss(options.loss).count();
+  evaluation.AddLosses(options.losses);
   ABSL_ASSIGN_OR_RETURN(programs.evaluation,
                         evaluation.Compile(options.compile));
 
@@ -130,8 +214,7 @@ absl::StatusOr<StepPrograms> StepPrograms::Of(const ModelGraph& model,
 
   if (!options.optimizer) return programs;
   ProgramBuilder training(model.Resolved(Mode::kTraining, segments));
-  training.AddTraining(training.AddLoss(options.loss), *options.optimizer,
-                       options.weighted);
+  training.AddTraining(options);
   ABSL_ASSIGN_OR_RETURN(programs.training, training.Compile(uncached));
   return programs;
 }

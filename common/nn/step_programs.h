@@ -12,11 +12,12 @@
 #include "common/nn/loss.h"
 #include "common/nn/model_graph.h"
 #include "common/nn/optimizer.h"
+#include "common/nn/scores.h"
 
 namespace lockstep {
 
 struct StepOptions {
-  Loss loss;
+  std::vector<Loss> losses;            // For each of the model's outputs.
   std::optional<Optimizer> optimizer;  // Without one, it only evaluates.
   bool weighted = false;               // Whether each label has a weight.
   // How a row could be packed. It is, if the model gains from that.
@@ -33,10 +34,10 @@ struct StepPrograms {
     kLabelWeights,
     kOutputs,
     kLosses,     // One for each label, not weighted.
-    kLossScale,  // One over the number of labels in the whole batch.
+    kLossScale,  // For each output, its loss's weight over its batch's labels.
     kWeights,
     kSlots,  // [slots, weights]
-    kRates,  // Minus the optimizer's rate, and the share that decays.
+    kRates,  // Optimizer::Rates
     kPenalty,
     kArrayCount
   };
@@ -52,15 +53,16 @@ struct StepPrograms {
   graph::Chunks ChooseChunks(LaneRange held, int64_t max_rows,
                              int64_t bytes) const;
 
-  graph::Program evaluation;
-  graph::Program training;  // Empty without an optimizer.
-  graph::Program penalty;   // Empty without a regularizer.
+  graph::Program evaluation;  // With the weights' average, if there is one.
+  graph::Program training;    // Empty without an optimizer.
+  graph::Program penalty;     // Empty without a regularizer.
 
   bool packed = false;
   // The floats in one row of the arrays.
   int64_t input_width = 0;
   int64_t output_width = 0;
   int64_t labels = 0;
+  std::vector<OutputPlace> places;  // Of each output among those.
 };
 
 }  // namespace lockstep

@@ -14,7 +14,7 @@
 #include "common/data/cells/categories.h"
 #include "common/data/cells/cell.h"
 #include "common/data/paths/limits.h"
-#include "common/model/architecture.h"
+#include "common/job/job_rules.h"
 
 namespace lockstep {
 namespace {
@@ -38,108 +38,137 @@ bool AreIndices(const std::vector<std::string>& labels, int64_t count) {
 
 // Refuses what is surely no class among the sorted `labels`: the column's own
 // name, or Python's None beside numbers.
-absl::Status CheckNoStrays(const std::string& column,
+absl::Status CheckNoStrays(const JobOutput& output,
                            const std::vector<std::string>& labels) {
+  const std::string& column = output.spec.label(0);
   const bool lone_none = labels.back() == "None" && labels.size() > 2 &&
                          CellSyntax().Parse(labels.end()[-2]).IsNumber();
   if (!lone_none && std::ranges::count(labels, column) == 0)
     return absl::OkStatus();
   return BadInput(
-      "data.label: %s among the labels looks like %s, or list all classes "
-      "under data.classes",
-      Quoted(lone_none ? "None" : column),
+      "%s: %s among the labels looks like %s, or list all classes "
+      "under %s",
+      output.Key("label"), Quoted(lone_none ? "None" : column),
       lone_none ? "a gap; list it under data.csv.missing"
-                : "a repeated header; remove those rows");
+                : "a repeated header; remove those rows",
+      output.Key("classes"));
 }
 
 // Returns whether the labels are the classes' indices.
 absl::StatusOr<bool> CheckListedClasses(
-    const v1::DataSpec& data, const std::vector<std::string>& labels) {
-  const CellSyntax syntax = CellSyntax::Of(data.csv(), /*decimal_comma=*/false);
+    const JobOutput& output, const v1::CsvOptions& csv,
+    const std::vector<std::string>& labels) {
+  const v1::Output& spec = output.spec;
+  const std::string key = output.Key("classes");
+  const CellSyntax syntax = CellSyntax::Of(csv, /*decimal_comma=*/false);
   const std::set<std::string_view> present(labels.begin(), labels.end());
   std::set<std::string_view> keys;
   bool all_words = true;
-  for (const std::string& name : data.classes()) {
+  for (const std::string& name : spec.classes()) {
     // Only a typed column has NA, or 2.0 beside 2, among its labels.
     const bool as_written = present.contains(name);
     if (syntax.Parse(name).text.empty() && !as_written) {
       return BadInput(
-          "data.classes: %s is read as a gap; list it under "
+          "%s: %s is read as a gap; list it under "
           "data.csv.not_missing too",
-          Quoted(name));
+          key, Quoted(name));
     }
     if (!keys.insert(CategoryName(name, as_written)).second)
-      return BadInput("data.classes: %s is listed twice", Quoted(name));
+      return BadInput("%s: %s is listed twice", key, Quoted(name));
     all_words &= !syntax.Parse(name).IsPlainNumber();
   }
-  if (all_words && AreIndices(labels, data.classes_size())) return true;
+  if (all_words && AreIndices(labels, spec.classes_size())) return true;
   v1::Categories listed;
-  *listed.mutable_values() = data.classes();
+  *listed.mutable_values() = spec.classes();
   const CategoryIndex index(listed, kEncodingVersion);
   for (const std::string& label : labels) {
     if (index.Find(label)) continue;
     return BadInput(
-        "data.classes: lacks the label %s; list every label that the data has: "
+        "%s: lacks the label %s; list every label that the data has: "
         "%s",
-        Quoted(label), QuotedList(labels));
+        key, Quoted(label), QuotedList(labels));
   }
   return false;
 }
 
+// What to say of labels such as 0.3, which are no classes.
+std::string_view SoftLabelsHint(const std::vector<std::string>& labels) {
+  const bool probabilities =
+      std::ranges::all_of(labels, [](const std::string& label) {
+        const double number = CellSyntax().Parse(label).number;
+        return number >= 0 && number <= 1;
+      });
+  return probabilities ? "; if they are probabilities, use the loss "
+                         "{binary_cross_entropy: {soft_labels: true}}"
+                       : "";
+}
+
+absl::Status CheckClassCount(const JobOutput& output,
+                             const std::vector<std::string>& classes,
+                             int64_t room, std::string_view layer) {
+  const v1::Output& spec = output.spec;
+  const std::string column =
+      QuotedList(std::vector(spec.label().begin(), spec.label().end()));
+  const int64_t count = std::ssize(classes);
+  if (count > room && spec.label_size() > 1) {
+    return BadInput(
+        "%s: several labels share their 2 classes, but the columns %s have %d "
+        "between them (%s); spell them alike%s",
+        output.Key("label"), column, count, QuotedList(classes),
+        SoftLabelsHint(classes));
+  }
+  if (count > room && !PicksOneClass(spec.loss())) {
+    return BadInput(
+        "%s: %s needs 2 classes, but the column %s has %d (%s); correct the "
+        "labels, or use cross_entropy with %d outputs%s",
+        output.Key("loss"), CaseName(spec.loss()), column, count,
+        QuotedList(classes), count, SoftLabelsHint(classes));
+  }
+  if (count > room) {
+    return BadInput(
+        "%s: has %d outputs, but the column %s has %d classes (%s); give this "
+        "layer %d units%s",
+        layer, room, column, count, QuotedList(classes), count,
+        SoftLabelsHint(classes));
+  }
+  for (int i = 0; i < spec.metrics_size(); ++i) {
+    if (spec.metrics(i).has_auc() && count != 2) {
+      return BadInput(
+          "%s[%d]: auc needs 2 classes, but there are %d; use accuracy",
+          output.Key("metrics"), i, count);
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::Status OrderClasses(const v1::JobSpec& job,
-                          std::vector<std::string> labels, int64_t outputs,
-                          v1::Label& label) {
-  const bool binary = job.loss().has_binary_cross_entropy();
-  const int64_t room = binary ? 2 : outputs;
-  const std::string column = QuotedList(
-      std::vector(job.data().label().begin(), job.data().label().end()));
+absl::Status OrderClasses(const JobOutput& output, const v1::CsvOptions& csv,
+                          std::vector<std::string> labels, int64_t logits,
+                          std::string_view layer, v1::Label& label) {
+  const v1::Output& spec = output.spec;
+  const int64_t room = PicksOneClass(spec.loss()) ? logits : 2;
   SortLabels(labels);
   if (labels.size() < 2) {
     return BadInput(
-        "data.label: the column %s holds only %s, so there is nothing to tell "
-        "apart; add rows of another class",
-        column, QuotedList(labels));
+        "%s: the column %s holds only %s, so there is nothing to tell apart; "
+        "add rows of another class",
+        output.Key("label"),
+        QuotedList(std::vector(spec.label().begin(), spec.label().end())),
+        QuotedList(labels));
   }
-  if (job.data().classes().empty())
-    ABSL_RETURN_IF_ERROR(CheckNoStrays(job.data().label(0), labels));
-  if (!job.data().classes().empty()) {
+  if (spec.classes().empty())
+    ABSL_RETURN_IF_ERROR(CheckNoStrays(output, labels));
+  if (!spec.classes().empty()) {
     ABSL_ASSIGN_OR_RETURN(const bool numbered,
-                          CheckListedClasses(job.data(), labels));
+                          CheckListedClasses(output, csv, labels));
     if (numbered) label.set_numbered(true);
-    labels.assign(job.data().classes().begin(), job.data().classes().end());
+    labels.assign(spec.classes().begin(), spec.classes().end());
   } else if (room <= kMaxCategories && AreIndices(labels, room)) {
     labels.resize(room);
     for (int64_t i = 0; i < room; ++i) labels[i] = absl::StrCat(i);
   }
-
-  const int64_t count = std::ssize(labels);
-  if (count > room && job.data().label_size() > 1) {
-    return BadInput(
-        "data.label: several labels share their 2 classes, but the columns %s "
-        "have %d between them (%s); spell them alike",
-        column, count, QuotedList(labels));
-  }
-  if (count > room && binary) {
-    return BadInput(
-        "loss: binary_cross_entropy needs 2 classes, but the column %s has %d "
-        "(%s); correct the labels, or use cross_entropy with %d outputs",
-        column, count, QuotedList(labels), count);
-  }
-  if (count > room) {
-    return BadInput(
-        "model[%d]: has %d outputs, but the column %s has %d classes (%s); "
-        "give this layer %d units",
-        LastSizedLayer(job), outputs, column, count, QuotedList(labels), count);
-  }
-  for (int i = 0; i < job.metrics_size(); ++i) {
-    if (job.metrics(i).has_auc() && count != 2) {
-      return BadInput(
-          "metrics[%d]: auc needs 2 classes, but there are %d; use accuracy", i,
-          count);
-    }
-  }
+  ABSL_RETURN_IF_ERROR(CheckClassCount(output, labels, room, layer));
   label.mutable_classes()->mutable_values()->Assign(labels.begin(),
                                                     labels.end());
   return absl::OkStatus();

@@ -25,8 +25,9 @@ class EncodingMaker {
       const TableFile& first) = 0;
   virtual absl::Status MergeSurvey(const v1::ScanResult& result) = 0;
 
-  // Whether labels that differ only in their spelling are one class.
-  virtual bool MergesClassSpellings() const = 0;
+  // Whether those of the output's labels that differ only in their spelling are
+  // one class.
+  virtual bool MergesClassSpellings(int output) const = 0;
 
   // Sets the kind of the task that reads the training rows, now that they are
   // counted.
@@ -35,18 +36,19 @@ class EncodingMaker {
 
   // Completes the plan's encoding.
   virtual absl::Status Finish(const FitTotals& totals,
-                              const LabelCounts& classes) = 0;
+                              absl::Span<const LabelCounts> outputs) = 0;
 
   // The encoding that the validation rows must pass.
-  virtual v1::Encoding ForValidation(const LabelCounts& classes) const = 0;
+  virtual v1::Encoding ForValidation(
+      absl::Span<const LabelCounts> outputs) const = 0;
 };
 
 // Detects the columns' kinds, and fits them to the training rows.
 std::unique_ptr<EncodingMaker> NewFittedEncoding(const v1::JobSpec& job,
                                                  v1::Plan& plan);
 
-// Keeps the encoding that the plan already has, and adds the categories and
-// words that it lacks. grown_weights.h gives those their first weights.
+// Keeps the encoding that the plan already has, and adds the categories, words
+// and ids that it lacks. grown_weights.h gives those their first weights.
 std::unique_ptr<EncodingMaker> NewGrownEncoding(const v1::JobSpec& job,
                                                 v1::Plan& plan);
 

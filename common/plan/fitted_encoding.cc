@@ -6,8 +6,10 @@
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/data/features/column_choice.h"
+#include "common/data/features/encoding_columns.h"
 #include "common/data/features/kind_detection.h"
 #include "common/data/features/table_fit.h"
+#include "common/data/spec/input_specs.h"
 #include "common/job/data_needs.h"
 #include "common/plan/encoding_maker.h"
 #include "common/plan/window_rules.h"
@@ -18,20 +20,22 @@ namespace {
 class FittedEncoding final : public EncodingMaker {
  public:
   FittedEncoding(const v1::JobSpec& job, v1::Plan& plan)
-      : job_(job),
-        spec_(job.data()),
-        config_(DataConfigOf(job)),
-        plan_(plan),
-        detector_(spec_) {}
+      : job_(job), spec_(job.data()), config_(DataConfigOf(job)), plan_(plan) {
+    detectors_.reserve(config_.inputs.size());
+    for (const InputConfig& input : config_.inputs)
+      detectors_.emplace_back(spec_, input);
+  }
 
   absl::StatusOr<v1::SurveyTask> StartSurvey(const TableFile& first) override {
-    ABSL_ASSIGN_OR_RETURN(candidates_, ChooseFeatures(first, spec_));
+    ABSL_ASSIGN_OR_RETURN(candidates_, ChooseFeatures(first, config_));
     v1::SurveyTask survey;
-    for (const std::string& column : candidates_) {
-      if (detector_.NeedsSurvey(column)) survey.add_columns(column);
+    for (size_t input = 0; input < candidates_.size(); ++input) {
+      for (const std::string& column : candidates_[input]) {
+        if (detectors_[input].NeedsSurvey(column)) survey.add_columns(column);
+      }
     }
     survey.mutable_columns()->MergeFrom(spec_.window().order_by());
-    if (spec_.features().empty())
+    if (TakesOtherColumns(spec_))
       *survey.mutable_known_columns() = plan_.encoding().columns();
     evidence_.resize(survey.columns_size());
     return survey;
@@ -45,27 +49,32 @@ class FittedEncoding final : public EncodingMaker {
     return absl::OkStatus();
   }
 
-  bool MergesClassSpellings() const override {
-    return lockstep::MergesClassSpellings(spec_);
+  bool MergesClassSpellings(int output) const override {
+    return lockstep::MergesClassSpellings(spec_, OutputsOf(job_)[output].spec);
   }
 
   absl::Status StartFit(v1::ScanTask& task) override {
     auto evidence = evidence_.cbegin();
     std::vector<std::string> notes;
-    for (const std::string& column : candidates_) {
-      const v1::ColumnEvidence& own =
-          detector_.NeedsSurvey(column)
-              ? *evidence++
-              : v1::ColumnEvidence::default_instance();
-      ABSL_ASSIGN_OR_RETURN(*task_.add_features(),
-                            detector_.DetectFeature(column, own, notes));
+    for (int input = 0; input < std::ssize(candidates_); ++input) {
+      const KindDetector& detector = detectors_[input];
+      for (const std::string& column : candidates_[input]) {
+        const v1::ColumnEvidence& own =
+            detector.NeedsSurvey(column)
+                ? *evidence++
+                : v1::ColumnEvidence::default_instance();
+        v1::Feature& feature = *task_.add_features();
+        ABSL_ASSIGN_OR_RETURN(feature,
+                              detector.DetectFeature(column, own, notes));
+        if (input > 0) feature.set_input(input);
+      }
     }
     plan_.mutable_notes()->Add(notes.begin(), notes.end());
     if (spec_.has_window()) {
       ABSL_RETURN_IF_ERROR(ChooseWindow(
-          spec_, detector_,
+          spec_, detectors_[0],
           absl::MakeSpan(evidence_).last(spec_.window().order_by_size()),
-          candidates_.size(), plan_));
+          task_.features_size() + config_.LabelColumns().size(), plan_));
       *task_.mutable_window() = plan_.encoding().window();
     }
     fit_.emplace(config_, task_);
@@ -78,7 +87,7 @@ class FittedEncoding final : public EncodingMaker {
   }
 
   absl::Status Finish(const FitTotals& totals,
-                      const LabelCounts& classes) override {
+                      absl::Span<const LabelCounts> outputs) override {
     ABSL_RETURN_IF_ERROR(fit_->Finish(totals, plan_));
     v1::Encoding& encoding = *plan_.mutable_encoding();
     if (ColumnEncodings(encoding).empty()) {
@@ -87,24 +96,23 @@ class FittedEncoding final : public EncodingMaker {
                       QuotedList(std::vector(encoding.columns().begin(),
                                              encoding.columns().end())));
     }
-    ABSL_ASSIGN_OR_RETURN(const std::vector<NumberStatistics> targets,
-                          fit_->LabelStatistics());
-    ABSL_RETURN_IF_ERROR(FitLabel(job_, classes.rows(), targets, encoding));
-    if (config_.labels_are_classes && MergesClassSpellings())
-      encoding.mutable_label()->mutable_classes()->set_merge_spellings(true);
-    return absl::OkStatus();
+    return FitLabels(job_, outputs, fit_->labels(), encoding);
   }
 
   // Labels such as 0 and 2 also give the network's output 1 a class. It counts
   // for validation only if a training row has it, or the job lists it.
-  v1::Encoding ForValidation(const LabelCounts& classes) const override {
+  v1::Encoding ForValidation(
+      absl::Span<const LabelCounts> outputs) const override {
     v1::Encoding encoding = plan_.encoding();
-    if (!config_.labels_are_classes || !spec_.classes().empty())
-      return encoding;
-    v1::Categories& seen = *encoding.mutable_label()->mutable_classes();
-    seen.clear_values();
-    for (const v1::ValueCount& each : classes.rows().Sorted())
-      seen.add_values(each.value());
+    for (v1::Label* const label : MutableLabelsOf(encoding)) {
+      const LabelCounts& counts = outputs[label->output()];
+      if (!label->has_classes() || !counts.output().spec.classes().empty())
+        continue;
+      v1::Categories& seen = *label->mutable_classes();
+      seen.clear_values();
+      for (const v1::ValueCount& each : counts.rows().Sorted())
+        seen.add_values(each.value());
+    }
     return encoding;
   }
 
@@ -113,9 +121,9 @@ class FittedEncoding final : public EncodingMaker {
   const v1::DataSpec& spec_;
   const DataConfig config_;
   v1::Plan& plan_;
-  const KindDetector detector_;
-
-  std::vector<std::string> candidates_;
+  // These two have an entry for each input.
+  std::vector<KindDetector> detectors_;
+  std::vector<std::vector<std::string>> candidates_;
   // For the candidates that need a survey, and then for the order_by columns.
   std::vector<v1::ColumnEvidence> evidence_;
   v1::FitTask task_;

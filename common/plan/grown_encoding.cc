@@ -1,5 +1,4 @@
 // The EncodingMaker of a run that starts from a trained model.
-#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -7,36 +6,30 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/data/columns/id_slots.h"
 #include "common/data/columns/kind_table.h"
 #include "common/data/features/encoding_columns.h"
-#include "common/data/spec/data_spec.h"
+#include "common/data/features/network_ports.h"
+#include "common/data/spec/input_specs.h"
+#include "common/job/data_needs.h"
 #include "common/plan/encoding_maker.h"
+#include "common/plan/grown_weights.h"
 
 namespace lockstep {
 namespace {
 
-// Whether the features still lie side by side on the last axis when they reach
-// the first layer that mixes them. Only then can more be put among them.
-bool HasRoomForInputs(const v1::JobSpec& job) {
-  const auto first = std::ranges::find_if(job.model(), [](const auto& layer) {
-    return layer.has_reshape() || layer.has_dense() || layer.has_conv1d() ||
-           layer.has_lstm() || layer.has_gru() || layer.has_bidirectional();
-  });
-  return job.data().shape().empty() && first != job.model().end() &&
-         !first->has_reshape();
-}
-
 // Tells of the columns that the job would learn from if it started afresh.
-void NoteUnusedColumns(const v1::DataSpec& data, v1::Plan& plan) {
+void NoteUnusedColumns(const DataConfig& config, v1::Plan& plan) {
+  const v1::DataSpec& data = config.spec;
   absl::flat_hash_set<std::string> settled(data.ignore().begin(),
                                            data.ignore().end());
-  for (const std::string& name : NamedColumns(data)) settled.insert(name);
+  for (const std::string& name : NamedColumns(config)) settled.insert(name);
   for (const std::string& name : data.categorical()) settled.erase(name);
   for (const std::string& name : FeatureColumns(plan.encoding()))
     settled.insert(name);
   std::vector<std::string> unused;
   for (const std::string& name : plan.encoding().columns()) {
-    if (data.features().empty() && !settled.contains(name))
+    if (TakesOtherColumns(data) && !settled.contains(name))
       unused.push_back(name);
   }
   for (const v1::Feature& feature : plan.encoding().features()) {
@@ -55,7 +48,7 @@ class GrownEncoding final : public EncodingMaker {
       : job_(job), plan_(plan) {
     for (const ColumnEncoding& column : ColumnEncodings(plan.encoding())) {
       if (auto growth = column.kind.NewGrowth(column))
-        columns_.push_back(std::move(growth));
+        columns_.push_back({column.input, std::move(growth)});
     }
   }
 
@@ -69,8 +62,11 @@ class GrownEncoding final : public EncodingMaker {
     return absl::OkStatus();
   }
 
-  bool MergesClassSpellings() const override {
-    return plan_.encoding().label().classes().merge_spellings();
+  bool MergesClassSpellings(int output) const override {
+    return TargetsOf(plan_.encoding())[output]
+        .labels[0]
+        ->classes()
+        .merge_spellings();
   }
 
   absl::Status StartFit(v1::ScanTask& task) override {
@@ -79,36 +75,42 @@ class GrownEncoding final : public EncodingMaker {
   }
 
   absl::Status MergeFit(const v1::ScanResult& result) override {
-    for (const auto& column : columns_)
-      ABSL_RETURN_IF_ERROR(column->Merge(result));
+    for (const Column& column : columns_)
+      ABSL_RETURN_IF_ERROR(column.growth->Merge(result));
     return absl::OkStatus();
   }
 
   absl::Status Finish(const FitTotals& /*totals*/,
-                      const LabelCounts& /*classes*/) override {
-    GrowthLimits limits = {job_.data(), plan_.train_rows(),
-                           HasRoomForInputs(job_)};
-    if (const v1::Embedding& embedding = job_.model(0).embedding();
-        embedding.has_input_dim())
-      limits.word_ids = embedding.input_dim();
+                      absl::Span<const LabelCounts> /*outputs*/) override {
+    const DataConfig config = DataConfigOf(job_);
+    ABSL_ASSIGN_OR_RETURN(const Wiring wiring, Wiring::Of(job_));
     std::vector<std::string> notes;
-    for (const auto& column : columns_) {
+    for (const auto& [input, growth] : columns_) {
       ABSL_RETURN_IF_ERROR(
-          column->Finish(limits, *plan_.mutable_encoding(), notes));
+          growth->Finish({job_.data(), config.inputs[input], plan_.train_rows(),
+                          CanWidenInput(job_, wiring, input)},
+                         *plan_.mutable_encoding(), notes));
     }
     plan_.mutable_notes()->Add(notes.begin(), notes.end());
-    NoteUnusedColumns(job_.data(), plan_);
-    return absl::OkStatus();
+    NoteUnusedColumns(config, plan_);
+    return AssignIdSlots(*plan_.mutable_encoding());
   }
 
-  v1::Encoding ForValidation(const LabelCounts& /*classes*/) const override {
+  v1::Encoding ForValidation(
+      absl::Span<const LabelCounts> /*outputs*/) const override {
     return plan_.encoding();
   }
 
  private:
+  // A column that can grow.
+  struct Column {
+    int input = 0;
+    std::unique_ptr<ColumnGrowth> growth;
+  };
+
   const v1::JobSpec& job_;
   v1::Plan& plan_;
-  std::vector<std::unique_ptr<ColumnGrowth>> columns_;  // Those that can grow.
+  std::vector<Column> columns_;
 };
 
 }  // namespace

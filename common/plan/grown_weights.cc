@@ -1,10 +1,15 @@
 #include "common/plan/grown_weights.h"
 
 #include <algorithm>
+#include <map>
+#include <numeric>
+#include <string>
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/data/columns/id_slots.h"
 #include "common/data/columns/kind_table.h"
+#include "common/data/features/network_ports.h"
 #include "common/data/features/row_layout.h"
 #include "common/model/architecture.h"
 
@@ -13,91 +18,276 @@ namespace {
 
 constexpr int64_t kUnknownWord = 1;
 
-// For each feature input of the grown model, the old model's input whose
+// For each place on an axis of the grown model, the old model's place whose
 // weights it starts with.
-class InputSources {
+using AxisSources = std::vector<int64_t>;
+
+AxisSources SameAxis(int64_t size) {
+  AxisSources sources(size);
+  std::iota(sources.begin(), sources.end(), 0);
+  return sources;
+}
+
+void AppendShifted(absl::Span<const int64_t> part, int64_t shift,
+                   AxisSources& sources) {
+  for (const int64_t at : part) sources.push_back(at + shift);
+}
+
+// Whether a layer's result has the same size whatever its input's last axis.
+bool MixesLastAxis(const v1::Layer& layer) {
+  return layer.has_dense() || layer.has_lstm() || layer.has_gru() ||
+         layer.has_bidirectional() ||
+         (layer.has_conv1d() && layer.conv1d().groups() == 1);
+}
+
+// Whether Widening can follow the values of that axis through a layer.
+bool PassesLastAxis(const v1::Layer& layer) {
+  using Layer = v1::Layer;
+  constexpr Layer::KindCase kKinds[] = {Layer::kFlatten,
+                                        Layer::kEmbedding,
+                                        Layer::kIdentity,
+                                        Layer::kDropout,
+                                        Layer::kSpatialDropout1D,
+                                        Layer::kActivation,
+                                        Layer::kRelu,
+                                        Layer::kLeakyRelu,
+                                        Layer::kTanh,
+                                        Layer::kSigmoid,
+                                        Layer::kSoftmax,
+                                        Layer::kGelu,
+                                        Layer::kSilu,
+                                        Layer::kElu,
+                                        Layer::kSelu,
+                                        Layer::kMaxPooling1D,
+                                        Layer::kAveragePooling1D,
+                                        Layer::kGlobalMaxPooling1D,
+                                        Layer::kGlobalAveragePooling1D};
+  return std::ranges::count(kKinds, layer.kind_case()) > 0 ||
+         (layer.has_concatenate() && layer.concatenate().axis() == -1) ||
+         (layer.has_batch_normalization() &&
+          layer.batch_normalization().axis() == -1) ||
+         (layer.has_layer_normalization() &&
+          layer.layer_normalization().axis().empty());
+}
+
+// Follows the inputs that grew through a job's layers.
+class Widening {
  public:
-  InputSources(const v1::Encoding& before, const v1::Encoding& now) {
-    const std::vector<ColumnEncoding> old_columns = ColumnEncodings(before);
-    const std::vector<ColumnEncoding> new_columns = ColumnEncodings(now);
-    const int count = std::min(before.features_size(), now.features_size());
-    for (int i = 0; i < count; ++i) {
-      const int64_t had = InputWidth(old_columns[i]);
-      const int64_t has = InputWidth(new_columns[i]);
-      // New inputs copy the last one, which is for unknown values. A constant
-      // column only ever used that one, so then its old inputs copy it too.
-      const bool all_last = has > had && before.features(i).constant();
-      for (int64_t at = 0; at < has; ++at)
-        sources_.push_back(had_ + (all_last ? had - 1 : std::min(at, had - 1)));
-      had_ += had;
+  // `old` is the job's network on the encoding `before`.
+  Widening(const Wiring& wiring, const ModelGraph& old,
+           const v1::Encoding& before, const v1::Encoding& now)
+      : wiring_(wiring),
+        before_(before),
+        now_(now),
+        inputs_(NetworkInputs(now)) {
+    for (const LayerSummary& layer : old.layers())
+      shapes_[layer.name] = layer.output.shape();
+    for (int place = 0; place < std::ssize(wiring.layers); ++place) {
+      places_[wiring.layers[place].name] = place;
+      last_axes_.push_back(place < wiring.input_count
+                               ? OfInput(place)
+                               : OfLayer(wiring.layers[place]));
     }
   }
 
-  // The old index for each entry of a tensor's axis that grew from `had` to
-  // `has`. The axis has one block for each step of a flattened sequence, and
-  // each block ends in the features. Empty if the sizes do not fit that.
-  std::vector<int64_t> OnAxis(int64_t had, int64_t has) const {
-    const int64_t added = std::ssize(sources_) - had_;
-    const int64_t blocks = added > 0 ? (has - had) / added : 0;
-    if (blocks < 1 || had / blocks < had_) return {};
-    std::vector<int64_t> sources;
-    for (int64_t block = 0; block < blocks; ++block) {
-      const int64_t features = (block + 1) * (had / blocks) - had_;
-      for (int64_t at = block * (had / blocks); at < features; ++at)
-        sources.push_back(at);
-      for (const int64_t at : sources_) sources.push_back(features + at);
+  // The sources for the axis of that tensor which grew to `size`. It is empty
+  // if they are not known.
+  AxisSources OfTensor(const std::string& name, int64_t had,
+                       int64_t size) const {
+    const WiredLayer& layer = LayerOf(name);
+    if (layer.spec->has_embedding()) return OfTable(layer, had, size);
+    return layer.inputs.empty() ? AxisSources() : last_axes_[layer.inputs[0]];
+  }
+
+  // The rows of such a table can move even if it has as many as before.
+  bool IsTable(const std::string& tensor) const {
+    return LayerOf(tensor).spec->has_embedding();
+  }
+
+ private:
+  const WiredLayer& LayerOf(const std::string& tensor) const {
+    return wiring_.layers[places_.at(tensor.substr(0, tensor.find('/')))];
+  }
+
+  const Shape& OldShape(int place) const {
+    return shapes_.at(wiring_.layers[place].name);
+  }
+
+  // This and OfLayer() return nothing if the last axis has not grown.
+  AxisSources OfInput(int input) const {
+    const std::vector<ColumnEncoding> old = ColumnEncodings(before_);
+    AxisSources sources;
+    int64_t first = 0;
+    for (const ColumnEncoding& column : ColumnEncodingsInRowOrder(now_)) {
+      if (column.input != input || column.feature.has_ids()) continue;
+      const int64_t had = InputWidth(old.at(column.index));
+      const int64_t has = InputWidth(column);
+      // New inputs copy the last one, which is for unknown values. A constant
+      // column only ever used that one, so then its old inputs copy it too.
+      const bool all_last = has > had && old[column.index].feature.constant();
+      for (int64_t at = 0; at < has; ++at)
+        sources.push_back(first + (all_last ? had - 1 : std::min(at, had - 1)));
+      first += had;
+    }
+    if (std::ssize(sources) == first) sources.clear();
+    return sources;
+  }
+
+  AxisSources OfLayer(const WiredLayer& layer) const {
+    if (!PassesLastAxis(*layer.spec) ||
+        std::ranges::all_of(
+            layer.inputs, [&](int place) { return last_axes_[place].empty(); }))
+      return {};
+    const AxisSources& given = last_axes_[layer.inputs[0]];
+    AxisSources sources;
+    if (layer.spec->has_flatten()) {
+      const Shape& shape = OldShape(layer.inputs[0]);
+      for (int64_t at = 0; at < ElementCount(shape); at += shape.back())
+        AppendShifted(given, at, sources);
+    } else if (layer.spec->has_embedding()) {
+      // The features that follow a text's words come after each word's vector.
+      const int64_t tokens = inputs_.at(SourceOf(layer)).ids.tokens;
+      sources = SameAxis(layer.spec->embedding().output_dim());
+      AppendShifted(absl::MakeConstSpan(given).subspan(tokens),
+                    std::ssize(sources) - tokens, sources);
+    } else {
+      // Only a concatenation has more than one input.
+      int64_t first = 0;
+      for (const int place : layer.inputs) {
+        const int64_t had = OldShape(place).back();
+        AppendShifted(
+            last_axes_[place].empty() ? SameAxis(had) : last_axes_[place],
+            first, sources);
+        first += had;
+      }
     }
     return sources;
   }
 
- private:
-  std::vector<int64_t> sources_;
-  int64_t had_ = 0;  // The old model's feature inputs.
+  int SourceOf(const WiredLayer& embedding) const {
+    return wiring_.SourceOf(embedding.inputs[0], /*through_slices=*/false);
+  }
+
+  AxisSources OfTable(const WiredLayer& embedding, int64_t had,
+                      int64_t size) const {
+    AxisSources sources = SameAxis(size);
+    for (int64_t id = had; id < size; ++id) sources[id] = kUnknownWord;
+    for (const int feature : IdFeaturesOf(now_, SourceOf(embedding))) {
+      const int64_t old_first = before_.features(feature).ids().first();
+      const int64_t old_count = IdSlotCount(before_, feature);
+      const int64_t first = now_.features(feature).ids().first();
+      for (int64_t slot = 0; slot < IdSlotCount(now_, feature); ++slot)
+        sources.at(first + slot) = old_first + (slot < old_count ? slot : 0);
+    }
+    return sources;
+  }
+
+  const Wiring& wiring_;
+  const v1::Encoding& before_;
+  const v1::Encoding& now_;
+  const std::vector<NetworkInput> inputs_;
+  // These two go by the layer's name.
+  std::map<std::string, Shape> shapes_;
+  std::map<std::string, int> places_;
+  std::vector<AxisSources> last_axes_;  // Of each layer's result.
 };
 
-// Appends the `values` of the tensor `before` to `weights`, grown to the shape
-// `now`.
-void AppendGrown(const Parameter& before, const Shape& now, const float* values,
-                 const InputSources& inputs, std::vector<float>& weights) {
-  const auto [had, has] = std::ranges::mismatch(before.shape, now);
-  const int64_t count = ElementCount(before.shape);
-  if (had == before.shape.end() || has == now.end()) {
+// Appends the `values` of a tensor of the shape `before` to `weights`, grown to
+// the tensor `now`. Returns false if it cannot.
+bool AppendGrown(const Shape& before, const Parameter& now, const float* values,
+                 const Widening& widening, std::vector<float>& weights) {
+  if (before.size() != now.shape.size()) return false;
+  const size_t axis =
+      widening.IsTable(now.name)
+          ? 0
+          : std::ranges::mismatch(before, now.shape).in1 - before.begin();
+  const int64_t count = ElementCount(before);
+  if (axis == before.size()) {
     weights.insert(weights.end(), values, values + count);
-    return;
+    return true;
   }
-  std::vector<int64_t> sources;
-  if (before.name.ends_with("/embeddings")) {
-    for (int64_t id = 0; id < *has; ++id)
-      sources.push_back(id < *had ? id : kUnknownWord);
-  } else {
-    sources = inputs.OnAxis(*had, *has);
-  }
-  const int64_t inner = ElementCount(Shape(had + 1, before.shape.end()));
+  const int64_t had = before[axis];
+  const AxisSources sources = widening.OfTensor(now.name, had, now.shape[axis]);
+  if (std::ssize(sources) != now.shape[axis] ||
+      std::ranges::max(sources) >= had)
+    return false;
+  const int64_t inner =
+      ElementCount(Shape(before.begin() + axis + 1, before.end()));
   for (const float* const end = values + count; values < end;
-       values += *had * inner) {
+       values += had * inner) {
     for (const int64_t at : sources) {
       weights.insert(weights.end(), values + at * inner,
                      values + (at + 1) * inner);
     }
   }
+  return true;
 }
 
 }  // namespace
 
+bool CanWidenInput(const v1::JobSpec& job, const Wiring& wiring, int input) {
+  const std::vector<WiredLayer>& layers = wiring.layers;
+  const auto& shape = job.data().inputs().empty()
+                          ? job.data().shape()
+                          : job.data().inputs(input).shape();
+  if (!shape.empty() || std::ranges::count(job.outputs(), layers[input].name,
+                                           &v1::Output::reconstructs) > 0)
+    return false;
+  std::vector<bool> wider(layers.size());
+  wider[input] = true;
+  for (int place = wiring.input_count; place < std::ssize(layers); ++place) {
+    const WiredLayer& layer = layers[place];
+    if (std::ranges::none_of(layer.inputs, [&](int at) { return wider[at]; }))
+      continue;
+    // Its weights could not grow for only one of their uses.
+    if (!layer.spec->has_embedding() &&
+        std::ranges::count(layers, layer.weights_of, &WiredLayer::weights_of) >
+            1)
+      return false;
+    wider[place] = PassesLastAxis(*layer.spec);
+    if (!wider[place] && !MixesLastAxis(*layer.spec)) return false;
+  }
+  return std::ranges::none_of(wiring.outputs,
+                              [&](int at) { return wider[at]; });
+}
+
+std::vector<Parameter> MatchedTensors(const ModelGraph& saved,
+                                      const ModelGraph& wanted) {
+  std::vector<Parameter> matched;
+  for (const Parameter& parameter : wanted.parameters()) {
+    if (const Value weight = saved.FindWeight(parameter.name))
+      matched.push_back(saved.ParameterOf(weight));
+  }
+  const size_t count = wanted.parameters().size();
+  return matched.size() == count && saved.parameters().size() == count
+             ? matched
+             : saved.parameters();
+}
+
 absl::StatusOr<std::vector<float>> GrownWeights(const Model& model,
                                                 const v1::JobSpec& job,
                                                 const v1::Encoding& encoding) {
+  const v1::Encoding& inherited = model.info.encoding();
+  ABSL_ASSIGN_OR_RETURN(const Wiring wiring, Wiring::Of(job));
+  ABSL_ASSIGN_OR_RETURN(const Architecture old,
+                        BuildArchitecture(job, inherited));
   ABSL_ASSIGN_OR_RETURN(const Architecture grown,
                         BuildArchitecture(job, encoding));
-  const auto& before = model.graph.parameters();
+  const std::vector<Parameter> before =
+      MatchedTensors(model.graph, grown.model);
   const auto& now = grown.model.parameters();
-  const InputSources inputs(model.info.encoding(), encoding);
+  bool fits =
+      before.size() == now.size() &&
+      ColumnEncodings(inherited).size() == ColumnEncodings(encoding).size();
   std::vector<float> weights;
-  for (size_t i = 0; i < std::min(before.size(), now.size()); ++i) {
-    AppendGrown(before[i], now[i].shape, &model.weights[before[i].offset],
-                inputs, weights);
+  if (fits) {
+    const Widening widening(wiring, old.model, inherited, encoding);
+    for (size_t i = 0; fits && i < now.size(); ++i) {
+      fits = AppendGrown(before[i].shape, now[i],
+                         &model.weights[before[i].offset], widening, weights);
+    }
   }
-  if (std::ssize(weights) == grown.model.weight_count()) return weights;
+  if (fits && std::ssize(weights) == grown.model.weight_count()) return weights;
   return BadInput(
       "init_from: its weights do not fit the job's layers on this data; remove "
       "init_from, or raise data.min_category_rows");

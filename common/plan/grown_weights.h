@@ -1,5 +1,5 @@
 // The first weights of a run whose encoding grew from that of its init_from
-// model. A new category or word starts with the weights of the input for
+// model. A new category, word or id starts with the weights of the one for
 // unknown values, so the grown model at first predicts as the old one did.
 #pragma once
 
@@ -7,8 +7,19 @@
 
 #include "absl/status/statusor.h"
 #include "common/formats/model_file.h"
+#include "common/job/wiring.h"
 
 namespace lockstep {
+
+// Whether more values can be put among those of an input. On every way through
+// the layers they must still lie side by side on the last axis when they reach
+// one that mixes them with weights of its own.
+bool CanWidenInput(const v1::JobSpec& job, const Wiring& wiring, int input);
+
+// The tensors of `saved` in the order of those of `wanted`. They are matched by
+// name if the two have the same names, and else by their places.
+std::vector<Parameter> MatchedTensors(const ModelGraph& saved,
+                                      const ModelGraph& wanted);
 
 // The model's weights, laid out for the job's network on `encoding`. Fails if
 // they cannot be made to fit it.

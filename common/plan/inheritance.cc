@@ -3,14 +3,20 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <set>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_join.h"
 #include "common/base/messages.h"
 #include "common/data/columns/kind_table.h"
+#include "common/data/columns/scaling.h"
 #include "common/data/features/encoding_columns.h"
+#include "common/data/features/network_ports.h"
+#include "common/data/spec/input_specs.h"
+#include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
+#include "common/job/outputs.h"
 #include "common/model/architecture.h"
 #include "common/plan/grown_weights.h"
 #include "google/protobuf/util/message_differencer.h"
@@ -18,10 +24,32 @@
 namespace lockstep {
 namespace {
 
-template <typename Part>
-bool SamePart(const v1::DataSpec& a, const v1::DataSpec& b, Part part) {
-  return google::protobuf::util::MessageDifferencer::Equivalent(part(a),
-                                                                part(b));
+using Conflicts = std::initializer_list<std::pair<std::string, bool>>;
+
+// Fails for the first key that is in conflict.
+absl::Status RefuseConflicts(Conflicts conflicts) {
+  for (const auto& [key, conflict] : conflicts) {
+    if (!conflict) continue;
+    return BadInput(
+        "%s: disagrees with the init_from model, whose preprocessing the run "
+        "keeps; see that with `lockstep inspect`, and change or remove this "
+        "key",
+        key);
+  }
+  return absl::OkStatus();
+}
+
+// Whether two messages differ once `settle` has taken out what does not count.
+template <typename Part, typename Settle>
+bool DifferIn(Part a, Part b, Settle settle) {
+  settle(a);
+  settle(b);
+  return !google::protobuf::util::MessageDifferencer::Equivalent(a, b);
+}
+
+// A job may leave out the keys that the model had, but may not contradict them.
+bool Contradicts(const auto& list, const auto& before) {
+  return !list.empty() && !std::ranges::equal(list, before);
 }
 
 // The first key that some column's kind finds at odds with its encoding.
@@ -33,78 +61,190 @@ std::optional<std::string_view> ConflictingColumnKey(
   return std::nullopt;
 }
 
-// A job may leave out the keys that the model `had`, but may not contradict
-// them.
-absl::Status CheckPreprocessing(const v1::DataSpec& asked,
-                                const v1::DataSpec& had,
-                                const v1::Encoding& encoding) {
-  const auto differs = [](const auto& list, const auto& before) {
-    return !list.empty() && !std::ranges::equal(list, before);
+absl::Status CheckSameInput(const InputConfig& input, const v1::InputSpec& had,
+                            const v1::Encoding& encoding) {
+  const v1::InputSpec& asked = input.spec;
+  const bool other_features =
+      encoding.inputs().empty()
+          ? Contradicts(asked.features(), FeatureColumns(encoding)) &&
+                Contradicts(asked.features(), had.features())
+          : NamedFeatures(asked) != NamedFeatures(had);
+  const auto settle_text = [](v1::TextOptions& text) {
+    // Its folder may have moved, or be gone.
+    text.set_encoder(ShortEncoderName(text.encoder()));
+    // These two say only which new words it takes in.
+    text.clear_vocabulary();
+    text.clear_min_rows();
   };
+  const auto settle_ids = [](v1::IdOptions& ids) { ids.clear_min_rows(); };
+  const std::string& key = input.key;
+  return RefuseConflicts(
+      {{key + ".features", other_features},
+       {key + ".text", DifferIn(asked.text(), had.text(), settle_text)},
+       {key + ".ids", DifferIn(asked.ids(), had.ids(), settle_ids)},
+       {key + ".categorical",
+        Contradicts(asked.categorical(), had.categorical())},
+       {key + ".numeric", Contradicts(asked.numeric(), had.numeric())},
+       {key + ".spreadsheet_dates",
+        Contradicts(asked.spreadsheet_dates(), had.spreadsheet_dates())},
+       {key + ".divide_by",
+        asked.has_divide_by() && asked.divide_by() != had.divide_by()},
+       {key + ".standardize",
+        asked.has_standardize() &&
+            asked.standardize() != AsksToStandardise(had)}});
+}
+
+absl::Status CheckSameInputs(const DataConfig& config,
+                             const v1::JobSpec& earlier,
+                             const v1::Encoding& encoding) {
+  const v1::DataSpec& asked = config.spec;
+  const v1::DataSpec& had = earlier.data();
   const std::vector<std::string> features = FeatureColumns(encoding);
   const absl::flat_hash_set<std::string_view> feature_set(features.begin(),
                                                           features.end());
   const auto is_feature = [&](std::string_view name) {
     return feature_set.contains(name);
   };
+  const auto settle_window = [](v1::WindowOptions& window) {
+    window.clear_stride();
+    window.set_horizon(window.horizon());
+  };
   const auto column_key = ConflictingColumnKey(asked, encoding);
-  const std::pair<std::string_view, bool> conflicts[] = {
-      {"features", differs(asked.features(), features) &&
-                       differs(asked.features(), had.features())},
-      {"ignore", std::ranges::any_of(asked.ignore(), is_feature)},
-      {"window", !SamePart(asked, had,
-                           [](v1::DataSpec data) {
-                             data.mutable_window()->clear_stride();
-                             data.mutable_window()->set_horizon(
-                                 data.window().horizon());
-                             return data.window();
-                           })},
-      {"text", !SamePart(asked, had,
-                         [](v1::DataSpec data) {
-                           // Its folder may have moved, or be gone.
-                           data.mutable_text()->set_encoder(
-                               ShortEncoderName(data.text().encoder()));
-                           // These two say only which new words it takes in.
-                           data.mutable_text()->clear_vocabulary();
-                           data.mutable_text()->clear_min_rows();
-                           return data.text();
-                         })},
-      {"label",
-       (!had.has_window() && std::ranges::any_of(asked.label(), is_feature)) ||
-           asked.label_size() != had.label_size()},
-      {"weight", asked.has_weight() && is_feature(asked.weight())},
-      {"categorical", differs(asked.categorical(), had.categorical())},
-      {"numeric", differs(asked.numeric(), had.numeric())},
-      {"spreadsheet_dates",
-       differs(asked.spreadsheet_dates(), had.spreadsheet_dates())},
-      {"merge_spellings",
-       asked.has_merge_spellings() &&
-           asked.merge_spellings() !=
-               (had.merge_spellings() && encoding.version() > 1)},
-      {column_key.value_or(""), column_key.has_value()},
-      {"classes",
-       differs(asked.classes(), encoding.label().classes().values())},
-      {"divide_by",
-       asked.has_divide_by() && asked.divide_by() != had.divide_by()},
-      {"standardize",
-       asked.has_standardize() &&
-           asked.standardize() != (had.standardize() && !had.has_divide_by())},
-      {"standardize_label", asked.has_standardize_label() &&
-                                asked.standardize_label() !=
-                                    (encoding.label().number().scale() != 1)}};
-  for (const auto& [key, conflict] : conflicts) {
-    if (!conflict) continue;
+  ABSL_RETURN_IF_ERROR(RefuseConflicts(
+      {{"data.inputs",
+        asked.inputs_size() != encoding.inputs_size() ||
+            !std::ranges::equal(asked.inputs(), had.inputs(), {},
+                                &v1::InputSpec::name, &v1::InputSpec::name)}}));
+  const std::vector<InputConfig> before = DataConfigOf(earlier).inputs;
+  for (size_t i = 0; i < before.size(); ++i) {
+    const InputConfig& input = config.inputs[i];
+    ABSL_RETURN_IF_ERROR(CheckSameInput(input, before[i].spec, encoding));
+    if (input.vocabulary_owner == before[i].vocabulary_owner) continue;
     return BadInput(
-        "data.%s: disagrees with the init_from model, whose preprocessing the "
-        "run keeps; see that with `lockstep inspect`, and change or remove "
-        "this key",
-        key);
+        "%s: does not share its embedding with the inputs that it does in the "
+        "init_from model; use the same layers",
+        input.key);
+  }
+  for (const OutputConfig& output : config.outputs) {
+    ABSL_RETURN_IF_ERROR(RefuseConflicts(
+        {{output.label_key,
+          !had.has_window() && std::ranges::any_of(output.labels, is_feature)},
+         {output.weight_key,
+          had.inputs().empty() && is_feature(output.weight)}}));
+  }
+  return RefuseConflicts(
+      {{"data.ignore", std::ranges::any_of(asked.ignore(), is_feature)},
+       {"data.window", DifferIn(asked.window(), had.window(), settle_window)},
+       {"data.merge_spellings",
+        asked.has_merge_spellings() &&
+            asked.merge_spellings() !=
+                (had.merge_spellings() && encoding.version() > 1)},
+       {absl::StrCat("data.", column_key.value_or("")),
+        column_key.has_value()}});
+}
+
+// `loss` is the one that the model had for this output.
+absl::Status CheckSameOutput(const JobOutput& output, const Target& target,
+                             const v1::Loss& loss) {
+  const v1::Output& asked = output.spec;
+  const v1::Label& label = *target.labels[0];
+  if (HasClassLabels(asked.loss()) != label.has_classes()) {
+    return BadInput("%s: the init_from model predicts %s; use its loss, %s",
+                    output.Key("loss"),
+                    label.has_classes() ? "classes" : "a number",
+                    CaseName(loss));
+  }
+  const v1::Label::Range range = LabelRangeOf(asked.loss());
+  const bool scaled =
+      label.has_reconstructs()
+          ? range != v1::Label::RANGE_ANY && range != label.range()
+          : std::ranges::any_of(target.labels, [](const v1::Label* each) {
+              return !IsIdentity(each->number());
+            });
+  if (NeedsRawLabels(asked.loss()) && scaled) {
+    return BadInput(
+        "%s: needs labels that are not scaled, but the init_from model scales "
+        "them; use its loss, %s",
+        output.Key("loss"), CaseName(loss));
+  }
+  if (const int classes = label.classes().values_size();
+      label.has_classes() && classes != 2 &&
+      std::ranges::any_of(asked.metrics(), &v1::Metric::has_auc)) {
+    return BadInput("%s: auc needs 2 classes, but there are %d; use accuracy",
+                    output.Key("metrics"), classes);
+  }
+  return RefuseConflicts(
+      {{output.Key(asked.has_reconstructs() ? "reconstructs" : "label"),
+        asked.reconstructs() != label.reconstructs() ||
+            std::max(asked.label_size(), 1) != std::ssize(target.labels)},
+       {output.Key("classes"),
+        Contradicts(asked.classes(), label.classes().values())},
+       {output.Key("standardize_label"),
+        asked.has_standardize_label() &&
+            asked.standardize_label() != (label.number().scale() != 1)}});
+}
+
+// Outputs and labels are paired by their places, so that they can be renamed.
+// One that only moved would get the scaling and the weights of another.
+absl::Status CheckSameOrder(const std::vector<JobOutput>& outputs,
+                            const std::vector<JobOutput>& had) {
+  const auto names_of = [](const std::vector<JobOutput>& all, bool labels) {
+    std::vector<std::string> names;
+    for (const JobOutput& output : all) {
+      const auto& own = output.spec.label();
+      if (labels) names.insert(names.end(), own.begin(), own.end());
+      if (!labels) names.push_back(output.spec.name());
+    }
+    return names;
+  };
+  for (const bool labels : {false, true}) {
+    const std::vector<std::string> now = names_of(outputs, labels);
+    const std::vector<std::string> before = names_of(had, labels);
+    const std::set<std::string> known(before.begin(), before.end());
+    for (size_t i = 0; i < std::min(now.size(), before.size()); ++i) {
+      if (now[i] == before[i] || !known.contains(now[i])) continue;
+      return BadInput(
+          "%s: the init_from model has %s at another place; list them in its "
+          "order: %s",
+          outputs[0].listed_at < 0 ? "data.label" : "outputs", Quoted(now[i]),
+          QuotedList(before));
+    }
   }
   return absl::OkStatus();
 }
 
-std::string ShapesText(const ModelGraph& graph) {
-  return absl::StrJoin(graph.parameters(), " ",
+// Gives the model's labels the columns and the losses that the job has.
+absl::Status InheritLabels(const v1::JobSpec& job, const v1::JobSpec& earlier,
+                           v1::Encoding& encoding) {
+  const std::vector<JobOutput> outputs = OutputsOf(job);
+  const std::vector<JobOutput> had = OutputsOf(earlier);
+  const std::vector<Target> targets = TargetsOf(encoding);
+  if (outputs.size() != targets.size() || had.size() != targets.size()) {
+    return BadInput(
+        "outputs: the job has %d, but the init_from model has %d; give it the "
+        "same ones",
+        outputs.size(), targets.size());
+  }
+  ABSL_RETURN_IF_ERROR(CheckSameOrder(outputs, had));
+  const std::vector<v1::Label*> labels = MutableLabelsOf(encoding);
+  auto next = labels.begin();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const v1::Output& spec = outputs[i].spec;
+    ABSL_RETURN_IF_ERROR(
+        CheckSameOutput(outputs[i], targets[i], had[i].spec.loss()));
+    for (int j = 0; j < std::ssize(targets[i].labels); ++j) {
+      v1::Label& label = **next++;
+      if (!spec.has_reconstructs()) label.set_column(spec.label(j));
+      label.clear_class_weights();
+      if (LabelRangeOf(spec.loss()) != label.range())
+        label.set_range(LabelRangeOf(spec.loss()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::string ShapesText(const std::vector<Parameter>& parameters) {
+  return absl::StrJoin(parameters, " ",
                        [](std::string* out, const Parameter& parameter) {
                          *out += ShapeText(parameter.shape);
                        });
@@ -153,32 +293,20 @@ absl::StatusOr<std::vector<float>> FirstWeights(std::string_view file,
 absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
                                                const Model& model) {
   v1::Encoding encoding = model.info.encoding();
-  if (IsClassifier(job) != encoding.label().has_classes()) {
-    return BadInput("loss: the init_from model predicts %s; use its loss, %s",
-                    IsClassifier(job) ? "a number" : "classes",
-                    CaseName(model.info.job().loss()));
-  }
+  ABSL_RETURN_IF_ERROR(InheritLabels(job, model.info.job(), encoding));
   ABSL_RETURN_IF_ERROR(
-      CheckPreprocessing(job.data(), model.info.job().data(), encoding));
+      CheckSameInputs(DataConfigOf(job), model.info.job(), encoding));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, encoding));
-  const std::string wanted = ShapesText(architecture.model);
-  if (const std::string saved = ShapesText(model.graph); wanted != saved) {
+  const std::string wanted = ShapesText(architecture.model.parameters());
+  if (const std::string saved =
+          ShapesText(MatchedTensors(model.graph, architecture.model));
+      wanted != saved) {
     return BadInput(
         "model: its weights have the shapes %s, but those of the init_from "
         "model have %s; use the same layers",
         wanted, saved);
   }
-  if (const int classes = encoding.label().classes().values_size();
-      classes != 2 &&
-      std::ranges::any_of(job.metrics(), &v1::Metric::has_auc)) {
-    return BadInput(
-        "metrics: auc needs 2 classes, but there are %d; use accuracy",
-        classes);
-  }
-  encoding.mutable_label()->set_column(job.data().label(0));
-  for (int i = 0; i < encoding.more_labels_size(); ++i)
-    encoding.mutable_more_labels(i)->set_column(job.data().label(i + 1));
   for (v1::Feature& feature : *encoding.mutable_features())
     feature.clear_missing_rows();
   return encoding;

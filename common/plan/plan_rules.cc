@@ -6,17 +6,38 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/data/columns/kind_table.h"
 #include "common/data/pieces/job_files.h"
 #include "common/data/pieces/piece_reader.h"
 #include "common/data/pieces/validation_split.h"
 #include "common/data/spec/data_spec.h"
+#include "common/data/spec/input_specs.h"
+#include "common/data/spec/texts.h"
 #include "common/formats/model_file.h"
-#include "common/job/data_needs.h"
 #include "common/job/training_rules.h"
 #include "common/model/objective.h"
 
 namespace lockstep {
 namespace {
+
+// What to do about the column that takes the most bytes to describe.
+std::string HowToShrink(const v1::DataSpec& data,
+                        const v1::Encoding& encoding) {
+  const std::vector<ColumnEncoding> columns = ColumnEncodings(encoding);
+  const ColumnEncoding& largest =
+      *std::ranges::max_element(columns, {}, [](const ColumnEncoding& column) {
+        return column.feature.ByteSizeLong() + column.text.ByteSizeLong();
+      });
+  const std::string key = InputKey(data, largest.input);
+  if (largest.index >= encoding.features_size())
+    return "lower " + key + ".text.vocabulary";
+  if (largest.feature.has_ids())
+    return "raise " + key + ".ids.min_rows, or set its hash_buckets";
+  return absl::StrFormat(
+      "raise data.min_category_rows, or list the largest, such as %s, under "
+      "data.ignore",
+      Quoted(largest.feature.column()));
+}
 
 absl::Status CheckFileSizes(const v1::JobSpec& job, const v1::Plan& plan) {
   // Room for what the header does not have yet: the entries of as many tensors
@@ -28,23 +49,19 @@ absl::Status CheckFileSizes(const v1::JobSpec& job, const v1::Plan& plan) {
   const int64_t header = described.Serialize().size();
   const v1::Encoding& encoding = plan.encoding();
   if (header > kMaxPortableHeaderBytes - kReserve) {
-    const auto largest = std::ranges::max_element(encoding.features(), {},
-                                                  &v1::Feature::ByteSizeLong);
-    const bool words = largest == encoding.features().end() ||
-                       largest->ByteSizeLong() < encoding.text().ByteSizeLong();
     return BadInput(
         "data: the model file would need %s bytes to describe the columns, and "
         "the safetensors format has room for %s; %s",
         Grouped(header), Grouped(kMaxPortableHeaderBytes - kReserve),
-        words ? "lower data.text.vocabulary"
-              : absl::StrFormat("raise data.min_category_rows, or list the "
-                                "largest, such as %s, under data.ignore",
-                                Quoted(largest->column())));
+        HowToShrink(job.data(), encoding));
   }
+  const Optimizer optimizer = OptimizerOf(job);
   const int64_t copies =
-      1 + OptimizerOf(job).slots + (job.has_early_stopping() ? 1 : 0);
+      1 + optimizer.slots +
+      (job.has_early_stopping() || optimizer.average ? 1 : 0);
+  const v1::Encoder* const encoder = EncoderOf(encoding);
   const int64_t checkpoint = copies * plan.weight_count() * sizeof(float) +
-                             encoding.text().encoder().bytes() + 2 * header;
+                             (encoder ? encoder->bytes() : 0) + 2 * header;
   if (checkpoint <= kMaxModelBytes - kReserve) return absl::OkStatus();
   return BadInput(
       "model: a checkpoint with its encoder would take %s bytes, and the limit "
@@ -54,9 +71,9 @@ absl::Status CheckFileSizes(const v1::JobSpec& job, const v1::Plan& plan) {
 
 }  // namespace
 
-absl::Status PlanFiles(const Storage& storage, const v1::DataSpec& spec,
+absl::Status PlanFiles(const Storage& storage, const DataConfig& config,
                        v1::Plan& plan) {
-  ABSL_ASSIGN_OR_RETURN(const JobFiles listed, ListJobFiles(storage, spec));
+  ABSL_ASSIGN_OR_RETURN(const JobFiles listed, ListJobFiles(storage, config));
   for (const DataSet set : kDataSets) {
     const std::vector<v1::DataFile>& files = listed.sets[set];
     MutablePlannedFiles(plan, set).mutable_files()->Add(files.begin(),
@@ -98,31 +115,32 @@ void RecordColumns(const TableFile& first, v1::Encoding& encoding) {
     encoding.set_partition_columns(first.partition_columns());
 }
 
-absl::Status CountSplit(const v1::JobSpec& job, v1::Plan& plan) {
+absl::Status CountSplit(const DataConfig& config, v1::Plan& plan) {
+  const v1::DataSpec& spec = config.spec;
   const int64_t rows = plan.train().labelled_rows();
-  if (rows == 0) {
-    return BadInput("data.train: no row has a value in the label column %s",
-                    Quoted(job.data().label(0)));
-  }
-  plan.set_validation_rows(
-      ValidationSplit(DataConfigOf(job), rows).validation_rows());
+  if (rows == 0) return BadInput("data.train: %s has no rows", spec.train(0));
+  plan.set_validation_rows(ValidationSplit(config, rows).validation_rows());
   plan.set_train_rows(rows - plan.validation_rows());
-  if (job.data().validation_split() == 0 || job.data().has_window() ||
+  if (spec.validation_split() == 0 || spec.has_window() ||
       (plan.train_rows() > 0 && plan.validation_rows() > 0))
     return absl::OkStatus();
   return BadInput(
       "data.validation_split: %g of %s leaves none for %s; change the share, "
       "or add rows",
-      job.data().validation_split(), Counted(rows, "row"),
+      spec.validation_split(), Counted(rows, "row"),
       plan.train_rows() == 0 ? "training" : "validation");
 }
 
-absl::Status CountValidation(const v1::DataSpec& spec, v1::Plan& plan) {
+absl::Status CountValidation(const DataConfig& config, v1::Plan& plan) {
   const int64_t rows = plan.validation().labelled_rows();
-  if (!spec.validation().empty() && rows == 0) {
-    return BadInput(
-        "data.validation: no row has a value in the label column %s",
-        Quoted(spec.label(0)));
+  if (!config.spec.validation().empty() && rows == 0) {
+    const std::vector<std::string> labels = config.LabelColumns();
+    return labels.empty()
+               ? BadInput("data.validation: has no rows")
+               : BadInput(
+                     "data.validation: no row has a value in the label column "
+                     "%s",
+                     Quoted(labels[0]));
   }
   plan.set_validation_rows(plan.validation_rows() + rows);
   return absl::OkStatus();

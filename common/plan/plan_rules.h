@@ -3,6 +3,7 @@
 #pragma once
 
 #include "absl/status/status.h"
+#include "common/data/spec/data_config.h"
 #include "common/data/storage/storage.h"
 #include "common/data/tables/table_file.h"
 #include "proto/plan.pb.h"
@@ -10,7 +11,7 @@
 namespace lockstep {
 
 // Puts the files that the job's paths lead to into the plan.
-absl::Status PlanFiles(const Storage& storage, const v1::DataSpec& spec,
+absl::Status PlanFiles(const Storage& storage, const DataConfig& config,
                        v1::Plan& plan);
 
 // Refuses a set of files without rows, and labels that do not pair up with
@@ -23,9 +24,9 @@ void RecordColumns(const TableFile& first, v1::Encoding& encoding);
 
 // Sets the plan's train_rows, and its validation_rows to those that
 // data.validation_split sets aside. Fails if either part would be empty.
-absl::Status CountSplit(const v1::JobSpec& job, v1::Plan& plan);
+absl::Status CountSplit(const DataConfig& config, v1::Plan& plan);
 // Adds the rows of data.validation to those. Fails if it has none.
-absl::Status CountValidation(const v1::DataSpec& spec, v1::Plan& plan);
+absl::Status CountValidation(const DataConfig& config, v1::Plan& plan);
 
 // Tells of the files whose last row is left out because it holds totals.
 void NoteTotalRows(v1::Plan& plan);

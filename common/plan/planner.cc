@@ -36,7 +36,9 @@ class StagedPlanner final : public Planner {
  public:
   StagedPlanner(const Storage& storage, v1::JobSpec job,
                 const v1::Encoding* inherited)
-      : storage_(storage), job_(std::move(job)) {
+      : storage_(storage), job_(std::move(job)), config_(DataConfigOf(job_)) {
+    for (JobOutput& output : OutputsOf(job_))
+      outputs_.emplace_back(std::move(output));
     plan_.set_lanes(LaneCount(job_));
     plan_.set_numerics_version(kNumericsVersion);
     plan_.mutable_encoding()->set_version(kEncodingVersion);
@@ -52,7 +54,7 @@ class StagedPlanner final : public Planner {
           "UTC, or an offset such as \"+01:00\"",
           Quoted(spec().time_zone()));
     }
-    ABSL_RETURN_IF_ERROR(PlanFiles(storage_, spec(), plan_));
+    ABSL_RETURN_IF_ERROR(PlanFiles(storage_, config_, plan_));
     return Outline(0);
   }
 
@@ -129,7 +131,7 @@ class StagedPlanner final : public Planner {
     ABSL_RETURN_IF_ERROR(CheckOutlines(spec(), plan_));
     ABSL_ASSIGN_OR_RETURN(
         const auto first,
-        OpenJobFile(storage_, spec(), *PiecesOf(plan_.train())[0].file,
+        OpenJobFile(storage_, config_, *PiecesOf(plan_.train())[0].file,
                     /*labels=*/false));
     RecordColumns(*first, *plan_.mutable_encoding());
     v1::ScanTask task;
@@ -137,16 +139,24 @@ class StagedPlanner final : public Planner {
                           encoding_->StartSurvey(*first));
     const auto merge = [this](const v1::ScanResult& result) -> absl::Status {
       ABSL_RETURN_IF_ERROR(encoding_->MergeSurvey(result));
-      return classes_.Merge(result);
+      if (result.outputs_size() != std::ssize(outputs_))
+        return MismatchedResultError();
+      for (int i = 0; i < result.outputs_size(); ++i)
+        ABSL_RETURN_IF_ERROR(outputs_[i].Merge(result.outputs(i)));
+      return absl::OkStatus();
     };
     return Begin(kTrainSet, std::move(task),
                  {"counting the rows", merge, [this] { return Fit(); }});
   }
 
   absl::Status Fit() {
-    ABSL_RETURN_IF_ERROR(
-        classes_.Finish(spec(), encoding_->MergesClassSpellings(), plan_));
-    ABSL_RETURN_IF_ERROR(CountSplit(job_, plan_));
+    for (int i = 0; i < std::ssize(outputs_); ++i) {
+      ABSL_RETURN_IF_ERROR(
+          outputs_[i].Finish(encoding_->MergesClassSpellings(i), plan_));
+      if (outputs_.size() > 1)
+        plan_.add_output_rows(outputs_[i].labelled_rows());
+    }
+    ABSL_RETURN_IF_ERROR(CountSplit(config_, plan_));
     fitted_rows_ = plan_.train_rows();
     v1::ScanTask task;
     task.set_labelled_rows(plan_.train().labelled_rows());
@@ -166,7 +176,7 @@ class StagedPlanner final : public Planner {
 
   absl::Status Validate() {
     ABSL_RETURN_IF_ERROR(encoding_->Finish(
-        {fitted_rows_, storage_.options().upload.encoder()}, classes_));
+        {fitted_rows_, storage_.options().upload.encoder()}, outputs_));
     ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                           BuildArchitecture(job_, plan_.encoding()));
     absl::Status fits = CheckGraphLimits(architecture.model);
@@ -176,9 +186,9 @@ class StagedPlanner final : public Planner {
                     .status());
     if (!fits.ok()) return BadInput("model: %s", fits.message());
     plan_.set_weight_count(architecture.model.weight_count());
-    ABSL_RETURN_IF_ERROR(WeighClasses(job_, classes_.rows(), plan_));
+    ABSL_RETURN_IF_ERROR(WeighClasses(outputs_, *plan_.mutable_encoding()));
     v1::ScanTask task;
-    *task.mutable_try_encoding() = encoding_->ForValidation(classes_);
+    *task.mutable_try_encoding() = encoding_->ForValidation(outputs_);
     const auto merge = [this](const v1::ScanResult& result) {
       unseen_.Merge(result.unseen());
       return result.has_windows()
@@ -191,12 +201,12 @@ class StagedPlanner final : public Planner {
   }
 
   absl::Status Finish() {
-    ABSL_RETURN_IF_ERROR(CountValidation(spec(), plan_));
+    ABSL_RETURN_IF_ERROR(CountValidation(config_, plan_));
     NoteUncheckedOrder(spec(), plan_);
     NoteTotalRows(plan_);
     for (const std::string& note : unseen_.Notes(plan_.encoding()))
       plan_.add_notes("data.validation, " + note);
-    ABSL_RETURN_IF_ERROR(ChooseStreaming(job_, classes_, plan_));
+    ABSL_RETURN_IF_ERROR(ChooseStreaming(job_, outputs_, plan_));
     ABSL_RETURN_IF_ERROR(CheckPlan(job_, plan_));
     done_ = true;
     return absl::OkStatus();
@@ -204,6 +214,7 @@ class StagedPlanner final : public Planner {
 
   const Storage& storage_;
   const v1::JobSpec job_;
+  const DataConfig config_;
   v1::Plan plan_;
   bool done_ = false;
 
@@ -215,7 +226,7 @@ class StagedPlanner final : public Planner {
 
   // What the results so far have shown.
   std::unique_ptr<EncodingMaker> encoding_;
-  LabelCounts classes_;
+  std::vector<LabelCounts> outputs_;
   // The rows that the fit learns from. The plan's train_rows may count windows.
   int64_t fitted_rows_ = 0;
   UnseenValues unseen_;  // In data.validation.

@@ -6,6 +6,7 @@
 #include "common/data/features/row_layout.h"
 #include "common/data/paths/limits.h"
 #include "common/data/pieces/piece_reader.h"
+#include "common/job/data_needs.h"
 
 namespace lockstep {
 namespace {
@@ -48,10 +49,12 @@ int64_t StrandsForClasses(int64_t classes, int64_t block_rows, int64_t width,
 
 }  // namespace
 
-absl::Status ChooseStreaming(const v1::JobSpec& job, const LabelCounts& classes,
+absl::Status ChooseStreaming(const v1::JobSpec& job,
+                             absl::Span<const LabelCounts> outputs,
                              v1::Plan& plan) {
   const v1::DataSpec& spec = job.data();
-  const int64_t width = RowLayout(plan.encoding(), spec.has_weight()).width();
+  const int64_t width =
+      RowLayout(plan.encoding(), !WeightColumns(job).empty()).width();
   const int64_t rows = plan.train_rows() + plan.validation_rows();
   if (spec.has_window() || (rows <= kMaxHeldValues / width && !spec.stream()))
     return absl::OkStatus();
@@ -69,10 +72,13 @@ absl::Status ChooseStreaming(const v1::JobSpec& job, const LabelCounts& classes,
       spec.has_shuffle_rows() ? spec.shuffle_rows() : kUsualBlock / width,
       std::min(job.batch_size(), plan.train_rows()));
   v1::Streaming& sizes = *plan.mutable_streaming();
-  const int64_t wanted =
-      spec.label_size() == 1 && classes.AreSorted(plan.train().labelled_rows())
-          ? StrandsForClasses(classes.rows().size(), block, width, plan)
-          : kFewestStrands;
+  int64_t classes = 0;
+  for (const LabelCounts& output : outputs) {
+    if (output.AreSorted()) classes = std::max(classes, output.rows().size());
+  }
+  const int64_t wanted = classes > 0
+                             ? StrandsForClasses(classes, block, width, plan)
+                             : kFewestStrands;
   sizes.set_strands_per_lane(std::max<int64_t>(wanted / plan.lanes(), 4));
   const int64_t strands = sizes.strands_per_lane() * plan.lanes();
   sizes.set_slice_rows((block + strands - 1) / strands);

@@ -10,7 +10,8 @@ namespace lockstep {
 
 // Sets the plan's `streaming`, or leaves it unset for rows in memory. Nothing
 // about the cluster may count here, or the weights would depend on it.
-absl::Status ChooseStreaming(const v1::JobSpec& job, const LabelCounts& classes,
+absl::Status ChooseStreaming(const v1::JobSpec& job,
+                             absl::Span<const LabelCounts> outputs,
                              v1::Plan& plan);
 
 }  // namespace lockstep

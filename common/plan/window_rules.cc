@@ -12,10 +12,9 @@ namespace lockstep {
 absl::Status ChooseWindow(const v1::DataSpec& spec,
                           const KindDetector& detector,
                           absl::Span<const v1::ColumnEvidence> order_by,
-                          int64_t features, v1::Plan& plan) {
+                          int64_t columns, v1::Plan& plan) {
   ABSL_RETURN_IF_ERROR(CheckSeriesSize(
-      plan.train().labelled_rows() + plan.train().unlabelled_rows(),
-      features + spec.label_size()));
+      plan.train().labelled_rows() + plan.train().unlabelled_rows(), columns));
   v1::WindowEncoding& window = *plan.mutable_encoding()->mutable_window();
   window.set_length(spec.window().length());
   window.set_horizon(spec.window().horizon());

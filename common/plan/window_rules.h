@@ -11,11 +11,11 @@
 namespace lockstep {
 
 // Sets the encoding's window, once the rows are counted. `order_by` is the
-// evidence on those columns, and `features` is the number of candidates.
+// evidence on those columns, and `columns` counts the features and labels.
 absl::Status ChooseWindow(const v1::DataSpec& spec,
                           const KindDetector& detector,
                           absl::Span<const v1::ColumnEvidence> order_by,
-                          int64_t features, v1::Plan& plan);
+                          int64_t columns, v1::Plan& plan);
 
 // Replaces the plan's counts of the rows of `set` with those of its windows.
 // Fails if training or validation would have none.

@@ -1,33 +1,66 @@
 #include "common/predict/evaluator.h"
 
+#include <cmath>
+
 namespace lockstep {
+namespace {
+
+void CountOutcomes(const ModelOutput& output, const Scores& scores,
+                   const OutputPlace& place, int64_t rows,
+                   OutputEvaluation& counts) {
+  if (output.form == ModelOutput::kNumbers ||
+      (output.form == ModelOutput::kProbabilities && output.HasArrays()))
+    return;
+  const OutputMeaning& meaning = output.meaning;
+  // A forecast has a choice for each label column and step of the horizon.
+  const int64_t columns = output.form == ModelOutput::kLikeliest
+                              ? 1
+                              : std::ssize(output.target.labels);
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* const logits =
+        &scores.outputs[row * scores.width + place.first];
+    const float* const labels =
+        &scores.labels[row * scores.label_width + place.first_label];
+    if (std::isnan(labels[0])) continue;
+    for (int64_t at = 0; at < place.labels; at += meaning.labels_per_choice()) {
+      ++counts
+            .confusion[{static_cast<int>(at % columns),
+                        static_cast<int>(meaning.ActualClass(labels + at)),
+                        static_cast<int>(meaning.PredictedClass(logits + at))}];
+    }
+  }
+}
+
+}  // namespace
 
 Evaluator::Evaluator(const Model& model, double penalty)
-    : info_(model.info),
-      meaning_(MeaningOf(info_.job(), info_.encoding())),
-      metrics_(MetricsOf(info_.job(), info_.encoding())),
+    : outputs_(ModelOutputs(model.info.job(), model.info.encoding())),
+      metrics_(MetricsOf(model.info.job(), model.info.encoding())),
       penalty_(penalty),
-      sums_(metrics_.sum_count()) {}
+      sums_(metrics_.sum_count()),
+      sketches_(metrics_.sketch_count()) {
+  so_far_.outputs.resize(outputs_.size());
+}
 
 void Evaluator::Add(const Scores& scores, int64_t rows) {
-  metrics_.Add(scores, 0, rows, absl::MakeSpan(sums_), auc_);
-  // A forecast has one target for each label column and step of the horizon.
-  const int64_t targets = meaning_.labels();
-  const int label_columns = 1 + info_.encoding().more_labels_size();
-  for (int64_t i = 0; meaning_.classes > 0 && i < rows * targets; ++i) {
-    const float* const logits = &scores.outputs[i * (scores.width / targets)];
-    ++so_far_.confusion[{static_cast<int>(i % label_columns),
-                         static_cast<int>(scores.labels[i]),
-                         static_cast<int>(meaning_.PredictedClass(logits))}];
+  metrics_.Add(scores, 0, rows, absl::MakeSpan(sums_),
+               absl::MakeSpan(sketches_));
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    CountOutcomes(outputs_[i], scores, scores.places[i], rows,
+                  so_far_.outputs[i]);
   }
 }
 
 Evaluation Evaluator::Result() const {
   Evaluation evaluation = so_far_;
   evaluation.rows = static_cast<int64_t>(Metrics::Rows(sums_));
+  for (int i = 0; i < std::ssize(outputs_); ++i) {
+    evaluation.outputs[i].rows =
+        static_cast<int64_t>(metrics_.RowsOf(i, sums_));
+  }
   std::vector<double> sums = sums_;
   Metrics::AddPenalty(penalty_, absl::MakeSpan(sums));
-  AppendMetrics(info_.job(), metrics_.Read(sums, auc_), "", evaluation.metrics);
+  AppendMetrics(metrics_.Read(sums, sketches_), "", evaluation.metrics);
   return evaluation;
 }
 

@@ -7,25 +7,31 @@
 #include <vector>
 
 #include "common/formats/model_file.h"
-#include "common/model/objective.h"
+#include "common/model/model_outputs.h"
 #include "common/nn/scores.h"
 
 namespace lockstep {
 
-struct Evaluation {
+struct OutputEvaluation {
   struct Outcome {
-    int label = 0;  // Which of the model's labels.
+    int label = 0;  // Which of the output's label columns, if each is a choice.
     int actual = 0;
     int predicted = 0;
 
     auto operator<=>(const Outcome&) const = default;
   };
 
+  int64_t rows = 0;  // Those that have its label.
+  // How many rows had each outcome. It is empty for numbers, and for an array
+  // of probabilities.
+  std::map<Outcome, int64_t> confusion;
+};
+
+struct Evaluation {
   int64_t rows = 0;
   int64_t unlabelled_rows = 0;
   MetricValues metrics;
-  // A classifier's confusion matrix: how many rows had each outcome.
-  std::map<Outcome, int64_t> confusion;
+  std::vector<OutputEvaluation> outputs;
 };
 
 // Accumulates an Evaluation over batches. The model must outlive it. Not
@@ -44,12 +50,11 @@ class Evaluator {
   Evaluation Result() const;
 
  private:
-  const v1::ModelInfo& info_;
-  const OutputMeaning meaning_;
+  const std::vector<ModelOutput> outputs_;
   const Metrics metrics_;
   const double penalty_;
   std::vector<double> sums_;
-  AucSketch auc_;
+  std::vector<AucSketch> sketches_;
   Evaluation so_far_;
 };
 

@@ -80,8 +80,11 @@ OpenedFile OpenByPosition(const v1::Encoding& encoding, Opener open,
       encoding.columns().end() -
           std::clamp(encoding.partition_columns(), 0, encoding.columns_size()));
   v1::CsvOptions without_label = csv;
-  for (const std::string& label : LabelColumns(encoding))
-    erase(*without_label.mutable_columns(), label);
+  const std::vector<std::string> features = FeatureColumns(encoding);
+  for (const std::string& label : LabelColumns(encoding)) {
+    if (std::ranges::count(features, label) == 0)
+      erase(*without_label.mutable_columns(), label);
+  }
   if (OpenedFile unlabelled = open(without_label); unlabelled.ok())
     return unlabelled;
   return open(csv);

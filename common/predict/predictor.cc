@@ -1,13 +1,12 @@
 #include "common/predict/predictor.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
-#include "common/kernels/formulas/scalar.h"
-#include "common/kernels/portable/softmax.h"
+#include "common/data/spec/texts.h"
+#include "common/model/objective.h"
 
 namespace lockstep {
 namespace {
@@ -19,22 +18,15 @@ void ClearValues(absl::Span<AddedColumn> columns) {
   }
 }
 
-std::vector<float> Probabilities(const OutputMeaning& meaning,
-                                 const float* logits) {
-  if (meaning.loss == Loss::kBinaryCrossEntropy)
-    return {scalar::Sigmoid(-logits[0]), scalar::Sigmoid(logits[0])};
-  std::vector<float> shares(meaning.classes);
-  SoftmaxArgs{1, meaning.classes, logits, shares.data()}.Run(0);
-  return shares;
-}
-
 // The batch size: large enough that each weight is read for many rows, and
 // small enough that the layers' values stay in the cache.
 int64_t RowsAtOnce(const ModelGraph& graph, bool packed, int64_t packed_width) {
   constexpr int64_t kValues = 1 << 21;
   int64_t each =
-      (packed ? packed_width : graph.input().count()) + graph.output().count();
-  for (const LayerSummary& layer : graph.layers()) each += layer.output.count();
+      (packed ? packed_width : graph.input().count()) + graph.output_width();
+  for (const LayerSummary& layer : graph.layers()) {
+    if (layer.kind != "input") each += layer.output.count();
+  }
   return std::clamp<int64_t>(kValues / each, 1, 1024);
 }
 
@@ -61,21 +53,21 @@ void SpreadOut(absl::Span<const float* const> examples, int64_t count,
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
-                                                             const Model& model,
-                                                             bool weighted,
-                                                             int threads) {
+absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(
+    Device& device, const Model& model, const Options& options) {
+  const v1::Encoding& encoding = model.info.encoding();
   std::unique_ptr<SentenceEncoder> vectors;
-  if (const v1::TextEncoding& text = model.info.encoding().text();
-      text.has_encoder()) {
-    ABSL_ASSIGN_OR_RETURN(vectors, SentenceEncoder::Create(
-                                       text.encoder(), model.encoder, threads));
+  if (const v1::Encoder* const encoder = EncoderOf(encoding)) {
+    ABSL_ASSIGN_OR_RETURN(
+        vectors,
+        SentenceEncoder::Create(*encoder, model.encoder, options.threads));
   }
+  const bool weighted =
+      !std::ranges::all_of(options.weights, &std::string::empty);
   // This matters only for a graph with wide values inside its layers.
   constexpr int64_t kWorkspaceBytes = int64_t{64} << 20;
-  const v1::Encoding& encoding = model.info.encoding();
   StepOptions step = ScoringOptions(model.info.job(), encoding, weighted);
-  step.compile.cache_floats = threads * (int64_t{1} << 16);
+  step.compile.cache_floats = options.threads * (int64_t{1} << 16);
   const int64_t max_rows =
       RowsAtOnce(model.graph, model.graph.GainsFromPacking(step.segments),
                  RowLayout(encoding, weighted).label());
@@ -86,19 +78,20 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
                                          .workspace_bytes = kWorkspaceBytes}));
   ABSL_ASSIGN_OR_RETURN(const double penalty, replica->Penalty());
   auto predictor = absl::WrapUnique(
-      new Predictor(model, weighted, max_rows, penalty, std::move(vectors)));
+      new Predictor(model, options, max_rows, penalty, std::move(vectors)));
   predictor->encoder_.CheckAgainstTraining();
   predictor->replica_ = std::move(replica);
   return predictor;
 }
 
-Predictor::Predictor(const Model& model, bool weighted, int64_t max_rows,
-                     double penalty, std::unique_ptr<SentenceEncoder> vectors)
+Predictor::Predictor(const Model& model, const Options& options,
+                     int64_t max_rows, double penalty,
+                     std::unique_ptr<SentenceEncoder> vectors)
     : info_(model.info),
       vectors_(std::move(vectors)),
-      encoder_(info_.encoding(), weighted ? info_.job().data().weight() : "",
-               vectors_.get()),
-      meaning_(MeaningOf(info_.job(), info_.encoding())),
+      encoder_(info_.encoding(), options.weights, vectors_.get()),
+      columns_(info_, options.columns),
+      adds_encoded_(options.columns.encoded),
       max_rows_(max_rows),
       packed_(max_rows_ * encoder_.layout().width()),
       evaluator_(model, penalty) {}
@@ -111,32 +104,6 @@ absl::StatusOr<Scores> Predictor::Run(int64_t count) {
   replica_->Stage(count);
   replica_->Evaluate();
   return replica_->Finish();
-}
-
-std::vector<AddedColumn> Predictor::Columns(const std::string& name,
-                                            bool probabilities,
-                                            bool encoded) const {
-  std::vector<AddedColumn> columns;
-  for (int64_t i = 0; i < meaning_.labels(); ++i) {
-    const v1::Label& label = LabelAt(info_.encoding(), i);
-    const int labels = encoder_.layout().labels();
-    std::string own = labels > 1 ? "_" + label.column() : "";
-    if (i >= labels) absl::StrAppend(&own, "_plus_", i / labels);
-    columns.push_back({name + own});
-    if (label.has_classes()) columns.back().values = std::vector<std::string>();
-    if (label.number().has_origin())
-      columns.back().values = std::vector<double>();
-    for (const std::string& value : label.classes().values()) {
-      if (probabilities)
-        columns.push_back({absl::StrCat("probability", own, "_", value)});
-    }
-  }
-  if (encoded) {
-    columns.push_back(
-        {.name = "encoded",
-         .width = static_cast<int>(encoder_.layout().input_width())});
-  }
-  return columns;
 }
 
 absl::Status Predictor::Predict(const Batch& batch,
@@ -181,16 +148,13 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
     } else if (input != example) {
       layout.Unpack(example, input);
     }
-    if (columns.back().width == 0) continue;
+    if (!adds_encoded_) continue;
     auto& inputs = std::get<std::vector<float>>(columns.back().values);
     inputs.resize(inputs.size() + layout.input_width());
     layout.Unpack(example, &inputs[inputs.size() - layout.input_width()]);
   }
   ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(count));
-  const size_t each =
-      (columns.size() - (columns.back().width > 0 ? 1 : 0)) / meaning_.labels();
-  for (int64_t i = 0; i < meaning_.labels(); ++i)
-    AddPredictions(i, scores, count, columns.subspan(i * each, each));
+  columns_.Append(scores, count, columns);
   for (AddedColumn& column : columns) {
     column.present.resize(column.present.size() + examples.size(), 1);
     for (size_t i = 0; count < std::ssize(examples) && i < examples.size(); ++i)
@@ -202,33 +166,6 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
         column.values);
   }
   return absl::OkStatus();
-}
-
-void Predictor::AddPredictions(int64_t label, const Scores& scores,
-                               int64_t rows,
-                               absl::Span<AddedColumn> columns) const {
-  const v1::Label& own = LabelAt(info_.encoding(), label);
-  const float* outputs = scores.outputs.data() + label;
-  if (!own.has_classes()) {
-    const v1::Scaling& scaling = own.number();
-    for (int64_t row = 0; row < rows; ++row) {
-      const float number =
-          outputs[row * scores.width] * scaling.scale() + scaling.offset();
-      scaling.has_origin()
-          ? std::get<std::vector<double>>(columns[0].values)
-                .push_back(scaling.origin() + number)
-          : std::get<std::vector<float>>(columns[0].values).push_back(number);
-    }
-    return;
-  }
-  for (int64_t row = 0; row < rows; ++row, outputs += scores.width) {
-    std::get<std::vector<std::string>>(columns[0].values)
-        .push_back(own.classes().values(meaning_.PredictedClass(outputs)));
-    if (columns.size() == 1) continue;
-    const std::vector<float> shares = Probabilities(meaning_, outputs);
-    for (size_t j = 0; j < shares.size(); ++j)
-      std::get<std::vector<float>>(columns[j + 1].values).push_back(shares[j]);
-  }
 }
 
 absl::Status Predictor::Score(const Batch& values, const Batch& labels) {

@@ -13,33 +13,35 @@
 #include "common/data/tables/table_writer.h"
 #include "common/encoder/sentence_encoder.h"
 #include "common/formats/model_file.h"
-#include "common/model/objective.h"
 #include "common/nn/replica.h"
 #include "common/predict/evaluator.h"
+#include "common/predict/prediction_columns.h"
 
 namespace lockstep {
 
 // The device and the model must outlive it. Not thread-safe.
 class Predictor {
  public:
-  // If `weighted`, Score() weighs the loss by the job's data.weight. A
-  // pretrained text encoder runs on `threads` of its own.
-  static absl::StatusOr<std::unique_ptr<Predictor>> Create(Device& device,
-                                                           const Model& model,
-                                                           bool weighted,
-                                                           int threads);
+  struct Options {
+    // For each output, the column by which Score() weighs its loss, as in
+    // RowEncoder.
+    std::vector<std::string> weights;
+    PredictionColumnOptions columns;
+    // A pretrained text encoder runs on threads of its own.
+    int threads = 1;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Predictor>> Create(
+      Device& device, const Model& model, const Options& options);
 
   const v1::ModelInfo& info() const { return info_; }
   const RowEncoder& encoder() const { return encoder_; }
   RowEncoder& encoder() { return encoder_; }
 
-  // Makes the empty columns that Predict() fills. For each step of the horizon
-  // and each label there is the prediction and, with `probabilities`, one for
-  // each class. With `encoded`, the network's input comes last.
-  std::vector<AddedColumn> Columns(const std::string& name, bool probabilities,
-                                   bool encoded) const;
+  // The empty columns that Predict() fills.
+  const std::vector<AddedColumn>& Columns() const { return columns_.empty(); }
 
-  // Refills what Columns() returned. Feature i is the batch's column
+  // Refills a copy of Columns(). Feature i is the batch's column
   // features[i].
   absl::Status Predict(const Batch& batch, absl::Span<const int> features,
                        absl::Span<AddedColumn> columns);
@@ -58,23 +60,20 @@ class Predictor {
   Evaluation Evaluate() const { return evaluator_.Result(); }
 
  private:
-  Predictor(const Model& model, bool weighted, int64_t max_rows, double penalty,
-            std::unique_ptr<SentenceEncoder> vectors);
+  Predictor(const Model& model, const Options& options, int64_t max_rows,
+            double penalty, std::unique_ptr<SentenceEncoder> vectors);
 
   // Scratch memory for that many packed rows.
   std::vector<float*> PackedRows(int64_t rows);
   absl::Status Append(absl::Span<const float* const> examples,
                       absl::Span<AddedColumn> columns);
   absl::StatusOr<Scores> Run(int64_t count);
-  // Appends to the `columns` of one label, from its outputs in each of `rows`
-  // rows.
-  void AddPredictions(int64_t label, const Scores& scores, int64_t rows,
-                      absl::Span<AddedColumn> columns) const;
 
   const v1::ModelInfo& info_;
   const std::unique_ptr<SentenceEncoder> vectors_;
   RowEncoder encoder_;
-  const OutputMeaning meaning_;
+  const PredictionColumns columns_;
+  const bool adds_encoded_;
   const int64_t max_rows_;
   std::vector<float> packed_;
   std::unique_ptr<Replica> replica_;

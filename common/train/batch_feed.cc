@@ -1,9 +1,12 @@
 #include "common/train/batch_feed.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/status/status_macros.h"
 #include "common/base/random.h"
+#include "common/data/features/network_ports.h"
+#include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
 
 namespace lockstep {
@@ -13,14 +16,22 @@ BatchFeed::BatchFeed(const v1::JobSpec& job, const v1::Plan& plan,
     : seed_(job.seed()),
       lanes_(plan.lanes()),
       held_(held),
-      row_layout_(plan.encoding(), job.data().has_weight()),
-      class_weights_(plan.class_weights().begin(), plan.class_weights().end()),
+      row_layout_(plan.encoding(), !WeightColumns(job).empty()),
       train_rows_(plan.train_rows()),
       validation_rows_(plan.validation_rows()),
       batch_size_(std::min(job.batch_size(), train_rows_)),
       steps_per_pass_(StepsPerPass(job, train_rows_)),
       rows_(rows),
-      packed_(max_rows()) {}
+      packed_(max_rows()) {
+  for (const Target& target : TargetsOf(plan.encoding())) {
+    const auto& weights = plan.class_weights().empty()
+                              ? target.labels[0]->class_weights()
+                              : plan.class_weights();
+    if (weights.empty()) continue;
+    class_weights_.push_back(
+        {target.first, std::vector<float>(weights.begin(), weights.end())});
+  }
+}
 
 int64_t BatchFeed::MaxRows(int64_t batch_rows, int lanes, int held_lanes) {
   return std::min(batch_rows, LaneShare(batch_rows, lanes, 0) * held_lanes);
@@ -87,10 +98,12 @@ absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
       __builtin_prefetch(packed_[slot + kAhead] + row_layout_.width() - 1);
     }
     row_layout_.Fill(packed_[slot], slots, slot);
-    if (!class_weights_.empty()) {
-      // As in Keras, class weights apply only to training.
-      slots.weights[slot] =
-          validation ? 1 : class_weights_[static_cast<int>(slots.labels[slot])];
+    // As in Keras, class weights apply only to training.
+    if (validation) continue;
+    for (const auto& [label, weights] : class_weights_) {
+      const int64_t at = slot * row_layout_.example_labels() + label;
+      if (!std::isnan(slots.labels[at]))
+        slots.weights[at] = weights[static_cast<int>(slots.labels[at])];
     }
   }
   return true;

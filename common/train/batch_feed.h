@@ -39,6 +39,12 @@ class BatchFeed {
                                             const BatchSlots& slots);
 
  private:
+  // The weights of one output's classes.
+  struct ClassWeights {
+    int64_t label = 0;  // Its place among an example's labels.
+    std::vector<float> weights;
+  };
+
   LaneLayout Layout(int64_t batch, int64_t rows) const;
   absl::StatusOr<bool> Fill(bool validation, int64_t pass, int64_t batch,
                             bool wait, const BatchSlots& slots);
@@ -47,7 +53,7 @@ class BatchFeed {
   const int lanes_;
   const LaneRange held_;
   const RowLayout row_layout_;
-  const std::vector<float> class_weights_;
+  std::vector<ClassWeights> class_weights_;
   const int64_t train_rows_;
   const int64_t validation_rows_;
   const int64_t batch_size_;

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "common/job/monitor.h"
+#include "common/job/training_rules.h"
 #include "common/model/objective.h"
 
 namespace lockstep {
@@ -43,13 +44,18 @@ double LearningRateSchedule::Factor(int64_t step) const {
   double factor =
       reduction_ * (step < warmup_steps_ ? step / warmup_steps_ : 1);
   for (const v1::Schedule& each : job_.schedule()) {
-    if (const v1::Cosine& cosine = each.cosine();
-        each.has_cosine() && step >= warmup_steps_) {
+    if (const v1::Decay* const fall = DecayIn(each);
+        fall != nullptr && step >= warmup_steps_) {
       const double span =
-          std::max(Steps(cosine.steps(), cosine.epochs()) - warmup_steps_, 1.0);
-      factor *= cosine.alpha() +
-                (1 - cosine.alpha()) *
-                    HalfCosine(std::min((step - warmup_steps_) / span, 1.0));
+          std::max(Steps(fall->steps(), fall->epochs()) - warmup_steps_, 1.0);
+      const double done = std::min((step - warmup_steps_) / span, 1.0);
+      factor *=
+          fall->alpha() + (1 - fall->alpha()) *
+                              (each.has_cosine() ? HalfCosine(done) : 1 - done);
+    } else if (each.has_by_epoch()) {
+      const auto& factors = each.by_epoch().factors();
+      factor *= factors[static_cast<int>(
+          std::min<int64_t>(step / steps_per_epoch_, factors.size() - 1))];
     } else if (const v1::StepDecay& decay = each.step(); each.has_step()) {
       factor *= Power(decay.factor(),
                       static_cast<int64_t>(step / Steps(decay.every_steps(),

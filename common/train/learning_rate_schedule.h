@@ -1,5 +1,5 @@
-// The job's `schedule` key: warm-up, cosine decay, step decay and reduction on
-// a plateau. The Trainer asks it for each step's learning rate.
+// The job's `schedule` key: warm-up, the decays, a factor for each epoch and
+// reduction on a plateau. The Trainer asks it for each step's learning rate.
 #pragma once
 
 #include <cstdint>

@@ -44,11 +44,14 @@ MemoryEstimate::Needs MemoryEstimate::LeastNeeds(LaneRange held) const {
                              programs_.output_width + programs_.labels;
   const int64_t fixed =
       std::max(training.fixed_floats, programs_.penalty.fixed_floats);
-  return {.model = kBytes * (state_floats_ + fixed +
-                             training.sum_floats * Subtrees(held).size()),
-          .batch = kBytes * (1.0 * rows * row_arrays + workspace - fixed),
-          .rows = kBytes * held.count * stored_floats_per_lane_,
-          .workspace = kBytes * workspace};
+  int64_t sums = training.sum_floats;
+  for (const graph::Exchange& exchange : training.exchanges)
+    sums += exchange.floats;
+  return {
+      .model = kBytes * (state_floats_ + fixed + sums * Subtrees(held).size()),
+      .batch = kBytes * (1.0 * rows * row_arrays + workspace - fixed),
+      .rows = kBytes * held.count * stored_floats_per_lane_,
+      .workspace = kBytes * workspace};
 }
 
 int MemoryEstimate::MostLanes(int64_t limit) const {
@@ -74,13 +77,14 @@ absl::Status MemoryEstimate::TooLargeError(int lanes, int64_t limit) const {
   if (needs.model >= std::max(needs.batch, needs.rows)) {
     advice = "make the model smaller";
   } else if (needs.batch >= needs.rows) {
-    advice =
-        !programs_.training.needs_whole_lanes
-            ? "lower batch_size, add workers"
-            : absl::StrFormat(
-                  "batch statistics need a lane's %s at once, so lower "
-                  "batch_size, raise lanes",
-                  Counted(BatchFeed::MaxRows(batch_rows_, lanes_, 1), "row"));
+    advice = "lower batch_size, add workers";
+    if (!programs_.training.exchanges.empty()) {
+      advice = absl::StrFormat(
+          "batch normalization needs a worker's %s at once, so lower "
+          "batch_size, %s",
+          Counted(BatchFeed::MaxRows(batch_rows_, lanes_, lanes), "row"),
+          lanes > 1 ? "add workers" : "raise lanes and add workers");
+    }
   }
   return absl::ResourceExhaustedError(absl::StrFormat(
       "for %s the job needs at least %s MiB of memory (%s for "

@@ -5,8 +5,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <string>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -19,10 +17,10 @@ namespace lockstep {
 // One worker's part of the metrics of a round: a step, or a whole validation.
 //
 // It has one vector for each subtree of the lanes that the worker holds. The
-// vector starts with the sums. AUC is not a sum, so a job with that metric adds
-// a slot for each of the job's lanes, which holds a summary of that lane's
-// scores if the lane is in the subtree, and zeros if not. Adding up all the
-// vectors thus gives every worker every lane's summary.
+// vector starts with the sums. AUC is not a sum, so each output with that
+// metric adds a slot for each of the job's lanes, which holds a summary of that
+// lane's scores if the lane is in the subtree, and zeros if not. Adding up all
+// the vectors thus gives every worker every lane's summary.
 class RoundMetricSums {
  public:
   // `metrics` must outlive it.
@@ -38,12 +36,14 @@ class RoundMetricSums {
     return absl::MakeSpan(subtree_sums_[index]);
   }
 
-  // Call these two only once subtree(0) holds the total over all lanes.
+  // Call these three only once subtree(0) holds the total over all lanes.
   absl::Span<double> sums() { return subtree(0).first(metrics_.sum_count()); }
-  void AddScoresTo(AucSketch& sketch) const;
+  void AddScoresTo(absl::Span<AucSketch> sketches) const;
+  NamedValues Read();
 
  private:
   absl::Span<double> LaneSums(int lane);
+  void AppendSummaries(int sketch);
 
   const Metrics& metrics_;
   const int lanes_;
@@ -51,8 +51,8 @@ class RoundMetricSums {
   const std::vector<LaneRange> subtrees_;
   const int64_t quantiles_;  // In the summary of one lane's scores.
   std::vector<double> lane_sums_;
-  std::vector<AucSketch> lane_scores_;
-  int64_t summary_size_ = 0;
+  std::vector<std::vector<AucSketch>> lane_scores_;
+  std::vector<int64_t> summary_sizes_;  // For each of a lane's sketches.
   std::vector<std::vector<double>> subtree_sums_;
 };
 
@@ -69,15 +69,14 @@ class EpochMetricSums {
 
   absl::Span<const double> sums() const { return sums_; }
   // The loss and each metric, by name.
-  std::map<std::string, double> Read() const;
-  // What a checkpoint stores: the sums, and then the sketch for AUC.
+  NamedValues Read() const;
+  // What a checkpoint stores: the sums, and then the sketches for AUC.
   std::vector<double> Save() const;
 
  private:
   const Metrics& metrics_;
   std::vector<double> sums_;
-  // It is smaller than a validation's sketch, because checkpoints hold it.
-  AucSketch scores_{1 << 13};
+  std::vector<AucSketch> scores_;
 };
 
 }  // namespace lockstep

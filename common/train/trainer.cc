@@ -6,9 +6,12 @@
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
+#include "common/base/messages.h"
 #include "common/formats/version1.h"
 #include "common/job/job_rules.h"
+#include "common/job/metric_rules.h"
 #include "common/model/architecture.h"
+#include "common/model/model_outputs.h"
 #include "common/model/objective.h"
 #include "common/train/memory_estimate.h"
 #include "glog/logging.h"
@@ -63,8 +66,8 @@ Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
       saved_sums_stale_(progress_.epoch_tally().empty()),
       early_stopping_(job),
       schedule_(job_, steps_per_epoch_),
-      kept_weights_(state.kept_weights),
       round_sums_(metrics_, plan.lanes(), held) {
+  if (progress_.kept_epoch() > 0) kept_weights_ = state.kept_weights;
   // Replaying the history restores the counters of early stopping and of the
   // schedule, so checkpoints need not store them.
   for (const v1::EpochReport& epoch : progress_.history()) {
@@ -93,6 +96,7 @@ absl::StatusOr<bool> Trainer::Compute(const StepHooks& hooks) {
     validation_batch_ = 0;
   } else {
     ABSL_RETURN_IF_ERROR(ComputeStep(hooks));
+    if (awaits_statistics()) return false;
   }
   round_sums_.Finish(validating()
                          ? plan_.validation_rows()
@@ -114,14 +118,23 @@ absl::Status Trainer::Stage(int64_t step, bool wait, const StepHooks& hooks) {
 
 absl::Status Trainer::ComputeStep(const StepHooks& hooks) {
   const int64_t step = progress_.steps();
-  if (staged_step_ != step)
-    ABSL_RETURN_IF_ERROR(Stage(step, /*wait=*/true, hooks));
-  ABSL_ASSIGN_OR_RETURN(penalty_, replica_->Penalty());
   const LaneLayout layout = feed_.TrainingLayout(step);
   if (!holds_all_lanes()) gradients_ = replica_->gradients();
-  const bool followed = hooks.gradients_ready && !holds_all_lanes();
-  replica_->ForwardBackward(layout,
-                            followed ? &hooks.gradients_ready : nullptr);
+  const graph::SumListener* const listener =
+      hooks.gradients_ready && !holds_all_lanes() ? &hooks.gradients_ready
+                                                  : nullptr;
+  if (awaits_statistics()) {
+    replica_->Resume(listener);
+  } else {
+    if (staged_step_ != step)
+      ABSL_RETURN_IF_ERROR(Stage(step, /*wait=*/true, hooks));
+    ABSL_ASSIGN_OR_RETURN(penalty_, replica_->Penalty());
+    replica_->ForwardBackward(layout, listener);
+  }
+  if (awaits_statistics()) {
+    ABSL_ASSIGN_OR_RETURN(statistics_, replica_->ReadStatistics());
+    return absl::OkStatus();
+  }
   // A lone worker's gradient is already the total. Updating now lets a GPU go
   // on without waiting for the host.
   if (holds_all_lanes()) replica_->Update(step + 1, schedule_.Factor(step));
@@ -138,6 +151,12 @@ absl::Status Trainer::AddBatchMetrics(const LaneLayout& layout) {
   ABSL_ASSIGN_OR_RETURN(const Scores scores, replica_->Finish());
   round_sums_.Add(scores, layout);
   return absl::OkStatus();
+}
+
+absl::Span<float> Trainer::statistics(size_t subtree) const {
+  CHECK(awaits_statistics());
+  const size_t size = statistics_.size() / subtrees().size();
+  return statistics_.subspan(subtree * size, size);
 }
 
 absl::Span<float> Trainer::gradient(size_t subtree) const {
@@ -175,6 +194,7 @@ absl::Status Trainer::ApplyGradients(absl::Duration duration) {
 
 absl::Status Trainer::EndEpoch() {
   ABSL_ASSIGN_OR_RETURN(const auto weights, FiniteWeights());
+  ABSL_RETURN_IF_ERROR(CheckEachOutputHadRows());
   const absl::Span<const double> epoch = epoch_sums_.sums();
   v1::EpochReport& report = *progress_.add_history();
   report.set_epoch(progress_.history_size());
@@ -183,20 +203,39 @@ absl::Status Trainer::EndEpoch() {
   report.set_seconds(progress_.epoch_seconds());
   report.set_learning_rate(OptimizerOf(job_).learning_rate *
                            schedule_.Factor(progress_.steps() - 1));
-  AppendMetrics(job_, epoch_sums_.Read(), "", *report.mutable_metrics());
+  AppendMetrics(epoch_sums_.Read(), "", *report.mutable_metrics());
   if (plan_.validation_rows() > 0) {
-    ABSL_ASSIGN_OR_RETURN(const double penalty, replica_->Penalty());
+    ABSL_ASSIGN_OR_RETURN(const double penalty,
+                          replica_->Penalty(/*of_average=*/true));
     Metrics::AddPenalty(penalty, round_sums_.sums());
-    AucSketch scores;
-    round_sums_.AddScoresTo(scores);
-    AppendMetrics(job_, metrics_.Read(round_sums_.sums(), scores), "val_",
-                  *report.mutable_metrics());
+    AppendMetrics(round_sums_.Read(), "val_", *report.mutable_metrics());
   }
   mean_loss_ = Metrics::MeanLoss(epoch);
   epoch_sums_.Clear();
   progress_.clear_epoch_seconds();
   schedule_.Observe(report);
-  CheckEarlyStopping(report, weights);
+  ABSL_ASSIGN_OR_RETURN(const auto average, Average());
+  CheckEarlyStopping(report, average.empty() ? weights : average);
+  return absl::OkStatus();
+}
+
+// The first pass cannot tell: it does not count each output's rows after the
+// validation split, or its windows.
+absl::Status Trainer::CheckEachOutputHadRows() {
+  const bool saw_every_row =
+      progress_.history().empty() &&
+      steps_per_epoch_ >= StepsPerPass(job_, plan_.train_rows());
+  for (int i = 0; i < job_.outputs_size(); ++i) {
+    if (saw_every_row && metrics_.RowsOf(i, epoch_sums_.sums()) == 0) {
+      return BadInput(
+          "outputs[%d]: no training %s has all its labels, so it would learn "
+          "nothing; label more rows, or remove this output",
+          i, ExampleName(job_));
+    }
+    if (plan_.validation_rows() > 0 &&
+        metrics_.RowsOf(i, round_sums_.sums()) == 0)
+      ABSL_RETURN_IF_ERROR(CheckValidationIsNotMonitored(job_, i));
+  }
   return absl::OkStatus();
 }
 
@@ -219,6 +258,13 @@ absl::StatusOr<absl::Span<const float>> Trainer::FiniteWeights() {
   return weights;
 }
 
+absl::StatusOr<absl::Span<const float>> Trainer::Average() {
+  if (!OptimizerOf(job_).average || progress_.steps() == 0)
+    return absl::Span<const float>();
+  ABSL_ASSIGN_OR_RETURN(const auto slots, replica_->ReadSlots());
+  return OptimizerOf(job_).AverageIn(slots, plan_.weight_count());
+}
+
 absl::Status Trainer::Diverged(std::string_view what) const {
   return absl::OutOfRangeError(absl::StrFormat(
       "%s became NaN or infinite at step %d, in epoch %d; lower the learning "
@@ -235,7 +281,11 @@ absl::StatusOr<StateView> Trainer::State() {
     const std::vector<double> saved = epoch_sums_.Save();
     progress_.mutable_epoch_tally()->Assign(saved.begin(), saved.end());
   }
-  return StateView{progress_, weights, slots, kept_weights_};
+  absl::Span<const float> delivered = kept_weights_;
+  if (delivered.empty()) {
+    ABSL_ASSIGN_OR_RETURN(delivered, Average());
+  }
+  return StateView{progress_, weights, slots, delivered};
 }
 
 }  // namespace lockstep

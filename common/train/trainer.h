@@ -37,7 +37,9 @@ struct StepHooks {
 // One worker's copy of a run. It moves in rounds, each of which is a training
 // step or a whole validation:
 //
-//   while (!Compute()) {}
+//   while (!Compute()) {
+//     ...if awaits_statistics(), overwrite statistics(0) with the totals...
+//   }
 //   ...overwrite gradient(0) and metric_sums(0) with the totals of all lanes...
 //   ApplyGradients();
 //
@@ -67,9 +69,23 @@ class Trainer {
     return replica_->subtrees();
   }
 
-  // Works through one batch, and returns whether it was the round's last. It
-  // may wait for rows. If they cannot be read, nothing has changed.
+  // Works to the end of a batch or to its next exchange of statistics, and
+  // returns whether that ends the round. It may wait for rows. If they cannot
+  // be read, nothing has changed.
   absl::StatusOr<bool> Compute(const StepHooks& hooks = {});
+
+  // Whether a step has stopped at an exchange, as one with batch normalization
+  // does unless this worker holds all lanes. State() is then still that from
+  // before the step.
+  bool awaits_statistics() const { return replica_->awaits_statistics(); }
+  // Whether that is the step's middle exchange.
+  bool halfway() const {
+    return awaits_statistics() &&
+           replica_->stages_done() ==
+               replica_->programs().training.stages() / 2;
+  }
+  // The exchange's partial sums over one of subtrees().
+  absl::Span<float> statistics(size_t subtree) const;
 
   // The round's partial sums over one of subtrees(). The gradient is empty in a
   // validation, and on a worker that holds all lanes.
@@ -102,13 +118,17 @@ class Trainer {
 
   // Fills the replica's next batch with the rows of `step`.
   absl::Status Stage(int64_t step, bool wait, const StepHooks& hooks);
+  // Goes on to the step's next exchange, or to its end.
   absl::Status ComputeStep(const StepHooks& hooks);
   absl::Status AddBatchMetrics(const LaneLayout& layout);
   absl::Status EndEpoch();
+  absl::Status CheckEachOutputHadRows();
   void CheckEarlyStopping(const v1::EpochReport& epoch,
                           absl::Span<const float> weights);
   absl::Status Diverged(std::string_view what) const;
   absl::StatusOr<absl::Span<const float>> FiniteWeights();
+  // The weights' moving average, or nothing if there is none yet.
+  absl::StatusOr<absl::Span<const float>> Average();
 
   const v1::JobSpec job_;
   const v1::Plan plan_;
@@ -137,6 +157,7 @@ class Trainer {
   double penalty_ = 0;  // The regularizers', before the step's update.
   RoundMetricSums round_sums_;
   absl::Span<float> gradients_;
+  absl::Span<float> statistics_;
 };
 
 }  // namespace lockstep

@@ -2,8 +2,8 @@
 //
 // Small gradients go through the coordinator, like a parameter server's. Large
 // ones are added by the workers, each owning some chunks (a reduce-scatter and
-// an all-gather), and only the metric sums come here. Both routes add in the
-// order of the lane tree, so the choice never changes a bit.
+// an all-gather), and only metric sums and batch statistics come here. Both
+// routes add in the order of the lane tree, so the choice never changes a bit.
 #pragma once
 
 #include <cstdint>

@@ -4,6 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/data/spec/texts.h"
 #include "common/job/job_rules.h"
 #include "common/job/run_state.h"
 #include "common/job/training_rules.h"
@@ -38,7 +39,8 @@ absl::Status CheckStart(const v1::SubmitRequest& request, bool has_file) {
         "say which it is");
   }
   const v1::Upload& upload = request.upload();
-  if (request.job().data().text().has_encoder() != upload.has_encoder() ||
+  if ((TextWithEncoder(request.job().data()) != nullptr) !=
+          upload.has_encoder() ||
       upload.encoder().bytes() < 0 ||
       upload.encoder().bytes() > upload.bytes()) {
     return BadInput(

@@ -22,7 +22,7 @@ void AddPlan(const v1::JobSpec& job, const v1::Plan& plan, v1::Run& view) {
   view.set_weight_count(plan.weight_count());
   view.set_lanes(plan.lanes());
   if (const v1::Label& label = plan.encoding().label();
-      label.classes().values_size() == 2) {
+      job.outputs_size() < 2 && label.classes().values_size() == 2) {
     view.set_positive_class(label.has_positive_class()
                                 ? label.positive_class()
                                 : label.classes().values(1));
@@ -60,7 +60,7 @@ void AddBestEpoch(const StoredRun& run, v1::Run& view) {
   } else if (!job.checkpoint().has_keep_best() && !HasValidation(job)) {
     rule.set_monitor("loss");
   }
-  view.set_best_by(MonitoredMetric(rule.monitor()));
+  view.set_best_by(MonitoredMetric(job, rule.monitor()));
   if (by_stopping && job.early_stopping().restore_best_weights()) {
     view.set_best_epoch(view.outcome().delivered_epoch());
     return;

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "common/base/digest.h"
+#include "common/data/spec/texts.h"
 #include "common/job/job_rules.h"
 
 namespace lockstep::coordinator {
@@ -86,11 +87,10 @@ std::optional<v1::Upload> RecognizeUpload(const std::filesystem::path& path,
                                           const v1::Plan& plan) {
   v1::Upload upload;
   upload.set_file(path.filename().string());
-  if (const v1::TextEncoding& text = plan.encoding().text();
-      text.has_encoder()) {
-    *upload.mutable_encoder() = text.encoder();
-    upload.set_bytes(text.encoder().bytes());
-    if (!HasDigest(path, 0, upload.bytes(), text.encoder().digest()))
+  if (const v1::Encoder* const encoder = EncoderOf(plan.encoding())) {
+    *upload.mutable_encoder() = *encoder;
+    upload.set_bytes(encoder->bytes());
+    if (!HasDigest(path, 0, upload.bytes(), encoder->digest()))
       return std::nullopt;
   }
   const std::array sets = {&plan.train(), &plan.validation(),

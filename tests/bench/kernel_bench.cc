@@ -79,6 +79,56 @@ void DenseWeightGradient(benchmark::State& state) {
 }
 BENCHMARK(DenseWeightGradient)->Apply(DenseSizes);
 
+// A 3 x 3 convolution in groups, on 16 square images that are already padded.
+template <bool kWeightGradient>
+void Grouped(benchmark::State& state) {
+  constexpr int64_t kImages = 16;
+  const int side = state.range(0);
+  const int64_t channels = state.range(1);
+  const int64_t groups = state.range(2);
+  const int each = channels / groups;
+  const int64_t line = (side + 2) * channels;
+  const int64_t pixels = kImages * side * side;
+  Bench bench(state);
+  const Operand windows = {bench.Values(kImages * (side + 2) * line),
+                           {(side + 2) * line, side, line, side, channels},
+                           {line, 3, channels, each, 1}};
+  float* const weights = bench.Values((9 * each + 1) * channels);
+  float* const y = bench.Values(pixels * channels);
+  Kernel kernel = GroupedMatMulArgs{groups,
+                                    each,
+                                    each,
+                                    {.m = pixels,
+                                     .n = each,
+                                     .k = 9 * each,
+                                     .a = windows,
+                                     .b = Operand::RowMajor(weights, channels),
+                                     .out = y}};
+  if (kWeightGradient) {
+    kernel =
+        GroupedWeightGradientArgs{groups,
+                                  each,
+                                  {.m = 9 * each,
+                                   .n = each,
+                                   .a = windows.Transposed(),
+                                   .b = y,
+                                   .terms_per_row = pixels / kImages,
+                                   .lanes = {{4, {0, 4}, 0, kImages}, {0, 4}},
+                                   .out = weights}};
+  }
+  bench.Measure(18 * pixels * channels * each,
+                [&](Device& device) { device.Launch(kernel); });
+}
+
+// Three depthwise layers of MobileNetV2, and a layer of ResNeXt.
+void GroupedSizes(benchmark::Benchmark* cases) {
+  cases->ArgNames({"side", "channels", "groups"})->UseRealTime();
+  cases->Args({56, 144, 144})->Args({14, 384, 384})->Args({7, 960, 960});
+  cases->Args({14, 512, 32});
+}
+BENCHMARK(Grouped<false>)->Name("GroupedForward")->Apply(GroupedSizes);
+BENCHMARK(Grouped<true>)->Name("GroupedWeightGradient")->Apply(GroupedSizes);
+
 // Forward and back through time, without the weights' gradient.
 void Lstm(benchmark::State& state) {
   const int64_t rows = state.range(0);

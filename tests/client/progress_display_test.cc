@@ -45,5 +45,22 @@ TEST(ProgressDisplayTest, ALogGetsAPlainLineEveryTenSeconds) {
           "\nepoch 1/2  step 100  loss 0.5000  2,000 rows/s  0:01:15 left\n"));
 }
 
+TEST(ProgressDisplayTest, AnEpochOfSeveralOutputsStaysShort) {
+  v1::Run run = QuarterDone();
+  v1::EpochReport& epoch = *run.add_history();
+  epoch.set_epoch(1);
+  for (const std::string prefix : {"", "val_"}) {
+    for (const char* name : {"loss", "a_loss", "a_auc", "a_f1", "b_loss",
+                             "b_mae", "b_mse", "b_r2"})
+      epoch.add_metrics()->set_name(prefix + name);
+  }
+  std::ostringstream out;
+  ProgressDisplay(out, 0).Show(run, absl::UnixEpoch());
+  EXPECT_THAT(out.str(),
+              HasSubstr("epoch 1/2  loss 0.0000  val_loss 0.0000  val_a_auc "
+                        "0.0000  val_a_f1 0.0000  val_b_mae 0.0000  val_b_mse "
+                        "0.0000  ...\n"));
+}
+
 }  // namespace
 }  // namespace lockstep::client

@@ -7,6 +7,7 @@
 #include "common/data/features/kind_detection.h"
 #include "common/data/features/row_encoder.h"
 #include "common/data/features/table_fit.h"
+#include "common/data/spec/input_specs.h"
 #include "glog/logging.h"
 #include "gmock/gmock.h"
 
@@ -29,7 +30,7 @@ class OneColumn {
       if (!feature.ok()) return feature.status();
       *task.add_features() = *feature;
     }
-    const DataConfig config = {spec_};
+    const DataConfig config = {spec_, {Input()}};
     TableFit leader(config, task);
     for (int begin = 0; begin < std::ssize(cells_); begin += task_rows) {
       Batch batch = Whole().Slice(begin, task_rows);
@@ -66,8 +67,10 @@ class OneColumn {
       MergeEvidence(own, evidence);
     }
     std::vector<std::string> notes;
-    return KindDetector(spec_).DetectFeature("x", evidence, notes);
+    return KindDetector(spec_, Input()).DetectFeature("x", evidence, notes);
   }
+
+  InputConfig Input() const { return {InputsOf(spec_)[0]}; }
 
   const ColumnTexts cells_;
   const CellSyntax syntax_;
@@ -101,6 +104,19 @@ std::vector<KindCase> KindCases() {
        "calendar",
        21,
        [](v1::DataSpec& spec) { spec.add_spreadsheet_dates("x"); }},
+      {"Ids",
+       {"7", "u1", "", "7.0"},
+       "ids",
+       1,
+       [](v1::DataSpec& spec) { spec.mutable_ids()->add_columns("x"); }},
+      {"HashedIds",
+       {"7", "u1", "", "7.0"},
+       "ids",
+       1,
+       [](v1::DataSpec& spec) {
+         spec.mutable_ids()->add_columns("x");
+         spec.mutable_ids()->set_hash_buckets(10);
+       }},
       {"Text",
        {"a cat sat", "a dog sat", "", "the cat"},
        "text",
@@ -191,10 +207,11 @@ TEST(KindTableTest, AResultThatLacksAColumnIsRefused) {
   const v1::DataSpec spec;
   v1::FitTask task;
   task.add_features()->mutable_number();
+  const DataConfig config = {spec, {InputConfig()}};
   v1::ScanResult result;
-  EXPECT_TRUE(absl::IsInternal(TableFit({spec}, task).Merge(result)));
+  EXPECT_TRUE(absl::IsInternal(TableFit(config, task).Merge(result)));
   result.add_sums();
-  EXPECT_TRUE(absl::IsInternal(TableFit({spec}, task).Merge(result)));
+  EXPECT_TRUE(absl::IsInternal(TableFit(config, task).Merge(result)));
 }
 
 TEST(TimeNamesTest, AVagueNameNeedsLargerNumbers) {

@@ -28,7 +28,7 @@ TEST(DataRootsTest, ARefusalSurvivesTheListingOfAJobsFiles) {
   data.add_train("sales.csv");
 
   const absl::Status listed =
-      ListJobFiles(StorageWithoutRoots(), data).status();
+      ListJobFiles(StorageWithoutRoots(), {data}).status();
 
   EXPECT_THAT(listed, IsBadInput("data.train: may not read sales.csv"));
   EXPECT_TRUE(DataRoots::IsRefusal(listed));

@@ -41,6 +41,11 @@ TEST(ChunkChoicesTest, StopAtALaneIfTheProgramNeedsItWhole) {
               ElementsAre(Pair(18, 0), Pair(10, 1), Pair(5, 2)));
 }
 
+TEST(ChunkChoicesTest, AreAllRowsIfTheProgramHasAnExchange) {
+  EXPECT_THAT(ChoicesFor({.exchanges = {Exchange()}}, {2, 6}, 28),
+              ElementsAre(Pair(28, 0)));
+}
+
 // One worker that holds all of an example's lanes, with zeros for all inputs.
 struct LoneWorker {
   LoneWorker(Device& device, const Compiled& compiled, int64_t chunk_rows)
@@ -55,7 +60,11 @@ struct LoneWorker {
       arrays.push_back(
           buffers.emplace_back(device, compiled.example.SizeOf(type)).data());
     }
-    memory = {arrays, workspace.data(), sums.data(), keys.data()};
+    for (const Exchange& exchange : compiled.program.exchanges) {
+      statistics.push_back(
+          buffers.emplace_back(device, exchange.floats).data());
+    }
+    memory = {arrays, workspace.data(), sums.data(), keys.data(), statistics};
   }
 
   LaneLayout batch;
@@ -66,6 +75,7 @@ struct LoneWorker {
   Buffer<uint64_t> keys;
   std::vector<Buffer<float>> buffers;
   std::vector<float*> arrays;
+  std::vector<float*> statistics;
   Memory memory;
 };
 

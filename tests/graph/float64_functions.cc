@@ -20,6 +20,9 @@ ElementFunction ElementDefinition(std::string_view name) {
   static const auto& table = *new std::map<std::string_view, ElementFunction>{
       {"constant", [](E e) { return e.number; }},
       {"identity", [](E e) { return e.a; }},
+      // Finite differences see through it, so they agree with a backward pass
+      // only where the objective does not depend on its value.
+      {"stop_gradient", [](E e) { return e.a; }},
       {"broadcast", [](E e) { return e.a; }},
       {"broadcast_to_rows", [](E e) { return e.a; }},
       {"add", [](E e) { return e.a + e.b; }},

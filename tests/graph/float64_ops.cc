@@ -85,22 +85,41 @@ Table Sums(const Operands& o, bool of_squares) {
   return sums;
 }
 
-// Calls visit(pixel, tap) for each pixel of the image under the window at `at`.
-void ForEachTap(const Operands& o, const Shape& at,
+// Calls visit(pixel, tap) for each pixel of `image` under the window at `at`.
+void ForEachTap(const Operands& o, const Shape& image, const Shape& at,
                 absl::FunctionRef<void(int64_t, int64_t)> visit) {
+  const bool dilates = o.node.attributes.integers.size() > 8;
+  const auto place = [&](int axis, int64_t tap) {
+    return at[axis] * o.integer(2 + axis) - o.integer(4 + axis) +
+           tap * (dilates ? o.integer(8 + axis) : 1);
+  };
   for (int64_t i = 0; i < o.integer(0); ++i) {
     for (int64_t j = 0; j < o.integer(1); ++j) {
-      const int64_t y = at[0] * o.integer(2) - o.integer(4) + i;
-      const int64_t x = at[1] * o.integer(3) - o.integer(5) + j;
-      if (y >= 0 && y < o.shape(0)[0] && x >= 0 && x < o.shape(0)[1])
-        visit(y * o.shape(0)[1] + x, i * o.integer(1) + j);
+      const int64_t y = place(0, i);
+      const int64_t x = place(1, j);
+      if (y >= 0 && y < image[0] && x >= 0 && x < image[1])
+        visit(y * image[1] + x, i * o.integer(1) + j);
     }
   }
 }
 
+// Calls visit(element of `image`, weight) for each term of the element `at` of
+// a convolution's result.
+void ForEachTerm(const Operands& o, const Shape& image, const Shape& at,
+                 absl::FunctionRef<void(int64_t, double)> visit) {
+  const int64_t channels = o.shape(1)[2];
+  const int64_t group = at[2] / (o.shape(1)[3] / (image[2] / channels));
+  ForEachTap(o, image, at, [&](int64_t pixel, int64_t tap) {
+    for (int64_t c = 0; c < channels; ++c) {
+      visit(pixel * image[2] + group * channels + c,
+            o.matrix(1)(tap * channels + c, at[2]));
+    }
+  });
+}
+
 std::vector<double> UnderWindow(const Operands& o, const Shape& at) {
   std::vector<double> values;
-  ForEachTap(o, at, [&](int64_t pixel, int64_t /*tap*/) {
+  ForEachTap(o, o.shape(0), at, [&](int64_t pixel, int64_t /*tap*/) {
     values.push_back(o.matrix(0)(pixel, at[2]));
   });
   return values;
@@ -109,6 +128,15 @@ std::vector<double> UnderWindow(const Operands& o, const Shape& at) {
 // Row t of `states` follows step t.
 Table StatesWanted(const Operands& o, const Table& states) {
   return o.integer(0) != 0 ? states : Table(states.bottomRows(1));
+}
+
+// Whether input `mask` is there and rules out step t, which then keeps the
+// state.
+bool KeepsState(const Operands& o, int mask, int64_t t, Table& states) {
+  if (std::ssize(o.inputs) <= mask || o.x(mask)[t] != 0) return false;
+  states.row(t).setZero();
+  if (t > 0) states.row(t) = states.row(t - 1);
+  return true;
 }
 
 Table Elementwise(const Operands& o) {
@@ -129,6 +157,7 @@ Table Float64Lstm(const Operands& o) {
   Table joined = Table::Zero(1, x.cols() + units + 1);  // x, h and 1.
   joined(joined.size() - 1) = 1;
   for (int64_t t = 0; t < x.rows(); ++t) {
+    if (KeepsState(o, 2, t, states)) continue;
     joined.leftCols(x.cols()) = x.row(t);
     const Table z = Times(joined, o.matrix(1));
     for (int64_t u = 0; u < units; ++u) {
@@ -146,6 +175,7 @@ Table Float64Gru(const Operands& o) {
   Table states(o.shape(0)[0], units);
   Table h = Table::Zero(1, units);
   for (int64_t t = 0; t < states.rows(); ++t) {
+    if (KeepsState(o, 4, t, states)) continue;
     const Table a = Times(o.matrix(0).row(t), o.matrix(1)) + o.matrix(3).row(0);
     const Table b = Times(h, o.matrix(2)) + o.matrix(3).row(1);
     for (int64_t u = 0; u < units; ++u) {
@@ -197,6 +227,19 @@ const std::map<std::string_view, Definition>& Definitions() {
              at[axis] -= o.shape(part++)[axis];
            return o.x(part)[PlaceOf(o.shape(part), at)];
          });
+       }},
+      {"pad",
+       [](O o) {
+         return Tabulate(o.result_shape(), [&](Shape& at) {
+           const int64_t from = at[o.integer(0)] -= o.integer(1);
+           const bool inside = from >= 0 && from < o.shape(0)[o.integer(0)];
+           return inside ? o.x(0)[PlaceOf(o.shape(0), at)] : 0;
+         });
+       }},
+      {"range",
+       [](O o) {
+         return Tabulate({o.integer(0)},
+                         [](Shape& at) { return static_cast<double>(at[0]); });
        }},
       {"reduce_sum", [](O o) { return Sums(o, false); }},
       {"reduce_norm",
@@ -270,15 +313,25 @@ const std::map<std::string_view, Definition>& Definitions() {
        }},
       {"convolution",
        [](O o) {
-         const int64_t channels = o.shape(0)[2];
          return Tabulate(o.result_shape(), [&](Shape& at) {
            double sum = 0;
-           ForEachTap(o, at, [&](int64_t pixel, int64_t tap) {
-             sum += o.matrix(0).row(pixel).dot(
-                 o.matrix(1).col(at[2]).segment(tap * channels, channels));
+           ForEachTerm(o, o.shape(0), at, [&](int64_t i, double weight) {
+             sum += o.x(0)[i] * weight;
            });
            return sum;
          });
+       }},
+      {"transposed_convolution",
+       [](O o) {
+         Table image = Table::Zero(1, ElementCount(o.result_shape()));
+         Tabulate(o.shape(0), [&](Shape& at) {
+           const double x = o.x(0)[PlaceOf(o.shape(0), at)];
+           ForEachTerm(o, o.result_shape(), at, [&](int64_t i, double weight) {
+             image(i) += x * weight;
+           });
+           return x;
+         });
+         return image;
        }},
       {"max_pool",
        [](O o) {
@@ -303,6 +356,8 @@ const std::map<std::string_view, Definition>& Definitions() {
        }},
       {"lstm", Float64Lstm},
       {"gru", Float64Gru},
+      {"masked_lstm", Float64Lstm},
+      {"masked_gru", Float64Gru},
       {"dropout",
        [](O o) {
          const double rate = static_cast<double>(o.integer(1)) * 0x1p-32;

@@ -40,13 +40,13 @@ TEST_F(GraphTest, OnlyAllReduceReadsALaneSum) {
   EXPECT_THAT(graph_.TryAdd(kAllReduce, {AllReduce(sum)}), refused);
 }
 
-TEST_F(GraphTest, RowsCannotReadASumOverTheBatch) {
+TEST_F(GraphTest, RowsMayReadASumOverTheBatch) {
   const Value total = SumOverBatch(x_) + w_;
-  const auto refused = IsBadInput("rows cannot read a sum over the batch");
-  EXPECT_THAT(graph_.TryAdd(add_, {x_, total}), refused);
-  EXPECT_THAT(graph_.TryAdd(kBroadcastToRows, {total}, {{3}}), refused);
-  EXPECT_THAT(graph_.TryAdd(kMatMul, {x_, Reshape(total, {3, 1})}, {{0}}),
-              refused);
+  EXPECT_EQ((x_ + total).scope(), Scope::kRow);
+  EXPECT_EQ(Broadcast(total, x_.type()).scope(), Scope::kRow);
+  EXPECT_EQ(MatMul(x_, Reshape(total, {3, 1})).scope(), Scope::kRow);
+  EXPECT_EQ((LaneTotal(x_) + total).scope(), Scope::kLane);
+  ASSERT_OK(graph_.status());
 }
 
 TEST_F(GraphTest, RefusesANodeThatDoesNotFitItsOpAndAddsNothing) {

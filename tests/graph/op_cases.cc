@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/graph/op.h"
 #include "common/graph/ops.h"
+#include "common/nn/batch_norm.h"
 
 namespace lockstep::graph::test {
 namespace {
@@ -119,11 +120,17 @@ void AddLayoutCases(CaseTable& t) {
       t.Add("slice " + ShapeText(s) + along, "?", {{4, 5, 4}},
             [=](Values x) { return Slice(x[0], axis, s[0], s[1], s[2]); });
     }
+    for (const Shape& s : {Shape{1, 2}, {0, 1}, {3, 0}}) {
+      t.Add("pad " + ShapeText(s) + along, "?", {{2, 1, 3}},
+            [=](Values x) { return Pad(x[0], axis, s[0], s[1]); });
+    }
     t.Add("reverse" + along, "?", {{2, 3, 4}},
           [=](Values x) { return Reverse(x[0], axis); });
     t.Add("concat" + along, "?=", {{2, 3, 2}, {2, 3, 2}},
           [=](Values x) { return Concat({x[1], x[0], x[1]}, axis); });
   }
+  t.Add("range", "?", {{2, 19}},
+        [](Values x) { return x[0] * Range(x[0].graph(), 19); });
   t.Add("concat in order", "?==", {{1, 3}, {4, 3}, {2, 3}},
         [](Values x) { return Concat(x, 0); });
   t.Add("concat of one", "?", {{2, 3}}, [](Values x) { return Concat(x, 1); });
@@ -207,6 +214,26 @@ void AddProductCases(CaseTable& t) {
   }
 }
 
+void AddConvolutionCases(CaseTable& t, const std::string& name,
+                         const WindowGeometry& g) {
+  // The groups, and the channels and the filters of each.
+  for (const Shape& s : {Shape{1, 2, 3}, {2, 2, 3}, {3, 1, 1}, {2, 1, 2}}) {
+    const Shape image = {g.input.height, g.input.width, s[0] * s[1]};
+    const Shape kernel = {g.window.height, g.window.width, s[1], s[0] * s[2]};
+    const Shape result = {g.output.height, g.output.width, kernel[3]};
+    t.Add("convolution " + name, "rw", {image, kernel},
+          [=](Values x) { return Convolution(x[0], x[1], g); });
+    t.Add("fused convolution " + name, "rww", {image, kernel, {kernel[3]}},
+          [=](Values x) {
+            return Tanh(Convolution(Tanh(x[0]), x[1], g) + x[2]);
+          });
+    t.Add("transposed convolution " + name, "rww", {result, kernel, {image[2]}},
+          [=, groups = s[0]](Values x) {
+            return Tanh(TransposedConvolution(x[0], x[1], g, groups) + x[2]);
+          });
+  }
+}
+
 void AddWindowCases(CaseTable& t) {
   const std::pair<std::string, WindowGeometry> geometries[] = {
       {"valid", WindowsOver({4, 5}, {2, 3})},
@@ -223,18 +250,21 @@ void AddWindowCases(CaseTable& t) {
   };
   for (const auto& [name, g] : geometries) {
     const Shape image = {g.input.height, g.input.width, 2};
-    const Shape kernel = {g.window.height, g.window.width, 2, 3};
-    t.Add("convolution " + name, "rw", {image, kernel},
-          [=](Values x) { return Convolution(x[0], x[1], g); });
-    t.Add("fused convolution " + name, "rww", {image, kernel, {3}},
-          [=](Values x) {
-            return Tanh(Convolution(Tanh(x[0]), x[1], g) + x[2]);
-          });
+    AddConvolutionCases(t, name, g);
     t.Add("max_pool " + name, "r", {image},
           [=](Values x) { return Pool(x[0], Pooling::kMax, g); });
     t.Add("average_pool " + name, "r", {image},
           [=](Values x) { return Pool(x[0], Pooling::kAverage, g); });
   }
+  AddConvolutionCases(
+      t, "dilated",
+      WindowsOver({5, 7}, {2, 3}, {1, 1}, {0, 0}, {0, 0}, {3, 2}));
+  AddConvolutionCases(
+      t, "dilated downwards",
+      WindowsOver({4, 3}, {3, 2}, {1, 1}, {2, 0}, {2, 1}, {2, 1}));
+  AddConvolutionCases(
+      t, "dilated, strided and causal",
+      WindowsOver({1, 8}, {1, 3}, {1, 2}, {0, 8}, {0, 0}, {1, 4}));
 }
 
 void AddRecurrentCases(CaseTable& t) {
@@ -249,6 +279,22 @@ void AddRecurrentCases(CaseTable& t) {
           absl::StrCat("gru ", sequences), "rwww",
           {{s[0], s[1]}, {s[1], 3 * units}, {units, 3 * units}, {2, 3 * units}},
           [=](Values x) { return Gru(x[0], x[1], x[2], x[3], sequences); });
+      const std::string masked =
+          absl::StrCat(" with a mask ", sequences, " ", ShapeText(s));
+      t.cases.push_back({"lstm" + masked, [=](Example& e) {
+                           const Value x = e.Rows({s[0], s[1]});
+                           const Value w =
+                               e.Weights({s[1] + units + 1, 4 * units});
+                           return Lstm(x, w, sequences, e.Ids({s[0]}, 0, 1));
+                         }});
+      t.cases.push_back({"gru" + masked, [=](Example& e) {
+                           const Value x = e.Rows({s[0], s[1]});
+                           const Value w = e.Weights({s[1], 3 * units});
+                           const Value r = e.Weights({units, 3 * units});
+                           const Value b = e.Weights({2, 3 * units});
+                           return Gru(x, w, r, b, sequences,
+                                      e.Ids({s[0]}, 0, 1));
+                         }});
     }
   }
 }
@@ -262,6 +308,18 @@ void AddTrainingCases(CaseTable& t) {
   for (const int axes : {0, 1, 2}) {
     t.Add(absl::StrCat("lane_sum of ", axes), "r", {{2, 3}},
           [=](Values x) { return SumOverBatch(x[0], axes); });
+    t.Add(absl::StrCat("rows that read a lane_sum of ", axes), "r", {{2, 3}},
+          [=](Values x) { return x[0] * Sin(SumOverBatch(x[0], axes)); });
+  }
+  for (const Shape& shape : {Shape{3}, Shape{2, 4, 3}}) {
+    t.Add("batch normalization", "rww", {shape, {3}, {3}}, [](Values x) {
+      return BatchNormalize(x[0], x[1], x[2], 0.01F).output;
+    });
+    t.Add("masked batch normalization", "rwwr",
+          {shape, {3}, {3}, {shape.begin(), shape.end() - 1}}, [](Values x) {
+            return BatchNormalize(x[0], x[1], x[2], 0.01F, Less(x[3], 0.5))
+                .output;
+          });
   }
   t.Add("weight_gradient", "rr", {{2, 3}, {2, 4}},
         [](Values x) { return WeightGradient(x[0], x[1]); });
@@ -282,16 +340,14 @@ std::vector<OpCase> OpCases() {
 }
 
 WindowGeometry WindowsOver(Extent input, Extent window, Extent stride,
-                           Extent padding, Extent padding_after) {
-  const auto places = [&](int Extent::* side) {
+                           Extent padding, Extent padding_after,
+                           Extent dilation) {
+  WindowGeometry g = {input, {}, window, stride, padding, dilation};
+  for (const auto side : {&Extent::height, &Extent::width}) {
     const int padded = padding.*side + input.*side + padding_after.*side;
-    return (padded - window.*side) / stride.*side + 1;
-  };
-  return {input,
-          {places(&Extent::height), places(&Extent::width)},
-          window,
-          stride,
-          padding};
+    g.output.*side = (padded - g.span().*side) / stride.*side + 1;
+  }
+  return g;
 }
 
 }  // namespace lockstep::graph::test

@@ -23,6 +23,7 @@ std::vector<OpCase> OpCases();
 // the image and `padding_after` behind it.
 WindowGeometry WindowsOver(Extent input, Extent window, Extent stride = {1, 1},
                            Extent padding = {0, 0},
-                           Extent padding_after = {0, 0});
+                           Extent padding_after = {0, 0},
+                           Extent dilation = {1, 1});
 
 }  // namespace lockstep::graph::test

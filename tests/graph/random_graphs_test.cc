@@ -107,6 +107,11 @@ class RandomGraphsTest : public testing::Test {
       }
     }
 
+    const size_t exchanges = programs[0].program.exchanges.size();
+    if (exchanges > 0) ++seen_["batch statistics"];
+    if (exchanges > 2) ++seen_["several exchanges"];
+    if (exchanges == 0 && !e.terms.empty()) ++seen_["training in chunks"];
+
     // One device takes every split and every size of chunk. Each of the others
     // takes the plainest cluster and a random one.
     const int splits = 1 << (e.batch.lanes - 1);
@@ -150,12 +155,13 @@ TEST_F(RandomGraphsTest, AgreeWithFloat64AndAlwaysGiveTheSameBits) {
        {"a shared weight", "a mask", "an expression of weights",
         "a weight used both ways", "a penalty", "an update in place",
         "only prediction", "cached steps", "eight lanes", "an empty lane",
-        "long lanes", "uneven lanes with a phase"}) {
+        "long lanes", "uneven lanes with a phase", "batch statistics",
+        "several exchanges", "training in chunks"}) {
     EXPECT_GT(seen_[feature], seeds / 10) << feature;
   }
   for (const Op* op : StoredOps()) EXPECT_GT(seen_[op->name], 0) << op->name;
-  for (const Op* op :
-       {&kPackedMatMul, &kCrossEntropy, &kDropout, &kLaneTotal, &kLaneSum})
+  for (const Op* op : {&kPackedMatMul, &kCrossEntropy, &kDropout, &kLaneTotal,
+                       &kLaneSum, &kStopGradient})
     EXPECT_GT(seen_[op->name], 0) << op->name;
 }
 

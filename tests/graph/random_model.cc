@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/graph/op.h"
 #include "common/graph/ops.h"
+#include "common/nn/batch_norm.h"
 #include "tests/graph/op_cases.h"
 
 namespace lockstep::graph::test {
@@ -23,9 +24,13 @@ class RandomModel {
   std::vector<Value> Build() {
     for (int i = draws_.Between(1, 2); i > 0; --i) Keep(e_.Rows(AnyShape()));
     Keep(e_.Weights(AnyShape()));
+    // The other models can go in chunks.
+    const bool has_statistics = training_ && draws_.OneIn(3);
     for (int i = draws_.Between(3, 14); i > 0; --i) {
       Value x = Pick(/*rows=*/!draws_.OneIn(5));
       if (x.count() > 40 || x.rank() == 0) x = Fit(x, AnyShape());
+      if (has_statistics && x.has_rows() && draws_.OneIn(2))
+        x = Keep(WithStatistics(x));
       Keep(x.has_rows() && draws_.OneIn(3) ? RowLayer(x) : Layer(x));
     }
     return pool_;
@@ -151,6 +156,8 @@ class RandomModel {
                            ? Equal(e_.Ids({x.size(-1)}, 0, 2), 1)
                            : Less(Partner(x), 0.137);
     if (draws_.OneIn(3)) return x * mask;
+    if (draws_.OneIn(6))
+      return Select(Less(Range(x.graph(), x.size(-1)), 1.5), Partner(x), x);
     if (draws_.OneIn(3)) return Softmax(Select(mask, -8, x));
     return Select(mask, Partner(x), x);
   }
@@ -158,7 +165,7 @@ class RandomModel {
   Value Rearranged(Value x) {
     const int axis = draws_.Between(0, x.rank() - 1);
     Shape shape = x.shape();
-    switch (draws_.Between(0, 4)) {
+    switch (draws_.Between(0, 5)) {
       case 0: {
         std::iota(shape.begin(), shape.end(), 0);
         for (int i = 1; i < x.rank(); ++i)
@@ -178,6 +185,10 @@ class RandomModel {
       case 3:
         shape.insert(shape.begin(), 2);
         return Broadcast(x, {shape, x.scope()});
+      case 4: {
+        const int before = draws_.Between(0, 2);
+        return Pad(x, axis, before, draws_.Between(0, 1));
+      }
       default:
         return Reshape(x, {1, x.count()});
     }
@@ -228,19 +239,30 @@ class RandomModel {
     if (x.rank() != 3) x = Fit(x, {Size(), Size(), draws_.Between(1, 2)});
     const Extent input = {static_cast<int>(x.size(0)),
                           static_cast<int>(x.size(1))};
-    Extent window, stride, before, after;
+    const bool pools = draws_.OneIn(3);
+    Extent window, stride, before, after, dilation;
     for (const auto side : {&Extent::height, &Extent::width}) {
       window.*side = draws_.Between(1, 3);
       stride.*side = draws_.Between(1, 2);
-      before.*side = draws_.Between(0, window.*side - 1);
-      after.*side = std::max(draws_.Between(0, window.*side - 1),
-                             window.*side - input.*side - before.*side);
+      dilation.*side = !pools && draws_.OneIn(4) ? 2 : 1;
+      const int span = (window.*side - 1) * dilation.*side + 1;
+      before.*side = draws_.Between(0, span - 1);
+      after.*side = std::max(draws_.Between(0, span - 1),
+                             span - input.*side - before.*side);
     }
-    const WindowGeometry g = WindowsOver(input, window, stride, before, after);
-    if (draws_.OneIn(2))
+    const WindowGeometry g =
+        WindowsOver(input, window, stride, before, after, dilation);
+    if (pools)
       return Pool(x, draws_.OneIn(2) ? Pooling::kMax : Pooling::kAverage, g);
-    return BiasAndActivation(Convolution(
-        x, Parameter({window.height, window.width, x.size(2), 2}), g));
+    int64_t groups = draws_.Between(1, x.size(2));
+    if (x.size(2) % groups != 0 || groups > 4) groups = 1;
+    const int64_t filters = groups * draws_.Between(1, 2);
+    const Value kernel =
+        Parameter({window.height, window.width, x.size(2) / groups, filters});
+    const Value y = BiasAndActivation(Convolution(x, kernel, g));
+    if (!draws_.OneIn(3)) return y;
+    return BiasAndActivation(TransposedConvolution(
+        Fit(y, {g.output.height, g.output.width, filters}), kernel, g, groups));
   }
 
   Value Recurrent(Value x) {
@@ -252,8 +274,10 @@ class RandomModel {
     const Value kernel = Parameter({x.size(1), width});
     const Value recurrent = Parameter({units, width});
     const Value bias = Parameter({is_gru ? 2 : 1, width});
-    return is_gru ? Gru(x, kernel, recurrent, bias, sequences)
-                  : Lstm(x, Concat({kernel, recurrent, bias}, 0), sequences);
+    const Value mask = draws_.OneIn(2) ? e_.Ids({x.size(0)}, 0, 2) : Value();
+    return is_gru
+               ? Gru(x, kernel, recurrent, bias, sequences, mask)
+               : Lstm(x, Concat({kernel, recurrent, bias}, 0), sequences, mask);
   }
 
   Value RowLayer(Value x) {
@@ -285,6 +309,23 @@ class RandomModel {
       default:
         return x - LaneTotal(x) * 0.25;
     }
+  }
+
+  // A total joins the pool, so later nodes may take it for any kind of weight.
+  Value WithStatistics(Value x) {
+    if (e_.batch.batch_rows > 3 && draws_.OneIn(3)) {
+      const Value gamma = Parameter({x.size(-1)});
+      const Value beta = Parameter({x.size(-1)});
+      // The noise keeps the variance off its kink at 0.
+      x = x + e_.Noise({x.shape(), Scope::kRow});
+      const BatchNormalized batch = BatchNormalize(x, gamma, beta, 0.1F);
+      Keep(draws_.OneIn(2) ? batch.mean : batch.variance);
+      return batch.output;
+    }
+    Value total = SumOverBatch(x, draws_.Between(0, x.rank()));
+    if (e_.batch.batch_rows > 2 || draws_.OneIn(2)) total = total / 16;
+    Keep(total);
+    return draws_.OneIn(2) ? x - total : x * Tanh(total);
   }
 
   Example& e_;

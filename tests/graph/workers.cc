@@ -29,6 +29,7 @@ struct SimulatedWorker {
   std::vector<Region> arrays;
   Region workspace;
   Region sums;
+  std::vector<Region> statistics;  // For each exchange.
 };
 
 class ClusterRun {
@@ -56,11 +57,20 @@ class ClusterRun {
     ForEachInput([](const Example::Input&, auto given, absl::Span<float> own) {
       std::ranges::copy(given, own.begin());
     });
-    RunPart(/*after=*/false);
-    // A step may be given up here, and so must not have changed any weight.
-    ExpectInputsKept(/*except_replaced=*/false);
-    AllReduceSums();
-    RunPart(/*after=*/true);
+    const Program& program = compiled_.program;
+    for (int stage = 0; stage < program.stages(); ++stage) {
+      RunPart(stage);
+      // A step may be given up here, and so must not have changed any weight.
+      ExpectInputsKept(/*except_replaced=*/false);
+      if (stage + 1 == program.stages()) break;
+      AddUp(program.exchanges[stage].floats,
+            [&](const SimulatedWorker& worker) {
+              return worker.statistics[stage];
+            });
+    }
+    AddUp(program.sum_floats,
+          [](const SimulatedWorker& worker) { return worker.sums; });
+    RunPart(program.stages());
     ExpectInputsKept(/*except_replaced=*/true);
     for (const Region& gap : gaps_) {
       EXPECT_TRUE(std::ranges::all_of(OnHost(gap), [](float x) {
@@ -90,7 +100,18 @@ class ClusterRun {
           Reserve(ElementCount(array.shape) * (array.has_rows() ? rows : 1)));
     }
     worker.workspace = Reserve(worker.chunks.WorkspaceFloats(program));
-    worker.sums = Reserve(program.sum_floats * std::ssize(Subtrees(held)));
+    const int64_t subtrees = std::ssize(Subtrees(held));
+    worker.sums = Reserve(program.sum_floats * subtrees);
+    for (const Exchange& exchange : program.exchanges)
+      worker.statistics.push_back(Reserve(exchange.floats * subtrees));
+  }
+
+  std::vector<float*> OnDevice(const std::vector<Region>& regions) const {
+    std::vector<float*> starts;
+    starts.reserve(regions.size());
+    for (const Region& region : regions)
+      starts.push_back(block_.on_device() + region.start);
+    return starts;
   }
 
   absl::Span<float> OnHost(const Region& region) const {
@@ -129,40 +150,40 @@ class ClusterRun {
     });
   }
 
-  void RunPart(bool after) {
+  // Runs a stage or, one past the last, what follows the rows.
+  void RunPart(int stage) {
     block_.Upload(block_size_);
     float* const block = block_.on_device();
     for (const SimulatedWorker& worker : workers_) {
-      std::vector<float*> arrays;
-      arrays.reserve(worker.arrays.size());
-      for (const Region& array : worker.arrays)
-        arrays.push_back(block + array.start);
+      const std::vector<float*> arrays = OnDevice(worker.arrays);
+      const std::vector<float*> statistics = OnDevice(worker.statistics);
       const Memory memory = {arrays, block + worker.workspace.start,
                              block + worker.sums.start,
-                             keys_.on_device() + worker.first_row};
+                             keys_.on_device() + worker.first_row, statistics};
       Executor executor(device_, compiled_.program, worker.chunks,
                         worker.layout.held);
-      if (after) {
+      if (stage == compiled_.program.stages()) {
         executor.RunAfter(memory);
       } else {
-        executor.RunRows(memory, worker.layout);
+        executor.RunStage(stage, memory, worker.layout);
       }
     }
     block_.Download(block_size_);
     CHECK_EQ(device_.Wait(), absl::OkStatus());
   }
 
-  void AllReduceSums() {
-    const int64_t size = compiled_.program.sum_floats;
+  // Gives every worker the totals of `size` sums, which lie in its `region`.
+  void AddUp(int64_t size,
+             absl::FunctionRef<Region(const SimulatedWorker&)> region) {
     std::vector<SubtreeSum<float>> sums;
     for (const SimulatedWorker& worker : workers_) {
-      float* next = OnHost(worker.sums).data();
+      float* next = OnHost(region(worker)).data();
       for (const LaneRange subtree : Subtrees(worker.layout.held))
         sums.push_back({subtree, std::exchange(next, next + size)});
     }
     CHECK_EQ(AddSiblings(absl::MakeSpan(sums), size), 1);
     for (size_t i = 1; i < workers_.size(); ++i)
-      std::copy_n(sums[0].values, size, OnHost(workers_[i].sums).data());
+      std::copy_n(sums[0].values, size, OnHost(region(workers_[i])).data());
   }
 
   std::vector<Floats> Collect() const {

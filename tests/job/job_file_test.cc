@@ -71,8 +71,9 @@ TEST_F(JobFileTest, AcceptsKerasSpellings) {
   EXPECT_TRUE(file.spec().loss().has_cross_entropy());
   EXPECT_TRUE(file.spec().metrics(0).has_auc());
   EXPECT_TRUE(file.spec().model(0).has_max_pooling2d());
-  EXPECT_EQ(MonitoredMetric(file.spec().early_stopping().monitor()),
-            "accuracy");
+  EXPECT_EQ(
+      MonitoredMetric(file.spec(), file.spec().early_stopping().monitor()),
+      "accuracy");
 }
 
 TEST_F(JobFileTest, ReadsWhatWindowsEditorsSave) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <string>
+#include <vector>
 
 #include "gtest/gtest.h"
 
@@ -31,6 +32,21 @@ TEST(MonitorTest, ErrorsShouldFallAndOtherMetricsRise) {
 TEST(MonitorTest, AnAliasHasTheDirectionOfItsMetric) {
   EXPECT_EQ(Score("val_mae", "val_mean_absolute_error"), -2);
   EXPECT_EQ(Score("accuracy", "ACC"), 2);
+}
+
+TEST(MonitorTest, AnOutputsMetricHasTheDirectionOfItsLastWords) {
+  EXPECT_EQ(Score("val_auc_head_loss", "val_auc_head_loss"), -2);
+  EXPECT_EQ(Score("val_Loss_of_sale_auc", "val_loss_of_sale_AUC"), 2);
+  EXPECT_EQ(Score("Stars_rmse", "stars_root_mean_squared_error"), -2);
+  EXPECT_EQ(Score("kind_top_k_accuracy", "kind_top_k"), 2);
+  EXPECT_EQ(Score("stars_rmse", "rmse"), -INFINITY);
+}
+
+TEST(MonitorTest, ANameWinsOverAnAliasAndALongAliasOverAShortOne) {
+  const std::vector<std::string> names = {"a_sparse_accuracy", "a_accuracy",
+                                          "a_binary_accuracy"};
+  EXPECT_EQ(FindMonitored("a_binary_accuracy", names), 2);
+  EXPECT_EQ(FindMonitored("a_sparse_categorical_accuracy", names), 1);
 }
 
 TEST(MonitorTest, TheModeOverridesTheDirection) {

@@ -13,8 +13,9 @@ absl::StatusOr<v1::Categories> Order(const std::vector<std::string>& labels,
                                      int outputs,
                                      const std::string& key = "seed=0") {
   v1::Label label;
-  ABSL_RETURN_IF_ERROR(OrderClasses(SmallJob({"loss=cross_entropy", key}),
-                                    labels, outputs, label));
+  ABSL_RETURN_IF_ERROR(
+      OrderClasses(OutputsOf(SmallJob({"loss=cross_entropy", key}))[0], {},
+                   labels, outputs, "model[0]", label));
   return label.classes();
 }
 

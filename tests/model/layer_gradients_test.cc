@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "common/base/digest.h"
+#include "common/job/outputs.h"
 #include "common/kernels/cpu/cpu_device.h"
 #include "common/model/architecture.h"
 #include "common/model/objective.h"
@@ -22,6 +23,7 @@ struct Case {
   std::string layer;
   std::string loss = "mse";
   std::string last_activation = "linear";
+  int outputs = 1;
 };
 
 void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }
@@ -35,10 +37,11 @@ class GradientTest : public testing::TestWithParam<Case> {
     return SmallJob(
         {absl::StrFormat(
              "model=[dense: {units: %d, activation: tanh}, reshape: "
-             "{target_shape: %s}, %s, flatten, dense: {units: %d, activation: "
+             "{target_shape: %s}, {name: x, identity: {}}, %s, flatten, dense: "
+             "{units: %d, activation: "
              "%s}]",
-             ElementCount(c.input), ShapeText(c.input), c.layer,
-             c.loss == "cross_entropy" ? 4 : 1, c.last_activation),
+             ElementCount(c.input), ShapeText(c.input), c.layer, c.outputs,
+             c.last_activation),
          "loss=" + c.loss});
   }
 
@@ -47,7 +50,9 @@ class GradientTest : public testing::TestWithParam<Case> {
     const auto replica =
         Replica::Create(
             device, model_, weights,
-            {{LossOf(job_), Optimizer::Sgd(kRate)}, 3, kLayout.held})
+            {{{LossOf(OutputsOf(job_)[0].spec)}, Optimizer::Sgd(kRate)},
+             3,
+             kLayout.held})
             .value();
     const BatchSlots batch = replica->NextBatch();
     std::ranges::copy(std::vector<float>{0.9, -0.4, -0.7, 0.8, 0.3, 1.1},
@@ -121,6 +126,7 @@ TEST_P(GradientTest, HasTheSameBitsOnEveryDevice) {
 
 std::vector<Case> Cases() {
   const std::string dense = "dense: {units: 3}";
+  const std::string beside = "{name: d, " + dense + "}, {input: [x, d], ";
   return {
       {"Dense", {5}, dense},
       {"DenseWithoutBiasOverSteps",
@@ -143,6 +149,27 @@ std::vector<Case> Cases() {
       {"ConvCausalStrided",
        {6, 2},
        "conv1d: {filters: 3, kernel_size: 2, strides: 2, padding: causal}"},
+      {"ConvGroupedAndDilated",
+       {5, 4, 4},
+       "conv2d: {filters: 6, kernel_size: 2, groups: 2, dilation_rate: [3, 2], "
+       "padding: same}"},
+      {"Depthwise",
+       {5, 4, 3},
+       "depthwise_conv2d: {kernel_size: 3, strides: 2, padding: same, "
+       "activation: tanh}"},
+      {"Separable",
+       {6, 2},
+       "separable_conv1d: {filters: 3, kernel_size: 2, depth_multiplier: 2}"},
+      {"ConvTransposed",
+       {2, 3, 2},
+       "conv2d_transpose: {filters: 3, kernel_size: 3, strides: 2, padding: "
+       "same, activation: tanh}"},
+      {"UpSampling", {2, 3, 2}, "up_sampling2d: {size: [3, 2]}"},
+      {"UpSamplingBilinear",
+       {2, 3, 2},
+       "up_sampling2d: {size: [3, 2], interpolation: bilinear}"},
+      {"ZeroPadding", {2, 3, 2}, "zero_padding2d: {padding: [[1, 0], [2, 1]]}"},
+      {"Cropping", {4, 3, 2}, "cropping2d: {cropping: [[1, 1], [0, 1]]}"},
       {"MaxPooling", {5, 4, 2}, "max_pooling2d"},
       {"MaxPoolingOverlapping",
        {3, 3, 2},
@@ -169,7 +196,38 @@ std::vector<Case> Cases() {
       {"Elu", {7}, "elu: {alpha: 0.6}"},
       {"LayerNormalization", {2, 19}, "layer_normalization"},
       {"BatchNormalization", {4, 19}, "batch_normalization: {momentum: 0.9}"},
-      {"CrossEntropy", {5}, dense, "cross_entropy"},
+      {"GroupNormalization", {3, 2, 6}, "group_normalization: {groups: 2}"},
+      {"RmsNormalization", {2, 5}, "rms_normalization"},
+      {"UnitNormalization", {3, 4}, "unit_normalization: {axis: 1}"},
+      {"SpatialDropout", {2, 9}, "spatial_dropout1d: {rate: 0.3}"},
+      {"Residual", {2, 3}, "residual: [dense: {units: 3, activation: selu}]"},
+      {"SharedWeights",
+       {3},
+       "{name: d, dense: {units: 3, activation: mish}}, {same_weights_as: d}"},
+      {"Multiply", {2, 3}, beside + "multiply: {}}"},
+      {"Maximum", {2, 3}, beside + "maximum: {}}"},
+      {"Concatenate", {2, 3}, beside + "concatenate: {axis: 1}}"},
+      {"Dot", {2, 3}, beside + "dot: {axes: 2, normalize: true}}"},
+      {"CrossAttention",
+       {3, 3},
+       // Without larger values, the keys' gradients drown in rounding.
+       "{name: d, rescaling: {scale: 5}}, {name: e, dense: {units: 2}}, "
+       "{input: [d, e], multi_head_attention: {num_heads: 2, key_dim: 2, "
+       "use_bias: false, use_causal_mask: true, dropout: 0.2}}"},
+      {"PositionEmbedding", {3, 2}, "position_embedding: {sequence_length: 4}"},
+      {"PermuteAndSlice",
+       {2, 5},
+       "permute: [2, 1], slice: {axis: 1, step: -2}"},
+      {"CrossEntropy", {5}, dense, "cross_entropy", "linear", 4},
+      {"SmoothedFocalCrossEntropy",
+       {5},
+       dense,
+       "{focal: {label_smoothing: 0.2, gamma: 1.5}}",
+       "softmax",
+       4},
+      {"BinaryFocalCrossEntropy", {5}, dense, "binary_focal_cross_entropy"},
+      {"Quantile", {5}, dense, "{quantile: 0.8}"},
+      {"Poisson", {5}, dense, "poisson", "softplus"},
       {"BinaryCrossEntropy", {5}, dense, "binary_cross_entropy"},
       {"SquaredErrorAfterSigmoid", {5}, dense, "mse", "sigmoid"},
       {"AbsoluteError", {5}, dense, "mae"},

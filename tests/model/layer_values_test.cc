@@ -3,10 +3,7 @@
 #include <Eigen/Core>
 #include <numeric>
 
-#include "common/layers/layer.h"
-#include "common/nn/replica.h"
-#include "tests/devices/test_devices.h"
-#include "tests/small_jobs.h"
+#include "tests/model/single_layer.h"
 #include "tests/status_assertions.h"
 
 namespace lockstep {
@@ -16,34 +13,7 @@ using testing::ElementsAre;
 using Matrix =
     Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-// A model that is nothing but this layer of a job.
-ModelGraph Alone(const std::string& yaml, const Shape& input,
-                 const std::string& name = "layer") {
-  const v1::Layer spec = SmallJob({"model=[" + yaml + "]"}).model(0);
-  ModelGraph model(input);
-  LayerContext layer(spec, {name}, model);
-  model.set_output(LayerKind::Add(spec, model.input(), layer).value());
-  return model;
-}
-
-class LayerValuesTest : public DeviceTest {
- protected:
-  // With a row's `key`, it is as in training.
-  std::vector<float> Forward(const ModelGraph& model,
-                             const std::vector<float>& weights,
-                             const std::vector<float>& x,
-                             const uint64_t* key = nullptr) {
-    const auto replica = *Replica::Create(device(), model, weights,
-                                          {{.optimizer = Optimizer::Sgd(1)}});
-    std::ranges::copy(x, replica->NextBatch().features.begin());
-    if (key != nullptr) replica->NextBatch().row_keys[0] = *key;
-    replica->Stage(1);
-    key != nullptr ? replica->ForwardBackward({.batch_rows = 1})
-                   : replica->Evaluate();
-    const absl::Span<const float> y = replica->Finish().value().outputs;
-    return {y.begin(), y.end()};
-  }
-};
+using LayerValuesTest = SingleLayerTest;
 
 const std::vector<float> kOneToNine = {1, 2, 3, 4, 5, 6, 7, 8, 9};
 

@@ -16,14 +16,14 @@ void ExpectMoves(const Optimizer& optimizer,
                  absl::FunctionRef<double(int, double)> move) {
   // Under the absolute error from a label far below, its gradient is the input.
   ModelGraph model({1});
-  model.set_output(model.input() * model.AddWeight({"weight", {1}}));
+  model.set_outputs({model.input() * model.AddWeight({"weight", {1}})});
   const auto device = NewCpuDevice(1);
   std::vector<float> slots(optimizer.slots);
   for (int step = 1; step <= 20; ++step) {
     const float gradient = 0.01F + 0.003F * static_cast<float>(step % 5);
     // Each step starts from 0, so that no move is lost in rounding.
     const auto replica = *Replica::Create(
-        *device, model, {0}, {{{Loss::kAbsoluteError}, optimizer}});
+        *device, model, {0}, {{{Loss{Loss::kAbsoluteError}}, optimizer}});
     ASSERT_TRUE(replica->SetSlots(slots).ok());
     replica->NextBatch().features[0] = gradient;
     replica->NextBatch().labels[0] = -1;
@@ -70,6 +70,21 @@ TEST(OptimizerTest, Adadelta) {
     moves = 0.95 * moves + 0.05 * move * move;
     return -0.5 * move;
   });
+}
+
+TEST(OptimizerTest, Adagrad) {
+  double squares = 0.002;
+  ExpectMoves(Optimizer::Adagrad(0.1, 0.002), [&](int /*step*/, double g) {
+    squares += g * g;
+    return -0.1 * g / std::sqrt(squares + 1e-7);
+  });
+}
+
+TEST(OptimizerTest, ANameStandsForWholePartsOfATensorsName) {
+  for (const char* name : {"block/query/bias", "block", "bias", "query/bias"})
+    EXPECT_TRUE(NamesTensor(name, "block/query/bias")) << name;
+  for (const char* name : {"bloc", "ias", "block_1", "kernel", ""})
+    EXPECT_FALSE(NamesTensor(name, "block/query/bias")) << name;
 }
 
 TEST(OptimizerTest, Rmsprop) {

@@ -25,9 +25,9 @@ class ReplicaTest : public DeviceTest {
 
   Scored Score(Loss loss, float output, float label) {
     ModelGraph model({1});
-    model.set_output(model.input() + model.AddWeight({"bias", {1}}));
+    model.set_outputs({model.input() + model.AddWeight({"bias", {1}})});
     const auto replica =
-        *Replica::Create(device(), model, {0}, {{loss, Optimizer::Sgd(1)}});
+        *Replica::Create(device(), model, {0}, {{{loss}, Optimizer::Sgd(1)}});
     replica->NextBatch().features[0] = output;
     replica->NextBatch().labels[0] = label;
     replica->Stage(1);
@@ -44,11 +44,12 @@ class ReplicaTest : public DeviceTest {
     const std::vector<Value> weights = {
         model.AddWeight({.name = "first", .shape = {2}, .l1 = l1, .l2 = l2}),
         model.AddWeight({.name = "second", .shape = {1}, .l1 = l1})};
-    model.set_output(ReduceSum(model.input() * Concat(weights, 0), 0, 1));
+    model.set_outputs({ReduceSum(model.input() * Concat(weights, 0), 0, 1)});
     Optimizer optimizer = Optimizer::Sgd(1);
     optimizer.decay_and_clipping = options;
-    const auto replica = *Replica::Create(
-        device(), model, {1, -2, 0}, {{{Loss::kAbsoluteError}, optimizer}});
+    const auto replica =
+        *Replica::Create(device(), model, {1, -2, 0},
+                         {{{Loss{Loss::kAbsoluteError}}, optimizer}});
     EXPECT_FLOAT_EQ(*replica->Penalty(), 3 * l1 + 5 * l2);
     std::ranges::copy(inputs, replica->NextBatch().features.begin());
     replica->NextBatch().labels[0] = -1e37F;
@@ -112,7 +113,7 @@ TEST_P(ReplicaTest, LessMemoryGivesSmallerChunksAndTheSameBits) {
     ASSERT_OK_AND_ASSIGN(
         const auto replica,
         Replica::Create(device(), model, model.InitialWeights(1),
-                        {{workload.loss, workload.optimizer},
+                        {{{workload.loss}, workload.optimizer},
                          layout.rows(),
                          layout.held,
                          bytes}));

@@ -17,8 +17,10 @@ Value Dense(ModelGraph& model, Value x, int64_t units) {
 
 ModelGraph Mlp() {
   ModelGraph model({11});
-  for (const int units : {32, 16, 1})
-    model.set_output(LeakyRelu(Dense(model, model.output(), units), 0.3F));
+  for (const int units : {32, 16, 1}) {
+    model.set_outputs(
+        {LeakyRelu(Dense(model, model.outputs()[0], units), 0.3F)});
+  }
   return model;
 }
 
@@ -33,7 +35,7 @@ ModelGraph Digits(bool pooled, int units) {
              {.output = {13, 13}, .window = {2, 2}, .stride = {2, 2}});
   }
   x = Relu(Dense(model, Reshape(x, {x.count()}), units));
-  model.set_output(Dense(model, x, 10));
+  model.set_outputs({Dense(model, x, 10)});
   return model;
 }
 
@@ -43,8 +45,8 @@ ModelGraph Forecaster() {
       Weight(model, {7, 256}, kGlorotUniform),
       Weight(model, {64, 256}, {Initializer::kOrthogonal}),
       Weight(model, {1, 256}, {Initializer::kUnitForgetBias})};
-  model.set_output(
-      Dense(model, Lstm(model.input(), Concat(weights, 0), false), 1));
+  model.set_outputs(
+      {Dense(model, Lstm(model.input(), Concat(weights, 0), false), 1)});
   return model;
 }
 
@@ -62,7 +64,7 @@ absl::StatusOr<std::unique_ptr<Replica>> Workload::NewReplica(
                                                ElementCount(parameter.shape)));
   }
   return Replica::Create(device, model, weights,
-                         {{loss, optimizer}, max_rows, held});
+                         {{{loss}, optimizer}, max_rows, held});
 }
 
 std::vector<Workload> Workloads() {

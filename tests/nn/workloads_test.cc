@@ -48,7 +48,7 @@ TEST(WorkloadPlansTest, ReachTheFusedKernels) {
   };
   const auto training = [](const Workload& workload) {
     return StepPrograms::Of(workload.build(),
-                            {workload.loss, workload.optimizer})
+                            {{workload.loss}, workload.optimizer})
         ->training;
   };
   const graph::Program cnn = training(Workloads()[1]);

@@ -78,10 +78,14 @@ def make_sample(cluster, job):
 
 
 def check_that_every_case_has_a_sample():
-    jobs = []
+    jobs, features = [], set()
     for file in Path().glob("*/model.safetensors"):
         with safe_open(file, "numpy") as model:
-            jobs.append(json.loads(model.metadata()["model"])["job"])
+            info = json.loads(model.metadata()["model"])
+        jobs.append(info["job"])
+        features.update(*info["encoding"].get("features", []))
+    missing = cases_of("Feature") - features
+    assert not missing, f"add columns of {missing} to the jobs in tests/samples/jobs"
     for key, message in CHOICES.items():
         missing = cases_of(message) - cases_in(jobs, key)
         assert not missing, f"add {missing} to the jobs in tests/samples/jobs"

@@ -20,7 +20,8 @@ constexpr int64_t kFileChunkBytes = 1500;
 constexpr absl::Duration kKeepalive = absl::Seconds(4);
 
 void Corrupt(v1::SumChunk& sum, bool& due) {
-  if (sum.gradient().empty() || !std::exchange(due, false)) return;
+  if (sum.chunk() < 0 || sum.gradient().empty() || !std::exchange(due, false))
+    return;
   std::string bytes(sum.gradient());
   bytes[3] ^= '\x80';
   sum.set_gradient(bytes);

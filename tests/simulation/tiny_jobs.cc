@@ -32,7 +32,7 @@ class TinyPlanner final : public Planner {
   }
   absl::Status Merge(const v1::ScanResult& result) override {
     CHECK_EQ(result.number(), merged_++);
-    CHECK_EQ(result.labels(0).value(), name_);
+    CHECK_EQ(result.unseen(0).value(), name_);
     return machine_.merge_error;
   }
   v1::FirstPassProgress progress() const override {
@@ -64,7 +64,7 @@ class TinyScanner final : public worker::Scanner {
     std::vector<v1::ScanResult> results(tasks.size());
     for (size_t i = 0; i < tasks.size(); ++i) {
       results[i].set_number(tasks[i].number());
-      results[i].add_labels()->set_value(job_.name());
+      results[i].add_unseen()->set_value(job_.name());
     }
     machine_.tasks_scanned += std::ssize(tasks);
     return results;
@@ -81,6 +81,7 @@ v1::Plan TinyPlan(const v1::JobSpec& job) {
   v1::Plan plan;
   for (int i = 0; i < kWidth; ++i)
     plan.mutable_encoding()->add_features()->mutable_number();
+  plan.mutable_encoding()->mutable_label()->set_column(job.data().label(0));
   plan.set_train_rows(26);
   plan.set_validation_rows(HasValidation(job) ? 11 : 0);
   plan.set_lanes(LaneCount(job));
@@ -127,8 +128,19 @@ const std::vector<TinyJob>& TinyJobs() {
       TrainUnbroken({"name=no-validation", "data.validation_split=0",
                      "steps_per_epoch=3", "epochs=7", "optimizer=sgd"}),
       TrainUnbroken({"name=empty-lanes", "lanes=8", "batch_size=5", "epochs=3",
-                     "optimizer.sgd.momentum=0.5"})};
+                     "optimizer.sgd.momentum=0.5"}),
+      NormalizedJob()};
   return jobs;
+}
+
+const TinyJob& NormalizedJob() {
+  constexpr char kModel[] =
+      "model=[dense: {units: 5, activation: tanh}, batch_normalization, "
+      "dense: {units: 4, activation: tanh}, batch_normalization, "
+      "dense: {units: 1}]";
+  static const auto& job = *new TinyJob(TrainUnbroken(
+      {"name=normalized", "lanes=8", "batch_size=11", "epochs=3", kModel}));
+  return job;
 }
 
 std::unique_ptr<worker::Scanner> MemoryMachine::NewScanner(
@@ -166,8 +178,8 @@ absl::StatusOr<std::unique_ptr<LaneRows>> MemoryMachine::OpenRows(
 absl::StatusOr<Device*> MemoryMachine::NewDevice() {
   if (device_is_lost) return absl::InvalidArgumentError("the GPU is gone");
   // It keeps nothing between kernels, so all workers can share one.
-  static Device* const device = NewCpuDevice(1).release();
-  return device;
+  static Device* const cpu = NewCpuDevice(1).release();
+  return device ? device.get() : cpu;
 }
 
 }  // namespace lockstep::simulation

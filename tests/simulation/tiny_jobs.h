@@ -22,6 +22,9 @@ struct TinyJob {
 };
 
 const std::vector<TinyJob>& TinyJobs();
+// The one among them that has batch normalization, in two layers. It has 8
+// lanes and 3 steps in each epoch, the last of which leaves some lanes empty.
+const TinyJob& NormalizedJob();
 // Trains a job with these keys on one worker.
 TinyJob TrainUnbroken(std::vector<std::string> keys);
 v1::Plan TinyPlan(const v1::JobSpec& job);
@@ -41,6 +44,8 @@ class MemoryMachine final : public worker::Machine {
   void Examine(worker::MachinePart part) override { examined.push_back(part); }
 
   std::function<absl::Time()> clock = [] { return absl::UnixEpoch(); };
+
+  std::unique_ptr<Device> device;  // If null, it computes on the CPU.
 
   // What a test may break.
   bool device_is_lost = false;

@@ -38,25 +38,56 @@ class Exported:
         )
         with safe_open(model, "numpy") as file:
             encoding = json.loads(file.metadata()["model"])["encoding"]
-        self.text_columns = encoding.get("text", {}).get("columns", [])
+        texts = [encoding["text"], *encoding.get("more_texts", [])] if "text" in encoding else []
+        # By the name of each text's input, or "" for a model's only text.
+        self.texts = {
+            encoding["inputs"][text.get("input", 0)]["name"] if len(texts) > 1 else "": text
+            for text in texts
+        }
+        self.separators = {
+            feature["column"]: feature["ids"].get("separator")
+            for feature in encoding.get("features", [])
+            if "ids" in feature
+        }
         self.length = int(encoding.get("window", {}).get("length", 0))
 
-    def tokens(self, texts):
-        encoded = Tokenizer.from_file(self.report["tokenizer"]).encode_batch(texts)
+    def tokens(self, texts, name=""):
+        file = self.report["tokenizers"][name] if name else self.report["tokenizer"]
+        encoded = Tokenizer.from_file(file).encode_batch(texts)
         return {
             "input_ids": [each.ids for each in encoded],
             "attention_mask": [each.attention_mask for each in encoded],
         }
 
+    def text_feeds(self, columns):
+        feeds = {}
+        for name, text in self.texts.items():
+            parts = zip(*(columns[column] for column in text["columns"]), strict=True)
+            tokens = self.tokens([" ".join(filter(None, each)) for each in parts], name)
+            feeds |= {f"{name}_{key}" if name else key: rows for key, rows in tokens.items()}
+        # The texts of an encoder are padded to one length.
+        masks = [key for key in feeds if key.endswith("attention_mask")]
+        masks = [key for key in masks if key in {port["name"] for port in self.report["inputs"]}]
+        length = max((len(feeds[key][0]) for key in masks), default=0)
+        for key in masks + [key.replace("attention_mask", "input_ids") for key in masks]:
+            feeds[key] = [row + [0] * (length - len(row)) for row in feeds[key]]
+        return feeds
+
+    def bags(self, port, cells):
+        separator, size = self.separators[port["name"]], port["shape"][-1]
+        bags = [cell.split(separator) if isinstance(cell, str) else cell or [] for cell in cells]
+        return np.array([([*map(str, bag)] + [""] * size)[:size] for bag in bags], object)
+
     def feeds(self, columns):
         """From lists of raw values, as a program that serves the model would make them."""
-        if self.text_columns:
-            parts = zip(*(columns[name] for name in self.text_columns), strict=True)
-            columns = columns | self.tokens([" ".join(filter(None, each)) for each in parts])
+        columns = columns | self.text_feeds(columns)
         feeds = {}
         for port in self.report["inputs"]:
-            values = columns[port["name"]]
-            if port["type"] == "string":
+            # A column that is given in two forms has a suffix the second time.
+            values = columns[port["name"] if port["name"] in columns else port["name"].rstrip("_")]
+            if port["meaning"].startswith("ids,"):
+                array = self.bags(port, values)
+            elif port["type"] == "string":
                 array = np.array([str(value).strip() for value in values], object)
             elif port["type"] == "float32":
                 gaps = (None, "", "NA")
@@ -82,26 +113,35 @@ class Exported:
         return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
 
     def assert_agrees(self, data):
-        options = ["--probabilities"] if self.classes else []
+        outputs = report("inspect", self.model)["outputs"]
+        options = ["--probabilities"] if any(each["classes"] for each in outputs) else []
         lockstep("predict", self.model, data, "-o", "expected.parquet", *options)
         columns = pq.read_table("expected.parquet").to_pydict()
-        outputs = self.run(self.feeds(columns))
+        results = iter(self.run(self.feeds(columns)))
+        for output in outputs:
+            suffix = f"_{output['name']}" if output["name"] else ""
+            self.assert_output_agrees(columns, suffix, output["classes"], results)
 
-        def expected(prefix):
-            own = [
-                values[self.length :] for name, values in columns.items() if name.startswith(prefix)
-            ]
-            return np.array(own).T
+    def assert_output_agrees(self, columns, suffix, classes, results):
+        """Takes the output's prediction from `results`, and any probabilities after it."""
+
+        def cells(prefix):
+            own = [values for name, values in columns.items() if name.startswith(prefix + suffix)]
+            return list(zip(*own, strict=True))[self.length :]
 
         # A series has no prediction where a whole window lacks its label.
-        known = np.array([value is not None for value in expected("prediction")[:, 0]])
+        known = np.array([row[0] is not None for row in cells("prediction")])
         assert known.mean() > 0.9
-        ours = expected("probability" if self.classes else "prediction")[known].astype(float)
-        theirs = outputs[-1][known].reshape(ours.shape)
+
+        def expected(prefix):
+            return np.array([np.hstack(row) for row in itertools.compress(cells(prefix), known)])
+
+        if classes:
+            names = expected("prediction")
+            assert (next(results)[known].reshape(names.shape) == names).all()
+        ours = expected("probability" if classes else "prediction").astype(float)
+        theirs = next(results)[known].reshape(ours.shape)
         # A sum that cancels to nearly 0 keeps the rounding errors of its terms.
         # Lockstep's exp gives 0 from e^-64 down.
-        floor = 1e-27 if self.classes else 1e-5 * np.abs(ours).mean()
+        floor = 1e-27 if classes else 1e-5 * np.abs(ours).mean()
         np.testing.assert_allclose(theirs, ours, rtol=1e-4, atol=floor)
-        if self.classes:
-            names = expected("prediction")
-            assert (outputs[0].reshape(names.shape) == names).all()

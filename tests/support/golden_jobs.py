@@ -25,6 +25,17 @@ def table(layer="dense: {units: 3}", **keys):
     return job("numbers", model=model, **plain | keys)
 
 
+def joined(layer):
+    """`layer` gets two values of the shape [2, 2]."""
+    first = "{name: a, reshape: {target_shape: [2, 2]}}, {name: b, dense: {units: 2}}"
+    return table(f"{first}, {{input: [a, b], {layer}}}")
+
+
+def ending(activation, loss):
+    model = f"[dense: {{units: 2, activation: {activation}}}]"
+    return job("numbers", model=model, loss=loss, data__features="[size, age]")
+
+
 def sequence(layer):
     model = f"[{layer}, flatten, dense: {{units: 2}}]"
     return job("series", model=model, data__features="[visits, sold]")
@@ -40,6 +51,7 @@ def column(sample, *names, **keys):
 
 
 ACTIVATIONS = ["relu", "leaky_relu", "tanh", "sigmoid", "softmax", "gelu", "silu", "elu"]
+MERGES = ["add", "subtract", "multiply", "average", "maximum", "minimum", "concatenate"]
 POOLINGS = ["max_pooling", "average_pooling", "global_max_pooling", "global_average_pooling"]
 JOBS = {
     "model": {
@@ -58,19 +70,68 @@ JOBS = {
         "conv2d": image("conv2d: {filters: 3, kernel_size: 3, strides: 2, padding: same}"),
         **{f"{name}1d": sequence(f"dense: {{units: 3}}, {name}1d") for name in POOLINGS},
         **{f"{name}2d": image(f"{name}2d") for name in POOLINGS},
+        **{name: table(name) for name in ("selu", "softplus", "identity")},
+        "residual": table("residual: [dense: {units: 4, activation: mish}]"),
+        "repeat": table("repeat: {times: 2, layers: [dense: {units: 3}, tanh]}"),
+        **{name: joined(f"{name}: {{}}") for name in MERGES},
+        "dot": joined("dot: {axes: 2, normalize: true}"),
+        "math": joined("math: matmul"),
+        "reduce": table("reduce: {max: {axis: 1, keepdims: true}}"),
+        "constant": table(
+            "{name: a, tanh: {}}, {name: b, constant: [1, 2, 3, 4]}, {input: [a, b], math: divide}"
+        ),
+        "rescaling": table("rescaling: {scale: 0.5, offset: 1}"),
+        "normalization": table("normalization: {mean: [1, 2, 3, 4], variance: 2}"),
+        "group_normalization": image("group_normalization: {groups: 1}"),
+        **{name: table(name) for name in ("rms_normalization", "unit_normalization")},
+        "multi_head_attention": joined("multi_head_attention: {num_heads: 2, key_dim: 3}"),
+        "position_embedding": sequence("position_embedding"),
+        "transformer_encoder": job(
+            "words",
+            model="[embedding: {output_dim: 4, mask_zero: true}, transformer_encoder:"
+            " {num_heads: 2, intermediate_dim: 5, dropout: 0.1},"
+            " global_average_pooling1d, dense: {units: 1}]",
+        ),
+        "masking": sequence("relu, masking, lstm: {units: 2}"),
+        "permute": sequence("permute: [2, 1]"),
+        "slice": sequence("slice: {axis: 1, start: 1, step: 2}"),
+        "repeat_vector": table("repeat_vector: 3"),
+        **{
+            name.format(axes): place(f"dense: {{units: 2}}, {name.format(axes)}: {options}")
+            for axes, place in (("1d", sequence), ("2d", image))
+            for name, options in {
+                "depthwise_conv{}": "{kernel_size: 2, depth_multiplier: 2}",
+                "separable_conv{}": "{filters: 3, kernel_size: 2, dilation_rate: 2}",
+                "conv{}_transpose": "{filters: 1, kernel_size: 3, strides: 2}",
+                "up_sampling{}": "{size: 2}",
+                "zero_padding{}": "{padding: [1, 2]}",
+                "cropping{}": "{cropping: 1}",
+                "spatial_dropout{}": "{rate: 0.3}",
+            }.items()
+        },
     },
     "loss": {
         "cross_entropy": column("typed", "ratio"),
         "binary_cross_entropy": column("categories", "calls"),
         **{name: table(loss=name) for name in ("mse", "mae", "huber")},
+        "focal_cross_entropy": column("typed", "ratio", loss="{focal: {label_smoothing: 0.1}}"),
+        "binary_focal_cross_entropy": column(
+            "categories", "calls", loss="binary_focal_cross_entropy"
+        ),
+        "quantile": table(loss="{quantile: 0.9}"),
+        "poisson": ending("softplus", "poisson"),
+        "cosine_similarity": ending("linear", "cosine_similarity"),
     },
     "optimizer": {
         "sgd": table(optimizer="{sgd: {momentum: 0.9, nesterov: true}}"),
         **{name: table(optimizer=name) for name in ("adam", "adamw", "adadelta", "rmsprop")},
+        "adagrad": table(optimizer="{adagrad: {learning_rate: 0.1, use_ema: true}}"),
     },
     "schedule": {
         "warmup": table(schedule="warmup"),
         "cosine": table(schedule="cosine"),
+        "linear": table(schedule="linear"),
+        "by_epoch": table(schedule="{by_epoch: [1, 0.5]}"),
         "step": table(schedule="{step: {every_steps: 2, factor: 0.5}}"),
         "reduce_on_plateau": table(schedule="{reduce_on_plateau: {patience: 1, min_delta: 9}}"),
     },
@@ -96,5 +157,11 @@ JOBS = {
         "encoded text": job("encoder"),
         "window": job("series"),
         "ids": job("ids"),
+        "ids with a vocabulary": job(
+            "categories",
+            data__ids="[shop, floor]",
+            data__categorical="",
+            model="[embedding: {output_dim: 2}, flatten, dense: {units: 1}]",
+        ),
     },
 }

@@ -14,6 +14,12 @@ ZERO = op.constant(0.0)
 SHARED = weight(10, 10)
 KERNEL = weight(3, 2, 2, 4)
 CELL = weight(2 + 1 + 1, 4)
+# Thirty steps, each kept by chance, and four of which some rows keep all and some none.
+STEPS = op.reshape(X, 30, 2)
+MASKS = {
+    "at random": (STEPS, op.relu(op.slice(X, 0, 1, 30, 2)), 30),
+    "by whole rows": (op.slice(STEPS, 0, 0, 4, 1), op.broadcast(op.less(SCALAR, ZERO), 4), 4),
+}
 
 
 def gelu(x, factor):
@@ -36,6 +42,22 @@ GEOMETRIES = {
     "leaving much of the image out": (3, 2, 1, 2, 0, 1, 2, 1),
     "with gaps between windows": (3, 2, 4, 5, 1, 1, 2, 2),
 }
+# For a convolution, the dilation follows.
+CONVOLUTIONS = {name: (*geometry, 1, 1) for name, geometry in GEOMETRIES.items()} | {
+    "dilated": (3, 2, 1, 1, 0, 0, 1, 3, 2, 3),
+    "dilated, strided and padded": (3, 2, 2, 1, 3, 4, 3, 6, 2, 4),
+    "with a pixel left over": (3, 2, 2, 3, 0, 0, 2, 2, 1, 1),
+}
+# Each has IMAGE's two channels and four filters.
+KERNELS = {"": KERNEL, " in two groups": weight(3, 2, 1, 4)}
+
+
+def transposed(geometry, kernel=KERNEL, images=(5, 6, 2)):
+    places = geometry[6:8]
+    x = op.mul(op.slice(X, 0, 0, 4, 1), weight(*places, 4))
+    return op.transposed_convolution(x, kernel, *geometry, *images)
+
+
 WHOLE_IMAGE = {
     "of the whole image": (5, 6, 1, 1, 0, 0, 1, 1),
     "as large as the image, but shifted": (5, 6, 1, 1, 1, 0, 1, 1),
@@ -70,6 +92,9 @@ VALID = {
     "select": (op.select(MATRIX, VECTOR, SCALAR), 6, 10),
     "select by a mask without rows": (op.select(op.relu(weight(4, 10)), HALF, VECTOR), 4, 10),
     "constant": (op.add(X, op.constant(-2.5)), 60),
+    "range": (op.mul(X, op.range(60)), 60),
+    "pad": (op.pad(CUBE, 1, 2, 1), 3, 7, 5),
+    "pad at the end": (op.pad(MATRIX, 1, 0, 3), 6, 13),
     "broadcast": (op.broadcast(op.reshape(VECTOR, 10, 1), 2, 10, 3), 2, 10, 3),
     "broadcast_to_rows": (op.concat(op.broadcast_to_rows(weight(10), 2, 10), MATRIX, 0), 8, 10),
     "broadcast_to_rows of a scalar": (op.mul(op.broadcast_to_rows(weight()), X), 60),
@@ -99,8 +124,18 @@ VALID = {
     "gather of fractions, and outside the table": (op.gather(weight(7, 2), WIDE), 60, 2),
     "gather of infinities and NaN": (op.gather(weight(7, 2), op.div(X, op.relu(X))), 60, 2),
     **{
-        f"convolution {name}": (op.convolution(IMAGE, KERNEL, *geometry), *geometry[6:], 4)
-        for name, geometry in GEOMETRIES.items()
+        f"convolution {name}{groups}": (op.convolution(IMAGE, kernel, *g), *g[6:8], 4)
+        for name, g in CONVOLUTIONS.items()
+        for groups, kernel in KERNELS.items()
+    },
+    **{
+        f"transposed_convolution {name}{groups}": (transposed(g, kernel), 5, 6, 2)
+        for name, g in CONVOLUTIONS.items()
+        for groups, kernel in KERNELS.items()
+    },
+    **{
+        f"transposed_convolution {name}, with a bias": (op.add(transposed(g), weight(2)), 5, 6, 2)
+        for name, g in CONVOLUTIONS.items()
     },
     **{
         f"{pool} {name}": (getattr(op, pool)(IMAGE, *geometry), *geometry[6:], 2)
@@ -115,6 +150,18 @@ VALID = {
     ),
     "gru": (gru(MATRIX, 0), 4),
     "gru with sequences": (gru(MATRIX, 1), 6, 4),
+    **{
+        f"masked_{cell} {name}, sequences {sequences}": (
+            op.add(getattr(op, f"masked_{cell}")(x, *weights, mask, sequences), SCALAR),
+            *((steps, 3) if sequences else (3,)),
+        )
+        for cell, weights in {
+            "lstm": [weight(2 + 3 + 1, 12)],
+            "gru": [weight(2, 9), weight(3, 9), weight(2, 9)],
+        }.items()
+        for name, (x, mask, steps) in MASKS.items()
+        for sequences in (0, 1)
+    },
     "matmul by an expression of weights": (
         op.matmul(
             MATRIX,
@@ -130,7 +177,7 @@ VALID = {
     # The export writes some groups of nodes as one operator. The others only look like those.
     **{
         f"convolution with a bias of {shape}": (
-            op.add(op.convolution(IMAGE, KERNEL, *GEOMETRIES["valid"]), weight(*shape)),
+            op.add(op.convolution(IMAGE, KERNEL, *CONVOLUTIONS["valid"]), weight(*shape)),
             *(3, 5, 4),
         )
         for shape in [(4,), (5, 4)]
@@ -211,17 +258,61 @@ INVALID = {
     "a huge window": (op.max_pool(IMAGE, 2**31 - 1, 1, 1, 1, 0, 0, 1, 1), NO_IMAGES),
     "a stride of 0": (op.average_pool(IMAGE, 1, 1, 1, 0, 0, 0, 1, 1), NO_IMAGES),
     "a window before the image": (op.average_pool(IMAGE, 2, 2, 1, 1, 2, 0, 1, 1), NO_IMAGES),
-    "a window after the image": (op.convolution(IMAGE, KERNEL, 3, 2, 1, 1, 0, 0, 1, 7), NO_IMAGES),
+    "a window after the image": (
+        op.convolution(IMAGE, KERNEL, 3, 2, 1, 1, 0, 0, 1, 7, 1, 1),
+        NO_IMAGES,
+    ),
     "no windows": (op.max_pool(IMAGE, 1, 1, 1, 1, 0, 0, 0, 1), "of the shape [0, 1, 2]"),
     "a kernel of another size": (
-        op.convolution(IMAGE, KERNEL, 2, 2, 1, 1, 0, 0, 1, 1),
+        op.convolution(IMAGE, KERNEL, 2, 2, 1, 1, 0, 0, 1, 1, 1, 1),
         "a kernel that fits",
     ),
     "too much padding": (
         op.convolution(
-            op.broadcast(SCALAR, 2**14, 2**14, 1), weight(2, 1, 1, 1), 2, 1, 1, 1, 1, 0, 1, 1
+            op.broadcast(SCALAR, 2**14, 2**14, 1), weight(2, 1, 1, 1), 2, 1, 1, 1, 1, 0, 1, 1, 1, 1
         ),
         "limit of 268435456 values",
+    ),
+    **{
+        f"a dilation of {dilation}": (
+            op.convolution(IMAGE, KERNEL, *GEOMETRIES["valid"], dilation, 1),
+            NO_IMAGES,
+        )
+        for dilation in (0, 2**28)
+    },
+    **{
+        f"a kernel of {shape}": (
+            op.convolution(IMAGE, weight(*shape), *CONVOLUTIONS["valid"]),
+            "a kernel that fits",
+        )
+        for shape in [(3, 2, 4, 4), (3, 2, 1, 3), (3, 2, 2), (3, 2, 2, 4, 1)]
+    },
+    **{
+        f"a transposed convolution to {images}": (
+            transposed(CONVOLUTIONS["valid"], images=images),
+            message,
+        )
+        for images, message in {
+            (2, 6, 2): NO_IMAGES,
+            (5, -6, 2): NO_IMAGES,
+            (5, 6, 0): "a kernel that fits",
+            (5, 6, 3): "a kernel that fits",
+            (5, 6, 6): "a kernel that fits",
+            (2**14, 2**14, 2): "limit of 268435456 values",
+        }.items()
+    },
+    "a transposed convolution of other pixels": (
+        op.transposed_convolution(IMAGE, weight(3, 2, 2, 2), *CONVOLUTIONS["valid"], 5, 6, 2),
+        "a pixel for each window",
+    ),
+    "an empty range": (op.range(0), "a count from 1"),
+    "a range that floats cannot hold": (op.range(2**24 + 1), "a count from 1"),
+    "padding on no axis": (op.pad(X, 1, 1, 1), "no axis 1"),
+    "padding below 0": (op.pad(X, 0, 2, -1), "paddings of at least 0"),
+    "an lstm with another mask": (op.masked_lstm(STEPS, CELL, VECTOR, 0), "any mask that fit"),
+    "a gru with another mask": (
+        op.masked_gru(STEPS, weight(2, 3), weight(1, 3), weight(2, 3), STEPS, 0),
+        "any mask that fit",
     ),
     "an lstm on no sequence": (op.lstm(CUBE, weight(4 + 1 + 1, 4), 0), "a sequence, and weights"),
     "an lstm of other inputs": (op.lstm(MATRIX, CELL, 0), "a sequence, and weights"),

@@ -1,4 +1,4 @@
-"""The choices that proto/job.proto offers, for tests that must cover them all."""
+"""The choices that a job has, for tests that must cover them all."""
 
 import re
 
@@ -8,14 +8,18 @@ from harness import ROOT
 CHOICES = {"model": "Layer", "loss": "Loss", "optimizer": "Optimizer", "schedule": "Schedule"}
 
 
-def numbered_cases(message, file="job.proto"):
-    text = (ROOT / "proto" / file).read_text()
+def proto_text(*names):
+    return "".join((ROOT / "proto" / f"{name}.proto").read_text() for name in names)
+
+
+def numbered_cases(message):
+    text = proto_text("job", "layers", "plan")
     oneof = re.search(rf"^message {message} \{{.*?oneof kind \{{(.*?)^  \}}", text, re.S | re.M)
     return {case: int(n) for case, n in re.findall(r"^    \w+ (\w+) = (\d+)", oneof[1], re.M)}
 
 
-def cases_of(message, file="job.proto"):
-    return set(numbered_cases(message, file))
+def cases_of(message):
+    return set(numbered_cases(message))
 
 
 def cases_in(jobs, key):

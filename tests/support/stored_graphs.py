@@ -91,7 +91,7 @@ def stored(output):
             }
             for node in nodes
         ],
-        "output": numbers[output],
+        "outputs": [numbers[output]],
         "layers": [{"name": "all", "output": numbers[output], "weights": 1}],
     }
 

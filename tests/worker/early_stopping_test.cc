@@ -22,7 +22,7 @@ std::pair<int, int> Stop(const std::string& options,
   while (epochs < std::ssize(values) && !stopping.stopped()) {
     v1::EpochReport report;
     report.add_metrics()->set_name(
-        MonitoredMetric(job.early_stopping().monitor()));
+        MonitoredMetric(job, job.early_stopping().monitor()));
     report.mutable_metrics(0)->set_value(values[epochs]);
     report.set_epoch(++epochs);
     stopping.Observe(report);

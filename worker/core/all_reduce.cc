@@ -71,6 +71,12 @@ v1::PeerMessage& AllReduce::AddPeerMessage(int rank, Effects& effects) const {
   return effects.to_peers.back().message;
 }
 
+void AllReduce::AwaitTotal(int chunk) {
+  missing_.resize(ChunkCount());
+  missing_[chunk] = true;
+  ++missing_count_;
+}
+
 void AllReduce::SendParts(int chunk, Effects& effects) const {
   for (size_t i = 0; i < trainer_.subtrees().size(); ++i) {
     v1::SumChunk& sent =
@@ -82,11 +88,12 @@ void AllReduce::SendParts(int chunk, Effects& effects) const {
 }
 
 bool AllReduce::SendReadyChunk(int64_t first_weight, Effects& effects) {
-  CHECK(missing_.empty());
+  CHECK(!sent_all_);
   // Chunk 0 waits for SendRest(), because the metric sums are not ready yet.
   for (int chunk = ChunkCount() - 1 - chunks_sent_;
        chunk > 0 && FirstWeight(chunk) >= first_weight; --chunk) {
     ++chunks_sent_;
+    AwaitTotal(chunk);
     if (Owns(chunk)) continue;
     SendParts(chunk, effects);
     return true;
@@ -97,9 +104,9 @@ bool AllReduce::SendReadyChunk(int64_t first_weight, Effects& effects) {
 void AllReduce::SendRest(Effects& effects) {
   while (SendReadyChunk(0, effects)) {
   }
+  AwaitTotal(0);
   SendParts(0, effects);
-  missing_count_ = ChunkCount();
-  missing_.assign(missing_count_, true);
+  sent_all_ = true;
   next_own_chunk_ = OwnChunkBelow(ChunkCount());
   effects.sums_own_chunk = next_own_chunk_ > 0;
 }
@@ -162,6 +169,7 @@ absl::Status AllReduce::TakeTotal(const v1::SumChunk& total) {
 void AllReduce::NextRound() {
   CHECK(complete());
   missing_.clear();
+  sent_all_ = false;
   chunks_sent_ = 0;
   ++round_;
 }

@@ -31,7 +31,8 @@ namespace lockstep::worker {
 
 // A round goes: SendReadyChunk() during the backward pass, SendRest() after it,
 // SumOwnChunk() for as long as the effects ask for it, TakePart() and
-// TakeTotal() until complete(), and then NextRound().
+// TakeTotal() until complete(), and then NextRound(). Parts and totals may also
+// come while the backward pass waits for statistics.
 //
 // A message that does not fit gives Aborted, so that the run tries again.
 class AllReduce {
@@ -59,7 +60,7 @@ class AllReduce {
   absl::Status TakeTotal(const v1::SumChunk& total);
 
   // Whether the trainer has all of the round's totals.
-  bool complete() const { return !missing_.empty() && missing_count_ == 0; }
+  bool complete() const { return sent_all_ && missing_count_ == 0; }
   // Requires complete().
   void NextRound();
 
@@ -76,6 +77,7 @@ class AllReduce {
   // Returns 0 if this worker owns no chunk below that one.
   int OwnChunkBelow(int chunk) const;
   v1::SumChunk Part(size_t subtree, int chunk) const;
+  void AwaitTotal(int chunk);
   void SendParts(int chunk, Effects& effects) const;
   v1::PeerMessage& AddPeerMessage(int rank, Effects& effects) const;
 
@@ -91,8 +93,9 @@ class AllReduce {
   int chunks_sent_ = 0;
   // The chunk for SumOwnChunk(), or 0 if none is left.
   int next_own_chunk_ = 0;
-  // For each chunk, whether its total is still to come. It is empty until
-  // SendRest(), since no total can exist without this worker's parts.
+  bool sent_all_ = false;  // Whether SendRest() has been called.
+  // For each chunk, whether its total is awaited. It is not until the chunk is
+  // final, since no total can exist without this worker's parts.
   std::vector<bool> missing_;
   int missing_count_ = 0;
 };

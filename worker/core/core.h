@@ -12,7 +12,8 @@
 //   held_run.h         what it keeps from one generation to the next
 //   first_pass.h       leading or helping with the first pass over the data
 //   incoming_state.h   receiving the state to start from
-//   step_loop.h        training, with all_reduce.h and checkpoint_sender.h
+//   step_loop.h        training, with all_reduce.h, statistics_exchange.h and
+//                      checkpoint_sender.h
 //   failure.h          telling the coordinator what went wrong
 //
 // The boundary with the Trainer: computing a batch reads rows and takes long,

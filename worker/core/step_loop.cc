@@ -34,6 +34,7 @@ StepLoop::StepLoop(const v1::TrainOrder& order,
                    int64_t file_piece_bytes, absl::Time now)
     : order_(order),
       trainer_(std::move(trainer)),
+      statistics_(order, *trainer_),
       checkpoints_(order, file_piece_bytes),
       // The coordinator chose the state to start from, and so has its epochs.
       reported_epochs_(
@@ -64,6 +65,10 @@ void StepLoop::OnBatchComputed(bool ends_round, absl::Duration reading,
                                absl::Time now, Effects& effects) {
   CHECK(std::holds_alternative<Computing>(stage_));
   pace_.AddReading(reading);
+  if (trainer_->awaits_statistics()) {
+    stage_ = AwaitingStatistics{now};
+    return statistics_.Send(all_reduce_->round(), effects);
+  }
   if (!ends_round) return;
   if (!all_reduce_) return BeginApplying(now);
   stage_ = AwaitingTotals{now};
@@ -77,12 +82,14 @@ absl::Status StepLoop::SumOwnChunk(Effects& effects) {
 }
 
 absl::Status StepLoop::OnTotal(const v1::SumChunk& total, absl::Time now) {
-  if (!std::holds_alternative<AwaitingTotals>(stage_) ||
-      total.round() != all_reduce_->round()) {
+  const bool has_sent_parts = std::holds_alternative<AwaitingTotals>(stage_) ||
+                              trainer_->awaits_statistics();
+  if (!has_sent_parts || total.round() != all_reduce_->round())
     return absl::OkStatus();
-  }
   if (total.save()) checkpoints_.Request();
-  ABSL_RETURN_IF_ERROR(all_reduce_->TakeTotal(total));
+  ABSL_RETURN_IF_ERROR(total.chunk() < 0 ? statistics_.TakeTotal(total)
+                                         : all_reduce_->TakeTotal(total));
+  ResumeIfComplete(now);
   ApplyIfComplete(now);
   return absl::OkStatus();
 }
@@ -102,6 +109,13 @@ absl::Status StepLoop::OnPeerMessage(const v1::PeerMessage& message,
   }
   ApplyIfComplete(now);
   return absl::OkStatus();
+}
+
+void StepLoop::ResumeIfComplete(absl::Time now) {
+  const auto* waiting = std::get_if<AwaitingStatistics>(&stage_);
+  if (!waiting || !statistics_.complete()) return;
+  pace_.AddWaiting(now - waiting->since);
+  stage_ = Computing{};
 }
 
 void StepLoop::ApplyIfComplete(absl::Time now) {

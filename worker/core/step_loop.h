@@ -2,11 +2,14 @@
 // round, which is a step or a whole validation, goes through these stages:
 //
 //   Computing --> AwaitingTotals --> Applying --> [AwaitingDisk] --> Computing
-//                                                               \--> Finished
+//     |  ^                                                      \--> Finished
+//     v  |
+//   AwaitingStatistics
 //
-// A worker that holds all lanes skips AwaitingTotals. The loop is Finished
-// after the job's last epoch, or when early stopping fires
-// (common/train/early_stopping.h).
+// A step with batch normalization goes through AwaitingStatistics once for each
+// of its exchanges. A worker that holds all lanes skips that and
+// AwaitingTotals. The loop is Finished after the job's last epoch, or when
+// early stopping fires (common/train/early_stopping.h).
 #pragma once
 
 #include <cstdint>
@@ -22,6 +25,7 @@
 #include "worker/core/checkpoint_sender.h"
 #include "worker/core/effects.h"
 #include "worker/core/pace_meter.h"
+#include "worker/core/statistics_exchange.h"
 #include "worker/core/work.h"
 
 namespace lockstep::worker {
@@ -62,6 +66,9 @@ class StepLoop {
 
  private:
   struct Computing {};
+  struct AwaitingStatistics {
+    absl::Time since;
+  };
   struct AwaitingTotals {
     absl::Time since;
   };
@@ -77,6 +84,7 @@ class StepLoop {
   };
   struct Finished {};
 
+  void ResumeIfComplete(absl::Time now);
   void ApplyIfComplete(absl::Time now);
   void BeginApplying(absl::Time now);
   void SendProgress(absl::Time now, Effects& effects);
@@ -85,10 +93,12 @@ class StepLoop {
   const v1::TrainOrder& order_;
   const std::unique_ptr<Trainer> trainer_;
   std::optional<AllReduce> all_reduce_;  // Unless it holds all lanes.
+  StatisticsExchange statistics_;
   CheckpointSender checkpoints_;
   PaceMeter pace_;
 
-  std::variant<Computing, AwaitingTotals, Applying, AwaitingDisk, Finished>
+  std::variant<Computing, AwaitingStatistics, AwaitingTotals, Applying,
+               AwaitingDisk, Finished>
       stage_;
   int64_t reported_epochs_;
   absl::Time round_start_;

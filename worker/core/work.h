@@ -65,7 +65,8 @@ struct TrainerCreated {
   absl::StatusOr<std::unique_ptr<Trainer>> trainer;
 };
 
-// Call Trainer::Compute, and send GradientsReady events meanwhile.
+// Call Trainer::Compute, and send GradientsReady events meanwhile. A step takes
+// one of these, and one more for each exchange of statistics.
 struct ComputeBatch {
   Trainer& trainer;
 };

@@ -121,12 +121,15 @@ class Daemon final : private Transport {
     watch_.End();
   }
 
-  // Lets a test fail the worker as it begins a given step or validation.
+  // Lets a test fail the worker as it begins a given step or validation, or
+  // halfway through a step's exchanges of statistics.
   void PassRoundFaultPoint() const {
     const Trainer* const trainer = driver_.core().trainer();
     if (!trainer) return;
     if (trainer->validating()) {
       FaultPoint("validation-after", trainer->progress().steps());
+    } else if (trainer->halfway()) {
+      FaultPoint("mid-step", trainer->progress().steps() + 1);
     } else {
       FaultPoint("step", trainer->progress().steps() + 1);
     }

@@ -127,7 +127,7 @@ WorkResult Driver::Do(const ComputeBatch& work) {
   absl::StatusOr<bool> ends_round = work.trainer.Compute(hooks);
   if (absl::IsCancelled(ends_round.status())) return WorkCancelled{};
   // A GPU's gradient reaches the host only now, all at once.
-  if (ends_round.ok()) SendReadyGradients(0);
+  if (ends_round.value_or(false)) SendReadyGradients(0);
   return BatchComputed{std::move(ends_round), reading.total};
 }
 

@@ -4,7 +4,6 @@
 #include <iostream>
 
 #include "common/base/messages.h"
-#include "common/job/training_rules.h"
 
 namespace lockstep::client {
 namespace {
@@ -14,15 +13,21 @@ namespace {
 constexpr int kMostColumns = 20;
 constexpr int kMostMistakes = 20;
 
-// Returns each class's name and counts. A model with several binary labels has
-// one entry for each label instead, which counts that label's positive class.
+// Whether each of several label columns is a choice of its own.
+bool HasSeveralChoices(const ModelOutput& output) {
+  return output.form != ModelOutput::kLikeliest &&
+         output.target.labels.size() > 1;
+}
+
+// Returns each class's name and counts. An output with several binary labels
+// has one entry for each label instead, which counts that label's positive
+// class.
 std::vector<std::pair<std::string, ClassCounts>> CountClasses(
-    const v1::Encoding& encoding, const Evaluation& evaluation) {
-  const bool several = !encoding.more_labels().empty();
-  const int positive = PositiveIndex(encoding.label());
+    const ModelOutput& output, const OutputEvaluation& evaluation) {
+  const bool several = HasSeveralChoices(output);
+  const int64_t positive = output.meaning.positive;
   std::vector<std::pair<std::string, ClassCounts>> classes;
-  for (const std::string& name :
-       several ? LabelColumns(encoding) : Names(encoding.label().classes()))
+  for (const std::string& name : several ? output.Columns() : output.Classes())
     classes.emplace_back(name, ClassCounts());
   for (const auto& [outcome, rows] : evaluation.confusion) {
     const auto of = [&](int index) -> ClassCounts& {
@@ -40,7 +45,7 @@ std::vector<std::pair<std::string, ClassCounts>> CountClasses(
 }
 
 Table Matrix(const std::vector<std::string>& names,
-             const Evaluation& evaluation) {
+             const OutputEvaluation& evaluation) {
   Table table = {{"actual \\ predicted"}};
   for (const std::string& name : names) {
     table[0].push_back(name);
@@ -52,8 +57,8 @@ Table Matrix(const std::vector<std::string>& names,
 }
 
 Table CommonestMistakes(const std::vector<std::string>& names,
-                        const Evaluation& evaluation) {
-  std::vector<std::pair<Evaluation::Outcome, int64_t>> mistakes(
+                        const OutputEvaluation& evaluation) {
+  std::vector<std::pair<OutputEvaluation::Outcome, int64_t>> mistakes(
       evaluation.confusion.begin(), evaluation.confusion.end());
   std::erase_if(mistakes, [](const auto& each) {
     return each.first.actual == each.first.predicted;
@@ -71,28 +76,29 @@ Table CommonestMistakes(const std::vector<std::string>& names,
 
 }  // namespace
 
-void PrintClasses(const v1::Encoding& encoding, const Evaluation& evaluation) {
-  if (!encoding.label().has_classes()) return;
+void PrintClasses(const ModelOutput& output,
+                  const OutputEvaluation& evaluation) {
+  if (evaluation.confusion.empty()) return;
   Table report = {{"class", "precision", "recall", "f1", "rows"}};
-  for (const auto& [name, counts] : CountClasses(encoding, evaluation)) {
+  for (const auto& [name, counts] : CountClasses(output, evaluation)) {
     report.push_back({name, NumberText(counts.precision()),
                       NumberText(counts.recall()), NumberText(counts.f1()),
                       Grouped(static_cast<int64_t>(counts.actual))});
   }
   std::cout << '\n';
   PrintTable(report);
-  if (!encoding.more_labels().empty()) return;
-  const std::vector<std::string> names = Names(encoding.label().classes());
+  if (HasSeveralChoices(output)) return;
+  const std::vector<std::string> names = output.Classes();
   std::cout << '\n';
   PrintTable(names.size() <= kMostColumns
                  ? Matrix(names, evaluation)
                  : CommonestMistakes(names, evaluation));
 }
 
-void AddClassesJson(const v1::Encoding& encoding, const Evaluation& evaluation,
-                    Json& object) {
-  if (!encoding.label().has_classes()) return;
-  for (const auto& [name, counts] : CountClasses(encoding, evaluation)) {
+void AddClassesJson(const ModelOutput& output,
+                    const OutputEvaluation& evaluation, Json& object) {
+  if (evaluation.confusion.empty()) return;
+  for (const auto& [name, counts] : CountClasses(output, evaluation)) {
     object["classes"].push_back(
         {{"class", name},
          {"precision", counts.precision()},
@@ -100,13 +106,16 @@ void AddClassesJson(const v1::Encoding& encoding, const Evaluation& evaluation,
          {"f1", counts.f1()},
          {"rows", static_cast<int64_t>(counts.actual)}});
   }
-  const std::vector<std::string> labels = LabelColumns(encoding);
-  const auto& names = encoding.label().classes().values();
+  const std::vector<std::string> labels = output.Columns();
+  const std::vector<std::string> names = output.Classes();
+  // Soft labels that exclude each other have no one column.
+  const bool by_column = labels.size() == 1 || HasSeveralChoices(output);
   for (const auto& [outcome, rows] : evaluation.confusion) {
-    object["confusion"].push_back({{"label", labels[outcome.label]},
-                                   {"actual", names[outcome.actual]},
-                                   {"predicted", names[outcome.predicted]},
-                                   {"rows", rows}});
+    object["confusion"].push_back(
+        {{"label", by_column ? Json(labels[outcome.label]) : Json()},
+         {"actual", names[outcome.actual]},
+         {"predicted", names[outcome.predicted]},
+         {"rows", rows}});
   }
 }
 

@@ -1,15 +1,16 @@
-// The part of `evaluate`'s report that is about classes: precision, recall and
-// F1 for each, and the confusion matrix.
+// The part of `evaluate`'s report that is about one output's classes:
+// precision, recall and F1 for each, and the confusion matrix.
 #pragma once
 
 #include "client/display/output.h"
-#include "common/predict/predictor.h"
+#include "common/predict/evaluator.h"
 
 namespace lockstep::client {
 
-// Both do nothing for a regression.
-void PrintClasses(const v1::Encoding& encoding, const Evaluation& evaluation);
-void AddClassesJson(const v1::Encoding& encoding, const Evaluation& evaluation,
-                    Json& object);
+// Both do nothing if the evaluation has no confusion matrix.
+void PrintClasses(const ModelOutput& output,
+                  const OutputEvaluation& evaluation);
+void AddClassesJson(const ModelOutput& output,
+                    const OutputEvaluation& evaluation, Json& object);
 
 }  // namespace lockstep::client

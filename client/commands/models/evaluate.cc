@@ -1,4 +1,5 @@
 // `lockstep evaluate`: prints a model's loss and metrics on labelled rows.
+#include <iostream>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,6 @@
 #include "client/display/output.h"
 #include "client/scoring/evaluation.h"
 #include "common/base/messages.h"
-#include "common/job/training_rules.h"
 
 namespace lockstep::client {
 namespace {
@@ -20,37 +20,56 @@ struct EvaluateOptions {
   bool json = false;
 };
 
-// Null unless the label has exactly two classes.
-const std::string* PositiveClassOf(const v1::Label& label) {
-  return label.classes().values_size() == 2
-             ? &label.classes().values(PositiveIndex(label))
-             : nullptr;
-}
-
 void PrintEvaluationJson(const v1::ModelInfo& info, const Evaluation& result) {
-  const std::string* const positive = PositiveClassOf(info.encoding().label());
   Json object = {{"digest", info.outcome().digest()},
                  {"rows", result.rows},
                  {"unlabelled_rows", result.unlabelled_rows},
                  {"metrics", MetricsJson(result.metrics)},
-                 {"positive_class", positive ? Json(*positive) : Json()}};
-  AddClassesJson(info.encoding(), result, object);
+                 {"positive_class", nullptr}};
+  const std::vector<ModelOutput> outputs =
+      ModelOutputs(info.job(), info.encoding());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    Json classes = {{"positive_class", TextOrNull(outputs[i].PositiveClass())}};
+    AddClassesJson(outputs[i], result.outputs[i], classes);
+    if (outputs.size() == 1) object.update(classes);
+    object["outputs"].push_back(
+        {{"name", TextOrNull(outputs[i].job.spec.name())},
+         {"rows", result.outputs[i].rows}});
+    object["outputs"].back().update(classes);
+  }
   PrintJson(object);
 }
 
-void PrintEvaluation(const v1::Encoding& encoding, const Evaluation& result) {
-  const std::string unit = encoding.has_window() ? "window" : "row";
+void PrintEvaluation(const v1::ModelInfo& info, const Evaluation& result) {
+  const std::vector<ModelOutput> outputs =
+      ModelOutputs(info.job(), info.encoding());
+  const std::string unit = info.encoding().has_window() ? "window" : "row";
   Table table = {{unit + "s", Grouped(result.rows)}};
   if (result.unlabelled_rows > 0) {
     table.push_back({"skipped", Counted(result.unlabelled_rows, unit) +
                                     " without a label"});
   }
-  if (const std::string* const positive = PositiveClassOf(encoding.label()))
-    table.push_back({"positive class", *positive});
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string of_output =
+        outputs.size() == 1 ? "" : " of " + outputs[i].job.spec.name();
+    if (result.outputs[i].rows < result.rows) {
+      table.push_back({absl::StrCat(unit, "s with the label", of_output),
+                       Grouped(result.outputs[i].rows)});
+    }
+    if (const std::string positive = outputs[i].PositiveClass();
+        !positive.empty())
+      table.push_back({"positive class" + of_output, positive});
+  }
   for (const v1::MetricValue& metric : result.metrics)
     table.push_back({metric.name(), NumberText(metric.value())});
   PrintTable(table);
-  PrintClasses(encoding, result);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs.size() > 1 && !result.outputs[i].confusion.empty()) {
+      std::cout << "\nThe classes of " << Printable(outputs[i].job.spec.name())
+                << ":\n";
+    }
+    PrintClasses(outputs[i], result.outputs[i]);
+  }
 }
 
 absl::Status Evaluate(const EvaluateOptions& options) {
@@ -65,7 +84,7 @@ absl::Status Evaluate(const EvaluateOptions& options) {
   if (options.json) {
     PrintEvaluationJson(model.info, result);
   } else {
-    PrintEvaluation(model.info.encoding(), result);
+    PrintEvaluation(model.info, result);
   }
   return absl::OkStatus();
 }

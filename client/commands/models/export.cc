@@ -15,6 +15,7 @@
 #include "common/data/storage/storage.h"
 #include "common/interop/onnx/parts.h"
 #include "common/interop/onnx/tokenizer_file.h"
+#include "common/model/model_outputs.h"
 #include "glog/logging.h"
 
 namespace lockstep::client {
@@ -89,7 +90,7 @@ absl::Status Export(const ExportOptions& options) {
 
   OnnxGraph graph;
   ABSL_ASSIGN_OR_RETURN(const OnnxValue rows, AddInputs(model, graph));
-  ABSL_ASSIGN_OR_RETURN(const OnnxValue outputs,
+  ABSL_ASSIGN_OR_RETURN(const std::vector<OnnxValue> outputs,
                         AddNetwork(model, rows, graph));
   AddOutputs(model, outputs, options.prediction_column, graph);
   const auto list = [](const std::vector<std::string>& names) {
@@ -98,8 +99,12 @@ absl::Status Export(const ExportOptions& options) {
   std::map<std::string, std::string> metadata = {
       {"digest", model.info.outcome().digest()},
       {"labels", list(LabelColumns(encoding))}};
-  if (encoding.label().has_classes())
-    metadata["classes"] = list(Names(encoding.label().classes()));
+  for (const ModelOutput& output : ModelOutputs(model.info.job(), encoding)) {
+    metadata["labels" + output.Suffix()] = list(output.Columns());
+    if (output.form == ModelOutput::kClass ||
+        output.form == ModelOutput::kLikeliest)
+      metadata["classes" + output.Suffix()] = list(output.Classes());
+  }
   ABSL_ASSIGN_OR_RETURN(const std::string bytes,
                         graph.Serialize(model.info.job().name(), metadata));
 
@@ -108,13 +113,18 @@ absl::Status Export(const ExportOptions& options) {
                  {"inputs", PortsJson(graph.inputs())},
                  {"outputs", PortsJson(graph.outputs())}};
   std::string written = path;
-  if (encoding.has_text()) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<TokenizerFile> tokenizers,
+                        TokenizerFiles(model));
+  for (const TokenizerFile& tokenizer : tokenizers) {
     const std::string beside =
-        path.substr(0, path.size() - kOnnxEnding.size()) + ".tokenizer.json";
+        path.substr(0, path.size() - kOnnxEnding.size()) + tokenizer.ending;
     ABSL_RETURN_IF_ERROR(CheckOutputPath(beside, {options.model}));
-    ABSL_ASSIGN_OR_RETURN(const std::string tokenizer, TokenizerFile(model));
-    ABSL_RETURN_IF_ERROR(WriteAnywhere(beside, tokenizer));
-    report["tokenizer"] = beside;
+    ABSL_RETURN_IF_ERROR(WriteAnywhere(beside, tokenizer.contents));
+    if (tokenizer.input.empty()) {
+      report["tokenizer"] = beside;
+    } else {
+      report["tokenizers"][tokenizer.input] = beside;
+    }
     written += " and " + beside;
   }
   ABSL_RETURN_IF_ERROR(WriteAnywhere(path, bytes));

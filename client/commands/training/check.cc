@@ -18,6 +18,7 @@
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
 #include "common/model/architecture.h"
+#include "common/model/model_outputs.h"
 #include "common/os/resource_limits.h"
 #include "common/plan/inheritance.h"
 #include "common/plan/planner.h"
@@ -56,12 +57,25 @@ Json DetectedCsvKeys(const v1::Plan& plan) {
   return list;
 }
 
-Json DataJson(const v1::JobSpec& job, const v1::Plan& plan) {
+// An object from each class to its weight in training. It may be empty.
+Json ClassWeightsJson(const v1::Label& label) {
   Json weights = Json::object();
-  for (int i = 0; i < plan.class_weights_size(); ++i) {
-    weights[plan.encoding().label().classes().values(i)] =
-        plan.class_weights(i);
+  for (int i = 0; i < label.class_weights_size(); ++i)
+    weights[label.classes().values(i)] = label.class_weights(i);
+  return weights;
+}
+
+// Adds what only the plan knows to the `outputs` of DesignJson().
+void AddOutputsData(const v1::Plan& plan, Json& outputs) {
+  const std::vector<Target> targets = TargetsOf(plan.encoding());
+  for (int i = 0; i < std::ssize(targets); ++i) {
+    outputs[i]["class_weights"] = ClassWeightsJson(*targets[i].labels[0]);
+    outputs[i]["labelled_rows"] =
+        i < plan.output_rows_size() ? Json(plan.output_rows(i)) : Json();
   }
+}
+
+Json DataJson(const v1::JobSpec& job, const v1::Plan& plan) {
   return {{"files", plan.train().files_size() + plan.validation().files_size()},
           {"rows", plan.train_rows()},
           {"validation_rows", plan.validation_rows()},
@@ -71,7 +85,7 @@ Json DataJson(const v1::JobSpec& job, const v1::Plan& plan) {
           {"series", plan.has_series() ? Json(plan.series()) : Json()},
           {"lanes", plan.lanes()},
           {"streamed", plan.has_streaming()},
-          {"class_weights", weights},
+          {"class_weights", ClassWeightsJson(plan.encoding().label())},
           {"notes", AllNotes(job, plan)},
           {"detected", DetectedCsvKeys(plan)}};
 }
@@ -115,18 +129,30 @@ void PrintFiles(const v1::JobSpec& job, const v1::Plan& plan,
                     : "The rows are held in memory.\n\n");
 }
 
-void PrintSteps(const v1::JobSpec& job, const v1::Plan& plan) {
-  if (!plan.class_weights().empty()) {
-    std::vector<std::string> weights(std::min(plan.class_weights_size(), 20));
-    for (int i = 0; i < std::ssize(weights); ++i) {
-      weights[i] = absl::StrFormat(
-          "%s by %g", Quoted(plan.encoding().label().classes().values(i)),
-          plan.class_weights(i));
-    }
-    std::cout << "In training it is weighted: " << absl::StrJoin(weights, ", ")
-              << (std::ssize(weights) < plan.class_weights_size() ? ", ...\n"
-                                                                  : ".\n");
+void PrintClassWeights(const ModelOutput& output) {
+  const v1::Label& label = output.label();
+  if (label.class_weights().empty()) return;
+  std::vector<std::string> weights(std::min(label.class_weights_size(), 20));
+  for (int i = 0; i < std::ssize(weights); ++i) {
+    weights[i] = absl::StrFormat("%s by %g", Quoted(label.classes().values(i)),
+                                 label.class_weights(i));
   }
+  const std::string& name = output.job.spec.name();
+  std::cout << "In training " << (name.empty() ? "it" : Printable(name))
+            << " is weighted: " << absl::StrJoin(weights, ", ")
+            << (std::ssize(weights) < label.class_weights_size() ? ", ...\n"
+                                                                 : ".\n");
+}
+
+void PrintSteps(const v1::JobSpec& job, const v1::Plan& plan) {
+  const std::vector<ModelOutput> outputs = ModelOutputs(job, plan.encoding());
+  if (!job.outputs().empty()) std::cout << '\n';
+  for (int i = 0; i < plan.output_rows_size(); ++i) {
+    std::cout << "data.train has the label of "
+              << Printable(outputs[i].job.spec.name()) << " in "
+              << Counted(plan.output_rows(i), "row") << ".\n";
+  }
+  for (const ModelOutput& output : outputs) PrintClassWeights(output);
   std::cout << absl::StrFormat(
       "An epoch has %s of up to %s.\nWith %s, the job can use up to %s.\n",
       Counted(StepsPerEpoch(job, plan.train_rows()), "step"),
@@ -166,6 +192,7 @@ absl::Status RunCheck(const CheckOptions& options) {
   if (options.json) {
     Json object = DesignJson(job, plan->encoding(), architecture.model);
     object.update(data);
+    AddOutputsData(*plan, object["outputs"]);
     if (!rows.empty()) object["first_rows"] = rows;
     PrintJson(object);
     return absl::OkStatus();

@@ -1,14 +1,15 @@
 #include "client/commands/training/first_rows.h"
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
 #include "absl/status/status_macros.h"
 #include "common/data/pieces/packed_reader.h"
 #include "common/data/series/series_table.h"
+#include "common/data/spec/texts.h"
 #include "common/encoder/sentence_encoder.h"
 #include "common/job/data_needs.h"
-#include "common/job/job_rules.h"
 #include "common/os/resource_limits.h"
 
 namespace lockstep::client {
@@ -28,10 +29,10 @@ struct TokenRecorder final : TextVectors {
   std::vector<std::vector<int>> tokens;
 };
 
-Json ExampleJson(const v1::DataSpec& spec, const RowLayout& layout,
-                 const float* packed) {
+// A label that the row lacks is NaN, which JSON writes as null.
+Json ExampleJson(const RowLayout& layout, const float* packed) {
   std::vector<float> input(layout.input_width());
-  std::vector<float> labels(TargetCount(spec));
+  std::vector<float> labels(layout.example_labels());
   std::vector<float> weights(labels.size());
   layout.Fill(packed,
               {.features = absl::MakeSpan(input),
@@ -39,22 +40,23 @@ Json ExampleJson(const v1::DataSpec& spec, const RowLayout& layout,
                .weights = absl::MakeSpan(weights)},
               0);
   Json example = {{"input", input}, {"label", labels[0]}, {"labels", labels}};
-  if (layout.has_weight()) example["weight"] = weights[0];
+  if (layout.has_weight())
+    example.update({{"weight", weights[0]}, {"weights", weights}});
   return example;
 }
 
 absl::StatusOr<Json> FirstWindows(const Storage& storage,
                                   const v1::JobSpec& job, const v1::Plan& plan,
                                   size_t count) {
-  RowEncoder encoder(plan.encoding(), job.data().weight());
+  RowEncoder encoder(plan.encoding(), WeightColumns(job));
   SeriesTable table(plan.encoding(), encoder);
   ABSL_RETURN_IF_ERROR(table.Load(storage, DataConfigOf(job), plan, kTrainSet,
                                   NeverInterrupted));
   const Windows windows = table.Cut(job.data().window(), 0);
   Json rows = Json::array();
   for (size_t i = 0; i < std::min(count, windows.train.size()); ++i) {
-    rows.push_back(ExampleJson(job.data(), encoder.layout(),
-                               table.RowAt(windows.train[i])));
+    rows.push_back(
+        ExampleJson(encoder.layout(), table.RowAt(windows.train[i])));
   }
   return rows;
 }
@@ -69,12 +71,10 @@ absl::StatusOr<Json> FirstRows(const Storage& storage,
   if (plan.encoding().has_window())
     return FirstWindows(storage, job, plan, count);
   TokenRecorder recorder;
-  if (const v1::TextEncoding& text = plan.encoding().text();
-      text.has_encoder()) {
+  if (const v1::Encoder* const encoder = EncoderOf(plan.encoding())) {
     ABSL_ASSIGN_OR_RETURN(
         recorder.encoder,
-        SentenceEncoder::Create(text.encoder(), submission.encoder,
-                                UsableCores()));
+        SentenceEncoder::Create(*encoder, submission.encoder, UsableCores()));
   }
   PackedReader reader(storage, DataConfigOf(job), plan, kTrainSet, &recorder);
   std::vector<std::vector<float>> packed;
@@ -94,10 +94,14 @@ absl::StatusOr<Json> FirstRows(const Storage& storage,
     // Cancelled only means that there are enough rows.
     if (!absl::IsCancelled(read)) ABSL_RETURN_IF_ERROR(read);
   }
+  // The tokens of several texts would be recorded out of the rows' order.
+  const bool has_tokens =
+      std::ranges::count_if(TextsOf(plan.encoding()),
+                            &v1::TextEncoding::has_encoder) == 1;
   Json rows = Json::array();
   for (size_t i = 0; i < packed.size(); ++i) {
-    rows.push_back(ExampleJson(job.data(), reader.layout(), packed[i].data()));
-    if (recorder.encoder) rows.back()["tokens"] = recorder.tokens[i];
+    rows.push_back(ExampleJson(reader.layout(), packed[i].data()));
+    if (has_tokens) rows.back()["tokens"] = recorder.tokens[i];
   }
   return rows;
 }

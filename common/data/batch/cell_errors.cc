@@ -7,6 +7,7 @@
 #include "common/base/messages.h"
 #include "common/data/cells/cell.h"
 #include "common/data/cells/date_parser.h"
+#include "common/data/cells/list_text.h"
 
 namespace lockstep {
 
@@ -40,6 +41,12 @@ absl::Status NotANumberError(std::string_view place, std::string_view text,
         "%s: %s is not a number as lockstep reads them; write it like "
         "-1234.5%s%s",
         place, Quoted(text), other_fix.empty() ? "" : ", or ", other_fix);
+  }
+  if (const auto items = ParseListText(text); items && !items->empty()) {
+    return BadInput(
+        "%s: %s is a list, and no number; keep arrays in a Parquet file, or "
+        "give each value a column",
+        place, Quoted(text));
   }
   double huge = 0;
   return BadInput(

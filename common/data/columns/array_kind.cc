@@ -43,7 +43,7 @@ class ArrayFit final : public FeatureFit {
           if (cell.shape != shape_)
             ABSL_RETURN_IF_ERROR(NoteShape(cell.shape, cell_name()));
           ABSL_RETURN_IF_ERROR(
-              CheckIds<float>(cell.values, options().config.id_limit,
+              CheckIds<float>(cell.values, input().id_limit(),
                               [&](size_t) { return cell_name(); }));
           for (size_t entry = 0; entry < missing_codes_.size(); ++entry)
             missing_codes_[entry].Add(cell.values[entry], cell_name);
@@ -109,19 +109,20 @@ class ArrayFit final : public FeatureFit {
   absl::Status FinishFeature(
       int64_t /*training_rows*/, v1::Feature& feature,
       std::vector<std::string>& /*notes*/) const override {
-    const DataConfig& config = options().config;
     for (const MissingCodes& codes : missing_codes_) {
-      if (config.id_limit == 0) ABSL_RETURN_IF_ERROR(codes.Check(spec().csv()));
+      if (input().id_limit() == 0)
+        ABSL_RETURN_IF_ERROR(codes.Check(spec().csv()));
     }
     v1::Vector& vector = *feature.mutable_vector();
     vector.mutable_shape()->Add(shape_.begin(), shape_.end());
     for (const NumberStatistics& entry : entries_) {
-      const v1::Scaling scaling = FeatureScaling(config, entry);
+      ABSL_ASSIGN_OR_RETURN(const v1::Scaling scaling,
+                            FeatureScaling(input(), feature.column(), entry));
       vector.add_origin(scaling.origin());
       vector.add_mean(scaling.mean());
       vector.add_offset(scaling.offset());
       // An infinite scale keeps an entry that never varied at 0.
-      vector.add_scale(StandardisesFeatures(config) && !entry.Vary()
+      vector.add_scale(StandardisesFeatures(input()) && !entry.Vary()
                            ? INFINITY
                            : scaling.scale());
     }
@@ -143,12 +144,12 @@ class ArrayPacker final : public ColumnPacker {
   explicit ArrayPacker(const ColumnEncoding& column)
       : vector_(column.feature.vector()),
         shape_(CellShapeOf(vector_)),
-        id_limit_(column.encoding.id_limit()),
+        id_limit_(column.id_limit()),
         keeps_missing_(column.encoding.window().carry_forward()) {}
 
   absl::Status Pack(const PackTarget& target, const PackOptions& /*options*/,
                     const Interrupted& /*interrupted*/,
-                    v1::ValueCount& /*unseen*/) override {
+                    v1::Unseen& /*unseen*/) override {
     if (scales_.empty()) SpreadScalings();
     std::vector<bool> present(target.rows.size());
     ABSL_RETURN_IF_ERROR(target.batch.Arrays(
@@ -273,8 +274,8 @@ class ArrayColumnKind final : public ColumnKind {
   ColumnDescription Describe(const ColumnEncoding& column,
                              const v1::DataSpec& spec) const override {
     const Shape shape = CellShapeOf(column.feature.vector());
-    return {.encoding =
-                absl::StrCat(ShapeText(shape), ", ", FeatureScalingText(spec)),
+    return {.encoding = absl::StrCat(ShapeText(shape), ", ",
+                                     FeatureScalingText(spec, column.input)),
             .missing = column.encoding.window().carry_forward()
                            ? kCarriedForwardText
                            : "filled with the means",

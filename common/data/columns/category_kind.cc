@@ -14,8 +14,14 @@
 namespace lockstep {
 namespace {
 
-constexpr std::string_view kFreeTextChoices =
-    "list it under data.ignore, or under data.text if it is prose";
+// What to do with a column that has too many values to be categories.
+std::string FreeTextChoices(const std::string& key) {
+  return key == "data"
+             ? "list it under data.ignore, or under data.text if it is prose, "
+               "or under data.ids for an embedding"
+             : "leave it out, or give it an input with `ids`, or with `text` "
+               "if it is prose";
+}
 
 // A value in fewer training rows than this gets no slot of its own.
 int64_t MinCategoryRows(const v1::DataSpec& spec, int64_t training_rows) {
@@ -70,21 +76,22 @@ void SurveyTypedNumbers(const SurveyedCells& survey,
 // For numbers that a file stores as strings. Strings of digits are codes. Many
 // different strings like "12.50" may as well be amounts, so the user must say.
 absl::Status CheckTypedNumbers(const std::string& column,
-                               const v1::ColumnEvidence& evidence,
+                               const Detection& detection,
                                std::vector<std::string>& notes) {
+  const v1::ColumnEvidence& evidence = detection.evidence;
   if (evidence.numbers() < evidence.words()) return absl::OkStatus();
   if (evidence.has_typed_amount() &&
       evidence.distinct_numbers_size() == kSurveyedValues) {
     return BadInput(
         "%s: %s is stored as a string, but the column looks like amounts; name "
-        "it under data.numeric, or under data.categorical",
-        evidence.typed_amount().place(),
-        Quoted(evidence.typed_amount().name()));
+        "it under %s.numeric, or under %s.categorical",
+        evidence.typed_amount().place(), Quoted(evidence.typed_amount().name()),
+        detection.key, detection.key);
   }
   notes.push_back(absl::StrFormat(
       "the column %s is stored as strings, so its numbers are categories; if "
-      "they are amounts, name it under data.numeric",
-      Quoted(column)));
+      "they are amounts, name it under %s.numeric",
+      Quoted(column), detection.key));
   return absl::OkStatus();
 }
 
@@ -103,8 +110,8 @@ class CategoryFit final : public FeatureFit {
       if (refuses_values) {
         return BadInput(
             "%s: is a number, where other files have text; correct those, or "
-            "name the column under data.categorical or data.numeric",
-            batch.Place(rows[i], column));
+            "name the column under %s.categorical or %s.numeric",
+            batch.Place(rows[i], column), input().key, input().key);
       }
       if (i >= training) continue;
       CountValues(1);
@@ -120,7 +127,7 @@ class CategoryFit final : public FeatureFit {
         "data: the column %s has over %s different values or %s bytes of them, "
         "the limit for categories; %s",
         Quoted(options().feature.column()), Grouped(kMaxCategories),
-        Grouped(kMaxCategoryBytes), kFreeTextChoices);
+        Grouped(kMaxCategoryBytes), FreeTextChoices(input().key));
   }
 
   // Refuses names, ids and free text, which a network could only memorise.
@@ -131,9 +138,10 @@ class CategoryFit final : public FeatureFit {
         "data: the text column %s has a different value in nearly every row "
         "(%s in %s), such as %s; %s%s",
         Quoted(options().feature.column()), Grouped(counts.size()),
-        Grouped(values()), Quoted(counts[0].value()), kFreeTextChoices,
+        Grouped(values()), Quoted(counts[0].value()),
+        FreeTextChoices(input().key),
         CellSyntax().Parse(counts[0].value()).IsNumber()
-            ? ", or under data.numeric if these are amounts"
+            ? ", or under " + input().key + ".numeric if these are amounts"
             : "");
   }
 
@@ -186,7 +194,7 @@ class CategoryPacker final : public ColumnPacker {
 
   absl::Status Pack(const PackTarget& target, const PackOptions& options,
                     const Interrupted& /*interrupted*/,
-                    v1::ValueCount& unseen) override {
+                    v1::Unseen& unseen) override {
     const bool typed = target.batch.IsTyped(target.column());
     const int last_slot = feature_.categories().values_size();
     ABSL_ASSIGN_OR_RETURN(const auto cells,
@@ -238,6 +246,15 @@ class CategoryGrowth final : public ColumnGrowth {
     ValueCounts joined = found_;
     joined.JoinSpellings(categories.merge_spellings());
     const ValueCounts::List counts = joined.Sorted();
+    if (!limits.can_widen && counts[0].count() >= fewest) {
+      notes.push_back(absl::StrFormat(
+          "column %s: the init_from model lacks %s, such as %s, and its layers "
+          "have no place for more; they count as gaps unless you remove "
+          "init_from",
+          Quoted(feature.column()), Counted(counts.size(), "value"),
+          Quoted(counts[0].value())));
+      return absl::OkStatus();
+    }
     v1::ValueCount rare;
     for (const v1::ValueCount& each : counts) {
       if (each.count() >= fewest) {
@@ -254,14 +271,6 @@ class CategoryGrowth final : public ColumnGrowth {
           "init_from: with its new values, the column %s passes the limit of "
           "%s categories or %s bytes of them; empty the cells of the rare ones",
           column, Grouped(kMaxCategories), Grouped(kMaxCategoryBytes));
-    }
-    if (added > 0 && !limits.can_widen) {
-      return BadInput(
-          "init_from: the column %s has %s that the model lacks, such as %s, "
-          "and layers that reshape a row have no place for more; remove "
-          "init_from, or set data.min_category_rows: %d to count them as gaps",
-          column, Counted(added, "value"), Quoted(counts[0].value()),
-          counts[0].count() + 1);
     }
     if (added > 0) {
       feature.clear_constant();
@@ -326,8 +335,8 @@ class CategoryColumnKind final : public ColumnKind {
     return reason == Detection::kListed || AreMostlyWords(evidence);
   }
 
-  const ColumnList* ListedColumns(const v1::DataSpec& spec) const override {
-    return &spec.categorical();
+  const ColumnList* ListedColumns(const v1::InputSpec& input) const override {
+    return &input.categorical();
   }
 
   absl::Status Configure(const Detection& detection, v1::Feature& feature,
@@ -336,7 +345,7 @@ class CategoryColumnKind final : public ColumnKind {
     if (detection.reason != Detection::kDeclared ||
         detection.evidence.categories())
       return absl::OkStatus();
-    return CheckTypedNumbers(feature.column(), detection.evidence, notes);
+    return CheckTypedNumbers(feature.column(), detection, notes);
   }
 
   std::string Contents(const v1::ColumnEvidence& evidence) const override {
@@ -359,7 +368,7 @@ class CategoryColumnKind final : public ColumnKind {
   }
 
   std::string UnseenNote(const ColumnEncoding& column,
-                         const v1::ValueCount& unseen) const override {
+                         const v1::Unseen& unseen) const override {
     const v1::Categories& known = column.feature.categories();
     return absl::StrFormat(
         "column %s: training %s saw the value of %s, such as %s; %ssuch values "

@@ -25,12 +25,19 @@ absl::Status FeatureFit::Merge(const v1::ScanResult& result) {
 
 absl::Status FeatureFit::Finish(const FitTotals& totals, v1::Encoding& encoding,
                                 std::vector<std::string>& notes) const {
-  if (options_.config.id_limit > 0 &&
-      !KindOf(options_.feature).traits().can_hold_ids) {
+  const ColumnKind::Traits& traits = KindOf(options_.feature).traits();
+  if (input().id_limit() > 0 && !traits.can_hold_ids) {
     return BadInput(
-        "model[0]: an embedding takes ids, but the column %s holds no numbers; "
-        "name it under data.text or data.ignore",
-        Quoted(options_.feature.column()));
+        "%s: an embedding takes ids, but the column %s holds no numbers; name "
+        "it under %s.ids or %s.text, or leave it out",
+        input().embedding_key, Quoted(options_.feature.column()), input().key,
+        input().key);
+  }
+  if (input().range != v1::Label::RANGE_ANY && traits.is_time) {
+    return BadInput(
+        "%s: the dates of the column %s give negative values, which the loss "
+        "that reconstructs them cannot take; leave it out, or use mse",
+        input().key, Quoted(options_.feature.column()));
   }
   v1::Feature& feature = *encoding.add_features() = options_.feature;
   feature.set_missing_rows(totals.training_rows - values_);

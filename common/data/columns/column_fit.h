@@ -17,12 +17,17 @@ namespace lockstep {
 
 // What a ColumnFit is made from. All it refers to must outlive the fit.
 struct FitOptions {
-  DataConfig config;
-  // As ColumnKind::Configure() left it. Empty for the text.
+  const DataConfig& config;
+  int input = 0;  // Among the config's.
+  // As ColumnKind::Configure() left it. Empty for a text.
   const v1::Feature& feature;
-  int index = 0;  // Of the feature, in the FitTask.
+  int index = 0;  // Among the task's fits, and in a result's `sums`.
   // Whether the job lists the column under its kind's key.
   bool listed = false;
+  // Of the words or ids that go into one embedding table, the first fit learns
+  // the vocabulary from all. It has the others' indices, and they have its own.
+  std::vector<int> sharers;
+  std::optional<int> owner;
 };
 
 // What only the leader knows, once all the statistics are merged.
@@ -66,7 +71,7 @@ class FeatureFit : public ColumnFit {
 
   std::vector<std::string> Sources() const final;
   void Save(v1::ScanResult& result) const final;
-  absl::Status Merge(const v1::ScanResult& result) final;
+  absl::Status Merge(const v1::ScanResult& result) override;
   bool empty() const final { return values_ == 0; }
   absl::Status Finish(const FitTotals& totals, v1::Encoding& encoding,
                       std::vector<std::string>& notes) const final;
@@ -74,6 +79,9 @@ class FeatureFit : public ColumnFit {
  protected:
   const FitOptions& options() const { return options_; }
   const v1::DataSpec& spec() const { return options_.config.spec; }
+  const InputConfig& input() const {
+    return options_.config.inputs[options_.input];
+  }
 
   // The training rows that have a value. Add() must count them.
   int64_t values() const { return values_; }
@@ -94,11 +102,10 @@ class FeatureFit : public ColumnFit {
 // How far the network lets an inherited encoding grow.
 struct GrowthLimits {
   const v1::DataSpec& spec;
+  const InputConfig& input;  // The column's.
   int64_t training_rows = 0;
-  // Whether a row may gain inputs.
+  // Whether that input may gain values.
   bool can_widen = false;
-  // The number of ids for words, if the network fixes it.
-  std::optional<int64_t> word_ids;
 };
 
 // Collects the values that one column of an inherited encoding lacks, and adds

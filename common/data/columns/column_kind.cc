@@ -17,7 +17,7 @@ void ColumnKind::MergeEvidence(const v1::ColumnEvidence& /*later*/,
                                v1::ColumnEvidence& /*evidence*/) const {}
 
 const ColumnKind::ColumnList* ColumnKind::ListedColumns(
-    const v1::DataSpec& /*spec*/) const {
+    const v1::InputSpec& /*input*/) const {
   return nullptr;
 }
 
@@ -40,7 +40,7 @@ std::vector<float> ColumnKind::FillValues(
 }
 
 std::string ColumnKind::UnseenNote(const ColumnEncoding& column,
-                                   const v1::ValueCount& unseen) const {
+                                   const v1::Unseen& unseen) const {
   return absl::StrFormat(
       "column %s: training never saw the value of %s, such as %s",
       Quoted(column.feature.column()), Counted(unseen.count(), "row"),

@@ -1,6 +1,7 @@
-// A kind of column (number, category, date, array or text) is one ColumnKind.
-// Each kind has one file in this folder, and kind_table.cc lists them. The code
-// outside this folder goes through this interface, and names no kind.
+// A kind of column (number, category, date, array, ids or text) is one
+// ColumnKind. Each kind has one file in this folder, and kind_table.cc lists
+// them. The code outside this folder goes through this interface, and names no
+// kind.
 //
 // A column meets its kind in this order:
 //
@@ -38,13 +39,21 @@ namespace lockstep {
 class ColumnKind;
 
 // One column's part of a v1::Encoding, which must outlive this view. The
-// columns of data.text are joined into one text, so they count as one. That one
-// is stored in encoding.text(), and its `feature` is empty.
+// columns of an input's text are joined into one, so they count as one. Either
+// its `feature` or its `text` is empty.
 struct ColumnEncoding {
   const ColumnKind& kind;
   const v1::Encoding& encoding;
   const v1::Feature& feature;
-  int index;  // In encoding.features(). The text comes after the last.
+  const v1::TextEncoding& text;
+  int index;  // In encoding.features(). The texts come after the last.
+  int input;  // Among the network's inputs.
+
+  // If above 0, its values are ids for an embedding, and must be below this.
+  int64_t id_limit() const {
+    return encoding.inputs().empty() ? encoding.id_limit()
+                                     : encoding.inputs(input).id_limit();
+  }
 };
 
 // One column of a batch, as the survey shows it to every kind.
@@ -69,6 +78,7 @@ struct Detection {
 
   const v1::ColumnEvidence& evidence;
   const v1::DataSpec& spec;
+  std::string_view key = "data";  // Of the column's input.
   Reason reason = kCells;
   // Whether the column only sorts a series' rows, and is no input.
   bool is_sort_key = false;
@@ -132,8 +142,8 @@ class ColumnKind {
   // For kListed, it is asked only about its ListedColumns().
   virtual bool Claims(const v1::ColumnEvidence& evidence,
                       Detection::Reason reason) const = 0;
-  // The job's key that asks for this kind, such as data.numeric, or null.
-  virtual const ColumnList* ListedColumns(const v1::DataSpec& spec) const;
+  // The input's key that asks for this kind, such as `numeric`, or null.
+  virtual const ColumnList* ListedColumns(const v1::InputSpec& input) const;
   // Sets the kind of a claimed `feature`, and how its cells are to be read.
   // Fails if the evidence leaves that in doubt. Adds what the user should know
   // to `notes`.
@@ -155,14 +165,14 @@ class ColumnKind {
       const ColumnEncoding& column) const = 0;
   virtual std::unique_ptr<ColumnPacker> NewPacker(
       const ColumnEncoding& column) const = 0;
-  // The network's input shape if this is the only column. Empty for a flat one.
+  // The network's input shape if this is its only column. Empty for a flat one.
   virtual Shape ShapeAlone(const ColumnEncoding& column) const;
   // For a kind that packs a missing value of a time series as NaN: the value of
   // each of its inputs when a whole window is missing.
   virtual std::vector<float> FillValues(const ColumnEncoding& column) const;
-  // The note on rows that its packer counted as unseen.
+  // The note on what its packer counted in `unseen`.
   virtual std::string UnseenNote(const ColumnEncoding& column,
-                                 const v1::ValueCount& unseen) const;
+                                 const v1::Unseen& unseen) const;
   // For a kind whose traits have `ordered`: the keys of the batch's rows, up to
   // the first row whose value is missing.
   virtual absl::StatusOr<std::vector<SortKey>> SortKeys(

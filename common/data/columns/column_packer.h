@@ -51,10 +51,10 @@ class ColumnPacker {
   virtual absl::Status Pack(const PackTarget& target,
                             const PackOptions& options,
                             const Interrupted& interrupted,
-                            v1::ValueCount& unseen) = 0;
+                            v1::Unseen& unseen) = 0;
 
   // Saves what the kind's ColumnGrowth needs. `result` already has an empty
-  // entry in its `sums` for each feature.
+  // entry in its `sums` for each column.
   virtual void SaveNewValues(v1::ScanResult& /*result*/) const {}
 };
 

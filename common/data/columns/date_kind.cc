@@ -156,7 +156,7 @@ class DatePacker final : public ColumnPacker {
 
   absl::Status Pack(const PackTarget& target, const PackOptions& /*options*/,
                     const Interrupted& /*interrupted*/,
-                    v1::ValueCount& /*unseen*/) override {
+                    v1::Unseen& /*unseen*/) override {
     const v1::Calendar& calendar = feature_.calendar();
     ABSL_ASSIGN_OR_RETURN(
         std::vector<Timestamp> timestamps,
@@ -249,8 +249,8 @@ class DateColumnKind final : public ColumnKind {
            (reason == Detection::kCells && HoldsDates(evidence));
   }
 
-  const ColumnList* ListedColumns(const v1::DataSpec& spec) const override {
-    return &spec.spreadsheet_dates();
+  const ColumnList* ListedColumns(const v1::InputSpec& input) const override {
+    return &input.spreadsheet_dates();
   }
 
   absl::Status Configure(const Detection& detection, v1::Feature& feature,

@@ -54,8 +54,7 @@ class NumberFit final : public FeatureFit {
       return batch.Place(rows[i], column);
     };
     ABSL_ASSIGN_OR_RETURN(const auto numbers, batch.Numbers(column, rows));
-    ABSL_RETURN_IF_ERROR(
-        CheckIds(numbers, options().config.id_limit, cell_name));
+    ABSL_RETURN_IF_ERROR(CheckIds(numbers, input().id_limit(), cell_name));
     const int64_t before = summary_.statistics().count();
     summary_.AddTraining(numbers.first(training), batch.units(), cell_name);
     CountValues(summary_.statistics().count() - before);
@@ -73,20 +72,20 @@ class NumberFit final : public FeatureFit {
 
   absl::Status FinishFeature(int64_t /*training_rows*/, v1::Feature& feature,
                              std::vector<std::string>& notes) const override {
-    const DataConfig& config = options().config;
-    if (config.id_limit == 0)
+    if (input().id_limit() == 0)
       ABSL_RETURN_IF_ERROR(summary_.Check(spec().csv()));
     const NumberStatistics& numbers = summary_.statistics();
-    *feature.mutable_number() = FeatureScaling(config, numbers);
-    if (StandardisesFeatures(config) && !numbers.Vary())
+    ABSL_ASSIGN_OR_RETURN(*feature.mutable_number(),
+                          FeatureScaling(input(), feature.column(), numbers));
+    if (StandardisesFeatures(input()) && !numbers.Vary())
       feature.set_constant(true);
     if (!options().listed &&
         LooksLikeSpreadsheetDates(feature.column(), numbers)) {
       notes.push_back(absl::StrFormat(
           "the column %s looks like a spreadsheet's dates, but is read as "
           "numbers, without weekdays or months; name it under "
-          "data.spreadsheet_dates, or under data.numeric if it holds none",
-          Quoted(feature.column())));
+          "%s.spreadsheet_dates, or under %s.numeric if it holds none",
+          Quoted(feature.column()), input().key, input().key));
     }
     return absl::OkStatus();
   }
@@ -97,11 +96,13 @@ class NumberFit final : public FeatureFit {
 class NumberPacker final : public ColumnPacker {
  public:
   explicit NumberPacker(const ColumnEncoding& column)
-      : encoding_(column.encoding), feature_(column.feature) {}
+      : encoding_(column.encoding),
+        feature_(column.feature),
+        id_limit_(column.id_limit()) {}
 
   absl::Status Pack(const PackTarget& target, const PackOptions& options,
                     const Interrupted& /*interrupted*/,
-                    v1::ValueCount& /*unseen*/) override {
+                    v1::Unseen& /*unseen*/) override {
     ABSL_ASSIGN_OR_RETURN(const auto numbers,
                           target.batch.Numbers(target.column(), target.rows));
     if (options.checks_outliers && !feature_.constant()) {
@@ -109,9 +110,8 @@ class NumberPacker final : public ColumnPacker {
                                          feature_.number(), encoding_.version(),
                                          target));
     }
-    ABSL_RETURN_IF_ERROR(CheckIds(numbers, encoding_.id_limit(), [&](size_t i) {
-      return target.CellName(i);
-    }));
+    ABSL_RETURN_IF_ERROR(CheckIds(
+        numbers, id_limit_, [&](size_t i) { return target.CellName(i); }));
     ABSL_RETURN_IF_ERROR(PackNumbers(numbers, feature_.number(),
                                      encoding_.window().carry_forward(),
                                      target));
@@ -124,6 +124,7 @@ class NumberPacker final : public ColumnPacker {
  private:
   const v1::Encoding& encoding_;
   const v1::Feature& feature_;
+  const int64_t id_limit_;
 };
 
 class NumberColumnKind final : public ColumnKind {
@@ -139,8 +140,8 @@ class NumberColumnKind final : public ColumnKind {
            (evidence.words() == 0 || AreMixedFlags(evidence));
   }
 
-  const ColumnList* ListedColumns(const v1::DataSpec& spec) const override {
-    return &spec.numeric();
+  const ColumnList* ListedColumns(const v1::InputSpec& input) const override {
+    return &input.numeric();
   }
 
   absl::Status Configure(const Detection& /*detection*/, v1::Feature& feature,
@@ -191,7 +192,7 @@ class NumberColumnKind final : public ColumnKind {
                            ? kCarriedForwardText
                            : absl::StrFormat("filled with %g",
                                              scaling.origin() + scaling.mean()),
-            .summary = FeatureScalingText(spec),
+            .summary = FeatureScalingText(spec, column.input),
             .fields = ScalingFields(scaling)};
   }
 };

@@ -3,21 +3,41 @@
 #include <algorithm>
 
 #include "common/base/messages.h"
+#include "common/data/spec/input_specs.h"
 #include "common/data/statistics/missing_codes.h"
 
 namespace lockstep {
 
-bool StandardisesFeatures(const DataConfig& config) {
-  return config.id_limit == 0 && !config.spec.has_divide_by() &&
-         config.spec.standardize();
+bool StandardisesFeatures(const InputConfig& input) {
+  return input.id_limit() == 0 && AsksToStandardise(input.spec);
 }
 
-v1::Scaling FeatureScaling(const DataConfig& config,
-                           const NumberStatistics& numbers) {
-  if (config.id_limit > 0) return {};
-  if (StandardisesFeatures(config)) return numbers.Standardised();
-  return numbers.Divided(config.spec.has_divide_by() ? config.spec.divide_by()
-                                                     : 1);
+absl::StatusOr<v1::Scaling> FeatureScaling(const InputConfig& input,
+                                           const std::string& column,
+                                           const NumberStatistics& numbers) {
+  if (input.id_limit() > 0) return v1::Scaling();
+  if (StandardisesFeatures(input) && input.range == v1::Label::RANGE_ANY)
+    return numbers.Standardised();
+  const bool bounded = input.range == v1::Label::RANGE_PROBABILITIES;
+  const std::string_view wanted = bounded ? "from 0 to 1" : "of 0 or more";
+  if (StandardisesFeatures(input)) {
+    return BadInput(
+        "%s: the loss that reconstructs this input needs values %s, so the "
+        "column %s cannot be standardised; set %s.divide_by, or "
+        "%s.standardize: false",
+        input.key, wanted, Quoted(column), input.key, input.key);
+  }
+  const float scale = input.spec.has_divide_by() ? input.spec.divide_by() : 1;
+  const float least = static_cast<float>(numbers.least()) / scale;
+  const float greatest = static_cast<float>(numbers.greatest()) / scale;
+  if (input.range == v1::Label::RANGE_ANY ||
+      (least >= 0 && (!bounded || greatest <= 1)))
+    return numbers.Divided(scale);
+  return BadInput(
+      "%s: the loss that reconstructs this input needs values %s, but the "
+      "column %s gives %g; %suse mse",
+      input.key, wanted, Quoted(column), least < 0 ? least : greatest,
+      least < 0 ? "" : "set " + input.key + ".divide_by, or ");
 }
 
 absl::Status PackNumbers(absl::Span<const double> numbers,
@@ -99,9 +119,13 @@ std::string ScalingText(const v1::Scaling& scaling) {
                          std::abs(scaling.offset()), scaling.scale());
 }
 
-std::string FeatureScalingText(const v1::DataSpec& spec) {
-  if (spec.has_divide_by()) return absl::StrFormat("x / %g", spec.divide_by());
-  return spec.standardize() ? "standardised" : "as it is";
+std::string FeatureScalingText(const v1::DataSpec& spec, int input) {
+  const auto text = [](const auto& keys) -> std::string {
+    if (keys.has_divide_by())
+      return absl::StrFormat("x / %g", keys.divide_by());
+    return keys.standardize() ? "standardised" : "as it is";
+  };
+  return input < spec.inputs_size() ? text(spec.inputs(input)) : text(spec);
 }
 
 ColumnDescription::Fields ScalingFields(const v1::Scaling& scaling) {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/data/columns/column_kind.h"
 #include "common/data/statistics/number_statistics.h"
@@ -14,10 +14,12 @@
 namespace lockstep {
 
 // Whether features are brought to a mean of 0 and a deviation of 1.
-bool StandardisesFeatures(const DataConfig& config);
-// The scaling that the job asks for, for a feature with these statistics.
-v1::Scaling FeatureScaling(const DataConfig& config,
-                           const NumberStatistics& numbers);
+bool StandardisesFeatures(const InputConfig& input);
+// The scaling that the job asks for, for a feature with these statistics. Fails
+// if that leaves the range of a loss that reconstructs the input.
+absl::StatusOr<v1::Scaling> FeatureScaling(const InputConfig& input,
+                                           const std::string& column,
+                                           const NumberStatistics& numbers);
 
 // The formula of v1::Scaling, after the origin is taken off. A missing number
 // counts as `mean`.
@@ -46,8 +48,8 @@ absl::Status CheckOutliers(absl::Span<const double> numbers,
 bool IsIdentity(const v1::Scaling& scaling);
 // "(x - 3.5) / 1.2"
 std::string ScalingText(const v1::Scaling& scaling);
-// What FeatureScaling() does to every feature of the job: "standardised".
-std::string FeatureScalingText(const v1::DataSpec& spec);
+// What FeatureScaling() does to every feature of an input: "standardised".
+std::string FeatureScalingText(const v1::DataSpec& spec, int input);
 ColumnDescription::Fields ScalingFields(const v1::Scaling& scaling);
 // For ColumnDescription::missing, where a time series carries numbers forward.
 inline constexpr char kCarriedForwardText[] = "filled with the value before";

@@ -1,14 +1,17 @@
-// The columns of data.text, joined into one text for each row. It gives the
-// network the ids of the text's words, from a vocabulary that the first pass
-// learns, or else a pretrained encoder's vector. A job has at most one text,
-// which it must name, and v1::Encoding stores it beside the features.
+// The columns of an input's `text`, joined into one text for each row. It gives
+// the network the ids of the text's words, from a vocabulary that the first
+// pass learns, or else a pretrained encoder's vector. An input has at most one
+// text, which the job must name, and v1::Encoding stores it beside the
+// features.
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/data/columns/column_kind.h"
+#include "common/data/spec/texts.h"
 #include "common/data/tokenizers/vocabulary.h"
 #include "glog/logging.h"
 
@@ -35,7 +38,10 @@ int64_t TextWidth(const v1::TextEncoding& text) {
 
 class TextFit final : public ColumnFit {
  public:
-  explicit TextFit(const v1::TextOptions& options) : options_(options) {}
+  explicit TextFit(const FitOptions& fit)
+      : fit_(fit),
+        input_(fit.config.inputs[fit.input]),
+        options_(input_.spec.text()) {}
 
   std::vector<std::string> Sources() const override {
     return {options_.columns().begin(), options_.columns().end()};
@@ -53,11 +59,16 @@ class TextFit final : public ColumnFit {
   }
 
   void Save(v1::ScanResult& result) const override {
-    *result.mutable_words() = words_.Counts();
+    *result.add_sums()->mutable_categories() = words_.Counts();
   }
 
   absl::Status Merge(const v1::ScanResult& result) override {
-    return words_.Merge(result.words());
+    if (fit_.owner) return absl::OkStatus();
+    for (const int index : fit_.sharers) {
+      ABSL_RETURN_IF_ERROR(
+          words_.Merge(input_.key, result.sums(index).categories()));
+    }
+    return words_.Merge(input_.key, result.sums(fit_.index).categories());
   }
 
   // A text without words is an error of Finish(), and is never left out.
@@ -65,32 +76,47 @@ class TextFit final : public ColumnFit {
 
   absl::Status Finish(const FitTotals& totals, v1::Encoding& encoding,
                       std::vector<std::string>& /*notes*/) const override {
-    v1::TextEncoding& text = *encoding.mutable_text();
+    v1::TextEncoding text;
+    if (options_.has_encoder()) {
+      *text.mutable_encoder() = totals.encoder;
+    } else if (fit_.owner) {
+      for (const v1::TextEncoding* const earlier : TextsOf(encoding)) {
+        if (earlier->input() == input_.vocabulary_owner) text = *earlier;
+      }
+      text.set_shares_with(input_.vocabulary_owner);
+      text.set_length(options_.length());
+    } else {
+      ABSL_RETURN_IF_ERROR(words_.Finish(input_.key, options_, text));
+    }
     *text.mutable_columns() = options_.columns();
-    if (!options_.has_encoder()) return words_.Finish(options_, text);
-    *text.mutable_encoder() = totals.encoder;
+    if (fit_.input > 0) text.set_input(fit_.input);
+    *(encoding.has_text() ? encoding.add_more_texts()
+                          : encoding.mutable_text()) = std::move(text);
     return absl::OkStatus();
   }
 
  private:
+  const FitOptions fit_;
+  const InputConfig& input_;
   const v1::TextOptions& options_;
   WordCounts words_;
 };
 
 class TextPacker final : public ColumnPacker {
  public:
-  explicit TextPacker(const v1::TextEncoding& text)
-      : text_(text), vocabulary_(text) {}
+  explicit TextPacker(const ColumnEncoding& column)
+      : text_(column.text), index_(column.index), vocabulary_(text_) {}
 
   absl::Status Pack(const PackTarget& target, const PackOptions& options,
                     const Interrupted& interrupted,
-                    v1::ValueCount& /*unseen*/) override {
+                    v1::Unseen& /*unseen*/) override {
     ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> texts,
                           JoinTexts(target.batch, target.columns, target.rows));
     if (text_.has_encoder()) {
       if (options.vectors == nullptr) return absl::OkStatus();
-      CHECK_EQ(target.offset, 0) << "the text starts a packed row";
-      return options.vectors->Encode(texts, target.packed, interrupted);
+      std::vector<float*> vectors(texts.size());
+      for (size_t i = 0; i < texts.size(); ++i) vectors[i] = target.At(i);
+      return options.vectors->Encode(texts, vectors, interrupted);
     }
     for (size_t i = 0; i < texts.size(); ++i) {
       vocabulary_.Encode(texts[i],
@@ -103,39 +129,66 @@ class TextPacker final : public ColumnPacker {
   // It saves the known words too, so that the new ones can be ranked as a fresh
   // vocabulary would rank them.
   void SaveNewValues(v1::ScanResult& result) const override {
-    *result.mutable_words() = words_.Counts();
+    *result.mutable_sums(index_)->mutable_categories() = words_.Counts();
   }
 
  private:
   const v1::TextEncoding& text_;
+  const int index_;
   const Vocabulary vocabulary_;
   WordCounts words_;
 };
 
-// Appends the words that a fresh vocabulary would have, while there is room.
+// Appends the words that a fresh vocabulary would have, while there is room. It
+// does so for all the texts that share the column's vocabulary.
 class VocabularyGrowth final : public ColumnGrowth {
  public:
+  explicit VocabularyGrowth(const ColumnEncoding& column)
+      : features_(column.encoding.features_size()),
+        key_(column.encoding.inputs().empty()
+                 ? "data"
+                 : "data.inputs." +
+                       column.encoding.inputs(column.input).name()) {
+    const std::vector<const v1::TextEncoding*> all = TextsOf(column.encoding);
+    for (int i = 0; i < std::ssize(all); ++i) {
+      if (all[i] == &column.text ||
+          (all[i]->has_shares_with() && all[i]->shares_with() == column.input))
+        texts_.push_back(i);
+    }
+  }
+
   absl::Status Merge(const v1::ScanResult& result) override {
-    return words_.Merge(result.words());
+    for (const int text : texts_) {
+      if (features_ + text >= result.sums_size()) break;
+      ABSL_RETURN_IF_ERROR(
+          words_.Merge(key_, result.sums(features_ + text).categories()));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Finish(const GrowthLimits& limits, v1::Encoding& encoding,
                       std::vector<std::string>& notes) const override {
+    const InputConfig& input = limits.input;
     v1::TextEncoding fresh;
     // Rows that give no vocabulary of their own simply add no word.
-    if (!words_.Finish(limits.spec.text(), fresh).ok()) return absl::OkStatus();
-    v1::TextEncoding& text = *encoding.mutable_text();
-    const absl::flat_hash_set<std::string> known(text.vocabulary().begin(),
-                                                 text.vocabulary().end());
+    if (!words_.Finish(key_, input.spec.text(), fresh).ok())
+      return absl::OkStatus();
+    const std::vector<v1::TextEncoding*> all = MutableTextsOf(encoding);
+    const auto& vocabulary = all[texts_[0]]->vocabulary();
+    const absl::flat_hash_set<std::string> known(vocabulary.begin(),
+                                                 vocabulary.end());
     std::vector<std::string> lacking;
     for (const std::string& word : fresh.vocabulary()) {
       if (!known.contains(word)) lacking.push_back(word);
     }
-    const int64_t ids = std::min<int64_t>(limits.spec.text().vocabulary(),
-                                          limits.word_ids.value_or(INT64_MAX));
+    int64_t ids = input.spec.text().vocabulary();
+    if (input.input_dim > 0) ids = std::min(ids, input.input_dim);
     const int64_t added = std::clamp<int64_t>(
-        ids - kReservedIds - text.vocabulary_size(), 0, std::ssize(lacking));
-    text.mutable_vocabulary()->Add(lacking.begin(), lacking.begin() + added);
+        ids - kReservedIds - vocabulary.size(), 0, std::ssize(lacking));
+    for (const int text : texts_) {
+      all[text]->mutable_vocabulary()->Add(lacking.begin(),
+                                           lacking.begin() + added);
+    }
     if (added > 0) {
       notes.push_back(absl::StrFormat(
           "the vocabulary of the init_from model gains %s, such as %s",
@@ -146,13 +199,17 @@ class VocabularyGrowth final : public ColumnGrowth {
           "the vocabulary of the init_from model is full, and leaves %s "
           "unknown, such as %s; %s",
           Counted(lacking.size() - added, "new word"), Quoted(lacking[added]),
-          limits.word_ids ? "model[0].embedding.input_dim is its limit"
-                          : "raise data.text.vocabulary"));
+          input.input_dim > 0
+              ? input.embedding_key + ".embedding.input_dim is its limit"
+              : "raise " + key_ + ".text.vocabulary"));
     }
     return absl::OkStatus();
   }
 
  private:
+  const int features_;
+  const std::string key_;
+  std::vector<int> texts_;  // Among TextsOf().
   WordCounts words_;
 };
 
@@ -160,7 +217,7 @@ class TextColumnKind final : public ColumnKind {
  public:
   TextColumnKind() : ColumnKind({.name = "text"}) {}
 
-  // Free text is never detected: the columns of data.text are no features.
+  // Free text is never detected: the columns of a text are no features.
   bool Claims(const v1::ColumnEvidence& /*evidence*/,
               Detection::Reason /*reason*/) const override {
     return false;
@@ -173,41 +230,43 @@ class TextColumnKind final : public ColumnKind {
   }
 
   std::unique_ptr<ColumnFit> NewFit(const FitOptions& options) const override {
-    return std::make_unique<TextFit>(options.config.spec.text());
+    return std::make_unique<TextFit>(options);
   }
 
   std::vector<std::string> Sources(
       const ColumnEncoding& column) const override {
-    const auto& columns = column.encoding.text().columns();
+    const auto& columns = column.text.columns();
     return {columns.begin(), columns.end()};
   }
 
   std::vector<PackedSegment> Layout(
       const ColumnEncoding& column) const override {
-    return {{.plain = TextWidth(column.encoding.text())}};
+    return {{.plain = TextWidth(column.text)}};
   }
 
   std::unique_ptr<ColumnPacker> NewPacker(
       const ColumnEncoding& column) const override {
-    return std::make_unique<TextPacker>(column.encoding.text());
+    return std::make_unique<TextPacker>(column);
   }
 
   bool IsSound(const ColumnEncoding& column) const override {
-    return TextWidth(column.encoding.text()) >= 1 &&
-           !column.encoding.has_window();
+    return TextWidth(column.text) >= 1 && !column.encoding.has_window() &&
+           (!column.text.has_encoder() ||
+            column.text.encoder().width() ==
+                EncoderOf(column.encoding)->width());
   }
 
   std::unique_ptr<ColumnGrowth> NewGrowth(
       const ColumnEncoding& column) const override {
-    if (column.encoding.text().has_encoder()) return nullptr;
-    return std::make_unique<VocabularyGrowth>();
+    if (column.text.has_encoder() || column.text.has_shares_with())
+      return nullptr;
+    return std::make_unique<VocabularyGrowth>(column);
   }
 
   ColumnDescription Describe(const ColumnEncoding& column,
                              const v1::DataSpec& /*spec*/) const override {
-    return {.encoding = column.encoding.text().has_encoder()
-                            ? "through the encoder"
-                            : "ids of words"};
+    return {.encoding = column.text.has_encoder() ? "through the encoder"
+                                                  : "ids of words"};
   }
 };
 

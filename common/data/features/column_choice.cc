@@ -5,68 +5,95 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/data/spec/input_specs.h"
 
 namespace lockstep {
+namespace {
 
-absl::StatusOr<std::vector<std::string>> ChooseFeatures(
-    const TableFile& file, const v1::DataSpec& spec) {
-  using Names = std::vector<std::string>;
-  const auto find = [&](std::string_view key, const Names& names) {
-    const absl::Status found = file.Find(names).status();
-    return found.ok() ? found : BadInput("data.%s: %s", key, found.message());
+template <typename List>
+absl::Status FindListed(const TableFile& file, const std::string& key,
+                        const List& names) {
+  const absl::Status found =
+      file.Find(std::vector<std::string>(names.begin(), names.end())).status();
+  return found.ok() ? found : BadInput("%s: %s", key, found.message());
+}
+
+// The columns with another use than that of a feature.
+absl::StatusOr<std::set<std::string>> ColumnsSetApart(
+    const TableFile& file, const DataConfig& config) {
+  const v1::DataSpec& spec = config.spec;
+  std::set<std::string> apart(spec.ignore().begin(), spec.ignore().end());
+  const auto set_apart = [&](const std::string& key, const auto& names) {
+    apart.insert(names.begin(), names.end());
+    return FindListed(file, key, names);
   };
-  std::set<std::string> left_out(spec.ignore().begin(), spec.ignore().end());
-  const auto set_apart = [&](std::string_view key, const std::string& name) {
-    left_out.insert(name);
-    return find(key, {name});
-  };
-  const auto set_all_apart = [&](std::string_view key, const auto& names) {
-    left_out.insert(names.begin(), names.end());
-    return find(key, {names.begin(), names.end()});
-  };
-  ABSL_RETURN_IF_ERROR(set_all_apart("text.columns", spec.text().columns()));
-  ABSL_RETURN_IF_ERROR(
-      set_all_apart("window.group_by", spec.window().group_by()));
-  ABSL_RETURN_IF_ERROR(
-      set_all_apart("window.order_by", spec.window().order_by()));
-  if (spec.has_window()) {
-    // The label's past is a feature.
+  for (const InputConfig& input : config.inputs) {
     ABSL_RETURN_IF_ERROR(
-        find("label", {spec.label().begin(), spec.label().end()}));
-  } else if (!spec.has_labels_from()) {
-    ABSL_RETURN_IF_ERROR(set_all_apart("label", spec.label()));
-  } else if (file.HasHeader()) {
-    // A column with the label's name is a copy that would give it away. Without
-    // a header the names are made up, and _c0 in two files is no copy.
-    left_out.insert(spec.label().begin(), spec.label().end());
+        set_apart(input.key + ".text.columns", input.spec.text().columns()));
   }
-  if (spec.has_weight())
-    ABSL_RETURN_IF_ERROR(set_apart("weight", spec.weight()));
+  ABSL_RETURN_IF_ERROR(
+      set_apart("data.window.group_by", spec.window().group_by()));
+  ABSL_RETURN_IF_ERROR(
+      set_apart("data.window.order_by", spec.window().order_by()));
+  for (const OutputConfig& output : config.outputs) {
+    if (spec.has_window()) {
+      // The label's past is a feature.
+      ABSL_RETURN_IF_ERROR(FindListed(file, output.label_key, output.labels));
+    } else if (!spec.has_labels_from()) {
+      ABSL_RETURN_IF_ERROR(set_apart(output.label_key, output.labels));
+    } else if (file.HasHeader()) {
+      // A column with the label's name is a copy that would give it away.
+      // Without a header the names are made up, and _c0 in two files is no
+      // copy.
+      apart.insert(output.labels.begin(), output.labels.end());
+    }
+    if (!output.weight.empty()) {
+      ABSL_RETURN_IF_ERROR(
+          set_apart(output.weight_key, std::vector{output.weight}));
+    }
+  }
   if (spec.labels_from().has_key()) {
-    ABSL_RETURN_IF_ERROR(
-        set_apart("labels_from.key", spec.labels_from().key()));
+    ABSL_RETURN_IF_ERROR(set_apart("data.labels_from.key",
+                                   std::vector{spec.labels_from().key()}));
   }
-  Names features(spec.features().begin(), spec.features().end());
-  ABSL_RETURN_IF_ERROR(find("features", features));
-  ABSL_RETURN_IF_ERROR(find(
-      "categorical", {spec.categorical().begin(), spec.categorical().end()}));
-  ABSL_RETURN_IF_ERROR(
-      find("numeric", {spec.numeric().begin(), spec.numeric().end()}));
-  ABSL_RETURN_IF_ERROR(
-      find("spreadsheet_dates",
-           {spec.spreadsheet_dates().begin(), spec.spreadsheet_dates().end()}));
+  return apart;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::vector<std::string>>> ChooseFeatures(
+    const TableFile& file, const DataConfig& config) {
+  const v1::DataSpec& spec = config.spec;
+  ABSL_ASSIGN_OR_RETURN(const std::set<std::string> apart,
+                        ColumnsSetApart(file, config));
+  std::vector<std::vector<std::string>> chosen;
+  for (const InputConfig& input : config.inputs) {
+    const v1::InputSpec& own = input.spec;
+    for (const auto& [key, list] :
+         {std::pair(".features", &own.features()),
+          {".categorical", &own.categorical()},
+          {".numeric", &own.numeric()},
+          {".spreadsheet_dates", &own.spreadsheet_dates()},
+          {".ids", &own.ids().columns()}})
+      ABSL_RETURN_IF_ERROR(FindListed(file, input.key + key, *list));
+    const auto& named = own.has_ids() ? own.ids().columns() : own.features();
+    chosen.push_back(spec.inputs().empty() || own.has_ids()
+                         ? std::vector<std::string>(named.begin(), named.end())
+                         : NamedFeatures(own));
+  }
   // A repeated column may be ignored, which Find would refuse.
   const std::set<std::string> present(file.columns().begin(),
                                       file.columns().end());
   for (const std::string& name : spec.ignore()) {
-    if (!present.contains(name)) return find("ignore", {name});
+    if (!present.contains(name))
+      return FindListed(file, "data.ignore", std::vector{name});
   }
-  if (!features.empty()) return features;
-  features = file.columns();
-  std::erase_if(features, [&](const std::string& name) {
-    return left_out.contains(name) || file.IsRowIndex(name);
+  if (!TakesOtherColumns(spec)) return chosen;
+  chosen[0] = file.columns();
+  std::erase_if(chosen[0], [&](const std::string& name) {
+    return apart.contains(name) || file.IsRowIndex(name);
   });
-  return features;
+  return chosen;
 }
 
 }  // namespace lockstep

@@ -15,10 +15,25 @@ std::vector<std::string> FeatureColumns(const v1::Encoding& encoding) {
   return columns;
 }
 
+std::vector<const v1::Label*> LabelsOf(const v1::Encoding& encoding) {
+  std::vector labels = {&encoding.label()};
+  labels.insert(labels.end(), encoding.more_labels().pointer_begin(),
+                encoding.more_labels().pointer_end());
+  return labels;
+}
+
+std::vector<v1::Label*> MutableLabelsOf(v1::Encoding& encoding) {
+  std::vector labels = {encoding.mutable_label()};
+  labels.insert(labels.end(), encoding.mutable_more_labels()->pointer_begin(),
+                encoding.mutable_more_labels()->pointer_end());
+  return labels;
+}
+
 std::vector<std::string> LabelColumns(const v1::Encoding& encoding) {
-  std::vector<std::string> columns = {encoding.label().column()};
-  for (const v1::Label& label : encoding.more_labels())
-    columns.push_back(label.column());
+  std::vector<std::string> columns;
+  for (const v1::Label* const label : LabelsOf(encoding)) {
+    if (!label->has_reconstructs()) columns.push_back(label->column());
+  }
   return columns;
 }
 
@@ -31,9 +46,11 @@ std::vector<std::string> KeyColumns(const v1::WindowEncoding& window) {
 }
 
 std::vector<std::string> ValueColumns(const v1::Encoding& encoding,
-                                      const std::string& weight) {
+                                      absl::Span<const std::string> weights) {
   std::vector<std::string> columns = FeatureColumns(encoding);
-  if (!weight.empty()) columns.push_back(weight);
+  for (const std::string& weight : weights) {
+    if (!weight.empty()) columns.push_back(weight);
+  }
   for (std::string& key : KeyColumns(encoding.window()))
     columns.push_back(std::move(key));
   return columns;

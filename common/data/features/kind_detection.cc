@@ -94,7 +94,7 @@ bool KindDetector::NeedsSurvey(const std::string& column) const {
 absl::StatusOr<v1::Feature> KindDetector::DetectFeature(
     const std::string& column, const v1::ColumnEvidence& evidence,
     std::vector<std::string>& notes) const {
-  return Detect(column, {evidence, spec_}, notes);
+  return Detect(column, {evidence, spec_, key_}, notes);
 }
 
 absl::StatusOr<v1::Feature> KindDetector::DetectSortKey(
@@ -130,9 +130,9 @@ absl::StatusOr<v1::Feature> KindDetector::Detect(
     }
   }
   // A column without words is always claimed.
-  return NotANumberError(evidence.first_word_place(),
-                         evidence.distinct_words(0),
-                         "name the column under data.categorical");
+  return NotANumberError(
+      evidence.first_word_place(), evidence.distinct_words(0),
+      absl::StrCat("name the column under ", key_, ".categorical"));
 }
 
 }  // namespace lockstep

@@ -23,10 +23,11 @@ absl::Status SurveyCells(Batch& batch, int column, Rows rows,
 void MergeEvidence(const v1::ColumnEvidence& later,
                    v1::ColumnEvidence& evidence);
 
-// The spec must outlive it.
+// Detects the columns of one input. The spec and the input must outlive it.
 class KindDetector {
  public:
-  explicit KindDetector(const v1::DataSpec& spec) : spec_(spec), lists_(spec) {}
+  KindDetector(const v1::DataSpec& spec, const InputConfig& input)
+      : spec_(spec), key_(input.key), lists_(input.spec) {}
 
   // False if the job's word settles the column, whatever its cells hold.
   bool NeedsSurvey(const std::string& column) const;
@@ -50,6 +51,7 @@ class KindDetector {
                                      std::vector<std::string>& notes) const;
 
   const v1::DataSpec& spec_;
+  const std::string_view key_;
   const KindLists lists_;
 };
 

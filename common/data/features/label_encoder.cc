@@ -1,5 +1,7 @@
 #include "common/data/features/label_encoder.h"
 
+#include <algorithm>
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -20,52 +22,120 @@ absl::Status UnknownLabelError(const std::string& cell_name,
       cell_name, Quoted(name), Suggestion(name, classes), QuotedList(classes));
 }
 
+// This and the next write the labels values[kept[i]] to the target's row i.
+absl::Status PackLabelArrays(const LabelValues& values,
+                             absl::Span<const int> kept,
+                             const v1::Scaling& scaling,
+                             const PackTarget& target) {
+  const size_t width = ElementCount(values.shape);
+  const double origin = scaling.origin();
+  const float offset = scaling.offset();
+  const float scale = scaling.scale();
+  for (size_t i = 0; i < kept.size(); ++i) {
+    const double* const numbers = &values.numbers[kept[i] * width];
+    float* const packed = target.At(i);
+    for (size_t at = 0; at < width; ++at) {
+      packed[at] = Scaled(numbers[at] - origin, 0, offset, scale);
+      if (std::isinf(packed[at]))
+        return ScaledTooLargeError(target, i, numbers[at]);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PackClasses(const LabelValues& values, absl::Span<const int> kept,
+                         const v1::Label& label, const CategoryIndex& classes,
+                         const PackTarget& target) {
+  for (size_t i = 0; i < kept.size(); ++i) {
+    const std::string_view name = values.names[kept[i]];
+    const std::optional<int> index = classes.Find(name);
+    if (!index) return UnknownLabelError(target.CellName(i), name, label);
+    *target.At(i) = *index;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
+CategoryIndex ClassIndexOf(const v1::Label& label, int version) {
+  CategoryIndex index(label.classes(), version);
+  for (int i = 0; label.numbered() && i < label.classes().values_size(); ++i)
+    index.Assign(absl::StrCat(i), i);
+  return index;
+}
+
 LabelEncoder::LabelEncoder(const v1::Encoding& encoding)
-    : encoding_(encoding),
-      count_(1 + encoding.more_labels_size()),
-      classes_(encoding.label().classes(), encoding.version()) {
-  if (!encoding.label().numbered()) return;
-  for (int i = 0; i < encoding.label().classes().values_size(); ++i)
-    classes_.Assign(absl::StrCat(i), i);
+    : version_(encoding.version()), targets_(TargetsOf(encoding)) {
+  classes_.reserve(targets_.size());
+  for (const Target& target : targets_)
+    classes_.push_back(ClassIndexOf(*target.labels[0], version_));
 }
 
 absl::StatusOr<Labels> LabelEncoder::Read(Batch& batch) const {
-  batch.SetEncodingVersion(encoding_.version());
-  return ReadLabels(batch, encoding_.label().has_classes(), count_, &classes_);
+  batch.SetEncodingVersion(version_);
+  std::vector<LabelSource> sources(targets_.size());
+  for (size_t i = 0; i < targets_.size(); ++i) {
+    const v1::Label& first = *targets_[i].labels[0];
+    if (first.has_reconstructs()) continue;
+    sources[i] = {static_cast<int>(targets_[i].labels.size()),
+                  first.has_classes(), first.range(), &classes_[i]};
+  }
+  return ReadLabels(batch, sources);
 }
 
-absl::Status LabelEncoder::Pack(const Labels& labels,
-                                absl::Span<const int> kept,
-                                const PackTarget& target,
+absl::Status LabelEncoder::Pack(Batch& batch, const Labels& labels,
+                                absl::Span<float* const> packed, int64_t offset,
                                 bool checks_outliers) const {
-  const bool classes = encoding_.label().has_classes();
-  std::vector<double> numbers(kept.size());
-  for (int column = 0; column < count_; ++column) {
-    const PackTarget own = {target.batch, absl::MakeConstSpan(&column, 1),
-                            target.rows, target.packed, target.offset + column};
-    for (size_t i = 0; i < kept.size(); ++i) {
-      const size_t at = kept[i] * count_ + column;
-      const std::optional<double> number =
-          classes ? std::optional<double>(ClassOf(labels.names[at]))
-                  : labels.numbers[at];
-      if (!number) {
-        return UnknownLabelError(own.CellName(i), labels.names[at],
-                                 encoding_.label());
+  for (size_t output = 0; output < targets_.size(); ++output) {
+    const OutputLabels& read = labels.outputs[output];
+    const PackedRows own = PackedRows::Among(read.rows, packed);
+    for (size_t column = 0; column < read.columns.size(); ++column) {
+      const LabelValues& values = read.columns[column];
+      const v1::Label& label = *targets_[output].labels[column];
+      const Shape shape(label.shape().begin(), label.shape().end());
+      const PackTarget target = {batch, absl::MakeConstSpan(&values.column, 1),
+                                 own.rows, own.packed, offset};
+      offset += ElementCount(shape);
+      for (size_t row = 0;
+           read.rows.size() < packed.size() && row < packed.size(); ++row) {
+        if (packed[row])
+          std::fill(packed[row] + target.offset, packed[row] + offset, NAN);
       }
-      numbers[i] = *number;
+      if (own.rows.empty()) continue;
+      if (values.shape != shape)
+        return LabelShapeError(target.CellName(0), values.shape, shape);
+      if (targets_[output].labels[0]->has_classes()) {
+        ABSL_RETURN_IF_ERROR(PackClasses(values, own.places,
+                                         *targets_[output].labels[0],
+                                         classes_[output], target));
+      } else if (!shape.empty()) {
+        ABSL_RETURN_IF_ERROR(
+            PackLabelArrays(values, own.places, label.number(), target));
+      } else {
+        std::vector<double> numbers(own.places.size());
+        for (size_t i = 0; i < numbers.size(); ++i)
+          numbers[i] = values.numbers[own.places[i]];
+        if (checks_outliers) {
+          ABSL_RETURN_IF_ERROR(CheckOutliers(numbers, values.units,
+                                             label.number(), version_, target));
+        }
+        ABSL_RETURN_IF_ERROR(PackNumbers(numbers, label.number(),
+                                         /*keeps_missing=*/false, target));
+      }
     }
-    // For classes this is the default scaling, which changes nothing.
-    const v1::Scaling& scaling = LabelAt(encoding_, column).number();
-    if (checks_outliers) {
-      ABSL_RETURN_IF_ERROR(CheckOutliers(numbers, labels.units[column], scaling,
-                                         encoding_.version(), own));
-    }
-    ABSL_RETURN_IF_ERROR(
-        PackNumbers(numbers, scaling, /*keeps_missing=*/false, own));
   }
   return absl::OkStatus();
+}
+
+PackedRows PackedRows::Among(Rows rows, absl::Span<float* const> packed) {
+  PackedRows kept;
+  for (int i = 0; i < std::ssize(rows); ++i) {
+    if (packed[rows[i]] == nullptr) continue;
+    kept.places.push_back(i);
+    kept.rows.push_back(rows[i]);
+    kept.packed.push_back(packed[rows[i]]);
+  }
+  return kept;
 }
 
 }  // namespace lockstep

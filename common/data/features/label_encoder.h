@@ -1,41 +1,52 @@
-// Turns labels into floats: a class into its index, and a regression's number
-// into its scaled value. A RowEncoder has one.
+// Turns labels into floats: a class into its index, and a number into its
+// scaled value. A RowEncoder has one.
 #pragma once
 
-#include <optional>
-#include <string_view>
+#include <cstdint>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/data/cells/categories.h"
-#include "common/data/columns/column_packer.h"
 #include "common/data/features/labels.h"
+#include "common/data/features/network_ports.h"
 
 namespace lockstep {
+
+// Finds a class's index, from any spelling that the label allows. `version` is
+// the encoding's.
+CategoryIndex ClassIndexOf(const v1::Label& label, int version);
+
+// Those of some rows of a batch that have somewhere to go.
+struct PackedRows {
+  // packed[i] is where the batch's row i goes, or null.
+  static PackedRows Among(Rows rows, absl::Span<float* const> packed);
+
+  std::vector<int> places;  // Among the rows that were given.
+  std::vector<int> rows;
+  std::vector<float*> packed;
+};
 
 // The encoding must outlive it. Immutable, and so thread-safe.
 class LabelEncoder {
  public:
   explicit LabelEncoder(const v1::Encoding& encoding);
 
-  // The index of the class that a label names, in any spelling that it allows.
-  std::optional<int> ClassOf(std::string_view name) const {
-    return classes_.Find(name);
-  }
-
-  // Reads a batch that starts with the label columns.
+  // Reads a batch that starts with the LabelColumns().
   absl::StatusOr<Labels> Read(Batch& batch) const;
 
-  // Writes the labels of labels.rows[kept[i]], which must be target.rows[i].
-  // The target's batch is the one that was read, and its columns are not used.
-  // Fails for a label that is no class. See CheckOutliers() for the flag.
-  absl::Status Pack(const Labels& labels, absl::Span<const int> kept,
-                    const PackTarget& target, bool checks_outliers) const;
+  // Writes the labels that were read from `batch`. Those of its row i go to
+  // packed[i] from `offset` on, unless that is null, and are NaN for an output
+  // that the row lacks. Fails for a label that is no class, or has another
+  // shape. See CheckOutliers() for the flag.
+  absl::Status Pack(Batch& batch, const Labels& labels,
+                    absl::Span<float* const> packed, int64_t offset,
+                    bool checks_outliers) const;
 
  private:
-  const v1::Encoding& encoding_;
-  const int count_;  // The labels of a row.
-  CategoryIndex classes_;
+  const int version_;
+  const std::vector<Target> targets_;
+  std::vector<CategoryIndex> classes_;  // For each output.
 };
 
 }  // namespace lockstep

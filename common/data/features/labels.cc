@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -21,102 +22,224 @@ namespace {
 constexpr std::string_view kMayBeClasses[] = {"NA",   "N/A",  "n/a",
                                               "NULL", "null", "?"};
 
-// A vector of one value is that value, and a longer one must be one-hot.
-absl::Status AddVectorLabel(const Batch& batch, int row, const ArrayValue& cell,
-                            bool classifier, Labels& labels) {
+// Probabilities that were rounded for a file do not add up to exactly 1.
+constexpr double kSumTolerance = 0.02;
+
+// The labels of one column, in the rows that have one.
+struct ColumnRead {
+  std::vector<int> rows;
+  LabelValues values;
+};
+
+double EntryOf(const ArrayValue& cell, size_t at) {
+  return cell.wide.empty() ? cell.values[at] : cell.wide[at];
+}
+
+// A vector of one value is that value, and a longer one must be one-hot. It is
+// NaN for a missing value.
+absl::StatusOr<double> ClassOfVector(const Batch& batch, int row, int column,
+                                     const ArrayValue& cell) {
   const std::vector<float>& values = cell.values;
-  if (values.size() == 1 && std::isnan(values[0])) return absl::OkStatus();
-  labels.rows.push_back(row);
-  if (values.size() == 1) {
-    labels.numbers.push_back(cell.wide.empty() ? values[0] : cell.wide[0]);
-  } else if (!classifier) {
-    return BadInput(
-        "%s: holds %d values, and the loss takes one; set loss: cross_entropy "
-        "if they are one-hot",
-        batch.Place(row, 0), values.size());
-  } else if (const size_t zeros = std::ranges::count(values, 0);
-             zeros + 1 != values.size() || std::ranges::count(values, 1) != 1) {
-    return BadInput(
-        "%s: is not one-hot, with one 1 among zeros; %s", batch.Place(row, 0),
-        zeros == values.size()
-            ? "if Spark's OneHotEncoder wrote it, give that dropLast=False"
-            : "give each row one class");
-  } else {
-    labels.numbers.push_back(std::ranges::find(values, 1) - values.begin());
+  if (values.size() == 1) return EntryOf(cell, 0);
+  const size_t zeros = std::ranges::count(values, 0);
+  if (zeros + 1 == values.size() && std::ranges::count(values, 1) == 1)
+    return static_cast<double>(std::ranges::find(values, 1) - values.begin());
+  return BadInput(
+      "%s: is not one-hot, with one 1 among zeros; %s",
+      batch.Place(row, column),
+      zeros == values.size()
+          ? "if Spark's OneHotEncoder wrote it, give that dropLast=False"
+          : "give each row one class, or set the loss's soft_labels: true if "
+            "these are probabilities");
+}
+
+// This and the next read a batch of one column.
+absl::StatusOr<ColumnRead> ReadClasses(Batch& batch,
+                                       const CategoryIndex* classes,
+                                       PlacedTexts& doubtful,
+                                       std::list<std::string>& indices) {
+  ColumnRead read;
+  const std::vector<int> all = batch.AllRows();
+  if (batch.TypeOf(0) == ColumnType::kArray) {
+    ABSL_RETURN_IF_ERROR(batch.Arrays(
+        0, all, [&](int row, const ArrayValue& cell) -> absl::Status {
+          ABSL_ASSIGN_OR_RETURN(const double index,
+                                ClassOfVector(batch, row, 0, cell));
+          if (std::isnan(index)) return absl::OkStatus();
+          read.rows.push_back(row);
+          read.values.names.push_back(indices.emplace_back(
+              PlainNumber(absl::StrFormat("%.17g", index))));
+          return absl::OkStatus();
+        }));
+    return read;
   }
-  if (classifier) {
-    labels.names.push_back(labels.indices.emplace_back(
-        PlainNumber(absl::StrFormat("%.17g", labels.numbers.back()))));
+  ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(0));
+  for (const int row : all) {
+    std::string_view name = cells[row].text;
+    if (const std::string_view word = cells[row].missing_word;
+        name.empty() && std::ranges::count(kMayBeClasses, word) > 0) {
+      doubtful.Note(word, [&] { return batch.Place(row, 0); });
+      if (classes && classes->FindExactly(word)) name = word;
+    }
+    if (name.empty()) continue;
+    read.rows.push_back(row);
+    read.values.names.push_back(name);
+  }
+  return read;
+}
+
+absl::StatusOr<ColumnRead> ReadAmounts(Batch& batch, v1::Label::Range range) {
+  ColumnRead read;
+  LabelValues& values = read.values;
+  const std::vector<int> all = batch.AllRows();
+  if (batch.TypeOf(0) == ColumnType::kArray) {
+    ABSL_RETURN_IF_ERROR(batch.Arrays(
+        0, all, [&](int row, const ArrayValue& cell) -> absl::Status {
+          if (cell.values.empty() ||
+              std::ranges::any_of(cell.values,
+                                  [](float x) { return std::isnan(x); }))
+            return absl::OkStatus();
+          // An array of one value is that value.
+          const Shape shape = cell.values.size() == 1 ? Shape() : cell.shape;
+          if (read.rows.empty()) values.shape = shape;
+          if (shape != values.shape)
+            return LabelShapeError(batch.Place(row, 0), shape, values.shape);
+          read.rows.push_back(row);
+          for (size_t at = 0; at < cell.values.size(); ++at)
+            values.numbers.push_back(EntryOf(cell, at));
+          return absl::OkStatus();
+        }));
+    return read;
+  }
+  const bool soft = range == v1::Label::RANGE_PROBABILITIES ||
+                    range == v1::Label::RANGE_DISTRIBUTION;
+  ABSL_ASSIGN_OR_RETURN(
+      const auto numbers,
+      batch.Numbers(0, all,
+                    soft
+                        ? "remove soft_labels if the labels are classes"
+                        : "set loss: cross_entropy if the labels are classes"));
+  for (const int row : all) {
+    if (std::isnan(numbers[row])) continue;
+    read.rows.push_back(row);
+    values.numbers.push_back(numbers[row]);
+  }
+  values.units = batch.units();
+  return read;
+}
+
+// Drops the labels of all but the `rows`, which are among those that were read.
+LabelValues OfRows(ColumnRead read, Rows rows) {
+  LabelValues& values = read.values;
+  if (rows.size() == read.rows.size()) return std::move(values);
+  const size_t width = values.numbers.size() / read.rows.size();
+  size_t kept = 0;
+  for (size_t i = 0; i < read.rows.size() && kept < rows.size(); ++i) {
+    if (read.rows[i] != rows[kept]) continue;
+    if (!values.names.empty()) values.names[kept] = values.names[i];
+    for (size_t at = 0; at < width; ++at)
+      values.numbers[kept * width + at] = values.numbers[i * width + at];
+    ++kept;
+  }
+  if (!values.names.empty()) values.names.resize(kept);
+  values.numbers.resize(kept * width);
+  return std::move(values);
+}
+
+absl::Status CheckLabelRange(const Batch& batch, const OutputLabels& labels,
+                             v1::Label::Range range) {
+  if (range == v1::Label::RANGE_ANY) return absl::OkStatus();
+  const bool counts = range == v1::Label::RANGE_NOT_NEGATIVE;
+  // The classes of a lone array lie along its last axis.
+  const Shape& shape = labels.columns[0].shape;
+  const size_t sums_in_row = labels.columns.size() == 1 && !shape.empty()
+                                 ? ElementCount(shape) / shape.back()
+                                 : 1;
+  std::vector<double> sums(labels.rows.size() * sums_in_row);
+  for (const LabelValues& values : labels.columns) {
+    const size_t width = ElementCount(values.shape);
+    for (size_t at = 0; at < values.numbers.size(); ++at) {
+      const double number = values.numbers[at];
+      sums[at / (width / sums_in_row)] += number;
+      if (number >= 0 && (counts || static_cast<float>(number) <= 1)) continue;
+      return BadInput(
+          "%s: has the label %g, but %s; correct it, or use the loss mse",
+          batch.Place(labels.rows[at / width], values.column), number,
+          counts ? "the loss poisson is for counts of 0 or more"
+                 : "soft_labels are probabilities from 0 to 1");
+    }
+  }
+  if (range != v1::Label::RANGE_DISTRIBUTION) return absl::OkStatus();
+  for (size_t i = 0; i < sums.size(); ++i) {
+    if (std::abs(sums[i] - 1) <= kSumTolerance) continue;
+    return BadInput(
+        "%s: the soft_labels add up to %g, but classes that exclude each "
+        "other need 1; give each class its probability, or use "
+        "binary_cross_entropy",
+        batch.Place(labels.rows[i / sums_in_row], labels.columns[0].column),
+        sums[i]);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Labels> ReadFirstColumn(Batch& batch, bool classifier,
-                                       const CategoryIndex* classes = nullptr) {
-  Labels labels;
-  const std::vector<int> all = batch.AllRows();
-  if (batch.TypeOf(0) == ColumnType::kArray) {
-    ABSL_RETURN_IF_ERROR(
-        batch.Arrays(0, all, [&](int row, const ArrayValue& cell) {
-          return AddVectorLabel(batch, row, cell, classifier, labels);
-        }));
-  } else if (classifier) {
-    ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(0));
-    for (const int row : all) {
-      std::string_view name = cells[row].text;
-      if (const std::string_view word = cells[row].missing_word;
-          name.empty() && std::ranges::count(kMayBeClasses, word) > 0) {
-        labels.doubtful.Note(word, [&] { return batch.Place(row, 0); });
-        if (classes && classes->FindExactly(word)) name = word;
-      }
-      if (name.empty()) continue;
-      labels.rows.push_back(row);
-      labels.names.push_back(name);
-    }
-  } else {
+// Adds the output whose columns start at `first` to `all`.
+absl::Status ReadOutput(const Batch& batch, int first,
+                        const LabelSource& source, Labels& all) {
+  OutputLabels& labels = all.outputs.emplace_back();
+  std::vector<ColumnRead> reads(source.columns);
+  std::vector<int> present(batch.rows());
+  for (int i = 0; i < source.columns; ++i) {
+    Batch& own = all.columns.emplace_back(batch.Only({first + i}));
     ABSL_ASSIGN_OR_RETURN(
-        const auto numbers,
-        batch.Numbers(0, all,
-                      "set loss: cross_entropy if the labels are classes"));
-    for (const int row : all) {
-      if (std::isnan(numbers[row])) continue;
-      labels.rows.push_back(row);
-      labels.numbers.push_back(numbers[row]);
-    }
+        reads[i], source.has_classes ? ReadClasses(own, source.classes,
+                                                   labels.doubtful, all.indices)
+                                     : ReadAmounts(own, source.range));
+    reads[i].values.column = first + i;
+    for (const int row : reads[i].rows) ++present[row];
   }
-  labels.units = {batch.units()};
-  return labels;
+  for (int row = 0; row < batch.rows(); ++row) {
+    if (present[row] == source.columns) labels.rows.push_back(row);
+  }
+  for (ColumnRead& read : reads)
+    labels.columns.push_back(OfRows(std::move(read), labels.rows));
+  return source.columns == 0 ? absl::OkStatus()
+                             : CheckLabelRange(batch, labels, source.range);
 }
 
 }  // namespace
 
-absl::StatusOr<Labels> ReadLabels(Batch& batch, bool classifier, int count,
-                                  const CategoryIndex* classes) {
-  if (count == 1) return ReadFirstColumn(batch, classifier, classes);
-  Labels all;
-  std::vector<Labels> each;
-  std::vector<int> present(batch.rows());
-  for (int column = 0; column < count; ++column) {
-    ABSL_ASSIGN_OR_RETURN(
-        each.emplace_back(),
-        ReadFirstColumn(all.columns.emplace_back(batch.Only({column})),
-                        classifier, classes));
-    all.units.push_back(each.back().units[0]);
-    all.doubtful.Note(each.back().doubtful);
-    all.indices.splice(all.indices.end(), each.back().indices);
-    for (const int row : each.back().rows) ++present[row];
+std::vector<LabelSource> LabelSources(const DataConfig& config) {
+  std::vector<LabelSource> sources;
+  sources.reserve(config.outputs.size());
+  for (const OutputConfig& output : config.outputs) {
+    sources.push_back({static_cast<int>(output.labels.size()),
+                       output.has_classes, output.range});
   }
-  for (int row = 0; row < batch.rows(); ++row) {
-    if (present[row] < count) continue;
-    all.rows.push_back(row);
-    for (const Labels& own : each) {
-      const size_t at =
-          std::ranges::lower_bound(own.rows, row) - own.rows.begin();
-      classifier ? all.names.push_back(own.names[at])
-                 : all.numbers.push_back(own.numbers[at]);
-    }
+  return sources;
+}
+
+absl::StatusOr<Labels> ReadLabels(Batch& batch,
+                                  absl::Span<const LabelSource> sources) {
+  Labels all;
+  int first = 0;
+  for (const LabelSource& source : sources) {
+    ABSL_RETURN_IF_ERROR(ReadOutput(batch, first, source, all));
+    first += source.columns;
+    const std::vector<int> before = std::exchange(all.rows, {});
+    std::ranges::set_union(before, all.outputs.back().rows,
+                           std::back_inserter(all.rows));
   }
   return all;
+}
+
+absl::Status LabelShapeError(std::string_view place, const Shape& shape,
+                             const Shape& others) {
+  const auto text = [](const Shape& each) {
+    return each.empty() ? "one number" : "the shape " + ShapeText(each);
+  };
+  return BadInput(
+      "%s: the label has %s where other rows have %s; give them all one shape",
+      place, text(shape), text(others));
 }
 
 absl::StatusOr<absl::Span<const double>> ReadWeights(Batch& batch, int column,
@@ -148,24 +271,36 @@ absl::Status CheckDoubtfulLabels(const PlacedTexts& doubtful,
       place, Quoted(word));
 }
 
-bool MergesClassSpellings(const v1::DataSpec& spec) {
+bool MergesClassSpellings(const v1::DataSpec& spec, const v1::Output& output) {
   std::set<std::string> keys;
-  for (const std::string& name : spec.classes()) keys.insert(SpellingKey(name));
-  return spec.merge_spellings() && keys.size() == spec.classes_size();
+  for (const std::string& name : output.classes())
+    keys.insert(SpellingKey(name));
+  return spec.merge_spellings() && keys.size() == output.classes_size();
 }
 
-absl::StatusOr<Batch> WithoutVectors(Batch& batch, bool classifier) {
-  if (batch.TypeOf(0) != ColumnType::kArray) return batch;
-  ABSL_ASSIGN_OR_RETURN(const Labels labels,
-                        ReadFirstColumn(batch, classifier));
-  std::vector<double> numbers(batch.rows(), NAN);
-  for (size_t i = 0; i < labels.rows.size(); ++i)
-    numbers[labels.rows[i]] = labels.numbers[i];
-  const arrow::RecordBatch& values = *batch.values();
-  return batch.With(*values.SetColumn(
-      0, arrow::field(values.column_name(0), arrow::float64()),
-      std::make_shared<arrow::DoubleArray>(
-          batch.rows(), arrow::Buffer::FromVector(std::move(numbers)))));
+absl::StatusOr<Batch> WithoutOneHots(Batch batch,
+                                     absl::Span<const LabelSource> sources) {
+  int column = 0;
+  for (const LabelSource& source : sources) {
+    for (const int end = column + source.columns; column < end; ++column) {
+      if (!source.has_classes || batch.TypeOf(column) != ColumnType::kArray)
+        continue;
+      std::vector<double> numbers(batch.rows(), NAN);
+      ABSL_RETURN_IF_ERROR(batch.Arrays(
+          column, batch.AllRows(),
+          [&](int row, const ArrayValue& cell) -> absl::Status {
+            ABSL_ASSIGN_OR_RETURN(numbers[row],
+                                  ClassOfVector(batch, row, column, cell));
+            return absl::OkStatus();
+          }));
+      const arrow::RecordBatch& values = *batch.values();
+      batch = batch.With(*values.SetColumn(
+          column, arrow::field(values.column_name(column), arrow::float64()),
+          std::make_shared<arrow::DoubleArray>(
+              batch.rows(), arrow::Buffer::FromVector(std::move(numbers)))));
+    }
+  }
+  return batch;
 }
 
 }  // namespace lockstep

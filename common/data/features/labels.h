@@ -10,29 +10,58 @@
 #include "absl/status/statusor.h"
 #include "common/data/batch/batch.h"
 #include "common/data/cells/categories.h"
+#include "common/data/spec/data_config.h"
 #include "common/data/statistics/value_counts.h"
 
 namespace lockstep {
 
-// The rows of a batch that have their labels. It points into the batch.
-struct Labels {
-  std::vector<int> rows;
-  // [rows, labels]: a regression's numbers, or else the names of classes. A
-  // one-hot vector names its class by the index.
+// How the labels of one output are read.
+struct LabelSource {
+  int columns = 0;  // None if it reconstructs an input.
+  bool has_classes = false;
+  v1::Label::Range range = v1::Label::RANGE_ANY;
+  // If set, a doubtful word is a label if it is one of these.
+  const CategoryIndex* classes = nullptr;
+};
+
+std::vector<LabelSource> LabelSources(const DataConfig& config);
+
+// One column's labels, in the rows that have all those of its output.
+struct LabelValues {
+  int column = 0;  // In the batch.
+  // Numbers are [rows, ...shape], and a single number has an empty shape.
+  Shape shape;
   std::vector<double> numbers;
+  PlacedTexts units;
+  // Or else the names of classes. A one-hot vector names its class by the
+  // index.
   std::vector<std::string_view> names;
-  std::vector<PlacedTexts> units;  // For each label of a regression.
+};
+
+struct OutputLabels {
+  std::vector<int> rows;  // Those that have all its labels.
+  std::vector<LabelValues> columns;
   // The words, such as NA, that were taken as missing and may be classes.
   PlacedTexts doubtful;
-  // What `names` point into, besides the batch.
+};
+
+// The labels of a batch. It points into the batch.
+struct Labels {
+  std::vector<int> rows;  // Those that have the labels of some output.
+  std::vector<OutputLabels> outputs;
+  // What the names point into, besides the batch.
   std::list<std::string> indices;
   std::list<Batch> columns;
 };
 
-// Reads the batch's first `count` columns, and leaves out a row that lacks any
-// of them. A doubtful word is a label if it is one of the `classes`.
-absl::StatusOr<Labels> ReadLabels(Batch& batch, bool classifier, int count,
-                                  const CategoryIndex* classes = nullptr);
+// Reads a batch that starts with the columns of the `sources`. An array with a
+// missing entry counts as missing. Fails for a number outside its range.
+absl::StatusOr<Labels> ReadLabels(Batch& batch,
+                                  absl::Span<const LabelSource> sources);
+
+// For a label whose shape is not that of the `others` in its column.
+absl::Status LabelShapeError(std::string_view place, const Shape& shape,
+                             const Shape& others);
 
 // The rows' weights. Fails for one that is missing or negative. The result
 // lasts until the batch is next read.
@@ -46,10 +75,11 @@ absl::Status CheckDoubtfulLabels(const PlacedTexts& doubtful,
 
 // Whether "Yes" and "yes" are one class. They are, unless the job turns that
 // off, or lists two classes that would then be one.
-bool MergesClassSpellings(const v1::DataSpec& spec);
+bool MergesClassSpellings(const v1::DataSpec& spec, const v1::Output& output);
 
-// The same labels in less memory: if the first column holds vectors, each
-// becomes its number or its class's index.
-absl::StatusOr<Batch> WithoutVectors(Batch& batch, bool classifier);
+// The same labels in less memory: each one-hot vector that names a class
+// becomes that class's index.
+absl::StatusOr<Batch> WithoutOneHots(Batch batch,
+                                     absl::Span<const LabelSource> sources);
 
 }  // namespace lockstep

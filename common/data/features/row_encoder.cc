@@ -1,7 +1,6 @@
 #include "common/data/features/row_encoder.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -10,11 +9,11 @@
 
 namespace lockstep {
 
-RowEncoder::RowEncoder(const v1::Encoding& encoding, std::string weight,
-                       TextVectors* vectors)
+RowEncoder::RowEncoder(const v1::Encoding& encoding,
+                       std::vector<std::string> weights, TextVectors* vectors)
     : encoding_(encoding),
-      weight_(std::move(weight)),
-      layout_(encoding, !weight_.empty()),
+      weights_(std::move(weights)),
+      layout_(encoding, !weights_.empty()),
       labels_(encoding),
       options_{.vectors = vectors} {
   int first_source = 0;
@@ -29,7 +28,9 @@ RowEncoder::RowEncoder(const v1::Encoding& encoding, std::string weight,
 
 std::vector<std::string> RowEncoder::Columns() const {
   std::vector<std::string> columns = FeatureColumns(encoding_);
-  if (layout_.has_weight()) columns.push_back(weight_);
+  for (const std::string& weight : weights_) {
+    if (!weight.empty()) columns.push_back(weight);
+  }
   return columns;
 }
 
@@ -55,52 +56,45 @@ absl::Status RowEncoder::PackLabelled(Batch& values, Batch& labels,
                                       absl::FunctionRef<float*()> destination,
                                       const Interrupted& interrupted) {
   ABSL_ASSIGN_OR_RETURN(const Labels read, labels_.Read(labels));
-  std::vector<int> kept;
-  std::vector<int> rows;
-  std::vector<float*> packed;
-  for (int i = 0; i < std::ssize(read.rows); ++i) {
-    float* const row = destination();
-    if (row == nullptr) continue;
-    kept.push_back(i);
-    rows.push_back(read.rows[i]);
-    packed.push_back(row);
-  }
-  ABSL_RETURN_IF_ERROR(PackTargets(values, labels, read, kept, rows, packed));
-  return PackFeatures(values, rows, packed, {}, interrupted);
+  std::vector<float*> packed(values.rows());
+  for (const int row : read.rows) packed[row] = destination();
+  ABSL_RETURN_IF_ERROR(PackTargets(values, labels, read, packed));
+  const PackedRows kept = PackedRows::Among(read.rows, packed);
+  return PackFeatures(values, kept.rows, kept.packed, {}, interrupted);
 }
 
 absl::Status RowEncoder::PackEveryRow(Batch& values, Batch& labels,
                                       absl::Span<float* const> packed) {
   ABSL_ASSIGN_OR_RETURN(const Labels read, labels_.Read(labels));
-  for (float* const row : packed)
-    std::fill_n(row + layout_.label(), layout_.labels(), NAN);
-  std::vector<int> all(read.rows.size());
-  std::iota(all.begin(), all.end(), 0);
-  std::vector<float*> labelled(all.size());
-  for (const int i : all) labelled[i] = packed[read.rows[i]];
-  ABSL_RETURN_IF_ERROR(
-      PackTargets(values, labels, read, all, read.rows, labelled));
+  ABSL_RETURN_IF_ERROR(PackTargets(values, labels, read, packed));
   return PackFeatures(values, values.AllRows(), packed);
 }
 
 absl::Status RowEncoder::PackTargets(Batch& values, Batch& labels,
                                      const Labels& read,
-                                     absl::Span<const int> kept, Rows rows,
                                      absl::Span<float* const> packed) const {
-  ABSL_RETURN_IF_ERROR(labels_.Pack(read, kept,
-                                    {labels, {}, rows, packed, layout_.label()},
+  ABSL_RETURN_IF_ERROR(labels_.Pack(labels, read, packed, layout_.label(),
                                     options_.checks_outliers));
-  if (!layout_.has_weight()) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(const auto weights,
-                        ReadWeights(values, sources_in_order_.size(), rows));
-  for (size_t i = 0; i < rows.size(); ++i)
-    packed[i][layout_.weight()] = weights[i];
+  int column = sources_in_order_.size();
+  for (int output = 0; output < std::ssize(weights_); ++output) {
+    const int64_t at = layout_.weight() + output;
+    for (float* const row : packed) {
+      if (row) row[at] = 1;
+    }
+    if (weights_[output].empty()) continue;
+    // A row that lacks the output's labels needs no weight for it.
+    const PackedRows own =
+        PackedRows::Among(read.outputs.at(output).rows, packed);
+    ABSL_ASSIGN_OR_RETURN(const auto weights,
+                          ReadWeights(values, column++, own.rows));
+    for (size_t i = 0; i < weights.size(); ++i) own.packed[i][at] = weights[i];
+  }
   return absl::OkStatus();
 }
 
 void RowEncoder::SaveNewValues(v1::ScanResult& result) const {
   if (!options_.counts_new_values) return;
-  while (result.sums_size() < encoding_.features_size()) result.add_sums();
+  while (result.sums_size() < std::ssize(columns_)) result.add_sums();
   for (const Column& column : columns_) column.packer->SaveNewValues(result);
 }
 

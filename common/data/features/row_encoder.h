@@ -25,13 +25,14 @@ namespace lockstep {
 // `vectors` must outlive it. Not thread-safe.
 class RowEncoder {
  public:
-  // `weight` is the column of the rows' weights, or empty. `vectors` is as in
-  // PackOptions.
-  explicit RowEncoder(const v1::Encoding& encoding, std::string weight = "",
+  // `weights` is empty, or has for each output the column of its rows' weights
+  // or "". `vectors` is as in PackOptions.
+  explicit RowEncoder(const v1::Encoding& encoding,
+                      std::vector<std::string> weights = {},
                       TextVectors* vectors = nullptr);
 
   const RowLayout& layout() const { return layout_; }
-  // The FeatureColumns(), and then the weight.
+  // The FeatureColumns(), and then the columns of the weights.
   std::vector<std::string> Columns() const;
 
   // Writes the features of rows[i] to packed[i]. The batch has column j of
@@ -41,13 +42,13 @@ class RowEncoder {
                             absl::Span<const int> columns = {},
                             const Interrupted& interrupted = NeverInterrupted);
 
-  // Packs whole rows, from `values` that start with Columns(). For each row
-  // that has its labels, in order, it asks `destination` where the row goes,
-  // and skips the row on null.
+  // Packs whole rows, from `values` that start with Columns() and `labels` that
+  // start with LabelColumns(). For each row that has some output's labels, in
+  // order, it asks `destination` where the row goes, and skips the row on null.
   absl::Status PackLabelled(Batch& values, Batch& labels,
                             absl::FunctionRef<float*()> destination,
                             const Interrupted& interrupted = NeverInterrupted);
-  // Writes row i to packed[i], with NaN for its labels unless it has them all.
+  // Writes row i to packed[i], with NaN for the outputs whose labels it lacks.
   absl::Status PackEveryRow(Batch& values, Batch& labels,
                             absl::Span<float* const> packed);
 
@@ -78,13 +79,12 @@ class RowEncoder {
     int sources = 0;
   };
 
-  // Writes the labels and the weight of read.rows[kept[i]], which is rows[i].
+  // Writes the labels and weights of row i to packed[i], unless that is null.
   absl::Status PackTargets(Batch& values, Batch& labels, const Labels& read,
-                           absl::Span<const int> kept, Rows rows,
                            absl::Span<float* const> packed) const;
 
   const v1::Encoding& encoding_;
-  const std::string weight_;
+  const std::vector<std::string> weights_;
   const RowLayout layout_;
   const LabelEncoder labels_;
   std::vector<Column> columns_;  // By ColumnEncoding::index.

@@ -4,17 +4,40 @@
 #include <cmath>
 
 #include "common/data/columns/kind_table.h"
+#include "common/data/features/network_ports.h"
 
 namespace lockstep {
+namespace {
+
+// Neighbouring plain values join into one segment, which is copied at once.
+void AppendSegment(const PackedSegment& segment,
+                   std::vector<PackedSegment>& segments) {
+  segments.back().plain += segment.plain;
+  if (segment.one_hot == 0) return;
+  segments.back().one_hot = segment.one_hot;
+  segments.emplace_back();
+}
+
+void UnpackSegments(absl::Span<const PackedSegment> segments,
+                    const float* packed, float* input) {
+  for (const PackedSegment& segment : segments) {
+    input = std::copy_n(packed, segment.plain, input);
+    packed += segment.plain;
+    if (segment.one_hot == 0) return;
+    std::fill_n(input, segment.one_hot, 0.0F);
+    if (const auto index = static_cast<int64_t>(*packed++); index >= 0)
+      input[index] = 1;
+    input += segment.one_hot;
+  }
+}
+
+}  // namespace
 
 Shape InputShape(const v1::Encoding& encoding) {
-  const std::vector<ColumnEncoding> columns = ColumnEncodings(encoding);
-  Shape shape;
-  if (columns.size() == 1) shape = columns[0].kind.ShapeAlone(columns[0]);
-  if (shape.empty()) {
-    shape = {0};
-    for (const ColumnEncoding& column : columns) shape[0] += InputWidth(column);
-  }
+  if (encoding.inputs_size() <= 1) return NetworkInputs(encoding)[0].shape;
+  Shape shape = {0};
+  for (const ColumnEncoding& column : ColumnEncodings(encoding))
+    shape[0] += InputWidth(column);
   if (encoding.has_window())
     shape.insert(shape.begin(), encoding.window().length());
   return shape;
@@ -29,13 +52,13 @@ int64_t InputWidth(const ColumnEncoding& column) {
 
 RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
     : has_weight_(weight),
-      labels_(1 + encoding.more_labels_size()),
       input_rows_(std::max<int64_t>(encoding.window().length(), 1)),
       rows_before_labels_(encoding.window().length()),
       label_rows_(std::max<int64_t>(encoding.window().horizon(), 1)) {
   const std::vector<ColumnEncoding> columns =
       ColumnEncodingsInRowOrder(encoding);
   offsets_.resize(columns.size());
+  std::vector<InputPart> inputs(std::max(encoding.inputs_size(), 1));
   for (const ColumnEncoding& column : columns) {
     offsets_[column.index] = label_;
     if (encoding.window().carry_forward()) {
@@ -43,25 +66,43 @@ RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
       if (!values.empty()) fill_values_.resize(row_inputs_);
       fill_values_.insert(fill_values_.end(), values.begin(), values.end());
     }
-    for (const PackedSegment& segment : column.kind.Layout(column))
-      Append(segment);
+    InputPart& input = inputs.at(column.input);
+    if (input.width == 0) input = {.packed = label_, .first = row_inputs_};
+    for (const PackedSegment& segment : column.kind.Layout(column)) {
+      AppendSegment(segment, segments_);
+      AppendSegment(segment, input.segments);
+      label_ += segment.packed_width();
+      row_inputs_ += segment.plain + segment.one_hot;
+    }
+    input.width = row_inputs_ - input.first;
+  }
+  for (const Target& target : TargetsOf(encoding)) {
+    OutputPart& output = outputs_.emplace_back(label_ + labels_);
+    example_labels_ += target.count;
+    if (const v1::Label& label = *target.labels[0]; label.has_reconstructs()) {
+      const auto& named = encoding.inputs();
+      output.reconstructs =
+          inputs.at(std::ranges::find(named, label.reconstructs(),
+                                      &v1::InputEncoding::name) -
+                    named.begin());
+    } else {
+      output.width = target.count / label_rows_;
+      labels_ += output.width;
+    }
   }
 }
 
-// Neighbouring plain values join into one segment, which is copied at once.
-void RowLayout::Append(const PackedSegment& segment) {
-  segments_.back().plain += segment.plain;
-  if (segment.one_hot > 0) {
-    segments_.back().one_hot = segment.one_hot;
-    segments_.emplace_back();
-  }
-  label_ += segment.packed_width();
-  row_inputs_ += segment.plain + segment.one_hot;
+bool RowLayout::IsLabelled(const float* packed) const {
+  return std::ranges::any_of(outputs_, [&](const OutputPart& output) {
+    return output.reconstructs || !std::isnan(packed[output.packed]);
+  });
 }
 
 void RowLayout::Unpack(const float* packed, float* input) const {
-  for (int64_t row = 0; row < input_rows_; ++row)
-    UnpackRow(packed + row * width(), input + row * row_inputs_);
+  for (int64_t row = 0; row < input_rows_; ++row) {
+    UnpackSegments(segments_, packed + row * width(),
+                   input + row * row_inputs_);
+  }
   FillLeadingMissing(input);
 }
 
@@ -83,32 +124,59 @@ void RowLayout::FillLeadingMissing(float* input) const {
   }
 }
 
-void RowLayout::UnpackRow(const float* packed, float* input) const {
-  for (const PackedSegment& segment : segments_) {
-    input = std::copy_n(packed, segment.plain, input);
-    packed += segment.plain;
-    if (segment.one_hot == 0) return;
-    std::fill_n(input, segment.one_hot, 0.0F);
-    if (const auto index = static_cast<int64_t>(*packed++); index >= 0)
-      input[index] = 1;
-    input += segment.one_hot;
+int64_t RowLayout::FillLabels(const OutputPart& output, const float* packed,
+                              float* labels) const {
+  packed += rows_before_labels_ * width() + output.packed;
+  bool lacks_some = false;
+  for (int64_t row = 0; row < label_rows_; ++row, packed += width()) {
+    std::copy_n(packed, output.width, labels + row * output.width);
+    lacks_some |= std::isnan(*packed);
   }
+  if (lacks_some) std::fill_n(labels, label_rows_ * output.width, NAN);
+  return label_rows_ * output.width;
+}
+
+int64_t RowLayout::FillFromInput(const InputPart& input, const float* packed,
+                                 const float* unpacked, float* labels) const {
+  if (unpacked == nullptr) {
+    UnpackSegments(input.segments, packed + input.packed, labels);
+    return input.width;
+  }
+  for (int64_t row = 0; row < input_rows_; ++row) {
+    std::copy_n(unpacked + row * row_inputs_ + input.first, input.width,
+                labels + row * input.width);
+  }
+  return input_rows_ * input.width;
 }
 
 void RowLayout::Fill(const float* packed, const BatchSlots& slots,
                      int64_t slot) const {
+  float* unpacked = nullptr;
   if (slots.packed) {
     std::copy_n(packed, label(), &slots.features[slot * label()]);
   } else {
-    Unpack(packed, &slots.features[slot * input_width()]);
+    unpacked = &slots.features[slot * input_width()];
+    Unpack(packed, unpacked);
   }
-  packed += rows_before_labels_ * width();
-  int64_t target = slot * label_rows_ * labels_;
-  for (int64_t row = 0; row < label_rows_; ++row, packed += width()) {
-    for (int i = 0; i < labels_; ++i, ++target) {
-      slots.labels[target] = packed[label() + i];
-      if (has_weight_) slots.weights[target] = packed[weight()];
+  int64_t first = slot * example_labels_;
+  for (int64_t i = 0; i < std::ssize(outputs_); ++i) {
+    const OutputPart& output = outputs_[i];
+    float* const labels = &slots.labels[first];
+    const int64_t count =
+        output.reconstructs
+            ? FillFromInput(*output.reconstructs, packed, unpacked, labels)
+            : FillLabels(output, packed, labels);
+    // Each step of a horizon has the weight of its own row, and a window that
+    // is reconstructed has that of its last.
+    const int64_t steps = output.reconstructs ? 1 : label_rows_;
+    const int64_t row =
+        output.reconstructs ? input_rows_ - 1 : rows_before_labels_;
+    for (int64_t step = 0; !slots.weights.empty() && step < steps; ++step) {
+      std::fill_n(
+          &slots.weights[first + step * (count / steps)], count / steps,
+          has_weight_ ? packed[(row + step) * width() + weight() + i] : 1.0F);
     }
+    first += count;
   }
 }
 

@@ -9,8 +9,8 @@
 
 #include "absl/status/statusor.h"
 #include "common/data/columns/column_fit.h"
+#include "common/data/features/label_fit.h"
 #include "common/data/features/labels.h"
-#include "common/data/statistics/number_summary.h"
 
 namespace lockstep {
 
@@ -20,9 +20,11 @@ class TableFit {
   // Validation rows are checked, and change no statistics.
   enum Use { kNone, kTraining, kValidation };
 
-  TableFit(const DataConfig& config, const v1::FitTask& task);
+  TableFit(DataConfig config, const v1::FitTask& task);
+  TableFit(const TableFit&) = delete;
+  TableFit& operator=(const TableFit&) = delete;
 
-  // The columns of the features and the text, and then the weight.
+  // The columns of the features and the texts, and then the weights.
   const std::vector<std::string>& Columns() const { return columns_; }
   // `values` starts with Columns(), and `uses` has an entry for each row.
   // `labels` were read from `label_batch`.
@@ -32,24 +34,21 @@ class TableFit {
   // Takes results in the order of their rows.
   absl::Status Merge(const v1::ScanResult& result);
 
-  // Adds the features and the text to the plan's encoding, with their notes. A
-  // column without any value goes to its empty_columns instead, or is an error
-  // if data.features asks for it.
+  // Adds the inputs to the plan's encoding, with their notes. A column without
+  // any value goes to its empty_columns instead, or is an error if the job
+  // names it.
   absl::Status Finish(const FitTotals& totals, v1::Plan& plan) const;
-  // The statistics of each label of a regression, and none for classes. Fails
-  // as NumberSummary::Check() does.
-  absl::StatusOr<std::vector<NumberStatistics>> LabelStatistics() const;
+  // One for each label column of the outputs that have no classes, in order.
+  absl::Span<const LabelFit> labels() const { return labels_; }
 
  private:
-  void AddLabels(const Batch& batch, const Labels& labels,
-                 absl::Span<const Use> uses);
-
-  const DataConfig config_;
-  const int features_;
+  const DataConfig config_;  // The fits refer to it.
+  const v1::FitTask& task_;
   const std::vector<std::unique_ptr<ColumnFit>> fits_;
-  std::vector<int> first_columns_;  // For each fit, in `columns_`.
+  std::vector<int>
+      first_columns_;  // In `columns_`: of each fit, then the weights.
   std::vector<std::string> columns_;
-  std::vector<NumberSummary> labels_;
+  std::vector<LabelFit> labels_;
 };
 
 }  // namespace lockstep

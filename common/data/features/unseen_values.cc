@@ -4,16 +4,17 @@
 
 namespace lockstep {
 
-v1::ValueCount& UnseenValues::Of(int column) {
+v1::Unseen& UnseenValues::Of(int column) {
   while (counts_.size() <= column) counts_.Add();
   return counts_[column];
 }
 
 void UnseenValues::Merge(const List& later) {
   for (int i = 0; i < later.size(); ++i) {
-    v1::ValueCount& unseen = Of(i);
+    v1::Unseen& unseen = Of(i);
     if (unseen.count() == 0) unseen.set_value(later[i].value());
     unseen.set_count(unseen.count() + later[i].count());
+    unseen.set_cut_rows(unseen.cut_rows() + later[i].cut_rows());
   }
 }
 
@@ -21,8 +22,10 @@ std::vector<std::string> UnseenValues::Notes(
     const v1::Encoding& encoding) const {
   std::vector<std::string> notes;
   for (const ColumnEncoding& column : ColumnEncodings(encoding)) {
-    if (column.index < counts_.size() && counts_[column.index].count() > 0)
-      notes.push_back(column.kind.UnseenNote(column, counts_[column.index]));
+    if (column.index >= counts_.size()) break;
+    const v1::Unseen& unseen = counts_[column.index];
+    if (unseen.count() > 0 || unseen.cut_rows() > 0)
+      notes.push_back(column.kind.UnseenNote(column, unseen));
   }
   return notes;
 }

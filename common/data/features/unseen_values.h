@@ -13,10 +13,10 @@ namespace lockstep {
 // and the value of the first.
 class UnseenValues {
  public:
-  using List = google::protobuf::RepeatedPtrField<v1::ValueCount>;
+  using List = google::protobuf::RepeatedPtrField<v1::Unseen>;
 
   // The entry lasts as long as this object.
-  v1::ValueCount& Of(int column);
+  v1::Unseen& Of(int column);
   const List& counts() const { return counts_; }
   // Adds the counts() of later rows.
   void Merge(const List& later);

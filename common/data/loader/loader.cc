@@ -14,8 +14,8 @@ absl::StatusOr<std::unique_ptr<LaneRows>> OpenLaneRows(
     const DataConfig& config, const v1::Plan& plan, LaneRange held,
     PassCounts passes, const ReadOptions& options) {
   const Storage storage(options.storage);
-  ABSL_ASSIGN_OR_RETURN(v1::Plan located, LocatePlan(storage, config.spec, plan,
-                                                     options.interrupted));
+  ABSL_ASSIGN_OR_RETURN(v1::Plan located,
+                        LocatePlan(storage, config, plan, options.interrupted));
   if (plan.encoding().has_window()) {
     return WindowRows::Load(storage, config, located, held,
                             options.interrupted);

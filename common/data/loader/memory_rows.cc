@@ -10,7 +10,7 @@ MemoryRows::MemoryRows(const DataConfig& config, const v1::Plan& plan,
                        LaneRange held)
     : seed_(config.seed),
       all_lanes_(plan.lanes()),
-      width_(RowLayout(plan.encoding(), config.spec.has_weight()).width()),
+      width_(RowLayout(plan.encoding(), config.HasWeightColumns()).width()),
       held_(held),
       lanes_(held.count) {
   for (int i = 0; i < held.count; ++i) {

@@ -43,7 +43,7 @@ class StreamedRows final : public LaneRows {
         plan_(std::move(plan)),
         options_(options),
         storage_(options.storage),
-        width_(RowLayout(plan_.encoding(), spec_.has_weight()).width()),
+        width_(RowLayout(plan_.encoding(), config.HasWeightColumns()).width()),
         train_(*this, /*validation=*/false),
         validation_(*this, /*validation=*/true) {}
 

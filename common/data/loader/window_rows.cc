@@ -10,7 +10,7 @@ WindowRows::WindowRows(const DataConfig& config, const v1::Plan& plan)
     : seed_(config.seed),
       lanes_(plan.lanes()),
       encoding_(plan.encoding()),
-      encoder_(encoding_, config.spec.weight()),
+      encoder_(encoding_, config.WeightColumns()),
       train_table_(encoding_, encoder_),
       validation_table_(encoding_, encoder_) {}
 

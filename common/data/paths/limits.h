@@ -22,6 +22,15 @@ inline constexpr int64_t kMaxParquetRowBytes = 64 << 20;
 inline constexpr int kMaxCategories = 100'000;
 inline constexpr int64_t kMaxCategoryBytes = 16 << 20;
 
+// The different ids that one vocabulary is chosen from, and their total size.
+inline constexpr int kMaxIds = 1'000'000;
+inline constexpr int64_t kMaxIdBytes = 48 << 20;
+// The ids in one cell.
+inline constexpr int kMaxBag = 10'000;
+// The rows of one input's embedding table. A float32 holds no larger id
+// exactly.
+inline constexpr int64_t kMaxIdSlots = 1 << 24;
+
 // The values in one array or image, and along its last axis.
 inline constexpr int64_t kMaxCellValues = 1 << 22;
 inline constexpr int64_t kMaxLastAxis = 1 << 18;

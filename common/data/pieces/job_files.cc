@@ -10,11 +10,11 @@
 namespace lockstep {
 
 absl::StatusOr<JobFiles> ListJobFiles(const Storage& storage,
-                                      const v1::DataSpec& spec) {
+                                      const DataConfig& config) {
   JobFiles listed;
-  std::vector<std::string> named = NamedColumns(spec);
+  std::vector<std::string> named = NamedColumns(config);
   for (const DataSet set : kDataSets) {
-    const auto [key, paths] = AllDataPaths(spec)[set];
+    const auto [key, paths] = AllDataPaths(config.spec)[set];
     auto files = ListDataFiles(storage, std::vector(paths.begin(), paths.end()),
                                named, &listed.passed_over);
     ABSL_RETURN_IF_ERROR(files.status()).SetPrepend() << key << ": ";
@@ -29,9 +29,9 @@ absl::StatusOr<JobFiles> ListJobFiles(const Storage& storage,
 }
 
 absl::StatusOr<v1::Plan> LocatePlan(const Storage& storage,
-                                    const v1::DataSpec& spec, v1::Plan plan,
+                                    const DataConfig& config, v1::Plan plan,
                                     const Interrupted& interrupted) {
-  ABSL_ASSIGN_OR_RETURN(const JobFiles present, ListJobFiles(storage, spec));
+  ABSL_ASSIGN_OR_RETURN(const JobFiles present, ListJobFiles(storage, config));
   for (const DataSet set : kDataSets) {
     v1::DataFiles& files = MutablePlannedFiles(plan, set);
     ABSL_ASSIGN_OR_RETURN(files, LocateFiles(storage, present.sets[set],

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/data/spec/data_config.h"
 #include "common/data/storage/storage.h"
 
 namespace lockstep {
@@ -20,12 +21,12 @@ struct JobFiles {
 
 // An error starts with the key whose path is at fault.
 absl::StatusOr<JobFiles> ListJobFiles(const Storage& storage,
-                                      const v1::DataSpec& spec);
+                                      const DataConfig& config);
 
 // The plan, with its files where the job's paths now lead. Fails, with a file's
 // name, if they are not the files that were planned.
 absl::StatusOr<v1::Plan> LocatePlan(const Storage& storage,
-                                    const v1::DataSpec& spec, v1::Plan plan,
+                                    const DataConfig& config, v1::Plan plan,
                                     const Interrupted& interrupted);
 
 }  // namespace lockstep

@@ -6,10 +6,10 @@
 
 namespace lockstep {
 
-std::vector<std::string> PlannedColumns(const v1::DataSpec& spec,
+std::vector<std::string> PlannedColumns(const DataConfig& config,
                                         const v1::Plan& plan, DataSet set) {
   std::vector<std::string> columns =
-      ValueColumns(plan.encoding(), spec.weight());
+      ValueColumns(plan.encoding(), config.WeightColumns());
   // The fit made the training set's checksums, before these were left out.
   if (set == kTrainSet) {
     columns.insert(columns.end(), plan.empty_columns().begin(),
@@ -24,10 +24,10 @@ PackedReader::PackedReader(const Storage& storage, const DataConfig& config,
     : storage_(storage),
       set_(set),
       split_(config, plan.train().labelled_rows()),
-      columns_(PlannedColumns(config.spec, plan, set)),
+      columns_(PlannedColumns(config, plan, set)),
       reader_(storage, config, PlannedFiles(plan, set),
               PlannedFiles(plan, LabelSetOf(set))),
-      encoder_(plan.encoding(), config.spec.weight(), vectors) {}
+      encoder_(plan.encoding(), config.WeightColumns(), vectors) {}
 
 int64_t PackedReader::max_rows() const {
   // Rows are written a column at a time, so they should fit in a core's cache.

@@ -18,7 +18,7 @@ namespace lockstep {
 // The columns that the checksums of a planned set's pieces cover, besides the
 // labels. Whoever reads the set must ask for exactly these, or the checksums
 // will not match. They start with RowEncoder::Columns() and the KeyColumns().
-std::vector<std::string> PlannedColumns(const v1::DataSpec& spec,
+std::vector<std::string> PlannedColumns(const DataConfig& config,
                                         const v1::Plan& plan, DataSet set);
 
 // All that it is given must outlive it. Not thread-safe.

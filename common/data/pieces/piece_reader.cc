@@ -52,27 +52,28 @@ std::vector<IndexedPiece> PiecesOf(const v1::DataFiles& files) {
 }
 
 absl::StatusOr<std::unique_ptr<TableFile>> OpenJobFile(const Storage& storage,
-                                                       const v1::DataSpec& spec,
+                                                       const DataConfig& config,
                                                        const v1::DataFile& file,
                                                        bool labels) {
+  const v1::DataSpec& spec = config.spec;
   v1::CsvOptions csv = spec.csv();
   if (labels) csv.clear_columns();
-  std::vector<std::string> expected = NamedColumns(spec);
-  if (spec.has_labels_from() && !labels)
-    expected.erase(expected.begin(), expected.begin() + spec.label_size());
-  ABSL_ASSIGN_OR_RETURN(auto table,
-                        TableFile::Open(storage, file, csv, expected));
-  std::vector<std::string> named = NamedColumns(spec);
-  for (const auto* more :
-       {&spec.ignore(), &spec.numeric(), &spec.spreadsheet_dates()})
-    named.insert(named.end(), more->begin(), more->end());
+  std::vector<std::string> named = NamedColumns(config);
+  const size_t elsewhere =
+      spec.has_labels_from() && !labels ? config.LabelColumns().size() : 0;
+  ABSL_ASSIGN_OR_RETURN(
+      auto table,
+      TableFile::Open(storage, file, csv,
+                      std::vector(named.begin() + elsewhere, named.end())));
+  named.insert(named.end(), spec.ignore().begin(), spec.ignore().end());
   table->Respell(named);
   return table;
 }
 
-std::vector<std::string> LabelFileColumns(const v1::DataSpec& spec) {
-  std::vector<std::string> columns(spec.label().begin(), spec.label().end());
-  if (spec.labels_from().has_key()) columns.push_back(spec.labels_from().key());
+std::vector<std::string> LabelFileColumns(const DataConfig& config) {
+  std::vector<std::string> columns = config.LabelColumns();
+  const v1::LabelsFrom& pairing = config.spec.labels_from();
+  if (pairing.has_key()) columns.push_back(pairing.key());
   return columns;
 }
 
@@ -95,8 +96,8 @@ PieceReader::PieceReader(const Storage& storage, const DataConfig& config,
                          const v1::DataFiles& files,
                          const v1::DataFiles& labels, int64_t label_offset)
     : storage_(storage),
-      spec_(config.spec),
-      classifier_(config.labels_are_classes),
+      config_(config),
+      label_columns_(config.LabelColumns()),
       pieces_(PiecesOf(files)),
       label_pieces_(PiecesOf(labels)),
       label_offset_(label_offset) {}
@@ -104,7 +105,7 @@ PieceReader::PieceReader(const Storage& storage, const DataConfig& config,
 absl::StatusOr<const TableFile*> PieceReader::FileOf(int piece) {
   if (const v1::DataFile* const wanted = pieces_[piece].file; wanted != open_) {
     ABSL_ASSIGN_OR_RETURN(
-        file_, OpenJobFile(storage_, spec_, *wanted, /*labels=*/false));
+        file_, OpenJobFile(storage_, config_, *wanted, /*labels=*/false));
     open_ = wanted;
   }
   return file_.get();
@@ -119,16 +120,17 @@ absl::Status PieceReader::Read(int piece, std::vector<std::string> columns,
     columns.push_back(name);
     return std::ssize(columns) - 1;
   };
-  const v1::LabelsFrom& pairing = spec_.labels_from();
+  const v1::LabelsFrom& pairing = config_.spec.labels_from();
+  const bool paired = config_.spec.has_labels_from();
   std::vector<int> own_labels;
-  for (int i = 0; !spec_.has_labels_from() && i < spec_.label_size(); ++i)
-    own_labels.push_back(add_column(spec_.label(i)));
+  for (size_t i = 0; !paired && i < label_columns_.size(); ++i)
+    own_labels.push_back(add_column(label_columns_[i]));
   const int key = pairing.has_key() ? add_column(pairing.key()) : -1;
 
   int64_t row = label_offset_ + pieces_[piece].rows_before;
   const int64_t end = row + pieces_[piece].piece->rows();
   const auto pair_up = [&](Batch& batch) -> absl::Status {
-    if (!own_labels.empty()) {
+    if (!paired) {
       Batch labels = batch.Only(own_labels);
       return visit(batch, labels);
     }
@@ -138,8 +140,8 @@ absl::Status PieceReader::Read(int piece, std::vector<std::string> columns,
                             LabelsAt(row, batch.rows() - done, interrupted));
       Batch values = batch.Slice(done, labels.rows());
       if (key >= 0) {
-        ABSL_RETURN_IF_ERROR(
-            CheckPairingKeys(values.Only({key}), labels, spec_.label_size()));
+        ABSL_RETURN_IF_ERROR(CheckPairingKeys(values.Only({key}), labels,
+                                              label_columns_.size()));
       }
       ABSL_RETURN_IF_ERROR(visit(values, labels));
       done += labels.rows();
@@ -176,16 +178,16 @@ absl::StatusOr<Batch> PieceReader::LabelsAt(int64_t row, int64_t count,
     if (!last || last->file != piece.file) {
       ABSL_ASSIGN_OR_RETURN(
           label_file_,
-          OpenJobFile(storage_, spec_, *piece.file, /*labels=*/true));
+          OpenJobFile(storage_, config_, *piece.file, /*labels=*/true));
     }
     int64_t next = piece.rows_before;
     const auto keep = [&](Batch& batch) -> absl::Status {
       ABSL_ASSIGN_OR_RETURN(const Batch compact,
-                            WithoutVectors(batch, classifier_));
+                            WithoutOneHots(batch, LabelSources(config_)));
       label_batches_.emplace(std::exchange(next, next + batch.rows()), compact);
       return absl::OkStatus();
     };
-    ABSL_RETURN_IF_ERROR(Scan(*label_file_, piece, LabelFileColumns(spec_),
+    ABSL_RETURN_IF_ERROR(Scan(*label_file_, piece, LabelFileColumns(config_),
                               interrupted, keep, nullptr));
     label_piece_ = &piece;
   }

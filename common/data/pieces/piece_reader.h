@@ -32,12 +32,12 @@ std::vector<IndexedPiece> PiecesOf(const v1::DataFiles& files);
 // Opens one of the job's files, which is one of data.labels_from if `labels` is
 // set. The columns that the job names get the job's spelling.
 absl::StatusOr<std::unique_ptr<TableFile>> OpenJobFile(const Storage& storage,
-                                                       const v1::DataSpec& spec,
+                                                       const DataConfig& config,
                                                        const v1::DataFile& file,
                                                        bool labels);
 
-// What is read from the files of data.labels_from: the label, and any key.
-std::vector<std::string> LabelFileColumns(const v1::DataSpec& spec);
+// What is read from the files of data.labels_from: the labels, and any key.
+std::vector<std::string> LabelFileColumns(const DataConfig& config);
 
 // Fails unless outlined files and their labels have equally many rows. The
 // message calls the two by the given names.
@@ -47,7 +47,8 @@ absl::Status CheckEqualRows(const v1::DataFiles& files,
                             std::string_view labels_name);
 
 // Reads a data set piece by piece, in any order, and gives each row its label.
-// All that it is given must outlive it. Not thread-safe.
+// All that it is given must outlive it, but for the config itself. Not
+// thread-safe.
 class PieceReader {
  public:
   // `values` starts with the columns that were asked for, and `labels` with the
@@ -80,8 +81,8 @@ class PieceReader {
                                  const Interrupted& interrupted);
 
   const Storage& storage_;
-  const v1::DataSpec& spec_;
-  const bool classifier_;
+  const DataConfig config_;
+  const std::vector<std::string> label_columns_;
   const std::vector<IndexedPiece> pieces_;
   const std::vector<IndexedPiece> label_pieces_;
   const int64_t label_offset_;

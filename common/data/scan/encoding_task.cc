@@ -53,11 +53,11 @@ absl::Status TryRows(TaskContext& context, RowEncoder& encoder,
 absl::Status RunEncodingTask(TaskContext& context) {
   const v1::Encoding& encoding = context.task().try_encoding();
   const v1::DataSpec& spec = context.spec();
-  RowEncoder encoder(encoding, spec.weight());
+  const std::vector<std::string> weights = context.config().WeightColumns();
+  RowEncoder encoder(encoding, weights);
   encoder.CheckAgainstTraining();
   if (context.config().counts_new_values) encoder.CountNewValues();
-  const std::vector<std::string> columns =
-      ValueColumns(encoding, spec.weight());
+  const std::vector<std::string> columns = ValueColumns(encoding, weights);
   ABSL_RETURN_IF_ERROR(spec.has_window() ? TryWindows(context, encoder, columns)
                                          : TryRows(context, encoder, columns));
   *context.result().mutable_unseen() = encoder.unseen().counts();

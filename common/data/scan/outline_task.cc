@@ -16,8 +16,9 @@ absl::Status CountRowsForPairing(TaskContext& context, TableFile& table,
   for (v1::Piece& piece : *file.mutable_pieces()) {
     if (piece.has_rows() && !labels) continue;
     ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns,
-                          labels ? table.Find(LabelFileColumns(context.spec()))
-                                 : std::vector<int>());
+                          labels
+                              ? table.Find(LabelFileColumns(context.config()))
+                              : std::vector<int>());
     int64_t rows = 0;
     ABSL_RETURN_IF_ERROR(
         table.Scan(columns,
@@ -36,8 +37,9 @@ absl::Status OutlineFile(TaskContext& context, v1::DataFile& file) {
   const v1::OutlineTask& task = context.task().outline();
   const v1::DataSpec& spec = context.spec();
   const Interrupted& interrupted = context.interrupted();
-  ABSL_ASSIGN_OR_RETURN(const auto table, OpenJobFile(context.storage(), spec,
-                                                      file, task.labels()));
+  ABSL_ASSIGN_OR_RETURN(
+      const auto table,
+      OpenJobFile(context.storage(), context.config(), file, task.labels()));
   ABSL_RETURN_IF_ERROR(
       table->Outline(task.data_set_bytes(), interrupted, file));
   ABSL_RETURN_IF_ERROR(CheckOldestFirst(*table, spec, interrupted));

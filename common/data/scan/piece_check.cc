@@ -42,11 +42,10 @@ absl::Status CheckPieces(const Storage& storage, const DataConfig& config,
                          const v1::Plan& plan, int threads,
                          const Interrupted& interrupted) {
   ABSL_ASSIGN_OR_RETURN(const v1::Plan located,
-                        LocatePlan(storage, config.spec, plan, interrupted));
+                        LocatePlan(storage, config, plan, interrupted));
   for (const DataSet set : {kTrainSet, kValidationSet}) {
     const std::vector<int> pieces = SuspectPieces(plan, located, set);
-    const std::vector<std::string> columns =
-        PlannedColumns(config.spec, plan, set);
+    const std::vector<std::string> columns = PlannedColumns(config, plan, set);
     std::vector<std::optional<PieceReader>> readers(threads);
     ABSL_RETURN_IF_ERROR(ForEachInParallel(
         pieces.size(), threads, interrupted,

@@ -9,30 +9,42 @@
 namespace lockstep {
 namespace {
 
-// Counts the rows of each class, and how often the class changes from one row
-// to the next, which shows whether the data is sorted by it.
-class ClassSurvey {
+// Counts the rows that have one output's labels, and those of each class. It
+// also counts how often the class changes from one row to the next, which shows
+// whether the data is sorted by it.
+class OutputSurvey {
  public:
+  explicit OutputSurvey(const OutputConfig& output) : output_(output) {}
+
   void StartPiece() { last_class_.clear(); }
 
-  absl::Status Add(const Labels& labels, bool typed) {
+  absl::Status Add(const Batch& batch, const OutputLabels& labels) {
+    rows_ += std::ssize(labels.rows);
     doubtful_.Note(labels.doubtful);
-    for (const std::string_view name : labels.names) {
-      classes_.Add(typed ? name : WithoutZeroFraction(name));
-      if (name == last_class_) continue;
-      last_class_ = name;
-      ++changes_;
+    for (const LabelValues& column : labels.columns) {
+      const bool typed = batch.IsTyped(labels.columns[0].column);
+      for (const std::string_view name : column.names) {
+        classes_.Add(typed ? name : WithoutZeroFraction(name));
+        if (name == last_class_) continue;
+        last_class_ = name;
+        ++changes_;
+      }
     }
-    return classes_.overflows() ? TooManyClassesError() : absl::OkStatus();
+    return classes_.overflows() ? TooManyClassesError(output_.label_key)
+                                : absl::OkStatus();
   }
 
   void Save(v1::ScanResult& result) const {
-    *result.mutable_labels() = classes_.Sorted();
-    doubtful_.Save(*result.mutable_doubtful_labels());
-    result.set_label_changes(changes_);
+    v1::LabelSurvey& survey = *result.add_outputs();
+    *survey.mutable_classes() = classes_.Sorted();
+    doubtful_.Save(*survey.mutable_doubtful());
+    survey.set_rows(rows_);
+    survey.set_changes(changes_);
   }
 
  private:
+  const OutputConfig& output_;
+  int64_t rows_ = 0;
   ValueCounts classes_;
   PlacedTexts doubtful_;
   std::string last_class_;
@@ -41,7 +53,7 @@ class ClassSurvey {
 
 absl::Status SurveyPiece(TaskContext& context, int piece,
                          const std::vector<std::string>& columns,
-                         ClassSurvey& classes) {
+                         std::vector<OutputSurvey>& outputs) {
   ABSL_ASSIGN_OR_RETURN(const TableFile* file, context.OpenChecked(piece));
   ABSL_ASSIGN_OR_RETURN(const std::vector<int> found, file->Find(columns));
   // A column is read only if its type does not say what it holds.
@@ -53,14 +65,15 @@ absl::Status SurveyPiece(TaskContext& context, int piece,
     read.push_back(columns[i]);
     evidence.push_back(&own);
   }
-  classes.StartPiece();
+  for (OutputSurvey& output : outputs) output.StartPiece();
   return context.Read(
       piece, read, [&](Batch& values, Batch& label_batch) -> absl::Status {
         label_batch.SetEncodingVersion(context.task().encoding_version());
         ABSL_ASSIGN_OR_RETURN(const Labels labels,
                               context.LabelsOf(label_batch));
         context.CountRows(piece, labels.rows.size(), values.rows());
-        ABSL_RETURN_IF_ERROR(classes.Add(labels, label_batch.IsTyped(0)));
+        for (size_t i = 0; i < outputs.size(); ++i)
+          ABSL_RETURN_IF_ERROR(outputs[i].Add(label_batch, labels.outputs[i]));
         // A window also reads the rows that have no label.
         const std::vector<int> used =
             context.spec().has_window() ? values.AllRows() : labels.rows;
@@ -76,18 +89,20 @@ absl::Status RunSurveyTask(TaskContext& context) {
   const auto& names = context.task().survey().columns();
   const std::vector<std::string> columns(names.begin(), names.end());
   for (size_t i = 0; i < columns.size(); ++i) context.result().add_evidence();
-  ClassSurvey classes;
+  std::vector<OutputSurvey> outputs(context.config().outputs.begin(),
+                                    context.config().outputs.end());
   for (int piece = 0; piece < context.pieces(); ++piece)
-    ABSL_RETURN_IF_ERROR(SurveyPiece(context, piece, columns, classes));
-  classes.Save(context.result());
+    ABSL_RETURN_IF_ERROR(SurveyPiece(context, piece, columns, outputs));
+  for (const OutputSurvey& output : outputs) output.Save(context.result());
   return absl::OkStatus();
 }
 
-absl::Status TooManyClassesError() {
+absl::Status TooManyClassesError(std::string_view key) {
   return BadInput(
-      "data.label: has over %s different values, the limit for classes; to "
-      "predict a number, set loss: mse",
-      Grouped(kMaxCategories));
+      "%s: has over %s different values, the limit for classes; to "
+      "predict a number, set loss: mse, or the loss's soft_labels: true for "
+      "a probability",
+      key, Grouped(kMaxCategories));
 }
 
 }  // namespace lockstep

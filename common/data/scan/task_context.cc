@@ -72,7 +72,7 @@ absl::Status TaskContext::ReadAndSeal(int piece,
 }
 
 absl::StatusOr<Labels> TaskContext::LabelsOf(Batch& labels) const {
-  return ReadLabels(labels, config_.labels_are_classes, spec().label_size());
+  return ReadLabels(labels, LabelSources(config_));
 }
 
 bool TaskContext::TakeRow(int piece) {

@@ -56,7 +56,7 @@ class TaskContext {
 
  private:
   const Storage& storage_;
-  const DataConfig config_;
+  const DataConfig& config_;
   const v1::ScanTask& task_;
   const Interrupted& interrupted_;
   v1::ScanResult& result_;

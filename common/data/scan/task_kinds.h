@@ -21,6 +21,6 @@ absl::Status RunFitTask(TaskContext& context);
 absl::Status RunEncodingTask(TaskContext& context);
 
 // For a survey, or for the merged surveys, with more classes than the limit.
-absl::Status TooManyClassesError();
+absl::Status TooManyClassesError(std::string_view key);
 
 }  // namespace lockstep

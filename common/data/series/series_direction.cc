@@ -12,6 +12,7 @@
 #include "common/base/messages.h"
 #include "common/data/columns/time_names.h"
 #include "common/data/series/series_keys.h"
+#include "common/data/spec/input_specs.h"
 
 namespace lockstep {
 namespace {
@@ -117,8 +118,11 @@ absl::Status CheckOldestFirst(TableFile& file, const v1::DataSpec& spec,
   absl::StatusOr<std::vector<int>> columns = file.Find(KeyColumns(window));
   if (!columns.ok()) return absl::OkStatus();
 
-  const absl::flat_hash_set<std::string_view> spreadsheet_dates(
-      spec.spreadsheet_dates().begin(), spec.spreadsheet_dates().end());
+  absl::flat_hash_set<std::string> spreadsheet_dates;
+  for (const v1::InputSpec& input : InputsOf(spec)) {
+    spreadsheet_dates.insert(input.spreadsheet_dates().begin(),
+                             input.spreadsheet_dates().end());
+  }
   // Every way in which some column might tell the time.
   std::vector<TimeColumn> times;
   for (int i = 0; i < std::ssize(file.columns()); ++i) {

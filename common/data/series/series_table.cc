@@ -37,8 +37,7 @@ absl::Status PackSeriesRows(RowEncoder& encoder, Batch& values, Batch* labels,
 absl::Status SeriesTable::Load(const Storage& storage, const DataConfig& config,
                                const v1::Plan& plan, DataSet set,
                                const Interrupted& interrupted) {
-  const std::vector<std::string> columns =
-      PlannedColumns(config.spec, plan, set);
+  const std::vector<std::string> columns = PlannedColumns(config, plan, set);
   PieceReader reader(storage, config, PlannedFiles(plan, set),
                      v1::DataFiles::default_instance());
   for (int piece = 0; piece < std::ssize(reader.pieces()); ++piece) {
@@ -80,10 +79,10 @@ absl::Status SeriesTable::Sort() {
 
 Windows SeriesTable::Cut(const v1::WindowOptions& options,
                          double validation_share) const {
-  return CutWindows(
-      index_, options, validation_share, [this](int64_t position) {
-        return !std::isnan(RowAt(position)[encoder_.layout().label()]);
-      });
+  return CutWindows(index_, options, validation_share,
+                    [this](int64_t position) {
+                      return encoder_.layout().IsLabelled(RowAt(position));
+                    });
 }
 
 }  // namespace lockstep

@@ -38,24 +38,4 @@ std::vector<Paths*> MutableDataPaths(v1::DataSpec& data) {
   return lists;
 }
 
-std::vector<std::string> NamedColumns(const v1::DataSpec& data) {
-  std::vector<std::string> names;
-  for (const auto* list :
-       {&data.label(), &data.features(), &data.categorical(), &data.numeric(),
-        &data.spreadsheet_dates(), &data.text().columns(),
-        &data.window().group_by(), &data.window().order_by()})
-    names.insert(names.end(), list->begin(), list->end());
-  if (data.has_weight()) names.push_back(data.weight());
-  if (data.labels_from().has_key()) names.push_back(data.labels_from().key());
-  return names;
-}
-
-bool IsWeighted(const v1::DataSpec& data) {
-  return data.has_weight() || !data.class_weight().empty();
-}
-
-int64_t TargetCount(const v1::DataSpec& data) {
-  return data.label_size() * data.window().horizon();
-}
-
 }  // namespace lockstep

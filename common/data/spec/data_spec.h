@@ -1,9 +1,7 @@
-// What follows from a job's `data` section alone: its four sets of files, and
-// the columns that it names.
+// What follows from a job's `data` section alone: its four sets of files.
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,15 +36,5 @@ struct DataPaths {
 std::array<DataPaths, 4> AllDataPaths(const v1::DataSpec& data);
 // The same lists, without those of data.labels_from if the job lacks that key.
 std::vector<Paths*> MutableDataPaths(v1::DataSpec& data);
-
-// The columns that the job asks for by name, the labels first.
-std::vector<std::string> NamedColumns(const v1::DataSpec& data);
-
-// Whether the rows' losses have weights, from a column or from their classes.
-bool IsWeighted(const v1::DataSpec& data);
-
-// How many label values an example has: each label, at each step of a window's
-// horizon.
-int64_t TargetCount(const v1::DataSpec& data);
 
 }  // namespace lockstep

@@ -52,6 +52,19 @@ std::string NestedText(const arrow::Scalar& value) {
              : absl::BytesToHexString(bytes->view());
 }
 
+// The same for a list of numbers, many times faster.
+arrow::Result<std::string> NumberListText(const arrow::Array& numbers) {
+  ARROW_ASSIGN_OR_RAISE(const auto cast,
+                        arrow::compute::Cast(numbers, arrow::utf8()));
+  const auto& texts = static_cast<const arrow::StringArray&>(*cast);
+  std::string list = "[";
+  for (int64_t i = 0; i < texts.length(); ++i) {
+    absl::StrAppend(&list, i > 0 ? "," : "",
+                    texts.IsValid(i) ? texts.GetView(i) : "null");
+  }
+  return list + "]";
+}
+
 arrow::Result<std::shared_ptr<arrow::Array>> ToText(
     const arrow::Array& column) {
   if (auto cast = arrow::compute::Cast(column, arrow::utf8()); cast.ok())
@@ -60,7 +73,14 @@ arrow::Result<std::shared_ptr<arrow::Array>> ToText(
   std::vector<std::string> texts(column.length());
   for (int64_t row = 0; row < column.length(); ++row) {
     ARROW_ASSIGN_OR_RAISE(const auto value, column.GetScalar(row));
-    if (value->is_valid) texts[row] = NestedText(*value);
+    if (!value->is_valid) continue;
+    const auto* const list =
+        dynamic_cast<const arrow::BaseListScalar*>(value.get());
+    if (list != nullptr && arrow::is_numeric(list->value->type_id())) {
+      ARROW_ASSIGN_OR_RAISE(texts[row], NumberListText(*list->value));
+    } else {
+      texts[row] = NestedText(*value);
+    }
   }
   arrow::StringBuilder builder;
   ARROW_RETURN_NOT_OK(builder.AppendValues(texts));

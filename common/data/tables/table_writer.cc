@@ -31,9 +31,25 @@ arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
         [&](const auto& values) { return ToArray(values, column.present); },
         column.values);
   }
-  ARROW_ASSIGN_OR_RAISE(const auto all,
-                        ToArray(std::get<std::vector<float>>(column.values)));
-  return arrow::FixedSizeListArray::FromArrays(all, column.width);
+  ARROW_ASSIGN_OR_RAISE(
+      const auto all,
+      std::visit([](const auto& values) { return ToArray(values); },
+                 column.values));
+  if (column.fixed_size)
+    return arrow::FixedSizeListArray::FromArrays(all, column.width);
+  // Parquet cannot hold a missing list of a fixed size.
+  std::shared_ptr<arrow::ArrayBuilder> items;
+  ARROW_ASSIGN_OR_RAISE(items, arrow::MakeBuilder(all->type()));
+  arrow::ListBuilder lists(arrow::default_memory_pool(), items);
+  const arrow::ArraySpan span(*all->data());
+  for (int64_t row = 0; row < all->length() / column.width; ++row) {
+    const bool present = column.present.empty() || column.present[row] != 0;
+    ARROW_RETURN_NOT_OK(lists.Append(present));
+    if (!present) continue;
+    ARROW_RETURN_NOT_OK(
+        items->AppendArraySlice(span, row * column.width, column.width));
+  }
+  return lists.Finish();
 }
 
 arrow::Result<std::shared_ptr<arrow::RecordBatch>> AppendColumns(

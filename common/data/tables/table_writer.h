@@ -28,8 +28,10 @@ struct AddedColumn {
       values;
   // Zero for a row whose value is missing. Empty if none is.
   std::vector<uint8_t> present;
-  // If above 0, each row is a list of this many floats, and none is missing.
+  // If above 0, each row is a list of this many numbers.
   int width = 0;
+  // Whether the lists' type states their size. None can then be missing.
+  bool fixed_size = false;
 };
 
 // Writes batches, which must all have the same columns, as one table. Not

@@ -44,7 +44,7 @@ WordCounts::List WordCounts::Counts() const {
   return list;
 }
 
-absl::Status WordCounts::Merge(const List& counts) {
+absl::Status WordCounts::Merge(std::string_view key, const List& counts) {
   for (const v1::ValueCount& each : counts) {
     std::string_view word = each.value();
     const bool repeats = absl::ConsumePrefix(&word, " ");
@@ -53,17 +53,19 @@ absl::Status WordCounts::Merge(const List& counts) {
   }
   if (std::ssize(counts_) <= kMaxWords) return absl::OkStatus();
   return BadInput(
-      "data.text: has over %s different words, the limit for a vocabulary; "
-      "lower data.text.length, or use an encoder",
-      Grouped(kMaxWords));
+      "%s.text: has over %s different words, the limit for a vocabulary; "
+      "lower %s.text.length, or use an encoder",
+      key, Grouped(kMaxWords), key);
 }
 
-absl::Status WordCounts::Finish(const v1::TextOptions& options,
+absl::Status WordCounts::Finish(std::string_view key,
+                                const v1::TextOptions& options,
                                 v1::TextEncoding& encoding) const {
   if (counts_.size() == counts_.count("")) {
     return BadInput(
-        "data.text.columns: no training row has a word in them; name columns "
-        "that hold text");
+        "%s.text.columns: no training row has a word in them; name columns "
+        "that hold text",
+        key);
   }
   std::vector<std::pair<int64_t, std::string_view>> order;
   int64_t all = 0;
@@ -75,9 +77,9 @@ absl::Status WordCounts::Finish(const v1::TextOptions& options,
   }
   if (order.empty()) {
     return BadInput(
-        "data.text.min_rows: no word is in %s training rows or more; lower "
+        "%s.text.min_rows: no word is in %s training rows or more; lower "
         "that, which puts rarer words into the model file, or use an encoder",
-        Grouped(options.min_rows()));
+        key, Grouped(options.min_rows()));
   }
   std::ranges::sort(order);
   order.resize(

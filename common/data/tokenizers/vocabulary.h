@@ -33,12 +33,13 @@ class WordCounts {
   // that have it. If it is repeated within rows, a second entry, with a space
   // before the word, counts the repeats.
   List Counts() const;
-  // Fails once there are more than kMaxWords different words.
-  absl::Status Merge(const List& counts);
+  // Fails once there are more than kMaxWords different words. Here and below,
+  // `key` is that of the text's input, for messages.
+  absl::Status Merge(std::string_view key, const List& counts);
   // Writes the vocabulary into `encoding`. It has the most frequent of the
   // words that are in at least `min_rows` rows, and ties go by the words'
   // bytes.
-  absl::Status Finish(const v1::TextOptions& options,
+  absl::Status Finish(std::string_view key, const v1::TextOptions& options,
                       v1::TextEncoding& encoding) const;
 
  private:

@@ -1,4 +1,4 @@
-// The ops that move elements and compute nothing.
+// The ops that move elements or number them, and compute nothing.
 #include <algorithm>
 #include <numeric>
 
@@ -110,8 +110,24 @@ Launcher LowerSlice(const Node& node) {
              const Call& call) { copy(call, call.in[0], call.out[0]); };
 }
 
-// Puts its input where a slice took it from, among zeros. Its integers are the
-// slice's, and then the size of the whole axis.
+// Puts the node's input at these positions of its result, among zeros.
+Launcher LowerAmongZeros(const Node& node, const Span& span) {
+  const Value whole = node.outputs[0];
+  const bool has_gaps = whole.count() > node.inputs[0].count();
+  return [has_gaps, size = whole.count(),
+          copy = span.Copier(whole.type(), true)](const Call& call) {
+    if (has_gaps) {
+      call.device.Launch(MapArgs{.count = call.rows * size,
+                                 .input_count = 1,
+                                 .instruction_count = 1,
+                                 .instructions = {{.out = call.out[0]}}});
+    }
+    copy(call, call.in[0], call.out[0]);
+  };
+}
+
+// Puts its input where a slice took it from. Its integers are the slice's, and
+// then the size of the whole axis.
 const Op kSliceGradient = {
     .name = "slice_gradient",
     .inputs = {Op::kAny},
@@ -121,21 +137,25 @@ const Op kSliceGradient = {
       shape[Span::Of(node).axis] = node.attributes.integers[4];
       return std::vector<Shape>{shape};
     },
-    .lower = [](const Node& node) -> Launcher {
-      const Value whole = node.outputs[0];
-      const bool has_gaps = whole.count() > node.inputs[0].count();
-      return [has_gaps, size = whole.count(),
-              copy =
-                  Span::Of(node).Copier(whole.type(), true)](const Call& call) {
-        if (has_gaps) {
-          call.device.Launch(MapArgs{.count = call.rows * size,
-                                     .input_count = 1,
-                                     .instruction_count = 1,
-                                     .instructions = {{.out = call.out[0]}}});
-        }
-        copy(call, call.in[0], call.out[0]);
-      };
-    }};
+    .lower =
+        [](const Node& node) { return LowerAmongZeros(node, Span::Of(node)); }};
+
+Shapes PadShapes(const Node& node) {
+  const int64_t axis = node.attributes.integers[0];
+  const int64_t before = node.attributes.integers[1];
+  const int64_t after = node.attributes.integers[2];
+  Shape shape = node.inputs[0].shape();
+  if (axis < 0 || axis >= std::ssize(shape))
+    return BadInput("has no axis %d", axis);
+  shape[axis] += before + after;
+  return ShapesIf(before >= 0 && after >= 0, "paddings of at least 0", {shape});
+}
+
+// Where a pad's input lies in its result.
+Span UnpaddedSpan(const Node& node) {
+  const int64_t axis = node.attributes.integers[0];
+  return {axis, node.attributes.integers[1], node.inputs[0].shape()[axis], 1};
+}
 
 Shapes ConcatShapes(const Node& node) {
   const int64_t axis = node.attributes.integers[0];
@@ -235,6 +255,40 @@ const Op kConcat = {
       return 0;
     }};
 
+const Op kPad = {.name = "pad",
+                 .inputs = {Op::kAny},
+                 .integers = 3,
+                 .shapes = PadShapes,
+                 .gradient =
+                     [](Backward& b, int) {
+                       const Span span = UnpaddedSpan(b.node);
+                       return Slice(b.dy, static_cast<int>(span.axis),
+                                    span.start, span.count);
+                     },
+                 .lower =
+                     [](const Node& node) {
+                       return LowerAmongZeros(node, UnpaddedSpan(node));
+                     }};
+
+const Op kRange = {
+    .name = "range",
+    .integers = 1,
+    .shapes =
+        [](const Node& node) {
+          const int64_t count = node.attributes.integers[0];
+          return ShapesIf(count > 0 && count <= RangeArgs::kMaxCount,
+                          "a count from 1 to 16777216", {Shape{count}});
+        },
+    .lower = [](const Node& node) -> Launcher {
+      return [count = node.outputs[0].count()](const Call& call) {
+        call.device.Launch(RangeArgs{count, call.out[0]});
+      };
+    }};
+
+Value Range(Graph& graph, int64_t count) {
+  return graph.Add(kRange, {}, {{count}});
+}
+
 Value Reshape(Value x, const Shape& shape) {
   return x.shape() == shape ? x : x.graph().Add(kReshape, {x}, {shape});
 }
@@ -256,6 +310,12 @@ Value Concat(const std::vector<Value>& parts, int axis) {
   const Value first = parts.at(0);
   return first.graph().Add(kConcat, parts,
                            {{axis < 0 ? axis + first.rank() : axis}});
+}
+
+Value Pad(Value x, int axis, int64_t before, int64_t after) {
+  if (before == 0 && after == 0) return x;
+  return x.graph().Add(kPad, {x},
+                       {{axis < 0 ? axis + x.rank() : axis, before, after}});
 }
 
 }  // namespace lockstep::graph

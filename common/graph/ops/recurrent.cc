@@ -1,5 +1,7 @@
 // The LSTM and the GRU. Each is one op for all time steps, whose further
 // outputs are the tape that its kernels describe.
+#include <utility>
+
 #include "common/graph/op.h"
 #include "common/graph/ops.h"
 
@@ -13,6 +15,27 @@ bool GivesSequences(const Node& node) {
 Shape StateShape(const Node& node, int64_t units) {
   return GivesSequences(node) ? Shape{node.inputs[0].size(0), units}
                               : Shape{units};
+}
+
+// The inputs of an op's unmasked kind. A mask is one more.
+constexpr size_t kLstmInputs = 2;
+constexpr size_t kGruInputs = 4;
+
+bool MaskFits(const Node& node, size_t inputs) {
+  return node.inputs.size() == inputs ||
+         node.inputs.back().shape() == Shape{node.inputs[0].size(0)};
+}
+
+const float* MaskOf(const Call& call, size_t inputs) {
+  return call.in.size() > inputs ? call.in.back() : nullptr;
+}
+
+// Adds a node for the gradient of `b`, which gets the mask too.
+Value AddBackwardPass(const Op& op, std::vector<Value> inputs,
+                      const Backward& b) {
+  if (b.node.op == &kMaskedLstm || b.node.op == &kMaskedGru)
+    inputs.push_back(b.node.inputs.back());
+  return b.y.graph().Add(op, std::move(inputs), b.node.attributes);
 }
 
 // The gradient of a bias that is added at each step, as one row.
@@ -32,13 +55,14 @@ Shapes LstmShapes(const Node& node) {
   const int64_t steps = x.size(0);
   const int64_t units = node.inputs[1].size(1) / 4;
   const int64_t joined = x.size(1) + units;
-  return ShapesIf(
-      x.rank() == 2 && node.inputs[1].shape() == Shape{joined + 1, 4 * units},
-      "a sequence, and weights that fit it",
-      {StateShape(node, units),
-       {steps, joined},
-       {steps, 4 * units},
-       {steps, units}});
+  return ShapesIf(x.rank() == 2 &&
+                      node.inputs[1].shape() == Shape{joined + 1, 4 * units} &&
+                      MaskFits(node, kLstmInputs),
+                  "a sequence, and weights and any mask that fit it",
+                  {StateShape(node, units),
+                   {steps, joined},
+                   {steps, 4 * units},
+                   {steps, units}});
 }
 
 Launcher LowerLstm(const Node& node) {
@@ -50,6 +74,7 @@ Launcher LowerLstm(const Node& node) {
     tape.joined = call.out[1];
     tape.gates = call.out[2];
     tape.cells = call.out[3];
+    tape.mask = MaskOf(call, kLstmInputs);
     call.device.Launch(LstmForwardArgs{tape, call.in[0], call.out[0]});
   };
 }
@@ -57,8 +82,8 @@ Launcher LowerLstm(const Node& node) {
 // Turns the gates into their gradients.
 const Op kLstmGradient = {
     .name = "lstm_gradient",
-    // The weights, the gates, the cells and dy.
-    .inputs = {Op::kNoRows, Op::kRows, Op::kRows, Op::kRows},
+    // The weights, the gates, the cells, dy and any mask.
+    .variadic = true,
     .integers = 1,
     .shapes = [](const Node& node) -> Shapes {
       return std::vector<Shape>{node.inputs[1].shape(),
@@ -72,16 +97,17 @@ const Op kLstmGradient = {
         tape.weights = call.in[0];
         tape.gates = call.in[1];
         tape.cells = call.in[2];
+        tape.mask = MaskOf(call, 4);
         call.device.Launch(LstmBackwardArgs{tape, call.in[3], call.out[1]});
       };
     },
     .overwrites = {1}};
 
 Value LstmGradient(Backward& b, int input) {
+  if (input == kLstmInputs) return {};
   if (!b.shared) {
-    b.shared = b.y.graph().Add(kLstmGradient,
-                               {b.x(1), b.y.Sibling(2), b.y.Sibling(3), b.dy},
-                               b.node.attributes);
+    b.shared = AddBackwardPass(
+        kLstmGradient, {b.x(1), b.y.Sibling(2), b.y.Sibling(3), b.dy}, b);
   }
   const Value gates = b.shared;
   if (input == 0)
@@ -103,8 +129,9 @@ Shapes GruShapes(const Node& node) {
   return ShapesIf(x.rank() == 2 &&
                       node.inputs[1].shape() == Shape{x.size(1), 3 * units} &&
                       node.inputs[2].shape() == Shape{units, 3 * units} &&
-                      node.inputs[3].shape() == Shape{2, 3 * units},
-                  "a sequence, and weights that fit it",
+                      node.inputs[3].shape() == Shape{2, 3 * units} &&
+                      MaskFits(node, kGruInputs),
+                  "a sequence, and weights and any mask that fit it",
                   {StateShape(node, units), gates, gates, {x.size(0), units}});
 }
 
@@ -119,6 +146,7 @@ Launcher LowerGru(const Node& node) {
     tape.gates = call.out[1];
     tape.recurrent = call.out[2];
     tape.previous = call.out[3];
+    tape.mask = MaskOf(call, kGruInputs);
     call.device.Launch(MatMulArgs{.m = call.rows * tape.steps,
                                   .n = width,
                                   .k = inputs,
@@ -133,8 +161,8 @@ Launcher LowerGru(const Node& node) {
 // Turns the gates' two parts into their gradients.
 const Op kGruGradient = {
     .name = "gru_gradient",
-    // The recurrent kernel, the tape's three arrays, and dy.
-    .inputs = {Op::kNoRows, Op::kRows, Op::kRows, Op::kRows, Op::kRows},
+    // The recurrent kernel, the tape's three arrays, dy and any mask.
+    .variadic = true,
     .integers = 1,
     .shapes = [](const Node& node) -> Shapes {
       const Shape& gates = node.inputs[1].shape();
@@ -148,17 +176,18 @@ const Op kGruGradient = {
         tape.gates = call.in[1];
         tape.recurrent = call.in[2];
         tape.previous = call.in[3];
+        tape.mask = MaskOf(call, 5);
         call.device.Launch(GruBackwardArgs{tape, call.in[4], call.out[2]});
       };
     },
     .overwrites = {1, 2}};
 
 Value GruGradient(Backward& b, int input) {
+  if (input == kGruInputs) return {};
   if (!b.shared) {
-    b.shared = b.y.graph().Add(
+    b.shared = AddBackwardPass(
         kGruGradient,
-        {b.x(2), b.y.Sibling(1), b.y.Sibling(2), b.y.Sibling(3), b.dy},
-        b.node.attributes);
+        {b.x(2), b.y.Sibling(1), b.y.Sibling(2), b.y.Sibling(3), b.dy}, b);
   }
   const Value gates = b.shared;
   const Value recurrent = gates.Sibling(1);
@@ -185,14 +214,32 @@ const Op kGru = {.name = "gru",
                  .gradient = GruGradient,
                  .lower = LowerGru};
 
-Value Lstm(Value x, Value weights, bool sequences) {
-  return x.graph().Add(kLstm, {x, weights}, {{sequences}});
+const Op kMaskedLstm = {.name = "masked_lstm",
+                        .inputs = {Op::kRows, Op::kNoRows, Op::kRows},
+                        .integers = 1,
+                        .shapes = LstmShapes,
+                        .gradient = LstmGradient,
+                        .lower = LowerLstm};
+
+const Op kMaskedGru = {
+    .name = "masked_gru",
+    .inputs = {Op::kRows, Op::kNoRows, Op::kNoRows, Op::kNoRows, Op::kRows},
+    .integers = 1,
+    .shapes = GruShapes,
+    .gradient = GruGradient,
+    .lower = LowerGru};
+
+Value Lstm(Value x, Value weights, bool sequences, Value mask) {
+  std::vector<Value> inputs = {x, weights};
+  if (mask) inputs.push_back(mask);
+  return x.graph().Add(mask ? kMaskedLstm : kLstm, inputs, {{sequences}});
 }
 
 Value Gru(Value x, Value kernel, Value recurrent_kernel, Value bias,
-          bool sequences) {
-  return x.graph().Add(kGru, {x, kernel, recurrent_kernel, bias},
-                       {{sequences}});
+          bool sequences, Value mask) {
+  std::vector<Value> inputs = {x, kernel, recurrent_kernel, bias};
+  if (mask) inputs.push_back(mask);
+  return x.graph().Add(mask ? kMaskedGru : kGru, inputs, {{sequences}});
 }
 
 }  // namespace lockstep::graph

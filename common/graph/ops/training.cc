@@ -69,6 +69,11 @@ const Op kIfTraining = {
                       "two values that are alike", {a.shape()});
     }};
 
+const Op kStopGradient = {.name = "stop_gradient",
+                          .inputs = {Op::kAny},
+                          .shapes = SameShape,
+                          .function = Function::kIdentity};
+
 const Op kLaneTotal = {
     .name = "lane_total",
     .inputs = {Op::kRows},
@@ -82,20 +87,24 @@ const Op kLaneTotal = {
       };
     }};
 
-const Op kLaneSum = {.name = "lane_sum",
-                     .inputs = {Op::kRows},
-                     .integers = 1,
-                     .scope = Scope::kLaneSum,
-                     .shapes = LaneSumShapes,
-                     .lower = LowerLaneSum};
+const Op kLaneSum = {
+    .name = "lane_sum",
+    .inputs = {Op::kRows},
+    .integers = 1,
+    .scope = Scope::kLaneSum,
+    .shapes = LaneSumShapes,
+    .gradient = [](Backward& b, int) { return Broadcast(b.dy, b.x(0).type()); },
+    .lower = LowerLaneSum};
 
-// The workers add their lane sums where those lie, between two parts of a
-// program, so the op itself has nothing to do.
+// The workers add their lane sums where those lie, between two steps of a
+// program, so the op itself has nothing to do. Every lane's share has the
+// gradient of the total.
 const Op kAllReduce = {
     .name = "all_reduce",
     .inputs = {Op::kAny},
     .scope = Scope::kBatch,
     .shapes = SameShape,
+    .gradient = [](Backward& b, int) { return b.dy; },
     .view = [](const Node&) -> std::optional<int64_t> { return 0; }};
 
 Value Dropout(Value x, double rate, std::string_view name) {
@@ -108,6 +117,8 @@ Value Dropout(Value x, double rate, std::string_view name) {
 Value IfTraining(Value in_training, Value otherwise) {
   return otherwise.graph().Add(kIfTraining, {in_training, otherwise});
 }
+
+Value StopGradient(Value x) { return x.graph().Add(kStopGradient, {x}); }
 
 Value LaneTotal(Value x) { return x.graph().Add(kLaneTotal, {x}); }
 

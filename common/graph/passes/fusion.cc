@@ -54,7 +54,12 @@ class Fuser {
           taken_.insert(&node->inputs[0].node());
       }
     }
+    int stage = 0;
     for (const Node* node : nodes) {
+      // What is still waiting for more nodes may run after the exchange, since
+      // no statistic needs it.
+      for (; stage < schedule_.stage(*node); ++stage)
+        steps_.push_back({.is_exchange = true});
       if (schedule_.is_view(*node)) {
         maps_.Finish(node->inputs);
       } else if (taken_.contains(node)) {
@@ -79,7 +84,9 @@ class Fuser {
   void PairBiasGradients(absl::Span<const Node* const> nodes) {
     const Node* earlier = nullptr;
     for (const Node* node : nodes) {
-      if (node->outputs[0].scope() != Scope::kLaneSum) continue;
+      if (node->outputs[0].scope() != Scope::kLaneSum ||
+          schedule_.home(node->outputs[0]).kind != Home::kSums)
+        continue;
       if (node->op->fuses_bias_gradient && earlier != nullptr &&
           earlier->op == &kLaneSum && earlier->inputs[0] == node->inputs[1] &&
           earlier->outputs[0].count() == node->inputs[1].size(-1)) {
@@ -108,7 +115,8 @@ class Fuser {
   const Node* OnlyReader(Value& value) const {
     const std::vector<const Node*>& readers = schedule_.readers(value);
     if (readers.size() != 1 || schedule_.is_output(value) ||
-        taken_.contains(readers[0]))
+        taken_.contains(readers[0]) ||
+        schedule_.part(*readers[0]) != schedule_.part(value.node()))
       return nullptr;
     const Value result = readers[0]->outputs[0];
     if (readers[0]->op == &kReshape) return OnlyReader(value = result);

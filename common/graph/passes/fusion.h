@@ -18,6 +18,8 @@ struct FusedNodes {
   std::vector<Value> out;
   // If so, an output may take the place of an input of its own shape.
   bool elementwise = false;
+  // If so, it is no step, and only marks the end of a stage.
+  bool is_exchange = false;
 };
 
 using FusedParts = std::array<std::vector<FusedNodes>, kPartCount>;

@@ -129,7 +129,7 @@ class MemoryPlanner {
     const std::vector<FusedNodes>& steps = parts_[kRowsPart];
     int64_t weights = 0;
     int64_t widest = 1;
-    for (size_t i = 0; i + 1 < steps.size(); ++i) {
+    for (size_t i = 0; i + 1 < steps.size() && !steps[i].is_exchange; ++i) {
       for (const Value input : steps[i].in)
         weights += input.has_rows() ? 0 : input.count();
       if (weights > cache_floats / 4) break;
@@ -160,7 +160,8 @@ class MemoryPlanner {
     }
 
     // The rows' steps may run again for another chunk. What they read stays as
-    // it is, since nothing without rows is allocated until they are done.
+    // it is, since nothing without rows is allocated until they are done. Work
+    // on totals is the exception, and a program that has any takes no chunks.
     Arena fixed(kFixedAlignment);
     Arena rows(kRowAlignment);
     const auto arena_of = [&](const Use* use) -> Arena& {
@@ -184,6 +185,8 @@ class MemoryPlanner {
                 value.has_rows() ? value.count() : 0};
       case Home::kSums:
         return {.space = Address::kSums, .offset = home.offset};
+      case Home::kStatistics:
+        return {Address::kStatistics, home.id, home.offset};
       case Home::kOwner:
         break;
     }
@@ -197,14 +200,19 @@ class MemoryPlanner {
     program_.sum_floats = schedule_.sum_floats();
     for (const Node* node : schedule_.nodes(kRowsPart))
       program_.needs_whole_lanes |= node->outputs[0].scope() == Scope::kLane;
-    CHECK(program_.cached_steps == 0 ||
-          (program_.sum_floats == 0 && !program_.needs_whole_lanes));
     for (const auto& [part, steps] : {std::pair(kBefore, &program_.before),
                                       std::pair(kRowsPart, &program_.rows),
                                       std::pair(kAfter, &program_.after)}) {
       for (FusedNodes& fused : parts_[part]) {
+        if (fused.is_exchange) {
+          const int exchange = program_.stages() - 1;
+          program_.exchanges.push_back(
+              {steps->size(), schedule_.exchange_floats(exchange)});
+          continue;
+        }
         Step& step =
             steps->emplace_back(std::move(fused.name), std::move(fused.launch));
+        step.on_totals = fused.out[0].scope() == Scope::kBatch;
         for (const Value input : fused.in) step.in.push_back(AddressOf(input));
         for (const Value out : fused.out) step.out.push_back(AddressOf(out));
       }
@@ -217,6 +225,9 @@ class MemoryPlanner {
         steps->push_back({"copy", copy, {AddressOf(value)}, {to}});
       }
     }
+    CHECK(program_.cached_steps == 0 ||
+          (program_.sum_floats == 0 && program_.exchanges.empty() &&
+           !program_.needs_whole_lanes));
     return std::move(program_);
   }
 

@@ -1,5 +1,7 @@
 #include "common/graph/passes/schedule.h"
 
+#include <algorithm>
+
 #include "common/graph/ops.h"
 #include "glog/logging.h"
 
@@ -16,6 +18,7 @@ bool WorksOnRows(const Node& node) {
 Schedule::Schedule(const Graph& graph, const Bindings& bindings)
     : graph_(graph),
       bindings_(bindings),
+      part_of_(graph.nodes().size()),
       readers_(graph.value_count()),
       is_output_(graph.value_count()),
       is_view_(graph.nodes().size()),
@@ -36,12 +39,18 @@ Schedule::Schedule(const Graph& graph, const Bindings& bindings)
   for (const Node& node : graph.nodes()) {
     if (!live[node.id]) continue;
     for (const Value input : node.inputs) readers_[input.id()].push_back(&node);
-    const Value result = node.outputs[0];
-    if (WorksOnRows(node)) row_work.push_back(result);
-    if (result.scope() == Scope::kLaneSum) sum_floats_ += result.count();
+    if (WorksOnRows(node)) row_work.push_back(node.outputs[0]);
   }
 
   const std::vector<bool> for_rows = NodesBehind(graph, row_work);
+  stages_ = FindStages(graph, for_rows);
+  exchange_floats_.resize(stages_.exchanges);
+  for (const Value result : row_work) {
+    if (result.scope() == Scope::kLaneSum &&
+        !stages_.is_statistic[result.node().id])
+      sum_floats_ += result.count();
+  }
+
   int64_t sums_left = sum_floats_;
   for (const Node& node : graph.nodes()) {
     if (!live[node.id]) continue;
@@ -50,11 +59,14 @@ Schedule::Schedule(const Graph& graph, const Bindings& bindings)
       continue;
     }
     FindHomes(node, sums_left);
-    parts_[WorksOnRows(node)   ? kRowsPart
-           : for_rows[node.id] ? kBefore
-                               : kAfter]
-        .push_back(&node);
+    const bool replicated = node.outputs[0].scope() == Scope::kReplicated;
+    part_of_[node.id] = !for_rows[node.id] ? kAfter
+                        : replicated       ? kBefore
+                                           : kRowsPart;
+    parts_[part(node)].push_back(&node);
   }
+  std::ranges::stable_sort(parts_[kRowsPart], {},
+                           [&](const Node* node) { return stage(*node); });
 }
 
 void Schedule::FindHomes(const Node& node, int64_t& sums_left) {
@@ -69,7 +81,11 @@ void Schedule::FindHomes(const Node& node, int64_t& sums_left) {
     }
   }
   Home& result = homes_[node.outputs[0].id()];
-  if (node.outputs[0].scope() == Scope::kLaneSum) {
+  if (stages_.is_statistic[node.id]) {
+    int64_t& floats = exchange_floats_[stage(node)];
+    result = {Home::kStatistics, stage(node), floats};
+    floats += node.outputs[0].count();
+  } else if (node.outputs[0].scope() == Scope::kLaneSum) {
     sums_left -= node.outputs[0].count();
     result = {Home::kSums, 0, sums_left};
   }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/data/spec/texts.h"
 #include "common/encoder/sentence_encoder.h"
 #include "common/graph/op.h"
 #include "common/interop/onnx/parts.h"
@@ -71,11 +72,13 @@ OnnxValue PositionsOf(const OnnxValue& ids, OnnxGraph& graph) {
 
 }  // namespace
 
-absl::StatusOr<OnnxValue> AddEncoder(const Model& model, OnnxGraph& graph) {
+absl::StatusOr<std::vector<OnnxValue>> AddEncoder(const Model& model,
+                                                  OnnxGraph& graph) {
+  const v1::Encoding& encoding = model.info.encoding();
+  const v1::Encoder& settings = *EncoderOf(encoding);
   ABSL_ASSIGN_OR_RETURN(
       const auto encoder,
-      SentenceEncoder::Create(model.info.encoding().text().encoder(),
-                              model.encoder, /*threads=*/1));
+      SentenceEncoder::Create(settings, model.encoder, /*threads=*/1));
   ABSL_ASSIGN_OR_RETURN(const EncoderGraph bert, encoder->GraphFor(kShortText));
   ABSL_ASSIGN_OR_RETURN(const EncoderGraph twin, encoder->GraphFor(kLongText));
   ABSL_ASSIGN_OR_RETURN(std::vector<Shape> shapes,
@@ -84,21 +87,43 @@ absl::StatusOr<OnnxValue> AddEncoder(const Model& model, OnnxGraph& graph) {
   for (int i = 0; i < std::ssize(bert.weights); ++i)
     weights.bindings.push_back({bert.weights[i].value, i});
 
-  const OnnxValue ids = graph.Input({"input_ids",
+  std::vector<OnnxValue> each_ids;
+  std::vector<OnnxValue> each_mask;
+  for (const v1::TextEncoding* const text : TextsOf(encoding)) {
+    if (!text->has_encoder()) continue;
+    const std::string prefix = TextPrefix(encoding, *text);
+    each_ids.push_back(graph.Input({prefix + "input_ids",
+                                    OnnxGraph::kInt64,
+                                    {OnnxGraph::kTokens},
+                                    "the ids of the text's tokens"}));
+    each_mask.push_back(graph.Input({prefix + "attention_mask",
                                      OnnxGraph::kInt64,
                                      {OnnxGraph::kTokens},
-                                     "the ids of the text's tokens"});
-  const OnnxValue mask = graph.Input({"attention_mask",
-                                      OnnxGraph::kInt64,
-                                      {OnnxGraph::kTokens},
-                                      "1 for a token, and 0 for padding"});
+                                     "1 for a token, and 0 for padding"}));
+  }
+  // Several texts go through as one batch, so the file has the weights once.
+  const auto stacked = [&](const std::vector<OnnxValue>& each) {
+    return each.size() == 1 ? each[0]
+                            : graph.Op("Concat", each, {{"axis", int64_t{0}}});
+  };
+  const OnnxValue ids = stacked(each_ids);
+  const OnnxValue mask = stacked(each_mask);
   ValueTable values(graph, ids);
   values.OpenAxes(std::move(shapes));
   values.Set(bert.ids, graph.Cast(ids, OnnxGraph::kFloat));
   values.Set(bert.mask, graph.Cast(mask, OnnxGraph::kFloat));
   values.Set(bert.positions,
              graph.Cast(PositionsOf(ids, graph), OnnxGraph::kFloat));
-  return Translate(bert.output, weights, values, graph);
+  ABSL_RETURN_IF_ERROR(Translate({bert.output}, weights, values, graph));
+  const OnnxValue all = values.Get(bert.output);
+  const int64_t count = std::ssize(each_ids);
+  if (count == 1) return std::vector{all};
+  const OnnxValue by_text = graph.Op(
+      "Reshape", {all, graph.Integers({count, -1, int64_t{settings.width()}})});
+  std::vector<OnnxValue> vectors(count);
+  for (int64_t i = 0; i < count; ++i)
+    vectors[i] = graph.Op("Gather", {by_text, graph.Integer(i)});
+  return vectors;
 }
 
 }  // namespace lockstep::client

@@ -1,14 +1,20 @@
 // What RowEncoder does, as ONNX operators.
 #include <algorithm>
 #include <climits>
+#include <map>
 #include <numeric>
+#include <tuple>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/base/messages.h"
+#include "common/data/cells/canonical_text.h"
 #include "common/data/cells/categories.h"
 #include "common/data/cells/cell.h"
 #include "common/data/cells/date_parser.h"
 #include "common/data/cells/time_zone.h"
+#include "common/data/columns/id_slots.h"
+#include "common/data/spec/texts.h"
 #include "common/interop/onnx/parts.h"
 #include "glog/logging.h"
 #include "unicode/locid.h"
@@ -42,6 +48,7 @@ class Features {
  public:
   Features(const Model& model, OnnxGraph& graph)
       : graph_(graph),
+        encoding_(model.info.encoding()),
         missing_codes_(CellSyntax::Of(model.info.job().data().csv(), false)
                            .missing_numbers),
         version_(model.info.encoding().version()),
@@ -51,7 +58,8 @@ class Features {
   }
 
   // The switch has no default, so that the compiler names a kind that it lacks.
-  void Add(const v1::Feature& feature) {
+  void Add(int index) {
+    const v1::Feature& feature = encoding_.features(index);
     switch (feature.kind_case()) {
       case v1::Feature::kNumber:
       case v1::Feature::KIND_NOT_SET:
@@ -65,13 +73,16 @@ class Features {
       case v1::Feature::kCalendar:
         EndNumbers();
         return AddCalendar(feature);
+      case v1::Feature::kIds:
+        return AddIds(index);
     }
     LOG(FATAL) << "cannot export the Feature's case " << feature.kind_case();
   }
 
-  std::vector<OnnxValue> Finish() {
+  // The parts since the last call.
+  std::vector<OnnxValue> Take() {
     EndNumbers();
-    return parts_;
+    return std::exchange(parts_, {});
   }
 
  private:
@@ -79,7 +90,11 @@ class Features {
                   const std::string& meaning, const Shape& cell = {}) {
     Shape row = steps_;
     row.insert(row.end(), cell.begin(), cell.end());
-    return graph_.Input({feature.column(), type, row, meaning});
+    // A column that feeds several inputs in one form is given once.
+    OnnxValue& port = ports_[{feature.column(), type, row}];
+    if (port.empty())
+      port = graph_.Input({feature.column(), type, row, meaning});
+    return port;
   }
 
   // Neighbouring numbers are scaled as one array, which keeps the graph small.
@@ -188,6 +203,41 @@ class Features {
                             count + 1));
   }
 
+  void AddIds(int index) {
+    const v1::Feature& feature = encoding_.features(index);
+    const v1::Ids& ids = feature.ids();
+    const int64_t first = ids.first();
+    std::vector<std::string> keys = {""};
+    Shape slots = {ids.bag() > 0 ? -1 : first};
+    int64_t slot = first;
+    for (const std::string& id : IdVocabulary(encoding_, index).values()) {
+      keys.push_back(id);
+      slots.push_back(++slot);
+      // A program may hold a whole number as a float.
+      if (const std::string as_float = id + ".0";
+          WithoutZeroFraction(as_float) == id) {
+        keys.push_back(as_float);
+        slots.push_back(slot);
+      }
+    }
+    const OnnxValue x =
+        ids.bag() > 0
+            ? Input(feature, OnnxGraph::kString,
+                    "ids, with empty strings after the last", {ids.bag()})
+            : Input(feature, OnnxGraph::kString,
+                    "an id; an unknown one is a gap");
+    const OnnxValue found = graph_.Cast(graph_.Op("LabelEncoder", {x},
+                                                  {{"keys_strings", keys},
+                                                   {"values_int64s", slots},
+                                                   {"default_int64", first}}),
+                                        OnnxGraph::kFloat);
+    if (ids.bag() == 0) return parts_.push_back(graph_.Unsqueeze(found, -1));
+    // An empty bag has the one id for gaps.
+    std::vector<float> least(ids.bag(), -1);
+    least[0] = first;
+    parts_.push_back(graph_.Op("Max", {found, graph_.Floats(least)}));
+  }
+
   OnnxValue OneHot(const OnnxValue& index, int64_t width) {
     Shape all(width);
     std::iota(all.begin(), all.end(), 0);
@@ -285,10 +335,12 @@ class Features {
   }
 
   OnnxGraph& graph_;
+  const v1::Encoding& encoding_;
   const std::vector<float> missing_codes_;
   const int version_;
   const bool carry_forward_;
   Shape steps_;
+  std::map<std::tuple<std::string, OnnxGraph::Type, Shape>, OnnxValue> ports_;
   std::vector<OnnxValue> parts_;
   std::vector<OnnxValue> numbers_;
   v1::Vector scaling_;
@@ -296,22 +348,55 @@ class Features {
 
 }  // namespace
 
+std::string TextPrefix(const v1::Encoding& encoding,
+                       const v1::TextEncoding& text) {
+  return encoding.more_texts().empty() || encoding.inputs().empty()
+             ? ""
+             : encoding.inputs(text.input()).name() + "_";
+}
+
 absl::StatusOr<OnnxValue> AddInputs(const Model& model, OnnxGraph& graph) {
   const v1::Encoding& encoding = model.info.encoding();
+  std::vector<std::vector<OnnxValue>> inputs(
+      std::max(encoding.inputs_size(), 1));
   // The columns come first, so that they keep their names.
   Features features(model, graph);
-  for (const v1::Feature& feature : encoding.features()) features.Add(feature);
-  std::vector<OnnxValue> parts = features.Finish();
-  if (encoding.text().has_encoder()) {
-    ABSL_ASSIGN_OR_RETURN(OnnxValue vector, AddEncoder(model, graph));
-    parts.insert(parts.begin(), std::move(vector));
-  } else if (encoding.has_text()) {
-    const OnnxValue ids = graph.Input({"input_ids",
-                                       OnnxGraph::kInt64,
-                                       {encoding.text().length()},
-                                       "the ids of the text's words"});
-    parts.insert(parts.begin(), graph.Cast(ids, OnnxGraph::kFloat));
+  for (int input = 0, next = 0; input < std::ssize(inputs); ++input) {
+    for (; next < encoding.features_size() &&
+           encoding.features(next).input() == input;
+         ++next) {
+      if (encoding.features(next).ids().has_hash_buckets()) {
+        return BadInput(
+            "cannot export the column %s: it has hash_buckets, and ONNX has no "
+            "operator for the hash; train with a vocabulary, or use `lockstep "
+            "predict`",
+            Quoted(encoding.features(next).column()));
+      }
+      features.Add(next);
+    }
+    inputs[input] = features.Take();
   }
+  std::vector<OnnxValue> vectors;
+  if (EncoderOf(encoding)) {
+    ABSL_ASSIGN_OR_RETURN(vectors, AddEncoder(model, graph));
+  }
+  auto vector = vectors.begin();
+  for (const v1::TextEncoding* const text : TextsOf(encoding)) {
+    std::vector<OnnxValue>& own = inputs[text->input()];
+    if (text->has_encoder()) {
+      own.insert(own.begin(), *vector++);
+      continue;
+    }
+    const OnnxValue ids =
+        graph.Input({TextPrefix(encoding, *text) + "input_ids",
+                     OnnxGraph::kInt64,
+                     {text->length()},
+                     "the ids of the text's words"});
+    own.insert(own.begin(), graph.Cast(ids, OnnxGraph::kFloat));
+  }
+  std::vector<OnnxValue> parts;
+  for (const std::vector<OnnxValue>& own : inputs)
+    parts.insert(parts.end(), own.begin(), own.end());
   return graph.Reshape(graph.Concat(parts), model.graph.input().shape());
 }
 

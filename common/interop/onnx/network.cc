@@ -5,8 +5,9 @@
 
 namespace lockstep::client {
 
-absl::StatusOr<OnnxValue> AddNetwork(const Model& model, const OnnxValue& rows,
-                                     OnnxGraph& graph) {
+absl::StatusOr<std::vector<OnnxValue>> AddNetwork(const Model& model,
+                                                  const OnnxValue& rows,
+                                                  OnnxGraph& graph) {
   const ModelGraph network =
       model.graph.Resolved(ModelGraph::Mode::kPrediction);
   HostWeights weights = {.arrays = {model.weights.data()}};
@@ -16,9 +17,12 @@ absl::StatusOr<OnnxValue> AddNetwork(const Model& model, const OnnxValue& rows,
   }
   ValueTable values(graph, rows);
   values.Set(network.input(), rows);
-  ABSL_ASSIGN_OR_RETURN(const OnnxValue outputs,
-                        Translate(network.output(), weights, values, graph));
-  return graph.Reshape(outputs, {network.output().count()});
+  ABSL_RETURN_IF_ERROR(Translate(network.outputs(), weights, values, graph));
+  std::vector<OnnxValue> outputs;
+  outputs.reserve(network.outputs().size());
+  for (const Value output : network.outputs())
+    outputs.push_back(graph.Reshape(values.Get(output), {output.count()}));
+  return outputs;
 }
 
 }  // namespace lockstep::client

@@ -197,6 +197,14 @@ OnnxValue WriteConcat(const Operands& at) {
   return Elementwise(at, "Concat", {{"axis", at.integer(0) + 1}});
 }
 
+OnnxValue WritePad(const Operands& at) {
+  const int64_t axes = at.result().rank() + 1;
+  Shape pads(2 * axes);
+  pads[at.integer(0) + 1] = at.integer(1);
+  pads[axes + at.integer(0) + 1] = at.integer(2);
+  return at.onnx.Op("Pad", {at.Input(0), at.onnx.Integers(pads)});
+}
+
 OnnxValue WriteReduce(const Operands& at) {
   const bool norm = at.node.op == &graph::kReduceNorm;
   Shape axes(at.integer(1) - at.integer(0));
@@ -238,7 +246,7 @@ OnnxValue WriteGather(const Operands& at) {
   return onnx.Op("Gather", {at.Input(0), onnx.Cast(safe, OnnxGraph::kInt64)});
 }
 
-// A constant has no rows, and so needs no translation.
+// A constant and a range have no rows, and so need no translation.
 constexpr std::pair<const graph::Op*, Writer> kWriters[] = {
     {&graph::kBroadcast, WriteBroadcast},
     {&graph::kBroadcastToRows, WriteBroadcastToRows},
@@ -246,6 +254,7 @@ constexpr std::pair<const graph::Op*, Writer> kWriters[] = {
     {&graph::kTranspose, WriteTranspose},
     {&graph::kSlice, WriteSlice},
     {&graph::kConcat, WriteConcat},
+    {&graph::kPad, WritePad},
     {&graph::kReduceSum, WriteReduce},
     {&graph::kReduceNorm, WriteReduce},
     {&graph::kReduceMax, WriteReduce},
@@ -254,11 +263,14 @@ constexpr std::pair<const graph::Op*, Writer> kWriters[] = {
     {&graph::kBatchMatMul, WriteBatchMatMul},
     {&graph::kGather, WriteGather},
     {&graph::kConvolution, WriteConvolution},
+    {&graph::kTransposedConvolution, WriteTransposedConvolution},
     {&graph::kMaxPool, WritePool},
     {&graph::kAveragePool, WritePool},
     {&graph::kSoftmax, WriteAs<"Softmax">},
     {&graph::kLstm, WriteLstm},
-    {&graph::kGru, WriteGru}};
+    {&graph::kGru, WriteGru},
+    {&graph::kMaskedLstm, WriteLstm},
+    {&graph::kMaskedGru, WriteGru}};
 
 }  // namespace
 

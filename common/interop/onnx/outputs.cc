@@ -1,57 +1,124 @@
-// What Predictor makes of a network's outputs, as ONNX operators.
+// What PredictionColumns makes of a network's outputs, as ONNX operators.
 #include <algorithm>
 
-#include "common/data/features/encoding_columns.h"
-#include "common/data/spec/data_spec.h"
 #include "common/interop/onnx/parts.h"
+#include "common/model/model_outputs.h"
 
 namespace lockstep::client {
+namespace {
 
-void AddOutputs(const Model& model, const OnnxValue& outputs,
-                const std::string& name, OnnxGraph& graph) {
-  const v1::Encoding& encoding = model.info.encoding();
-  const int64_t targets = TargetCount(model.info.job().data());
-  Shape row = targets == 1 ? Shape() : Shape{targets};
-  if (!encoding.label().has_classes()) {
-    std::vector<float> scales(targets);
-    std::vector<float> offsets(targets);
-    std::vector<double> origins(targets);
-    for (int64_t i = 0; i < targets; ++i) {
-      scales[i] = LabelAt(encoding, i).number().scale();
-      offsets[i] = LabelAt(encoding, i).number().offset();
-      origins[i] = LabelAt(encoding, i).number().origin();
-    }
-    OnnxValue y =
-        graph.Op("Add", {graph.Op("Mul", {outputs, graph.Floats(scales)}),
-                         graph.Floats(offsets)});
-    const bool wide = std::ranges::count(origins, 0.0) < targets;
-    if (wide) {
-      y = graph.Op("Add",
-                   {graph.Cast(y, OnnxGraph::kDouble), graph.Doubles(origins)});
-    }
-    graph.Output({name, wide ? OnnxGraph::kDouble : OnnxGraph::kFloat, row,
-                  "in the label's units"},
+// The shape of a row's labels. A lone array keeps its own, after any horizon's
+// steps, and other labels are flat.
+Shape LabelShape(const ModelOutput& output) {
+  const int64_t count = output.target.count;
+  if (output.target.labels.size() > 1 || !output.HasArrays())
+    return count == 1 ? Shape() : Shape{count};
+  Shape shape(output.label().shape().begin(), output.label().shape().end());
+  if (output.steps > 1) shape.insert(shape.begin(), output.steps);
+  return shape;
+}
+
+void AddNumberOutput(const ModelOutput& output, OnnxValue y,
+                     const std::string& name, OnnxGraph& graph) {
+  const Shape row = LabelShape(output);
+  if (output.label().has_reconstructs()) {
+    graph.Output({name, OnnxGraph::kFloat, row, "the encoded input"},
                  graph.Reshape(y, row));
     return;
   }
+  std::vector<float> scales;
+  std::vector<float> offsets;
+  std::vector<double> origins;
+  for (int64_t step = 0; step < output.steps; ++step) {
+    for (const v1::Label* label : output.target.labels) {
+      const int64_t count = ValueCountOf(*label);
+      scales.insert(scales.end(), count, label->number().scale());
+      offsets.insert(offsets.end(), count, label->number().offset());
+      origins.insert(origins.end(), count, label->number().origin());
+    }
+  }
+  y = graph.Op("Add", {graph.Op("Mul", {y, graph.Floats(scales)}),
+                       graph.Floats(offsets)});
+  const bool wide = std::ranges::count(origins, 0.0) < output.target.count;
+  if (wide) {
+    y = graph.Op("Add",
+                 {graph.Cast(y, OnnxGraph::kDouble), graph.Doubles(origins)});
+  }
+  graph.Output({name, wide ? OnnxGraph::kDouble : OnnxGraph::kFloat, row,
+                "in the label's units"},
+               graph.Reshape(y, row));
+}
 
-  const std::vector<std::string> classes = Names(encoding.label().classes());
-  OnnxValue logits;
-  if (model.info.job().loss().has_cross_entropy()) {
-    logits = graph.Slice(outputs, 1, 0, std::ssize(classes));
+void AddProbabilityOutput(const ModelOutput& output, const OnnxValue& logits,
+                          const std::string& name, OnnxGraph& graph) {
+  const int64_t classes = output.meaning.classes;
+  const OnnxValue shares =
+      output.meaning.loss == Loss::kBinaryCrossEntropy
+          ? graph.Op("Sigmoid", {logits})
+          : graph.Op("Softmax",
+                     {graph.Reshape(logits,
+                                    {output.target.count / classes, classes})});
+  const Shape row = LabelShape(output);
+  graph.Output({name, OnnxGraph::kFloat, row, "the probability"},
+               graph.Reshape(shares, row));
+}
+
+void AddClassOutputs(const ModelOutput& output, OnnxValue logits,
+                     const std::string& name, OnnxGraph& graph) {
+  const int64_t classes = output.meaning.classes;
+  const bool soft = output.form == ModelOutput::kLikeliest;
+  // The shape of a row's choices.
+  Shape row = LabelShape(output);
+  if (soft) {
+    row.back() /= classes;
+    if (row.back() == 1) row.pop_back();
+  }
+  Shape with_classes = row;
+  with_classes.push_back(classes);
+  if (soft) {
+    logits = graph.Reshape(logits, with_classes);
+  } else if (output.meaning.loss == Loss::kCrossEntropy) {
+    logits = graph.Slice(logits, 1, 0, classes);
   } else {
     // The first class's logit is 0, and wins a tie.
-    const OnnxValue positive = graph.Unsqueeze(graph.Reshape(outputs, row), -1);
+    const OnnxValue positive = graph.Unsqueeze(graph.Reshape(logits, row), -1);
     logits = graph.Op("Mul", {positive, graph.Floats({0.0F, 1.0F})});
   }
   const OnnxValue best = graph.Op(
       "ArgMax", {logits}, {{"axis", int64_t{-1}}, {"keepdims", int64_t{0}}});
-  graph.Output({name, OnnxGraph::kString, row, "the likeliest class"},
-               graph.Op("Gather", {graph.Strings(classes), best}));
-  row.push_back(std::ssize(classes));
-  graph.Output({"probabilities", OnnxGraph::kFloat, row,
-                "of each of the metadata's classes"},
-               graph.Op("Softmax", {logits}));
+  if (output.HasArrays()) {
+    graph.Output({name, OnnxGraph::kInt64, row, "the likeliest index"}, best);
+  } else {
+    graph.Output({name, OnnxGraph::kString, row, "the likeliest class"},
+                 graph.Op("Gather", {graph.Strings(output.Classes()), best}));
+  }
+  graph.Output(
+      {"probabilities" + output.Suffix(), OnnxGraph::kFloat, with_classes,
+       "of each of the metadata's classes" + output.Suffix()},
+      graph.Op("Softmax", {logits}));
+}
+
+}  // namespace
+
+void AddOutputs(const Model& model, const std::vector<OnnxValue>& values,
+                const std::string& name, OnnxGraph& graph) {
+  const std::vector<ModelOutput> outputs =
+      ModelOutputs(model.info.job(), model.info.encoding());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string own = name + outputs[i].Suffix();
+    switch (outputs[i].form) {
+      case ModelOutput::kNumbers:
+        AddNumberOutput(outputs[i], values[i], own, graph);
+        break;
+      case ModelOutput::kProbabilities:
+        AddProbabilityOutput(outputs[i], values[i], own, graph);
+        break;
+      case ModelOutput::kClass:
+      case ModelOutput::kLikeliest:
+        AddClassOutputs(outputs[i], values[i], own, graph);
+        break;
+    }
+  }
 }
 
 }  // namespace lockstep::client

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/formats/model_file.h"
@@ -11,17 +12,25 @@
 
 namespace lockstep::client {
 
-// From token ids to [rows, width].
-absl::StatusOr<OnnxValue> AddEncoder(const Model& model, OnnxGraph& graph);
+// What the names of a text's ONNX inputs start with. It is empty for a model's
+// only text, and otherwise the name of its input and an underscore.
+std::string TextPrefix(const v1::Encoding& encoding,
+                       const v1::TextEncoding& text);
+
+// From token ids to [rows, width], for each text that has the encoder.
+absl::StatusOr<std::vector<OnnxValue>> AddEncoder(const Model& model,
+                                                  OnnxGraph& graph);
 
 // Adds an input for each column. Returns the rows as the network gets them.
 absl::StatusOr<OnnxValue> AddInputs(const Model& model, OnnxGraph& graph);
 
-// Returns the network's outputs, which for classes are logits.
-absl::StatusOr<OnnxValue> AddNetwork(const Model& model, const OnnxValue& rows,
-                                     OnnxGraph& graph);
+// Returns each of the network's outputs, flat. For classes they are logits.
+absl::StatusOr<std::vector<OnnxValue>> AddNetwork(const Model& model,
+                                                  const OnnxValue& rows,
+                                                  OnnxGraph& graph);
 
-void AddOutputs(const Model& model, const OnnxValue& outputs,
+// Adds the predictions from those, under `name` and each output's own name.
+void AddOutputs(const Model& model, const std::vector<OnnxValue>& values,
                 const std::string& name, OnnxGraph& graph);
 
 }  // namespace lockstep::client

@@ -26,14 +26,15 @@ graph::Value Argument(graph::Value value, int input) {
   return value.node().inputs[input];
 }
 
-// Convolution(x, kernel) + bias
+// Convolution(x, kernel) + bias, or the same with a transposed convolution.
 std::optional<Translation> BiasedConvolution(graph::Value y) {
   if (!IsResultOf(y, Function::kAdd)) return std::nullopt;
   const graph::Value sums = Argument(y, 0);
-  if (sums.node().op != &graph::kConvolution ||
+  const bool transposed = sums.node().op == &graph::kTransposedConvolution;
+  if ((sums.node().op != &graph::kConvolution && !transposed) ||
       !IsPerChannel(Argument(y, 1), sums))
     return std::nullopt;
-  return Translation{WriteConvolution,
+  return Translation{transposed ? WriteTransposedConvolution : WriteConvolution,
                      &sums.node(),
                      {Argument(sums, 0), Argument(sums, 1), Argument(y, 1)}};
 }

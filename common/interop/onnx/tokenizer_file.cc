@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
+#include "common/data/spec/texts.h"
 #include "common/data/tokenizers/word_breaks.h"
 #include "common/data/tokenizers/wordpiece.h"
 #include "common/tensors/encoder_file.h"
@@ -219,13 +220,26 @@ absl::StatusOr<Json> OfEncoder(const v1::Encoder& encoder,
 
 }  // namespace
 
-absl::StatusOr<std::string> TokenizerFile(const Model& model) {
-  const v1::TextEncoding& text = model.info.encoding().text();
-  ABSL_ASSIGN_OR_RETURN(const Json file,
-                        text.has_encoder()
-                            ? OfEncoder(text.encoder(), model.encoder)
-                            : OfWords(text));
-  return file.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
+absl::StatusOr<std::vector<TokenizerFile>> TokenizerFiles(const Model& model) {
+  const v1::Encoding& encoding = model.info.encoding();
+  std::vector<TokenizerFile> files;
+  for (const v1::TextEncoding* const text : TextsOf(encoding)) {
+    ABSL_ASSIGN_OR_RETURN(const Json json,
+                          text->has_encoder()
+                              ? OfEncoder(text->encoder(), model.encoder)
+                              : OfWords(*text));
+    TokenizerFile& file = files.emplace_back();
+    if (!encoding.more_texts().empty() && !encoding.inputs().empty()) {
+      file.input = encoding.inputs(text->input()).name();
+      file.ending = "." + file.input;
+      // The name comes from a file, and must not lead to another folder.
+      std::ranges::replace(file.ending, '/', '_');
+    }
+    file.ending += ".tokenizer.json";
+    file.contents =
+        json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
+  }
+  return files;
 }
 
 }  // namespace lockstep::client

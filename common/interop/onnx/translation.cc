@@ -8,14 +8,14 @@
 
 namespace lockstep::client {
 
-absl::StatusOr<OnnxValue> Translate(graph::Value output,
-                                    const HostWeights& weights,
-                                    ValueTable& values, OnnxGraph& onnx) {
+absl::Status Translate(absl::Span<const graph::Value> outputs,
+                       const HostWeights& weights, ValueTable& values,
+                       OnnxGraph& onnx) {
   // Going backwards finds each pattern by its last node, and leaves out the
   // nodes that nothing reads or that only a pattern does.
-  const auto& nodes = output.graph().nodes();
+  const auto& nodes = outputs[0].graph().nodes();
   std::vector<bool> needed(nodes.size());
-  needed[output.node().id] = true;
+  for (const graph::Value output : outputs) needed[output.node().id] = true;
   std::vector<std::pair<graph::Value, Translation>> steps;
   std::vector<graph::Value> without_rows;
   for (const graph::Node& node : std::views::reverse(nodes)) {
@@ -37,7 +37,7 @@ absl::StatusOr<OnnxValue> Translate(graph::Value output,
   std::ranges::reverse(steps);
   for (const auto& [result, step] : steps)
     values.Set(result, step.write({onnx, values, *step.node, step.inputs}));
-  return values.Get(output);
+  return absl::OkStatus();
 }
 
 }  // namespace lockstep::client

@@ -12,11 +12,11 @@
 
 namespace lockstep::client {
 
-// Adds what `output` depends on, and returns its tensor. `values` must have the
-// inputs with rows. It is InvalidArgument if an op has no translation.
-absl::StatusOr<OnnxValue> Translate(graph::Value output,
-                                    const HostWeights& weights,
-                                    ValueTable& values, OnnxGraph& onnx);
+// Adds what the `outputs` depend on, whose tensors `values` then has. It must
+// have the inputs with rows. It is InvalidArgument if an op has no translation.
+absl::Status Translate(absl::Span<const graph::Value> outputs,
+                       const HostWeights& weights, ValueTable& values,
+                       OnnxGraph& onnx);
 
 struct Operands;
 
@@ -52,8 +52,9 @@ std::optional<Translation> TranslationOfPattern(const graph::Node& last);
 
 // In windows.cc. A convolution may have a bias as its third input.
 OnnxValue WriteConvolution(const Operands& at);
+OnnxValue WriteTransposedConvolution(const Operands& at);
 OnnxValue WritePool(const Operands& at);
-// In recurrent.cc.
+// In recurrent.cc. Each serves its masked op too.
 OnnxValue WriteLstm(const Operands& at);
 OnnxValue WriteGru(const Operands& at);
 // In ops.cc. It may have a scale and a bias as further inputs.

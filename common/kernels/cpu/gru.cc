@@ -1,5 +1,6 @@
 // The tuned GRU. Each thread takes its own rows through all the steps.
 #include <algorithm>
+#include <utility>
 
 #include "common/kernels/cpu/tuned.h"
 
@@ -27,6 +28,13 @@ HWY_INLINE void StoreGates(Access access, const GruGates& gates, float* to,
   access.Store(gates.candidate, to + 2 * units);
 }
 
+// Zeroes both parts of the gates of a skipped step.
+void ClearGates(const GruTape& tape, int64_t at) {
+  const int64_t width = int64_t{3} * tape.units;
+  std::fill_n(tape.gates + at * width, width, 0.0F);
+  std::fill_n(tape.recurrent + at * width, width, 0.0F);
+}
+
 }  // namespace
 
 void GruForwardOnTarget(int64_t begin, int64_t end, GruForwardArgs args,
@@ -36,21 +44,32 @@ void GruForwardOnTarget(int64_t begin, int64_t end, GruForwardArgs args,
   const int64_t units = tape.units;
   for (int64_t row = begin; row < end; ++row)
     std::fill_n(tape.previous + row * tape.steps * units, units, 0.0F);
+  bool is_packed = false;
   for (int t = 0; t < tape.steps; ++t) {
     const int64_t first = begin * tape.steps + t;
     const bool last = t + 1 == tape.steps;
-    matmuls.MatMulInTask(
-        {.m = end - begin,
-         .n = 3 * units,
-         .k = units,
-         .a = Operand::RowMajor(tape.previous + first * units,
-                                tape.steps * units),
-         .b = Operand::RowMajor(tape.recurrent_kernel, 3 * units),
-         .bias = tape.recurrent_bias,
-         .out = tape.recurrent + first * 3 * units},
-        tape.steps * 3 * units, thread, /*same_b=*/t > 0);
+    if (!AllSkip(tape, begin, end, t)) {
+      matmuls.MatMulInTask(
+          {.m = end - begin,
+           .n = 3 * units,
+           .k = units,
+           .a = Operand::RowMajor(tape.previous + first * units,
+                                  tape.steps * units),
+           .b = Operand::RowMajor(tape.recurrent_kernel, 3 * units),
+           .bias = tape.recurrent_bias,
+           .out = tape.recurrent + first * 3 * units},
+          tape.steps * 3 * units, thread, std::exchange(is_packed, true));
+    }
     for (int64_t row = begin; row < end; ++row) {
       const int64_t i = row * tape.steps + t;
+      if (tape.Skips(i)) {
+        ClearGates(tape, i);
+        float* const h = tape.previous + i * units;
+        if (!last) std::copy_n(h, units, h + units);
+        if (tape.sequences || last)
+          std::copy_n(h, units, y + (tape.sequences ? i : row) * units);
+        continue;
+      }
       ForEachVector(0, units, [&](int64_t u, auto access) HWY_ATTR {
         const int64_t at = i * 3 * units + u;
         GruGates gates = LoadGates(access, tape.gates + at, units);
@@ -74,16 +93,23 @@ void GruBackwardOnTarget(int64_t begin, int64_t end, GruBackwardArgs args,
   const int64_t units = tape.units;
   // Each row holds what comes back through the gates, then what passes them by.
   std::fill(carry + begin * 2 * units, carry + end * 2 * units, 0.0F);
+  bool is_packed = false;
   for (int t = tape.steps - 1; t >= 0; --t) {
     const bool has_dy = tape.sequences || t + 1 == tape.steps;
     for (int64_t row = begin; row < end; ++row) {
       const int64_t i = row * tape.steps + t;
+      const bool skips = tape.Skips(i);
+      if (skips) ClearGates(tape, i);
       ForEachVector(0, units, [&](int64_t u, auto access) HWY_ATTR {
         const int64_t at = i * 3 * units + u;
         float* const carried = carry + row * 2 * units + u;
         Real dh = access.Load(carried) + access.Load(carried + units);
         if (has_dy)
           dh = dh + access.Load(dy + (tape.sequences ? i : row) * units + u);
+        if (skips) {
+          access.Store(dh, carried + units);
+          return;
+        }
         GruGates gates = LoadGates(access, tape.gates + at, units);
         GruGates recurrent = LoadGates(access, tape.recurrent + at, units);
         access.Store(
@@ -95,16 +121,23 @@ void GruBackwardOnTarget(int64_t begin, int64_t end, GruBackwardArgs args,
       });
     }
     if (t == 0) break;
-    matmuls.MatMulInTask(
-        {.m = end - begin,
-         .n = units,
-         .k = 3 * units,
-         .a = Operand::RowMajor(
-             tape.recurrent + (begin * tape.steps + t) * 3 * units,
-             tape.steps * 3 * units),
-         .b = Operand::RowMajor(tape.recurrent_kernel, 3 * units).Transposed(),
-         .out = carry + begin * 2 * units},
-        2 * units, thread, /*same_b=*/t + 1 < tape.steps);
+    if (!AllSkip(tape, begin, end, t)) {
+      matmuls.MatMulInTask(
+          {.m = end - begin,
+           .n = units,
+           .k = 3 * units,
+           .a = Operand::RowMajor(
+               tape.recurrent + (begin * tape.steps + t) * 3 * units,
+               tape.steps * 3 * units),
+           .b =
+               Operand::RowMajor(tape.recurrent_kernel, 3 * units).Transposed(),
+           .out = carry + begin * 2 * units},
+          2 * units, thread, std::exchange(is_packed, true));
+    }
+    for (int64_t row = begin; row < end; ++row) {
+      if (tape.Skips(row * tape.steps + t))
+        std::fill_n(carry + row * 2 * units, units, 0.0F);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 // The tuned LSTM. Each thread takes its own rows through all the steps.
 #include <algorithm>
+#include <utility>
 
 #include "common/kernels/cpu/tuned.h"
 
@@ -29,6 +30,26 @@ HWY_INLINE void StoreGates(Access access, const LstmGates& gates, float* to,
   access.Store(gates.output, to + 3 * units);
 }
 
+// The forward pass of a step that `row` skips.
+void KeepState(const LstmForwardArgs& args, int64_t row, int step) {
+  const LstmTape& tape = args.tape;
+  const int64_t units = tape.units;
+  const int64_t joined = tape.inputs + units;
+  const int64_t i = row * tape.steps + step;
+  const bool last = step + 1 == tape.steps;
+  std::fill_n(tape.gates + i * 4 * units, 4 * units, 0.0F);
+  float* const cell = tape.cells + i * units;
+  if (step == 0) {
+    std::fill_n(cell, units, 0.0F);
+  } else {
+    std::copy_n(cell - units, units, cell);
+  }
+  float* const h = tape.joined + i * joined + tape.inputs;
+  if (!last) std::copy_n(h, units, h + joined);
+  if (tape.sequences || last)
+    std::copy_n(h, units, args.y + (tape.sequences ? i : row) * units);
+}
+
 }  // namespace
 
 void LstmForwardOnTarget(int64_t begin, int64_t end, LstmForwardArgs args,
@@ -42,20 +63,28 @@ void LstmForwardOnTarget(int64_t begin, int64_t end, LstmForwardArgs args,
     if (i % tape.steps == 0)
       std::fill_n(tape.joined + i * joined + tape.inputs, units, 0.0F);
   }
+  bool is_packed = false;
   for (int t = 0; t < tape.steps; ++t) {
     const int64_t first = begin * tape.steps + t;
     const bool last = t + 1 == tape.steps;
-    matmuls.MatMulInTask({.m = end - begin,
-                          .n = 4 * units,
-                          .k = joined,
-                          .a = Operand::RowMajor(tape.joined + first * joined,
-                                                 tape.steps * joined),
-                          .b = Operand::RowMajor(tape.weights, 4 * units),
-                          .bias = tape.weights + joined * 4 * units,
-                          .out = tape.gates + first * 4 * units},
-                         tape.steps * 4 * units, thread, /*same_b=*/t > 0);
+    if (!AllSkip(tape, begin, end, t)) {
+      matmuls.MatMulInTask({.m = end - begin,
+                            .n = 4 * units,
+                            .k = joined,
+                            .a = Operand::RowMajor(tape.joined + first * joined,
+                                                   tape.steps * joined),
+                            .b = Operand::RowMajor(tape.weights, 4 * units),
+                            .bias = tape.weights + joined * 4 * units,
+                            .out = tape.gates + first * 4 * units},
+                           tape.steps * 4 * units, thread,
+                           std::exchange(is_packed, true));
+    }
     for (int64_t row = begin; row < end; ++row) {
       const int64_t i = row * tape.steps + t;
+      if (tape.Skips(i)) {
+        KeepState(args, row, t);
+        continue;
+      }
       ForEachVector(0, units, [&](int64_t u, auto access) HWY_ATTR {
         float* const stored_gates = tape.gates + i * 4 * units + u;
         LstmGates gates = LoadGates(access, stored_gates, units);
@@ -81,10 +110,12 @@ void LstmBackwardOnTarget(int64_t begin, int64_t end, LstmBackwardArgs args,
   const float* const recurrent = tape.weights + tape.inputs * 4 * units;
   // Each row of `carry` holds r, then dc.
   std::fill(args.carry + begin * 2 * units, args.carry + end * 2 * units, 0.0F);
+  bool is_packed = false;
   for (int t = tape.steps - 1; t >= 0; --t) {
     const bool has_dy = tape.sequences || t + 1 == tape.steps;
     for (int64_t row = begin; row < end; ++row) {
       const int64_t i = row * tape.steps + t;
+      const bool skips = tape.Skips(i);
       ForEachVector(0, units, [&](int64_t u, auto access) HWY_ATTR {
         float* const stored_gates = tape.gates + i * 4 * units + u;
         float* const carry = args.carry + row * 2 * units + u;
@@ -93,6 +124,11 @@ void LstmBackwardOnTarget(int64_t begin, int64_t end, LstmBackwardArgs args,
             has_dy
                 ? access.Load(args.dy + (tape.sequences ? i : row) * units + u)
                 : Splat(0);
+        if (skips) {
+          // Its dh waits among the gates, since the MatMul overwrites r.
+          access.Store(access.Load(carry) + dy, stored_gates);
+          return;
+        }
         LstmGates gates = LoadGates(access, stored_gates, units);
         Real dc = access.Load(carry + units);
         LstmCellBackward(gates, t == 0 ? Splat(0) : access.Load(cell - units),
@@ -101,17 +137,25 @@ void LstmBackwardOnTarget(int64_t begin, int64_t end, LstmBackwardArgs args,
         access.Store(dc, carry + units);
       });
     }
-    if (t == 0) break;
-    matmuls.MatMulInTask(
-        {.m = end - begin,
-         .n = units,
-         .k = 4 * units,
-         .a = Operand::RowMajor(
-             tape.gates + (begin * tape.steps + t) * 4 * units,
-             tape.steps * 4 * units),
-         .b = Operand::RowMajor(recurrent, 4 * units).Transposed(),
-         .out = args.carry + begin * 2 * units},
-        2 * units, thread, /*same_b=*/t + 1 < tape.steps);
+    if (t > 0 && !AllSkip(tape, begin, end, t)) {
+      matmuls.MatMulInTask(
+          {.m = end - begin,
+           .n = units,
+           .k = 4 * units,
+           .a = Operand::RowMajor(
+               tape.gates + (begin * tape.steps + t) * 4 * units,
+               tape.steps * 4 * units),
+           .b = Operand::RowMajor(recurrent, 4 * units).Transposed(),
+           .out = args.carry + begin * 2 * units},
+          2 * units, thread, std::exchange(is_packed, true));
+    }
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t i = row * tape.steps + t;
+      if (!tape.Skips(i)) continue;
+      float* const gates = tape.gates + i * 4 * units;
+      std::copy_n(gates, units, args.carry + row * 2 * units);
+      std::fill_n(gates, 4 * units, 0.0F);
+    }
   }
 }
 

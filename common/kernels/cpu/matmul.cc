@@ -1,6 +1,7 @@
 #include "common/kernels/cpu/matmul.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "common/kernels/cpu/tuned.h"
@@ -61,6 +62,16 @@ int64_t Cost(int64_t m, int64_t n, int64_t k) {
   return 2 * m * std::max<int64_t>(n, 16) * (k + 8);
 }
 
+// Each lane's first term, and then the end of the last lane's terms.
+std::array<int64_t, kMaxLanes + 1> LaneBounds(const WeightGradientArgs& args) {
+  std::array<int64_t, kMaxLanes + 1> bounds;
+  for (int i = 0; i <= args.lanes.subtree.count; ++i) {
+    bounds[i] = args.lanes.layout.Start(args.lanes.subtree.first + i) *
+                args.terms_per_row;
+  }
+  return bounds;
+}
+
 }  // namespace
 
 void MatMulScheduler::MatMul(const MatMulArgs& args) {
@@ -116,11 +127,7 @@ void MatMulScheduler::MatMulInTask(const MatMulArgs& args, int64_t out_stride,
 
 void MatMulScheduler::WeightGradient(const WeightGradientArgs& args) {
   const int lanes = args.lanes.subtree.count;
-  int64_t bounds[kMaxLanes + 1];
-  for (int i = 0; i <= lanes; ++i) {
-    bounds[i] = args.lanes.layout.Start(args.lanes.subtree.first + i) *
-                args.terms_per_row;
-  }
+  const auto bounds = LaneBounds(args);
   const int64_t terms = bounds[lanes] - bounds[0];
   const int64_t rows = args.m + args.with_bias;
   const int64_t size = rows * args.n;
@@ -151,7 +158,7 @@ void MatMulScheduler::WeightGradient(const WeightGradientArgs& args) {
                                .out = sums_of(part)};
     const Block whole = {.matmul = &matmul,
                          .out_stride = args.n,
-                         .bounds = bounds + part * (lanes / parts),
+                         .bounds = bounds.data() + part * (lanes / parts),
                          .chains = lanes / parts,
                          .carry = args.lanes.carry};
     MultiplyBlock(grid.At(task % grid.size(), whole), workspaces_[thread]);
@@ -164,6 +171,61 @@ void MatMulScheduler::WeightGradient(const WeightGradientArgs& args) {
       for (int64_t i = 0; i < size; ++i) left[i] += right[i];
     }
   }
+}
+
+void MatMulScheduler::GroupedMatMul(const GroupedMatMulArgs& args) {
+  const MatMulArgs& first = args.first;
+  if (args.tasks() == 0) return;
+  // Blocks as short as those of a long product keep the rows of `a` in the
+  // cache from one group to the next.
+  Grid grid(first.m, first.n, std::max(first.k, kChunkTerms + 1));
+  grid.ShareAmong(
+      pool_.ThreadsFor(args.groups * Cost(first.m, first.n, first.k)));
+  const int64_t bounds[] = {0, first.k};
+  pool_.Run(grid.size(), [&](int64_t task, int thread) {
+    for (int64_t group = 0; group < args.groups; ++group) {
+      MatMulArgs product = first;
+      product.a.data += group * args.a_step;
+      product.b.data += group * args.b_step;
+      product.out += group * first.n;
+      if (product.bias != nullptr) product.bias += group * first.n;
+      if (product.activation_gradient.output != nullptr)
+        product.activation_gradient.output += group * first.n;
+      const Block whole = {
+          .matmul = &product, .out_stride = args.columns(), .bounds = bounds};
+      MultiplyBlock(grid.At(task, whole), workspaces_[thread]);
+    }
+  });
+}
+
+void MatMulScheduler::GroupedWeightGradient(
+    const GroupedWeightGradientArgs& args) {
+  const WeightGradientArgs& first = args.first;
+  if (args.tasks() == 0) return;
+  const int lanes = first.lanes.subtree.count;
+  const auto bounds = LaneBounds(first);
+  const int64_t terms = bounds[lanes] - bounds[0];
+  const int64_t rows = first.m + first.with_bias;
+  Grid grid(rows, first.n, terms);
+  const int threads =
+      pool_.ThreadsFor(args.groups * Cost(rows, first.n, terms));
+  grid.ShareAmong(static_cast<int>(DivCeil<int64_t>(threads, args.groups)));
+  pool_.Run(args.groups * grid.size(), [&](int64_t task, int thread) {
+    const int64_t group = task / grid.size();
+    MatMulArgs product = {
+        .m = first.m,
+        .n = first.n,
+        .a = first.a,
+        .b = Operand::RowMajor(first.b + group * first.n, args.columns()),
+        .out = first.out + group * first.n};
+    product.a.data += group * args.a_step;
+    const Block whole = {.matmul = &product,
+                         .out_stride = args.columns(),
+                         .bounds = bounds.data(),
+                         .chains = lanes,
+                         .carry = first.lanes.carry};
+    MultiplyBlock(grid.At(task % grid.size(), whole), workspaces_[thread]);
+  });
 }
 
 void RunTuned(Threads& threads, const MatMulArgs& args) {

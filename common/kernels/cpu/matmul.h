@@ -5,6 +5,7 @@
 
 #include "common/kernels/cpu/matmul_block.h"
 #include "common/kernels/cpu/thread_pool.h"
+#include "common/kernels/portable/grouped.h"
 #include "common/kernels/portable/matmul.h"
 
 namespace lockstep::cpu {
@@ -20,6 +21,8 @@ class MatMulScheduler {
   void MatMul(const MatMulArgs& args);
   void BatchMatMul(const BatchMatMulArgs& args);
   void WeightGradient(const WeightGradientArgs& args);
+  void GroupedMatMul(const GroupedMatMulArgs& args);
+  void GroupedWeightGradient(const GroupedWeightGradientArgs& args);
 
   // Computes a MatMul inside a task that `thread` is running. The rows of
   // `out` are `out_stride` apart. With `same_b`, b is as in the thread's last

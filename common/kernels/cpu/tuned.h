@@ -16,6 +16,15 @@ namespace lockstep::cpu {
 inline constexpr int64_t kCopyCost = 8;
 inline constexpr int64_t kFormulaCost = 30;
 
+// Whether the rows [begin, end) of a recurrent kernel all skip `step`.
+template <typename Tape>
+bool AllSkip(const Tape& tape, int64_t begin, int64_t end, int step) {
+  for (int64_t row = begin; row < end; ++row) {
+    if (!tape.Skips(row * tape.steps + step)) return false;
+  }
+  return true;
+}
+
 // A CPU device's threads, and the scratch memory that its kernels keep from
 // call to call. That memory grows during the first step only.
 struct Threads {
@@ -44,6 +53,8 @@ void RunTuned(Threads& threads, const DropoutArgs& args);
 void RunTuned(Threads& threads, const MatMulArgs& args);
 void RunTuned(Threads& threads, const BatchMatMulArgs& args);
 void RunTuned(Threads& threads, const WeightGradientArgs& args);
+void RunTuned(Threads& threads, const GroupedMatMulArgs& args);
+void RunTuned(Threads& threads, const GroupedWeightGradientArgs& args);
 void RunTuned(Threads& threads, const GatherBackwardArgs& args);
 void RunTuned(Threads& threads, const PackedMatMulArgs& args);
 void RunTuned(Threads& threads, const ReduceArgs& args);

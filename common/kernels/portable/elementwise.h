@@ -70,6 +70,21 @@ struct CopyArgs {
   }
 };
 
+// out[i] = i.
+struct RangeArgs {
+  // Beyond this, floats leave out whole numbers.
+  static constexpr int64_t kMaxCount = int64_t{1} << 24;
+
+  int64_t count = 0;
+  float* out = nullptr;
+
+  int64_t tasks() const { return count; }
+  int64_t values_per_task() const { return 1; }
+  LOCKSTEP_PORTABLE void Run(int64_t task) const {
+    out[task] = static_cast<float>(task);
+  }
+};
+
 // y = back(x * scale), or back(+0) where an element's random bits are below
 // `threshold`. The same call carries a gradient back.
 struct DropoutArgs {

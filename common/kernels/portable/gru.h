@@ -21,8 +21,13 @@ struct GruTape {
   float* gates = nullptr;
   float* recurrent = nullptr;
   float* previous = nullptr;  // [rows, steps, units]: h[t - 1].
+  // [rows, steps], or null. A step where it is 0 is skipped.
+  const float* mask = nullptr;
 
   // `at` counts the steps of all rows.
+  LOCKSTEP_PORTABLE bool Skips(int64_t at) const {
+    return mask != nullptr && mask[at] == 0;
+  }
   LOCKSTEP_PORTABLE scalar::GruGates Load(const float* array, int64_t at,
                                           int unit) const {
     const float* const from = array + at * 3 * units + unit;
@@ -38,7 +43,8 @@ struct GruTape {
 };
 
 // From h = +0, each step takes the MatMul of h and the recurrent kernel, with
-// its bias, and applies GruCell.
+// its bias, and applies GruCell. A skipped step keeps h, and both parts of its
+// gates are +0.
 struct GruForwardArgs {
   GruTape tape;
   float* y = nullptr;  // [rows, steps or 1, units]
@@ -61,9 +67,14 @@ struct GruForwardArgs {
       }
       return AddBias(sum, tape.recurrent_bias, column);
     };
-    const scalar::GruGates recurrent = {gate(0), gate(1), gate(2)};
-    scalar::GruGates gates = tape.Load(tape.gates, at, unit);
-    const float h = scalar::GruCell(gates, recurrent, previous[unit]);
+    scalar::GruGates recurrent = {};
+    scalar::GruGates gates = {};
+    float h = previous[unit];
+    if (!tape.Skips(at)) {
+      recurrent = {gate(0), gate(1), gate(2)};
+      gates = tape.Load(tape.gates, at, unit);
+      h = scalar::GruCell(gates, recurrent, h);
+    }
     tape.Store(gates, tape.gates, at, unit);
     tape.Store(recurrent, tape.recurrent, at, unit);
     if (step + 1 < tape.steps) previous[units + unit] = h;
@@ -75,7 +86,8 @@ struct GruForwardArgs {
 // From the last step to the first, GruCellBackward replaces tape.gates and
 // tape.recurrent by their gradients. Its dh adds, in this order, the MatMul of
 // the next step's recurrent gradients and the transposed recurrent kernel, what
-// that step passed straight back, and dy if y has this step.
+// that step passed straight back, and dy if y has this step. A skipped step has
+// gradients of +0, has +0 for that MatMul, and passes all its dh straight back.
 struct GruBackwardArgs {
   GruTape tape;
   const float* dy = nullptr;
@@ -87,18 +99,24 @@ struct GruBackwardArgs {
     const int64_t units = tape.units;
     const int64_t at = task / units * tape.steps + tape.steps - 1 - stage;
     const int unit = task % units;
+    const bool multiplies = stage > 0 && !tape.Skips(at + 1);
     float r = 0;
-    for (int64_t t = 0; stage > 0 && t < 3 * units; ++t) {
+    for (int64_t t = 0; multiplies && t < 3 * units; ++t) {
       r = fmaf(tape.recurrent[(at + 1) * 3 * units + t],
                tape.recurrent_kernel[unit * 3 * units + t], r);
     }
     float dh = AddBias(r, nullptr, 0) + (stage > 0 ? carry[task] : 0.0F);
     if (tape.sequences || stage == 0)
       dh += dy[tape.sequences ? at * units + unit : task];
-    scalar::GruGates gates = tape.Load(tape.gates, at, unit);
-    scalar::GruGates recurrent = tape.Load(tape.recurrent, at, unit);
-    carry[task] = scalar::GruCellBackward(gates, recurrent,
-                                          tape.previous[at * units + unit], dh);
+    scalar::GruGates gates = {};
+    scalar::GruGates recurrent = {};
+    if (!tape.Skips(at)) {
+      gates = tape.Load(tape.gates, at, unit);
+      recurrent = tape.Load(tape.recurrent, at, unit);
+      dh = scalar::GruCellBackward(gates, recurrent,
+                                   tape.previous[at * units + unit], dh);
+    }
+    carry[task] = dh;
     tape.Store(gates, tape.gates, at, unit);
     tape.Store(recurrent, tape.recurrent, at, unit);
   }

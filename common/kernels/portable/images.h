@@ -71,9 +71,17 @@ struct WindowGeometry {
   Extent window;
   Extent stride;
   Extent padding = {0, 0};
+  Extent dilation = {1, 1};  // From one of a window's pixels to the next.
+
+  // What a window covers, from its first pixel to its last.
+  Extent span() const {
+    return {(window.height - 1) * dilation.height + 1,
+            (window.width - 1) * dilation.width + 1};
+  }
 };
 
-// Windows are cut to the image, and each has at least one of its pixels.
+// Windows are cut to the image, and each has at least one of its pixels. They
+// are not dilated.
 struct Pooling {
   enum Kind { kMax, kAverage };
   Kind kind = kMax;

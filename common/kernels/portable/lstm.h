@@ -21,8 +21,13 @@ struct LstmTape {
   float* joined = nullptr;  // [rows, steps, inputs + units]: x[t], h[t - 1].
   float* gates = nullptr;   // [rows, steps, 4 * units], after activation.
   float* cells = nullptr;   // [rows, steps, units]
+  // [rows, steps], or null. A step where it is 0 is skipped.
+  const float* mask = nullptr;
 
   // `at` counts the steps of all rows.
+  LOCKSTEP_PORTABLE bool Skips(int64_t at) const {
+    return mask != nullptr && mask[at] == 0;
+  }
   LOCKSTEP_PORTABLE scalar::LstmGates LoadGates(int64_t at, int unit) const {
     const float* const from = gates + at * 4 * units + unit;
     return {from[0], from[units], from[2 * units], from[3 * units]};
@@ -38,7 +43,8 @@ struct LstmTape {
 };
 
 // From h = c = +0, each step takes the MatMul of `joined` and the weights,
-// with the bias, and applies LstmCell.
+// with the bias, and applies LstmCell. A skipped step keeps h and c, and its
+// gates are +0.
 struct LstmForwardArgs {
   LstmTape tape;
   const float* x = nullptr;  // [rows, steps, inputs]
@@ -67,9 +73,13 @@ struct LstmForwardArgs {
       }
       return AddBias(sum, weights, width * 4 * units);
     };
-    scalar::LstmGates gates = {gate(0), gate(1), gate(2), gate(3)};
+    scalar::LstmGates gates = {};
     float cell = step > 0 ? tape.cells[(at - 1) * units + unit] : 0;
-    const float h = scalar::LstmCell(gates, cell);
+    float h = joined[tape.inputs + unit];
+    if (!tape.Skips(at)) {
+      gates = {gate(0), gate(1), gate(2), gate(3)};
+      h = scalar::LstmCell(gates, cell);
+    }
     tape.StoreGates(gates, at, unit);
     tape.cells[at * units + unit] = cell;
     if (step + 1 < tape.steps) joined[width + tape.inputs + unit] = h;
@@ -82,7 +92,8 @@ struct LstmForwardArgs {
 // gradients of their inputs. Its dh is r + dy, where r is the MatMul of the
 // next step's gate gradients and the transposed recurrent kernel. Both r and dc
 // start at +0, and dy is +0 for steps that y leaves out. It does not use
-// tape.joined.
+// tape.joined. A skipped step has gradients of +0, leaves dc as it is, and
+// hands back its dh as r.
 struct LstmBackwardArgs {
   LstmTape tape;
   const float* dy = nullptr;
@@ -95,8 +106,11 @@ struct LstmBackwardArgs {
     const int step = tape.steps - 1 - stage;
     const int64_t at = task / units * tape.steps + step;
     const int unit = task % units;
+    float& dc = carry[2 * task];
+    float& dh = carry[2 * task + 1];
+    const bool handed_back = stage > 0 && tape.Skips(at + 1);
     float r = 0;
-    for (int64_t t = 0; stage > 0 && t < 4 * units; ++t) {
+    for (int64_t t = 0; stage > 0 && !handed_back && t < 4 * units; ++t) {
       r = fmaf(tape.gates[(at + 1) * 4 * units + t],
                tape.weights[(tape.inputs + unit) * 4 * units + t], r);
     }
@@ -104,10 +118,14 @@ struct LstmBackwardArgs {
     if (tape.sequences || stage == 0)
       own = dy[tape.sequences ? at * units + unit : task];
     const float* const cell = tape.cells + at * units + unit;
-    scalar::LstmGates gates = tape.LoadGates(at, unit);
-    if (stage == 0) carry[task] = 0;
-    scalar::LstmCellBackward(gates, step > 0 ? cell[-units] : 0, *cell,
-                             AddBias(r, nullptr, 0) + own, carry[task]);
+    if (stage == 0) dc = 0;
+    dh = (handed_back ? dh : AddBias(r, nullptr, 0)) + own;
+    scalar::LstmGates gates = {};
+    if (!tape.Skips(at)) {
+      gates = tape.LoadGates(at, unit);
+      scalar::LstmCellBackward(gates, step > 0 ? cell[-units] : 0, *cell, dh,
+                               dc);
+    }
     tape.StoreGates(gates, at, unit);
   }
 };

@@ -8,6 +8,7 @@ Cases AllCases() {
   Cases cases;
   AddElementwiseCases(cases);
   AddMatMulCases(cases);
+  AddGroupedCases(cases);
   AddLookupCases(cases);
   AddReductionCases(cases);
   AddSoftmaxCases(cases);

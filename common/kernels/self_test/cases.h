@@ -30,6 +30,7 @@ Cases AllCases();
 // The parts of the table, which are named after the files in portable/.
 void AddElementwiseCases(Cases& cases);
 void AddMatMulCases(Cases& cases);
+void AddGroupedCases(Cases& cases);
 void AddLookupCases(Cases& cases);
 void AddReductionCases(Cases& cases);
 void AddSoftmaxCases(Cases& cases);

@@ -255,6 +255,11 @@ Kernels Dropout(Arrays& arrays, int64_t rows, int64_t width,
 void AddElementwiseCases(Cases& cases) {
   AddMapCases(cases);
   AddCopyCases(cases);
+  for (const int64_t count : {0, 1, 70001}) {
+    cases.push_back({absl::StrCat("a range of ", count), [=](Arrays& arrays) {
+                       return Kernels{RangeArgs{count, arrays.Noise(count)}};
+                     }});
+  }
   const int64_t sizes[][2] = {{0, 3},   {19, 0},  {19, 1},
                               {19, 15}, {19, 36}, {19, 1237}};
   for (const auto& size : sizes) {

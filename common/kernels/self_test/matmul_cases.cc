@@ -24,16 +24,21 @@ Kernels PlainProduct(Arrays& arrays, ProductSize size, int layout, int turn) {
   return {args};
 }
 
-// The 3 x 2 windows, at strides 2 and 1, of 7 x 6 images: 15 for each image.
-Operand Windows(Arrays& arrays, int64_t images, int channels) {
-  const int64_t line = 6 * channels;
+// The 3 x 2 windows, at strides 2 and 1, of images that have 15 of them.
+// Without dilation, a line of a window is one run of values.
+Operand Windows(Arrays& arrays, int64_t images, int channels, int dilation) {
+  const int64_t line = (5 + dilation) * channels;
+  const int64_t image = (5 + 2 * dilation) * line;
+  const Axis window = dilation == 1 ? Axis{.outer_stride = line,
+                                           .inner_size = 2 * channels,
+                                           .inner_stride = 1}
+                                    : Axis{dilation * line, 2,
+                                           dilation * channels, channels, 1};
   return {
-      arrays.Noise(images * 7 * line),
-      {7 * line, 3, 2 * line, 5, channels},
-      {.outer_stride = line, .inner_size = 2 * channels, .inner_stride = 1}};
+      arrays.Noise(images * image), {image, 3, 2 * line, 5, channels}, window};
 }
 
-Kernels WindowsAndAMirroredKernel(Arrays& arrays, int channels) {
+Kernels WindowsAndAMirroredKernel(Arrays& arrays, int channels, int dilation) {
   const int64_t tap = 19 * channels;
   const Operand mirrored = {
       arrays.Noise(6 * tap) + 5 * tap,
@@ -42,7 +47,7 @@ Kernels WindowsAndAMirroredKernel(Arrays& arrays, int channels) {
   return {MatMulArgs{.m = 14 * 15,
                      .n = 19,
                      .k = 6 * channels,
-                     .a = Windows(arrays, 14, channels),
+                     .a = Windows(arrays, 14, channels, dilation),
                      .b = mirrored,
                      .out = arrays.Noise(14 * 15 * 19)}};
 }
@@ -108,10 +113,14 @@ void AddProductCases(Cases& cases) {
     }
   }
   for (const int channels : {1, 3, 8, 47}) {
-    cases.push_back({absl::StrCat("windows of ", channels, " channels"),
-                     [=](Arrays& arrays) {
-                       return WindowsAndAMirroredKernel(arrays, channels);
-                     }});
+    for (const int dilation : {1, 2}) {
+      cases.push_back({absl::StrCat("windows of ", channels,
+                                    " channels, dilation ", dilation),
+                       [=](Arrays& arrays) {
+                         return WindowsAndAMirroredKernel(arrays, channels,
+                                                          dilation);
+                       }});
+    }
   }
   for (int i = 0; i < 5; ++i) {
     cases.push_back(
@@ -193,14 +202,15 @@ Kernels GradientsOfSubtrees(Arrays& arrays, const GradientSize& size,
   return kernels;
 }
 
-Kernels GradientOfWindows(Arrays& arrays, int channels) {
-  WeightGradientArgs args = {.m = 6 * channels,
-                             .n = 21,
-                             .a = Windows(arrays, 75, channels).Transposed(),
-                             .b = arrays.Noise(75 * 15 * 21),
-                             .terms_per_row = 15,
-                             .lanes = {{4, {0, 4}, 2, 75}, {0, 4}},
-                             .out = arrays.Noise((6 * channels + 1) * 21)};
+Kernels GradientOfWindows(Arrays& arrays, int channels, int dilation) {
+  WeightGradientArgs args = {
+      .m = 6 * channels,
+      .n = 21,
+      .a = Windows(arrays, 75, channels, dilation).Transposed(),
+      .b = arrays.Noise(75 * 15 * 21),
+      .terms_per_row = 15,
+      .lanes = {{4, {0, 4}, 2, 75}, {0, 4}},
+      .out = arrays.Noise((6 * channels + 1) * 21)};
   Kernels kernels = {args};
   args.lanes = {args.lanes.layout, {2, 1}, /*carry=*/true};
   kernels.emplace_back(args);
@@ -234,9 +244,13 @@ void AddGradientCases(Cases& cases) {
     }
   }
   for (const int channels : {1, 4, 5}) {
-    cases.push_back(
-        {absl::StrCat("windows of ", channels, " channels"),
-         [=](Arrays& arrays) { return GradientOfWindows(arrays, channels); }});
+    for (const int dilation : {1, 2}) {
+      cases.push_back({absl::StrCat("windows of ", channels,
+                                    " channels, dilation ", dilation),
+                       [=](Arrays& arrays) {
+                         return GradientOfWindows(arrays, channels, dilation);
+                       }});
+    }
   }
 }
 

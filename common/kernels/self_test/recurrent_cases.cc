@@ -45,6 +45,37 @@ Kernels LstmOfTinyNumbers(Arrays& arrays) {
   return {forward};
 }
 
+// Every row skips the steps whose bit is set in `by_all`, and each skips a
+// third of the others.
+template <typename Tape>
+Tape WithMask(Arrays& arrays, Tape tape, int by_all) {
+  tape.mask = arrays.New(tape.rows * tape.steps, [&](Random random, int64_t i) {
+    if ((by_all >> (i % tape.steps)) % 2 == 1) return -0.0F;
+    return static_cast<float>(random.Below(i, 3));
+  });
+  return tape;
+}
+
+void AddMaskedCases(Cases& cases) {
+  const LstmTape sizes[] = {
+      {1, 5, 1, 1, false}, {7, 5, 3, 9, true}, {37, 6, 5, 32, false}};
+  for (const LstmTape& lstm : sizes) {
+    const GruTape gru = {lstm.rows, lstm.steps, lstm.units, lstm.sequences};
+    for (const int by_all : {0, 0b110101, 0b111111}) {
+      const std::string name =
+          absl::StrCat(lstm.rows, " rows with the mask ", by_all);
+      cases.push_back({name, [=](Arrays& arrays) {
+                         return LstmPasses(arrays,
+                                           WithMask(arrays, lstm, by_all));
+                       }});
+      cases.push_back({name, [=](Arrays& arrays) {
+                         return GruPasses(arrays,
+                                          WithMask(arrays, gru, by_all));
+                       }});
+    }
+  }
+}
+
 }  // namespace
 
 void AddRecurrentCases(Cases& cases) {
@@ -66,6 +97,7 @@ void AddRecurrentCases(Cases& cases) {
     cases.push_back({absl::StrCat(tape.rows, " rows, ", tape.units, " units"),
                      [=](Arrays& arrays) { return GruPasses(arrays, tape); }});
   }
+  AddMaskedCases(cases);
 }
 
 }  // namespace lockstep::self_test

@@ -104,8 +104,10 @@ function speed({ rowsPerSecond }) {
   return rowsPerSecond;
 }
 
+// An epoch lacks the metrics of an output whose label none of its rows had.
 function metricNames(sources) {
-  const names = sources.flatMap(({ past }) => [...(past?.history.at(-1)?.metrics.keys() ?? [])]);
+  const epochs = sources.flatMap(({ past }) => past?.history ?? []);
+  const names = epochs.flatMap(({ metrics }) => [...metrics.keys()]);
   return [...new Set(["loss", ...names.map((name) => name.replace(/^val_/, ""))])];
 }
 

@@ -78,12 +78,14 @@ def test_a_model_with_new_categories_at_first_predicts_as_it_did(keys):
     assert predicted("job.safetensors") == predicted("base")
 
 
-def test_new_categories_are_refused_where_a_row_has_a_fixed_shape():
+def test_new_categories_are_left_out_where_a_row_has_a_fixed_shape():
     job = ["job.yaml", *sets(data__shape="[2, 4]", epochs=1)]
     write_shops(["north", "south"])
     report("train", *job, "-o", "base")
     write_shops(["east", "east"])
-    assert "data.min_category_rows: 301" in refusal("train", *job, *sets(init_from="base"))
+    (note,) = report("train", *job, *FROZEN)["notes"]
+    assert 'lacks 1 value, such as "east"' in note and "no place for more" in note
+    assert predicted("job.safetensors") == predicted("base")
     run = report("train", *job, *sets(init_from="base", data__min_category_rows=301))
     assert "300 rows" in run["notes"][0]
 

@@ -1,31 +1,44 @@
-"""The docs name every key of proto/job.proto, with its default, and no key that it lacks."""
+"""The docs name every key of a job, with its default, and no key that it lacks."""
 
 import re
 
 import pytest
 from harness import ROOT
+from job_cases import proto_text
 
 # In YAML these are a bare word and a plain map.
 WITHOUT_KEYS = {"Plain", "ClassWeight"}
 
-PROTO = (ROOT / "proto" / "job.proto").read_text()
+PROTO = proto_text("job", "layers")
 MESSAGES = dict(re.findall(r"^message (\w+) \{(\}|.*?^\})", PROTO, re.DOTALL | re.MULTILINE))
 
 
 def reachable(message):
     """The message and all that its fields hold."""
-    held = set(re.findall(r"^ +(?:repeated )?(\w+) \w+ = \d+", MESSAGES[message], re.M))
-    return {message}.union(*map(reachable, held & set(MESSAGES)))
+    found, new = set(), {message}
+    while new:
+        found |= new
+        fields_text = "".join(MESSAGES[each] for each in new)
+        held = set(re.findall(r"^ +(?:repeated )?(\w+) \w+ = \d+", fields_text, re.M))
+        new = held & set(MESSAGES) - found
+    return found
 
 
+# A page without a title counts as one section.
 SECTIONS = {
     ("jobs", "Keys"): "JobSpec",
-    ("jobs", "Layers"): " ".join(sorted(reachable("Layer") - WITHOUT_KEYS)),
-    ("jobs", "Losses and metrics"): "Loss CrossEntropy Huber Metric F1 TopK",
-    ("jobs", "Optimizers"): "Optimizer Sgd Adam Adadelta Rmsprop",
-    ("jobs", "Schedules"): "Schedule Warmup Cosine StepDecay ReduceOnPlateau",
+    ("layers", ""): " ".join(sorted(reachable("Layer") - WITHOUT_KEYS)),
+    (
+        "jobs",
+        "Losses and metrics",
+    ): "Loss CrossEntropy FocalCrossEntropy Huber Quantile Metric F1 TopK",
+    ("networks", "Outputs"): "Output",
+    ("jobs", "Optimizers"): "Optimizer Sgd Adam Adadelta Rmsprop Adagrad",
+    ("jobs", "Schedules"): "Schedule Warmup Decay ByEpoch StepDecay ReduceOnPlateau",
     ("jobs", "Early stopping"): "EarlyStopping",
     ("data", "Keys under `data`"): "DataSpec",
+    ("data", "Several inputs"): "InputSpec",
+    ("data", "Ids"): "IdOptions",
     ("data", "CSV"): "CsvOptions",
     ("data", "Labels"): "LabelsFrom",
     ("time-series", "Keys under `data.window`"): "WindowOptions",
@@ -46,7 +59,9 @@ def test_every_message_has_its_section():
 
 @pytest.mark.parametrize(("page", "title"), SECTIONS)
 def test_section(page, title):
-    text = (ROOT / "docs" / f"{page}.md").read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    if title:
+        text = text.split(f"\n## {title}\n")[1].split("\n## ")[0]
     keys = [field for message in SECTIONS[page, title].split() for field in fields(message)]
     for key, default in keys:
         assert re.search(rf"[`{{ ]{key}[`:]", text), f"{key} is missing"

@@ -69,6 +69,30 @@ STACKS = {
             "max_pooling2d",
         ],
     ),
+    "grouped and resized images": (
+        [5, 4, 2],
+        [
+            layer("zero_padding2d", padding=[[0, 1], [2, 1]]),
+            layer("depthwise_conv2d", kernel_size=3, strides=2, depth_multiplier=2),
+            layer("up_sampling2d", size=[3, 2], interpolation="bilinear"),
+            layer("conv2d", filters=6, kernel_size=2, groups=2, dilation_rate=3, padding="same"),
+            layer("cropping2d", cropping=[1, 2]),
+            layer("conv2d_transpose", filters=2, kernel_size=[3, 1], strides=2, padding="same"),
+            "up_sampling2d",
+            layer("separable_conv2d", filters=3, kernel_size=3),
+        ],
+    ),
+    # After the relu, a quarter of the steps are all zeros.
+    "masks": (
+        [3, 2],
+        [
+            "relu",
+            "masking",
+            layer("lstm", units=3, return_sequences=True),
+            {"bidirectional": layer("gru", units=2, return_sequences=True)},
+            layer("global_average_pooling1d", keepdims=True),
+        ],
+    ),
     "sequences": (
         [22, 2],
         [

@@ -75,7 +75,7 @@ def test_predict_agrees_with_onnx_runtime(names):
     assert np.isfinite(outputs).all()
     assert all(len(set(column)) > len(ROWS) / 2 for column in outputs.T)
     # ONNX Runtime's LSTM and GRU abort the process if they get no rows.
-    if not any(name.startswith(("lstm", "gru")) for name in names):
+    if not any(name.startswith(("lstm", "gru", "masked_")) for name in names):
         assert exported.session.run(None, {"x": ROWS[:0]})[0].shape == (0, len(LABELS))
 
 
@@ -89,7 +89,7 @@ def test_the_export_holds_each_weight_once_and_nothing_unused():
     twice = op.matmul(op.matmul(VECTOR, SHARED, 0), SHARED, 1)
     graph = stored(op.matmul(twice, op.add(weight(10, 3), weight(10, 3)), 0))
     graph["nodes"].append({"op": "sin", "inputs": [0]})
-    graph["layers"].append({"name": "unused", "output": graph["output"] + 1})
+    graph["layers"].append({"name": "unused", "output": graph["outputs"][0] + 1})
     lockstep("export", write_model(graph), "-o", "model.onnx")
     exported = onnx.load("model.onnx").graph
     matrices = [tuple(each.dims) for each in exported.initializer if len(each.dims) == 2]
@@ -157,10 +157,12 @@ BAD_PARTS = {
         stored(op.matmul(X, weight(59, 3), 0)) | {"input_shape": [59]},
         "does not fit its columns",
     ),
-    "another output": ({"output": 0}, "does not fit its labels"),
+    "another output": ({"outputs": [0]}, "does not fit its labels"),
+    "an output too many": ({"outputs": [3, 3]}, "does not fit its labels"),
+    "too many outputs": ({"outputs": [3] * (2**15 + 1)}, TOO_MANY),
     "no weights": (stored(op.slice(X, 0, 0, 3, 1)) | {"layers": []}, "does not fit its labels"),
-    "an output without rows": ({"output": 1}, "the output 1 has no rows"),
-    "an output past the end": ({"output": 4}, "no earlier value 4"),
+    "an output without rows": ({"outputs": [1]}, "the output 1 has no rows"),
+    "an output past the end": ({"outputs": [4]}, "no earlier value 4"),
     "a node that reads itself": (with_node(inputs=[3]), "nodes[1]: there is no earlier value 3"),
     "a negative value": (with_node(inputs=[-1]), "no earlier value -1"),
     "an integer beyond 32 bits": (with_node(integers=[2**32]), "does not know"),
@@ -188,6 +190,10 @@ BAD_PARTS = {
     "a layer past the end": (with_layer(output=4), "no earlier value 4"),
     "a layer with negative weights": (with_layer(weights=-1), "miscounts its weights"),
     "a layer with too many weights": (with_layer(weights=181), "miscounts its weights"),
+    "more frozen weights than weights": (with_layer(frozen=2), "miscounts its weights"),
+    "a kind with an escape": (with_layer(kind="\x1b[2J"), NO_NAME),
+    "a layer that reads no layer": (with_layer(inputs=["all"]), "which is no earlier layer"),
+    "an input that the columns lack": (with_layer(kind="input"), "does not fit its columns"),
     "too many nodes": ({"nodes": [{"op": "constant"}] * (2**15 - 1)}, TOO_MANY),
     "too many layers": ({"layers": PLAIN["layers"] * (2**15 + 1)}, TOO_MANY),
     "too many inputs": (with_node(op="concat", inputs=[0] * (2**17 - 1), integers=[0]), TOO_MANY),
@@ -208,7 +214,7 @@ def test_a_missing_or_damaged_graph_is_refused():
     assert "limit of 8,388,608 bytes" in refused(text.ljust(2**23 + 1))
     for broken in ("", text[:-1], "[]", '{"nodes":' * 10_000):
         assert "does not know" in refused(broken)
-    assert "does not fit its columns" in refused("{}")
+    assert "it has no output" in refused("{}")
     Path(write_model(PLAIN)).write_bytes(Path("model").read_bytes().replace(b'"graph"', b'"other"'))
     for command in COMMANDS:
         assert "damaged" in refusal(*command)
@@ -216,7 +222,7 @@ def test_a_missing_or_damaged_graph_is_refused():
 
 def test_the_longest_graph_works():
     nodes = [{"op": "reshape", "inputs": [i], "integers": [3]} for i in range(2, 2**15 - 1)]
-    write_model(PLAIN | {"nodes": [PLAIN["nodes"][0], *nodes], "output": 2**15 - 1})
+    write_model(PLAIN | {"nodes": [PLAIN["nodes"][0], *nodes], "outputs": [2**15 - 1]})
     assert len(predictions("model", "rows.parquet")) == len(ROWS)
     lockstep("export", "model", "-o", "model.onnx")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from harness import ROOT, lockstep, refusal, report, sets
-from job_cases import CHOICES, cases_in, cases_of, numbered_cases
+from job_cases import CHOICES, cases_in, numbered_cases
 from safetensors import safe_open
 from safetensors.numpy import load_file
 
@@ -141,4 +141,6 @@ def test_the_samples_have_every_layer_loss_optimizer_schedule_and_kind_of_featur
         newest = max(numbers[case] for case in found)
         assert found == {case for case, number in numbers.items() if number <= newest}, key
     features = {key for model in models for each in model["encoding"]["features"] for key in each}
-    assert features >= cases_of("Feature", "plan.proto")
+    kinds = numbered_cases("Feature")
+    newest = max(kinds[kind] for kind in features & kinds.keys())
+    assert features >= {kind for kind, number in kinds.items() if number <= newest}

@@ -25,6 +25,7 @@ def share_right(rows, label):
         ("digits", 0.93, 347_146),
         ("digits-deep", 0.92, 1_199_882),
         ("digits-wide", 0.915, 2_770_634),
+        ("digits-residual", 0.93, 56_554),
     ],
 )
 def test_digits(shared, job, floor, weights):
@@ -41,9 +42,19 @@ def test_adult(shared):
     assert share_right(rows, "income") >= 0.84
 
 
-def test_banking(shared):
-    run, rows = train_and_predict(shared, "banking", "banking77/test.csv")
-    assert run["metrics"]["val_accuracy"] >= 0.88
+def test_adult_with_two_outputs(shared):
+    run, rows = train_and_predict(shared, "adult-two-outputs", "adult/train.csv")
+    assert run["metrics"]["val_income_auc"] >= 0.895
+    assert run["metrics"]["val_hours_mae"] < 7.39  # That of always predicting the median.
+    assert np.mean([row["prediction_income"] == row["income"].strip() for row in rows]) >= 0.84
+    off = [abs(float(row["prediction_hours"]) - float(row["hours_per_week"])) for row in rows]
+    assert np.mean(off) < 7.39
+
+
+@pytest.mark.parametrize(("job", "floor"), [("banking", 0.88), ("banking-transformer", 0.82)])
+def test_banking(shared, job, floor):
+    run, rows = train_and_predict(shared, job, "banking77/test.csv")
+    assert run["metrics"]["val_accuracy"] >= floor
     assert share_right(rows, "category") == pytest.approx(run["metrics"]["val_accuracy"])
 
 

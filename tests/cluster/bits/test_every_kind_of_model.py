@@ -21,9 +21,9 @@ NORMALISED = [
 ]
 
 
-def survives_a_kill(cluster, job, step):
+def survives_a_kill(cluster, job, step, point="step"):
     cluster.add_workers(1)
-    victim = cluster.add_victim(f"kill@step={step}")
+    victim = cluster.add_victim(f"kill@{point}={step}")
     cluster.add_workers(1, threads=2)
     run = cluster.submit(*job, *sets(workers=3))
     cluster.wait_for_fault(victim)
@@ -35,6 +35,43 @@ def survives_a_kill(cluster, job, step):
 
 def test_batch_normalization_clipping_and_schedules(cluster):
     survives_a_kill(cluster, NORMALISED, step=60)
+
+
+@pytest.mark.parametrize(("reduce", "lanes"), [("coordinator", 4), ("workers", 16)])
+def test_a_kill_between_two_exchanges_of_batch_statistics(cluster, reduce, lanes):
+    cluster.restart_coordinator("--reduce", reduce)
+    model = (
+        "[dense: {units: 120}, batch_normalization, relu, dense: {units: 120},"
+        " reshape: {target_shape: [30, 4]}, batch_normalization, relu, flatten, dense: {units: 1}]"
+    )
+    job = ["sold.yaml", *sets(model=model, lanes=lanes, batch_size=50)]
+    survives_a_kill(cluster, job, step=20, point="mid-step")
+
+
+def test_statistics_that_are_too_large_for_one_message(cluster):
+    model = "[dense: {units: 1}, dense: {units: 600000}, batch_normalization, dense: {units: 1}]"
+    keys = sets(model=model, lanes=2, batch_size=4, epochs=1, steps_per_epoch=2)
+    job = ["sold.yaml", *keys, *sets(data__validation_split=0)]
+    cluster.add_workers(2)
+    run = cluster.finish(cluster.submit(*job, *sets(workers=2)))
+    assert len(run["workers"]) == 2
+    assert_same_result(run, unbroken(*job))
+
+
+def test_a_moving_average_with_shared_and_frozen_layers(cluster):
+    model = (
+        "[{trainable: false, dense: {units: 6}}, {name: block, residual: [dense: {units: 6},"
+        " batch_normalization]}, {same_weights_as: block},"
+        " {learning_rate_factor: 3, dense: {units: 1}}]"
+    )
+    optimizer = "{adagrad: {learning_rate: 0.05, use_ema: true, ema_momentum: 0.9}}"
+    survives_a_kill(cluster, ["sold.yaml", *sets(model=model, optimizer=optimizer)], step=20)
+
+
+@pytest.mark.parametrize("job", ["adult-two-outputs", "digits-residual", "banking-transformer"])
+def test_shared_job_with_branches(cluster, shared, job):
+    keys = sets(epochs=2, steps_per_epoch=25)
+    survives_a_kill(cluster, [shared / "jobs" / f"{job}.yaml", *keys], step=30)
 
 
 @pytest.mark.parametrize("job", ["oil-temperature", "banking", "news"])

@@ -28,7 +28,7 @@ def test_each_job_reaches_its_digest(cluster):
             digests[f"{key}: {name}"] = cluster.report("submit", *arguments, "-o", "out")["digest"]
             with safe_open("out", "numpy") as model:
                 features.update(*json.loads(model.metadata()["model"])["encoding"]["features"])
-    assert features >= cases_of("Feature", "plan.proto")
+    assert features >= cases_of("Feature")
 
     if os.environ.get("LOCKSTEP_RECORD_DIGESTS"):
         GOLDEN.write_text(json.dumps(digests, indent=2) + "\n")

@@ -36,7 +36,8 @@ def test_a_full_queue_refuses_runs_until_there_is_room(cluster):
         (
             "[dense: {units: 100000}, batch_normalization, dense: {units: 1}]",
             800,
-            "batch statistics need a lane's 100 rows at once, so lower batch_size",
+            "batch normalization needs a worker's 800 rows at once, so lower batch_size,"
+            " add workers",
         ),
     ],
 )
@@ -51,18 +52,27 @@ def test_a_job_that_needs_too_much_memory_fails_and_leaves_the_worker(
     assert cluster.report("submit", "sold.yaml", "--wait")["state"] == "succeeded"
 
 
-@pytest.mark.parametrize(
-    ("layer", "mib", "rows"),
-    [("dropout: {rate: 0.1}", 4, 25), ("dropout: {rate: 0.1}", 40, 400), ("batch_norm", 24, 100)],
-)
-def test_a_batch_that_does_not_fit_goes_in_chunks_to_the_same_weights(cluster, layer, mib, rows):
+@pytest.mark.parametrize(("mib", "rows"), [(4, 25), (40, 400)])
+def test_a_batch_that_does_not_fit_goes_in_chunks_to_the_same_weights(cluster, mib, rows):
     (name,) = cluster.add_workers(1, "--max-memory", f"{mib}MiB")
-    model = f"[dense: {{units: 5000, activation: relu}}, {layer}, dense: {{units: 1}}]"
+    model = "[dense: {units: 5000, activation: relu}, dropout: {rate: 0.1}, dense: {units: 1}]"
     job = ["sold.yaml", *sets(model=model, batch_size=800)]
     assert_same_result(cluster.report("submit", *job, "--wait"), unbroken(*job))
     assert (
         f"takes its 800 rows in chunks of {rows}\n" in (cluster.folder / f"{name}.log").read_text()
     )
+
+
+def test_batch_statistics_that_do_not_fit_one_worker_are_shared_by_two(cluster):
+    model = "[dense: {units: 5000, activation: relu}, batch_norm, dense: {units: 1}]"
+    job = ["sold.yaml", *sets(model=model, batch_size=800)]
+    cluster.add_workers(1, "--max-memory", "60MiB")
+    refused = cluster.report("submit", *job, "--wait", code=1)
+    assert "needs a worker's 800 rows at once" in refused["reason"]
+    cluster.add_workers(1, "--max-memory", "60MiB")
+    run = cluster.report("submit", *job, "--wait")
+    assert len(run["workers"]) == 2
+    assert_same_result(run, unbroken(*job))
 
 
 @pytest.mark.parametrize(("shares", "chunks"), [(1, False), (1000, True)])

@@ -10,6 +10,7 @@
 #include "common/kernels/cuda/lstm/lstm_tape.cuh"
 #include "common/kernels/cuda/matmul/tiles.h"
 #include "common/kernels/cuda/pack.cuh"
+#include "common/kernels/cuda/portable.cuh"
 #include "common/kernels/cuda/tuned.h"
 
 namespace lockstep::cuda {
@@ -268,19 +269,24 @@ bool TryLaunch(Queue& queue, const Args& args, void (*one_row)(Args),
 
 }  // namespace
 
+// No tuned kernel takes a mask.
 void RunTuned(Queue& queue, const LstmForwardArgs& args) {
   const LstmTape& tape = args.tape;
-  if (!TryLaunch(queue, args, Forward<1>, Forward<kManyRows>,
-                 int64_t{4} * tape.units * (tape.inputs + tape.units),
-                 int64_t{2} * JoinedPitch(tape))) {
+  if (tape.mask != nullptr) {
+    RunPortable(queue, args);
+  } else if (!TryLaunch(queue, args, Forward<1>, Forward<kManyRows>,
+                        int64_t{4} * tape.units * (tape.inputs + tape.units),
+                        int64_t{2} * JoinedPitch(tape))) {
     StepwiseLstmForward(queue, args);
   }
 }
 
 void RunTuned(Queue& queue, const LstmBackwardArgs& args) {
   const int64_t units = args.tape.units;
-  if (!TryLaunch(queue, args, Backward<1>, Backward<kManyRows>,
-                 4 * units * (units | 1), 2 * 4 * units)) {
+  if (args.tape.mask != nullptr) {
+    RunPortable(queue, args);
+  } else if (!TryLaunch(queue, args, Backward<1>, Backward<kManyRows>,
+                        4 * units * (units | 1), 2 * 4 * units)) {
     StepwiseLstmBackward(queue, args);
   }
 }

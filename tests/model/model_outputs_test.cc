@@ -1,4 +1,4 @@
-#include "common/model/objective.h"
+#include "common/model/model_outputs.h"
 
 #include <string>
 #include <vector>
@@ -9,7 +9,7 @@
 namespace lockstep {
 namespace {
 
-TEST(ObjectiveTest, EveryMetricOfAJobIsComputedUnderItsOwnName) {
+TEST(ModelOutputsTest, EveryMetricOfAJobIsComputedUnderItsOwnName) {
   const auto& kinds = *v1::Metric::descriptor();
   v1::Encoding encoding;
   encoding.mutable_label()->mutable_number()->set_scale(1);
@@ -19,9 +19,9 @@ TEST(ObjectiveTest, EveryMetricOfAJobIsComputedUnderItsOwnName) {
                                                 kinds.field(i));
     const Metrics metrics = MetricsOf(job, encoding);
     const std::vector<double> sums(metrics.sum_count(), 1);
-    EXPECT_TRUE(metrics.Read(sums, AucSketch())
-                    .contains(std::string(kinds.field(i)->name())))
-        << kinds.field(i)->name();
+    const std::vector<AucSketch> sketches(metrics.sketch_count());
+    EXPECT_EQ(metrics.Read(sums, sketches).back().first,
+              kinds.field(i)->name());
   }
 }
 

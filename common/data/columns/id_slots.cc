@@ -1,0 +1,63 @@
+#include "common/data/columns/id_slots.h"
+
+#include <algorithm>
+
+#include "common/base/messages.h"
+#include "common/data/paths/limits.h"
+
+namespace lockstep {
+
+const v1::Ids& IdVocabulary(const v1::Encoding& encoding, int feature) {
+  const v1::Ids& own = encoding.features(feature).ids();
+  return own.has_values_of() ? encoding.features(own.values_of()).ids() : own;
+}
+
+int64_t IdSlotCount(const v1::Encoding& encoding, int feature) {
+  const v1::Ids& ids = IdVocabulary(encoding, feature);
+  return int64_t{1} + ids.values_size() + ids.hash_buckets();
+}
+
+std::vector<int> IdFeaturesOf(const v1::Encoding& encoding, int input) {
+  std::vector<int> features;
+  for (int i = 0; i < encoding.features_size(); ++i) {
+    const v1::Feature& feature = encoding.features(i);
+    if (feature.has_ids() && feature.input() == input) features.push_back(i);
+  }
+  return features;
+}
+
+IdLayout IdLayoutOf(const v1::Encoding& encoding, int input) {
+  IdLayout layout;
+  for (const int feature : IdFeaturesOf(encoding, input)) {
+    ++layout.columns;
+    layout.bag =
+        std::max<int64_t>(layout.bag, encoding.features(feature).ids().bag());
+    layout.vocabulary += IdSlotCount(encoding, feature);
+  }
+  return layout;
+}
+
+absl::Status AssignIdSlots(v1::Encoding& encoding) {
+  for (int input = 0; input < std::max(encoding.inputs_size(), 1); ++input) {
+    const IdLayout layout = IdLayoutOf(encoding, input);
+    if (layout.vocabulary > kMaxIdSlots) {
+      return BadInput(
+          "data%s.ids: its columns need %s rows in the embedding, and the "
+          "limit is %s; set a lower hash_buckets, or give each column an input",
+          encoding.inputs().empty()
+              ? ""
+              : ".inputs." + encoding.inputs(input).name(),
+          Grouped(layout.vocabulary), Grouped(kMaxIdSlots));
+    }
+    int64_t first = 0;
+    for (const int feature : IdFeaturesOf(encoding, input)) {
+      v1::Ids& ids = *encoding.mutable_features(feature)->mutable_ids();
+      ids.set_first(first);
+      if (layout.bag > 0) ids.set_bag(layout.bag);
+      first += IdSlotCount(encoding, feature);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep

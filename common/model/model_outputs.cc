@@ -1,0 +1,160 @@
+#include "common/model/model_outputs.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "common/data/features/encoding_columns.h"
+#include "common/job/training_rules.h"
+#include "common/model/objective.h"
+#include "glog/logging.h"
+
+namespace lockstep {
+namespace {
+
+Metric MetricOf(const v1::Metric& metric) {
+  switch (metric.kind_case()) {
+    case v1::Metric::kAccuracy:
+      return Metric::kAccuracy;
+    case v1::Metric::kMae:
+      return Metric::kMae;
+    case v1::Metric::kAuc:
+      return Metric::kAuc;
+    case v1::Metric::kRmse:
+      return Metric::kRmse;
+    case v1::Metric::kR2:
+      return Metric::kR2;
+    case v1::Metric::kPrecision:
+      return Metric::kPrecision;
+    case v1::Metric::kRecall:
+      return Metric::kRecall;
+    case v1::Metric::kF1:
+      return Metric::kF1;
+    case v1::Metric::kTopKAccuracy:
+      return Metric::kTopK;
+    case v1::Metric::kMse:
+      return Metric::kMse;
+    case v1::Metric::KIND_NOT_SET:
+      break;
+  }
+  LOG(FATAL) << "the metric has no kind";
+}
+
+ModelOutput::Form FormOf(const v1::Output& spec) {
+  const v1::Loss& loss = spec.loss();
+  if (!IsClassifier(loss)) return ModelOutput::kNumbers;
+  if (HasClassLabels(loss)) return ModelOutput::kClass;
+  return PicksOneClass(loss) && !spec.has_reconstructs()
+             ? ModelOutput::kLikeliest
+             : ModelOutput::kProbabilities;
+}
+
+int64_t ClassCountOf(const ModelOutput& output) {
+  const v1::Loss& loss = output.job.spec.loss();
+  const v1::Label& label = output.label();
+  if (HasClassLabels(loss)) return label.classes().values_size();
+  if (!PicksOneClass(loss)) return IsClassifier(loss) ? 2 : 0;
+  return output.target.labels.size() == 1 && !label.shape().empty()
+             ? *label.shape().rbegin()
+             : output.target.count / output.steps;
+}
+
+OutputMeaning MeaningOf(const ModelOutput& output) {
+  OutputMeaning meaning = {.loss = LossOf(output.job.spec).kind,
+                           .classes = ClassCountOf(output),
+                           .columns = {},
+                           .soft_labels = HasSoftLabels(output.job.spec.loss()),
+                           .positive = PositiveIndex(output.label())};
+  meaning.columns.reserve(output.steps * output.target.labels.size());
+  for (int64_t step = 0; step < output.steps; ++step) {
+    for (const v1::Label* label : output.target.labels) {
+      meaning.columns.push_back(
+          {label->number().scale(), ValueCountOf(*label)});
+    }
+  }
+  for (const v1::Metric& metric : output.job.spec.metrics()) {
+    if (metric.has_top_k_accuracy())
+      meaning.top_k = metric.top_k_accuracy().k();
+    meaning.f1_counts_absent |= metric.f1().count_absent();
+  }
+  return meaning;
+}
+
+}  // namespace
+
+std::string ModelOutput::Suffix() const {
+  return job.spec.name().empty() ? "" : "_" + job.spec.name();
+}
+
+std::vector<std::string> ModelOutput::Columns() const {
+  std::vector<std::string> columns;
+  for (const v1::Label* each : target.labels) {
+    if (!each->has_reconstructs()) columns.push_back(each->column());
+  }
+  return columns;
+}
+
+std::vector<std::string> ModelOutput::Classes() const {
+  if (form == kClass) return Names(label().classes());
+  if (form == kLikeliest && !HasArrays()) return Columns();
+  std::vector<std::string> indices(meaning.classes);
+  for (size_t i = 0; i < indices.size(); ++i) indices[i] = absl::StrCat(i);
+  return indices;
+}
+
+std::string ModelOutput::PositiveClass() const {
+  return meaning.classes == 2 && form != kProbabilities
+             ? Classes()[meaning.positive]
+             : "";
+}
+
+bool ModelOutput::HasArrays() const {
+  return std::ranges::any_of(target.labels, [](const v1::Label* each) {
+    return !each->shape().empty();
+  });
+}
+
+std::vector<ModelOutput> ModelOutputs(const v1::JobSpec& job,
+                                      const v1::Encoding& encoding) {
+  std::vector<JobOutput> of_job = OutputsOf(job);
+  std::vector<Target> targets = TargetsOf(encoding);
+  CHECK(of_job.size() == targets.size());
+  std::vector<ModelOutput> outputs(targets.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    ModelOutput& output = outputs[i];
+    output.job = std::move(of_job[i]);
+    output.target = std::move(targets[i]);
+    output.form = FormOf(output.job.spec);
+    if (!output.label().has_reconstructs())
+      output.steps = std::max<int64_t>(encoding.window().horizon(), 1);
+    output.meaning = MeaningOf(output);
+  }
+  return outputs;
+}
+
+int64_t ValueCountOf(const v1::Label& label) {
+  return ElementCount({label.shape().begin(), label.shape().end()});
+}
+
+Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding) {
+  std::vector<Metrics::Output> outputs;
+  for (const ModelOutput& output : ModelOutputs(job, encoding)) {
+    const v1::Output& spec = output.job.spec;
+    std::vector<Metric> metrics(spec.metrics_size());
+    std::ranges::transform(spec.metrics(), metrics.begin(), MetricOf);
+    outputs.push_back({OutputMetrics(output.meaning, std::move(metrics)),
+                       output.job.MetricName(""), spec.loss_weight()});
+  }
+  return Metrics(std::move(outputs));
+}
+
+void AppendMetrics(const NamedValues& values, std::string_view prefix,
+                   MetricValues& list) {
+  for (const auto& [name, value] : values) {
+    v1::MetricValue& metric = *list.Add();
+    metric.set_name(absl::StrCat(prefix, name));
+    metric.set_value(value);
+  }
+}
+
+}  // namespace lockstep
