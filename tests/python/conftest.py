@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import runpy
 
@@ -5,7 +6,9 @@ import pytest
 from harness import BIN, ROOT
 
 PACKAGE = ROOT / "client" / "python"
-runpy.run_path(str(PACKAGE / "generate_stubs.py"), run_name="__main__")
+# The environment of Keras 2 has no compiler of protos, so ./dev makes the stubs for it.
+if importlib.util.find_spec("grpc_tools"):
+    runpy.run_path(str(PACKAGE / "generate_stubs.py"), run_name="__main__")
 os.environ.update(KERAS_BACKEND="jax", JAX_PLATFORMS="cpu")
 # On such small models, optimizing takes far longer than it saves.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")

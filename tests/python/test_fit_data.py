@@ -145,7 +145,7 @@ def test_data_in_memory_reaches_a_cluster(cluster, monkeypatch):
 
 MISTAKES = {
     "^epocs: .*did you mean `epochs`": ([], {"epocs": 2}),
-    "^validation_data: .*did you mean `validation`": ([], {"validation_data": "x.csv"}),
+    "^sample_weights: .*did you mean `sample_weight`": ([], {"sample_weights": "w"}),
     "^epochs: must be a whole number": ([], {"epochs": "many"}),
     "^seed: .*no object": ([], {"seed": object()}),
     '"prise"': ([], {"label": "prise"}),

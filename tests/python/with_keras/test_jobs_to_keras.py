@@ -74,3 +74,26 @@ def test_a_time_series_takes_raw_windows(fit):
     assert np.isnan(model.encode(frame)[:4]).all()
     assert_close(outputs(back, windows)[:-1], predicted[4:])
     assert_close(outputs(back, windows)[-1], model.forecast(frame)["prediction"].to_numpy())
+
+
+def test_a_shared_block_that_pools_its_masked_steps_by_attention(fit):
+    words = ["good film", "a bad film", "good good plot", "bad"]
+    frame = pd.DataFrame({"p": words * 15, "q": sorted(words * 15), "alike": [1, 0] * 30})
+    block = [
+        {"name": "words", "embedding": {"output_dim": 3, "mask_zero": True}},
+        {"dense": {"units": 1}},
+        {"name": "shares", "softmax": {"axis": 1}},
+        {"input": ["shares", "words"], "dot": {"axes": 1}},
+        "flatten",
+        {"dense": {"units": 1, "activation": "sigmoid"}},
+    ]
+    layers = [
+        {"name": "left", "input": "p", "repeat": {"times": 1, "layers": block}},
+        {"name": "right", "input": "q", "same_weights_as": "left"},
+        {"input": ["left", "right"], "math": "multiply"},
+    ]
+    inputs = {name: {"text": {"columns": name, "length": 4}} for name in "pq"}
+    job = {"model": layers, "loss": "binary_cross_entropy"}
+    model = fit(job, frame, label="alike", inputs=inputs).result()
+    encoded = model.encode(frame)
+    assert_close(outputs(reloaded(model), encoded), model.predict(frame, True)[:, 1:])

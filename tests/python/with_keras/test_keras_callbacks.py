@@ -4,9 +4,11 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 from keras import callbacks, layers
 from python_cases import assert_close, compiled, numbers, outputs
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import lockstep
 
@@ -128,3 +130,34 @@ def test_a_checkpoint_that_is_gone_is_named(fit):
         named = [each for each in warned if f"/{epoch}.weights.h5 for epoch" in str(each.message)]
         assert len(named) + Path(f"{epoch}.weights.h5").exists() == 1
     assert Path("30.weights.h5").exists()
+
+
+def test_a_scheduler_and_the_logs(fit):
+    def given(name):
+        return [
+            callbacks.LearningRateScheduler(lambda epoch, rate: rate * (0.5 if epoch % 3 else 1.5)),
+            callbacks.CSVLogger(f"{name}.csv", separator=";"),
+            callbacks.TerminateOnNaN(),
+        ]
+
+    board = callbacks.TensorBoard("board")
+    fit(
+        new_model(), X, Y, validation=VALIDATION, callbacks=[*given("ours"), board], **SAME
+    ).result()
+    _, logs = in_keras(*given("theirs"))
+    ours, theirs = (pd.read_csv(f"{name}.csv", sep=";") for name in ("ours", "theirs"))
+    assert list(ours) == list(theirs) and "learning_rate" in ours
+    assert_close(ours.to_numpy(), theirs.to_numpy())
+
+    for folder, prefix in (("train", ""), ("validation", "val_")):
+        events = EventAccumulator(f"board/{folder}").Reload()
+        for name in ("loss", "mean_absolute_error"):
+            scalars = events.Scalars(f"epoch_{name}")
+            assert [each.step for each in scalars] == list(range(SAME["epochs"]))
+            assert_close([each.value for each in scalars], logs[prefix + name])
+
+
+def test_a_loss_that_is_no_number_ends_the_run(fit):
+    model = compiled(layers.Dense(1), optimizer=keras.optimizers.SGD(1e12))
+    with pytest.raises(lockstep.LockstepError, match="step"):
+        fit(model, X, Y, callbacks=[callbacks.TerminateOnNaN()], **SAME).result()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import keras
 import pytest
-from keras import callbacks, layers, losses, metrics, optimizers
+from keras import callbacks, layers, losses, metrics, ops, optimizers
 from python_cases import compiled, numbers
 
 import lockstep
@@ -22,21 +22,27 @@ def sequence(*chain):
     return compiled(*chain, shape=(4, 1))
 
 
-def functional(wire):
+def functional(wire, loss="mse"):
     row = keras.Input((4,))
     model = keras.Model(row, wire(row))
-    model.compile("sgd", "mse")
+    model.compile("sgd", loss)
     return model
 
 
-def shared_layer(row):
-    layer = dense(4, name="twice")
-    return dense()(layer(layer(row)))
+def masked(ids):
+    return layers.Embedding(3, 2, mask_zero=True)(ids)
 
 
-def shared_with_a_nested_model(row):
-    layer = dense(4, name="twice")
-    return dense()(keras.Sequential([layer])(layer(row)))
+def attention_scores(row):
+    steps = row[:, :, None]
+    return layers.MultiHeadAttention(1, 1)(steps, steps, return_attention_scores=True)[1]
+
+
+def with_an_idle_input():
+    row = keras.Input((4,))
+    model = keras.Model([row, keras.Input((1,), name="idle")], dense()(row))
+    model.compile("sgd", "mse")
+    return model
 
 
 def binary(activation="sigmoid", units=1, logits=False, **options):
@@ -52,12 +58,6 @@ def stepped():
     model = with_optimizer("adam")
     model.optimizer.iterations.assign(7)
     return model
-
-
-def with_exclusions():
-    optimizer = optimizers.AdamW()
-    optimizer.exclude_from_weight_decay(var_names=["bias"])
-    return with_optimizer(optimizer)
 
 
 def with_a_frozen_kernel():
@@ -85,58 +85,61 @@ class Mine(keras.Model):
 MODELS = {
     "Lambda.*is code": lambda: compiled(layers.Lambda(lambda x: x), dense()),
     "Dense.*is code": lambda: compiled(Dense(1)),
-    "Dense.*custom layer": lambda: functional(Dense(1)),
+    "Dense.* is code": lambda: functional(Dense(1)),
     "Mine.*subclass": Mine,
     "GaussianNoise.*not supported": lambda: compiled(layers.GaussianNoise(0.1), dense()),
-    "Add.*branches": lambda: functional(lambda row: layers.Add()([row, dense(4)(row)])),
-    "has 2 outputs": lambda: functional(lambda row: [dense()(row), dense()(row)]),
-    "Multiply.*no layer": lambda: functional(lambda row: dense()(row * 2)),
-    "twice.*shared": lambda: functional(shared_layer),
-    "twice.* is shared": lambda: functional(shared_with_a_nested_model),
+    "Sum.*axis 0.*mix the rows": lambda: functional(lambda row: row - ops.sum(row, 0, True)),
+    "Mean.*no axis": lambda: functional(lambda row: row - ops.mean(row)),
+    "Multiply.*different ranks": lambda: functional(lambda row: row[:, :, None] * row),
+    "GetItem.*among the rows": lambda: functional(lambda row: row[1:, :]),
+    "attention.*first result": lambda: functional(attention_scores),
+    "Reshape.*batch's size": lambda: functional(lambda row: ops.reshape(row, (-1, 2))),
+    "Cast.*'int32'": lambda: functional(lambda row: ops.cast(dense()(row), "int32")),
+    "Cumsum.*not supported": lambda: functional(lambda row: ops.cumsum(row, 1)),
+    "'idle'.*leads to no output": with_an_idle_input,
+    "still has a mask": lambda: functional(lambda row: dense()(masked(row))),
+    "Softmax.*given a mask": lambda: functional(lambda row: layers.Softmax()(masked(row))),
+    "'second' was compiled with 0": lambda: functional(
+        lambda row: [dense()(row), dense(name="second")(row)], ["mse", None]
+    ),
+    "`initial_state`": lambda: functional(
+        lambda row: recurrent(layers.GRU)(row[:, :, None], initial_state=dense()(row))
+    ),
     "`training`": lambda: functional(lambda row: layers.Dropout(0.1)(row, training=True)),
-    "frozen": lambda: compiled(dense(trainable=False)),
-    "is frozen": with_a_frozen_kernel,
+    "is frozen in part": with_a_frozen_kernel,
     "kernel_constraint=NonNeg": lambda: compiled(dense(kernel_constraint="non_neg")),
     "activity_regularizer": lambda: compiled(dense(activity_regularizer="l2")),
     "kernel_regularizer=Orthogonal": lambda: compiled(
         dense(kernel_regularizer=keras.regularizers.OrthogonalRegularizer())
     ),
-    "gamma_regularizer=L2": lambda: compiled(layers.LayerNormalization(gamma_regularizer="l2")),
     "mixed_float16": lambda: compiled(dense(dtype="mixed_float16")),
-    "activation selu": lambda: compiled(dense(activation="selu")),
+    "activation log_softmax": lambda: compiled(dense(activation="log_softmax")),
     "activation relu": lambda: compiled(dense(activation=relu)),
-    "max_value=6": lambda: compiled(dense(activation=layers.ReLU(6))),
     "noise_shape": lambda: compiled(layers.Dropout(0.1, noise_shape=(1, 4)), dense()),
-    "offset=-1": lambda: compiled(layers.Rescaling(0.5, -1), dense()),
-    "Rescaling.*first layer": lambda: compiled(dense(), layers.Rescaling(0.5)),
-    "center=False": lambda: compiled(layers.BatchNormalization(center=False)),
-    "axis=1": lambda: sequence(layers.BatchNormalization(axis=1)),
-    "mask_zero=True": lambda: compiled(layers.Embedding(3, 1, "ones", mask_zero=True)),
+    "renorm=True": lambda: compiled(layers.BatchNormalization(renorm=True)),
+    "axis=1": lambda: sequence(layers.GroupNormalization(2, axis=1)),
     "recurrent_dropout=0.1": lambda: sequence(recurrent(recurrent_dropout=0.1)),
     "go_backwards=True": lambda: sequence(recurrent(go_backwards=True)),
     "activation=relu": lambda: sequence(recurrent(activation="relu")),
     "reset_after=False": lambda: sequence(recurrent(layers.GRU, reset_after=False)),
     "merge_mode='sum'": lambda: sequence(layers.Bidirectional(recurrent(), merge_mode="sum")),
-    "dilation_rate": lambda: sequence(layers.Conv1D(1, 2, dilation_rate=2)),
+    "output_padding": lambda: sequence(layers.Conv1DTranspose(1, 2, 2, output_padding=1)),
     "channels_first": lambda: sequence(layers.Flatten("channels_first"), dense()),
-    "keepdims=True": lambda: sequence(layers.GlobalMaxPooling1D(keepdims=True), dense()),
     "optimizer Lion": lambda: with_optimizer("lion"),
     "amsgrad=True": lambda: with_optimizer(optimizers.Adam(amsgrad=True)),
-    "use_ema=True": lambda: with_optimizer(optimizers.SGD(use_ema=True)),
     "centered=True": lambda: with_optimizer(optimizers.RMSprop(centered=True)),
     "already taken 7 steps": stepped,
-    "exclude_from_weight_decay": with_exclusions,
-    "PolynomialDecay": lambda: with_optimizer(
-        optimizers.SGD(optimizers.schedules.PolynomialDecay(0.1, 5))
+    "PolynomialDecay: power=2": lambda: with_optimizer(
+        optimizers.SGD(optimizers.schedules.PolynomialDecay(0.1, 5, power=2))
     ),
     "learning_rate <lambda>": lambda: with_optimizer(optimizers.SGD(lambda: 0.1)),
     "loss hinge": lambda: compiled(dense(), loss="hinge"),
     "loss mean_squared_error": lambda: compiled(dense(), loss=mean_squared_error),
     "reduction='sum'": lambda: compiled(dense(), loss=losses.MeanSquaredError("sum")),
-    "label_smoothing=0.1": lambda: compiled(
-        dense(2, activation="softmax"), loss=losses.CategoricalCrossentropy(label_smoothing=0.1)
+    "an alpha for each class": lambda: compiled(
+        dense(2, activation="softmax"), loss=losses.CategoricalFocalCrossentropy([0.2, 0.8])
     ),
-    "loss_weights": lambda: compiled(dense(), loss_weights=[2.0]),
+    "loss_weights: has 2 entries": lambda: compiled(dense(), loss_weights=[2.0, 1.0]),
     "weighted_metrics": lambda: compiled(dense(), weighted_metrics=["mae"]),
     r"names \['other'\]": lambda: compiled(dense(), loss={"other": "mse"}),
     "takes probabilities.*linear": lambda: binary("linear"),
@@ -152,7 +155,11 @@ MODELS = {
 }
 
 ARGUMENTS = {
-    "callback CSVLogger": {"callbacks": [callbacks.CSVLogger("log.csv")]},
+    "callback LambdaCallback": {"callbacks": [callbacks.LambdaCallback()]},
+    "histogram_freq=1": {"callbacks": [callbacks.TensorBoard(histogram_freq=1)]},
+    "cannot see ReduceLROnPlateau": {
+        "callbacks": [callbacks.LearningRateScheduler(abs), callbacks.ReduceLROnPlateau("loss")]
+    },
     "baseline=0.5": {"callbacks": [callbacks.EarlyStopping("loss", baseline=0.5)]},
     "did you mean `val_loss`": {"callbacks": [callbacks.EarlyStopping("val_los")]},
     "given twice": {"callbacks": [callbacks.EarlyStopping(), callbacks.EarlyStopping()]},
@@ -174,7 +181,7 @@ ARGUMENTS = {
 def test_a_model_is_refused(message):
     model = MODELS[message]()
     with pytest.raises(lockstep.UnsupportedError, match=message):
-        lockstep.fit(model, numbers(8, 4), numbers(8))
+        lockstep.fit(model, "sales.csv", shape=[4])
     assert not Path(".lockstep").exists()
 
 
@@ -189,6 +196,10 @@ def test_a_model_must_be_compiled():
         lockstep.fit(keras.Sequential([keras.Input((4,)), dense()]), numbers(8, 4), numbers(8))
 
 
-def test_soft_labels_are_not_taken_for_classes():
-    with pytest.raises(lockstep.UnsupportedError, match="soft labels"):
-        lockstep.fit(binary(), numbers(8, 4), [0.1, 0.9] * 4)
+def test_generators_and_datasets_are_refused():
+    x, y = numbers(8, 4), numbers(8)
+    for batches in (((x, y) for _ in range(2)), keras.utils.PyDataset()):
+        with pytest.raises(lockstep.UnsupportedError, match=r"^data: .*Dataset or a generator"):
+            lockstep.fit(compiled(dense()), batches)
+        with pytest.raises(lockstep.UnsupportedError, match=r"^validation: .*a generator"):
+            lockstep.fit(compiled(dense()), x, y, validation_data=batches)

@@ -21,6 +21,7 @@ OPTIMIZERS = {
     "adamw": lambda: optimizers.AdamW(0.05, weight_decay=0.1),
     "rmsprop": lambda: optimizers.RMSprop(0.05),
     "rmsprop with momentum": lambda: optimizers.RMSprop(0.02, momentum=0.8),
+    "adagrad": lambda: optimizers.Adagrad(0.1, initial_accumulator_value=0.3),
     "adadelta": lambda: optimizers.Adadelta(5.0, epsilon=1e-4),
 }
 
@@ -74,6 +75,21 @@ def test_each_weight_of_every_layer_gets_its_own_slots(fit):
     expected = deep()
     expected.fit(ids, Y, epochs=2, verbose=0, **SAME)
     assert_same_state(keras.saving.load_model("m.keras"), expected)
+
+
+def test_a_file_has_the_latest_weights_beside_their_average_and_frozen_ones(fit):
+    def partly_frozen():
+        model = small(optimizers.Adam(0.05, use_ema=True, ema_momentum=0.5))
+        model.layers[0].trainable = False
+        return model
+
+    fit(
+        partly_frozen(), X, Y, epochs=3, callbacks=[callbacks.ModelCheckpoint("a.keras")], **SAME
+    ).result()
+    partly_frozen().fit(
+        X, Y, epochs=3, callbacks=[callbacks.ModelCheckpoint("b.keras")], verbose=0, **SAME
+    )
+    assert_same_state(*map(keras.saving.load_model, ("a.keras", "b.keras")))
 
 
 def test_a_file_has_its_own_epoch_and_the_cuts_of_earlier_callbacks(fit):

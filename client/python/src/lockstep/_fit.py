@@ -8,16 +8,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from lockstep._arguments import KERAS_ARGUMENTS, with_own_names
 from lockstep._clusters.choice import Cluster, ask, choose_cluster
 from lockstep._clusters.local import LocalCluster
 from lockstep._data.tables import comes_from
-from lockstep._data.training import TrainingData, row_shape
+from lockstep._data.training import TrainingData, as_sets, names_columns
 from lockstep._errors import BadInputError, UnsupportedError
 from lockstep._job import DATA_KEYS, Job, check_keys
 from lockstep._run import Run
 from lockstep._spark.cluster import SparkCluster, with_free_slots
 from lockstep._spark.frames import is_spark
-from lockstep._system.paths import StrPath
+from lockstep._system.paths import StrPath, absolute
 from lockstep._system.programs import find_program, scratch_folder
 from lockstep._watching.link import RunLink
 from lockstep._watching.observer import EpochCallback, Listener, OnEpochEnd
@@ -43,13 +44,16 @@ def fit(
     """Starts a new run, and returns as soon as the coordinator has it.
 
     Args:
-        model_or_job: A compiled Keras model, which is left as it is, or a job as a path or a dict.
-        data: Paths; a pandas, Polars, Arrow or Spark table; or an array. By default, the job's.
-        y: The labels, unless `label` names a column.
+        model_or_job: A compiled model of Keras 3 or Keras 2, which is left as it is; the path of
+            one's .keras or .h5 file; or a job as a path or a dict.
+        data: Paths; a pandas, Polars, Arrow or Spark table; an array; or a list or a dict with an
+            array for each input. By default, the job's.
+        y: The labels, unless `label` names a column. For several outputs, a list or a dict.
         coordinator: HOST:PORT. By default `$LOCKSTEP_COORDINATOR`, or else this machine trains.
         credentials: A folder from `lockstep init-cluster`. By default `$LOCKSTEP_CREDENTIALS`.
         state: The folder that keeps this machine's runs. By default `.lockstep`.
-        callbacks: Keras's EarlyStopping, ReduceLROnPlateau and ModelCheckpoint.
+        callbacks: Keras's EarlyStopping, ReduceLROnPlateau, LearningRateScheduler,
+            ModelCheckpoint, CSVLogger, TensorBoard and TerminateOnNaN.
         on_epoch_end: Is called with each `Epoch`, in order, on a thread of its own.
         progress: Whether `Run.result` shows it.
         spark_folder: Where a Spark DataFrame is written as Parquet.
@@ -57,8 +61,10 @@ def fit(
         threads: For each worker on this machine.
         device: "cpu", "cuda" or "cuda:N", for the workers on this machine.
         **job_keys: Any key of a job or of its `data`, such as `epochs`, `workers` or `label`.
+            Keras's `x`, `sample_weight`, `validation_data` and `verbose` work too.
     """
-    check_keys(job_keys, list(inspect.signature(fit).parameters)[:-1])
+    data, progress = with_own_names(job_keys, data, progress)
+    check_keys(job_keys, [*list(inspect.signature(fit).parameters)[:-1], *KERAS_ARGUMENTS])
     cluster = choose_cluster(coordinator, state, credentials)
     if not isinstance(cluster, LocalCluster) and (threads or device):
         raise BadInputError(
@@ -74,22 +80,25 @@ def fit(
             raise BadInputError("train: is another name for fit's `data`; give only one")
         data = job_keys.pop("train")
     validation = job_keys.pop("validation") if job_keys.get("validation") is not None else None
-    weighs_by_column = isinstance(job_keys.get("weight"), str | int | None)
-    weight = None if weighs_by_column else job_keys.pop("weight")
+    weight = None if names_columns(job_keys.get("weight")) else job_keys.pop("weight")
     if data is None and (y is not None or weight is not None):
         raise BadInputError("data: is missing, and arrays of labels or weights need it")
 
+    sets = as_sets(data, y, weight, validation)
+    if isinstance(model_or_job, str | os.PathLike) and os.path.isdir(absolute(model_or_job)):
+        raise UnsupportedError(
+            f"{os.fspath(model_or_job)}: is a folder, and no file of a job or a model; if it is a "
+            "SavedModel of Keras 2, load it with tf_keras.models.load_model, and give fit the model"
+        )
+
     with scratch_folder() as folder:
-        keras, keeps_every_epoch = comes_from(model_or_job, "keras"), False
+        keras, keeps_every_epoch = _is_keras(model_or_job), False
         if keras:
             from lockstep._keras.importing import import_keras
 
-            validates = validation is not None or bool(job_keys.get("validation_split"))
-            imported = import_keras(
-                model_or_job, callbacks, job_keys, row_shape(data), validates, folder
-            )
+            imported = import_keras(model_or_job, callbacks, job_keys, sets, folder)
             job, keeps_every_epoch = Job({}), imported.keeps_every_epoch
-            job_keys = imported.keys
+            job_keys, sets = imported.keys, imported.sets
             listeners = [*imported.listeners, *listeners]
         else:
             job = _job_of(model_or_job, callbacks)
@@ -101,25 +110,26 @@ def fit(
             # Each frame needs Spark's task slots. This stops the workers once for both.
             if is_spark(data) and is_spark(validation):
                 stack.enter_context(with_free_slots())
-            if data is not None:
-                files.add_train(data, y, weight, named_labels="label" in job_keys)
-            if validation is not None:
-                files.add_validation(validation)
+            files.add(sets, named_labels="label" in job_keys)
         if isinstance(cluster, LocalCluster):
             workers = str(job.get("workers"))
             cluster.reserve(int(workers) if workers.isdecimal() else 1, threads, device)
         run_id = _submit(cluster, job, folder, upload or files.needs_upload)
 
     view = ask(cluster, lambda found: found.inspect(run_id))
-    link = RunLink(cluster, view.id, view.unique_id, files.label_type)
+    link = RunLink(cluster, view.id, view.unique_id, tuple(files.label_types))
     run = Run(link, view.name, listeners, progress, keeps_every_epoch)
     run._note_host()
     return run
 
 
+def _is_keras(source: Any) -> bool:
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source).lower().endswith((".keras", ".h5", ".hdf5"))
+    return comes_from(source, "keras") or comes_from(source, "tf_keras")
+
+
 def _job_of(source: Any, callbacks: Sequence[Any] | None) -> Job:
-    if comes_from(source, "tf_keras"):
-        raise UnsupportedError("the model is one of Keras 2 (tf_keras); build it with Keras 3")
     if not isinstance(source, str | os.PathLike | Mapping):
         raise BadInputError(
             f"fit takes a compiled Keras model, or a job as a path or a dict, and no "

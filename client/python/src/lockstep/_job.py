@@ -19,16 +19,10 @@ from lockstep._system.paths import StrPath, absolute, absolute_pattern
 JOB_KEYS = [name for name in job_pb2.JobSpec.DESCRIPTOR.fields_by_name if name != "data"]
 DATA_KEYS = list(job_pb2.DataSpec.DESCRIPTOR.fields_by_name)
 
-# The losses of a model that predicts classes, and not numbers.
-CLASS_LOSSES = ("binary_cross_entropy", "cross_entropy")
-
-# Arguments of Keras's `fit`, and what to suggest in their place.
-_KERAS_NAMES = {
-    "x": "data",
-    "validation_data": "validation",
-    "sample_weight": "weight",
-    "verbose": "progress",
-}
+# The losses of a model that predicts classes, and not numbers. Those of the first kind exclude each
+# other.
+ONE_CLASS_LOSSES = ("cross_entropy", "focal_cross_entropy")
+CLASS_LOSSES = (*ONE_CLASS_LOSSES, "binary_cross_entropy", "binary_focal_cross_entropy")
 
 
 def _rule(field: Any) -> rules_pb2.Rule:
@@ -37,13 +31,14 @@ def _rule(field: Any) -> rules_pb2.Rule:
 
 
 MOST_CHECKPOINTS = int(_rule(job_pb2.CheckpointOptions.DESCRIPTOR.fields_by_name["keep"]).max)
+MOST_LABELS = _rule(job_pb2.DataSpec.DESCRIPTOR.fields_by_name["label"]).max_items
 
 
 def check_keys(keys: Mapping[str, object], own_arguments: list[str]) -> None:
     known = [*JOB_KEYS, *DATA_KEYS]
     for key in keys:
         if key not in known:
-            hint = suggestion(_KERAS_NAMES.get(key, key), known + own_arguments)
+            hint = suggestion(key, known + own_arguments)
             raise BadInputError(
                 f"{key}: is no argument of fit and no key of a job; {hint}the keys are "
                 + ", ".join(known)
@@ -84,7 +79,8 @@ def _anchored(path: str, value: Any) -> Any:
     if path.replace(".labels_from", "") in ("data.train", "data.validation"):
         return absolute_pattern(value)
     # An encoder's name is the Hub's, unless it is a folder's.
-    is_folder = path == "data.text.encoder" and (os.path.isdir(value) or value.startswith("."))
+    is_encoder = path.startswith("data.") and path.endswith(".text.encoder")
+    is_folder = is_encoder and (os.path.isdir(value) or value.startswith("."))
     return absolute(value) if path == "init_from" or is_folder else value
 
 
@@ -119,13 +115,37 @@ class Job:
         if value is None:
             del section[key]
 
-    def picks_one_class(self) -> bool:
-        """Whether the loss is cross_entropy, in any of its spellings."""
-        loss = self.get("loss")
-        name = next(iter(loss), "") if isinstance(loss, dict) else loss
-        field = job_pb2.Loss.DESCRIPTOR.fields_by_name["cross_entropy"]
-        spellings = [each.replace("_", "") for each in (field.name, *_rule(field).alias)]
-        return str(name).replace("_", "").lower() in spellings
+    def output_names(self) -> list[str]:
+        """A job without `outputs` has one, whose name is empty."""
+        return [str(each.get("name") or each.get("input") or "") for each in self._outputs()] or [
+            ""
+        ]
+
+    def of_output(self, index: int, key: str) -> Any:
+        """One of an output's keys, which a job without `outputs` has among its others."""
+        return outputs[index].get(key) if (outputs := self._outputs()) else self.get(key)
+
+    def set_of_output(self, index: int, key: str, value: object) -> None:
+        if not (outputs := self._outputs()):
+            self.set(key, value)
+        else:
+            outputs[index][key] = self._changes[f"outputs.{index}.{key}"] = _plain(value, key)
+
+    def loss_of(self, index: int) -> str | None:
+        """The name of an output's loss, whichever of its spellings the job has."""
+        loss = self.of_output(index, "loss")
+        name = str(next(iter(loss), "") if isinstance(loss, dict) else loss).replace("_", "")
+        for field in job_pb2.Loss.DESCRIPTOR.fields:
+            if name.lower() in [
+                each.replace("_", "") for each in (field.name, *_rule(field).alias)
+            ]:
+                return str(field.name)
+        return None
+
+    def _outputs(self) -> list[dict[str, Any]]:
+        outputs = self.get("outputs")
+        outputs = outputs if isinstance(outputs, list) else [outputs]
+        return outputs if all(isinstance(each, dict) for each in outputs) else []
 
     def for_submit(self, folder: Path) -> tuple[str, list[str]]:
         """Returns the job's file and its --set options. A dict is written to `folder`."""

@@ -4,10 +4,13 @@ The `lockstep` program does all the computing, so Python predicts the same bits 
 Pickles name this module, so it must keep its place.
 """
 
+import itertools
 import json
+import math
 import os
 import shutil
 import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,17 +20,12 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from google.protobuf import json_format
 
-from lockstep._data.prediction import (
-    classes_of,
-    encoded_rows,
-    input_paths,
-    labelled_table,
-    numbers_of,
-    typed_classes,
-)
+from lockstep._data.prediction import input_paths, labelled_table
+from lockstep._data.results import arrays_of, predictions_of, typed_classes
 from lockstep._data.tables import Array, as_paths
 from lockstep._errors import BadInputError, LockstepWarning
 from lockstep._evaluation import Evaluation, evaluation_of
+from lockstep._ports import features_of, input_names, outputs_of, text_of
 from lockstep._proto import model_pb2
 from lockstep._system.paths import StrPath, absolute, absolute_pattern, local, replacing
 from lockstep._system.programs import run_program, scratch_folder
@@ -41,17 +39,25 @@ _FILE_NAME = "model.safetensors"
 class Model:
     """The contents of a model file, from `Run.result` or `load`. It needs no cluster."""
 
+    # A pickle of a model with one input and one output need not have these.
+    _named_input_shapes: tuple[tuple[int, ...], ...] = ()
+    _more_label_types: tuple[str | None, ...] = ()
+
     def __init__(
         self,
         contents: bytes,
         info: model_pb2.ModelInfo,
-        input_shape: tuple[int, ...],
-        label_type: str | None,
+        design: Mapping[str, Any],
+        label_types: Sequence[str | None],
     ) -> None:
+        """`design` is the report of `lockstep inspect --json`."""
         self._contents = contents
         self._info = info
-        self._input_shape = input_shape
-        self._label_type = label_type
+        self._input_shape = tuple(design["input_shape"])
+        if info.encoding.inputs:
+            self._named_input_shapes = tuple(tuple(each["shape"]) for each in design["inputs"])
+        self._label_type = label_types[0] if label_types else None
+        self._more_label_types = tuple(label_types[1:])
 
     def __repr__(self) -> str:
         return f"<lockstep.Model {self._info.job.name!r}, digest {self.digest}>"
@@ -69,48 +75,56 @@ class Model:
     @property
     def features(self) -> list[str]:
         """The columns that the model reads, in the order in which an array gives them."""
-        encoding = self._info.encoding
-        return [*encoding.text.columns, *(feature.column for feature in encoding.features)]
+        return list(dict.fromkeys(name for each in self.inputs.values() for name in each))
 
     @property
-    def classes(self) -> Array | None:
-        """The classes in the order of the probabilities, or None if the model predicts numbers."""
-        names = self._info.encoding.label.classes.values
-        return typed_classes(names, self._label_type) if names else None
+    def inputs(self) -> dict[str, list[str]]:
+        """The network's inputs in order, each with its columns."""
+        encoding = self._info.encoding
+        return {
+            name: [*text_of(encoding, i).columns, *(f.column for f in features_of(encoding, i))]
+            for i, name in enumerate(input_names(encoding))
+        }
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the outputs, in order. An only output may have an empty one."""
+        return [output.name for output in outputs_of(self._info)]
+
+    @property
+    def classes(self) -> Any:
+        """The classes in the order of the probabilities, or None if the model predicts numbers.
+
+        With several outputs, this and `positive_class` are dicts with an entry for each.
+        """
+        return self._by_output(self._classes())
 
     @property
     def positive_class(self) -> Any:
         """Of two `classes`, the one that precision, recall and f1 are about. Otherwise None."""
-        label, classes = self._info.encoding.label, self.classes
-        if classes is None or len(classes) != 2:
-            return None
-        return classes[0 if label.positive_class == label.classes.values[0] else 1]
+        return self._by_output(
+            [
+                None
+                if classes is None or len(classes) != 2
+                else classes[0 if output.labels[0].positive_class == output.class_names[0] else 1]
+                for output, classes in zip(outputs_of(self._info), self._classes(), strict=True)
+            ]
+        )
 
     def predict(
         self, data: Any, probabilities: bool = False, *, spark_folder: StrPath | None = None
-    ) -> Array:
+    ) -> Any:
         """Gives a number or a class for each row, in order, or each class's probability.
 
-        The shape is `(rows,)`, or `(rows, labels)` if a row has several. Probabilities add an axis
-        for `classes`. A row of a time series that lacks its history gives NaN, or None for a class.
+        The shape is `(rows,)`, or `(rows, labels)` if a row has several, or that of a label which
+        is an array. Probabilities add an axis for `classes`. A row of a time series that lacks its
+        history gives NaN, or None for a class. Several outputs give a dict of such arrays.
         """
-        classes = self.classes
-        if probabilities and classes is None:
+        outputs = outputs_of(self._info)
+        if probabilities and not any(output.is_classifier for output in outputs):
             raise BadInputError("probabilities: the model predicts a number, not classes")
-        columns = self._predict(data, spark_folder, probabilities=probabilities).columns
-        if classes is None:
-            labels = [numbers_of(column) for column in columns]
-        elif probabilities:
-            # Each label has its class, and then the probabilities.
-            width = 1 + len(classes)
-            labels = [
-                np.stack([numbers_of(each) for each in columns[start + 1 : start + width]], axis=1)
-                for start in range(0, len(columns), width)
-            ]
-        else:
-            names = self._info.encoding.label.classes.values
-            labels = [classes_of(column, names, classes) for column in columns]
-        return labels[0] if len(labels) == 1 else np.stack(labels, axis=1)
+        table = self._predict(data, spark_folder, probabilities=probabilities)
+        return self._by_output(predictions_of(table, outputs, self._classes(), probabilities))
 
     def evaluate(
         self,
@@ -118,6 +132,7 @@ class Model:
         y: Any = None,
         *,
         weight: Any = None,
+        sample_weight: Any = None,
         labels_from: Any = None,
         spark_folder: StrPath | None = None,
     ) -> Evaluation:
@@ -125,14 +140,20 @@ class Model:
 
         Args:
             data: As for `predict`.
-            y: The labels, unless the data has them in the columns that training did.
+            y: The labels, unless the data has them in the columns that training did. For several
+                outputs, a list or a dict.
             weight: Each row's, if the model was trained with weights and the data lacks them.
+                For data in memory, the default is 1.
+            sample_weight: Keras's name for `weight`.
             labels_from: The paths of the labels, for a job with `labels_from`.
             spark_folder: Where a Spark DataFrame is written as Parquet.
         """
         label_paths = as_paths(labels_from) or []
         if labels_from is not None and not label_paths:
             raise BadInputError("labels_from: takes paths; give labels in memory as y")
+        if weight is not None and sample_weight is not None:
+            raise BadInputError("sample_weight: is another name for `weight`; give only one")
+        weight = sample_weight if weight is None else weight
         if y is not None or weight is not None:
             data = labelled_table(data, y, weight, self._info)
         with scratch_folder() as folder:
@@ -155,9 +176,19 @@ class Model:
         """The values after the last row of each time series, as an Arrow table."""
         return self._predict(data, spark_folder, forecast=True)
 
-    def encode(self, data: Any, *, spark_folder: StrPath | None = None) -> Array:
-        """The rows as the network gets them: scaled, one-hot, tokenized and shaped."""
-        return encoded_rows(self._predict(data, spark_folder, encoded=True), self._input_shape)
+    def encode(self, data: Any, *, spark_folder: StrPath | None = None) -> Any:
+        """The rows as the network gets them: scaled, one-hot, tokenized and shaped.
+
+        Several inputs give a dict with an array for each.
+        """
+        table = self._predict(data, spark_folder, encoded=True)
+        rows = arrays_of(table.column("encoded"), self._input_shape, table.column(0).is_valid())
+        if len(shapes := self._input_shapes()) == 1:
+            return rows
+        steps = math.prod(self._input_shape[:-1])
+        ends = np.cumsum([math.prod(shape) // steps for shape in shapes])
+        parts = zip(self.inputs, np.split(rows, ends[:-1], axis=-1), shapes, strict=True)
+        return {name: part.reshape(len(rows), *shape) for name, part, shape in parts}
 
     def save(self, path: StrPath) -> None:
         """Writes the model file. An old file stays whole until the new one is."""
@@ -176,13 +207,38 @@ class Model:
     def to_keras(self, *, encoded: bool = False, logits: bool = False) -> "keras.Model":
         """An uncompiled Keras model with the outputs of `predict`, or with its probabilities.
 
-        If all features are numbers or arrays, it takes them raw, side by side in the order of
-        `features`, and none may be missing. Otherwise, or if `encoded`, it takes what `encode`
-        gives. `logits` leaves out a classifier's last softmax or sigmoid.
+        If all features are numbers or arrays, each input takes its own raw, side by side in the
+        order of `inputs`, and none may be missing. Otherwise, or if `encoded`, it takes what
+        `encode` gives. `logits` leaves out a classifier's last softmax or sigmoid. Several outputs
+        are a list in the order of `outputs`, and have those names.
         """
-        from lockstep._keras.rebuilding import rebuild
+        from lockstep._keras.rebuilding.model import rebuild
 
-        return rebuild(self._info, self._tensors(), self._input_shape, encoded, logits)[0]
+        return rebuild(self._info, self._tensors(), self._input_shapes(), encoded, logits)[0]
+
+    def copy_weights_to(self, keras_model: Any) -> None:
+        """Gives the trained weights to the Keras model that `fit` got, or to one built alike.
+
+        It may be of Keras 3 or of Keras 2. It does not get any scaling that `fit` was asked for.
+        """
+        from lockstep._keras.training_state import copy_weights
+
+        copy_weights(self, keras_model)
+
+    def _input_shapes(self) -> tuple[tuple[int, ...], ...]:
+        return self._named_input_shapes or (self._input_shape,)
+
+    def _classes(self) -> list[Array | None]:
+        types = itertools.chain([self._label_type], self._more_label_types, itertools.repeat(None))
+        return [
+            typed_classes(output.class_names, None if output.soft_labels else given)
+            if output.class_names
+            else None
+            for output, given in zip(outputs_of(self._info), types, strict=False)
+        ]
+
+    def _by_output(self, values: Sequence[Any]) -> Any:
+        return values[0] if len(values) == 1 else dict(zip(self.outputs, values, strict=True))
 
     def _tensors(self) -> dict[str, Array]:
         return safetensors.numpy.load(self._contents)
@@ -208,7 +264,7 @@ class Model:
                 return file.read()
 
 
-def read_model(path: Path, label_type: str | None = None) -> Model:
+def read_model(path: Path, label_types: Sequence[str | None] = ()) -> Model:
     # This also checks the file, so nothing here meets a damaged one.
     design = json.loads(run_program("inspect", path, json=True))
     with safetensors.safe_open(path, "numpy") as file:  # type: ignore[no-untyped-call]
@@ -219,7 +275,7 @@ def read_model(path: Path, label_type: str | None = None) -> Model:
         raise BadInputError(
             f"the model is newer than this package ({error}); upgrade lockstep-trainer"
         ) from None
-    return Model(path.read_bytes(), info, tuple(design["input_shape"]), label_type)
+    return Model(path.read_bytes(), info, design, label_types)
 
 
 def load(path: StrPath) -> Model:

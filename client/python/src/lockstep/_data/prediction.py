@@ -1,22 +1,26 @@
-"""Puts the data to predict on into files, and reads what `lockstep predict` made of it."""
+"""Puts the data to predict on into files."""
 
 import glob
+import io
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from lockstep._data.labels import by_output, one_hot, weights_by_output
 from lockstep._data.tables import (
     Array,
     as_array,
     as_paths,
     as_table,
     column_of,
+    flat_values,
+    for_each,
+    is_array_list,
     is_column,
     label_columns,
     looks_like_path,
@@ -26,6 +30,7 @@ from lockstep._data.tables import (
 )
 from lockstep._data.training import check_row_shape
 from lockstep._errors import BadInputError
+from lockstep._ports import Output, features_of, input_names, outputs_of, text_of
 from lockstep._proto import model_pb2, plan_pb2
 from lockstep._spark.frames import is_spark, with_local_times, write_spark
 from lockstep._system.paths import StrPath, absolute_pattern, is_url
@@ -46,31 +51,87 @@ def input_paths(
 
 
 def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) -> pa.Table:
-    """The data with `y` and `weight`, if given, in the columns that the model's job had."""
-    encoding, job = info.encoding, info.job
+    """The data with `y` and `weight`, if given, in the columns that the model's job had.
+
+    As in Keras, rows that come without weights have the weight 1.
+    """
+    encoding, outputs = info.encoding, outputs_of(info)
     if is_spark(data) or _paths_in(data, encoding):
         raise BadInputError(
             "data: arrays of labels or weights go only with data in memory; leave them out, since "
             "files and Spark frames have them in the columns that the model was trained with"
         )
-    table = _table_of(data, encoding)
-    if y is not None:
-        names = [label.column for label in (encoding.label, *encoding.more_labels)]
-        columns = label_columns(y, job.loss.HasField("cross_entropy"), "y")
-        if len(columns) != len(names):
-            raise BadInputError(f"y: gives {len(columns)} labels, but the model has {names}")
-        for name, column in zip(names, columns, strict=True):
+    table, names = _table_of(data, encoding), [output.name for output in outputs]
+    for output, values in zip(outputs, by_output(y, names, "y"), strict=True):
+        if values is None:
+            continue
+        if output.reconstructs:
+            if values is not data:
+                _check_is_input(values, table, output, encoding)
+            continue
+        if output.picks_one and len(output.shape) > 1:
+            values = as_array(values, "y")
+            if values.shape[1:] in (output.shape[:-1], (*output.shape[:-1], 1)):
+                values = one_hot(values, output.shape, "y")
+        own = [label.column for label in output.labels]
+        columns = label_columns(values, output.picks_one and len(own) == 1, "y", bool(output.shape))
+        if len(columns) != len(own):
+            raise BadInputError(f"y: gives {len(columns)} labels, but the model has {own}")
+        for name, column in zip(own, columns, strict=True):
             table = with_column(table, name, column, "y")
-    if weight is not None:
-        if not job.data.weight:
+    weights: dict[str, Any] = {}
+    for output, values in zip(outputs, weights_by_output(weight, names), strict=True):
+        if values is None:
+            continue
+        if not output.weight:
             raise BadInputError("weight: the model was trained without, so its loss takes none")
-        table = with_column(table, job.data.weight, weight, "weight")
+        if weights.setdefault(output.weight, values) is not values:
+            raise BadInputError("weight: the model was trained with one for all outputs; give one")
+    for name, values in weights.items():
+        table = with_column(table, name, values, "weight")
+    for output in outputs:
+        if output.weight and output.weight not in table.column_names:
+            table = with_column(table, output.weight, np.ones(table.num_rows), "weight")
     return table
 
 
-def _shapes(encoding: plan_pb2.Encoding) -> dict[str, tuple[int, ...]]:
-    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(encoding.text.columns, ())
-    return shapes | {feature.column: tuple(feature.vector.shape) for feature in encoding.features}
+def _check_is_input(y: Any, table: pa.Table, output: Output, encoding: plan_pb2.Encoding) -> None:
+    """An output that gives its input back has no column for any other target."""
+    shapes = _shapes(encoding, input_names(encoding).index(output.labels[0].reconstructs))
+    try:
+        own = _input_table(y, shapes, "y")
+    except BadInputError:
+        own = None
+    if own is None or not all(
+        _are_equal(own.column(n), table.column(n)) for n in shapes if n in table.column_names
+    ):
+        place = f"y[{output.name!r}]" if output.name else "y"
+        raise BadInputError(
+            f"{place}: differs from the input, but the model was fitted with y=x, so its only "
+            "target is its input; fit it with y=x.copy() to let it take other targets"
+        )
+
+
+def _are_equal(first: pa.ChunkedArray, second: pa.ChunkedArray) -> bool:
+    """Compares the values, whatever their types."""
+    a, b = _values_in(first), _values_in(second)
+    return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind == "f")
+
+
+def _values_in(column: pa.ChunkedArray) -> Array:
+    values = flat_values(column)
+    if all(isinstance(cell, bytes) and cell.startswith(b"\x93NUMPY") for cell in values):
+        return np.ravel([np.load(io.BytesIO(cell)) for cell in values])
+    return values
+
+
+def _shapes(encoding: plan_pb2.Encoding, only: int | None = None) -> dict[str, tuple[int, ...]]:
+    """The shape of a cell, for the columns of all the inputs or of one."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    for index in range(len(encoding.inputs) or 1) if only is None else [only]:
+        shapes |= dict.fromkeys(text_of(encoding, index).columns, ())
+        shapes |= {f.column: tuple(f.vector.shape) for f in features_of(encoding, index)}
+    return shapes
 
 
 def _paths_in(data: Any, encoding: plan_pb2.Encoding) -> list[str] | None:
@@ -114,12 +175,41 @@ def _local_times(encoding: plan_pb2.Encoding) -> list[str]:
     ]
 
 
+def _is_by_input(data: Any, encoding: plan_pb2.Encoding) -> bool:
+    """Whether it is a list or a dict with an entry for each input, and not rows or columns."""
+    names = [each.name for each in encoding.inputs]
+    if isinstance(data, Mapping):
+        is_plain = all(list(_shapes(encoding, i)) == [name] for i, name in enumerate(names))
+        has_columns = set(_shapes(encoding)) <= set(data)
+        given = {str(key).replace("/", "_") for key in data}
+        return bool(names) and given == set(names) and (is_plain or not has_columns)
+    if not isinstance(data, list | tuple) or len(data) != len(names):
+        return False
+    return any(is_array_list([each]) for each in data)
+
+
 def _table_of(data: Any, encoding: plan_pb2.Encoding) -> pa.Table:
+    names = [each.name for each in encoding.inputs]
+    if _is_by_input(data, encoding):
+        columns: dict[str, Any] = {}
+        for index, values in enumerate(for_each(data, names, "data", "inputs")):
+            shapes = _shapes(encoding, index)
+            own = _input_table(values, shapes, "data")
+            columns |= {name: own.column(name) for name in shapes}
+        data = columns
     table = as_table(data, "data")
     if table is None:
         table = _columns_by_position(data, _shapes(encoding))
     numbers = [feature.column for feature in encoding.features if feature.HasField("number")]
     return with_numbers_for_booleans(table, numbers)
+
+
+def _input_table(values: Any, shapes: dict[str, tuple[int, ...]], place: str) -> pa.Table:
+    """One input's columns, by their names if `values` has them all."""
+    table = as_table(values, place)
+    if table is not None and set(shapes) <= set(table.column_names):
+        return table
+    return _columns_by_position(values, shapes)
 
 
 def _columns_by_position(data: Any, shapes: dict[str, tuple[int, ...]]) -> pa.Table:
@@ -147,47 +237,3 @@ def _columns_by_position(data: Any, shapes: dict[str, tuple[int, ...]]) -> pa.Ta
             for (name, shape), part in zip(shapes.items(), parts, strict=True)
         }
     )
-
-
-def typed_classes(names: Sequence[str], given_type: str | None) -> Array:
-    """A model file spells its classes as text, so without `given_type` the type is a guess."""
-    words = np.array(list(names), dtype=object)
-    if given_type == "str":
-        return words
-    if set(names) == {"false", "true"}:
-        return np.asarray(words == "true")
-    for kind in (np.int64, np.float64):
-        try:
-            numbers = words.astype(str).astype(kind)
-        except (ValueError, OverflowError):
-            continue
-        # "007" and "inf" are names, and so is a number that a float would round.
-        if [str(number).removesuffix(".0") for number in numbers] == list(names):
-            if not np.isfinite(numbers).all():
-                break
-            narrow = numbers.astype(given_type or kind)
-            return narrow if narrow.dtype.kind == "f" or (narrow == numbers).all() else numbers
-    return words
-
-
-def numbers_of(column: pa.ChunkedArray) -> Array:
-    """A row without a prediction gives NaN."""
-    return np.array(column.to_numpy(), np.float64 if column.type == pa.float64() else np.float32)
-
-
-def classes_of(column: pa.ChunkedArray, names: Sequence[str], classes: Array) -> Array:
-    """A row without a prediction gives None."""
-    places = pc.index_in(column.cast(pa.string()), value_set=pa.array(list(names), pa.string()))
-    if places.null_count > 0:
-        classes = np.append(classes.astype(object), np.array([None]))
-    chosen: Array = classes[places.fill_null(-1).to_numpy()]
-    return chosen
-
-
-def encoded_rows(table: pa.Table, shape: Sequence[int]) -> Array:
-    """A row without a prediction gives NaN."""
-    present = table.column(0).is_valid()
-    values = pc.list_flatten(table.column("encoded").filter(present)).to_numpy()
-    rows = np.full((table.num_rows, *shape), np.nan, dtype=np.float32)
-    rows[present.to_numpy()] = values.reshape(-1, *shape)
-    return rows

@@ -4,7 +4,7 @@ import glob
 import io
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,17 @@ _NUMPY = (np.dtype, type(None))
 def comes_from(value: object, library: str) -> bool:
     """Whether the value's class, or one of its bases, is from that top-level package."""
     return any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)
+
+
+def gives_batches(data: object) -> bool:
+    """Whether it is a generator, or one of the data sets that Keras's `fit` iterates over."""
+    if isinstance(data, Iterator):
+        return not hasattr(data, "__arrow_c_stream__")
+    kinds = {kind.__name__ for kind in type(data).__mro__}
+    is_of_keras = comes_from(data, "keras") or comes_from(data, "tf_keras")
+    return bool(kinds & {"DatasetV2", "PyDataset", "DataLoader"}) or (
+        is_of_keras and "Sequence" in kinds
+    )
 
 
 def as_paths(data: object) -> list[str] | None:
@@ -190,8 +201,45 @@ def _npy_cells(array: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), rows, buffers)
 
 
-def label_columns(y: Any, one_hot: bool, place: str) -> list[Any]:
-    """Splits `y` into a column for each label. Under `one_hot`, all its columns are one label."""
+def flat_values(column: pa.ChunkedArray) -> Array:
+    """The values of all the cells in a row, however deeply their lists are nested."""
+    values = column.combine_chunks()
+    values = getattr(values, "storage", values)
+    while hasattr(values.type, "value_field"):
+        values = values.flatten()
+    return np.asarray(values.to_numpy(zero_copy_only=False))
+
+
+def is_array_list(data: Any) -> bool:
+    """Whether it is Keras's list of an array or a table for each input or output."""
+    is_list = isinstance(data, list | tuple) and len(data) > 0
+    return is_list and all(
+        getattr(each, "shape", ()) or comes_from(each, "pyarrow") for each in data
+    )
+
+
+def for_each(given: Any, names: Sequence[str], place: str, side: str) -> list[Any]:
+    """Splits a list, or a dict or a table by name. An entry that a dict lacks is None."""
+    if not isinstance(given, Mapping | list | tuple) and (table := as_table(given, place)):
+        given = dict(zip(table.column_names, table.columns, strict=True))
+    if isinstance(given, Mapping):
+        # Keras 2 allows slashes in a name, and a job has underscores there.
+        named = {str(key).replace("/", "_"): each for key, each in given.items()}
+        if unknown := [key for key in named if key not in names]:
+            raise BadInputError(f"{place}: names {unknown[0]!r}, but the {side} are {list(names)}")
+        return [named.get(name) for name in names]
+    if not isinstance(given, list | tuple) or len(given) != len(names):
+        raise BadInputError(
+            f"{place}: must be a dict, or a list with an entry for each of the {side} {list(names)}"
+        )
+    return list(given)
+
+
+def label_columns(y: Any, one_hot: bool, place: str, whole: bool = False) -> list[Any]:
+    """Splits `y` into a column for each label. Under `one_hot`, all its columns are one label.
+
+    With `whole`, an array is one label that keeps its shape.
+    """
     table = as_table(y, place)
     if table is not None and (table.num_columns == 1 or not one_hot):
         return list(table.columns)
@@ -200,6 +248,8 @@ def label_columns(y: Any, one_hot: bool, place: str) -> list[Any]:
     if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
         return [y[:, 0]]
     array = as_array(y, place)
+    if whole:
+        return [array]
     array = array.reshape(len(array), -1)
     return [array] if one_hot and array.shape[1] > 1 else list(array.T)
 

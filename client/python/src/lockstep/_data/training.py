@@ -1,29 +1,71 @@
 """Puts the data of `fit` into files, whatever form it came in, and points the job at them."""
 
+import dataclasses
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from lockstep._data.labels import LabelColumns, listed
 from lockstep._data.tables import (
+    as_array,
     as_paths,
     as_table,
     column_of,
-    label_columns,
+    for_each,
+    gives_batches,
+    is_array_list,
     looks_like_path,
     with_column,
     with_numbers_for_booleans,
     write_parquet,
 )
 from lockstep._errors import BadInputError, UnsupportedError
-from lockstep._job import CLASS_LOSSES, Job
+from lockstep._job import Job
 from lockstep._spark.frames import column_types, is_spark, time_zone_of, write_spark
 from lockstep._system.paths import StrPath
 
 
-def _listed(value: Any) -> list[str]:
-    return [] if value is None else list(map(str, value if isinstance(value, list) else [value]))
+@dataclasses.dataclass(frozen=True)
+class DataSet:
+    """The data to train or to validate on, as the user gave it."""
+
+    # The job's key for it: train or validation.
+    key: str
+    x: Any
+    y: Any = None
+    weight: Any = None
+
+
+def as_sets(data: Any, y: Any, weight: Any, validation: Any) -> list[DataSet]:
+    """`validation` may be Keras's `(x, y)` or `(x, y, weight)`."""
+    for place, each in (("data", data), ("validation", validation)):
+        if gives_batches(each):
+            raise UnsupportedError(
+                f"{place}: a tf.data.Dataset, a PyDataset or a generator is not supported, since "
+                "none of your code runs on the workers; give arrays as x and y, a table, or the "
+                "paths of files"
+            )
+    sets = [] if data is None else [DataSet("train", data, y, weight)]
+    if validation is None:
+        return sets
+    # Keras takes a list as well, which cannot be told from a list of rows unless labels are due.
+    is_keras_list = isinstance(validation, list) and y is not None
+    if not (isinstance(validation, tuple) or is_keras_list) or as_paths(validation):
+        validation = (validation,)
+    if not 1 <= len(validation) <= 3:
+        raise BadInputError("validation: a tuple must be (x, y) or (x, y, weight)")
+    return [*sets, DataSet("validation", *validation)]
+
+
+def names_columns(weight: Any) -> bool:
+    """Whether `weight` is no array, but the name of a column, or one for each output."""
+    if isinstance(weight, Mapping | list | tuple):
+        names = weight.values() if isinstance(weight, Mapping) else weight
+        return all(isinstance(each, str | None) for each in names)
+    return isinstance(weight, str | int | None)
 
 
 def row_shape(data: object) -> tuple[int, ...] | None:
@@ -41,114 +83,128 @@ def check_row_shape(given: tuple[int, ...], wanted: tuple[int, ...], place: str)
 
 
 class TrainingData:
-    """Sets the job's paths, and its label and weight if those came as arrays."""
+    """Sets the job's paths, and its labels and weights if those came as arrays."""
 
     def __init__(self, job: Job, folder: Path, spark_folder: StrPath | None, keras: bool) -> None:
         self._job = job
         self._folder = folder
         self._spark_folder = spark_folder
         self._keras = keras
-        self._named_labels: list[str] = []
-        self._weighted = False
         self.needs_upload = False
-        self.label_type: str | None = None
+        self.label_types: list[str | None] = []
 
-    def add_train(self, data: Any, y: Any, weight: Any, named_labels: bool) -> None:
-        self._named_labels = _listed(self._job.get("label")) if named_labels else []
-        self._weighted = weight is not None
-        self._add("train", "data", data, y, weight)
-
-    def add_validation(self, data: Any) -> None:
-        """Takes Keras's `(x, y)` and `(x, y, weight)` too."""
-        if not isinstance(data, tuple) or as_paths(data):
-            data = (data,)
-        if not 1 <= len(data) <= 3:
-            raise BadInputError("validation: a tuple must be (x, y) or (x, y, weight)")
-        x, y, weight = (*data, None, None)[:3]
-        if weight is not None and self._job.get("weight") is None:
-            raise BadInputError("validation: has weights, so the training data needs weight= too")
-        self._add("validation", "validation", x, y, weight)
-
-    def _add(self, key: str, place: str, data: Any, y: Any, weight: Any) -> None:
-        paths = as_paths(data)
-        if y is not None and isinstance(data, list) and paths:
-            paths = paths if all(map(looks_like_path, data)) else None
-        if paths or is_spark(data):
-            if y is not None or weight is not None:
+    def add(self, sets: Sequence[DataSet], named_labels: bool) -> None:
+        labels = LabelColumns(self._job, named_labels, self._keras)
+        for each in sets:
+            place = "data" if each.key == "train" else each.key
+            paths = as_paths(each.x)
+            if each.y is not None and isinstance(each.x, list) and paths:
+                paths = paths if all(map(looks_like_path, each.x)) else None
+            if not paths and not is_spark(each.x):
+                table = labels.add(self._features(each, place), each.y, each.weight, each.key)
+                self._write_table(table, labels, each.key, place)
+            elif each.weight is not None or labels.needs_columns(each.y):
                 raise BadInputError(
                     f"{place}: arrays of labels or weights go only with data in memory; name "
                     "their columns with label= and weight="
                 )
-            self._job.set(key, paths or self._write_frame(data, key))
-            return
-        table = as_table(data, place)
-        if table is None:
-            if y is None:
+            else:
+                self._job.set(each.key, paths or self._write_frame(each.x, labels, each.key))
+
+    def _features(self, data: DataSet, place: str) -> pa.Table:
+        inputs, x = self._job.get("inputs"), data.x
+        if isinstance(inputs, dict):
+            return self._of_inputs([x] if isinstance(x, np.ndarray) else x, inputs, place)
+        # Keras takes a list with an array for a model's one input.
+        if self._keras and is_array_list(x) and len(x) == 1 and len(x[0]) > 1:
+            x = x[0]
+        if isinstance(x, Mapping) and len(x) == 1:
+            self._check_shape(next(iter(x.values())), self._job.get("shape"), place)
+        if (table := as_table(x, place)) is not None:
+            return table
+        if data.y is None and not self._job.of_output(0, "reconstructs"):
+            raise BadInputError(
+                f"{place}: is no path and no table, so it needs labels: give x and y"
+            )
+        self._check_shape(x, self._job.get("shape"), place)
+        return pa.table({"x": column_of(x, place)})
+
+    def _of_inputs(self, x: Any, inputs: dict[str, Any], place: str) -> pa.Table:
+        """Takes a table, or an array for each of the job's `inputs`."""
+        columns = {name: _columns_of(spec) for name, spec in inputs.items()}
+        wanted = {column for each in columns.values() for column in each}
+        if isinstance(x, Mapping):
+            is_by_input = {str(key).replace("/", "_") for key in x} == set(inputs)
+            is_by_column = wanted <= set(x) and any(each != [n] for n, each in columns.items())
+            table = None if is_by_input and not is_by_column else as_table(x, place)
+        else:
+            table = as_table(x, place)
+        if table is not None:
+            return table
+        for name, values in zip(inputs, for_each(x, list(inputs), place, "inputs"), strict=True):
+            where, parts = f"{place}[{name!r}]", [values]
+            if (own := as_table(values, where)) and set(columns[name]) <= set(own.column_names):
+                parts = [own.column(each) for each in columns[name]]
+            elif len(columns[name]) == 1:
+                spec = inputs[name]
+                self._check_shape(values, spec.get("shape") if isinstance(spec, dict) else 0, where)
+            else:
+                array = as_array(values, where)
+                parts = list(array.reshape(len(array), -1).T)
+            if len(parts) != len(columns[name]):
                 raise BadInputError(
-                    f"{place}: is no path and no table, so it needs labels: give x and y"
+                    f"{where}: gives {len(parts)} columns, but the input has {columns[name]}"
                 )
-            self._check_shape(data, place)
-            table = pa.table({"x": column_of(data, place)})
-        if y is not None:
-            table = self._with_labels(table, y, key == "train", place)
-        if weight is not None or self._weighted:
-            if key == "train":
-                self._job.set("weight", self._free_name(table, "weight"))
-            weight = np.ones(table.num_rows) if weight is None else weight
-            table = with_column(table, self._job.get("weight"), weight, f"{place}: weight")
-        labels = _listed(self._job.get("label"))
+            for column, part in zip(columns[name], parts, strict=True):
+                if table is None:
+                    table = pa.table({column: column_of(part, where)})
+                else:
+                    table = with_column(table, column, part, where)
+        return table
+
+    def _write_table(self, table: pa.Table, labels: LabelColumns, key: str, place: str) -> None:
         if self._keras:
             # Keras reads a boolean as one number, where a job would see categories.
-            others = {*labels, *_listed(self._job.get("categorical"))}
+            inputs = self._job.get("inputs") or {"": {"categorical": self._job.get("categorical")}}
+            others = {name for each in labels.names() for name in each}
+            for spec in inputs.values():
+                others |= {*listed(spec.get("categorical")), *_columns_of({"ids": spec.get("ids")})}
             table = with_numbers_for_booleans(table, set(table.column_names) - others)
-            self._check_hard_labels(table, labels)
-        if key == "train" and labels and table.column_names.count(labels[0]) == 1:
-            self.label_type = _numpy_type(table.schema.field(labels[0]).type)
+            labels.note_soft_labels(table)
+        if key == "train":
+            self.label_types = [
+                _numpy_type(table.schema.field(names[0]).type)
+                if names and table.column_names.count(names[0]) == 1
+                else None
+                for names in labels.names()
+            ]
         self._job.set(key, write_parquet(table, self._folder / f"{key}.parquet", place))
         self.needs_upload = True
 
-    def _write_frame(self, frame: Any, key: str) -> str:
+    def _write_frame(self, frame: Any, labels: LabelColumns, key: str) -> str:
         if self._job.get("time_zone") is None and (zone := time_zone_of(frame)):
             self._job.set("time_zone", zone)
-        labels, types = _listed(self._job.get("label")), column_types(frame)
-        if key == "train" and labels and types.get(labels[0]) == "string":
-            self.label_type = "str"
+        if key == "train":
+            types = column_types(frame)
+            self.label_types = [
+                "str" if names and types.get(names[0]) == "string" else None
+                for names in labels.names()
+            ]
         return write_spark(frame, self._spark_folder, key)
 
-    def _check_shape(self, x: Any, place: str) -> None:
-        given, wanted = row_shape(x), self._job.get("shape")
+    def _check_shape(self, x: Any, wanted: Any, place: str) -> None:
+        given = row_shape(x)
         if self._keras and given and isinstance(wanted, list) and not self._job.get("window"):
             check_row_shape(given, tuple(wanted), place)
 
-    def _check_hard_labels(self, table: pa.Table, labels: list[str]) -> None:
-        """Refuses labels such as 0.1: Keras reads them as probabilities, and a job as classes."""
-        if next(iter(self._job.get("loss"))) not in CLASS_LOSSES:
-            return
-        for field, column in zip(table.schema, table.columns, strict=True):
-            is_number = field.name in labels and pa.types.is_floating(field.type)
-            if is_number and (column.to_numpy() % 1 > 0).any():
-                raise UnsupportedError(
-                    f"label {field.name!r}: soft labels are not supported; give each row a class"
-                )
 
-    def _with_labels(self, table: pa.Table, y: Any, first: bool, place: str) -> pa.Table:
-        place = "y" if first else f"{place}: y"
-        columns = label_columns(y, self._job.picks_one_class(), place)
-        if first:
-            own = ["y"] if len(columns) == 1 else [f"y_{i}" for i in range(len(columns))]
-            self._job.set("label", self._named_labels or [self._free_name(table, n) for n in own])
-        names = _listed(self._job.get("label"))
-        if len(names) != len(columns):
-            raise BadInputError(f"{place}: gives {len(columns)} labels, but the job has {names}")
-        for name, column in zip(names, columns, strict=True):
-            table = with_column(table, name, column, place)
-        return table
-
-    @staticmethod
-    def _free_name(table: pa.Table, name: str) -> str:
-        while name in table.column_names:
-            name += "_"
-        return name
+def _columns_of(spec: Any) -> list[str]:
+    """The columns that one of a job's `inputs` names."""
+    if not isinstance(spec, dict):
+        return listed(spec)
+    named = [spec.get(key) for key in ("text", "ids", "features", "categorical", "numeric")]
+    parts = [listed(each.get("columns") if isinstance(each, dict) else each) for each in named]
+    return list(dict.fromkeys(name for part in parts for name in part))
 
 
 def _numpy_type(kind: pa.DataType) -> str | None:

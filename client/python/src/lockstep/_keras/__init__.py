@@ -1,5 +1,6 @@
-"""Converts between Keras and lockstep. No other part of the package imports Keras.
+"""Converts between Keras and lockstep. No other part of the package touches Keras.
 
-`importing` turns a Keras model into a job, and `rebuilding` turns a model file into a Keras model.
-Both are imported only when they are used, since Keras is optional and slow to load.
+`reading` describes a model of Keras 3, of Keras 2 or in a file in one form, `translate` makes the
+parts of a job from that, and `importing` joins them. None of these imports Keras, so they work with
+whichever the user has. `rebuilding` turns a model file into a Keras 3 model.
 """

@@ -1,22 +1,20 @@
 """Honours ModelCheckpoint: writes Keras's files from the checkpoints that a run stores."""
 
 import dataclasses
+import math
 import os
 import string
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
-
-import keras
 
 from lockstep._epoch import Epoch
 from lockstep._errors import LockstepError, LockstepWarning
 from lockstep._job import MOST_CHECKPOINTS
-from lockstep._keras.translate.layers import Choice
-from lockstep._keras.translate.metrics import Metrics
-from lockstep._keras.translate.options import Options, refuse
+from lockstep._keras.described import refuse
+from lockstep._keras.translate.metrics import LogNames
+from lockstep._keras.translate.options import Choice, Options
 from lockstep._model import Model
 from lockstep._proto import client_pb2, job_pb2
 from lockstep._rpc.states import has_ended
@@ -49,7 +47,7 @@ class CheckpointRequest:
 
 
 def checkpoint_request(
-    callback: Any, options: Options, metrics: Metrics, validates: bool
+    callback: Any, options: Options, metrics: LogNames, validates: bool
 ) -> CheckpointRequest:
     pattern = options.take("filepath")
     if is_url(pattern):
@@ -105,6 +103,29 @@ def checkpoint_keys(
 ToKeras = Callable[[Model, float], Any]
 
 
+class _Plateau:
+    """ReduceLROnPlateau's rule. The history shows a cut only in the next epoch."""
+
+    def __init__(self, keys: Mapping[str, Any]) -> None:
+        self._keys = keys
+        self._best = -math.inf
+        self._waited = self._cooling = 0
+
+    def rate_after(self, epoch: Epoch) -> float:
+        keys, rate = self._keys, epoch.learning_rate
+        value = epoch.metrics[keys["monitor"]] * (1 if keys["mode"] == "max" else -1)
+        if self._cooling > 0:
+            self._cooling, self._waited = self._cooling - 1, 0
+        if value > self._best + keys["min_delta"]:
+            self._best, self._waited = value, 0
+        elif self._cooling == 0:
+            self._waited += 1
+            if self._waited >= keys["patience"] and rate > keys["min_lr"]:
+                self._cooling, self._waited = keys["cooldown"], 0
+                return float(max(rate * keys["factor"], keys["min_lr"]))
+        return rate
+
+
 class CheckpointWriter:
     """A listener that writes one callback's files, each once its checkpoint is stored."""
 
@@ -114,14 +135,11 @@ class CheckpointWriter:
         self._best = request.threshold
         # A later epoch replaces one that was due to the same file.
         self._due: dict[Path, tuple[Epoch, float]] = {}
-        self._plateau = None
-        if request.plateau is not None:
-            (keys,) = request.plateau.values()
-            self._plateau = keras.callbacks.ReduceLROnPlateau(**keys)
+        self._plateau = None if request.plateau is None else _Plateau(*request.plateau.values())
 
     def on_change(self, link: RunLink, view: client_pb2.Run, epochs: Sequence[Epoch]) -> None:
         for epoch in epochs:
-            rate = self._rate_after(epoch)
+            rate = self._plateau.rate_after(epoch) if self._plateau else epoch.learning_rate
             if self._is_wanted(epoch):
                 self._due[self._request.path(epoch)] = epoch, rate
         stored = [checkpoint.state.outcome.steps for checkpoint in view.checkpoints]
@@ -135,14 +153,6 @@ class CheckpointWriter:
                         self._give_up(path, str(error))
             elif has_ended(view) or max(stored, default=0) > epoch.steps:
                 self._give_up(path, "its checkpoint was lost in a failure, or dropped too soon")
-
-    def _rate_after(self, epoch: Epoch) -> float:
-        """The history shows a cut only in the next epoch, so Keras's own callback works it out."""
-        optimizer = SimpleNamespace(learning_rate=epoch.learning_rate)
-        if self._plateau is not None:
-            self._plateau.set_model(SimpleNamespace(optimizer=optimizer))
-            self._plateau.on_epoch_end(epoch.number - 1, dict(epoch.metrics))
-        return float(optimizer.learning_rate)
 
     def _is_wanted(self, epoch: Epoch) -> bool:
         if (best_by := self._request.best_by) is None:

@@ -24,8 +24,8 @@ class RunLink:
     cluster: Cluster
     id: str
     unique_id: int
-    # NumPy's name for the type in which the user gave the labels, if it is known.
-    label_type: str | None = None
+    # For each output, NumPy's name for the type in which the user gave its labels, if it is known.
+    label_types: tuple[str | None, ...] = ()
 
     def inspect(self) -> client_pb2.Run:
         return self._checked(ask(self.cluster, lambda coordinator: coordinator.inspect(self.id)))
@@ -40,7 +40,7 @@ class RunLink:
                     "fetch", self.id, epoch=epoch, checkpoint=checkpoint, output=path
                 ),
             )
-            return read_model(path, self.label_type)
+            return read_model(path, self.label_types)
 
     def watch(self) -> Generator[client_pb2.Run, None, None]:
         """Yields the run at each change and each tick, until it ends.

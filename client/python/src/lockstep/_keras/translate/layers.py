@@ -1,185 +1,175 @@
-"""Translates Keras's layers into a job's."""
+"""Translates the options of Keras's layers into those of a job's."""
 
 from typing import Any
 
-import keras
 import numpy as np
 
-from lockstep._keras.translate.chain import layer_options, place_of
-from lockstep._keras.translate.options import Options, keras_name, name_of, refuse
+from lockstep._keras.described import Described, refuse
+from lockstep._keras.translate.activations import (
+    ACTIVATION_LAYERS,
+    layer_options,
+    translate_activation,
+)
+from lockstep._keras.translate.options import Choice, Options, as_written, kind_of
+from lockstep._proto import layers_pb2
 
-# A job's choice of one case: its name and its options.
-Choice = dict[str, Any]
-
-_CONVOLUTION = ("filters", "kernel_size", "strides", "padding", "use_bias")
+_WINDOW = ("kernel_size", "strides", "padding", "dilation_rate", "use_bias")
 _POOLING = ("pool_size", "strides", "padding")
+_RECURRENT = ("units", "return_sequences")
+_AFFINE = ("epsilon", "center", "scale")
+_ATTENTION = ("num_heads", "key_dim", "value_dim", "dropout", "use_bias", "output_shape")
+_WITH_RANK = {
+    "Conv{}D": ("conv{}d", ("filters", "groups", *_WINDOW)),
+    "Conv{}DTranspose": ("conv{}d_transpose", ("filters", *_WINDOW)),
+    "DepthwiseConv{}D": ("depthwise_conv{}d", ("depth_multiplier", *_WINDOW)),
+    "SeparableConv{}D": ("separable_conv{}d", ("filters", "depth_multiplier", *_WINDOW)),
+    "MaxPooling{}D": ("max_pooling{}d", _POOLING),
+    "AveragePooling{}D": ("average_pooling{}d", _POOLING),
+    "GlobalMaxPooling{}D": ("global_max_pooling{}d", ("keepdims",)),
+    "GlobalAveragePooling{}D": ("global_average_pooling{}d", ("keepdims",)),
+    "ZeroPadding{}D": ("zero_padding{}d", ("padding",)),
+    "Cropping{}D": ("cropping{}d", ("cropping",)),
+    "SpatialDropout{}D": ("spatial_dropout{}d", ("rate",)),
+}
+MERGES = ("add", "subtract", "multiply", "average", "maximum", "minimum")
 # Keras's class, the job's name for it, and the options that the two share.
 LAYERS: dict[str, tuple[str, tuple[str, ...]]] = {
     "Dense": ("dense", ("units", "use_bias")),
-    "Conv1D": ("conv1d", _CONVOLUTION),
-    "Conv2D": ("conv2d", _CONVOLUTION),
-    "MaxPooling1D": ("max_pooling1d", _POOLING),
-    "MaxPooling2D": ("max_pooling2d", _POOLING),
-    "AveragePooling1D": ("average_pooling1d", _POOLING),
-    "AveragePooling2D": ("average_pooling2d", _POOLING),
-    "GlobalMaxPooling1D": ("global_max_pooling1d", ()),
-    "GlobalMaxPooling2D": ("global_max_pooling2d", ()),
-    "GlobalAveragePooling1D": ("global_average_pooling1d", ()),
-    "GlobalAveragePooling2D": ("global_average_pooling2d", ()),
-    "LSTM": ("lstm", ("units", "return_sequences")),
-    "GRU": ("gru", ("units", "return_sequences")),
+    **{
+        name.format(rank): (kind.format(rank), shared)
+        for name, (kind, shared) in _WITH_RANK.items()
+        for rank in (1, 2)
+    },
+    "UpSampling1D": ("up_sampling1d", ("size",)),
+    "UpSampling2D": ("up_sampling2d", ("size", "interpolation")),
+    "LSTM": ("lstm", _RECURRENT),
+    "GRU": ("gru", _RECURRENT),
     "Bidirectional": ("bidirectional", ()),
-    "Embedding": ("embedding", ("input_dim", "output_dim")),
-    "LayerNormalization": ("layer_normalization", ("epsilon",)),
-    "BatchNormalization": ("batch_normalization", ("epsilon", "momentum")),
+    "Embedding": ("embedding", ("input_dim", "output_dim", "mask_zero")),
+    "Masking": ("masking", ("mask_value",)),
+    "MultiHeadAttention": ("multi_head_attention", _ATTENTION),
+    "LayerNormalization": ("layer_normalization", ("axis", *_AFFINE)),
+    "BatchNormalization": ("batch_normalization", ("axis", "momentum", *_AFFINE)),
+    "GroupNormalization": ("group_normalization", ("groups", *_AFFINE)),
+    "RMSNormalization": ("rms_normalization", ("epsilon",)),
+    "UnitNormalization": ("unit_normalization", ("axis",)),
+    "Normalization": ("normalization", ("mean", "variance", "invert")),
+    "Rescaling": ("rescaling", ("scale", "offset")),
     "Flatten": ("flatten", ()),
     "Reshape": ("reshape", ("target_shape",)),
+    "Permute": ("permute", ("dims",)),
+    "RepeatVector": ("repeat_vector", ("n",)),
     "Dropout": ("dropout", ("rate",)),
+    **{kind.title(): (kind, ()) for kind in MERGES},
+    "Concatenate": ("concatenate", ("axis",)),
+    "Dot": ("dot", ("axes", "normalize")),
 }
-_ACTIVATION_LAYERS = ("Activation", "ELU", "Identity", "LeakyReLU", "ReLU", "Softmax")
-_FUNCTIONS = ("linear", "relu", "leaky_relu", "tanh", "sigmoid", "softmax", "gelu", "silu", "elu")
-_PENALISED = ("dense", "conv1d", "conv2d", "lstm", "gru", "embedding")
-_INITIALIZED = ("kernel", "recurrent", "bias", "embeddings", "beta", "gamma")
-_MOVING = ("moving_mean", "moving_variance")
 
 
-def kind_of(choice: Choice) -> str:
-    return next(iter(choice))
+def fields_of(kind: str) -> list[str]:
+    """The keys that a job's layer of this kind has."""
+    message = layers_pb2.Layer.DESCRIPTOR.fields_by_name[kind].message_type
+    assert message is not None
+    return list(message.fields_by_name)
 
 
-def translate_layer(layer: Any, backwards: bool = False) -> Choice:
-    name = keras_name(layer, keras.layers)
-    if name in _ACTIVATION_LAYERS:
-        return {"activation": _activation(layer, place_of(layer))}
-    if name not in LAYERS:
-        _refuse_layer(layer, name)
-    kind, shared = LAYERS[str(name)]
-    options = layer_options(layer)
-    keys = options.copy(*shared)
-    # The weights come along, so how they began no longer matters.
-    options.ignore("unit_forget_bias", *(f"{n}_initializer" for n in (*_INITIALIZED, *_MOVING)))
+def translate_layer(layer: Described, place: str, rank: int, backwards: bool = False) -> Choice:
+    """`rank` counts the axes of the layer's first input, after the batch's."""
+    if layer.known_kind == "Softmax":
+        options = layer_options(layer, place)
+        axis = _only(options.take("axis"), "axis", place)
+        options.finish()
+        return (
+            {"activation": {"softmax": {}}} if axis in (-1, rank) else {"softmax": {"axis": axis}}
+        )
+    if layer.known_kind in ACTIVATION_LAYERS:
+        return {"activation": translate_activation(layer, place, rank)}
+    if not layer.builtin:
+        refuse(place, "is code, and a job is only data; prepare such features beforehand")
+    if layer.kind not in LAYERS:
+        refuse(
+            place, f"is not supported; the layers are {', '.join([*LAYERS, *ACTIVATION_LAYERS])}"
+        )
+    kind, shared = LAYERS[layer.kind]
+    options = layer_options(layer, place)
+    keys = options.copy(*shared) | _penalties(kind, options)
     options.require("data_format", "channels_last")
-    options.require("dilation_rate", 1, (1,), (1, 1))
-    if kind in _PENALISED:
-        keys |= _penalties(layer, options)
-    if kind in ("dense", "conv1d", "conv2d"):
-        options.ignore("activation")
-        keys["activation"] = _activation(layer.activation, options.place)
-    elif kind in ("lstm", "gru"):
-        _check_recurrent(layer, options, backwards)
+    if "activation" in fields_of(kind):
+        keys["activation"] = translate_activation(options.take("activation"), place, rank)
+    if kind in ("lstm", "gru"):
+        _check_recurrent(options, backwards)
     elif kind == "bidirectional":
-        keys = _both_ways(layer, options)
-    elif kind.endswith("normalization"):
-        _require_last_axis(layer, options)
+        keys = _both_ways(options, rank)
+    elif kind == "multi_head_attention":
+        _check_attention(keys, options, rank)
+    elif kind in ("group_normalization", "rms_normalization"):
+        options.require("axis", -1, [-1], rank, [rank])
+    elif kind == "unit_normalization":
+        keys["axis"] = _only(keys.get("axis"), "axis", place)
+    elif kind == "batch_normalization":
+        keys["axis"] = _only(keys["axis"], "axis", place)
+        options.ignore("synchronized", "renorm_clipping", "renorm_momentum")
+    elif kind == "normalization":
+        keys["axis"] = options.take("axis")
+    elif kind.startswith(("zero_padding", "cropping")):
+        keys = {key: np.ravel(each).tolist() for key, each in keys.items()}
+    elif kind.startswith("spatial_dropout"):
+        options.ignore("noise_shape")
+    elif keys.get("interpolation", "nearest") not in ("nearest", "bilinear"):
+        refuse(place, f"interpolation={keys['interpolation']!r} is not supported; use 'bilinear'")
+    options.require("groups", 1)
+    options.require("dilation_rate", 1, (1,), (1, 1))
     options.finish()
     return {kind: keys}
 
 
-def _refuse_layer(layer: Any, name: str | None) -> None:
-    if name is None or name == "Lambda":
-        refuse(place_of(layer), "is code, and a job is only data; prepare such features beforehand")
-    if name == "Rescaling":
-        refuse(place_of(layer), "is supported only as the first layer")
-    if name == "Normalization":
-        refuse(place_of(layer), "is not supported; remove it, and give fit standardize=True")
-    known = ", ".join([*LAYERS, *_ACTIVATION_LAYERS])
-    refuse(place_of(layer), f"is not supported; the layers are {known}")
+def _only(value: Any, key: str, place: str) -> int:
+    if value is None or np.size(value) != 1:
+        refuse(place, f"{key}={value} is not supported; use one number")
+    return int(np.ravel(value)[0])
 
 
-def _activation(activation: Any, place: str) -> Choice:
-    """Translates an activation function, or a layer that stands for one."""
-    if (function := keras_name(activation, keras.activations)) in _FUNCTIONS:
-        return {str(function): {}}
-    name = keras_name(activation, keras.layers)
-    if name not in _ACTIVATION_LAYERS:
-        refuse(
-            place,
-            f"the activation {name_of(activation)} is not supported; those of keras.activations "
-            f"that are: {', '.join(_FUNCTIONS)}",
-        )
-    options = layer_options(activation)
-    choice: Choice = {"linear": {}}
-    if name == "Activation":
-        options.ignore("activation")
-        choice = _activation(activation.activation, place)
-    elif name == "ELU":
-        choice = {"elu": options.copy("alpha")}
-    elif name == "Softmax":
-        _require_last_axis(activation, options)
-        choice = {"softmax": {}}
-    elif name != "Identity":
-        slope = options.copy("negative_slope")
-        choice = {"leaky_relu": slope} if slope["negative_slope"] else {"relu": {}}
-    options.finish()
-    return choice
-
-
-def _require_last_axis(layer: Any, options: Options) -> None:
-    try:
-        last = len(layer.input.shape) - 1
-    except (AttributeError, ValueError):
-        last = -1
-    options.require("axis", -1, [-1], last, [last])
-
-
-def _penalties(layer: Any, options: Options) -> Choice:
-    """A variable's own penalty is the one that Keras applies, whatever the config says."""
-    options.ignore(*(f"{name}_regularizer" for name in _INITIALIZED))
+def _penalties(kind: str, options: Options) -> Choice:
     keys = {}
-    for weight in layer.weights:
-        if weight.regularizer is None:
+    for key in fields_of(kind):
+        if not key.endswith("_regularizer") or (given := options.take(key)) is None:
             continue
-        key = f"{weight.name.replace('recurrent_kernel', 'recurrent')}_regularizer"
-        if keras_name(weight.regularizer, keras.regularizers) not in ("L1", "L2", "L1L2"):
-            refuse(
-                options.place,
-                f"{key}={name_of(weight.regularizer)} is not supported; use L1, L2 or L1L2",
-            )
-        keys[key] = {n: float(value) for n, value in weight.regularizer.get_config().items()}
+        if given.known_kind not in ("L1", "L2", "L1L2"):
+            refuse(options.place, f"{key}={given.kind} is not supported; use L1, L2 or L1L2")
+        keys[key] = {name: float(as_written(each)) for name, each in given.options.items()}
     return keys
 
 
-def _check_recurrent(layer: Any, options: Options, backwards: bool) -> None:
+def _check_recurrent(options: Options, backwards: bool) -> None:
     options.require("go_backwards", backwards)
-    # These matter only with masks or dropout, or only to the speed.
-    options.ignore("zero_output_for_mask", "seed", "unroll", "use_cudnn")
+    options.require("use_bias", True)
+    options.require("reset_after", True)
+    # The first is checked where there is a mask. The others matter only to the speed.
+    options.ignore("zero_output_for_mask", "unroll", "use_cudnn", "implementation")
     for key, function in (("activation", "tanh"), ("recurrent_activation", "sigmoid")):
-        options.ignore(key)
-        if (given := getattr(layer, key)) is not getattr(keras.activations, function):
-            refuse(options.place, f"{key}={name_of(given)} is not supported; use {function!r}")
+        given = options.take(key)
+        name = given.kind if isinstance(given, Described) else given
+        if name != function or kind_of(translate_activation(given, options.place)) != function:
+            refuse(options.place, f"{key}={name} is not supported; use {function!r}")
 
 
-def _both_ways(layer: Any, options: Options) -> Choice:
-    options.ignore("layer", "backward_layer")
-    forward = translate_layer(layer.forward_layer)
-    if translate_layer(layer.backward_layer, backwards=True) != forward:
+def _both_ways(options: Options, rank: int) -> Choice:
+    options.require("merge_mode", "concat")
+    forward = translate_layer(options.take("layer"), options.place, rank)
+    if kind_of(forward) not in ("lstm", "gru"):
+        refuse(options.place, "is supported only around LSTM or GRU")
+    backward = options.take("backward_layer")
+    if backward and translate_layer(backward, options.place, rank, backwards=True) != forward:
         refuse(options.place, "a backward_layer that differs from the forward one is not supported")
     return forward
 
 
-def divisor_of(layer: Any) -> float:
-    """The job's `divide_by` for a leading Rescaling layer."""
-    options = layer_options(layer)
-    options.ignore("scale")
-    if np.ndim(layer.scale) != 0 or not layer.scale > 0:
-        refuse(options.place, f"scale={layer.scale} is not supported; use one positive number")
-    options.finish()
-    return 1 / float(layer.scale)
-
-
-def last_activation(layers: list[Choice]) -> tuple[str, list[str]]:
-    """The name of a model's last activation, and the kinds of layer that follow it."""
-    after: list[str] = []
-    for layer in reversed(layers):
-        kind = kind_of(layer)
-        if kind in ("dense", "conv1d", "conv2d"):
-            return kind_of(layer[kind]["activation"]), after
-        if kind in ("lstm", "gru", "bidirectional"):
-            return "tanh", after
-        if kind == "embedding" or kind.endswith("normalization"):
-            break
-        if kind != "activation":
-            after.insert(0, kind)
-        elif kind_of(layer[kind]) != "linear":
-            return kind_of(layer[kind]), after
-    return "linear", after
+def _check_attention(keys: Choice, options: Options, rank: int) -> None:
+    if rank != 2:
+        refuse(
+            options.place, "is supported only on sequences; reshape the input to [steps, values]"
+        )
+    options.require("attention_axes", None, (1,), (-2,))
+    options.ignore("flash_attention")
+    if "output_shape" in keys:
+        keys["output_shape"] = _only(keys["output_shape"], "output_shape", options.place)

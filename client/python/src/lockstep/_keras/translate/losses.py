@@ -1,101 +1,116 @@
-"""Translates a compiled model's loss."""
+"""Translates the loss of one output."""
 
 import dataclasses
 import math
 from typing import Any
 
-import keras
+import numpy as np
 
-from lockstep._job import CLASS_LOSSES
-from lockstep._keras.translate.layers import Choice, last_activation
-from lockstep._keras.translate.options import Options, keras_name, name_of, refuse
+from lockstep._job import CLASS_LOSSES, ONE_CLASS_LOSSES
+from lockstep._keras.described import Described, refuse
+from lockstep._keras.translate.nodes import Node
+from lockstep._keras.translate.options import Options, kind_of
 
-# From Keras's class or function to the job's name for the loss.
-_LOSSES = {
-    "MeanSquaredError": "mse",
-    "mean_squared_error": "mse",
-    "MeanAbsoluteError": "mae",
-    "mean_absolute_error": "mae",
-    "Huber": "huber",
-    "huber": "huber",
-    "BinaryCrossentropy": "binary_cross_entropy",
-    "binary_crossentropy": "binary_cross_entropy",
-    "CategoricalCrossentropy": "cross_entropy",
-    "categorical_crossentropy": "cross_entropy",
-    "SparseCategoricalCrossentropy": "cross_entropy",
-    "sparse_categorical_crossentropy": "cross_entropy",
+_ENTROPY = ("from_logits", "label_smoothing")
+_FOCAL = (*_ENTROPY, "gamma", "alpha")
+# Keras's class, the job's name for the loss, and the options that the two share.
+LOSSES: dict[str, tuple[str, tuple[str, ...]]] = {
+    "MeanSquaredError": ("mse", ()),
+    "MeanAbsoluteError": ("mae", ()),
+    "Huber": ("huber", ("delta",)),
+    "Poisson": ("poisson", ()),
+    "CosineSimilarity": ("cosine_similarity", ()),
+    "BinaryCrossentropy": ("binary_cross_entropy", _ENTROPY),
+    "CategoricalCrossentropy": ("cross_entropy", _ENTROPY),
+    "SparseCategoricalCrossentropy": ("cross_entropy", ("from_logits",)),
+    "BinaryFocalCrossentropy": ("binary_focal_cross_entropy", (*_FOCAL, "apply_class_balancing")),
+    "CategoricalFocalCrossentropy": ("focal_cross_entropy", _FOCAL),
 }
+# From the names of Keras's functions, and its short names, without case and underscores.
+_CLASSES = {name.lower(): name for name in LOSSES} | {
+    "mse": "MeanSquaredError",
+    "mae": "MeanAbsoluteError",
+    "huberloss": "Huber",
+    "bce": "BinaryCrossentropy",
+}
+# After these, the activation before them is still the model's last.
+_MOVING = ("flatten", "reshape", "permute", "slice", "repeat_vector", "cropping", "up_sampling")
 
 
 @dataclasses.dataclass(frozen=True)
 class Objective:
-    """The loss, and what it makes of the model's outputs."""
+    """An output's loss, and what it makes of the output's values."""
 
     kind: str
     keys: dict[str, Any]
+    # How many values a row has, in all and along the last axis.
     outputs: int
+    width: int
+    # The output's shape if its labels are a class's index for each step or pixel.
+    sparse_shape: tuple[int | None, ...] = ()
 
     @property
     def logits(self) -> bool:
         return bool(self.keys.get("from_logits"))
 
 
-def for_the_output(model: Any, value: Any, argument: str) -> Any:
-    """What an argument of `compile` gives the model's one output, if it names outputs."""
-    if not isinstance(value, dict):
-        return value
-    names = {model.layers[-1].name, *getattr(model, "output_names", ())}
-    if isinstance(outputs := getattr(model, "output", None), dict):
-        names |= set(outputs)
-    if len(value) != 1 or not set(value) <= names:
-        refuse(argument, f"names {list(value)}, but the model's one output is {sorted(names)[0]!r}")
-    return next(iter(value.values()))
-
-
-def only_item(value: Any) -> Any:
-    return value[0] if isinstance(value, list | tuple) and len(value) == 1 else value
-
-
-def translate_loss(model: Any, given: Any, layers: list[Choice]) -> Objective:
-    loss = only_item(for_the_output(model, given, "loss"))
-    if loss is None:
-        refuse("loss", "the model was compiled without one")
-    outputs = math.prod(size or 1 for size in model.outputs[0].shape[1:])
-    if isinstance(loss, str):
-        if loss.lower() in ("crossentropy", "ce"):
-            loss = "binary_crossentropy" if outputs == 1 else "categorical_crossentropy"
-        loss = keras.losses.get(loss)
-    place = f"loss {name_of(loss)}"
-    kind = _LOSSES.get(keras_name(loss, keras.losses) or "")
-    if kind is None:
-        known = ", ".join(name for name in _LOSSES if name[0].isupper())
-        refuse(place, f"is not supported; the losses are Keras's own {known}")
-    keys: dict[str, Any] = {"from_logits": False} if kind in CLASS_LOSSES else {}
-    if isinstance(loss, keras.losses.Loss):
-        options = Options(loss, place)
-        options.require("reduction", "sum_over_batch_size", "mean")
-        keys = options.copy(*keys, *(["delta"] if kind == "huber" else []))
-        options.finish()
-        if loss.dtype != "float32":
-            refuse(place, f"dtype={loss.dtype!r} is not supported; use float32")
-    objective = Objective(kind, keys, outputs)
+def translate_loss(given: Described | str, output: Node) -> Objective:
+    loss = Described(given) if isinstance(given, str) else given
+    outputs, width = math.prod(size or 1 for size in output.shape), (1, *output.shape)[-1] or 1
+    place, name = f"loss {loss.kind}", loss.kind.lower().replace("_", "")
+    if name in ("crossentropy", "ce"):
+        name = "bce" if width == 1 else "categoricalcrossentropy"
+    if not loss.builtin or name not in _CLASSES:
+        refuse(place, f"is not supported; the losses are Keras's own {', '.join(LOSSES)}")
+    kind, shared = LOSSES[_CLASSES[name]]
+    options = Options(loss, place)
+    options.require("reduction", "sum_over_batch_size", "mean", "auto")
+    options.require("axis", -1, len(output.shape))
+    options.require("dtype", "float32", None)
+    # Keras 2 saves the function that the class calls.
+    options.ignore("fn")
+    keys = ({"from_logits": False} if kind in CLASS_LOSSES else {}) | options.copy(*shared)
+    options.finish()
+    if np.ndim(keys.get("alpha", 0)) > 0:
+        refuse(place, "an alpha for each class is not supported; give one, and fit class_weight=")
+    has_steps = _CLASSES[name].startswith("Sparse") and any(n != 1 for n in output.shape[:-1])
+    objective = Objective(kind, keys, outputs, width, tuple(output.shape) if has_steps else ())
     if kind in CLASS_LOSSES:
-        _check_last_activation(objective, layers, place)
+        _check_last_activation(objective, output, place)
     return objective
 
 
-def _check_last_activation(objective: Objective, layers: list[Choice], place: str) -> None:
-    """Lockstep takes the logits before a last softmax or sigmoid, and otherwise the outputs."""
-    last, after = last_activation(layers)
-    wanted = "softmax" if objective.kind == "cross_entropy" else "sigmoid"
+def _last_activation(node: Node) -> tuple[str | None, list[str]]:
+    """Its name, or None where it has none, as after a merge. And the kinds of layer after it."""
+    after: list[str] = []
+    while True:
+        activation = node.keys if node.kind == "activation" else node.keys.get("activation")
+        passes = node.kind.startswith(_MOVING) or "pooling" in node.kind or "dropout" in node.kind
+        if passes:
+            after.insert(0, node.kind)
+        elif activation != {"linear": {}} or node.kind != "activation":
+            break
+        node = node.inputs[0]
+    if activation:
+        return kind_of(activation), after
+    is_recurrent = node.kind in ("lstm", "gru", "bidirectional")
+    return "tanh" if is_recurrent else "linear" if node.weights else None, after
+
+
+def _check_last_activation(objective: Objective, output: Node, place: str) -> None:
+    """Lockstep takes the logits before a last softmax or sigmoid, and does the rest on those."""
+    last, after = _last_activation(output)
+    wanted = "softmax" if objective.kind in ONE_CLASS_LOSSES else "sigmoid"
     if objective.logits:
-        if last in ("softmax", "sigmoid"):
+        if last in ("softmax", "sigmoid", "hard_sigmoid"):
             refuse(place, f"has from_logits=True, but the model ends in {last}; keep only one")
-    elif last != wanted:
+    elif last in ("linear", "softmax", "sigmoid") and last != wanted:
         refuse(
             place,
             f"takes probabilities, but the model's last activation is {last}; end it in "
             f"{wanted}, or without an activation and give the loss from_logits=True",
         )
-    elif later := [k for k in after if wanted == "softmax" or k not in ("flatten", "reshape")]:
+    # A sigmoid gives the same before and after a layer that only moves values.
+    later = [kind for kind in after if wanted == "softmax" or not kind.startswith(_MOVING)]
+    if last == wanted and later:
         refuse(place, f"needs the {wanted} at the model's end, but {later[0]} follows it")

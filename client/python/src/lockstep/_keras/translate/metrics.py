@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import keras
-
 from lockstep._errors import suggestion
-from lockstep._job import CLASS_LOSSES
-from lockstep._keras.translate.layers import Choice
-from lockstep._keras.translate.losses import Objective, for_the_output
-from lockstep._keras.translate.options import Options, keras_name, name_of, refuse
+from lockstep._job import CLASS_LOSSES, ONE_CLASS_LOSSES
+from lockstep._keras.described import Described, refuse
+from lockstep._keras.translate.losses import Objective
+from lockstep._keras.translate.options import Options
 
 # From Keras's class to the job's name for the metric.
 METRICS = {
@@ -26,7 +24,11 @@ METRICS = {
     "SparseTopKCategoricalAccuracy": "top_k_accuracy",
     "TopKCategoricalAccuracy": "top_k_accuracy",
 }
-_BY_FUNCTION = {name.lower(): name for name in METRICS}
+# From the names of Keras's functions, and its short names, without case and underscores.
+_CLASSES = {name.lower(): name for name in METRICS} | {
+    "mae": "MeanAbsoluteError",
+    "mse": "MeanSquaredError",
+}
 # What a callback's mode="auto" means for each of a job's metrics. Keras minimises the loss, and
 # otherwise asks the metric's class. A metric that is missing here is an error, and not a guess.
 AUTO_MODES = {
@@ -44,70 +46,89 @@ AUTO_MODES = {
 }
 
 
-class Metrics:
-    """A job's metrics, and the names that Keras's logs would give them."""
+class LogNames:
+    """The names that Keras's logs would give to the values which the job computes."""
 
-    def __init__(self, model: Any, given: Any, objective: Objective) -> None:
-        self.choices: list[Choice] = []
-        self.names = {"loss": "loss"}
-        for metric in keras.tree.flatten(for_the_output(model, given, "metrics") or []):
-            name, kind, keys = _translate(metric, objective)
-            self.names[name] = kind
-            if {kind: keys} not in self.choices:
-                self.choices.append({kind: keys})
-        self.names |= {f"val_{name}": f"val_{kind}" for name, kind in self.names.items()}
+    def __init__(self) -> None:
+        # From Keras's to the job's.
+        self.names: dict[str, str] = {}
+        self._modes: dict[str, str] = {}
+        self.add("loss", "loss", "loss")
+
+    def add(self, in_keras: str, in_job: str, kind: str) -> None:
+        for prefix in ("", "val_"):
+            self.names[prefix + in_keras] = prefix + in_job
+            self._modes[prefix + in_job] = AUTO_MODES[kind]
 
     def monitor(self, options: Options) -> dict[str, str]:
         """A callback's `monitor` and `mode`, as a job has them."""
         name, mode = options.take("monitor"), options.take("mode")
         monitor = self.names.get(name, name)
-        if monitor not in self.names.values():
+        if monitor not in self._modes:
             refuse(
                 options.place,
                 f"monitor={name!r} is never computed; {suggestion(name, self.names)}the model has "
                 + ", ".join(self.names),
             )
-        if mode == "auto":
-            mode = AUTO_MODES[monitor.removeprefix("val_")]
-        return {"monitor": monitor, "mode": mode}
+        return {"monitor": monitor, "mode": self._modes[monitor] if mode == "auto" else mode}
 
 
-def _translate(given: Any, objective: Objective) -> tuple[str, str, dict[str, Any]]:
+def translate_metric(
+    given: Described | str, objective: Objective
+) -> tuple[str, str, dict[str, Any]]:
     """Returns the metric's name in Keras's logs, its name in a job, and its options there."""
-    name = given if isinstance(given, str) else getattr(given, "name", name_of(given))
+    metric = Described(given) if isinstance(given, str) else given
+    name = metric.options.get("name") or metric.kind
     place = f"metric {name!r}"
-    metric = _as_object(given, objective, place)
-    kind_name = keras_name(metric, keras.metrics) or ""
-    if kind_name not in METRICS:
+    # Keras 2 saves a function in this wrapper.
+    if metric.known_kind == "MeanMetricWrapper" and isinstance(metric.options.get("fn"), str):
+        metric = Described(metric.options["fn"])
+    spelling = metric.kind.lower().replace("_", "")
+    if spelling in ("accuracy", "acc") and not metric.options:
+        spelling = "binaryaccuracy" if objective.width == 1 else "categoricalaccuracy"
+    if not metric.builtin or spelling not in _CLASSES:
         known = ", ".join(METRICS)
-        refuse(place, f"{name_of(metric)} is not supported; the metrics are Keras's own {known}")
+        refuse(place, f"{metric.kind} is not supported; the metrics are Keras's own {known}")
+    kind_name = _CLASSES[spelling]
     kind = METRICS[kind_name]
     options = Options(metric, place)
     options.require("dtype", "float32")
-    binary = objective.kind == "binary_cross_entropy"
+    picks_one = objective.kind in ONE_CLASS_LOSSES
+    binary = objective.kind in CLASS_LOSSES and not picks_one
     # Lockstep decides a class where the probability is a half.
     threshold = 0.0 if objective.logits else 0.5
     fits = objective.kind not in CLASS_LOSSES
     if "Categorical" in kind_name:
-        fits = objective.kind == "cross_entropy"
+        fits = picks_one
     elif kind == "accuracy":
         fits = binary
-        if fits and options.take("threshold") != threshold:
+        if fits and options.take("threshold", 0.5) != threshold:
             refuse(place, f"is supported only as BinaryAccuracy(threshold={threshold}) here")
     elif kind in ("precision", "recall"):
         fits = binary and objective.outputs == 1
-        if fits and list(metric.thresholds) != [threshold]:
+        thresholds = options.take("thresholds")
+        if fits and (0.5 if thresholds is None else thresholds) not in (threshold, [threshold]):
             refuse(place, f"is supported only as {kind_name}(thresholds={threshold}) here")
-        options.ignore("thresholds")
     elif kind == "auc":
         fits = binary
-        options.require("from_logits", objective.logits)
+        if options.take("from_logits", False) != objective.logits:
+            refuse(place, f"is supported only as AUC(from_logits={objective.logits}) here")
+        options.require("curve", "ROC")
+        options.require("summation_method", "interpolation")
         # Keras's figure nears lockstep's exact one as these grow.
         options.ignore("num_thresholds")
     elif kind == "f1":
-        fits = (binary and not objective.logits) or (not binary and objective.outputs > 2)
-        options.require("threshold", 0.5 if binary else None)
-        options.require("average", "macro", *([None, "micro"] if objective.outputs == 1 else []))
+        fits = (binary and not objective.logits) or (picks_one and objective.outputs > 2)
+        wanted: dict[str, list[Any]] = {
+            "threshold": [0.5 if binary else None],
+            "average": ["macro"],
+        }
+        wanted["average"] += [None, "micro"] if objective.outputs == 1 else []
+        for key, allowed in wanted.items():
+            if (value := options.take(key)) not in allowed:
+                refuse(place, f"{key}={value!r} is not supported; use {key}={allowed[0]!r}")
+    elif kind == "r2":
+        options.require("class_aggregation", "uniform_average")
     elif kind == "mae":
         fits = fits or (binary and not objective.logits)
     if not fits:
@@ -126,18 +147,3 @@ def _translate(given: Any, objective: Objective) -> tuple[str, str, dict[str, An
         keys = {"count_absent": True}
     options.finish()
     return name, kind, keys
-
-
-def _as_object(metric: Any, objective: Objective, place: str) -> Any:
-    """Turns a name or a function into the metric object that Keras would choose for it."""
-    if isinstance(metric, str):
-        if metric.lower() in ("accuracy", "acc"):
-            metric = "binary_accuracy" if objective.outputs == 1 else "categorical_accuracy"
-        try:
-            metric = keras.metrics.get(metric)
-        except ValueError:
-            refuse(place, "is no metric that Keras knows")
-    function = keras_name(metric, keras.metrics) if not isinstance(metric, keras.Metric) else None
-    if kind := _BY_FUNCTION.get((function or "").replace("_", "")):
-        return getattr(keras.metrics, kind)()
-    return metric

@@ -2,70 +2,91 @@
 
 from typing import Any
 
-import keras
-
-from lockstep._keras.translate.layers import Choice
-from lockstep._keras.translate.options import Options, decimal, keras_name, name_of, refuse
+from lockstep._keras.described import Described, refuse
+from lockstep._keras.translate.network import Network
+from lockstep._keras.translate.options import Choice, Options, decimal
 
 _ADAM = ("beta_1", "beta_2", "epsilon")
-_OPTIMIZERS = {
+# Keras's class, and the options that it shares with the job's optimizer of that name.
+OPTIMIZERS = {
     "SGD": ("momentum", "nesterov"),
     "Adam": _ADAM,
     "AdamW": _ADAM,
     "RMSprop": ("rho", "momentum", "epsilon"),
     "Adadelta": ("rho", "epsilon"),
+    "Adagrad": ("initial_accumulator_value", "epsilon"),
 }
+_SCHEDULES = ("CosineDecay", "ExponentialDecay", "PolynomialDecay")
 
 
-def translate_optimizer(optimizer: Any) -> tuple[Choice, list[Choice]]:
+def translate_optimizer(
+    optimizer: Described, version: int, network: Network
+) -> tuple[Choice, list[Choice]]:
     """Returns the job's `optimizer` and `schedule`."""
-    place = f"optimizer {name_of(optimizer)}"
-    name = keras_name(optimizer, keras.optimizers)
-    if name not in _OPTIMIZERS:
-        refuse(place, f"is not supported; the optimizers are Keras's own {', '.join(_OPTIMIZERS)}")
-    if steps := int(optimizer.iterations.numpy()):
-        refuse(
-            place,
-            f"has already taken {steps} steps, and its state cannot come along; compile the model "
-            "with a new optimizer, which keeps the weights",
-        )
+    place, name = f"optimizer {optimizer.kind}", optimizer.known_kind
+    if name not in OPTIMIZERS:
+        refuse(place, f"is not supported; the optimizers are Keras's own {', '.join(OPTIMIZERS)}")
     options = Options(optimizer, place)
-    keys = options.copy(*_OPTIMIZERS[name], "weight_decay")
+    keys = options.copy(*OPTIMIZERS[name], "weight_decay")
     clipping = options.copy("clipnorm", "clipvalue", "global_clipnorm")
     keys |= {key: limit for key, limit in clipping.items() if limit > 0}
-    excluded = ("_exclude_from_weight_decay", "_exclude_from_weight_decay_pattern")
-    if keys.get("weight_decay") and any(getattr(optimizer, each, None) for each in excluded):
-        refuse(place, "exclude_from_weight_decay is not supported")
-    options.ignore("learning_rate", "ema_momentum", "ema_overwrite_frequency")
+    spared = [key for key, each in network.weights.items() if not each.decays]
+    if keys.get("weight_decay") and spared:
+        keys["exclude_from_weight_decay"] = spared
+    average = options.copy("use_ema", "ema_momentum", "ema_overwrite_frequency")
+    if average.get("use_ema"):
+        if version == 2:
+            refuse(place, "use_ema=True is not supported, as Keras 2 starts its average elsewhere")
+        keys |= average
+    if version == 2 and options.take("is_legacy_optimizer", True):
+        _adapt_legacy(name, keys, network, place)
+    options.ignore("jit_compile", "dtype")
+    keys["learning_rate"], schedule = _rate(options.take("learning_rate"))
     options.finish()
-    # The config would give a function as a made-up number.
-    keys["learning_rate"], schedule = _rate(optimizer._learning_rate)
     return {name.lower(): keys}, schedule
 
 
-def _rate(rate: Any) -> tuple[float, list[Choice]]:
-    if isinstance(rate, keras.Variable):
-        return decimal(rate.numpy()), []
-    place = f"learning_rate {name_of(rate)}"
-    name = keras_name(rate, keras.optimizers.schedules)
-    if name not in ("CosineDecay", "ExponentialDecay"):
+def _adapt_legacy(name: str, keys: dict[str, Any], network: Network, place: str) -> None:
+    """The optimizers of Keras 2 before version 2.11, which it keeps in `optimizers.legacy`."""
+    if name == "Adagrad" or (name == "RMSprop" and not keys.get("momentum")):
+        # These add epsilon to the root, and a job adds it under the root.
+        keys["epsilon"] **= 2
+    embeds = any(key.endswith("/embeddings") and w.trainable for key, w in network.weights.items())
+    if embeds and (keys.get("momentum") or name == "Adadelta"):
         refuse(
             place,
-            "is not supported; use a number, CosineDecay or ExponentialDecay, or give fit "
-            "schedule=",
+            "the legacy one updates only the rows of an embedding that a batch has; use "
+            f"keras.optimizers.{name}",
+        )
+
+
+def _rate(rate: Any) -> tuple[float, list[Choice]]:
+    if not isinstance(rate, Described):
+        return decimal(rate), []
+    place = f"learning_rate {rate.kind}"
+    if rate.known_kind not in _SCHEDULES:
+        refuse(
+            place,
+            f"is not supported; use a number or one of {', '.join(_SCHEDULES)}, or give fit "
+            "schedule= or the callback LearningRateScheduler",
         )
     options = Options(rate, place)
     first, steps = float(options.take("initial_learning_rate")), options.take("decay_steps")
     schedule: list[Choice] = []
-    if name == "ExponentialDecay":
+    if rate.kind == "ExponentialDecay":
         factor = float(options.take("decay_rate"))
         if not 0 < factor <= 1:
             refuse(place, f"decay_rate={factor} is not supported; it must be within 0 and 1")
         if not options.take("staircase"):
             factor, steps = factor ** (1 / steps), 1
         schedule.append({"step": {"every_steps": steps, "factor": factor}})
+    elif rate.kind == "PolynomialDecay":
+        options.require("power", 1.0)
+        if not 0 <= (last := float(options.take("end_learning_rate"))) <= first or first == 0:
+            refuse(place, f"end_learning_rate={last} is not supported; the rate must fall")
+        schedule.append({"linear": {"steps": steps, "alpha": last / first}})
     else:
-        target, warmup = options.take("warmup_target"), options.take("warmup_steps")
+        target, warmup = options.take("warmup_target"), options.take("warmup_steps") or 0
         if warmup and (target is None or first != 0):
             refuse(place, "a warm-up must rise from initial_learning_rate=0 to a warmup_target")
         if warmup:

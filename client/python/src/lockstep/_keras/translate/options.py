@@ -1,26 +1,17 @@
 """Reads a Keras object's options so that none can be dropped unnoticed."""
 
-import inspect
 from typing import Any, NoReturn
 
 import numpy as np
 
-from lockstep._errors import UnsupportedError
+from lockstep._keras.described import Described, refuse
+
+# A job's choice of one case: its name and its options.
+Choice = dict[str, Any]
 
 
-def refuse(place: str, problem: str) -> NoReturn:
-    raise UnsupportedError(f"{place}: {problem}")
-
-
-def name_of(thing: Any) -> str:
-    """The name of a function, or of an object's class."""
-    return str(getattr(thing, "__name__", type(thing).__name__))
-
-
-def keras_name(thing: Any, module: Any) -> str | None:
-    """The name of a function or of an object's class, if that is `module`'s very own."""
-    kind = thing if inspect.isfunction(thing) else type(thing)
-    return kind.__name__ if getattr(module, kind.__name__, None) is kind else None
+def kind_of(choice: Choice) -> str:
+    return next(iter(choice))
 
 
 def decimal(number: Any) -> float:
@@ -28,14 +19,12 @@ def decimal(number: Any) -> float:
     return float(str(np.float32(number)))
 
 
-def _defaults(kind: type) -> dict[str, Any]:
-    return {
-        name: parameter.default
-        for base in reversed(kind.__mro__[:-1])
-        if "__init__" in vars(base)
-        for name, parameter in inspect.signature(vars(base)["__init__"]).parameters.items()
-        if parameter.default is not parameter.empty
-    }
+def as_written(value: Any) -> Any:
+    """Keras 2 keeps some options in float32, and gives 0.1 back as 0.10000000149."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    is_rounded = isinstance(value, float | np.floating) and float(np.float32(value)) == value
+    return decimal(value) if is_rounded else value
 
 
 def _is_same(value: Any, other: Any) -> bool:
@@ -47,29 +36,29 @@ def _is_same(value: Any, other: Any) -> bool:
 class Options:
     """Each option must be taken or ignored by name, or else be at Keras's default.
 
-    So an option that a later Keras adds is refused as soon as anyone uses it.
+    So an option that a later Keras adds is refused as soon as anyone uses it. Where the default is
+    not known, as in a file, the option must be off.
     """
 
-    def __init__(self, owner: Any, place: str) -> None:
+    def __init__(self, owner: Described, place: str) -> None:
         self.place = place
-        self._defaults = _defaults(type(owner))
-        # A config can lack options: Huber's has no `delta`, and a callback has no config.
-        own = inspect.signature(type(owner).__init__).parameters
-        self._left = {key: vars(owner)[key] for key in own if key in vars(owner)}
-        self._left |= getattr(owner, "_fn_kwargs", {})
-        self._left |= owner.get_config() if hasattr(owner, "get_config") else {}
+        self._defaults = owner.defaults
+        self._left = dict(owner.options)
         self.ignore("name", "verbose")
 
-    def take(self, key: str) -> Any:
-        return self._left.pop(key, self._defaults.get(key))
+    def take(self, key: str, default: Any = None) -> Any:
+        return self._left.pop(key, self._defaults.get(key, default))
 
     def copy(self, *keys: str) -> dict[str, Any]:
         """Takes the options that are set, for a job's keys of the same names."""
-        return {key: value for key in keys if (value := self.take(key)) is not None}
+        return {key: as_written(value) for key in keys if (value := self.take(key)) is not None}
 
     def ignore(self, *keys: str) -> None:
         for key in keys:
             self._left.pop(key, None)
+
+    def ignore_ending(self, *suffixes: str) -> None:
+        self.ignore(*[key for key in self._left if key.endswith(suffixes)])
 
     def require(self, key: str, *allowed: Any) -> None:
         value = self._left.pop(key, allowed[0])
@@ -78,11 +67,11 @@ class Options:
 
     def finish(self) -> None:
         for key, value in self._left.items():
-            # The constructor does not name a flag that it takes through **kwargs.
-            default = self._defaults.get(key, False if isinstance(value, bool) else None)
-            if not _is_same(value, default):
+            default = self._defaults.get(key)
+            is_off = value is None or (isinstance(value, int | float) and value == 0)
+            if not _is_same(value, default) and not (is_off and default is None):
                 self._refuse(key, value, default)
 
     def _refuse(self, key: str, value: Any, supported: Any) -> NoReturn:
-        shown = value.get("class_name", value) if isinstance(value, dict) else repr(value)
+        shown = value.kind if isinstance(value, Described) else repr(value)
         refuse(self.place, f"{key}={shown} is not supported; lockstep has only {key}={supported!r}")

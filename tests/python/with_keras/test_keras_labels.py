@@ -1,0 +1,101 @@
+"""Labels and weights mean in `fit` and `evaluate` what they mean in Keras, or are refused."""
+
+import warnings
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+from keras import layers
+from python_cases import compiled, numbers
+
+import lockstep
+
+ROWS = 24
+SPARSE = "sparse_categorical_crossentropy"
+
+
+def indices(classes, *shape):
+    return np.random.default_rng(1).integers(classes, size=(ROWS, *shape))
+
+
+def tagger():
+    chain = [layers.Embedding(3, 4, "glorot_uniform"), layers.Dense(3, "softmax")]
+    return compiled(*chain, shape=(None,), loss=SPARSE, metrics=["accuracy"])
+
+
+def segmenter():
+    last = layers.Conv2D(4, 1, activation="softmax")
+    return compiled(last, shape=(4, 4, 2), loss=SPARSE, metrics=["accuracy"])
+
+
+IDS = indices(3, 6)
+STEPS = {
+    "steps": (tagger, IDS, IDS[::-1] * 1.0),
+    "the input itself": (tagger, IDS, IDS),
+    "pixels": (segmenter, numbers(ROWS, 4, 4, 2), indices(4, 4, 4, 1)),
+}
+
+
+@pytest.mark.parametrize("case", STEPS)
+def test_a_sparse_label_for_each_step_or_pixel_follows_keras(fit, case):
+    keras.utils.set_random_seed(1)
+    make, x, y = STEPS[case]
+    network = make()
+    keys = {"epochs": 3, "batch_size": ROWS, "validation_data": (x, y), "verbose": 0}
+    model = fit(network, x, y, **keys).result()
+    logs = network.fit(x, y, **keys).history
+    assert model.metrics == pytest.approx({name: each[-1] for name, each in logs.items()}, 1e-5)
+    expected = network.evaluate(x[:9], y[:9], verbose=0, return_dict=True)
+    assert dict(model.evaluate(x[:9], y[:9])) == pytest.approx(expected, 1e-5)
+
+
+def test_sparse_labels_that_cannot_be_made_one_hot_are_refused():
+    with pytest.raises(lockstep.UnsupportedError, match=f"{SPARSE}.*to_categorical"):
+        lockstep.fit(tagger(), "words.parquet", label="tags")
+    with pytest.raises(lockstep.BadInputError, match=r"y: has the label -1, .* from 0 to 2"):
+        lockstep.fit(tagger(), IDS, IDS - 1)
+    with pytest.raises(lockstep.BadInputError, match=r"shape \(4, 3\), .* takes \(4, 4\)"):
+        lockstep.fit(segmenter(), numbers(ROWS, 4, 4, 2), indices(4, 4, 3))
+
+
+def test_rows_with_several_classes_are_refused_in_the_terms_of_keras():
+    network = compiled(layers.Dense(3, "softmax"), shape=(2,), loss="categorical_crossentropy")
+    x, y = numbers(ROWS, 2), np.eye(3)[indices(3)]
+    y[5] = [1, 0, 1]
+    message = "at index 5 add up to 2, .* must add up to 1; .* binary_crossentropy"
+    with pytest.raises(lockstep.BadInputError, match=message):
+        lockstep.fit(network, x, y)
+    with pytest.raises(lockstep.BadInputError, match=message):
+        lockstep.fit(network, pd.DataFrame({"x": list(x), "tags": list(y)}), label="tags")
+
+
+@pytest.mark.parametrize("width", [3, 64])
+def test_an_autoencoder_is_evaluated_only_against_the_targets_that_it_can_take(fit, width):
+    clean = indices(9, width).astype(np.uint8)
+    noisy, network = clean + numbers(ROWS, width), compiled(layers.Dense(width), shape=(width,))
+    model = fit(network, clean, clean).result()
+    assert (
+        model.evaluate(clean, clean * 1.0) == model.evaluate(clean, clean) == model.evaluate(clean)
+    )
+    for y in (clean, noisy[:, :2], noisy[:9]):
+        with pytest.raises(lockstep.BadInputError, match=r"fitted with y=x.* y=x\.copy\(\)"):
+            model.evaluate(noisy, y)
+
+    model = fit(network, clean, clean.copy()).result()
+    model.copy_weights_to(network)
+    expected = network.evaluate(noisy, clean, verbose=0)
+    assert model.evaluate(noisy, clean)["loss"] == pytest.approx(expected, 1e-5)
+
+
+def test_evaluate_weighs_rows_only_if_it_gets_weights(fit):
+    x, y, weights = numbers(ROWS, 2), numbers(ROWS, seed=1), np.linspace(1, 3, ROWS)
+    network = compiled(layers.Dense(1), shape=(2,))
+    model = fit(network, x, y, sample_weight=weights).result()
+    model.copy_weights_to(network)
+    for given in (weights, None):
+        with warnings.catch_warnings(action="error", category=lockstep.LockstepWarning):
+            loss = model.evaluate(x, y, sample_weight=given)["loss"]
+        assert loss == pytest.approx(network.evaluate(x, y, sample_weight=given, verbose=0), 1e-5)
+    with pytest.raises(lockstep.BadInputError, match="sample_weight: is another name"):
+        model.evaluate(x, y, weight=weights, sample_weight=weights)
