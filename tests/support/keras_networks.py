@@ -5,6 +5,8 @@ import dataclasses
 import keras
 import numpy as np
 from keras import layers, losses, ops, optimizers
+from keras.src.applications.convnext import LayerScale
+from keras.src.applications.inception_resnet_v2 import CustomScaleLayer
 from python_cases import numbers
 
 ROWS = 32
@@ -213,6 +215,66 @@ def attention():
     return Case(model, [padded_ids(6), padded_ids(4, seed=1)], numbers(ROWS, 2))
 
 
+def plain_attention():
+    words, memory = keras.Input((5,), dtype="int32"), keras.Input((4,), dtype="int32")
+    embedding = layers.Embedding(9, 3, "he_normal", mask_zero=True)
+    x, known = embedding(words), embedding(memory)
+    x = layers.Attention(use_scale=True)([x, x], use_causal_mask=True)
+    additive = layers.AdditiveAttention()
+    y, scores = additive([x, known, layers.Dense(3)(known)], return_attention_scores=True)
+    z = layers.Attention(True, "concat")([known, additive([y, y])])
+    pooled = [layers.GlobalAveragePooling1D()(each) for each in (y, z, scores * 1.0)]
+    model = keras.Model([words, memory], layers.Dense(1)(joined(*pooled, z * 1.0)))
+    model.compile(optimizers.SGD(0.1), "mse")
+    return Case(model, [padded_ids(5), padded_ids(4, seed=1)], numbers(ROWS))
+
+
+def frames():
+    clip, each = keras.Input((2, 4, 3, 1)), layers.TimeDistributed
+    x = each(layers.Conv2D(2, 2, kernel_regularizer="l2"))(clip)
+    x = each(layers.BatchNormalization(momentum=0.8))(x)
+    x = each(layers.PReLU("he_normal", "l2", shared_axes=[2]))(x)
+    x = each(keras.Sequential([layers.MaxPooling2D((2, 1)), layers.Flatten()]))(x)
+    x = each(layers.LayerNormalization(axis=1))(x)
+    x = layers.RepeatVector(3)(layers.PReLU()(layers.GRU(3)(x)))
+    head = keras.Sequential([layers.Dense(3, "tanh"), layers.Dense(3), layers.Softmax(axis=1)])
+    model = keras.Model(clip, each(head)(x))
+    model.compile(optimizers.SGD(0.1), "sparse_categorical_crossentropy", metrics=["accuracy"])
+    return Case(model, numbers(ROWS, 2, 4, 3, 1), classes(3, 3))
+
+
+def directions():
+    """So low a rate of dropout drops nothing."""
+    words, rare = keras.Input((5,), dtype="int32"), {"dropout": 1e-12}
+    x = layers.Embedding(9, 2, "he_normal", mask_zero=True)(words)
+    x = layers.Bidirectional(layers.LSTM(1, return_sequences=True, **rare))(x)
+    x = layers.TimeDistributed(layers.Dense(2))(x)
+    summed = layers.Bidirectional(layers.GRU(2, return_sequences=True), "sum")(x)
+    backward = layers.GRU(2, go_backwards=True, return_sequences=True, **rare)(summed)
+    parts = [summed * 1.0, backward * 1.0, layers.GlobalAveragePooling1D()(backward)]
+    parts += [layers.Bidirectional(layers.GRU(1), mode)(x) for mode in ("ave", "mul")]
+    model = keras.Model(words, layers.Dense(1)(joined(*parts)))
+    model.compile(optimizers.SGD(0.1), "mse")
+    return Case(model, padded_ids(5), numbers(ROWS))
+
+
+def layouts():
+    picture, ids = keras.Input((2, 4, 5)), keras.Input((3,), dtype="int32")
+    first = {"data_format": "channels_first"}
+    x = layers.MaxPooling2D((1, 2), **first)(layers.Conv2D(3, 2, **first)(picture))
+    scaled = LayerScale(0.5, 2)(layers.Dropout(1e-12, (None, 1, None, 1))(x))
+    x = CustomScaleLayer(0.2)([x, ops.tanh(scaled)])
+    parts = [
+        layers.Flatten(**first)(x),
+        layers.GlobalAveragePooling1D(**first)(x[:, 0]),
+        layers.CategoryEncoding(9, "one_hot")(ids[:, :1]),
+        *(layers.CategoryEncoding(9, mode)(ids) for mode in ("one_hot", "multi_hot", "count")),
+    ]
+    model = keras.Model([picture, ids], layers.Dense(1)(joined(*parts)))
+    model.compile(optimizers.SGD(0.02), "mse")
+    return Case(model, [numbers(ROWS, 2, 4, 5), padded_ids(3)], numbers(ROWS))
+
+
 def autoencoder():
     picture = keras.Input((4, 4, 1))
     x = layers.Conv2D(2, 2, strides=2, activation="tanh")(layers.Rescaling(2.0)(picture))
@@ -229,6 +291,8 @@ def denoiser():
 
 
 CASES = [images, series, towers, operations, masks, attention, autoencoder, denoiser]
+# These have layers that a job lacks, and gets several others for.
+CASES += [plain_attention, frames, directions, layouts]
 
 
 def make(case):

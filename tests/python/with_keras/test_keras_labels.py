@@ -29,11 +29,17 @@ def segmenter():
     return compiled(last, shape=(4, 4, 2), loss=SPARSE, metrics=["accuracy"])
 
 
+def flat_segmenter():
+    chain = [layers.Conv2D(4, 1, activation="softmax"), layers.Reshape((16, 4))]
+    return compiled(*chain, shape=(4, 4, 2), loss=SPARSE, metrics=["accuracy"])
+
+
 IDS = indices(3, 6)
 STEPS = {
     "steps": (tagger, IDS, IDS[::-1] * 1.0),
     "the input itself": (tagger, IDS, IDS),
     "pixels": (segmenter, numbers(ROWS, 4, 4, 2), indices(4, 4, 4, 1)),
+    "pixels in a row": (flat_segmenter, numbers(ROWS, 4, 4, 2), indices(4, 16)),
 }
 
 

@@ -22,8 +22,8 @@ def sequence(*chain):
     return compiled(*chain, shape=(4, 1))
 
 
-def functional(wire, loss="mse"):
-    row = keras.Input((4,))
+def functional(wire, loss="mse", batch_size=None):
+    row = keras.Input((4,), batch_size)
     model = keras.Model(row, wire(row))
     model.compile("sgd", loss)
     return model
@@ -119,12 +119,34 @@ MODELS = {
     "renorm=True": lambda: compiled(layers.BatchNormalization(renorm=True)),
     "axis=1": lambda: sequence(layers.GroupNormalization(2, axis=1)),
     "recurrent_dropout=0.1": lambda: sequence(recurrent(recurrent_dropout=0.1)),
-    "go_backwards=True": lambda: sequence(recurrent(go_backwards=True)),
+    "stateful=True": lambda: functional(
+        lambda row: recurrent(go_backwards=True, stateful=True)(row[:, :, None]), batch_size=2
+    ),
     "activation=relu": lambda: sequence(recurrent(activation="relu")),
     "reset_after=False": lambda: sequence(recurrent(layers.GRU, reset_after=False)),
-    "merge_mode='sum'": lambda: sequence(layers.Bidirectional(recurrent(), merge_mode="sum")),
+    "only around LSTM or GRU": lambda: sequence(
+        layers.Bidirectional(recurrent(layers.SimpleRNN), merge_mode="sum")
+    ),
+    "Bidirectional.*several results.*Sequential": lambda: sequence(
+        layers.Bidirectional(recurrent(), merge_mode=None), layers.Concatenate()
+    ),
+    "Functional.*several results.*Sequential": lambda: compiled(
+        functional(lambda row: [dense()(row), dense()(row)])
+    ),
+    "SimpleRNN.*use LSTM or GRU": lambda: sequence(recurrent(layers.SimpleRNN)),
+    "RandomFlip.*leave it out": lambda: compiled(layers.RandomFlip(), shape=(2, 2, 1)),
+    "alpha_constraint=NonNeg": lambda: compiled(layers.PReLU(alpha_constraint="non_neg")),
+    "TimeDistributed.*around Flatten with a mask": lambda: functional(
+        lambda row: layers.TimeDistributed(layers.Flatten())(masked(row))
+    ),
+    "TimeDistributed.*needs its input's sizes": lambda: compiled(
+        layers.TimeDistributed(layers.Flatten()), shape=(None, 2, 2)
+    ),
+    "Attention.*only on sequences": lambda: functional(lambda row: layers.Attention()([row, row])),
     "output_padding": lambda: sequence(layers.Conv1DTranspose(1, 2, 2, output_padding=1)),
-    "channels_first": lambda: sequence(layers.Flatten("channels_first"), dense()),
+    "channels_first.*with a mask": lambda: functional(
+        lambda row: layers.GlobalAveragePooling1D("channels_first")(masked(row))
+    ),
     "optimizer Lion": lambda: with_optimizer("lion"),
     "amsgrad=True": lambda: with_optimizer(optimizers.Adam(amsgrad=True)),
     "centered=True": lambda: with_optimizer(optimizers.RMSprop(centered=True)),
@@ -135,6 +157,16 @@ MODELS = {
     "learning_rate <lambda>": lambda: with_optimizer(optimizers.SGD(lambda: 0.1)),
     "loss hinge": lambda: compiled(dense(), loss="hinge"),
     "loss mean_squared_error": lambda: compiled(dense(), loss=mean_squared_error),
+    "ignore_class=0": lambda: compiled(
+        dense(2), loss=losses.SparseCategoricalCrossentropy(True, ignore_class=0)
+    ),
+    "class_id=0": lambda: binary(metrics=[metrics.Recall(class_id=0)]),
+    "reshape follows": lambda: compiled(
+        dense(4, activation="softmax"), layers.Reshape((2, 2)), loss="categorical_crossentropy"
+    ),
+    r"comes to [\d,]+ layers": lambda: compiled(
+        layers.TimeDistributed(layers.Flatten()), shape=(2000, 1, 1)
+    ),
     "reduction='sum'": lambda: compiled(dense(), loss=losses.MeanSquaredError("sum")),
     "an alpha for each class": lambda: compiled(
         dense(2, activation="softmax"), loss=losses.CategoricalFocalCrossentropy([0.2, 0.8])
@@ -161,6 +193,9 @@ ARGUMENTS = {
         "callbacks": [callbacks.LearningRateScheduler(abs), callbacks.ReduceLROnPlateau("loss")]
     },
     "baseline=0.5": {"callbacks": [callbacks.EarlyStopping("loss", baseline=0.5)]},
+    "baseline=0 ": {"callbacks": [callbacks.EarlyStopping("loss", baseline=0)]},
+    "class_weight: needs one class.*has no class": {"class_weight": {0: 2.0}},
+    r"shape \(8, 3\), but lockstep takes one weight for each row": {"sample_weight": numbers(8, 3)},
     "did you mean `val_loss`": {"callbacks": [callbacks.EarlyStopping("val_los")]},
     "given twice": {"callbacks": [callbacks.EarlyStopping(), callbacks.EarlyStopping()]},
     "save_freq=10": {"callbacks": [callbacks.ModelCheckpoint("m.keras", save_freq=10)]},
@@ -194,6 +229,22 @@ def test_an_argument_is_refused(message):
 def test_a_model_must_be_compiled():
     with pytest.raises(lockstep.BadInputError, match="is not compiled"):
         lockstep.fit(keras.Sequential([keras.Input((4,)), dense()]), numbers(8, 4), numbers(8))
+
+
+def test_a_list_is_refused_where_a_dict_of_inputs_leaves_its_order_in_doubt():
+    size, age = keras.Input((1,), name="size"), keras.Input((1,), name="age")
+    model = keras.Model({"size": size, "age": age}, dense()(size - age))
+    model.compile("sgd", "mse")
+    with pytest.raises(lockstep.BadInputError, match=r"data: is a list.*\['size', 'age'\]"):
+        lockstep.fit(model, [numbers(8), numbers(8)], numbers(8))
+
+
+def test_fractions_are_refused_where_keras_would_cut_them_off():
+    declared = keras.Sequential([keras.Input((4,), dtype="int32"), dense()])
+    declared.compile("sgd", "mse")
+    for model in (declared, functional(lambda row: dense()(ops.cast(row, "int32")))):
+        with pytest.raises(lockstep.BadInputError, match=r"data: has fractions.*as integers"):
+            lockstep.fit(model, numbers(8, 4), numbers(8))
 
 
 def test_generators_and_datasets_are_refused():

@@ -213,6 +213,17 @@ def test_a_model_without_an_input_is_built_on_a_copy(fit):
         fit(original, "sales.csv", label="price")
 
 
+def test_a_model_without_an_input_is_built_to_take_the_weights(fit):
+    original = keras.Sequential([layers.Dense(3, activation="relu"), layers.Dense(1)])
+    original.compile("sgd", "mse")
+    x = numbers(ROWS, 4)
+    model = fit(original, x, x[:, 0]).result()
+    model.copy_weights_to(original)
+    assert_close(outputs(original, x)[:, 0], model.predict(x))
+    with pytest.raises(lockstep.BadInputError, match=r"cannot be built for rows of .*\(4,\)"):
+        model.copy_weights_to(keras.Sequential([layers.Conv2D(1, 1)]))
+
+
 @pytest.mark.filterwarnings("ignore:Skipping variable loading for optimizer")
 def test_a_saved_and_loaded_model_trains_alike(fit):
     original, x, y = mlp()

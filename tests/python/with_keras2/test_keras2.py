@@ -78,6 +78,23 @@ def sequences():
     return model, [IDS, numbers(ROWS, 5, 3)], numbers(ROWS, seed=2)
 
 
+def composed():
+    """Layers that a job lacks. So low a rate of dropout drops nothing."""
+    words, clip = keras.Input((5,), dtype="int32"), keras.Input((2, 4, 1))
+    each = layers.TimeDistributed
+    x = layers.Embedding(7, 2, "he_normal", mask_zero=True)(words)
+    x = layers.Bidirectional(layers.GRU(2, return_sequences=True, dropout=1e-12), "ave")(x)
+    x = layers.PReLU(shared_axes=1, alpha_regularizer="l2")(each(layers.Dense(3))(x))
+    seen = each(layers.BatchNormalization())(each(layers.Conv1D(2, 2, use_bias=False))(clip))
+    seen = each(keras.Sequential([layers.Flatten(), layers.Dense(3, trainable=False)]))(seen)
+    x = layers.AdditiveAttention()([layers.Attention(True)([x, x], use_causal_mask=True), seen])
+    kinds = layers.CategoryEncoding(7, "count")(words)
+    x = layers.Concatenate()([layers.LSTM(2, go_backwards=True)(x), kinds])
+    model = keras.Model([words, clip], layers.Dense(1)(x))
+    model.compile(optimizers.SGD(0.05), "mse")
+    return model, [IDS, numbers(ROWS, 2, 4, 1)], numbers(ROWS, seed=2)
+
+
 def chain(optimizer=None):
     model = keras.Sequential([layers.Dense(3, "tanh", input_shape=(4,)), layers.Dense(1)])
     model.compile(optimizer or optimizers.legacy.RMSprop(0.01), "mse")
@@ -94,7 +111,7 @@ def assert_same_weights(ours, theirs):
         np.testing.assert_allclose(own.numpy(), expected.numpy(), 1e-4, 1e-4, err_msg=own.name)
 
 
-@pytest.mark.parametrize("case", [images, operators, sequences, chain])
+@pytest.mark.parametrize("case", [images, operators, sequences, composed, chain])
 def test_a_model_and_its_file_follow_keras_2(fit, case):
     (theirs, x, y), ours = make(case), make(case)[0]
     # Saving makes Keras 2 guess what "accuracy" means, and it would then train on with that guess.
@@ -171,8 +188,14 @@ class Scaled(layers.Layer):
         return 2 * x
 
 
+class Attention(Scaled):
+    """Has the name of Keras's own."""
+
+
 REFUSED = {
+    "Attention.*is code": lambda row: Attention()(row),
     "add_loss is not supported": with_added_loss,
+    "called on 2 tensors.*Sequential": lambda row: keras.Sequential([layers.Add()])([row, row]),
     "Lambda.*is code": lambda row: layers.Lambda(lambda x: x)(row),
     "Scaled.*(is code|is not supported)": lambda row: Scaled()(row),
     "tf.math.reduce_sum.*mix the rows": lambda row: row - tf.reduce_sum(row, 0, keepdims=True),
@@ -192,6 +215,46 @@ def test_a_model_and_its_file_are_refused_alike(message):
     for source in (model, "model.h5"):
         with pytest.raises(lockstep.UnsupportedError, match=message):
             lockstep.fit(source, numbers(8, 4), numbers(8))
+
+
+def test_a_file_may_have_metrics_for_only_some_outputs(fit):
+    model, x, y = make(operators)
+    model.compile("sgd", "mse", metrics={"sold": "mae"})
+    model.save("model.h5")
+    metrics = fit(Path("model.h5"), x, y, batch_size=ROWS).result().metrics
+    assert_close(metrics["sold_mae"], model.evaluate(x, y, verbose=0, return_dict=True)["sold_mae"])
+
+
+def test_an_option_of_0_is_not_taken_for_one_that_is_off():
+    model, x, y = chain()
+    model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(True, ignore_class=0))
+    model.save("model.h5")
+    for source in (model, "model.h5"):
+        with pytest.raises(lockstep.UnsupportedError, match="ignore_class=0"):
+            lockstep.fit(source, x, y)
+
+
+def test_freezing_after_compile_is_refused():
+    model, x, y = chain()
+    model.layers[0].trainable = False
+    with pytest.raises(lockstep.UnsupportedError, match="trainable=False after compile"):
+        lockstep.fit(model, x, y)
+
+
+def test_a_penalty_that_a_layer_got_later_is_refused():
+    (assigned, x, y), added = chain(), chain()[0]
+    assigned.layers[0].kernel_regularizer = keras.regularizers.L2()
+    added.layers[0].add_loss(lambda: tf.reduce_sum(added.layers[0].kernel))
+    for model in (assigned, added):
+        with pytest.raises(lockstep.UnsupportedError, match=r"Dense.*after it was built"):
+            lockstep.fit(model, x, y)
+
+
+def test_a_sequential_model_may_have_a_layer_twice(fit):
+    dense, x = layers.Dense(4, "tanh"), numbers(ROWS, 4)
+    model = keras.Sequential([keras.Input((4,)), dense, layers.Dense(4), dense])
+    model.compile(optimizers.SGD(0.0), "mse")
+    assert_close(fit(model, x, -x).result().predict(x), model(x).numpy())
 
 
 def test_a_file_that_is_no_model_is_named():

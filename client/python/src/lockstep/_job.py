@@ -31,6 +31,7 @@ def _rule(field: Any) -> rules_pb2.Rule:
 
 
 MOST_CHECKPOINTS = int(_rule(job_pb2.CheckpointOptions.DESCRIPTOR.fields_by_name["keep"]).max)
+MOST_LAYERS = _rule(job_pb2.JobSpec.DESCRIPTOR.fields_by_name["model"]).max_items
 MOST_LABELS = _rule(job_pb2.DataSpec.DESCRIPTOR.fields_by_name["label"]).max_items
 
 

@@ -48,6 +48,18 @@ def weights_by_output(weight: Any, names: Sequence[str]) -> list[Any]:
     return [weight] * len(names)
 
 
+def row_weights(values: Any, place: str) -> Any:
+    """Takes the axes of size 1 off an array of weights."""
+    if len(shape := getattr(values, "shape", ())) < 2:
+        return values
+    if np.prod(shape[1:]) != 1:
+        raise BadInputError(
+            f"{place}: has the shape {tuple(shape)}, but lockstep takes one weight for each row, "
+            "and none for each step, pixel or label"
+        )
+    return as_array(values, place).ravel()
+
+
 def one_hot(y: Any, shape: Sequence[int | None], place: str) -> Array:
     """Takes a class's index for each step or pixel of an output that has this `shape`."""
     given = as_array(y, place)
@@ -129,7 +141,7 @@ class LabelColumns:
             if isinstance(column, np.ndarray) and column.ndim > 1:
                 if self._keras and picks_one:
                     _check_sums(column.sum(axis=-1, dtype=np.float64), place)
-                if _has_fractions(column):
+                if has_fractions(column):
                     self._soft.add(index)
         return table
 
@@ -156,8 +168,7 @@ class LabelColumns:
         place = f"{'data' if key == 'train' else key}: weight"
         for name in sorted(self._weights | set(columns)):
             values = columns.get(name, np.ones(table.num_rows))
-            is_tall = isinstance(values, np.ndarray) and values.shape[1:] == (1,)
-            table = with_column(table, name, values[:, 0] if is_tall else values, place)
+            table = with_column(table, name, row_weights(values, place), place)
         return table
 
     def note_soft_labels(self, table: pa.Table) -> None:
@@ -172,7 +183,7 @@ class LabelColumns:
                 _check_sums(_sums_of_lists(columns[0]), f"label {names[0]!r}")
             is_soft = index in self._whole or (picks_one and len(names) > 1)
             is_soft |= not picks_one and any(pa.types.is_nested(each.type) for each in columns)
-            if is_soft or index in self._soft or any(map(_has_fractions, columns)):
+            if is_soft or index in self._soft or any(map(has_fractions, columns)):
                 keys = self._job.of_output(index, "loss")[kind]
                 self._job.set_of_output(index, "loss", {kind: keys | {"soft_labels": True}})
 
@@ -198,7 +209,7 @@ def _check_sums(sums: Array, place: str) -> None:
         )
 
 
-def _has_fractions(values: Any) -> bool:
+def has_fractions(values: Any) -> bool:
     if isinstance(values, pa.ChunkedArray):
         kind = values.type
         while hasattr(kind, "value_field"):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lockstep._data.labels import by_output, one_hot, weights_by_output
+from lockstep._data.labels import by_output, one_hot, row_weights, weights_by_output
 from lockstep._data.tables import (
     Array,
     as_array,
@@ -88,7 +88,7 @@ def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) ->
         if weights.setdefault(output.weight, values) is not values:
             raise BadInputError("weight: the model was trained with one for all outputs; give one")
     for name, values in weights.items():
-        table = with_column(table, name, values, "weight")
+        table = with_column(table, name, row_weights(values, "weight"), "weight")
     for output in outputs:
         if output.weight and output.weight not in table.column_names:
             table = with_column(table, output.weight, np.ones(table.num_rows), "weight")

@@ -4,10 +4,13 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lockstep._data.labels import by_output, one_hot
+import numpy as np
+
+from lockstep._data.labels import by_output, has_fractions, one_hot
 from lockstep._data.tables import for_each, is_array_list
 from lockstep._data.training import DataSet
 from lockstep._errors import BadInputError
+from lockstep._job import CLASS_LOSSES, ONE_CLASS_LOSSES
 from lockstep._keras.described import DescribedModel, Input, refuse
 from lockstep._keras.translate.network import Network, job_name
 from lockstep._keras.translate.outputs import Output
@@ -31,6 +34,62 @@ def input_names(model: DescribedModel, given: Mapping[str, Any]) -> list[str] | 
     return [job_name(each.name) for each in model.inputs] if is_named else None
 
 
+def check_input_order(model: DescribedModel, sets: Sequence[DataSet]) -> None:
+    """A list could be in either of two orders. Keras 3 takes none for a dict of inputs."""
+    keys = model.written_input_keys
+    if keys in ([], [each.name for each in model.inputs]):
+        return
+    for data in sets:
+        if is_array_list(data.x):
+            raise BadInputError(f"{_place(data)}: is a list, but the model takes a dict of {keys}")
+
+
+def check_integers(network: Network, inputs: Sequence[str] | None, sets: Sequence[DataSet]) -> None:
+    """Keras would cut off the fractions of these arrays, and a job would keep them."""
+    for data in sets:
+        parts = _by_input(data.x, inputs)
+        for name, is_whole in zip(inputs or [ONLY_INPUT], network.takes_integers, strict=True):
+            values = parts.get(name)
+            if is_whole and isinstance(values, np.ndarray) and has_fractions(values):
+                raise BadInputError(
+                    f"{_place(data)}: has fractions for the input {name!r}, which the model takes "
+                    "as integers; convert the array with astype(int), or make the input float32"
+                )
+
+
+def _place(data: DataSet) -> str:
+    return "data" if data.key == "train" else data.key
+
+
+def _by_input(x: Any, inputs: Sequence[str] | None) -> dict[str, Any]:
+    """What `x` gives each input, as far as that can be told without reading a table."""
+    known = inputs or [ONLY_INPUT]
+    parts = {known[0]: x} if len(known) == 1 else {}
+    if isinstance(x, Mapping) and inputs:
+        return parts | {job_name(str(name)): each for name, each in x.items()}
+    if is_array_list(x) and len(x) == len(known):
+        return dict(zip(known, x, strict=True))
+    return parts
+
+
+def check_class_weight(outputs: Sequence[Output], given: Mapping[str, Any]) -> None:
+    """The job would refuse these too, but in terms of keys that Keras lacks."""
+    if "class_weight" not in given:
+        return
+    weights = _split("class_weight", given["class_weight"], outputs)
+    for output, weight in zip(outputs, weights, strict=True):
+        objective = output.objective
+        labels = objective.outputs // (objective.width if objective.kind in ONE_CLASS_LOSSES else 1)
+        is_given = isinstance(weight, Mapping | str) and len(weight) > 0
+        if is_given and (objective.kind not in CLASS_LOSSES or labels > 1):
+            has = f"{labels} labels" if objective.kind in CLASS_LOSSES else "no class"
+            refuse(
+                "class_weight",
+                f"needs one class for each row, and a row of the output {output.name!r} has {has}; "
+                "give sample_weight= a weight for each row",
+            )
+
+
 def reconstructed(
     sets: Sequence[DataSet], inputs: Sequence[str] | None, outputs: Sequence[str]
 ) -> list[str | None]:
@@ -38,11 +97,7 @@ def reconstructed(
     found: list[set[str | None]] = [set() for _ in outputs]
     known = inputs or [ONLY_INPUT]
     for data in sets:
-        parts = {known[0]: data.x} if len(known) == 1 else {}
-        if isinstance(data.x, Mapping) and inputs:
-            parts |= {job_name(str(name)): each for name, each in data.x.items()}
-        elif is_array_list(data.x) and len(data.x) == len(known):
-            parts = dict(zip(known, data.x, strict=True))
+        parts = _by_input(data.x, inputs)
         is_whole = data.y is data.x and len(outputs) == 1 and not is_array_list(data.x)
         labels = [data.y] if is_whole else by_output(data.y, outputs, "y")
         for names, y in zip(found, labels, strict=True):

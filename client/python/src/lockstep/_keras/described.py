@@ -6,13 +6,18 @@ Options have Keras 3's names. Where Keras 2 computes something else, the transla
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from lockstep._data.tables import Array
 from lockstep._errors import UnsupportedError
 
 # Without the batch's axis. None is a size that the data decides.
 Shape = tuple[int | None, ...]
+IS_CODE = (
+    "is code, and a job is only data; write its steps into the model itself, with Keras's own "
+    "layers and operations, or prepare such features beforehand"
+)
+NOT_SEQUENTIAL = "which is not supported in a Sequential model; use keras.Model(inputs, outputs)"
 
 
 def refuse(place: str, problem: str) -> NoReturn:
@@ -34,6 +39,10 @@ class Described:
     @property
     def known_kind(self) -> str | None:
         return self.kind if self.builtin else None
+
+    def with_options(self, **options: Any) -> Self:
+        """A copy, which for a layer has the very same weights."""
+        return dataclasses.replace(self, options=self.options | options)
 
 
 @dataclasses.dataclass(eq=False)
@@ -91,6 +100,9 @@ class Graph:
     def chain(cls, layers: list[Layer]) -> "Graph":
         first = last = Tensor(Call())
         for layer in layers:
+            keeps_apart = layer.kind == "Bidirectional" and layer.options["merge_mode"] is None
+            if keeps_apart or (layer.graph and len(layer.graph.outputs) > 1):
+                refuse(layer.place, f"has several results, {NOT_SEQUENTIAL}")
             last = Tensor(Call(layer, [last]))
         return cls([first], [last])
 
@@ -149,6 +161,8 @@ class DescribedModel:
     output_keys: list[str | None]
     output_layers: list[str]
     compiled: Compiled | None
+    # Keras sorts a dict of inputs by key. These are the keys as the user wrote them.
+    written_input_keys: list[str] = dataclasses.field(default_factory=list)
 
 
 def leaves(nested: Any) -> Iterator[Any]:
@@ -192,7 +206,16 @@ def weight_names(layer: Described) -> list[str]:
         return names + (["moving_mean", "moving_variance"] if kind.startswith("Batch") else [])
     if kind == "Normalization":
         return ["mean", "variance", "count"] if options.get("mean") is None else []
-    return {"Embedding": ["embeddings"], "RMSNormalization": ["scale"]}.get(kind, [])
+    if kind in ("Attention", "AdditiveAttention"):
+        scale = ["scale"] if options.get("use_scale") else []
+        return scale + (["concat_score_weight"] if options.get("score_mode") == "concat" else [])
+    only = {
+        "Embedding": "embeddings",
+        "LayerScale": "gamma",
+        "PReLU": "alpha",
+        "RMSNormalization": "scale",
+    }
+    return [only[kind]] if kind in only else []
 
 
 def is_state(weight_name: str) -> bool:

@@ -80,6 +80,7 @@ def import_keras(
         raise BadInputError(f"model {model.name!r}: is not compiled; {fix}")
     compiled = model.compiled or Compiled(None, own["loss"], metrics=own.get("metrics"))
 
+    data_keys.check_input_order(model, sets)
     inputs = data_keys.input_names(model, given)
     scaled = _is_scaled(given)
     # If the job does anything to x, the network's input is no longer y.
@@ -88,6 +89,8 @@ def import_keras(
     # An output that gives the input back needs it as it was before any Rescaling.
     network = Network(model, inputs, divides=not any(repeated) and "outputs" not in given)
     outputs, log_names = translate_outputs(model, compiled, network)
+    data_keys.check_integers(network, inputs, sets)
+    data_keys.check_class_weight(outputs, given)
     sets = [data_keys.with_one_hot_steps(each, outputs) for each in sets]
     # Ids that are their own labels have just become one-hot arrays, which the input is not.
     repeated = [

@@ -10,6 +10,7 @@ import numpy as np
 
 from lockstep._data.tables import Array
 from lockstep._errors import BadInputError
+from lockstep._keras.described import Weight
 from lockstep._keras.reading.in_memory import check_kind, read_model, version_of
 from lockstep._keras.translate.network import Network
 from lockstep._model import Model
@@ -34,31 +35,45 @@ _AVERAGE = ("_model_variables_moving_average", "", 1)
 
 def variables_of(model: Any, job: job_pb2.JobSpec | None = None) -> dict[str, Any]:
     """A built model's variables, under their names in the files of `job`."""
+    return {name: each.variable for name, each in _weights_of(model, job).items()}
+
+
+def _weights_of(model: Any, job: job_pb2.JobSpec | None) -> dict[str, Weight]:
     described = read_model(model)
     # An input's name is not free for a layer, so it can change the names of the tensors.
     names = [each.name for each in job.data.inputs] if job else []
     if len(names) != len(described.inputs):
         names = [f"{ONLY_INPUT} {index}" for index in range(len(described.inputs))]
     network = Network(described, names)
-    return {key: w.variable for key, w in network.weights.items() if w.variable is not None}
+    return {key: w for key, w in network.weights.items() if w.variable is not None}
 
 
 def copy_weights(trained: Model, model: Any) -> None:
     check_kind(model)
     if not getattr(model, "inputs", None):
-        raise BadInputError(f"model {model.name!r}: has no weights yet; call its build() first")
-    variables, tensors = variables_of(model, trained._info.job), trained._tensors()
-    shapes = _stored_shapes(trained)
+        _build(model, trained._input_shapes()[0])
+    weights, shapes = _weights_of(model, trained._info.job), _stored_shapes(trained)
     fixed = ("mean", "variance", "value")
-    for name in [*variables, *(each for each in shapes if each.rpartition("/")[2] not in fixed)]:
+    for name in [*weights, *(each for each in shapes if each.rpartition("/")[2] not in fixed)]:
         ours = shapes.get(name)
-        theirs = tuple(variables[name].shape) if name in variables else None
+        theirs = weights[name].value.shape if name in weights else None
         if ours is None or theirs is None or _squeezed(ours) != _squeezed(theirs):
             raise BadInputError(
                 f"model {model.name!r}: has the shape {theirs} for {name}, and the trained "
                 f"model has {ours}; give the model that fit got, or call to_keras()"
             )
-    _assign(variables, tensors)
+    _assign({name: each.variable for name, each in weights.items()}, trained._tensors())
+
+
+def _build(model: Any, shape: tuple[int, ...]) -> None:
+    """A Sequential model without an Input has no weights until it first sees data."""
+    try:
+        model.build((None, *shape))
+    except ValueError as error:
+        raise BadInputError(
+            f"model {model.name!r}: has no weights yet, and cannot be built for rows of the shape "
+            f"{shape}; give the model that fit got, or call to_keras()"
+        ) from error
 
 
 def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -18,7 +18,6 @@ from lockstep._keras.described import (
     Tensor,
     Weight,
     is_state,
-    leaves,
     refuse,
     weight_names,
 )
@@ -26,6 +25,13 @@ from lockstep._keras.reading import keras2
 
 _MODELS = ("Functional", "Model", "Sequential")
 _CONSTANT = "_CONSTANT_VALUE"
+# Users often give these names to layers of their own. An option tells Keras's from those.
+_OWN_OPTIONS = {
+    "AdditiveAttention": "use_scale",
+    "Attention": "use_scale",
+    "CustomScaleLayer": "scale",
+    "LayerScale": "projection_dim",
+}
 
 
 def read_h5(path: str) -> DescribedModel | None:
@@ -201,14 +207,24 @@ def _layer(saved: Mapping[str, Any]) -> Layer:
     options = _described(config)
     if isinstance(policy := options.get("dtype"), Described):
         options["dtype"] = policy.options["name"]
+    if kind == "TimeDistributed":
+        options["layer"] = _layer(config["layer"])
     is_builtin = ">" not in kind and kind != "Lambda"
+    if kind in _OWN_OPTIONS and _OWN_OPTIONS[kind] not in config:
+        is_builtin = False
     return keras2.renamed(Layer(kind, options, {}, is_builtin, name, [], trainable))
+
+
+def _inner_layers(layer: Layer) -> list[Layer]:
+    if layer.known_kind == "TimeDistributed":
+        return [layer.options["layer"]]
+    return list(layer.options["layers"]) if layer.graph else []
 
 
 def _slots(layer: Layer) -> tuple[list[tuple[Layer, str]], list[tuple[Layer, str]]]:
     """The trainable weights and the others. A file has them in this order."""
-    if layer.graph:
-        parts = [_slots(each) for each in layer.options["layers"]]
+    if inner := _inner_layers(layer):
+        parts = [_slots(each) for each in inner]
         trained, others = ([slot for part in parts for slot in part[side]] for side in (0, 1))
     else:
         names = [] if layer.is_operation else weight_names(layer)
@@ -218,9 +234,9 @@ def _slots(layer: Layer) -> tuple[list[tuple[Layer, str]], list[tuple[Layer, str
 
 
 def _plain_layers(layer: Layer) -> Iterator[Layer]:
-    for each in leaves(layer.options["layers"]) if layer.graph else ():
+    for each in _inner_layers(layer):
         yield from _plain_layers(each)
-    if not layer.graph:
+    if not _inner_layers(layer):
         yield layer
 
 

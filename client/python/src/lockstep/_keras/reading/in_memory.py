@@ -9,6 +9,7 @@ import numpy as np
 
 from lockstep._errors import BadInputError
 from lockstep._keras.described import (
+    IS_CODE,
     Call,
     Compiled,
     Described,
@@ -55,10 +56,7 @@ def built(model: Any, shape: Any) -> Any:
         return model
     for layer in model._flatten_layers():
         if not is_builtin(layer) or name_of(layer) == "Lambda":
-            refuse(
-                f"layer {layer.name!r} ({name_of(layer)})",
-                "is code, and a job is only data; prepare such features beforehand",
-            )
+            refuse(f"layer {layer.name!r} ({name_of(layer)})", IS_CODE)
     if shape is None:
         raise BadInputError(
             f"model {model.name!r}: does not know its input; start it with keras.Input(shape), "
@@ -95,6 +93,9 @@ def read_model(model: Any, compiled: Any = None) -> DescribedModel:
         output_keys=_keys(model, "outputs"),
         output_layers=[tensor._keras_history[0].name for tensor in model.outputs],
         compiled=None if compiled is None else _compiled(compiled, version),
+        written_input_keys=list(map(str, model._inputs_struct))
+        if version == 3 and input_keys[0]
+        else [],
     )
 
 
@@ -126,6 +127,7 @@ def _compiled(model: Any, version: int) -> Compiled | None:
     if version == 2:
         if not model._is_compiled:
             return None
+        _check_frozen_as_compiled(model)
         given = model._get_compile_args()
     elif model.compiled:
         # The public config is serialized, and there a user's function can pass for Keras's own.
@@ -147,6 +149,17 @@ def _compiled(model: Any, version: int) -> Compiled | None:
         rate = hyper.get("learning_rate", getattr(model.optimizer, "_learning_rate", None))
         optimizer.options["learning_rate"] = _number_or_described(rate)
     return Compiled(optimizer, **arguments, steps=steps)
+
+
+def _check_frozen_as_compiled(model: Any) -> None:
+    """Keras 2 trains what was trainable at `compile`, whatever the layers say by now."""
+    for layer, was_trainable in model._compiled_trainable_state.items():
+        if layer.trainable != was_trainable and layer.weights:
+            refuse(
+                f"layer {layer.name!r} ({name_of(layer)})",
+                f"got trainable={layer.trainable} after compile, which Keras 2 would ignore; "
+                "compile the model again",
+            )
 
 
 def _number_or_described(thing: Any) -> Any:
@@ -173,7 +186,8 @@ class _Reader:
             refuse(place, "add_loss is not supported; make it an output with a loss")
         layers = [each for each in model.layers if name_of(each) != "InputLayer"]
         keras2.check_no_added_terms(place, map(name_of, layers))
-        if name_of(model) == "Sequential":
+        # In Keras 2, `layers` has a repeated layer only once, so a graph is the better source.
+        if name_of(model) == "Sequential" and not getattr(model, "_graph_initialized", False):
             return Graph.chain([self._layer(each) for each in layers])
 
         tensors = {id(tensor): Tensor(Call()) for tensor in model.inputs}
@@ -222,6 +236,8 @@ class _Reader:
             return keras2.operation(layer.symbol or name_of(layer.function), name)
 
         found = self._with_own_variables(layer)
+        if kind == "TimeDistributed":
+            found.options["layer"] = self._layer(layer.layer)
         weights = [
             Weight(
                 np.asarray(each.numpy()),
@@ -243,11 +259,36 @@ class _Reader:
             found.options["backward_layer"] = self._with_own_variables(layer.backward_layer)
         elif self._version == 3:
             for name, variable in zip(weight_names(found), layer.weights, strict=False):
-                stem = name.rpartition("/")[2].removesuffix("_kernel")
-                if stem == "kernel" and found.kind.startswith("Depthwise"):
-                    stem = "depthwise"
                 for key in ("regularizer", "constraint"):
                     own = describe(getattr(variable, key))
                     if own is not None or "/" not in name:
-                        found.options[f"{stem}_{key}"] = own
+                        found.options[_option_for(found, name, key)] = own
+        if self._version == 2:
+            _check_penalties(layer, found)
         return found
+
+
+def _option_for(layer: Described, weight_name: str, key: str) -> str:
+    """The option that has a weight's regularizer or constraint."""
+    stem = weight_name.rpartition("/")[2].removesuffix("_kernel")
+    is_depthwise = stem == "kernel" and layer.kind.startswith("Depthwise")
+    return f"{'depthwise' if is_depthwise else stem}_{key}"
+
+
+def _check_penalties(layer: Any, found: Described) -> None:
+    """Keras 2 applies the penalties that a layer got when it was built, and any from `add_loss`."""
+    is_wrapper = found.kind in ("Bidirectional", "TimeDistributed")
+    names = [] if is_wrapper else weight_names(found)
+    if not is_wrapper and len(names) != len(layer.weights):
+        # The translation says what is wrong with such a layer.
+        return
+    applied = sum(
+        len(e._callable_losses) for e in ([layer] if is_wrapper else layer._flatten_layers())
+    )
+    stated = sum(found.options.get(_option_for(found, n, "regularizer")) is not None for n in names)
+    if applied != stated:
+        refuse(
+            f"layer {layer.name!r} ({found.kind})",
+            "got an add_loss or another regularizer after it was built, which is not supported; "
+            "give the regularizer to its constructor",
+        )

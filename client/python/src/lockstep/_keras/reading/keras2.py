@@ -69,7 +69,8 @@ def _slice(part: Any) -> Any:
 
 def renamed(layer: Layer) -> Layer:
     for each in (layer, *layer.options.values()):
-        if isinstance(each, Described):
+        # A layer within TimeDistributed has been renamed already.
+        if isinstance(each, Described) and (each is layer or not isinstance(each, Layer)):
             _rename_options(each)
     return layer
 

@@ -23,6 +23,7 @@ _KEEPS_MASK = (
     *("layer_normalization", "batch_normalization", "group_normalization", "unit_normalization"),
 )
 _ATTENTION_ARGUMENTS = ("query", "value", "key")
+_MORE_THAN_INPUT = "is called with more than its input, which is not supported"
 
 
 @dataclasses.dataclass(eq=False)
@@ -34,6 +35,41 @@ class Value:
     mask: Node | None = None
 
 
+def inputs_of(args: Sequence[Any], kwargs: dict[str, Any], several: bool = False) -> list[Value]:
+    """The tensors in a call's first argument, which it pops if that has a keyword."""
+    first = args[0] if args else kwargs.pop("sequences", None) or kwargs.pop("inputs")
+    inputs = list(leaves(first))
+    if not all(isinstance(each, Value) for each in inputs):
+        raise Untranslatable("is called on a constant; use an operator, such as x + constant")
+    if len(inputs) > 1 and not several:
+        raise Untranslatable(_MORE_THAN_INPUT)
+    return inputs
+
+
+def check_no_arguments(args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    """Refuses those after the first that are set."""
+    if any(each is not None for each in args[1:]):
+        raise Untranslatable(_MORE_THAN_INPUT)
+    for key, value in kwargs.items():
+        if any(each is not None and each is not False for each in leaves(value)):
+            raise Untranslatable(f"is called with `{key}`, which is not supported")
+
+
+def weights_of(layer: Layer) -> dict[str, Weight]:
+    names = weight_names(layer)
+    if len(names) != len(layer.weights):
+        raise Untranslatable(f"has {len(layer.weights)} weights, and should have {names}")
+    if len(_trainable_states(layer)) > 1:
+        raise Untranslatable("is frozen in part; freeze all its weights or none")
+    return dict(zip(names, layer.weights, strict=True))
+
+
+def _trainable_states(layer: Layer) -> set[bool]:
+    pairs = zip(weight_names(layer), layer.weights, strict=True)
+    states = {each.trainable for name, each in pairs if not is_state(name)}
+    return states | ({layer.trainable} if layer.kind == "BatchNormalization" else set())
+
+
 class LayerCall:
     def __init__(self, nodes: Nodes, version: int, layer: Layer, training: bool | None) -> None:
         """`training` is False if the layer predicts even while the model trains."""
@@ -41,22 +77,20 @@ class LayerCall:
         self._version = version
         self._layer = layer
         self._training = training
+        # Not the layer, which may be a copy with other options.
+        self._owner = tuple(layer.weights)
 
     def result(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Value:
         layer = self._layer
         if layer.known_kind == "MultiHeadAttention":
             kwargs = dict(zip(_ATTENTION_ARGUMENTS, args, strict=False)) | kwargs
-            inputs, args = [kwargs.pop("query")], args[3:]
-        else:
-            first = args[0] if args else kwargs.pop("sequences", None) or kwargs.pop("inputs")
-            inputs, args = list(leaves(first)), args[1:]
-        if not all(isinstance(each, Value) for each in inputs):
-            raise Untranslatable("is called on a constant; use an operator, such as x + constant")
+            args = [kwargs.pop("query"), *args[3:]]
+        inputs = inputs_of(args, kwargs, several=True)
         x = inputs[0]
         ((kind, keys),) = translate_layer(layer, layer.place, len(x.node.shape)).items()
         is_merge = kind in (*MERGES, "concatenate", "dot")
-        if any(each is not None for each in args) or (len(inputs) > 1 and not is_merge):
-            raise Untranslatable("is called with more than its input, which is not supported")
+        if len(inputs) > 1 and not is_merge:
+            raise Untranslatable(_MORE_THAN_INPUT)
 
         if kind == "multi_head_attention":
             result = self._attention(keys, x, kwargs)
@@ -66,26 +100,13 @@ class LayerCall:
             given = kwargs.pop("mask", None)
             mask = truth(self._nodes, given.node) if isinstance(given, Value) else x.mask
             result = self._single(kind, keys, x.node, mask)
-        for key, value in kwargs.items():
-            if any(each is not None and each is not False for each in leaves(value)):
-                raise Untranslatable(f"is called with `{key}`, which is not supported")
+        check_no_arguments(args, kwargs)
         return result
 
-    def _weights(self) -> dict[str, Weight]:
-        names = weight_names(self._layer)
-        if len(names) != len(self._layer.weights):
-            raise Untranslatable(f"has {len(self._layer.weights)} weights, and should have {names}")
-        return dict(zip(names, self._layer.weights, strict=True))
-
     def _add(self, kind: str, keys: dict[str, Any], inputs: Sequence[Node], **rest: Any) -> Node:
-        weights = self._weights()
-        states = {each.trainable for name, each in weights.items() if not is_state(name)}
-        if kind == "batch_normalization":
-            states.add(self._layer.trainable)
-        if len(states) > 1:
-            raise Untranslatable("is frozen in part; freeze all its weights or none")
+        weights, states = weights_of(self._layer), _trainable_states(self._layer)
         if weights:
-            rest |= {"weights": weights, "owner": self._layer, "trainable": False not in states}
+            rest |= {"weights": weights, "owner": self._owner, "trainable": False not in states}
         if False in states and self._version == 3:
             keys = _without_penalties(keys)
         return self._nodes.layer(kind, keys, inputs, **rest)
@@ -149,7 +170,7 @@ class LayerCall:
 
     def _on_moving_averages(self, keys: dict[str, Any], x: Node) -> Node:
         """A frozen normalization, and then a convolution of width 1 that trains gamma and beta."""
-        nodes, weights = self._nodes, self._weights()
+        nodes, weights = self._nodes, weights_of(self._layer)
         if not keys["scale"] or keys["axis"] not in (-1, len(x.shape)):
             raise Untranslatable("with training=False, it needs scale=True and the last axis")
         frozen = nodes.layer(
@@ -157,7 +178,7 @@ class LayerCall:
             {"epsilon": keys["epsilon"], "center": False, "scale": False},
             [x],
             weights={name: each for name, each in weights.items() if is_state(name)},
-            owner=self._layer,
+            owner=self._owner,
             trainable=False,
         )
         gamma = weights["gamma"]
@@ -189,7 +210,7 @@ class LayerCall:
 
     def _normalization(self, keys: dict[str, Any], x: Node) -> Node:
         nodes = self._nodes
-        keys = {name: each.value for name, each in self._weights().items()} | keys
+        keys = {name: each.value for name, each in weights_of(self._layer).items()} | keys
         rank = len(x.shape)
         kept = [] if keys["axis"] is None else [a % (rank + 1) - 1 for a in np.ravel(keys["axis"])]
         if -1 in kept:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lockstep._keras.described import Described, refuse
+from lockstep._keras.described import IS_CODE, Described, refuse
 from lockstep._keras.translate.activations import (
     ACTIVATION_LAYERS,
     layer_options,
@@ -64,6 +64,8 @@ LAYERS: dict[str, tuple[str, tuple[str, ...]]] = {
     "Concatenate": ("concatenate", ("axis",)),
     "Dot": ("dot", ("axes", "normalize")),
 }
+# A job has no such layers, and gets several others in their place.
+_COMPOSED = ("AdditiveAttention", "Attention", "CategoryEncoding", "PReLU", "TimeDistributed")
 
 
 def fields_of(kind: str) -> list[str]:
@@ -85,11 +87,9 @@ def translate_layer(layer: Described, place: str, rank: int, backwards: bool = F
     if layer.known_kind in ACTIVATION_LAYERS:
         return {"activation": translate_activation(layer, place, rank)}
     if not layer.builtin:
-        refuse(place, "is code, and a job is only data; prepare such features beforehand")
+        refuse(place, IS_CODE)
     if layer.kind not in LAYERS:
-        refuse(
-            place, f"is not supported; the layers are {', '.join([*LAYERS, *ACTIVATION_LAYERS])}"
-        )
+        refuse(place, f"is not supported; {_advice(layer.kind)}")
     kind, shared = LAYERS[layer.kind]
     options = layer_options(layer, place)
     keys = options.copy(*shared) | _penalties(kind, options)
@@ -123,6 +123,16 @@ def translate_layer(layer: Described, place: str, rank: int, backwards: bool = F
     return {kind: keys}
 
 
+def _advice(kind: str) -> str:
+    if kind.startswith(("Random", "Gaussian")):
+        return "leave it out of the model, and add the augmented rows to the data"
+    if kind in ("SimpleRNN", "RNN"):
+        return "use LSTM or GRU"
+    if kind.endswith("Lookup") or kind in ("TextVectorization", "Hashing"):
+        return "leave it out of the model, and give fit the ids, or name the column under inputs="
+    return f"the layers are {', '.join(sorted([*LAYERS, *ACTIVATION_LAYERS, *_COMPOSED]))}"
+
+
 def _only(value: Any, key: str, place: str) -> int:
     if value is None or np.size(value) != 1:
         refuse(place, f"{key}={value} is not supported; use one number")
@@ -130,14 +140,16 @@ def _only(value: Any, key: str, place: str) -> int:
 
 
 def _penalties(kind: str, options: Options) -> Choice:
-    keys = {}
-    for key in fields_of(kind):
-        if not key.endswith("_regularizer") or (given := options.take(key)) is None:
-            continue
-        if given.known_kind not in ("L1", "L2", "L1L2"):
-            refuse(options.place, f"{key}={given.kind} is not supported; use L1, L2 or L1L2")
-        keys[key] = {name: float(as_written(each)) for name, each in given.options.items()}
-    return keys
+    keys = {key: penalty(options, key) for key in fields_of(kind) if key.endswith("_regularizer")}
+    return {key: each for key, each in keys.items() if each is not None}
+
+
+def penalty(options: Options, key: str) -> Choice | None:
+    if (given := options.take(key)) is None:
+        return None
+    if given.known_kind not in ("L1", "L2", "L1L2"):
+        refuse(options.place, f"{key}={given.kind} is not supported; use L1, L2 or L1L2")
+    return {name: float(as_written(each)) for name, each in given.options.items()}
 
 
 def _check_recurrent(options: Options, backwards: bool) -> None:

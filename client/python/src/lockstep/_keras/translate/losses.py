@@ -80,14 +80,14 @@ def translate_loss(given: Described | str, output: Node) -> Objective:
     return objective
 
 
-def _last_activation(node: Node) -> tuple[str | None, list[str]]:
-    """Its name, or None where it has none, as after a merge. And the kinds of layer after it."""
-    after: list[str] = []
+def _last_activation(node: Node) -> tuple[str | None, list[Node]]:
+    """Its name, or None where it has none, as after a merge. And the layers after it."""
+    after: list[Node] = []
     while True:
         activation = node.keys if node.kind == "activation" else node.keys.get("activation")
         passes = node.kind.startswith(_MOVING) or "pooling" in node.kind or "dropout" in node.kind
         if passes:
-            after.insert(0, node.kind)
+            after.insert(0, node)
         elif activation != {"linear": {}} or node.kind != "activation":
             break
         node = node.inputs[0]
@@ -95,6 +95,13 @@ def _last_activation(node: Node) -> tuple[str | None, list[str]]:
         return kind_of(activation), after
     is_recurrent = node.kind in ("lstm", "gru", "bidirectional")
     return "tanh" if is_recurrent else "linear" if node.weights else None, after
+
+
+def _commutes(node: Node, activation: str) -> bool:
+    """Whether the activation gives the same before and after this layer."""
+    if activation == "sigmoid":
+        return node.kind.startswith(_MOVING)
+    return node.kind in ("flatten", "reshape") and node.shape[-1:] == node.inputs[0].shape[-1:]
 
 
 def _check_last_activation(objective: Objective, output: Node, place: str) -> None:
@@ -110,7 +117,6 @@ def _check_last_activation(objective: Objective, output: Node, place: str) -> No
             f"takes probabilities, but the model's last activation is {last}; end it in "
             f"{wanted}, or without an activation and give the loss from_logits=True",
         )
-    # A sigmoid gives the same before and after a layer that only moves values.
-    later = [kind for kind in after if wanted == "softmax" or not kind.startswith(_MOVING)]
+    later = [node.kind for node in after if not _commutes(node, wanted)]
     if last == wanted and later:
         refuse(place, f"needs the {wanted} at the model's end, but {later[0]} follows it")

@@ -4,20 +4,24 @@ import collections
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+from lockstep._job import MOST_LAYERS
 from lockstep._keras.described import (
-    Call,
+    NOT_SEQUENTIAL,
     DescribedModel,
     Graph,
+    Layer,
     Tensor,
     Weight,
     leaves,
     map_leaves,
     refuse,
 )
-from lockstep._keras.translate.calls import LayerCall, Value
+from lockstep._keras.translate.calls import Value, check_no_arguments, inputs_of
+from lockstep._keras.translate.composed import ComposedCall
 from lockstep._keras.translate.nodes import Node, Nodes, Untranslatable
-from lockstep._keras.translate.operations import translate_operation
+from lockstep._keras.translate.operations import translate_operation, truth
 from lockstep._keras.translate.options import Choice
+from lockstep._keras.translate.time_distributed import time_distributed
 from lockstep._ports import ONLY_INPUT
 
 
@@ -62,11 +66,22 @@ class Network:
             if not any(node in user.inputs for user in used):
                 refuse(f"input {each.name!r}", "leads to no output; leave it out of the model")
 
+        # For each input, whether Keras would cut off its fractions, which a job cannot.
+        self.takes_integers = [
+            "int" in each.dtype or node in self._nodes.cast_to_integers
+            for each, node in zip(model.inputs, inputs, strict=True)
+        ]
         self.divisor = None
         if divides and not input_names and (first := self._first_division(used, inputs[0])):
             self.divisor = 1 / first.keys["scale"]
             used.remove(first)
             inputs = [first]
+        if len(used) > MOST_LAYERS:
+            refuse(
+                f"model {model.name!r}",
+                f"comes to {len(used):,} layers and operations, and lockstep takes "
+                f"{MOST_LAYERS:,}; a layer in TimeDistributed may count once for each step",
+            )
         self.names = dict(zip(inputs, input_names or [ONLY_INPUT], strict=True))
         self.weights: dict[str, Weight] = {}
         self.layers = self._written(used, inputs)
@@ -83,18 +98,21 @@ class Network:
         for call in graph.calls():
             assert call.layer is not None
             args, kwargs = map_leaves(value_of, [call.args, call.kwargs])
-            try:
-                results = self._call(call, args, kwargs, training)
-            except Untranslatable as error:
-                refuse(call.layer.place, str(error))
+            results = self._call(call.layer, args, kwargs, training)
             values |= {Tensor(call, index): each for index, each in enumerate(results)}
         return [value_of(each) for each in graph.outputs]
 
     def _call(
-        self, call: Call, args: list[Any], kwargs: dict[str, Any], training: bool | None
+        self, layer: Layer, args: list[Any], kwargs: dict[str, Any], training: bool | None
     ) -> list[Value]:
-        layer = call.layer
-        assert layer is not None
+        try:
+            return self._translate(layer, args, kwargs, training)
+        except Untranslatable as error:
+            refuse(layer.place, str(error))
+
+    def _translate(
+        self, layer: Layer, args: list[Any], kwargs: dict[str, Any], training: bool | None
+    ) -> list[Value]:
         if layer.is_operation:
             args, kwargs = map_leaves(
                 lambda each: each.node if isinstance(each, Value) else each, [args, kwargs]
@@ -106,18 +124,38 @@ class Network:
         # Keras 3 overrides this argument when the model trains.
         if asked is not None and self._version == 2:
             training = False
+        if layer.known_kind == "TimeDistributed":
+            return [self._time_distributed(layer, args, kwargs, training)]
         if layer.graph is None:
-            return [LayerCall(self._nodes, self._version, layer, training).result(args, kwargs)]
+            return ComposedCall(self._nodes, self._version, layer, training).results(args, kwargs)
 
         given = args[0] if args else kwargs.pop("inputs")
         masks = kwargs.pop("mask", None)
         if len(args) > 1 or any(each is not None for each in kwargs.values()):
             raise Untranslatable("is called with more than its inputs, which is not supported")
         inputs = _in_order(given, layer.graph)
+        if len(inputs) != len(layer.graph.inputs):
+            raise Untranslatable(f"is called on {len(inputs)} tensors, {NOT_SEQUENTIAL}")
         for each, mask in zip(inputs, _in_order(masks, layer.graph), strict=False):
             if mask is not None:
                 each.mask = mask.node
         return self._run(layer.graph, inputs, training)
+
+    def _time_distributed(
+        self, layer: Layer, args: list[Any], kwargs: dict[str, Any], training: bool | None
+    ) -> Value:
+        (x,) = inputs_of(args, kwargs)
+        if isinstance(mask := kwargs.pop("mask", None), Value):
+            x = Value(x.node, truth(self._nodes, mask.node))
+        check_no_arguments(args, kwargs)
+
+        def apply(inner: Layer, step: Value) -> Value:
+            result, *others = self._call(inner, [step], {}, training)
+            if others:
+                raise Untranslatable("is not supported around a layer with several results")
+            return result
+
+        return time_distributed(self._nodes, self._version, layer, x, apply)
 
     def _used(self) -> list[Node]:
         needed = set(self.outputs)

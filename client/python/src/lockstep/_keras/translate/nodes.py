@@ -41,7 +41,10 @@ class Nodes:
 
     def __init__(self) -> None:
         self.all: list[Node] = []
+        # The inputs that an operation casts as a whole.
+        self.cast_to_integers: set[Node] = set()
         self._made: dict[Hashable, Node] = {}
+        self._stacked: dict[Node, Sequence[Node]] = {}
 
     def layer(self, kind: str, keys: dict[str, Any], inputs: Sequence[Node], **rest: Any) -> Node:
         if "shape" not in rest:
@@ -105,6 +108,20 @@ class Nodes:
             lambda s: (*s[:place], len(range(s[place])[part]), *s[place + 1 :]), x.shape
         )
         return self.pure("slice", {"axis": place + 1, **keys}, [x], shape)
+
+    def reversed(self, x: Node) -> Node:
+        """Along the first axis after the batch's. So are `step` and `stack`."""
+        return self.slice(x, 0, slice(None, None, -1))
+
+    def step(self, x: Node, index: int) -> Node:
+        if x in self._stacked:
+            return self._stacked[x][index]
+        return self.pure("slice", {"axis": 1, "index": index}, [x], x.shape[1:])
+
+    def stack(self, steps: Sequence[Node]) -> Node:
+        node = self.concatenate([self.expand(each, 0) for each in steps], 0)
+        self._stacked[node] = steps
+        return node
 
     def reduce(self, kind: str, x: Node, places: Sequence[int], keepdims: bool = False) -> Node:
         kept = tuple(1 if i in places else size for i, size in enumerate(x.shape))

@@ -140,13 +140,15 @@ def _cast(nodes: Nodes, x: Node, dtype: Any) -> Node:
     name = getattr(dtype, "name", str(dtype))
     if name == "bool":
         return truth(nodes, x)  # type: ignore[no-any-return]
-    source = x
+    source, is_part = x, False
     while source.kind in ("reshape", "flatten", "slice"):
-        source = source.inputs[0]
+        source, is_part = source.inputs[0], is_part or source.kind == "slice"
     # An input that is cast to integers holds ids or counts.
     is_whole = _is_boolean(x) or source.kind == "input"
     if name not in ("float32", "float64") and not ("int" in name and is_whole):
         raise Untranslatable(f"dtype={name!r} is not supported here; lockstep has only float32")
+    if "int" in name and source.kind == "input" and not is_part:
+        nodes.cast_to_integers.add(source)
     return x
 
 
@@ -251,7 +253,7 @@ def _get_item(nodes: Nodes, x: Node, key: Any) -> Node:
     return x
 
 
-def _matmul(
+def matmul(
     nodes: Nodes, x: Any, y: Any, transpose_a: bool = False, transpose_b: bool = False
 ) -> Node:
     if not isinstance(x, Node) or not x.shape:
@@ -294,7 +296,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "LogicalNot": lambda nodes, x: nodes.math("equal", x, 0),
     "Where": lambda nodes, condition, x, y: nodes.math("where", *_aligned(condition, x, y)),
     "Clip": _clip,
-    "Matmul": _matmul,
+    "Matmul": matmul,
     **{name: _unary(name.lower()) for name in ("Negative", "Abs", "Square", "Sqrt", "Exp")},
     **{name: _unary(name.lower()) for name in ("Log", "Sin", "Cos", "Erf")},
     "Absolute": _unary("abs"),
@@ -327,6 +329,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "L2Normalize": _l2_normalize,
     "Cast": _cast,
     "Copy": lambda nodes, x: x,
+    "ConvertToTensor": lambda nodes, x, dtype=None: x if dtype is None else _cast(nodes, x, dtype),
     "OnesLike": lambda nodes, x, dtype=None: nodes.filled(x, 1),
     "ZerosLike": lambda nodes, x, dtype=None: nodes.filled(x, 0),
     "Reshape": _reshape,

@@ -8,6 +8,8 @@ from lockstep._keras.described import Described, refuse
 
 # A job's choice of one case: its name and its options.
 Choice = dict[str, Any]
+# To any other option, such as `ignore_class`, 0 is a value like the rest.
+_OFF_AT_ZERO = ("decay", "dropout", "num_regressors", "recurrent_dropout")
 
 
 def kind_of(choice: Choice) -> str:
@@ -68,7 +70,7 @@ class Options:
     def finish(self) -> None:
         for key, value in self._left.items():
             default = self._defaults.get(key)
-            is_off = value is None or (isinstance(value, int | float) and value == 0)
+            is_off = value is None or value is False or (key in _OFF_AT_ZERO and value == 0)
             if not _is_same(value, default) and not (is_off and default is None):
                 self._refuse(key, value, default)
 

@@ -66,7 +66,8 @@ def translate_outputs(
         if ours:
             logs.add(f"{theirs}loss", f"{ours}loss", "loss")
         choices: list[Choice] = []
-        for metric in leaves(wanted or []):
+        # An .h5 file has None for an output without metrics.
+        for metric in filter(None, leaves(wanted)):
             in_keras, kind, keys = translate_metric(metric, objective)
             # Keras 2 puts the output's name into a metric's own, once it has used the metric.
             in_keras = in_keras.removeprefix(theirs) if model.version == 2 else in_keras
