@@ -64,9 +64,13 @@ std::string LabelText(const ModelOutput& output, const v1::Label& label) {
            (positive.empty() ? ""
                              : "; the positive one is " + Quoted(positive));
   }
-  const std::string each = output.meaning.soft_labels
-                               ? "a probability"
-                               : ScalingText(label.number());
+  std::string each = ScalingText(label.number());
+  if (output.meaning.soft_labels) each = "a probability";
+  if (label.has_class_count()) {
+    each = absl::StrCat("a class from 0 to ", label.class_count() - 1);
+    if (label.has_ignored_class())
+      absl::StrAppend(&each, ", or ", label.ignored_class(), " to skip it");
+  }
   return label.shape().empty()
              ? each
              : absl::StrCat(

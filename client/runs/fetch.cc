@@ -44,8 +44,8 @@ absl::StatusOr<v1::Outcome> FetchToFile(const CoordinatorClient& client,
     // The user wants this epoch's weights or their average, and not the best
     // ones so far, which early stopping keeps in the checkpoint too.
     ABSL_ASSIGN_OR_RETURN(Checkpoint own, DecodeCheckpoint(bytes));
-    const absl::Span<const float> average = OptimizerOf(own.job).AverageIn(
-        own.state.slots, std::ssize(own.state.weights));
+    const absl::Span<const float> average =
+        OptimizerOf(own.job).AverageIn(own.state.slots);
     own.state.kept_weights.assign(average.begin(), average.end());
     own.state.progress.clear_kept_epoch();
     ABSL_ASSIGN_OR_RETURN(

@@ -9,10 +9,12 @@
 #include "common/data/columns/kind_table.h"
 #include "common/data/features/row_layout.h"
 #include "common/data/spec/input_specs.h"
+#include "common/data/spec/texts.h"
 #include "common/job/metric_rules.h"
 #include "common/job/wiring.h"
 #include "common/model/architecture.h"
 #include "common/model/model_outputs.h"
+#include "common/tensors/encoder_file.h"
 
 namespace lockstep {
 namespace {
@@ -50,7 +52,24 @@ bool LabelsAgree(const JobOutput& output, const Target& target) {
                    std::ranges::all_of(target.labels, &v1::Label::has_column);
 }
 
+// Metrics use a class's index to find its logit.
+bool IndicesAgree(const ModelOutput& output, Value logits) {
+  const v1::Loss& loss = output.job.spec.loss();
+  const v1::Label& label = output.label();
+  if (label.has_ignored_class() != EntropyOptions(loss).has_ignore_class())
+    return false;
+  if (!HasClassIndices(loss)) {
+    return !label.has_ignored_class() &&
+           label.range() != v1::Label::RANGE_INDICES;
+  }
+  return PicksOneClass(loss) && !HasSoftLabels(loss) &&
+         output.target.labels.size() == 1 && output.steps == 1 &&
+         label.range() == v1::Label::RANGE_INDICES &&
+         label.class_count() == logits.size(-1);
+}
+
 bool ClassesAgree(const ModelOutput& output, Value logits) {
+  if (!IndicesAgree(output, logits)) return false;
   const v1::Loss& loss = output.job.spec.loss();
   const int classes = output.label().classes().values_size();
   const auto fits = [&](const v1::Label* label) {
@@ -121,6 +140,12 @@ absl::Status CheckGraphFitsModel(const ModelGraph& graph,
       !(implied || std::ranges::equal(named, inputs, same)) ||
       !TablesHoldIds(*Wiring::Of(info.job()), inputs, graph))
     return BadInput("its graph does not fit its columns");
+  const auto is_the_encoders = [](const Parameter& parameter) {
+    return parameter.name.starts_with(kEncoderPrefix);
+  };
+  if (EncoderOf(encoding) != nullptr &&
+      std::ranges::any_of(graph.parameters(), is_the_encoders))
+    return BadInput("its graph has weights under its encoder's name");
   if (graph.weight_count() == 0 ||
       !CheckOutputs(info.job(), encoding, graph).ok())
     return BadInput("its graph does not fit its labels");

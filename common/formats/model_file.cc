@@ -132,13 +132,17 @@ absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
 }
 
 absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
-  ABSL_ASSIGN_OR_RETURN(const Safetensors file, Safetensors::Parse(bytes));
+  ABSL_ASSIGN_OR_RETURN(Safetensors file, Safetensors::Parse(bytes));
   ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file));
   ABSL_ASSIGN_OR_RETURN(ModelGraph graph, DecodeGraph(file, info));
   ABSL_RETURN_IF_ERROR(CheckGraphFitsModel(graph, info));
   ABSL_ASSIGN_OR_RETURN(std::vector<float> weights, WeightsIn(file, graph));
   if (WeightDigest(weights) != info.outcome().digest())
     return BadInput("its weights are damaged: they do not match their digest");
+  // A layer may have the encoder's name, in a model that has no encoder.
+  std::erase_if(file.tensors, [&](const Safetensors::Tensor& tensor) {
+    return static_cast<bool>(graph.FindWeight(tensor.name));
+  });
   std::string encoder = EncoderFileIn(file);
   const v1::Encoder* const expected = EncoderOf(info.encoding());
   if (!encoder.empty() && (!expected || Digest(encoder) != expected->digest()))

@@ -45,7 +45,8 @@ class GraphReader {
     for (const auto& node : stored_.nodes()) edges += node.inputs_size();
     ABSL_RETURN_IF_ERROR(CheckGraphSize(
         std::max({1 + stored_.weights_size() + stored_.nodes_size(),
-                  stored_.layers_size(), stored_.outputs_size()}),
+                  stored_.layers_size(), stored_.outputs_size(),
+                  stored_.masks_size()}),
         edges));
     for (const auto& weight : stored_.weights())
       ABSL_RETURN_IF_ERROR(AddWeight(weight));
@@ -61,6 +62,8 @@ class GraphReader {
       ABSL_ASSIGN_OR_RETURN(outputs.emplace_back(), RowValue(number));
     }
     model_.set_outputs(std::move(outputs));
+    for (const auto& mask : stored_.masks())
+      ABSL_RETURN_IF_ERROR(AddMask(mask));
     ABSL_RETURN_IF_ERROR(CheckGraphLimits(model_));
     return std::move(model_);
   }
@@ -83,7 +86,7 @@ class GraphReader {
     // A file could otherwise have one tensor copied many times.
     if (!names_.insert(name).second)
       return BadInput("two weights have the name %s", Quoted(name));
-    if (name.starts_with("training/") || name.starts_with("encoder/"))
+    if (name.starts_with("training/"))
       return BadInput("no weight may have the name %s", Quoted(name));
     const Shape shape(weight.shape().begin(), weight.shape().end());
     const auto is_factor = [](float x) { return x >= 0 && std::isfinite(x); };
@@ -112,6 +115,14 @@ class GraphReader {
             {{node.integers().begin(), node.integers().end()}, node.number()}));
     values_.push_back(result);
     return absl::OkStatus();
+  }
+
+  absl::Status AddMask(const v1::StoredGraph::Mask& mask) {
+    if (mask.output() < 0 || mask.output() >= stored_.outputs_size())
+      return BadInput("a mask is for the unknown output %d", mask.output());
+    ABSL_ASSIGN_OR_RETURN(const Value value, EarlierValue(mask.value()));
+    model_.SetMask(mask.output(), value);
+    return model_.graph().status();
   }
 
   absl::Status AddLayer(const v1::StoredGraph::Layer& layer) {
@@ -171,6 +182,12 @@ absl::Status PutGraph(const ModelGraph& model, Safetensors& file) {
   }
   for (const Value output : resolved.outputs())
     stored.add_outputs(output.node().id);
+  for (int i = 0; i < std::ssize(resolved.masks()); ++i) {
+    if (!resolved.masks()[i]) continue;
+    v1::StoredGraph::Mask& mask = *stored.add_masks();
+    mask.set_output(i);
+    mask.set_value(resolved.masks()[i].node().id);
+  }
   for (const LayerSummary& summary : resolved.layers()) {
     v1::StoredGraph::Layer& layer = *stored.add_layers();
     layer.set_name(summary.name);

@@ -65,9 +65,21 @@ DataConfig DataConfigOf(const v1::JobSpec& job) {
 
 v1::Label::Range LabelRangeOf(const v1::Loss& loss) {
   if (loss.has_poisson()) return v1::Label::RANGE_NOT_NEGATIVE;
+  if (HasClassIndices(loss)) return v1::Label::RANGE_INDICES;
   if (!HasSoftLabels(loss)) return v1::Label::RANGE_ANY;
   return PicksOneClass(loss) ? v1::Label::RANGE_DISTRIBUTION
                              : v1::Label::RANGE_PROBABILITIES;
+}
+
+void SetLabelRange(const v1::Loss& loss, v1::Label& label) {
+  label.clear_range();
+  label.clear_ignored_class();
+  if (LabelRangeOf(loss) != v1::Label::RANGE_ANY)
+    label.set_range(LabelRangeOf(loss));
+  if (const v1::CrossEntropy entropy = EntropyOptions(loss);
+      entropy.has_ignore_class()) {
+    label.set_ignored_class(entropy.ignore_class());
+  }
 }
 
 std::vector<std::string> WeightColumns(const v1::JobSpec& job) {

@@ -16,6 +16,8 @@ DataConfig DataConfigOf(const v1::JobSpec& job);
 
 // What the loss asks of labels that are numbers.
 v1::Label::Range LabelRangeOf(const v1::Loss& loss);
+// Gives the label that range, and the class that the loss ignores.
+void SetLabelRange(const v1::Loss& loss, v1::Label& label);
 
 // Each output's column of weights, or "". It is empty if none has one.
 std::vector<std::string> WeightColumns(const v1::JobSpec& job);

@@ -69,8 +69,32 @@ absl::Status CheckLabelColumns(const JobOutput& output,
 
 // Completes "the loss ...", for a loss whose labels name no classes.
 std::string WithoutClasses(const v1::Loss& loss) {
+  if (HasClassIndices(loss)) return CaseName(loss) + " has class_indices";
   return CaseName(loss) +
          (HasSoftLabels(loss) ? " has soft labels" : " predicts a number");
+}
+
+absl::Status CheckClassIndices(const JobOutput& output) {
+  const v1::Loss& loss = output.spec.loss();
+  const v1::CrossEntropy entropy = EntropyOptions(loss);
+  const std::string key = output.Key("loss") + "." + CaseName(loss);
+  if (entropy.class_indices() && !PicksOneClass(loss)) {
+    return BadInput(
+        "%s.class_indices: is for classes that exclude each other; for an "
+        "array of 0 and 1, set soft_labels: true in its place",
+        key);
+  }
+  if (entropy.class_indices() && entropy.soft_labels() &&
+      !output.spec.has_reconstructs()) {
+    return BadInput(
+        "%s.class_indices: cannot be used with soft_labels; keep one", key);
+  }
+  if (!entropy.has_ignore_class() || entropy.class_indices())
+    return absl::OkStatus();
+  return BadInput(
+      "%s.ignore_class: is for an array of class_indices; to skip whole rows, "
+      "leave their label empty",
+      key);
 }
 
 absl::Status CheckClassKeys(const JobOutput& output, int64_t horizon) {
@@ -89,17 +113,23 @@ absl::Status CheckClassKeys(const JobOutput& output, int64_t horizon) {
     return BadInput("%s: the loss %s; %sremove this key",
                     output.Key(listed ? "classes" : "positive_class"),
                     WithoutClasses(loss),
-                    HasSoftLabels(loss) ? ""
-                    : listed            ? "use cross_entropy, or "
-                                        : "use binary_cross_entropy, or ");
+                    IsClassifier(loss) ? ""
+                    : listed           ? "use cross_entropy, or "
+                                       : "use binary_cross_entropy, or ");
   }
   const int64_t picks = horizon * (HasSoftLabels(loss) ? 1 : spec.label_size());
   if (!PicksOneClass(loss) || picks <= 1) return absl::OkStatus();
-  if (HasSoftLabels(loss)) {
+  if (horizon > 1 && !HasClassLabels(loss)) {
     return BadInput(
         "%s: %s gives one row's classes, but data.window.horizon asks for %d; "
         "set that to 1",
         output.Key("loss"), CaseName(loss), horizon);
+  }
+  if (HasClassIndices(loss)) {
+    return BadInput(
+        "%s: class_indices are one column of arrays, but there are %d columns; "
+        "join them into a list",
+        output.Key("label"), picks);
   }
   return BadInput(
       "%s: %s picks one class for a row, but each has %d labels; use "
@@ -127,7 +157,7 @@ absl::Status CheckWeightKeys(const JobOutput& output, const OutputConfig& own,
   if (!own.has_classes) {
     return BadInput("%s: the loss %s, which %s no classes; use %s", key,
                     WithoutClasses(spec.loss()),
-                    HasSoftLabels(spec.loss()) ? "name" : "has", weight);
+                    IsClassifier(spec.loss()) ? "name" : "has", weight);
   }
   if (spec.label_size() * data.window().horizon() > 1)
     return BadInput("%s: needs one label for each row; use %s", key, weight);
@@ -146,6 +176,7 @@ absl::Status CheckLabelKeys(const v1::JobSpec& job, const DataConfig& config) {
   const std::vector<JobOutput> outputs = OutputsOf(job);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const JobOutput& output = outputs[i];
+    ABSL_RETURN_IF_ERROR(CheckClassIndices(output));
     if (output.spec.has_reconstructs())
       ABSL_RETURN_IF_ERROR(CheckReconstruction(output, config));
     ABSL_RETURN_IF_ERROR(CheckClassKeys(output, data.window().horizon()));

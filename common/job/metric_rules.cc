@@ -54,6 +54,12 @@ absl::Status CheckMetricsOf(const JobOutput& output) {
     }
     if (!seen.insert(name).second)
       return BadInput("%s: %s is listed twice", key, name);
+    if (spec.metrics(i).has_auc() && HasClassIndices(spec.loss())) {
+      return BadInput(
+          "%s: auc needs one score for each step; use accuracy or f1, or "
+          "binary_cross_entropy with soft_labels",
+          key);
+    }
     if (spec.metrics(i).has_auc() && PicksOneClass(spec.loss()) &&
         HasSoftLabels(spec.loss()) && spec.label_size() != 2) {
       return BadInput(

@@ -85,6 +85,10 @@ bool HasSoftLabels(const v1::Loss& loss) {
   return EntropyOptions(loss).soft_labels();
 }
 
+bool HasClassIndices(const v1::Loss& loss) {
+  return EntropyOptions(loss).class_indices();
+}
+
 bool NeedsRawLabels(const v1::Loss& loss) {
   return IsClassifier(loss) || loss.has_poisson() ||
          loss.has_cosine_similarity();
@@ -93,14 +97,23 @@ bool NeedsRawLabels(const v1::Loss& loss) {
 v1::CrossEntropy EntropyOptions(const v1::Loss& loss) {
   if (loss.has_cross_entropy()) return loss.cross_entropy();
   if (loss.has_binary_cross_entropy()) return loss.binary_cross_entropy();
-  const v1::FocalCrossEntropy& focal = loss.has_focal_cross_entropy()
-                                           ? loss.focal_cross_entropy()
-                                           : loss.binary_focal_cross_entropy();
   v1::CrossEntropy options;
-  if (focal.has_from_logits()) options.set_from_logits(focal.from_logits());
-  options.set_label_smoothing(focal.label_smoothing());
-  options.set_soft_labels(focal.soft_labels());
+  const v1::FocalCrossEntropy* const focal = FocalOptions(loss);
+  if (focal == nullptr) return options;
+  if (focal->has_from_logits()) options.set_from_logits(focal->from_logits());
+  options.set_label_smoothing(focal->label_smoothing());
+  options.set_soft_labels(focal->soft_labels());
+  options.set_class_indices(focal->class_indices());
+  if (focal->has_ignore_class())
+    options.set_ignore_class(focal->ignore_class());
   return options;
+}
+
+const v1::FocalCrossEntropy* FocalOptions(const v1::Loss& loss) {
+  if (loss.has_focal_cross_entropy()) return &loss.focal_cross_entropy();
+  return loss.has_binary_focal_cross_entropy()
+             ? &loss.binary_focal_cross_entropy()
+             : nullptr;
 }
 
 }  // namespace lockstep

@@ -34,14 +34,18 @@ bool IsClassifier(const v1::Loss& loss);
 bool PicksOneClass(const v1::Loss& loss);
 // Whether a classifier's labels are probabilities, one for each logit.
 bool HasSoftLabels(const v1::Loss& loss);
+// Whether the label is an array with a class's index for each step or pixel.
+bool HasClassIndices(const v1::Loss& loss);
 // Whether the labels name classes. Otherwise they are numbers.
 inline bool HasClassLabels(const v1::Loss& loss) {
-  return IsClassifier(loss) && !HasSoftLabels(loss);
+  return IsClassifier(loss) && !HasSoftLabels(loss) && !HasClassIndices(loss);
 }
 // Whether shifting the labels would change what the loss means.
 bool NeedsRawLabels(const v1::Loss& loss);
 
 // The options that all four cross-entropies have.
 v1::CrossEntropy EntropyOptions(const v1::Loss& loss);
+// Those of either focal loss, or null for any other.
+const v1::FocalCrossEntropy* FocalOptions(const v1::Loss& loss);
 
 }  // namespace lockstep

@@ -17,16 +17,12 @@ namespace lockstep {
 namespace {
 
 OutputEnd EndOf(const Wiring& wiring, const Signal& signal) {
-  OutputEnd end;
+  OutputEnd end = {.linear = signal.is_linear()};
   if (signal.last_weights >= 0)
     end.key = wiring.layers[signal.last_weights].key;
   if (!signal.activation) return end;
   const v1::Activation& last = *signal.activation;
   switch (last.kind_case()) {
-    case v1::Activation::kLinear:
-    case v1::Activation::KIND_NOT_SET:
-      end.linear = true;
-      break;
     case v1::Activation::kRelu:
       if (last.relu().negative_slope() == 0) end.least = 0;
       if (last.relu().has_max_value())
@@ -50,6 +46,8 @@ OutputEnd EndOf(const Wiring& wiring, const Signal& signal) {
       end.least = -1;
       end.greatest = 1;
       break;
+    case v1::Activation::KIND_NOT_SET:
+    case v1::Activation::kLinear:
     case v1::Activation::kLeakyRelu:
     case v1::Activation::kSoftmax:
     case v1::Activation::kGelu:
@@ -78,12 +76,6 @@ absl::StatusOr<Value> ValueForLoss(const JobOutput& output,
   const v1::Loss& loss = output.spec.loss();
   const v1::Activation last = signal.activation.value_or(v1::Activation());
   const int64_t width = signal.value.size(-1);
-  if (signal.mask) {
-    return BadInput(
-        "%s: the model ends in the shape %s with a mask, whose padding the "
-        "loss would count; pool the steps first, or remove mask_zero",
-        end.key, ShapeText(signal.value.shape()));
-  }
   if (last.has_softmax() && IsClassifier(loss) && !PicksOneClass(loss) &&
       width > 1) {
     return BadInput(
@@ -129,17 +121,33 @@ absl::StatusOr<Value> ValueForLoss(const JobOutput& output,
 absl::Status CheckOutput(const JobOutput& output, const std::string& key,
                          int64_t targets, Value y) {
   const v1::Loss& loss = output.spec.loss();
-  const bool one_class = PicksOneClass(loss) && !HasSoftLabels(loss);
+  const bool one_class = PicksOneClass(loss) && HasClassLabels(loss);
   const int64_t outputs = y.count();
   const std::string which = output.spec.name().empty()
                                 ? "the model"
                                 : "the output " + Quoted(output.spec.name());
-  if (y.size(-1) != outputs && (one_class || outputs != targets)) {
+  if (HasClassIndices(loss)) {
+    if (targets == 1) {
+      return BadInput(
+          "%s.%s.class_indices: is for an array of labels, but a row has one; "
+          "remove this key",
+          output.Key("loss"), CaseName(loss));
+    }
+    if (outputs / y.size(-1) != targets) {
+      return BadInput(
+          "%s: %s ends in the shape %s, but a row has %d class_indices; give "
+          "each a step or a pixel, with the classes on the last axis",
+          key, which, ShapeText(y.shape()), targets);
+    }
+  } else if (y.size(-1) != outputs && (one_class || outputs != targets)) {
     return BadInput(
         "%s: %s ends in the shape %s, but a row has %s; put a flatten or "
-        "global pooling layer before the last dense layer",
+        "global pooling layer before the last dense layer%s",
         key, which, ShapeText(y.shape()),
-        targets == 1 ? "one label" : Counted(targets, "label"));
+        targets == 1 ? "one label" : Counted(targets, "label"),
+        one_class ? ", or set the loss's class_indices: true if each step has "
+                    "a class"
+                  : "");
   }
   if (PicksOneClass(loss) && y.size(-1) == 1) {
     return BadInput(
@@ -147,7 +155,8 @@ absl::Status CheckOutput(const JobOutput& output, const std::string& key,
         "or use binary_cross_entropy for two classes",
         key, CaseName(loss));
   }
-  if (one_class ? targets == 1 : outputs == targets) return absl::OkStatus();
+  if (HasClassIndices(loss) || (one_class ? targets == 1 : outputs == targets))
+    return absl::OkStatus();
   return BadInput(
       "%s: has %s, but the loss %s needs %d; end in dense: {units: %d}%s", key,
       Counted(outputs, "output"), CaseName(loss), targets, targets,
@@ -160,6 +169,8 @@ absl::Status CheckLabelShape(const std::string& key, const Target& target,
   const auto& shape = target.labels[0]->shape();
   Shape wanted(shape.begin(), shape.end());
   Shape given = y.shape();
+  if (target.labels[0]->range() == v1::Label::RANGE_INDICES && !given.empty())
+    given.pop_back();
   std::erase(wanted, 1);
   std::erase(given, 1);
   if (wanted.size() < 2 || given.size() < 2 || wanted == given ||
@@ -264,7 +275,8 @@ absl::StatusOr<Architecture> Build(const v1::JobSpec& job, Shape row,
                           ValueForLoss(output, ends.back(), place, builder));
     values.push_back(y.rank() == 0 ? Reshape(y, {1}) : y);
   }
-  ModelGraph model = std::move(builder).Finish(std::move(values));
+  ABSL_ASSIGN_OR_RETURN(ModelGraph model,
+                        std::move(builder).Finish(std::move(values)));
   ABSL_RETURN_IF_ERROR(CheckWeightsToTrain(job, model));
   ABSL_RETURN_IF_ERROR(CheckEachOutput(job, labels, model, ends));
   return Architecture{std::move(model), std::move(ends)};

@@ -29,9 +29,11 @@ absl::Status CheckGraphLimits(const ModelGraph& model) {
   ABSL_RETURN_IF_ERROR(CheckGraphSize(std::ssize(graph.nodes()), edges));
 
   graph::Bindings bindings = {{{resolved.input(), 0}}};
-  for (const Value output : resolved.outputs()) {
-    bindings.outputs.push_back(
-        {output, 2 + static_cast<int>(bindings.outputs.size())});
+  for (const auto* results : {&resolved.outputs(), &resolved.masks()}) {
+    for (const Value result : *results) {
+      const int array = 2 + static_cast<int>(bindings.outputs.size());
+      if (result) bindings.outputs.push_back({result, array});
+    }
   }
   for (size_t i = 0; i < resolved.weights().size(); ++i) {
     bindings.inputs.push_back(

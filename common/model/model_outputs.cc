@@ -53,6 +53,7 @@ int64_t ClassCountOf(const ModelOutput& output) {
   const v1::Loss& loss = output.job.spec.loss();
   const v1::Label& label = output.label();
   if (HasClassLabels(loss)) return label.classes().values_size();
+  if (HasClassIndices(loss)) return label.class_count();
   if (!PicksOneClass(loss)) return IsClassifier(loss) ? 2 : 0;
   return output.target.labels.size() == 1 && !label.shape().empty()
              ? *label.shape().rbegin()
@@ -114,6 +115,10 @@ bool ModelOutput::HasArrays() const {
   });
 }
 
+int64_t ModelOutput::ValuesPerLabel() const {
+  return HasClassIndices(job.spec.loss()) ? meaning.classes : 1;
+}
+
 std::vector<ModelOutput> ModelOutputs(const v1::JobSpec& job,
                                       const v1::Encoding& encoding) {
   std::vector<JobOutput> of_job = OutputsOf(job);
@@ -136,9 +141,12 @@ int64_t ValueCountOf(const v1::Label& label) {
   return ElementCount({label.shape().begin(), label.shape().end()});
 }
 
-Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding) {
+Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding,
+                  const ModelGraph& model) {
+  const std::vector<OutputPlace> places = OutputPlaces(model, LossesOf(job));
   std::vector<Metrics::Output> outputs;
-  for (const ModelOutput& output : ModelOutputs(job, encoding)) {
+  for (ModelOutput& output : ModelOutputs(job, encoding)) {
+    output.meaning.masked = places[outputs.size()].masked;
     const v1::Output& spec = output.job.spec;
     std::vector<Metric> metrics(spec.metrics_size());
     std::ranges::transform(spec.metrics(), metrics.begin(), MetricOf);

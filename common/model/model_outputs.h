@@ -10,6 +10,7 @@
 #include "common/data/features/network_ports.h"
 #include "common/job/outputs.h"
 #include "common/nn/metrics.h"
+#include "common/nn/model_graph.h"
 #include "proto/model.pb.h"
 
 namespace lockstep {
@@ -19,7 +20,7 @@ struct ModelOutput {
   enum Form {
     kNumbers,       // In the labels' own units.
     kClass,         // For each label, the likeliest of its classes.
-    kLikeliest,     // Of soft labels that exclude each other.
+    kLikeliest,     // Of soft labels that exclude each other, or class_indices.
     kProbabilities  // One for each soft label, or each reconstructed value.
   };
 
@@ -37,6 +38,8 @@ struct ModelOutput {
   // output picks one of two classes.
   std::string PositiveClass() const;
   bool HasArrays() const;
+  // How many of the network's values belong to each value of a label.
+  int64_t ValuesPerLabel() const;
 
   JobOutput job;
   Target target;
@@ -52,7 +55,8 @@ std::vector<ModelOutput> ModelOutputs(const v1::JobSpec& job,
 // How many values one cell of the label has.
 int64_t ValueCountOf(const v1::Label& label);
 
-Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding);
+Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding,
+                  const ModelGraph& model);
 
 using MetricValues = google::protobuf::RepeatedPtrField<v1::MetricValue>;
 

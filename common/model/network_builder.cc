@@ -7,7 +7,9 @@
 
 #include "absl/strings/str_join.h"
 #include "common/data/spec/input_specs.h"
+#include "common/graph/op.h"
 #include "common/job/job_rules.h"
+#include "common/layers/axes.h"
 #include "google/protobuf/util/message_differencer.h"
 
 namespace lockstep {
@@ -157,11 +159,7 @@ void NetworkBuilder::FollowActivation(int place, const LayerContext& context,
           : std::ranges::any_of(inputs, [&](int input) {
               return signals_[input].from_probabilities;
             });
-  const auto is_linear = [&](int input) {
-    const std::optional<v1::Activation>& last = signals_[input].activation;
-    return last && (last->has_linear() ||
-                    last->kind_case() == v1::Activation::KIND_NOT_SET);
-  };
+  const auto is_linear = [&](int input) { return signals_[input].is_linear(); };
   switch (context.passing()) {
     case LayerContext::Passing::kNothing:
       signal.activation = context.activation();
@@ -217,9 +215,20 @@ Value NetworkBuilder::WithoutActivation(int place) {
   return x;
 }
 
-ModelGraph NetworkBuilder::Finish(std::vector<Value> outputs) && {
+absl::StatusOr<ModelGraph> NetworkBuilder::Finish(
+    std::vector<Value> outputs) && {
   for (LayerSummary& summary : summaries_) model_.AddLayer(std::move(summary));
   model_.set_outputs(std::move(outputs));
+  for (size_t i = 0; i < wiring_.outputs.size(); ++i) {
+    const Signal& signal = signals_[wiring_.outputs[i]];
+    if (!signal.mask) continue;
+    // A merging layer may have broadcast the value beyond its mask.
+    const graph::Type steps = {graph::WithLast(signal.value.shape(), 1),
+                               graph::Scope::kRow};
+    model_.SetMask(i, Broadcast(WithUnitAxis(signal.mask), steps));
+  }
+  if (const absl::Status& status = model_.graph().status(); !status.ok())
+    return BadInput("model: %s", status.message());
   return std::move(model_);
 }
 

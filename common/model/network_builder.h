@@ -25,6 +25,13 @@ struct Signal {
   // no other activation between.
   bool from_probabilities = false;
   int last_weights = -1;  // The place of the last layer that has weights.
+
+  // Whether the value is known to have no bounds.
+  bool is_linear() const {
+    return activation &&
+           (activation->has_linear() ||
+            activation->kind_case() == v1::Activation::KIND_NOT_SET);
+  }
 };
 
 // The job and the wiring must outlive it. Every error is InvalidArgument, with
@@ -42,7 +49,8 @@ class NetworkBuilder {
   // in, or no value if that cannot be had.
   Value WithoutActivation(int place);
 
-  ModelGraph Finish(std::vector<Value> outputs) &&;
+  // Takes the value of each of the wiring's outputs, and gives it its mask.
+  absl::StatusOr<ModelGraph> Finish(std::vector<Value> outputs) &&;
 
  private:
   LayerContext::Place PlaceOf(const WiredLayer& layer) const;

@@ -69,16 +69,22 @@ Loss LossOf(const v1::Output& output) {
                .quantile = static_cast<float>(spec.quantile().quantile()),
                .label_smoothing = static_cast<float>(entropy.label_smoothing()),
                .soft_labels = entropy.soft_labels(),
+               .ignores_negative = entropy.has_ignore_class(),
                .weight = static_cast<float>(output.loss_weight())};
-  if (spec.has_focal_cross_entropy() || spec.has_binary_focal_cross_entropy()) {
-    const v1::FocalCrossEntropy& focal =
-        PicksOneClass(spec) ? spec.focal_cross_entropy()
-                            : spec.binary_focal_cross_entropy();
-    loss.focus = {static_cast<float>(focal.gamma())};
-    if (PicksOneClass(spec) || focal.apply_class_balancing())
-      loss.focus->alpha = static_cast<float>(focal.alpha());
+  if (const v1::FocalCrossEntropy* const focal = FocalOptions(spec)) {
+    loss.focus = {static_cast<float>(focal->gamma())};
+    if (PicksOneClass(spec) || focal->apply_class_balancing())
+      loss.focus->alpha = static_cast<float>(focal->alpha());
   }
   return loss;
+}
+
+std::vector<Loss> LossesOf(const v1::JobSpec& job) {
+  const std::vector<JobOutput> outputs = OutputsOf(job);
+  std::vector<Loss> losses;
+  losses.reserve(outputs.size());
+  for (const JobOutput& output : outputs) losses.push_back(LossOf(output.spec));
+  return losses;
 }
 
 Optimizer OptimizerOf(const v1::JobSpec& job) {
@@ -105,9 +111,7 @@ Optimizer OptimizerOf(const v1::JobSpec& job) {
 
 StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,
                            bool weighted) {
-  StepOptions options = {.weighted = weighted};
-  for (const JobOutput& output : OutputsOf(job))
-    options.losses.push_back(LossOf(output.spec));
+  StepOptions options = {.losses = LossesOf(job), .weighted = weighted};
   // A window has several rows, so it is always unpacked.
   if (!encoding.has_window()) {
     const RowLayout layout(encoding, /*weight=*/false);

@@ -2,6 +2,8 @@
 // which knows nothing of Protobuf.
 #pragma once
 
+#include <vector>
+
 #include "common/nn/step_programs.h"
 #include "proto/job.pb.h"
 #include "proto/plan.pb.h"
@@ -9,6 +11,7 @@
 namespace lockstep {
 
 Loss LossOf(const v1::Output& output);
+std::vector<Loss> LossesOf(const v1::JobSpec& job);
 Optimizer OptimizerOf(const v1::JobSpec& job);
 // What a step needs of the job to score rows, and to train on them too.
 StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,

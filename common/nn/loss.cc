@@ -1,5 +1,6 @@
 #include "common/nn/loss.h"
 
+#include "common/graph/op.h"
 #include "common/graph/ops.h"
 #include "common/nn/functional.h"
 
@@ -47,6 +48,20 @@ Value CategoricalCrossEntropy(const Loss& loss, Value logits, Value shares) {
          loss.focus->alpha.value_or(1);
 }
 
+Value SparseCrossEntropy(const Loss& loss, Value logits, Value labels) {
+  const int64_t count = labels.count();
+  const int64_t classes = logits.size(-1);
+  const Shape vectors = count == 1 ? Shape{classes} : Shape{count, classes};
+  logits = Reshape(logits, vectors);
+  labels = Reshape(labels, graph::WithLast(vectors, 1));
+  const Value losses =
+      loss.label_smoothing == 0 && !loss.focus
+          ? CrossEntropy(logits, labels)
+          : CategoricalCrossEntropy(
+                loss, logits, Equal(Range(logits.graph(), classes), labels));
+  return Reshape(losses, {count});
+}
+
 Value Huber(Value error, float delta) {
   const Value size = Abs(error);
   const Value far = delta * (size - 0.5F * delta);
@@ -71,9 +86,7 @@ Value Loss::Of(Value outputs, Value labels) const {
                                     Reshape(labels, outputs.shape())),
             outputs);
       }
-      if (label_smoothing == 0 && !focus) return CrossEntropy(flat, labels);
-      return CategoricalCrossEntropy(
-          *this, flat, Equal(Range(flat.graph(), flat.count()), labels));
+      return SparseCrossEntropy(*this, outputs, labels);
     case kBinaryCrossEntropy:
       return BinaryCrossEntropy(*this, flat, labels);
     case kSquaredError: {

@@ -32,13 +32,16 @@ struct Loss {
   // For the cross-entropies.
   float label_smoothing = 0;
   bool soft_labels = false;
+  bool ignores_negative = false;  // Whether the class -1 marks padding.
   std::optional<Focus> focus;
   float weight = 1;  // Among a model's losses.
 
-  // How many labels a row has: the index of one class, or a number for each of
-  // the output's values.
-  int64_t LabelCount(int64_t outputs) const {
-    return kind == kCrossEntropy && !soft_labels ? 1 : outputs;
+  // How many labels a row has: a class's index for each vector of logits, or a
+  // number for each of the output's values.
+  int64_t LabelCount(graph::Value outputs) const {
+    return kind == kCrossEntropy && !soft_labels
+               ? outputs.count() / outputs.size(-1)
+               : outputs.count();
   }
 
   // Adds the nodes for the loss of each of the labels, which have one axis. The

@@ -11,9 +11,10 @@ constexpr int64_t kObjectiveSum = OutputMetrics::kLossSum;
 
 }  // namespace
 
-Metrics::Metrics(std::vector<Output> outputs)
-    : outputs_(std::move(outputs)),
-      first_sums_(1, outputs_.size() == 1 ? 0 : kObjectiveSum + 1) {
+Metrics::Metrics(std::vector<Output> outputs) : outputs_(std::move(outputs)) {
+  const bool is_whole = outputs_.size() == 1 && outputs_[0].loss_weight == 1 &&
+                        !outputs_[0].metrics.meaning().masked;
+  first_sums_.push_back(is_whole ? 0 : kObjectiveSum + 1);
   for (const Output& output : outputs_) {
     first_sums_.push_back(first_sums_.back() + output.metrics.sum_count());
     if (!output.metrics.Has(Metric::kAuc)) continue;
@@ -30,16 +31,16 @@ void Metrics::Add(const Scores& scores, int64_t begin, int64_t end,
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Output& output = outputs_[i];
     const absl::Span<double> own = sums.subspan(first_sums_[i]);
-    const double objective = sums[kObjectiveSum];
     const double before = own[OutputMetrics::kLossSum];
     output.metrics.Add(scores, scores.places[i], begin, end, own,
                        output.metrics.Has(Metric::kAuc) ? sketch++ : nullptr);
-    if (outputs_.size() == 1 && output.loss_weight == 1) return;
-    sums[kObjectiveSum] =
-        objective +
+    if (first_sums_[0] == 0) return;
+    // What a masked loss is divided by is known only at the end.
+    if (output.metrics.meaning().masked) continue;
+    sums[kObjectiveSum] +=
         output.loss_weight * (own[OutputMetrics::kLossSum] - before);
   }
-  if (outputs_.size() > 1) sums[kAllRows] += end - begin;
+  sums[kAllRows] += end - begin;
 }
 
 void Metrics::AddPenalty(double penalty, absl::Span<double> sums) {
@@ -48,26 +49,37 @@ void Metrics::AddPenalty(double penalty, absl::Span<double> sums) {
 
 double Metrics::Rows(absl::Span<const double> sums) { return sums[kAllRows]; }
 
-double Metrics::MeanLoss(absl::Span<const double> sums) {
-  return sums[kObjectiveSum] / sums[kAllRows];
+double Metrics::MeanLoss(absl::Span<const double> sums) const {
+  double objective = sums[kObjectiveSum];
+  for (int i = 0; i < std::ssize(outputs_); ++i) {
+    const Output& output = outputs_[i];
+    if (!output.metrics.meaning().masked || !HasLabels(i, sums)) continue;
+    objective += output.loss_weight * RowsOf(i, sums) *
+                 output.metrics.MeanLoss(SumsOf(i, sums));
+  }
+  return objective / sums[kAllRows];
 }
 
 double Metrics::RowsOf(int output, absl::Span<const double> sums) const {
-  return sums[first_sums_[output] + OutputMetrics::kRows];
+  return SumsOf(output, sums)[OutputMetrics::kRows];
+}
+
+bool Metrics::HasLabels(int output, absl::Span<const double> sums) const {
+  return outputs_[output].metrics.CountedRows(SumsOf(output, sums)) > 0;
 }
 
 NamedValues Metrics::Read(absl::Span<const double> sums,
                           absl::Span<const AucSketch> sketches) const {
   NamedValues values = {{"loss", MeanLoss(sums)}};
   const AucSketch* next = sketches.data();
-  for (size_t i = 0; i < outputs_.size(); ++i) {
+  for (int i = 0; i < std::ssize(outputs_); ++i) {
     const Output& output = outputs_[i];
-    const absl::Span<const double> own = sums.subspan(first_sums_[i]);
+    const absl::Span<const double> own = SumsOf(i, sums);
     const AucSketch* const sketch =
         output.metrics.Has(Metric::kAuc) ? next++ : nullptr;
-    if (Rows(own) == 0) continue;
+    if (!HasLabels(i, sums)) continue;
     if (outputs_.size() > 1)
-      values.emplace_back(output.prefix + "loss", MeanLoss(own));
+      values.emplace_back(output.prefix + "loss", output.metrics.MeanLoss(own));
     for (const Metric metric : output.metrics.metrics()) {
       values.emplace_back(absl::StrCat(output.prefix, MetricName(metric)),
                           output.metrics.Value(metric, own, sketch));

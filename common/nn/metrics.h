@@ -22,9 +22,9 @@ using NamedValues = std::vector<std::pair<std::string, double>>;
 // combine by adding them element by element. Only auc is not a sum, and has one
 // of sketch_count() sketches beside them for each output that asks for it.
 //
-// The sums start with the rows and the whole loss. Those of one output start
-// with the same two, so a lone output's sums are all that there is. Those of
-// several outputs follow the two, in order.
+// The sums start with the rows and the whole loss, and those of the outputs
+// follow in order. Each output's start with its own rows and loss, so a lone
+// output whose loss is the whole one has no others before it.
 class Metrics {
  public:
   struct Output {
@@ -48,18 +48,25 @@ class Metrics {
 
   static double Rows(absl::Span<const double> sums);
   // The objective: the outputs' losses times their weights, as a mean over all
-  // rows, with 0 for a label that is missing.
-  static double MeanLoss(absl::Span<const double> sums);
+  // rows, with 0 for a label that is missing. Padding is left out of the mean.
+  double MeanLoss(absl::Span<const double> sums) const;
   // The rows that have that output's label.
   double RowsOf(int output, absl::Span<const double> sums) const;
+  // Whether any of those labels is no padding.
+  bool HasLabels(int output, absl::Span<const double> sums) const;
 
   // "loss", and then each output's own loss, if there are several, and its
-  // metrics. Those are over the rows that have its label. If no row has, they
-  // are left out, since any number in their place could pass for the best.
+  // metrics. Those are over the rows that have its label. Without HasLabels()
+  // they are left out, since any number in their place could pass for the best.
   NamedValues Read(absl::Span<const double> sums,
                    absl::Span<const AucSketch> sketches) const;
 
  private:
+  absl::Span<const double> SumsOf(int output,
+                                  absl::Span<const double> sums) const {
+    return sums.subspan(first_sums_[output]);
+  }
+
   std::vector<Output> outputs_;
   std::vector<int64_t> first_sums_;  // For each output, and then the end.
   std::vector<int64_t> scores_per_row_;

@@ -5,6 +5,7 @@
 
 #include "common/base/digest.h"
 #include "common/base/messages.h"
+#include "common/graph/op.h"
 #include "glog/logging.h"
 
 namespace lockstep {
@@ -27,7 +28,19 @@ int64_t PackedWidth(absl::Span<const PackedSegment> segments) {
 }  // namespace
 
 ModelGraph::ModelGraph(const Shape& input)
-    : input_(graph_->Input({input, graph::Scope::kRow})), outputs_({input_}) {}
+    : input_(graph_->Input({input, graph::Scope::kRow})) {
+  set_outputs({input_});
+}
+
+void ModelGraph::SetMask(size_t output, Value mask) {
+  const Value masked = outputs_[output];
+  if (!mask.has_rows() || masked.rank() == 0 ||
+      mask.shape() != graph::WithLast(masked.shape(), 1)) {
+    graph_->Fail(BadInput("the mask %s does not fit the output %s",
+                          ShapeText(mask.shape()), ShapeText(masked.shape())));
+  }
+  masks_[output] = mask;
+}
 
 int64_t ModelGraph::output_width() const {
   int64_t width = 0;
@@ -96,6 +109,7 @@ bool ModelGraph::GainsFromPacking(
   };
   return !segments.empty() && input_.rank() == 1 &&
          std::ranges::count(outputs_, input_) == 0 &&
+         std::ranges::count(masks_, input_) == 0 &&
          input_.count() >= kBreakEven * PackedWidth(segments) &&
          std::ranges::all_of(graph_->nodes(), can_stay_packed);
 }
@@ -105,6 +119,9 @@ std::vector<const Node*> ModelGraph::NodesInOrder(Mode mode) const {
   wanted.reserve(layers_.size() + outputs_.size());
   for (const LayerSummary& layer : layers_) wanted.push_back(layer.output);
   wanted.insert(wanted.end(), outputs_.begin(), outputs_.end());
+  for (const Value mask : masks_) {
+    if (mask) wanted.push_back(mask);
+  }
   for (const Value update : updates_) {
     if (update && mode == Mode::kTraining) wanted.push_back(update);
   }
@@ -156,6 +173,10 @@ ModelGraph ModelGraph::Resolved(Mode mode,
 
   copy.outputs_ = outputs_;
   for (Value& output : copy.outputs_) output = copied(output);
+  copy.masks_ = masks_;
+  for (Value& mask : copy.masks_) {
+    if (mask) mask = copied(mask);
+  }
   for (size_t i = 0; mode == Mode::kTraining && i < updates_.size(); ++i) {
     if (updates_[i]) copy.updates_[i] = copied(updates_[i]);
   }

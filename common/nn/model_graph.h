@@ -43,9 +43,15 @@ class ModelGraph {
   // A whole row, in which several named inputs lie side by side.
   Value input() const { return input_; }
   const std::vector<Value>& outputs() const { return outputs_; }
+  // It removes their masks.
   void set_outputs(std::vector<Value> outputs) {
     outputs_ = std::move(outputs);
+    masks_.assign(outputs_.size(), Value());
   }
+  // For each output, no value or the mask of the steps that its loss counts. It
+  // has the output's shape with a last axis of 1, and is 0 for padding.
+  const std::vector<Value>& masks() const { return masks_; }
+  void SetMask(size_t output, Value mask);
   // The values in a row of all outputs together.
   int64_t output_width() const;
 
@@ -94,6 +100,7 @@ class ModelGraph {
   std::unique_ptr<graph::Graph> graph_ = std::make_unique<graph::Graph>();
   Value input_;
   std::vector<Value> outputs_;
+  std::vector<Value> masks_;
   std::vector<Parameter> parameters_;
   std::vector<Value> weights_;
   std::vector<Value> updates_;

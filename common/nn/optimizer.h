@@ -75,11 +75,12 @@ struct Optimizer {
 
   // Adds the average, as the last slot.
   void KeepAverage(const WeightAverage& options);
-  // That part of all the slots' values, or nothing if there is no average.
-  absl::Span<const float> AverageIn(absl::Span<const float> values,
-                                    int64_t weight_count) const {
-    return values.last(
-        average && std::ssize(values) >= weight_count ? weight_count : 0);
+  int average_slot() const { return slots - 1; }
+  // That part of all the slots' values, or nothing if they have no average.
+  absl::Span<const float> AverageIn(absl::Span<const float> values) const {
+    if (!average) return {};
+    const size_t weights = values.size() / slots;
+    return values.subspan(average_slot() * weights, weights);
   }
 
   double learning_rate = 0;

@@ -102,7 +102,8 @@ OutputMetrics::OutputMetrics(OutputMeaning meaning, std::vector<Metric> metrics)
            (Has(Metric::kPrecision) || Has(Metric::kRecall) || Has(Metric::kF1)
                 ? 3 * counted
                 : 0);
-  end_ = top_k_ + (Has(Metric::kTopK) ? 1 : 0);
+  counts_ = top_k_ + (Has(Metric::kTopK) ? 1 : 0);
+  end_ = counts_ + (meaning_.masked ? columns : 0);
 }
 
 float OutputMetrics::Probability(const float* logits, int64_t of_class) const {
@@ -116,7 +117,7 @@ void OutputMetrics::Add(const Scores& scores, const OutputPlace& place,
                         AucSketch* sketch) const {
   const bool errors = Has(Metric::kMae) || class_counts_ > kMoments;
   const bool choices =
-      Has(Metric::kAccuracy) || Has(Metric::kAuc) || end_ > class_counts_;
+      Has(Metric::kAccuracy) || Has(Metric::kAuc) || counts_ > class_counts_;
   const bool binary = meaning_.loss == Loss::kBinaryCrossEntropy;
   std::vector<float> probabilities(errors && binary ? labels_ : 0);
   for (int64_t row = begin; row < end; ++row) {
@@ -125,14 +126,26 @@ void OutputMetrics::Add(const Scores& scores, const OutputPlace& place,
     if (std::isnan(labels[0])) continue;
     const float* const outputs =
         &scores.outputs[row * scores.width + place.first];
+    const float* const counted =
+        meaning_.masked ? &scores.counted[at] : nullptr;
     ++sums[kRows];
+    if (counted) AddCounts(counted, sums);
     AddLosses(&scores.losses[at],
               scores.weights.empty() ? nullptr : &scores.weights[at], sums);
     for (size_t i = 0; i < probabilities.size(); ++i)
       probabilities[i] = scalar::Sigmoid(outputs[i]);
     if (errors)
-      AddErrors(binary ? probabilities.data() : outputs, labels, sums);
-    if (choices) AddChoices(outputs, labels, sums, sketch);
+      AddErrors(binary ? probabilities.data() : outputs, labels, counted, sums);
+    if (choices) AddChoices(outputs, labels, counted, sums, sketch);
+  }
+}
+
+void OutputMetrics::AddCounts(const float* counted,
+                              absl::Span<double> sums) const {
+  double* count = sums.data() + counts_;
+  for (const LabelColumn& column : meaning_.columns) {
+    *count++ += std::accumulate(counted, counted + column.values, 0.0);
+    counted += column.values;
   }
 }
 
@@ -150,9 +163,15 @@ void OutputMetrics::AddLosses(const float* losses, const float* weights,
 }
 
 void OutputMetrics::AddErrors(const float* predictions, const float* labels,
+                              const float* counted,
                               absl::Span<double> sums) const {
-  const auto label = [&](int64_t i) { return double{labels[i]}; };
-  const auto error = [&](int64_t i) { return predictions[i] - label(i); };
+  const auto unless_padding = [&](int64_t i, double value) {
+    return counted && counted[i] == 0 ? 0 : value;
+  };
+  const auto label = [&](int64_t i) { return unless_padding(i, labels[i]); };
+  const auto error = [&](int64_t i) {
+    return unless_padding(i, predictions[i] - double{labels[i]});
+  };
   double* moments = sums.data() + kMoments;
   for (const auto [scale, values] : meaning_.columns) {
     if (Has(Metric::kMae)) {
@@ -172,11 +191,12 @@ void OutputMetrics::AddErrors(const float* predictions, const float* labels,
     }
     predictions += values;
     labels += values;
+    if (counted) counted += values;
   }
 }
 
 void OutputMetrics::AddChoices(const float* outputs, const float* labels,
-                               absl::Span<double> sums,
+                               const float* counted, absl::Span<double> sums,
                                AucSketch* sketch) const {
   const int64_t stride = meaning_.labels_per_choice();
   const int64_t choices = labels_ / stride;
@@ -184,7 +204,9 @@ void OutputMetrics::AddChoices(const float* outputs, const float* labels,
   int64_t column_end = meaning_.columns[0].values;
   for (int64_t at = 0; at < labels_; at += stride) {
     while (at >= column_end) column_end += meaning_.columns[++column].values;
-    const float* const logits = outputs + at;
+    if (counted && counted[at] == 0) continue;
+    const float* const logits =
+        outputs + at / stride * meaning_.logits_per_choice();
     const int64_t predicted = meaning_.PredictedClass(logits);
     const int64_t actual = meaning_.ActualClass(labels + at);
     if (Has(Metric::kAccuracy) && predicted == actual)
@@ -194,7 +216,7 @@ void OutputMetrics::AddChoices(const float* outputs, const float* labels,
                   Probability(logits, meaning_.positive));
     }
     if (top_k_ > class_counts_) CountClasses(column, predicted, actual, sums);
-    if (end_ > top_k_ &&
+    if (Has(Metric::kTopK) &&
         std::count_if(logits, logits + meaning_.classes, [&](float other) {
           return other > logits[actual];
         }) < meaning_.top_k)
@@ -217,18 +239,31 @@ void OutputMetrics::CountClasses(int64_t column, int64_t predicted,
   count(actual, 2);
 }
 
+double OutputMetrics::CountedLabels(size_t column,
+                                    absl::Span<const double> sums) const {
+  return meaning_.masked ? sums[counts_ + column]
+                         : sums[kRows] * meaning_.columns[column].values;
+}
+
+double OutputMetrics::CountedRows(absl::Span<const double> sums) const {
+  if (!meaning_.masked) return sums[kRows];
+  return std::accumulate(sums.data() + counts_, sums.data() + end_, 0.0) /
+         labels_;
+}
+
 double OutputMetrics::Value(Metric metric, absl::Span<const double> sums,
                             const AucSketch* sketch) const {
-  const double rows = sums[kRows];
+  const double rows = CountedRows(sums);
   const std::vector<LabelColumn>& columns = meaning_.columns;
   // Each term is about the values of one column, whose share of the mean goes
   // by their number.
   const auto mean_over_labels = [&](const auto& term) {
     double sum = 0;
     for (size_t i = 0; i < columns.size(); ++i) {
+      const double count = CountedLabels(i, sums);
+      if (count == 0) continue;
       sum +=
-          columns[i].values * term(&sums[kMoments + 3 * i],
-                                   rows * columns[i].values, columns[i].scale);
+          count / rows * term(&sums[kMoments + 3 * i], count, columns[i].scale);
     }
     return sum / labels_;
   };

@@ -52,12 +52,17 @@ struct OutputMeaning {
   // Whether f1's mean has a 0 for each class that is neither there nor
   // predicted.
   bool f1_counts_absent = false;
+  // Whether some labels may be padding, which no metric counts.
+  bool masked = false;
 
   int64_t labels() const;
-  // A classifier makes one or more choices for a row. The labels of each, and
-  // its logits, start this far after those of the choice before.
+  // A classifier makes one or more choices for a row. The logits of each, and
+  // its labels, start this far after those of the choice before.
+  int64_t logits_per_choice() const {
+    return loss == Loss::kCrossEntropy ? classes : 1;
+  }
   int64_t labels_per_choice() const {
-    return soft_labels && loss == Loss::kCrossEntropy ? classes : 1;
+    return soft_labels ? logits_per_choice() : 1;
   }
 
   // Both take the values of one choice. The first of equal values wins.
@@ -95,7 +100,12 @@ class OutputMetrics {
   void Add(const Scores& scores, const OutputPlace& place, int64_t begin,
            int64_t end, absl::Span<double> sums, AucSketch* sketch) const;
 
-  // Requires that the sums have a row.
+  // How many rows' worth of labels the sums have, without the padding.
+  double CountedRows(absl::Span<const double> sums) const;
+  // These two require that to be above 0.
+  double MeanLoss(absl::Span<const double> sums) const {
+    return sums[kLossSum] / CountedRows(sums);
+  }
   double Value(Metric metric, absl::Span<const double> sums,
                const AucSketch* sketch) const;
 
@@ -104,13 +114,17 @@ class OutputMetrics {
 
   // The probability of one of two classes, with the bits that `predict` gives.
   float Probability(const float* logits, int64_t of_class) const;
-  // Each of these three adds one row.
+  // How many labels of that column the sums have, without the padding.
+  double CountedLabels(size_t column, absl::Span<const double> sums) const;
+  // Each of these four adds one row. `counted` is null without a mask.
+  void AddCounts(const float* counted, absl::Span<double> sums) const;
   void AddLosses(const float* losses, const float* weights,
                  absl::Span<double> sums) const;
   void AddErrors(const float* predictions, const float* labels,
-                 absl::Span<double> sums) const;
+                 const float* counted, absl::Span<double> sums) const;
   void AddChoices(const float* outputs, const float* labels,
-                  absl::Span<double> sums, AucSketch* sketch) const;
+                  const float* counted, absl::Span<double> sums,
+                  AucSketch* sketch) const;
   void CountClasses(int64_t column, int64_t predicted, int64_t actual,
                     absl::Span<double> sums) const;
 
@@ -122,9 +136,9 @@ class OutputMetrics {
   int64_t labels_;
   uint32_t wanted_ = 0;  // The Bit() of each of the metrics.
   // Where the last parts of the sums start. One that no metric needs is empty.
-  int64_t
-      class_counts_;  // A ClassCounts for each class, or each binary column.
+  int64_t class_counts_;  // A ClassCounts for each class or binary column.
   int64_t top_k_;
+  int64_t counts_;  // Under a mask, each column's labels that are no padding.
   int64_t end_;
 };
 

@@ -38,6 +38,7 @@ Replica::Replica(Device& device, StepPrograms programs, int64_t weight_count,
                          : 0),
       outputs_(device, options.max_rows * programs_.output_width),
       losses_(device, options.max_rows * programs_.labels),
+      counted_(device, programs_.masked ? losses_.size() : 0),
       loss_scale_(device, std::ssize(programs_.places)),
       rates_(device, Optimizer::kRateCount),
       penalty_(device, 1),
@@ -60,6 +61,7 @@ Replica::Replica(Device& device, StepPrograms programs, int64_t weight_count,
     bind(StepPrograms::kLabelWeights, batch.weights);
     bind(StepPrograms::kOutputs, outputs_);
     bind(StepPrograms::kLosses, losses_);
+    bind(StepPrograms::kCounted, counted_);
     bind(StepPrograms::kLossScale, loss_scale_);
     bind(StepPrograms::kWeights, weights_);
     bind(StepPrograms::kSlots, slots_);
@@ -160,6 +162,7 @@ void Replica::EndBatch() {
   const Batch& batch = batches_[next_];
   outputs_.Download(batch.rows * programs_.output_width);
   losses_.Download(batch.rows * programs_.labels);
+  if (programs_.masked) counted_.Download(batch.rows * programs_.labels);
   next_ ^= 1;
 }
 
@@ -174,7 +177,8 @@ absl::StatusOr<Scores> Replica::Finish() {
       .losses = losses_.host().first(batch.rows * programs_.labels),
       .weights = batch.weights.host().subspan(0, batch.rows * programs_.labels),
       .label_width = programs_.labels,
-      .places = programs_.places};
+      .places = programs_.places,
+      .counted = counted_.host().subspan(0, batch.rows * programs_.labels)};
 }
 
 absl::StatusOr<absl::Span<float>> Replica::ReadGradients() {
@@ -201,10 +205,10 @@ absl::StatusOr<double> Replica::Penalty(bool of_average) {
   if (programs_.penalty.after.empty()) return 0.0;
   graph::Memory memory = MemoryOf(batches_[0]);
   auto arrays = batches_[0].arrays;
-  if (of_average && options_.step.optimizer &&
-      options_.step.optimizer->average) {
+  const std::optional<Optimizer>& optimizer = options_.step.optimizer;
+  if (of_average && optimizer && optimizer->average) {
     arrays[StepPrograms::kWeights] =
-        slots_.on_device() + slots_.size() - weights_.size();
+        slots_.on_device() + optimizer->average_slot() * weights_.size();
   }
   memory.arrays = arrays;
   penalizing_.RunAfter(memory);
@@ -223,6 +227,13 @@ absl::StatusOr<absl::Span<const float>> Replica::ReadSlots() {
   slots_.Download(slots_.size());
   ABSL_RETURN_IF_ERROR(device_.Wait());
   return slots_.host();
+}
+
+absl::StatusOr<absl::Span<const float>> Replica::ReadAverage() {
+  const Optimizer& optimizer = *options_.step.optimizer;
+  if (!optimizer.average) return absl::Span<const float>();
+  ABSL_ASSIGN_OR_RETURN(const auto slots, ReadSlots());
+  return optimizer.AverageIn(slots);
 }
 
 absl::Status Replica::SetSlots(absl::Span<const float> slots) {

@@ -104,6 +104,8 @@ class Replica {
   // The results last until the next Update().
   absl::StatusOr<absl::Span<const float>> ReadWeights();
   absl::StatusOr<absl::Span<const float>> ReadSlots();
+  // The weights' moving average, or nothing if the optimizer keeps none.
+  absl::StatusOr<absl::Span<const float>> ReadAverage();
   // Takes what ReadSlots() gave for the same model and optimizer.
   absl::Status SetSlots(absl::Span<const float> slots);
 
@@ -138,6 +140,7 @@ class Replica {
   Mirror<float> slots_;
   Mirror<float> outputs_;
   Mirror<float> losses_;
+  Mirror<float> counted_;
   Mirror<float> loss_scale_;
   Mirror<float> rates_;
   Mirror<float> penalty_;

@@ -11,18 +11,47 @@ namespace {
 
 using enum StepPrograms::Array;
 
-std::vector<OutputPlace> PlacesOf(const ModelGraph& model,
-                                  const std::vector<Loss>& losses) {
-  CHECK_EQ(losses.size(), model.outputs().size());
-  std::vector<OutputPlace> places;
-  OutputPlace place = {.width = 0, .labels = 0};
-  for (size_t i = 0; i < losses.size(); ++i) {
-    const int64_t width = model.outputs()[i].count();
-    place = {place.first + place.width, width, place.first_label + place.labels,
-             losses[i].LabelCount(width)};
-    places.push_back(place);
+// One output's loss, with a value for each of a row's labels.
+struct LabelLosses {
+  Value losses;
+  // These two are 0 or 1. Each has no value if it would always be 1.
+  Value present;  // The row has the label.
+  Value counted;  // And it is no padding.
+};
+
+// With `may_lack`, a label may be NaN.
+LabelLosses MaskedLosses(const Loss& loss, Value output, Value mask,
+                         Value labels, bool may_lack) {
+  LabelLosses result;
+  const auto count_only = [&](Value kept) {
+    result.counted = result.counted ? result.counted * kept : kept;
+  };
+  if (may_lack) {
+    count_only(result.present = Equal(labels, labels));
+    labels = Select(result.present, labels, 0);
   }
-  return places;
+  if (loss.ignores_negative) count_only(Less(-1, labels));
+  if (mask) {
+    const Shape by_step = {mask.count(), labels.count() / mask.count()};
+    const Value kept = Reshape(1 - Equal(mask, 0), {mask.count(), 1});
+    count_only(Reshape(Broadcast(kept, {by_step, graph::Scope::kRow}),
+                       labels.shape()));
+  }
+  result.losses = loss.Of(output, labels);
+  if (result.counted) result.losses = Select(result.counted, result.losses, 0);
+  return result;
+}
+
+Value OnesLike(Value x) { return Broadcast(Constant(x.graph(), 1), x.type()); }
+
+// As in Keras, a loss is the mean over the batch's labels that are no padding.
+// This turns the mean over all of them into that.
+Value PaddingFactor(const LabelLosses& own) {
+  const auto total = [](Value x) {
+    return SumOverBatch(ReduceSum(x, 0, 1), 1);
+  };
+  return total(own.present ? own.present : OnesLike(own.counted)) /
+         Max(total(own.counted), 1);
 }
 
 // Adds nodes to its own copy of a model, and binds their inputs and outputs.
@@ -41,37 +70,38 @@ class ProgramBuilder {
 
   const ModelGraph& model() const { return model_; }
 
-  // Returns each output's losses.
-  std::vector<Value> AddLosses(const std::vector<Loss>& losses) {
-    const std::vector<Value> labels = LabelInputs(losses, kLabels);
+  std::vector<LabelLosses> AddLosses(const std::vector<Loss>& losses) {
+    places_ = OutputPlaces(model_, losses);
+    const std::vector<Value> labels = LabelInputs(kLabels);
+    const bool masked = std::ranges::any_of(places_, &OutputPlace::masked);
+    std::vector<LabelLosses> results;
     std::vector<Value> outputs;
-    std::vector<Value> results;
+    std::vector<Value> values;
+    std::vector<Value> counted;
     for (size_t i = 0; i < losses.size(); ++i) {
       const Value output = model_.outputs()[i];
       outputs.push_back(Reshape(output, {output.count()}));
-      if (losses.size() == 1) {
-        results.push_back(losses[i].Of(output, labels[i]));
-        continue;
-      }
-      const Value present = Equal(labels[i], labels[i]);  // It is no NaN.
-      results.push_back(Select(
-          present, losses[i].Of(output, Select(present, labels[i], 0)), 0));
+      const LabelLosses& own = results.emplace_back(MaskedLosses(
+          losses[i], output, model_.masks()[i], labels[i], losses.size() > 1));
+      values.push_back(own.losses);
+      counted.push_back(own.counted);
     }
     bindings_.outputs.push_back({Joined(outputs), kOutputs});
-    bindings_.outputs.push_back({Joined(results), kLosses});
+    bindings_.outputs.push_back({Joined(values), kLosses});
+    if (masked) bindings_.outputs.push_back({Joined(counted), kCounted});
     return results;
   }
 
   void AddTraining(const StepOptions& options) {
-    const std::vector<Value> losses = AddLosses(options.losses);
+    const std::vector<LabelLosses> losses = AddLosses(options.losses);
     std::vector<Value> label_weights;
-    if (options.weighted)
-      label_weights = LabelInputs(options.losses, kLabelWeights);
+    if (options.weighted) label_weights = LabelInputs(kLabelWeights);
     std::vector<graph::Objective> terms = Penalties(model_);
     for (int i = 0; i < std::ssize(losses); ++i) {
-      const Value scale = Input({}, kLossScale, i);
-      terms.push_back(
-          {losses[i], options.weighted ? scale * label_weights[i] : scale});
+      Value scale = Input({}, kLossScale, i);
+      if (places_[i].masked) scale = scale * PaddingFactor(losses[i]);
+      terms.push_back({losses[i].losses,
+                       options.weighted ? scale * label_weights[i] : scale});
     }
 
     const Optimizer& optimizer = *options.optimizer;
@@ -90,7 +120,7 @@ class ProgramBuilder {
       // As in Keras, what no optimizer changes is not averaged.
       if (optimizer.average) {
         bindings_.outputs.push_back({next ? next : model_.weights()[i], kSlots,
-                                     SlotOffset(optimizer.slots - 1, i)});
+                                     SlotOffset(optimizer.average_slot(), i)});
       }
     }
     std::vector<Value> gradients = Gradients(terms, weights);
@@ -134,15 +164,14 @@ class ProgramBuilder {
   }
 
   // Each output's part of an array that has a value for each label.
-  std::vector<Value> LabelInputs(const std::vector<Loss>& losses, int array) {
-    const std::vector<OutputPlace> places = PlacesOf(model_, losses);
-    const Value all = Input({{places.back().first_label + places.back().labels},
-                             graph::Scope::kRow},
-                            array);
-    if (places.size() == 1) return {all};
+  std::vector<Value> LabelInputs(int array) {
+    const OutputPlace& last = places_.back();
+    const Value all =
+        Input({{last.first_label + last.labels}, graph::Scope::kRow}, array);
+    if (places_.size() == 1) return {all};
     std::vector<Value> parts;
-    parts.reserve(places.size());
-    for (const OutputPlace& place : places)
+    parts.reserve(places_.size());
+    for (const OutputPlace& place : places_)
       parts.push_back(Slice(all, 0, place.first_label, place.labels));
     return parts;
   }
@@ -167,7 +196,7 @@ class ProgramBuilder {
     weight = optimizer.rule(
         {weight, gradient, rate(Optimizer::kDescent), absl::MakeSpan(slots)});
     if (optimizer.average) {
-      Value& average = slots.back();
+      Value& average = slots[optimizer.average_slot()];
       average = FlushTiny(
           Fma(rates_[Optimizer::kMomentum], average - weight, weight));
       if (optimizer.average->overwrite_frequency > 0)
@@ -180,17 +209,36 @@ class ProgramBuilder {
 
   ModelGraph model_;
   graph::Bindings bindings_;
+  std::vector<OutputPlace> places_;
   std::array<Value, Optimizer::kRateCount> rates_;
 };
 
 }  // namespace
+
+std::vector<OutputPlace> OutputPlaces(const ModelGraph& model,
+                                      absl::Span<const Loss> losses) {
+  CHECK_EQ(losses.size(), model.outputs().size());
+  std::vector<OutputPlace> places;
+  OutputPlace place = {.width = 0, .labels = 0};
+  for (size_t i = 0; i < losses.size(); ++i) {
+    const Value output = model.outputs()[i];
+    place = {.first = place.first + place.width,
+             .width = output.count(),
+             .first_label = place.first_label + place.labels,
+             .labels = losses[i].LabelCount(output),
+             .masked = model.masks()[i] || losses[i].ignores_negative};
+    places.push_back(place);
+  }
+  return places;
+}
 
 absl::StatusOr<StepPrograms> StepPrograms::Of(const ModelGraph& model,
                                               const StepOptions& options) {
   using Mode = ModelGraph::Mode;
   StepPrograms programs = {.packed = model.GainsFromPacking(options.segments),
                            .output_width = model.output_width(),
-                           .places = PlacesOf(model, options.losses)};
+                           .places = OutputPlaces(model, options.losses)};
+  programs.masked = std::ranges::any_of(programs.places, &OutputPlace::masked);
   programs.labels =
       programs.places.back().first_label + programs.places.back().labels;
   absl::Span<const PackedSegment> segments;
@@ -199,7 +247,7 @@ absl::StatusOr<StepPrograms> StepPrograms::Of(const ModelGraph& model,
   const bool averages = options.optimizer && options.optimizer->average;
   const int delivered = averages ? kSlots : kWeights;
   const int64_t offset =
-      averages ? (options.optimizer->slots - 1) * model.weight_count() : 0;
+      averages ? options.optimizer->average_slot() * model.weight_count() : 0;
   ProgramBuilder evaluation(model.Resolved(Mode::kPrediction, segments),
                             delivered, offset);
   programs.input_width = evaluation.model().input().count();

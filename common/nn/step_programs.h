@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 #include "common/graph/chunks.h"
 #include "common/nn/loss.h"
 #include "common/nn/model_graph.h"
@@ -26,6 +27,10 @@ struct StepOptions {
   graph::CompileOptions compile;
 };
 
+// Where each output and its labels lie in a row of the arrays.
+std::vector<OutputPlace> OutputPlaces(const ModelGraph& model,
+                                      absl::Span<const Loss> losses);
+
 struct StepPrograms {
   // The arrays that the programs are bound to.
   enum Array {
@@ -34,6 +39,7 @@ struct StepPrograms {
     kLabelWeights,
     kOutputs,
     kLosses,     // One for each label, not weighted.
+    kCounted,    // See Scores. Only if `masked`.
     kLossScale,  // For each output, its loss's weight over its batch's labels.
     kWeights,
     kSlots,  // [slots, weights]
@@ -58,6 +64,7 @@ struct StepPrograms {
   graph::Program penalty;     // Empty without a regularizer.
 
   bool packed = false;
+  bool masked = false;  // Whether any output is.
   // The floats in one row of the arrays.
   int64_t input_width = 0;
   int64_t output_width = 0;

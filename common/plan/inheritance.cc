@@ -154,6 +154,11 @@ absl::Status CheckSameOutput(const JobOutput& output, const Target& target,
                     label.has_classes() ? "classes" : "a number",
                     CaseName(loss));
   }
+  if (HasClassIndices(asked.loss()) != label.has_class_count()) {
+    return BadInput(
+        "%s: the init_from model was trained %s class_indices; do the same",
+        output.Key("loss"), label.has_class_count() ? "with" : "without");
+  }
   const v1::Label::Range range = LabelRangeOf(asked.loss());
   const bool scaled =
       label.has_reconstructs()
@@ -236,8 +241,7 @@ absl::Status InheritLabels(const v1::JobSpec& job, const v1::JobSpec& earlier,
       v1::Label& label = **next++;
       if (!spec.has_reconstructs()) label.set_column(spec.label(j));
       label.clear_class_weights();
-      if (LabelRangeOf(spec.loss()) != label.range())
-        label.set_range(LabelRangeOf(spec.loss()));
+      SetLabelRange(spec.loss(), label);
     }
   }
   return absl::OkStatus();

@@ -56,8 +56,7 @@ void DeclareLabels(const v1::JobSpec& job,
       v1::Label& label =
           i + j == 0 ? *encoding.mutable_label() : *encoding.add_more_labels();
       if (i > 0) label.set_output(i);
-      if (LabelRangeOf(spec.loss()) != v1::Label::RANGE_ANY)
-        label.set_range(LabelRangeOf(spec.loss()));
+      SetLabelRange(spec.loss(), label);
       Shape shape;
       if (spec.has_reconstructs()) {
         label.set_reconstructs(spec.reconstructs());
@@ -254,6 +253,9 @@ absl::Status FitLabels(const v1::JobSpec& job,
     for (const v1::ValueCount& each : outputs[i].rows().Sorted())
       names.push_back(each.value());
     const std::vector<v1::Label*> labels = LabelsOfOutput(encoding, i);
+    const Value logits = architecture.model.outputs()[i];
+    if (HasClassIndices(output.spec.loss()))
+      labels[0]->set_class_count(static_cast<int32_t>(logits.size(-1)));
     if (!HasClassLabels(output.spec.loss())) {
       for (v1::Label* const label : labels) {
         ABSL_RETURN_IF_ERROR(ScaleLabel(
@@ -264,8 +266,7 @@ absl::Status FitLabels(const v1::JobSpec& job,
     }
     for (v1::Label* const label : labels) {
       ABSL_RETURN_IF_ERROR(OrderClasses(output, job.data().csv(), names,
-                                        architecture.model.outputs()[i].count(),
-                                        end.key, *label));
+                                        logits.count(), end.key, *label));
     }
     if (MergesClassSpellings(job.data(), output.spec))
       labels[0]->mutable_classes()->set_merge_spellings(true);

@@ -181,11 +181,12 @@ class StagedPlanner final : public Planner {
                           BuildArchitecture(job_, plan_.encoding()));
     absl::Status fits = CheckGraphLimits(architecture.model);
     // The backward pass has values of its own, under the same limit.
-    fits.Update(StepPrograms::Of(architecture.model,
-                                 TrainingOptions(job_, plan_.encoding()))
-                    .status());
+    const absl::StatusOr<StepPrograms> programs = StepPrograms::Of(
+        architecture.model, TrainingOptions(job_, plan_.encoding()));
+    fits.Update(programs.status());
     if (!fits.ok()) return BadInput("model: %s", fits.message());
     plan_.set_weight_count(architecture.model.weight_count());
+    plan_.set_gradient_count(programs->training.sum_floats);
     ABSL_RETURN_IF_ERROR(WeighClasses(outputs_, *plan_.mutable_encoding()));
     v1::ScanTask task;
     *task.mutable_try_encoding() = encoding_->ForValidation(outputs_);

@@ -16,17 +16,19 @@ void CountOutcomes(const ModelOutput& output, const Scores& scores,
   const int64_t columns = output.form == ModelOutput::kLikeliest
                               ? 1
                               : std::ssize(output.target.labels);
+  const int64_t values_per_label = output.ValuesPerLabel();
   for (int64_t row = 0; row < rows; ++row) {
     const float* const logits =
         &scores.outputs[row * scores.width + place.first];
-    const float* const labels =
-        &scores.labels[row * scores.label_width + place.first_label];
+    const int64_t first = row * scores.label_width + place.first_label;
+    const float* const labels = &scores.labels[first];
     if (std::isnan(labels[0])) continue;
     for (int64_t at = 0; at < place.labels; at += meaning.labels_per_choice()) {
-      ++counts
-            .confusion[{static_cast<int>(at % columns),
-                        static_cast<int>(meaning.ActualClass(labels + at)),
-                        static_cast<int>(meaning.PredictedClass(logits + at))}];
+      if (place.masked && scores.counted[first + at] == 0) continue;
+      const float* const own = logits + at * values_per_label;
+      ++counts.confusion[{static_cast<int>(at % columns),
+                          static_cast<int>(meaning.ActualClass(labels + at)),
+                          static_cast<int>(meaning.PredictedClass(own))}];
     }
   }
 }
@@ -35,7 +37,7 @@ void CountOutcomes(const ModelOutput& output, const Scores& scores,
 
 Evaluator::Evaluator(const Model& model, double penalty)
     : outputs_(ModelOutputs(model.info.job(), model.info.encoding())),
-      metrics_(MetricsOf(model.info.job(), model.info.encoding())),
+      metrics_(MetricsOf(model.info.job(), model.info.encoding(), model.graph)),
       penalty_(penalty),
       sums_(metrics_.sum_count()),
       sketches_(metrics_.sketch_count()) {

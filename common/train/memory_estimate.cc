@@ -22,9 +22,12 @@ absl::StatusOr<MemoryEstimate> MemoryEstimate::Of(const v1::JobSpec& job,
   MemoryEstimate estimate(std::move(programs));
   estimate.lanes_ = plan.lanes();
   estimate.batch_rows_ = std::min(job.batch_size(), plan.train_rows());
-  // The weights and the optimizer's slots, and their copy in a checkpoint.
-  estimate.state_floats_ =
-      2.0 * plan.weight_count() * (1 + options.optimizer->slots);
+  estimate.weighted_ = options.weighted;
+  // The weights and the optimizer's slots, and their copy in a checkpoint. That
+  // holds any average once more, as the model's weights.
+  const Optimizer& optimizer = *options.optimizer;
+  estimate.state_floats_ = plan.weight_count() * (2.0 * (1 + optimizer.slots) +
+                                                  (optimizer.average ? 1 : 0));
   if (!plan.has_streaming()) {
     estimate.stored_floats_per_lane_ =
         1.0 * (plan.train_rows() + plan.validation_rows()) *
@@ -40,8 +43,10 @@ MemoryEstimate::Needs MemoryEstimate::LeastNeeds(LaneRange held) const {
   const int64_t workspace =
       programs_.WorkspaceFloats(programs_.ChooseChunks(held, rows, 0));
   // Two batches take turns.
-  const int64_t row_arrays = 2 * (programs_.input_width + programs_.labels) +
-                             programs_.output_width + programs_.labels;
+  const int64_t batch_arrays =
+      programs_.input_width + (weighted_ ? 2 : 1) * programs_.labels;
+  const int64_t row_arrays = 2 * batch_arrays + programs_.output_width +
+                             (programs_.masked ? 2 : 1) * programs_.labels;
   const int64_t fixed =
       std::max(training.fixed_floats, programs_.penalty.fixed_floats);
   int64_t sums = training.sum_floats;
@@ -54,9 +59,19 @@ MemoryEstimate::Needs MemoryEstimate::LeastNeeds(LaneRange held) const {
       .workspace = kBytes * workspace};
 }
 
-int MemoryEstimate::MostLanes(int64_t limit) const {
+// The other workers may well be idle, and chunks adapt to them if they are not.
+// But rows that cannot go in chunks take their memory whichever worker has
+// them.
+double MemoryEstimate::OwnLimit(int lanes, int64_t limit, int shares) const {
+  if (programs_.training.exchanges.empty()) return limit;
+  return limit * std::max(1.0 / shares, 1.0 * lanes / lanes_);
+}
+
+int MemoryEstimate::MostLanes(int64_t limit, int shares) const {
   int lanes = lanes_;
-  while (lanes > 0 && LeastNeeds({0, lanes}).total() > limit) --lanes;
+  while (lanes > 0 &&
+         LeastNeeds({0, lanes}).total() > OwnLimit(lanes, limit, shares))
+    --lanes;
   return lanes;
 }
 
@@ -68,7 +83,8 @@ int64_t MemoryEstimate::WorkspaceBytes(LaneRange held, int64_t limit) const {
                               kShare * (limit - needs.total()));
 }
 
-absl::Status MemoryEstimate::TooLargeError(int lanes, int64_t limit) const {
+absl::Status MemoryEstimate::TooLargeError(int lanes, int64_t limit,
+                                           int shares) const {
   const Needs needs = LeastNeeds({0, lanes});
   const auto mib = [](double bytes) {
     return Grouped(std::llround(bytes / (1 << 20)));
@@ -80,18 +96,21 @@ absl::Status MemoryEstimate::TooLargeError(int lanes, int64_t limit) const {
     advice = "lower batch_size, add workers";
     if (!programs_.training.exchanges.empty()) {
       advice = absl::StrFormat(
-          "batch normalization needs a worker's %s at once, so lower "
-          "batch_size, %s",
+          "%s needs a worker's %s at once, so lower batch_size, %s%s",
+          programs_.masked ? "a loss that skips padding"
+                           : "batch normalization",
           Counted(BatchFeed::MaxRows(batch_rows_, lanes_, lanes), "row"),
-          lanes > 1 ? "add workers" : "raise lanes and add workers");
+          lanes > 1 ? "add workers" : "raise lanes and add workers",
+          shares > 1 ? " on other machines" : "");
     }
   }
-  return absl::ResourceExhaustedError(absl::StrFormat(
-      "for %s the job needs at least %s MiB of memory (%s for "
-      "the model, %s for a batch and %s for the rows), and the "
-      "limit is %s MiB; %s, or raise the worker's --max-memory",
-      Counted(lanes, "lane"), mib(needs.total()), mib(needs.model),
-      mib(needs.batch), mib(needs.rows), mib(limit), advice));
+  return absl::ResourceExhaustedError(
+      absl::StrFormat("for %s the job needs at least %s MiB of memory (%s for "
+                      "the model, %s for a batch and %s for the rows), and the "
+                      "limit is %s MiB; %s, or raise the worker's --max-memory",
+                      Counted(lanes, "lane"), mib(needs.total()),
+                      mib(needs.model), mib(needs.batch), mib(needs.rows),
+                      mib(OwnLimit(lanes, limit, shares)), advice));
 }
 
 }  // namespace lockstep

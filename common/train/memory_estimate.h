@@ -21,10 +21,11 @@ class MemoryEstimate {
   static absl::StatusOr<MemoryEstimate> Of(const v1::JobSpec& job,
                                            const v1::Plan& plan);
 
-  // How many of the job's lanes fit in `limit` bytes, in the smallest chunks.
-  int MostLanes(int64_t limit) const;
+  // How many of the job's lanes fit, in the smallest chunks, on one of `shares`
+  // workers that have `limit` bytes between them.
+  int MostLanes(int64_t limit, int shares) const;
   // The ResourceExhausted error for more lanes than that, with advice.
-  absl::Status TooLargeError(int lanes, int64_t limit) const;
+  absl::Status TooLargeError(int lanes, int64_t limit, int shares) const;
 
   // How much of `limit` a worker with these lanes may spend on its workspace.
   int64_t WorkspaceBytes(LaneRange held, int64_t limit) const;
@@ -44,10 +45,13 @@ class MemoryEstimate {
       : programs_(std::move(programs)) {}
 
   Needs LeastNeeds(LaneRange held) const;
+  // What one of those workers may count on, if it holds that many lanes.
+  double OwnLimit(int lanes, int64_t limit, int shares) const;
 
   StepPrograms programs_;
   int lanes_ = 1;
   int64_t batch_rows_ = 1;
+  bool weighted_ = false;
   double state_floats_ = 0;
   double stored_floats_per_lane_ = 0;
 };

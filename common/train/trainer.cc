@@ -36,7 +36,8 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
   }
   ABSL_ASSIGN_OR_RETURN(const MemoryEstimate memory,
                         MemoryEstimate::Of(job, plan));
-  auto trainer = absl::WrapUnique(new Trainer(job, plan, held, rows, state));
+  auto trainer = absl::WrapUnique(
+      new Trainer(job, plan, architecture.model, held, rows, state));
   const int64_t max_rows = trainer->feed_.max_rows();
   ABSL_ASSIGN_OR_RETURN(
       trainer->replica_,
@@ -53,13 +54,14 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
   return trainer;
 }
 
-Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
-                 LaneRows& rows, const TrainingState& state)
+Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan,
+                 const ModelGraph& model, LaneRange held, LaneRows& rows,
+                 const TrainingState& state)
     : job_(job),
       plan_(plan),
       held_(held),
       steps_per_epoch_(StepsPerEpoch(job, plan.train_rows())),
-      metrics_(MetricsOf(job, plan.encoding())),
+      metrics_(MetricsOf(job, plan.encoding(), model)),
       feed_(job, plan, held, rows),
       progress_(state.progress),
       epoch_sums_(metrics_, progress_.epoch_tally()),
@@ -168,7 +170,7 @@ absl::Status Trainer::ApplyGradients(absl::Duration duration) {
   CHECK(round_computed_);
   round_computed_ = false;
   saved_sums_stale_ = true;
-  const double loss = Metrics::MeanLoss(round_sums_.sums());
+  const double loss = metrics_.MeanLoss(round_sums_.sums());
   if (validating())
     return std::isfinite(loss) ? EndEpoch() : Diverged("the validation loss");
 
@@ -184,7 +186,7 @@ absl::Status Trainer::ApplyGradients(absl::Duration duration) {
   const absl::Span<const double> epoch = epoch_sums_.sums();
   progress_.set_epoch_seconds(progress_.epoch_seconds() +
                               absl::ToDoubleSeconds(duration));
-  mean_loss_ = Metrics::MeanLoss(epoch);
+  mean_loss_ = metrics_.MeanLoss(epoch);
   rows_per_second_ = progress_.epoch_seconds() > 0
                          ? Metrics::Rows(epoch) / progress_.epoch_seconds()
                          : 0;
@@ -210,7 +212,7 @@ absl::Status Trainer::EndEpoch() {
     Metrics::AddPenalty(penalty, round_sums_.sums());
     AppendMetrics(round_sums_.Read(), "val_", *report.mutable_metrics());
   }
-  mean_loss_ = Metrics::MeanLoss(epoch);
+  mean_loss_ = metrics_.MeanLoss(epoch);
   epoch_sums_.Clear();
   progress_.clear_epoch_seconds();
   schedule_.Observe(report);
@@ -225,15 +227,22 @@ absl::Status Trainer::CheckEachOutputHadRows() {
   const bool saw_every_row =
       progress_.history().empty() &&
       steps_per_epoch_ >= StepsPerPass(job_, plan_.train_rows());
-  for (int i = 0; i < job_.outputs_size(); ++i) {
+  const std::vector<JobOutput> outputs = OutputsOf(job_);
+  for (int i = 0; i < std::ssize(outputs); ++i) {
     if (saw_every_row && metrics_.RowsOf(i, epoch_sums_.sums()) == 0) {
       return BadInput(
           "outputs[%d]: no training %s has all its labels, so it would learn "
           "nothing; label more rows, or remove this output",
           i, ExampleName(job_));
     }
+    if (saw_every_row && !metrics_.HasLabels(i, epoch_sums_.sums())) {
+      return BadInput(
+          "%s: every training label is masked or ignored, so it would learn "
+          "nothing; check mask_zero, mask_value and ignore_class",
+          outputs[i].Key("label"));
+    }
     if (plan_.validation_rows() > 0 &&
-        metrics_.RowsOf(i, round_sums_.sums()) == 0)
+        !metrics_.HasLabels(i, round_sums_.sums()))
       ABSL_RETURN_IF_ERROR(CheckValidationIsNotMonitored(job_, i));
   }
   return absl::OkStatus();
@@ -259,10 +268,8 @@ absl::StatusOr<absl::Span<const float>> Trainer::FiniteWeights() {
 }
 
 absl::StatusOr<absl::Span<const float>> Trainer::Average() {
-  if (!OptimizerOf(job_).average || progress_.steps() == 0)
-    return absl::Span<const float>();
-  ABSL_ASSIGN_OR_RETURN(const auto slots, replica_->ReadSlots());
-  return OptimizerOf(job_).AverageIn(slots, plan_.weight_count());
+  if (progress_.steps() == 0) return absl::Span<const float>();
+  return replica_->ReadAverage();
 }
 
 absl::Status Trainer::Diverged(std::string_view what) const {

@@ -113,8 +113,8 @@ class Trainer {
   absl::StatusOr<StateView> State();
 
  private:
-  Trainer(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
-          LaneRows& rows, const TrainingState& state);
+  Trainer(const v1::JobSpec& job, const v1::Plan& plan, const ModelGraph& model,
+          LaneRange held, LaneRows& rows, const TrainingState& state);
 
   // Fills the replica's next batch with the rows of `step`.
   absl::Status Stage(int64_t step, bool wait, const StepHooks& hooks);

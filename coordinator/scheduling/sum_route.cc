@@ -24,12 +24,14 @@ std::string SumRoute::Begin(absl::Span<const Worker* const> workers,
   round_ = round_bytes_ = most_round_bytes_ = 0;
 
   const int64_t count = std::ssize(workers);
-  const int64_t weights = order.plan().weight_count();
+  const v1::Plan& plan = order.plan();
+  const int64_t floats =
+      plan.has_gradient_count() ? plan.gradient_count() : plan.weight_count();
   constexpr int64_t kFloat = sizeof(float);
   const bool wanted =
       count > 1 && (options_.reduce == Reduce::kWorkers ||
                     (options_.reduce == Reduce::kAuto &&
-                     weights * kFloat * count >= kLargeStepBytes));
+                     floats * kFloat * count >= kLargeStepBytes));
   const std::string before =
       std::exchange(obstacle_, wanted ? Obstacle(workers) : "");
   among_workers_ = wanted && obstacle_.empty();
@@ -42,8 +44,8 @@ std::string SumRoute::Begin(absl::Span<const Worker* const> workers,
 
   // Size the chunks so that every worker owns the same number of them.
   const int64_t turns =
-      (weights * kFloat - 1) / (count * options_.sum_chunk_bytes) + 1;
-  const int64_t even = ((weights - 1) / (count * turns) + 1) * kFloat;
+      (floats * kFloat - 1) / (count * options_.sum_chunk_bytes) + 1;
+  const int64_t even = ((floats - 1) / (count * turns) + 1) * kFloat;
   order.set_chunk_bytes(
       std::max(even, std::min(kSmallestChunkBytes, options_.sum_chunk_bytes)));
   for (int i = 0; i < count; ++i) {

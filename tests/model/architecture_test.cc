@@ -216,9 +216,6 @@ TEST(ArchitectureTest, RefusesWhatCouldNotTrainAsWritten) {
   EXPECT_THAT(Build("[dense: {units: 1}]", {"loss=poisson"}),
               IsBadInput("needs values above 0"));
   EXPECT_THAT(
-      Build("[embedding: {input_dim: 3, output_dim: 1, mask_zero: true}]"),
-      IsBadInput("whose padding the loss would count"));
-  EXPECT_THAT(
       Build("[slice: {index: 0}, embedding: {input_dim: 3, output_dim: 1}]"),
       IsBadInput("whose values are scaled"));
 }

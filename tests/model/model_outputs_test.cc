@@ -17,7 +17,7 @@ TEST(ModelOutputsTest, EveryMetricOfAJobIsComputedUnderItsOwnName) {
     v1::JobSpec job = SmallJob();
     v1::Metric::GetReflection()->MutableMessage(job.add_metrics(),
                                                 kinds.field(i));
-    const Metrics metrics = MetricsOf(job, encoding);
+    const Metrics metrics = MetricsOf(job, encoding, ModelGraph({1}));
     const std::vector<double> sums(metrics.sum_count(), 1);
     const std::vector<AucSketch> sketches(metrics.sketch_count());
     EXPECT_EQ(metrics.Read(sums, sketches).back().first,

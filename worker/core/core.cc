@@ -179,13 +179,15 @@ absl::Status Core::BeginLoading(Backlog backlog, Effects& effects) {
   const v1::TrainOrder& order = run_.order();
   ABSL_ASSIGN_OR_RETURN(const MemoryEstimate memory,
                         MemoryEstimate::Of(order.job(), order.plan()));
-  const int most_lanes = memory.MostLanes(options_.memory_bytes);
+  const int most_lanes =
+      memory.MostLanes(options_.memory_bytes, options_.memory_shares);
   if (order.lane_count() <= most_lanes) {
     phase_.emplace<phase::LoadingRows>(std::move(backlog));
     return absl::OkStatus();
   }
   ReportLaneLimit(
-      memory.TooLargeError(order.lane_count(), options_.memory_bytes),
+      memory.TooLargeError(order.lane_count(), options_.memory_bytes,
+                           options_.memory_shares),
       most_lanes, options_.name, effects);
   Stop(effects);
   return absl::OkStatus();

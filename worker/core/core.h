@@ -42,9 +42,7 @@ struct CoreOptions {
   std::string name;
   // It refuses lanes that need more memory than this.
   int64_t memory_bytes = INT64_MAX;
-  // How many workers share it. That only makes the chunks smaller, and refuses
-  // no job, since the others may well be idle.
-  int memory_shares = 1;
+  int memory_shares = 1;  // How many workers share it.
   // How many tasks of a first pass the machine can do at once.
   int max_scan_tasks = 1;
   int64_t file_piece_bytes = kChunkBytes;

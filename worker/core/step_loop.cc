@@ -82,6 +82,8 @@ absl::Status StepLoop::SumOwnChunk(Effects& effects) {
 }
 
 absl::Status StepLoop::OnTotal(const v1::SumChunk& total, absl::Time now) {
+  // The trainer awaits statistics until its next Compute(), during which the
+  // totals of the gradients that it sent early may arrive.
   const bool has_sent_parts = std::holds_alternative<AwaitingTotals>(stage_) ||
                               trainer_->awaits_statistics();
   if (!has_sent_parts || total.round() != all_reduce_->round())

@@ -22,7 +22,7 @@ absl::Status UnknownLabelError(const std::string& cell_name,
       cell_name, Quoted(name), Suggestion(name, classes), QuotedList(classes));
 }
 
-// This and the next write the labels values[kept[i]] to the target's row i.
+// This and the next two write the labels values[kept[i]] to the target's row i.
 absl::Status PackLabelArrays(const LabelValues& values,
                              absl::Span<const int> kept,
                              const v1::Scaling& scaling,
@@ -38,6 +38,29 @@ absl::Status PackLabelArrays(const LabelValues& values,
       packed[at] = Scaled(numbers[at] - origin, 0, offset, scale);
       if (std::isinf(packed[at]))
         return ScaledTooLargeError(target, i, numbers[at]);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PackClassIndices(const LabelValues& values,
+                              absl::Span<const int> kept,
+                              const v1::Label& label,
+                              const PackTarget& target) {
+  const size_t width = ElementCount(values.shape);
+  for (size_t i = 0; i < kept.size(); ++i) {
+    for (size_t at = 0; at < width; ++at) {
+      const double index = values.numbers[kept[i] * width + at];
+      const bool ignored =
+          label.has_ignored_class() && index == label.ignored_class();
+      if (!ignored && (index < 0 || index >= label.class_count())) {
+        return BadInput(
+            "%s: has the class %g, but the model's are 0 to %d; correct it, "
+            "give the last layer more units, or name it as the loss's "
+            "ignore_class",
+            target.CellName(i), index, label.class_count() - 1);
+      }
+      target.At(i)[at] = ignored ? -1 : static_cast<float>(index);
     }
   }
   return absl::OkStatus();
@@ -108,6 +131,9 @@ absl::Status LabelEncoder::Pack(Batch& batch, const Labels& labels,
         ABSL_RETURN_IF_ERROR(PackClasses(values, own.places,
                                          *targets_[output].labels[0],
                                          classes_[output], target));
+      } else if (label.range() == v1::Label::RANGE_INDICES) {
+        ABSL_RETURN_IF_ERROR(
+            PackClassIndices(values, own.places, label, target));
       } else if (!shape.empty()) {
         ABSL_RETURN_IF_ERROR(
             PackLabelArrays(values, own.places, label.number(), target));

@@ -50,7 +50,8 @@ absl::StatusOr<double> ClassOfVector(const Batch& batch, int row, int column,
       zeros == values.size()
           ? "if Spark's OneHotEncoder wrote it, give that dropLast=False"
           : "give each row one class, or set the loss's soft_labels: true if "
-            "these are probabilities");
+            "these are probabilities, or its class_indices: true if they are "
+            "the classes of steps or pixels");
 }
 
 // This and the next read a batch of one column.
@@ -88,6 +89,19 @@ absl::StatusOr<ColumnRead> ReadClasses(Batch& batch,
   return read;
 }
 
+// What to do about a label that is no number.
+std::string_view AdviceOnWords(v1::Label::Range range) {
+  switch (range) {
+    case v1::Label::RANGE_PROBABILITIES:
+    case v1::Label::RANGE_DISTRIBUTION:
+      return "remove soft_labels if the labels are classes";
+    case v1::Label::RANGE_INDICES:
+      return "class_indices are a Parquet column of lists, arrays or images";
+    default:
+      return "set loss: cross_entropy if the labels are classes";
+  }
+}
+
 absl::StatusOr<ColumnRead> ReadAmounts(Batch& batch, v1::Label::Range range) {
   ColumnRead read;
   LabelValues& values = read.values;
@@ -111,14 +125,8 @@ absl::StatusOr<ColumnRead> ReadAmounts(Batch& batch, v1::Label::Range range) {
         }));
     return read;
   }
-  const bool soft = range == v1::Label::RANGE_PROBABILITIES ||
-                    range == v1::Label::RANGE_DISTRIBUTION;
-  ABSL_ASSIGN_OR_RETURN(
-      const auto numbers,
-      batch.Numbers(0, all,
-                    soft
-                        ? "remove soft_labels if the labels are classes"
-                        : "set loss: cross_entropy if the labels are classes"));
+  ABSL_ASSIGN_OR_RETURN(const auto numbers,
+                        batch.Numbers(0, all, AdviceOnWords(range)));
   for (const int row : all) {
     if (std::isnan(numbers[row])) continue;
     read.rows.push_back(row);
@@ -146,9 +154,24 @@ LabelValues OfRows(ColumnRead read, Rows rows) {
   return std::move(values);
 }
 
+absl::Status CheckWholeNumbers(const Batch& batch, const OutputLabels& labels) {
+  const LabelValues& values = labels.columns[0];
+  const auto fraction = std::ranges::find_if(
+      values.numbers, [](double each) { return each != std::floor(each); });
+  if (fraction == values.numbers.end()) return absl::OkStatus();
+  const size_t at = fraction - values.numbers.begin();
+  return BadInput(
+      "%s: has the label %g, but class_indices are whole numbers; correct it, "
+      "or set soft_labels in their place if these are probabilities",
+      batch.Place(labels.rows[at / ElementCount(values.shape)], values.column),
+      *fraction);
+}
+
 absl::Status CheckLabelRange(const Batch& batch, const OutputLabels& labels,
                              v1::Label::Range range) {
   if (range == v1::Label::RANGE_ANY) return absl::OkStatus();
+  if (range == v1::Label::RANGE_INDICES)
+    return CheckWholeNumbers(batch, labels);
   const bool counts = range == v1::Label::RANGE_NOT_NEGATIVE;
   // The classes of a lone array lie along its last axis.
   const Shape& shape = labels.columns[0].shape;

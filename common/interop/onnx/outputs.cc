@@ -66,16 +66,14 @@ void AddProbabilityOutput(const ModelOutput& output, const OnnxValue& logits,
 void AddClassOutputs(const ModelOutput& output, OnnxValue logits,
                      const std::string& name, OnnxGraph& graph) {
   const int64_t classes = output.meaning.classes;
-  const bool soft = output.form == ModelOutput::kLikeliest;
+  const bool likeliest = output.form == ModelOutput::kLikeliest;
   // The shape of a row's choices.
   Shape row = LabelShape(output);
-  if (soft) {
-    row.back() /= classes;
-    if (row.back() == 1) row.pop_back();
-  }
+  if (output.meaning.soft_labels) row.back() /= classes;
+  if (likeliest && row.back() == 1) row.pop_back();
   Shape with_classes = row;
   with_classes.push_back(classes);
-  if (soft) {
+  if (likeliest) {
     logits = graph.Reshape(logits, with_classes);
   } else if (output.meaning.loss == Loss::kCrossEntropy) {
     logits = graph.Slice(logits, 1, 0, classes);

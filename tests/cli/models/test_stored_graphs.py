@@ -172,7 +172,6 @@ BAD_PARTS = {
     "a name with an escape": (with_weight(name="\x1b[2J"), NO_NAME),
     "a name twice": ({"weights": PLAIN["weights"] * 2}, "two weights have the name"),
     "a checkpoint's name": (with_weight(name="training/w"), "no weight may have the name"),
-    "an encoder's name": (with_weight(name="encoder/w"), "no weight may have the name"),
     "a missing tensor": (with_weight(name="other"), "lacks the float32 tensor other"),
     "a tensor of another shape": (
         stored(op.matmul(X, weight(3, 60), 1)),
@@ -194,6 +193,9 @@ BAD_PARTS = {
     "a kind with an escape": (with_layer(kind="\x1b[2J"), NO_NAME),
     "a layer that reads no layer": (with_layer(inputs=["all"]), "which is no earlier layer"),
     "an input that the columns lack": (with_layer(kind="input"), "does not fit its columns"),
+    "a mask for no output": ({"masks": [{"output": 1, "value": 3}]}, "unknown output 1"),
+    "a mask past the end": ({"masks": [{"value": 4}]}, "no earlier value 4"),
+    "a mask of another shape": ({"masks": [{"value": 0}]}, "does not fit the output"),
     "too many nodes": ({"nodes": [{"op": "constant"}] * (2**15 - 1)}, TOO_MANY),
     "too many layers": ({"layers": PLAIN["layers"] * (2**15 + 1)}, TOO_MANY),
     "too many inputs": (with_node(op="concat", inputs=[0] * (2**17 - 1), integers=[0]), TOO_MANY),

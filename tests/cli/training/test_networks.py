@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ROOT, lockstep, refusal, report, sets, write_csv
+from exported import Exported
+from harness import ROOT, lockstep, refusal, report, sets, unbroken, write_csv
 from safetensors.numpy import load_file
+from texts import reviews_job, tiny_encoder
 
 BRANCHES = {
     "a": "{name: a, input: input, dense: {units: 3, activation: tanh}}",
@@ -41,6 +43,17 @@ def test_the_manuals_job_trains_and_predicts():
     said = refusal("check", "shop.yaml")
     assert "shop.yaml:13: model[3].residual: its layers turn [8] into [32]" in said
     assert "trunk reads dense [8] and dense_1 [32]" in said
+
+
+def test_a_layer_may_be_called_encoder_unless_a_pretrained_one_has_that_name():
+    model = "[{name: encoder, dense: {units: 4}}, dense: {units: 1}]"
+    assert "encoder/kernel" in trained("named", model=model, epochs=1)
+    resumed = report("train", "sold.yaml", *sets(name="named", model=model, epochs=2))
+    assert resumed["digest"] == unbroken("sold.yaml", *sets(model=model, epochs=2))["digest"]
+    Exported("named.safetensors").assert_agrees("sales.csv")
+
+    job = reviews_job(data__text__encoder=tiny_encoder(), model=model)
+    assert "stands for the text's pretrained encoder" in refusal("check", *job)
 
 
 def test_init_from_finds_branches_by_their_names():

@@ -5,6 +5,7 @@ import re
 import pytest
 from daemons import incidents
 from harness import assert_same_result, report, sets, unbroken
+from tags import tagging_job
 from texts import REVIEWS, reviews_job, tiny_encoder
 
 NORMALISED = [
@@ -56,6 +57,10 @@ def test_statistics_that_are_too_large_for_one_message(cluster):
     run = cluster.finish(cluster.submit(*job, *sets(workers=2)))
     assert len(run["workers"]) == 2
     assert_same_result(run, unbroken(*job))
+
+
+def test_a_loss_that_skips_padding(cluster):
+    survives_a_kill(cluster, [tagging_job(lanes=4, epochs=3)], step=12, point="mid-step")
 
 
 def test_a_moving_average_with_shared_and_frozen_layers(cluster):

@@ -80,6 +80,13 @@ def test_workers_that_give_one_address_go_through_the_coordinator(cluster):
     assert "both give the address 127.0.0.1:1; summing through" in incidents(done)
 
 
+@pytest.mark.parametrize(("trainable", "path"), [("true", "workers"), ("false", "coordinator")])
+def test_frozen_weights_do_not_count_towards_a_large_gradient(trainable, path):
+    body = f"{{trainable: {trainable}, dense: {{units: 600}}}}"
+    keys = sets(model=f"[{body}, {body}, dense: {{units: 1}}]", epochs=1, steps_per_epoch=2)
+    assert report("train", "sold.yaml", *keys, "--workers", 2)["placement"]["reduce"] == path
+
+
 def test_train_sums_small_gradients_among_workers_only_if_told():
     runs = [
         report("train", "sold.yaml", "--workers", 3, "--fresh", "--reduce", choice)

@@ -52,6 +52,16 @@ def test_a_job_that_needs_too_much_memory_fails_and_leaves_the_worker(
     assert cluster.report("submit", "sold.yaml", "--wait")["state"] == "succeeded"
 
 
+@pytest.mark.parametrize(("shares", "state"), [(1, "succeeded"), (2, "failed")])
+def test_workers_that_share_memory_cannot_add_it_up_for_batch_statistics(cluster, shares, state):
+    cluster.add_workers(2, "--max-memory", "80MiB", "--memory-shares", shares)
+    model = "[dense: {units: 10000}, batch_normalization, dense: {units: 1}]"
+    job = ["sold.yaml", *sets(model=model, batch_size=800, epochs=1, workers=2)]
+    run = cluster.report("submit", *job, "--wait", code=shares - 1)
+    assert run["state"] == state
+    assert ("add workers on other machines" in (run["reason"] or "")) == (shares > 1)
+
+
 @pytest.mark.parametrize(("mib", "rows"), [(4, 25), (40, 400)])
 def test_a_batch_that_does_not_fit_goes_in_chunks_to_the_same_weights(cluster, mib, rows):
     (name,) = cluster.add_workers(1, "--max-memory", f"{mib}MiB")
