@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iostream>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -19,11 +20,15 @@ namespace lockstep::client {
 namespace {
 
 // For each layer that uses another's weights, the name of that one.
-std::map<std::string, std::string> WeightOwners(const Wiring& wiring) {
+std::map<std::string, std::string> WeightOwners(const Wiring& wiring,
+                                                const ModelGraph& graph) {
+  std::set<std::string> with_weights;
+  for (const Parameter& each : graph.parameters())
+    with_weights.insert(each.LayerName());
   std::map<std::string, std::string> owners;
   for (const WiredLayer& layer : wiring.layers) {
     const WiredLayer& owner = wiring.layers[layer.weights_of];
-    if (layer.spec != nullptr && &owner != &layer)
+    if (&owner != &layer && with_weights.contains(owner.name))
       owners[layer.name] = owner.name;
   }
   return owners;
@@ -49,7 +54,7 @@ std::string WeightsText(int64_t weights, int64_t frozen) {
 }
 
 Table LayerTable(const Wiring& wiring, const ModelGraph& graph) {
-  const std::map<std::string, std::string> owners = WeightOwners(wiring);
+  const std::map<std::string, std::string> owners = WeightOwners(wiring, graph);
   Table table = {{"layer", "kind", "reads", "output", "weights"}};
   int64_t frozen = 0;
   for (const LayerSummary& layer : graph.layers()) {
@@ -116,7 +121,7 @@ Json InputsJson(const v1::Encoding& encoding, const ModelGraph& graph) {
 }
 
 Json LayersJson(const Wiring& wiring, const ModelGraph& graph) {
-  std::map<std::string, std::string> owners = WeightOwners(wiring);
+  std::map<std::string, std::string> owners = WeightOwners(wiring, graph);
   Json layers = Json::array();
   for (const LayerSummary& layer : graph.layers()) {
     if (IsInputLayer(layer)) continue;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "client/scoring/label_columns.h"
 #include "client/scoring/notes.h"
 #include "client/scoring/series_input.h"
 #include "common/base/messages.h"
@@ -37,39 +38,6 @@ absl::StatusOr<Predictor*> NewScorer(const TableFile& first,
   return pool.CreateOne(std::move(weights));
 }
 
-// Adds the file's label columns to `names`, and returns where each of
-// LabelColumns() then is. Of several outputs, a file may lack all the labels of
-// some, which are then missing in every row.
-std::vector<int> AddLabelColumns(const v1::ModelInfo& info,
-                                 const TableFile& file,
-                                 std::vector<std::string>& names) {
-  const std::vector<ModelOutput> outputs =
-      ModelOutputs(info.job(), info.encoding());
-  const auto is_absent = [&](const ModelOutput& output) {
-    return !output.label().has_reconstructs() &&
-           std::ranges::all_of(output.Columns(), [&](const std::string& label) {
-             return file.names().Find(label) == ColumnNames::kAbsent;
-           });
-  };
-  const bool has_some = !std::ranges::all_of(outputs, is_absent);
-  std::vector<int> places;
-  for (const ModelOutput& output : outputs) {
-    const std::vector<std::string> labels = output.Columns();
-    if (has_some && is_absent(output)) {
-      PrintNotes({absl::StrFormat(
-          "%s has no column %s, so the output %s is not evaluated on it",
-          file.path(), QuotedList(labels), Quoted(output.job.spec.name()))});
-      places.insert(places.end(), labels.size(), kBlankColumn);
-      continue;
-    }
-    for (const std::string& label : labels) {
-      places.push_back(names.size());
-      names.push_back(label);
-    }
-  }
-  return places;
-}
-
 // This and the other Score functions return the predictor that holds the
 // scores, or null if the files have no rows.
 absl::StatusOr<Predictor*> ScoreWindows(const InputFiles& inputs,
@@ -80,7 +48,7 @@ absl::StatusOr<Predictor*> ScoreWindows(const InputFiles& inputs,
                         NewScorer(*first, inputs, pool));
   SeriesTable table(inputs.info().encoding(), predictor->encoder());
   ABSL_RETURN_IF_ERROR(
-      ReadSeries(inputs, predictor->encoder(), /*with_labels=*/true, table));
+      ReadSeries(inputs, predictor->encoder(), SeriesLabels::kAll, table));
   const v1::WindowOptions& options = inputs.info().job().data().window();
   const Windows windows = table.Cut(options, 0);
   if (windows.counts.longest_series() < options.length() + options.horizon()) {

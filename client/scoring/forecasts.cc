@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/status/status_macros.h"
+#include "client/scoring/label_columns.h"
 #include "client/scoring/notes.h"
 #include "client/scoring/series_input.h"
 #include "common/base/messages.h"
@@ -27,54 +28,69 @@ void AppendValue(const AddedColumn& from, size_t row, AddedColumn& to) {
 // window without any label gives no prediction at all.
 class MissingLabelCheck {
  public:
-  explicit MissingLabelCheck(const Predictor& predictor)
-      : predictor_(predictor) {}
+  explicit MissingLabelCheck(const Predictor& predictor);
 
   // Counts such windows, and sets those without any label to null.
   void Check(std::vector<const float*>& windows);
   void Report() const;
 
  private:
-  const Predictor& predictor_;
-  int64_t without_labels_ = 0;
-  int64_t without_latest_ = 0;
+  // One of the outputs that read their own past.
+  struct Watched {
+    std::string label;
+    int64_t offset =
+        0;  // In a packed row. All its labels are missing together.
+    int64_t without_labels = 0;
+    int64_t without_latest = 0;
+  };
+
+  const v1::WindowEncoding& window_;
+  const int64_t width_;
+  std::vector<Watched> outputs_;
 };
 
+MissingLabelCheck::MissingLabelCheck(const Predictor& predictor)
+    : window_(predictor.info().encoding().window()),
+      width_(predictor.encoder().layout().width()) {
+  const v1::Encoding& encoding = predictor.info().encoding();
+  int64_t offset = predictor.encoder().layout().label();
+  for (const Target& output : TargetsOf(encoding)) {
+    if (ReadsOwnPast(encoding, output))
+      outputs_.push_back({Quoted(output.labels[0]->column()), offset});
+    if (!output.labels[0]->has_reconstructs())
+      offset += output.count / window_.horizon();
+  }
+}
+
 void MissingLabelCheck::Check(std::vector<const float*>& windows) {
-  const v1::Encoding& encoding = predictor_.info().encoding();
-  if (!ReadsOwnPast(encoding)) return;
-  const RowLayout& layout = predictor_.encoder().layout();
-  const int64_t last = encoding.window().length() - 1;
-  for (const float*& window : windows) {
-    if (!window) continue;
-    int64_t row = last;
-    const auto lacks_labels = [&](const float* packed) {
-      return std::ranges::all_of(
-          absl::MakeSpan(packed + layout.label(), layout.labels()),
-          [](float label) { return std::isnan(label); });
-    };
-    while (row >= 0 && lacks_labels(window + row * layout.width())) --row;
-    if (row < last) ++(row < 0 ? without_labels_ : without_latest_);
-    if (row < 0) window = nullptr;
+  const int64_t last = window_.length() - 1;
+  for (Watched& output : outputs_) {
+    for (const float*& window : windows) {
+      if (!window) continue;
+      int64_t row = last;
+      while (row >= 0 && std::isnan(window[row * width_ + output.offset]))
+        --row;
+      if (row < last)
+        ++(row < 0 ? output.without_labels : output.without_latest);
+      if (row < 0) window = nullptr;
+    }
   }
 }
 
 void MissingLabelCheck::Report() const {
-  if (without_labels_ + without_latest_ == 0) return;
-  const std::string label =
-      Quoted(LabelColumns(predictor_.info().encoding()).front());
-  if (without_labels_ > 0) {
-    PrintNotes({absl::StrFormat(
-        "left %s empty, since the rows before have no %s at all",
-        Counted(without_labels_, "prediction"), label)});
-  }
-  if (without_latest_ > 0) {
-    PrintNotes({absl::StrFormat(
-        "for %s the latest %s is empty, and %s stands in; to see ahead, "
-        "end the data at the last known row and use --forecast",
-        Counted(without_latest_, "prediction"), label,
-        predictor_.info().encoding().window().carry_forward() ? "the one before"
-                                                              : "its mean")});
+  for (const Watched& output : outputs_) {
+    if (output.without_labels > 0) {
+      PrintNotes({absl::StrFormat(
+          "left %s empty, since the rows before have no %s at all",
+          Counted(output.without_labels, "prediction"), output.label)});
+    }
+    if (output.without_latest > 0) {
+      PrintNotes({absl::StrFormat(
+          "for %s the latest %s is empty, and %s stands in; to see ahead, "
+          "end the data at the last known row and use --forecast",
+          Counted(output.without_latest, "prediction"), output.label,
+          window_.carry_forward() ? "the one before" : "its mean")});
+    }
   }
 }
 

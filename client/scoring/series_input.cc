@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "client/scoring/label_columns.h"
 #include "client/scoring/notes.h"
 #include "common/base/messages.h"
+#include "common/data/batch/blank_columns.h"
 
 namespace lockstep::client {
 namespace {
@@ -14,30 +16,33 @@ namespace {
 struct SeriesBatch {
   // It starts with the SeriesColumns().
   Batch& values;
-  // Null unless the labels were asked for.
+  // Null if no label is read.
   Batch* labels;
   // Where the kept columns are in `values`.
   const std::vector<int>& kept_columns;
 };
 
 absl::Status ScanSeries(
-    const InputFiles& inputs, const RowEncoder& encoder, bool with_labels,
+    const InputFiles& inputs, const RowEncoder& encoder, SeriesLabels labels,
     const std::vector<std::string>& kept,
     absl::FunctionRef<absl::Status(const SeriesBatch&)> visit) {
   const v1::Encoding& encoding = inputs.info().encoding();
-  std::vector<std::string> names = SeriesColumns(encoding.window(), encoder);
-  const std::vector<std::string> labels = LabelColumns(encoding);
-  const std::vector<int> label_columns =
-      IndexRange(names.size(), labels.size());
-  if (with_labels) names.insert(names.end(), labels.begin(), labels.end());
-  const std::vector<int> kept_columns = IndexRange(names.size(), kept.size());
   return inputs.ForEachFile([&](TableFile& file) -> absl::Status {
+    std::vector<std::string> names = SeriesColumns(encoding.window(), encoder);
+    const std::vector<int> label_columns =
+        labels == SeriesLabels::kAll
+            ? AddLabelColumns(inputs.info(), file, names)
+            : AddOwnPastColumns(encoding, names);
+    const bool with_labels = labels == SeriesLabels::kAll ||
+                             std::ranges::count(label_columns, kBlankColumn) <
+                                 std::ssize(label_columns);
+    const std::vector<int> kept_columns = IndexRange(names.size(), kept.size());
     ABSL_ASSIGN_OR_RETURN(std::vector<int> columns, file.Find(names));
     ABSL_ASSIGN_OR_RETURN(const std::vector<int> more, FindKept(file, kept));
     columns.insert(columns.end(), more.begin(), more.end());
     return file.Scan(columns, {}, [&](Batch& batch) {
       if (!with_labels) return visit({batch, nullptr, kept_columns});
-      Batch own = batch.Only(label_columns);
+      Batch own = OnlyOrBlank(batch, label_columns);
       return visit({batch, &own, kept_columns});
     });
   });
@@ -74,19 +79,10 @@ absl::StatusOr<OrderCheck> CheckOrder(const InputFiles& inputs,
 
 }  // namespace
 
-bool ReadsOwnPast(const v1::Encoding& encoding) {
-  const std::vector<std::string> labels = LabelColumns(encoding);
-  return !labels.empty() &&
-         std::ranges::none_of(LabelsOf(encoding), &v1::Label::has_classes) &&
-         std::ranges::all_of(labels, [&](const std::string& label) {
-           return std::ranges::count(FeatureColumns(encoding), label) > 0;
-         });
-}
-
 absl::Status ReadSeries(const InputFiles& inputs, const RowEncoder& encoder,
-                        bool with_labels, SeriesTable& table) {
-  ABSL_RETURN_IF_ERROR(ScanSeries(
-      inputs, encoder, with_labels, {}, [&](const SeriesBatch& batch) {
+                        SeriesLabels labels, SeriesTable& table) {
+  ABSL_RETURN_IF_ERROR(
+      ScanSeries(inputs, encoder, labels, {}, [&](const SeriesBatch& batch) {
         return table.Add(batch.values, batch.labels);
       }));
   ABSL_RETURN_IF_ERROR(table.Sort());
@@ -99,7 +95,7 @@ absl::Status SeriesInput::Prepare() {
   ABSL_ASSIGN_OR_RETURN(const OrderCheck order, CheckOrder(inputs_, encoder_));
   if (!order.disorder().empty()) {
     table_ = std::make_unique<SeriesTable>(encoding, encoder_);
-    return ReadSeries(inputs_, encoder_, ReadsOwnPast(encoding), *table_);
+    return ReadSeries(inputs_, encoder_, SeriesLabels::kOwnPast, *table_);
   }
   PrintNotes(order.Notes());
   stream_ = std::make_unique<SeriesStream>(encoding.window(), encoder_);
@@ -115,11 +111,9 @@ const float* SeriesInput::WindowEndingAt(int64_t position,
 absl::Status SeriesInput::ForEachRow(const std::vector<std::string>& kept,
                                      Visitor visit) {
   ABSL_RETURN_IF_ERROR(Prepare());
-  const v1::Encoding& encoding = inputs_.info().encoding();
-  const bool with_labels = stream_ && ReadsOwnPast(encoding);
   int64_t row = 0;
   return ScanSeries(
-      inputs_, encoder_, with_labels, kept,
+      inputs_, encoder_, SeriesLabels::kOwnPast, kept,
       [&](const SeriesBatch& batch) -> absl::Status {
         auto& [values, labels, kept_columns] = batch;
         if (stream_) {
@@ -144,8 +138,8 @@ absl::StatusOr<std::vector<LastWindow>> SeriesInput::LastWindows() {
   ABSL_RETURN_IF_ERROR(Prepare());
   if (stream_) {
     ABSL_RETURN_IF_ERROR(
-        ScanSeries(inputs_, encoder_, ReadsOwnPast(inputs_.info().encoding()),
-                   {}, [&](const SeriesBatch& batch) {
+        ScanSeries(inputs_, encoder_, SeriesLabels::kOwnPast, {},
+                   [&](const SeriesBatch& batch) {
                      return stream_->Add(batch.values, batch.labels).status();
                    }));
     return stream_->LastWindows();

@@ -13,13 +13,12 @@
 
 namespace lockstep::client {
 
-// Whether the model is autoregressive: its labels are numbers, and their past
-// values are among its features.
-bool ReadsOwnPast(const v1::Encoding& encoding);
+// Which labels are read. See label_columns.h.
+enum class SeriesLabels { kOwnPast, kAll };
 
 // Reads all the files into `table`, and sorts it.
 absl::Status ReadSeries(const InputFiles& inputs, const RowEncoder& encoder,
-                        bool with_labels, SeriesTable& table);
+                        SeriesLabels labels, SeriesTable& table);
 
 // It streams the files if each series is in the order of time, and otherwise
 // sorts them in memory. Call either ForEachRow() or LastWindows(), and only

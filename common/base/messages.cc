@@ -78,7 +78,8 @@ std::string QuotedList(absl::Span<const std::string> names) {
 std::string Suggestion(std::string_view name,
                        absl::Span<const std::string> candidates) {
   const std::string* nearest = nullptr;
-  size_t least = kLongestShown;
+  // One that the name abbreviates, or nearly is, comes before any other.
+  std::pair<bool, size_t> best = {true, kLongestShown};
   name = name.substr(0, kLongestShown);
   for (const std::string& candidate : candidates) {
     const size_t distance =
@@ -86,9 +87,11 @@ std::string Suggestion(std::string_view name,
     const bool near = 2 * distance <= std::max(name.size(), candidate.size()) ||
                       (name.size() > 2 && candidate.size() < name.size() + 16 &&
                        candidate.find(name) != std::string::npos);
-    if (near && distance < least) {
+    const std::pair rank = {distance > 2 && !candidate.starts_with(name),
+                            distance};
+    if (near && rank < best) {
       nearest = &candidate;
-      least = distance;
+      best = rank;
     }
   }
   return nearest ? absl::StrFormat("did you mean %s? ", Quoted(*nearest)) : "";

@@ -110,6 +110,10 @@ absl::Status UnknownKeyError(const Descriptor& type, const std::string& parent,
   std::string hint = Suggestion(key, names);
   if (absl::StrContains(key, ':') || absl::StrContains(key, '=')) {
     hint = "write `key: value`, with a space after the colon. ";
+  } else if (hint.empty() && parent == "outputs[0]") {
+    hint =
+        "outputs is a list, such as [{input: price, label: price, loss: "
+        "mse}]. ";
   } else if (const std::string below = FindBelow(type, parent, key);
              hint.empty() && !below.empty()) {
     hint = absl::StrFormat("does it belong at %s? ", below);

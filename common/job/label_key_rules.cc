@@ -183,7 +183,13 @@ absl::Status CheckLabelKeys(const v1::JobSpec& job, const DataConfig& config) {
     ABSL_RETURN_IF_ERROR(CheckLabelColumns(output, data));
     ABSL_RETURN_IF_ERROR(CheckWeightKeys(output, config.outputs[i], data));
   }
-  return absl::OkStatus();
+  if (!data.has_weight() || std::ranges::count(config.outputs, data.weight(),
+                                               &OutputConfig::weight) > 0)
+    return absl::OkStatus();
+  return BadInput(
+      "data.weight: no output uses it, since each has its own weight or "
+      "class_weight; remove it, and list %s under data.ignore",
+      Quoted(data.weight()));
 }
 
 }  // namespace lockstep

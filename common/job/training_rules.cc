@@ -15,12 +15,18 @@ namespace lockstep {
 namespace {
 
 template <typename Options>
-absl::Status CheckOptimizer(const Options& options) {
+absl::Status CheckOptimizer(const Options& options, bool decays_by_default) {
   if (options.has_clipnorm() + options.has_clipvalue() +
           options.has_global_clipnorm() >
       1) {
     return BadInput(
         "optimizer: takes only one of clipnorm, clipvalue and global_clipnorm");
+  }
+  if (!options.exclude_from_weight_decay().empty() && !decays_by_default &&
+      !options.has_weight_decay()) {
+    return BadInput(
+        "optimizer: exclude_from_weight_decay does nothing without "
+        "weight_decay; add that, or use adamw");
   }
   if (!options.use_ema() &&
       (options.has_ema_momentum() || options.has_ema_overwrite_frequency())) {
@@ -57,9 +63,10 @@ absl::Status CheckSchedules(const v1::JobSpec& job) {
 absl::Status CheckTraining(const v1::JobSpec& job) {
   ABSL_RETURN_IF_ERROR(CheckMetrics(job));
   ABSL_RETURN_IF_ERROR(CheckSchedules(job));
-  ABSL_RETURN_IF_ERROR(VisitOptimizer(job.optimizer(), [](const auto& options) {
-    return CheckOptimizer(options);
-  }));
+  ABSL_RETURN_IF_ERROR(
+      VisitOptimizer(job.optimizer(), [&](const auto& options) {
+        return CheckOptimizer(options, job.optimizer().has_adamw());
+      }));
   if (job.checkpoint().has_keep_best()) {
     ABSL_RETURN_IF_ERROR(CheckMonitor(job, "checkpoint.keep_best",
                                       job.checkpoint().keep_best().monitor()));

@@ -26,11 +26,9 @@ struct Inherited {
   std::optional<double> learning_rate_factor;
   // Whether it is written out several times, so that its name needs a number.
   bool copied = false;
-  int depth = 0;
 
   Inherited In(const v1::Layer& layer) const {
     Inherited inner = *this;
-    ++inner.depth;
     if (layer.has_trainable()) inner.trainable = layer.trainable();
     if (layer.has_learning_rate_factor()) {
       inner.learning_rate_factor =
@@ -53,6 +51,7 @@ class Wirer {
                                 .weights_of = place});
       blocks_[input.name()] = {.result = place};
     }
+    own_blocks_.resize(size());
     int last = wiring_.input_count == 1 ? 0 : -1;
     for (int i = 0; i < job_.model_size(); ++i) {
       ABSL_ASSIGN_OR_RETURN(
@@ -74,23 +73,11 @@ class Wirer {
   struct Block {
     const v1::Layer* spec = nullptr;
     std::string key;
+    std::string given_name;  // As the job has it, or empty.
     int first = 0;
     int result = 0;
     int input = -1;  // The first that it reads.
   };
-
-  // While a block is written out again, its layers are to read their own
-  // input and each other, and not those of the first time.
-  int Redirected(int place) const {
-    for (const auto& [owner, copy] : copies_) {
-      if (place == owner.input) {
-        place = copy.input;
-      } else if (place >= owner.first && place <= owner.result) {
-        place += copy.first - owner.first;
-      }
-    }
-    return place;
-  }
 
   int size() const { return static_cast<int>(wiring_.layers.size()); }
 
@@ -138,7 +125,7 @@ class Wirer {
     for (const std::string& name : layer.input()) {
       ABSL_ASSIGN_OR_RETURN(const Block block,
                             Find(name, key + ".input", layer.name()));
-      inputs.push_back(Redirected(block.result));
+      inputs.push_back(block.result);
     }
     if (!inputs.empty() || layer.has_constant()) return inputs;
     if (before >= 0) return std::vector<int>{before};
@@ -160,6 +147,7 @@ class Wirer {
     inherited = inherited.In(layer);
     Block block = {.spec = &layer,
                    .key = key,
+                   .given_name = layer.name(),
                    .first = size(),
                    .input = inputs.empty() ? -1 : inputs[0]};
     std::optional<Block> owner;
@@ -181,48 +169,78 @@ class Wirer {
     const std::string name = !layer.has_name()  ? ""
                              : inherited.copied ? names_.Next(layer.name())
                                                 : layer.name();
-    ABSL_ASSIGN_OR_RETURN(
-        block.result, block.spec == &layer
-                          ? AddKind(layer, key, name, inputs, inherited)
-                          : AddAgain(*owner, block, name, inputs, inherited));
+    ABSL_ASSIGN_OR_RETURN(block.result,
+                          block.spec == &layer
+                              ? AddKind(layer, key, name, inputs, inherited)
+                              : AddAgain(*owner, block, name, inputs));
     if (owner) ABSL_RETURN_IF_ERROR(Share(*owner, block, inherited));
-    if (const auto old = blocks_.find(layer.name()); old != blocks_.end())
-      replaced_.emplace_back(*old);
+    own_blocks_.resize(size(), block);
     if (!name.empty()) blocks_[layer.name()] = blocks_[name] = block;
     blocks_.emplace(wiring_.layers[block.result].name, block);
     return block.result;
   }
 
-  // Writes out `owner` once more. The names inside it keep their meaning.
+  // Copies the layers of `owner`. The copies read their own input and each
+  // other, and the names inside `owner` keep their meaning.
   absl::StatusOr<int> AddAgain(const Block& owner, const Block& block,
-                               const std::string& name, std::vector<int> inputs,
-                               Inherited inherited) {
-    inherited.copied = true;
-    const size_t renamed = replaced_.size();
-    copies_.emplace_back(owner, block);
-    absl::StatusOr<int> result =
-        AddKind(*owner.spec, block.key, name, std::move(inputs), inherited);
-    copies_.pop_back();
-    for (; replaced_.size() > renamed; replaced_.pop_back())
-      blocks_[replaced_.back().first] = replaced_.back().second;
-    return result;
+                               const std::string& name,
+                               const std::vector<int>& inputs) {
+    if (InnerLayers(*owner.spec).empty())
+      return AddKind(*owner.spec, block.key, name, inputs, {});
+    ABSL_RETURN_IF_ERROR(CheckOneInput(*owner.spec, block.key, inputs));
+    const auto moved = [&](int place) {
+      if (place == owner.input) return block.input;
+      return place < owner.first ? place : place + block.first - owner.first;
+    };
+    const auto moved_key = [&](const std::string& key) {
+      return block.key + key.substr(owner.key.size());
+    };
+    for (int place = owner.first; place <= owner.result; ++place) {
+      ABSL_RETURN_IF_ERROR(CheckRoom(block.key));
+      WiredLayer layer = wiring_.layers[place];
+      Block own = own_blocks_[place];
+      const bool is_sum = place == owner.result && owner.spec->has_residual();
+      if (is_sum) own.given_name = block.given_name;
+      layer.name = is_sum && !name.empty() ? name : FreeName(own);
+      layer.key = own.key = moved_key(layer.key);
+      std::ranges::transform(layer.inputs, layer.inputs.begin(), moved);
+      own.first = moved(own.first);
+      own.result = size();
+      own.input = moved(own.input);
+      blocks_.emplace(layer.name, own);
+      own_blocks_.push_back(std::move(own));
+      wiring_.layers.push_back(std::move(layer));
+    }
+    return size() - 1;
+  }
+
+  std::string FreeName(const Block& copy) {
+    return names_.Next(copy.given_name.empty() ? CaseName(*copy.spec)
+                                               : copy.given_name);
+  }
+
+  absl::Status CheckRoom(const std::string& key) const {
+    if (size() - wiring_.input_count < kMaxWiredLayers) return absl::OkStatus();
+    return BadInput(
+        "%s: written out, the model is past the limit of %s layers; repeat "
+        "fewer",
+        key, Grouped(kMaxWiredLayers));
+  }
+
+  static absl::Status CheckOneInput(const v1::Layer& spec,
+                                    const std::string& key,
+                                    const std::vector<int>& inputs) {
+    if (inputs.size() == 1) return absl::OkStatus();
+    return BadInput("%s.input: %s takes one input, but has %d", key,
+                    CaseName(spec), inputs.size());
   }
 
   absl::StatusOr<int> AddKind(const v1::Layer& spec, const std::string& key,
                               const std::string& name, std::vector<int> inputs,
                               Inherited inherited) {
-    if (size() - wiring_.input_count >= kMaxWiredLayers ||
-        inherited.depth > 2 * kMaxLayerDepth) {
-      return BadInput(
-          "%s: written out, the model is past the limit of %s layers; repeat "
-          "fewer",
-          key, Grouped(kMaxWiredLayers));
-    }
+    ABSL_RETURN_IF_ERROR(CheckRoom(key));
     if (!InnerLayers(spec).empty()) {
-      if (inputs.size() != 1) {
-        return BadInput("%s.input: %s takes one input, but has %d", key,
-                        CaseName(spec), inputs.size());
-      }
+      ABSL_RETURN_IF_ERROR(CheckOneInput(spec, key, inputs));
       inherited.copied |= spec.has_repeat();
       int last = inputs[0];
       for (int copy = 0; copy < std::max(spec.repeat().times(), 1); ++copy) {
@@ -309,10 +327,8 @@ class Wirer {
   Wiring wiring_;
   // Of the layers so far. A name inside a `repeat` means the newest copy.
   std::map<std::string, Block> blocks_;
-  // What names meant before a newer copy took them, oldest first.
-  std::vector<std::pair<std::string, Block>> replaced_;
-  // The blocks that are being written out again, each with its copy.
-  std::vector<std::pair<Block, Block>> copies_;
+  // For each place, the smallest block that ends there.
+  std::vector<Block> own_blocks_;
 };
 
 bool OnlyReshapes(const v1::Layer& spec) {

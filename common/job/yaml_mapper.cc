@@ -47,20 +47,63 @@ google::protobuf::Message* ItemNamed(
   return item;
 }
 
-// How many of a map's keys are not among those that stand beside the oneof. A
-// misspelling of one of those is left to be reported as that.
-int CountCases(const YAML::Node& node, const Descriptor& type) {
+// The keys that may stand beside a choice's case.
+std::vector<std::string> KeysBeside(const Descriptor& type) {
   std::vector<std::string> beside = KeyNames(type);
   beside.erase(beside.begin(),
                beside.begin() + type.oneof_decl(0)->field_count());
-  int cases = 0;
+  return beside;
+}
+
+// A map's keys other than those. A misspelling of one of those is left to be
+// reported as that.
+std::vector<std::string> CasesIn(const YAML::Node& node,
+                                 const Descriptor& type) {
+  const std::vector<std::string> beside = KeysBeside(type);
+  std::vector<std::string> cases;
   for (const auto& entry : node) {
     const std::string& key = entry.first.Scalar();
     const auto* const field = FindKey(type, key);
-    cases += field ? field->containing_oneof() != nullptr
-                   : Suggestion(key, beside).empty();
+    if (field ? field->containing_oneof() != nullptr
+              : Suggestion(key, beside).empty())
+      cases.push_back(key);
   }
   return cases;
+}
+
+// Fails unless the node is a map that has at most one case of a choice.
+absl::Status CheckIsMapOf(const YAML::Node& node, const Descriptor& type,
+                          const std::string& path) {
+  if (!IsChoice(type)) {
+    if (node.IsMap()) return absl::OkStatus();
+    // An input's name is its key in the map above.
+    const bool is_input = &type == v1::InputSpec::descriptor();
+    const std::string hint = node.IsSequence() && path.starts_with("model[")
+                                 ? ", and what a layer reads goes under `input`"
+                                 : "";
+    if (type.field_count() == 0)
+      return BadInput("%s: takes no options%s", path, hint);
+    std::vector<std::string> keys = KeyNames(type);
+    if (is_input) keys.erase(keys.begin());
+    return BadInput("%s: must be a map such as {%s: ...}; its keys are %s%s",
+                    path, keys[0], absl::StrJoin(keys, ", "), hint);
+  }
+  const std::string wanted = absl::StrCat(
+      path,
+      ": must be one name, with its options in braces or indented further "
+      "below it");
+  if (!node.IsMap()) {
+    return BadInput("%s; the names are %s", wanted,
+                    absl::StrJoin(CaseNames(type), ", "));
+  }
+  const std::vector<std::string> cases = CasesIn(node, type);
+  if (cases.size() < 2) return absl::OkStatus();
+  const std::vector<std::string> beside = KeysBeside(type);
+  return BadInput("%s, but has %s%s", wanted, QuotedList(cases),
+                  beside.empty()
+                      ? ""
+                      : "; only these go beside it, with a list in brackets: " +
+                            absl::StrJoin(beside, ", "));
 }
 
 // Whether the node is the value of the message's shorthand, and no map of the
@@ -110,7 +153,7 @@ absl::Status YamlMapper::Load(const std::string& file, const std::string& text,
     return BadInput(
         "%s:%d: is not valid YAML (%s); indent with spaces, close every "
         "bracket and quote, and "
-        "quote values that start with a sign such as * or ,",
+        "quote values that start with a sign such as |, * or ,",
         file, error.mark.line + 1, Printable(error.msg));
   }
   std::erase_if(documents,
@@ -230,20 +273,7 @@ absl::Status YamlMapper::FillMessage(const YAML::Node& node,
     message.GetReflection()->MutableMessage(&message, field);
     return absl::OkStatus();
   }
-  if (type.field_count() == 0 && !node.IsMap())
-    return BadInput("%s: takes no options", path);
-  if (!node.IsMap() || (IsChoice(type) && CountCases(node, type) > 1)) {
-    const std::string names =
-        absl::StrJoin(IsChoice(type) ? CaseNames(type) : KeyNames(type), ", ");
-    if (!IsChoice(type)) {
-      return BadInput("%s: must be a map such as {%s: ...}; its keys are %s",
-                      path, type.field(0)->name(), names);
-    }
-    return BadInput(
-        "%s: must be one name, with its options in braces or indented further "
-        "below it; the names are %s",
-        path, names);
-  }
+  ABSL_RETURN_IF_ERROR(CheckIsMapOf(node, type, path));
   std::set<const Field*> seen;
   for (const auto& entry : node) {
     const std::string& key = entry.first.Scalar();

@@ -30,8 +30,8 @@ absl::Status CheckEmbedding(const v1::Embedding& options, const IdLayout& ids) {
   const bool has_vocabulary = ids.tokens + ids.columns > 0;
   if (!has_vocabulary && !options.has_input_dim()) {
     return BadInput(
-        "needs data.text with a vocabulary, data.ids, or input_dim if the "
-        "features are ids");
+        "needs an input of `ids`, or of `text` with a vocabulary, or else "
+        "input_dim if the features are ids");
   }
   if (has_vocabulary && options.has_input_dim() &&
       options.input_dim() < ids.vocabulary) {

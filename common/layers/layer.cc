@@ -52,6 +52,8 @@ Value LayerContext::FixedWeight(std::string_view name, const Shape& shape,
 Value LayerContext::AddOrShare(std::string_view name, Parameter parameter) {
   ++weights_used_;
   const std::string& owner = place_.same_weights_as;
+  parameter.layer_kind =
+      v1::Layer::descriptor()->FindFieldByNumber(spec_.kind_case())->name();
   if (owner.empty()) return model_.AddWeight(std::move(parameter));
   const Value shared = model_.FindWeight(absl::StrCat(owner, "/", name));
   if (shared && shared.shape() == parameter.shape) {

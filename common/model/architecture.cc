@@ -86,6 +86,12 @@ absl::StatusOr<Value> ValueForLoss(const JobOutput& output,
     return BadInput("%s: a softmax over 1 output is always 1; use sigmoid",
                     end.key);
   }
+  if (loss.has_cosine_similarity() && width == 1) {
+    return BadInput(
+        "%s: has 1 output, whose cosine with the label is always 1 or -1; give "
+        "it a unit for each value of a vector, or use the loss mse",
+        end.key);
+  }
   if (loss.has_poisson() && end.linear) {
     return BadInput(
         "%s: the loss poisson needs values above 0; give this layer "
@@ -234,13 +240,13 @@ absl::Status CheckWeightsToTrain(const v1::JobSpec& job,
     return BadInput("outputs: every loss_weight is 0; raise one");
   for (const std::string& name : OptimizerOf(job).decay_and_clipping.spared) {
     const auto matches = [&](const Parameter& parameter) {
-      return NamesTensor(name, parameter.name);
+      return parameter.HasName(name);
     };
     if (std::ranges::any_of(model.parameters(), matches)) continue;
     return BadInput(
         "optimizer.%s.exclude_from_weight_decay: no weight is called %s; name "
-        "a kind of tensor such as bias, a layer that has weights, or one "
-        "tensor such as %s",
+        "a kind of tensor such as bias, a kind of layer, a layer that has "
+        "weights, or one tensor such as %s",
         CaseName(job.optimizer()), Quoted(name), model.parameters()[0].name);
   }
   return absl::OkStatus();

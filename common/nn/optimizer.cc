@@ -25,11 +25,6 @@ double Power(double base, int64_t exponent) {
   return result;
 }
 
-bool NamesTensor(std::string_view name, std::string_view tensor) {
-  return tensor == name || tensor.starts_with(absl::StrCat(name, "/")) ||
-         tensor.ends_with(absl::StrCat("/", name));
-}
-
 std::array<float, Optimizer::kRateCount> Optimizer::Rates(int64_t step,
                                                           double factor) const {
   const double rate = learning_rate * factor;

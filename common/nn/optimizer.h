@@ -7,7 +7,6 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -24,12 +23,8 @@ struct DecayAndClipping {
   double clipnorm = 0;
   double clipvalue = 0;
   double global_clipnorm = 0;
-  std::vector<std::string> spared;  // From the decay. See NamesTensor().
+  std::vector<std::string> spared;  // From the decay. See Parameter::HasName().
 };
-
-// Whether `name` stands for the tensor "layer/part/kind": as its whole name, or
-// as some parts at its start or its end.
-bool NamesTensor(std::string_view name, std::string_view tensor);
 
 // An exponential moving average of the weights, which a run validates and
 // delivers in their place.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_cat.h"
 #include "common/kernels/formulas/scalar.h"
 #include "common/linalg/orthonormalize.h"
 
@@ -75,6 +76,12 @@ void Initialize(const Parameter& parameter, Random random,
       values[i] = TruncatedGaussian(random.Fork(i));
     values[i] = initializer.center + spread * values[i];
   }
+}
+
+bool Parameter::HasName(std::string_view word) const {
+  return word == name || word == layer_kind ||
+         name.starts_with(absl::StrCat(word, "/")) ||
+         name.ends_with(absl::StrCat("/", word));
 }
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -51,7 +52,13 @@ struct Parameter {
   bool trainable = true;
   // It scales the optimizer's step, and the weight decay.
   float learning_rate_factor = 1;
-  int64_t offset = 0;  // Among the model's weights. ModelGraph sets it.
+  int64_t offset = 0;      // Among the model's weights. ModelGraph sets it.
+  std::string layer_kind;  // As a job spells it. A model file does not keep it.
+
+  std::string LayerName() const { return name.substr(0, name.find('/')); }
+  // Whether `word` stands for this tensor, "layer/part/kind": as its whole
+  // name, as some parts at its start or its end, or as the kind of its layer.
+  bool HasName(std::string_view word) const;
 };
 
 void Initialize(const Parameter& parameter, Random random,

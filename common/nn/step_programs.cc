@@ -183,7 +183,7 @@ class ProgramBuilder {
       return factor == 1 ? rates_[which] : rates_[which] * factor;
     };
     const auto is_spared = [&](const std::string& name) {
-      return NamesTensor(name, parameter.name);
+      return parameter.HasName(name);
     };
     Value weight = model_.weights()[index];
     if (optimizer.decay_and_clipping.weight_decay > 0 &&

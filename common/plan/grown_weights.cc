@@ -12,6 +12,7 @@
 #include "common/data/features/network_ports.h"
 #include "common/data/features/row_layout.h"
 #include "common/model/architecture.h"
+#include "common/plan/matched_tensors.h"
 
 namespace lockstep {
 namespace {
@@ -40,7 +41,18 @@ bool MixesLastAxis(const v1::Layer& layer) {
          (layer.has_conv1d() && layer.conv1d().groups() == 1);
 }
 
-// Whether Widening can follow the values of that axis through a layer.
+bool KeepsZero(const v1::Relu& relu) {
+  return relu.threshold() == 0 || relu.negative_slope() == 0;
+}
+
+bool KeepsZero(const v1::Activation& activation) {
+  return KeepsZero(activation.relu()) && !activation.has_sigmoid() &&
+         !activation.has_hard_sigmoid() && !activation.has_softmax() &&
+         !activation.has_softplus() && !activation.has_exponential();
+}
+
+// Whether Widening can follow the values of that axis through a layer. A new
+// input is 0 in the old rows, and must stay so, or their predictions change.
 bool PassesLastAxis(const v1::Layer& layer) {
   using Layer = v1::Layer;
   constexpr Layer::KindCase kKinds[] = {Layer::kFlatten,
@@ -48,12 +60,8 @@ bool PassesLastAxis(const v1::Layer& layer) {
                                         Layer::kIdentity,
                                         Layer::kDropout,
                                         Layer::kSpatialDropout1D,
-                                        Layer::kActivation,
-                                        Layer::kRelu,
                                         Layer::kLeakyRelu,
                                         Layer::kTanh,
-                                        Layer::kSigmoid,
-                                        Layer::kSoftmax,
                                         Layer::kGelu,
                                         Layer::kSilu,
                                         Layer::kElu,
@@ -64,10 +72,10 @@ bool PassesLastAxis(const v1::Layer& layer) {
                                         Layer::kGlobalAveragePooling1D};
   return std::ranges::count(kKinds, layer.kind_case()) > 0 ||
          (layer.has_concatenate() && layer.concatenate().axis() == -1) ||
+         (layer.has_activation() && KeepsZero(layer.activation())) ||
+         (layer.has_relu() && KeepsZero(layer.relu())) ||
          (layer.has_batch_normalization() &&
-          layer.batch_normalization().axis() == -1) ||
-         (layer.has_layer_normalization() &&
-          layer.layer_normalization().axis().empty());
+          layer.batch_normalization().axis() == -1);
 }
 
 // Follows the inputs that grew through a job's layers.
@@ -92,21 +100,21 @@ class Widening {
 
   // The sources for the axis of that tensor which grew to `size`. It is empty
   // if they are not known.
-  AxisSources OfTensor(const std::string& name, int64_t had,
+  AxisSources OfTensor(const Parameter& tensor, int64_t had,
                        int64_t size) const {
-    const WiredLayer& layer = LayerOf(name);
+    const WiredLayer& layer = LayerOf(tensor);
     if (layer.spec->has_embedding()) return OfTable(layer, had, size);
     return layer.inputs.empty() ? AxisSources() : last_axes_[layer.inputs[0]];
   }
 
   // The rows of such a table can move even if it has as many as before.
-  bool IsTable(const std::string& tensor) const {
+  bool IsTable(const Parameter& tensor) const {
     return LayerOf(tensor).spec->has_embedding();
   }
 
  private:
-  const WiredLayer& LayerOf(const std::string& tensor) const {
-    return wiring_.layers[places_.at(tensor.substr(0, tensor.find('/')))];
+  const WiredLayer& LayerOf(const Parameter& tensor) const {
+    return wiring_.layers[places_.at(tensor.LayerName())];
   }
 
   const Shape& OldShape(int place) const {
@@ -198,7 +206,7 @@ bool AppendGrown(const Shape& before, const Parameter& now, const float* values,
                  const Widening& widening, std::vector<float>& weights) {
   if (before.size() != now.shape.size()) return false;
   const size_t axis =
-      widening.IsTable(now.name)
+      widening.IsTable(now)
           ? 0
           : std::ranges::mismatch(before, now.shape).in1 - before.begin();
   const int64_t count = ElementCount(before);
@@ -207,10 +215,19 @@ bool AppendGrown(const Shape& before, const Parameter& now, const float* values,
     return true;
   }
   const int64_t had = before[axis];
-  const AxisSources sources = widening.OfTensor(now.name, had, now.shape[axis]);
+  const AxisSources sources = widening.OfTensor(now, had, now.shape[axis]);
   if (std::ssize(sources) != now.shape[axis] ||
       std::ranges::max(sources) >= had)
     return false;
+  // A batch normalization would otherwise add these once more for each copy.
+  if (now.name.ends_with("/beta") || now.name.ends_with("/moving_mean")) {
+    std::vector<bool> taken(had);
+    for (const int64_t at : sources) {
+      weights.push_back(taken[at] ? 0 : values[at]);
+      taken[at] = true;
+    }
+    return true;
+  }
   const int64_t inner =
       ElementCount(Shape(before.begin() + axis + 1, before.end()));
   for (const float* const end = values + count; values < end;
@@ -251,19 +268,6 @@ bool CanWidenInput(const v1::JobSpec& job, const Wiring& wiring, int input) {
                               [&](int at) { return wider[at]; });
 }
 
-std::vector<Parameter> MatchedTensors(const ModelGraph& saved,
-                                      const ModelGraph& wanted) {
-  std::vector<Parameter> matched;
-  for (const Parameter& parameter : wanted.parameters()) {
-    if (const Value weight = saved.FindWeight(parameter.name))
-      matched.push_back(saved.ParameterOf(weight));
-  }
-  const size_t count = wanted.parameters().size();
-  return matched.size() == count && saved.parameters().size() == count
-             ? matched
-             : saved.parameters();
-}
-
 absl::StatusOr<std::vector<float>> GrownWeights(const Model& model,
                                                 const v1::JobSpec& job,
                                                 const v1::Encoding& encoding) {
@@ -273,8 +277,8 @@ absl::StatusOr<std::vector<float>> GrownWeights(const Model& model,
                         BuildArchitecture(job, inherited));
   ABSL_ASSIGN_OR_RETURN(const Architecture grown,
                         BuildArchitecture(job, encoding));
-  const std::vector<Parameter> before =
-      MatchedTensors(model.graph, grown.model);
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Parameter> before,
+                        MatchedTensors(model, job, old.model));
   const auto& now = grown.model.parameters();
   bool fits =
       before.size() == now.size() &&

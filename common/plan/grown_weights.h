@@ -16,11 +16,6 @@ namespace lockstep {
 // one that mixes them with weights of its own.
 bool CanWidenInput(const v1::JobSpec& job, const Wiring& wiring, int input);
 
-// The tensors of `saved` in the order of those of `wanted`. They are matched by
-// name if the two have the same names, and else by their places.
-std::vector<Parameter> MatchedTensors(const ModelGraph& saved,
-                                      const ModelGraph& wanted);
-
 // The model's weights, laid out for the job's network on `encoding`. Fails if
 // they cannot be made to fit it.
 absl::StatusOr<std::vector<float>> GrownWeights(const Model& model,

@@ -19,6 +19,7 @@
 #include "common/job/outputs.h"
 #include "common/model/architecture.h"
 #include "common/plan/grown_weights.h"
+#include "common/plan/matched_tensors.h"
 #include "google/protobuf/util/message_differencer.h"
 
 namespace lockstep {
@@ -247,13 +248,6 @@ absl::Status InheritLabels(const v1::JobSpec& job, const v1::JobSpec& earlier,
   return absl::OkStatus();
 }
 
-std::string ShapesText(const std::vector<Parameter>& parameters) {
-  return absl::StrJoin(parameters, " ",
-                       [](std::string* out, const Parameter& parameter) {
-                         *out += ShapeText(parameter.shape);
-                       });
-}
-
 }  // namespace
 
 bool HoldsOnlyWeights(std::string_view file) {
@@ -302,15 +296,7 @@ absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
       CheckSameInputs(DataConfigOf(job), model.info.job(), encoding));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, encoding));
-  const std::string wanted = ShapesText(architecture.model.parameters());
-  if (const std::string saved =
-          ShapesText(MatchedTensors(model.graph, architecture.model));
-      wanted != saved) {
-    return BadInput(
-        "model: its weights have the shapes %s, but those of the init_from "
-        "model have %s; use the same layers",
-        wanted, saved);
-  }
+  ABSL_RETURN_IF_ERROR(MatchedTensors(model, job, architecture.model).status());
   for (v1::Feature& feature : *encoding.mutable_features())
     feature.clear_missing_rows();
   return encoding;

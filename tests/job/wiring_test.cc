@@ -109,6 +109,37 @@ TEST_F(WiringTest, ABlockThatIsUsedAgainReadsItsOwnInputAndKeepsItsNames) {
                           "right(y add_1)=left", "add_2(left right h)"));
 }
 
+TEST_F(WiringTest, SoDoesACopyOfACopyAndOneInsideAnother) {
+  ASSERT_OK(Load(R"(- name: one
+  input: a
+  residual: [{name: h, dense: {units: 1}}, {input: [a, h], add: {}}]
+- {name: two, input: b, same_weights_as: one}
+- {name: pair, input: c, repeat: {times: 1, layers: [same_weights_as: two]}}
+- {input: one, same_weights_as: pair}
+- {input: [two, pair, residual_1], add: {}})",
+                 "data: {train: rows.csv, label: y, inputs: {a: {features: p}, "
+                 "b: {features: q}, c: {features: r}}}\n"));
+  EXPECT_THAT(
+      Layers(),
+      ElementsAre("h(a)", "add(a h)", "one(a add)", "h_1(b)=h",
+                  "add_1(b h_1)=add", "two(b add_1)=one", "h_2(c)=h",
+                  "add_2(c h_2)=add", "residual(c add_2)=one", "h_3(one)=h",
+                  "add_3(one h_3)=add", "residual_1(one add_3)=one",
+                  "add_4(two residual residual_1)"));
+}
+
+TEST_F(WiringTest, KeysInTheWrongPlaceAreNamed) {
+  EXPECT_THAT(Load("- {frozen: true, dense: {units: 1}}"),
+              IsBadInput(R"(but has "frozen", "dense"; only these go beside)"));
+  EXPECT_THAT(Load("- concatenate: [a, b]"),
+              IsBadInput("what a layer reads goes under `input`"));
+  EXPECT_THAT(Load("- concat"), IsBadInput(R"(did you mean "concatenate"?)"));
+  EXPECT_THAT(Load("- relu", "data: {inputs: {a: [p, q]}}\n"),
+              IsBadInput("must be a map such as {features: ...}"));
+  EXPECT_THAT(Load("- relu\noutputs: {price: {loss: mse}}"),
+              IsBadInput("outputs is a list"));
+}
+
 TEST_F(WiringTest, ABlockPassesOnHowItIsTrained) {
   ASSERT_OK(Load(R"(- trainable: false
   learning_rate_factor: 0.5

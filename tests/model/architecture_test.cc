@@ -213,6 +213,8 @@ TEST(ArchitectureTest, RefusesWhatCouldNotTrainAsWritten) {
       Build("[{name: a, dense: {units: 1}}, {same_weights_as: a, dense: "
             "{units: 1, kernel_regularizer: {l2: 1}}}]"),
       IsBadInput("another regularizer than a does"));
+  EXPECT_THAT(Build("[dense: {units: 1}]", {"loss=cosine_similarity"}),
+              IsBadInput("is always 1 or -1"));
   EXPECT_THAT(Build("[dense: {units: 1}]", {"loss=poisson"}),
               IsBadInput("needs values above 0"));
   EXPECT_THAT(

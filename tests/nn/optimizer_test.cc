@@ -81,10 +81,12 @@ TEST(OptimizerTest, Adagrad) {
 }
 
 TEST(OptimizerTest, ANameStandsForWholePartsOfATensorsName) {
-  for (const char* name : {"block/query/bias", "block", "bias", "query/bias"})
-    EXPECT_TRUE(NamesTensor(name, "block/query/bias")) << name;
+  const Parameter tensor = {.name = "block/query/bias", .layer_kind = "gru"};
+  for (const char* name :
+       {"block/query/bias", "block", "bias", "query/bias", "gru"})
+    EXPECT_TRUE(tensor.HasName(name)) << name;
   for (const char* name : {"bloc", "ias", "block_1", "kernel", ""})
-    EXPECT_FALSE(NamesTensor(name, "block/query/bias")) << name;
+    EXPECT_FALSE(tensor.HasName(name)) << name;
 }
 
 TEST(OptimizerTest, Rmsprop) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "arrow/array.h"
@@ -63,14 +64,22 @@ absl::Status InexactIdError(std::string_view text) {
 }
 
 // Whether the text is how a tool writes a float that may have lost digits:
-// 1.23457E+17, or 9007199254740992.0. A hexadecimal id has no plus sign.
+// 1.23457E+17, Java's 1.2345678E7, or 9007199254740992.0. A hexadecimal id has
+// neither a plus sign nor a point.
 bool IsRoundedFloat(std::string_view text) {
-  const size_t plus = text.find('+');
-  const bool has_exponent = plus != std::string_view::npos && plus > 0;
+  const bool has_exponent =
+      text.find_first_of("eE") != std::string_view::npos &&
+      text.find_first_of("+.") != std::string_view::npos;
   double number = 0;
   return (has_exponent || WithoutZeroFraction(text).size() < text.size()) &&
          absl::SimpleAtod(text, &number) &&
          (has_exponent || std::abs(number) >= 0x1p53);
+}
+
+// Spark writes a list of strings as [a, b].
+bool IsInBrackets(std::string_view text) {
+  return text.starts_with('[') &&
+         text.find_first_of("[]", 1) == text.size() - 1 && text.ends_with(']');
 }
 
 }  // namespace
@@ -140,9 +149,17 @@ absl::Status IdCells::AddCell(std::string_view text,
           Quoted(text));
     }
   }
-  if (separator.empty()) return Add(text);
-  // Spark writes a list of strings as [a, b].
-  if (text.starts_with('[') && text.ends_with(']'))
+  if (separator.empty()) {
+    if (stored_as_lists_ || !IsInBrackets(text) ||
+        !absl::StrContains(text, ", "))
+      return Add(text);
+    return BadInput(
+        "%s may be a list or one id; set the separator to \",\" if it is a "
+        "list, "
+        "and otherwise to a sign that no id has",
+        Quoted(text));
+  }
+  if (Trim(separator) == "," && IsInBrackets(text))
     text = text.substr(1, text.size() - 2);
   for (const std::string_view part : absl::StrSplit(text, separator))
     ABSL_RETURN_IF_ERROR(Add(Trim(part)));

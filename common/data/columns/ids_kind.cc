@@ -69,9 +69,8 @@ class IdsFit final : public FeatureFit {
     return options().owner ? absl::OkStatus() : counts_.Merge(sums);
   }
 
-  absl::Status FinishFeature(
-      int64_t /*training_rows*/, v1::Feature& feature,
-      std::vector<std::string>& /*notes*/) const override {
+  absl::Status FinishFeature(int64_t training_rows, v1::Feature& feature,
+                             std::vector<std::string>& notes) const override {
     v1::Ids& ids = *feature.mutable_ids();
     if (bag_ > 0) ids.set_bag(bag_);
     if (asked().has_separator()) ids.set_separator(asked().separator());
@@ -84,13 +83,24 @@ class IdsFit final : public FeatureFit {
       ids.set_values_of(*options().owner);
       return absl::OkStatus();
     }
+    int64_t unique = 0;
     for (const auto& [id, rows] : counts_.Sorted()) {
       if (rows >= asked().min_rows()) {
         ids.add_values(id);
+        unique += rows == 1;
       } else {
         ids.set_rare_values(ids.rare_values() + 1);
         ids.set_rare_rows(ids.rare_rows() + rows);
       }
+    }
+    // About as large a share of any new rows will have an unseen id.
+    if (bag_ == 0 && options().sharers.empty() && 2 * unique > training_rows) {
+      notes.push_back(absl::StrFormat(
+          "column %s: %s of %s have an id that no other has, so most new rows "
+          "will get the untrained vector for unknown ids; raise "
+          "%s.ids.min_rows, or leave the column out",
+          Quoted(feature.column()), Grouped(unique),
+          Counted(training_rows, "training row"), input().key));
     }
     if (!ids.values().empty()) return absl::OkStatus();
     return BadInput(

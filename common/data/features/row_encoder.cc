@@ -5,9 +5,28 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/base/messages.h"
 #include "common/data/columns/kind_table.h"
 
 namespace lockstep {
+namespace {
+
+// What the outputs that reconstruct the column's input ask of its numbers.
+v1::Label::Range ReconstructedRange(const ColumnEncoding& column) {
+  v1::Label::Range range = v1::Label::RANGE_ANY;
+  if (!column.feature.has_number() && !column.feature.has_vector())
+    return range;
+  const v1::Encoding& encoding = column.encoding;
+  for (const v1::Label* const label : LabelsOf(encoding)) {
+    if (label->has_reconstructs() &&
+        (encoding.inputs().empty() ||
+         label->reconstructs() == encoding.inputs(column.input).name()))
+      range = std::max(range, label->range());
+  }
+  return range;
+}
+
+}  // namespace
 
 RowEncoder::RowEncoder(const v1::Encoding& encoding,
                        std::vector<std::string> weights, TextVectors* vectors)
@@ -19,7 +38,8 @@ RowEncoder::RowEncoder(const v1::Encoding& encoding,
   int first_source = 0;
   for (const ColumnEncoding& column : ColumnEncodings(encoding)) {
     const int sources = column.kind.Sources(column).size();
-    columns_.push_back({column.kind.NewPacker(column), first_source, sources});
+    columns_.push_back({column.kind.NewPacker(column), first_source, sources,
+                        InputWidth(column), ReconstructedRange(column)});
     first_source += sources;
   }
   sources_in_order_.resize(first_source);
@@ -60,14 +80,41 @@ absl::Status RowEncoder::PackLabelled(Batch& values, Batch& labels,
   for (const int row : read.rows) packed[row] = destination();
   ABSL_RETURN_IF_ERROR(PackTargets(values, labels, read, packed));
   const PackedRows kept = PackedRows::Among(read.rows, packed);
-  return PackFeatures(values, kept.rows, kept.packed, {}, interrupted);
+  ABSL_RETURN_IF_ERROR(
+      PackFeatures(values, kept.rows, kept.packed, {}, interrupted));
+  return CheckReconstructed(values, kept.rows, kept.packed);
 }
 
 absl::Status RowEncoder::PackEveryRow(Batch& values, Batch& labels,
                                       absl::Span<float* const> packed) {
   ABSL_ASSIGN_OR_RETURN(const Labels read, labels_.Read(labels));
   ABSL_RETURN_IF_ERROR(PackTargets(values, labels, read, packed));
-  return PackFeatures(values, values.AllRows(), packed);
+  ABSL_RETURN_IF_ERROR(PackFeatures(values, values.AllRows(), packed));
+  return CheckReconstructed(values, values.AllRows(), packed);
+}
+
+absl::Status RowEncoder::CheckReconstructed(
+    const Batch& values, Rows rows, absl::Span<float* const> packed) const {
+  for (int i = 0; i < std::ssize(columns_); ++i) {
+    const Column& column = columns_[i];
+    if (column.range == v1::Label::RANGE_ANY) continue;
+    const bool bounded = column.range == v1::Label::RANGE_PROBABILITIES;
+    const auto is_outside = [&](float x) {
+      return x < 0 || (bounded && x > 1);
+    };
+    for (size_t row = 0; row < rows.size(); ++row) {
+      const absl::Span<const float> own(packed[row] + layout_.offset(i),
+                                        column.width);
+      const float* const wrong = std::ranges::find_if(own, is_outside);
+      if (wrong == own.end()) continue;
+      return BadInput(
+          "%s: gives %g, but the loss that reconstructs it needs values %s; "
+          "correct it, or train anew with a larger divide_by or with mse",
+          values.Place(rows[row], column.first_source), *wrong,
+          bounded ? "from 0 to 1" : "of 0 or more");
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status RowEncoder::PackTargets(Batch& values, Batch& labels,

@@ -127,6 +127,29 @@ def test_bags_are_the_same_from_lists_and_from_separated_text():
     assert slots(cells, data__ids='{columns: user, separator: ","}') == expected
 
 
+def test_only_the_brackets_of_sparks_lists_are_dropped():
+    spark = ["[a, b]", "[b]"]
+    assert slots(spark, data__ids='{columns: user, separator: ","}') == [[2, 1], [1, -1]]
+    assert 'row 2, column "user": "[a, b]" may be a list' in refusal("check", *job())
+    tags = ["[x]|[y]", "[x]", "x"]
+    assert slots(tags, data__ids='{columns: user, separator: "|"}') == [[1, 2], [1, -1], [3, -1]]
+
+
+@pytest.mark.parametrize("written", ["1.2345678E7", "1.23457E+17", "1e+20"])
+def test_an_id_with_an_exponent_is_refused_unless_it_may_be_hexadecimal(written):
+    assert slots(["12e34", "12e35"]) == [[1], [2]]
+    write_users(["7", written])
+    assert "as integers or strings" in refusal("check", *job())
+
+
+def test_ids_that_seldom_come_again_get_a_note():
+    write_users(range(30))
+    (note,) = report("check", *job())["notes"]
+    assert "30 of 30 training rows have an id that no other has" in note
+    write_users([each // 2 for each in range(30)])
+    assert report("check", *job())["notes"] == []
+
+
 def test_a_longer_bag_is_cut_with_a_note():
     write_users(["a b", "c"])
     report("train", *job(data__ids='{columns: user, separator: " "}'))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from harness import predictions, refusal, report, sets
+from harness import predictions, refusal, report, sets, write_csv
 from safetensors.numpy import load_file
 
 TWO = """\
@@ -163,3 +163,29 @@ def test_an_input_that_the_loss_or_the_activation_cannot_give_back():
     assert "cannot be standardised; set data.divide_by" in message
     squashed = job(COPY, data__standardize="true", model__0__dense__activation="sigmoid")
     assert "the input that it reconstructs is standardised" in refusal("check", *squashed)
+
+
+def test_a_weight_that_no_output_uses_is_refused():
+    Path("unused.yaml").write_text("""\
+data: {train: sales.csv, weight: size}
+model: [dense: {units: 1}]
+outputs: [{label: sold, loss: binary_cross_entropy, class_weight: balanced}]
+""")
+    assert "unused.yaml:1: data.weight: no output uses it" in refusal("check", "unused.yaml")
+
+
+def test_a_binary_reconstruction_needs_its_range_in_later_data_too():
+    write_csv("low.csv", [[1, 9], [4, 2]], ["a", "b"])
+    write_csv("high.csv", [[1, 9], [4, 30]], ["a", "b"])
+    Path("back.yaml").write_text("""\
+data: {train: low.csv, divide_by: 10}
+model: [dense: {units: 2}]
+outputs: [{reconstructs: input, loss: binary_cross_entropy}]
+""")
+    report("train", "back.yaml", "-o", "back")
+    for command in [
+        ["evaluate", "back", "high.csv"],
+        ["train", "back.yaml", "--fresh", *sets(data__validation="high.csv")],
+        ["train", "back.yaml", "--fresh", *sets(data__train="high.csv", init_from="back")],
+    ]:
+        assert 'row 3, column "b": gives 3, but the loss' in refusal(*command)

@@ -10,16 +10,6 @@ from harness import ROOT, lockstep, refusal, report, sets, unbroken, write_csv
 from safetensors.numpy import load_file
 from texts import reviews_job, tiny_encoder
 
-BRANCHES = {
-    "a": "{name: a, input: input, dense: {units: 3, activation: tanh}}",
-    "b": "{name: b, input: input, dense: {units: 3, activation: relu}}",
-}
-
-
-def branches(order):
-    first = ", ".join(BRANCHES[name] for name in order)
-    return f"[{first}, {{input: [a, b], concatenate: {{}}}}, {{name: end, dense: {{units: 1}}}}]"
-
 
 def trained(name, **keys):
     report("train", "sold.yaml", *sets(name=name, **keys), "--fresh")
@@ -56,15 +46,6 @@ def test_a_layer_may_be_called_encoder_unless_a_pretrained_one_has_that_name():
     assert "stands for the text's pretrained encoder" in refusal("check", *job)
 
 
-def test_init_from_finds_branches_by_their_names():
-    first = trained("first", model=branches("ab"))
-    still = "{sgd: {learning_rate: 0}}"
-    again = trained("again", model=branches("ba"), init_from="first.safetensors", optimizer=still)
-    assert first.keys() == again.keys()
-    for name, tensor in first.items():
-        np.testing.assert_array_equal(again[name], tensor, err_msg=name)
-
-
 @pytest.mark.parametrize("stopping", [{}, {"early_stopping": "{patience: 9}"}])
 def test_every_way_to_a_model_gives_the_average_that_was_validated(stopping):
     keys = sets(
@@ -83,6 +64,22 @@ def test_every_way_to_a_model_gives_the_average_that_was_validated(stopping):
     ]:
         scored = report("evaluate", file, "sales.csv")["metrics"]
         assert scored["loss"] == pytest.approx(metrics["val_loss"], rel=1e-6)
+
+
+def test_a_kind_of_layer_is_spared_the_decay_in_all_its_layers():
+    model = (
+        "[repeat: {times: 2, layers: [dense: {units: 4}, layer_normalization]}, dense: {units: 1}]"
+    )
+    decay = "learning_rate: 1e-6, weight_decay: 10000"
+    spared = "exclude_from_weight_decay: layer_normalization"
+    tensors = trained("spared", model=model, optimizer=f"{{sgd: {{{decay}, {spared}}}}}")
+    for name in ("layer_normalization/gamma", "layer_normalization_1/gamma"):
+        np.testing.assert_allclose(tensors[name], 1, atol=1e-3)
+    decayed = trained("decayed", model=model, optimizer=f"{{sgd: {{{decay}}}}}")
+    assert decayed["layer_normalization_1/gamma"].max() < 0.9
+    np.testing.assert_allclose(tensors["dense_1/kernel"], decayed["dense_1/kernel"], atol=1e-3)
+    idle = sets(model=model, optimizer=f"{{sgd: {{{spared}}}}}")
+    assert "does nothing without weight_decay" in refusal("check", "sold.yaml", *idle)
 
 
 def test_init_from_refuses_labels_in_another_order():
