@@ -22,9 +22,9 @@ namespace {
 bool FitsLoss(v1::Metric::KindCase metric, const v1::Loss& loss) {
   switch (metric) {
     case v1::Metric::kMae:
-      return !PicksOneClass(loss);
     case v1::Metric::kMse:
     case v1::Metric::kRmse:
+      return !PicksOneClass(loss);
     case v1::Metric::kR2:
       return !PicksOneClass(loss) && !HasClassLabels(loss);
     case v1::Metric::kTopKAccuracy:

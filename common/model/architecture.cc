@@ -175,8 +175,8 @@ absl::Status CheckLabelShape(const std::string& key, const Target& target,
   const auto& shape = target.labels[0]->shape();
   Shape wanted(shape.begin(), shape.end());
   Shape given = y.shape();
-  if (target.labels[0]->range() == v1::Label::RANGE_INDICES && !given.empty())
-    given.pop_back();
+  const bool indices = target.labels[0]->range() == v1::Label::RANGE_INDICES;
+  if (indices && !given.empty()) given.pop_back();
   std::erase(wanted, 1);
   std::erase(given, 1);
   if (wanted.size() < 2 || given.size() < 2 || wanted == given ||
@@ -184,8 +184,9 @@ absl::Status CheckLabelShape(const std::string& key, const Target& target,
     return absl::OkStatus();
   return BadInput(
       "%s: the model ends in the shape %s, but the label's is %s; make them "
-      "alike",
-      key, ShapeText(y.shape()), ShapeText({shape.begin(), shape.end()}));
+      "alike%s",
+      key, ShapeText(y.shape()), ShapeText({shape.begin(), shape.end()}),
+      indices ? ", but for the model's last axis of classes" : "");
 }
 
 absl::Status CheckEachOutput(const v1::JobSpec& job,

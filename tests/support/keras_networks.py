@@ -275,6 +275,38 @@ def layouts():
     return Case(model, [numbers(ROWS, 2, 4, 5), padded_ids(3)], numbers(ROWS))
 
 
+def tagging(metrics=None):
+    words = keras.Input((6,), dtype="int32")
+    x = layers.Embedding(9, 4, "glorot_uniform", mask_zero=True)(words)
+    x = layers.Bidirectional(layers.LSTM(2, return_sequences=True))(x)
+    heads = {
+        "word": layers.TimeDistributed(layers.Dense(3, "softmax"), name="word")(x),
+        "kind": layers.Dense(3, "softmax", name="kind")(x),
+        "stress": layers.Dense(1, "sigmoid", name="stress")(x),
+        "pitch": layers.Dense(2, name="pitch")(x),
+    }
+    model = keras.Model(words, heads)
+    ignoring = losses.SparseCategoricalCrossentropy(ignore_class=-1)
+    chosen = ["sparse_categorical_crossentropy", ignoring, "binary_crossentropy", "mse"]
+    model.compile(
+        optimizers.SGD(0.2),
+        dict(zip(heads, chosen, strict=True)),
+        metrics=metrics,
+    )
+    ids = padded_ids(6)
+    y = [ids % 3, ids % 4 - 1, ids[..., None] % 2, numbers(ROWS, 6, 2)]
+    return Case(model, ids, dict(zip(heads, y, strict=True)))
+
+
+def weighted_tagging():
+    chain = [layers.Embedding(9, 4, "glorot_uniform", mask_zero=True), layers.Dense(3, "softmax")]
+    model = keras.Sequential([keras.Input((6,), dtype="int32"), *chain])
+    model.compile(optimizers.SGD(0.5), "sparse_categorical_crossentropy")
+    return Case(
+        model, padded_ids(6), padded_ids(6) % 3, {"sample_weight": np.linspace([0], [2], ROWS)}
+    )
+
+
 def autoencoder():
     picture = keras.Input((4, 4, 1))
     x = layers.Conv2D(2, 2, strides=2, activation="tanh")(layers.Rescaling(2.0)(picture))
@@ -291,6 +323,7 @@ def denoiser():
 
 
 CASES = [images, series, towers, operations, masks, attention, autoencoder, denoiser]
+CASES += [tagging, weighted_tagging]
 # These have layers that a job lacks, and gets several others for.
 CASES += [plain_attention, frames, directions, layouts]
 

@@ -203,7 +203,7 @@ class ArrayPacker final : public ColumnPacker {
       if (std::isinf(packed[at]))
         return ScaledTooLargeError(target, i, values[at]);
     }
-    return absl::OkStatus();
+    return CheckScaledRange({packed, values.size()}, target, i);
   }
 
   const v1::Vector& vector_;

@@ -21,6 +21,8 @@ struct PackTarget {
   Rows rows;
   absl::Span<float* const> packed;  // One for each of `rows`.
   int64_t offset;                   // Of the column in a packed row.
+  // What a loss that reconstructs its numbers asks of them, once scaled.
+  v1::Label::Range range = v1::Label::RANGE_ANY;
 
   int column() const { return columns[0]; }
   // Where the floats of rows[i] go.

@@ -61,6 +61,11 @@ absl::Status PackNumbers(absl::Span<const double> numbers,
       if (std::isinf(scaled[i]))
         return ScaledTooLargeError(target, first + i, some[i]);
     }
+    for (size_t i = 0; target.range != v1::Label::RANGE_ANY && i < some.size();
+         ++i) {
+      ABSL_RETURN_IF_ERROR(
+          CheckScaledRange({&scaled[i], 1}, target, first + i));
+    }
     for (size_t i = 0; i < some.size(); ++i) *target.At(first + i) = scaled[i];
   }
   return absl::OkStatus();
@@ -72,6 +77,19 @@ absl::Status ScaledTooLargeError(const PackTarget& target, size_t i,
       "%s: %g is too large for float32 once it is scaled; correct it, or list "
       "it under data.csv.missing",
       target.CellName(i), number);
+}
+
+absl::Status CheckScaledRange(absl::Span<const float> scaled,
+                              const PackTarget& target, size_t i) {
+  if (target.range == v1::Label::RANGE_ANY) return absl::OkStatus();
+  const bool bounded = target.range == v1::Label::RANGE_PROBABILITIES;
+  const float* const wrong = std::ranges::find_if(
+      scaled, [&](float x) { return x < 0 || (bounded && x > 1); });
+  if (wrong == scaled.end()) return absl::OkStatus();
+  return BadInput(
+      "%s: gives %g, but the loss that reconstructs it needs values %s; "
+      "correct it, or train anew with a larger divide_by or with mse",
+      target.CellName(i), *wrong, bounded ? "from 0 to 1" : "of 0 or more");
 }
 
 absl::Status CheckOutliers(absl::Span<const double> numbers,

@@ -37,6 +37,10 @@ absl::Status PackNumbers(absl::Span<const double> numbers,
 absl::Status ScaledTooLargeError(const PackTarget& target, size_t i,
                                  double number);
 
+// Refuses `scaled` values of the target's row i that are outside its range.
+absl::Status CheckScaledRange(absl::Span<const float> scaled,
+                              const PackTarget& target, size_t i);
+
 // Refuses a number that lies far outside the training rows' values, if it is
 // also one of two usual mistakes: a code such as -999 for a missing value, or a
 // percentage where training had fractions. `units` are those that the numbers

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "common/base/messages.h"
 #include "common/data/columns/kind_table.h"
 
 namespace lockstep {
@@ -14,8 +13,6 @@ namespace {
 // What the outputs that reconstruct the column's input ask of its numbers.
 v1::Label::Range ReconstructedRange(const ColumnEncoding& column) {
   v1::Label::Range range = v1::Label::RANGE_ANY;
-  if (!column.feature.has_number() && !column.feature.has_vector())
-    return range;
   const v1::Encoding& encoding = column.encoding;
   for (const v1::Label* const label : LabelsOf(encoding)) {
     if (label->has_reconstructs() &&
@@ -39,7 +36,7 @@ RowEncoder::RowEncoder(const v1::Encoding& encoding,
   for (const ColumnEncoding& column : ColumnEncodings(encoding)) {
     const int sources = column.kind.Sources(column).size();
     columns_.push_back({column.kind.NewPacker(column), first_source, sources,
-                        InputWidth(column), ReconstructedRange(column)});
+                        ReconstructedRange(column)});
     first_source += sources;
   }
   sources_in_order_.resize(first_source);
@@ -58,14 +55,27 @@ absl::Status RowEncoder::PackFeatures(Batch& batch, Rows rows,
                                       absl::Span<float* const> packed,
                                       absl::Span<const int> columns,
                                       const Interrupted& interrupted) {
+  return PackColumns(batch, rows, packed, columns, interrupted,
+                     /*labelled=*/false);
+}
+
+absl::Status RowEncoder::PackColumns(Batch& batch, Rows rows,
+                                     absl::Span<float* const> packed,
+                                     absl::Span<const int> columns,
+                                     const Interrupted& interrupted,
+                                     bool labelled) {
   batch.SetEncodingVersion(encoding_.version());
   if (rows.empty()) return absl::OkStatus();
   if (columns.empty()) columns = sources_in_order_;
   for (int i = 0; i < std::ssize(columns_); ++i) {
     const Column& column = columns_[i];
     const PackTarget target = {
-        batch, columns.subspan(column.first_source, column.sources), rows,
-        packed, layout_.offset(i)};
+        batch,
+        columns.subspan(column.first_source, column.sources),
+        rows,
+        packed,
+        layout_.offset(i),
+        labelled ? column.range : v1::Label::RANGE_ANY};
     ABSL_RETURN_IF_ERROR(
         column.packer->Pack(target, options_, interrupted, unseen_.Of(i)));
   }
@@ -80,41 +90,16 @@ absl::Status RowEncoder::PackLabelled(Batch& values, Batch& labels,
   for (const int row : read.rows) packed[row] = destination();
   ABSL_RETURN_IF_ERROR(PackTargets(values, labels, read, packed));
   const PackedRows kept = PackedRows::Among(read.rows, packed);
-  ABSL_RETURN_IF_ERROR(
-      PackFeatures(values, kept.rows, kept.packed, {}, interrupted));
-  return CheckReconstructed(values, kept.rows, kept.packed);
+  return PackColumns(values, kept.rows, kept.packed, {}, interrupted,
+                     /*labelled=*/true);
 }
 
 absl::Status RowEncoder::PackEveryRow(Batch& values, Batch& labels,
                                       absl::Span<float* const> packed) {
   ABSL_ASSIGN_OR_RETURN(const Labels read, labels_.Read(labels));
   ABSL_RETURN_IF_ERROR(PackTargets(values, labels, read, packed));
-  ABSL_RETURN_IF_ERROR(PackFeatures(values, values.AllRows(), packed));
-  return CheckReconstructed(values, values.AllRows(), packed);
-}
-
-absl::Status RowEncoder::CheckReconstructed(
-    const Batch& values, Rows rows, absl::Span<float* const> packed) const {
-  for (int i = 0; i < std::ssize(columns_); ++i) {
-    const Column& column = columns_[i];
-    if (column.range == v1::Label::RANGE_ANY) continue;
-    const bool bounded = column.range == v1::Label::RANGE_PROBABILITIES;
-    const auto is_outside = [&](float x) {
-      return x < 0 || (bounded && x > 1);
-    };
-    for (size_t row = 0; row < rows.size(); ++row) {
-      const absl::Span<const float> own(packed[row] + layout_.offset(i),
-                                        column.width);
-      const float* const wrong = std::ranges::find_if(own, is_outside);
-      if (wrong == own.end()) continue;
-      return BadInput(
-          "%s: gives %g, but the loss that reconstructs it needs values %s; "
-          "correct it, or train anew with a larger divide_by or with mse",
-          values.Place(rows[row], column.first_source), *wrong,
-          bounded ? "from 0 to 1" : "of 0 or more");
-    }
-  }
-  return absl::OkStatus();
+  return PackColumns(values, values.AllRows(), packed, {}, NeverInterrupted,
+                     /*labelled=*/true);
 }
 
 absl::Status RowEncoder::PackTargets(Batch& values, Batch& labels,

@@ -77,7 +77,6 @@ class RowEncoder {
     // Its part of FeatureColumns().
     int first_source = 0;
     int sources = 0;
-    int64_t width = 0;  // Of what the network gets.
     // What a loss that reconstructs it asks of its values.
     v1::Label::Range range = v1::Label::RANGE_ANY;
   };
@@ -85,9 +84,11 @@ class RowEncoder {
   // Writes the labels and weights of row i to packed[i], unless that is null.
   absl::Status PackTargets(Batch& values, Batch& labels, const Labels& read,
                            absl::Span<float* const> packed) const;
-  // Fails if a packed feature is outside its Column::range.
-  absl::Status CheckReconstructed(const Batch& values, Rows rows,
-                                  absl::Span<float* const> packed) const;
+  // As PackFeatures(). Those of `labelled` rows must be in their Column::range.
+  absl::Status PackColumns(Batch& batch, Rows rows,
+                           absl::Span<float* const> packed,
+                           absl::Span<const int> columns,
+                           const Interrupted& interrupted, bool labelled);
 
   const v1::Encoding& encoding_;
   const std::vector<std::string> weights_;

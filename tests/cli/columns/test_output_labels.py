@@ -176,7 +176,7 @@ outputs: [{label: sold, loss: binary_cross_entropy, class_weight: balanced}]
 
 def test_a_binary_reconstruction_needs_its_range_in_later_data_too():
     write_csv("low.csv", [[1, 9], [4, 2]], ["a", "b"])
-    write_csv("high.csv", [[1, 9], [4, 30]], ["a", "b"])
+    write_csv("high.csv", [[1, 9], [4, 30], [2, 2]], ["a", "b"])
     Path("back.yaml").write_text("""\
 data: {train: low.csv, divide_by: 10}
 model: [dense: {units: 2}]
@@ -189,3 +189,4 @@ outputs: [{reconstructs: input, loss: binary_cross_entropy}]
         ["train", "back.yaml", "--fresh", *sets(data__train="high.csv", init_from="back")],
     ]:
         assert 'row 3, column "b": gives 3, but the loss' in refusal(*command)
+    assert len(predictions("back", "high.csv")) == 3

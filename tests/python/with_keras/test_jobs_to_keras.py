@@ -76,6 +76,27 @@ def test_a_time_series_takes_raw_windows(fit):
     assert_close(outputs(back, windows)[-1], model.forecast(frame)["prediction"].to_numpy())
 
 
+def test_copies_of_copies_of_a_block(fit):
+    frame = pd.DataFrame({name: numbers(40, seed=i) for i, name in enumerate("pqry")})
+    block = [{"name": "h", "dense": {"units": 1}}, {"input": ["p", "h"], "multiply": {}}]
+    layers = [
+        {"name": "one", "input": "p", "residual": block},
+        {"name": "two", "input": "q", "same_weights_as": "one"},
+        {
+            "name": "pair",
+            "input": "r",
+            "repeat": {"times": 2, "layers": [{"same_weights_as": "two"}]},
+        },
+        {"input": "one", "same_weights_as": "pair"},
+        {"input": ["two", "pair", "h_5", "residual_3"], "concatenate": {}},
+        {"dense": {"units": 1}},
+    ]
+    inputs = {name: {"features": name} for name in "pqr"}
+    model = fit({"model": layers, "loss": "mse"}, frame, label="y", inputs=inputs).result()
+    raw = {name: frame[[name]].to_numpy() for name in "pqr"}
+    assert_close(outputs(reloaded(model), raw)[:, 0], model.predict(frame))
+
+
 def test_a_shared_block_that_pools_its_masked_steps_by_attention(fit):
     words = ["good film", "a bad film", "good good plot", "bad"]
     frame = pd.DataFrame({"p": words * 15, "q": sorted(words * 15), "alike": [1, 0] * 30})

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from keras import layers
+from keras_networks import tagging
 from python_cases import compiled, numbers
 
 import lockstep
@@ -54,15 +55,32 @@ def test_a_sparse_label_for_each_step_or_pixel_follows_keras(fit, case):
     assert model.metrics == pytest.approx({name: each[-1] for name, each in logs.items()}, 1e-5)
     expected = network.evaluate(x[:9], y[:9], verbose=0, return_dict=True)
     assert dict(model.evaluate(x[:9], y[:9])) == pytest.approx(expected, 1e-5)
+    shares = network.predict(x, verbose=0)
+    np.testing.assert_allclose(model.predict(x, probabilities=True), shares, atol=1e-5, strict=True)
+    np.testing.assert_array_equal(model.predict(x), shares.argmax(-1))
 
 
-def test_sparse_labels_that_cannot_be_made_one_hot_are_refused():
-    with pytest.raises(lockstep.UnsupportedError, match=f"{SPARSE}.*to_categorical"):
-        lockstep.fit(tagger(), "words.parquet", label="tags")
-    with pytest.raises(lockstep.BadInputError, match=r"y: has the label -1, .* from 0 to 2"):
-        lockstep.fit(tagger(), IDS, IDS - 1)
-    with pytest.raises(lockstep.BadInputError, match=r"shape \(4, 3\), .* takes \(4, 4\)"):
-        lockstep.fit(segmenter(), numbers(ROWS, 4, 4, 2), indices(4, 4, 3))
+def test_metrics_skip_the_masked_steps(fit):
+    """Keras on JAX does so only in `evaluate`, and not in the logs of `fit`."""
+    case = tagging({"word": "accuracy", "stress": "mse", "pitch": "mae"})
+    first = fit(case.model, case.x, case.y).result().metrics
+    expected = case.model.evaluate(case.x, case.y, verbose=0, return_dict=True)
+    assert first == pytest.approx(expected, 1e-5)
+
+
+def test_sparse_labels_come_from_a_table_too(fit):
+    network, tags = tagger(), IDS[::-1]
+    frame = pd.DataFrame({"words": list(IDS), "tags": list(tags)})
+    model = fit(network, frame, label="tags").result()
+    assert model.digest == fit(network, IDS, tags).result().digest
+    assert list(model.classes) == [0, 1, 2]
+
+
+def test_sparse_labels_that_do_not_fit_are_refused(fit):
+    with pytest.raises(lockstep.BadInputError, match=r"has the class -1, .* are 0 to 2"):
+        fit(tagger(), IDS, IDS - 1).result()
+    with pytest.raises(lockstep.BadInputError, match=r"\[4, 4, 4\], but the label's is \[4, 3\]"):
+        fit(segmenter(), numbers(ROWS, 4, 4, 2), indices(4, 4, 3)).result()
 
 
 def test_rows_with_several_classes_are_refused_in_the_terms_of_keras():

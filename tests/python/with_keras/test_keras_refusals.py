@@ -97,7 +97,6 @@ MODELS = {
     "Cast.*'int32'": lambda: functional(lambda row: ops.cast(dense()(row), "int32")),
     "Cumsum.*not supported": lambda: functional(lambda row: ops.cumsum(row, 1)),
     "'idle'.*leads to no output": with_an_idle_input,
-    "still has a mask": lambda: functional(lambda row: dense()(masked(row))),
     "Softmax.*given a mask": lambda: functional(lambda row: layers.Softmax()(masked(row))),
     "'second' was compiled with 0": lambda: functional(
         lambda row: [dense()(row), dense(name="second")(row)], ["mse", None]

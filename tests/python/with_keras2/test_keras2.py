@@ -95,6 +95,15 @@ def composed():
     return model, [IDS, numbers(ROWS, 2, 4, 1)], numbers(ROWS, seed=2)
 
 
+def tagger():
+    """Keras 2 keeps the mask through the sum, where a job's layer would drop it."""
+    words, levels = keras.Input((5,), dtype="int32"), keras.Input((5, 3))
+    x = layers.Add()([layers.Embedding(7, 3, "glorot_uniform", mask_zero=True)(words), levels])
+    model = keras.Model([words, levels], layers.Dense(3, "softmax")(x))
+    model.compile(optimizers.SGD(0.3), "sparse_categorical_crossentropy", ["accuracy"])
+    return model, [IDS, numbers(ROWS, 5, 3)], IDS % 3
+
+
 def chain(optimizer=None):
     model = keras.Sequential([layers.Dense(3, "tanh", input_shape=(4,)), layers.Dense(1)])
     model.compile(optimizer or optimizers.legacy.RMSprop(0.01), "mse")
@@ -111,7 +120,7 @@ def assert_same_weights(ours, theirs):
         np.testing.assert_allclose(own.numpy(), expected.numpy(), 1e-4, 1e-4, err_msg=own.name)
 
 
-@pytest.mark.parametrize("case", [images, operators, sequences, composed, chain])
+@pytest.mark.parametrize("case", [images, operators, sequences, composed, tagger, chain])
 def test_a_model_and_its_file_follow_keras_2(fit, case):
     (theirs, x, y), ours = make(case), make(case)[0]
     # Saving makes Keras 2 guess what "accuracy" means, and it would then train on with that guess.

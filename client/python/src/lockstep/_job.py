@@ -143,6 +143,12 @@ class Job:
                 return str(field.name)
         return None
 
+    def has_class_indices(self, index: int) -> bool:
+        """Whether an output's label is an array with a class for each step or pixel."""
+        loss = self.of_output(index, "loss")
+        options = next(iter(loss.values()), None) if isinstance(loss, dict) else None
+        return isinstance(options, dict) and bool(options.get("class_indices"))
+
     def _outputs(self) -> list[dict[str, Any]]:
         outputs = self.get("outputs")
         outputs = outputs if isinstance(outputs, list) else [outputs]

@@ -231,7 +231,7 @@ class Model:
     def _classes(self) -> list[Array | None]:
         types = itertools.chain([self._label_type], self._more_label_types, itertools.repeat(None))
         return [
-            typed_classes(output.class_names, None if output.soft_labels else given)
+            typed_classes(output.class_names, given if output.labels[0].classes.values else None)
             if output.class_names
             else None
             for output, given in zip(outputs_of(self._info), types, strict=False)

@@ -45,7 +45,12 @@ class Output:
 
     @property
     def soft_labels(self) -> bool:
-        return self.is_classifier and not self.labels[0].HasField("classes")
+        has_classes = self.labels[0].HasField("classes") or self.class_indices
+        return self.is_classifier and not has_classes
+
+    @property
+    def class_indices(self) -> bool:
+        return self.labels[0].HasField("class_count")
 
     @property
     def reconstructs(self) -> bool:
@@ -57,8 +62,16 @@ class Output:
         return tuple(self.labels[0].shape)
 
     @property
+    def choices(self) -> tuple[int, ...]:
+        """The shape of the steps or pixels, for each of which it picks a class."""
+        is_last_a_step = self.class_indices and self.shape[-1] > 1
+        return self.shape if is_last_a_step else self.shape[:-1]
+
+    @property
     def class_names(self) -> list[str]:
         """Soft labels that exclude each other are named by their columns or their places."""
+        if self.class_indices:
+            return [str(index) for index in range(self.labels[0].class_count)]
         if not (self.soft_labels and self.picks_one):
             return list(self.labels[0].classes.values)
         if self.shape:

@@ -60,27 +60,6 @@ def row_weights(values: Any, place: str) -> Any:
     return as_array(values, place).ravel()
 
 
-def one_hot(y: Any, shape: Sequence[int | None], place: str) -> Array:
-    """Takes a class's index for each step or pixel of an output that has this `shape`."""
-    given = as_array(y, place)
-    indices = given[..., 0] if given.shape[len(shape) :] == (1,) else given
-    steps, classes = indices.shape[1:], shape[-1] or 1
-    if len(steps) != len(shape) - 1 or any(
-        wanted not in (None, size) for wanted, size in zip(shape, steps, strict=False)
-    ):
-        raise BadInputError(
-            f"{place}: its rows have the shape {given.shape[1:]}, but a sparse loss on the output "
-            f"{tuple(shape)} takes {tuple(shape[:-1])}"
-        )
-    if not (is_class := np.isin(indices, np.arange(classes))).all():
-        raise BadInputError(
-            f"{place}: has the label {indices[~is_class][0]}, but the output's classes are the "
-            f"numbers from 0 to {classes - 1}"
-        )
-    is_hot: Array = indices[..., None] == np.arange(classes)
-    return is_hot.view(np.uint8)
-
-
 class LabelColumns:
     """The training data must come first, since it decides the columns."""
 
@@ -119,6 +98,9 @@ class LabelColumns:
     ) -> pa.Table:
         job, names = self._job, self.names()[index]
         picks_one = job.loss_of(index) in ONE_CLASS_LOSSES
+        if job.has_class_indices(index):
+            picks_one = False
+            self._whole.add(index)
         named = names if self._keeps_names or not first else []
         if first and not is_column(y) and as_table(y, place) is None and len(named) <= 1:
             shape = as_array(y, place).shape[1:]
@@ -175,7 +157,7 @@ class LabelColumns:
         """Keras reads labels such as 0.1 as probabilities, where a job must be told."""
         for index, names in enumerate(self.names()):
             kind = self._job.loss_of(index)
-            if kind not in CLASS_LOSSES:
+            if kind not in CLASS_LOSSES or self._job.has_class_indices(index):
                 continue
             columns = [table.column(n) for n in names if table.column_names.count(n) == 1]
             picks_one = kind in ONE_CLASS_LOSSES

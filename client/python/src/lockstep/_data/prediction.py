@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lockstep._data.labels import by_output, one_hot, row_weights, weights_by_output
+from lockstep._data.labels import by_output, row_weights, weights_by_output
 from lockstep._data.tables import (
     Array,
     as_array,
@@ -69,10 +69,10 @@ def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) ->
             if values is not data:
                 _check_is_input(values, table, output, encoding)
             continue
-        if output.picks_one and len(output.shape) > 1:
-            values = as_array(values, "y")
-            if values.shape[1:] in (output.shape[:-1], (*output.shape[:-1], 1)):
-                values = one_hot(values, output.shape, "y")
+        if output.class_indices and (values := as_array(values, "y")).ndim > 1:
+            # Keras takes them with or without a last axis of 1.
+            if values.shape[1:] in (output.choices, (*output.choices, 1)):
+                values = values.reshape(-1, *output.shape)
         own = [label.column for label in output.labels]
         columns = label_columns(values, output.picks_one and len(own) == 1, "y", bool(output.shape))
         if len(columns) != len(own):

@@ -81,10 +81,10 @@ def _part(
         if not output.shape:
             return numbers_of(column)
         return arrays_of(column, () if output.shape == (1,) else output.shape)
-    if len(output.shape) > 1 and pa.types.is_nested(column.type):
+    if pa.types.is_nested(column.type):
         if probabilities:
-            return arrays_of(next(columns), output.shape)
-        return arrays_of(column, output.shape[:-1])
+            return arrays_of(next(columns), (*output.choices, len(classes)))
+        return arrays_of(column, output.choices)
     if probabilities:
         return np.stack([numbers_of(next(columns)) for _ in classes], axis=1)
     return classes_of(column, output.class_names, classes)

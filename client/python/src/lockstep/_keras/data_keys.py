@@ -1,12 +1,11 @@
 """Makes the keys of a job that tie a Keras model's inputs and outputs to the data."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from lockstep._data.labels import by_output, has_fractions, one_hot
+from lockstep._data.labels import by_output, has_fractions
 from lockstep._data.tables import for_each, is_array_list
 from lockstep._data.training import DataSet
 from lockstep._errors import BadInputError
@@ -105,27 +104,6 @@ def reconstructed(
                 same = (name for name in known if parts.get(name) is y)
                 names.add(next(same, None))
     return [names.pop() if len(names) == 1 else None for names in found]
-
-
-def with_one_hot_steps(data: DataSet, outputs: Sequence[Output]) -> DataSet:
-    """A job takes a class for each step or pixel only as one-hot arrays."""
-    if not any(output.objective.sparse_shape for output in outputs):
-        return data
-    place = "y" if data.key == "train" else f"{data.key}: y"
-    labels = by_output(data.y, [output.name for output in outputs], place)
-    for index, output in enumerate(outputs):
-        if not (shape := output.objective.sparse_shape):
-            continue
-        if labels[index] is None:
-            refuse(
-                "loss sparse_categorical_crossentropy",
-                f"takes a label for each step or pixel of the output {output.name!r} only from an "
-                "array; give it as y, or store what keras.utils.to_categorical makes of the "
-                "labels, and use categorical_crossentropy",
-            )
-        where = f"{place}[{output.name!r}]" if len(outputs) > 1 else place
-        labels[index] = one_hot(labels[index], shape, where)
-    return dataclasses.replace(data, y=labels if len(outputs) > 1 else labels[0])
 
 
 def _shape_keys(each: Input, keys: Mapping[str, Any]) -> dict[str, Any]:

@@ -91,10 +91,10 @@ def import_keras(
     outputs, log_names = translate_outputs(model, compiled, network)
     data_keys.check_integers(network, inputs, sets)
     data_keys.check_class_weight(outputs, given)
-    sets = [data_keys.with_one_hot_steps(each, outputs) for each in sets]
-    # Ids that are their own labels have just become one-hot arrays, which the input is not.
+    # A job reconstructs no ids, so those that are their own labels are sent twice.
     repeated = [
-        None if o.objective.sparse_shape else r for o, r in zip(outputs, repeated, strict=True)
+        None if "class_indices" in o.objective.keys else r
+        for o, r in zip(outputs, repeated, strict=True)
     ]
     optimizer, schedule = own.get("optimizer", "adam"), list[Choice]()
     if compiled.optimizer is not None:

@@ -43,6 +43,7 @@ class _Block:
     spec: layers_pb2.Layer | None
     layers: list[Wired]
     inputs: Sequence[Wired] = ()
+    given_name: str = ""
 
 
 def _inner(spec: layers_pb2.Layer) -> Sequence[layers_pb2.Layer]:
@@ -63,8 +64,8 @@ class Wiring:
         self._taken = {*input_names, *_given_names(job.model)}
         self._uses: collections.Counter[str] = collections.Counter()
         self._last = self.inputs[0]
-        # The blocks that are being written out again, each with its copy's input and first place.
-        self._copies: list[tuple[_Block, Wired, int]] = []
+        # For each layer, the smallest block that ends in it.
+        self._own: dict[Wired, _Block] = {}
         for spec in job.model:
             self._last = self._add(spec, self._last, True, False)
 
@@ -84,18 +85,9 @@ class Wiring:
         self._taken.add(name)
         return name
 
-    def _redirected(self, wired: Wired) -> Wired:
-        """A block that is written out again reads its own input and its own layers."""
-        for owner, own_input, first in self._copies:
-            if wired is owner.inputs[0]:
-                wired = own_input
-            elif wired in owner.layers:
-                wired = self.layers[first + owner.layers.index(wired)]
-        return wired
-
     def _add(self, layer: layers_pb2.Layer, before: Wired, trainable: bool, copied: bool) -> Wired:
         """A `copied` layer is written out several times, so its name needs a number."""
-        inputs = [self._redirected(self.result_of(name)) for name in layer.input]
+        inputs = [self.result_of(name) for name in layer.input]
         inputs = inputs or ([] if layer.HasField("constant") else [before])
         trainable = layer.trainable if layer.HasField("trainable") else trainable
         owner = self._blocks[layer.same_weights_as] if layer.same_weights_as else None
@@ -103,23 +95,39 @@ class Wiring:
         assert spec is not None
         name = self.new_name(layer.name) if layer.name and copied else layer.name
         first, last = len(self.layers), inputs[:1]
-        copied = copied or spec is not layer or spec.HasField("repeat")
-        again = owner if spec is not layer and _inner(spec) else None
-        if again:
-            self._copies.append((again, inputs[0], first))
-            meanings = dict(self._blocks)
-        for inner in list(_inner(spec)) * max(spec.repeat.times, 1):
-            last = [self._add(inner, last[0], trainable, copied)]
-        if again:
-            self._copies.pop()
-            self._blocks |= meanings
-        if not spec.HasField("repeat"):
-            inputs += last if spec.HasField("residual") else []
-            self.layers.append(Wired(name or self.new_name(kind_of(spec)), spec, inputs, trainable))
-        block = _Block(spec, self.layers[first:], inputs)
+        if owner and spec is not layer and _inner(spec):
+            self._add_again(owner, inputs[0], layer.name, name)
+        else:
+            for inner in list(_inner(spec)) * max(spec.repeat.times, 1):
+                last = [self._add(inner, last[0], trainable, copied or spec.HasField("repeat"))]
+            if not spec.HasField("repeat"):
+                read = inputs + (last if spec.HasField("residual") else [])
+                self.layers.append(
+                    Wired(name or self.new_name(kind_of(spec)), spec, read, trainable)
+                )
+        block = _Block(spec, self.layers[first:], inputs, layer.name)
         for own, other in zip(block.layers, owner.layers if owner else [], strict=False):
             own.owner, own.trainable = other.owner or other, other.trainable
+        self._own.setdefault(block.layers[-1], block)
         if name:
             self._blocks[layer.name] = self._blocks[name] = block
         self._blocks.setdefault(block.layers[-1].name, block)
         return block.layers[-1]
+
+    def _add_again(self, owner: _Block, source: Wired, given_name: str, name: str) -> None:
+        """Copies a block's layers. The copies read `source` and each other."""
+        assert owner.spec is not None
+        copies = {owner.inputs[0]: source}
+
+        def moved(layers: Sequence[Wired]) -> list[Wired]:
+            return [copies.get(each, each) for each in layers]
+
+        for wired in owner.layers:
+            own = self._own[wired]
+            is_sum = wired is owner.layers[-1] and owner.spec.HasField("residual")
+            stem = given_name if is_sum else own.given_name
+            free = name if is_sum and name else self.new_name(stem or wired.kind)
+            self.layers.append(copy := Wired(free, wired.spec, moved(wired.inputs)))
+            copies[wired] = copy
+            self._own[copy] = _Block(own.spec, moved(own.layers), moved(own.inputs), stem)
+            self._blocks.setdefault(free, self._own[copy])

@@ -46,8 +46,6 @@ class Objective:
     # How many values a row has, in all and along the last axis.
     outputs: int
     width: int
-    # The output's shape if its labels are a class's index for each step or pixel.
-    sparse_shape: tuple[int | None, ...] = ()
 
     @property
     def logits(self) -> bool:
@@ -70,11 +68,14 @@ def translate_loss(given: Described | str, output: Node) -> Objective:
     # Keras 2 saves the function that the class calls.
     options.ignore("fn")
     keys = ({"from_logits": False} if kind in CLASS_LOSSES else {}) | options.copy(*shared)
+    if _CLASSES[name].startswith("Sparse") and any(n != 1 for n in output.shape[:-1]):
+        keys["class_indices"] = True
+        if (ignored := options.take("ignore_class")) is not None:
+            keys["ignore_class"] = int(ignored)
     options.finish()
     if np.ndim(keys.get("alpha", 0)) > 0:
         refuse(place, "an alpha for each class is not supported; give one, and fit class_weight=")
-    has_steps = _CLASSES[name].startswith("Sparse") and any(n != 1 for n in output.shape[:-1])
-    objective = Objective(kind, keys, outputs, width, tuple(output.shape) if has_steps else ())
+    objective = Objective(kind, keys, outputs, width)
     if kind in CLASS_LOSSES:
         _check_last_activation(objective, output, place)
     return objective

@@ -129,7 +129,7 @@ def translate_metric(
                 refuse(place, f"{key}={value!r} is not supported; use {key}={allowed[0]!r}")
     elif kind == "r2":
         options.require("class_aggregation", "uniform_average")
-    elif kind == "mae":
+    elif kind in ("mae", "mse", "rmse"):
         fits = fits or (binary and not objective.logits)
     if not fits:
         refuse(

@@ -53,14 +53,9 @@ class Network:
                 )
         inputs = [Node("input", {}, [], each.shape) for each in model.inputs]
         results = self._run(model.graph, [Value(each) for each in inputs], None)
-        for name, result in zip(model.output_layers, results, strict=True):
-            if result.mask is not None:
-                refuse(
-                    f"output {name!r}",
-                    "still has a mask, whose padding the loss would count; pool the steps first, "
-                    "or remove mask_zero",
-                )
-        self.outputs = [self._nodes.with_mask(each.node, None) for each in results]
+        # The outputs as Keras computes them, and then with the masks that its losses see.
+        self.ends = [each.node for each in results]
+        self.outputs = [self._nodes.with_mask(each.node, each.mask) for each in results]
         used = self._used()
         for each, node in zip(model.inputs, inputs, strict=True):
             if not any(node in user.inputs for user in used):

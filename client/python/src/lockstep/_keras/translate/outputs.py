@@ -51,8 +51,8 @@ def translate_outputs(
     )
 
     outputs, logs = [], LogNames()
-    for name, shown, node, loss, weight, wanted in zip(
-        names, logged, network.outputs, *given, strict=True
+    for name, shown, end, node, loss, weight, wanted in zip(
+        names, logged, network.ends, network.outputs, *given, strict=True
     ):
         losses = [each for each in leaves(loss) if each is not None]
         if len(losses) != 1:
@@ -61,7 +61,7 @@ def translate_outputs(
                 f"the output {name!r} was compiled with {len(losses)}; give it one, or leave the "
                 "output out of the model",
             )
-        objective = translate_loss(losses[0], node)
+        objective = translate_loss(losses[0], end)
         theirs, ours = (f"{shown}_", f"{job_name(name)}_") if len(names) > 1 else ("", "")
         if ours:
             logs.add(f"{theirs}loss", f"{ours}loss", "loss")
