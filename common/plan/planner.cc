@@ -23,6 +23,7 @@
 #include "common/plan/encoding_maker.h"
 #include "common/plan/label_rules.h"
 #include "common/plan/plan_rules.h"
+#include "common/plan/sliced_ids.h"
 #include "common/plan/streaming_rules.h"
 #include "common/plan/window_rules.h"
 #include "glog/logging.h"
@@ -187,6 +188,7 @@ class StagedPlanner final : public Planner {
     if (!fits.ok()) return BadInput("model: %s", fits.message());
     plan_.set_weight_count(architecture.model.weight_count());
     plan_.set_gradient_count(programs->training.sum_floats);
+    MarkSlicedIds(architecture.model, *plan_.mutable_encoding());
     ABSL_RETURN_IF_ERROR(WeighClasses(outputs_, *plan_.mutable_encoding()));
     v1::ScanTask task;
     *task.mutable_try_encoding() = encoding_->ForValidation(outputs_);

@@ -145,6 +145,7 @@ class ArrayPacker final : public ColumnPacker {
       : vector_(column.feature.vector()),
         shape_(CellShapeOf(vector_)),
         id_limit_(column.id_limit()),
+        sliced_limits_(column.feature.id_limits()),
         keeps_missing_(column.encoding.window().carry_forward()) {}
 
   absl::Status Pack(const PackTarget& target, const PackOptions& /*options*/,
@@ -191,8 +192,13 @@ class ArrayPacker final : public ColumnPacker {
 
   absl::Status PackCell(absl::Span<const float> values,
                         const PackTarget& target, size_t i) const {
-    ABSL_RETURN_IF_ERROR(CheckIds(values, id_limit_,
-                                  [&](size_t) { return target.CellName(i); }));
+    const auto cell_name = [&](size_t) { return target.CellName(i); };
+    ABSL_RETURN_IF_ERROR(CheckIds(values, id_limit_, cell_name));
+    for (size_t at = 0; at < std::min(values.size(), sliced_limits_.size());
+         ++at) {
+      ABSL_RETURN_IF_ERROR(
+          CheckIds(values.subspan(at, 1), sliced_limits_[at], cell_name));
+    }
     float* const packed = target.At(i);
     int too_large = 0;
     for (size_t at = 0; at < values.size(); ++at) {
@@ -209,6 +215,7 @@ class ArrayPacker final : public ColumnPacker {
   const v1::Vector& vector_;
   const Shape shape_;
   const int64_t id_limit_;
+  const absl::Span<const int64_t> sliced_limits_;
   const bool keeps_missing_;
   // These three have an entry for each value of a cell.
   std::vector<float> means_;

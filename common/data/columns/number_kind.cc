@@ -98,7 +98,8 @@ class NumberPacker final : public ColumnPacker {
   explicit NumberPacker(const ColumnEncoding& column)
       : encoding_(column.encoding),
         feature_(column.feature),
-        id_limit_(column.id_limit()) {}
+        id_limit_(feature_.id_limits().empty() ? column.id_limit()
+                                               : feature_.id_limits(0)) {}
 
   absl::Status Pack(const PackTarget& target, const PackOptions& options,
                     const Interrupted& /*interrupted*/,

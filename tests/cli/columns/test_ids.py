@@ -239,3 +239,38 @@ def test_only_what_can_be_read_as_a_list_is_one():
     assert len({tuple(row) for row in slots(["[deleted]", "deleted"])}) == 2
     write_users(["['a' ... 'z']"])
     assert "starts as a list, but cannot be read" in refusal("check", *job())
+
+
+SLICED = (
+    "[{name: u, slice: {start: 0, stop: 1}}, {name: users, embedding: {input_dim: 9, output_dim: 2}},"
+    " {input: input, reshape: [1, 3]}, permute: [2, 1], slice: {axis: 1, index: 2},"
+    " {name: films, embedding: {input_dim: 4, output_dim: 2}},"
+    " {input: [users, films], add: {}}, flatten, dense: {units: 1}]"
+)
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_ids_in_slices_of_an_input_are_checked_against_their_own_tables(as_array):
+    def write(path, rows):
+        columns = (
+            {"x": rows} if as_array else dict(zip("abc", zip(*rows, strict=True), strict=True))
+        )
+        pq.write_table(pa.table(columns | {"y": range(len(rows))}), path)
+
+    good = [[8.0, 99.5, 3.0], [0.0, -7.0, 0.0], [5.0, 0.0, 2.0]]
+    write("rows.parquet", good)
+    keys = job(model=SLICED, data__ids="", data__train="rows.parquet", data__standardize="false")
+    report("train", *keys, "-o", "model")
+    write("gaps.parquet", [[np.nan, 1.0, np.nan], [0.0, 1.0, 0.0]])
+    missing, zero = predicted("model", "gaps.parquet")
+    assert missing == zero
+    for bad, said in [
+        ([9.0, 0.0, 0.0], "0 to 8"),
+        ([0.0, 0.0, 4.0], "0 to 3"),
+        ([0.5, 0, 0], "0.5"),
+    ]:
+        write("bad.parquet", [*good, bad])
+        for command in (["predict", "model"], ["train", *keys, "--fresh", "--set"]):
+            data = "bad.parquet" if command[0] == "predict" else "data.train=bad.parquet"
+            message = refusal(*command, data)
+            assert "row 4" in message and "is no id" in message and said in message
