@@ -168,6 +168,7 @@ absl::StatusOr<Evaluation> EvaluateFiles(
     return BadInput("no row has a value in the label column %s",
                     QuotedList(labels));
   }
+  if (result.all_padding) return AllPaddingError("the data");
   PrintNotes(predictor->encoder().UnseenCategories());
   return result;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_join.h"
 #include "client/scoring/label_columns.h"
 #include "client/scoring/notes.h"
 #include "client/scoring/series_input.h"
@@ -55,8 +56,12 @@ MissingLabelCheck::MissingLabelCheck(const Predictor& predictor)
   const v1::Encoding& encoding = predictor.info().encoding();
   int64_t offset = predictor.encoder().layout().label();
   for (const Target& output : TargetsOf(encoding)) {
-    if (ReadsOwnPast(encoding, output))
-      outputs_.push_back({Quoted(output.labels[0]->column()), offset});
+    if (ReadsOwnPast(encoding, output)) {
+      const auto quote = [](std::string* out, const v1::Label* label) {
+        *out += Quoted(label->column());
+      };
+      outputs_.push_back({absl::StrJoin(output.labels, " or ", quote), offset});
+    }
     if (!output.labels[0]->has_reconstructs())
       offset += output.count / window_.horizon();
   }

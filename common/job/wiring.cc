@@ -175,6 +175,8 @@ class Wirer {
                               : AddAgain(*owner, block, name, inputs));
     if (owner) ABSL_RETURN_IF_ERROR(Share(*owner, block, inherited));
     own_blocks_.resize(size(), block);
+    for (int place = block.first; !name.empty() && place < size(); ++place)
+      wiring_.layers[place].given_names.push_back(name);
     if (!name.empty()) blocks_[layer.name()] = blocks_[name] = block;
     blocks_.emplace(wiring_.layers[block.result].name, block);
     return block.result;
@@ -202,6 +204,7 @@ class Wirer {
       const bool is_sum = place == owner.result && owner.spec->has_residual();
       if (is_sum) own.given_name = block.given_name;
       layer.name = is_sum && !name.empty() ? name : FreeName(own);
+      layer.given_names.clear();
       layer.key = own.key = moved_key(layer.key);
       std::ranges::transform(layer.inputs, layer.inputs.begin(), moved);
       own.first = moved(own.first);

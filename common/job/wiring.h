@@ -23,6 +23,8 @@ struct WiredLayer {
   int weights_of = 0;  // Its own place, unless it shares another's weights.
   bool trainable = true;
   double learning_rate_factor = 1;
+  // The names that the job gives it and the blocks around it, innermost first.
+  std::vector<std::string> given_names;
 };
 
 // The job must outlive it.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "common/base/messages.h"
 #include "common/data/features/encoding_columns.h"
 #include "common/job/training_rules.h"
 #include "common/model/objective.h"
@@ -154,6 +155,13 @@ Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding,
                        output.job.MetricName(""), spec.loss_weight()});
   }
   return Metrics(std::move(outputs));
+}
+
+absl::Status AllPaddingError(std::string_view place) {
+  return BadInput(
+      "%s: every label is masked or ignored, so there is no loss; check "
+      "mask_zero, mask_value and ignore_class",
+      place);
 }
 
 void AppendMetrics(const NamedValues& values, std::string_view prefix,

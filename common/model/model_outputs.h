@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "common/data/features/network_ports.h"
 #include "common/job/outputs.h"
 #include "common/nn/metrics.h"
@@ -57,6 +58,9 @@ int64_t ValueCountOf(const v1::Label& label);
 
 Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding,
                   const ModelGraph& model);
+
+// For rows whose labels all are masked or ignored. `place` says which they are.
+absl::Status AllPaddingError(std::string_view place);
 
 using MetricValues = google::protobuf::RepeatedPtrField<v1::MetricValue>;
 

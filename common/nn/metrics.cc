@@ -68,6 +68,13 @@ bool Metrics::HasLabels(int output, absl::Span<const double> sums) const {
   return outputs_[output].metrics.CountedRows(SumsOf(output, sums)) > 0;
 }
 
+bool Metrics::HasLabels(absl::Span<const double> sums) const {
+  for (int i = 0; i < std::ssize(outputs_); ++i) {
+    if (HasLabels(i, sums)) return true;
+  }
+  return false;
+}
+
 NamedValues Metrics::Read(absl::Span<const double> sums,
                           absl::Span<const AucSketch> sketches) const {
   NamedValues values = {{"loss", MeanLoss(sums)}};

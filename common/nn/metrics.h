@@ -54,6 +54,8 @@ class Metrics {
   double RowsOf(int output, absl::Span<const double> sums) const;
   // Whether any of those labels is no padding.
   bool HasLabels(int output, absl::Span<const double> sums) const;
+  // Whether that holds for any output. If not, the loss means nothing.
+  bool HasLabels(absl::Span<const double> sums) const;
 
   // "loss", and then each output's own loss, if there are several, and its
   // metrics. Those are over the rows that have its label. Without HasLabels()

@@ -50,8 +50,9 @@ Value PaddingFactor(const LabelLosses& own) {
   const auto total = [](Value x) {
     return SumOverBatch(ReduceSum(x, 0, 1), 1);
   };
-  return total(own.present ? own.present : OnesLike(own.counted)) /
-         Max(total(own.counted), 1);
+  // Two statements, so that no compiler chooses their order in the exchange.
+  const Value all = total(own.present ? own.present : OnesLike(own.counted));
+  return all / Max(total(own.counted), 1);
 }
 
 // Adds nodes to its own copy of a model, and binds their inputs and outputs.

@@ -47,8 +47,10 @@ class GrownEncoding final : public EncodingMaker {
   GrownEncoding(const v1::JobSpec& job, v1::Plan& plan)
       : job_(job), plan_(plan) {
     for (const ColumnEncoding& column : ColumnEncodings(plan.encoding())) {
-      if (auto growth = column.kind.NewGrowth(column))
-        columns_.push_back({column.input, std::move(growth)});
+      if (auto growth = column.kind.NewGrowth(column)) {
+        columns_.push_back(
+            {column.input, column.feature.constant(), std::move(growth)});
+      }
     }
   }
 
@@ -85,10 +87,10 @@ class GrownEncoding final : public EncodingMaker {
     const DataConfig config = DataConfigOf(job_);
     ABSL_ASSIGN_OR_RETURN(const Wiring wiring, Wiring::Of(job_));
     std::vector<std::string> notes;
-    for (const auto& [input, growth] : columns_) {
+    for (const auto& [input, constant, growth] : columns_) {
       ABSL_RETURN_IF_ERROR(
           growth->Finish({job_.data(), config.inputs[input], plan_.train_rows(),
-                          CanWidenInput(job_, wiring, input)},
+                          CanWidenInput(job_, wiring, input, constant)},
                          *plan_.mutable_encoding(), notes));
     }
     plan_.mutable_notes()->Add(notes.begin(), notes.end());
@@ -105,6 +107,7 @@ class GrownEncoding final : public EncodingMaker {
   // A column that can grow.
   struct Column {
     int input = 0;
+    bool constant = false;
     std::unique_ptr<ColumnGrowth> growth;
   };
 

@@ -219,12 +219,13 @@ bool AppendGrown(const Shape& before, const Parameter& now, const float* values,
   if (std::ssize(sources) != now.shape[axis] ||
       std::ranges::max(sources) >= had)
     return false;
-  // A batch normalization would otherwise add these once more for each copy.
+  // A batch normalization would add these once more for each copy. So only the
+  // last keeps them, which is the one for unknown values.
   if (now.name.ends_with("/beta") || now.name.ends_with("/moving_mean")) {
-    std::vector<bool> taken(had);
-    for (const int64_t at : sources) {
-      weights.push_back(taken[at] ? 0 : values[at]);
-      taken[at] = true;
+    for (size_t i = 0; i < sources.size(); ++i) {
+      const bool is_last =
+          i + 1 == sources.size() || sources[i + 1] != sources[i];
+      weights.push_back(is_last ? values[sources[i]] : 0);
     }
     return true;
   }
@@ -242,7 +243,8 @@ bool AppendGrown(const Shape& before, const Parameter& now, const float* values,
 
 }  // namespace
 
-bool CanWidenInput(const v1::JobSpec& job, const Wiring& wiring, int input) {
+bool CanWidenInput(const v1::JobSpec& job, const Wiring& wiring, int input,
+                   bool constant) {
   const std::vector<WiredLayer>& layers = wiring.layers;
   const auto& shape = job.data().inputs().empty()
                           ? job.data().shape()
@@ -261,6 +263,8 @@ bool CanWidenInput(const v1::JobSpec& job, const Wiring& wiring, int input) {
         std::ranges::count(layers, layer.weights_of, &WiredLayer::weights_of) >
             1)
       return false;
+    // The rows of such a column move to another input, without its offsets.
+    if (constant && layer.spec->has_batch_normalization()) return false;
     wider[place] = PassesLastAxis(*layer.spec);
     if (!wider[place] && !MixesLastAxis(*layer.spec)) return false;
   }

@@ -13,8 +13,10 @@ namespace lockstep {
 
 // Whether more values can be put among those of an input. On every way through
 // the layers they must still lie side by side on the last axis when they reach
-// one that mixes them with weights of its own.
-bool CanWidenInput(const v1::JobSpec& job, const Wiring& wiring, int input);
+// one that mixes them with weights of its own. `constant` says that the
+// column which gains them never varied in training.
+bool CanWidenInput(const v1::JobSpec& job, const Wiring& wiring, int input,
+                   bool constant);
 
 // The model's weights, laid out for the job's network on `encoding`. Fails if
 // they cannot be made to fit it.

@@ -13,8 +13,10 @@
 namespace lockstep {
 namespace {
 
-// What tells a layer from others if it has no name.
+// What tells a layer from the others.
 struct LayerRole {
+  // The innermost of its given names that the other job has too, if any.
+  std::string name;
   v1::Layer::KindCase kind = v1::Layer::KIND_NOT_SET;
   std::set<int> inputs;   // The job's that it depends on.
   std::set<int> outputs;  // Those that depend on it.
@@ -22,60 +24,54 @@ struct LayerRole {
   auto operator<=>(const LayerRole&) const = default;
 };
 
-std::map<std::string, LayerRole> RolesByName(const Wiring& wiring) {
+std::map<std::string, LayerRole> RolesByLayer(const Wiring& wiring,
+                                              const Wiring& other) {
+  std::set<std::string> known;
+  for (const WiredLayer& layer : other.layers)
+    known.insert(layer.given_names.begin(), layer.given_names.end());
   const std::vector<WiredLayer>& layers = wiring.layers;
   std::vector<LayerRole> roles(layers.size());
   for (int i = 0; i < std::ssize(layers); ++i) {
     if (i < wiring.input_count) roles[i].inputs = {i};
-    for (const int from : layers[i].inputs)
+    for (const int from : layers[i].inputs) {
       roles[i].inputs.insert(roles[from].inputs.begin(),
                              roles[from].inputs.end());
+    }
   }
   for (int i = 0; i < std::ssize(wiring.outputs); ++i)
     roles[wiring.outputs[i]].outputs.insert(i);
-  std::map<std::string, LayerRole> by_name;
+  std::map<std::string, LayerRole> by_layer;
   for (int i = std::ssize(layers) - 1; i >= wiring.input_count; --i) {
+    LayerRole& role = roles[i];
     for (const int from : layers[i].inputs)
-      roles[from].outputs.insert(roles[i].outputs.begin(),
-                                 roles[i].outputs.end());
-    roles[i].kind = layers[i].spec->kind_case();
-    by_name[layers[i].name] = std::move(roles[i]);
+      roles[from].outputs.insert(role.outputs.begin(), role.outputs.end());
+    role.kind = layers[i].spec->kind_case();
+    for (const std::string& name : layers[i].given_names) {
+      if (role.name.empty() && known.contains(name)) role.name = name;
+    }
+    by_layer[layers[i].name] = std::move(role);
   }
-  return by_name;
+  return by_layer;
 }
 
-// A tensor that no name matches, and its place among its model's.
-using Unnamed = std::pair<LayerRole, size_t>;
+// A tensor's layer's role, and its place among the model's tensors.
+using PlacedRole = std::pair<LayerRole, size_t>;
 
-std::vector<Unnamed> UnnamedTensors(const Wiring& wiring,
-                                    const ModelGraph& model,
-                                    const std::set<std::string>& named) {
-  std::map<std::string, LayerRole> roles = RolesByName(wiring);
-  std::vector<Unnamed> tensors;
-  for (size_t i = 0; i < model.parameters().size(); ++i) {
-    const Parameter& parameter = model.parameters()[i];
-    if (!named.contains(parameter.name))
-      tensors.emplace_back(roles[parameter.LayerName()], i);
-  }
+std::vector<PlacedRole> RolesOfTensors(const ModelGraph& model,
+                                       std::map<std::string, LayerRole> roles) {
+  std::vector<PlacedRole> tensors;
+  tensors.reserve(model.parameters().size());
+  for (const Parameter& parameter : model.parameters())
+    tensors.emplace_back(roles[parameter.LayerName()], tensors.size());
   return tensors;
 }
 
-// Those of the layers that the job names, if the saved model has them too.
-std::set<std::string> NamedTensors(const Wiring& wiring,
-                                   const ModelGraph& wanted,
-                                   const ModelGraph& saved) {
-  std::set<std::string> layers;
-  for (const WiredLayer& layer : wiring.layers) {
-    if (layer.spec != nullptr && layer.spec->has_name())
-      layers.insert(layer.name);
-  }
-  std::set<std::string> named;
-  for (const Parameter& parameter : wanted.parameters()) {
-    if (layers.contains(parameter.LayerName()) &&
-        saved.FindWeight(parameter.name))
-      named.insert(parameter.name);
-  }
-  return named;
+// Sorts both by their roles, and says whether those are then the same.
+bool LineUp(std::vector<PlacedRole>& to, std::vector<PlacedRole>& from) {
+  std::ranges::sort(to);
+  std::ranges::sort(from);
+  return std::ranges::equal(to, from, {}, &PlacedRole::first,
+                            &PlacedRole::first);
 }
 
 }  // namespace
@@ -90,26 +86,28 @@ absl::StatusOr<std::vector<Parameter>> MatchedTensors(
         "same layers, which `lockstep inspect` shows",
         Counted(ours.size(), "tensor"), theirs.size());
   }
-  ABSL_ASSIGN_OR_RETURN(const Wiring wiring, Wiring::Of(job));
+  ABSL_ASSIGN_OR_RETURN(const Wiring now, Wiring::Of(job));
   ABSL_ASSIGN_OR_RETURN(const Wiring earlier, Wiring::Of(saved.info.job()));
-  const std::set<std::string> named = NamedTensors(wiring, wanted, saved.graph);
-  std::vector<Unnamed> to = UnnamedTensors(wiring, wanted, named);
-  std::vector<Unnamed> from = UnnamedTensors(earlier, saved.graph, named);
-  std::ranges::sort(to);
-  std::ranges::sort(from);
-  if (!std::ranges::equal(to, from, {}, &Unnamed::first, &Unnamed::first)) {
-    // The layers are joined in another way, so only their order is left.
-    std::ranges::sort(to, {}, &Unnamed::second);
-    std::ranges::sort(from, {}, &Unnamed::second);
+  std::vector<PlacedRole> to =
+      RolesOfTensors(wanted, RolesByLayer(now, earlier));
+  std::vector<PlacedRole> from =
+      RolesOfTensors(saved.graph, RolesByLayer(earlier, now));
+  if (!LineUp(to, from)) {
+    // The layers are joined in another way, so only names and order are left.
+    for (auto* const tensors : {&to, &from}) {
+      for (auto& [role, place] : *tensors) role = {.name = role.name};
+    }
+    if (!LineUp(to, from)) {
+      return BadInput(
+          "model: one of its names stands for other weights in the init_from "
+          "model; use the same layers under each name");
+    }
   }
 
   std::vector<Parameter> matched(ours.size());
   for (size_t i = 0; i < to.size(); ++i)
     matched[to[i].second] = theirs[from[i].second];
   for (size_t i = 0; i < ours.size(); ++i) {
-    if (named.contains(ours[i].name))
-      matched[i] =
-          saved.graph.ParameterOf(saved.graph.FindWeight(ours[i].name));
     if (matched[i].shape == ours[i].shape) continue;
     return BadInput(
         "model: its tensor %s is %s, but %s of the init_from model is %s; use "

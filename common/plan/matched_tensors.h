@@ -9,9 +9,10 @@
 namespace lockstep {
 
 // Returns the saved model's tensors in the order of those in `wanted`, which is
-// the job's graph on the saved model's encoding. A layer that the job names is
-// found by its name. The others go in order, among those of one kind between
-// the same inputs and outputs, so that branches may change places.
+// the job's graph on the saved model's encoding. A layer or a block that both
+// jobs name is found by its name. Layers otherwise go in order, among those of
+// one kind between the same inputs and outputs, so that branches may change
+// places.
 //
 // Returns InvalidArgument unless the two have tensors of the same shapes.
 absl::StatusOr<std::vector<Parameter>> MatchedTensors(const Model& saved,

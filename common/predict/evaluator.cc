@@ -56,6 +56,7 @@ void Evaluator::Add(const Scores& scores, int64_t rows) {
 Evaluation Evaluator::Result() const {
   Evaluation evaluation = so_far_;
   evaluation.rows = static_cast<int64_t>(Metrics::Rows(sums_));
+  evaluation.all_padding = !metrics_.HasLabels(sums_);
   for (int i = 0; i < std::ssize(outputs_); ++i) {
     evaluation.outputs[i].rows =
         static_cast<int64_t>(metrics_.RowsOf(i, sums_));

@@ -30,6 +30,7 @@ struct OutputEvaluation {
 struct Evaluation {
   int64_t rows = 0;
   int64_t unlabelled_rows = 0;
+  bool all_padding = false;  // Whether no label of those rows counts.
   MetricValues metrics;
   std::vector<OutputEvaluation> outputs;
 };

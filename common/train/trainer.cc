@@ -227,6 +227,8 @@ absl::Status Trainer::CheckEachOutputHadRows() {
   const bool saw_every_row =
       progress_.history().empty() &&
       steps_per_epoch_ >= StepsPerPass(job_, plan_.train_rows());
+  if (plan_.validation_rows() > 0 && !metrics_.HasLabels(round_sums_.sums()))
+    return AllPaddingError("data.validation");
   const std::vector<JobOutput> outputs = OutputsOf(job_);
   for (int i = 0; i < std::ssize(outputs); ++i) {
     if (saw_every_row && metrics_.RowsOf(i, epoch_sums_.sums()) == 0) {
@@ -235,12 +237,8 @@ absl::Status Trainer::CheckEachOutputHadRows() {
           "nothing; label more rows, or remove this output",
           i, ExampleName(job_));
     }
-    if (saw_every_row && !metrics_.HasLabels(i, epoch_sums_.sums())) {
-      return BadInput(
-          "%s: every training label is masked or ignored, so it would learn "
-          "nothing; check mask_zero, mask_value and ignore_class",
-          outputs[i].Key("label"));
-    }
+    if (saw_every_row && !metrics_.HasLabels(i, epoch_sums_.sums()))
+      return AllPaddingError(outputs[i].Key("label"));
     if (plan_.validation_rows() > 0 &&
         !metrics_.HasLabels(i, round_sums_.sums()))
       ABSL_RETURN_IF_ERROR(CheckValidationIsNotMonitored(job_, i));

@@ -157,6 +157,12 @@ JOBS = {
         "encoded text": job("encoder"),
         "window": job("series"),
         "ids": job("ids"),
+        "masked labels": column(
+            "numbers",
+            "size",
+            "age",
+            model="[dense: {units: 2}, relu, reshape: [2, 1], masking, dense: {units: 1}]",
+        ),
         "ids with a vocabulary": job(
             "categories",
             data__ids="[shop, floor]",

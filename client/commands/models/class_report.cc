@@ -81,6 +81,10 @@ void PrintClasses(const ModelOutput& output,
   if (evaluation.confusion.empty()) return;
   Table report = {{"class", "precision", "recall", "f1", "rows"}};
   for (const auto& [name, counts] : CountClasses(output, evaluation)) {
+    // A language model has thousands that a small file never shows.
+    if (output.label().has_class_count() &&
+        counts.actual + counts.predicted == 0)
+      continue;
     report.push_back({name, NumberText(counts.precision()),
                       NumberText(counts.recall()), NumberText(counts.f1()),
                       Grouped(static_cast<int64_t>(counts.actual))});

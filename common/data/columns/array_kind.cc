@@ -281,8 +281,9 @@ class ArrayColumnKind final : public ColumnKind {
   ColumnDescription Describe(const ColumnEncoding& column,
                              const v1::DataSpec& spec) const override {
     const Shape shape = CellShapeOf(column.feature.vector());
-    return {.encoding = absl::StrCat(ShapeText(shape), ", ",
-                                     FeatureScalingText(spec, column.input)),
+    return {.encoding = absl::StrCat(
+                ShapeText(shape), ", ",
+                FeatureScalingText(spec, column.input, column.id_limit())),
             .missing = column.encoding.window().carry_forward()
                            ? kCarriedForwardText
                            : "filled with the means",

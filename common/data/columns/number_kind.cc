@@ -188,13 +188,14 @@ class NumberColumnKind final : public ColumnKind {
   ColumnDescription Describe(const ColumnEncoding& column,
                              const v1::DataSpec& spec) const override {
     const v1::Scaling& scaling = column.feature.number();
-    return {.encoding = ScalingText(scaling),
-            .missing = column.encoding.window().carry_forward()
-                           ? kCarriedForwardText
-                           : absl::StrFormat("filled with %g",
-                                             scaling.origin() + scaling.mean()),
-            .summary = FeatureScalingText(spec, column.input),
-            .fields = ScalingFields(scaling)};
+    return {
+        .encoding = ScalingText(scaling),
+        .missing = column.encoding.window().carry_forward()
+                       ? kCarriedForwardText
+                       : absl::StrFormat("filled with %g",
+                                         scaling.origin() + scaling.mean()),
+        .summary = FeatureScalingText(spec, column.input, column.id_limit()),
+        .fields = ScalingFields(scaling)};
   }
 };
 

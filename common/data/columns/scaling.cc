@@ -137,7 +137,9 @@ std::string ScalingText(const v1::Scaling& scaling) {
                          std::abs(scaling.offset()), scaling.scale());
 }
 
-std::string FeatureScalingText(const v1::DataSpec& spec, int input) {
+std::string FeatureScalingText(const v1::DataSpec& spec, int input,
+                               int64_t id_limit) {
+  if (id_limit > 0) return "ids below " + Grouped(id_limit);
   const auto text = [](const auto& keys) -> std::string {
     if (keys.has_divide_by())
       return absl::StrFormat("x / %g", keys.divide_by());

@@ -53,7 +53,8 @@ bool IsIdentity(const v1::Scaling& scaling);
 // "(x - 3.5) / 1.2"
 std::string ScalingText(const v1::Scaling& scaling);
 // What FeatureScaling() does to every feature of an input: "standardised".
-std::string FeatureScalingText(const v1::DataSpec& spec, int input);
+std::string FeatureScalingText(const v1::DataSpec& spec, int input,
+                               int64_t id_limit);
 ColumnDescription::Fields ScalingFields(const v1::Scaling& scaling);
 // For ColumnDescription::missing, where a time series carries numbers forward.
 inline constexpr char kCarriedForwardText[] = "filled with the value before";

@@ -109,10 +109,16 @@ absl::StatusOr<ColumnRead> ReadAmounts(Batch& batch, v1::Label::Range range) {
   if (batch.TypeOf(0) == ColumnType::kArray) {
     ABSL_RETURN_IF_ERROR(batch.Arrays(
         0, all, [&](int row, const ArrayValue& cell) -> absl::Status {
-          if (cell.values.empty() ||
-              std::ranges::any_of(cell.values,
-                                  [](float x) { return std::isnan(x); }))
-            return absl::OkStatus();
+          const int64_t missing = std::ranges::count_if(
+              cell.values, [](float x) { return std::isnan(x); });
+          if (range == v1::Label::RANGE_INDICES && missing > 0 &&
+              missing < std::ssize(cell.values)) {
+            return BadInput(
+                "%s: some of its class_indices are missing; pad with a number "
+                "such as -1, and name that as the loss's ignore_class",
+                batch.Place(row, 0));
+          }
+          if (cell.values.empty() || missing > 0) return absl::OkStatus();
           // An array of one value is that value.
           const Shape shape = cell.values.size() == 1 ? Shape() : cell.shape;
           if (read.rows.empty()) values.shape = shape;
@@ -261,7 +267,8 @@ absl::Status LabelShapeError(std::string_view place, const Shape& shape,
     return each.empty() ? "one number" : "the shape " + ShapeText(each);
   };
   return BadInput(
-      "%s: the label has %s where other rows have %s; give them all one shape",
+      "%s: the label has %s where other rows have %s; pad or resize them all "
+      "to one shape",
       place, text(shape), text(others));
 }
 

@@ -242,7 +242,8 @@ def test_only_what_can_be_read_as_a_list_is_one():
 
 
 SLICED = (
-    "[{name: u, slice: {start: 0, stop: 1}}, {name: users, embedding: {input_dim: 9, output_dim: 2}},"
+    "[{name: u, slice: {start: 0, stop: 1}},"
+    " {name: users, embedding: {input_dim: 9, output_dim: 2}},"
     " {input: input, reshape: [1, 3]}, permute: [2, 1], slice: {axis: 1, index: 2},"
     " {name: films, embedding: {input_dim: 4, output_dim: 2}},"
     " {input: [users, films], add: {}}, flatten, dense: {units: 1}]"

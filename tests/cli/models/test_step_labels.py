@@ -42,7 +42,8 @@ def test_classes_are_measured_over_the_steps_that_are_no_padding():
     assert metrics["recall"] == pytest.approx(np.mean([right[tags == i].mean() for i in range(4)]))
     classes = report("evaluate", "model", "more-tags.parquet")["classes"]
     assert [each["rows"] for each in classes] == list(np.bincount(tags))
-    assert "an array [6], each a class from 0 to 3" in lockstep("check", "tags.yaml").stdout
+    shown = lockstep("check", "tags.yaml").stdout
+    assert "[6], ids below 12" in shown and "an array [6], each a class from 0 to 3" in shown
 
 
 def test_numbers_are_too():
@@ -154,10 +155,17 @@ def test_mistakes(keys, message):
 
 def test_labels_that_are_all_padding():
     job = tagging_job()
+    report("train", job, "-o", "model")
     write_sentences("empty.parquet", LATER | {"words": np.zeros_like(LATER["words"])})
-    assert "every training label is masked" in refusal(
-        "train", job, *sets(data__train="empty.parquet")
-    )
-    assert "is never computed" in refusal(
-        "train", job, "--fresh", *sets(data__validation="empty.parquet", early_stopping__patience=1)
-    )
+    for place, command in {
+        "data.label": ["train", job, "--fresh", *sets(data__train="empty.parquet")],
+        "data.validation": ["train", job, "--fresh", *sets(data__validation="empty.parquet")],
+        "the data": ["evaluate", "model", "empty.parquet"],
+    }.items():
+        assert f"{place}: every label is masked or ignored" in refusal(*command)
+
+
+def test_labels_that_are_padded_with_nulls():
+    job = tagging_job()
+    write_sentences("tags.parquet", LATER | {"tags": np.where(KEPT, LATER["tags"], np.nan)})
+    assert "pad with a number such as -1" in refusal("check", job)

@@ -56,6 +56,14 @@ def test_named_layers_change_places_while_another_is_renamed():
     assert predicted("again") == predicted("first")
 
 
+def test_so_do_named_blocks():
+    x = branch("x", "p", False)
+    y, z = (f"{{name: {n}, input: q, residual: [dense: {{units: 4}}]}}" for n in "yz")
+    train("first", [x, y, z, head("end")])
+    train("again", [x, z, y, head("end")], *STILL)
+    assert predicted("again") == predicted("first")
+
+
 def test_layers_without_names_go_by_their_inputs():
     x, y, z = branch("x", "p", False), branch("y", "q", False), branch("z", "q", False)
     train("first", [x, y, z, head("end")])
@@ -86,3 +94,20 @@ def test_a_new_category_changes_no_prediction(between, grows):
     again = train("again", layers, *STILL, *sets(data__train="more.csv"))
     assert (again["weights"] > first["weights"]) == grows
     assert predicted("again", "more.csv") == pytest.approx(predicted("first", "more.csv"), abs=1e-5)
+
+
+@pytest.mark.parametrize(("towns", "grows"), [(["Ely", "Rye", ""], True), (["Ely"], False)])
+def test_nor_does_it_for_the_old_rows_behind_a_batch_normalization_and_an_activation(towns, grows):
+    write_rows("rows.csv", towns)
+    layers = [
+        "{input: [q, p], concatenate: {}}",
+        "batch_normalization",
+        "tanh",
+        "dense: {units: 1}",
+    ]
+    first = train("first", layers)
+    write_rows("more.csv", [*towns, "Hull", "York"])
+    layers[1] = "{trainable: false, batch_normalization: {}}"
+    again = train("again", layers, *STILL, *sets(data__train="more.csv"))
+    assert (again["weights"] > first["weights"]) == grows
+    assert predicted("again") == pytest.approx(predicted("first"), abs=1e-5)

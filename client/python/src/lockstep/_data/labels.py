@@ -187,7 +187,8 @@ def _check_sums(sums: Array, place: str) -> None:
         raise BadInputError(
             f"{place}: the labels at index {wrong[0][0]} add up to {sums[tuple(wrong[0])]:g}, but "
             "under categorical_crossentropy each row's must add up to 1; if a row can have "
-            "several classes or none, end the model in a sigmoid and use binary_crossentropy"
+            "several classes or none, end the model in a sigmoid and use binary_crossentropy; for "
+            "padded steps, use sparse_categorical_crossentropy"
         )
 
 

@@ -69,7 +69,8 @@ def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) ->
             if values is not data:
                 _check_is_input(values, table, output, encoding)
             continue
-        if output.class_indices and (values := as_array(values, "y")).ndim > 1:
+        if output.class_indices:
+            values = as_array(values, "y")
             # Keras takes them with or without a last axis of 1.
             if values.shape[1:] in (output.choices, (*output.choices, 1)):
                 values = values.reshape(-1, *output.shape)
