@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "absl/strings/str_cat.h"
 #include "common/graph/ops.h"
 
 namespace lockstep {

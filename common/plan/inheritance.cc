@@ -7,7 +7,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_join.h"
 #include "common/base/messages.h"
 #include "common/data/columns/kind_table.h"
 #include "common/data/columns/scaling.h"

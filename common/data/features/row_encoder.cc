@@ -10,17 +10,18 @@
 namespace lockstep {
 namespace {
 
-// What the outputs that reconstruct the column's input ask of its numbers.
-v1::Label::Range ReconstructedRange(const ColumnEncoding& column) {
-  v1::Label::Range range = v1::Label::RANGE_ANY;
-  const v1::Encoding& encoding = column.encoding;
+// For each input, what the outputs that reconstruct it ask of its numbers.
+std::vector<v1::Label::Range> ReconstructedRanges(
+    const v1::Encoding& encoding) {
+  std::vector ranges(std::max(encoding.inputs_size(), 1), v1::Label::RANGE_ANY);
   for (const v1::Label* const label : LabelsOf(encoding)) {
-    if (label->has_reconstructs() &&
-        (encoding.inputs().empty() ||
-         label->reconstructs() == encoding.inputs(column.input).name()))
-      range = std::max(range, label->range());
+    for (int i = 0; label->has_reconstructs() && i < std::ssize(ranges); ++i) {
+      if (encoding.inputs().empty() ||
+          label->reconstructs() == encoding.inputs(i).name())
+        ranges[i] = std::max(ranges[i], label->range());
+    }
   }
-  return range;
+  return ranges;
 }
 
 }  // namespace
@@ -32,11 +33,12 @@ RowEncoder::RowEncoder(const v1::Encoding& encoding,
       layout_(encoding, !weights_.empty()),
       labels_(encoding),
       options_{.vectors = vectors} {
+  const std::vector<v1::Label::Range> ranges = ReconstructedRanges(encoding);
   int first_source = 0;
   for (const ColumnEncoding& column : ColumnEncodings(encoding)) {
     const int sources = column.kind.Sources(column).size();
     columns_.push_back({column.kind.NewPacker(column), first_source, sources,
-                        ReconstructedRange(column)});
+                        ranges[column.input]});
     first_source += sources;
   }
   sources_in_order_.resize(first_source);
