@@ -29,10 +29,12 @@ absl::Status ScanSeries(
   const v1::Encoding& encoding = inputs.info().encoding();
   return inputs.ForEachFile([&](TableFile& file) -> absl::Status {
     std::vector<std::string> names = SeriesColumns(encoding.window(), encoder);
-    const std::vector<int> label_columns =
-        labels == SeriesLabels::kAll
-            ? AddLabelColumns(inputs.info(), file, names)
-            : AddOwnPastColumns(encoding, names);
+    std::vector<int> label_columns;
+    if (labels == SeriesLabels::kAll) {
+      label_columns = AddLabelColumns(inputs.info(), file, names);
+    } else if (labels == SeriesLabels::kOwnPast) {
+      label_columns = AddOwnPastColumns(encoding, names);
+    }
     const bool with_labels = labels == SeriesLabels::kAll ||
                              std::ranges::count(label_columns, kBlankColumn) <
                                  std::ssize(label_columns);
@@ -111,9 +113,11 @@ const float* SeriesInput::WindowEndingAt(int64_t position,
 absl::Status SeriesInput::ForEachRow(const std::vector<std::string>& kept,
                                      Visitor visit) {
   ABSL_RETURN_IF_ERROR(Prepare());
+  // A table has its labels already.
+  const auto wanted = stream_ ? SeriesLabels::kOwnPast : SeriesLabels::kNone;
   int64_t row = 0;
   return ScanSeries(
-      inputs_, encoder_, SeriesLabels::kOwnPast, kept,
+      inputs_, encoder_, wanted, kept,
       [&](const SeriesBatch& batch) -> absl::Status {
         auto& [values, labels, kept_columns] = batch;
         if (stream_) {

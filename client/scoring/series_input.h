@@ -14,7 +14,7 @@
 namespace lockstep::client {
 
 // Which labels are read. See label_columns.h.
-enum class SeriesLabels { kOwnPast, kAll };
+enum class SeriesLabels { kNone, kOwnPast, kAll };
 
 // Reads all the files into `table`, and sorts it.
 absl::Status ReadSeries(const InputFiles& inputs, const RowEncoder& encoder,

@@ -116,10 +116,6 @@ bool ModelOutput::HasArrays() const {
   });
 }
 
-int64_t ModelOutput::ValuesPerLabel() const {
-  return HasClassIndices(job.spec.loss()) ? meaning.classes : 1;
-}
-
 std::vector<ModelOutput> ModelOutputs(const v1::JobSpec& job,
                                       const v1::Encoding& encoding) {
   std::vector<JobOutput> of_job = OutputsOf(job);

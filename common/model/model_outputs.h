@@ -39,8 +39,6 @@ struct ModelOutput {
   // output picks one of two classes.
   std::string PositiveClass() const;
   bool HasArrays() const;
-  // How many of the network's values belong to each value of a label.
-  int64_t ValuesPerLabel() const;
 
   JobOutput job;
   Target target;

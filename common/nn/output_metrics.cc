@@ -205,8 +205,7 @@ void OutputMetrics::AddChoices(const float* outputs, const float* labels,
   for (int64_t at = 0; at < labels_; at += stride) {
     while (at >= column_end) column_end += meaning_.columns[++column].values;
     if (counted && counted[at] == 0) continue;
-    const float* const logits =
-        outputs + at / stride * meaning_.logits_per_choice();
+    const float* const logits = outputs + at * meaning_.values_per_label();
     const int64_t predicted = meaning_.PredictedClass(logits);
     const int64_t actual = meaning_.ActualClass(labels + at);
     if (Has(Metric::kAccuracy) && predicted == actual)

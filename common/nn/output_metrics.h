@@ -56,13 +56,14 @@ struct OutputMeaning {
   bool masked = false;
 
   int64_t labels() const;
-  // A classifier makes one or more choices for a row. The logits of each, and
-  // its labels, start this far after those of the choice before.
-  int64_t logits_per_choice() const {
-    return loss == Loss::kCrossEntropy ? classes : 1;
-  }
+  // A classifier makes one or more choices for a row. The labels of each start
+  // this far after those of the choice before.
   int64_t labels_per_choice() const {
-    return soft_labels ? logits_per_choice() : 1;
+    return soft_labels && loss == Loss::kCrossEntropy ? classes : 1;
+  }
+  // How many of the network's values go with one label.
+  int64_t values_per_label() const {
+    return !soft_labels && loss == Loss::kCrossEntropy ? classes : 1;
   }
 
   // Both take the values of one choice. The first of equal values wins.

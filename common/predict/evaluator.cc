@@ -16,7 +16,6 @@ void CountOutcomes(const ModelOutput& output, const Scores& scores,
   const int64_t columns = output.form == ModelOutput::kLikeliest
                               ? 1
                               : std::ssize(output.target.labels);
-  const int64_t values_per_label = output.ValuesPerLabel();
   for (int64_t row = 0; row < rows; ++row) {
     const float* const logits =
         &scores.outputs[row * scores.width + place.first];
@@ -25,7 +24,7 @@ void CountOutcomes(const ModelOutput& output, const Scores& scores,
     if (std::isnan(labels[0])) continue;
     for (int64_t at = 0; at < place.labels; at += meaning.labels_per_choice()) {
       if (place.masked && scores.counted[first + at] == 0) continue;
-      const float* const own = logits + at * values_per_label;
+      const float* const own = logits + at * meaning.values_per_label();
       ++counts.confusion[{static_cast<int>(at % columns),
                           static_cast<int>(meaning.ActualClass(labels + at)),
                           static_cast<int>(meaning.PredictedClass(own))}];

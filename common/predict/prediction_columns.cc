@@ -77,7 +77,8 @@ PredictionColumns::PredictionColumns(const v1::ModelInfo& info,
 void PredictionColumns::AddStep(int output, int64_t step,
                                 const PredictionColumnOptions& options) {
   const ModelOutput& own = outputs_[output];
-  const int64_t per_step = own.target.count / own.steps * own.ValuesPerLabel();
+  const int64_t per_step =
+      own.target.count / own.steps * own.meaning.values_per_label();
   // Labels that exclude each other make one prediction together.
   const bool together = own.form == ModelOutput::kLikeliest;
   int64_t first = step * per_step;

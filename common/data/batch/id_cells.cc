@@ -155,8 +155,7 @@ absl::Status IdCells::AddCell(std::string_view text,
       return Add(text);
     return BadInput(
         "%s may be a list or one id; set the separator to \",\" if it is a "
-        "list, "
-        "and otherwise to a sign that no id has",
+        "list, and otherwise to a sign that no id has",
         Quoted(text));
   }
   if (Trim(separator) == "," && IsInBrackets(text))

@@ -7,6 +7,20 @@
 #include "common/data/statistics/missing_codes.h"
 
 namespace lockstep {
+namespace {
+
+// These two are for the range of a loss that reconstructs an input.
+bool IsOutside(v1::Label::Range range, float x) {
+  return range != v1::Label::RANGE_ANY &&
+         (x < 0 || (range == v1::Label::RANGE_PROBABILITIES && x > 1));
+}
+
+std::string_view RangeText(v1::Label::Range range) {
+  return range == v1::Label::RANGE_PROBABILITIES ? "from 0 to 1"
+                                                 : "of 0 or more";
+}
+
+}  // namespace
 
 bool StandardisesFeatures(const InputConfig& input) {
   return input.id_limit() == 0 && AsksToStandardise(input.spec);
@@ -18,8 +32,7 @@ absl::StatusOr<v1::Scaling> FeatureScaling(const InputConfig& input,
   if (input.id_limit() > 0) return v1::Scaling();
   if (StandardisesFeatures(input) && input.range == v1::Label::RANGE_ANY)
     return numbers.Standardised();
-  const bool bounded = input.range == v1::Label::RANGE_PROBABILITIES;
-  const std::string_view wanted = bounded ? "from 0 to 1" : "of 0 or more";
+  const std::string_view wanted = RangeText(input.range);
   if (StandardisesFeatures(input)) {
     return BadInput(
         "%s: the loss that reconstructs this input needs values %s, so the "
@@ -30,8 +43,8 @@ absl::StatusOr<v1::Scaling> FeatureScaling(const InputConfig& input,
   const float scale = input.spec.has_divide_by() ? input.spec.divide_by() : 1;
   const float least = static_cast<float>(numbers.least()) / scale;
   const float greatest = static_cast<float>(numbers.greatest()) / scale;
-  if (input.range == v1::Label::RANGE_ANY ||
-      (least >= 0 && (!bounded || greatest <= 1)))
+  if (numbers.count() == 0 ||
+      (!IsOutside(input.range, least) && !IsOutside(input.range, greatest)))
     return numbers.Divided(scale);
   return BadInput(
       "%s: the loss that reconstructs this input needs values %s, but the "
@@ -82,14 +95,13 @@ absl::Status ScaledTooLargeError(const PackTarget& target, size_t i,
 absl::Status CheckScaledRange(absl::Span<const float> scaled,
                               const PackTarget& target, size_t i) {
   if (target.range == v1::Label::RANGE_ANY) return absl::OkStatus();
-  const bool bounded = target.range == v1::Label::RANGE_PROBABILITIES;
   const float* const wrong = std::ranges::find_if(
-      scaled, [&](float x) { return x < 0 || (bounded && x > 1); });
+      scaled, [&](float x) { return IsOutside(target.range, x); });
   if (wrong == scaled.end()) return absl::OkStatus();
   return BadInput(
       "%s: gives %g, but the loss that reconstructs it needs values %s; "
       "correct it, or train anew with a larger divide_by or with mse",
-      target.CellName(i), *wrong, bounded ? "from 0 to 1" : "of 0 or more");
+      target.CellName(i), *wrong, RangeText(target.range));
 }
 
 absl::Status CheckOutliers(absl::Span<const double> numbers,

@@ -38,6 +38,11 @@ class DataSet:
     y: Any = None
     weight: Any = None
 
+    @property
+    def place(self) -> str:
+        """The argument of `fit` that gave it, for messages."""
+        return "data" if self.key == "train" else self.key
+
 
 def as_sets(data: Any, y: Any, weight: Any, validation: Any) -> list[DataSet]:
     """`validation` may be Keras's `(x, y)` or `(x, y, weight)`."""
@@ -96,7 +101,7 @@ class TrainingData:
     def add(self, sets: Sequence[DataSet], named_labels: bool) -> None:
         labels = LabelColumns(self._job, named_labels, self._keras)
         for each in sets:
-            place = "data" if each.key == "train" else each.key
+            place = each.place
             paths = as_paths(each.x)
             if each.y is not None and isinstance(each.x, list) and paths:
                 paths = paths if all(map(looks_like_path, each.x)) else None

@@ -40,7 +40,7 @@ def check_input_order(model: DescribedModel, sets: Sequence[DataSet]) -> None:
         return
     for data in sets:
         if is_array_list(data.x):
-            raise BadInputError(f"{_place(data)}: is a list, but the model takes a dict of {keys}")
+            raise BadInputError(f"{data.place}: is a list, but the model takes a dict of {keys}")
 
 
 def check_integers(network: Network, inputs: Sequence[str] | None, sets: Sequence[DataSet]) -> None:
@@ -51,13 +51,9 @@ def check_integers(network: Network, inputs: Sequence[str] | None, sets: Sequenc
             values = parts.get(name)
             if is_whole and isinstance(values, np.ndarray) and has_fractions(values):
                 raise BadInputError(
-                    f"{_place(data)}: has fractions for the input {name!r}, which the model takes "
+                    f"{data.place}: has fractions for the input {name!r}, which the model takes "
                     "as integers; convert the array with astype(int), or make the input float32"
                 )
-
-
-def _place(data: DataSet) -> str:
-    return "data" if data.key == "train" else data.key
 
 
 def _by_input(x: Any, inputs: Sequence[str] | None) -> dict[str, Any]:
