@@ -7,6 +7,7 @@ dependencies:
   - ninja=1.13.2
   - ccache=4.14
   - mold=2.40.4
+  - patchelf=0.19.2
   - libgrpc=1.82.1
   - libprotobuf=7.35.1
   - libabseil=20260526.0

@@ -85,6 +85,13 @@ lockstep_folder(predict USES common/formats common/encoder HOT)
 # Export to ONNX.
 lockstep_folder(interop/onnx USES common/formats common/encoder LINKS ONNX::onnx_proto)
 
+# Pins a version of a Delta table. Its Python script becomes a string literal.
+lockstep_folder(interop/delta USES common/data/storage common/data/spec)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS interop/delta/snapshot.py)
+file(READ interop/delta/snapshot.py script)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/delta_snapshot_script.inc @ONLY
+  CONTENT [[R"embedded(@script@)embedded"]])
+
 # Downloads and converts models of the Hugging Face Hub.
 lockstep_folder(interop/huggingface
   USES common/job common/tensors

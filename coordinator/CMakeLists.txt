@@ -16,8 +16,11 @@ lockstep_folder(core USES coordinator/run HOT)
 # The state folder: the journal in RocksDB, and the files beside it.
 lockstep_folder(store USES common/rpc coordinator/checkpoints LINKS RocksDB::rocksdb-shared)
 
+# The copy of the runs in another folder or in a store.
+lockstep_folder(mirror USES common/rpc common/data/storage coordinator/state)
+
 # The threads that join the core to the store and to the workers' streams.
-lockstep_folder(daemon USES common/web coordinator/core coordinator/store HOT)
+lockstep_folder(daemon USES common/web coordinator/core coordinator/store coordinator/mirror HOT)
 
 # The gRPC services and the dashboard.
 lockstep_folder(server USES coordinator/daemon LINKS gRPC::grpc++_reflection)

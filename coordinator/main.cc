@@ -36,6 +36,7 @@ int main(int argc, char** argv) {
          "--dashboard", options.dashboard,
          "Where to serve the dashboard, Prometheus's metrics and the probes")
       ->type_name("HOST:PORT");
+  lockstep::AddMirrorOption(app, options.mirror);
   lockstep::AddCredentialsOption(app, options.credentials_folder);
   app.add_flag(
       "--insecure", options.insecure,

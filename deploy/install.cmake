@@ -1,8 +1,18 @@
 # What `cmake --install` installs. `./dev package` adds the libraries to the same files.
 set(programs lockstep lockstep-coordinator lockstep-worker)
 # Installed programs go on using the libraries that they were built with.
-set_target_properties(${programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(${programs} liblockstep PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS ${programs} DESTINATION bin)
+
+# The C API, for find_package(lockstep).
+include(CMakePackageConfigHelpers)
+install(TARGETS liblockstep EXPORT lockstep DESTINATION lib)
+install(FILES client/library/include/lockstep.h DESTINATION include)
+install(EXPORT lockstep NAMESPACE lockstep:: FILE lockstep-config.cmake DESTINATION lib/cmake/lockstep)
+write_basic_package_version_file(lockstep-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/lockstep-config-version.cmake DESTINATION lib/cmake/lockstep)
+install(DIRECTORY examples/c DESTINATION share/lockstep/examples
+  FILES_MATCHING PATTERN *.c PATTERN CMakeLists.txt PATTERN build EXCLUDE)
 
 install(DIRECTORY deploy/systemd/ DESTINATION lib/systemd/system)
 install(FILES deploy/Containerfile DESTINATION share/lockstep)

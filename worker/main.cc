@@ -6,7 +6,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
-#include "common/data/storage/s3_files.h"
+#include "common/data/storage/any_path.h"
 #include "common/kernels/cpu/cpu_device.h"
 #include "common/os/program.h"
 #include "common/os/signals.h"
@@ -93,6 +93,6 @@ int main(int argc, char** argv) {
 
   absl::Status status = lockstep::UseCpuTarget(target);
   if (status.ok()) status = lockstep::worker::Serve(options);
-  lockstep::CloseS3();
+  lockstep::CloseStores();
   lockstep::EndProgram(lockstep::ExitCode(status));
 }

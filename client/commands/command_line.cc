@@ -11,7 +11,7 @@
 #include "client/commands/command_set.h"
 #include "client/remote/error_kind.h"
 #include "common/base/messages.h"
-#include "common/data/storage/s3_files.h"
+#include "common/data/storage/any_path.h"
 
 // Every command, in the order in which --help lists them. Each entry names the
 // function that the command's own file defines.
@@ -96,7 +96,7 @@ int RunCommandLine(int argc, char** argv) {
   }
 
   absl::Status status = commands.chosen()();
-  CloseS3();
+  CloseStores();
   if (status.ok() && !std::cout.flush())
     status = absl::InternalError("cannot write to standard output");
   PrintErrorKindIfAsked(status);

@@ -38,7 +38,7 @@ void AddScoringFlags(CLI::App& command, ScoringOptions& options) {
   command.add_option("MODEL", options.model, "The model file")->required();
   command
       .add_option("DATA", options.data,
-                  "CSV or Parquet files, folders or globs")
+                  "Data files, folders, globs or Delta tables")
       ->required();
   AddSetFlag(command, options.overrides, "Change a key under data.csv");
   AddThreadsFlag(command, options.threads,
@@ -79,6 +79,7 @@ void AddLocalClusterFlags(CLI::App& command, LocalClusterOptions& options) {
       ->type_name("[HOST:PORT]")
       ->expected(0, 1)
       ->default_str(kAnyLocalPort);
+  AddMirrorOption(command, options.mirror);
 }
 
 std::string TakeWordAfterDashboard(LocalClusterOptions& options) {

@@ -105,10 +105,7 @@ Table OutputTable(const Wiring& wiring,
 Json InputsJson(const v1::Encoding& encoding, const ModelGraph& graph) {
   Json inputs = Json::array();
   for (const NetworkInput& input : NetworkInputs(encoding)) {
-    const auto layer =
-        std::ranges::find(graph.layers(), input.name, &LayerSummary::name);
-    const Value value =
-        layer == graph.layers().end() ? graph.input() : layer->output;
+    const Value value = graph.InputNamed(input.name);
     inputs.push_back({{"name", input.name},
                       {"shape", value.shape()},
                       {"columns", Json::array()}});

@@ -109,6 +109,7 @@ void Flatten(const Message& message, const std::string& path, bool defaults,
   const auto& type = *message.GetDescriptor();
   for (int i = 0; i < type.field_count(); ++i) {
     const Field* const field = type.field(i);
+    if (!IsKey(*field)) continue;
     const std::string key = KeyPath(path, field->name());
     if (field->is_repeated()) {
       FlattenList(message, field, key, defaults, settings);

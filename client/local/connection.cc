@@ -74,7 +74,7 @@ absl::StatusOr<Connection> Connect(const ConnectOptions& options,
   const std::string state = StateFolderOrDefault(options.state);
   // A folder that has lost its journal but has checkpoints passes this check,
   // so that the coordinator can say how to get the runs back.
-  if (!HoldsState(state)) {
+  if (!HoldsState(state) && local.mirror.empty()) {
     return BadInput(
         "%s holds no runs; give --state DIR, or --coordinator HOST:PORT for a "
         "cluster",

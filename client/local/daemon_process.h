@@ -35,6 +35,8 @@ class DaemonProcess {
 
   // The methods below require a successful Start().
 
+  // Nothing while the daemon runs.
+  std::optional<int> ExitCode() const { return process_->Poll(); }
   // OK while the daemon runs. Once it has ended, the error that it logged.
   absl::Status CheckRunning() const;
 

@@ -83,6 +83,7 @@ absl::StatusOr<std::unique_ptr<LocalCluster>> LocalCluster::Start(
   auto cluster = absl::WrapUnique(
       new LocalCluster(std::move(claim), options, std::move(sockets)));
   ABSL_RETURN_IF_ERROR(cluster->StartCoordinator());
+  cluster->has_listened_ = true;
   RemoveStaleSocket(earlier_address);
   if (!options.dashboard.empty()) {
     ABSL_ASSIGN_OR_RETURN(const std::string url,
@@ -113,7 +114,7 @@ LocalCluster::LocalCluster(FolderClaim claim, LocalClusterOptions options,
           "lockstep-coordinator", "coordinator",
           {"--listen", address_, "--state=" + claim_.state(), "--reduce",
            options_.reduce, "--all-workers", "--max-upload=1024TiB",
-           "--dashboard", options_.dashboard})) {}
+           "--dashboard", options_.dashboard, "--mirror", options_.mirror})) {}
 
 LocalCluster::~LocalCluster() {
   if (!coordinator_.was_started()) return;
@@ -121,6 +122,17 @@ LocalCluster::~LocalCluster() {
   workers_.clear();
   // The coordinator gets a moment to finish its replies to watchers.
   coordinator_.Terminate(absl::Milliseconds(500));
+  if (options_.mirror.empty() || !has_listened_) return;
+  absl::Status mirrored =
+      WaitWithNotice("the mirror to catch up", absl::InfiniteDuration(),
+                     [&] { return coordinator_.ExitCode().has_value(); });
+  if (!mirrored.ok()) {
+    mirrored = absl::AbortedError(
+        "the mirror may lack the latest changes, so keep the state folder");
+  } else if (coordinator_.ExitCode() != 0) {
+    mirrored = coordinator_.CheckRunning();
+  }
+  if (!mirrored.ok()) std::cerr << "warning: " << mirrored.message() << '\n';
 }
 
 absl::Status LocalCluster::StartCoordinator() {

@@ -25,6 +25,8 @@ struct LocalClusterOptions {
   std::string reduce = "auto";
   // The address at which to serve the dashboard, or empty for none.
   std::string dashboard;
+  // The coordinator's --mirror, or empty.
+  std::string mirror;
 };
 
 // The daemons listen on Unix sockets in a private folder, and log to the state
@@ -48,7 +50,8 @@ class LocalCluster {
   static absl::StatusOr<std::unique_ptr<LocalCluster>> StartShared(
       const std::string& state, const LocalClusterOptions& options);
 
-  // Waits for the guests, and then stops the daemons.
+  // Waits for the guests, and then stops the daemons. It also waits for a
+  // mirror, and warns on stderr if that is left behind.
   ~LocalCluster();
 
   const std::string& address() const { return address_; }
@@ -78,6 +81,7 @@ class LocalCluster {
   const std::unique_ptr<PrivateFolder> sockets_;
   const std::string address_;
   DaemonProcess coordinator_;
+  bool has_listened_ = false;
   int coordinator_restarts_ = 0;
   std::vector<DaemonProcess> workers_;
 };

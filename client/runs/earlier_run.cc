@@ -87,19 +87,31 @@ bool IsSameEncoder(v1::Encoder a, v1::Encoder b) {
   return google::protobuf::util::MessageDifferencer::Equals(a, b);
 }
 
+bool HaveSameSchemas(const v1::JobSpec& a, const v1::JobSpec& b) {
+  return std::ranges::equal(a.data().snapshots(), b.data().snapshots(), {},
+                            &v1::TableSnapshot::schema,
+                            &v1::TableSnapshot::schema);
+}
+
 // Why a run cannot be reused, in words for the user. Empty if it can be.
 using Objection = std::optional<std::string_view>;
+
+bool IsFinished(const v1::Run& run, const v1::JobSpec& job) {
+  return run.state() == v1::RUN_STATE_SUCCEEDED && IsFinal(run.outcome(), job);
+}
 
 absl::StatusOr<Objection> DataObjection(const CoordinatorClient& client,
                                         const v1::JobSpec& job,
                                         const v1::Run& run) {
-  const bool finished =
-      run.state() == v1::RUN_STATE_SUCCEEDED && IsFinal(run.outcome(), job);
-  const absl::StatusOr<DataMatch> match = CompareData(client, job, run);
+  const bool finished = IsFinished(run, job);
+  const absl::StatusOr<DataMatch> match =
+      CompareData(client, JobToResume(job, run), run);
   if (match.ok()) {
     switch (*match) {
       case DataMatch::kSame:
-        return std::nullopt;
+        if (HaveSameSchemas(JobToResume(job, run), run.job()))
+          return std::nullopt;
+        return "the table's columns have changed";
       case DataMatch::kReordered:
         return "the files are in another order";
       case DataMatch::kUnverified:
@@ -143,6 +155,17 @@ absl::StatusOr<Objection> FindObjection(const CoordinatorClient& client,
 }
 
 }  // namespace
+
+v1::JobSpec JobToResume(v1::JobSpec job, const v1::Run& run) {
+  const auto& begun = run.job().data().snapshots();
+  if (IsFinished(run, job) || !run.has_train_files()) return job;
+  for (v1::TableSnapshot& snapshot : *job.mutable_data()->mutable_snapshots()) {
+    const auto same =
+        std::ranges::find(begun, snapshot.path(), &v1::TableSnapshot::path);
+    if (same != begun.end()) snapshot = *same;
+  }
+  return job;
+}
 
 absl::Status CheckDataUnchanged(const CoordinatorClient& client,
                                 const v1::JobSpec& job, const v1::Run& run) {

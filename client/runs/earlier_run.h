@@ -19,6 +19,10 @@ namespace lockstep::client {
 absl::StatusOr<std::optional<v1::Run>> FindEarlierRun(
     const CoordinatorClient& client, const Submission& submission);
 
+// The job under which `run` goes on. While it has work left, it keeps the
+// versions of the Delta tables that it began with.
+v1::JobSpec JobToResume(v1::JobSpec job, const v1::Run& run);
+
 // Returns InvalidArgument, naming the file, unless this machine finds the run's
 // files under the paths of `job`. Reads large files that may have been edited.
 absl::Status CheckDataUnchanged(const CoordinatorClient& client,

@@ -15,6 +15,7 @@
 #include "common/data/storage/file_list.h"
 #include "common/formats/checkpoint_file.h"
 #include "common/formats/model_file.h"
+#include "common/interop/delta/delta_tables.h"
 #include "common/interop/huggingface/encoder_import.h"
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
@@ -81,6 +82,10 @@ absl::StatusOr<Submission> FromCheckpoint(const SubmissionOptions& options) {
   }
   Submission submission = {
       .job = std::move(job), .file = std::move(bytes), .inputs = {path}};
+  // It goes on with the same versions of its tables.
+  *submission.request.mutable_job() = submission.job.spec();
+  *submission.request.mutable_job()->mutable_data()->mutable_snapshots() =
+      checkpoint->job.data().snapshots();
   v1::CheckpointStart& start = *submission.request.mutable_checkpoint();
   *start.mutable_plan() = checkpoint->plan;
   *start.mutable_state() = Summarize(checkpoint->state.view());
@@ -129,7 +134,8 @@ absl::StatusOr<Submission> FromJob(const SubmissionOptions& options) {
   ABSL_ASSIGN_OR_RETURN(JobFile job,
                         JobFile::Load(options.job, options.overrides));
   Submission submission = {.job = std::move(job)};
-  const v1::JobSpec& spec = submission.job.spec();
+  const v1::JobSpec& spec = *submission.request.mutable_job() =
+      submission.job.spec();
   if (spec.has_init_from())
     ABSL_RETURN_IF_ERROR(submission.job.Locate(AddInitialModel(submission)));
   if (const v1::TextOptions* const text = TextWithEncoder(spec.data());
@@ -152,8 +158,8 @@ absl::Status ListInputs(const v1::DataSpec& data, bool upload,
     for (const std::string& path : paths) {
       submission.inputs.push_back(path);
       // A bucket is not listed here, so that only the workers need its keys.
-      if (IsS3(path) && !upload) continue;
-      auto files = ListDataFiles(storage, {path});
+      if (HasScheme(path) && !upload) continue;
+      auto files = ListDataFiles(storage, {path}, data.snapshots());
       if (!files.ok() && upload)
         return BadInput("%s: %s", key, files.status().message());
       if (!files.ok()) continue;
@@ -178,8 +184,8 @@ absl::StatusOr<Submission> PrepareSubmission(const SubmissionOptions& options) {
   ABSL_ASSIGN_OR_RETURN(Submission submission, options.resume_from.empty()
                                                    ? FromJob(options)
                                                    : FromCheckpoint(options));
-  const v1::JobSpec& job = *submission.request.mutable_job() =
-      submission.job.spec();
+  v1::JobSpec& job = *submission.request.mutable_job();
+  ABSL_RETURN_IF_ERROR(submission.job.Locate(PinTables(*job.mutable_data())));
   submission.request.set_request_id(RandomId());
 
   ABSL_RETURN_IF_ERROR(submission.job.Locate(

@@ -6,13 +6,13 @@
 
 #include "absl/status/status_macros.h"
 #include "client/scoring/label_columns.h"
-#include "client/scoring/notes.h"
 #include "client/scoring/series_input.h"
 #include "common/base/messages.h"
 #include "common/data/batch/blank_columns.h"
 #include "common/data/pieces/piece_reader.h"
 #include "common/data/scan/scan_tasks.h"
 #include "common/data/storage/file_list.h"
+#include "common/interop/delta/delta_tables.h"
 #include "common/job/data_needs.h"
 #include "common/predict/model_input.h"
 
@@ -31,7 +31,7 @@ absl::StatusOr<Predictor*> NewScorer(const TableFile& first,
       absent.insert(std::exchange(weight, ""));
   }
   for (const std::string& weight : absent) {
-    PrintNotes(
+    inputs.Note(
         {absl::StrFormat("%s has no column %s, so the loss is not weighted",
                          first.path(), Quoted(weight))});
   }
@@ -83,8 +83,7 @@ absl::StatusOr<Predictor*> ScoreFiles(const InputFiles& inputs,
       ABSL_ASSIGN_OR_RETURN(predictor, NewScorer(file, inputs, pool));
     }
     std::vector<std::string> names = predictor->encoder().Columns();
-    const std::vector<int> label_columns =
-        AddLabelColumns(inputs.info(), file, names);
+    const std::vector<int> label_columns = AddLabelColumns(inputs, file, names);
     ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file.Find(names));
     return file.Scan(columns, {}, [&](Batch& batch) {
       return predictor->Score(batch, OnlyOrBlank(batch, label_columns));
@@ -123,9 +122,14 @@ absl::StatusOr<Predictor*> ScorePaired(
   ABSL_ASSIGN_OR_RETURN(*spec.mutable_csv(),
                         CsvWithOverrides(spec.csv(), inputs.overrides()));
   const Storage& storage = inputs.storage();
-  ABSL_ASSIGN_OR_RETURN(
-      const auto listed,
-      ListDataFiles(storage, labels_from, LabelFileColumns(DataConfigOf(job))));
+  // The data's snapshots come first, and so keep their indices.
+  std::vector<std::string> paths = inputs.patterns();
+  paths.insert(paths.end(), labels_from.begin(), labels_from.end());
+  ABSL_ASSIGN_OR_RETURN(*spec.mutable_snapshots(),
+                        PinTables(paths, inputs.snapshots()));
+  ABSL_ASSIGN_OR_RETURN(const auto listed,
+                        ListDataFiles(storage, labels_from, spec.snapshots(),
+                                      LabelFileColumns(DataConfigOf(job))));
   ABSL_ASSIGN_OR_RETURN(const v1::DataFiles labels,
                         Outline(storage, job, listed, /*labels=*/true));
   ABSL_ASSIGN_OR_RETURN(
@@ -169,7 +173,7 @@ absl::StatusOr<Evaluation> EvaluateFiles(
                     QuotedList(labels));
   }
   if (result.all_padding) return AllPaddingError("the data");
-  PrintNotes(predictor->encoder().UnseenCategories());
+  inputs.Note(predictor->encoder().UnseenCategories());
   return result;
 }
 

@@ -6,7 +6,6 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_join.h"
 #include "client/scoring/label_columns.h"
-#include "client/scoring/notes.h"
 #include "client/scoring/series_input.h"
 #include "common/base/messages.h"
 
@@ -33,7 +32,7 @@ class MissingLabelCheck {
 
   // Counts such windows, and sets those without any label to null.
   void Check(std::vector<const float*>& windows);
-  void Report() const;
+  void Report(const InputFiles& inputs) const;
 
  private:
   // One of the outputs that read their own past.
@@ -82,15 +81,15 @@ void MissingLabelCheck::Check(std::vector<const float*>& windows) {
   }
 }
 
-void MissingLabelCheck::Report() const {
+void MissingLabelCheck::Report(const InputFiles& inputs) const {
   for (const Watched& output : outputs_) {
     if (output.without_labels > 0) {
-      PrintNotes({absl::StrFormat(
+      inputs.Note({absl::StrFormat(
           "left %s empty, since the rows before have no %s at all",
           Counted(output.without_labels, "prediction"), output.label)});
     }
     if (output.without_latest > 0) {
-      PrintNotes({absl::StrFormat(
+      inputs.Note({absl::StrFormat(
           "for %s the latest %s is empty, and %s stands in; to see ahead, "
           "end the data at the last known row and use --forecast",
           Counted(output.without_latest, "prediction"), output.label,
@@ -121,9 +120,9 @@ absl::StatusOr<int64_t> WriteSeriesRows(const InputFiles& inputs,
                             windows, absl::MakeSpan(added)));
                         return writer.Write(batch, added);
                       }));
-  labels.Report();
+  labels.Report(inputs);
   if (rows > 0 && empty == rows) {
-    PrintNotes({absl::StrFormat(
+    inputs.Note({absl::StrFormat(
         "no row has the %s before it that a prediction needs; --forecast gives "
         "the values after the last row",
         Counted(inputs.info().encoding().window().length(), "row"))});
@@ -152,14 +151,14 @@ absl::StatusOr<int64_t> WriteForecast(const InputFiles& inputs,
         Counted(window.length(), "row"));
   }
   if (too_short > 0) {
-    PrintNotes(
+    inputs.Note(
         {absl::StrFormat("no forecast for %s of the series, for lack of %s",
                          Grouped(too_short), Counted(window.length(), "row"))});
   }
 
   MissingLabelCheck labels(predictor);
   labels.Check(windows);
-  labels.Report();
+  labels.Report(inputs);
 
   std::vector<AddedColumn> columns;
   for (const std::string& column : window.group_by())

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "client/scoring/notes.h"
 #include "common/base/messages.h"
 #include "common/data/batch/blank_columns.h"
 #include "common/data/features/encoding_columns.h"
@@ -10,11 +9,11 @@
 
 namespace lockstep::client {
 
-std::vector<int> AddLabelColumns(const v1::ModelInfo& info,
+std::vector<int> AddLabelColumns(const InputFiles& inputs,
                                  const TableFile& file,
                                  std::vector<std::string>& names) {
   const std::vector<ModelOutput> outputs =
-      ModelOutputs(info.job(), info.encoding());
+      ModelOutputs(inputs.info().job(), inputs.info().encoding());
   const auto is_absent = [&](const ModelOutput& output) {
     return !output.label().has_reconstructs() &&
            std::ranges::all_of(output.Columns(), [&](const std::string& label) {
@@ -26,7 +25,7 @@ std::vector<int> AddLabelColumns(const v1::ModelInfo& info,
   for (const ModelOutput& output : outputs) {
     const std::vector<std::string> labels = output.Columns();
     if (has_some && is_absent(output)) {
-      PrintNotes({absl::StrFormat(
+      inputs.Note({absl::StrFormat(
           "%s has no column %s, so the output %s is not evaluated on it",
           file.path(), QuotedList(labels), Quoted(output.job.spec.name()))});
       places.insert(places.end(), labels.size(), kBlankColumn);

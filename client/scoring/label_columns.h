@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "client/scoring/input_files.h"
 #include "common/data/features/network_ports.h"
 #include "common/data/tables/table_file.h"
 #include "proto/model.pb.h"
@@ -13,7 +14,7 @@
 namespace lockstep::client {
 
 // For `evaluate`. Of several outputs, a file may lack all the labels of some.
-std::vector<int> AddLabelColumns(const v1::ModelInfo& info,
+std::vector<int> AddLabelColumns(const InputFiles& inputs,
                                  const TableFile& file,
                                  std::vector<std::string>& names);
 

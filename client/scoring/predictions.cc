@@ -11,7 +11,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/scoring/forecasts.h"
-#include "client/scoring/notes.h"
 #include "client/scoring/prediction_queue.h"
 #include "common/base/messages.h"
 
@@ -52,7 +51,7 @@ absl::StatusOr<std::unique_ptr<TableWriter>> NewWriter(
 // --keep lists.
 absl::StatusOr<std::vector<std::string>> KeptColumns(
     const PredictionOptions& options, const TableFile& first) {
-  if (options.keep.empty() && !options.keep_none) return first.columns();
+  if (options.keep.empty() && !options.keep_none) return TopNames(first);
   std::vector<std::string> kept;
   absl::flat_hash_set<std::string> seen;
   for (const std::string& word : options.keep) {
@@ -94,11 +93,12 @@ absl::Status CheckNames(const TableFile& first,
   return absl::OkStatus();
 }
 
-void NoteAbsentLabel(const TableFile& file, const v1::ModelInfo& model) {
+void NoteAbsentLabel(const TableFile& file, const InputFiles& inputs) {
+  const v1::ModelInfo& model = inputs.info();
   if (file.HasHeader() || model.job().data().has_labels_from()) return;
   const std::vector<std::string> labels = LabelColumns(model.encoding());
   if (!file.Find(labels).ok()) {
-    PrintNotes({absl::StrFormat(
+    inputs.Note({absl::StrFormat(
         "%s has no header and %s than the "
         "training data, so it is taken to lack the label, %s",
         file.path(), labels.size() == 1 ? "one column fewer" : "fewer columns",
@@ -162,37 +162,27 @@ absl::StatusOr<int64_t> WritePredictions(const PredictionOptions& options,
                                          PredictorPool& pool,
                                          const TableWriter::Sink& sink) {
   const v1::Encoding& encoding = inputs.info().encoding();
-  const auto is_classifier = [](const JobOutput& output) {
-    return IsClassifier(output.spec.loss());
-  };
-  if (options.probabilities &&
-      std::ranges::none_of(OutputsOf(inputs.info().job()), is_classifier)) {
-    return BadInput(
-        "--probabilities: the model predicts a number, not classes");
-  }
-  if (options.forecast && !encoding.has_window()) {
-    return BadInput(
-        "--forecast: the model is not one of a time series; train it with "
-        "data.window");
-  }
+  const PredictionColumnOptions columns = {
+      .name = options.prediction_column,
+      .probabilities = options.probabilities,
+      .encoded = options.encoded,
+      .forecast = options.forecast};
+  ABSL_RETURN_IF_ERROR(CheckColumnOptions(inputs.info(), columns)).SetPrepend()
+      << "--";
   absl::Status no_rows = BadInput("%s has no rows to predict",
                                   absl::StrJoin(inputs.patterns(), ", "));
   ABSL_ASSIGN_OR_RETURN(const auto first, inputs.FirstFile());
   if (!first) return no_rows;
   ABSL_ASSIGN_OR_RETURN(const auto writer, NewWriter(options, *first, sink));
-  ABSL_ASSIGN_OR_RETURN(
-      const std::vector<Predictor*> predictors,
-      pool.CreateParallel({.name = options.prediction_column,
-                           .probabilities = options.probabilities,
-                           .encoded = options.encoded,
-                           .forecast = options.forecast}));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Predictor*> predictors,
+                        pool.CreateParallel(columns));
   Predictor* const predictor = predictors.front();
   std::vector<AddedColumn> added = predictor->Columns();
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> kept,
                         KeptColumns(options, *first));
   if (!options.forecast) {
     ABSL_RETURN_IF_ERROR(CheckNames(*first, kept, added));
-    NoteAbsentLabel(*first, inputs.info());
+    NoteAbsentLabel(*first, inputs);
   }
 
   ABSL_ASSIGN_OR_RETURN(
@@ -205,9 +195,9 @@ absl::StatusOr<int64_t> WritePredictions(const PredictionOptions& options,
                             *writer));
   if (rows == 0) return no_rows;
   ABSL_RETURN_IF_ERROR(writer->Close());
-  PrintNotes(predictor->encoder().UnseenCategories());
+  inputs.Note(predictor->encoder().UnseenCategories());
   if (writer->guarded() > 0) {
-    PrintNotes(
+    inputs.Note(
         {absl::StrFormat("put ' before %s that a spreadsheet would run as a "
                          "formula; --verbatim leaves them",
                          Counted(writer->guarded(), "value"))});

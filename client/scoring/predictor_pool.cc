@@ -8,6 +8,12 @@
 
 namespace lockstep::client {
 
+bool SuitsCopies(const Model& model, int threads) {
+  constexpr int64_t kMostWeights = 1 << 26;
+  return model.encoder.empty() && !model.info.encoding().has_window() &&
+         std::ssize(model.weights) * threads <= kMostWeights;
+}
+
 PredictorPool::PredictorPool(const Model& model, int threads)
     : model_(model), threads_(threads > 0 ? threads : UsableCores()) {}
 
@@ -18,10 +24,7 @@ absl::StatusOr<Predictor*> PredictorPool::CreateOne(
 
 absl::StatusOr<std::vector<Predictor*>> PredictorPool::CreateParallel(
     const PredictionColumnOptions& columns) {
-  constexpr int64_t kMostWeights = 1 << 26;
-  const bool copies = model_.encoder.empty() &&
-                      !model_.info.encoding().has_window() &&
-                      std::ssize(model_.weights) * threads_ <= kMostWeights;
+  const bool copies = SuitsCopies(model_, threads_);
   std::vector<Predictor*> all(copies ? threads_ : 1);
   for (Predictor*& each : all) {
     ABSL_ASSIGN_OR_RETURN(

@@ -9,6 +9,12 @@
 
 namespace lockstep::client {
 
+// Whether each thread should have a predictor of its own, so that batches are
+// parsed and predicted side by side. Not if the copies of the weights would be
+// too large, if the model has a text encoder, or for a time series, whose rows
+// must be taken in order.
+bool SuitsCopies(const Model& model, int threads);
+
 // Owns the predictors that it returns, and their devices. Not thread-safe, but
 // each predictor may be used on a thread of its own.
 class PredictorPool {
@@ -20,10 +26,7 @@ class PredictorPool {
   // the `weights`.
   absl::StatusOr<Predictor*> CreateOne(std::vector<std::string> weights);
 
-  // One single-threaded predictor for each thread, so that batches are parsed
-  // and predicted side by side. It falls back to one for all if the copies of
-  // the weights would be too large, if the model has a text encoder, or for a
-  // time series, whose rows must be taken in order.
+  // One predictor for each thread if SuitsCopies(), and otherwise one for all.
   absl::StatusOr<std::vector<Predictor*>> CreateParallel(
       const PredictionColumnOptions& columns);
 

@@ -5,7 +5,6 @@
 
 #include "absl/status/status_macros.h"
 #include "client/scoring/label_columns.h"
-#include "client/scoring/notes.h"
 #include "common/base/messages.h"
 #include "common/data/batch/blank_columns.h"
 
@@ -31,7 +30,7 @@ absl::Status ScanSeries(
     std::vector<std::string> names = SeriesColumns(encoding.window(), encoder);
     std::vector<int> label_columns;
     if (labels == SeriesLabels::kAll) {
-      label_columns = AddLabelColumns(inputs.info(), file, names);
+      label_columns = AddLabelColumns(inputs, file, names);
     } else if (labels == SeriesLabels::kOwnPast) {
       label_columns = AddOwnPastColumns(encoding, names);
     }
@@ -88,7 +87,7 @@ absl::Status ReadSeries(const InputFiles& inputs, const RowEncoder& encoder,
         return table.Add(batch.values, batch.labels);
       }));
   ABSL_RETURN_IF_ERROR(table.Sort());
-  PrintNotes(table.index().notes());
+  inputs.Note(table.index().notes());
   return absl::OkStatus();
 }
 
@@ -99,7 +98,7 @@ absl::Status SeriesInput::Prepare() {
     table_ = std::make_unique<SeriesTable>(encoding, encoder_);
     return ReadSeries(inputs_, encoder_, SeriesLabels::kOwnPast, *table_);
   }
-  PrintNotes(order.Notes());
+  inputs_.Note(order.Notes());
   stream_ = std::make_unique<SeriesStream>(encoding.window(), encoder_);
   return absl::OkStatus();
 }

@@ -11,7 +11,7 @@ lockstep_folder(s3
   USES common/os common/data/paths
   LINKS aws-cpp-sdk-s3 aws-cpp-sdk-core Arrow::arrow_shared)
 
-# Lists, opens, caches and fingerprints files, on a disk, in S3 or at the coordinator.
+# Lists, opens, caches and fingerprints files, on a disk, in a store or at the coordinator.
 lockstep_folder(storage USES common/files common/data/s3 LINKS absl::int128 nlohmann_json::nlohmann_json)
 
 # The text of one cell as a number, a date, a boolean or a category.
@@ -30,7 +30,7 @@ lockstep_folder(batch
   HOT)
 
 # The interface of a file format's reader, and what the readers share.
-lockstep_folder(reader USES common/data/storage common/data/batch)
+lockstep_folder(reader USES common/data/storage common/data/batch HOT)
 
 # The CSV reader.
 lockstep_folder(csv USES common/data/reader HOT)
@@ -38,8 +38,16 @@ lockstep_folder(csv USES common/data/reader HOT)
 # The Parquet reader.
 lockstep_folder(parquet USES common/data/reader LINKS Parquet::parquet_shared)
 
+# The reader of Arrow's IPC files and streams.
+lockstep_folder(ipc USES common/data/reader)
+
+# The JSON Lines reader, and JSON in memory.
+lockstep_folder(json USES common/data/reader HOT)
+
 # Opens a file with the reader for its format, and writes tables.
-lockstep_folder(tables USES common/data/csv common/data/parquet HOT)
+lockstep_folder(tables
+  USES common/data/csv common/data/parquet common/data/ipc common/data/json
+  HOT)
 
 # Text to token ids.
 lockstep_folder(tokenizers USES common/data/paths LINKS ICU::uc HOT)

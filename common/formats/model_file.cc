@@ -74,7 +74,7 @@ v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
   kept.clear_checkpoint();
   kept.clear_init_from();
   DropEncoderPath(kept);
-  for (Paths* paths : MutableDataPaths(*kept.mutable_data())) paths->Clear();
+  DropDataPaths(*kept.mutable_data());
   *info.mutable_encoding() = plan.encoding();
   *info.mutable_outcome() = outcome;
   info.set_train_rows(plan.train_rows());

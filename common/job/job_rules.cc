@@ -32,7 +32,11 @@ absl::Status CheckName(std::string_view name) {
 
 absl::Status CheckJob(const v1::JobSpec& job) {
   ABSL_RETURN_IF_ERROR(CheckKeyRules(job));
-  if (job.ByteSizeLong() > 8 << 20) {
+  // The limit on a data set's files bounds the snapshots.
+  size_t bytes = job.ByteSizeLong();
+  for (const v1::TableSnapshot& snapshot : job.data().snapshots())
+    bytes -= snapshot.ByteSizeLong();
+  if (bytes > 8 << 20) {
     return BadInput(
         "the job is larger than the limit of 8 MiB; name folders or globs in "
         "place of long lists");
@@ -107,7 +111,7 @@ bool IsSameTraining(v1::JobSpec a, v1::JobSpec b, std::string* differences) {
     job->clear_epochs();
     job->clear_workers();
     job->clear_checkpoint();
-    for (Paths* paths : MutableDataPaths(*job->mutable_data())) paths->Clear();
+    DropDataPaths(*job->mutable_data());
     DropEncoderPath(*job);
     // Writing out a default is no edit.
     job->set_lanes(LaneCount(*job));

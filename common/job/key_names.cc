@@ -28,6 +28,7 @@ std::string FindBelow(const Descriptor& type, const std::string& path,
                       std::string_view key) {
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor& field = *type.field(i);
+    if (!IsKey(field)) continue;
     if (field.name() == key) return KeyPath(path, key);
     // Which case is meant is for the user to say.
     const std::string below =
@@ -47,9 +48,15 @@ std::string KeyPath(std::string_view parent, std::string_view key) {
 }
 
 std::vector<std::string> KeyNames(const Descriptor& type) {
-  std::vector<std::string> names(type.field_count());
-  for (int i = 0; i < type.field_count(); ++i) names[i] = type.field(i)->name();
+  std::vector<std::string> names;
+  for (int i = 0; i < type.field_count(); ++i) {
+    if (IsKey(*type.field(i))) names.emplace_back(type.field(i)->name());
+  }
   return names;
+}
+
+bool IsKey(const FieldDescriptor& field) {
+  return !field.options().GetExtension(v1::rule).internal();
 }
 
 bool IsChoice(const Descriptor& type) { return type.oneof_decl_count() > 0; }
@@ -75,7 +82,10 @@ bool IsMapOfMessages(const FieldDescriptor& field) {
 }
 
 const FieldDescriptor* FindKey(const Descriptor& type, std::string_view key) {
-  if (!IsChoice(type)) return type.FindFieldByName(key);
+  if (!IsChoice(type)) {
+    const FieldDescriptor* const field = type.FindFieldByName(key);
+    return field && IsKey(*field) ? field : nullptr;
+  }
   const auto matches = [&](std::string_view name) {
     return Folded(name) == Folded(key);
   };

@@ -21,6 +21,8 @@ std::string KeyPath(std::string_view parent, std::string_view key);
 std::string ShownKey(std::string_view parent, std::string_view key);
 
 // The keys of a message, in the order of their declaration.
+// False for a field that only the client sets.
+bool IsKey(const google::protobuf::FieldDescriptor& field);
 std::vector<std::string> KeyNames(const google::protobuf::Descriptor& type);
 
 // Whether the message is a oneof, as a layer or a loss is. A layer has other

@@ -185,4 +185,9 @@ ModelGraph ModelGraph::Resolved(Mode mode,
   return copy;
 }
 
+Value ModelGraph::InputNamed(const std::string& name) const {
+  const auto layer = std::ranges::find(layers(), name, &LayerSummary::name);
+  return layer == layers().end() ? input() : layer->output;
+}
+
 }  // namespace lockstep

@@ -73,6 +73,8 @@ class ModelGraph {
   const std::vector<Parameter>& parameters() const { return parameters_; }
   const std::vector<Value>& weights() const { return weights_; }
   const std::vector<Value>& updates() const { return updates_; }
+  // The part of input() that has that name, or all of it if no part does.
+  Value InputNamed(const std::string& name) const;
   const std::vector<LayerSummary>& layers() const { return layers_; }
   int64_t weight_count() const { return weight_count_; }
 

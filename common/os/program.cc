@@ -48,6 +48,13 @@ void AddReduceOption(CLI::App& app, std::string& choice) {
       ->capture_default_str();
 }
 
+void AddMirrorOption(CLI::App& app, std::string& uri) {
+  app.add_option("--mirror", uri,
+                 "Copy the runs to this folder or store, from which an empty "
+                 "state folder gets them back")
+      ->type_name("URI");
+}
+
 void AddCredentialsOption(CLI::App& app, std::string& folder) {
   if (const char* const variable = std::getenv("LOCKSTEP_CREDENTIALS"))
     folder = variable;

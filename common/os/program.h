@@ -25,6 +25,9 @@ void AddParentOption(CLI::App& app);
 // Adds --reduce, which `lockstep train` passes on to its coordinator.
 void AddReduceOption(CLI::App& app, std::string& choice);
 
+// Adds --mirror, which a local cluster passes on to its coordinator.
+void AddMirrorOption(CLI::App& app, std::string& uri);
+
 // Adds --credentials, whose default is $LOCKSTEP_CREDENTIALS. An empty one
 // means none.
 void AddCredentialsOption(CLI::App& app, std::string& folder);

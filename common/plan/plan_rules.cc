@@ -79,10 +79,14 @@ absl::Status PlanFiles(const Storage& storage, const DataConfig& config,
     MutablePlannedFiles(plan, set).mutable_files()->Add(files.begin(),
                                                         files.end());
   }
+  for (const v1::TableSnapshot& table : config.spec.snapshots()) {
+    plan.add_notes(absl::StrFormat("%s is read at version %d", table.folder(),
+                                   table.version()));
+  }
   const std::vector<std::string>& others = listed.passed_over;
   if (others.empty()) return absl::OkStatus();
   plan.add_notes(absl::StrFormat(
-      "%s not read, for lack of a CSV or Parquet ending: %s%s",
+      "%s not read, for lack of the data's ending: %s%s",
       others.size() == 1 ? "1 file is" : Grouped(others.size()) + " files are",
       others[0], others.size() == 1 ? "" : ", ..."));
   return absl::OkStatus();

@@ -12,6 +12,7 @@
 #include "common/base/numerics_version.h"
 #include "common/data/cells/time_zone.h"
 #include "common/data/features/unseen_values.h"
+#include "common/data/json/json_fields.h"
 #include "common/data/scan/scan_stage.h"
 #include "common/data/scan/scan_tasks.h"
 #include "common/data/statistics/number_summary.h"
@@ -125,7 +126,13 @@ class StagedPlanner final : public Planner {
     task.mutable_outline()->set_labels(IsLabelSet(set));
     return Begin(set, std::move(task),
                  {.name = "opening the files",
-                  .then = [this, index] { return Outline(index + 1); }});
+                  .then = [this, index, set]() -> absl::Status {
+                    auto& files =
+                        *MutablePlannedFiles(plan_, set).mutable_files();
+                    ABSL_RETURN_IF_ERROR(ShareJsonFields(std::vector(
+                        files.pointer_begin(), files.pointer_end())));
+                    return Outline(index + 1);
+                  }});
   }
 
   absl::Status Survey() {

@@ -45,6 +45,11 @@ int FeaturesFound(const v1::Encoding& encoding, const TableFile& file) {
       });
 }
 
+void ReserveTrainedNames(const v1::Encoding& encoding, TableFile& file) {
+  file.Reserve(
+      std::vector(encoding.columns().begin(), encoding.columns().end()));
+}
+
 // Gives the names in the header the same new names as in training.
 OpenedFile OpenByName(const v1::Encoding& encoding, Opener open,
                       v1::CsvOptions csv) {
@@ -93,14 +98,14 @@ OpenedFile OpenByPosition(const v1::Encoding& encoding, Opener open,
 }  // namespace
 
 OpenedFile OpenModelInput(const Storage& storage, const v1::ModelInfo& model,
-                          const v1::DataFile& input,
+                          const v1::DataFile& input, const Snapshots& snapshots,
                           absl::Span<const std::string> overrides) {
   const v1::Encoding& encoding = model.encoding();
   const auto open = [&](const v1::CsvOptions& csv) -> OpenedFile {
-    ABSL_ASSIGN_OR_RETURN(auto file, TableFile::Open(storage, input, csv,
-                                                     FeatureColumns(encoding)));
-    file->Reserve(
-        std::vector(encoding.columns().begin(), encoding.columns().end()));
+    ABSL_ASSIGN_OR_RETURN(auto file,
+                          TableFile::Open(storage, input, csv,
+                                          FeatureColumns(encoding), snapshots));
+    ReserveTrainedNames(encoding, *file);
     return file;
   };
   v1::CsvOptions trained = model.job().data().csv();
@@ -131,6 +136,13 @@ OpenedFile OpenModelInput(const Storage& storage, const v1::ModelInfo& model,
     return file;
   ABSL_ASSIGN_OR_RETURN(titled, CsvWithOverrides(titled, overrides));
   return OpenByPosition(encoding, open, titled);
+}
+
+std::unique_ptr<TableFile> OpenModelInput(const MemoryTable& table,
+                                          const v1::ModelInfo& model) {
+  std::unique_ptr<TableFile> file = table.Open(model.job().data().csv());
+  ReserveTrainedNames(model.encoding(), *file);
+  return file;
 }
 
 }  // namespace lockstep

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "common/data/tables/table_file.h"
+#include "common/data/tables/memory_table.h"
 #include "proto/model.pb.h"
 
 namespace lockstep {
@@ -24,6 +24,11 @@ absl::StatusOr<v1::CsvOptions> CsvWithOverrides(
 // be read without skipping them. The --set `overrides` win over all of this.
 absl::StatusOr<std::unique_ptr<TableFile>> OpenModelInput(
     const Storage& storage, const v1::ModelInfo& model,
-    const v1::DataFile& input, absl::Span<const std::string> overrides);
+    const v1::DataFile& input, const Snapshots& snapshots,
+    absl::Span<const std::string> overrides);
+
+// The same for rows in memory, which must outlive the result.
+std::unique_ptr<TableFile> OpenModelInput(const MemoryTable& table,
+                                          const v1::ModelInfo& model);
 
 }  // namespace lockstep

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "common/base/messages.h"
 #include "common/data/features/row_layout.h"
+#include "common/job/job_rules.h"
 #include "common/kernels/formulas/scalar.h"
 #include "common/kernels/portable/softmax.h"
 
@@ -53,6 +55,22 @@ void AppendNumbers(const v1::Scaling& scaling, absl::Span<const float> values,
 }
 
 }  // namespace
+
+absl::Status CheckColumnOptions(const v1::ModelInfo& info,
+                                const PredictionColumnOptions& options) {
+  const auto is_classifier = [](const JobOutput& output) {
+    return IsClassifier(output.spec.loss());
+  };
+  if (options.probabilities &&
+      std::ranges::none_of(OutputsOf(info.job()), is_classifier))
+    return BadInput("probabilities: the model predicts a number, not classes");
+  if (options.forecast && !info.encoding().has_window()) {
+    return BadInput(
+        "forecast: the model is not one of a time series; train it with "
+        "data.window");
+  }
+  return absl::OkStatus();
+}
 
 PredictionColumns::PredictionColumns(const v1::ModelInfo& info,
                                      const PredictionColumnOptions& options)

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "common/data/tables/table_writer.h"
 #include "common/model/model_outputs.h"
@@ -21,7 +22,13 @@ struct PredictionColumnOptions {
   // Whether to leave out reconstructions, so that every step of the horizon has
   // the same columns.
   bool forecast = false;
+
+  bool operator==(const PredictionColumnOptions&) const = default;
 };
+
+// Refuses what the model cannot give. The message starts with the option.
+absl::Status CheckColumnOptions(const v1::ModelInfo& info,
+                                const PredictionColumnOptions& options);
 
 // The columns come step by step of a window's horizon, and within a step output
 // by output. The model's description must outlive it.
@@ -57,7 +64,7 @@ class PredictionColumns {
   void AppendRow(const Part& part, const float* values,
                  absl::Span<AddedColumn> columns) const;
 
-  const std::vector<ModelOutput> outputs_;
+  std::vector<ModelOutput> outputs_;
   std::vector<Part> parts_;
   std::vector<AddedColumn> empty_;
 };

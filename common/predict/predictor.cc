@@ -90,11 +90,17 @@ Predictor::Predictor(const Model& model, const Options& options,
     : info_(model.info),
       vectors_(std::move(vectors)),
       encoder_(info_.encoding(), options.weights, vectors_.get()),
+      column_options_(options.columns),
       columns_(info_, options.columns),
-      adds_encoded_(options.columns.encoded),
       max_rows_(max_rows),
       packed_(max_rows_ * encoder_.layout().width()),
       evaluator_(model, penalty) {}
+
+void Predictor::SetColumns(const PredictionColumnOptions& options) {
+  if (options == column_options_) return;
+  column_options_ = options;
+  columns_ = PredictionColumns(info_, options);
+}
 
 std::vector<float*> Predictor::PackedRows(int64_t rows) {
   return RowsFrom(packed_.data(), encoder_.layout().width(), rows);
@@ -148,7 +154,7 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
     } else if (input != example) {
       layout.Unpack(example, input);
     }
-    if (!adds_encoded_) continue;
+    if (!column_options_.encoded) continue;
     auto& inputs = std::get<std::vector<float>>(columns.back().values);
     inputs.resize(inputs.size() + layout.input_width());
     layout.Unpack(example, &inputs[inputs.size() - layout.input_width()]);

@@ -38,6 +38,8 @@ class Predictor {
   const RowEncoder& encoder() const { return encoder_; }
   RowEncoder& encoder() { return encoder_; }
 
+  // Takes the place of Options::columns.
+  void SetColumns(const PredictionColumnOptions& options);
   // The empty columns that Predict() fills.
   const std::vector<AddedColumn>& Columns() const { return columns_.empty(); }
 
@@ -72,8 +74,8 @@ class Predictor {
   const v1::ModelInfo& info_;
   const std::unique_ptr<SentenceEncoder> vectors_;
   RowEncoder encoder_;
-  const PredictionColumns columns_;
-  const bool adds_encoded_;
+  PredictionColumnOptions column_options_;
+  PredictionColumns columns_;
   const int64_t max_rows_;
   std::vector<float> packed_;
   std::unique_ptr<Replica> replica_;

@@ -10,21 +10,49 @@
 namespace lockstep::coordinator {
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Open(
-    const std::string& state_folder, const CoreOptions& options) {
+    const std::string& state_folder, const std::string& mirror_uri,
+    const CoreOptions& options) {
   auto daemon = absl::WrapUnique(new Daemon(options));
+  bool is_empty = true;
   ABSL_ASSIGN_OR_RETURN(
       daemon->store_,
       Store::Open(state_folder, [&](const v1::JournalRecord& record) {
+        is_empty = false;
         return daemon->core_.Replay(record);
       }));
-  daemon->core_.BetweenDecisions(
-      [&](const RunTable& runs) { daemon->store_->Sweep(runs.Files()); });
+  std::optional<Mirror> mirror;
+  if (!mirror_uri.empty()) {
+    ABSL_ASSIGN_OR_RETURN(auto opened, Mirror::Open(mirror_uri, state_folder));
+    mirror.emplace(std::move(opened));
+    if (is_empty) ABSL_RETURN_IF_ERROR(daemon->RestoreFrom(*mirror));
+  }
+  ABSL_RETURN_IF_ERROR(daemon->store_->AdoptRestoredFiles());
+  daemon->core_.BetweenDecisions([&](const RunTable& runs) {
+    daemon->store_->Sweep(runs.Files());
+    if (!mirror) return;
+    daemon->mirror_ =
+        std::make_unique<MirrorThread>(*std::move(mirror), daemon->core_);
+  });
   daemon->Tick();
   return daemon;
 }
 
-// The disk thread's tasks report to the core, so they must finish first.
-Daemon::~Daemon() { disk_.Finish(); }
+absl::Status Daemon::RestoreFrom(Mirror& mirror) {
+  const auto records = mirror.Restore(store_->RestoredFolder());
+  // To start without them would hide the runs, and give their ids to others.
+  ABSL_RETURN_IF_ERROR(records.status()).SetPrepend()
+      << "cannot start from the mirror " << mirror.uri() << ": ";
+  ABSL_RETURN_IF_ERROR(store_->Append(*records));
+  for (const v1::JournalRecord& record : *records)
+    ABSL_RETURN_IF_ERROR(core_.Replay(record));
+  return absl::OkStatus();
+}
+
+// These threads' tasks report to the core, so they must finish first.
+Daemon::~Daemon() {
+  if (mirror_) mirror_->Stop();
+  disk_.Finish();
+}
 
 void Daemon::Tick() {
   absl::Duration uptime;
@@ -64,6 +92,7 @@ void Daemon::Report(MetricList& list) {
     list.Add("lockstep_state_free_bytes", "Room on the state folder's disk.",
              space.available);
   }
+  if (mirror_) mirror_->Report(list);
   core_.Inspect([&](const Core& core) { metrics_.Report(core, list); });
 }
 
@@ -81,6 +110,7 @@ absl::Status Daemon::Journal(absl::Span<const v1::JournalRecord> records) {
   absl::Status stored = store_->Append(records);
   metrics_.Count(records, stored);
   if (!stored.ok()) return stored;
+  if (mirror_) mirror_->Note(records);
   for (const v1::JournalRecord& record : records) {
     if (record.has_submitted()) FaultPoint("submit-recorded");
     if (record.has_saved()) {

@@ -5,7 +5,7 @@
 // Three kinds of thread meet here. gRPC's threads bring messages and commands.
 // The decision thread (shared_core.h) syncs the journal. The disk thread
 // writes, syncs, reads and removes checkpoint files, so that a large file holds
-// up neither sums nor decisions.
+// up neither sums nor decisions. A mirror has a thread of its own.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "common/os/mailbox.h"
 #include "coordinator/daemon/metrics.h"
+#include "coordinator/daemon/mirror_thread.h"
 #include "coordinator/daemon/shared_core.h"
 #include "coordinator/daemon/task_thread.h"
 #include "coordinator/store/store.h"
@@ -34,14 +35,18 @@ struct WorkerStream {
 // Thread-safe, except for Tick().
 class Daemon final : private Ports {
  public:
-  // Replays the journal. See Store::Open for the errors.
+  // Replays the journal. See Store::Open for the errors. With a mirror, a
+  // state folder that has no record first gets that mirror's runs.
   static absl::StatusOr<std::unique_ptr<Daemon>> Open(
-      const std::string& state_folder, const CoreOptions& options);
+      const std::string& state_folder, const std::string& mirror_uri,
+      const CoreOptions& options);
   // No call may be under way. A decision that is still waiting is stored, but
   // starts no more work on files, just as after a crash.
   ~Daemon() override;
 
   SharedCore& core() { return core_; }
+  // Null without a mirror.
+  MirrorThread* mirror() { return mirror_.get(); }
   const CheckpointFiles& files() const { return store_->files(); }
 
   // Call it several times a second, from one thread. It waits behind the
@@ -60,6 +65,8 @@ class Daemon final : private Ports {
  private:
   explicit Daemon(const CoreOptions& options) : core_(options, *this) {}
 
+  absl::Status RestoreFrom(Mirror& mirror);
+
   absl::Status Journal(absl::Span<const v1::JournalRecord> records) override;
   void Send(const Effects::Envelope& envelope) override;
   void HangUp(WorkerId worker) override;
@@ -76,6 +83,7 @@ class Daemon final : private Ports {
   // In the core's uptime, which stays zero until the coordinator has started.
   absl::Duration next_refill_;
 
+  std::unique_ptr<MirrorThread> mirror_;
   TaskThread disk_;
   // Comes last, since its last decisions use all of the above.
   SharedCore core_;

@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "common/base/random_id.h"
 #include "common/files/durable_file.h"
@@ -49,6 +50,25 @@ void RunUntilStopped(Daemon& daemon, SystemdNotifier& manager,
   while (!daemon.core().WaitUntil(&Core::IsAtRest, kTick) &&
          absl::Now() < deadline && !WaitForStopSignal(absl::ZeroDuration()))
     tick();
+}
+
+// Waits for as long as the copying goes well, or until another stop signal.
+absl::Status FinishMirror(MirrorThread& mirror, SystemdNotifier& manager) {
+  constexpr char kLacks[] =
+      "the mirror lacks the latest changes, so keep the state folder: ";
+  std::optional<absl::Status> finished;
+  for (int turn = 1; !(finished = mirror.Finish(absl::Milliseconds(100)));
+       ++turn) {
+    LOG_IF(INFO, turn == 10) << "waiting for the mirror to catch up";
+    manager.Alive();
+    if (!WaitForStopSignal(absl::ZeroDuration())) continue;
+    // Its thread may be stuck in the store, so there is no waiting for that.
+    EndProgram(
+        ExitCode(absl::AbortedError(absl::StrCat(kLacks, "interrupted"))));
+  }
+  return finished->ok()
+             ? absl::OkStatus()
+             : absl::AbortedError(absl::StrCat(kLacks, finished->message()));
 }
 
 // Writes the files by which programs on this machine find the coordinator.
@@ -131,7 +151,8 @@ absl::Status Serve(const ServeOptions& options) {
   }
   ABSL_RETURN_IF_ERROR(PrepareStateFolder(options.state));
   FaultPoint("opening");
-  ABSL_ASSIGN_OR_RETURN(daemon, Daemon::Open(options.state, options.core));
+  ABSL_ASSIGN_OR_RETURN(
+      daemon, Daemon::Open(options.state, options.mirror, options.core));
   opened = true;
 
   const auto runs = NewRunsService(*daemon, options.max_upload_bytes);
@@ -165,6 +186,8 @@ absl::Status Serve(const ServeOptions& options) {
   // Long enough for a reply that is ready to go out.
   server->Shutdown(std::chrono::system_clock::now() +
                    std::chrono::milliseconds(200));
+  if (MirrorThread* const mirror = daemon->mirror())
+    status.Update(FinishMirror(*mirror, manager));
   return status;
 }
 

@@ -16,13 +16,15 @@ struct ServeOptions {
   std::string listen = kDefaultAddress;
   std::string dashboard;  // Empty for none.
   std::string state;
+  std::string mirror;  // Empty for none.
   std::string credentials_folder;
   bool insecure = false;
   int64_t max_upload_bytes = int64_t{2} << 30;
   CoreOptions core;
 };
 
-// Returns OK after a stop signal. Call HoldStopSignals() first.
+// Returns OK after a stop signal, unless the mirror is left behind. Call
+// HoldStopSignals() first.
 absl::Status Serve(const ServeOptions& options);
 
 }  // namespace lockstep::coordinator

@@ -99,6 +99,28 @@ int64_t StoredRun::LastStep() const {
   return job.epochs() * StepsPerEpoch(job, plan->train_rows());
 }
 
+void AddRecordsOf(const StoredRun& run,
+                  std::vector<v1::JournalRecord>& records) {
+  const auto add = [&]() -> v1::JournalRecord& {
+    records.emplace_back().set_run(run.id);
+    return records.back();
+  };
+  const v1::SubmitRequest& request = run.submitted.request();
+  *add().mutable_submitted() = run.submitted;
+  if (run.plan && !request.has_checkpoint())
+    *add().mutable_planned() = *run.plan;
+  for (size_t i = request.checkpoint().history_size(); i < run.history.size();
+       ++i)
+    *add().mutable_epoch() = run.history[i];
+  *add().mutable_resumed() = run.job;
+  add().set_rewound(run.lineage);
+  for (const v1::Checkpoint& checkpoint : run.checkpoints)
+    *add().mutable_saved() = checkpoint;
+  for (const v1::Incident& incident : run.incidents)
+    *add().mutable_incident() = incident;
+  if (run.stopped) *add().mutable_stopped() = *run.stopped;
+}
+
 std::string RunName(RunId id) { return absl::StrCat("run-", id); }
 
 std::vector<v1::EpochReport> EpochsAfter(int64_t recorded,
@@ -118,6 +140,7 @@ absl::Status RunTable::Apply(const v1::JournalRecord& record) {
   } else if (record.has_deleted()) {
     runs_.erase(record.run());
     requests_[record.deleted()] = record.run();
+    deleted_[record.run()] = record.deleted();
   } else if (found == runs_.end() || !Change(record, found->second)) {
     return absl::DataLossError(absl::StrCat(
         "a journal record of ", RunName(record.run()), " is out of sequence"));
@@ -146,6 +169,15 @@ std::set<std::string> RunTable::Files() const {
     for (const std::string& file : run.Files()) files.insert(file);
   }
   return files;
+}
+
+std::vector<v1::JournalRecord> RunTable::Deleted() const {
+  std::vector<v1::JournalRecord> records;
+  for (const auto& [id, request] : deleted_) {
+    records.emplace_back().set_run(id);
+    records.back().set_deleted(request);
+  }
+  return records;
 }
 
 absl::StatusOr<const StoredRun*> RunTable::Find(std::string_view name) const {

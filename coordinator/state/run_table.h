@@ -50,6 +50,10 @@ struct StoredRun {
   int64_t LastStep() const;
 };
 
+// Appends the records that replay to `run`, but for its unusable files.
+void AddRecordsOf(const StoredRun& run,
+                  std::vector<v1::JournalRecord>& records);
+
 // Returns the id as users see it, such as "run-7".
 std::string RunName(RunId id);
 
@@ -70,6 +74,9 @@ class RunTable {
   const std::map<RunId, StoredRun>& all() const { return runs_; }
   std::set<std::string> Files() const;
 
+  // The one record that is left of each deleted run.
+  std::vector<v1::JournalRecord> Deleted() const;
+
   // Takes an id such as "run-7", or a job's name for its newest run.
   absl::StatusOr<const StoredRun*> Find(std::string_view name) const;
 
@@ -81,6 +88,7 @@ class RunTable {
 
   std::map<RunId, StoredRun> runs_;
   std::map<std::string, RunId> requests_;
+  std::map<RunId, std::string> deleted_;
   RunId last_id_ = 0;
 };
 

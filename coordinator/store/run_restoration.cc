@@ -129,14 +129,7 @@ void AddRecords(const StoredRun& run, const std::vector<std::string>& files,
     records.emplace_back().set_run(run.id);
     return records.back();
   };
-  const v1::SubmitRequest& request = run.submitted.request();
-  *add().mutable_submitted() = run.submitted;
-  if (run.plan && !request.has_checkpoint())
-    *add().mutable_planned() = *run.plan;
-  for (size_t i = request.checkpoint().history_size(); i < run.history.size();
-       ++i)
-    *add().mutable_epoch() = run.history[i];
-  *add().mutable_resumed() = run.job;
+  AddRecordsOf(run, records);
   add().set_rewound(NewLineage());
   for (const std::string& file : files) {
     if (std::ranges::count(run.checkpoints, file, &v1::Checkpoint::file) > 0)
@@ -144,11 +137,6 @@ void AddRecords(const StoredRun& run, const std::vector<std::string>& files,
     add().mutable_saved()->set_file(file);
     add().set_unusable(file);
   }
-  for (const v1::Checkpoint& checkpoint : run.checkpoints)
-    *add().mutable_saved() = checkpoint;
-  for (const v1::Incident& incident : run.incidents)
-    *add().mutable_incident() = incident;
-  *add().mutable_stopped() = *run.stopped;
 }
 
 }  // namespace lockstep::coordinator

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
+#include "common/files/durable_file.h"
 #include "common/files/private_folder.h"
 #include "common/rpc/state_folder.h"
 #include "coordinator/store/audit.h"
@@ -130,6 +131,26 @@ absl::Status Store::Append(absl::Span<const v1::JournalRecord> records) {
   for (const std::string& file : std::exchange(doubtful_files_, {}))
     files_.Remove(file);
   return absl::OkStatus();
+}
+
+absl::Status Store::AdoptRestoredFiles() const {
+  std::error_code absent;
+  if (!fs::exists(RestoredFolder(), absent)) return absl::OkStatus();
+  for (const auto& entry : fs::directory_iterator(RestoredFolder(), absent)) {
+    const std::string name = entry.path().filename();
+    std::error_code error;
+    if (name.starts_with(".lockstep-")) {
+      fs::remove(entry.path(), error);
+    } else if (IsStoredName(name)) {
+      fs::rename(entry.path(), files_.PathOf(name), error);
+    }
+    if (error) {
+      return absl::InternalError(absl::StrFormat(
+          "cannot move %s: %s", entry.path().string(), error.message()));
+    }
+  }
+  fs::remove(RestoredFolder(), absent);
+  return SyncFolder(folder_ / "checkpoints");
 }
 
 void Store::Sweep(const std::set<std::string>& checkpoints) const {

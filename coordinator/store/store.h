@@ -39,6 +39,14 @@ class Store {
 
   const CheckpointFiles& files() const { return files_; }
 
+  // Files that come from a mirror wait here until the journal has their
+  // records, so that a crash in between leaves a folder that can be opened.
+  std::filesystem::path RestoredFolder() const {
+    return folder_ / "checkpoints" / ".restored";
+  }
+  // Moves those among the checkpoints. Call Sweep() next.
+  absl::Status AdoptRestoredFiles() const;
+
   // Removes what a crash left behind: old snapshots, and every file with a name
   // of ours that is not among `checkpoints`.
   void Sweep(const std::set<std::string>& checkpoints) const;

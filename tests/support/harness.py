@@ -5,6 +5,7 @@ import io
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -33,10 +34,14 @@ USERS_OWN = [
 ]
 USERS_OWN += [f"LOCKSTEP_{kind}_TOKEN" for kind in ("CLIENT", "WORKER", "METRICS")]
 for name in list(os.environ):
-    theirs = name.startswith(("AWS_", "HF_", "HUGGING")) or name.lower().endswith("_proxy")
+    theirs = name.startswith(
+        ("AWS_", "AZURE_", "GOOGLE_", "HF_", "HUGGING")
+    ) or name.lower().endswith("_proxy")
     if theirs or name in USERS_OWN:
         del os.environ[name]
-os.environ.update(S3_SETTINGS)
+os.environ.update(S3_SETTINGS, STORAGE_EMULATOR_HOST="http://127.0.0.1:1")
+# This Python has `deltalake`.
+os.environ["LOCKSTEP_PYTHON"] = sys.executable
 # Nor a real model hub: ./dev test has filled this cache before the tests start.
 ENCODERS = os.environ.get("LOCKSTEP_TEST_ENCODERS", "")
 os.environ.update(

@@ -4,7 +4,9 @@ import contextlib
 import http.client
 import http.server
 import json
+import select
 import socket
+import socketserver
 import subprocess
 import sys
 import threading
@@ -93,6 +95,45 @@ class ObjectStore:
 
     def get(self, key):
         return self.files.open_input_file(f"data/{key}").read()
+
+    def names(self, folder):
+        found = self.files.get_file_info(fs.FileSelector(f"data/{folder}", allow_not_found=True))
+        return sorted(each.base_name for each in found)
+
+    def newest_index(self, mirror):
+        """That of a mirror, as text in which the names of its files can be found."""
+        with contextlib.suppress(OSError, IndexError):
+            return self.get(f"{mirror}/index/{self.names(f'{mirror}/index')[-1]}").decode("latin-1")
+        return ""
+
+
+class Switch(socketserver.ThreadingTCPServer):
+    """Passes connections on to the store. While it is off, it hangs up on them."""
+
+    daemon_threads = True
+
+    def __init__(self, store):
+        super().__init__(("127.0.0.1", 0), SwitchHandler)
+        self.store = store
+        self.is_on = True
+        self.settings = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.server_address[1]}"}
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class SwitchHandler(socketserver.BaseRequestHandler):
+    def handle(self):
+        address = ("127.0.0.1", self.server.store.port)
+        with contextlib.suppress(OSError), socket.create_connection(address) as upstream:
+            other = {self.request: upstream, upstream: self.request}
+            while True:
+                for source in select.select(other, [], [])[0]:
+                    if not (data := source.recv(1 << 16)) or not self.server.is_on:
+                        return
+                    other[source].sendall(data)
 
 
 class FailingProxy(http.server.ThreadingHTTPServer):

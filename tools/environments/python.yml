@@ -33,3 +33,8 @@ dependencies:
       - playwright==1.66.1
       - tensorboard==2.22.0
       - xxhash==4.1.0
+      - deltalake==1.7.0
+      - gcp-storage-emulator==2026.7.19
+      - mlflow==3.19.0
+      - ray[data]==2.61.0
+      - scikit-learn==1.9.1

@@ -1,12 +1,10 @@
 """Makes programs and shared libraries relocatable.
 
-Nothing here parses ELF: ldd finds the libraries, patchelf sets the search path and readelf lists
-the symbol versions.
+Nothing here parses ELF: ldd finds the libraries, and readelf lists the symbol versions.
 """
 
 import re
 import shutil
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,11 +28,6 @@ def libraries_of(programs: Sequence[Path], inside: Path) -> dict[str, Path]:
         if not found[name].is_relative_to(inside.resolve()):
             raise PackagingError(f"{name} should come from {inside}, and the loader says: {place}")
     return found
-
-
-def set_search_path(program: Path, path: str) -> None:
-    # Unlike RUNPATH, RPATH comes before the LD_LIBRARY_PATH that many notebooks set.
-    subprocess.run(["patchelf", "--force-rpath", "--set-rpath", path, program], check=True)
 
 
 def forget_environment(file: Path, environment: Path) -> None:

@@ -10,6 +10,8 @@ def become(name: str) -> None:
     # Python ignores these, and the program would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+    # That is where `deltalake` would be installed.
+    os.environ.setdefault("LOCKSTEP_PYTHON", sys.executable)
     os.execv(program, [program, *sys.argv[1:]])
 
 

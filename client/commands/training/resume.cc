@@ -14,6 +14,7 @@
 #include "client/runs/earlier_run.h"
 #include "client/runs/local_training.h"
 #include "common/base/messages.h"
+#include "common/interop/delta/delta_tables.h"
 #include "common/job/run_state.h"
 #include "common/os/signals.h"
 
@@ -44,7 +45,9 @@ absl::StatusOr<v1::JobSpec> AmendedJob(const ResumeOptions& options,
         "--set init_from: a run cannot change what it started from; start a "
         "new one");
   }
-  return job.spec();
+  v1::JobSpec amended = job.spec();
+  ABSL_RETURN_IF_ERROR(PinTables(*amended.mutable_data()));
+  return amended;
 }
 
 absl::Status ResumeHere(const ResumeOptions& options, Connection& connection,
@@ -67,6 +70,11 @@ absl::Status ResumeOnCluster(const ResumeOptions& options,
     return BadInput(
         "--workers and --threads are for a state folder without a coordinator; "
         "on a cluster use --set workers=N");
+  }
+  if (!options.cluster.mirror.empty()) {
+    return BadInput(
+        "--mirror is for a state folder without a coordinator; a cluster has "
+        "that of its coordinator");
   }
   if (!options.output.empty())
     ABSL_RETURN_IF_ERROR(CheckModelPath(options.output));

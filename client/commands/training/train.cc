@@ -1,9 +1,11 @@
 // `lockstep train`: trains a job on this machine. Run again, it goes on with
 // the run that it left.
+#include <iostream>
 #include <optional>
 #include <string>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_format.h"
 #include "client/commands/command_set.h"
 #include "client/commands/output_path.h"
 #include "client/commands/shared_flags.h"
@@ -39,8 +41,17 @@ absl::Status StartOrResume(const TrainOptions& options,
   ABSL_RETURN_IF_ERROR(
       PauseUnfinishedRuns(client, earlier ? earlier->id() : ""));
   if (!earlier) return TrainLocally(*cluster, client, submission, watch);
-  return ResumeLocally(*cluster, client, *earlier, submission.request.job(),
-                       watch);
+  const v1::JobSpec job = JobToResume(submission.request.job(), *earlier);
+  for (int i = 0; i < job.data().snapshots_size(); ++i) {
+    const v1::TableSnapshot& kept = job.data().snapshots(i);
+    const int64_t newest =
+        submission.request.job().data().snapshots(i).version();
+    if (kept.version() == newest) continue;
+    std::cerr << absl::StrFormat(
+        "%s keeps version %d of %s; --fresh starts anew on version %d\n",
+        earlier->id(), kept.version(), kept.folder(), newest);
+  }
+  return ResumeLocally(*cluster, client, *earlier, job, watch);
 }
 
 absl::Status Train(const TrainOptions& given) {

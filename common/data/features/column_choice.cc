@@ -89,10 +89,13 @@ absl::StatusOr<std::vector<std::vector<std::string>>> ChooseFeatures(
       return FindListed(file, "data.ignore", std::vector{name});
   }
   if (!TakesOtherColumns(spec)) return chosen;
-  chosen[0] = file.columns();
-  std::erase_if(chosen[0], [&](const std::string& name) {
-    return apart.contains(name) || file.IsRowIndex(name);
-  });
+  chosen[0].clear();
+  for (int column = 0; column < std::ssize(file.columns()); ++column) {
+    const std::string& name = file.columns()[column];
+    if (!apart.contains(name) && !file.IsRowIndex(name) &&
+        !file.IsStruct(column) && !file.IsFieldOf(column, spec.ignore()))
+      chosen[0].push_back(name);
+  }
   return chosen;
 }
 

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -57,6 +58,8 @@ class RowEncoder {
   std::vector<std::string> UnseenCategories() const {
     return unseen_.Notes(encoding_);
   }
+  // Returns them, and starts again from none.
+  UnseenValues TakeUnseen() { return std::exchange(unseen_, {}); }
   // Adds those of an encoder that was given other rows of the same input.
   void AddUnseen(const RowEncoder& other) {
     unseen_.Merge(other.unseen_.counts());

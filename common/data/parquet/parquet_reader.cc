@@ -11,6 +11,7 @@
 #include "common/base/digest.h"
 #include "common/base/messages.h"
 #include "common/data/paths/limits.h"
+#include "common/data/reader/schema_reader.h"
 #include "parquet/arrow/reader.h"
 #include "parquet/arrow/schema.h"
 #include "parquet/metadata.h"
@@ -22,7 +23,6 @@ using ArrowReader = std::unique_ptr<parquet::arrow::FileReader>;
 
 // The largest batch that a scan gives.
 constexpr double kBatchBytes = 8 << 20;
-constexpr int64_t kBatchRows = 1 << 13;
 
 absl::Status ReadError(const std::string& path, const arrow::Status& status) {
   ABSL_RETURN_IF_ERROR(FetchError(status));
@@ -72,11 +72,10 @@ void AddLeaves(const parquet::arrow::SchemaField& field,
   for (const auto& child : field.children) AddLeaves(child, leaves);
 }
 
-// The byte ranges [begin, end) of the leaves in the file, in order. Adjacent
+// The byte ranges [begin, end) of the ascending leaves in the file. Adjacent
 // ranges are joined, to save requests.
 std::vector<std::pair<int64_t, int64_t>> ByteRanges(
-    const parquet::RowGroupMetaData& group, std::vector<int> leaves) {
-  std::ranges::sort(leaves);
+    const parquet::RowGroupMetaData& group, const std::vector<int>& leaves) {
   std::vector<std::pair<int64_t, int64_t>> ranges;
   for (const int leaf : leaves) {
     const auto chunk = group.ColumnChunk(leaf);
@@ -103,41 +102,46 @@ double RowBytes(const parquet::RowGroupMetaData& group,
   return bytes / group.num_rows();
 }
 
-// What the file's schema says about a column that its Arrow type does not show.
-std::optional<Declared> DeclarationOf(const parquet::arrow::FileReader& reader,
-                                      int column) {
-  const parquet::arrow::SchemaManifest& manifest = reader.manifest();
-  const parquet::arrow::SchemaField& field = manifest.schema_fields[column];
-  const ColumnType type = TypeOfArrow(*field.field);
-  const auto& metadata = manifest.schema_metadata;
-  // Spark's INT96 timestamps are in UTC. Other writers' have no zone.
-  if (field.is_leaf() &&
-      manifest.descr->Column(field.column_index)->physical_type() ==
-          parquet::Type::INT96 &&
-      metadata &&
-      metadata->Contains("org.apache.spark.sql.parquet.row.metadata"))
-    return Declared::kUtc;
-  // Arrow reads a dictionary of numbers back as plain numbers.
+// The file's columns, with the types that its writer meant. Arrow reads a
+// dictionary of numbers back as plain numbers.
+ArrowColumns ColumnsOf(const parquet::arrow::SchemaManifest& manifest) {
   const auto& written = manifest.origin_schema;
-  if (written && column < written->num_fields() &&
-      written->field(column)->type()->id() == arrow::Type::DICTIONARY &&
-      (type == ColumnType::kText || type == ColumnType::kNumber))
-    return Declared::kCategory;
-  return type == ColumnType::kText ? std::optional(Declared::kString)
-                                   : std::nullopt;
+  arrow::FieldVector fields;
+  for (const parquet::arrow::SchemaField& stored : manifest.schema_fields) {
+    const int column = std::ssize(fields);
+    const bool is_category =
+        written && column < written->num_fields() &&
+        written->field(column)->type()->id() == arrow::Type::DICTIONARY &&
+        stored.field->type()->id() != arrow::Type::DICTIONARY;
+    fields.push_back(is_category ? stored.field->WithType(arrow::dictionary(
+                                       arrow::int32(), stored.field->type()))
+                                 : stored.field);
+  }
+  return ArrowColumns(arrow::Schema(std::move(fields)));
 }
 
-class ParquetReader final : public TableReader {
+class ParquetReader final : public SchemaReader {
  public:
   ParquetReader(const Storage& storage, const v1::DataFile& file,
-                std::vector<std::string> columns, FileHandle handle,
-                ArrowReader reader, CellSyntax syntax)
-      : TableReader(file, std::move(columns)),
+                FileHandle handle, ArrowReader reader,
+                const v1::CsvOptions& csv)
+      : SchemaReader(file, ColumnsOf(reader->manifest()), csv),
         storage_(storage),
         handle_(std::move(handle)),
         reader_(std::move(reader)),
-        metadata_(reader_->parquet_reader()->metadata()),
-        syntax_(std::move(syntax)) {}
+        metadata_(reader_->parquet_reader()->metadata()) {
+    // Spark's INT96 timestamps are in UTC. Other writers' have no zone.
+    const auto& keys = reader_->manifest().schema_metadata;
+    if (!keys || !keys->Contains("org.apache.spark.sql.parquet.row.metadata"))
+      return;
+    for (int column = 0; column < std::ssize(columns()); ++column) {
+      const parquet::arrow::SchemaField& field = StoredField(column);
+      if (field.is_leaf() &&
+          metadata_->schema()->Column(field.column_index)->physical_type() ==
+              parquet::Type::INT96)
+        syntax().declared[columns()[column]] = Declared::kUtc;
+    }
+  }
 
   absl::Status Outline(int64_t data_set_bytes,
                        const Interrupted& /*interrupted*/,
@@ -159,20 +163,15 @@ class ParquetReader final : public TableReader {
     return absl::OkStatus();
   }
 
-  ColumnType TypeOf(int column) const override {
-    return DeclarationOf(*reader_, column) == Declared::kCategory
-               ? ColumnType::kText
-               : TypeOfArrow(*reader_->manifest().schema_fields[column].field);
-  }
-
   absl::Status Scan(const std::vector<int>& wanted, const ScanOptions& options,
                     BatchVisitor visit) override try {
     const v1::Piece& piece = options.piece;
-    ScanState scan = {.rows_before = piece.rows_before()};
-    for (const int column : wanted) {
-      AddLeaves(reader_->manifest().schema_fields[column], scan.leaves);
-      scan.names.push_back(columns()[column]);
-    }
+    ScanState scan = {.wanted = wanted, .rows_before = piece.rows_before()};
+    for (const int column : wanted) AddLeaves(StoredField(column), scan.leaves);
+    // A struct may be wanted beside its fields.
+    std::ranges::sort(scan.leaves);
+    scan.leaves.erase(std::ranges::unique(scan.leaves).begin(),
+                      scan.leaves.end());
     const int64_t end =
         piece.has_end() ? piece.end() : metadata_->num_row_groups();
     if (end > metadata_->num_row_groups()) return storage_.ChangedError(file());
@@ -191,11 +190,17 @@ class ParquetReader final : public TableReader {
  private:
   // What one call of Scan() carries from row group to row group.
   struct ScanState {
+    const std::vector<int>& wanted;
     std::vector<int> leaves;
-    std::vector<std::string> names;
     int64_t rows_before = 0;
     Digester digester;
   };
+
+  const parquet::arrow::SchemaField& StoredField(int column) const {
+    const ArrowColumns::Column& own = arrow_columns()[column];
+    return (own.parent < 0 ? reader_->manifest().schema_fields
+                           : StoredField(own.parent).children)[own.path.back()];
+  }
 
   // Adds the bytes of the row group's wanted columns to the checksum. Decoding
   // makes many small reads, so for a remote file it also copies those bytes to
@@ -236,11 +241,11 @@ class ParquetReader final : public TableReader {
       reader.set_batch_size(
           std::clamp<double>(kBatchBytes / std::max(row_bytes, stored_bytes), 1,
                              std::min(max_rows, kBatchRows)));
-      if (row_bytes <= kMaxParquetRowBytes) return absl::OkStatus();
+      if (row_bytes <= kMaxRowBytes) return absl::OkStatus();
       return BadInput(
           "%s has rows larger than the limit of %s bytes; list its largest "
           "column under data.ignore",
-          path(), Grouped(kMaxParquetRowBytes));
+          path(), Grouped(kMaxRowBytes));
     };
     // Dictionary-encoded strings can decode to far more bytes than the metadata
     // shows. So batches with strings start small, and grow as far as their real
@@ -269,8 +274,7 @@ class ParquetReader final : public TableReader {
             static_cast<double>(arrow::util::TotalBufferSize(**rows)) / count,
             32 * count));
       }
-      Batch batch(*(*rows)->RenameColumns(scan.names), path(),
-                  scan.rows_before + 1, syntax_);
+      Batch batch = BatchOf(**rows, scan.wanted, scan.rows_before + 1);
       ABSL_RETURN_IF_ERROR(visit(batch));
       scan.rows_before += batch.rows();
     }
@@ -280,7 +284,6 @@ class ParquetReader final : public TableReader {
   const FileHandle handle_;
   const ArrowReader reader_;
   const std::shared_ptr<parquet::FileMetaData> metadata_;
-  const CellSyntax syntax_;
 };
 
 }  // namespace
@@ -303,16 +306,8 @@ absl::StatusOr<std::unique_ptr<TableReader>> OpenParquet(
     return ReadError(file.path(), arrow::Status::Invalid(
                                       "its counts of rows do not add up"));
   }
-  std::vector<std::string> columns;
-  CellSyntax syntax = CellSyntax::Of(csv, /*decimal_comma=*/false);
-  for (const auto& field : reader->manifest().schema_fields) {
-    const auto declared = DeclarationOf(*reader, columns.size());
-    columns.emplace_back(Trim(field.field->name()));
-    if (declared) syntax.declared[columns.back()] = *declared;
-  }
-  return std::make_unique<ParquetReader>(storage, file, std::move(columns),
-                                         handle, std::move(reader),
-                                         std::move(syntax));
+  return std::make_unique<ParquetReader>(storage, file, handle,
+                                         std::move(reader), csv);
 }
 
 }  // namespace lockstep

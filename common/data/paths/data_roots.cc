@@ -23,7 +23,7 @@ constexpr std::string_view kRefusalPayload = "lockstep/data-root-refusal";
 std::string Resolved(const std::string& path) {
   std::error_code error;
   std::string resolved =
-      IsS3(path)
+      HasScheme(path)
           ? path
           : fs::weakly_canonical(fs::absolute(path, error), error).string();
   if (!resolved.ends_with('/')) resolved += '/';
@@ -39,10 +39,11 @@ absl::StatusOr<DataRoots> DataRoots::Only(
   DataRoots made;
   made.limited_ = true;
   for (const std::string& root : roots) {
-    if (root != kS3Prefix) ABSL_RETURN_IF_ERROR(CheckLocation(root));
+    const bool is_whole_store = ParseStoreUrl(root) && root.ends_with("://");
+    if (!is_whole_store) ABSL_RETURN_IF_ERROR(CheckLocation(root));
     if (std::error_code ignored;
         Resolved(root).empty() ||
-        (!IsS3(root) && !fs::is_directory(root, ignored))) {
+        (!HasScheme(root) && !fs::is_directory(root, ignored))) {
       return BadInput("--data-root: there is no folder %s", Quoted(root));
     }
     made.roots_.push_back(Resolved(root));

@@ -15,8 +15,11 @@ inline constexpr int kMaxPieces = 50'000;
 
 inline constexpr int kMaxColumns = 100'000;
 inline constexpr int kMaxCsvRowBytes = 4 << 20;
-// It counts the columns that are used, on average over a row group.
-inline constexpr int64_t kMaxParquetRowBytes = 64 << 20;
+// For a line of JSON, and for a row of Parquet. There it counts the columns
+// that are used, on average over a row group.
+inline constexpr int64_t kMaxRowBytes = 64 << 20;
+// The objects and lists within each other in a row of JSON.
+inline constexpr int kMaxJsonDepth = 32;
 
 // The different values of one column or of the label, and their total size.
 inline constexpr int kMaxCategories = 100'000;

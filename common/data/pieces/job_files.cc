@@ -15,8 +15,9 @@ absl::StatusOr<JobFiles> ListJobFiles(const Storage& storage,
   std::vector<std::string> named = NamedColumns(config);
   for (const DataSet set : kDataSets) {
     const auto [key, paths] = AllDataPaths(config.spec)[set];
-    auto files = ListDataFiles(storage, std::vector(paths.begin(), paths.end()),
-                               named, &listed.passed_over);
+    auto files =
+        ListDataFiles(storage, std::vector(paths.begin(), paths.end()),
+                      config.spec.snapshots(), named, &listed.passed_over);
     ABSL_RETURN_IF_ERROR(files.status()).SetPrepend() << key << ": ";
     listed.sets[set] = *std::move(files);
     // The later sets need the training files' partition columns too, even where

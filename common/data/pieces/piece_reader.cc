@@ -64,7 +64,8 @@ absl::StatusOr<std::unique_ptr<TableFile>> OpenJobFile(const Storage& storage,
   ABSL_ASSIGN_OR_RETURN(
       auto table,
       TableFile::Open(storage, file, csv,
-                      std::vector(named.begin() + elsewhere, named.end())));
+                      std::vector(named.begin() + elsewhere, named.end()),
+                      spec.snapshots()));
   named.insert(named.end(), spec.ignore().begin(), spec.ignore().end());
   table->Respell(named);
   return table;

@@ -1,5 +1,7 @@
 #include "common/data/reader/table_reader.h"
 
+#include <algorithm>
+
 #include "common/base/messages.h"
 #include "common/data/paths/limits.h"
 
@@ -9,6 +11,10 @@ absl::Status CheckColumnCount(const std::string& path, int64_t columns) {
   if (columns <= kMaxColumns) return absl::OkStatus();
   return BadInput("%s has %s columns, over the limit of %s", path,
                   Grouped(columns), Grouped(kMaxColumns));
+}
+
+int64_t PieceBytes(int64_t data_set_bytes) {
+  return std::max<int64_t>(4 << 20, data_set_bytes / kMaxPieces);
 }
 
 absl::Status ChangedWhileReadError(const std::string& path) {

@@ -1,6 +1,6 @@
 // The interface that the reader of each file format implements. To add a
 // format, implement it in a folder beside csv/ and parquet/, choose it in
-// tables/table_file.cc, and add its extension in storage/file_list.cc. Code
+// tables/table_file.cc, and add its extension in storage/file_formats.cc. Code
 // that only wants a file's rows uses TableFile.
 #pragma once
 
@@ -56,6 +56,10 @@ class TableReader {
   // Empty if the file is only white space, as a part of a folder may be.
   const std::vector<std::string>& columns() const { return columns_; }
   const TextFormat& text_format() const { return text_format_; }
+  // The column of the struct that a column is a field of, or -1.
+  int ParentOf(int column) const {
+    return column < std::ssize(parents_) ? parents_[column] : -1;
+  }
 
   // The type that the file's schema gives a column. Without a schema, kText.
   virtual ColumnType TypeOf(int column) const = 0;
@@ -77,19 +81,25 @@ class TableReader {
 
  protected:
   TableReader(v1::DataFile file, std::vector<std::string> columns,
-              TextFormat text_format = {})
+              TextFormat text_format = {}, std::vector<int> parents = {})
       : file_(std::move(file)),
         columns_(std::move(columns)),
-        text_format_(std::move(text_format)) {}
+        text_format_(std::move(text_format)),
+        parents_(std::move(parents)) {}
 
  private:
   const v1::DataFile file_;
   const std::vector<std::string> columns_;
   const TextFormat text_format_;
+  const std::vector<int> parents_;
 };
 
 // Fails if a file has more than kMaxColumns columns.
 absl::Status CheckColumnCount(const std::string& path, int64_t columns);
+
+// About how many bytes a piece has, in a format that can be cut anywhere
+// between rows or batches.
+int64_t PieceBytes(int64_t data_set_bytes);
 
 // The error for a file that two reads by one command found to differ.
 absl::Status ChangedWhileReadError(const std::string& path);

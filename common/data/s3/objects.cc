@@ -11,13 +11,13 @@
 #include "aws/s3/model/AbortMultipartUploadRequest.h"
 #include "aws/s3/model/CompleteMultipartUploadRequest.h"
 #include "aws/s3/model/CreateMultipartUploadRequest.h"
+#include "aws/s3/model/DeleteObjectRequest.h"
 #include "aws/s3/model/GetObjectRequest.h"
 #include "aws/s3/model/HeadObjectRequest.h"
 #include "aws/s3/model/ListObjectsV2Request.h"
 #include "aws/s3/model/PutObjectRequest.h"
 #include "aws/s3/model/UploadPartRequest.h"
 #include "common/base/messages.h"
-#include "common/data/paths/locations.h"
 #include "common/data/s3/connection.h"
 
 namespace lockstep::s3 {
@@ -26,6 +26,7 @@ namespace {
 namespace model = Aws::S3::Model;
 using Aws::S3::S3Client;
 
+constexpr std::string_view kS3Prefix = "s3://";
 constexpr char kContentType[] = "application/octet-stream";
 
 std::string BucketOf(const std::string& url) {
@@ -101,7 +102,8 @@ absl::StatusOr<Object> Head(const std::string& url) {
 }
 
 absl::StatusOr<std::vector<Object>> List(const std::string& prefix,
-                                         int64_t limit) {
+                                         int64_t limit,
+                                         const std::string& after) {
   const std::string bucket = BucketOf(prefix);
   std::vector<Object> objects;
   std::string token;
@@ -110,7 +112,11 @@ absl::StatusOr<std::vector<Object>> List(const std::string& prefix,
     request.SetBucket(bucket);
     request.SetPrefix(KeyOf(prefix));
     request.SetMaxKeys(std::min<int64_t>(limit - std::ssize(objects), 1000));
-    if (!token.empty()) request.SetContinuationToken(token);
+    if (!token.empty()) {
+      request.SetContinuationToken(token);
+    } else if (!after.empty()) {
+      request.SetStartAfter(KeyOf(after));
+    }
     return client.ListObjectsV2(request);
   };
   const auto take = [&](const model::ListObjectsV2Result& page) {
@@ -155,6 +161,12 @@ absl::Status Put(const std::string& url, std::string_view bytes) {
   return Call(url, [&](const S3Client& client) {
     return client.PutObject(
         RequestWithBody<model::PutObjectRequest>(url, bytes));
+  });
+}
+
+absl::Status Delete(const std::string& url) {
+  return Call(url, [&](const S3Client& client) {
+    return client.DeleteObject(RequestFor<model::DeleteObjectRequest>(url));
   });
 }
 

@@ -1,6 +1,6 @@
 // The few operations on S3 objects that lockstep needs, without the AWS SDK's
-// headers. storage/s3_files.h builds files and folders on them. Each takes an
-// s3:// URL, is thread-safe, and fails as Send() in connection.h does.
+// headers. storage/s3_file_system.h builds files and folders on them. Each
+// takes an s3:// URL, is thread-safe, and fails as Send() in connection.h does.
 #pragma once
 
 #include <cstdint>
@@ -23,14 +23,17 @@ struct Object {
 
 absl::StatusOr<Object> Head(const std::string& url);
 
-// The first `limit` objects whose URLs start with `prefix`.
+// The first `limit` objects whose URLs start with `prefix`, and sort after
+// `after`.
 absl::StatusOr<std::vector<Object>> List(const std::string& prefix,
-                                         int64_t limit = INT64_MAX);
+                                         int64_t limit = INT64_MAX,
+                                         const std::string& after = "");
 
 // Fills `bytes` from `offset`. InvalidArgument if `object` has been replaced.
 absl::Status Read(const Object& object, int64_t offset, absl::Span<char> bytes);
 
 absl::Status Put(const std::string& url, std::string_view bytes);
+absl::Status Delete(const std::string& url);
 
 // An object that is sent in parts. It appears on Complete(), and is abandoned
 // on destruction before that. Not thread-safe.

@@ -42,8 +42,10 @@ absl::StatusOr<const TableFile*> TaskContext::OpenChecked(int piece) {
   if (names.empty()) return file;
   ColumnNames known(std::vector(names.begin(), names.end()));
   known.Reserve(file->columns());
-  for (const std::string& column : file->columns()) {
-    if (known.Find(column) != ColumnNames::kAbsent || file->IsRowIndex(column))
+  for (int i = 0; i < std::ssize(file->columns()); ++i) {
+    const std::string& column = file->columns()[i];
+    if (known.Find(column) != ColumnNames::kAbsent ||
+        file->IsRowIndex(column) || file->IsFieldOf(i, spec().ignore()))
       continue;
     return BadInput(
         "%s has a column %s that the first file lacks; give all files the "

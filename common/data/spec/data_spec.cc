@@ -38,4 +38,10 @@ std::vector<Paths*> MutableDataPaths(v1::DataSpec& data) {
   return lists;
 }
 
+void DropDataPaths(v1::DataSpec& data) {
+  for (Paths* paths : MutableDataPaths(data)) paths->Clear();
+  data.clear_version();
+  data.clear_snapshots();
+}
+
 }  // namespace lockstep

@@ -36,5 +36,7 @@ struct DataPaths {
 std::array<DataPaths, 4> AllDataPaths(const v1::DataSpec& data);
 // The same lists, without those of data.labels_from if the job lacks that key.
 std::vector<Paths*> MutableDataPaths(v1::DataSpec& data);
+// Removes all that says where the data is.
+void DropDataPaths(v1::DataSpec& data);
 
 }  // namespace lockstep

@@ -36,12 +36,9 @@ class FetchedFile final : public arrow::io::RandomAccessFile {
       return arrow::Status::IOError("it is cut short");
     size = Available(offset, size);
     if (size == 0) return size;
-    const absl::Status fetched =
-        fetch_(offset, absl::MakeSpan(static_cast<char*>(out), size));
-    if (fetched.ok()) return size;
-    return arrow::Status(arrow::StatusCode::IOError,
-                         std::string(fetched.message()),
-                         std::make_shared<FetchFailure>(fetched));
+    ARROW_RETURN_NOT_OK(ToArrowStatus(
+        fetch_(offset, absl::MakeSpan(static_cast<char*>(out), size))));
+    return size;
   }
   arrow::Result<std::shared_ptr<arrow::Buffer>> ReadAt(
       int64_t offset, int64_t size, bool allow_short_read) override {
@@ -94,6 +91,12 @@ FileHandle OpenScratch(std::shared_ptr<const ScratchFile> file) {
       size, [file = std::move(file)](int64_t offset, absl::Span<char> bytes) {
         return file->Read(offset, std::ssize(bytes), bytes.data());
       });
+}
+
+arrow::Status ToArrowStatus(const absl::Status& status) {
+  if (status.ok()) return arrow::Status::OK();
+  return {arrow::StatusCode::IOError, std::string(status.message()),
+          std::make_shared<FetchFailure>(status)};
 }
 
 absl::Status FetchError(const arrow::Status& status) {

@@ -40,6 +40,9 @@ FileHandle MakeFileHandle(int64_t size, FetchBytes fetch);
 // Reads a file in the cache folder, which must not grow any more.
 FileHandle OpenScratch(std::shared_ptr<const ScratchFile> file);
 
+// Wraps a status so that it can pass through Arrow, and FetchError() finds it.
+arrow::Status ToArrowStatus(const absl::Status& status);
+
 // The error of the FetchBytes that made an Arrow reader fail with `status`, or
 // OK if the reader failed for another reason. So it tells bytes that could not
 // be had, where Aborted means that trying again may help, from wrong bytes.

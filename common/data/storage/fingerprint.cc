@@ -35,6 +35,8 @@ void MoveTo(const v1::DataFile& present, v1::DataFile& file) {
   file.set_bytes(present.bytes());
   file.set_modified_unix_nanos(present.modified_unix_nanos());
   file.set_upload_offset(present.upload_offset());
+  present.has_snapshot() ? file.set_snapshot(present.snapshot())
+                         : file.clear_snapshot();
 }
 
 }  // namespace
@@ -65,8 +67,8 @@ bool MayHaveChanged(const v1::DataFile& planned, const v1::DataFile& present) {
   if (planned.path() != present.path() ||
       planned.modified_unix_nanos() != present.modified_unix_nanos())
     return true;
-  // Nobody can set the time of an S3 object back.
-  if (IsS3(present.path())) return false;
+  // Nobody can set the time of a store's object back.
+  if (HasScheme(present.path())) return false;
   // A write gives mtime and ctime the same value. Setting mtime back moves
   // ctime, and so does renaming another file to this name.
   struct stat file = {};

@@ -10,7 +10,7 @@
 #include "arrow/io/file.h"
 #include "common/base/messages.h"
 #include "common/data/paths/locations.h"
-#include "common/data/storage/s3_files.h"
+#include "common/data/storage/any_path.h"
 
 namespace lockstep {
 namespace {
@@ -44,7 +44,7 @@ FileHandle OpenUploaded(const Storage::Options& options,
 }  // namespace
 
 bool Storage::IsRemote(const v1::DataFile& file) const {
-  return has_upload() || IsS3(file.path());
+  return has_upload() || HasScheme(file.path());
 }
 
 absl::Status Storage::CheckAllowed(const std::string& path) const {
@@ -57,13 +57,17 @@ absl::StatusOr<FileHandle> Storage::Open(const v1::DataFile& file) const {
   if (has_upload()) return OpenUploaded(options_, file);
   ABSL_RETURN_IF_ERROR(CheckAllowed(file.path()));
   FileHandle handle;
-  if (IsS3(file.path())) {
-    ABSL_ASSIGN_OR_RETURN(handle, OpenS3(file.path()));
+  if (HasScheme(file.path())) {
+    ABSL_ASSIGN_OR_RETURN(handle, OpenAnywhere(file.path()));
   } else {
     const int descriptor = open(file.path().c_str(), O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) {
-      return BadInput("cannot read %s%s: %s", file.path(), options_.where,
-                      std::strerror(errno));
+      return BadInput("cannot read %s%s: %s%s", file.path(), options_.where,
+                      std::strerror(errno),
+                      file.has_snapshot() && errno == ENOENT
+                          ? "; a VACUUM removes the files of a table's older "
+                            "versions, so start a new run on a newer one"
+                          : "");
     }
     handle = arrow::io::ReadableFile::Open(descriptor).ValueOr(nullptr);
     // A link may have been redirected between the check and open(), so check

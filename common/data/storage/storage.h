@@ -1,4 +1,4 @@
-// Opens a job's data files, wherever they are: on a disk, in S3, or at the
+// Opens a job's data files, wherever they are: on a disk, in a store, or at the
 // coordinator after `submit --upload`. The readers above it see only a
 // FileHandle. file_list.h finds the files in the first place.
 #pragma once
@@ -21,7 +21,7 @@ namespace lockstep {
 
 // One process's access to the data files of one job. Thread-safe. A file that
 // is missing, has changed or may not be read is InvalidArgument, and an outage
-// of S3 or of the coordinator is Aborted.
+// of a store or of the coordinator is Aborted.
 class Storage {
  public:
   struct Options {

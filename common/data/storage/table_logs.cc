@@ -15,7 +15,6 @@
 #include "common/base/messages.h"
 #include "common/data/paths/locations.h"
 #include "common/data/storage/any_path.h"
-#include "common/data/storage/s3_files.h"
 #include "nlohmann/json.hpp"
 
 namespace lockstep {
@@ -99,19 +98,16 @@ bool ApplyBatch(std::string_view text, std::set<std::string>& paths) try {
 
 }  // namespace
 
-void TableLogs::AddListing(std::string folder,
-                           const std::vector<v1::DataFile>& objects) {
-  if (!folder.ends_with('/')) folder += '/';
-  std::vector<std::string>& paths = listings_[folder] = {};
-  for (const v1::DataFile& object : objects) paths.push_back(object.path());
-  std::ranges::sort(paths);
+absl::StatusOr<bool> IsDeltaTable(FileTree& tree, const fs::path& folder) {
+  ABSL_ASSIGN_OR_RETURN(const auto log, tree.Peek(folder / "_delta_log", 0));
+  return log.has_value();
 }
 
 absl::StatusOr<bool> TableLogs::IsCommitted(const std::string& file) {
   // A link may lead into a table, and a partition may be a link out of one. So
   // check the path both as it is written and as it resolves.
   std::vector<fs::path> routes = {file};
-  if (std::error_code error; !IsS3(file)) {
+  if (std::error_code error; !HasScheme(file)) {
     routes[0] = fs::absolute(file, error).lexically_normal();
     if (fs::path real = fs::canonical(file, error); !error && real != routes[0])
       routes.push_back(std::move(real));
@@ -136,9 +132,11 @@ absl::StatusOr<const TableLogs::Sink*> TableLogs::SinkAround(
   if (const auto found = seen_.find(folder); found != seen_.end())
     return found->second;
   const std::string name = folder.string();
-  const bool is_top =
-      IsS3(name) ? name.find('/', kS3Prefix.size()) == std::string::npos
-                 : !folder.has_relative_path();
+  const std::optional<StoreUrl> url = ParseStoreUrl(name);
+  // In hdfs:///data, the parent of the first folder would be no URL.
+  const bool is_top = !url                     ? !folder.has_relative_path()
+                      : url->authority.empty() ? url->path.rfind('/') == 0
+                                               : url->path.empty();
   const Sink* outer = nullptr;
   if (!is_top) {
     ABSL_ASSIGN_OR_RETURN(outer, SinkAround(folder.parent_path()));
@@ -148,13 +146,19 @@ absl::StatusOr<const TableLogs::Sink*> TableLogs::SinkAround(
   return seen_[name] = own ? own : outer;
 }
 
-absl::Status TableLogs::CheckNoTable(const fs::path& folder) const {
-  for (const auto& [log, format] :
-       {std::pair("_delta_log", "a Delta Lake"), {".hoodie", "a Hudi"}}) {
-    ABSL_ASSIGN_OR_RETURN(const auto names, NamesIn(folder / log, 1));
-    if (names) return TableError(folder / log, format);
+absl::Status TableLogs::CheckNoTable(const fs::path& folder) {
+  ABSL_ASSIGN_OR_RETURN(const bool is_delta, IsDeltaTable(tree_, folder));
+  if (is_delta) {
+    return BadInput(
+        "%s is a Delta Lake table, whose files include rows that were deleted "
+        "or replaced; name just that folder, from a machine that can read its "
+        "log",
+        Printable(folder.string()));
   }
-  ABSL_ASSIGN_OR_RETURN(const auto names, NamesIn(folder / "metadata", 1000));
+  ABSL_ASSIGN_OR_RETURN(const auto hudi, tree_.Peek(folder / ".hoodie", 0));
+  if (hudi) return TableError(folder / ".hoodie", "a Hudi");
+  ABSL_ASSIGN_OR_RETURN(const auto names,
+                        tree_.Peek(folder / "metadata", 1000));
   if (!names) return absl::OkStatus();
   const auto found = std::ranges::find_if(*names, IsIcebergMetadata);
   return found == names->end()
@@ -165,7 +169,7 @@ absl::Status TableLogs::CheckNoTable(const fs::path& folder) const {
 absl::StatusOr<const TableLogs::Sink*> TableLogs::ReadSink(
     const fs::path& folder) {
   const fs::path log = folder / "_spark_metadata";
-  ABSL_ASSIGN_OR_RETURN(const auto names, NamesIn(log, INT64_MAX));
+  ABSL_ASSIGN_OR_RETURN(const auto names, tree_.Peek(log, SIZE_MAX));
   if (!names) return nullptr;
   ABSL_ASSIGN_OR_RETURN(const auto batches, CurrentBatches(log, *names));
   std::set<std::string> paths;
@@ -180,39 +184,6 @@ absl::StatusOr<const TableLogs::Sink*> TableLogs::ReadSink(
   for (const std::string& path : paths)
     sink.files.emplace(fs::path(path).filename(), path);
   return &sink;
-}
-
-absl::StatusOr<std::optional<std::vector<std::string>>> TableLogs::NamesIn(
-    const std::string& folder, int64_t limit) const {
-  std::vector<std::string> names;
-  if (std::error_code error; !IsS3(folder)) {
-    if (!fs::is_directory(folder, error)) return std::nullopt;
-    for (fs::directory_iterator entry(folder, error);
-         entry != fs::directory_iterator() && std::ssize(names) < limit;
-         entry.increment(error))
-      names.push_back(entry->path().filename());
-    return names;
-  }
-  const std::string prefix = folder + '/';
-  const auto listing = std::ranges::find_if(listings_, [&](const auto& each) {
-    return prefix.starts_with(each.first);
-  });
-  if (listing == listings_.end()) {
-    // The first object may be the one that stands for the folder.
-    ABSL_ASSIGN_OR_RETURN(const auto objects,
-                          PeekS3(folder, std::max<int64_t>(limit, 2)));
-    for (const v1::DataFile& object : objects)
-      names.push_back(object.path().substr(prefix.size()));
-  } else {
-    const std::vector<std::string>& paths = listing->second;
-    for (auto path = std::ranges::lower_bound(paths, prefix);
-         path != paths.end() && path->starts_with(prefix) &&
-         std::ssize(names) < limit;
-         ++path)
-      names.push_back(path->substr(prefix.size()));
-  }
-  if (names.empty()) return std::nullopt;
-  return names;
 }
 
 }  // namespace lockstep

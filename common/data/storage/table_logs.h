@@ -5,22 +5,21 @@
 
 #include <filesystem>
 #include <map>
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
-#include "proto/plan.pb.h"
+#include "common/data/storage/file_tree.h"
 
 namespace lockstep {
+
+absl::StatusOr<bool> IsDeltaTable(FileTree& tree,
+                                  const std::filesystem::path& folder);
 
 // Looks for such a log in every folder above a file, and remembers what it
 // found in each. Not thread-safe.
 class TableLogs {
  public:
-  // Tells it all the objects below an S3 folder, so that it need not list those
-  // again.
-  void AddListing(std::string folder, const std::vector<v1::DataFile>& objects);
+  explicit TableLogs(FileTree& tree) : tree_(tree) {}
 
   // Returns false for a file in a Spark streaming sink that is not committed. A
   // file of a Delta Lake, Hudi or Iceberg table is InvalidArgument.
@@ -36,13 +35,10 @@ class TableLogs {
 
   // Null if the folder is not within a sink.
   absl::StatusOr<const Sink*> SinkAround(const std::filesystem::path& folder);
-  absl::Status CheckNoTable(const std::filesystem::path& folder) const;
+  absl::Status CheckNoTable(const std::filesystem::path& folder);
   absl::StatusOr<const Sink*> ReadSink(const std::filesystem::path& folder);
-  // Up to `limit` of the names in a folder, or nothing if it does not exist.
-  absl::StatusOr<std::optional<std::vector<std::string>>> NamesIn(
-      const std::string& folder, int64_t limit) const;
 
-  std::map<std::string, std::vector<std::string>> listings_;  // Sorted.
+  FileTree& tree_;
   std::map<std::string, const Sink*> seen_;
   std::map<std::string, Sink> sinks_;
 };

@@ -3,20 +3,24 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "arrow/array/util.h"
 #include "arrow/record_batch.h"
 #include "arrow/scalar.h"
 #include "common/base/messages.h"
 #include "common/data/csv/csv_reader.h"
+#include "common/data/ipc/ipc_reader.h"
+#include "common/data/json/json_reader.h"
 #include "common/data/parquet/parquet_reader.h"
+#include "common/data/storage/file_formats.h"
+#include "common/data/tables/snapshot_reader.h"
 
 namespace lockstep {
 namespace {
 
-enum class FileFormat { kCsv, kParquet };
+enum class FileFormat { kCsv, kParquet, kIpcFile, kIpcStream, kJsonLines };
 
 // Refuses the archives that would otherwise be read as a CSV of nonsense.
 absl::StatusOr<FileFormat> DetectFormat(const v1::DataFile& file,
@@ -27,27 +31,36 @@ absl::StatusOr<FileFormat> DetectFormat(const v1::DataFile& file,
   if (absl::EndsWithIgnoreCase(path, ".parquet")) return FileFormat::kParquet;
   std::string magic;
   ABSL_RETURN_IF_ERROR(ReadRange(*handle, path, 0,
-                                 std::min<int64_t>(file.bytes(), 4),
+                                 std::min<int64_t>(file.bytes(), 8),
                                  [&](std::string_view bytes) {
                                    magic += bytes;
                                    return absl::OkStatus();
                                  }));
-  if (magic == "PK\3\4") {
+  if (magic.starts_with("PK\3\4")) {
     return BadInput(
         "%s is a zip archive or an Excel workbook; unpack it, or save it as "
         "CSV",
         path);
   }
   const bool is_gzip = magic.starts_with("\x1F\x8B");
-  const bool is_xz = magic == "\xFD\x37zX";
+  const bool is_xz = magic.starts_with("\xFD\x37zX");
   if ((is_gzip && !absl::EndsWithIgnoreCase(path, ".gz")) || is_xz) {
     return BadInput(
         "%s is compressed; unpack it, or end its name in .gz if it is gzip",
         path);
   }
   // A CSV file's first column may be called PAR1.
-  return magic == "PAR1" && !absl::EndsWithIgnoreCase(path, ".csv")
-             ? FileFormat::kParquet
+  if (absl::EndsWithIgnoreCase(path, ".csv")) return FileFormat::kCsv;
+  if (magic.starts_with("PAR1")) return FileFormat::kParquet;
+  const NamedFormat named = FormatOfName(path);
+  if (magic == absl::StrCat(kIpcFileMagic, std::string(2, '\0')) ||
+      (named == NamedFormat::kArrow && magic.starts_with("FEA1")))
+    return FileFormat::kIpcFile;
+  if (named == NamedFormat::kArrow || magic.starts_with(kIpcStreamMagic))
+    return FileFormat::kIpcStream;
+  return named == NamedFormat::kJsonLines || named == NamedFormat::kJson ||
+                 magic.starts_with("{\"")
+             ? FileFormat::kJsonLines
              : FileFormat::kCsv;
 }
 
@@ -55,7 +68,7 @@ absl::StatusOr<FileFormat> DetectFormat(const v1::DataFile& file,
 
 absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
     const Storage& storage, const v1::DataFile& file, const v1::CsvOptions& csv,
-    absl::Span<const std::string> expected) {
+    absl::Span<const std::string> expected, const Snapshots& snapshots) {
   ABSL_ASSIGN_OR_RETURN(const FileHandle handle, storage.Open(file));
   ABSL_ASSIGN_OR_RETURN(const FileFormat detected, DetectFormat(file, handle));
   absl::StatusOr<std::unique_ptr<TableReader>> reader;
@@ -66,9 +79,23 @@ absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
     case FileFormat::kParquet:
       reader = OpenParquet(storage, file, handle, csv);
       break;
+    case FileFormat::kIpcFile:
+    case FileFormat::kIpcStream:
+      reader = OpenIpc(storage, file, handle,
+                       detected == FileFormat::kIpcStream, csv);
+      break;
+    case FileFormat::kJsonLines:
+      reader = OpenJsonLines(storage, file, csv);
+      break;
+  }
+  if (reader.ok() && file.has_snapshot()) {
+    if (file.snapshot() < 0 || file.snapshot() >= snapshots.size())
+      return storage.ChangedError(file);
+    reader =
+        WithTableSchema(*std::move(reader), snapshots[file.snapshot()], csv);
   }
   ABSL_RETURN_IF_ERROR(reader.status());
-  auto table = absl::WrapUnique(new TableFile(*std::move(reader)));
+  auto table = std::make_unique<TableFile>(*std::move(reader));
   ABSL_RETURN_IF_ERROR(CheckColumnCount(file.path(), table->columns().size()));
   return table;
 }
@@ -77,7 +104,7 @@ TableFile::TableFile(std::unique_ptr<TableReader> reader)
     : reader_(std::move(reader)), columns_(reader_->columns()) {
   // Some writers store a partition's column in the file too.
   for (const v1::Partition& partition : reader_->file().partitions()) {
-    if (columns_.empty() ||
+    if (columns_.empty() || reader_->file().has_snapshot() ||
         std::ranges::count(columns_, partition.column()) > 0)
       continue;
     columns_.push_back(partition.column());
@@ -103,6 +130,14 @@ void TableFile::Respell(absl::Span<const std::string> names) {
 ColumnType TableFile::TypeOf(int column) const {
   return column < stored_columns() ? reader_->TypeOf(column)
                                    : ColumnType::kText;
+}
+
+std::vector<int> TableFile::TopColumns() const {
+  std::vector<int> tops;
+  for (int column = 0; column < std::ssize(columns_); ++column) {
+    if (reader_->ParentOf(column) < 0) tops.push_back(column);
+  }
+  return tops;
 }
 
 bool TableFile::IsRowIndex(const std::string& column) const {

@@ -3,6 +3,7 @@
 // and finding columns by name.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -14,11 +15,11 @@
 #include "common/data/batch/batch.h"
 #include "common/data/reader/column_names.h"
 #include "common/data/reader/table_reader.h"
-#include "common/data/storage/storage.h"
+#include "common/data/storage/file_list.h"
 
 namespace lockstep {
 
-// One open CSV or Parquet file. Its columns are those that it stores, followed
+// One open data file. Its columns are those that it stores, followed
 // by one for each of its partitions.
 //
 // Not thread-safe. Whatever is wrong with the file is InvalidArgument, with the
@@ -27,14 +28,19 @@ class TableFile {
  public:
   using ScanOptions = TableReader::ScanOptions;
 
-  // Recognises Parquet by its name or its first bytes, and reads anything else
-  // as CSV. The `expected` columns help to detect a CSV file's delimiter and
+  // Recognises Parquet, Arrow and JSON Lines by the name or the first bytes,
+  // and reads anything else as CSV. `snapshots` are those that it was listed
+  // with. The `expected` columns help to detect a CSV file's delimiter and
   // title lines. `storage` must outlive the result.
   static absl::StatusOr<std::unique_ptr<TableFile>> Open(
       const Storage& storage, const v1::DataFile& file,
-      const v1::CsvOptions& csv, absl::Span<const std::string> expected = {});
+      const v1::CsvOptions& csv, absl::Span<const std::string> expected = {},
+      const Snapshots& snapshots = {});
+  explicit TableFile(std::unique_ptr<TableReader> reader);
 
   const std::string& path() const { return reader_->path(); }
+  // As it was listed, and for JSON Lines with its keys.
+  const v1::DataFile& file() const { return reader_->file(); }
   // Empty if the file is only white space, as a part of a folder may be.
   const std::vector<std::string>& columns() const { return columns_; }
   int partition_columns() const { return partitions_.size(); }
@@ -53,6 +59,19 @@ class TableFile {
 
   // The type that the file's schema gives a column. Without a schema, kText.
   ColumnType TypeOf(int column) const;
+
+  // Whether the column is a struct, whose fields are the columns after it.
+  bool IsStruct(int column) const {
+    return reader_->ParentOf(column + 1) == column;
+  }
+  // Whether it is a field, at any depth, of a struct with one of the `names`.
+  bool IsFieldOf(int column, const auto& names) const {
+    const int parent = reader_->ParentOf(column);
+    return parent >= 0 && (std::ranges::count(names, columns_[parent]) > 0 ||
+                           IsFieldOf(parent, names));
+  }
+  // The columns that are no struct's fields.
+  std::vector<int> TopColumns() const;
 
   // Whether the column is the row index that pandas or R wrote with the table.
   // In a sorted file it would give the label away.
@@ -79,8 +98,6 @@ class TableFile {
   }
 
  private:
-  explicit TableFile(std::unique_ptr<TableReader> reader);
-
   const TextFormat& format() const { return reader_->text_format(); }
   int stored_columns() const { return reader_->columns().size(); }
 

@@ -17,7 +17,6 @@ from lockstep._proto import job_pb2, rules_pb2
 from lockstep._system.paths import StrPath, absolute, absolute_pattern
 
 JOB_KEYS = [name for name in job_pb2.JobSpec.DESCRIPTOR.fields_by_name if name != "data"]
-DATA_KEYS = list(job_pb2.DataSpec.DESCRIPTOR.fields_by_name)
 
 # The losses of a model that predicts classes, and not numbers. Those of the first kind exclude each
 # other.
@@ -30,6 +29,7 @@ def _rule(field: Any) -> rules_pb2.Rule:
     return rule
 
 
+DATA_KEYS = [each.name for each in job_pb2.DataSpec.DESCRIPTOR.fields if not _rule(each).internal]
 MOST_CHECKPOINTS = int(_rule(job_pb2.CheckpointOptions.DESCRIPTOR.fields_by_name["keep"]).max)
 MOST_LAYERS = _rule(job_pb2.JobSpec.DESCRIPTOR.fields_by_name["model"]).max_items
 MOST_LABELS = _rule(job_pb2.DataSpec.DESCRIPTOR.fields_by_name["label"]).max_items

@@ -1,14 +1,14 @@
 """Defines `Model`, a trained model, and `load`.
 
-The `lockstep` program does all the computing, so Python predicts the same bits as the command line.
+Lockstep's library and program do all the computing, so Python has the bits of the command line.
 Pickles name this module, so it must keep its place.
 """
 
+import functools
 import itertools
 import json
 import math
 import os
-import shutil
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,13 +20,14 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from google.protobuf import json_format
 
-from lockstep._data.prediction import input_paths, labelled_table
+from lockstep._data.prediction import input_paths, labelled_table, rows_in_memory
 from lockstep._data.results import arrays_of, predictions_of, typed_classes
 from lockstep._data.tables import Array, as_paths
 from lockstep._errors import BadInputError, LockstepWarning
 from lockstep._evaluation import Evaluation, evaluation_of
-from lockstep._ports import features_of, input_names, outputs_of, text_of
+from lockstep._ports import Output, features_of, input_names, outputs_of, text_of
 from lockstep._proto import model_pb2
+from lockstep._system.library import ENCODED, FORECAST, PROBABILITIES, NativeModel
 from lockstep._system.paths import StrPath, absolute, absolute_pattern, local, replacing
 from lockstep._system.programs import run_program, scratch_folder
 
@@ -42,6 +43,7 @@ class Model:
     # A pickle of a model with one input and one output need not have these.
     _named_input_shapes: tuple[tuple[int, ...], ...] = ()
     _more_label_types: tuple[str | None, ...] = ()
+    _native: NativeModel | None = None
 
     def __init__(
         self,
@@ -50,7 +52,7 @@ class Model:
         design: Mapping[str, Any],
         label_types: Sequence[str | None],
     ) -> None:
-        """`design` is the report of `lockstep inspect --json`."""
+        """`design` is the library's description of the file."""
         self._contents = contents
         self._info = info
         self._input_shape = tuple(design["input_shape"])
@@ -58,6 +60,10 @@ class Model:
             self._named_input_shapes = tuple(tuple(each["shape"]) for each in design["inputs"])
         self._label_type = label_types[0] if label_types else None
         self._more_label_types = tuple(label_types[1:])
+
+    def __getstate__(self) -> dict[str, Any]:
+        derived = ("_native", "_outputs", "_classes")
+        return {key: value for key, value in vars(self).items() if key not in derived}
 
     def __repr__(self) -> str:
         return f"<lockstep.Model {self._info.job.name!r}, digest {self.digest}>"
@@ -89,7 +95,7 @@ class Model:
     @property
     def outputs(self) -> list[str]:
         """The names of the outputs, in order. An only output may have an empty one."""
-        return [output.name for output in outputs_of(self._info)]
+        return [output.name for output in self._outputs]
 
     @property
     def classes(self) -> Any:
@@ -97,7 +103,7 @@ class Model:
 
         With several outputs, this and `positive_class` are dicts with an entry for each.
         """
-        return self._by_output(self._classes())
+        return self._by_output([each if each is None else each.copy() for each in self._classes])
 
     @property
     def positive_class(self) -> Any:
@@ -107,24 +113,50 @@ class Model:
                 None
                 if classes is None or len(classes) != 2
                 else classes[0 if output.labels[0].positive_class == output.class_names[0] else 1]
-                for output, classes in zip(outputs_of(self._info), self._classes(), strict=True)
+                for output, classes in zip(self._outputs, self._classes, strict=True)
             ]
         )
 
     def predict(
-        self, data: Any, probabilities: bool = False, *, spark_folder: StrPath | None = None
+        self,
+        data: Any,
+        probabilities: bool = False,
+        *,
+        spark_folder: StrPath | None = None,
+        threads: int | None = None,
     ) -> Any:
         """Gives a number or a class for each row, in order, or each class's probability.
 
         The shape is `(rows,)`, or `(rows, labels)` if a row has several, or that of a label which
         is an array. Probabilities add an axis for `classes`. A row of a time series that lacks its
         history gives NaN, or None for a class. Several outputs give a dict of such arrays.
+
+        Data in memory is predicted within this process, on up to `threads` threads.
         """
-        outputs = outputs_of(self._info)
-        if probabilities and not any(output.is_classifier for output in outputs):
+        if probabilities and not any(output.is_classifier for output in self._outputs):
             raise BadInputError("probabilities: the model predicts a number, not classes")
-        table = self._predict(data, spark_folder, probabilities=probabilities)
-        return self._by_output(predictions_of(table, outputs, self._classes(), probabilities))
+        batch = self._predict(data, spark_folder, PROBABILITIES if probabilities else 0, threads)
+        return self._by_output(predictions_of(batch, self._outputs, self._classes, probabilities))
+
+    def predict_table(
+        self,
+        data: Any,
+        probabilities: bool = False,
+        *,
+        prediction_column: str = "prediction",
+        threads: int | None = None,
+    ) -> pa.Table:
+        """The columns that `lockstep predict` adds to its input, as an Arrow table."""
+        flags = PROBABILITIES if probabilities else 0
+        return pa.table(self._predict(data, None, flags, threads, prediction_column))
+
+    def transform(
+        self, frame: Any, probabilities: bool = False, *, prediction_column: str = "prediction"
+    ) -> Any:
+        """Adds those columns to a Spark DataFrame or a Ray Dataset, on the cluster that holds it."""
+        from lockstep._transform import transform
+
+        return transform(self, frame, probabilities, prediction_column)
 
     def evaluate(
         self,
@@ -174,14 +206,14 @@ class Model:
 
     def forecast(self, data: Any, *, spark_folder: StrPath | None = None) -> pa.Table:
         """The values after the last row of each time series, as an Arrow table."""
-        return self._predict(data, spark_folder, forecast=True)
+        return pa.table(self._predict(data, spark_folder, FORECAST))
 
     def encode(self, data: Any, *, spark_folder: StrPath | None = None) -> Any:
         """The rows as the network gets them: scaled, one-hot, tokenized and shaped.
 
         Several inputs give a dict with an array for each.
         """
-        table = self._predict(data, spark_folder, encoded=True)
+        table = self._predict(data, spark_folder, ENCODED)
         rows = arrays_of(table.column("encoded"), self._input_shape, table.column(0).is_valid())
         if len(shapes := self._input_shapes()) == 1:
             return rows
@@ -199,10 +231,10 @@ class Model:
         except OSError as error:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
-    def export(self, path: StrPath) -> None:
-        """Writes the network and its preprocessing as ONNX."""
+    def export(self, path: StrPath, format: str | None = None) -> None:
+        """Writes the network and its preprocessing as ONNX, or with "mlflow" as MLflow's folder."""
         with scratch_folder() as folder:
-            run_program("export", self._write(folder), output=absolute(path))
+            run_program("export", self._write(folder), output=absolute(path), format=format)
 
     def to_keras(self, *, encoded: bool = False, logits: bool = False) -> "keras.Model":
         """An uncompiled Keras model with the outputs of `predict`, or with its probabilities.
@@ -228,13 +260,18 @@ class Model:
     def _input_shapes(self) -> tuple[tuple[int, ...], ...]:
         return self._named_input_shapes or (self._input_shape,)
 
+    @functools.cached_property
+    def _outputs(self) -> list[Output]:
+        return outputs_of(self._info)
+
+    @functools.cached_property
     def _classes(self) -> list[Array | None]:
         types = itertools.chain([self._label_type], self._more_label_types, itertools.repeat(None))
         return [
             typed_classes(output.class_names, given if output.labels[0].classes.values else None)
             if output.class_names
             else None
-            for output, given in zip(outputs_of(self._info), types, strict=False)
+            for output, given in zip(self._outputs, types, strict=False)
         ]
 
     def _by_output(self, values: Sequence[Any]) -> Any:
@@ -247,43 +284,58 @@ class Model:
         (folder / _FILE_NAME).write_bytes(self._contents)
         return folder / _FILE_NAME
 
-    def _predict(self, data: Any, spark_folder: StrPath | None, **options: bool) -> pa.Table:
+    def _predict(
+        self,
+        data: Any,
+        spark_folder: StrPath | None,
+        flags: int,
+        threads: int | None = None,
+        column: str = "prediction",
+    ) -> pa.RecordBatch:
+        if threads is not None and not (isinstance(threads, int) and 1 <= threads <= 1024):
+            raise BadInputError(f"threads: must be a whole number from 1 to 1024, not {threads!r}")
+        if (rows := rows_in_memory(data, self._info.encoding)) is not None:
+            if self._native is None or self._native.process != os.getpid():
+                self._native = NativeModel(self._contents, "the model")
+            return self._native.predict(rows, flags, threads or 0, column)
         with scratch_folder() as folder:
             paths = input_paths(data, self._info.encoding, folder, spark_folder, "predict")
             output = folder / "predictions.parquet"
-            keep_none = not options.get("forecast")
             run_program(
                 "predict",
                 self._write(folder),
                 *paths,
                 output=output,
-                keep_none=keep_none,
-                **options,
+                keep_none=flags != FORECAST,
+                probabilities=flags == PROBABILITIES,
+                encoded=flags == ENCODED,
+                forecast=flags == FORECAST,
+                threads=threads,
+                prediction_column=column,
             )
             with pq.ParquetFile(output) as file:
-                return file.read()
+                table = file.read()
+        arrays = [each.combine_chunks() for each in table.columns]
+        return pa.RecordBatch.from_arrays(arrays, schema=table.schema)
 
 
-def read_model(path: Path, label_types: Sequence[str | None] = ()) -> Model:
+def read_model(path: Path, label_types: Sequence[str | None] = (), name: str = "") -> Model:
+    """Messages call the file `name`, or else by its own."""
+    contents = path.read_bytes()
     # This also checks the file, so nothing here meets a damaged one.
-    design = json.loads(run_program("inspect", path, json=True))
-    with safetensors.safe_open(path, "numpy") as file:  # type: ignore[no-untyped-call]
-        description = file.metadata()["model"]
+    native = NativeModel(contents, name or path.name)
+    header = json.loads(contents[8 : 8 + int.from_bytes(contents[:8], "little")])
     try:
-        info = json_format.Parse(description, model_pb2.ModelInfo())
+        info = json_format.Parse(header["__metadata__"]["model"], model_pb2.ModelInfo())
     except json_format.ParseError as error:
         raise BadInputError(
             f"the model is newer than this package ({error}); upgrade lockstep-trainer"
         ) from None
-    return Model(path.read_bytes(), info, design, label_types)
+    model = Model(contents, info, native.describe(), label_types)
+    model._native = native
+    return model
 
 
 def load(path: StrPath) -> Model:
     """Reads a model file or a checkpoint."""
-    with scratch_folder() as folder:
-        # A copy cannot change between being checked and being read, as the user's file could.
-        copy = Path(shutil.copyfile(local(path), folder / _FILE_NAME))
-        try:
-            return read_model(copy)
-        except BadInputError as error:
-            raise BadInputError(str(error).replace(_FILE_NAME, os.fspath(path), 1)) from None
+    return read_model(local(path), name=os.fspath(path))

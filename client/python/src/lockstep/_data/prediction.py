@@ -1,7 +1,10 @@
-"""Puts the data to predict on into files."""
+"""Turns the data to predict on into what the library or the program takes."""
 
+import collections
 import glob
 import io
+import itertools
+import json
 import math
 import os
 from collections.abc import Mapping
@@ -18,10 +21,13 @@ from lockstep._data.tables import (
     as_paths,
     as_table,
     column_of,
+    comes_from,
     flat_values,
     for_each,
     is_array_list,
     is_column,
+    is_record,
+    is_records,
     label_columns,
     looks_like_path,
     with_column,
@@ -34,6 +40,8 @@ from lockstep._ports import Output, features_of, input_names, outputs_of, text_o
 from lockstep._proto import model_pb2, plan_pb2
 from lockstep._spark.frames import is_spark, with_local_times, write_spark
 from lockstep._system.paths import StrPath, absolute_pattern, is_url
+
+_to_json = json.JSONEncoder().encode
 
 
 def input_paths(
@@ -48,6 +56,39 @@ def input_paths(
     if is_spark(data):
         return [write_spark(with_local_times(data, _local_times(encoding)), spark_folder, use)]
     return [write_parquet(_table_of(data, encoding), folder / "data.parquet", "data")]
+
+
+def rows_in_memory(data: Any, encoding: plan_pb2.Encoding) -> pa.Table | bytes | None:
+    """A table, or JSON for plain dicts, which is far quicker for a few rows.
+
+    It is None for data that is in files or on a cluster.
+    """
+    if is_record(data) or is_records(data):
+        try:
+            return _to_json(data).encode()
+        except (TypeError, ValueError):
+            return _table_of(data, encoding)
+    if is_spark(data) or comes_from(data, "ray") or _paths_in(data, encoding):
+        return None
+    return _table_of(_without_unused(data, encoding), encoding)
+
+
+def _without_unused(data: Any, encoding: plan_pb2.Encoding) -> Any:
+    """Drops the columns of a pandas frame that would be converted for nothing, or could not be."""
+    if not comes_from(data, "pandas") or data.ndim != 2 or encoding.HasField("window"):
+        return data
+    used: set[int] = set()
+    names = [str(name).strip().casefold() for name in data.columns]
+    places = collections.defaultdict(list)
+    for place, name in enumerate(names):
+        places[name].append(place)
+    for feature in _shapes(encoding):
+        # It may be a field of a struct.
+        wholes = itertools.accumulate(feature.casefold().split("."), "{}.{}".format)
+        if not (found := [place for name in wholes for place in places[name]]):
+            return data
+        used.update(found)
+    return data if len(used) == len(names) else data.iloc[:, sorted(used)]
 
 
 def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) -> pa.Table:
@@ -191,7 +232,9 @@ def _is_by_input(data: Any, encoding: plan_pb2.Encoding) -> bool:
 
 def _table_of(data: Any, encoding: plan_pb2.Encoding) -> pa.Table:
     names = [each.name for each in encoding.inputs]
-    if _is_by_input(data, encoding):
+    if is_record(data):
+        data = [data]
+    elif _is_by_input(data, encoding):
         columns: dict[str, Any] = {}
         for index, values in enumerate(for_each(data, names, "data", "inputs")):
             shapes = _shapes(encoding, index)

@@ -1,4 +1,4 @@
-"""Reads what `lockstep predict` made of the data."""
+"""Turns the columns of a prediction into NumPy arrays."""
 
 from collections.abc import Iterator, Sequence
 
@@ -31,35 +31,41 @@ def typed_classes(names: Sequence[str], given_type: str | None) -> Array:
     return words
 
 
-def numbers_of(column: pa.ChunkedArray) -> Array:
+def numbers_of(column: pa.Array) -> Array:
     """A row without a prediction gives NaN."""
-    return np.array(column.to_numpy(), np.float64 if column.type == pa.float64() else np.float32)
+    return np.array(
+        column.to_numpy(zero_copy_only=False),
+        np.float64 if column.type == pa.float64() else np.float32,
+    )
 
 
-def classes_of(column: pa.ChunkedArray, names: Sequence[str], classes: Array) -> Array:
+def classes_of(column: pa.Array, names: Sequence[str], classes: Array) -> Array:
     """A row without a prediction gives None."""
     places = pc.index_in(column.cast(pa.string()), value_set=pa.array(list(names), pa.string()))
     if places.null_count > 0:
         classes = np.append(classes.astype(object), np.array([None]))
-    chosen: Array = classes[places.fill_null(-1).to_numpy()]
+    chosen: Array = classes[places.fill_null(-1).to_numpy(zero_copy_only=False)]
     return chosen
 
 
-def arrays_of(
-    column: pa.ChunkedArray, shape: Sequence[int], present: pa.ChunkedArray | None = None
-) -> Array:
+def arrays_of(column: pa.Array, shape: Sequence[int], present: pa.Array | None = None) -> Array:
     """Makes each cell, a flat list, an array. A row that is not `present` gives NaN."""
     present = column.is_valid() if present is None else present
-    values = pc.list_flatten(column.filter(present)).to_numpy().reshape(-1, *shape)
+    values = (
+        pc.list_flatten(column.filter(present)).to_numpy(zero_copy_only=False).reshape(-1, *shape)
+    )
     if len(values) == len(column):
         return np.array(values)
     rows = np.full((len(column), *shape), np.nan, np.result_type(values, np.float32))
-    rows[present.to_numpy()] = values
+    rows[present.to_numpy(zero_copy_only=False)] = values
     return rows
 
 
 def predictions_of(
-    table: pa.Table, outputs: Sequence[Output], classes: Sequence[Array | None], probabilities: bool
+    table: pa.RecordBatch,
+    outputs: Sequence[Output],
+    classes: Sequence[Array | None],
+    probabilities: bool,
 ) -> list[Array]:
     """An array for each output. The columns go by step, then by output, then by label."""
     columns = iter(table.columns)
@@ -73,7 +79,7 @@ def predictions_of(
 
 
 def _part(
-    columns: Iterator[pa.ChunkedArray], output: Output, classes: Array | None, probabilities: bool
+    columns: Iterator[pa.Array], output: Output, classes: Array | None, probabilities: bool
 ) -> Array:
     """Reads a prediction's column, and those of its probabilities if the table has them."""
     column = next(columns)

@@ -1,5 +1,7 @@
 """Turns data in memory into Arrow tables, without importing the libraries that it comes from."""
 
+import datetime
+import decimal
 import glob
 import io
 import os
@@ -21,7 +23,8 @@ Array = npt.NDArray[Any]
 _ROW_GROUP_BYTES = 32 << 20
 # From this many values on, a cell is cheaper to write and read as .npy bytes than as a list.
 _LARGE_CELL = 64
-_PATH_MARK = r"/|\.(csv|tsv|txt|parquet|parq|pq|gz|bz2|zst|lz4)$"
+_PATH_MARK = r"/|\.(csv|tsv|txt|parquet|parq|pq|jsonl|ndjson|arrow|feather|gz|bz2|zst|lz4)$"
+_SINGLE = (float, int, str, bytes, np.generic, datetime.date, datetime.time, decimal.Decimal)
 _NUMPY = (np.dtype, type(None))
 
 
@@ -50,12 +53,25 @@ def as_paths(data: object) -> list[str] | None:
 
 def looks_like_path(item: str | os.PathLike[str]) -> bool:
     """Tells a path from a text to predict on. A single word, such as `test`, is a text."""
-    if not isinstance(item, str) or item.startswith("s3://"):
+    if not isinstance(item, str) or re.match("(s3|gs|abfss?|hdfs)://", item):
         return True
     if is_url(item) or "\0" in item or not re.search(_PATH_MARK, item, re.IGNORECASE):
         return False
     pattern = os.path.expanduser(item)
     return not re.search(r"\s", item) or os.path.exists(pattern) or any(glob.iglob(pattern))
+
+
+def is_records(data: object) -> bool:
+    """Whether it is a list with a dict for each row."""
+    rows = data if isinstance(data, list | tuple) else ()
+    return len(rows) > 0 and all(isinstance(row, Mapping) for row in rows)
+
+
+def is_record(data: object) -> bool:
+    """Whether it is a dict for one row. A dict of columns has no single value."""
+    return isinstance(data, Mapping) and any(
+        value is None or isinstance(value, _SINGLE) or is_record(value) for value in data.values()
+    )
 
 
 def as_table(data: Any, place: str) -> pa.Table | None:
@@ -67,6 +83,9 @@ def as_table(data: Any, place: str) -> pa.Table | None:
             return pa.table(
                 {str(name): column_of(each, f"{place}[{name!r}]") for name, each in data.items()}
             )
+        if is_records(data):
+            names = dict.fromkeys(name for row in data for name in row)
+            return as_table({name: [row.get(name) for row in data] for name in names}, place)
         if comes_from(data, "polars"):
             data = data.collect() if hasattr(data, "collect") else data
             return data.to_arrow() if hasattr(data, "columns") else None

@@ -7,6 +7,7 @@ and a copy of every pipe.
 import os
 import subprocess
 import threading
+import time
 
 _first_process = os.getpid()
 
@@ -35,3 +36,37 @@ def lock_for_forks() -> "threading.RLock":
 
 # Held while a new pipe or socket has an end that no child may keep open.
 no_fork = lock_for_forks()
+
+
+class _NativeCalls:
+    """Any number of threads may be within it. A fork waits for them, and holds back new ones.
+
+    Otherwise a child could inherit one of the library's locks from a thread that it lacks.
+    """
+
+    def __init__(self) -> None:
+        self._reset()
+        os.register_at_fork(
+            before=self._wait,
+            after_in_parent=lambda: self._entry.release(),
+            after_in_child=self._reset,
+        )
+
+    def __enter__(self) -> None:
+        with self._entry:
+            self._inside.add(threading.get_ident())
+
+    def __exit__(self, *_: object) -> None:
+        self._inside.discard(threading.get_ident())
+
+    def _reset(self) -> None:
+        self._entry = threading.RLock()
+        self._inside: set[int] = set()
+
+    def _wait(self) -> None:
+        self._entry.acquire()
+        while self._inside - {threading.get_ident()}:
+            time.sleep(0.001)
+
+
+native_calls = _NativeCalls()

@@ -1,4 +1,4 @@
-"""Finds and runs the `lockstep` program, which reads jobs, moves files and does all the maths."""
+"""Finds and runs the `lockstep` program, which reads jobs and files, and trains."""
 
 import contextlib
 import json
@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -47,8 +48,8 @@ def find_program(name: str = "lockstep") -> str:
 
 
 def program_environment() -> dict[str, str]:
-    """The environment in which `lockstep` reports the kind of an error, for `failure`."""
-    return os.environ | {"LOCKSTEP_JSON_ERRORS": "1"}
+    """In it `lockstep` reports the kind of an error, and finds this Python's `deltalake`."""
+    return {"LOCKSTEP_PYTHON": sys.executable, **os.environ, "LOCKSTEP_JSON_ERRORS": "1"}
 
 
 @contextlib.contextmanager

@@ -1,0 +1,44 @@
+#include "client/library/predictor_leases.h"
+
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
+#include "common/kernels/cpu/cpu_device.h"
+
+namespace lockstep::client {
+
+absl::Status PredictorLeases::With(
+    int threads, absl::FunctionRef<absl::Status(Predictor&)> use) {
+  // Moving the node of a list cannot fail.
+  std::list<Lease> held;
+  {
+    std::unique_lock lock(mutex_);
+    returned_.wait(lock, [&] { return threads_lent_ + threads <= cores_; });
+    idle_.remove_if([&](const Lease& each) { return each.threads != threads; });
+    threads_lent_ += threads;
+    if (!idle_.empty()) held.splice(held.end(), idle_, idle_.begin());
+  }
+  // An exception may leave the predictor in any state.
+  bool is_sound = false;
+  const absl::Cleanup give_back = [&] {
+    const std::lock_guard lock(mutex_);
+    threads_lent_ -= threads;
+    if (is_sound) idle_.splice(idle_.begin(), held);
+    returned_.notify_all();
+  };
+  Lease& lease = held.empty() ? held.emplace_back() : held.front();
+  if (!lease.predictor) {
+    lease.threads = threads;
+    lease.device = NewCpuDevice(threads);
+    ABSL_ASSIGN_OR_RETURN(
+        lease.predictor,
+        Predictor::Create(*lease.device, model_, {.threads = threads}));
+  }
+  absl::Status status = use(*lease.predictor);
+  lease.predictor->encoder().TakeUnseen();
+  is_sound = true;
+  return status;
+}
+
+}  // namespace lockstep::client

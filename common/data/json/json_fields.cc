@@ -1,0 +1,198 @@
+#include "common/data/json/json_fields.h"
+
+#include <deque>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "common/base/messages.h"
+#include "common/data/paths/limits.h"
+#include "nlohmann/json.hpp"
+
+namespace lockstep {
+
+// Follows the parser's events through a tree of the places that it has seen.
+class JsonSurvey::Walker final : public nlohmann::json::json_sax_t {
+ public:
+  struct Place {
+    std::string name;
+    uint32_t kinds = 0;
+    std::vector<Place*> fields;
+    absl::flat_hash_map<std::string_view, Place*> by_name;
+    Place* item = nullptr;
+  };
+
+  Place& root() { return places_.front(); }
+
+  absl::Status Parse(std::string_view text) {
+    open_.clear();
+    next_ = &root();
+    return nlohmann::json::sax_parse(text, this) ? absl::OkStatus() : error_;
+  }
+
+  absl::Status Merge(const v1::JsonField& field, Place& place) {
+    place.kinds |= field.kinds();
+    for (const v1::JsonField& inner : field.fields()) {
+      Place* const own = FieldOf(place, inner.name());
+      if (!own) return error_;
+      ABSL_RETURN_IF_ERROR(Merge(inner, *own));
+    }
+    return field.has_item() ? Merge(field.item(), ItemOf(place))
+                            : absl::OkStatus();
+  }
+
+  static void Describe(const Place& place, v1::JsonField& field) {
+    field.set_kinds(place.kinds);
+    for (const Place* const inner : place.fields) {
+      v1::JsonField& own = *field.add_fields();
+      own.set_name(inner->name);
+      Describe(*inner, own);
+    }
+    if (place.item) Describe(*place.item, *field.mutable_item());
+  }
+
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return Note(kJsonBoolean); }
+  bool number_integer(int64_t value) override {
+    return Note(value < -kExact || value > kExact ? kJsonLargeInteger
+                                                  : kJsonInteger);
+  }
+  bool number_unsigned(uint64_t value) override {
+    return value > INT64_MAX ? Note(kJsonHugeInteger) : number_integer(value);
+  }
+  bool number_float(double /*value*/, const std::string& /*text*/) override {
+    return Note(kJsonFraction);
+  }
+  bool string(std::string& /*value*/) override { return Note(kJsonString); }
+  bool binary(binary_t& /*value*/) override { return false; }
+
+  bool start_object(size_t /*size*/) override { return Open(kJsonObject); }
+  bool key(std::string& name) override {
+    return (next_ = FieldOf(*open_.back(), name)) != nullptr;
+  }
+  bool start_array(size_t /*size*/) override {
+    if (!Open(kJsonList)) return false;
+    next_ = &ItemOf(*next_);
+    return true;
+  }
+  bool end_object() override { return Close(); }
+  bool end_array() override { return Close(); }
+
+  bool parse_error(size_t position, const std::string& /*token*/,
+                   const nlohmann::json::exception& error) override {
+    // The library's message starts with its own code and place.
+    std::string_view cause = error.what();
+    for (const std::string_view mark : {"] ", " - "}) {
+      if (const size_t at = cause.find(mark); at != std::string_view::npos)
+        cause.remove_prefix(at + mark.size());
+    }
+    error_ = BadInput("is not JSON at byte %d: %s", position,
+                      Printable(cause.substr(0, cause.find("; "))));
+    return false;
+  }
+
+ private:
+  static constexpr int64_t kExact = int64_t{1} << 53;
+
+  bool Note(JsonKind kind) {
+    next_->kinds |= kind;
+    return true;
+  }
+  bool Open(JsonKind kind) {
+    open_.push_back(next_);
+    if (std::ssize(open_) <= kMaxJsonDepth) return Note(kind);
+    error_ = BadInput("is nested deeper than the limit of %d", kMaxJsonDepth);
+    return false;
+  }
+  // Within a list, the next value is at the same place as the one that ends.
+  bool Close() {
+    next_ = open_.back();
+    open_.pop_back();
+    return true;
+  }
+
+  Place& ItemOf(Place& list) {
+    if (!list.item) list.item = &places_.emplace_back();
+    return *list.item;
+  }
+  // Null past the limit.
+  Place* FieldOf(Place& object, std::string_view name) {
+    if (const auto known = object.by_name.find(name);
+        known != object.by_name.end())
+      return known->second;
+    if (++keys_ > kMaxColumns) {
+      error_ = BadInput("brings the different keys over the limit of %s",
+                        Grouped(kMaxColumns));
+      return nullptr;
+    }
+    Place& added = places_.emplace_back(std::string(name));
+    object.fields.push_back(&added);
+    return object.by_name[added.name] = &added;
+  }
+
+  // A deque never moves its elements.
+  std::deque<Place> places_{1};
+  int keys_ = 0;
+  std::vector<Place*> open_;
+  Place* next_ = nullptr;
+  absl::Status error_;
+};
+
+std::string_view WithoutPythonWords(std::string_view text,
+                                    std::string& scratch) {
+  if (!absl::StrContains(text, "NaN") && !absl::StrContains(text, "Infinity"))
+    return text;
+  scratch.clear();
+  for (bool quoted = false; !text.empty();) {
+    if (!quoted && absl::ConsumePrefix(&text, "NaN")) {
+      scratch += "null";
+    } else if (!quoted && absl::ConsumePrefix(&text, "Infinity")) {
+      scratch += R"("inf")";
+    } else if (!quoted && absl::ConsumePrefix(&text, "-Infinity")) {
+      scratch += R"("-inf")";
+    } else {
+      const std::string_view next = text.substr(0, text[0] == '\\' ? 2 : 1);
+      if (next == "\"") quoted = !quoted;
+      scratch += next;
+      text.remove_prefix(next.size());
+    }
+  }
+  return scratch;
+}
+
+JsonSurvey::JsonSurvey() : walker_(std::make_unique<Walker>()) {}
+
+JsonSurvey::~JsonSurvey() = default;
+
+absl::Status JsonSurvey::Add(std::string_view text) {
+  return walker_->Parse(text);
+}
+
+absl::Status JsonSurvey::Add(const v1::JsonField& found) {
+  return walker_->Merge(found, walker_->root());
+}
+
+uint32_t JsonSurvey::kinds() const { return walker_->root().kinds; }
+
+v1::JsonField JsonSurvey::Fields() const {
+  v1::JsonField field;
+  Walker::Describe(walker_->root(), field);
+  return field;
+}
+
+absl::Status ShareJsonFields(absl::Span<v1::DataFile* const> files) {
+  JsonSurvey all;
+  for (const v1::DataFile* const file : files) {
+    if (const absl::Status added = all.Add(file->json()); !added.ok())
+      return BadInput("%s %s", file->path(), added.message());
+  }
+  const v1::JsonField shared = all.Fields();
+  for (v1::DataFile* const file : files) {
+    if (file->has_json()) *file->mutable_json() = shared;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep

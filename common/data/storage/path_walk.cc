@@ -1,0 +1,183 @@
+#include "common/data/storage/path_walk.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "common/base/messages.h"
+#include "common/data/paths/limits.h"
+#include "common/data/paths/locations.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+using Entries = std::vector<FileEntry>;
+
+// Spark and Hadoop give their markers and checksums names that start with a dot
+// or an underscore. A partition such as _id=3 is not one of those.
+bool IsHidden(std::string_view name) {
+  return name.starts_with('.') ||
+         (name.starts_with('_') && !absl::StrContains(name, '='));
+}
+
+// Ends the error for a missing file, by listing the nearest folder that exists.
+std::string WhatIsThere(const fs::path& missing, const DataRoots& roots) {
+  std::error_code ignored;
+  fs::path child = fs::absolute(missing);
+  while (child.has_relative_path() &&
+         !fs::is_directory(child.parent_path(), ignored))
+    child = child.parent_path();
+  if (!roots.Allow(child.parent_path())) return "check the path";
+  std::vector<std::string> names;
+  for (const auto& entry :
+       fs::directory_iterator(child.parent_path(), ignored)) {
+    if (!entry.path().filename().string().starts_with('.'))
+      names.push_back(entry.path().filename());
+  }
+  std::ranges::sort(names);
+  return absl::StrFormat("%s%s holds %s",
+                         Suggestion(child.filename().string(), names),
+                         child.parent_path().string(),
+                         names.empty() ? "nothing" : QuotedList(names));
+}
+
+absl::Status NoFileError(const Storage& storage, const std::string& path) {
+  const std::string& where = storage.options().where;
+  if (HasScheme(path)) {
+    return BadInput(
+        "there is no file %s%s; check the %s", Printable(path), where,
+        path.starts_with("s3:") ? "bucket, the key and AWS_ENDPOINT_URL"
+                                : "path");
+  }
+  return BadInput(
+      "there is no file %s%s; %s%s", Printable(path), where,
+      WhatIsThere(path, storage.options().roots),
+      where.empty() ? "" : ". Without shared storage, use submit --upload");
+}
+
+// The entries of `folder` that one part of a pattern matches. A wildcard must
+// not lead into a hidden folder such as _temporary, though the pattern may
+// spell one out.
+absl::StatusOr<Entries> MatchesIn(FileTree& tree, const std::string& folder,
+                                  const std::string& part) {
+  if (FixedLength(part) == part.size()) {
+    ABSL_ASSIGN_OR_RETURN(FileEntry entry,
+                          tree.Describe(fs::path(folder) / part));
+    return entry.kind == FileEntry::kAbsent ? Entries()
+                                            : Entries{std::move(entry)};
+  }
+  ABSL_ASSIGN_OR_RETURN(Entries entries, tree.Children(folder));
+  std::erase_if(entries, [&](const FileEntry& entry) {
+    const std::string name = entry.name();
+    return IsHidden(name) ||
+           fnmatch(part.c_str(), name.c_str(), FNM_NOESCAPE) != 0;
+  });
+  return entries;
+}
+
+absl::StatusOr<Entries> Glob(FileTree& tree, const std::string& pattern) {
+  const size_t fixed = FixedLength(pattern);
+  if (fixed == pattern.size()) return Entries();
+  Entries matches = {{pattern.substr(0, fixed), FileEntry::kFolder}};
+  const auto keep_folders = [&] {
+    std::erase_if(matches, [](const FileEntry& match) {
+      return match.kind != FileEntry::kFolder;
+    });
+  };
+  for (const std::string_view part : absl::StrSplit(
+           std::string_view(pattern).substr(fixed), '/', absl::SkipEmpty())) {
+    keep_folders();
+    for (const FileEntry& folder : std::exchange(matches, {})) {
+      auto found = MatchesIn(tree, folder.path, std::string(part));
+      // As in a shell, a pattern passes by a folder that it may not read.
+      if (!found.ok() && !HasScheme(pattern)) continue;
+      ABSL_RETURN_IF_ERROR(found.status());
+      std::ranges::move(*found, std::back_inserter(matches));
+    }
+  }
+  if (pattern.ends_with('/')) keep_folders();
+  std::erase_if(matches,
+                [](const FileEntry& match) { return IsHidden(match.name()); });
+  return matches;
+}
+
+absl::Status AddFolder(const Storage& storage, FileTree& tree,
+                       const std::string& folder, Entries& files) {
+  ABSL_ASSIGN_OR_RETURN(Entries children, tree.Children(folder));
+  for (FileEntry& child : children) {
+    // Not all files are data, so this leaves room beyond the limit for those.
+    if (IsHidden(child.name()) || files.size() > 10 * kMaxFiles) continue;
+    // It may be a link.
+    if (!HasScheme(folder))
+      ABSL_RETURN_IF_ERROR(storage.CheckAllowed(child.path));
+    switch (child.kind) {
+      case FileEntry::kFolder:
+        ABSL_RETURN_IF_ERROR(AddFolder(storage, tree, child.path, files));
+        break;
+      case FileEntry::kFile:
+        files.push_back(std::move(child));
+        break;
+      case FileEntry::kAbsent:
+        return BadInput(
+            "cannot read %s%s: it is a broken link, or its folder may not be "
+            "entered",
+            Printable(child.path), storage.options().where);
+      case FileEntry::kOther:
+        break;
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+size_t FixedLength(const std::string& path) {
+  const size_t wildcard = path.find_first_of("*?[");
+  return wildcard == std::string::npos ? path.size()
+                                       : path.rfind('/', wildcard) + 1;
+}
+
+absl::StatusOr<WalkedFiles> WalkPath(const Storage& storage, FileTree& tree,
+                                     const std::string& path) {
+  ABSL_RETURN_IF_ERROR(CheckLocation(path));
+  ABSL_RETURN_IF_ERROR(storage.CheckAllowed(path));
+  ABSL_ASSIGN_OR_RETURN(const FileEntry literal, tree.Describe(path));
+  Entries matches = {literal};
+  if (literal.kind == FileEntry::kAbsent) {
+    ABSL_ASSIGN_OR_RETURN(matches, Glob(tree, path));
+  }
+  if (matches.empty()) return NoFileError(storage, path);
+  WalkedFiles files;
+  for (FileEntry& match : matches) {
+    // The refusal names the pattern and not the match, which would show what
+    // lies outside the roots.
+    if (!storage.options().roots.Allow(match.path))
+      return storage.options().roots.Refusal(path, storage.options().where);
+    if (match.kind == FileEntry::kFolder) {
+      ABSL_RETURN_IF_ERROR(
+          AddFolder(storage, tree, match.path, files.in_folders));
+    } else if (match.kind == FileEntry::kFile) {
+      files.named.push_back(std::move(match));
+    } else {
+      return BadInput(
+          "%s is a pipe, a device or a broken link; save the data in a file",
+          match.path);
+    }
+  }
+  if (files.in_folders.size() > 10 * kMaxFiles) return TooManyFilesError(path);
+  return files;
+}
+
+absl::Status TooManyFilesError(const std::string& path) {
+  return BadInput(
+      "%s has more files than the limit of %s; write fewer and larger ones",
+      path, Grouped(kMaxFiles));
+}
+
+}  // namespace lockstep
