@@ -19,7 +19,7 @@ lockstep_folder(library USES client/scoring HOT)
 
 # The commands of `lockstep`, each with its flags. The subfolders only group
 # them: they compile as one unit, so that CLI11's header is parsed once.
-lockstep_folder(commands USES common/interop/onnx client/runs client/scoring)
+lockstep_folder(commands USES common/interop/mlflow common/interop/onnx client/runs client/scoring)
 
 lockstep_program(lockstep client_commands)
 

@@ -92,6 +92,10 @@ file(READ interop/delta/snapshot.py script)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/delta_snapshot_script.inc @ONLY
   CONTENT [[R"embedded(@script@)embedded"]])
 
+# Export to MLflow's folder.
+lockstep_folder(interop/mlflow USES common/predict)
+target_compile_definitions(common_interop_mlflow PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
+
 # Downloads and converts models of the Hugging Face Hub.
 lockstep_folder(interop/huggingface
   USES common/job common/tensors

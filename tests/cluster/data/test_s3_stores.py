@@ -142,3 +142,18 @@ def test_a_streaming_sink_gives_only_what_it_committed(store):
     store.put("sink/_spark_metadata/0", f"v1\n{json.dumps(entry)}".encode())
     for path in ("sink", "sink/day=1", "sink/*/*.csv"):
         assert report(*check(f"s3://data/{path}"), **store.settings)["rows"] == 1001
+
+
+def test_an_export_for_mlflow_replaces_only_its_own_folder(store):
+    lockstep("train", "sold.yaml")
+    export = ["export", "sold.safetensors", "--format", "mlflow", "-o"]
+    for folder in ("local", "s3://data/mlflow/sold/", "s3://data/mlflow/sold"):
+        lockstep(*export, folder, **store.settings)
+    local = {path.name: path.read_bytes() for path in Path("local").iterdir()}
+    assert "MLmodel" in local
+    assert {name: store.get(f"mlflow/sold/{name}") for name in local} == local
+
+    store.put("app/requirements.txt", b"flask")
+    assert '"requirements.txt"' in refusal(*export, "s3://data/app", **store.settings)
+    assert "s3://data/mlflow holds" in refusal(*export, "s3://data/mlflow", **store.settings)
+    assert store.get("app/requirements.txt") == b"flask"

@@ -46,3 +46,20 @@ __all__ = [
     "on_spark",
     "runs",
 ]
+
+# Type checkers take any variable of this name to be true.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from lockstep.sklearn import LockstepClassifier as LockstepClassifier
+    from lockstep.sklearn import LockstepRegressor as LockstepRegressor
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports scikit-learn and MLflow only for those who ask for what needs them."""
+        import importlib
+
+        if name in ("LockstepClassifier", "LockstepRegressor"):
+            return getattr(importlib.import_module("lockstep.sklearn"), name)
+        if name in ("mlflow", "sklearn"):
+            return importlib.import_module(f"lockstep.{name}")
+        raise AttributeError(f"module 'lockstep' has no attribute {name!r}")

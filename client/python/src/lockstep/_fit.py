@@ -21,7 +21,7 @@ from lockstep._spark.frames import is_spark
 from lockstep._system.paths import StrPath, absolute
 from lockstep._system.programs import find_program, scratch_folder
 from lockstep._watching.link import RunLink
-from lockstep._watching.observer import EpochCallback, Listener, OnEpochEnd
+from lockstep._watching.observer import EpochCallback, OnEpochEnd, split_callbacks
 
 
 def fit(
@@ -52,8 +52,9 @@ def fit(
         coordinator: HOST:PORT. By default `$LOCKSTEP_COORDINATOR`, or else this machine trains.
         credentials: A folder from `lockstep init-cluster`. By default `$LOCKSTEP_CREDENTIALS`.
         state: The folder that keeps this machine's runs. By default `.lockstep`.
-        callbacks: Keras's EarlyStopping, ReduceLROnPlateau, LearningRateScheduler,
-            ModelCheckpoint, CSVLogger, TensorBoard and TerminateOnNaN.
+        callbacks: `lockstep.mlflow.MlflowCallback`. With a Keras model also Keras's EarlyStopping,
+            ReduceLROnPlateau, LearningRateScheduler, ModelCheckpoint, CSVLogger, TensorBoard and
+            TerminateOnNaN.
         on_epoch_end: Is called with each `Epoch`, in order, on a thread of its own.
         progress: Whether `Run.result` shows it.
         spark_folder: Where a Spark DataFrame is written as Parquet.
@@ -71,7 +72,9 @@ def fit(
             "threads and device are for this machine; a cluster's workers have theirs"
         )
     find_program()
-    listeners: list[Listener] = [] if on_epoch_end is None else [EpochCallback(on_epoch_end)]
+    listeners, callbacks = split_callbacks(callbacks)
+    if on_epoch_end is not None:
+        listeners.insert(0, EpochCallback(on_epoch_end))
 
     if isinstance(data, Mapping) and "train" in data and set(data) <= set(DATA_KEYS):
         data, job_keys = None, {**data, **job_keys}
@@ -137,8 +140,8 @@ def _job_of(source: Any, callbacks: Sequence[Any] | None) -> Job:
         )
     if callbacks:
         raise BadInputError(
-            "callbacks: go with a Keras model; a job has the keys early_stopping, schedule and "
-            "checkpoint"
+            "callbacks: go with a Keras model, except for lockstep.mlflow.MlflowCallback; a job "
+            "has the keys early_stopping, schedule and checkpoint"
         )
     return Job(source)
 

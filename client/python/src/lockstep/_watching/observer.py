@@ -1,11 +1,12 @@
 """Calls the user's callbacks while a run trains, whether or not anyone waits for it."""
 
+import abc
 import contextlib
 import inspect
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from lockstep._epoch import Epoch, epoch_of
 from lockstep._errors import BadInputError
@@ -20,6 +21,24 @@ class Listener(Protocol):
 
     def on_change(self, link: RunLink, view: client_pb2.Run, epochs: Sequence[Epoch]) -> None:
         """Called for each change of the run. `epochs` has each epoch once, and in order."""
+
+
+class RunCallback(abc.ABC):
+    """One of lockstep's own callbacks, which `fit` takes with a job as well as a Keras model."""
+
+    @abc.abstractmethod
+    def listener(self) -> Listener:
+        """Makes the listener for one run. `fit` calls this on its caller's thread.
+
+        The run may yet be refused, so it should leave nothing behind.
+        """
+
+
+def split_callbacks(callbacks: Any) -> tuple[list[Listener], list[Any]]:
+    """Returns the listeners of lockstep's own callbacks, and the other callbacks."""
+    given = list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
+    listeners = [each.listener() for each in given if isinstance(each, RunCallback)]
+    return listeners, [x for x in given if x is not None and not isinstance(x, RunCallback)]
 
 
 class EpochCallback:

@@ -1,0 +1,74 @@
+// `lockstep export --format mlflow`: writes a model as MLflow's folder, and
+// lists its signature. common/interop/mlflow has the format.
+#include <iostream>
+
+#include "absl/status/status_macros.h"
+#include "client/commands/models/export.h"
+#include "client/display/output.h"
+#include "common/base/messages.h"
+#include "common/data/storage/any_path.h"
+#include "common/formats/model_file.h"
+#include "common/interop/mlflow/model_folder.h"
+
+namespace lockstep::client {
+namespace {
+
+Json SignatureJson(const std::string& folder,
+                   const MlflowSignature& signature) {
+  Json report = {{"model", folder},
+                 {"inputs", Json::array()},
+                 {"outputs", Json::array()},
+                 {"params", Json::array()}};
+  for (const MlflowInput& input : signature.inputs)
+    report["inputs"].push_back({{"name", input.name}, {"type", input.type}});
+  for (const MlflowOutput& output : signature.outputs) {
+    report["outputs"].push_back(
+        {{"name", output.name},
+         {"type", output.width > 0 ? "array of " + output.type : output.type}});
+  }
+  for (const MlflowParam& param : signature.params) {
+    report["params"].push_back({{"name", param.name},
+                                {"type", "boolean"},
+                                {"default", param.default_value}});
+  }
+  return report;
+}
+
+void PrintSignature(const Json& report) {
+  constexpr size_t kMostShown = 30;
+  Table table;
+  for (const std::string kind : {"input", "output", "param"}) {
+    const Json& list = report[kind + "s"];
+    for (size_t i = 0; i < std::min(list.size(), kMostShown); ++i)
+      table.push_back({kind, list[i]["name"], list[i]["type"]});
+    if (list.size() > kMostShown) {
+      table.push_back(
+          {kind, absl::StrCat(list.size() - kMostShown, " more"), ""});
+    }
+  }
+  PrintTable(table);
+}
+
+}  // namespace
+
+absl::Status ExportMlflow(const ExportOptions& options) {
+  if (options.output.empty() || options.output.ends_with(".onnx")) {
+    return BadInput("-o %s: MLflow's format is a folder; name one",
+                    Quoted(options.output));
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes,
+                        ReadAnywhere(options.model, kMaxModelBytes));
+  ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(options.model, bytes));
+  ABSL_ASSIGN_OR_RETURN(
+      const MlflowSignature signature,
+      MlflowSignatureOf(model.info, {.name = options.prediction_column,
+                                     .probabilities = options.probabilities}));
+  ABSL_RETURN_IF_ERROR(WriteMlflowFolder(options.output, bytes, model.info,
+                                         signature, options.prediction_column));
+  const Json report = SignatureJson(options.output, signature);
+  options.json ? PrintJson(report) : PrintSignature(report);
+  std::cerr << "wrote " << options.output << '\n';
+  return absl::OkStatus();
+}
+
+}  // namespace lockstep::client
