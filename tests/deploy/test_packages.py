@@ -5,14 +5,27 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from bare_root import ENVIRONMENT, BareRoot
-from harness import BIN, ROOT, assert_same_result, lockstep, unbroken, wait_for
+from harness import BIN, ROOT, assert_same_result, lockstep, predictions, unbroken, wait_for
 from installed_copy import train, unpack
 from outside_tools import attempt, run, tool
+from tables import table
 
+LIBRARY = "lib/liblockstep.so.1"
 PROGRAMS = ["lockstep", "lockstep-coordinator", "lockstep-worker"]
-FIT = "import lockstep; print(lockstep.fit('sold.yaml', progress=False).result().digest)"
+# With RTLD_GLOBAL, the symbols of PyArrow's own Arrow and libstdc++ come first in the process.
+FIT = """
+import os, sys
+sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL)
+import pyarrow.csv, lockstep
+model = lockstep.fit("sold.yaml", progress=False).result()
+rows = pyarrow.csv.read_csv("sales.csv")
+expected = model.predict_table("sales.csv", True)
+assert model.predict_table(rows, True) == model.predict_table(rows.to_pylist(), True) == expected
+print(model.digest)
+"""
 STORE = """
 import http.server, ssl
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -48,8 +61,8 @@ def test_the_wheel_is_all_that_a_notebook_needs(package, network, folder, cmake)
 
     # Its libraries also win over those that the notebook has on its own path.
     Path("decoys").mkdir()
-    Path("decoys/libglog.so.2").write_text("no library")
-    assert (package.folder / "lib/lockstep/libglog.so.2").exists()
+    Path("decoys/libglog-lockstep.so.2").write_text("no library")
+    assert (package.folder / "lib/lockstep/libglog-lockstep.so.2").exists()
     variables = ENVIRONMENT | {"LD_LIBRARY_PATH": str(folder / "decoys")}
     expected = unbroken("sold.yaml")
     assert run(*hidden, python, "-c", FIT, env=variables).strip() == expected["digest"]
@@ -57,6 +70,37 @@ def test_the_wheel_is_all_that_a_notebook_needs(package, network, folder, cmake)
     assert_same_result(json.loads(run(*hidden, *command, env=variables)), expected)
     for name in PROGRAMS:
         assert name in run(*hidden, python.with_name(name), "--help", env=variables)
+
+
+def test_the_c_example_builds_against_the_tarball_and_gives_the_commands_bits(package, cmake):
+    example = package.folder / "share" / "lockstep" / "examples" / "c"
+    settings = {
+        "PREFIX_PATH": package.folder,
+        "C_COMPILER": cmake.with_name("gcc"),
+        "C_FLAGS": "-std=c99 -Wall -Wextra -Wpedantic -Werror",
+        "MAKE_PROGRAM": cmake.with_name("ninja"),
+    }
+    flags = [f"-DCMAKE_{name}={value}" for name, value in settings.items()]
+    run(cmake, "-S", example, "-B", "example", "-G", "Ninja", *flags)
+    run(cmake, "--build", "example")
+    loaded = run("ldd", "example/predict")
+    assert "libarrow" in loaded and not re.search("grpc|rocksdb", loaded)
+    exported = run(cmake.with_name("nm"), "-Dj", "--defined-only", package.folder / LIBRARY).split()
+    assert exported and all(name.startswith("lockstep_") for name in exported)
+
+    rows = json.dumps(table().slice(0, 50).to_pylist())
+    for name, kind in {"price": np.float32, "sold": str}.items():
+        lockstep("train", f"{name}.yaml")
+        expected = [row["prediction"] for row in predictions(f"{name}.safetensors", "sales.csv")]
+        printed = run("example/predict", f"{name}.safetensors", rows).split()
+        assert list(map(kind, printed)) == list(map(kind, expected[:50]))
+    for model, text, message in [
+        ("sales.csv", "{}", "sales.csv"),
+        ("sold.safetensors", "{", "is not JSON"),
+        ("sold.safetensors", f"[{rows[1:-1]}, null]", "row 51: is no JSON object"),
+    ]:
+        done = attempt("example/predict", model, text)
+        assert (done.returncode, done.stdout) == (1, "") and message in done.stderr
 
 
 def test_the_wheels_tag_is_the_newest_glibc_that_it_asks_for(package):
@@ -95,6 +139,9 @@ def test_the_tarball_suits_usr_local(package):
     for member in members.values():
         assert (member.uid, member.gid, member.mode & 0o066) == (0, 0, 0o044), member.name
     assert {name for name in members if re.fullmatch("lib/[^/]+", name)} == {
+        "lib/cmake",
+        "lib/liblockstep.so",
+        "lib/liblockstep.so.1",
         "lib/lockstep",
         "lib/systemd",
     }

@@ -6,7 +6,8 @@ import pytest
 from harness import BIN, ROOT
 
 PACKAGE = ROOT / "client" / "python"
-# The environment of Keras 2 has no compiler of protos, so ./dev makes the stubs for it.
+# The environment of Keras 2 has no compiler of protos, so ./dev makes the stubs for it. That of
+# ./dev check-wheel has none either.
 if importlib.util.find_spec("grpc_tools"):
     runpy.run_path(str(PACKAGE / "generate_stubs.py"), run_name="__main__")
 os.environ.update(KERAS_BACKEND="jax", JAX_PLATFORMS="cpu")

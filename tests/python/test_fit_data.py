@@ -206,3 +206,16 @@ def test_the_notes_of_predict_become_warnings(fit):
     model = fit("price.yaml").result()
     with pytest.warns(lockstep.LockstepWarning, match="shop"):
         model.predict({"size": [1.0], "age": [2], "shop": ["moon"]})
+
+
+def test_a_delta_table_by_path_and_version(fit, monkeypatch):
+    from deltalake import write_deltalake
+    from tables import table
+
+    # The package points the program to its own Python.
+    monkeypatch.delenv("LOCKSTEP_PYTHON")
+    write_deltalake("lake", table())
+    write_deltalake("lake", table().slice(0, 99), mode="append")
+    model = fit("price.yaml", "lake", version=0).result()
+    assert model.digest == fit("price.yaml").result().digest
+    assert [len(model.predict(path)) for path in ("lake", "lake@v0")] == [1100, 1001]

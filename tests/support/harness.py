@@ -1,9 +1,11 @@
 """Runs the real programs on small, seeded data."""
 
+import contextlib
 import csv
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -114,6 +116,19 @@ def children(process):
         int(pid)
         for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
     ]
+
+
+def kill_with_descendants(pid):
+    """As when a machine is lost: none of them gets to see another end."""
+    found = [pid]
+    for each in found:
+        with contextlib.suppress(OSError):
+            os.kill(each, signal.SIGSTOP)
+            for task in Path(f"/proc/{each}/task").iterdir():
+                found += map(int, (task / "children").read_text().split())
+    for each in found:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(each, signal.SIGKILL)
 
 
 def wait_for(condition):

@@ -1,5 +1,6 @@
 #include "common/data/json/json_fields.h"
 
+#include <algorithm>
 #include <deque>
 #include <vector>
 
@@ -22,6 +23,8 @@ class JsonSurvey::Walker final : public nlohmann::json::json_sax_t {
     std::vector<Place*> fields;
     absl::flat_hash_map<std::string_view, Place*> by_name;
     Place* item = nullptr;
+    // The field of its latest object that came last so far.
+    Place* latest = nullptr;
   };
 
   Place& root() { return places_.front(); }
@@ -34,6 +37,7 @@ class JsonSurvey::Walker final : public nlohmann::json::json_sax_t {
 
   absl::Status Merge(const v1::JsonField& field, Place& place) {
     place.kinds |= field.kinds();
+    place.latest = nullptr;
     for (const v1::JsonField& inner : field.fields()) {
       Place* const own = FieldOf(place, inner.name());
       if (!own) return error_;
@@ -68,7 +72,10 @@ class JsonSurvey::Walker final : public nlohmann::json::json_sax_t {
   bool string(std::string& /*value*/) override { return Note(kJsonString); }
   bool binary(binary_t& /*value*/) override { return false; }
 
-  bool start_object(size_t /*size*/) override { return Open(kJsonObject); }
+  bool start_object(size_t /*size*/) override {
+ next_->latest = nullptr;
+ return Open(kJsonObject);
+}
   bool key(std::string& name) override {
     return (next_ = FieldOf(*open_.back(), name)) != nullptr;
   }
@@ -117,19 +124,21 @@ class JsonSurvey::Walker final : public nlohmann::json::json_sax_t {
     if (!list.item) list.item = &places_.emplace_back();
     return *list.item;
   }
-  // Null past the limit.
+  // Null past the limit. A new key goes after the one that it follows here, so
+  // that the order is the writer's even if the first rows lack some keys.
   Place* FieldOf(Place& object, std::string_view name) {
     if (const auto known = object.by_name.find(name);
         known != object.by_name.end())
-      return known->second;
+      return object.latest = known->second;
     if (++keys_ > kMaxColumns) {
       error_ = BadInput("brings the different keys over the limit of %s",
                         Grouped(kMaxColumns));
       return nullptr;
     }
     Place& added = places_.emplace_back(std::string(name));
-    object.fields.push_back(&added);
-    return object.by_name[added.name] = &added;
+    const auto before = std::find(object.fields.rbegin(), object.fields.rend(), object.latest);
+    object.fields.insert(before.base(), &added);
+    return object.latest = object.by_name[added.name] = &added;
   }
 
   // A deque never moves its elements.

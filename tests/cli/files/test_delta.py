@@ -43,13 +43,14 @@ def test_it_gives_exactly_the_live_rows_of_every_version():
     DeltaTable("lake").delete("id % 7 = 0")
     merged = DeltaTable("lake").merge(numbered(350, 100), "s.id = t.id", "s", "t")
     merged.when_matched_update_all().when_not_matched_insert_all().execute()
-    DeltaTable("lake").optimize.compact()
+    write_deltalake("lake", numbered(500, 30), mode="append")
+    assert DeltaTable("lake").optimize.compact()["numFilesRemoved"] > 0
     DeltaTable("lake").create_checkpoint()
     added = numbered(450, 50).append_column("owner", pa.array([{"kind": "firm"}] * 50))
     write_deltalake("lake", added, mode="append", schema_mode="merge")
 
     newest = DeltaTable("lake").version()
-    assert newest == 5
+    assert newest == 6
     for version in range(newest + 1):
         read = rows_read(f"lake@v{version}").sort_by("id").to_pylist()
         assert read == live_rows("lake", version), version
@@ -59,7 +60,7 @@ def test_it_gives_exactly_the_live_rows_of_every_version():
     pq.write_table(rows_read("lake"), "copy.parquet")
     trained = report("train", *job())
     assert trained["digest"] == unbroken(*job("copy.parquet"))["digest"]
-    assert "lake is read at version 5" in "".join(trained["notes"])
+    assert "lake is read at version 6" in "".join(trained["notes"])
     assert "owner.kind" in [each["column"] for each in report("check", *job())["features"]]
     assert report("evaluate", "sold.safetensors", "lake")["rows"] == len(live_rows("lake"))
     assert report("check", *job(data__version=0, data__validation_split=0))["rows"] == 200

@@ -70,7 +70,7 @@ def test_a_file_of_several_pieces_streams_as_parquet_does(kind):
     assert streamed[0]["digest"] == streamed[1]["digest"]
     assert streamed[0]["rows"] == expected["rows"]
 
-    broken = content.set_column(0, "size", pa.array([1.0] * 2990 + [float("inf")] * 10))
+    broken = content.set_column(0, "size", pa.array([1.0] * 2990 + [float("inf")] + [1.0] * 9))
     write_lines(path, broken.to_pylist()) if kind == "jsonl" else write_ipc(path, broken)
     assert f'{path}, row 2991, column "size"' in refusal("check", *job)
 
@@ -106,7 +106,7 @@ def test_json_values_keep_their_meaning():
     assert sorted(features["zip"]["values"]) == ["01234", "1234"]
     assert features["text"]["values"] == ['says "NaN" \\']
     assert (features["amount"]["kind"], features["vector"]["kind"]) == ("number", "array")
-    assert [row[2:5] for row in inputs[:4]] == [
+    assert [row[3:6] for row in inputs[:4]] == [
         [1, 0, 0.5],
         [2.5, 1, 0.5],
         [2.5, 2, 0.5],

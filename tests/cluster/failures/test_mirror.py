@@ -47,15 +47,16 @@ def test_a_new_machine_goes_on_from_the_newest_checkpoint_in_s3(folder, store, m
     mirror = "s3://data/mirrors/a/"
     expected = unbroken(*JOB)
     with mirrored(folder, "first", mirror) as first:
-        first.add_victim("stop@step=45")
+        first.add_victim("kill@step=85")
         run = first.submit(*JOB, "--upload")
-        first.wait_for_fault("w1")
-        wait_for(lambda: "-step-40-" in store.newest_index("mirrors/a"))
+        steps = first.wait_until(run, lambda seen: "died" in incidents(seen))["steps"]
+        assert 0 < steps < 85
+        wait_for(lambda: f"-step-{steps}-" in store.newest_index("mirrors/a"))
     shutil.rmtree(folder / "first")
     Path("sales.csv").unlink()
 
     with mirrored(folder, "second", mirror) as second:
-        assert second.report("inspect", run)["steps"] == 40
+        assert second.report("inspect", run)["steps"] >= steps
         second.add_workers(2)
         assert_same_result(second.finish(run), expected)
         assert stop(second) == 0
@@ -71,10 +72,10 @@ def test_every_run_comes_back_as_it_was(folder):
         first.add_workers(1)
         for _ in range(2):
             first.finish(first.submit(*JOB))
-        first.command("pause", first.submit("sold.yaml", *sets(epochs=10**6)))
+        first.command("pause", first.submit("sold.yaml", *sets(steps_per_epoch=10**9)))
         first.command("submit", "sold.yaml", *sets(data__train="absent.csv"), "--wait", code=2)
         first.command("delete", "run-2")
-        first.command("cancel", first.submit("sold.yaml", *sets(epochs=10**6)))
+        first.command("cancel", first.submit("sold.yaml", *sets(steps_per_epoch=10**9)))
         first.command("delete", "run-5")
         before = [first.report("inspect", f"run-{number}") for number in (1, 3, 4)]
         assert stop(first) == 0
@@ -196,7 +197,7 @@ def test_an_outage_stops_no_training_and_is_made_up_for(folder, store, monkeypat
             switch.is_on = False
             done = first.finish(first.submit(*JOB))
             assert done["state"] == "succeeded"
-            waiting = first.submit("sold.yaml", *sets(epochs=10**6, steps_per_epoch=10**6))
+            waiting = first.submit("sold.yaml", *sets(steps_per_epoch=10**9))
             first.wait_until(waiting, lambda run: "mirror is falling behind" in incidents(run))
             first.command("cancel", waiting)
             assert metric(first, "lockstep_mirror_lag_seconds") > 0

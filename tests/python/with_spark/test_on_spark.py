@@ -2,56 +2,44 @@
 
 import os
 import signal
-import sys
-from pathlib import Path
 
 import pytest
 from harness import report, sales, sets, wait_for
+from platforms import (
+    ancestors,
+    command_line,
+    port_range,
+    ports_of,
+    spark_session,
+    stand_in,
+    workers_of,
+)
 
 import lockstep
 
 
 @pytest.fixture
-def spark(monkeypatch, folder):
-    import pyspark.sql
-
-    monkeypatch.setenv("JAVA_HOME", f"{sys.prefix}/lib/jvm")
-    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
-    session = (
-        pyspark.sql.SparkSession.builder.master("local-cluster[2,2,1024]")
-        .config("spark.driver.bindAddress", "127.0.0.1")
-        .config("spark.driver.host", "127.0.0.1")
-        .config("spark.ui.enabled", "false")
-        .config("spark.sql.warehouse.dir", str(folder))
-        .getOrCreate()
-    )
-    yield session
-    session.stop()
+def devices(folder):
+    """The file that notes each worker's --device. There is no GPU, so none gets that flag."""
+    (folder / "bin").mkdir()
+    return stand_in(folder / "bin", "lockstep-worker", "--device")
 
 
-def command_line(pid):
-    try:
-        return Path(f"/proc/{pid}/cmdline").read_bytes().decode().split("\0")
-    except OSError:
-        return []
-
-
-def ancestors(pid):
-    while pid > 1:
-        pid = int(Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[1])
-        yield pid
-
-
-def workers_of(cluster):
-    pids = [int(path.name) for path in Path("/proc").glob("[0-9]*")]
-    return [
-        pid
-        for pid in pids
-        if f"--coordinator={cluster.address}" in command_line(pid)
-        and "--threads=1" in command_line(pid)
-    ]
+@pytest.fixture
+def spark(folder, devices):
+    """Two executors, each with two cores and two GPUs. One GPU goes by its UUID."""
+    script = folder / "gpus.sh"
+    script.write_text("""#!/bin/sh\necho '{"name": "gpu", "addresses": ["3", "GPU-5e1f"]}'\n""")
+    script.chmod(0o755)
+    settings = {
+        "spark.worker.resource.gpu.discoveryScript": str(script),
+        "spark.worker.resource.gpu.amount": "2",
+        "spark.executor.resource.gpu.amount": "2",
+        "spark.task.resource.gpu.amount": "1",
+        "spark.executorEnv.PATH": f"{devices.parent}{os.pathsep}{os.environ['PATH']}",
+    }
+    with spark_session("local-cluster[2,2,1024]", folder, settings) as session:
+        yield session
 
 
 def kill_an_executor(cluster):
@@ -63,11 +51,17 @@ def kill_an_executor(cluster):
     os.kill(executor, signal.SIGKILL)
 
 
-def test_a_lost_executor_is_only_lost_workers(spark):
+def test_a_lost_executor_is_only_lost_workers(spark, devices):
     frame = spark.createDataFrame(
         sales(1001), "size double, age long, shop string, price double, sold string"
     )
-    with lockstep.on_spark(spark, workers=4, state="kept") as cluster:
+    with (
+        port_range(free=5) as ports,
+        lockstep.on_spark(spark, workers=4, state="kept", ports=ports) as cluster,
+    ):
+        assert ports_of(cluster) == list(ports[1:])
+        on_each = ["--device=cuda:3", "--device=cuda:0 GPU-5e1f"]
+        assert sorted(devices.read_text().splitlines()) == sorted(on_each * 2)
         assert sorted(cluster.workers()) == [f"spark-{i}" for i in range(1, 5)]
         # Two workers share each executor's GiB.
         assert all(f"--max-memory={512 << 20}" in command_line(pid) for pid in workers_of(cluster))
@@ -78,10 +72,14 @@ def test_a_lost_executor_is_only_lost_workers(spark):
         wait_for(lambda: run.steps > 0)
         kill_an_executor(cluster)
         wait_for(lambda: len(cluster.workers()) < 4)
+        # The run goes on without them, and the workers that replace them find the ports free.
+        reached = run.steps
+        wait_for(lambda: run.steps > reached)
         run.pause()
         epochs = len(run.history) + 3
         digest = run.resume(epochs=epochs).result().digest
         wait_for(lambda: len(cluster.workers()) == 4)
+        assert ports_of(cluster) == list(ports[1:])
         with pytest.raises(lockstep.UnavailableError):
             lockstep.runs(coordinator=cluster.address)
         assert len(lockstep.runs(coordinator=cluster.address, credentials=cluster.credentials)) == 1
@@ -93,6 +91,9 @@ def test_a_lost_executor_is_only_lost_workers(spark):
     with pytest.raises(lockstep.LockstepError, match="has ended with its `with` block"):
         run.result()
 
+    devices.write_text("")
+    with lockstep.on_spark(spark, workers=1, use_gpu=False):
+        assert devices.read_text() == ""
     too_many = lockstep.on_spark(spark, workers=5, timeout=0)
     with pytest.raises(lockstep.UnavailableError, match="of 5 workers have attached"), too_many:
         pass

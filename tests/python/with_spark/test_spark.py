@@ -2,9 +2,11 @@
 
 import signal
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
+import pandas as pd
 from python_cases import assert_close, compiled, numbers, outputs, run_script, start_script
 
 import lockstep
@@ -38,7 +40,9 @@ FIT_AND_DIE = f"""
 
     attempt()
     run = attempt(spark_folder="from spark")
-    attempt(spark_folder="from spark")
+    # Other rows in the same folder must leave those of the first run as they are.
+    frame = frame.limit(7)
+    attempt(spark_folder="from spark").cancel()
     spark.stop()
     lockstep.attach(run.id, on_epoch_end=lambda _: os.kill(os.getpid(), signal.SIGKILL)).result()
 """
@@ -75,9 +79,8 @@ def test_a_data_frame_is_interrupted_and_resumes_to_the_same_digest(fit, monkeyp
     with start_script(FIT_AND_DIE) as python:
         stdout, stderr = python.communicate()
     assert python.returncode == -signal.SIGKILL, stderr
-    unnamed, taken = stdout.splitlines()
-    assert "name a new folder for it with spark_folder=" in unnamed
-    assert "from spark/train exists, and is never overwritten" in taken
+    assert "name a folder for it with spark_folder=" in stdout
+    assert [len(pd.read_parquet(each)) for each in sorted(Path("from spark").iterdir())] == [200, 7]
 
     epochs = int(run_script(GO_ON)[0])
     resumed = lockstep.load("resumed.safetensors")

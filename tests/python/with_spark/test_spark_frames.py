@@ -5,13 +5,13 @@ import os
 import re
 import signal
 import stat
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from harness import sets, unbroken, wait_for
+from platforms import spark_session
 from python_cases import dense_job
 
 import lockstep
@@ -21,24 +21,8 @@ ZONE = "spark.sql.session.timeZone"
 
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
-    import pyspark.sql
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAVA_HOME", f"{sys.prefix}/lib/jvm")
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
-        # Spark's processes keep their working directory, and a test's own is removed.
-        patch.chdir(tmp_path_factory.mktemp("spark"))
-        session = (
-            pyspark.sql.SparkSession.builder.master("local[1]")
-            .config("spark.driver.bindAddress", "127.0.0.1")
-            .config("spark.driver.host", "127.0.0.1")
-            .config("spark.ui.enabled", "false")
-            .getOrCreate()
-        )
-    yield session
-    session.stop()
+    with spark_session("local[1]", tmp_path_factory.mktemp("spark")) as session:
+        yield session
 
 
 @pytest.fixture
@@ -105,7 +89,9 @@ def test_frames_are_read_while_the_workers_hold_every_slot(spark, fit):
         with cluster.without_workers():
             assert model.evaluate(frame, spark_folder="rows") == model.evaluate(rows)
             assert frame.count() == len(rows)
-        assert fit("price.yaml", frame, spark_folder="elsewhere").result().digest == model.digest
+        assert fit("price.yaml", frame, spark_folder="rows").result().digest == model.digest
+    # Each run has kept its own rows, and predict and evaluate have left nothing.
+    assert [name.partition("-")[0] for name in os.listdir("rows")] == ["train", "train"]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -151,6 +137,8 @@ def test_a_frame_s_times_predict_as_they_do_from_pandas(spark, fit, zone):
     assert np.array_equal(from_spark.predict({"at": moments}), expected)
     assert np.array_equal(from_spark.predict(frame, spark_folder="a"), expected)
     assert np.array_equal(from_pandas.predict(frame, spark_folder="b"), expected)
+    for model in (from_spark, from_pandas):
+        assert [row.prediction for row in model.transform(frame).collect()] == list(expected)
     assert spark.conf.get("spark.sql.parquet.outputTimestampType") == "INT96"
 
     in_utc = fit(dense_job(), frame, label="y", spark_folder="c", time_zone="UTC").result()
@@ -162,8 +150,10 @@ def test_timestamps_are_written_as_instants_or_as_the_session_s_clock(spark):
 
     spark.conf.set(ZONE, "Asia/Tokyo")
     frame = spark.sql("select timestamp_seconds(0) as instant, timestamp_seconds(0) as `a.clock`")
-    (row,) = pd.read_parquet(write_spark(with_local_times(frame, ["a.clock"]), ".", "t")).values
-    assert list(row) == [pd.Timestamp(0, tz="UTC"), pd.Timestamp("1970-01-01 09:00")]
+    frame = with_local_times(frame.selectExpr("*", "struct(instant as at) b"), ["a.clock", "b.at"])
+    (row,) = pd.read_parquet(write_spark(frame, ".", "train")).values
+    clock = pd.Timestamp("1970-01-01 09:00")
+    assert list(row) == [pd.Timestamp(0, tz="UTC"), clock, {"at": clock}]
 
 
 def test_java_s_names_of_zones(spark):
@@ -190,3 +180,9 @@ def test_spark_writes_to_s3_as_s3a(spark, folder):
         path = write_spark(spark.range(3), f"{name}://sales/runs/{name}", "train")
         assert path == f"s3://sales/runs/{name}/train"
         assert list(pd.read_parquet(f"{name}/train").id) == [0, 1, 2]
+    temporary = write_spark(spark.range(3), "s3://sales/runs/s3", "predict")
+    assert len(pd.read_parquet(temporary.removeprefix("s3://sales/runs/"))) == 3
+    del temporary
+    wait_for(lambda: os.listdir("s3") == ["train"])
+    with pytest.raises(lockstep.BadInputError, match="gs://, abfs://, abfss://, hdfs://, not dbfs"):
+        write_spark(spark.range(3), "dbfs:/sales", "train")

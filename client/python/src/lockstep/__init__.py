@@ -22,6 +22,7 @@ from lockstep._errors import (
 from lockstep._evaluation import Evaluation
 from lockstep._fit import fit
 from lockstep._model import Model, load
+from lockstep._ray.cluster import RayCluster, on_ray
 from lockstep._run import Run, attach, runs
 from lockstep._spark.cluster import SparkCluster, on_spark
 
@@ -33,6 +34,7 @@ __all__ = [
     "LockstepWarning",
     "Model",
     "ProgramNotFoundError",
+    "RayCluster",
     "Run",
     "RunCancelledError",
     "RunFailedError",
@@ -43,6 +45,7 @@ __all__ = [
     "attach",
     "fit",
     "load",
+    "on_ray",
     "on_spark",
     "runs",
 ]

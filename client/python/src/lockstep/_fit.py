@@ -10,13 +10,16 @@ from typing import Any
 
 from lockstep._arguments import KERAS_ARGUMENTS, with_own_names
 from lockstep._clusters.choice import Cluster, ask, choose_cluster
+from lockstep._clusters.hosted import HostedCluster
 from lockstep._clusters.local import LocalCluster
 from lockstep._data.tables import comes_from
 from lockstep._data.training import TrainingData, as_sets, names_columns
 from lockstep._errors import BadInputError, UnsupportedError
 from lockstep._job import DATA_KEYS, Job, check_keys
+from lockstep._ray.cluster import with_free_cpus
+from lockstep._ray.datasets import is_ray
 from lockstep._run import Run
-from lockstep._spark.cluster import SparkCluster, with_free_slots
+from lockstep._spark.cluster import with_free_slots
 from lockstep._spark.frames import is_spark
 from lockstep._system.paths import StrPath, absolute
 from lockstep._system.programs import find_program, scratch_folder
@@ -29,9 +32,10 @@ def fit(
     data: Any = None,
     y: Any = None,
     *,
-    coordinator: str | SparkCluster | None = None,
+    coordinator: str | HostedCluster | None = None,
     credentials: StrPath | None = None,
     state: StrPath | None = None,
+    mirror: StrPath | None = None,
     callbacks: Sequence[Any] | None = None,
     on_epoch_end: OnEpochEnd | None = None,
     progress: bool = True,
@@ -46,12 +50,13 @@ def fit(
     Args:
         model_or_job: A compiled model of Keras 3 or Keras 2, which is left as it is; the path of
             one's .keras or .h5 file; or a job as a path or a dict.
-        data: Paths; a pandas, Polars, Arrow or Spark table; an array; or a list or a dict with an
-            array for each input. By default, the job's.
+        data: Paths; a pandas, Polars, Arrow or Spark table; a Ray Dataset; an array; or a list or
+            a dict with an array for each input. By default, the job's.
         y: The labels, unless `label` names a column. For several outputs, a list or a dict.
         coordinator: HOST:PORT. By default `$LOCKSTEP_COORDINATOR`, or else this machine trains.
         credentials: A folder from `lockstep init-cluster`. By default `$LOCKSTEP_CREDENTIALS`.
         state: The folder that keeps this machine's runs. By default `.lockstep`.
+        mirror: A folder or a URL to which this machine's runs are copied, from now on.
         callbacks: `lockstep.mlflow.MlflowCallback`. With a Keras model also Keras's EarlyStopping,
             ReduceLROnPlateau, LearningRateScheduler, ModelCheckpoint, CSVLogger, TensorBoard and
             TerminateOnNaN.
@@ -66,7 +71,7 @@ def fit(
     """
     data, progress = with_own_names(job_keys, data, progress)
     check_keys(job_keys, [*list(inspect.signature(fit).parameters)[:-1], *KERAS_ARGUMENTS])
-    cluster = choose_cluster(coordinator, state, credentials)
+    cluster = choose_cluster(coordinator, state, credentials, mirror)
     if not isinstance(cluster, LocalCluster) and (threads or device):
         raise BadInputError(
             "threads and device are for this machine; a cluster's workers have theirs"
@@ -110,13 +115,15 @@ def fit(
 
         files = TrainingData(job, folder, spark_folder, keras)
         with contextlib.ExitStack() as stack:
-            # Each frame needs Spark's task slots. This stops the workers once for both.
+            # Each set needs the task slots or the CPUs. This stops the workers once for both.
             if is_spark(data) and is_spark(validation):
                 stack.enter_context(with_free_slots())
+            if is_ray(data) and is_ray(validation):
+                stack.enter_context(with_free_cpus())
             files.add(sets, named_labels="label" in job_keys)
         if isinstance(cluster, LocalCluster):
             workers = str(job.get("workers"))
-            cluster.reserve(int(workers) if workers.isdecimal() else 1, threads, device)
+            cluster.reserve(int(workers) if workers.isdecimal() else 1, threads, device, mirror)
         run_id = _submit(cluster, job, folder, upload or files.needs_upload)
 
     view = ask(cluster, lambda found: found.inspect(run_id))

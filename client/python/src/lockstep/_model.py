@@ -133,8 +133,6 @@ class Model:
 
         Data in memory is predicted within this process, on up to `threads` threads.
         """
-        if probabilities and not any(output.is_classifier for output in self._outputs):
-            raise BadInputError("probabilities: the model predicts a number, not classes")
         batch = self._predict(data, spark_folder, PROBABILITIES if probabilities else 0, threads)
         return self._by_output(predictions_of(batch, self._outputs, self._classes, probabilities))
 
@@ -298,6 +296,8 @@ class Model:
             if self._native is None or self._native.process != os.getpid():
                 self._native = NativeModel(self._contents, "the model")
             return self._native.predict(rows, flags, threads or 0, column)
+        if flags == PROBABILITIES and not any(output.is_classifier for output in self._outputs):
+            raise BadInputError("probabilities: the model predicts a number, not classes")
         with scratch_folder() as folder:
             paths = input_paths(data, self._info.encoding, folder, spark_folder, "predict")
             output = folder / "predictions.parquet"

@@ -7,7 +7,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Literal, Self
 
-from lockstep._clusters.choice import ask, choose_cluster
+from lockstep._clusters.choice import Cluster, ask, choose_cluster
+from lockstep._clusters.hosted import HostedCluster
 from lockstep._clusters.local import LocalCluster
 from lockstep._epoch import Epoch, epoch_of
 from lockstep._errors import (
@@ -23,8 +24,7 @@ from lockstep._job import MOST_CHECKPOINTS
 from lockstep._model import Model
 from lockstep._proto import client_pb2
 from lockstep._rpc.coordinator import TICK_SECONDS
-from lockstep._rpc.states import has_ended, state_of
-from lockstep._spark.cluster import SparkCluster
+from lockstep._rpc.states import has_ended, is_active, state_of
 from lockstep._system.paths import StrPath
 from lockstep._system.programs import without_scratch_paths
 from lockstep._watching.link import RunLink
@@ -240,8 +240,8 @@ class Run:
             )
         if state_of(view) == "cancelled":
             return RunCancelledError(f"{self.id} was cancelled {where}")
-        if isinstance(self._link.cluster, SparkCluster):
-            settings = "spark.executor.memoryOverhead or on_spark's max_memory="
+        if isinstance(self._link.cluster, HostedCluster):
+            settings = self._link.cluster._platform.memory_settings
             reason = reason.replace("the worker's --max-memory", settings)
         if view.bad_input:
             return BadInputError(reason)
@@ -264,39 +264,57 @@ def _about_skipped_rows(view: client_pb2.Run) -> list[str]:
     return [f"skipped {view.unlabelled_rows:,} of {total:,} {unit} for lack of a label"]
 
 
+def _with_runs(
+    coordinator: str | HostedCluster | None,
+    state: StrPath | None,
+    credentials: StrPath | None,
+    mirror: StrPath | None,
+) -> Cluster:
+    """The cluster that the arguments mean, once it has restored any mirror's runs."""
+    cluster = choose_cluster(coordinator, state, credentials, mirror)
+    if isinstance(cluster, LocalCluster) and mirror is not None:
+        cluster.reserve(1, mirror=mirror)
+    return cluster
+
+
 def attach(
     run_id: str,
     *,
-    coordinator: str | SparkCluster | None = None,
+    coordinator: str | HostedCluster | None = None,
     credentials: StrPath | None = None,
     state: StrPath | None = None,
+    mirror: StrPath | None = None,
     on_epoch_end: OnEpochEnd | None = None,
     progress: bool = True,
 ) -> Run:
     """Finds a run by its id, or the newest run of a job by that job's name.
 
     A local run whose Python has ended is paused, and goes on with `resume`. `on_epoch_end` is
-    called for the past epochs too.
+    called for the past epochs too. An empty state folder first gets the runs of `mirror`.
     """
     listeners = [] if on_epoch_end is None else [EpochCallback(on_epoch_end)]
-    cluster = choose_cluster(coordinator, state, credentials)
-    if isinstance(cluster, LocalCluster) and not cluster.holds_runs():
+    cluster = _with_runs(coordinator, state, credentials, mirror)
+    if isinstance(cluster, LocalCluster) and not cluster.may_hold_runs():
         raise BadInputError(
-            f"{cluster.folder} holds no runs; give the run's state= or coordinator="
+            f"{cluster.folder} holds no runs; give the run's state=, mirror= or coordinator="
         )
     view = ask(cluster, lambda found: found.inspect(run_id))
+    if isinstance(cluster, LocalCluster) and mirror is not None and is_active(view):
+        # A run that was restored goes on by itself, so no `resume` gives it its workers.
+        cluster.reserve(view.job.workers)
     return Run(RunLink(cluster, view.id, view.unique_id), view.name, listeners, progress)
 
 
 def runs(
     *,
-    coordinator: str | SparkCluster | None = None,
+    coordinator: str | HostedCluster | None = None,
     credentials: StrPath | None = None,
     state: StrPath | None = None,
+    mirror: StrPath | None = None,
 ) -> list[Run]:
-    """Every run of a cluster or of a state folder, from old to new."""
-    cluster = choose_cluster(coordinator, state, credentials)
-    if isinstance(cluster, LocalCluster) and not cluster.holds_runs():
+    """Every run of a cluster, of a state folder or of a mirror, from old to new."""
+    cluster = _with_runs(coordinator, state, credentials, mirror)
+    if isinstance(cluster, LocalCluster) and not cluster.may_hold_runs():
         return []
     views = ask(cluster, lambda found: list(found.runs()))
     return [Run(RunLink(cluster, view.id, view.unique_id), view.name) for view in views]

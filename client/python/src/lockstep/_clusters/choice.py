@@ -1,4 +1,4 @@
-"""Decides which cluster a call means: one at an address, one on Spark, or a local one."""
+"""Decides which cluster a call means: one at an address, one on Spark or Ray, or a local one."""
 
 import os
 import re
@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from lockstep._clusters.hosted import HostedCluster, innermost_cluster
 from lockstep._clusters.local import LocalCluster, local_cluster
 from lockstep._errors import BadInputError, UnavailableError
 from lockstep._rpc.coordinator import TICK_SECONDS, Coordinator
-from lockstep._spark.cluster import SparkCluster, innermost_spark_cluster
-from lockstep._system.paths import StrPath, local
+from lockstep._system.paths import StrPath, absolute, local
 
 Answer = TypeVar("Answer")
 
@@ -32,20 +32,35 @@ class RemoteCluster:
         return self._coordinator
 
 
-Cluster = LocalCluster | RemoteCluster | SparkCluster
+Cluster = LocalCluster | RemoteCluster | HostedCluster
 
 
 def choose_cluster(
-    coordinator: str | SparkCluster | None, state: StrPath | None, credentials: StrPath | None
+    coordinator: str | HostedCluster | None,
+    state: StrPath | None,
+    credentials: StrPath | None,
+    mirror: StrPath | None,
 ) -> Cluster:
-    """Without arguments: the innermost `on_spark`, $LOCKSTEP_COORDINATOR or else .lockstep."""
+    """Without arguments: the innermost block's, $LOCKSTEP_COORDINATOR's or else that of .lockstep.
+
+    A `mirror` is only checked here. `LocalCluster.reserve` puts it to use.
+    """
     if coordinator is not None and state is not None:
         raise BadInputError("give either coordinator= for a cluster, or state= for this machine")
     if coordinator is None and state is None:
-        coordinator = innermost_spark_cluster() or os.environ.get("LOCKSTEP_COORDINATOR") or None
-    if isinstance(coordinator, SparkCluster):
+        coordinator = innermost_cluster() or os.environ.get("LOCKSTEP_COORDINATOR") or None
+    if isinstance(coordinator, HostedCluster):
+        if mirror is not None and absolute(mirror) != coordinator._state.mirror:
+            raise BadInputError(
+                f"mirror: is for this machine's runs; give it to on_{coordinator._platform.name}"
+            )
         return coordinator
     if coordinator is not None:
+        if mirror is not None:
+            raise BadInputError(
+                f"mirror: is for this machine's runs; start the coordinator at {coordinator} with "
+                "--mirror"
+            )
         folder = credentials or os.environ.get("LOCKSTEP_CREDENTIALS")
         # Such a socket is a local cluster's. Its private folder takes the place of credentials.
         private = re.fullmatch(r"unix:.*/lockstep-[^/]*/[^/]*", coordinator)

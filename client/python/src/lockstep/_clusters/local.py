@@ -10,24 +10,27 @@ import subprocess
 import sys
 import tempfile
 import threading
+import warnings
 from pathlib import Path
 from typing import IO
 
-from lockstep._errors import FolderInUseError, LockstepError, UnavailableError
+from lockstep._errors import FolderInUseError, LockstepError, LockstepWarning, UnavailableError
 from lockstep._proto import client_pb2
 from lockstep._rpc.coordinator import TICK_SECONDS, Coordinator
 from lockstep._rpc.states import is_active
 from lockstep._system.forks import disown, no_fork
+from lockstep._system.paths import StrPath, absolute
 from lockstep._system.programs import failure, find_program, program_environment
 
 
 @dataclasses.dataclass(frozen=True)
-class Size:
-    """The options of `lockstep cluster` that say what its workers are."""
+class Options:
+    """The options of `lockstep cluster` that calls choose."""
 
     workers: int = 1
     threads: int | None = None
     device: str | None = None
+    mirror: str | None = None
 
 
 def _wait_for_output(output: IO[bytes], log: IO[bytes]) -> None:
@@ -48,10 +51,8 @@ class LocalCluster:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        # The arguments that name this cluster in a call, for use in messages.
-        self.naming = f"state={str(folder)!r}"
         self._lock = threading.RLock()
-        self._size = Size()
+        self._options = Options()
         self._process: subprocess.Popen[bytes] | None = None
         self.last_address = ""
         self._closed = False
@@ -62,8 +63,14 @@ class LocalCluster:
         atexit.register(self._close)
         os.register_at_fork(after_in_child=self._disown)
 
-    def holds_runs(self) -> bool:
-        return (self.folder / "journal").is_dir()
+    @property
+    def naming(self) -> str:
+        """The arguments that name this cluster in a call, for use in messages."""
+        mirror = self._options.mirror
+        return f"state={str(self.folder)!r}" + (f", mirror={mirror!r}" if mirror else "")
+
+    def may_hold_runs(self) -> bool:
+        return self._options.mirror is not None or (self.folder / "journal").is_dir()
 
     def coordinator(self) -> Coordinator:
         """Starts the folder's coordinator, unless this process or another already runs it."""
@@ -80,28 +87,50 @@ class LocalCluster:
         """Whether the daemons that it last used were another process's."""
         return self._host_write_end is None
 
-    def reserve(self, workers: int, threads: int | None = None, device: str | None = None) -> None:
+    def reserve(
+        self,
+        workers: int,
+        threads: int | None = None,
+        device: str | None = None,
+        mirror: StrPath | None = None,
+    ) -> None:
         """Restarts the daemons if they have fewer workers or other options.
 
         Runs that are under way are paused for that, and resumed afterwards.
         """
         with self._lock:
-            old = self._size
-            new = Size(max(workers, old.workers), threads or old.threads, device or old.device)
+            old = self._options
+            new = Options(
+                max(workers, old.workers),
+                threads or old.threads,
+                device or old.device,
+                old.mirror if mirror is None else absolute(mirror),
+            )
             if new == old or self._parent_is_host():
+                self._warn_if_unmirrored(old, new)
                 return
             interrupted = self._stop()
-            self._size = new
+            self._options = new
             try:
                 self._start()
             except LockstepError:
-                self._size = old
+                self._options = old
                 raise
             finally:
                 for run in interrupted:
                     # It may have ended before it could be paused.
                     if self.coordinator().inspect(run).state == client_pb2.RUN_STATE_PAUSED:
                         self.coordinator().resume(run)
+            self._warn_if_unmirrored(old, new)
+
+    def _warn_if_unmirrored(self, old: Options, new: Options) -> None:
+        if new.mirror != old.mirror and self.is_guest():
+            warnings.warn(
+                f"mirror: another process runs the coordinator of {self.folder}, so runs reach "
+                f"{new.mirror} only if that one has the same mirror; to be sure, change state=",
+                LockstepWarning,
+                stacklevel=4,
+            )
 
     def _is_running(self) -> bool:
         return self._process is not None and self._process.poll() is None
@@ -141,7 +170,7 @@ class LocalCluster:
 
     def _start_daemons(self) -> str:
         """Starts `lockstep cluster`, and returns the address that it prints."""
-        options = dataclasses.asdict(self._size) | {"state": self.folder}
+        options = dataclasses.asdict(self._options) | {"state": self.folder}
         words = [f"--{key}={value}" for key, value in options.items() if value is not None]
         with tempfile.TemporaryFile() as log:
             # It gets a session of its own, so that Ctrl-C does not reach it. It stops when its

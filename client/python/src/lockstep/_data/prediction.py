@@ -38,6 +38,7 @@ from lockstep._data.training import check_row_shape
 from lockstep._errors import BadInputError
 from lockstep._ports import Output, features_of, input_names, outputs_of, text_of
 from lockstep._proto import model_pb2, plan_pb2
+from lockstep._ray.datasets import is_ray, write_dataset
 from lockstep._spark.frames import is_spark, with_local_times, write_spark
 from lockstep._system.paths import StrPath, absolute_pattern, is_url
 
@@ -55,6 +56,8 @@ def input_paths(
         return [absolute_pattern(path) for path in paths]
     if is_spark(data):
         return [write_spark(with_local_times(data, _local_times(encoding)), spark_folder, use)]
+    if is_ray(data):
+        return [write_dataset(data, folder / "data", "data", lambda t: _table_of(t, encoding))]
     return [write_parquet(_table_of(data, encoding), folder / "data.parquet", "data")]
 
 
@@ -68,7 +71,7 @@ def rows_in_memory(data: Any, encoding: plan_pb2.Encoding) -> pa.Table | bytes |
             return _to_json(data).encode()
         except (TypeError, ValueError):
             return _table_of(data, encoding)
-    if is_spark(data) or comes_from(data, "ray") or _paths_in(data, encoding):
+    if is_spark(data) or is_ray(data) or _paths_in(data, encoding):
         return None
     return _table_of(_without_unused(data, encoding), encoding)
 
@@ -97,10 +100,10 @@ def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) ->
     As in Keras, rows that come without weights have the weight 1.
     """
     encoding, outputs = info.encoding, outputs_of(info)
-    if is_spark(data) or _paths_in(data, encoding):
+    if is_spark(data) or is_ray(data) or _paths_in(data, encoding):
         raise BadInputError(
             "data: arrays of labels or weights go only with data in memory; leave them out, since "
-            "files and Spark frames have them in the columns that the model was trained with"
+            "files and data on a cluster have them in the columns that the model was trained with"
         )
     table, names = _table_of(data, encoding), [output.name for output in outputs]
     for output, values in zip(outputs, by_output(y, names, "y"), strict=True):

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from lockstep._data.tables import (
 )
 from lockstep._errors import BadInputError, UnsupportedError
 from lockstep._job import Job
+from lockstep._ray.datasets import is_ray, write_dataset
 from lockstep._spark.frames import column_types, is_spark, time_zone_of, write_spark
 from lockstep._system.paths import StrPath
 
@@ -105,7 +107,7 @@ class TrainingData:
             paths = as_paths(each.x)
             if each.y is not None and isinstance(each.x, list) and paths:
                 paths = paths if all(map(looks_like_path, each.x)) else None
-            if not paths and not is_spark(each.x):
+            if not paths and not is_spark(each.x) and not is_ray(each.x):
                 table = labels.add(self._features(each, place), each.y, each.weight, each.key)
                 self._write_table(table, labels, each.key, place)
             elif each.weight is not None or labels.needs_columns(each.y):
@@ -113,6 +115,8 @@ class TrainingData:
                     f"{place}: arrays of labels or weights go only with data in memory; name "
                     "their columns with label= and weight="
                 )
+            elif is_ray(each.x):
+                self._write_dataset(each.x, labels, each.key, place)
             else:
                 self._job.set(each.key, paths or self._write_frame(each.x, labels, each.key))
 
@@ -168,6 +172,17 @@ class TrainingData:
         return table
 
     def _write_table(self, table: pa.Table, labels: LabelColumns, key: str, place: str) -> None:
+        table = self._prepared(table, labels, key)
+        self._job.set(key, write_parquet(table, self._folder / f"{key}.parquet", place))
+        self.needs_upload = True
+
+    def _write_dataset(self, dataset: Any, labels: LabelColumns, key: str, place: str) -> None:
+        prepare = partial(self._prepared, labels=labels, key=key)
+        self._job.set(key, write_dataset(dataset, self._folder / key, place, prepare))
+        self.needs_upload = True
+
+    def _prepared(self, table: pa.Table, labels: LabelColumns, key: str) -> pa.Table:
+        """The table as the job must read it. This also notes what its labels are like."""
         if self._keras:
             # Keras reads a boolean as one number, where a job would see categories.
             inputs = self._job.get("inputs") or {"": {"categorical": self._job.get("categorical")}}
@@ -183,8 +198,7 @@ class TrainingData:
                 else None
                 for names in labels.names()
             ]
-        self._job.set(key, write_parquet(table, self._folder / f"{key}.parquet", place))
-        self.needs_upload = True
+        return table
 
     def _write_frame(self, frame: Any, labels: LabelColumns, key: str) -> str:
         if self._job.get("time_zone") is None and (zone := time_zone_of(frame)):

@@ -1,5 +1,5 @@
-"""Everything that involves Spark. Importing it does not import PySpark.
+"""Everything that involves Spark. Only `ml` imports PySpark when it is imported.
 
-`frames` writes DataFrames for the workers to read. The other modules implement `on_spark`,
-starting from `cluster`.
+`frames` writes DataFrames for the workers to read, `scoring` adds predictions to them, and `ml`
+holds the stages of `lockstep.spark`. `cluster`, `tasks` and `memory` implement `on_spark`.
 """

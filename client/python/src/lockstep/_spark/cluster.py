@@ -1,142 +1,66 @@
 """Defines `on_spark`, which runs a coordinator on Spark's driver and workers in its tasks."""
 
 import contextlib
-import json
-import os
-import sys
-import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from lockstep._errors import BadInputError, LockstepError, UnavailableError
-from lockstep._rpc.coordinator import Coordinator
-from lockstep._spark.driver_coordinator import DriverCoordinator
+from lockstep._clusters.hosted import (
+    EVERYWHERE,
+    HostedCluster,
+    Platform,
+    Request,
+    hosting,
+    say_that_workers_hold,
+    without_workers_of,
+)
+from lockstep._clusters.port_range import Ports
+from lockstep._errors import BadInputError
 from lockstep._spark.memory import memory_budget
-from lockstep._spark.state import SparkState, worth_keeping
-from lockstep._spark.tasks import WorkerTasks
-from lockstep._system.paths import StrPath, absolute
-from lockstep._system.programs import run_program, scratch_folder
+from lockstep._spark.tasks import TaskSetup, WorkerTasks
+from lockstep._system.paths import StrPath
 
-_open_clusters: list["SparkCluster"] = []
+WORKER_NEEDS = "a task slot"
 
 
-class SparkCluster:
+class SparkCluster(HostedCluster):
     """What `on_spark` gives. `address` and `credentials` also let other programs reach it."""
 
-    def __init__(
-        self,
-        address: str,
-        credentials: Path,
-        state: SparkState,
-        start_tasks: Callable[[], WorkerTasks],
-    ) -> None:
-        self.address = address
-        self.credentials = credentials
-        self.naming = "coordinator=cluster"
-        self._state = state
-        self._coordinator: Coordinator | None = Coordinator(address, credentials)
-        self._process_id = os.getpid()
-        self._lock = threading.Lock()
-        # How many callers are within `without_workers`.
-        self._freeing = 0
-        self._start_tasks = start_tasks
-        self._tasks = start_tasks()
-
-    def __repr__(self) -> str:
-        return f"<lockstep.SparkCluster at {self.address}>"
-
-    def coordinator(self) -> Coordinator:
-        """Only for the package's own use. Raises once the `with` block has ended."""
-        if self._coordinator is None:
-            advice = (
-                f"give on_spark state={str(self._state.path)!r} to go on with its runs"
-                if self._state.is_kept
-                else "take a run's result() inside the block, or give on_spark a state= folder "
-                "that keeps the runs"
-            )
-            raise LockstepError(f"the cluster has ended with its `with` block; {advice}")
-        return self._coordinator
-
-    def workers(self) -> list[str]:
-        """The names of the workers that are attached."""
-        listed = json.loads(self.coordinator().run_program("workers", json=True))["workers"]
-        return [worker["name"] for worker in listed]
-
-    @contextlib.contextmanager
-    def without_workers(self) -> Iterator[None]:
-        """Gives Spark its task slots back. Runs wait, and then go on from their last checkpoint."""
-        self.coordinator()
-        if os.getpid() != self._process_id:
-            raise LockstepError(
-                "a forked child cannot give Spark work, since it shares its parent's connection; "
-                "write the DataFrame in the parent, and give the child its path"
-            )
-        try:
-            with self._lock:
-                self._freeing += 1
-                self._tasks.stop()
-            yield
-        finally:
-            with self._lock:
-                self._freeing -= 1
-                if self._freeing == 0 and self._coordinator is not None:
-                    self._tasks = self._start_tasks()
-
-    def _end(self, daemon: DriverCoordinator, workers: int, error: BaseException | None) -> None:
-        """Stops the coordinator and the workers. `error` is what ended the block, if any."""
-        coordinator, self._coordinator = self.coordinator(), None
-        runs = None
-        try:
-            with contextlib.suppress(LockstepError):
-                runs = worth_keeping(list(coordinator.runs()), failed=error is not None)
-            # The coordinator stops first, while the workers can still send it their state.
-            daemon.stop()
-            (self._state.discard if runs == [] else self._state.keep)()
-        finally:
-            if runs != []:
-                advice = f"lockstep: {self._state.advice(runs, workers)}"
-                print(advice, file=sys.stderr, flush=True)
-                if error is not None:
-                    error.add_note(advice)
-            with self._lock:
-                self._tasks.stop()
-
-    def _wait_for_workers(self, count: int, timeout: float) -> None:
-        start = time.monotonic()
-        notice = start + 30
-        while (attached := len(self.workers())) < count:
-            if self._tasks.error is not None:
-                raise LockstepError(self._tasks.error)
-            waiting = f"{attached} of {count} workers have attached, and each needs a task slot"
-            if time.monotonic() > start + timeout:
-                raise UnavailableError(
-                    f"{waiting}; ask for fewer, give Spark more executors, or see in their logs "
-                    f"whether they reach {self.address}"
-                )
-            if time.monotonic() > notice:
-                print(f"lockstep: {waiting}", file=sys.stderr)
-                notice += 60
-            time.sleep(0.3)
+    _platform = Platform(
+        name="spark",
+        call="on_spark(spark, ",
+        memory_settings="spark.executor.memoryOverhead or on_spark's max_memory=",
+        growing="give Spark more executors",
+    )
 
 
-def innermost_spark_cluster() -> SparkCluster | None:
-    return _open_clusters[-1] if _open_clusters else None
+def with_free_slots() -> contextlib.AbstractContextManager[None]:
+    return without_workers_of(SparkCluster)
 
 
-@contextlib.contextmanager
-def with_free_slots() -> Iterator[None]:
-    """Stops the workers for a while. Spark work would wait for ever if they held every slot."""
-    with contextlib.ExitStack() as stack:
-        for cluster in list(_open_clusters):
-            stack.enter_context(cluster.without_workers())
-        yield
-
-
-def _bracketed(host: str) -> str:
-    return f"[{host}]" if ":" in host else host
+def spark_hosting(
+    spark: Any, request: Request, max_memory: int | str | None, use_gpu: bool
+) -> contextlib.AbstractContextManager[SparkCluster]:
+    """The cluster of `on_spark`, before it has workers or is the default."""
+    if not hasattr(spark, "_jsparkSession"):
+        raise BadInputError(
+            "on_spark takes a SparkSession that runs on its driver, so none of Spark Connect"
+        )
+    context = spark.sparkContext
+    settings = context.getConf()
+    host = settings.get("spark.driver.host").strip("[]")
+    bound = settings.get("spark.driver.bindAddress", host).strip("[]")
+    task = TaskSetup(
+        threads=int(settings.get("spark.task.cpus", "1")),
+        memory=memory_budget(settings, request.workers, max_memory),
+        use_gpu=use_gpu,
+    )
+    return hosting(
+        SparkCluster,
+        request,
+        host,
+        bound,
+        lambda setup: WorkerTasks(context, request.workers, setup, task),
+    )
 
 
 @contextlib.contextmanager
@@ -145,7 +69,10 @@ def on_spark(
     workers: int,
     *,
     state: StrPath | None = None,
-    data_roots: Sequence[StrPath] = ("/", "s3://"),
+    mirror: StrPath | None = None,
+    data_roots: Sequence[StrPath] = EVERYWHERE,
+    ports: Ports | None = None,
+    use_gpu: bool = True,
     timeout: float = 600,
     max_memory: int | str | None = None,
 ) -> Iterator[SparkCluster]:
@@ -158,51 +85,26 @@ def on_spark(
         workers: Each takes one task slot, and computes on `spark.task.cpus` threads.
         state: A folder on the driver that keeps the runs. By default a temporary one, which is
             kept and named if a run is unfinished or the block ends with an exception.
+        mirror: A folder or a URL to which the runs are copied. A block with the same mirror and
+            an empty state goes on with them, on any driver.
         data_roots: The folders and bucket prefixes that the workers may read.
+        ports: The first and the last port on which the coordinator and the workers may listen,
+            or a range. By default any.
+        use_gpu: Whether a worker computes on the GPU that Spark has assigned to its task, if any.
         timeout: The seconds to wait for all the workers.
         max_memory: For each worker, such as "4GiB". By default its share of an executor's.
     """
-    if not isinstance(workers, int) or workers < 1:
-        raise BadInputError(f"workers: must be a whole number from 1, and is {workers!r}")
-    if not hasattr(spark, "_jsparkSession"):
-        raise BadInputError(
-            "on_spark takes a SparkSession that runs on its driver, so none of Spark Connect"
-        )
-    context = spark.sparkContext
-    settings = context.getConf()
-    host = settings.get("spark.driver.host").strip("[]")
-    bound = settings.get("spark.driver.bindAddress", host).strip("[]")
-    roots = [data_roots] if isinstance(data_roots, str | Path) else data_roots
-    flags = [f"--threads={settings.get('spark.task.cpus', '1')}"]
-    flags += [f"--data-root={absolute(root)}" for root in roots]
-    memory = memory_budget(settings, workers, max_memory)
+    request = Request(workers, state, mirror, data_roots, ports)
+    with spark_hosting(spark, request, max_memory, use_gpu) as cluster, cluster._as_default():
+        cluster._start_workers(workers, timeout, WORKER_NEEDS)
+        if _fill_every_slot(spark.sparkContext, workers):
+            say_that_workers_hold("every task slot of Spark")
+        yield cluster
 
-    with scratch_folder() as folder:
-        keys = folder / "keys"
-        run_program("init-cluster", keys, host=host)
-        kept = SparkState(state)
-        own = [f"--credentials={keys}", "--max-upload=1024TiB"]
-        daemon = DriverCoordinator(kept.path, _bracketed(bound), own)
-        try:
-            daemon.wait_until_ready()
-            address = f"{_bracketed(host)}:{daemon.port}"
-            flags.append(f"--coordinator={address}")
-            start_tasks = partial(WorkerTasks, context, workers, flags, keys / "worker", memory)
-            cluster = SparkCluster(address, keys / "client", kept, start_tasks)
-        except BaseException:
-            daemon.stop()
-            kept.discard()
-            raise
-        _open_clusters.append(cluster)
-        error = None
-        try:
-            cluster._wait_for_workers(workers, timeout)
-            yield cluster
-        except BaseException as raised:
-            error = raised
-            raise
-        finally:
-            _open_clusters.remove(cluster)
-            # A forked child that exits leaves the block too.
-            if os.getpid() == cluster._process_id:
-                cluster._end(daemon, workers, error)
+
+def _fill_every_slot(context: Any, workers: int) -> bool:
+    settings = context.getConf()
+    # The default parallelism is the number of cores, unless it has been set.
+    if settings.contains("spark.default.parallelism"):
+        return False
+    return bool(context.defaultParallelism // int(settings.get("spark.task.cpus", "1")) <= workers)

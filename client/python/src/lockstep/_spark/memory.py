@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from lockstep._errors import BadInputError
+from lockstep._system.sizes import bytes_of
 
 _MIB = 1 << 20
 
@@ -30,11 +30,11 @@ def memory_budget(settings: Any, workers: int, max_memory: int | str | None) -> 
     """None in local mode with no memory set, where a worker may take the machine's."""
     task_cores = int(settings.get("spark.task.cpus", "1"))
     if max_memory is not None:
-        return MemoryBudget(_size(str(max_memory), "max_memory", 1), 1, task_cores, task_cores)
+        return MemoryBudget(bytes_of(str(max_memory), "max_memory"), 1, task_cores, task_cores)
 
     def size(key: str, default: int = 0) -> int:
         value = settings.get(f"spark.executor.{key}", None)
-        return default if value is None else _size(value, f"spark.executor.{key}", _MIB)
+        return default if value is None else bytes_of(value, f"spark.executor.{key}", _MIB)
 
     master = settings.get("spark.master", "local")
     is_local = re.fullmatch(r"local(\[.*\])?", master) is not None
@@ -55,13 +55,3 @@ def memory_budget(settings: Any, workers: int, max_memory: int | str | None) -> 
     if is_local:
         cores = workers * task_cores
     return MemoryBudget(shared, workers, task_cores, None if cores is None else int(cores))
-
-
-def _size(text: str, place: str, unit: int) -> int:
-    """Parses a size such as "4g" into bytes. A bare number counts in units of `unit` bytes."""
-    found = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgtp])(?:i?b)?|(b))?", text.strip().lower())
-    if not found:
-        raise BadInputError(f"{place}: {text!r} is no size; write one such as '4GiB'")
-    if found[2] or found[3]:
-        unit = 1024 ** "bkmgtp".index(found[2] or found[3])
-    return int(float(found[1]) * unit)

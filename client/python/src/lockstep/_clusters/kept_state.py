@@ -1,4 +1,4 @@
-"""Keeps or removes the state folder of an `on_spark` block when the block ends."""
+"""Keeps or removes the state folder of an `on_spark` or `on_ray` block when the block ends."""
 
 import contextlib
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lockstep._proto import client_pb2
 from lockstep._rpc.states import has_ended, is_active, state_of
-from lockstep._system.paths import StrPath, local
+from lockstep._system.paths import StrPath, absolute, local
 
 
 def worth_keeping(runs: Sequence[client_pb2.Run], failed: bool) -> list[client_pb2.Run]:
@@ -22,14 +22,14 @@ def worth_keeping(runs: Sequence[client_pb2.Run], failed: bool) -> list[client_p
     ]
 
 
-class SparkState:
+class KeptState:
     """The user's folder, or else a temporary one that only `discard` removes."""
 
-    def __init__(self, given: StrPath | None) -> None:
+    def __init__(self, given: StrPath | None, mirror: StrPath | None, platform: str) -> None:
         self._is_temporary = given is None
-        self.path = (
-            Path(tempfile.mkdtemp(prefix="lockstep-spark-")) if given is None else local(given)
-        )
+        self.mirror = None if mirror is None else absolute(mirror)
+        prefix = f"lockstep-{platform}-"
+        self.path = Path(tempfile.mkdtemp(prefix=prefix)) if given is None else local(given)
         self.is_kept = True
 
     def discard(self) -> None:
@@ -55,12 +55,23 @@ class SparkState:
             self.path = new
             shutil.rmtree(old, ignore_errors=True)
 
-    def advice(self, runs: Sequence[client_pb2.Run] | None, workers: int) -> str:
-        """How to go on with `runs`, which are None if the coordinator could not list them."""
+    def arguments(self) -> str:
+        """Those with which a later block finds the runs. Empty if nothing keeps them."""
+        return ", ".join(f"{key}={place!r}" for key, place in self._places().items())
+
+    def _places(self) -> dict[str, str]:
+        places = {"state": str(self.path) if self.is_kept else None, "mirror": self.mirror}
+        return {key: place for key, place in places.items() if place is not None}
+
+    def advice(self, runs: Sequence[client_pb2.Run] | None, call: str) -> str:
+        """How to go on with `runs`, which are None if the coordinator could not list them.
+
+        `call` is the start of the call that opened the block.
+        """
         names = "the runs" if runs is None else ", ".join(run.id for run in runs)
         lines = [
-            f"{self.path} keeps {names}, with the checkpoints. To go on:",
-            f"with lockstep.on_spark(spark, workers={workers}, state={str(self.path)!r}):",
+            f"{next(iter(self._places().values()))} keeps {names}, with the checkpoints. To go on:",
+            f"with lockstep.{call}, {self.arguments()}):",
         ]
         for run in runs or ():
             goes_on = is_active(run) or state_of(run) == "succeeded"

@@ -1,0 +1,1 @@
+"""Implements `lockstep.spark`, starting from `estimator` and `model`."""

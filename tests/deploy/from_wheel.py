@@ -1,0 +1,58 @@
+"""What `./dev check-wheel` runs. It installs Spark, Ray and MLflow anew, so `./dev test` leaves it out."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from harness import BIN, ROOT
+from outside_tools import run, tool
+
+PACKAGES = ["deltalake", "jax", "keras", "mlflow", "pandas", "pillow", "polars", "pyspark"]
+PACKAGES += ["pytest", "pytest-timeout", "pytest-xdist", "ray[data]", "scikit-learn"]
+TESTS = [
+    "cli/files/test_delta.py",
+    "cli/files/test_formats.py",
+    "cluster/data/test_s3_stores.py",
+    "cluster/failures/test_mirror.py",
+    "python/test_in_process.py",
+    "python/test_mirrored_runs.py",
+    "python/test_sklearn.py",
+    "python/test_transform.py",
+    "python/with_mlflow",
+    "python/with_ray",
+    "python/with_spark",
+]
+
+
+def pinned(package):
+    versions = (ROOT / "tools" / "environments" / "python.yml").read_text()
+    version = re.search(rf"- {re.escape(package)}=+(\S+)", versions)[1]
+    return f"{package}=={version}"
+
+
+def test_the_wheel_does_it_all_without_the_checkout(package, folder):
+    run(sys.executable, "-m", "venv", "clean")
+    python = folder / "clean" / "bin" / "python"
+    run(python, "-m", "pip", "install", "--no-compile", package.wheel, *map(pinned, PACKAGES))
+    # The tests look for Java and SeaweedFS beside their Python.
+    for name in ("lib/jvm", "bin/weed"):
+        Path("clean", name).symlink_to(Path(sys.prefix, name))
+    for name in ("tests", "docs"):
+        shutil.copytree(ROOT / name, Path("outside", name))
+    shutil.copy(ROOT / "pyproject.toml", "outside")
+
+    cache = (BIN.parent / "CMakeCache.txt").read_text()
+    build_environment = Path(re.search(r"^CMAKE_COMMAND:\w+=(.*)", cache, re.MULTILINE)[1]).parents[1]
+    script = 'for _ in 1 2 3; do mount -t tmpfs none "$1" || exit 99; shift; done; exec "$@"'
+    hidden = [tool("unshare"), "--user", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
+    hidden += [build_environment, package.folder.parent, ROOT]
+    (programs,) = folder.glob("clean/lib/*/site-packages/lockstep/_programs/bin")
+    variables = os.environ | {
+        "LOCKSTEP_TEST_BIN": str(programs),
+        "PATH": f"{python.parent}:/usr/bin:/bin",
+    }
+    tests = [f"tests/{name}" for name in TESTS]
+    command = [python, "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *tests]
+    print(run(*hidden, *command, cwd="outside", env=variables, timeout=None))
