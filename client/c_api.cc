@@ -69,6 +69,14 @@ absl::Status ImportError(const arrow::Status& status) {
                   Printable(status.message()));
 }
 
+absl::StatusOr<MemoryTable> Validated(MemoryTable table) {
+  for (const auto& batch : table.batches) {
+    if (const arrow::Status valid = batch->Validate(); !valid.ok())
+      return ImportError(valid);
+  }
+  return table;
+}
+
 absl::StatusOr<MemoryTable> ImportBatch(ArrowSchema* schema, ArrowArray* rows) {
   // Arrow releases neither if it fails early.
   const absl::Cleanup release = [&] {
@@ -78,7 +86,7 @@ absl::StatusOr<MemoryTable> ImportBatch(ArrowSchema* schema, ArrowArray* rows) {
   if (!schema || !rows) return NullError("schema and rows");
   const auto batch = arrow::ImportRecordBatch(rows, schema);
   if (!batch.ok()) return ImportError(batch.status());
-  return MemoryTable{(*batch)->schema(), {*batch}};
+  return Validated({(*batch)->schema(), {*batch}});
 }
 
 absl::StatusOr<MemoryTable> ImportStream(ArrowArrayStream* rows) {
@@ -87,7 +95,7 @@ absl::StatusOr<MemoryTable> ImportStream(ArrowArrayStream* rows) {
   if (!reader.ok()) return ImportError(reader.status());
   auto batches = (*reader)->ToRecordBatches();
   if (!batches.ok()) return ImportError(batches.status());
-  return MemoryTable{(*reader)->schema(), *std::move(batches)};
+  return Validated({(*reader)->schema(), *std::move(batches)});
 }
 
 absl::StatusOr<std::string> PredictTable(
@@ -96,10 +104,6 @@ absl::StatusOr<std::string> PredictTable(
     ArrowArray* result) {
   ABSL_RETURN_IF_ERROR(table.status());
   if (!model || !result) return NullError("model and result");
-  for (const auto& batch : table->batches) {
-    if (const arrow::Status valid = batch->Validate(); !valid.ok())
-      return ImportError(valid);
-  }
   const LockstepOptions options = given ? *given : LockstepOptions();
   if (options.flags >= 2 * LOCKSTEP_FORECAST)
     return BadInput("flags: has one that this lockstep lacks; upgrade it");
@@ -108,9 +112,10 @@ absl::StatusOr<std::string> PredictTable(
       .probabilities = (options.flags & LOCKSTEP_PROBABILITIES) != 0,
       .encoded = (options.flags & LOCKSTEP_ENCODED) != 0,
       .forecast = (options.flags & LOCKSTEP_FORECAST) != 0};
-  if (columns.encoded && columns.forecast)
+  if (columns.encoded && columns.forecast) {
     return BadInput(
         "flags: a forecast has no encoded rows; ask for one of them");
+  }
   if (options.prediction_column) columns.name = options.prediction_column;
   if (columns.name.empty())
     return BadInput("prediction_column: is empty; give a name");

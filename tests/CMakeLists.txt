@@ -1,5 +1,8 @@
 find_package(GTest CONFIG REQUIRED)
 
+# No test goes into a shared library, and a precompiled header serves only one kind of code.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+
 include(maths.cmake)
 if(LOCKSTEP_MATHS_ONLY)
   return()

@@ -55,7 +55,8 @@ while read -r name source; do
 done < <(ldd "$@" | awk '$2 == "=>" && !seen[$1]++ { print $1, $3 }' | sort)
 
 # The copies serve the next build too.
-if [[ $(cat "$folder/.sources" 2>/dev/null) != "${sources[*]}" ]]; then
+versions=$(stat --format='%n %s %Y' "${sources[@]}" "${BASH_SOURCE[0]}")
+if [[ $(cat "$folder/.sources" 2>/dev/null) != "$versions" ]]; then
   rm -f "$folder"/.sources "$folder"/*.so*
   # A process must have only one unwinder. So those symbols keep their names, and come from the
   # libgcc_s that the process has already, or else from a plain copy.
@@ -69,7 +70,7 @@ if [[ $(cat "$folder/.sources" 2>/dev/null) != "${sources[*]}" ]]; then
     patchelf --set-soname "${library##*/}" "$library"
     relink "$library" "\$ORIGIN"
   done
-  echo "${sources[*]}" >"$folder/.sources"
+  echo "$versions" >"$folder/.sources"
 fi
 
 for binary in "$@"; do

@@ -118,7 +118,7 @@ absl::Status LoadedModel::PredictRows(const MemoryTable& table,
                                       const PredictionColumnOptions& options,
                                       int threads, TableWriter& writer,
                                       std::vector<std::string>& notes) {
-  const std::unique_ptr<TableFile> file = OpenModelInput(table, model_.info);
+  ABSL_ASSIGN_OR_RETURN(const auto file, OpenModelInput(table, model_.info));
   ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file->Find(features_));
   const bool copies = SuitsCopies(model_, cores_);
   // Smaller batches than this would not repay the start of a thread.

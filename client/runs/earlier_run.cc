@@ -159,10 +159,15 @@ absl::StatusOr<Objection> FindObjection(const CoordinatorClient& client,
 v1::JobSpec JobToResume(v1::JobSpec job, const v1::Run& run) {
   const auto& begun = run.job().data().snapshots();
   if (IsFinished(run, job) || !run.has_train_files()) return job;
-  for (v1::TableSnapshot& snapshot : *job.mutable_data()->mutable_snapshots()) {
-    const auto same =
-        std::ranges::find(begun, snapshot.path(), &v1::TableSnapshot::path);
-    if (same != begun.end()) snapshot = *same;
+  auto& own = *job.mutable_data()->mutable_snapshots();
+  for (const v1::TableSnapshot& kept : begun) {
+    const auto names_it = [&](const DataPaths& set) {
+      return std::ranges::count(set.paths, kept.path()) > 0;
+    };
+    if (std::ranges::none_of(AllDataPaths(job.data()), names_it)) continue;
+    const auto newest =
+        std::ranges::find(own, kept.path(), &v1::TableSnapshot::path);
+    (newest == own.end() ? *own.Add() : *newest) = kept;
   }
   return job;
 }

@@ -185,7 +185,9 @@ absl::StatusOr<Submission> PrepareSubmission(const SubmissionOptions& options) {
                                                    ? FromJob(options)
                                                    : FromCheckpoint(options));
   v1::JobSpec& job = *submission.request.mutable_job();
-  ABSL_RETURN_IF_ERROR(submission.job.Locate(PinTables(*job.mutable_data())));
+  submission.pinned = PinTables(*job.mutable_data());
+  if (!options.may_resume || !absl::IsInvalidArgument(submission.pinned))
+    ABSL_RETURN_IF_ERROR(submission.job.Locate(submission.pinned));
   submission.request.set_request_id(RandomId());
 
   ABSL_RETURN_IF_ERROR(submission.job.Locate(

@@ -20,6 +20,9 @@ struct SubmissionOptions {
   std::vector<std::string> overrides;
   // Whether the data files go to the coordinator too.
   bool upload = false;
+  // Whether a Delta table that cannot be pinned is no error yet, since an
+  // earlier run may have a version of it.
+  bool may_resume = false;
 };
 
 // A job and what it starts from, checked and ready to send.
@@ -33,6 +36,8 @@ struct Submission {
   // The files that the job reads, as far as this machine can see them. No
   // output may overwrite one.
   std::vector<std::string> inputs;
+  // Under `may_resume`, why no new run can start.
+  absl::Status pinned;
 };
 
 // Reads the job and the files that it starts from, and downloads its text

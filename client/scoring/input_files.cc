@@ -50,9 +50,14 @@ absl::StatusOr<std::unique_ptr<InputFiles>> InputFiles::Open(
       info, std::move(patterns), std::move(overrides),
       [](const std::string& note) { std::cerr << "note: " << note << '\n'; }));
   ABSL_ASSIGN_OR_RETURN(inputs->snapshots_, PinTables(inputs->patterns_));
+  std::vector<std::string> others;
   ABSL_ASSIGN_OR_RETURN(inputs->files_,
                         ListDataFiles(inputs->storage_, inputs->patterns_,
-                                      inputs->snapshots_, named));
+                                      inputs->snapshots_, named, &others));
+  std::erase_if(others, [](const std::string& path) {
+    return FormatOfName(path) == NamedFormat::kNone;
+  });
+  if (!others.empty()) inputs->Note({PassedOverNote(others)});
   ABSL_RETURN_IF_ERROR(inputs->SurveyJson());
   ABSL_RETURN_IF_ERROR(inputs->CheckSeriesDirection());
   return inputs;

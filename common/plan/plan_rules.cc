@@ -13,6 +13,7 @@
 #include "common/data/spec/data_spec.h"
 #include "common/data/spec/input_specs.h"
 #include "common/data/spec/texts.h"
+#include "common/data/storage/file_list.h"
 #include "common/formats/model_file.h"
 #include "common/job/training_rules.h"
 #include "common/model/objective.h"
@@ -83,12 +84,8 @@ absl::Status PlanFiles(const Storage& storage, const DataConfig& config,
     plan.add_notes(absl::StrFormat("%s is read at version %d", table.folder(),
                                    table.version()));
   }
-  const std::vector<std::string>& others = listed.passed_over;
-  if (others.empty()) return absl::OkStatus();
-  plan.add_notes(absl::StrFormat(
-      "%s not read, for lack of the data's ending: %s%s",
-      others.size() == 1 ? "1 file is" : Grouped(others.size()) + " files are",
-      others[0], others.size() == 1 ? "" : ", ..."));
+  if (!listed.passed_over.empty())
+    plan.add_notes(PassedOverNote(listed.passed_over));
   return absl::OkStatus();
 }
 

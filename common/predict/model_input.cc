@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "arrow/record_batch.h"
 #include "common/base/messages.h"
 #include "common/data/features/row_encoder.h"
+#include "common/data/json/json_fields.h"
 #include "common/job/job_rules.h"
 #include "common/job/yaml_mapper.h"
 
@@ -45,9 +47,15 @@ int FeaturesFound(const v1::Encoding& encoding, const TableFile& file) {
       });
 }
 
-void ReserveTrainedNames(const v1::Encoding& encoding, TableFile& file) {
-  file.Reserve(
-      std::vector(encoding.columns().begin(), encoding.columns().end()));
+// `json` has the file's keys, if its rows may differ in those.
+absl::Status MatchTrainedNames(const v1::Encoding& encoding,
+                               const v1::JsonField* json, TableFile& file) {
+  const std::vector trained(encoding.columns().begin(),
+                            encoding.columns().end());
+  file.Reserve(trained);
+  return json ? CheckOneSpelling(file.path(), *json, FeatureColumns(encoding),
+                                 trained)
+              : absl::OkStatus();
 }
 
 // Gives the names in the header the same new names as in training.
@@ -105,7 +113,9 @@ OpenedFile OpenModelInput(const Storage& storage, const v1::ModelInfo& model,
     ABSL_ASSIGN_OR_RETURN(auto file,
                           TableFile::Open(storage, input, csv,
                                           FeatureColumns(encoding), snapshots));
-    ReserveTrainedNames(encoding, *file);
+    const v1::DataFile& opened = file->file();
+    ABSL_RETURN_IF_ERROR(MatchTrainedNames(
+        encoding, opened.has_json() ? &opened.json() : nullptr, *file));
     return file;
   };
   v1::CsvOptions trained = model.job().data().csv();
@@ -138,10 +148,12 @@ OpenedFile OpenModelInput(const Storage& storage, const v1::ModelInfo& model,
   return OpenByPosition(encoding, open, titled);
 }
 
-std::unique_ptr<TableFile> OpenModelInput(const MemoryTable& table,
-                                          const v1::ModelInfo& model) {
+OpenedFile OpenModelInput(const MemoryTable& table,
+                          const v1::ModelInfo& model) {
   std::unique_ptr<TableFile> file = table.Open(model.job().data().csv());
-  ReserveTrainedNames(model.encoding(), *file);
+  const bool may_differ = table.json && table.batches[0]->num_rows() > 1;
+  ABSL_RETURN_IF_ERROR(MatchTrainedNames(
+      model.encoding(), may_differ ? &*table.json : nullptr, *file));
   return file;
 }
 

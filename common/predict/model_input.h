@@ -28,7 +28,7 @@ absl::StatusOr<std::unique_ptr<TableFile>> OpenModelInput(
     absl::Span<const std::string> overrides);
 
 // The same for rows in memory, which must outlive the result.
-std::unique_ptr<TableFile> OpenModelInput(const MemoryTable& table,
-                                          const v1::ModelInfo& model);
+absl::StatusOr<std::unique_ptr<TableFile>> OpenModelInput(
+    const MemoryTable& table, const v1::ModelInfo& model);
 
 }  // namespace lockstep

@@ -120,7 +120,8 @@ absl::Status Predictor::Predict(const Batch& batch,
   // network.
   const bool plain = !encoder_.layout().has_one_hots();
   for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
-    Batch part = batch.Slice(begin, max_rows_);
+    Batch part = batch.rows() <= max_rows_ ? batch.With(batch.values())
+                                           : batch.Slice(begin, max_rows_);
     const std::vector<float*> rows =
         plain ? RowsFrom(replica_->NextBatch().features.data(),
                          encoder_.layout().input_width(), part.rows())

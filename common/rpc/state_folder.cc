@@ -20,7 +20,7 @@ bool IsState(const fs::path& entry) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"journal", "checkpoints", "snapshots", "salvage", "logs", "receipt",
        "reserve", "lock", "turn", "host", "guests", "address", "dashboard",
-       "mirror-claims", ".gitignore"});
+       "mirror-claims", "mirror-address", ".gitignore"});
   const std::string name = entry.filename();
   return std::ranges::count(kNames, name) > 0 || name.starts_with(".lockstep-");
 }

@@ -15,6 +15,15 @@ constexpr absl::Duration kRest = absl::Seconds(1);
 constexpr absl::Duration kRestAfterFailure = absl::Seconds(3);
 // Epochs and incidents wait this long for a checkpoint to go with.
 constexpr absl::Duration kHistoryDelay = absl::Seconds(30);
+// Even without a change, it looks this often whether the mirror is whole.
+constexpr absl::Duration kCheckInterval = absl::Minutes(10);
+
+std::string AsideText(const std::string& uri) {
+  return absl::StrCat(
+      "the mirror belongs to another coordinator, so this one copies its runs "
+      "to ",
+      uri, "; give that as the mirror to get them back");
+}
 
 }  // namespace
 
@@ -24,6 +33,11 @@ MirrorThread::MirrorThread(Mirror mirror, SharedCore& core)
       behind_since_(absl::Now()),
       thread_([this] { Run(); }) {}
 
+void MirrorThread::MarkBehind(absl::Time now) {
+  behind_since_ = behind_since_.value_or(now);
+  waiting_since_ = waiting_since_.value_or(now);
+}
+
 void MirrorThread::Note(absl::Span<const v1::JournalRecord> records) {
   const absl::Time now = absl::Now();
   const absl::MutexLock lock(mutex_);
@@ -31,8 +45,7 @@ void MirrorThread::Note(absl::Span<const v1::JournalRecord> records) {
     runs_.insert(record.run());
     const bool can_wait = record.has_epoch() || record.has_incident();
     due_ = std::min(due_, can_wait ? now + kHistoryDelay : now);
-    behind_since_ = behind_since_.value_or(now);
-    waiting_since_ = waiting_since_.value_or(now);
+    MarkBehind(now);
   }
   changed_.SignalAll();
 }
@@ -46,18 +59,25 @@ void MirrorThread::Report(MetricList& list) const {
   list.Add("lockstep_mirror_aside",
            "1 if another coordinator has the mirror, so that this one copies "
            "to a subfolder.",
-           is_aside_ ? 1 : 0);
+           aside_.empty() ? 0 : 1);
 }
 
 std::optional<absl::Status> MirrorThread::Finish(absl::Duration timeout) {
   const absl::Time deadline = absl::Now() + timeout;
   const absl::MutexLock lock(mutex_);
-  finishing_ = true;
+  // One more attempt shows whether the mirror is still whole, and still ours.
+  if (!std::exchange(finishing_, true)) MarkBehind(absl::Now());
   changed_.SignalAll();
   while (behind_since_ && last_word_.ok()) {
     if (changed_.WaitWithDeadline(&mutex_, deadline)) return std::nullopt;
   }
-  return last_word_;
+  if (!last_word_.ok()) {
+    return absl::AbortedError(absl::StrCat(
+        "the mirror lacks the latest changes, so keep the state folder: ",
+        last_word_.message()));
+  }
+  return aside_.empty() ? absl::OkStatus()
+                        : absl::AbortedError(AsideText(aside_));
 }
 
 void MirrorThread::Stop() {
@@ -79,7 +99,7 @@ std::optional<std::set<RunId>> MirrorThread::WaitForWork() {
       changed_.WaitWithDeadline(&mutex_, start);
       continue;
     }
-    due_ = absl::InfiniteFuture();
+    due_ = absl::Now() + kCheckInterval;
     waiting_since_.reset();
     return std::exchange(runs_, {});
   }
@@ -94,7 +114,7 @@ void MirrorThread::Run() {
     const absl::Status status = mirror_.Sync(view, *std::move(runs));
     Tell(status);
     const absl::MutexLock lock(mutex_);
-    is_aside_ = mirror_.is_aside();
+    if (status.ok()) aside_ = mirror_.is_aside() ? mirror_.uri() : "";
     rested_ = absl::Now() + (status.ok() ? kRest : kRestAfterFailure);
     if (status.ok()) {
       behind_since_ = waiting_since_;
@@ -111,17 +131,14 @@ void MirrorThread::Tell(const absl::Status& status) {
   const std::string trouble = !status.ok()         ? "failure"
                               : mirror_.is_aside() ? mirror_.uri()
                                                    : "";
-  const std::string text =
-      !status.ok()
-          ? absl::StrCat(
-                "the mirror is falling behind, while training goes on: ",
-                status.message())
-      : trouble.empty()
-          ? "the mirror is up to date again"
-          : absl::StrCat(
-                "the mirror belongs to another coordinator, so this one copies "
-                "its runs to ",
-                mirror_.uri(), "; give that as the mirror to get them back");
+  std::string text = "the mirror is up to date again";
+  if (!status.ok()) {
+    text =
+        absl::StrCat("the mirror is falling behind, while training goes on: ",
+                     status.message());
+  } else if (mirror_.is_aside()) {
+    text = AsideText(mirror_.uri());
+  }
   if (std::exchange(told_about_, trouble) != trouble) {
     LOG(WARNING) << text;
     told_.clear();

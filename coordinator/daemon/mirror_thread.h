@@ -26,12 +26,14 @@ class MirrorThread {
   void Report(MetricList& list) const;
 
   // Has it copy what is left without delay. Returns OK once the mirror has it
-  // all, the error once an attempt has failed, and nothing after `timeout`.
+  // all, an error once an attempt has failed or has gone to a subfolder, and
+  // nothing after `timeout`.
   std::optional<absl::Status> Finish(absl::Duration timeout);
   // Waits for the attempt that is under way, and makes no more.
   void Stop();
 
  private:
+  void MarkBehind(absl::Time now);
   // Returns the runs to look at, or nothing after Stop().
   std::optional<std::set<RunId>> WaitForWork();
   void Run();
@@ -53,7 +55,8 @@ class MirrorThread {
   // When the next attempt is due, and the earliest that it may come.
   absl::Time due_ = absl::InfinitePast();
   absl::Time rested_ = absl::InfinitePast();
-  bool is_aside_ = false;
+  // Where it copies to, if another has the mirror.
+  std::string aside_;
   bool finishing_ = false;
   bool stopping_ = false;
   // The first failure since Finish() was called.

@@ -10,6 +10,7 @@
 #include "common/base/random_id.h"
 #include "common/data/paths/locations.h"
 #include "common/data/storage/any_path.h"
+#include "common/data/storage/file_tree.h"
 #include "common/files/private_folder.h"
 #include "common/files/read_file.h"
 #include "common/os/fault_point.h"
@@ -22,11 +23,27 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr char kMemoryFile[] = "mirror-claims";
+constexpr char kAddressFile[] = "mirror-address";
+
+constexpr int kRememberedClaims = 1000;
 
 // Null if the state folder has lost the file.
-FileHandle OpenStored(const fs::path& state, const std::string& name) {
-  return OpenAnywhere(fs::absolute(state) / "checkpoints" / name)
-      .value_or(nullptr);
+absl::StatusOr<FileHandle> OpenStored(const fs::path& state,
+                                      const std::string& name) {
+  const fs::path path = fs::absolute(state) / "checkpoints" / name;
+  absl::StatusOr<FileHandle> file = OpenAnywhere(path);
+  if (std::error_code error; !file.ok() && !fs::exists(path, error) && !error)
+    return nullptr;
+  return file;
+}
+
+void WarnOfSubfolders(const std::string& uri) {
+  for (const FileEntry& entry :
+       FileTree().Children(uri).value_or(std::vector<FileEntry>())) {
+    LOG_IF(WARNING, entry.name().starts_with("aside-"))
+        << "another coordinator has copied its runs to " << entry.path
+        << "; give that as the mirror to get those";
+  }
 }
 
 }  // namespace
@@ -84,11 +101,12 @@ bool Mirror::IsOurs(const Head& head) const {
 absl::Status Mirror::Claim(const Head& head) {
   ABSL_RETURN_IF_ERROR(folder_.Prepare());
   const std::string claim = NewClaimName(std::max(head.claim, head.index));
-  erase_if(*memory_.mutable_claims(), [&](std::string_view old) {
-    return old != head.claim && old != ClaimOfIndex(head.index);
-  });
+  // An old claim may be the newest again, as when a mount comes back.
+  auto& claims = *memory_.mutable_claims();
+  if (claims.size() >= kRememberedClaims) claims.erase(claims.begin());
   memory_.add_claims(claim);
   ABSL_RETURN_IF_ERROR(Remember());
+  ABSL_RETURN_IF_ERROR(WriteDurably(state_ / kAddressFile, given_));
   ABSL_RETURN_IF_ERROR(
       WriteAnywhere(folder_.PathOf(MirrorFolder::kClaims, claim), claim));
   claim_ = claim;
@@ -100,6 +118,21 @@ absl::StatusOr<std::vector<v1::JournalRecord>> Mirror::Restore(
   ABSL_ASSIGN_OR_RETURN(const Head head, ReadHead());
   memory_.Clear();
   ABSL_RETURN_IF_ERROR(Claim(head));
+  auto records = Fetch(destination);
+  if (!records.ok()) {
+    // The mirror's owner, if it has one, can then mend it.
+    RemoveAnywhere(folder_.PathOf(MirrorFolder::kClaims, claim_)).IgnoreError();
+    return records;
+  }
+  // The writer before may still be on its way to one more index.
+  memory_.add_claims(head.claim);
+  ABSL_RETURN_IF_ERROR(Remember());
+  WarnOfSubfolders(given_);
+  return records;
+}
+
+absl::StatusOr<std::vector<v1::JournalRecord>> Mirror::Fetch(
+    const fs::path& destination) {
   ABSL_ASSIGN_OR_RETURN(const std::string name,
                         folder_.Newest(MirrorFolder::kIndexes));
   if (name.empty()) return std::vector<v1::JournalRecord>();
@@ -112,8 +145,20 @@ absl::StatusOr<std::vector<v1::JournalRecord>> Mirror::Restore(
                                          index.deleted().end());
   for (const v1::MirrorIndex::Run& run : index.runs()) {
     LOG(INFO) << "fetching " << RunName(run.id()) << " from " << uri();
-    ABSL_ASSIGN_OR_RETURN(const v1::RunRecords own, folder_.ReadRecords(run));
-    records.insert(records.end(), own.records().begin(), own.records().end());
+    const std::string prefix = RunName(run.id()) + "-";
+    if (const auto left = std::ranges::lower_bound(present, prefix);
+        left == present.end() || !left->starts_with(prefix)) {
+      LOG(WARNING) << RunName(run.id()) << " has been removed from the mirror";
+      records.emplace_back().set_run(run.id());
+      records.back().set_deleted("");
+      continue;
+    }
+    const absl::StatusOr<v1::RunRecords> own = folder_.ReadRecords(run);
+    if (absl::IsAborted(own.status())) return own.status();
+    ABSL_RETURN_IF_ERROR(own.status()).SetAppend()
+        << "; to start without that run, move " << prefix
+        << "* out of that folder";
+    records.insert(records.end(), own->records().begin(), own->records().end());
     for (const std::string& file : run.files()) {
       // The coordinator deals with a missing file as with one that its own disk
       // has lost. One that is there already is from an attempt that was cut
@@ -137,48 +182,52 @@ absl::StatusOr<std::vector<v1::JournalRecord>> Mirror::Restore(
   };
   if (!std::ranges::all_of(table.Files(), is_plain))
     return absl::DataLossError("it names a file that is no checkpoint");
-  // The writer before may still be on its way to one more index.
-  memory_.add_claims(head.claim);
   memory_.add_claims(ClaimOfIndex(name));
-  ABSL_RETURN_IF_ERROR(Remember());
   return records;
 }
 
 absl::Status Mirror::Attach() {
-  if (memory_.has_aside() && claim_.empty()) {
-    // It stays there for as long as the other has the mirror.
-    ABSL_ASSIGN_OR_RETURN(const std::string other,
-                          MirrorFolder(given_).Newest(MirrorFolder::kClaims));
-    folder_ = MirrorFolder(
-        other.empty() ? given_ : absl::StrCat(given_, "/", memory_.aside()));
-  }
+  folder_ = MirrorFolder(given_);
   Head head;
   while (true) {
     ABSL_ASSIGN_OR_RETURN(head, ReadHead());
     if (!IsOurs(head)) {
-      memory_.set_aside("aside-" + RandomId().substr(0, 12));
+      if (is_aside() || !memory_.has_aside())
+        memory_.set_aside("aside-" + RandomId().substr(0, 12));
       folder_ = MirrorFolder(absl::StrCat(given_, "/", memory_.aside()));
-      head = {};
-    } else if (!claim_.empty() && head.claim == claim_) {
+    } else if (claim_.empty() || head.claim != claim_) {
+      // The next turn sees whether another has claimed it at the same time.
+      ABSL_RETURN_IF_ERROR(Claim(head));
+    } else {
       break;
-    } else if (!is_aside()) {
-      memory_.clear_aside();
     }
-    // The next turn sees whether another has claimed it at the same time.
-    ABSL_RETURN_IF_ERROR(Claim(head));
   }
+  runs_.clear();
+  // Whatever is damaged there is simply written anew.
+  const absl::StatusOr<v1::MirrorIndex> index =
+      head.index.empty() ? v1::MirrorIndex() : folder_.ReadIndex(head.index);
+  if (!absl::IsDataLoss(index.status())) ABSL_RETURN_IF_ERROR(index.status());
+  for (int i = 0; index.ok() && i < index->runs_size(); ++i) {
+    const v1::MirrorIndex::Run& run = index->runs(i);
+    const absl::Status read = folder_.ReadRecords(run).status();
+    if (absl::IsAborted(read)) return read;
+    if (read.ok()) runs_[run.id()] = run;
+  }
+  is_attached_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status Mirror::ListFiles() {
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> files,
                         folder_.List(MirrorFolder::kFiles));
   files_ = {files.begin(), files.end()};
-  runs_.clear();
-  if (!head.index.empty()) {
-    // A damaged index is simply written anew.
-    const absl::StatusOr<v1::MirrorIndex> index = folder_.ReadIndex(head.index);
-    if (!absl::IsDataLoss(index.status())) ABSL_RETURN_IF_ERROR(index.status());
-    for (int i = 0; index.ok() && i < index->runs_size(); ++i)
-      runs_[index->runs(i).id()] = index->runs(i);
+  const auto has = [&](const std::string& name) {
+    return files_.contains(name);
+  };
+  for (const auto& [id, run] : runs_) {
+    if (!has(run.records()) || !std::ranges::all_of(run.files(), has))
+      stale_.insert(id);
   }
-  is_attached_ = true;
   return absl::OkStatus();
 }
 
@@ -192,7 +241,9 @@ absl::Status Mirror::CheckClaim() {
 absl::StatusOr<bool> Mirror::CopyFile(const std::string& name,
                                       FileHandle open) {
   if (files_.contains(name)) return true;
-  if (!open) open = OpenStored(state_, name);
+  if (!open) {
+    ABSL_ASSIGN_OR_RETURN(open, OpenStored(state_, name));
+  }
   if (!open) return false;
   ABSL_RETURN_IF_ERROR(
       CopyAnywhere(*open, name, folder_.PathOf(MirrorFolder::kFiles, name)));
@@ -210,13 +261,16 @@ absl::Status Mirror::CopyRun(RunViewer view, RunId id) {
     // Once it is open, it can be copied even if newer ones replace it.
     if (const v1::Checkpoint* const latest = run->LatestFile();
         latest && !files_.contains(latest->file()))
-      newest = OpenStored(state_, latest->file());
+      newest = OpenStored(state_, latest->file()).value_or(nullptr);
   });
   if (!run) {
     runs_.erase(id);
     return absl::OkStatus();
   }
-  run->unusable_files.clear();
+  // The mirror's copy of a checkpoint that the disk has damaged is still good.
+  std::erase_if(run->unusable_files, [&](const std::string& file) {
+    return !files_.contains(file);
+  });
   v1::MirrorIndex::Run entry;
   entry.set_id(id);
   for (const std::string& file : run->Files()) {
@@ -286,6 +340,7 @@ absl::Status Mirror::Sync(RunViewer view, std::set<RunId> changed) {
         for (const auto& [id, run] : table.all()) stale_.insert(id);
       });
     }
+    ABSL_RETURN_IF_ERROR(ListFiles());
     for (; !stale_.empty(); stale_.erase(stale_.begin()))
       ABSL_RETURN_IF_ERROR(CopyRun(view, *stale_.begin()));
     index.Clear();

@@ -67,8 +67,12 @@ class Mirror {
   // Whether this state folder wrote both, or was restored from them.
   bool IsOurs(const Head& head) const;
   absl::Status Claim(const Head& head);
-  // Claims the mirror or a subfolder, and learns what that holds.
+  absl::StatusOr<std::vector<v1::JournalRecord>> Fetch(
+      const std::filesystem::path& destination);
+  // Claims the mirror or a subfolder, and learns which runs that holds.
   absl::Status Attach();
+  // Notices files that others have removed, as a bucket's rule for expiry does.
+  absl::Status ListFiles();
   // Detaches if the claim is no longer the newest.
   absl::Status CheckClaim();
   absl::Status CopyRun(RunViewer view, RunId id);

@@ -54,8 +54,6 @@ void RunUntilStopped(Daemon& daemon, SystemdNotifier& manager,
 
 // Waits for as long as the copying goes well, or until another stop signal.
 absl::Status FinishMirror(MirrorThread& mirror, SystemdNotifier& manager) {
-  constexpr char kLacks[] =
-      "the mirror lacks the latest changes, so keep the state folder: ";
   std::optional<absl::Status> finished;
   for (int turn = 1; !(finished = mirror.Finish(absl::Milliseconds(100)));
        ++turn) {
@@ -63,12 +61,10 @@ absl::Status FinishMirror(MirrorThread& mirror, SystemdNotifier& manager) {
     manager.Alive();
     if (!WaitForStopSignal(absl::ZeroDuration())) continue;
     // Its thread may be stuck in the store, so there is no waiting for that.
-    EndProgram(
-        ExitCode(absl::AbortedError(absl::StrCat(kLacks, "interrupted"))));
+    EndProgram(ExitCode(absl::AbortedError(
+        "the mirror may lack the latest changes, so keep the state folder")));
   }
-  return finished->ok()
-             ? absl::OkStatus()
-             : absl::AbortedError(absl::StrCat(kLacks, finished->message()));
+  return *finished;
 }
 
 // Writes the files by which programs on this machine find the coordinator.

@@ -85,6 +85,12 @@ groups:
         annotations:
           summary: "{{ $labels.run }} has saved no checkpoint for over an hour"
 
+      - alert: LockstepMirrorBehind
+        expr: lockstep_mirror_lag_seconds > 900 or lockstep_mirror_aside == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The runs of {{ $labels.instance }} do not reach its mirror; see its log"
+
       - alert: LockstepRunFailed
         expr: increase(lockstep_failed_runs_total[15m]) > 0
         labels: {severity: warning}

@@ -72,7 +72,7 @@ def many_rows(
 
     theirs = session.run(None, batched[-1][0])[0]
     np.testing.assert_allclose(model.predict(table), theirs, rtol=1e-4, atol=1)
-    timers = {
+    timers: dict[str, Callable[[], float]] = {
         "lockstep, Arrow": lambda: seconds_of(lambda: model.predict(table)),
         "lockstep, pandas": lambda: seconds_of(lambda: model.predict(frame)),
         "ONNX Runtime": lambda: min(map(run, batched)),

@@ -17,6 +17,10 @@ tests:
       - {series: 'lockstep_state_free_bytes{instance="head"}', values: 1073741824x20}
       - {series: 'lockstep_certificate_expiry_timestamp_seconds{job="new"}', values: 9000000x20}
       - {series: 'lockstep_certificate_expiry_timestamp_seconds{job="old"}', values: 90000x20}
+      - {series: 'lockstep_mirror_lag_seconds{instance="sound"}', values: 30x20}
+      - {series: 'lockstep_mirror_aside{instance="sound"}', values: 0x20}
+      - {series: 'lockstep_mirror_lag_seconds{instance="head"}', values: 0+60x20}
+      - {series: 'lockstep_mirror_aside{instance="second"}', values: 1x20}
     promql_expr_test:
       - expr: count by (alertname, instance, job) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -28,6 +32,8 @@ tests:
           - {value: 1, labels: '{alertname="LockstepJournalErrors", instance="head"}'}
           - {value: 1, labels: '{alertname="LockstepStateDiskLow", instance="head"}'}
           - {value: 1, labels: '{alertname="LockstepCertificateExpiring", job="old"}'}
+          - {value: 1, labels: '{alertname="LockstepMirrorBehind", instance="head"}'}
+          - {value: 1, labels: '{alertname="LockstepMirrorBehind", instance="second"}'}
     alert_rule_test:
       - alertname: LockstepStateDiskLow
         eval_time: 20m

@@ -1,4 +1,4 @@
-"""What `./dev check-wheel` runs. It installs Spark, Ray and MLflow anew, so `./dev test` leaves it out."""
+"""What `./dev check-wheel` runs. It installs Spark and Ray anew, so CI leaves it out."""
 
 import os
 import re
@@ -36,18 +36,18 @@ def test_the_wheel_does_it_all_without_the_checkout(package, folder):
     run(sys.executable, "-m", "venv", "clean")
     python = folder / "clean" / "bin" / "python"
     run(python, "-m", "pip", "install", "--no-compile", package.wheel, *map(pinned, PACKAGES))
-    # The tests look for Java and SeaweedFS beside their Python.
-    for name in ("lib/jvm", "bin/weed"):
+    # The tests look for Java, OpenSSL and SeaweedFS beside their Python.
+    for name in ("lib/jvm", "bin/openssl", "bin/weed"):
         Path("clean", name).symlink_to(Path(sys.prefix, name))
     for name in ("tests", "docs"):
         shutil.copytree(ROOT / name, Path("outside", name))
     shutil.copy(ROOT / "pyproject.toml", "outside")
 
     cache = (BIN.parent / "CMakeCache.txt").read_text()
-    build_environment = Path(re.search(r"^CMAKE_COMMAND:\w+=(.*)", cache, re.MULTILINE)[1]).parents[1]
+    cmake = Path(re.search(r"^CMAKE_COMMAND:\w+=(.*)", cache, re.MULTILINE)[1])
     script = 'for _ in 1 2 3; do mount -t tmpfs none "$1" || exit 99; shift; done; exec "$@"'
     hidden = [tool("unshare"), "--user", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
-    hidden += [build_environment, package.folder.parent, ROOT]
+    hidden += [cmake.parents[1], package.folder.parent, ROOT]
     (programs,) = folder.glob("clean/lib/*/site-packages/lockstep/_programs/bin")
     variables = os.environ | {
         "LOCKSTEP_TEST_BIN": str(programs),

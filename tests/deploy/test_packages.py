@@ -85,7 +85,9 @@ def test_the_c_example_builds_against_the_tarball_and_gives_the_commands_bits(pa
     run(cmake, "--build", "example")
     loaded = run("ldd", "example/predict")
     assert "libarrow" in loaded and not re.search("grpc|rocksdb", loaded)
-    exported = run(cmake.with_name("nm"), "-Dj", "--defined-only", package.folder / LIBRARY).split()
+    exported = run(
+        cmake.with_name("gcc-nm"), "-Dj", "--defined-only", package.folder / LIBRARY
+    ).split()
     assert exported and all(name.startswith("lockstep_") for name in exported)
 
     rows = json.dumps(table().slice(0, 50).to_pylist())

@@ -18,7 +18,8 @@ CLIENT = ["--coordinator", "localhost:7070", "--credentials", "etc/client"]
 @pytest.fixture
 def settings(folder):
     """The samples, with the two files that they ask for."""
-    set_up_etc(worker="LOCKSTEP_COORDINATOR=head:7070\nOPTIONS=--threads 1")
+    worker = "LOCKSTEP_COORDINATOR=head:7070\nOPTIONS=--threads 1"
+    set_up_etc(coordinator="OPTIONS=--mirror /tmp/mirror", worker=worker)
     copy = shutil.copytree(SAMPLES, folder / "prometheus")
     (copy / "lockstep").mkdir()
     for name in ("ca.pem", "metrics.token"):

@@ -55,7 +55,10 @@ def test_a_record_batch_gives_the_commands_columns(library, model):
     assert result.to_pylist() == pq.read_table("expected.parquet").slice(7).to_pylist()
 
     library.lockstep_describe.restype = ctypes.c_char_p
-    described, inspected = json.loads(library.lockstep_describe(model)), report("inspect", "sold.safetensors")
+    described, inspected = (
+        json.loads(library.lockstep_describe(model)),
+        report("inspect", "sold.safetensors"),
+    )
     assert described["features"] == ["size", "age", "shop"]
     for key in ("name", "digest", "input_shape"):
         assert described[key] == inspected[key]

@@ -209,7 +209,7 @@ def test_the_notes_of_predict_become_warnings(fit):
 
 
 def test_a_delta_table_by_path_and_version(fit, monkeypatch):
-    from deltalake import write_deltalake
+    from deltalake import DeltaTable, write_deltalake
     from tables import table
 
     # The package points the program to its own Python.
@@ -219,3 +219,7 @@ def test_a_delta_table_by_path_and_version(fit, monkeypatch):
     model = fit("price.yaml", "lake", version=0).result()
     assert model.digest == fit("price.yaml").result().digest
     assert [len(model.predict(path)) for path in ("lake", "lake@v0")] == [1100, 1001]
+    Path("lake").rename("my lake")
+    first = DeltaTable("my lake", version=0)
+    assert fit("price.yaml", first).result().digest == model.digest
+    assert len(model.predict(first)) == 1001

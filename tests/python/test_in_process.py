@@ -135,6 +135,12 @@ def test_nested_dicts_are_structs(fit):
     for data in (rows, pd.DataFrame(rows), pd.json_normalize(rows)):
         assert_same_bits(model.predict(data), expected)
     assert_same_bits(model.predict({"home": rows[0]["home"]}), expected[:1])
+    among_others = model.predict([{"home": None}, rows[0]])[:1]
+    for alone in ({"home": None}, [{"home": {}}], pd.DataFrame({"home": [None]})):
+        assert_same_bits(model.predict(alone), among_others)
+    for other in ({"home.size": 1}, {"home": {"SIZE": 1}}):
+        with pytest.raises(lockstep.BadInputError, match=r'the key "home\.size" in two forms'):
+            model.predict([rows[0], other])
 
 
 def test_errors_name_the_first_bad_row_and_notes_count_all_rows(regressor):
@@ -242,3 +248,18 @@ def test_a_pickle_and_a_fork_predict_the_same_while_the_parent_is_busy(fit):
         finally:
             done.set()
     assert [each.result() for each in busy] == [None, None]
+
+
+@pytest.mark.parametrize(("first", "kind"), [(2**53 + 1, np.float64), (2**24 + 1, np.float32)])
+def test_a_category_that_a_float_has_rounded_is_refused(fit, first, kind):
+    codes = np.resize([first, first + 2, 7, 2 * (first - 1)], 40)
+    rows = pd.DataFrame({"code": codes, "y": np.arange(40.0) % 4})
+    model = fit(dense_job(), rows, label="y", categorical=["code"]).result()
+    rounded = rows.astype({"code": kind})
+    with pytest.raises(
+        lockstep.BadInputError, match=rf'row 1, column "code": .* category {first};'
+    ):
+        model.predict(rounded)
+    assert np.array_equal(model.predict(rounded[2:4]), model.predict(rows[2:4]))
+    # A model that has only ever seen the floats takes them.
+    assert len(fit(dense_job(), rounded, label="y", categorical=["code"]).result().predict(rounded))

@@ -1,6 +1,6 @@
 """The package as users get it: installed by pip, far from the checkout, without Keras."""
 
-import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,8 +10,6 @@ from pathlib import Path
 import pytest
 from harness import DEADLINE, ROOT, unbroken
 from python_cases import run_script
-
-import lockstep
 
 USE = """
     import importlib.util, sys
@@ -95,10 +93,15 @@ def test_the_stubs_share_a_process_with_others_from_a_folder_called_proto():
     assert run_script(script)[0] == "other\n"
 
 
-def test_without_the_programs_the_error_says_how_to_install_them(monkeypatch):
-    monkeypatch.setenv("PATH", os.getcwd())
-    for call in (lambda: lockstep.fit("sold.yaml"), lambda: lockstep.load("sales.csv")):
-        with pytest.raises(
-            lockstep.ProgramNotFoundError, match=r"`\./dev build`.*build/bin to PATH"
-        ):
-            call()
+def test_without_the_programs_the_error_says_how_to_install_them():
+    # In a new process, since this one may have loaded the library already.
+    script = """
+        import os, lockstep
+        os.environ["PATH"] = os.getcwd()
+        for call, file in ((lockstep.fit, "sold.yaml"), (lockstep.load, "sales.csv")):
+            try:
+                call(file)
+            except lockstep.ProgramNotFoundError as error:
+                print(error)
+    """
+    assert len(re.findall(r"`\./dev build`.*build/bin to PATH", run_script(script)[0])) == 2

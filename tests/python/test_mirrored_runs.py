@@ -50,3 +50,21 @@ def test_it_is_for_this_machine_alone(folder):
     assert [each.id for each in lockstep.runs(mirror="copies")] == [run.id]
     with pytest.raises(lockstep.BadInputError, match=r"start the coordinator at .* with --mirror"):
         lockstep.fit("price.yaml", coordinator="127.0.0.1:1", mirror="copies")
+
+
+def test_a_folder_s_own_runs_are_not_taken_for_those_of_a_mirror(capsys):
+    script = """
+        import lockstep
+        lockstep.fit("price.yaml", state="first", mirror="copies/", steps_per_epoch=10**9).pause()
+    """
+    run_script(script)
+    lockstep.fit("sold.yaml", progress=False).result()
+    with pytest.raises(lockstep.BadInputError, match="has runs of its own; give state= a new"):
+        lockstep.attach("run-1", mirror="copies")
+    with pytest.raises(lockstep.BadInputError, match="there is no folder copys"):
+        lockstep.runs(state="second", mirror="copys")
+    assert not [*Path().glob("copys"), *Path().glob("copies/aside-*")]
+
+    assert lockstep.attach("run-1", state="first", mirror="copies").name == "price"
+    lockstep.fit("price.yaml", state="first", mirror="copies", progress=False).result()
+    assert "run-2 starts from the beginning, while run-1 of" in capsys.readouterr().err

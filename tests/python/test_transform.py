@@ -36,6 +36,8 @@ def test_each_kind_of_table_comes_back_with_the_columns_added(fit):
         assert np.array_equal(scored["probability_true"], probabilities[:, 1])
     assert model.transform(odd).drop(columns="prediction").equals(odd)
     assert "prediction" not in odd
+    lacking = nested.assign(at=None)
+    assert np.array_equal(model.transform(lacking)["prediction"], model.predict(lacking))
     assert model.transform(table[:0]).schema == model.transform(table).schema
 
     with pytest.raises(lockstep.BadInputError, match="has no column 'age'; did you mean `ages`"):

@@ -81,26 +81,30 @@ def ray_session(**resources):
             ray.shutdown()
 
 
-def stand_in(folder, program, flag):
-    """Puts a program in `folder` that runs the real one without `flag`, which it notes.
+# A wheel runs its own programs, whatever PATH has.
+CAN_STAND_IN = "_programs" not in BIN.parts
+
+
+def noting_worker(folder, hides_gpu):
+    """Puts a lockstep-worker in `folder` that notes its --device, and runs the real one.
 
     Returns the file of the notes. Each line is the flag and then $CUDA_VISIBLE_DEVICES.
     """
-    notes = folder / f"{program}.notes"
+    notes, program = folder / "devices.txt", folder / "lockstep-worker"
     notes.touch()
-    (folder / program).write_text(
+    program.write_text(
         f"""#!/bin/sh
 for word; do
   shift
   case $word in
-    {flag}=*) echo "$word" $CUDA_VISIBLE_DEVICES >> '{notes}' ;;
-    *) set -- "$@" "$word" ;;
+    --device=*) echo "$word" $CUDA_VISIBLE_DEVICES >> '{notes}'; {"continue" * hides_gpu} ;;
   esac
+  set -- "$@" "$word"
 done
-exec '{BIN / program}' "$@"
+exec '{BIN / program.name}' "$@"
 """
     )
-    (folder / program).chmod(0o755)
+    program.chmod(0o755)
     return notes
 
 

@@ -1,5 +1,6 @@
 // `lockstep train`: trains a job on this machine. Run again, it goes on with
 // the run that it left.
+#include <algorithm>
 #include <iostream>
 #include <optional>
 #include <string>
@@ -12,6 +13,7 @@
 #include "client/runs/earlier_run.h"
 #include "client/runs/local_training.h"
 #include "common/os/signals.h"
+#include "common/rpc/state_folder.h"
 
 namespace lockstep::client {
 namespace {
@@ -38,18 +40,21 @@ absl::Status StartOrResume(const TrainOptions& options,
   if (!options.fresh) {
     ABSL_ASSIGN_OR_RETURN(earlier, FindEarlierRun(client, submission));
   }
+  if (!earlier) ABSL_RETURN_IF_ERROR(submission.pinned);
   ABSL_RETURN_IF_ERROR(
       PauseUnfinishedRuns(client, earlier ? earlier->id() : ""));
   if (!earlier) return TrainLocally(*cluster, client, submission, watch);
   const v1::JobSpec job = JobToResume(submission.request.job(), *earlier);
-  for (int i = 0; i < job.data().snapshots_size(); ++i) {
-    const v1::TableSnapshot& kept = job.data().snapshots(i);
-    const int64_t newest =
-        submission.request.job().data().snapshots(i).version();
-    if (kept.version() == newest) continue;
+  for (const v1::TableSnapshot& kept : job.data().snapshots()) {
+    const auto is_newest = [&](const v1::TableSnapshot& newest) {
+      return newest.path() == kept.path() && newest.version() == kept.version();
+    };
+    if (std::ranges::any_of(submission.request.job().data().snapshots(),
+                            is_newest))
+      continue;
     std::cerr << absl::StrFormat(
-        "%s keeps version %d of %s; --fresh starts anew on version %d\n",
-        earlier->id(), kept.version(), kept.folder(), newest);
+        "%s keeps version %d of %s; --fresh starts anew on the newest\n",
+        earlier->id(), kept.version(), kept.folder());
   }
   return ResumeLocally(*cluster, client, *earlier, job, watch);
 }
@@ -59,6 +64,9 @@ absl::Status Train(const TrainOptions& given) {
   TrainOptions options = given;
   if (options.submission.job.empty())
     options.submission.job = TakeWordAfterDashboard(options.cluster);
+  options.submission.may_resume =
+      !options.fresh && (HoldsState(StateFolderOrDefault(options.state)) ||
+                         !options.cluster.mirror.empty());
   ABSL_ASSIGN_OR_RETURN(Submission submission,
                         PrepareSubmission(options.submission));
   return submission.job.Locate(StartOrResume(options, submission));

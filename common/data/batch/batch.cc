@@ -1,5 +1,6 @@
 #include "common/data/batch/batch.h"
 
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -91,6 +92,12 @@ bool Batch::IsTyped(int column) const {
 
 bool Batch::IsCategorical(int column) const {
   return DeclaredAs(column) == Declared::kCategory;
+}
+
+double Batch::LeastInexact(int column) const {
+  const arrow::Type::type type = values_->column_data(column)->type->id();
+  if (type == arrow::Type::FLOAT) return 0x1p24;
+  return type == arrow::Type::DOUBLE ? 0x1p53 : INFINITY;
 }
 
 std::string Batch::ZoneOf(int column) const {

@@ -68,6 +68,9 @@ class Batch {
   bool IsTyped(int column) const;
   // Whether it declares categories, as pandas does for a Categorical.
   bool IsCategorical(int column) const;
+  // From this size on, a whole number in a column of floats may be a neighbour
+  // that was rounded. It is infinite for any other type.
+  double LeastInexact(int column) const;
   // The time zone that the schema gives a column of timestamps, or empty.
   std::string ZoneOf(int column) const;
 

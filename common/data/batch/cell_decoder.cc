@@ -1,16 +1,47 @@
 #include "common/data/batch/cell_decoder.h"
 
+#include <array>
 #include <optional>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "arrow/array.h"
 #include "arrow/compute/cast.h"
+#include "common/base/messages.h"
 #include "common/data/batch/arrow_types.h"
 #include "common/data/cells/canonical_text.h"
 
 namespace lockstep {
+namespace {
+
+// Finds an earlier row with the same text, so that a column of a few categories
+// is not parsed again and again. It may miss one.
+class RecentRows {
+ public:
+  explicit RecentRows(const arrow::StringArray& texts) : texts_(texts) {
+    rows_.fill(-1);
+  }
+
+  // Returns such a row, or else -1 and remembers this one.
+  int64_t Exchange(int64_t row) {
+    const std::string_view text = texts_.GetView(row);
+    if (text.empty()) return -1;
+    const size_t mix = 7 * text.size() + 31 * text.front() + 5 * text.back() +
+                       text[text.size() / 2];
+    int64_t& known = rows_[mix % rows_.size()];
+    if (known >= 0 && texts_.GetView(known) == text) return known;
+    known = row;
+    return -1;
+  }
+
+ private:
+  const arrow::StringArray& texts_;
+  std::array<int64_t, 128> rows_;
+};
+
+}  // namespace
 
 absl::StatusOr<absl::Span<const Cell>> CellDecoder::Cells(
     const ColumnView& column, bool typed) {
@@ -28,13 +59,21 @@ absl::StatusOr<absl::Span<const Cell>> CellDecoder::Cells(
     case ColumnType::kArray:
       return column.TypeError("a single value is needed here");
     case ColumnType::kOther:
+      if (array.type_id() == arrow::Type::STRUCT && array.num_fields() > 0) {
+        return column.TypeError(
+            absl::StrCat("its fields are columns, such as ",
+                         Quoted(column.field.name() + "." +
+                                array.type()->field(0)->name())));
+      }
       return column.TypeError(
           "a feature is a number, text, a date, an array of numbers or an "
           "image");
   }
-  if (const auto cast =
-          arrow::compute::Cast(array, arrow::utf8()).Value(&texts_);
-      !cast.ok()) {
+  if (array.type_id() == arrow::Type::STRING) {
+    texts_ = column.values;
+  } else if (const auto cast =
+                 arrow::compute::Cast(array, arrow::utf8()).Value(&texts_);
+             !cast.ok()) {
     return column.TypeError(
         cast.IsInvalid() && type == ColumnType::kText
             ? "its bytes are not UTF-8 text, a NumPy array, a PNG or a JPEG"
@@ -45,8 +84,13 @@ absl::StatusOr<absl::Span<const Cell>> CellDecoder::Cells(
   const bool has_fractions =
       arrow::is_floating(array.type_id()) || arrow::is_decimal(array.type_id());
   respelled_.clear();
+  RecentRows recent(texts);
   for (int64_t row = 0; row < texts.length(); ++row) {
     if (texts.IsNull(row)) continue;
+    if (const int64_t same = recent.Exchange(row); same >= 0) {
+      cells_[row] = cells_[same];
+      continue;
+    }
     Cell& cell = cells_[row] = syntax.Parse(texts.GetView(row));
     // A float's NaN is a missing value even in a typed column.
     if (typed && !has_fractions && cell.text.empty())

@@ -1,13 +1,13 @@
 #include "common/data/batch/column_view.h"
 
+#include "absl/strings/str_cat.h"
 #include "arrow/type.h"
 #include "common/base/messages.h"
 
 namespace lockstep {
 
 std::string RowOrigin::Place(int64_t row, std::string_view column) const {
-  return absl::StrFormat("%s, row %d, column %s", file, Number(row),
-                         Quoted(column));
+  return absl::StrCat(file, ", row ", Number(row), ", column ", Quoted(column));
 }
 
 std::string ColumnView::Place(int64_t row) const {

@@ -50,12 +50,6 @@ CellItems ItemsOfCells(const std::shared_ptr<arrow::Array>& column) {
   return {column, std::move(starts), false};
 }
 
-// From this size on, a value of that type may be a neighbour that was rounded.
-double LeastInexact(arrow::Type::type type) {
-  if (type == arrow::Type::FLOAT) return 0x1p24;
-  return type == arrow::Type::DOUBLE ? 0x1p53 : INFINITY;
-}
-
 absl::Status InexactIdError(std::string_view text) {
   return BadInput(
       "the id %s is stored as a float, which cannot tell it from its "
@@ -104,7 +98,7 @@ absl::Status IdCells::Read(const Batch& batch, int column,
                  batch.file(), /*first_row=*/1, syntax_);
   ABSL_ASSIGN_OR_RETURN(cells_, items_->Cells(0));
 
-  const double inexact = LeastInexact(items.all->type_id());
+  const double inexact = items_->LeastInexact(0);
   ids_.clear();
   listed_.clear();
   starts_.assign(batch.rows() + 1, 0);

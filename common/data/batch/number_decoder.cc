@@ -59,6 +59,10 @@ absl::StatusOr<absl::Span<const double>> NumberDecoder::Decode(
   if (arrow::is_numeric(array.type_id())) {
     if (array.type_id() == arrow::Type::FLOAT) {
       Gather<arrow::FloatArray>(array, rows, numbers_);
+    } else if (array.type_id() == arrow::Type::DOUBLE) {
+      Gather<arrow::DoubleArray>(array, rows, numbers_);
+    } else if (array.type_id() == arrow::Type::INT64) {
+      Gather<arrow::Int64Array>(array, rows, numbers_);
     } else {
       Gather<arrow::DoubleArray>(*ToDoubles(array), rows, numbers_);
     }

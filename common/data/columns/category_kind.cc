@@ -2,9 +2,12 @@
 // for each value that training saw often enough, and a last one for missing,
 // rare and unseen values.
 #include <algorithm>
+#include <cmath>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "common/base/messages.h"
 #include "common/data/cells/categories.h"
 #include "common/data/columns/column_kind.h"
@@ -185,6 +188,39 @@ class CategoryFit final : public FeatureFit {
   ValueCounts counts_;
 };
 
+// Finds the categories that a float cannot hold exactly. A column of long codes
+// becomes floats in pandas as soon as one cell is missing.
+class RoundedCategories {
+ public:
+  explicit RoundedCategories(const v1::Categories& categories) {
+    for (int slot = 0; slot < categories.values_size(); ++slot) {
+      double number = 0;
+      if (absl::SimpleAtod(categories.values(slot), &number) &&
+          std::abs(number) >= 0x1p24) {
+        doubles_[number].push_back(slot);
+        floats_[static_cast<float>(number)].push_back(slot);
+      }
+    }
+  }
+
+  // A slot other than `found` whose value rounds to `number`, if there is one.
+  std::optional<int> Other(double number, bool is_float32,
+                           std::optional<int> found) const {
+    const auto& slots = is_float32 ? floats_ : doubles_;
+    const auto same =
+        slots.find(is_float32 ? static_cast<float>(number) : number);
+    if (same == slots.end()) return std::nullopt;
+    for (const int slot : same->second) {
+      if (slot != found) return slot;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  absl::flat_hash_map<double, std::vector<int>> doubles_;
+  absl::flat_hash_map<double, std::vector<int>> floats_;
+};
+
 class CategoryPacker final : public ColumnPacker {
  public:
   explicit CategoryPacker(const ColumnEncoding& column)
@@ -197,6 +233,7 @@ class CategoryPacker final : public ColumnPacker {
                     v1::Unseen& unseen) override {
     const bool typed = target.batch.IsTyped(target.column());
     const int last_slot = feature_.categories().values_size();
+    const double inexact = target.batch.LeastInexact(target.column());
     ABSL_ASSIGN_OR_RETURN(const auto cells,
                           target.batch.Cells(target.column()));
     for (size_t i = 0; i < target.rows.size(); ++i) {
@@ -205,6 +242,8 @@ class CategoryPacker final : public ColumnPacker {
       const std::optional<int> slot =
           cell.text.empty() ? slots_.FindExactly(cell.missing_word)
                             : slots_.Find(cell.text);
+      if (std::abs(cell.number) >= inexact)
+        ABSL_RETURN_IF_ERROR(CheckNotRounded(target, i, cell, slot));
       *target.At(i) = slot && !feature_.constant() ? *slot : last_slot;
       if (slot || cell.text.empty()) continue;
       if (unseen.count() == 0) unseen.set_value(cell.text);
@@ -220,9 +259,24 @@ class CategoryPacker final : public ColumnPacker {
   }
 
  private:
+  absl::Status CheckNotRounded(const PackTarget& target, size_t i,
+                               const Cell& cell, std::optional<int> found) {
+    if (!rounded_) rounded_.emplace(feature_.categories());
+    const std::optional<int> other = rounded_->Other(
+        cell.number, target.batch.LeastInexact(target.column()) < 0x1p53,
+        found);
+    if (!other) return absl::OkStatus();
+    return BadInput(
+        "%s: %s is stored as a float, which cannot tell it from the category "
+        "%s; write the column as integers or strings",
+        target.batch.Place(target.rows[i], target.column()), cell.text,
+        feature_.categories().values(*other));
+  }
+
   const v1::Feature& feature_;
   const int index_;
   const CategoryIndex slots_;
+  std::optional<RoundedCategories> rounded_;
   ValueCounts new_values_;
 };
 

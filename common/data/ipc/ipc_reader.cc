@@ -81,7 +81,12 @@ class IpcCursor {
 
   // Null at the end.
   arrow::Result<std::shared_ptr<arrow::RecordBatch>> Next() {
-    if (stream_) return stream_->Next();
+    if (stream_) {
+      auto rows = stream_->Next();
+      if (rows.ok() && !*rows && position() < *source_->GetSize())
+        return arrow::Status::Invalid("more follows the end of its stream");
+      return rows;
+    }
     if (next_ >= file_->num_record_batches()) return nullptr;
     return file_->ReadRecordBatch(next_++);
   }

@@ -1,9 +1,12 @@
 #include "common/data/json/json_columns.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "arrow/builder.h"
+#include "arrow/array/data.h"
+#include "arrow/buffer.h"
 #include "arrow/record_batch.h"
+#include "arrow/type.h"
 #include "common/data/json/json_fields.h"
 #include "nlohmann/json.hpp"
 
@@ -38,65 +41,117 @@ std::shared_ptr<arrow::Field> ArrowFieldOf(const v1::JsonField& field) {
   return arrow::field(field.name(), ArrowTypeOf(field));
 }
 
-bool AppendJson(const nlohmann::json& value, const v1::JsonField& field,
-                arrow::ArrayBuilder& builder);
-
-bool AppendMember(const nlohmann::json& object, const v1::JsonField& field,
-                  arrow::ArrayBuilder& builder) {
-  const auto found = object.find(field.name());
-  return found == object.end() ? builder.AppendNull().ok()
-                               : AppendJson(*found, field, builder);
-}
-
-bool AppendNested(const nlohmann::json& value, const v1::JsonField& field,
-                  arrow::ArrayBuilder& builder) {
-  if (field.kinds() == kJsonList) {
-    auto& lists = static_cast<arrow::ListBuilder&>(builder);
-    return value.is_array() && lists.Append().ok() &&
-           std::ranges::all_of(value, [&](const nlohmann::json& item) {
-             return AppendJson(item, field.item(), *lists.value_builder());
-           });
-  }
-  if (field.fields().empty()) return builder.AppendNull().ok();
-  auto& structs = static_cast<arrow::StructBuilder&>(builder);
-  if (!value.is_object() || !structs.Append().ok()) return false;
-  for (int i = 0; i < field.fields_size(); ++i) {
-    if (!AppendMember(value, field.fields(i), *structs.field_builder(i)))
-      return false;
-  }
-  return true;
-}
-
-bool AppendJson(const nlohmann::json& value, const v1::JsonField& field,
-                arrow::ArrayBuilder& builder) {
-  if (value.is_null()) return builder.AppendNull().ok();
-  if (field.kinds() == kJsonList || field.kinds() == kJsonObject)
-    return AppendNested(value, field, builder);
-  switch (builder.type()->id()) {
-    case arrow::Type::BOOL:
-      return value.is_boolean() && static_cast<arrow::BooleanBuilder&>(builder)
-                                       .Append(value.get<bool>())
-                                       .ok();
-    case arrow::Type::INT64:
-      return value.is_number_integer() &&
-             static_cast<arrow::Int64Builder&>(builder)
-                 .Append(value.get<int64_t>())
-                 .ok();
-    case arrow::Type::DOUBLE:
-      return value.is_number() && static_cast<arrow::DoubleBuilder&>(builder)
-                                      .Append(value.get<double>())
-                                      .ok();
-    case arrow::Type::STRING:
-      return static_cast<arrow::StringBuilder&>(builder)
-          .Append(value.is_string() ? value.get_ref<const std::string&>()
-                                    : value.dump())
-          .ok();
-    default:
-      return false;
-  }
+void AppendBit(bool bit, int64_t index, std::vector<uint8_t>& bits) {
+  if (index % 8 == 0) bits.push_back(0);
+  bits.back() |= (bit ? 1 : 0) << (index % 8);
 }
 
 }  // namespace
+
+// Fills Arrow's buffers directly. For a single row, Arrow's builders would take
+// longer than the whole prediction.
+class JsonBatchBuilder::Column {
+ public:
+  Column(const v1::JsonField& field, std::shared_ptr<arrow::DataType> type)
+      : field_(&field), type_(std::move(type)) {
+    for (int i = 0; i < type_->num_fields(); ++i) {
+      children_.emplace_back(
+          type_->id() == arrow::Type::LIST ? field.item() : field.fields(i),
+          type_->field(i)->type());
+    }
+  }
+
+  // Takes the value that `object`, which may be null, has under its key.
+  bool AddMember(const nlohmann::json& object) {
+    const auto found = object.find(field_->name());
+    return found == object.end() ? Add(nullptr) : Add(*found);
+  }
+
+  bool Add(const nlohmann::json& value) {
+    const bool absent = value.is_null();
+    const int64_t index = length_++;
+    nulls_ += absent ? 1 : 0;
+    AppendBit(!absent, index, present_);
+    switch (type_->id()) {
+      case arrow::Type::BOOL:
+        AppendBit(value == true, index, bytes_);
+        return absent || value.is_boolean();
+      case arrow::Type::INT64:
+        AppendNumber(value.is_number_integer() ? value.get<int64_t>() : 0);
+        return absent || value.is_number_integer();
+      case arrow::Type::DOUBLE:
+        AppendNumber(value.is_number() ? value.get<double>() : 0);
+        return absent || value.is_number();
+      case arrow::Type::STRING:
+        if (value.is_string()) {
+          AppendBytes(value.get_ref<const std::string&>());
+        } else if (!absent) {
+          AppendBytes(value.dump());
+        }
+        return EndAt(std::ssize(bytes_));
+      case arrow::Type::LIST:
+        return (absent || value.is_array()) &&
+               std::ranges::all_of(value,
+                                   [&](const nlohmann::json& item) {
+                                     return children_[0].Add(item);
+                                   }) &&
+               EndAt(children_[0].length_);
+      case arrow::Type::STRUCT:
+        return (absent || value.is_object()) &&
+               std::ranges::all_of(children_, [&](Column& child) {
+                 return child.AddMember(value);
+               });
+      default:
+        return value.empty();
+    }
+  }
+
+  // Leaves it empty.
+  std::shared_ptr<arrow::ArrayData> Finish() {
+    const arrow::Type::type id = type_->id();
+    const int64_t length = std::exchange(length_, 0);
+    const int64_t nulls = id == arrow::Type::NA ? length : nulls_;
+    const auto take = [](auto& values) {
+      return arrow::Buffer::FromVector(std::exchange(values, {}));
+    };
+    arrow::BufferVector buffers(1);
+    if (nulls > 0 && id != arrow::Type::NA) buffers[0] = take(present_);
+    present_.clear();
+    nulls_ = 0;
+    if (id == arrow::Type::STRING || id == arrow::Type::LIST) {
+      offsets_.insert(offsets_.begin(), 0);
+      buffers.push_back(take(offsets_));
+    }
+    if (id != arrow::Type::NA && children_.empty())
+      buffers.push_back(take(bytes_));
+    arrow::ArrayDataVector children;
+    for (Column& child : children_) children.push_back(child.Finish());
+    return arrow::ArrayData::Make(type_, length, std::move(buffers),
+                                  std::move(children), nulls);
+  }
+
+ private:
+  void AppendBytes(std::string_view bytes) {
+    bytes_.insert(bytes_.end(), bytes.begin(), bytes.end());
+  }
+  void AppendNumber(auto number) {
+    AppendBytes({reinterpret_cast<const char*>(&number), sizeof(number)});
+  }
+  bool EndAt(int64_t offset) {
+    offsets_.push_back(offset);
+    return offset <= INT32_MAX;
+  }
+
+  const v1::JsonField* field_;
+  std::shared_ptr<arrow::DataType> type_;
+  std::vector<Column> children_;
+  int64_t length_ = 0;
+  int64_t nulls_ = 0;
+  std::vector<uint8_t> present_;
+  // Where each text or list ends.
+  std::vector<int32_t> offsets_;
+  std::vector<uint8_t> bytes_;
+};
 
 std::shared_ptr<arrow::Schema> SchemaOfJson(const v1::JsonField& row) {
   return arrow::schema(ArrowFieldsOf(row));
@@ -115,10 +170,11 @@ void UndeclareMixed(const v1::JsonField& row, const ArrowColumns& columns,
 JsonBatchBuilder::JsonBatchBuilder(const v1::JsonField& row,
                                    const std::vector<int>& roots) {
   arrow::FieldVector fields;
+  fields.reserve(roots.size());
+  columns_.reserve(roots.size());
   for (const int root : roots) {
-    fields_.push_back(&row.fields(root));
     fields.push_back(ArrowFieldOf(row.fields(root)));
-    builders_.push_back(arrow::MakeBuilder(fields.back()->type()).ValueOrDie());
+    columns_.emplace_back(row.fields(root), fields.back()->type());
   }
   schema_ = arrow::schema(std::move(fields));
 }
@@ -127,18 +183,14 @@ JsonBatchBuilder::~JsonBatchBuilder() = default;
 
 bool JsonBatchBuilder::Add(const nlohmann::json& row) {
   ++rows_;
-  for (size_t i = 0; row.is_object() && i < fields_.size(); ++i) {
-    if (!AppendMember(row, *fields_[i], *builders_[i])) return false;
-  }
-  return row.is_object();
+  return row.is_object() && std::ranges::all_of(columns_, [&](Column& column) {
+           return column.AddMember(row);
+         });
 }
 
-absl::StatusOr<std::shared_ptr<arrow::RecordBatch>> JsonBatchBuilder::Finish() {
-  arrow::ArrayVector arrays(builders_.size());
-  for (size_t i = 0; i < arrays.size(); ++i) {
-    if (const arrow::Status done = builders_[i]->Finish(&arrays[i]); !done.ok())
-      return absl::ResourceExhaustedError(done.message());
-  }
+std::shared_ptr<arrow::RecordBatch> JsonBatchBuilder::Finish() {
+  arrow::ArrayDataVector arrays(columns_.size());
+  std::ranges::transform(columns_, arrays.begin(), &Column::Finish);
   return arrow::RecordBatch::Make(schema_, std::exchange(rows_, 0),
                                   std::move(arrays));
 }

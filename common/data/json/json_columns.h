@@ -7,14 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "common/data/reader/arrow_columns.h"
 #include "nlohmann/json_fwd.hpp"
 #include "proto/plan.pb.h"
-
-namespace arrow {
-class ArrayBuilder;
-}
 
 namespace lockstep {
 
@@ -32,15 +27,17 @@ class JsonBatchBuilder {
   JsonBatchBuilder(const v1::JsonField& row, const std::vector<int>& roots);
   ~JsonBatchBuilder();
 
-  // Returns false for a row that the survey cannot have seen.
+  // Returns false for a row that the survey cannot have seen, or that would
+  // bring a column past 2 GiB.
   [[nodiscard]] bool Add(const nlohmann::json& row);
   int64_t rows() const { return rows_; }
   // Returns the rows since the last call.
-  absl::StatusOr<std::shared_ptr<arrow::RecordBatch>> Finish();
+  std::shared_ptr<arrow::RecordBatch> Finish();
 
  private:
-  std::vector<const v1::JsonField*> fields_;
-  std::vector<std::unique_ptr<arrow::ArrayBuilder>> builders_;
+  class Column;
+
+  std::vector<Column> columns_;
   std::shared_ptr<arrow::Schema> schema_;
   int64_t rows_ = 0;
 };

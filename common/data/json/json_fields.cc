@@ -5,14 +5,31 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "common/base/messages.h"
+#include "common/data/cells/cell.h"
 #include "common/data/paths/limits.h"
+#include "common/data/reader/column_names.h"
 #include "nlohmann/json.hpp"
 
 namespace lockstep {
+namespace {
+
+// Counts the keys, at any depth, by the name that each has as a column.
+void CountNames(const v1::JsonField& object, const std::string& prefix,
+                absl::flat_hash_map<std::string, int>& counts) {
+  for (const v1::JsonField& field : object.fields()) {
+    const std::string name = absl::StrCat(prefix, Trim(field.name()));
+    ++counts[name];
+    if (!field.fields().empty()) CountNames(field, name + ".", counts);
+  }
+}
+
+}  // namespace
 
 // Follows the parser's events through a tree of the places that it has seen.
 class JsonSurvey::Walker final : public nlohmann::json::json_sax_t {
@@ -73,9 +90,9 @@ class JsonSurvey::Walker final : public nlohmann::json::json_sax_t {
   bool binary(binary_t& /*value*/) override { return false; }
 
   bool start_object(size_t /*size*/) override {
- next_->latest = nullptr;
- return Open(kJsonObject);
-}
+    next_->latest = nullptr;
+    return Open(kJsonObject);
+  }
   bool key(std::string& name) override {
     return (next_ = FieldOf(*open_.back(), name)) != nullptr;
   }
@@ -136,7 +153,8 @@ class JsonSurvey::Walker final : public nlohmann::json::json_sax_t {
       return nullptr;
     }
     Place& added = places_.emplace_back(std::string(name));
-    const auto before = std::find(object.fields.rbegin(), object.fields.rend(), object.latest);
+    const auto before =
+        std::find(object.fields.rbegin(), object.fields.rend(), object.latest);
     object.fields.insert(before.base(), &added);
     return object.latest = object.by_name[added.name] = &added;
   }
@@ -191,6 +209,31 @@ v1::JsonField JsonSurvey::Fields() const {
   return field;
 }
 
+absl::Status CheckOneSpelling(const std::string& path, const v1::JsonField& row,
+                              absl::Span<const std::string> used,
+                              absl::Span<const std::string> knows) {
+  absl::flat_hash_map<std::string, int> counts;
+  CountNames(row, "", counts);
+  absl::flat_hash_set<std::string_view> own(knows.begin(), knows.end());
+  own.insert(used.begin(), used.end());
+  std::vector<std::string> others;
+  for (const auto& [name, count] : counts) {
+    if (!own.contains(name)) others.push_back(name);
+  }
+  const ColumnNames other_names(others);
+  for (const std::string& name : used) {
+    const auto found = counts.find(name);
+    if (found == counts.end()) continue;
+    const int twin = others.empty() ? -1 : other_names.Find(name);
+    if (found->second == 1 && twin < 0) continue;
+    return BadInput("%s has the key %s in two forms, %s; use one in all rows",
+                    path, Quoted(name),
+                    twin < 0 ? "such as flat and nested"
+                             : "also as " + Quoted(others[twin]));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ShareJsonFields(absl::Span<v1::DataFile* const> files) {
   JsonSurvey all;
   for (const v1::DataFile* const file : files) {
@@ -198,6 +241,15 @@ absl::Status ShareJsonFields(absl::Span<v1::DataFile* const> files) {
       return BadInput("%s %s", file->path(), added.message());
   }
   const v1::JsonField shared = all.Fields();
+  absl::flat_hash_map<std::string, int> keys;
+  CountNames(shared, "", keys);
+  if (std::ssize(keys) * std::ssize(files) > kMaxJsonFileKeys) {
+    return BadInput(
+        "%s is one of %s of JSON with %s, and the two multiplied are over the "
+        "limit of %s; write fewer and larger files, or Parquet",
+        files[0]->path(), Counted(std::ssize(files), "file"),
+        Counted(std::ssize(keys), "different key"), Grouped(kMaxJsonFileKeys));
+  }
   for (v1::DataFile* const file : files) {
     if (file->has_json()) *file->mutable_json() = shared;
   }

@@ -54,6 +54,13 @@ class JsonSurvey {
   const std::unique_ptr<Walker> walker_;
 };
 
+// Refuses rows that spell one of the `used` columns in two ways, as x and X, or
+// as a.b and the key b within a. One would win, and the rows with the other
+// would have no value. Names that the model `knows` are columns of their own.
+absl::Status CheckOneSpelling(const std::string& path, const v1::JsonField& row,
+                              absl::Span<const std::string> used,
+                              absl::Span<const std::string> knows);
+
 // Gives each of a data set's JSON files the keys and kinds of all of them.
 absl::Status ShareJsonFields(absl::Span<v1::DataFile* const> files);
 

@@ -134,8 +134,7 @@ class JsonReader final : public SchemaReader {
     int64_t bytes = 0;
     const auto flush = [&]() -> absl::Status {
       if (builder.rows() == 0) return absl::OkStatus();
-      ABSL_ASSIGN_OR_RETURN(const auto rows, builder.Finish());
-      Batch batch = BatchOf(*rows, wanted, 0);
+      Batch batch = BatchOf(*builder.Finish(), wanted, 0);
       batch.SetRowNumbers(std::exchange(numbers, {}));
       bytes = 0;
       return visit(batch);

@@ -20,6 +20,9 @@ inline constexpr int kMaxCsvRowBytes = 4 << 20;
 inline constexpr int64_t kMaxRowBytes = 64 << 20;
 // The objects and lists within each other in a row of JSON.
 inline constexpr int kMaxJsonDepth = 32;
+// A data set's files of JSON times their different keys. The plan has the keys
+// for each file.
+inline constexpr int64_t kMaxJsonFileKeys = 1'000'000;
 
 // The different values of one column or of the label, and their total size.
 inline constexpr int kMaxCategories = 100'000;

@@ -1,6 +1,7 @@
 #include "common/data/reader/arrow_columns.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
@@ -22,6 +23,8 @@ bool HasColumns(const arrow::Field& field) {
 ArrowColumns::ArrowColumns(const arrow::Schema& schema) {
   // A column whose own name is address.city hides the field of that name.
   absl::flat_hash_set<std::string> taken;
+  columns_.reserve(schema.num_fields());
+  names_.reserve(schema.num_fields());
   const auto add = [&](const auto& add, Column column,
                        std::string name) -> void {
     const std::shared_ptr<arrow::Field> field = column.field;
@@ -42,9 +45,10 @@ ArrowColumns::ArrowColumns(const arrow::Schema& schema) {
       add(add, {type.field(i), std::move(path), index}, std::move(whole));
     }
   };
-  for (int i = 0; i < schema.num_fields(); ++i)
+  for (int i = 0; i < schema.num_fields(); ++i) {
     add(add, {schema.field(i), {i}},
         std::string(Trim(schema.field(i)->name())));
+  }
 }
 
 std::vector<int> ArrowColumns::Parents() const {
@@ -58,6 +62,10 @@ ColumnType ArrowColumns::TypeOf(int column) const {
   const ColumnType type = TypeOfArrow(field);
   const bool is_category = field.type()->id() == arrow::Type::DICTIONARY;
   return is_category && type == ColumnType::kNumber ? ColumnType::kText : type;
+}
+
+bool ArrowColumns::IsAllNull(int column) const {
+  return columns_[column].field->type()->id() == arrow::Type::NA;
 }
 
 CellSyntax ArrowColumns::Syntax(const v1::CsvOptions& csv) const {
@@ -83,6 +91,16 @@ std::vector<int> ArrowColumns::Roots(const std::vector<int>& wanted) const {
 
 std::shared_ptr<arrow::RecordBatch> ArrowColumns::Pick(
     const arrow::RecordBatch& rows, const std::vector<int>& wanted) const {
+  const auto is_as_it_stands = [&](int i) {
+    return columns_[wanted[i]].parent < 0 &&
+           rows.column_name(i) == names_[wanted[i]];
+  };
+  if (std::ssize(wanted) == rows.num_columns() &&
+      std::ranges::all_of(std::views::iota(0, rows.num_columns()),
+                          is_as_it_stands)) {
+    return arrow::RecordBatch::Make(rows.schema(), rows.num_rows(),
+                                    rows.columns());
+  }
   int root = -1;
   const auto find =
       [&](const auto& find,

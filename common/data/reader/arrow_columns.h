@@ -33,6 +33,7 @@ class ArrowColumns {
   std::vector<int> Parents() const;
 
   ColumnType TypeOf(int column) const;
+  bool IsAllNull(int column) const;
   // How cells are read under the options `csv`, and the schema's types.
   CellSyntax Syntax(const v1::CsvOptions& csv) const;
 

@@ -18,12 +18,10 @@ std::string FoldCase(std::string_view name) {
 }  // namespace
 
 ColumnNames::ColumnNames(absl::Span<const std::string> columns) {
+  exact_.reserve(columns.size());
   for (int i = 0; i < std::ssize(columns); ++i) {
     if (const auto [entry, added] = exact_.emplace(columns[i], i); !added)
       entry->second = kRepeated;
-    if (const auto [entry, added] = folded_.emplace(FoldCase(columns[i]), i);
-        !added)
-      entry->second = kAbsent;
   }
 }
 
@@ -37,6 +35,12 @@ void ColumnNames::Reserve(absl::Span<const std::string> names) {
 int ColumnNames::Find(std::string_view name) const {
   if (const auto entry = exact_.find(name); entry != exact_.end())
     return entry->second;
+  if (folded_.empty()) {
+    for (const auto& [column, index] : exact_) {
+      const auto [entry, added] = folded_.emplace(FoldCase(column), index);
+      if (!added || index == kRepeated) entry->second = kAbsent;
+    }
+  }
   const auto entry = folded_.find(FoldCase(name));
   return entry == folded_.end() || reserved_.contains(entry->second)
              ? kAbsent

@@ -12,6 +12,7 @@ namespace lockstep {
 
 // Finds columns by name. An exact match wins. Without one, a name matches a
 // column that differs from it only in case, if there is just one such column.
+// Not thread-safe.
 class ColumnNames {
  public:
   static constexpr int kAbsent = -1;
@@ -30,7 +31,8 @@ class ColumnNames {
 
  private:
   absl::flat_hash_map<std::string, int> exact_;
-  absl::flat_hash_map<std::string, int> folded_;
+  // It is filled when a name first has no exact match.
+  mutable absl::flat_hash_map<std::string, int> folded_;
   absl::flat_hash_set<int> reserved_;
 };
 

@@ -15,6 +15,9 @@ class SchemaReader : public TableReader {
   ColumnType TypeOf(int column) const override {
     return arrow_columns_.TypeOf(column);
   }
+  bool IsAllNull(int column) const override {
+    return arrow_columns_.IsAllNull(column);
+  }
 
  protected:
   // Of `csv`, the options for missing values and dates apply.

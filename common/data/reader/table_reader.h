@@ -64,6 +64,9 @@ class TableReader {
   // The type that the file's schema gives a column. Without a schema, kText.
   virtual ColumnType TypeOf(int column) const = 0;
 
+  // Whether the schema gives it no type, for lack of any value.
+  virtual bool IsAllNull(int /*column*/) const { return false; }
+
   // Cuts the file into pieces that can be read independently, and adds them to
   // `outlined`, along with any options that it detected. The pieces grow with
   // `data_set_bytes`, so that a data set has about kMaxPieces at most.

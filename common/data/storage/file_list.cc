@@ -186,4 +186,12 @@ absl::StatusOr<Files> ListDataFiles(const Storage& storage,
   return all;
 }
 
+std::string PassedOverNote(absl::Span<const std::string> passed_over) {
+  const bool one = passed_over.size() == 1;
+  return absl::StrFormat(
+      "%s not read, for lack of the data's ending: %s%s",
+      one ? "1 file is" : Grouped(std::ssize(passed_over)) + " files are",
+      passed_over[0], one ? "" : ", ...");
+}
+
 }  // namespace lockstep

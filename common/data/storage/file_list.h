@@ -30,4 +30,7 @@ absl::StatusOr<std::vector<v1::DataFile>> ListDataFiles(
     absl::Span<const std::string> named_columns = {},
     std::vector<std::string>* passed_over = nullptr);
 
+// Tells the user of those. There must be some.
+std::string PassedOverNote(absl::Span<const std::string> passed_over);
+
 }  // namespace lockstep

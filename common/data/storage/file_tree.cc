@@ -15,8 +15,9 @@ void DropLastSlashes(std::string& url) {
     url.pop_back();
 }
 
+// A key may have several slashes in a row.
 std::string FolderOf(const std::string& path) {
-  return path.substr(0, path.rfind('/'));
+  return path.substr(0, path.find_last_not_of('/', path.rfind('/')) + 1);
 }
 
 FileEntry EntryOf(const StorePath& store, const arrow::fs::FileInfo& info) {

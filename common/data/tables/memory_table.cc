@@ -14,6 +14,8 @@
 namespace lockstep {
 namespace {
 
+constexpr size_t kMaxJsonBytes = size_t{1} << 30;
+
 v1::DataFile FileNamedData() {
   v1::DataFile file;
   file.set_path("data");
@@ -58,6 +60,11 @@ class MemoryReader final : public SchemaReader {
 }  // namespace
 
 absl::StatusOr<MemoryTable> MemoryTable::FromJson(std::string_view text) {
+  if (text.size() > kMaxJsonBytes) {
+    return BadInput(
+        "data: is over the limit of 1 GiB for JSON; give fewer rows at a time, "
+        "or a table");
+  }
   std::string scratch;
   text = WithoutPythonWords(text, scratch);
   JsonSurvey survey;
@@ -90,7 +97,7 @@ absl::StatusOr<MemoryTable> MemoryTable::FromJson(std::string_view text) {
         "data, row %d: is no JSON object; give one object, or a list of them",
         builder.rows());
   }
-  ABSL_ASSIGN_OR_RETURN(table.batches.emplace_back(), builder.Finish());
+  table.batches = {builder.Finish()};
   table.schema = table.batches[0]->schema();
   return table;
 }

@@ -183,7 +183,15 @@ absl::StatusOr<std::vector<int>> TableFile::Find(
   if (columns_.empty()) return BadInput("%s is empty", path());
   std::vector<int> found;
   for (const std::string& name : names) {
-    const int column = names_.Find(name);
+    int column = names_.Find(name);
+    // A struct that is null throughout has no fields, and stands in for each.
+    for (size_t dot = name.find('.');
+         column == ColumnNames::kAbsent && dot != std::string::npos;
+         dot = name.find('.', dot + 1)) {
+      const int whole = names_.Find(std::string_view(name).substr(0, dot));
+      if (whole >= 0 && whole < stored_columns() && reader_->IsAllNull(whole))
+        column = whole;
+    }
     if (column == ColumnNames::kAbsent) {
       return BadInput("%s has no column %s; %sits columns are %s%s", path(),
                       Quoted(name),

@@ -1,5 +1,6 @@
 #include "common/data/tables/table_writer.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "arrow/array.h"
@@ -13,8 +14,15 @@ template <typename Value>
 arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
     const std::vector<Value>& values,
     const std::vector<uint8_t>& present = {}) {
+  const bool is_full = std::ranges::count(present, 0) == 0;
+  const uint8_t* const valid = is_full ? nullptr : present.data();
+  if constexpr (std::is_arithmetic_v<Value>) {
+    if (is_full) {
+      return std::make_shared<typename arrow::CTypeTraits<Value>::ArrayType>(
+          values.size(), arrow::Buffer::FromVector(values));
+    }
+  }
   typename arrow::CTypeTraits<Value>::BuilderType builder;
-  const uint8_t* const valid = present.empty() ? nullptr : present.data();
   if constexpr (std::is_arithmetic_v<Value>) {
     ARROW_RETURN_NOT_OK(
         builder.AppendValues(values.data(), values.size(), valid));

@@ -36,12 +36,12 @@ def check_readable(table: Any, pa: Any) -> None:
         raise RefusalError(f"has the feature {unknown[0]}, which lockstep cannot read; {WAY_ROUND}")
     if table.metadata().configuration.get("delta.columnMapping.mode", "none").lower() != "none":
         raise RefusalError(f"uses column mapping, which lockstep cannot read; {WAY_ROUND}")
-    if "deletionVectors" in (table.protocol().reader_features or ()):
-        if files := pa.table(table.deletion_vectors()).num_rows:
-            raise RefusalError(
-                f"has deletion vectors for {files} of its files, and lockstep cannot apply those; "
-                "run REORG TABLE ... APPLY (PURGE) in Spark to rewrite the files, or " + WAY_ROUND
-            )
+    may_have_vectors = "deletionVectors" in (table.protocol().reader_features or ())
+    if may_have_vectors and (files := pa.table(table.deletion_vectors()).num_rows):
+        raise RefusalError(
+            f"has deletion vectors for {files} of its files, and lockstep cannot apply those; "
+            "run REORG TABLE ... APPLY (PURGE) in Spark to rewrite the files, or " + WAY_ROUND
+        )
 
 
 def files_of(table: Any, pa: Any) -> Any:

@@ -8,6 +8,8 @@ from job_cases import proto_text
 
 # In YAML these are a bare word and a plain map.
 WITHOUT_KEYS = {"Plain", "ClassWeight"}
+# The client fills these in, and a job file cannot.
+INTERNAL = {"TableSnapshot", "Partition"}
 
 PROTO = proto_text("job", "layers")
 MESSAGES = dict(re.findall(r"^message (\w+) \{(\}|.*?^\})", PROTO, re.DOTALL | re.MULTILINE))
@@ -50,11 +52,12 @@ SECTIONS = {
 def fields(message):
     """Each key with its default, or with None."""
     found = re.findall(r"^ +(?:repeated )?[\w.]+ (\w+) = \d+([^;]*);", MESSAGES[message], re.M)
+    found = [(key, options) for key, options in found if "internal = true" not in options]
     return [(key, re.search(r'default = "?([^,"\]]+)', options)) for key, options in found]
 
 
 def test_every_message_has_its_section():
-    assert set(" ".join(SECTIONS.values()).split()) | WITHOUT_KEYS == set(MESSAGES)
+    assert set(" ".join(SECTIONS.values()).split()) | WITHOUT_KEYS | INTERNAL == set(MESSAGES)
 
 
 @pytest.mark.parametrize(("page", "title"), SECTIONS)

@@ -24,7 +24,7 @@ from harness import COLUMNS, lockstep, refusal, sales, sets, write_csv
                 '"price.yaml"',
             ],
         ),
-        ("sales.csv", "gs://bucket/sales.csv", ["sold.yaml:2", "mounted"]),
+        ("sales.csv", "wasb://bucket/sales.csv", ["sold.yaml:2", "mounted"]),
         (
             "label: sold",
             "label: solt",

@@ -170,6 +170,15 @@ def test_deletion_vectors_are_refused_only_where_there_are_some():
     assert "has deletion vectors for 1 of its files" in message and "REORG TABLE" in message
 
 
+def test_a_run_goes_on_although_the_newest_version_is_refused():
+    write_deltalake("lake", numbered(0, 100), configuration={"delta.enableDeletionVectors": "true"})
+    expected = unbroken(*job())["digest"]
+    lockstep("train", *job(epochs=1))
+    delete_first_row_by_vector("lake")
+    assert report("train", *job())["digest"] == expected
+    assert "has deletion vectors" in refusal("train", *job())
+
+
 def test_column_mapping_is_refused():
     write_deltalake("lake", numbered(0, 100), configuration={"delta.columnMapping.mode": "name"})
     assert "uses column mapping" in refusal("check", *job())

@@ -148,6 +148,23 @@ def test_a_cut_arrow_file_is_refused(stream):
     assert "cannot read" in refusal("check", "sold.yaml", *sets(data__train=path))
 
 
+def test_no_rows_are_left_out_in_silence():
+    unbroken("sold.yaml")
+    Path("two.arrows").write_bytes(Path(write_ipc("one", table(), stream=True)).read_bytes() * 2)
+    assert "more follows the end" in refusal("predict", "unbroken.safetensors", "two.arrows")
+    for name in ("mixed/a.jsonl", "mixed/b.json"):
+        write_lines(name, table().to_pylist())
+    assert "mixed/b.json" in lockstep("predict", "unbroken.safetensors", "mixed").stderr
+    write_lines("cased.jsonl", [{"size": 1, "age": 2, "shop": "north"}, {"Size": 1}])
+    assert 'also as "Size"' in refusal("predict", "unbroken.safetensors", "cased.jsonl")
+
+
+def test_many_files_with_keys_of_their_own_are_refused():
+    for file in range(400):
+        write_lines(f"rows/{file}.jsonl", [{"y": 1, "seen": {f"{file}-{i}": 1 for i in range(9)}}])
+    assert "over the limit of 1,000,000" in refusal("check", *plain_job(data__train="rows"))
+
+
 def test_descriptions_in_json_beside_a_table_are_no_data():
     Path("saved").mkdir()
     write_ipc("saved/data-00000-of-00001.arrow", table(), stream=True)
@@ -183,6 +200,9 @@ def test_the_fields_of_a_struct_are_columns(path):
     columns = [feature["column"] for feature in report("check", *job)["features"]]
     assert columns == ["size", "house.built.age", "house.shop"]
     assert report("train", *job)["digest"] == unbroken("sold.yaml")["digest"]
+
+    whole = sets(data__train=path, data__features="[house]", data__ignore="[]")
+    assert 'fields are columns, such as "house.built"' in refusal("check", "sold.yaml", *whole)
 
     # The structs are carried over whole, and a field can be kept by itself.
     lockstep("predict", "sold.safetensors", path, "-o", "out.parquet")

@@ -1,8 +1,11 @@
 """Data in S3, data that is uploaded, and workers that see other files."""
 
 import gzip
+import http.server
 import shutil
+import threading
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 import pyarrow.parquet as pq
 import pytest
@@ -15,6 +18,31 @@ from tables import table, write_parts
 def store(tmp_path_factory):
     with ObjectStore(tmp_path_factory.mktemp("s3")) as running:
         yield running
+
+
+def test_a_key_with_two_slashes_in_a_row_is_listed():
+    keys = ["d/a.csv", "d/x//b.csv", "d/y//"]
+
+    class Lister(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_error(404)
+
+        def do_GET(self):
+            prefix = parse_qs(urlsplit(self.path).query)["prefix"][0]
+            found = [key for key in keys if key.startswith(prefix)]
+            items = "".join(f"<Contents><Key>{key}</Key><Size>9</Size></Contents>" for key in found)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(f"<ListBucketResult>{items}</ListBucketResult>".encode())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Lister) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        job = ["check", "sold.yaml", *sets(data__train="s3://data/d/x")]
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        try:
+            assert "s3://data/d/x//b.csv" in refusal(*job, AWS_ENDPOINT_URL=endpoint)
+        finally:
+            server.shutdown()
 
 
 def test_one_table_gives_one_digest_wherever_it_is(cluster, store):
@@ -114,9 +142,7 @@ def test_what_s3_refuses(store, arguments, variables, expected):
     ("path", "expected"),
     [
         ("dbfs:/data/sales", "/dbfs/data"),
-        ("hdfs://name:8020/sales", "mounted"),
-        ("gs://bucket/sales", "mounted"),
-        ("abfss://box@account/sales", "mounted"),
+        ("wasb://box@account/sales", "mounted"),
         ("s3a://bucket/sales", "s3://"),
         ("s3://key:hunter2@bucket/sales", "belong in the environment"),
         ("s3://bucket/sales?secret_key=hunter2", "belong in the environment"),

@@ -144,11 +144,11 @@ def test_two_that_share_a_mirror_lose_nothing(folder):
             assert runs == ["run-2", "run-2"]
             own = [first.finish("run-2")["digest"], second.finish("run-2")["digest"]]
             first.command("delete", "run-1")
-            assert [stop(first), stop(second)] == [0, 0]
+            assert [stop(first), stop(second)] == [1, 0]
         aside = aside_of(first)
         # It stays aside after a restart.
         first.start_coordinator()
-        assert stop(first) == 0
+        assert stop(first) == 1
     assert len(list(Path("mirror").glob("aside-*"))) == 1
     assert {name: run["digest"] for name, run in runs_in(aside).items()} == {"run-2": own[0]}
     assert runs_in("mirror")["run-2"]["digest"] == own[1] != own[0]
@@ -172,10 +172,43 @@ def test_a_state_folder_with_other_runs_leaves_the_mirror_alone(folder, other):
         lockstep("train", "price.yaml", "--state=other")
     lockstep("train", *JOB, *sets(seed=2), "--mirror=mirror")
     before = runs_in("mirror")
-    lockstep("train", *JOB, *sets(seed=3), "--state=other", "--mirror=mirror")
+    done = lockstep("train", *JOB, *sets(seed=3), "--state=other", "--mirror=mirror")
+    assert "warning: the mirror belongs to another coordinator" in done.stderr
     assert runs_in("mirror") == before
     (aside,) = Path("mirror").glob("aside-*")
     assert len(runs_in(aside)) == 2
+    # That subfolder is a mirror like any other.
+    done = lockstep("train", *JOB, *sets(seed=4), "--state=other", f"--mirror={aside}")
+    assert "mirror" not in done.stderr.replace("mirror to catch up", "")
+    assert len(runs_in(aside)) == 3
+
+
+def test_a_mirror_that_was_not_mounted_for_a_while_catches_up():
+    lockstep("train", *JOB, "--mirror=mount/runs")
+    Path("mount").rename("away")
+    lockstep("train", *JOB, *sets(seed=2), "--mirror=mount/runs")
+    shutil.rmtree("mount")
+    Path("away").rename("mount")
+    lockstep("train", *JOB, *sets(seed=3), "--mirror=mount/runs")
+    assert list(runs_in("mount/runs")) == ["run-1", "run-2", "run-3"]
+
+
+def test_files_that_expire_are_copied_again_or_cost_only_their_run(folder):
+    def expire():
+        for path in list(Path("mirror/files").glob("run-1-*")):
+            path.unlink()
+
+    with mirrored(folder, "first") as first:
+        first.add_workers(1)
+        for _ in range(2):
+            first.finish(first.submit(*JOB))
+        assert stop(first) == 0
+        first.start_coordinator()
+        expire()
+        assert stop(first) == 0
+    assert list(runs_in("mirror")) == ["run-1", "run-2"]
+    expire()
+    assert list(runs_in("mirror")) == ["run-2"]
 
 
 def metric(cluster, name):
@@ -221,4 +254,7 @@ def test_a_mirror_that_cannot_be_used_is_never_passed_over_in_silence():
     (records,) = Path("mirror/files").glob("*.records")
     records.write_bytes(records.read_bytes()[:-1])
     done = lockstep("train", *JOB, "--state=new", "--mirror=mirror", code=1)
-    assert f"{records.name} is damaged" in done.stderr
+    assert f"{records.name} is damaged" in done.stderr and "move run-1-* out" in done.stderr
+    # That attempt has not taken the mirror from its owner, who mends it.
+    lockstep("train", *JOB, "--mirror=mirror")
+    assert list(runs_in("mirror")) == ["run-1", "run-2"]

@@ -85,7 +85,7 @@ def test_the_server_takes_every_form_of_request(classifier, orders):
 
 SCORE_ON_SPARK = """
     import json, mlflow, pyspark.sql
-    from pyspark.sql.functions import col, struct
+    from pyspark.sql.functions import col, date_format, struct
 
     spark = (
         pyspark.sql.SparkSession.builder.master("local[1]")
@@ -102,11 +102,17 @@ SCORE_ON_SPARK = """
         return mlflow.pyfunc.spark_udf(spark, folder, **options)
 
     shares = "prediction string, probability_no float, probability_yes float"
+    with_offset = date_format("day", "yyyy-MM-dd'T'HH:mm:ssXXX")
     scores = frame.select(
         udf("sold")().alias("by_name"),
         udf("sold", params={"probabilities": True}, result_type=shares)(row).alias("shares"),
         udf("nested")(row).alias("array"),
+        udf("zoned")(struct(with_offset.alias("day"))).alias("at"),
     )
+    try:
+        frame.select(udf("zoned")(struct(col("day").cast("timestamp").alias("day")))).collect()
+    except Exception as error:
+        print(error)
     print(json.dumps([each.asDict(True) for each in scores.collect()]))
     spark.stop()
 """
@@ -123,7 +129,14 @@ def test_spark_udf(classifier, orders, fit, monkeypatch):
     classifier.export("sold", format="mlflow")
     orders.to_parquet("orders.parquet", coerce_timestamps="us")
 
-    scores = json.loads(run_script(SCORE_ON_SPARK)[0].splitlines()[-1])
+    instants = orders[["day"]].apply(lambda day: day.dt.tz_localize("UTC"))
+    zoned = fit(dense_job(), instants, orders["price"], time_zone="America/New_York").result()
+    zoned.export("zoned", format="mlflow")
+
+    printed = run_script(SCORE_ON_SPARK)[0]
+    scores = json.loads(printed.splitlines()[-1])
+    assert "Spark passes timestamps without their zone" in printed
+    np.testing.assert_array_equal([row["at"] for row in scores], zoned.predict(instants))
     expected = classifier.predict_table(orders, True).to_pylist()
     assert [row["shares"] for row in scores] == expected
     assert [row["by_name"] for row in scores] == [row["prediction"] for row in expected]

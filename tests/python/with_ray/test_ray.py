@@ -11,15 +11,16 @@ import pyarrow as pa
 import pytest
 from harness import ROOT, report, sets, unbroken, wait_for
 from platforms import (
+    CAN_STAND_IN,
     SERIES_JOB,
     ancestors,
     command_line,
     noting_loads,
+    noting_worker,
     port_range,
     ports_of,
     ray_session,
     shop_days,
-    stand_in,
     workers_of,
 )
 from python_cases import dense_job
@@ -30,7 +31,7 @@ import lockstep
 @pytest.fixture(scope="module")
 def devices(tmp_path_factory):
     """The file that notes each worker's --device. There is no GPU, so none gets that flag."""
-    return stand_in(tmp_path_factory.mktemp("bin"), "lockstep-worker", "--device")
+    return noting_worker(tmp_path_factory.mktemp("bin"), hides_gpu=True)
 
 
 @pytest.fixture(scope="module")
@@ -47,11 +48,13 @@ def blocks_of(ray, rows, count):
 
 
 def test_a_killed_actor_is_replaced_and_changes_no_digest(ray, devices, capsys):
-    options = {"gpus_per_worker": 1, "state": "kept", "max_memory": "300MiB"}
+    options = {"gpus_per_worker": int(CAN_STAND_IN), "state": "kept", "max_memory": "300MiB"}
     with port_range(free=3) as ports, lockstep.on_ray(2, ports=ports, **options) as cluster:
         assert "the workers hold every CPU of Ray" in capsys.readouterr().err
         assert sorted(cluster.workers()) == ["ray-1", "ray-2"]
-        assert sorted(devices.read_text().splitlines()) == [f"--device=cuda:0 {n}" for n in (0, 1)]
+        if CAN_STAND_IN:
+            noted = sorted(devices.read_text().splitlines())
+            assert noted == [f"--device=cuda:0 {n}" for n in (0, 1)]
         assert ports_of(cluster) == list(ports[1:])
         assert all(f"--max-memory={300 << 20}" in command_line(pid) for pid in workers_of(cluster))
 
@@ -136,6 +139,20 @@ def test_tensors_are_features(ray, fit):
     found = model.transform(dataset).take_batch(40)
     assert np.array_equal(found["data"], x)
     assert np.array_equal(found["prediction"], model.predict(x))
+
+
+def test_times_and_missing_structs_survive_ray_s_rows(ray, fit):
+    rows = pd.read_csv("sales.csv")[:90]
+    rows["day"] = pd.date_range("2026-01-01", periods=90, freq="31h", unit="us")
+    rows["day"] = (rows["day"] + pd.Timedelta(microseconds=7)).mask(rows.index % 40 == 3)
+    rows["at"] = [{"shop": shop} if n < 60 else None for n, shop in enumerate(rows.pop("shop"))]
+    dataset = blocks_of(ray, rows.reset_index(), 3).map(lambda row: row).materialize()
+    assert "PythonObject" in repr(dataset.schema().types[-2])
+    keys = {"label": "price", "features": ["day", "at.shop"]}
+    model = fit(dense_job(), rows, **keys).result()
+    assert fit(dense_job(), dataset.sort("index"), **keys).result().digest == model.digest
+    found = sorted(model.transform(dataset).take_all(), key=lambda row: row["index"])
+    assert [row["prediction"] for row in found] == list(model.predict(rows))
 
 
 @pytest.mark.filterwarnings("ignore::lockstep.LockstepWarning")

@@ -6,12 +6,13 @@ import signal
 import pytest
 from harness import report, sales, sets, wait_for
 from platforms import (
+    CAN_STAND_IN,
     ancestors,
     command_line,
+    noting_worker,
     port_range,
     ports_of,
     spark_session,
-    stand_in,
     workers_of,
 )
 
@@ -20,9 +21,9 @@ import lockstep
 
 @pytest.fixture
 def devices(folder):
-    """The file that notes each worker's --device. There is no GPU, so none gets that flag."""
+    """The file that notes each worker's --device. A build without CUDA turns to the CPU itself."""
     (folder / "bin").mkdir()
-    return stand_in(folder / "bin", "lockstep-worker", "--device")
+    return noting_worker(folder / "bin", hides_gpu=os.environ.get("LOCKSTEP_CUDA") == "1")
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def kill_an_executor(cluster):
     os.kill(executor, signal.SIGKILL)
 
 
-def test_a_lost_executor_is_only_lost_workers(spark, devices):
+def test_a_lost_executor_is_only_lost_workers(spark, devices, capsys):
     frame = spark.createDataFrame(
         sales(1001), "size double, age long, shop string, price double, sold string"
     )
@@ -61,7 +62,9 @@ def test_a_lost_executor_is_only_lost_workers(spark, devices):
     ):
         assert ports_of(cluster) == list(ports[1:])
         on_each = ["--device=cuda:3", "--device=cuda:0 GPU-5e1f"]
-        assert sorted(devices.read_text().splitlines()) == sorted(on_each * 2)
+        if CAN_STAND_IN:
+            assert sorted(devices.read_text().splitlines()) == sorted(on_each * 2)
+        assert "but they compute on the CPU" in capsys.readouterr().err
         assert sorted(cluster.workers()) == [f"spark-{i}" for i in range(1, 5)]
         # Two workers share each executor's GiB.
         assert all(f"--max-memory={512 << 20}" in command_line(pid) for pid in workers_of(cluster))

@@ -206,11 +206,14 @@ def test_a_fit_that_was_cut_off_goes_on_under_its_run_id(frame, fit, monkeypatch
 
     def estimator():
         keys = {"store": "store", "run_id": "nightly", "verbose": 0}
-        return LockstepEstimator(model="price.yaml", epochs=1500, **keys)
+        return LockstepEstimator(model="price.yaml", epochs=100_000, **keys)
+
+    reached = []
 
     def interrupt(run):
-        wait_for(lambda: run.steps)
+        wait_for(lambda: run.history)
         run.pause()
+        reached.append(run.history[-1].number)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -219,9 +222,12 @@ def test_a_fit_that_was_cut_off_goes_on_under_its_run_id(frame, fit, monkeypatch
     # Other rows make it another fit, as in the folds of a CrossValidator.
     estimator().setEpochs(1).fit(frame.limit(99))
     assert "goes on from" not in capsys.readouterr().err
+    # The run is far too long to end before it is paused, so it is cut short as it goes on.
+    epochs, resume = reached[0] + 3, lockstep.Run.resume
+    monkeypatch.setattr(lockstep.Run, "resume", lambda run: resume(run, epochs))
     model = estimator().fit(frame).getLockstepModel()
     assert re.search(r"run-1 of nightly-\w+ goes on from step [1-9]", capsys.readouterr().err)
-    assert model.digest == fit("price.yaml", frame.toPandas(), epochs=1500).result().digest
+    assert model.digest == fit("price.yaml", frame.toPandas(), epochs=epochs).result().digest
 
 
 def test_an_estimator_says_what_is_wrong(frame, folder):
@@ -246,9 +252,31 @@ def test_an_estimator_says_what_is_wrong(frame, folder):
     for message, params in mistakes.items():
         with pytest.raises(lockstep.BadInputError, match=message):
             LockstepEstimator(**{"model": "price.yaml", "store": "store"} | params).fit(frame)
+    with pytest.raises(lockstep.BadInputError, match="sise"):
+        LockstepEstimator(model="price.yaml", store="store", feature_cols=["sise"]).fit(frame)
+    assert not list(Path("store").iterdir())
+
+    saved = str(folder / "saved")
+    LockstepEstimator(epochs=7).save(saved)
     with pytest.raises(lockstep.BadInputError, match="callbacks: EarlyStopping is code"):
-        LockstepEstimator(callbacks=[keras.callbacks.EarlyStopping()]).save(str(folder / "no"))
-    assert not Path("no").exists()
+        unsavable = LockstepEstimator(callbacks=[keras.callbacks.EarlyStopping()])
+        unsavable.write().overwrite().save(saved)
+    assert LockstepEstimator.load(saved).getEpochs() == 7
+
+
+def test_the_probability_of_class_n_is_at_the_place_n(frame, fit):
+    from pyspark.ml.evaluation import MulticlassClassificationEvaluator
+
+    from lockstep.spark import LockstepModel
+
+    frame = frame.selectExpr(
+        "size", "double(element_at(array(1, 2, 4), int(age % 3) + 1)) as label"
+    )
+    model = fit(dense_job(3, "cross_entropy"), frame.toPandas(), label="label").result()
+    scored = LockstepModel(model).transform(frame)
+    assert len(scored.first()["probability"]) == 5
+    loss = MulticlassClassificationEvaluator(metricName="logLoss").evaluate(scored)
+    assert loss == pytest.approx(model.evaluate(frame.toPandas())["loss"], rel=1e-5)
 
 
 def test_the_manual_s_examples_run(spark, folder):

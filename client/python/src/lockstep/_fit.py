@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import json
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,10 @@ from lockstep._data.tables import comes_from
 from lockstep._data.training import TrainingData, as_sets, names_columns
 from lockstep._errors import BadInputError, UnsupportedError
 from lockstep._job import DATA_KEYS, Job, check_keys
+from lockstep._proto import client_pb2
 from lockstep._ray.cluster import with_free_cpus
 from lockstep._ray.datasets import is_ray
+from lockstep._rpc.states import has_ended
 from lockstep._run import Run
 from lockstep._spark.cluster import with_free_slots
 from lockstep._spark.frames import is_spark
@@ -127,10 +130,24 @@ def fit(
         run_id = _submit(cluster, job, folder, upload or files.needs_upload)
 
     view = ask(cluster, lambda found: found.inspect(run_id))
+    if mirror is not None or (isinstance(cluster, HostedCluster) and cluster._state.mirror):
+        _point_out_unfinished(cluster, view)
     link = RunLink(cluster, view.id, view.unique_id, tuple(files.label_types))
     run = Run(link, view.name, listeners, progress, keeps_every_epoch)
     run._note_host()
     return run
+
+
+def _point_out_unfinished(cluster: Cluster, new: client_pb2.Run) -> None:
+    """A script that is run again after a lost driver starts anew, which its user may not want."""
+    views = ask(cluster, lambda found: list(found.runs()))
+    earlier = [v.id for v in views if v.name == new.name and v.id != new.id and not has_ended(v)]
+    if earlier:
+        print(
+            f"lockstep: {new.id} starts from the beginning, while {earlier[-1]} of the same job is "
+            f"unfinished; lockstep.attach({earlier[-1]!r}, {cluster.naming}) finds that one",
+            file=sys.stderr,
+        )
 
 
 def _is_keras(source: Any) -> bool:

@@ -133,8 +133,11 @@ class Model:
 
         Data in memory is predicted within this process, on up to `threads` threads.
         """
-        batch = self._predict(data, spark_folder, PROBABILITIES if probabilities else 0, threads)
-        return self._by_output(predictions_of(batch, self._outputs, self._classes, probabilities))
+        flags = PROBABILITIES if probabilities else 0
+        found = self._predict(data, spark_folder, flags, threads, as_numbers=True)
+        if isinstance(found, np.ndarray):
+            return found
+        return self._by_output(predictions_of(found, self._outputs, self._classes, probabilities))
 
     def predict_table(
         self,
@@ -151,7 +154,7 @@ class Model:
     def transform(
         self, frame: Any, probabilities: bool = False, *, prediction_column: str = "prediction"
     ) -> Any:
-        """Adds those columns to a Spark DataFrame or a Ray Dataset, on the cluster that holds it."""
+        """Adds those columns to a Spark DataFrame or a Ray Dataset, on its own cluster."""
         from lockstep._transform import transform
 
         return transform(self, frame, probabilities, prediction_column)
@@ -289,13 +292,15 @@ class Model:
         flags: int,
         threads: int | None = None,
         column: str = "prediction",
-    ) -> pa.RecordBatch:
+        as_numbers: bool = False,
+    ) -> Any:
+        """Returns what `NativeModel.predict` does."""
         if threads is not None and not (isinstance(threads, int) and 1 <= threads <= 1024):
             raise BadInputError(f"threads: must be a whole number from 1 to 1024, not {threads!r}")
         if (rows := rows_in_memory(data, self._info.encoding)) is not None:
             if self._native is None or self._native.process != os.getpid():
                 self._native = NativeModel(self._contents, "the model")
-            return self._native.predict(rows, flags, threads or 0, column)
+            return self._native.predict(rows, flags, threads or 0, column, as_numbers)
         if flags == PROBABILITIES and not any(output.is_classifier for output in self._outputs):
             raise BadInputError("probabilities: the model predicts a number, not classes")
         with scratch_folder() as folder:

@@ -1,6 +1,7 @@
 """The inputs and outputs of a trained model, whichever way its job wrote them."""
 
 import dataclasses
+import functools
 
 from lockstep._job import CLASS_LOSSES, ONE_CLASS_LOSSES
 from lockstep._proto import job_pb2, model_pb2, plan_pb2
@@ -35,39 +36,39 @@ class Output:
     # How many steps of a time series it predicts.
     steps: int
 
-    @property
+    @functools.cached_property
     def is_classifier(self) -> bool:
         return self.loss.WhichOneof("kind") in CLASS_LOSSES
 
-    @property
+    @functools.cached_property
     def picks_one(self) -> bool:
         return self.loss.WhichOneof("kind") in ONE_CLASS_LOSSES
 
-    @property
+    @functools.cached_property
     def soft_labels(self) -> bool:
         has_classes = self.labels[0].HasField("classes") or self.class_indices
         return self.is_classifier and not has_classes
 
-    @property
+    @functools.cached_property
     def class_indices(self) -> bool:
         return self.labels[0].HasField("class_count")
 
-    @property
+    @functools.cached_property
     def reconstructs(self) -> bool:
         return self.labels[0].HasField("reconstructs")
 
-    @property
+    @functools.cached_property
     def shape(self) -> tuple[int, ...]:
         """That of a label which is an array."""
         return tuple(self.labels[0].shape)
 
-    @property
+    @functools.cached_property
     def choices(self) -> tuple[int, ...]:
         """The shape of the steps or pixels, for each of which it picks a class."""
         is_last_a_step = self.class_indices and self.shape[-1] > 1
         return self.shape if is_last_a_step else self.shape[:-1]
 
-    @property
+    @functools.cached_property
     def class_names(self) -> list[str]:
         """Soft labels that exclude each other are named by their columns or their places."""
         if self.class_indices:

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import time
 import warnings
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ from lockstep._model import Model
 from lockstep._proto import client_pb2
 from lockstep._rpc.coordinator import TICK_SECONDS
 from lockstep._rpc.states import has_ended, is_active, state_of
-from lockstep._system.paths import StrPath
+from lockstep._system.paths import StrPath, absolute, is_url
 from lockstep._system.programs import without_scratch_paths
 from lockstep._watching.link import RunLink
 from lockstep._watching.observer import EpochCallback, Listener, Observer, OnEpochEnd
@@ -272,8 +273,18 @@ def _with_runs(
 ) -> Cluster:
     """The cluster that the arguments mean, once it has restored any mirror's runs."""
     cluster = choose_cluster(coordinator, state, credentials, mirror)
-    if isinstance(cluster, LocalCluster) and mirror is not None:
-        cluster.reserve(1, mirror=mirror)
+    if not isinstance(cluster, LocalCluster) or mirror is None:
+        return cluster
+    if not cluster.has_used(mirror):
+        if not is_url(mirror) and not os.path.isdir(absolute(mirror)):
+            raise BadInputError(f"mirror: there is no folder {os.fspath(mirror)}")
+        # Only an empty folder gets a mirror's runs, and its own would be taken for those.
+        if cluster.may_hold_runs() and ask(cluster, lambda found: list(found.runs())):
+            raise BadInputError(
+                f"mirror: {cluster.folder} has runs of its own; give state= a new folder for those "
+                f"of {os.fspath(mirror)}, or leave out mirror= to get its own"
+            )
+    cluster.reserve(1, mirror=mirror)
     return cluster
 
 

@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import ClassVar, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 from lockstep._clusters.driver_coordinator import DriverCoordinator
 from lockstep._clusters.kept_state import KeptState, worth_keeping
@@ -102,8 +102,10 @@ class HostedCluster:
 
     def workers(self) -> list[str]:
         """The names of the workers that are attached."""
-        listed = json.loads(self.coordinator().run_program("workers", json=True))["workers"]
-        return [worker["name"] for worker in listed]
+        return [worker["name"] for worker in self._attached()]
+
+    def _attached(self) -> list[dict[str, Any]]:
+        return list(json.loads(self.coordinator().run_program("workers", json=True))["workers"])
 
     @contextlib.contextmanager
     def without_workers(self) -> Iterator[None]:

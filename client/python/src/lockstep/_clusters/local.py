@@ -19,7 +19,7 @@ from lockstep._proto import client_pb2
 from lockstep._rpc.coordinator import TICK_SECONDS, Coordinator
 from lockstep._rpc.states import is_active
 from lockstep._system.forks import disown, no_fork
-from lockstep._system.paths import StrPath, absolute
+from lockstep._system.paths import StrPath, absolute, is_url
 from lockstep._system.programs import failure, find_program, program_environment
 
 
@@ -71,6 +71,16 @@ class LocalCluster:
 
     def may_hold_runs(self) -> bool:
         return self._options.mirror is not None or (self.folder / "journal").is_dir()
+
+    def has_used(self, mirror: StrPath) -> bool:
+        """Whether that is the mirror to which this folder's runs last went."""
+        wanted = absolute(mirror)
+        if wanted == self._options.mirror:
+            return True
+        wanted = wanted.rstrip("/") if is_url(wanted) else os.path.realpath(wanted)
+        with contextlib.suppress(FileNotFoundError):
+            return os.fsdecode((self.folder / "mirror-address").read_bytes()) == wanted
+        return False
 
     def coordinator(self) -> Coordinator:
         """Starts the folder's coordinator, unless this process or another already runs it."""

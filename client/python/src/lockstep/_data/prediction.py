@@ -42,7 +42,16 @@ from lockstep._ray.datasets import is_ray, write_dataset
 from lockstep._spark.frames import is_spark, with_local_times, write_spark
 from lockstep._system.paths import StrPath, absolute_pattern, is_url
 
-_to_json = json.JSONEncoder().encode
+
+def _as_plain(value: Any) -> Any:
+    """NumPy's numbers and small arrays as JSON has them. Anything else has to go through Arrow."""
+    is_numpy = isinstance(value, np.generic | np.ndarray)
+    if is_numpy and value.dtype.kind in "biuf" and value.size <= 1024:
+        return value.tolist()
+    raise TypeError
+
+
+_to_json = json.JSONEncoder(check_circular=False, separators=(",", ":"), default=_as_plain).encode
 
 
 def input_paths(
@@ -69,7 +78,7 @@ def rows_in_memory(data: Any, encoding: plan_pb2.Encoding) -> pa.Table | bytes |
     if is_record(data) or is_records(data):
         try:
             return _to_json(data).encode()
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, RecursionError):
             return _table_of(data, encoding)
     if is_spark(data) or is_ray(data) or _paths_in(data, encoding):
         return None

@@ -33,14 +33,15 @@ def typed_classes(names: Sequence[str], given_type: str | None) -> Array:
 
 def numbers_of(column: pa.Array) -> Array:
     """A row without a prediction gives NaN."""
-    return np.array(
-        column.to_numpy(zero_copy_only=False),
-        np.float64 if column.type == pa.float64() else np.float32,
-    )
+    numbers: Array = column.to_numpy(zero_copy_only=False, writable=True)
+    return numbers
 
 
 def classes_of(column: pa.Array, names: Sequence[str], classes: Array) -> Array:
     """A row without a prediction gives None."""
+    # For one row, Arrow's search would take as long as the prediction.
+    if len(column) == 1 and (name := column.to_pylist()[0]) is not None:
+        return classes[[names.index(name)]]
     places = pc.index_in(column.cast(pa.string()), value_set=pa.array(list(names), pa.string()))
     if places.null_count > 0:
         classes = np.append(classes.astype(object), np.array([None]))

@@ -9,7 +9,7 @@ import hashlib
 import itertools
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -62,6 +62,10 @@ class Scoring:
         }
         self.schema: pa.Schema = self._with_typed_classes(added).schema
 
+    def classes_of(self, prediction: str) -> list[Any]:
+        """In the order of their probabilities. It is empty unless the prediction is one class."""
+        return self._classes[prediction][1].to_pylist() if prediction in self._classes else []
+
     def check_names(self, present: Iterable[str], ignore_case: bool = False) -> None:
         check_free(self.schema.names, present, "prediction_column", ignore_case)
 
@@ -92,9 +96,24 @@ class Scoring:
             found[column] = matches[0]
         return found
 
+    def paths_in(self, fields: Iterable[pa.Field]) -> list[FieldPath]:
+        """The path of each field of a schema, and of each field of its structs.
+
+        A field without a type may be a struct that is missing in every row, so it has any field.
+        """
+        typed = list(_fields_in(fields))
+        paths = [path for path, _ in typed]
+        taken = {".".join(path).lower() for path in paths}
+        for path, kind in typed:
+            whole = ".".join(path)
+            if pa.types.is_null(kind):
+                inner = [n for n in self.columns if may_hold(whole, [n]) and n.lower() not in taken]
+                paths += [(*path, name[len(whole) + 1 :]) for name in inner]
+        return paths
+
     def features_of(self, table: pa.Table) -> pa.Table:
         """The table's `columns`, under the model's names for them."""
-        found = self.find_columns(paths_of(table.schema))
+        found = self.find_columns(self.paths_in(table.schema))
         return pa.table({name: _field(table, path) for name, path in found.items()})
 
     def cached_model(self, load: Callable[[], "Model"]) -> "Model":
@@ -152,12 +171,11 @@ def check_free(added: Iterable[str], present: Iterable[str], fix: str, ignore_ca
         )
 
 
-def paths_of(fields: Iterable[pa.Field]) -> Iterator[FieldPath]:
-    """The path of each field of a schema, and of each field of its structs."""
+def _fields_in(fields: Iterable[pa.Field]) -> Iterator[tuple[FieldPath, pa.DataType]]:
     for field in fields:
-        yield (field.name,)
+        yield (field.name,), field.type
         if pa.types.is_struct(field.type):
-            yield from ((field.name, *path) for path in paths_of(field.type))
+            yield from (((field.name, *path), kind) for path, kind in _fields_in(field.type))
 
 
 def with_columns(table: pa.Table, added: pa.Table) -> pa.Table:
@@ -174,6 +192,8 @@ def may_hold(column: str, names: Collection[str]) -> bool:
 def _field(table: pa.Table, path: FieldPath) -> pa.ChunkedArray:
     column = table.column(path[0])
     for name in path[1:]:
+        if pa.types.is_null(column.type):
+            break
         column = pc.struct_field(column, [column.type.get_field_index(name)])
     return column
 

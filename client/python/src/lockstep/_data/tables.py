@@ -6,6 +6,7 @@ import glob
 import io
 import os
 import re
+import urllib.parse
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,19 @@ _ROW_GROUP_BYTES = 32 << 20
 # From this many values on, a cell is cheaper to write and read as .npy bytes than as a list.
 _LARGE_CELL = 64
 _PATH_MARK = r"/|\.(csv|tsv|txt|parquet|parq|pq|jsonl|ndjson|arrow|feather|gz|bz2|zst|lz4)$"
-_SINGLE = (float, int, str, bytes, np.generic, datetime.date, datetime.time, decimal.Decimal)
+# Asking for `dict` first is much quicker.
+_MAPPINGS = (dict, Mapping)
+_SINGLE = (
+    float,
+    int,
+    str,
+    type(None),
+    bytes,
+    np.generic,
+    datetime.date,
+    datetime.time,
+    decimal.Decimal,
+)
 _NUMPY = (np.dtype, type(None))
 
 
@@ -44,7 +57,10 @@ def gives_batches(data: object) -> bool:
     )
 
 
-def as_paths(data: object) -> list[str] | None:
+def as_paths(data: Any) -> list[str] | None:
+    if comes_from(data, "deltalake") and hasattr(data, "table_uri"):
+        folder = urllib.parse.unquote(data.table_uri).removeprefix("file://").rstrip("/")
+        return [f"{folder}@v{data.version()}"]
     items: Any = data if isinstance(data, list | tuple) else [data]
     if items and all(isinstance(item, str | os.PathLike) for item in items):
         return [os.fspath(item) for item in items]
@@ -64,14 +80,16 @@ def looks_like_path(item: str | os.PathLike[str]) -> bool:
 def is_records(data: object) -> bool:
     """Whether it is a list with a dict for each row."""
     rows = data if isinstance(data, list | tuple) else ()
-    return len(rows) > 0 and all(isinstance(row, Mapping) for row in rows)
+    return len(rows) > 0 and all(isinstance(row, _MAPPINGS) for row in rows)
 
 
 def is_record(data: object) -> bool:
     """Whether it is a dict for one row. A dict of columns has no single value."""
-    return isinstance(data, Mapping) and any(
-        value is None or isinstance(value, _SINGLE) or is_record(value) for value in data.values()
-    )
+    if isinstance(data, _MAPPINGS):
+        for value in data.values():
+            if isinstance(value, _SINGLE) or is_record(value):
+                return True
+    return False
 
 
 def as_table(data: Any, place: str) -> pa.Table | None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from lockstep._data.tables import comes_from
 from lockstep._errors import BadInputError
 from lockstep._ray.cluster import with_free_cpus
 
+_OBJECTS = "ray.data.arrow_pickled_object"
 _BATCH_ROWS = 256
 _ROW_GROUP_BYTES = 32 << 20
 
@@ -26,6 +27,16 @@ def in_order(dataset: Any) -> Any:
     ordered = type(dataset).copy(dataset, _deep_copy=True)
     ordered.context.execution_options.preserve_order = True
     return ordered
+
+
+def with_arrow_types(table: pa.Table, names: Collection[str]) -> pa.Table:
+    """Ray keeps some cells as Python's objects, such as the times that come out of `map`."""
+    for index, field in enumerate(table.schema):
+        if field.name in names and getattr(field.type, "extension_name", "") == _OBJECTS:
+            with contextlib.suppress(pa.ArrowException):
+                cells = pa.array(table.column(index).to_pylist(), from_pandas=True)
+                table = table.set_column(index, field.name, cells)
+    return table
 
 
 def write_dataset(
@@ -53,7 +64,8 @@ def write_dataset(
 
 def _row_groups(dataset: Any) -> Iterator[pa.Table]:
     """The order of streamed rows depends on the row groups, so these must not follow the blocks."""
-    batches = iter(in_order(dataset).iter_batches(batch_size=_BATCH_ROWS, batch_format="pyarrow"))
+    given = in_order(dataset).iter_batches(batch_size=_BATCH_ROWS, batch_format="pyarrow")
+    batches = (with_arrow_types(batch, batch.column_names) for batch in given)
     more = None
     for first in batches:
         if more is None:

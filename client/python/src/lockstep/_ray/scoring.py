@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from lockstep._data.scoring import Scoring, may_hold, paths_of, with_columns
+from lockstep._data.scoring import Scoring, may_hold, with_columns
 from lockstep._ray.cluster import with_free_cpus
+from lockstep._ray.datasets import with_arrow_types
 
 if TYPE_CHECKING:
     from lockstep._model import Model
@@ -21,6 +22,10 @@ def score_dataset(model: "Model", scoring: Scoring, dataset: Any) -> Any:
     scoring.check_order("Ray Dataset")
     _check_columns(scoring, dataset)
 
+    def features_of(table: pa.Table) -> pa.Table:
+        read = [name for name in table.column_names if may_hold(name, scoring.columns)]
+        return scoring.features_of(with_arrow_types(table, read))
+
     def lockstep_predict(table: pa.Table, stored: Any) -> pa.Table:
         cpus = ray.get_runtime_context().get_assigned_resources().get("CPU", 1)
         # Ray may pass the reference on, or its value.
@@ -29,12 +34,12 @@ def score_dataset(model: "Model", scoring: Scoring, dataset: Any) -> Any:
         )
         if scoring.is_series:
             table = table.drop_columns(_SERIES_KEY)
-        added = scoring.score(own, scoring.features_of(table), max(math.ceil(cpus), 1))
+        added = scoring.score(own, features_of(table), max(math.ceil(cpus), 1))
         # The metadata of pandas would list only the old columns.
         return with_columns(table, added).replace_schema_metadata()
 
     def lockstep_series(table: pa.Table) -> pa.Table:
-        return table.append_column(_SERIES_KEY, scoring.series_keys(scoring.features_of(table)))
+        return table.append_column(_SERIES_KEY, scoring.series_keys(features_of(table)))
 
     options = {"batch_format": "pyarrow", "fn_args": [ray.put(model)]}
     if not scoring.is_series:
@@ -56,10 +61,4 @@ def _check_columns(scoring: Scoring, dataset: Any) -> None:
         pa.field(name, kind if isinstance(kind, pa.DataType) else pa.null())
         for name, kind in zip(schema.names, schema.types, strict=True)
     ]
-    paths = list(paths_of(known))
-    # The cells of a column that has no Arrow type yet may be dicts with any fields.
-    for field in known:
-        if pa.types.is_null(field.type):
-            inner = [name for name in scoring.columns if may_hold(field.name, [name])]
-            paths += [(name,) for name in inner if len(name) > len(field.name)]
-    scoring.find_columns(paths)
+    scoring.find_columns(scoring.paths_in(known))

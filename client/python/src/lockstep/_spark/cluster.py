@@ -1,6 +1,7 @@
 """Defines `on_spark`, which runs a coordinator on Spark's driver and workers in its tasks."""
 
 import contextlib
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ from lockstep._spark.memory import memory_budget
 from lockstep._spark.tasks import TaskSetup, WorkerTasks
 from lockstep._system.paths import StrPath
 
-WORKER_NEEDS = "a task slot"
+_WORKER_NEEDS = "a task slot"
 
 
 class SparkCluster(HostedCluster):
@@ -63,6 +64,20 @@ def spark_hosting(
     )
 
 
+def start_workers(
+    spark: Any, cluster: HostedCluster, count: int, timeout: float, use_gpu: bool
+) -> None:
+    """Returns once all have attached."""
+    cluster._start_workers(count, timeout, _WORKER_NEEDS)
+    has_gpus = spark.sparkContext.getConf().contains("spark.task.resource.gpu.amount")
+    if use_gpu and has_gpus and any("cuda:" not in w["device"] for w in cluster._attached()):
+        print(
+            "lockstep: Spark gives the workers GPUs, but they compute on the CPU; install a build "
+            "with CUDA on the executors, or pass use_gpu=False to be rid of this notice",
+            file=sys.stderr,
+        )
+
+
 @contextlib.contextmanager
 def on_spark(
     spark: Any,
@@ -96,7 +111,7 @@ def on_spark(
     """
     request = Request(workers, state, mirror, data_roots, ports)
     with spark_hosting(spark, request, max_memory, use_gpu) as cluster, cluster._as_default():
-        cluster._start_workers(workers, timeout, WORKER_NEEDS)
+        start_workers(spark, cluster, workers, timeout, use_gpu)
         if _fill_every_slot(spark.sparkContext, workers):
             say_that_workers_hold("every task slot of Spark")
         yield cluster

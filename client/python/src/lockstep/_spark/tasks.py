@@ -8,6 +8,7 @@ import uuid
 from typing import Any
 
 from lockstep._clusters.worker_process import WorkerSetup, run_worker
+from lockstep._errors import BadInputError
 from lockstep._spark.memory import MemoryBudget
 
 
@@ -29,11 +30,19 @@ def _work(setup: WorkerSetup, task: TaskSetup, name: str) -> None:
         flags.append(f"--max-memory={task.memory.of_one_worker()}")
     assigned = TaskContext.get().resources().get("gpu")
     gpu = assigned.addresses[0] if task.use_gpu and assigned and assigned.addresses else None
-    # A discovery script gives either a place among the visible GPUs, or a GPU's UUID.
-    if gpu is not None and gpu.isdecimal():
-        run_worker(setup, [*flags, f"--device=cuda:{gpu}"])
-    else:
-        run_worker(setup, flags, only_gpu=gpu)
+    if gpu is None:
+        return run_worker(setup, flags)
+    try:
+        # A discovery script gives either a place among the visible GPUs, or a GPU's UUID.
+        if gpu.isdecimal():
+            run_worker(setup, [*flags, f"--device=cuda:{gpu}"])
+        else:
+            run_worker(setup, flags, only_gpu=gpu)
+    except BadInputError as error:
+        # Spark assigns GPUs to all tasks alike, so nobody has asked for one here.
+        if "built without CUDA" not in str(error):
+            raise
+        run_worker(setup, flags)
 
 
 class WorkerTasks:

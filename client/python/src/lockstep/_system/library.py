@@ -10,8 +10,10 @@ import os
 import warnings
 import weakref
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
 from lockstep._errors import BadInputError, LockstepError, LockstepWarning, ProgramNotFoundError
@@ -22,8 +24,12 @@ from lockstep._system.programs import find_program
 PROBABILITIES, ENCODED, FORECAST = 1, 2, 4
 _BAD_INPUT = 2
 
-# Room for an ArrowSchema or an ArrowArray.
-_ArrowStruct = ctypes.c_int64 * 10
+# Room for an ArrowSchema, which only PyArrow reads.
+_ArrowSchema = ctypes.c_int64 * 9
+_NUMPY_TYPES: dict[pa.DataType, np.dtype[Any]] = {
+    pa.float32(): np.dtype(np.float32),
+    pa.float64(): np.dtype(np.float64),
+}
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
@@ -35,6 +41,43 @@ class _Options(ctypes.Structure):
         ("threads", ctypes.c_int32),
         ("prediction_column", ctypes.c_char_p),
     )
+
+
+class _ArrowArray(ctypes.Structure):
+    pass
+
+
+_ArrowArray._fields_ = (
+    *(
+        (name, ctypes.c_int64)
+        for name in ("length", "null_count", "offset", "n_buffers", "n_children")
+    ),
+    ("buffers", ctypes.POINTER(ctypes.c_void_p)),
+    ("children", ctypes.POINTER(ctypes.POINTER(_ArrowArray))),
+    ("dictionary", ctypes.c_void_p),
+    ("release", ctypes.PYFUNCTYPE(None, ctypes.c_void_p)),
+    ("private_data", ctypes.c_void_p),
+)
+
+
+class _Call(NamedTuple):
+    """What is the same in all the calls with the same options."""
+
+    options: Any
+    schema: pa.Schema
+    # Set if the result is a single column of numbers.
+    numbers: np.dtype[Any] | None
+
+
+def _take_numbers(result: _ArrowArray, kind: np.dtype[Any]) -> npt.NDArray[Any] | None:
+    """Copies and releases a result of one column, unless that has nulls."""
+    column = result.children[0][0]
+    if column.null_count or column.offset or not column.length:
+        return None
+    stored = (ctypes.c_char * (column.length * kind.itemsize)).from_address(column.buffers[1])
+    numbers = np.frombuffer(bytearray(stored), kind)
+    result.release(ctypes.addressof(result))
+    return numbers
 
 
 @functools.cache
@@ -79,8 +122,7 @@ class NativeModel:
         """Messages call the file `name`."""
         self.process = os.getpid()
         self._handle, message = ctypes.c_void_p(), ctypes.c_char_p()
-        # By the arguments of `predict`, the options and the schema of the result.
-        self._calls: dict[tuple[int, int, str], tuple[Any, pa.Schema]] = {}
+        self._calls: dict[tuple[int, int, str], _Call] = {}
         with native_calls:
             status = _library().lockstep_open_bytes(
                 contents,
@@ -91,23 +133,27 @@ class NativeModel:
             )
         _notes_of(status, message)
         # At exit, a daemon thread may still be predicting.
-        weakref.finalize(self, _close, self._handle, self.process).atexit = False
+        closer = weakref.finalize(self, _close, self._handle, self.process)
+        closer.atexit = False  # type: ignore[misc]
 
     def describe(self) -> dict[str, Any]:
         return dict(json.loads(_library().lockstep_describe(self._handle)))
 
     def predict(
-        self, rows: pa.Table | bytes, flags: int, threads: int, column: str
-    ) -> pa.RecordBatch:
-        """`rows` is a table, or JSON. Notes on them become warnings."""
-        key = (flags, threads, column)
-        options, schema = self._calls.get(key) or (
-            ctypes.byref(_Options(flags, threads, column.encode())),
-            None,
+        self, rows: pa.Table | bytes, flags: int, threads: int, column: str, as_numbers: bool
+    ) -> Any:
+        """Takes a table or JSON, and returns a record batch. Notes on the rows become warnings.
+
+        With `as_numbers`, a result that is just a number for each row comes as a NumPy array. For
+        one row, the way through PyArrow would take as long as the prediction.
+        """
+        known = self._calls.get(key := (flags, threads, column))
+        options = (
+            known.options if known else ctypes.byref(_Options(flags, threads, column.encode()))
         )
-        result, message = _ArrowStruct(), ctypes.c_char_p()
-        described = _ArrowStruct() if schema is None else None
-        outputs = (described, result, ctypes.byref(message))
+        described = None if known else _ArrowSchema()
+        result, message = _ArrowArray(), ctypes.c_char_p()
+        outputs = (described, ctypes.addressof(result), ctypes.addressof(message))
         with native_calls:
             if isinstance(rows, bytes):
                 call = _library().lockstep_predict_json
@@ -117,10 +163,16 @@ class NativeModel:
                 stream = _capsule_pointer(capsule, b"arrow_array_stream")
                 status = _library().lockstep_predict_stream(self._handle, options, stream, *outputs)
         notes = _notes_of(status, message) if status or message else ()
-        if described is not None:
+        if known is None:
+            assert described is not None
             schema = pa.Schema._import_from_c(ctypes.addressof(described))
-            self._calls[key] = options, schema
-        batch = pa.RecordBatch._import_from_c(ctypes.addressof(result), schema)
+            numbers = _NUMPY_TYPES.get(schema.types[0]) if len(schema) == 1 else None
+            known = self._calls[key] = _Call(options, schema, numbers)
+        taken = None
+        if as_numbers and known.numbers is not None:
+            taken = _take_numbers(result, known.numbers)
+        if taken is None:
+            taken = pa.RecordBatch._import_from_c(ctypes.addressof(result), known.schema)
         for note in notes:
             warnings.warn(note, LockstepWarning, stacklevel=4)
-        return batch
+        return taken

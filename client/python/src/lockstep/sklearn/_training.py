@@ -22,7 +22,7 @@ def train(data: Any, y: Any, keys: Mapping[str, Any]) -> tuple[Model, list[Epoch
     """`keys` are keyword arguments of `lockstep.fit`."""
     keys = dict(keys)
     names_cluster = keys.get("coordinator") is not None or keys.get("state") is not None
-    if not names_cluster and isinstance(choose_cluster(None, None, None), LocalCluster):
+    if not names_cluster and isinstance(choose_cluster(None, None, None, None), LocalCluster):
         with no_fork:
             keys["state"] = _state_folder()
         # This is how joblib shares out the cores among the processes of a search.

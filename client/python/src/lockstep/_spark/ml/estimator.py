@@ -20,7 +20,7 @@ from lockstep._clusters.port_range import port_range
 from lockstep._errors import BadInputError, LockstepWarning
 from lockstep._fit import _is_keras, fit
 from lockstep._run import Run, attach, runs
-from lockstep._spark.cluster import WORKER_NEEDS, spark_hosting, with_free_slots
+from lockstep._spark.cluster import spark_hosting, start_workers, with_free_slots
 from lockstep._spark.frames import quoted, readable_path, remove_written, unique_name
 from lockstep._spark.ml import sources
 from lockstep._spark.ml.horovod import without_unused
@@ -139,8 +139,14 @@ class LockstepEstimator(pyspark.ml.Estimator, OutputParams, Saved):  # type: ign
                     if run is None and is_temporary:
                         remove_written(frame.sparkSession, folder)
                 if own is not None:
-                    own._start_workers(self._workers(), self._value("timeout"), WORKER_NEEDS)
-                trained, epochs = run.result(), run.history
+                    timeout, use_gpu = self._value("timeout"), self._value("use_gpu")
+                    start_workers(frame.sparkSession, own, self._workers(), timeout, use_gpu)
+                try:
+                    trained, epochs = run.result(), run.history
+                except BadInputError:
+                    if is_temporary and run.steps == 0:
+                        remove_written(frame.sparkSession, folder)
+                    raise
         if is_temporary:
             remove_written(frame.sparkSession, folder)
         metrics = dict.fromkeys(name for epoch in epochs for name in epoch.metrics)

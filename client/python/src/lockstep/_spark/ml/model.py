@@ -19,6 +19,8 @@ from lockstep._spark.ml.saving import Saved
 from lockstep._spark.scoring import ignores_case, scored_by_place
 
 _FILE_NAME = "model.safetensors"
+# Classes such as postcodes would make a huge vector of zeros.
+_MOST_ABSENT_CLASSES = 1000
 
 
 class LockstepModel(pyspark.ml.Model, OutputParams, Saved):  # type: ignore[misc]
@@ -71,7 +73,9 @@ class LockstepModel(pyspark.ml.Model, OutputParams, Saved):  # type: ignore[misc
             if parts := _probabilities_after(own, scoring):
                 values = [scored[columns[part]] for part in parts]
                 is_list = pa.types.is_nested(scoring.schema.field(parts[0]).type)
-                vector = array_to_vector(values[0] if is_list else functions.array(*values))
+                if not is_list:
+                    values = [functions.array(*_by_class(values, scoring.classes_of(own)))]
+                vector = array_to_vector(values[0])
                 # A row of a time series that lacks its history has neither.
                 vector = functions.when(prediction.isNotNull(), vector)
                 added += [(stem + own.removeprefix("prediction"), vector) for stem in vectors]
@@ -110,6 +114,17 @@ def _for_evaluators(column: Any, kind: pa.DataType) -> Any:
     """Spark ML has doubles for all numbers, classes among them."""
     is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
     return column.cast("double") if is_number else column
+
+
+def _by_class(probabilities: list[Any], classes: list[Any]) -> list[Any]:
+    """Spark's evaluators look for the probability of class n at the place n."""
+    places = range(len(classes) + _MOST_ABSENT_CLASSES)
+    are_whole = all(isinstance(each, int | float) and each % 1 == 0 for each in classes)
+    if not classes or not are_whole or not all(int(each) in places for each in classes):
+        return probabilities
+    known = dict(zip(classes, probabilities, strict=True))
+    absent = functions.lit(0).cast("float")
+    return [known.get(place, absent) for place in range(int(max(classes)) + 1)]
 
 
 def _probabilities_after(prediction: str, scoring: Scoring) -> list[str]:

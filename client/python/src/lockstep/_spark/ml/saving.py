@@ -45,9 +45,12 @@ class _Writer(MLWriter):  # type: ignore[misc]
         super().__init__()
         self._stage = stage
 
-    def saveImpl(self, path: str) -> None:
+    def save(self, path: str) -> None:
         with scratch_folder() as folder:
+            # A stage that cannot be saved must not cost the one that it would overwrite.
             stored = self._stage._store(folder)
+            if self.shouldOverwrite:
+                self._handleOverwrite(path)
             files = sorted(file.name for file in folder.iterdir())
             own = {"format": _FORMAT, "files": files, "stage": stored}
             # This comes first, because it refuses a path that is in use.
