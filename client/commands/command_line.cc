@@ -74,7 +74,7 @@ void PrintErrorKindIfAsked(const absl::Status& status) {
 
 int RunCommandLine(int argc, char** argv) {
   CLI::App program(
-      "Trains neural networks on CSV and Parquet files, with the same bits on "
+      "Trains neural networks on your own files, with the same bits on "
       "any cluster.",
       "lockstep");
   program.require_subcommand(0, 1);

@@ -4,12 +4,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "common/base/messages.h"
 #include "common/data/cells/categories.h"
+#include "common/data/cells/rounded_categories.h"
 #include "common/data/columns/column_kind.h"
 #include "common/data/paths/limits.h"
 #include "common/data/statistics/value_counts.h"
@@ -186,39 +185,6 @@ class CategoryFit final : public FeatureFit {
   }
 
   ValueCounts counts_;
-};
-
-// Finds the categories that a float cannot hold exactly. A column of long codes
-// becomes floats in pandas as soon as one cell is missing.
-class RoundedCategories {
- public:
-  explicit RoundedCategories(const v1::Categories& categories) {
-    for (int slot = 0; slot < categories.values_size(); ++slot) {
-      double number = 0;
-      if (absl::SimpleAtod(categories.values(slot), &number) &&
-          std::abs(number) >= 0x1p24) {
-        doubles_[number].push_back(slot);
-        floats_[static_cast<float>(number)].push_back(slot);
-      }
-    }
-  }
-
-  // A slot other than `found` whose value rounds to `number`, if there is one.
-  std::optional<int> Other(double number, bool is_float32,
-                           std::optional<int> found) const {
-    const auto& slots = is_float32 ? floats_ : doubles_;
-    const auto same =
-        slots.find(is_float32 ? static_cast<float>(number) : number);
-    if (same == slots.end()) return std::nullopt;
-    for (const int slot : same->second) {
-      if (slot != found) return slot;
-    }
-    return std::nullopt;
-  }
-
- private:
-  absl::flat_hash_map<double, std::vector<int>> doubles_;
-  absl::flat_hash_map<double, std::vector<int>> floats_;
 };
 
 class CategoryPacker final : public ColumnPacker {
