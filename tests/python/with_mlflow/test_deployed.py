@@ -10,6 +10,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+import mlflow
 import numpy as np
 import pytest
 from harness import DEADLINE, wait_for
@@ -84,7 +85,8 @@ def test_the_server_takes_every_form_of_request(classifier, orders):
 
 
 SCORE_ON_SPARK = """
-    import json, mlflow, pyspark.sql
+    import json, mlflow, os, pandas, pyspark.sql, subprocess, sys
+    from mlflow.utils.proto_json_utils import dump_input_data
     from pyspark.sql.functions import col, date_format, struct
 
     spark = (
@@ -109,11 +111,23 @@ SCORE_ON_SPARK = """
         udf("nested")(row).alias("array"),
         udf("zoned")(struct(with_offset.alias("day"))).alias("at"),
     )
+    instant = col("day").cast("timestamp").alias("day")
     try:
-        frame.select(udf("zoned")(struct(col("day").cast("timestamp").alias("day")))).collect()
+        frame.select(udf("zoned")(struct(instant))).collect()
     except Exception as error:
         print(error)
-    print(json.dumps([each.asDict(True) for each in scores.collect()]))
+
+    # A task does this under any other environment manager, once it has installed the packages.
+    def ask_server(batches):
+        data = [dump_input_data(rows[[name]].set_axis(["day"], axis=1))
+                for rows in batches for name in rows]
+        requests = [json.dumps({"id": 1, "data": each, "output_file": os.devnull}) for each in data]
+        command = [sys.executable, "-m", "mlflow.pyfunc.stdin_server", "--model-uri", "zoned"]
+        done = subprocess.run(command, input="\\n".join(requests), capture_output=True, text=True)
+        yield pandas.DataFrame({"log": [done.stderr]})
+
+    (server,) = frame.select(with_offset, instant).mapInPandas(ask_server, "log string").collect()
+    print(json.dumps([server.log, [each.asDict(True) for each in scores.collect()]]))
     spark.stop()
 """
 
@@ -134,8 +148,15 @@ def test_spark_udf(classifier, orders, fit, monkeypatch):
     zoned.export("zoned", format="mlflow")
 
     printed = run_script(SCORE_ON_SPARK)[0]
-    scores = json.loads(printed.splitlines()[-1])
-    assert "Spark passes timestamps without their zone" in printed
+    *task_log, last = printed.splitlines()
+    server_log, scores = json.loads(last)
+    refusal = "Spark passes timestamps without their zone"
+    assert refusal in "".join(task_log)
+    assert server_log.count("Writing predictions") == 1 and refusal in server_log
+    # Outside Spark, such text is the time in the model's zone.
+    local = instants["day"].dt.tz_convert("America/New_York").dt.strftime("%Y-%m-%dT%H:%M:%S")
+    outside = mlflow.pyfunc.load_model("zoned").predict(local.to_frame())
+    np.testing.assert_array_equal(outside, zoned.predict(instants))
     np.testing.assert_array_equal([row["at"] for row in scores], zoned.predict(instants))
     expected = classifier.predict_table(orders, True).to_pylist()
     assert [row["shares"] for row in scores] == expected

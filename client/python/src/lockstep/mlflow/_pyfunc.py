@@ -1,6 +1,5 @@
 """Defines the object whose `predict` MLflow calls, in Python, on Spark and in its server."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,17 +11,13 @@ from lockstep._data.results import arrays_of
 from lockstep._errors import BadInputError
 from lockstep._model import Model
 from lockstep.mlflow._requests import table_of
+from lockstep.mlflow._spark_times import check_spark_times
 
-_JAVA_ISO_TIME = "yyyy-MM-dd'T'HH:mm:ssXXX"
 _CLASS_TYPES = {"long": pa.int64(), "boolean": pa.bool_()}
 
 
 class BadRequestError(MlflowException, BadInputError):  # type: ignore[misc]
     """MLflow's server tells its client the message only of MLflow's own errors."""
-
-
-def _is_in_spark_task() -> bool:
-    return "pyspark" in sys.modules and sys.modules["pyspark"].TaskContext.get() is not None
 
 
 class PyfuncModel:
@@ -47,8 +42,7 @@ class PyfuncModel:
 
     def _predict(self, data: Any, options: Mapping[str, Any]) -> Any:
         rows = table_of(data, self._cells)
-        if _is_in_spark_task():
-            self._check_zones(rows)
+        check_spark_times(rows, self._model._info.encoding)
         if options.get("forecast"):
             scores = self._model.forecast(rows)
             names = [self._own_name(name) for name in scores.column_names]
@@ -65,19 +59,6 @@ class PyfuncModel:
             frame.index = data.index
         # MLflow's evaluation of a classifier takes no DataFrame.
         return frame.iloc[:, 0] if scores.num_columns == 1 else frame
-
-    def _check_zones(self, rows: pa.Table) -> None:
-        """Spark gives pandas the session's clock times, which would pass for the model's own."""
-        encoding = self._model._info.encoding
-        for feature in (*encoding.features, *encoding.window.order_by):
-            name, zone = feature.column, feature.calendar.zone
-            kind = rows.schema.field(name).type if name in rows.column_names else pa.null()
-            if zone and pa.types.is_timestamp(kind) and not kind.tz:
-                raise BadInputError(
-                    f"column {name!r}: Spark passes timestamps without their zone, and the model "
-                    f'needs those of {zone}; pass date_format({name}, "{_JAVA_ISO_TIME}") '
-                    "in their place, or score with lockstep.mlflow.load_model(uri).transform(frame)"
-                )
 
     def _own_name(self, name: str) -> str:
         """`forecast` knows only the usual name for a prediction."""
