@@ -1,5 +1,6 @@
 """What `./dev check-wheel` runs. It installs Spark and Ray anew, so CI leaves it out."""
 
+import json
 import os
 import re
 import shutil
@@ -7,7 +8,7 @@ import sys
 from pathlib import Path
 
 from harness import BIN, ROOT
-from outside_tools import run, tool
+from outside_tools import attempt, run, tool
 
 PACKAGES = ["deltalake", "jax", "keras", "mlflow", "pandas", "pillow", "polars", "pyspark"]
 PACKAGES += ["pytest", "pytest-timeout", "pytest-xdist", "ray[data]", "scikit-learn"]
@@ -56,3 +57,30 @@ def test_the_wheel_does_it_all_without_the_checkout(package, folder):
     tests = [f"tests/{name}" for name in TESTS]
     command = [python, "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *tests]
     print(run(*hidden, *command, cwd="outside", env=variables, timeout=None))
+
+
+SAVE_WITH_THE_WHEEL = """
+import json, pathlib, sys, lockstep.mlflow
+
+model = lockstep.fit("sold.yaml").result()
+lockstep.mlflow.save_model(model, "sold", probabilities=True, wheel=sys.argv[1])
+rows = [{"size": 54, "age": None, "shop": "north"}, {"size": 90, "age": 3, "shop": "south"}]
+pathlib.Path("expected.json").write_text(json.dumps(model.predict_table(rows, True).to_pylist()))
+pathlib.Path("rows.json").write_text(json.dumps({"inputs": rows}))
+"""
+
+
+def test_mlflow_makes_an_environment_from_the_wheel_in_a_model(package, folder):
+    run(sys.executable, "-m", "venv", "clean")
+    python = folder / "clean" / "bin" / "python"
+    run(python, "-m", "pip", "install", "--no-compile", package.wheel, pinned("mlflow"), "uv")
+    variables = os.environ | {
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "PATH": f"{python.parent}:{Path(sys.executable).parent}:/usr/bin:/bin",
+    }
+    run(python, "-c", SAVE_WITH_THE_WHEEL, package.wheel, env=variables)
+    command = [python, "-m", "mlflow", "models", "predict", "--env-manager", "uv", "-m", "sold"]
+    done = attempt(*command, "-i", "rows.json", "-o", "scores.json", env=variables, timeout=None)
+    assert done.returncode == 0 and "+ lockstep-trainer==" in done.stderr, done.stderr
+    scores, expected = (json.loads(Path(f"{n}.json").read_text()) for n in ("scores", "expected"))
+    assert scores["predictions"] == expected
