@@ -34,6 +34,15 @@ lockstep_test(worker worker_core common_plan)
 lockstep_test(simulation coordinator_core worker_driver test_devices)
 lockstep_test(client client_display)
 
+# It cannot link test_support, since Protobuf takes one copy of lockstep's messages in a process.
+add_executable(library_test library/many_threads_test.cc)
+target_link_libraries(library_test PRIVATE
+  lockstep_options liblockstep Parquet::parquet_shared GTest::gmock_main)
+target_compile_definitions(library_test PRIVATE
+  LOCKSTEP_SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples/v1")
+target_compile_options(library_test PRIVATE -O0)
+add_test(NAME library COMMAND library_test)
+
 # The threaded code that ThreadSanitizer can check, beside the kernels' pool. It links no gRPC.
 lockstep_test(threads common_os)
 target_sources(threads_test PRIVATE ../worker/daemon/work_watch.cc)
