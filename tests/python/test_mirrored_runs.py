@@ -30,8 +30,9 @@ def test_a_new_driver_ends_on_the_digest_of_one_that_was_killed(fit, tmp_path_fa
     with ObjectStore(tmp_path_factory.mktemp("s3")) as store:
         monkeypatch.setenv("AWS_ENDPOINT_URL", store.settings["AWS_ENDPOINT_URL"])
         with monkeypatch.context() as patch:
-            # The worker freezes there, so the run cannot end before its driver does.
-            patch.setenv("LOCKSTEP_TEST_FAULT", "stop@step=9500")
+            # Training blocks there, so the run cannot end before its driver does. The worker's
+            # other threads still send the last checkpoint, which a frozen process might not.
+            patch.setenv("LOCKSTEP_TEST_FAULT", "block@step=9500")
             driver = start_script(DRIVER, cwd="driver")
         with driver:
             try:
