@@ -22,7 +22,7 @@ from google.protobuf import json_format
 
 from lockstep._data.prediction import input_paths, labelled_table, rows_in_memory
 from lockstep._data.results import arrays_of, predictions_of, typed_classes
-from lockstep._data.tables import Array, as_paths
+from lockstep._data.tables import Array, as_one_batch, as_paths
 from lockstep._errors import BadInputError, LockstepWarning
 from lockstep._evaluation import Evaluation, evaluation_of
 from lockstep._ports import Output, features_of, input_names, outputs_of, text_of
@@ -319,9 +319,12 @@ class Model:
                 prediction_column=column,
             )
             with pq.ParquetFile(output) as file:
-                table = file.read()
-        arrays = [each.combine_chunks() for each in table.columns]
-        return pa.RecordBatch.from_arrays(arrays, schema=table.schema)
+                return as_one_batch(file.read())
+
+
+def header_of(contents: bytes) -> dict[str, Any]:
+    """The JSON at the start of a safetensors file."""
+    return dict(json.loads(contents[8 : 8 + int.from_bytes(contents[:8], "little")]))
 
 
 def read_model(path: Path, label_types: Sequence[str | None] = (), name: str = "") -> Model:
@@ -329,7 +332,7 @@ def read_model(path: Path, label_types: Sequence[str | None] = (), name: str = "
     contents = path.read_bytes()
     # This also checks the file, so nothing here meets a damaged one.
     native = NativeModel(contents, name or path.name)
-    header = json.loads(contents[8 : 8 + int.from_bytes(contents[:8], "little")])
+    header = header_of(contents)
     try:
         info = json_format.Parse(header["__metadata__"]["model"], model_pb2.ModelInfo())
     except json_format.ParseError as error:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from lockstep._data.scoring import Scoring, may_hold, with_columns
-from lockstep._data.tables import as_table, comes_from
+from lockstep._data.tables import as_one_batch, as_table, comes_from
 from lockstep._errors import BadInputError
 from lockstep._ray.datasets import is_ray
 from lockstep._ray.scoring import score_dataset
@@ -25,9 +25,7 @@ def transform(model: "Model", frame: Any, probabilities: bool, prediction_column
     if isinstance(frame, pa.Table):
         return _score_table(model, scoring, frame)
     if isinstance(frame, pa.RecordBatch):
-        table = _score_table(model, scoring, pa.Table.from_batches([frame]))
-        columns = [column.combine_chunks() for column in table.columns]
-        return pa.RecordBatch.from_arrays(columns, schema=table.schema)
+        return as_one_batch(_score_table(model, scoring, pa.Table.from_batches([frame])))
     if comes_from(frame, "pandas") and frame.ndim == 2:
         return _score_pandas(model, scoring, frame)
     if comes_from(frame, "polars") and hasattr(frame, "lazy"):

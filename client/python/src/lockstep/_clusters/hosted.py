@@ -18,10 +18,10 @@ from lockstep._clusters.port_range import Ports, address_of, port_range
 from lockstep._clusters.worker_process import WorkerSetup
 from lockstep._errors import BadInputError, LockstepError, UnavailableError
 from lockstep._rpc.coordinator import Coordinator
-from lockstep._system.paths import StrPath, absolute
+from lockstep._system.paths import STORE_SCHEMES, StrPath, absolute
 from lockstep._system.programs import run_program, scratch_folder
 
-EVERYWHERE = ("/", "s3://", "gs://", "abfs://", "abfss://", "hdfs://")
+EVERYWHERE = ("/", *STORE_SCHEMES)
 
 
 class Workers(Protocol):

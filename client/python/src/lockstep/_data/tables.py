@@ -17,11 +17,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lockstep._errors import BadInputError
-from lockstep._system.paths import is_url
+from lockstep._system.paths import STORE_SCHEMES, is_url
 
 Array = npt.NDArray[Any]
 
-_ROW_GROUP_BYTES = 32 << 20
+ROW_GROUP_BYTES = 32 << 20
 # From this many values on, a cell is cheaper to write and read as .npy bytes than as a list.
 _LARGE_CELL = 64
 _PATH_MARK = r"/|\.(csv|tsv|txt|parquet|parq|pq|jsonl|ndjson|arrow|feather|gz|bz2|zst|lz4)$"
@@ -69,7 +69,7 @@ def as_paths(data: Any) -> list[str] | None:
 
 def looks_like_path(item: str | os.PathLike[str]) -> bool:
     """Tells a path from a text to predict on. A single word, such as `test`, is a text."""
-    if not isinstance(item, str) or re.match("(s3|gs|abfss?|hdfs)://", item):
+    if not isinstance(item, str) or item.startswith(STORE_SCHEMES):
         return True
     if is_url(item) or "\0" in item or not re.search(_PATH_MARK, item, re.IGNORECASE):
         return False
@@ -90,6 +90,11 @@ def is_record(data: object) -> bool:
             if isinstance(value, _SINGLE) or is_record(value):
                 return True
     return False
+
+
+def as_one_batch(table: pa.Table) -> pa.RecordBatch:
+    arrays = [column.combine_chunks() for column in table.columns]
+    return pa.RecordBatch.from_arrays(arrays, schema=table.schema)
 
 
 def as_table(data: Any, place: str) -> pa.Table | None:
@@ -310,7 +315,7 @@ def with_numbers_for_booleans(table: pa.Table, names: Collection[str]) -> pa.Tab
 def write_parquet(table: pa.Table, path: Path, place: str) -> str:
     if table.num_rows == 0:
         raise BadInputError(f"{place}: has no rows")
-    rows = max(table.num_rows * _ROW_GROUP_BYTES // max(table.nbytes, _ROW_GROUP_BYTES), 1)
+    rows = max(table.num_rows * ROW_GROUP_BYTES // max(table.nbytes, ROW_GROUP_BYTES), 1)
     try:
         pq.write_table(table, path, row_group_size=rows)
     except pa.ArrowException as error:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import struct
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +12,7 @@ from lockstep._errors import BadInputError
 from lockstep._keras.described import Weight
 from lockstep._keras.reading.in_memory import check_kind, read_model, version_of
 from lockstep._keras.translate.network import Network
-from lockstep._model import Model
+from lockstep._model import Model, header_of
 from lockstep._ports import ONLY_INPUT
 from lockstep._proto import job_pb2
 
@@ -144,8 +143,7 @@ def _slot(model: Any, attribute: str, legacy_name: str, variable: Any) -> Any:
 
 def _stored_shapes(model: Model) -> dict[str, tuple[int, ...]]:
     """The network's tensors, in the order in which flat vectors hold them."""
-    (length,) = struct.unpack_from("<Q", model._contents)
-    header = json.loads(model._contents[8 : 8 + length])
+    header = header_of(model._contents)
     if graph := header.pop("__metadata__").get("graph"):
         return {
             w["name"]: tuple(map(int, w.get("shape", []))) for w in json.loads(graph)["weights"]

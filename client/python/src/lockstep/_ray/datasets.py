@@ -9,13 +9,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lockstep._data.tables import comes_from
+from lockstep._data.tables import ROW_GROUP_BYTES, comes_from
 from lockstep._errors import BadInputError
 from lockstep._ray.cluster import with_free_cpus
 
 _OBJECTS = "ray.data.arrow_pickled_object"
 _BATCH_ROWS = 256
-_ROW_GROUP_BYTES = 32 << 20
 
 
 def is_ray(data: object) -> bool:
@@ -69,7 +68,7 @@ def _row_groups(dataset: Any) -> Iterator[pa.Table]:
     more = None
     for first in batches:
         if more is None:
-            more = _ROW_GROUP_BYTES // _plain_size(first)
+            more = ROW_GROUP_BYTES // _plain_size(first)
         group = [first, *itertools.islice(batches, more)]
         yield pa.concat_tables(group, promote_options="permissive").combine_chunks()
 

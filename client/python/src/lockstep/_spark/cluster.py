@@ -16,6 +16,7 @@ from lockstep._clusters.hosted import (
 )
 from lockstep._clusters.port_range import Ports
 from lockstep._errors import BadInputError
+from lockstep._spark.files import has_hadoop
 from lockstep._spark.memory import memory_budget
 from lockstep._spark.tasks import TaskSetup, WorkerTasks
 from lockstep._system.paths import StrPath
@@ -42,7 +43,7 @@ def spark_hosting(
     spark: Any, request: Request, max_memory: int | str | None, use_gpu: bool
 ) -> contextlib.AbstractContextManager[SparkCluster]:
     """The cluster of `on_spark`, before it has workers or is the default."""
-    if not hasattr(spark, "_jsparkSession"):
+    if not has_hadoop(spark):
         raise BadInputError(
             "on_spark takes a SparkSession that runs on its driver, so none of Spark Connect"
         )

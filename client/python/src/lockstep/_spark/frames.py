@@ -15,12 +15,11 @@ from lockstep._data.tables import comes_from
 from lockstep._errors import BadInputError
 from lockstep._spark.cluster import with_free_slots
 from lockstep._spark.files import has_hadoop, remove_folder
-from lockstep._system.paths import StrPath, absolute, is_url
+from lockstep._system.paths import STORE_SCHEMES, StrPath, absolute, is_url
 
 _TIMESTAMP_TYPE = "spark.sql.parquet.outputTimestampType"
 # That setting applies to the whole Spark session, so only one thread at a time may change it.
 _writing = threading.Lock()
-_SCHEMES = ("s3://", "gs://", "abfs://", "abfss://", "hdfs://")
 # The folders that this process has begun to write. Spark's own check would let two threads in.
 _claimed: dict[str, object] = {}
 
@@ -81,9 +80,9 @@ def with_local_times(frame: Any, names: Collection[str]) -> Any:
 def readable_path(folder: StrPath, place: str) -> str:
     """A folder that Spark writes, as lockstep reads it. `place` names the argument."""
     path = _as_read(absolute(folder))
-    if is_url(path) and not path.startswith(_SCHEMES):
+    if is_url(path) and not path.startswith(STORE_SCHEMES):
         raise BadInputError(
-            f"{place}: lockstep reads local paths and {', '.join(_SCHEMES)}, not "
+            f"{place}: lockstep reads local paths and {', '.join(STORE_SCHEMES)}, not "
             f"{os.fspath(folder)}; give the path where that folder is mounted"
         )
     return path.rstrip("/")

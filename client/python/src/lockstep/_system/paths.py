@@ -13,6 +13,8 @@ from pathlib import Path
 from lockstep._errors import BadInputError
 
 StrPath = str | os.PathLike[str]
+# How the URLs start that lockstep reads.
+STORE_SCHEMES = ("s3://", "gs://", "abfs://", "abfss://", "hdfs://")
 
 
 def is_url(path: StrPath) -> bool:

@@ -13,7 +13,6 @@ from pyspark.sql import functions
 from lockstep._data.scoring import Scoring, check_free
 from lockstep._errors import BadInputError
 from lockstep._model import Model, read_model
-from lockstep._ports import outputs_of
 from lockstep._spark.ml.params import OutputParams
 from lockstep._spark.ml.saving import Saved
 from lockstep._spark.scoring import ignores_case, scored_by_place
@@ -60,7 +59,7 @@ class LockstepModel(pyspark.ml.Model, OutputParams, Saved):  # type: ignore[misc
     def _transform(self, frame: Any) -> Any:
         vectors = [self._value("probability_col"), self._value("raw_prediction_col")]
         vectors = [name for name in vectors if name]
-        has_classes = any(output.is_classifier for output in outputs_of(self._model._info))
+        has_classes = any(output.is_classifier for output in self._model._outputs)
         scoring = Scoring(self._model, has_classes and bool(vectors), "prediction")
         scored = scored_by_place(self._model, scoring, frame)
         kept = scored.columns[: len(frame.columns)]
