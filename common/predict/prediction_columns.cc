@@ -56,13 +56,15 @@ void AppendNumbers(const v1::Scaling& scaling, absl::Span<const float> values,
 
 }  // namespace
 
+bool HasProbabilities(const v1::ModelInfo& info) {
+  return std::ranges::any_of(
+      OutputsOf(info.job()),
+      [](const JobOutput& output) { return IsClassifier(output.spec.loss()); });
+}
+
 absl::Status CheckColumnOptions(const v1::ModelInfo& info,
                                 const PredictionColumnOptions& options) {
-  const auto is_classifier = [](const JobOutput& output) {
-    return IsClassifier(output.spec.loss());
-  };
-  if (options.probabilities &&
-      std::ranges::none_of(OutputsOf(info.job()), is_classifier))
+  if (options.probabilities && !HasProbabilities(info))
     return BadInput("probabilities: the model predicts a number, not classes");
   if (options.forecast && !info.encoding().has_window()) {
     return BadInput(

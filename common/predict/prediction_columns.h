@@ -26,6 +26,9 @@ struct PredictionColumnOptions {
   bool operator==(const PredictionColumnOptions&) const = default;
 };
 
+// Whether any of the model's outputs is a classifier.
+bool HasProbabilities(const v1::ModelInfo& info);
+
 // Refuses what the model cannot give. The message starts with the option.
 absl::Status CheckColumnOptions(const v1::ModelInfo& info,
                                 const PredictionColumnOptions& options);

@@ -1,6 +1,9 @@
 // `lockstep export`: writes a model in another program's format.
 #include "client/commands/models/export.h"
 
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
 #include "client/commands/command_set.h"
 #include "client/commands/shared_flags.h"
 
@@ -13,6 +16,25 @@ absl::Status Export(const ExportOptions& options) {
 }
 
 }  // namespace
+
+void PrintPorts(
+    const Json& report, const std::vector<std::string>& kinds,
+    absl::FunctionRef<std::vector<std::string>(const Json&)> cells) {
+  constexpr size_t kMostShown = 30;
+  Table table;
+  for (const std::string& kind : kinds) {
+    const Json& ports = report[kind + "s"];
+    for (size_t i = 0; i < std::min(ports.size(), kMostShown); ++i) {
+      std::vector<std::string>& row = table.emplace_back(cells(ports[i]));
+      row.insert(row.begin(), kind);
+    }
+    if (ports.size() > kMostShown) {
+      table.push_back({kind, absl::StrCat(ports.size() - kMostShown, " more")});
+      table.back().resize(table.front().size());
+    }
+  }
+  PrintTable(table);
+}
 
 void AddExportCommand(CommandSet& commands) {
   auto [command, options] = commands.Add(

@@ -34,19 +34,8 @@ Json SignatureJson(const std::string& folder,
   return report;
 }
 
-void PrintSignature(const Json& report) {
-  constexpr size_t kMostShown = 30;
-  Table table;
-  for (const std::string kind : {"input", "output", "param"}) {
-    const Json& list = report[kind + "s"];
-    for (size_t i = 0; i < std::min(list.size(), kMostShown); ++i)
-      table.push_back({kind, list[i]["name"], list[i]["type"]});
-    if (list.size() > kMostShown) {
-      table.push_back(
-          {kind, absl::StrCat(list.size() - kMostShown, " more"), ""});
-    }
-  }
-  PrintTable(table);
+std::vector<std::string> SignatureCells(const Json& entry) {
+  return {entry["name"], entry["type"]};
 }
 
 }  // namespace
@@ -66,7 +55,9 @@ absl::Status ExportMlflow(const ExportOptions& options) {
   ABSL_RETURN_IF_ERROR(WriteMlflowFolder(options.output, bytes, model.info,
                                          signature, options.prediction_column));
   const Json report = SignatureJson(options.output, signature);
-  options.json ? PrintJson(report) : PrintSignature(report);
+  options.json
+      ? PrintJson(report)
+      : PrintPorts(report, {"input", "output", "param"}, SignatureCells);
   std::cerr << "wrote " << options.output << '\n';
   return absl::OkStatus();
 }

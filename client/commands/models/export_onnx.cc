@@ -50,23 +50,10 @@ Json PortsJson(const std::vector<OnnxGraph::Port>& ports) {
   return list;
 }
 
-void PrintPorts(const Json& report) {
-  constexpr size_t kMostShown = 30;
-  Table table;
-  for (const std::string kind : {"input", "output"}) {
-    const Json& ports = report[kind + "s"];
-    for (size_t i = 0; i < std::min(ports.size(), kMostShown); ++i) {
-      table.push_back({kind, ports[i]["name"], ports[i]["type"],
-                       absl::StrReplaceAll(ports[i]["shape"].dump(),
-                                           {{"\"", ""}, {",", ", "}}),
-                       ports[i]["meaning"]});
-    }
-    if (ports.size() > kMostShown) {
-      table.push_back(
-          {kind, absl::StrCat(ports.size() - kMostShown, " more"), "", "", ""});
-    }
-  }
-  PrintTable(table);
+std::vector<std::string> PortCells(const Json& port) {
+  return {port["name"], port["type"],
+          absl::StrReplaceAll(port["shape"].dump(), {{"\"", ""}, {",", ", "}}),
+          port["meaning"]};
 }
 
 }  // namespace
@@ -128,7 +115,8 @@ absl::Status ExportOnnx(const ExportOptions& options) {
     written += " and " + beside;
   }
   ABSL_RETURN_IF_ERROR(WriteAnywhere(path, bytes));
-  options.json ? PrintJson(report) : PrintPorts(report);
+  options.json ? PrintJson(report)
+               : PrintPorts(report, {"input", "output"}, PortCells);
   std::cerr << "wrote " << written << '\n';
   return absl::OkStatus();
 }

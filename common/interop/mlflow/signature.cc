@@ -139,15 +139,12 @@ absl::StatusOr<MlflowSignature> MlflowSignatureOf(
   for (const MlflowInput& input : signature.inputs)
     ABSL_RETURN_IF_ERROR(CheckIsUtf8(input.name));
 
-  const auto is_classifier = [](const JobOutput& output) {
-    return IsClassifier(output.spec.loss());
-  };
-  if (std::ranges::any_of(OutputsOf(info.job()), is_classifier)) {
+  ABSL_RETURN_IF_ERROR(
+      CheckColumnOptions(info, {.probabilities = options.probabilities}))
+          .SetPrepend()
+      << "--";
+  if (HasProbabilities(info))
     signature.params.push_back({"probabilities", options.probabilities});
-  } else if (options.probabilities) {
-    return BadInput(
-        "--probabilities: the model predicts a number, not classes");
-  }
   if (info.encoding().has_window()) signature.params.push_back({"forecast"});
 
   // A request can ask for the probabilities, so their names must be free too.
