@@ -1,4 +1,5 @@
 // The functions of liblockstep. library/include/lockstep.h says what they do.
+#include <algorithm>
 #include <cfenv>
 #include <cstdlib>
 #include <cstring>
@@ -15,7 +16,6 @@
 #include "client/library/include/lockstep.h"
 #include "client/library/loaded_model.h"
 #include "common/base/messages.h"
-#include "common/files/read_file.h"
 
 struct LockstepModel : lockstep::client::LoadedModel {
   using LoadedModel::LoadedModel;
@@ -56,10 +56,10 @@ absl::Status NullError(std::string_view names) {
   return BadInput("%s must not be NULL", names);
 }
 
-absl::StatusOr<std::string> OpenModel(const std::string& name,
-                                      std::string_view bytes,
+absl::StatusOr<std::string> OpenModel(const std::string& name, WholeFile file,
                                       LockstepModel*& opened) {
-  ABSL_ASSIGN_OR_RETURN(Model model, LoadModel(name, bytes));
+  ABSL_ASSIGN_OR_RETURN(Model model,
+                        LoadModel(name, std::move(file), Verify::kOnUse));
   opened = new LockstepModel(std::move(model));
   return "";
 }
@@ -142,9 +142,9 @@ LockstepStatus lockstep_open(const char* path, LockstepModel** model,
   return Guarded(message, [&]() -> absl::StatusOr<std::string> {
     if (!path || !model) return NullError("path and model");
     *model = nullptr;
-    ABSL_ASSIGN_OR_RETURN(const std::string bytes,
-                          lockstep::ReadFile(path, lockstep::kMaxModelBytes));
-    return OpenModel(path, bytes, *model);
+    ABSL_ASSIGN_OR_RETURN(lockstep::WholeFile file,
+                          lockstep::OpenLocalFile(path));
+    return OpenModel(path, std::move(file), *model);
   });
 }
 
@@ -154,7 +154,10 @@ LockstepStatus lockstep_open_bytes(const void* bytes, size_t size,
   return Guarded(message, [&]() -> absl::StatusOr<std::string> {
     if (!bytes || !name || !model) return NullError("bytes, name and model");
     *model = nullptr;
-    return OpenModel(name, {static_cast<const char*>(bytes), size}, *model);
+    lockstep::Pages copy(size);
+    std::copy_n(static_cast<const char*>(bytes), size, copy.data());
+    return OpenModel(name, {lockstep::SharedBytes::Own(std::move(copy))},
+                     *model);
   });
 }
 

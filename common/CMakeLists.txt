@@ -1,7 +1,7 @@
 # What the three programs share, from the bottom up. cmake/folders.cmake has the rules.
 
 # Small things that every part needs: messages, digests, lanes and random numbers.
-lockstep_folder(base NO_PROTOBUF)
+lockstep_folder(base LINKS absl::cord NO_PROTOBUF)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 target_include_directories(common_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 # xxHash insists on inlining, which GCC refuses at -Og.
@@ -26,7 +26,7 @@ if(LOCKSTEP_MATHS_ONLY)
 endif()
 
 # Reads, durable writes, locks and private folders on a local disk.
-lockstep_folder(files USES common/base LINKS absl::cord NO_PROTOBUF)
+lockstep_folder(files USES common/base NO_PROTOBUF)
 
 # Processes, threads, signals and limits.
 lockstep_folder(os
@@ -48,7 +48,7 @@ target_include_directories(common_web SYSTEM PRIVATE ${HTTPLIB_FOLDER})
 target_compile_definitions(common_web PRIVATE CPPHTTPLIB_OPENSSL_SUPPORT)
 
 # What the coordinator and the workers must agree on, without gRPC.
-lockstep_folder(protocol USES common/base LINKS absl::cord HOT)
+lockstep_folder(protocol USES common/base HOT)
 
 # Users' files to rows of floats. It knows no model.
 add_subdirectory(data)

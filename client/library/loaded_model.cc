@@ -120,7 +120,7 @@ absl::Status LoadedModel::PredictRows(const MemoryTable& table,
                                       std::vector<std::string>& notes) {
   ABSL_ASSIGN_OR_RETURN(const auto file, OpenModelInput(table, model_.info));
   ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file->Find(features_));
-  const bool copies = SuitsCopies(model_, cores_);
+  const bool copies = SuitsCopies(model_);
   // Smaller batches than this would not repay the start of a thread.
   constexpr int64_t kTaskRows = 2048;
   std::vector<BatchTask> tasks;

@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "client/remote/error_kind.h"
 #include "common/data/storage/storage.h"
+#include "common/files/spool.h"
 #include "common/os/mailbox.h"
 #include "common/protocol/protocol.h"
 #include "common/rpc/transport.h"
@@ -93,7 +94,7 @@ absl::Status CoordinatorClient::Explain(const grpc::Status& status) const {
 }
 
 absl::StatusOr<v1::Run> CoordinatorClient::Submit(
-    const v1::SubmitRequest& request, std::string_view file,
+    const v1::SubmitRequest& request, const absl::Cord& file,
     std::string_view encoder) const {
   if (file.empty() && !request.has_upload())
     return Call<v1::Run>(&Stub::Submit, request);
@@ -103,7 +104,7 @@ absl::StatusOr<v1::Run> CoordinatorClient::Submit(
   const auto stream = stub.SubmitWithFile(&context, &reply);
   v1::SubmitPiece piece;
   *piece.mutable_request() = request;
-  piece.mutable_request()->set_file_bytes(std::ssize(file));
+  piece.mutable_request()->set_file_bytes(file.size());
   // A write fails if the coordinator has stopped reading, and then Finish()
   // says why. The request goes only with the first piece.
   const auto send = [&](std::string_view bytes) {
@@ -114,7 +115,10 @@ absl::StatusOr<v1::Run> CoordinatorClient::Submit(
     }
     return absl::OkStatus();
   };
-  absl::Status sent = send(file);
+  absl::Status sent;
+  for (const std::string_view chunk : file.Chunks()) {
+    if (sent.ok()) sent = send(chunk);
+  }
   if (sent.ok()) sent = send(encoder);
   if (sent.ok()) sent = ReadUploadedFiles(request.upload(), send);
   if (!sent.ok() && !absl::IsCancelled(sent)) {
@@ -177,29 +181,29 @@ absl::StatusOr<v1::Run> CoordinatorClient::Cancel(
 }
 
 template <typename Method>
-absl::StatusOr<std::string> CoordinatorClient::FetchFile(Method method,
-                                                         const v1::Run& run,
-                                                         int64_t epoch) const {
-  v1::RunRequest request = RequestForRun(run.id());
+absl::StatusOr<SharedBytes> CoordinatorClient::FetchFile(
+    Method method, const v1::Run& run, v1::RunRequest request) const {
+  request.set_run(run.id());
   request.set_unique_id(run.unique_id());
+  Spool bytes;
+  ABSL_RETURN_IF_ERROR(Download(
+      method, request,
+      [&](const v1::FileChunk& chunk) { return bytes.Append(chunk.data()); }));
+  return std::move(bytes).Finish();
+}
+
+absl::StatusOr<SharedBytes> CoordinatorClient::Fetch(const v1::Run& run,
+                                                     int64_t epoch,
+                                                     bool model_only) const {
+  v1::RunRequest request;
   request.set_epoch(epoch);
-  std::string bytes;
-  ABSL_RETURN_IF_ERROR(
-      Download(method, request, [&](const v1::FileChunk& chunk) {
-        bytes += chunk.data();
-        return absl::OkStatus();
-      }));
-  return bytes;
+  request.set_model_only(model_only);
+  return FetchFile(&Stub::Fetch, run, request);
 }
 
-absl::StatusOr<std::string> CoordinatorClient::Fetch(const v1::Run& run,
-                                                     int64_t epoch) const {
-  return FetchFile(&Stub::Fetch, run, epoch);
-}
-
-absl::StatusOr<std::string> CoordinatorClient::FetchEncoder(
+absl::StatusOr<SharedBytes> CoordinatorClient::FetchEncoder(
     const v1::Run& run) const {
-  return FetchFile(&Stub::FetchEncoder, run);
+  return FetchFile(&Stub::FetchEncoder, run, {});
 }
 
 absl::Status CoordinatorClient::Backup(

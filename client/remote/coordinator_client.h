@@ -8,7 +8,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "absl/time/time.h"
+#include "common/base/shared_span.h"
 #include "common/rpc/credentials.h"
 #include "proto/client.pb.h"
 
@@ -34,7 +36,7 @@ class CoordinatorClient {
   // encoder's file. Either may be empty. Reads and sends the data files that
   // the request lists for upload.
   absl::StatusOr<v1::Run> Submit(const v1::SubmitRequest& request,
-                                 std::string_view file,
+                                 const absl::Cord& file,
                                  std::string_view encoder) const;
   absl::StatusOr<v1::Run> Inspect(const std::string& run) const;
   absl::StatusOr<v1::Run> Resume(const std::string& run,
@@ -51,8 +53,10 @@ class CoordinatorClient {
                                  absl::Duration timeout) const;
 
   // Returns the checkpoint that ends `epoch` or, if that is 0, the newest.
-  absl::StatusOr<std::string> Fetch(const v1::Run& run, int64_t epoch) const;
-  absl::StatusOr<std::string> FetchEncoder(const v1::Run& run) const;
+  // With `model_only`, it may lack the training state.
+  absl::StatusOr<SharedBytes> Fetch(const v1::Run& run, int64_t epoch,
+                                    bool model_only = false) const;
+  absl::StatusOr<SharedBytes> FetchEncoder(const v1::Run& run) const;
 
   // Passes a copy of the coordinator's state to `take`, file by file.
   absl::Status Backup(
@@ -73,8 +77,8 @@ class CoordinatorClient {
       Method method, const Request& request,
       absl::FunctionRef<absl::Status(const v1::FileChunk&)> take) const;
   template <typename Method>
-  absl::StatusOr<std::string> FetchFile(Method method, const v1::Run& run,
-                                        int64_t epoch = 0) const;
+  absl::StatusOr<SharedBytes> FetchFile(Method method, const v1::Run& run,
+                                        v1::RunRequest request) const;
   template <typename List, typename Method>
   absl::StatusOr<List> AllPages(Method method) const;
   // Converts `status`, and adds advice if the coordinator was not reached.

@@ -40,7 +40,7 @@ absl::StatusOr<DataMatch> CheckLargeFiles(const CoordinatorClient& client,
                                           const v1::JobSpec& job,
                                           const v1::Run& run) {
   const absl::StatusOr<Checkpoint> checkpoint =
-      DecodeCheckpoint(client.Fetch(run, /*epoch=*/0).value_or(""));
+      DecodeCheckpoint(client.Fetch(run, /*epoch=*/0).value_or(SharedBytes()));
   if (!checkpoint.ok()) return DataMatch::kUnverified;
   std::cerr << "checking that the data of " << run.id() << " is unchanged\n";
   std::atomic<bool> stopped = false;

@@ -18,13 +18,13 @@ namespace lockstep::client {
 namespace {
 
 // The coordinator stores a run's text encoder once, apart from its checkpoints.
-absl::StatusOr<std::string> FetchCheckedEncoder(const CoordinatorClient& client,
+absl::StatusOr<SharedBytes> FetchCheckedEncoder(const CoordinatorClient& client,
                                                 const v1::Run& run,
                                                 const v1::Encoder& settings) {
-  absl::StatusOr<std::string> encoder = client.FetchEncoder(run);
+  absl::StatusOr<SharedBytes> encoder = client.FetchEncoder(run);
   if (!absl::IsDataLoss(encoder.status()))
     ABSL_RETURN_IF_ERROR(encoder.status());
-  if (!encoder.ok() || Digest(*encoder) != settings.digest()) {
+  if (!encoder.ok() || Digest(ViewOf(*encoder)) != settings.digest()) {
     return absl::InternalError(absl::StrFormat(
         "the coordinator's copy of the encoder of %s is damaged; restore it "
         "from a backup, or train the job afresh",
@@ -33,25 +33,54 @@ absl::StatusOr<std::string> FetchCheckedEncoder(const CoordinatorClient& client,
   return encoder;
 }
 
+// A file that is ready to be written, but for its encoder.
+struct Delivery {
+  v1::ModelInfo info;
+  Safetensors file;
+};
+
+absl::StatusOr<Delivery> DeliveryOf(const SharedBytes& bytes,
+                                    const v1::Run& run,
+                                    const FetchOptions& options) {
+  if (options.epoch == 0 && !options.whole_state) {
+    ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(bytes));
+    ABSL_ASSIGN_OR_RETURN(Safetensors file,
+                          EncodeModel(model.info, model.graph, model.weights));
+    return Delivery{std::move(model.info), std::move(file)};
+  }
+  ABSL_ASSIGN_OR_RETURN(Checkpoint own, DecodeCheckpoint(bytes));
+  if (options.whole_state) {
+    // The run may have been given other epochs or paths since the checkpoint
+    // was written, so the file gets the run's present job.
+    own.job = run.job();
+  } else {
+    // The user wants this epoch's weights or their average, and not the best
+    // ones so far, which early stopping keeps in the checkpoint too.
+    own.kept_weights = {OptimizerOf(own.job).AverageIn(own.slots.span()),
+                        own.slots.owner()};
+    own.progress.clear_kept_epoch();
+  }
+  const v1::StateSummary summary = Summarize(own.state());
+  ABSL_ASSIGN_OR_RETURN(
+      Safetensors file,
+      options.whole_state
+          ? EncodeCheckpoint(own.job, own.plan, own.state(), summary)
+          : EncodeModelOf(own.job, own.plan, own.state(), summary));
+  return Delivery{DescribeModel(own.job, own.plan, summary.outcome()),
+                  std::move(file)};
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Outcome> FetchToFile(const CoordinatorClient& client,
                                         const v1::Run& run,
                                         const std::string& path,
                                         const FetchOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(std::string bytes, client.Fetch(run, options.epoch));
-  if (options.epoch > 0 && !options.whole_state) {
-    // The user wants this epoch's weights or their average, and not the best
-    // ones so far, which early stopping keeps in the checkpoint too.
-    ABSL_ASSIGN_OR_RETURN(Checkpoint own, DecodeCheckpoint(bytes));
-    const absl::Span<const float> average =
-        OptimizerOf(own.job).AverageIn(own.state.slots);
-    own.state.kept_weights.assign(average.begin(), average.end());
-    own.state.progress.clear_kept_epoch();
-    ABSL_ASSIGN_OR_RETURN(
-        bytes, EncodeCheckpoint(own.job, own.plan, own.state.view()));
-  }
-  const absl::StatusOr<Model> model = DecodeModel(bytes);
+  ABSL_ASSIGN_OR_RETURN(
+      const SharedBytes bytes,
+      client.Fetch(run, options.epoch,
+                   /*model_only=*/options.epoch == 0 && !options.whole_state));
+  absl::StatusOr<Delivery> model = DeliveryOf(bytes, run, options);
   if (!model.ok()) {
     return absl::InternalError(
         absl::StrFormat("cannot use the checkpoint of %s: %s", run.id(),
@@ -64,21 +93,12 @@ absl::StatusOr<v1::Outcome> FetchToFile(const CoordinatorClient& client,
         "trains the rest again, and `lockstep fetch` gives the one before",
         run.id(), run.id()));
   }
-  if (options.whole_state) {
-    // The run may have been given other epochs or paths since the checkpoint
-    // was written, so the file gets the run's present job.
-    ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint, DecodeCheckpoint(bytes));
-    ABSL_ASSIGN_OR_RETURN(bytes, EncodeCheckpoint(run.job(), checkpoint.plan,
-                                                  checkpoint.state.view()));
-  } else {
-    ABSL_ASSIGN_OR_RETURN(bytes, EncodeModel(*model));
-  }
+  SharedBytes encoder;
   if (const v1::Encoder* const settings = EncoderOf(model->info.encoding())) {
-    ABSL_ASSIGN_OR_RETURN(const std::string encoder,
-                          FetchCheckedEncoder(client, run, *settings));
-    ABSL_ASSIGN_OR_RETURN(bytes, WithEncoder(bytes, encoder));
+    ABSL_ASSIGN_OR_RETURN(encoder, FetchCheckedEncoder(client, run, *settings));
+    ABSL_RETURN_IF_ERROR(AddEncoderTensors(ViewOf(encoder), model->file));
   }
-  const absl::Status written = WriteAnywhere(path, bytes);
+  const absl::Status written = WriteAnywhere(path, model->file.View());
   if (written.ok()) return model->info.outcome();
   return absl::Status(
       written.code(),

@@ -11,8 +11,8 @@
 #include "common/base/random_id.h"
 #include "common/data/paths/locations.h"
 #include "common/data/spec/texts.h"
-#include "common/data/storage/any_path.h"
 #include "common/data/storage/file_list.h"
+#include "common/data/storage/storage.h"
 #include "common/formats/checkpoint_file.h"
 #include "common/formats/model_file.h"
 #include "common/interop/delta/delta_tables.h"
@@ -53,8 +53,8 @@ void AddEncoder(const v1::Encoder& settings, std::string file,
 
 absl::StatusOr<Submission> FromCheckpoint(const SubmissionOptions& options) {
   const std::string& path = options.resume_from;
-  ABSL_ASSIGN_OR_RETURN(std::string bytes, ReadAnywhere(path, kMaxModelBytes));
-  absl::StatusOr<Checkpoint> checkpoint = DecodeCheckpoint(bytes);
+  ABSL_ASSIGN_OR_RETURN(const WholeFile file, OpenWholeFile(path));
+  absl::StatusOr<Checkpoint> checkpoint = DecodeCheckpoint(file.bytes);
   if (!checkpoint.ok()) {
     return BadInput("cannot resume from %s: %s", path,
                     checkpoint.status().message());
@@ -81,24 +81,25 @@ absl::StatusOr<Submission> FromCheckpoint(const SubmissionOptions& options) {
         Printable(checkpoint->job.init_from()));
   }
   Submission submission = {
-      .job = std::move(job), .file = std::move(bytes), .inputs = {path}};
+      .job = std::move(job), .file = CordOf(file.bytes), .inputs = {path}};
   // It goes on with the same versions of its tables.
   *submission.request.mutable_job() = submission.job.spec();
   *submission.request.mutable_job()->mutable_data()->mutable_snapshots() =
       checkpoint->job.data().snapshots();
   v1::CheckpointStart& start = *submission.request.mutable_checkpoint();
   *start.mutable_plan() = checkpoint->plan;
-  *start.mutable_state() = Summarize(checkpoint->state.view());
-  *start.mutable_history() = checkpoint->state.progress.history();
+  *start.mutable_state() = Summarize(checkpoint->state());
+  *start.mutable_history() = checkpoint->progress.history();
   if (const v1::Encoder* const encoder =
           EncoderOf(checkpoint->plan.encoding())) {
     // The encoder is sent apart, so the checkpoint is written again without it.
-    ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(submission.file));
+    ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(file.bytes));
     ABSL_RETURN_IF_ERROR(CheckHasEncoder(model, path));
     AddEncoder(*encoder, std::move(model.encoder), submission);
-    ABSL_ASSIGN_OR_RETURN(submission.file,
+    ABSL_ASSIGN_OR_RETURN(const Safetensors rest,
                           EncodeCheckpoint(checkpoint->job, checkpoint->plan,
-                                           checkpoint->state.view()));
+                                           checkpoint->state(), start.state()));
+    submission.file = rest.View();
   }
   return submission;
 }
@@ -107,20 +108,21 @@ absl::StatusOr<Submission> FromCheckpoint(const SubmissionOptions& options) {
 absl::Status AddInitialModel(Submission& submission) {
   const v1::JobSpec& job = submission.job.spec();
   submission.inputs.push_back(job.init_from());
-  absl::StatusOr<std::string> file =
-      ReadAnywhere(job.init_from(), kMaxModelBytes);
+  const absl::StatusOr<WholeFile> file = OpenWholeFile(job.init_from());
   if (!file.ok()) return BadInput("init_from: %s", file.status().message());
-  if (HoldsOnlyWeights(*file)) {
+  submission.initial_model = file->bytes;
+  if (HoldsOnlyWeights(ViewOf(file->bytes))) {
     submission.request.mutable_model();
-    submission.file = *std::move(file);
+    submission.file = CordOf(file->bytes);
     return absl::OkStatus();
   }
-  absl::StatusOr<Model> model =
-      LoadModel(job.init_from(), std::exchange(*file, {}));
+  absl::StatusOr<Model> model = LoadModel(job.init_from(), *file);
   if (!model.ok()) return BadInput("init_from: %s", model.status().message());
   ABSL_ASSIGN_OR_RETURN(*submission.request.mutable_model()->mutable_encoding(),
                         InheritedEncoding(job, *model));
-  ABSL_ASSIGN_OR_RETURN(submission.file, EncodeModel(*model));
+  ABSL_ASSIGN_OR_RETURN(const Safetensors sent,
+                        EncodeModel(model->info, model->graph, model->weights));
+  submission.file = sent.View();
   if (const v1::Encoder* const encoder = EncoderOf(model->info.encoding()))
     AddEncoder(*encoder, std::move(model->encoder), submission);
   return absl::OkStatus();

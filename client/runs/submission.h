@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
+#include "common/base/shared_span.h"
 #include "common/job/job_file.h"
 #include "proto/client.pb.h"
 
@@ -29,8 +31,10 @@ struct SubmissionOptions {
 struct Submission {
   JobFile job;
   v1::SubmitRequest request;
-  // The bytes of the checkpoint or model to start from, or empty.
-  std::string file;
+  // The checkpoint or model to start from, as it is sent, or empty.
+  absl::Cord file;
+  // Under init_from, the file that the job names.
+  SharedBytes initial_model;
   // The bytes of the pretrained text encoder, or empty.
   std::string encoder;
   // The files that the job reads, as far as this machine can see them. No

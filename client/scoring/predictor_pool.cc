@@ -8,10 +8,8 @@
 
 namespace lockstep::client {
 
-bool SuitsCopies(const Model& model, int threads) {
-  constexpr int64_t kMostWeights = 1 << 26;
-  return model.encoder.empty() && !model.info.encoding().has_window() &&
-         std::ssize(model.weights) * threads <= kMostWeights;
+bool SuitsCopies(const Model& model) {
+  return model.encoder.empty() && !model.info.encoding().has_window();
 }
 
 PredictorPool::PredictorPool(const Model& model, int threads)
@@ -24,7 +22,7 @@ absl::StatusOr<Predictor*> PredictorPool::CreateOne(
 
 absl::StatusOr<std::vector<Predictor*>> PredictorPool::CreateParallel(
     const PredictionColumnOptions& columns) {
-  const bool copies = SuitsCopies(model_, threads_);
+  const bool copies = SuitsCopies(model_);
   std::vector<Predictor*> all(copies ? threads_ : 1);
   for (Predictor*& each : all) {
     ABSL_ASSIGN_OR_RETURN(

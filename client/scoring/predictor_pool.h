@@ -10,10 +10,9 @@
 namespace lockstep::client {
 
 // Whether each thread should have a predictor of its own, so that batches are
-// parsed and predicted side by side. Not if the copies of the weights would be
-// too large, if the model has a text encoder, or for a time series, whose rows
-// must be taken in order.
-bool SuitsCopies(const Model& model, int threads);
+// parsed and predicted side by side. They share the weights. Not if the model
+// has a text encoder, or for a time series, whose rows must be taken in order.
+bool SuitsCopies(const Model& model);
 
 // Owns the predictors that it returns, and their devices. Not thread-safe, but
 // each predictor may be used on a thread of its own.

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "absl/strings/str_format.h"
+#include "common/base/pages.h"
 
 #define XXH_INLINE_ALL
 #include "xxhash.h"
@@ -24,6 +25,12 @@ std::string Digest(std::string_view bytes) {
   return Hexadecimal(XXH3_128bits(bytes.data(), bytes.size()));
 }
 
+std::string Digest(const absl::Cord& bytes) {
+  Digester digester;
+  for (const std::string_view chunk : bytes.Chunks()) digester.Add(chunk);
+  return digester.Finish();
+}
+
 Digester::Digester()
     : state_(new XXH3_state_t{},
              [](void* state) { delete static_cast<XXH3_state_t*>(state); }) {
@@ -40,13 +47,12 @@ std::string Digester::Finish() const {
       XXH3_128bits_digest(static_cast<XXH3_state_t*>(state_.get())));
 }
 
-uint64_t KeyOfName(std::string_view name) {
-  return XXH3_64bits(name.data(), name.size());
+uint64_t Checksum(std::string_view bytes) {
+  return XXH3_64bits(bytes.data(), bytes.size());
 }
 
 std::string WeightDigest(absl::Span<const float> weights) {
-  return Digest({reinterpret_cast<const char*>(weights.data()),
-                 weights.size() * sizeof(float)});
+  return Digest(BytesOf(weights));
 }
 
 }  // namespace lockstep

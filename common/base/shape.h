@@ -13,16 +13,18 @@ namespace lockstep {
 // The dimensions of one example or one parameter, without a batch dimension.
 using Shape = std::vector<int64_t>;
 
-// The most elements in one example at any layer, and in all weights together.
+// The most elements in one example at any layer.
 inline constexpr int64_t kMaxElements = int64_t{1} << 28;
+// The most weights in a model. It only keeps sizes from overflowing, and memory
+// sets the real limit.
+inline constexpr int64_t kMaxWeights = int64_t{1} << 38;
 
-// Stops counting above kMaxElements, so that no shape can overflow it.
+// Stops counting above kMaxWeights, so that no shape can overflow it.
 inline int64_t ElementCount(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t size : shape) {
-    if (size > kMaxElements || count * size > kMaxElements)
-      return kMaxElements + 1;
-    count *= size;
+    if (__builtin_mul_overflow(count, size, &count) || count > kMaxWeights)
+      return kMaxWeights + 1;
   }
   return count;
 }

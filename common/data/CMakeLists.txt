@@ -1,7 +1,7 @@
 # From users' files to rows of floats, from the bottom up.
 
 # The kinds of path, where a worker may read, and the readers' limits.
-lockstep_folder(paths USES common/base LINKS absl::cord)
+lockstep_folder(paths USES common/base)
 
 # What a job asks of its data, in plain terms.
 lockstep_folder(spec USES common/base)

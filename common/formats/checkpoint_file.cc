@@ -20,13 +20,15 @@ namespace {
 constexpr char kWeights[] = "training/weights";
 constexpr char kSlots[] = "training/slots";
 
-std::vector<float> Values(const Safetensors& file, std::string_view name) {
+SharedSpan<float> FloatsNamed(std::string_view name, const Safetensors& file,
+                              const SharedBytes& bytes) {
   const Safetensors::Tensor* const tensor = file.Find(name);
-  if (!tensor) return {};
-  std::vector<float> values(tensor->bytes.size() / sizeof(float));
-  tensor->bytes.copy(reinterpret_cast<char*>(values.data()),
-                     values.size() * sizeof(float));
-  return values;
+  return tensor ? JoinedFloats(bytes, {tensor->bytes}) : SharedSpan<float>();
+}
+
+void AddFlat(const std::string& name, const SharedSpan<float>& values,
+             Safetensors& file) {
+  file.Add(name, {std::ssize(values)}, values.span(), values.owner());
 }
 
 // Copies every other field, so that a long history costs no time.
@@ -44,11 +46,12 @@ v1::TrainingProgress WithoutHistory(const v1::TrainingProgress& progress) {
 v1::StateSummary Summarize(const StateView& state) {
   const v1::TrainingProgress& progress = state.progress;
   const auto& history = progress.history();
-  const std::string weights = WeightDigest(state.weights);
+  const std::string weights = WeightDigest(state.weights.span());
   v1::StateSummary summary;
   v1::Outcome& outcome = *summary.mutable_outcome();
-  outcome.set_digest(
-      state.kept_weights.empty() ? weights : WeightDigest(state.kept_weights));
+  outcome.set_digest(state.kept_weights.empty()
+                         ? weights
+                         : WeightDigest(state.kept_weights.span()));
   outcome.set_steps(progress.steps());
   outcome.set_epochs(history.size());
   outcome.set_stopped_early(progress.stopped_early());
@@ -63,7 +66,7 @@ v1::StateSummary Summarize(const StateView& state) {
   }
 
   std::string parts = absl::StrFormat(
-      "%s %s %s %d %d %d %v", weights, WeightDigest(state.slots),
+      "%s %s %s %d %d %d %v", weights, WeightDigest(state.slots.span()),
       outcome.digest(), progress.steps(), history.size(), progress.kept_epoch(),
       progress.stopped_early());
   for (const double sum : progress.epoch_tally())
@@ -72,23 +75,27 @@ v1::StateSummary Summarize(const StateView& state) {
   return summary;
 }
 
-absl::StatusOr<std::string> EncodeCheckpoint(const v1::JobSpec& job,
-                                             const v1::Plan& plan,
-                                             const StateView& state,
-                                             bool with_history) {
-  const v1::StateSummary summary = Summarize(state);
-  const bool has_kept = !state.kept_weights.empty();
+absl::StatusOr<Safetensors> EncodeModelOf(const v1::JobSpec& job,
+                                          const v1::Plan& plan,
+                                          const StateView& state,
+                                          const v1::StateSummary& summary) {
   ABSL_ASSIGN_OR_RETURN(const v1::JobSpec computed, JobOfRun(job, plan));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(computed, plan.encoding()));
-  ABSL_ASSIGN_OR_RETURN(
-      Safetensors file,
-      ModelContents(DescribeModel(computed, plan, summary.outcome()),
-                    architecture.model,
-                    has_kept ? state.kept_weights : state.weights));
-  if (has_kept) file.Add(kWeights, {std::ssize(state.weights)}, state.weights);
-  if (!state.slots.empty())
-    file.Add(kSlots, {std::ssize(state.slots)}, state.slots);
+  return EncodeModel(
+      DescribeModel(computed, plan, summary.outcome()), architecture.model,
+      state.kept_weights.empty() ? state.weights : state.kept_weights);
+}
+
+absl::StatusOr<Safetensors> EncodeCheckpoint(const v1::JobSpec& job,
+                                             const v1::Plan& plan,
+                                             const StateView& state,
+                                             const v1::StateSummary& summary,
+                                             bool with_history) {
+  ABSL_ASSIGN_OR_RETURN(Safetensors file,
+                        EncodeModelOf(job, plan, state, summary));
+  if (!state.kept_weights.empty()) AddFlat(kWeights, state.weights, file);
+  if (!state.slots.empty()) AddFlat(kSlots, state.slots, file);
 
   v1::CheckpointInfo info;
   *info.mutable_job() = job;
@@ -99,12 +106,13 @@ absl::StatusOr<std::string> EncodeCheckpoint(const v1::JobSpec& job,
   info.set_state_digest(summary.digest());
   file.metadata["checkpoint_version"] = absl::StrCat(kCheckpointFormatVersion);
   ABSL_RETURN_IF_ERROR(PutJson(info, "checkpoint", file));
-  return file.Serialize();
+  return file;
 }
 
-absl::StatusOr<Checkpoint> DecodeCheckpoint(std::string_view bytes) {
+absl::StatusOr<Checkpoint> DecodeCheckpoint(const SharedBytes& bytes) {
   ABSL_ASSIGN_OR_RETURN(Model model, DecodeModel(bytes));
-  ABSL_ASSIGN_OR_RETURN(const Safetensors file, Safetensors::Parse(bytes));
+  ABSL_ASSIGN_OR_RETURN(const Safetensors file,
+                        Safetensors::Parse(ViewOf(bytes)));
   if (file.Metadata("checkpoint").empty()) {
     return BadInput(
         "it is a model without its training state; get that with `lockstep "
@@ -121,20 +129,22 @@ absl::StatusOr<Checkpoint> DecodeCheckpoint(std::string_view bytes) {
   v1::CheckpointInfo info;
   ABSL_RETURN_IF_ERROR(GetJson(file, "checkpoint", info));
 
-  TrainingState state = {.progress = info.progress(),
-                         .weights = Values(file, kWeights),
-                         .slots = Values(file, kSlots)};
-  const int64_t kept_epoch = state.progress.kept_epoch();
-  (state.weights.empty() ? state.weights : state.kept_weights) =
+  Checkpoint read = {.job = info.job(),
+                     .plan = info.plan(),
+                     .progress = info.progress(),
+                     .weights = FloatsNamed(kWeights, file, bytes),
+                     .slots = FloatsNamed(kSlots, file, bytes)};
+  const int64_t kept_epoch = read.progress.kept_epoch();
+  (read.weights.empty() ? read.weights : read.kept_weights) =
       std::move(model.weights);
-  if (kept_epoch < 0 || (kept_epoch > 0 && state.kept_weights.empty()) ||
-      kept_epoch > state.progress.history_size() ||
-      std::ssize(state.weights) != info.plan().weight_count() ||
-      Summarize(state.view()).digest() != info.state_digest()) {
+  if (kept_epoch < 0 || (kept_epoch > 0 && read.kept_weights.empty()) ||
+      kept_epoch > read.progress.history_size() ||
+      std::ssize(read.weights) != read.plan.weight_count() ||
+      Summarize(read.state()).digest() != info.state_digest()) {
     return BadInput(
         "its training state is damaged: it does not match its digest");
   }
-  return Checkpoint{info.job(), info.plan(), std::move(state)};
+  return read;
 }
 
 }  // namespace lockstep

@@ -1,7 +1,6 @@
 #include "common/formats/model_file.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -10,8 +9,6 @@
 #include "common/base/messages.h"
 #include "common/data/batch/batch.h"
 #include "common/data/spec/texts.h"
-#include "common/data/storage/any_path.h"
-#include "common/data/storage/storage.h"
 #include "common/data/tokenizers/vocabulary.h"
 #include "common/formats/metadata.h"
 #include "common/formats/model_agreement.h"
@@ -25,6 +22,50 @@
 
 namespace lockstep {
 namespace {
+
+constexpr char kChecksums[] = "checksums";
+
+absl::Status DamagedWeightsError() {
+  return BadInput("its weights are damaged: they do not match their digest");
+}
+
+absl::Status UnusableModelError(const std::string& path,
+                                const absl::Status& cause) {
+  return BadInput("cannot use %s as a model: %s", path, cause.message());
+}
+
+void AddChecksumsIfLarge(Safetensors& file) {
+  std::vector<std::string_view> tensors;
+  int64_t bytes = 0;
+  for (const Safetensors::Tensor& tensor : file.tensors)
+    bytes += std::ssize(tensors.emplace_back(tensor.bytes));
+  if (bytes < kLargeModelBytes) return;
+  const auto sums =
+      SharedSpan<uint64_t>::Own(BlockChecks::ChecksumsOf(tensors));
+  file.tensors.push_back({kChecksums,
+                          {std::ssize(sums)},
+                          BytesOf(sums.span()),
+                          "U64",
+                          sums.owner()});
+}
+
+// Checks all but the tables, and returns what checks those. It is null if the
+// file has no checksums, or if its weights had to be copied.
+std::shared_ptr<const BlockChecks> CheckAllButTables(
+    const Safetensors& file, const Model& model,
+    absl::Span<const std::string_view> weights) {
+  const Safetensors::Tensor* const sums = file.Find(kChecksums);
+  if (!sums || model.weights.owner() != model.file.bytes.owner())
+    return nullptr;
+  std::shared_ptr<const BlockChecks> checks =
+      BlockChecks::Create(weights, sums->bytes);
+  const std::vector<bool> tables = model.graph.Tables();
+  for (size_t i = 0; checks && i < weights.size(); ++i) {
+    if (!tables[i] || model.graph.parameters()[i].is_regularized())
+      checks->Check(weights[i]);
+  }
+  return checks;
+}
 
 absl::StatusOr<v1::ModelInfo> DecodeInfo(const Safetensors& file) {
   if (file.Metadata("format") != "lockstep")
@@ -82,33 +123,40 @@ v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
   return info;
 }
 
-absl::StatusOr<Safetensors> ModelContents(const v1::ModelInfo& info,
-                                          const ModelGraph& graph,
-                                          absl::Span<const float> weights) {
-  Safetensors file = {
-      .metadata = {{"format", "lockstep"},
+absl::Status Model::CheckStillSound() const {
+  if (file.mapped && file.mapped->HasChanged()) {
+    return BadInput(
+        "%s was overwritten while in use; open it again, and replace such a "
+        "file by renaming a new one to its name",
+        path);
+  }
+  return unchecked && unchecked->damaged()
+             ? UnusableModelError(path, DamagedWeightsError())
+             : absl::OkStatus();
+}
+
+absl::StatusOr<Safetensors> EncodeModel(const v1::ModelInfo& info,
+                                        const ModelGraph& graph,
+                                        const SharedSpan<float>& weights) {
+  Safetensors file;
+  file.metadata = {{"format", "lockstep"},
                    {"format_version", absl::StrCat(kModelFormatVersion)},
-                   {"digest", info.outcome().digest()}}};
+                   {"digest", info.outcome().digest()}};
   ABSL_RETURN_IF_ERROR(PutJson(info, "model", file));
   ABSL_RETURN_IF_ERROR(PutGraph(graph, file));
   for (const Parameter& parameter : graph.parameters()) {
-    file.Add(parameter.name, parameter.shape,
-             weights.subspan(parameter.offset, ElementCount(parameter.shape)));
+    file.Add(
+        parameter.name, parameter.shape,
+        weights.span().subspan(parameter.offset, ElementCount(parameter.shape)),
+        weights.owner());
   }
+  AddChecksumsIfLarge(file);
   return file;
 }
 
-absl::StatusOr<std::string> EncodeModel(const Model& model) {
-  ABSL_ASSIGN_OR_RETURN(const Safetensors file,
-                        ModelContents(model.info, model.graph, model.weights));
-  return file.Serialize();
-}
-
-absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
-                                             const ModelGraph& graph) {
-  // It grows one checked tensor at a time, so that a small file which describes
-  // a huge model allocates nothing.
-  std::vector<float> weights;
+absl::StatusOr<std::vector<std::string_view>> WeightsIn(
+    const Safetensors& file, const ModelGraph& graph) {
+  std::vector<std::string_view> weights;
   absl::flat_hash_map<std::string_view, const Safetensors::Tensor*> by_name;
   for (const Safetensors::Tensor& tensor : file.tensors)
     by_name.emplace(tensor.name, &tensor);
@@ -124,31 +172,61 @@ absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
                                    ShapeText(tensor->shape))
                  : "");
     }
-    weights.resize(parameter.offset + count);
-    std::memcpy(&weights[parameter.offset], tensor->bytes.data(),
-                tensor->bytes.size());
+    weights.push_back(tensor->bytes);
   }
   return weights;
 }
 
-absl::StatusOr<Model> DecodeModel(std::string_view bytes) {
-  ABSL_ASSIGN_OR_RETURN(Safetensors file, Safetensors::Parse(bytes));
+SharedSpan<float> JoinedFloats(const SharedBytes& file,
+                               absl::Span<const std::string_view> parts) {
+  if (parts.empty()) return {};
+  const char* const first = parts[0].data();
+  bool in_place = reinterpret_cast<uintptr_t>(first) % alignof(float) == 0;
+  size_t bytes = 0;
+  for (const std::string_view part : parts) {
+    in_place &= static_cast<size_t>(part.data() - first) == bytes;
+    bytes += part.size();
+  }
+  if (in_place) {
+    return {{reinterpret_cast<const float*>(first), bytes / sizeof(float)},
+            file.owner()};
+  }
+  FloatPages copy(bytes / sizeof(float));
+  char* next = reinterpret_cast<char*>(copy.data());
+  for (const std::string_view part : parts)
+    next += part.copy(next, part.size() / sizeof(float) * sizeof(float));
+  return SharedSpan<float>::Own(std::move(copy));
+}
+
+absl::StatusOr<Model> DecodeModel(const SharedBytes& bytes, Verify verify) {
+  ABSL_ASSIGN_OR_RETURN(Safetensors file, Safetensors::Parse(ViewOf(bytes)));
   ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file));
   ABSL_ASSIGN_OR_RETURN(ModelGraph graph, DecodeGraph(file, info));
   ABSL_RETURN_IF_ERROR(CheckGraphFitsModel(graph, info));
-  ABSL_ASSIGN_OR_RETURN(std::vector<float> weights, WeightsIn(file, graph));
-  if (WeightDigest(weights) != info.outcome().digest())
-    return BadInput("its weights are damaged: they do not match their digest");
+  ABSL_ASSIGN_OR_RETURN(const auto weights, WeightsIn(file, graph));
+  // Tensors that overlap could make a small file take any amount of memory.
+  if (graph.weight_count() * sizeof(float) > bytes.size())
+    return BadInput("its header is damaged");
+  Model model = {.info = std::move(info),
+                 .graph = std::move(graph),
+                 .weights = JoinedFloats(bytes, weights),
+                 .file = {bytes}};
+  if (verify == Verify::kOnUse)
+    model.unchecked = CheckAllButTables(file, model, weights);
+  if (model.unchecked
+          ? model.unchecked->damaged()
+          : WeightDigest(model.weights.span()) != model.info.outcome().digest())
+    return DamagedWeightsError();
   // A layer may have the encoder's name, in a model that has no encoder.
   std::erase_if(file.tensors, [&](const Safetensors::Tensor& tensor) {
-    return static_cast<bool>(graph.FindWeight(tensor.name));
+    return static_cast<bool>(model.graph.FindWeight(tensor.name));
   });
-  std::string encoder = EncoderFileIn(file);
-  const v1::Encoder* const expected = EncoderOf(info.encoding());
-  if (!encoder.empty() && (!expected || Digest(encoder) != expected->digest()))
+  model.encoder = EncoderFileIn(file);
+  const v1::Encoder* const expected = EncoderOf(model.info.encoding());
+  if (!model.encoder.empty() &&
+      (!expected || Digest(model.encoder) != expected->digest()))
     return BadInput("its encoder is damaged: it does not match its digest");
-  return Model{std::move(info), std::move(graph), std::move(weights),
-               std::move(encoder)};
+  return model;
 }
 
 absl::Status CheckHasEncoder(const Model& model, const std::string& path) {
@@ -160,20 +238,18 @@ absl::Status CheckHasEncoder(const Model& model, const std::string& path) {
       path);
 }
 
-absl::StatusOr<Model> LoadModel(const std::string& path) {
-  ABSL_ASSIGN_OR_RETURN(const std::string bytes,
-                        ReadAnywhere(path, kMaxModelBytes));
-  return LoadModel(path, bytes);
+absl::StatusOr<Model> LoadModel(const std::string& path, Verify verify) {
+  ABSL_ASSIGN_OR_RETURN(WholeFile file, OpenWholeFile(path));
+  return LoadModel(path, std::move(file), verify);
 }
 
-absl::StatusOr<Model> LoadModel(const std::string& path,
-                                std::string_view bytes) {
-  absl::StatusOr<Model> model = DecodeModel(bytes);
-  if (!model.ok()) {
-    return BadInput("cannot use %s as a model: %s", path,
-                    model.status().message());
-  }
+absl::StatusOr<Model> LoadModel(const std::string& path, WholeFile file,
+                                Verify verify) {
+  absl::StatusOr<Model> model = DecodeModel(file.bytes, verify);
+  if (!model.ok()) return UnusableModelError(path, model.status());
   ABSL_RETURN_IF_ERROR(CheckHasEncoder(*model, path));
+  model->file = std::move(file);
+  model->path = path;
   return model;
 }
 

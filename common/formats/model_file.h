@@ -3,12 +3,15 @@
 // else. docs/formats.md describes it.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "common/base/block_checks.h"
+#include "common/formats/whole_file.h"
 #include "common/nn/model_graph.h"
 #include "common/tensors/safetensors.h"
 #include "proto/model.pb.h"
@@ -17,13 +20,28 @@ namespace lockstep {
 
 inline constexpr int kModelFormatVersion = 2;
 
+// When the tensors of a large model are checked for damage.
+enum class Verify {
+  kAtOnce,
+  // Embedding tables are left to whoever reads them. See Model::unchecked.
+  kOnUse,
+};
+
 struct Model {
+  // Call it after using what `unchecked` covers, and before trusting a result.
+  absl::Status CheckStillSound() const;
+
   v1::ModelInfo info;
   ModelGraph graph;
-  std::vector<float> weights;
+  SharedSpan<float> weights;
   // The pretrained text encoder's file, if the model has one. It is empty in
   // the checkpoints that a coordinator stores (common/tensors/encoder_file.h).
   std::string encoder;
+
+  WholeFile file;
+  std::string path;  // For messages.
+  // If set, tell it of every row of a table before reading that.
+  std::shared_ptr<const BlockChecks> unchecked;
 };
 
 // The file's description. It leaves out the job's paths and whatever else does
@@ -31,28 +49,33 @@ struct Model {
 v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
                             const v1::Outcome& outcome);
 
-// The file's metadata and tensors. The tensors point into `weights`.
-absl::StatusOr<Safetensors> ModelContents(const v1::ModelInfo& info,
-                                          const ModelGraph& graph,
-                                          absl::Span<const float> weights);
-// The file's bytes without the text encoder, which WithEncoder() adds.
-absl::StatusOr<std::string> EncodeModel(const Model& model);
+// The file's metadata and tensors, without the text encoder. The tensors point
+// into `weights`.
+absl::StatusOr<Safetensors> EncodeModel(const v1::ModelInfo& info,
+                                        const ModelGraph& graph,
+                                        const SharedSpan<float>& weights);
 
-// Gathers a model's weights from the tensors that have its parameters'
+// The bytes of each of the graph's parameters, from the tensors that have their
 // names. Returns InvalidArgument if one is missing or has another shape.
-absl::StatusOr<std::vector<float>> WeightsIn(const Safetensors& file,
-                                             const ModelGraph& graph);
+absl::StatusOr<std::vector<std::string_view>> WeightsIn(
+    const Safetensors& file, const ModelGraph& graph);
+// The floats of those parts of `file`, end to end. They are copied only if they
+// do not lie that way already.
+SharedSpan<float> JoinedFloats(const SharedBytes& file,
+                               absl::Span<const std::string_view> parts);
 
 // A file that is damaged, foreign or from a newer release is InvalidArgument.
 // A checkpoint gives the model that it holds.
-absl::StatusOr<Model> DecodeModel(std::string_view bytes);
+absl::StatusOr<Model> DecodeModel(const SharedBytes& bytes,
+                                  Verify verify = Verify::kAtOnce);
 // Returns InvalidArgument if the model needs a text encoder that the file at
 // `path` did not hold.
 absl::Status CheckHasEncoder(const Model& model, const std::string& path);
-// Reads and decodes a local or S3 file, and checks that it has its encoder.
-absl::StatusOr<Model> LoadModel(const std::string& path);
-// The same for `bytes` that have already been read from `path`.
+// Opens and decodes a file, and checks that it has its encoder.
 absl::StatusOr<Model> LoadModel(const std::string& path,
-                                std::string_view bytes);
+                                Verify verify = Verify::kAtOnce);
+// The same for a `file` that has already been opened from `path`.
+absl::StatusOr<Model> LoadModel(const std::string& path, WholeFile file,
+                                Verify verify = Verify::kAtOnce);
 
 }  // namespace lockstep

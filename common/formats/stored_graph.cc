@@ -192,11 +192,10 @@ absl::Status PutGraph(const ModelGraph& model, Safetensors& file) {
     v1::StoredGraph::Layer& layer = *stored.add_layers();
     layer.set_name(summary.name);
     layer.set_output(summary.output.node().id);
-    layer.set_weights(static_cast<int32_t>(summary.weights));
+    layer.set_weights(summary.weights);
     layer.set_kind(summary.kind);
     layer.mutable_inputs()->Add(summary.inputs.begin(), summary.inputs.end());
-    if (summary.frozen > 0)
-      layer.set_frozen(static_cast<int32_t>(summary.frozen));
+    if (summary.frozen > 0) layer.set_frozen(summary.frozen);
   }
   return PutJson(stored, kGraphKey, file);
 }

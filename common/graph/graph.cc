@@ -16,6 +16,8 @@ namespace {
 
 // So small that a shape rule can multiply one by a size without overflow.
 constexpr int64_t kMaxInteger = int64_t{1} << 32;
+// Some kernels keep sizes and strides in 32 bits.
+constexpr int64_t kMaxOperand = (int64_t{1} << 31) - 1;
 
 absl::Status CheckSignature(const Node& node) {
   const Op& op = *node.op;
@@ -56,16 +58,26 @@ absl::StatusOr<Scope> ScopeOf(const Node& node) {
                                                         : Scope::kReplicated);
 }
 
-absl::Status CheckSize(const Shape& shape) {
+absl::Status CheckSize(const Type& type) {
+  const Shape& shape = type.shape;
   if (shape.size() > kMaxRank)
     return BadInput("has a value with over %d axes", kMaxRank);
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 1; }))
     return BadInput("has a value of the shape %s", ShapeText(shape));
-  if (ElementCount(shape) <= kMaxElements) return absl::OkStatus();
+  const int64_t limit = type.has_rows() ? kMaxElements : kMaxWeights;
+  if (ElementCount(shape) <= limit) return absl::OkStatus();
   return BadInput(
-      "takes the model past the limit of %d values per row; make it or its "
-      "input smaller",
-      kMaxElements);
+      "takes the model past the limit of %d %s; make it or its input smaller",
+      limit, type.has_rows() ? "values per row" : "weights");
+}
+
+absl::Status CheckOperandSize(const Op& op, const Shape& shape) {
+  if (op.function || op.takes_any_size || ElementCount(shape) <= kMaxOperand)
+    return absl::OkStatus();
+  return BadInput(
+      "has a tensor past the limit of %d values, which only an embedding's "
+      "table may exceed; make it or its input smaller",
+      kMaxOperand);
 }
 
 absl::Status NodeError(const Node& node, const absl::Status& cause) {
@@ -94,7 +106,7 @@ int64_t Value::size(int axis) const {
 
 Value Graph::Input(const Type& type) {
   CHECK(type.scope == Scope::kReplicated || type.scope == Scope::kRow);
-  const absl::Status checked = CheckSize(type.shape);
+  const absl::Status checked = CheckSize(type);
   Fail(checked);
   return Append({&kInput}, {checked.ok() ? type.shape : Shape()}, type.scope);
 }
@@ -108,9 +120,14 @@ absl::StatusOr<Value> Graph::TryAdd(const Op& op, std::vector<Value> inputs,
     return NodeError(node, fits);
   const absl::StatusOr<Scope> scope = ScopeOf(node);
   if (!scope.ok()) return NodeError(node, scope.status());
+  for (const Value input : node.inputs)
+    ABSL_RETURN_IF_ERROR(CheckOperandSize(op, input.shape()));
   const Shapes shapes = op.shapes(node);
   if (!shapes.ok()) return NodeError(node, shapes.status());
-  for (const Shape& shape : *shapes) ABSL_RETURN_IF_ERROR(CheckSize(shape));
+  for (const Shape& shape : *shapes) {
+    ABSL_RETURN_IF_ERROR(CheckSize({shape, *scope}));
+    ABSL_RETURN_IF_ERROR(CheckOperandSize(op, shape));
+  }
   return Append(std::move(node), *shapes, *scope);
 }
 

@@ -106,7 +106,7 @@ class Graph {
 
   // Returns the new node's result. It is InvalidArgument, and adds nothing, if
   // the inputs' shapes or scopes or the attributes do not fit the op, or if a
-  // result would have over kMaxElements elements. Any input is safe to try.
+  // result would be too large. Any input is safe to try.
   absl::StatusOr<Value> TryAdd(const Op& op, std::vector<Value> inputs,
                                Attributes attributes = {});
 

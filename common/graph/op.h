@@ -94,6 +94,10 @@ struct Op {
   bool fuses_activation_gradient = false;
   bool fuses_bias_gradient = false;
   bool fuses_product = false;
+
+  // Whether a value without rows may have 2^31 elements or more, as a table
+  // may. It always may for an op with a `function`.
+  bool takes_any_size = false;
 };
 
 // A shape rule's verdict: these shapes if `fits`, and otherwise what it needs.

@@ -29,6 +29,9 @@ std::optional<StridedIndex> IndexOf(const Shape& sizes, const Shape& strides,
   if (axes.size() > StridedIndex::kMaxAxes) return std::nullopt;
   StridedIndex index;
   for (size_t i = 0; i < axes.size(); ++i) {
+    if (!std::in_range<int32_t>(axes[i].second) ||
+        (i + 1 < axes.size() && !std::in_range<int32_t>(axes[i].first)))
+      return std::nullopt;
     index.axes = static_cast<int>(i) + 1;
     index.sizes[i] = static_cast<int32_t>(axes[i].first);
     index.strides[i] = static_cast<int32_t>(axes[i].second);

@@ -42,18 +42,18 @@ class Mirror {
   Mirror() = default;
   Mirror(Device& device, int64_t size)
       : device_(&device),
-        size_(size),
-        host_(device, size, Device::Memory::kStaging),
-        remote_(device.SharesHostMemory() ? Buffer<T>()
-                                          : Buffer<T>(device, size)) {}
+        staging_(device, size, Device::Memory::kStaging),
+        host_(staging_.data(), size),
+        remote_(Remote(device, size)) {}
+  // The host's side is `host`, which must outlive it.
+  Mirror(Device& device, absl::Span<T> host)
+      : device_(&device), host_(host), remote_(Remote(device, host.size())) {}
 
-  absl::Span<T> host() const {
-    return {host_.data(), static_cast<size_t>(size_)};
-  }
+  absl::Span<T> host() const { return host_; }
   T* on_device() const {
     return remote_.data() ? remote_.data() : host_.data();
   }
-  int64_t size() const { return size_; }
+  int64_t size() const { return std::ssize(host_); }
 
   // Copy the first `count` elements, under the rules of Device::Upload and
   // Device::Download.
@@ -67,9 +67,13 @@ class Mirror {
   }
 
  private:
+  static Buffer<T> Remote(Device& device, int64_t size) {
+    return device.SharesHostMemory() ? Buffer<T>() : Buffer<T>(device, size);
+  }
+
   Device* device_ = nullptr;
-  int64_t size_ = 0;
-  Buffer<T> host_;
+  Buffer<T> staging_;
+  absl::Span<T> host_;
   Buffer<T> remote_;
 };
 

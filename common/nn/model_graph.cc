@@ -51,11 +51,11 @@ int64_t ModelGraph::output_width() const {
 Value ModelGraph::AddWeight(Parameter parameter) {
   parameter.offset = weight_count_;
   weight_count_ += ElementCount(parameter.shape);
-  if (weight_count_ > kMaxElements) {
+  if (weight_count_ > kMaxWeights) {
     graph_->Fail(
         BadInput("takes the model past the limit of %d weights; make it or its "
                  "input smaller",
-                 kMaxElements));
+                 kMaxWeights));
   }
   weights_.push_back(graph_->Input({parameter.shape}));
   updates_.emplace_back();
@@ -88,13 +88,13 @@ void ModelGraph::SetUpdate(Value weight, Value next) {
   updates_[IndexOf(weight)] = next;
 }
 
-std::vector<float> ModelGraph::InitialWeights(uint64_t seed) const {
-  std::vector<float> weights(weight_count_);
+FloatPages ModelGraph::InitialWeights(uint64_t seed) const {
+  FloatPages weights(weight_count_);
   const Random random(seed, Random::kWeights);
   for (const Parameter& parameter : parameters_) {
     Initialize(parameter, random.Fork(KeyOfName(parameter.name)),
-               absl::MakeSpan(weights).subspan(parameter.offset,
-                                               ElementCount(parameter.shape)));
+               weights.span().subspan(parameter.offset,
+                                      ElementCount(parameter.shape)));
   }
   return weights;
 }
@@ -183,6 +183,22 @@ ModelGraph ModelGraph::Resolved(Mode mode,
   copy.layers_ = layers_;
   for (LayerSummary& layer : copy.layers_) layer.output = copied(layer.output);
   return copy;
+}
+
+std::vector<bool> ModelGraph::Tables() const {
+  std::vector<bool> gathered(graph_->value_count());
+  std::vector<bool> read_whole(gathered.size());
+  for (const Node& node : graph_->nodes()) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool picks_rows = node.op == &graph::kGather && i == 0;
+      (picks_rows ? gathered : read_whole)[node.inputs[i].id()] = true;
+    }
+  }
+  std::vector<bool> tables;
+  tables.reserve(weights_.size());
+  for (const Value weight : weights_)
+    tables.push_back(gathered[weight.id()] && !read_whole[weight.id()]);
+  return tables;
 }
 
 Value ModelGraph::InputNamed(const std::string& name) const {

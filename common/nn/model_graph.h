@@ -11,6 +11,7 @@
 
 #include "absl/types/span.h"
 #include "common/base/packed_row.h"
+#include "common/base/pages.h"
 #include "common/graph/graph.h"
 #include "common/graph/ops.h"
 #include "common/nn/parameter.h"
@@ -73,13 +74,16 @@ class ModelGraph {
   const std::vector<Parameter>& parameters() const { return parameters_; }
   const std::vector<Value>& weights() const { return weights_; }
   const std::vector<Value>& updates() const { return updates_; }
+  // For each tensor, whether it is a *table*: only gathers read it, and so a
+  // row needs just a few of its rows.
+  std::vector<bool> Tables() const;
   // The part of input() that has that name, or all of it if no part does.
   Value InputNamed(const std::string& name) const;
   const std::vector<LayerSummary>& layers() const { return layers_; }
   int64_t weight_count() const { return weight_count_; }
 
   // A tensor's values depend only on the seed, its name and its initializer.
-  std::vector<float> InitialWeights(uint64_t seed) const;
+  FloatPages InitialWeights(uint64_t seed) const;
 
   // Whether only matrix products read the input, and the one-hots among these
   // segments of it are wide enough to gain by staying packed.

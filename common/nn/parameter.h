@@ -55,6 +55,7 @@ struct Parameter {
   int64_t offset = 0;      // Among the model's weights. ModelGraph sets it.
   std::string layer_kind;  // As a job spells it. A model file does not keep it.
 
+  bool is_regularized() const { return l1 > 0 || l2 > 0; }
   std::string LayerName() const { return name.substr(0, name.find('/')); }
   // Whether `word` stands for this tensor, "layer/part/kind": as its whole
   // name, as some parts at its start or its end, or as the kind of its layer.

@@ -10,32 +10,34 @@
 namespace lockstep {
 
 absl::StatusOr<std::unique_ptr<Replica>> Replica::Create(
-    Device& device, const ModelGraph& model, absl::Span<const float> weights,
+    Device& device, const ModelGraph& model, const State& state,
     const Options& options) {
-  CHECK_EQ(model.weight_count(), weights.size());
+  const std::optional<Optimizer>& optimizer = options.step.optimizer;
+  CHECK_EQ(state.weights.size(), model.weight_count());
+  CHECK_EQ(state.slots.size(),
+           optimizer ? optimizer->slots * model.weight_count() : 0);
   ABSL_ASSIGN_OR_RETURN(StepPrograms programs,
                         StepPrograms::Of(model, options.step));
   auto replica = absl::WrapUnique(
-      new Replica(device, std::move(programs), model.weight_count(), options));
+      new Replica(device, std::move(programs), state, options));
   replica->AllocateWorkspace();
   ABSL_RETURN_IF_ERROR(device.Wait());
-  std::ranges::copy(weights, replica->weights_.host().begin());
-  replica->weights_.Upload(weights.size());
+  replica->weights_.Upload(state.weights.size());
+  replica->slots_.Upload(state.slots.size());
   ABSL_RETURN_IF_ERROR(device.Wait());
   return replica;
 }
 
-Replica::Replica(Device& device, StepPrograms programs, int64_t weight_count,
+Replica::Replica(Device& device, StepPrograms programs, const State& state,
                  const Options& options)
     : device_(device),
       programs_(std::move(programs)),
       options_(options),
       subtrees_(Subtrees(options.held)),
-      weights_(device, weight_count),
+      state_owner_(state.owner),
+      weights_(device, state.weights),
       gradients_(device, std::ssize(subtrees_) * programs_.training.sum_floats),
-      slots_(device, options.step.optimizer
-                         ? options.step.optimizer->slots * weight_count
-                         : 0),
+      slots_(device, state.slots),
       outputs_(device, options.max_rows * programs_.output_width),
       losses_(device, options.max_rows * programs_.labels),
       counted_(device, programs_.masked ? losses_.size() : 0),
@@ -234,16 +236,6 @@ absl::StatusOr<absl::Span<const float>> Replica::ReadAverage() {
   if (!optimizer.average) return absl::Span<const float>();
   ABSL_ASSIGN_OR_RETURN(const auto slots, ReadSlots());
   return optimizer.AverageIn(slots);
-}
-
-absl::Status Replica::SetSlots(absl::Span<const float> slots) {
-  if (std::ssize(slots) != slots_.size()) {
-    return absl::InvalidArgumentError(
-        "the optimizer's slots do not fit the model");
-  }
-  std::ranges::copy(slots, slots_.host().begin());
-  slots_.Upload(slots_.size());
-  return device_.Wait();
 }
 
 }  // namespace lockstep

@@ -22,8 +22,8 @@
 
 namespace lockstep {
 
-// One copy of a model on a device: its weights, its optimizer's slots and all
-// the memory that a step needs. A step goes:
+// One copy of a model on a device, with all the memory that a step needs. A
+// step goes:
 //
 //   fill NextBatch(); Stage(rows);
 //   ForwardBackward(layout);     // Or Evaluate().
@@ -50,9 +50,18 @@ class Replica {
     int64_t workspace_bytes = std::numeric_limits<int64_t>::max();
   };
 
+  // In the host's memory. The CPU works on them where they are, and any other
+  // device has a copy. Without an optimizer they are only read.
+  struct State {
+    absl::Span<float> weights;
+    absl::Span<float> slots;  // Optimizer::slots for each weight.
+    // If it is null, the two must outlive the replica.
+    std::shared_ptr<const void> owner;
+  };
+
   // Fails if memory runs out.
   static absl::StatusOr<std::unique_ptr<Replica>> Create(
-      Device& device, const ModelGraph& model, absl::Span<const float> weights,
+      Device& device, const ModelGraph& model, const State& state,
       const Options& options);
 
   const StepPrograms& programs() const { return programs_; }
@@ -101,13 +110,11 @@ class Replica {
   // call it between ForwardBackward() and Update().
   absl::StatusOr<double> Penalty(bool of_average = false);
 
-  // The results last until the next Update().
+  // These bring that part of the State up to date, and return it.
   absl::StatusOr<absl::Span<const float>> ReadWeights();
   absl::StatusOr<absl::Span<const float>> ReadSlots();
   // The weights' moving average, or nothing if the optimizer keeps none.
   absl::StatusOr<absl::Span<const float>> ReadAverage();
-  // Takes what ReadSlots() gave for the same model and optimizer.
-  absl::Status SetSlots(absl::Span<const float> slots);
 
  private:
   struct Batch {
@@ -119,7 +126,7 @@ class Replica {
     std::array<float*, StepPrograms::kArrayCount> arrays = {};
   };
 
-  Replica(Device& device, StepPrograms programs, int64_t weight_count,
+  Replica(Device& device, StepPrograms programs, const State& state,
           const Options& options);
   void AllocateWorkspace();
   graph::Memory MemoryOf(const Batch& batch) const;
@@ -133,6 +140,7 @@ class Replica {
   const StepPrograms programs_;
   const Options options_;
   const std::vector<LaneRange> subtrees_;
+  const std::shared_ptr<const void> state_owner_;
   Mirror<float> weights_;
   Mirror<float> gradients_;
   std::vector<Mirror<float>> statistics_;  // For each exchange.

@@ -23,6 +23,16 @@ constexpr int64_t kUnknownWord = 1;
 // weights it starts with.
 using AxisSources = std::vector<int64_t>;
 
+// The rows [first, first + count) of a grown table. They start as the old rows
+// from `old_first` on, and any beyond `old_count` copy the part's row `filler`.
+struct TablePart {
+  int64_t old_first = 0;
+  int64_t old_count = 0;
+  int64_t first = 0;
+  int64_t count = 0;
+  int64_t filler = 0;
+};
+
 AxisSources SameAxis(int64_t size) {
   AxisSources sources(size);
   std::iota(sources.begin(), sources.end(), 0);
@@ -98,13 +108,29 @@ class Widening {
     }
   }
 
-  // The sources for the axis of that tensor which grew to `size`. It is empty
-  // if they are not known.
-  AxisSources OfTensor(const Parameter& tensor, int64_t had,
-                       int64_t size) const {
+  // The sources for the axis of that tensor which grew, unless it is a table.
+  // It is empty if they are not known.
+  AxisSources OfTensor(const Parameter& tensor) const {
     const WiredLayer& layer = LayerOf(tensor);
-    if (layer.spec->has_embedding()) return OfTable(layer, had, size);
     return layer.inputs.empty() ? AxisSources() : last_axes_[layer.inputs[0]];
+  }
+
+  // Where the rows of a table that `had` so many are now.
+  std::vector<TablePart> PartsOf(const Parameter& table, int64_t had) const {
+    std::vector<TablePart> parts;
+    TablePart rest = {.filler = kUnknownWord};
+    for (const int feature : IdFeaturesOf(now_, SourceOf(LayerOf(table)))) {
+      const TablePart& part = parts.emplace_back(
+          before_.features(feature).ids().first(),
+          IdSlotCount(before_, feature), now_.features(feature).ids().first(),
+          IdSlotCount(now_, feature));
+      rest.first = rest.old_first = part.first + part.count;
+    }
+    // The words of a text, or the rows that input_dim leaves spare.
+    rest.count = table.shape[0] - rest.first;
+    rest.old_count = std::min(rest.count, had - rest.old_first);
+    if (rest.count > 0) parts.push_back(rest);
+    return parts;
   }
 
   // The rows of such a table can move even if it has as many as before.
@@ -176,20 +202,6 @@ class Widening {
     return wiring_.SourceOf(embedding.inputs[0], /*through_slices=*/false);
   }
 
-  AxisSources OfTable(const WiredLayer& embedding, int64_t had,
-                      int64_t size) const {
-    AxisSources sources = SameAxis(size);
-    for (int64_t id = had; id < size; ++id) sources[id] = kUnknownWord;
-    for (const int feature : IdFeaturesOf(now_, SourceOf(embedding))) {
-      const int64_t old_first = before_.features(feature).ids().first();
-      const int64_t old_count = IdSlotCount(before_, feature);
-      const int64_t first = now_.features(feature).ids().first();
-      for (int64_t slot = 0; slot < IdSlotCount(now_, feature); ++slot)
-        sources.at(first + slot) = old_first + (slot < old_count ? slot : 0);
-    }
-    return sources;
-  }
-
   const Wiring& wiring_;
   const v1::Encoding& before_;
   const v1::Encoding& now_;
@@ -200,24 +212,45 @@ class Widening {
   std::vector<AxisSources> last_axes_;  // Of each layer's result.
 };
 
-// Appends the `values` of a tensor of the shape `before` to `weights`, grown to
-// the tensor `now`. Returns false if it cannot.
-bool AppendGrown(const Shape& before, const Parameter& now, const float* values,
-                 const Widening& widening, std::vector<float>& weights) {
+// These two write the `values` of a tensor of the shape `before` to `to`, grown
+// to the tensor `now`. They return false if they cannot.
+bool GrowTable(const Shape& before, const Parameter& now,
+               absl::Span<const float> values, const Widening& widening,
+               float* to, Releaser release) {
+  const int64_t width = now.shape[1];
+  if (before[1] != width) return false;
+  for (const TablePart& part : widening.PartsOf(now, before[0])) {
+    if (part.old_count < 0 || part.old_count > part.count ||
+        part.old_first + part.old_count > before[0] ||
+        part.first + part.count > now.shape[0] ||
+        (part.old_count < part.count && part.filler >= part.old_count))
+      return false;
+    float* const rows = to + part.first * width;
+    MoveFloats(values.subspan(part.old_first * width, part.old_count * width),
+               rows, release);
+    for (int64_t row = part.old_count; row < part.count; ++row)
+      std::copy_n(rows + part.filler * width, width, rows + row * width);
+  }
+  return true;
+}
+
+bool GrowTensor(const Shape& before, const Parameter& now,
+                absl::Span<const float> values, const Widening& widening,
+                float* to, Releaser release) {
   if (before.size() != now.shape.size()) return false;
+  if (widening.IsTable(now))
+    return GrowTable(before, now, values, widening, to, release);
   const size_t axis =
-      widening.IsTable(now)
-          ? 0
-          : std::ranges::mismatch(before, now.shape).in1 - before.begin();
-  const int64_t count = ElementCount(before);
+      std::ranges::mismatch(before, now.shape).in1 - before.begin();
   if (axis == before.size()) {
-    weights.insert(weights.end(), values, values + count);
+    MoveFloats(values, to, release);
     return true;
   }
   const int64_t had = before[axis];
-  const AxisSources sources = widening.OfTensor(now, had, now.shape[axis]);
+  const AxisSources sources = widening.OfTensor(now);
   if (std::ssize(sources) != now.shape[axis] ||
-      std::ranges::max(sources) >= had)
+      std::ranges::max(sources) >= had ||
+      std::ssize(values) / had * now.shape[axis] != ElementCount(now.shape))
     return false;
   // A batch normalization would add these once more for each copy. So only the
   // last keeps them, which is the one for unknown values.
@@ -225,19 +258,17 @@ bool AppendGrown(const Shape& before, const Parameter& now, const float* values,
     for (size_t i = 0; i < sources.size(); ++i) {
       const bool is_last =
           i + 1 == sources.size() || sources[i + 1] != sources[i];
-      weights.push_back(is_last ? values[sources[i]] : 0);
+      to[i] = is_last ? values[sources[i]] : 0;
     }
     return true;
   }
   const int64_t inner =
       ElementCount(Shape(before.begin() + axis + 1, before.end()));
-  for (const float* const end = values + count; values < end;
-       values += had * inner) {
-    for (const int64_t at : sources) {
-      weights.insert(weights.end(), values + at * inner,
-                     values + (at + 1) * inner);
-    }
+  for (size_t first = 0; first < values.size(); first += had * inner) {
+    for (const int64_t at : sources)
+      to = std::copy_n(&values[first + at * inner], inner, to);
   }
+  release(BytesOf(values));
   return true;
 }
 
@@ -272,9 +303,10 @@ bool CanWidenInput(const v1::JobSpec& job, const Wiring& wiring, int input,
                               [&](int at) { return wider[at]; });
 }
 
-absl::StatusOr<std::vector<float>> GrownWeights(const Model& model,
-                                                const v1::JobSpec& job,
-                                                const v1::Encoding& encoding) {
+absl::StatusOr<FloatPages> GrownWeights(const Model& model,
+                                        const v1::JobSpec& job,
+                                        const v1::Encoding& encoding,
+                                        Releaser release) {
   const v1::Encoding& inherited = model.info.encoding();
   ABSL_ASSIGN_OR_RETURN(const Wiring wiring, Wiring::Of(job));
   ABSL_ASSIGN_OR_RETURN(const Architecture old,
@@ -287,15 +319,17 @@ absl::StatusOr<std::vector<float>> GrownWeights(const Model& model,
   bool fits =
       before.size() == now.size() &&
       ColumnEncodings(inherited).size() == ColumnEncodings(encoding).size();
-  std::vector<float> weights;
+  FloatPages weights(grown.model.weight_count());
   if (fits) {
     const Widening widening(wiring, old.model, inherited, encoding);
     for (size_t i = 0; fits && i < now.size(); ++i) {
-      fits = AppendGrown(before[i].shape, now[i],
-                         &model.weights[before[i].offset], widening, weights);
+      const absl::Span<const float> values = model.weights.span().subspan(
+          before[i].offset, ElementCount(before[i].shape));
+      fits = GrowTensor(before[i].shape, now[i], values, widening,
+                        weights.data() + now[i].offset, release);
     }
   }
-  if (fits && std::ssize(weights) == grown.model.weight_count()) return weights;
+  if (fits) return weights;
   return BadInput(
       "init_from: its weights do not fit the job's layers on this data; remove "
       "init_from, or raise data.min_category_rows");

@@ -20,8 +20,10 @@ bool CanWidenInput(const v1::JobSpec& job, const Wiring& wiring, int input,
 
 // The model's weights, laid out for the job's network on `encoding`. Fails if
 // they cannot be made to fit it.
-absl::StatusOr<std::vector<float>> GrownWeights(const Model& model,
-                                                const v1::JobSpec& job,
-                                                const v1::Encoding& encoding);
+// It releases the model's weights as it goes.
+absl::StatusOr<FloatPages> GrownWeights(const Model& model,
+                                        const v1::JobSpec& job,
+                                        const v1::Encoding& encoding,
+                                        Releaser release);
 
 }  // namespace lockstep

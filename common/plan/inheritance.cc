@@ -1,7 +1,6 @@
 #include "common/plan/inheritance.h"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <set>
 
@@ -254,23 +253,25 @@ bool HoldsOnlyWeights(std::string_view file) {
   return parsed.ok() && !parsed->metadata.contains("model_checksum");
 }
 
-absl::StatusOr<std::vector<float>> FirstWeights(std::string_view file,
-                                                const v1::JobSpec& job,
-                                                const v1::Encoding& encoding) {
-  if (!HoldsOnlyWeights(file)) {
+absl::StatusOr<FloatPages> FirstWeights(const SharedBytes& file,
+                                        const v1::JobSpec& job,
+                                        const v1::Encoding& encoding,
+                                        Releaser release) {
+  if (!HoldsOnlyWeights(ViewOf(file))) {
     ABSL_ASSIGN_OR_RETURN(const Model model, DecodeModel(file));
-    return GrownWeights(model, job, encoding);
+    return GrownWeights(model, job, encoding, release);
   }
-  ABSL_ASSIGN_OR_RETURN(const Safetensors tensors, Safetensors::Parse(file));
+  ABSL_ASSIGN_OR_RETURN(const Safetensors tensors,
+                        Safetensors::Parse(ViewOf(file)));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, encoding));
   const ModelGraph& graph = architecture.model;
-  absl::StatusOr<std::vector<float>> weights = WeightsIn(tensors, graph);
-  if (!weights.ok()) {
+  const auto parts = WeightsIn(tensors, graph);
+  if (!parts.ok()) {
     return BadInput(
         "init_from: %s; use the layers that it was made for, on rows of its "
         "shape (these have %s)",
-        weights.status().message(), ShapeText(graph.input().shape()));
+        parts.status().message(), ShapeText(graph.input().shape()));
   }
   for (const Safetensors::Tensor& tensor : tensors.tensors) {
     if (std::ranges::count(graph.parameters(), tensor.name, &Parameter::name) ==
@@ -281,8 +282,12 @@ absl::StatusOr<std::vector<float>> FirstWeights(std::string_view file,
           Quoted(tensor.name));
     }
   }
-  if (!std::ranges::all_of(*weights,
-                           [](float weight) { return std::isfinite(weight); }))
+  FloatPages weights(graph.weight_count());
+  for (size_t i = 0; i < parts->size(); ++i) {
+    MoveFloats(JoinedFloats(file, {(*parts)[i]}).span(),
+               weights.data() + graph.parameters()[i].offset, release);
+  }
+  if (!AllFinite(weights.span()))
     return BadInput("init_from: some of its weights are NaN or infinite");
   return weights;
 }

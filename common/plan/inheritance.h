@@ -22,8 +22,10 @@ bool HoldsOnlyWeights(std::string_view file);
 
 // The weights that a run starts from, out of the bytes of either kind of file.
 // It is InvalidArgument if they do not fit the job's network on `encoding`.
-absl::StatusOr<std::vector<float>> FirstWeights(std::string_view file,
-                                                const v1::JobSpec& job,
-                                                const v1::Encoding& encoding);
+// It releases each part of the file once that has been copied.
+absl::StatusOr<FloatPages> FirstWeights(const SharedBytes& file,
+                                        const v1::JobSpec& job,
+                                        const v1::Encoding& encoding,
+                                        Releaser release = ReleaseNothing);
 
 }  // namespace lockstep

@@ -12,11 +12,9 @@
 #include "common/data/pieces/validation_split.h"
 #include "common/data/spec/data_spec.h"
 #include "common/data/spec/input_specs.h"
-#include "common/data/spec/texts.h"
 #include "common/data/storage/file_list.h"
 #include "common/formats/model_file.h"
 #include "common/job/training_rules.h"
-#include "common/model/objective.h"
 
 namespace lockstep {
 namespace {
@@ -40,13 +38,13 @@ std::string HowToShrink(const v1::DataSpec& data,
       Quoted(largest.feature.column()));
 }
 
-absl::Status CheckFileSizes(const v1::JobSpec& job, const v1::Plan& plan) {
+absl::Status CheckHeaderSize(const v1::JobSpec& job, const v1::Plan& plan) {
   // Room for what the header does not have yet: the entries of as many tensors
   // as a model can have, and its metrics.
   constexpr int64_t kReserve = 2'000'000;
   ABSL_ASSIGN_OR_RETURN(
       const Safetensors described,
-      ModelContents(DescribeModel(job, plan, {}), ModelGraph({1}), {}));
+      EncodeModel(DescribeModel(job, plan, {}), ModelGraph({1}), {}));
   const int64_t header = described.Serialize().size();
   const v1::Encoding& encoding = plan.encoding();
   if (header > kMaxPortableHeaderBytes - kReserve) {
@@ -56,18 +54,7 @@ absl::Status CheckFileSizes(const v1::JobSpec& job, const v1::Plan& plan) {
         Grouped(header), Grouped(kMaxPortableHeaderBytes - kReserve),
         HowToShrink(job.data(), encoding));
   }
-  const Optimizer optimizer = OptimizerOf(job);
-  const int64_t copies =
-      1 + optimizer.slots +
-      (job.has_early_stopping() || optimizer.average ? 1 : 0);
-  const v1::Encoder* const encoder = EncoderOf(encoding);
-  const int64_t checkpoint = copies * plan.weight_count() * sizeof(float) +
-                             (encoder ? encoder->bytes() : 0) + 2 * header;
-  if (checkpoint <= kMaxModelBytes - kReserve) return absl::OkStatus();
-  return BadInput(
-      "model: a checkpoint with its encoder would take %s bytes, and the limit "
-      "is %s; make the layers smaller",
-      Grouped(checkpoint), Grouped(kMaxModelBytes - kReserve));
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -165,7 +152,7 @@ void NoteTotalRows(v1::Plan& plan) {
 
 absl::Status CheckPlan(const v1::JobSpec& job, const v1::Plan& plan) {
   ABSL_RETURN_IF_ERROR(CheckScheduleLength(job, plan));
-  return CheckFileSizes(job, plan);
+  return CheckHeaderSize(job, plan);
 }
 
 }  // namespace lockstep

@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "common/data/spec/texts.h"
 #include "common/model/objective.h"
+#include "common/predict/checking_device.h"
 
 namespace lockstep {
 namespace {
@@ -71,15 +72,22 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(
   const int64_t max_rows =
       RowsAtOnce(model.graph, model.graph.GainsFromPacking(step.segments),
                  RowLayout(encoding, weighted).label());
-  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Replica> replica,
-                        Replica::Create(device, model.graph, model.weights,
-                                        {.step = step,
-                                         .max_rows = max_rows,
-                                         .workspace_bytes = kWorkspaceBytes}));
+  std::unique_ptr<Device> checking;
+  if (model.unchecked) checking = NewCheckingDevice(device, *model.unchecked);
+  // A replica without an optimizer only reads them.
+  const absl::Span<float> weights(const_cast<float*>(model.weights.data()),
+                                  model.weights.size());
+  ABSL_ASSIGN_OR_RETURN(
+      std::unique_ptr<Replica> replica,
+      Replica::Create(checking ? *checking : device, model.graph, {weights},
+                      {.step = step,
+                       .max_rows = max_rows,
+                       .workspace_bytes = kWorkspaceBytes}));
   ABSL_ASSIGN_OR_RETURN(const double penalty, replica->Penalty());
   auto predictor = absl::WrapUnique(
       new Predictor(model, options, max_rows, penalty, std::move(vectors)));
   predictor->encoder_.CheckAgainstTraining();
+  predictor->checking_device_ = std::move(checking);
   predictor->replica_ = std::move(replica);
   return predictor;
 }
@@ -87,11 +95,11 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(
 Predictor::Predictor(const Model& model, const Options& options,
                      int64_t max_rows, double penalty,
                      std::unique_ptr<SentenceEncoder> vectors)
-    : info_(model.info),
+    : model_(model),
       vectors_(std::move(vectors)),
-      encoder_(info_.encoding(), options.weights, vectors_.get()),
+      encoder_(model.info.encoding(), options.weights, vectors_.get()),
       column_options_(options.columns),
-      columns_(info_, options.columns),
+      columns_(model.info, options.columns),
       max_rows_(max_rows),
       packed_(max_rows_ * encoder_.layout().width()),
       evaluator_(model, penalty) {}
@@ -99,7 +107,7 @@ Predictor::Predictor(const Model& model, const Options& options,
 void Predictor::SetColumns(const PredictionColumnOptions& options) {
   if (options == column_options_) return;
   column_options_ = options;
-  columns_ = PredictionColumns(info_, options);
+  columns_ = PredictionColumns(model_.info, options);
 }
 
 std::vector<float*> Predictor::PackedRows(int64_t rows) {
@@ -109,12 +117,15 @@ std::vector<float*> Predictor::PackedRows(int64_t rows) {
 absl::StatusOr<Scores> Predictor::Run(int64_t count) {
   replica_->Stage(count);
   replica_->Evaluate();
+  ABSL_RETURN_IF_ERROR(model_.CheckStillSound());
   return replica_->Finish();
 }
 
 absl::Status Predictor::Predict(const Batch& batch,
                                 absl::Span<const int> features,
                                 absl::Span<AddedColumn> columns) {
+  // A mapped file that has been cut short must not be touched.
+  ABSL_RETURN_IF_ERROR(model_.CheckStillSound());
   ClearValues(columns);
   // Without one-hots there is nothing to unpack, so the rows go straight to the
   // network.

@@ -34,7 +34,7 @@ class Predictor {
   static absl::StatusOr<std::unique_ptr<Predictor>> Create(
       Device& device, const Model& model, const Options& options);
 
-  const v1::ModelInfo& info() const { return info_; }
+  const v1::ModelInfo& info() const { return model_.info; }
   const RowEncoder& encoder() const { return encoder_; }
   RowEncoder& encoder() { return encoder_; }
 
@@ -71,13 +71,14 @@ class Predictor {
                       absl::Span<AddedColumn> columns);
   absl::StatusOr<Scores> Run(int64_t count);
 
-  const v1::ModelInfo& info_;
+  const Model& model_;
   const std::unique_ptr<SentenceEncoder> vectors_;
   RowEncoder encoder_;
   PredictionColumnOptions column_options_;
   PredictionColumns columns_;
   const int64_t max_rows_;
   std::vector<float> packed_;
+  std::unique_ptr<Device> checking_device_;  // Only for Model::unchecked.
   std::unique_ptr<Replica> replica_;
   Evaluator evaluator_;
 };

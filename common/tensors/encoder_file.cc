@@ -13,7 +13,8 @@ std::string MakeEncoderFile(Safetensors contents) {
 }
 
 std::string EncoderFileIn(const Safetensors& model) {
-  Safetensors file = {.tensors = model.tensors};
+  Safetensors file;
+  file.tensors = model.tensors;
   std::erase_if(file.tensors, [](const Safetensors::Tensor& tensor) {
     return !tensor.name.starts_with(kEncoderPrefix);
   });
@@ -21,13 +22,11 @@ std::string EncoderFileIn(const Safetensors& model) {
   return file.tensors.empty() ? "" : file.Serialize();
 }
 
-absl::StatusOr<std::string> WithEncoder(std::string_view model,
-                                        std::string_view encoder) {
-  ABSL_ASSIGN_OR_RETURN(Safetensors whole, Safetensors::Parse(model));
+absl::Status AddEncoderTensors(std::string_view encoder, Safetensors& model) {
   ABSL_ASSIGN_OR_RETURN(const Safetensors added, Safetensors::Parse(encoder));
-  whole.tensors.insert(whole.tensors.end(), added.tensors.begin(),
+  model.tensors.insert(model.tensors.end(), added.tensors.begin(),
                        added.tensors.end());
-  return whole.Serialize();
+  return absl::OkStatus();
 }
 
 }  // namespace lockstep

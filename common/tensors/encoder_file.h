@@ -20,8 +20,8 @@ inline constexpr std::string_view kEncoderPrefix = "encoder/";
 std::string MakeEncoderFile(Safetensors contents);
 // Extracts it from a model or checkpoint. The result is empty if that has none.
 std::string EncoderFileIn(const Safetensors& model);
-// Adds an encoder's tensors to a model or checkpoint that has none.
-absl::StatusOr<std::string> WithEncoder(std::string_view model,
-                                        std::string_view encoder);
+// Adds the tensors of an encoder's file to a model or checkpoint that has none.
+// They point into `encoder`.
+absl::Status AddEncoderTensors(std::string_view encoder, Safetensors& model);
 
 }  // namespace lockstep

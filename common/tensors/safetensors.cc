@@ -6,8 +6,11 @@
 #include <cstdint>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
+#include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/base/pages.h"
 #include "nlohmann/json.hpp"
 
 namespace lockstep {
@@ -21,16 +24,26 @@ constexpr int kMaxHeaderValues = 200'000;
 
 }  // namespace
 
-absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
-  uint64_t length = 0;
-  if (file.size() > kLengthBytes)
-    std::memcpy(&length, file.data(), kLengthBytes);
-  if (length == 0 || length > kMaxHeaderBytes || file[kLengthBytes] != '{')
-    return BadInput("it is not a safetensors file");
-  if (length > file.size() - kLengthBytes) return BadInput("it is cut short");
-  const std::string_view data = file.substr(kLengthBytes + length);
+std::string_view SafetensorsMetadata::Metadata(const std::string& key) const {
+  const auto entry = metadata.find(key);
+  return entry == metadata.end() ? std::string_view() : entry->second;
+}
 
-  Safetensors parsed;
+absl::StatusOr<int64_t> SafetensorsHeader::Length(std::string_view start,
+                                                  int64_t file_size) {
+  uint64_t length = 0;
+  if (start.size() > kLengthBytes)
+    std::memcpy(&length, start.data(), kLengthBytes);
+  if (length == 0 || length > kMaxHeaderBytes || start[kLengthBytes] != '{')
+    return BadInput("it is not a safetensors file");
+  if (length > file_size - kLengthBytes) return BadInput("it is cut short");
+  return kLengthBytes + length;
+}
+
+absl::StatusOr<SafetensorsHeader> SafetensorsHeader::Parse(
+    std::string_view start, int64_t file_size) try {
+  ABSL_ASSIGN_OR_RETURN(const int64_t length, Length(start, file_size));
+  SafetensorsHeader parsed;
   // A parsed JSON value takes far more memory than its text, so their number is
   // limited. Even the largest model has few.
   int values = 0;
@@ -39,8 +52,8 @@ absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
     if (++values > kMaxHeaderValues) throw std::length_error("header");
     return true;
   };
-  const auto header =
-      nlohmann::json::parse(file.substr(kLengthBytes, length), count);
+  const auto header = nlohmann::json::parse(
+      start.substr(kLengthBytes, length - kLengthBytes), count);
   for (const auto& [name, entry] : header.items()) {
     if (name == "__metadata__") {
       entry.get_to(parsed.metadata);
@@ -48,19 +61,46 @@ absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) try {
     }
     const auto [begin, end] =
         entry.at("data_offsets").get<std::array<uint64_t, 2>>();
-    if (begin > end || end > data.size()) return BadInput("it is cut short");
-    const auto shape = entry.at("shape").get<Shape>();
-    parsed.tensors.push_back(
-        {name, shape, data.substr(begin, end - begin), entry.at("dtype")});
+    if (begin > end || std::cmp_greater(end, file_size - length))
+      return BadInput("it is cut short");
+    parsed.entries.push_back({name, entry.at("shape").get<Shape>(),
+                              entry.at("dtype"),
+                              static_cast<int64_t>(length + begin),
+                              static_cast<int64_t>(end - begin)});
   }
+  std::ranges::stable_sort(parsed.entries, {}, &Entry::offset);
   return parsed;
 } catch (const std::exception&) {
   return BadInput("its header is damaged");
 }
 
-std::string_view Safetensors::Metadata(const std::string& key) const {
-  const auto entry = metadata.find(key);
-  return entry == metadata.end() ? std::string_view() : entry->second;
+std::string SafetensorsHeader::Serialize() const {
+  // The tensors of a mapped model start on a cache line. An encoder's file has
+  // no metadata, and models store the digest of its bytes.
+  const size_t alignment = metadata.empty() ? 8 : 64;
+  nlohmann::json json = {{"__metadata__", metadata}};
+  int64_t size = 0;
+  for (const Entry& entry : entries) {
+    json[entry.name] = {{"dtype", entry.type},
+                        {"shape", entry.shape},
+                        {"data_offsets", {size, size + entry.size}}};
+    size += entry.size;
+  }
+  std::string header = std::string(kLengthBytes, ' ') + json.dump();
+  header.resize((header.size() + alignment - 1) / alignment * alignment, ' ');
+  const uint64_t length = header.size() - kLengthBytes;
+  std::memcpy(header.data(), &length, kLengthBytes);
+  return header;
+}
+
+absl::StatusOr<Safetensors> Safetensors::Parse(std::string_view file) {
+  ABSL_ASSIGN_OR_RETURN(SafetensorsHeader header,
+                        SafetensorsHeader::Parse(file, std::ssize(file)));
+  Safetensors parsed;
+  parsed.metadata = std::move(header.metadata);
+  for (const auto& [name, shape, type, offset, size] : header.entries)
+    parsed.tensors.push_back({name, shape, file.substr(offset, size), type});
+  return parsed;
 }
 
 const Safetensors::Tensor* Safetensors::Find(std::string_view name) const {
@@ -69,31 +109,20 @@ const Safetensors::Tensor* Safetensors::Find(std::string_view name) const {
 }
 
 void Safetensors::Add(const std::string& name, const Shape& shape,
-                      absl::Span<const float> values) {
-  tensors.push_back({name,
-                     shape,
-                     {reinterpret_cast<const char*>(values.data()),
-                      values.size() * sizeof(float)}});
+                      absl::Span<const float> values,
+                      std::shared_ptr<const void> owner) {
+  tensors.push_back({name, shape, BytesOf(values), "F32", std::move(owner)});
 }
 
-std::string Safetensors::Serialize() const {
-  nlohmann::json entries = {{"__metadata__", metadata}};
-  size_t size = 0;
-  for (const Tensor& tensor : tensors) {
-    entries[tensor.name] = {
-        {"dtype", tensor.type},
-        {"shape", tensor.shape},
-        {"data_offsets", {size, size + tensor.bytes.size()}}};
-    size += tensor.bytes.size();
-  }
-  std::string header = entries.dump();
-  header.resize((header.size() + 7) / 8 * 8, ' ');
-  const uint64_t length = header.size();
-
-  std::string file(reinterpret_cast<const char*>(&length), kLengthBytes);
-  file.reserve(kLengthBytes + length + size);
-  file += header;
-  for (const Tensor& tensor : tensors) file += tensor.bytes;
+absl::Cord Safetensors::View() const {
+  SafetensorsHeader header;
+  header.metadata = metadata;
+  for (const auto& [name, shape, bytes, type, owner] : tensors)
+    header.entries.push_back({name, shape, type, 0, std::ssize(bytes)});
+  absl::Cord file(header.Serialize());
+  for (const Tensor& tensor : tensors)
+    file.Append(
+        absl::MakeCordFromExternal(tensor.bytes, [owner = tensor.owner] {}));
   return file;
 }
 

@@ -23,11 +23,11 @@ absl::StatusOr<MemoryEstimate> MemoryEstimate::Of(const v1::JobSpec& job,
   estimate.lanes_ = plan.lanes();
   estimate.batch_rows_ = std::min(job.batch_size(), plan.train_rows());
   estimate.weighted_ = options.weighted;
-  // The weights and the optimizer's slots, and their copy in a checkpoint. That
-  // holds any average once more, as the model's weights.
-  const Optimizer& optimizer = *options.optimizer;
-  estimate.state_floats_ = plan.weight_count() * (2.0 * (1 + optimizer.slots) +
-                                                  (optimizer.average ? 1 : 0));
+  const bool keeps_best =
+      job.has_early_stopping() && job.early_stopping().restore_best_weights();
+  estimate.state_floats_ =
+      plan.weight_count() *
+      (1.0 + options.optimizer->slots + (keeps_best ? 1 : 0));
   if (!plan.has_streaming()) {
     estimate.stored_floats_per_lane_ =
         1.0 * (plan.train_rows() + plan.validation_rows()) *

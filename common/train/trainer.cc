@@ -20,19 +20,20 @@ namespace lockstep {
 
 absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
     Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-    LaneRange held, LaneRows& rows, const TrainingState& state,
+    LaneRange held, LaneRows& rows, TrainingState& state,
     int64_t memory_bytes) {
   ABSL_ASSIGN_OR_RETURN(const v1::JobSpec computed, JobOfRun(job, plan));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(computed, plan.encoding()));
-  const std::vector<float> initial =
-      state.weights.empty() ? architecture.model.InitialWeights(job.seed())
-                            : std::vector<float>();
-  const std::vector<float>& weights =
-      state.weights.empty() ? initial : state.weights;
-  if (std::ssize(weights) != architecture.model.weight_count()) {
+  const StepOptions step = TrainingOptions(job, plan.encoding());
+  const size_t weights = architecture.model.weight_count();
+  const size_t slots = step.optimizer->slots * weights;
+  if (state.weights.empty())
+    state.weights = architecture.model.InitialWeights(job.seed());
+  if (state.progress.steps() == 0) state.slots = FloatPages(slots);
+  if (state.weights.size() != weights || state.slots.size() != slots) {
     return absl::InvalidArgumentError(
-        "the weights to start from do not fit the job's layers");
+        "the state to start from does not fit the job's layers and optimizer");
   }
   ABSL_ASSIGN_OR_RETURN(const MemoryEstimate memory,
                         MemoryEstimate::Of(job, plan));
@@ -41,35 +42,34 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
   const int64_t max_rows = trainer->feed_.max_rows();
   ABSL_ASSIGN_OR_RETURN(
       trainer->replica_,
-      Replica::Create(device, architecture.model, weights,
-                      {TrainingOptions(job, plan.encoding()), max_rows, held,
-                       memory.WorkspaceBytes(held, memory_bytes)}));
+      Replica::Create(
+          device, architecture.model,
+          {state.weights.span(), state.slots.span()},
+          {step, max_rows, held, memory.WorkspaceBytes(held, memory_bytes)}));
   if (const int64_t rows_at_once = trainer->replica_->chunks().rows;
       rows_at_once < max_rows) {
     LOG(INFO) << "to save memory, a step takes its " << max_rows
               << " rows in chunks of " << rows_at_once;
   }
-  if (state.progress.steps() > 0)
-    ABSL_RETURN_IF_ERROR(trainer->replica_->SetSlots(state.slots));
   return trainer;
 }
 
 Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan,
                  const ModelGraph& model, LaneRange held, LaneRows& rows,
-                 const TrainingState& state)
+                 TrainingState& state)
     : job_(job),
       plan_(plan),
       held_(held),
       steps_per_epoch_(StepsPerEpoch(job, plan.train_rows())),
       metrics_(MetricsOf(job, plan.encoding(), model)),
       feed_(job, plan, held, rows),
+      state_(state),
       progress_(state.progress),
       epoch_sums_(metrics_, progress_.epoch_tally()),
       saved_sums_stale_(progress_.epoch_tally().empty()),
       early_stopping_(job),
       schedule_(job_, steps_per_epoch_),
       round_sums_(metrics_, plan.lanes(), held) {
-  if (progress_.kept_epoch() > 0) kept_weights_ = state.kept_weights;
   // Replaying the history restores the counters of early stopping and of the
   // schedule, so checkpoints need not store them.
   for (const v1::EpochReport& epoch : progress_.history()) {
@@ -248,8 +248,11 @@ absl::Status Trainer::CheckEachOutputHadRows() {
 
 void Trainer::CheckEarlyStopping(const v1::EpochReport& epoch,
                                  absl::Span<const float> weights) {
-  if (early_stopping_.Observe(epoch))
-    kept_weights_.assign(weights.begin(), weights.end());
+  if (early_stopping_.Observe(epoch)) {
+    FloatPages& best = state_.best_weights;
+    if (best.empty()) best = FloatPages(weights.size());
+    std::ranges::copy(weights, best.data());
+  }
   progress_.set_kept_epoch(early_stopping_.kept_epoch());
   // This makes done() true, which ends the worker's step loop.
   progress_.set_stopped_early(early_stopping_.stopped());
@@ -259,9 +262,7 @@ void Trainer::CheckEarlyStopping(const v1::EpochReport& epoch,
 // update comes after the last loss.
 absl::StatusOr<absl::Span<const float>> Trainer::FiniteWeights() {
   ABSL_ASSIGN_OR_RETURN(const auto weights, replica_->ReadWeights());
-  if (!std::ranges::all_of(weights,
-                           [](float weight) { return std::isfinite(weight); }))
-    return Diverged("a weight");
+  if (!AllFinite(weights)) return Diverged("a weight");
   return weights;
 }
 
@@ -280,17 +281,14 @@ absl::Status Trainer::Diverged(std::string_view what) const {
 absl::StatusOr<StateView> Trainer::State() {
   // Its weights would be one step ahead of its progress.
   CHECK(!(round_computed_ && holds_all_lanes()));
-  ABSL_ASSIGN_OR_RETURN(const auto weights, FiniteWeights());
-  ABSL_ASSIGN_OR_RETURN(const auto slots, replica_->ReadSlots());
+  ABSL_RETURN_IF_ERROR(FiniteWeights().status());
+  ABSL_RETURN_IF_ERROR(replica_->ReadSlots().status());
   if (std::exchange(saved_sums_stale_, false)) {
     const std::vector<double> saved = epoch_sums_.Save();
     progress_.mutable_epoch_tally()->Assign(saved.begin(), saved.end());
   }
-  absl::Span<const float> delivered = kept_weights_;
-  if (delivered.empty()) {
-    ABSL_ASSIGN_OR_RETURN(delivered, Average());
-  }
-  return StateView{progress_, weights, slots, delivered};
+  state_.averaged = progress_.steps() > 0 && OptimizerOf(job_).average;
+  return state_.view();
 }
 
 }  // namespace lockstep

@@ -13,13 +13,13 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
-#include "common/formats/checkpoint_file.h"
 #include "common/nn/metrics.h"
 #include "common/nn/replica.h"
 #include "common/train/batch_feed.h"
 #include "common/train/early_stopping.h"
 #include "common/train/learning_rate_schedule.h"
 #include "common/train/metric_sums.h"
+#include "common/train/training_state.h"
 #include "proto/model.pb.h"
 
 namespace lockstep {
@@ -48,12 +48,13 @@ struct StepHooks {
 // the device has failed. Not thread-safe.
 class Trainer {
  public:
-  // `device` and `rows` must outlive the trainer. A `state` without weights
-  // starts from the job's seed. Rows go through the model in chunks if
-  // training would otherwise take more than `memory_bytes`.
+  // `device`, `rows` and `state` must outlive the trainer, which works on that
+  // state in place. If it has no weights, it gets them from the job's seed.
+  // Rows go through the model in chunks if training would otherwise take more
+  // than `memory_bytes`.
   static absl::StatusOr<std::unique_ptr<Trainer>> Create(
       Device& device, const v1::JobSpec& job, const v1::Plan& plan,
-      LaneRange held, LaneRows& rows, const TrainingState& state,
+      LaneRange held, LaneRows& rows, TrainingState& state,
       int64_t memory_bytes = std::numeric_limits<int64_t>::max());
 
   // Whether the current round is a validation.
@@ -105,8 +106,9 @@ class Trainer {
   double mean_loss() const { return mean_loss_; }
   double rows_per_second() const { return rows_per_second_; }
 
-  // The state as of the last ApplyGradients(). The view lasts until the next
-  // call that is not const. Returns OutOfRange if a weight is not finite.
+  // Brings the TrainingState up to the last ApplyGradients(), where it stays
+  // until the next call that is not const. Returns OutOfRange if a weight is
+  // not finite.
   //
   // A worker that holds all lanes updates its weights in Compute(), so it must
   // end a computed round before it calls this.
@@ -114,7 +116,7 @@ class Trainer {
 
  private:
   Trainer(const v1::JobSpec& job, const v1::Plan& plan, const ModelGraph& model,
-          LaneRange held, LaneRows& rows, const TrainingState& state);
+          LaneRange held, LaneRows& rows, TrainingState& state);
 
   // Fills the replica's next batch with the rows of `step`.
   absl::Status Stage(int64_t step, bool wait, const StepHooks& hooks);
@@ -138,7 +140,8 @@ class Trainer {
   BatchFeed feed_;
   std::unique_ptr<Replica> replica_;
 
-  v1::TrainingProgress progress_;
+  TrainingState& state_;
+  v1::TrainingProgress& progress_;  // The state's.
   EpochMetricSums epoch_sums_;
   // Whether the copy of `epoch_sums_` in `progress_` must be written again. A
   // restored copy is left as it is until a round ends, so that the state keeps
@@ -146,7 +149,6 @@ class Trainer {
   bool saved_sums_stale_;
   EarlyStopping early_stopping_;
   LearningRateSchedule schedule_;
-  std::vector<float> kept_weights_;  // The best epoch's, for early stopping.
   double mean_loss_ = 0;
   double rows_per_second_ = 0;
 

@@ -115,7 +115,16 @@ class Server final : public WebServer {
         response.set_header("Content-Disposition",
                             "attachment; filename=" + page->file_name);
       }
-      response.set_content(std::move(page->body), page->type);
+      if (!page->read)
+        return response.set_content(std::move(page->body), page->type);
+      response.set_content_provider(
+          page->size, page->type,
+          [read = page->read](size_t offset, size_t left,
+                              httplib::DataSink& sink) {
+            const absl::StatusOr<std::string> piece =
+                read(offset, std::min<size_t>(left, 1 << 20));
+            return piece.ok() && sink.write(piece->data(), piece->size());
+          });
     });
   }
 

@@ -17,6 +17,10 @@ struct WebPage {
   std::string type = "text/plain; charset=utf-8";
   // If set, a browser saves it under this name, which must need no quoting.
   std::string file_name;
+  // If `read` is set, it supplies the `size` bytes of a body too large to hold.
+  int64_t size = 0;
+  std::function<absl::StatusOr<std::string>(int64_t offset, int64_t count)>
+      read;
 };
 
 // A daemon's read-only port: the probes /healthz and /readyz, /metrics, and any

@@ -39,42 +39,47 @@ std::string BestFile(const StoredRun& run, const v1::Checkpoint& added) {
 
 }  // namespace
 
-void CheckpointWriter::NewGeneration() {
+void CheckpointWriter::NewGeneration(Effects& effects) {
   asked_ = false;
+  if (arriving_.has_file()) effects.removals.push_back(arriving_.file());
   arriving_.Clear();
-  assembler_ = {};
-  whole_ = false;
+  incoming_.reset();
   confirmed_.clear();
 }
 
 bool CheckpointWriter::TakeDue() {
+  // By default, checkpoints take at most about this share of the time.
+  constexpr double kMostPaused = 0.05;
   const v1::CheckpointOptions& options = run_.job.checkpoint();
   const bool by_clock =
       options.has_every_seconds() || !options.has_every_steps();
+  absl::Duration interval = absl::Seconds(options.every_seconds());
+  if (!options.has_every_seconds())
+    interval = std::max(interval, last_pause_ / kMostPaused);
   const bool due =
-      requested_ || (by_clock && context_.uptime - last_saved_ >=
-                                     absl::Seconds(options.every_seconds()));
-  return due && !writing_ && !std::exchange(asked_, true);
+      requested_ || (by_clock && context_.uptime - last_saved_ >= interval);
+  return due && !writing() && !std::exchange(asked_, true);
 }
 
 absl::StatusOr<bool> CheckpointWriter::Receive(
-    const v1::CheckpointPiece& piece) {
+    WorkerId from, const v1::CheckpointPiece& piece) {
   const int64_t position = Position(piece.state().outcome());
-  if (position < Position(arriving_.state().outcome())) return false;
-  if (position > Position(arriving_.state().outcome())) {
+  const int64_t expected = Position(arriving_.state().outcome());
+  // No sender begins a file before it has sent all of the one before.
+  if (position > expected && !arriving_.has_file()) {
     *arriving_.mutable_state() = piece.state();
-    arriving_.set_bytes(piece.piece().size());
-    arriving_.set_checksum(piece.piece().checksum());
-    assembler_ = {};
-    whole_ = false;
+    incoming_.emplace(from, context_.options.files);
+    arriving_since_ = context_.uptime;
+  } else if (position != expected || !incoming_) {
+    return false;
   }
-  ABSL_ASSIGN_OR_RETURN(const bool completed, assembler_.Add(piece.piece()));
-  whole_ |= completed;
+  ABSL_RETURN_IF_ERROR(incoming_->Add(piece.piece()));
   return IsReady();
 }
 
 bool CheckpointWriter::IsReady() const {
-  return whole_ && !writing_ && confirmed_.contains(arriving_.state().digest());
+  return incoming_ && !writing() &&
+         incoming_->HasBytes(confirmed_.contains(arriving_.state().digest()));
 }
 
 void CheckpointWriter::Confirm(const v1::StateSummary& state,
@@ -85,15 +90,32 @@ void CheckpointWriter::Confirm(const v1::StateSummary& state,
 
 void CheckpointWriter::WriteIfReady(Effects& effects) {
   if (!IsReady()) return;
+  if (!arriving_.has_file()) {
+    arriving_.set_file(context_.NewFileName(absl::StrCat(
+        RunName(run_.id), "-step-", arriving_.state().outcome().steps())));
+  }
+  WriteTask& write = effects.writes.emplace_back(
+      run_.id, arriving_.file(), incoming_->TakeBytes(), incoming_->complete());
+  appending_ = !write.last;
+  if (appending_) return;
+
   confirmed_.erase(arriving_.state().digest());
-  whole_ = false;
   writing_ = arriving_;
-  writing_->set_file(context_.NewFileName(absl::StrCat(
-      RunName(run_.id), "-step-", arriving_.state().outcome().steps())));
+  arriving_.clear_file();
+  writing_->set_bytes(incoming_->size());
+  writing_->set_checksum(incoming_->checksum());
   writing_->set_unix_seconds(absl::ToUnixSeconds(context_.now));
-  std::string bytes = std::exchange(assembler_.bytes(), {});
-  AddHistoryIfDue(effects, bytes);
-  effects.writes.push_back({run_.id, writing_->file(), std::move(bytes)});
+  if (incoming_->is_large()) {
+    writing_history_ = true;
+    last_pause_ = context_.uptime - arriving_since_;
+  } else {
+    AddHistoryIfDue(effects, write.bytes);
+  }
+}
+
+const IncomingFile* CheckpointWriter::Appended() {
+  CHECK(std::exchange(appending_, false));
+  return arriving_.has_file() ? &*incoming_ : nullptr;
 }
 
 // Workers leave a long history out of their checkpoints, since the journal has
@@ -113,17 +135,18 @@ void CheckpointWriter::AddHistoryIfDue(const Effects& effects,
   for (const v1::JournalRecord& record : effects.records) {
     if (record.has_epoch()) history.push_back(record.epoch());
   }
-  absl::StatusOr<std::string> whole =
-      WholeCheckpoint(*writing_, bytes, history);
-  if (!whole.ok()) return;
-  bytes = *std::move(whole);
+  const absl::StatusOr<FileData> survey = ReadFor({}, FileInMemory(bytes));
+  const absl::StatusOr<std::string> header =
+      WholeHeader(*writing_, *survey, history);
+  if (!header.ok()) return;
+  bytes.replace(0, survey->bytes.size(), *header);
   writing_->set_bytes(std::ssize(bytes));
   writing_->set_checksum(Digest(bytes));
   writing_history_ = true;
 }
 
 void CheckpointWriter::Written(bool succeeded, Effects& effects) {
-  CHECK(writing());
+  CHECK(writing_.has_value());
   const v1::Checkpoint checkpoint = *std::exchange(writing_, std::nullopt);
   if (!succeeded) return;
   if (!writing_history_ &&

@@ -1,6 +1,7 @@
 #include "coordinator/checkpoints/stored_checkpoint.h"
 
-#include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_format.h"
@@ -13,17 +14,27 @@ namespace {
 
 absl::Status Damaged() { return absl::DataLossError("it is damaged"); }
 
-// Sorts the tensors by their offsets, which is the order that digests use.
-absl::StatusOr<Safetensors> Parse(std::string_view bytes) {
-  absl::StatusOr<Safetensors> file = Safetensors::Parse(bytes);
-  if (!file.ok()) return Damaged();
-  std::ranges::sort(file->tensors, {}, [](const Safetensors::Tensor& tensor) {
-    return tensor.bytes.data();
-  });
-  return file;
+bool IsTrainingState(const SafetensorsHeader::Entry& entry) {
+  return entry.name.starts_with("training/");
 }
 
-absl::Status ReadJson(const Safetensors& file, const std::string& key,
+// The digest of the chosen tensors, end to end.
+absl::StatusOr<std::string> DigestOf(
+    const FileSource& file, const SafetensorsHeader& header,
+    absl::FunctionRef<bool(const SafetensorsHeader::Entry&)> chosen) {
+  Digester digester;
+  for (const SafetensorsHeader::Entry& entry : header.entries) {
+    if (!chosen(entry)) continue;
+    ABSL_RETURN_IF_ERROR(file.Part(entry.offset, entry.size)
+                             .ReadAll([&](std::string_view piece) {
+                               digester.Add(piece);
+                               return absl::OkStatus();
+                             }));
+  }
+  return digester.Finish();
+}
+
+absl::Status ReadJson(const SafetensorsHeader& file, const std::string& key,
                       google::protobuf::Message& message) {
   const std::string_view json = file.Metadata(key);
   return Digest(json) == file.Metadata(key + "_checksum") &&
@@ -35,16 +46,22 @@ absl::Status ReadJson(const Safetensors& file, const std::string& key,
 
 // Must match Summarize in common/formats/checkpoint_file.cc. That one cannot be
 // used, because it needs the history, which this file may lack.
-std::string StateDigest(const Safetensors& file, const v1::Outcome& outcome,
-                        const v1::TrainingProgress& progress) {
-  const Safetensors::Tensor* const weights = file.Find("training/weights");
-  const Safetensors::Tensor* const slots = file.Find("training/slots");
-  std::string parts =
-      absl::StrFormat("%s %s %s %d %d %d %v",
-                      weights ? Digest(weights->bytes) : outcome.digest(),
-                      Digest(slots ? slots->bytes : std::string_view()),
-                      outcome.digest(), progress.steps(), outcome.epochs(),
-                      progress.kept_epoch(), progress.stopped_early());
+absl::StatusOr<std::string> StateDigest(const FileSource& file,
+                                        const SafetensorsHeader& header,
+                                        const v1::Outcome& outcome,
+                                        const v1::TrainingProgress& progress) {
+  const auto digest_of = [&](std::string_view name) {
+    return DigestOf(file, header, [&](const SafetensorsHeader::Entry& entry) {
+      return entry.name == name;
+    });
+  };
+  ABSL_ASSIGN_OR_RETURN(const auto weights, digest_of("training/weights"));
+  ABSL_ASSIGN_OR_RETURN(const auto slots, digest_of("training/slots"));
+  const bool has_kept = weights != Digest(std::string_view());
+  std::string parts = absl::StrFormat(
+      "%s %s %s %d %d %d %v", has_kept ? weights : outcome.digest(), slots,
+      outcome.digest(), progress.steps(), outcome.epochs(),
+      progress.kept_epoch(), progress.stopped_early());
   for (const double sum : progress.epoch_tally())
     absl::StrAppendFormat(&parts, " %a", sum);
   return Digest(parts);
@@ -52,39 +69,60 @@ std::string StateDigest(const Safetensors& file, const v1::Outcome& outcome,
 
 }  // namespace
 
+absl::StatusOr<FileData> ReadFor(const ReadTask& task, const FileSource& file) {
+  FileData data;
+  if (task.size > 0) {
+    if (task.offset + task.size > file.size) return Damaged();
+    ABSL_ASSIGN_OR_RETURN(data.bytes, file.read(task.offset, task.size));
+    return data;
+  }
+  Digester digester;
+  ABSL_RETURN_IF_ERROR(file.ReadAll([&](std::string_view piece) {
+    digester.Add(piece);
+    return absl::OkStatus();
+  }));
+  ABSL_ASSIGN_OR_RETURN(data.bytes, ReadHeaderBytes(file));
+  data.file_size = file.size;
+  data.checksum = digester.Finish();
+  return data;
+}
+
 bool LacksHistory(std::string_view bytes) {
   const absl::StatusOr<Safetensors> file = Safetensors::Parse(bytes);
   return file.ok() && !file->Metadata("checkpoint_history").empty();
 }
 
-absl::StatusOr<CheckpointContents> ReadContents(std::string_view bytes) {
-  ABSL_ASSIGN_OR_RETURN(const Safetensors file, Parse(bytes));
+absl::StatusOr<CheckpointContents> ReadContents(const FileSource& file) {
+  ABSL_ASSIGN_OR_RETURN(const SafetensorsHeader header, ReadHeader(file));
   CheckpointContents contents;
   v1::ModelInfo model;
-  ABSL_RETURN_IF_ERROR(ReadJson(file, "checkpoint", contents.info));
-  ABSL_RETURN_IF_ERROR(ReadJson(file, "model", model));
-  Digester weights;
-  for (const Safetensors::Tensor& tensor : file.tensors) {
-    if (!tensor.name.starts_with("training/")) weights.Add(tensor.bytes);
-  }
-  if (weights.Finish() != model.outcome().digest() ||
-      StateDigest(file, model.outcome(), contents.info.progress()) !=
-          contents.info.state_digest())
+  ABSL_RETURN_IF_ERROR(ReadJson(header, "checkpoint", contents.info));
+  ABSL_RETURN_IF_ERROR(ReadJson(header, "model", model));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::string weights,
+      DigestOf(file, header, [](const SafetensorsHeader::Entry& entry) {
+        return entry.type == "F32" && !IsTrainingState(entry);
+      }));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::string state,
+      StateDigest(file, header, model.outcome(), contents.info.progress()));
+  if (weights != model.outcome().digest() ||
+      state != contents.info.state_digest())
     return Damaged();
   contents.state.set_digest(contents.info.state_digest());
   *contents.state.mutable_outcome() = model.outcome();
   return contents;
 }
 
-absl::StatusOr<std::string> WholeCheckpoint(
-    const v1::Checkpoint& checkpoint, std::string bytes,
+absl::StatusOr<std::string> WholeHeader(
+    const v1::Checkpoint& checkpoint, const FileData& survey,
     absl::Span<const v1::EpochReport> history) {
-  if (Digest(bytes) != checkpoint.checksum()) return Damaged();
+  if (survey.checksum != checkpoint.checksum()) return Damaged();
   // A file that a client sent is passed on as it is, for a worker to check.
-  absl::StatusOr<Safetensors> file = Parse(bytes);
+  auto file = SafetensorsHeader::Parse(survey.bytes, survey.file_size);
   if (!file.ok() || !checkpoint.has_state() ||
       file->metadata.erase("checkpoint_history") == 0)
-    return bytes;
+    return survey.bytes;
   v1::CheckpointInfo info;
   ABSL_RETURN_IF_ERROR(ReadJson(*file, "checkpoint", info));
   const int64_t epochs = checkpoint.state().outcome().epochs();
@@ -99,18 +137,36 @@ absl::StatusOr<std::string> WholeCheckpoint(
   return file->Serialize();
 }
 
-absl::StatusOr<std::string> ModelIn(std::string_view checkpoint) {
-  ABSL_ASSIGN_OR_RETURN(Safetensors file, Safetensors::Parse(checkpoint));
-  std::erase_if(file.metadata, [](const auto& entry) {
+absl::StatusOr<FileSource> WholeCheckpoint(
+    const v1::Checkpoint& checkpoint, const FileSource& file,
+    absl::Span<const v1::EpochReport> history) {
+  ABSL_ASSIGN_OR_RETURN(const FileData survey, ReadFor({}, file));
+  ABSL_ASSIGN_OR_RETURN(std::string header,
+                        WholeHeader(checkpoint, survey, history));
+  const int64_t body = std::ssize(survey.bytes);
+  return JoinedFile(
+      {FileInMemory(std::move(header)), file.Part(body, file.size - body)});
+}
+
+absl::StatusOr<FileSource> ModelIn(const FileSource& checkpoint,
+                                   const FileSource& encoder) {
+  ABSL_ASSIGN_OR_RETURN(SafetensorsHeader header, ReadHeader(checkpoint));
+  std::erase_if(header.metadata, [](const auto& entry) {
     return entry.first.starts_with("checkpoint");
   });
-  std::erase_if(file.tensors, [](const Safetensors::Tensor& tensor) {
-    return tensor.name.starts_with("training/");
-  });
-  std::ranges::sort(file.tensors, {}, [](const Safetensors::Tensor& tensor) {
-    return tensor.bytes.data();
-  });
-  return file.Serialize();
+  std::erase_if(header.entries, IsTrainingState);
+  std::vector<FileSource> parts(1);
+  for (const SafetensorsHeader::Entry& entry : header.entries)
+    parts.push_back(checkpoint.Part(entry.offset, entry.size));
+  if (encoder.size > 0) {
+    ABSL_ASSIGN_OR_RETURN(const SafetensorsHeader added, ReadHeader(encoder));
+    for (const SafetensorsHeader::Entry& entry : added.entries) {
+      header.entries.push_back(entry);
+      parts.push_back(encoder.Part(entry.offset, entry.size));
+    }
+  }
+  parts[0] = FileInMemory(header.Serialize());
+  return JoinedFile(std::move(parts));
 }
 
 }  // namespace lockstep::coordinator

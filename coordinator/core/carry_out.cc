@@ -23,8 +23,8 @@ absl::Status CarryOutOnce(Effects effects, Core& core, Ports& ports) {
   }
   // These are safe even if the records were lost, and the core waits for them.
   for (const WorkerId worker : effects.hang_ups) ports.HangUp(worker);
-  for (FileTask& task : effects.writes) ports.Write(std::move(task));
-  for (FileTask& task : effects.reads) ports.Read(std::move(task));
+  for (WriteTask& task : effects.writes) ports.Write(std::move(task));
+  for (ReadTask& task : effects.reads) ports.Read(std::move(task));
   return stored;
 }
 

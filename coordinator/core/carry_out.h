@@ -20,12 +20,13 @@ class Ports {
   // Stores all of the records or none, and syncs them before it returns.
   virtual absl::Status Journal(absl::Span<const v1::JournalRecord> records) = 0;
 
-  // These only start their work, and must not block. A file must be synced
-  // before Core::FileWritten hears of it.
+  // These only start their work, and must not block. Those on files take
+  // effect in order. A file must be synced before Core::FileWritten hears of
+  // its last bytes.
   virtual void Send(const Effects::Envelope& envelope) = 0;
   virtual void HangUp(WorkerId worker) = 0;
-  virtual void Write(FileTask task) = 0;
-  virtual void Read(FileTask task) = 0;
+  virtual void Write(WriteTask task) = 0;
+  virtual void Read(ReadTask task) = 0;
   virtual void Remove(const std::string& file) = 0;
 };
 

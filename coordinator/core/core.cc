@@ -211,9 +211,9 @@ Effects Core::FileWritten(RunId run, const absl::Status& status) {
   return effects;
 }
 
-Effects Core::FileRead(RunId run, absl::StatusOr<std::string> bytes) {
+Effects Core::FileRead(RunId run, absl::StatusOr<FileData> data) {
   Effects effects;
-  ExecutionOf(run).FileRead(std::move(bytes), effects);
+  ExecutionOf(run).FileRead(std::move(data), effects);
   return effects;
 }
 
@@ -224,6 +224,10 @@ void Core::RequestCheckpoint(RunId run) {
 bool Core::IsLive(RunId run) const {
   const auto execution = executions_.find(run);
   return execution != executions_.end() && !execution->second.at_rest();
+}
+
+bool Core::IsSaving(RunId run) const {
+  return IsLive(run) && executions_.at(run).is_saving();
 }
 
 bool Core::IsAtRest() const {

@@ -75,13 +75,15 @@ class Core {
   // The answers to Effects::writes and Effects::reads, one for each. NotFound
   // means that the file is gone.
   [[nodiscard]] Effects FileWritten(RunId run, const absl::Status& status);
-  [[nodiscard]] Effects FileRead(RunId run, absl::StatusOr<std::string> bytes);
+  [[nodiscard]] Effects FileRead(RunId run, absl::StatusOr<FileData> data);
 
   void RequestCheckpoint(RunId run);
   // Has every run save its state and let its workers go, for a shutdown.
   void Drain() { draining_ = true; }
   // Whether workers or the disk are still busy with the run.
   bool IsLive(RunId run) const;
+  // Whether one of its checkpoints is partly on disk.
+  bool IsSaving(RunId run) const;
   // Whether no run is live.
   bool IsAtRest() const;
 

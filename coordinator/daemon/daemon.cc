@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "common/os/fault_point.h"
+#include "coordinator/checkpoints/stored_checkpoint.h"
 
 namespace lockstep::coordinator {
 
@@ -133,23 +134,28 @@ void Daemon::HangUp(WorkerId worker) {
     stream->second->hang_up();
 }
 
-void Daemon::Write(FileTask task) {
+void Daemon::Write(WriteTask task) {
   disk_.Post([this, task = std::move(task)] {
-    const absl::Status written = files().WriteAndSync(task.file, task.bytes);
+    const absl::Status written = writer_.Write(files(), task);
     core_.Tell([&](Core& core) { return core.FileWritten(task.run, written); });
   });
 }
 
-void Daemon::Read(FileTask task) {
+void Daemon::Read(ReadTask task) {
   disk_.Post([this, task = std::move(task)] {
-    absl::StatusOr<std::string> bytes = files().Read(task.file);
+    const absl::StatusOr<FileSource> file = files().Open(task.file);
+    absl::StatusOr<FileData> data =
+        file.ok() ? ReadFor(task, *file) : file.status();
     core_.Tell(
-        [&](Core& core) { return core.FileRead(task.run, std::move(bytes)); });
+        [&](Core& core) { return core.FileRead(task.run, std::move(data)); });
   });
 }
 
 void Daemon::Remove(const std::string& file) {
-  disk_.Post([this, file] { files().Remove(file); });
+  disk_.Post([this, file] {
+    writer_.Discard(file);
+    files().Remove(file);
+  });
 }
 
 }  // namespace lockstep::coordinator

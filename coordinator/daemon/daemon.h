@@ -70,8 +70,8 @@ class Daemon final : private Ports {
   absl::Status Journal(absl::Span<const v1::JournalRecord> records) override;
   void Send(const Effects::Envelope& envelope) override;
   void HangUp(WorkerId worker) override;
-  void Write(FileTask task) override;
-  void Read(FileTask task) override;
+  void Write(WriteTask task) override;
+  void Read(ReadTask task) override;
   void Remove(const std::string& file) override;
 
   // These two belong to the decision thread, except for Store::files().
@@ -84,6 +84,7 @@ class Daemon final : private Ports {
   absl::Duration next_refill_;
 
   std::unique_ptr<MirrorThread> mirror_;
+  FileWriter writer_;  // It belongs to the disk thread.
   TaskThread disk_;
   // Comes last, since its last decisions use all of the above.
   SharedCore core_;

@@ -84,8 +84,8 @@ class SharedCore final : private Ports {
     world_.Send(envelope);
   }
   void HangUp(WorkerId worker) override { world_.HangUp(worker); }
-  void Write(FileTask task) override { world_.Write(std::move(task)); }
-  void Read(FileTask task) override { world_.Read(std::move(task)); }
+  void Write(WriteTask task) override { world_.Write(std::move(task)); }
+  void Read(ReadTask task) override { world_.Read(std::move(task)); }
   void Remove(const std::string& file) override { world_.Remove(file); }
 
   Ports& world_;

@@ -28,6 +28,7 @@ bool IsTrafficKind(const v1::WorkerMessage& message) {
     case v1::WorkerMessage::kPlan:
     case v1::WorkerMessage::kRelayed:
     case v1::WorkerMessage::kFailure:
+    case v1::WorkerMessage::kTaken:
     case v1::WorkerMessage::KIND_NOT_SET:
       break;
   }
@@ -63,6 +64,8 @@ void Execution::Handle(Worker& from, v1::WorkerMessage message,
     ClearBacklog(effects);
   } else if (message.has_failure()) {
     TakeFailure(from, message.failure(), effects);
+  } else if (message.has_taken()) {
+    reader_.OnTaken(from.id, message.taken().offset(), effects);
   } else if (message.has_halted() && halting) {
     halting->answers[from.id] = std::move(*message.mutable_halted());
   } else if (message.has_plan() && planning && !run_.plan) {
@@ -98,7 +101,8 @@ bool Execution::TakeTraffic(const Worker& from, v1::WorkerMessage message,
     progress_.NoteFirstPass(message.first_pass());
     retries_.NoteFirstPassTasks(message.first_pass().tasks_done());
   } else if (message.has_checkpoint()) {
-    if (const auto ready = writer_.Receive(message.checkpoint()); ready.ok()) {
+    if (const auto ready = writer_.Receive(from.id, message.checkpoint());
+        ready.ok()) {
       backlog.checkpoint_is_ready |= *ready;
     } else {
       backlog.setback =
@@ -169,13 +173,22 @@ void Execution::ClearBacklog(Effects& effects) {
 
 void Execution::FileWritten(const absl::Status& status, Effects& effects) {
   NoteActivity();
-  writer_.Written(status.ok(), effects);
+  const bool ends_file = !writer_.appending();
+  if (ends_file) {
+    writer_.Written(status.ok(), effects);
+  } else if (const IncomingFile* file = writer_.Appended();
+             file && status.ok()) {
+    effects.SendTaken(file->sender(), generation_.id, file->taken());
+    writer_.WriteIfReady(effects);
+  }
   if (!status.ok()) {
+    writer_.NewGeneration(effects);
     Hold(status);
     context_.RecordIncident(run_.id, std::string(status.message()), effects);
     if (run_.active()) Stop(v1::RUN_STATE_PAUSED, hold_.reason(), effects);
     return;
   }
+  if (!ends_file) return;
   retries_.Refill();
   if (Saving* const saving = generation_.As<Saving>()) {
     // The answers must leave the variant before it is overwritten.
@@ -186,9 +199,11 @@ void Execution::FileWritten(const absl::Status& status, Effects& effects) {
   }
 }
 
-void Execution::FileRead(absl::StatusOr<std::string> bytes, Effects& effects) {
+void Execution::FileRead(absl::StatusOr<FileData> data, Effects& effects) {
   NoteActivity();
-  const absl::Status read = reader_.Finish(std::move(bytes), effects);
+  const absl::Status read = reader_.Finish(std::move(data), effects);
+  if (absl::IsAborted(read))
+    return Setback(std::string(read.message()), effects);
   if (read.ok() || !run_.active()) return;
   Stop(v1::RUN_STATE_PAUSED,
        absl::StrCat(read.message(), "; repair that, then resume the run"),

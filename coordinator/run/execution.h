@@ -43,6 +43,7 @@ class Execution {
   Demand demand() const;
   // Whether it has let all workers go and has no file under way.
   bool at_rest() const { return membership_.empty() && !waits_for_disk(); }
+  bool is_saving() const { return writer_.is_saving(); }
   // Adds what the journal does not know.
   void Describe(v1::Run& view) const;
 
@@ -68,7 +69,7 @@ class Execution {
 
   void RequestCheckpoint() { writer_.Request(); }
   void FileWritten(const absl::Status& status, Effects& effects);
-  void FileRead(absl::StatusOr<std::string> bytes, Effects& effects);
+  void FileRead(absl::StatusOr<FileData> data, Effects& effects);
 
   // See DiskHold.
   void Hold(const absl::Status& write_error);

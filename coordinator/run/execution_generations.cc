@@ -36,7 +36,10 @@ void Execution::Advance(int share, Effects& effects) {
     context_.RecordIncident(run_.id, "was paused: " + reason, effects);
     return;
   }
-  if (membership_.empty()) return reader_.Forget();
+  if (membership_.empty()) {
+    writer_.NewGeneration(effects);
+    return reader_.Forget();
+  }
 
   const std::vector<Worker*>& members = membership_.members();
   Halting* const halting = generation_.As<Halting>();
@@ -79,7 +82,8 @@ void Execution::Halt(Effects& effects) {
                  .last_activity = context_.uptime};
   membership_.Regroup();
   progress_.Halt();
-  writer_.NewGeneration();
+  writer_.NewGeneration(effects);
+  reader_.NewGeneration();
   Orders(generation_.id, effects.messages).Halt(membership_.members(), run_);
 }
 
@@ -94,8 +98,9 @@ void Execution::TakeNextStep(Halting& halting, int share, Effects& effects) {
                       member->usable() ? membership_.CapacityOf(*member) : 0,
                       &halting.answers.at(member->id)});
   }
-  const NextGeneration next =
-      DecideNextGeneration(run_, halted, share, placement_, pinned());
+  const NextGeneration next = DecideNextGeneration(
+      run_, halted, share, placement_, pinned(),
+      run_.plan && route_.PassesState(members, *run_.plan));
   membership_.Rank(next.ranking);
 
   Orders orders(generation_.id, effects.messages);
@@ -124,9 +129,9 @@ void Execution::TakeNextStep(Halting& halting, int share, Effects& effects) {
           },
           [&](const NextGeneration::Train& step) {
             ReleaseAllBut(step.keep, effects);
-            // This step is decided again once the file has been read.
-            if (step.file && !reader_.Has(*step.file))
-              return reader_.Start(*step.file, effects);
+            // This step is decided again once the file has been checked.
+            if (step.file && !reader_.HasChecked(*step.file))
+              return reader_.Check(*step.file, effects);
             StartTraining(step, halting.since, effects);
           }},
       next.step);
@@ -151,15 +156,15 @@ void Execution::StartTraining(const NextGeneration::Train& step,
   retries_.NoteStart(Position(step.state.outcome()));
 
   v1::TrainOrder common = CommonTrainOrder(run_);
-  if (const std::string note = route_.Begin(members, lanes, common);
+  if (const std::string note =
+          route_.Begin(members, lanes, step.from_peers, common);
       !note.empty()) {
     context_.RecordIncident(run_.id, note, effects);
   }
   Orders orders(generation_.id, effects.messages);
   orders.Forget(membership_.spares());
-  const std::vector<Worker*> lacking =
-      orders.Train(members, lanes, step, std::move(common));
-  orders.File(lacking, reader_.Take(), context_.options.chunk_bytes);
+  reader_.Send(orders.Train(members, lanes, step, std::move(common)),
+               generation_.id, effects);
 }
 
 void Execution::ReleaseAllBut(int keep, Effects& effects) {

@@ -80,8 +80,8 @@ bool CanHoldAllLanes(const StoredRun& run, HaltedMembers members) {
 // Steps 4 and 5 of the rule. `state` is the newest.
 NextGeneration ReassignLanes(const v1::StateSummary& state, bool is_saved,
                              const StoredRun& run, HaltedMembers halted,
-                             int share, const Placement& placement,
-                             bool pinned) {
+                             int share, const Placement& placement, bool pinned,
+                             bool peers_pass_state) {
   std::set<WorkerId> holders = HoldersOf(state, run, halted);
   const auto holds = [&](const HaltedMember& member) {
     return holders.contains(member.id);
@@ -109,9 +109,12 @@ NextGeneration ReassignLanes(const v1::StateSummary& state, bool is_saved,
         return lanes.empty() || lanes.contains(member.id);
       });
   const bool all_hold = std::all_of(members.begin(), first_spare, holds);
+  const bool from_peers = peers_pass_state && !all_hold &&
+                          std::any_of(members.begin(), first_spare, holds);
+  const bool needs_file = !all_hold && !from_peers;
 
   NextGeneration next = {.ranking = IdsOf(members)};
-  if (!is_saved && (keep == 0 || !all_hold || staying < std::ssize(members))) {
+  if (!is_saved && (keep == 0 || needs_file || staying < std::ssize(members))) {
     const int rank = std::ranges::find_if(members, holds) - members.begin();
     CHECK_LT(rank, std::ssize(members)) << "an unsaved state has a holder";
     next.step = NextGeneration::Save{rank, state};
@@ -122,9 +125,12 @@ NextGeneration ReassignLanes(const v1::StateSummary& state, bool is_saved,
   } else if (!run.plan) {
     next.step = NextGeneration::Plan{keep};
   } else {
-    next.step =
-        NextGeneration::Train{keep, std::move(lanes), state, std::move(holders),
-                              all_hold ? nullptr : run.LatestFile()};
+    next.step = NextGeneration::Train{keep,
+                                      std::move(lanes),
+                                      state,
+                                      std::move(holders),
+                                      needs_file ? run.LatestFile() : nullptr,
+                                      from_peers};
   }
   return next;
 }
@@ -133,7 +139,7 @@ NextGeneration ReassignLanes(const v1::StateSummary& state, bool is_saved,
 
 NextGeneration DecideNextGeneration(const StoredRun& run, HaltedMembers members,
                                     int share, const Placement& placement,
-                                    bool pinned) {
+                                    bool pinned, bool peers_pass_state) {
   // A failed run saves nothing more, since its state may be the cause, unless
   // only its data files are at fault.
   if (run.Is(v1::RUN_STATE_FAILED) && !run.stopped->bad_input())
@@ -157,7 +163,7 @@ NextGeneration DecideNextGeneration(const StoredRun& run, HaltedMembers members,
   }
   return ReassignLanes(unsaved ? unsaved->state() : saved,
                        /*is_saved=*/!unsaved, run, members, share, placement,
-                       pinned);
+                       pinned, peers_pass_state);
 }
 
 }  // namespace lockstep::coordinator

@@ -8,8 +8,8 @@
 //   1. Find the newest state, in a member's memory or in a checkpoint.
 //   2. If members that reached it disagree, go back to the checkpoint.
 //   3. Record any epochs that the journal has missed.
-//   4. Save that state as a checkpoint if a member needs it, or if a member is
-//      leaving and the state could be lost.
+//   4. Save that state as a checkpoint if a member needs it and cannot get it
+//      from a peer, or if a member is leaving and the state could be lost.
 //   5. Assign the lanes to the members that stay, and train from that state.
 //
 // DecideNextGeneration is a pure function that returns the first of these steps
@@ -64,9 +64,11 @@ struct NextGeneration {
     LaneAssignment lanes;
     v1::StateSummary state;      // Empty at step 0.
     std::set<WorkerId> holders;  // The members that have `state` in memory.
-    // The file that the others start from. Null if all are holders, or if the
-    // run starts from its seed. It points into the StoredRun.
+    // The file that the others start from. Null if all are holders, if the run
+    // starts from its seed, or under `from_peers`. It points into the
+    // StoredRun.
     const v1::Checkpoint* file = nullptr;
+    bool from_peers = false;  // Whether holders send the others their state.
   };
 
   // All members, by their new ranks.
@@ -76,10 +78,11 @@ struct NextGeneration {
 };
 
 // `share` is how many workers the run may keep. `placement` divides the lanes
-// among them, and gives each at least one if `pinned`.
+// among them, and gives each at least one if `pinned`. `peers_pass_state` says
+// whether newcomers should get the state from other members.
 NextGeneration DecideNextGeneration(const StoredRun& run,
                                     absl::Span<const HaltedMember> members,
                                     int share, const Placement& placement,
-                                    bool pinned);
+                                    bool pinned, bool peers_pass_state = false);
 
 }  // namespace lockstep::coordinator

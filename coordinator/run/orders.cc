@@ -1,12 +1,32 @@
 #include "coordinator/run/orders.h"
 
+#include <map>
 #include <memory>
 #include <utility>
 
-#include "common/protocol/file_pieces.h"
 #include "glog/logging.h"
 
 namespace lockstep::coordinator {
+
+namespace {
+
+// For the rank of each member that gets the state from a peer, that peer's. The
+// holders take turns.
+std::map<int, int> SourcesOfNewcomers(Orders::Workers members,
+                                      const NextGeneration::Train& step) {
+  if (!step.from_peers) return {};
+  std::vector<int> holders;
+  std::vector<int> newcomers;
+  for (int rank = 0; rank < std::ssize(members); ++rank)
+    (step.holders.contains(members[rank]->id) ? holders : newcomers)
+        .push_back(rank);
+  std::map<int, int> sources;
+  for (size_t i = 0; i < newcomers.size(); ++i)
+    sources[newcomers[i]] = holders.at(i % holders.size());
+  return sources;
+}
+
+}  // namespace
 
 v1::TrainOrder CommonTrainOrder(const StoredRun& run) {
   CHECK(run.plan.has_value());
@@ -68,41 +88,48 @@ void Orders::Relay(Workers members, const Worker& from, v1::Relayed message) {
   Send({members[&from == members[0] ? helper : 0]}, std::move(relayed));
 }
 
-std::vector<Worker*> Orders::Train(Workers members,
-                                   absl::Span<const LaneRange> lanes,
-                                   const NextGeneration::Train& step,
-                                   v1::TrainOrder common) {
+std::vector<WorkerId> Orders::Train(Workers members,
+                                    absl::Span<const LaneRange> lanes,
+                                    const NextGeneration::Train& step,
+                                    v1::TrainOrder common) {
   CHECK_EQ(members.size(), lanes.size());
+  const std::map<int, int> sources = SourcesOfNewcomers(members, step);
+  const auto peer_at = [&](int rank) {
+    v1::Peer peer;
+    peer.set_rank(rank);
+    peer.set_address(members[rank]->address);
+    return peer;
+  };
   v1::CoordinatorMessage message;
   v1::TrainOrder& order = *message.mutable_train() = std::move(common);
-  std::vector<Worker*> lacking;
-  for (size_t rank = 0; rank < members.size(); ++rank) {
+  std::vector<WorkerId> lacking;
+  for (int rank = 0; rank < std::ssize(members); ++rank) {
     Worker* const member = members[rank];
     member->lineage = order.lineage();
+    order.set_rank(rank);
     order.set_first_lane(lanes[rank].first);
     order.set_lane_count(lanes[rank].count);
+    order.clear_source();
+    order.clear_newcomers();
     if (step.holders.contains(member->id)) {
       order.set_start(v1::TrainOrder::START_OWN_STATE);
+      for (const auto& [newcomer, source] : sources) {
+        if (source == rank) *order.add_newcomers() = peer_at(newcomer);
+      }
+    } else if (step.from_peers) {
+      order.set_start(v1::TrainOrder::START_PEER);
+      *order.mutable_source() = peer_at(sources.at(rank));
     } else if (step.file) {
       order.set_start(step.state.has_outcome()
                           ? v1::TrainOrder::START_CHECKPOINT
                           : v1::TrainOrder::START_MODEL);
-      lacking.push_back(member);
+      lacking.push_back(member->id);
     } else {
       order.set_start(v1::TrainOrder::START_SEED);
     }
     Send({member}, message);
   }
   return lacking;
-}
-
-void Orders::File(Workers workers, std::string_view bytes,
-                  int64_t piece_bytes) {
-  for (v1::FilePiece& piece : CutIntoPieces(bytes, piece_bytes)) {
-    v1::CoordinatorMessage message;
-    *message.mutable_file() = std::move(piece);
-    Send(workers, std::move(message));
-  }
 }
 
 void Orders::Sum(Workers members, v1::SumChunk sum) {

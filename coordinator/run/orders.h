@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -40,10 +39,10 @@ class Orders {
 
   // Tells each member its lanes and where its state comes from, and notes that
   // it now holds the run's. Returns those that must be sent the file.
-  std::vector<Worker*> Train(Workers members, absl::Span<const LaneRange> lanes,
-                             const NextGeneration::Train& step,
-                             v1::TrainOrder common);
-  void File(Workers workers, std::string_view bytes, int64_t piece_bytes);
+  std::vector<WorkerId> Train(Workers members,
+                              absl::Span<const LaneRange> lanes,
+                              const NextGeneration::Train& step,
+                              v1::TrainOrder common);
   void Sum(Workers members, v1::SumChunk sum);
 
  private:

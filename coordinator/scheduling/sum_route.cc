@@ -13,12 +13,22 @@ namespace {
 // fewer.
 constexpr int64_t kLargeStepBytes = 2 << 20;
 constexpr int64_t kSmallestChunkBytes = 16 << 10;
+constexpr int64_t kLargeStateWeights = 2 << 20;
 
 }  // namespace
 
+bool SumRoute::PassesState(absl::Span<const Worker* const> workers,
+                           const v1::Plan& plan) const {
+  return (options_.reduce == Reduce::kWorkers ||
+          (options_.reduce == Reduce::kAuto &&
+           plan.weight_count() >= kLargeStateWeights)) &&
+         Obstacle(workers).empty();
+}
+
 std::string SumRoute::Begin(absl::Span<const Worker* const> workers,
-                            absl::Span<const LaneRange> held,
+                            absl::Span<const LaneRange> held, bool passes_state,
                             v1::TrainOrder& order) {
+  passes_state_ = passes_state;
   by_rank_.clear();
   for (const Worker* worker : workers) by_rank_.push_back(worker->id);
   round_ = round_bytes_ = most_round_bytes_ = 0;
@@ -92,7 +102,9 @@ absl::StatusOr<std::optional<v1::SumChunk>> SumRoute::Add(v1::SumChunk part,
 }
 
 bool SumRoute::NoteUnreachable(WorkerId from, int rank) {
-  if (!among_workers_ || rank < 0 || rank >= std::ssize(by_rank_)) return false;
+  if ((!among_workers_ && !passes_state_) || rank < 0 ||
+      rank >= std::ssize(by_rank_))
+    return false;
   unreachable_.emplace(from, by_rank_[rank]);
   return true;
 }

@@ -26,11 +26,18 @@ class SumRoute {
   // `options` must outlive it.
   explicit SumRoute(const CoreOptions& options) : options_(options) {}
 
+  // Whether newcomers among these workers should get the state straight from
+  // the others. A small one goes through a checkpoint, which needs no such
+  // link.
+  bool PassesState(absl::Span<const Worker* const> workers,
+                   const v1::Plan& plan) const;
+
   // Chooses the route for a generation, and writes it into `order`. Returns the
   // text of an incident if something new keeps the workers from adding among
   // themselves, and otherwise an empty string.
   std::string Begin(absl::Span<const Worker* const> workers,
-                    absl::Span<const LaneRange> held, v1::TrainOrder& order);
+                    absl::Span<const LaneRange> held, bool passes_state,
+                    v1::TrainOrder& order);
 
   // Passes `part` to Reducer::Add, and counts the bytes in and out.
   absl::StatusOr<std::optional<v1::SumChunk>> Add(v1::SumChunk part,
@@ -53,6 +60,7 @@ class SumRoute {
   // These describe the last generation that trained.
   std::vector<WorkerId> by_rank_;
   bool among_workers_ = false;
+  bool passes_state_ = false;
   int64_t round_ = 0;
   int64_t round_bytes_ = 0;
   int64_t most_round_bytes_ = 0;

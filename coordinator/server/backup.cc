@@ -11,7 +11,9 @@ namespace lockstep::coordinator {
 
 namespace fs = std::filesystem;
 
-absl::Status SendBackup(Daemon& daemon, ChunkSink send) {
+absl::Status SendBackup(
+    Daemon& daemon,
+    absl::FunctionRef<absl::Status(const v1::FileChunk&)> send) {
   ABSL_ASSIGN_OR_RETURN(const fs::path copy, daemon.Snapshot());
   std::error_code error;
   const absl::Cleanup remove_copy = [&] { fs::remove_all(copy, error); };

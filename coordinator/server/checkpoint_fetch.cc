@@ -43,12 +43,15 @@ absl::StatusOr<RunId> AwaitFreshCheckpoint(Daemon& daemon,
     if (request.epoch() == 0) core.RequestCheckpoint(id);
     return Effects();
   }));
-  daemon.core().WaitUntil(
-      [&](const Core& core) {
-        return request.epoch() != 0 || !core.IsLive(id) ||
-               LatestName(core, id) != before;
-      },
-      kFreshCheckpointWait);
+  const auto has_come = [&](const Core& core) {
+    return request.epoch() != 0 || !core.IsLive(id) ||
+           LatestName(core, id) != before;
+  };
+  // A large one may well take longer, once it has begun to arrive.
+  while (!daemon.core().WaitUntil(has_come, kFreshCheckpointWait) &&
+         daemon.core().Inspect(
+             [&](const Core& core) { return core.IsSaving(id); })) {
+  }
   return id;
 }
 
@@ -79,7 +82,7 @@ absl::StatusOr<std::vector<v1::Checkpoint>> Candidates(const Core& core,
 
 // The newest sound candidate, if any, and the newer files that were not sound.
 struct Search {
-  std::optional<std::string> bytes;
+  std::optional<FileSource> file;
   std::vector<std::string> lost;
 };
 
@@ -98,16 +101,14 @@ absl::StatusOr<Search> SearchCheckpoints(Daemon& daemon,
   while (true) {
     Search search;
     for (const v1::Checkpoint& checkpoint : candidates) {
-      absl::StatusOr<std::string> bytes =
-          daemon.files().Read(checkpoint.file());
-      if (!bytes.ok() && !absl::IsNotFound(bytes.status()))
-        return absl::InternalError(bytes.status().message());
-      if (bytes.ok())
-        bytes = WholeCheckpoint(checkpoint, *std::move(bytes), history);
-      if (bytes.ok()) {
-        search.bytes = *std::move(bytes);
+      absl::StatusOr<FileSource> file = daemon.files().Open(checkpoint.file());
+      if (file.ok()) file = WholeCheckpoint(checkpoint, *file, history);
+      if (file.ok()) {
+        search.file = *std::move(file);
         break;
       }
+      if (!absl::IsNotFound(file.status()) && !absl::IsDataLoss(file.status()))
+        return absl::InternalError(file.status().message());
       search.lost.push_back(checkpoint.file());
     }
     if (search.lost.empty()) return search;
@@ -136,13 +137,13 @@ absl::Status Discard(Daemon& daemon, const std::string& name,
 
 }  // namespace
 
-absl::Status SendCheckpoint(Daemon& daemon, const v1::RunRequest& request,
-                            ChunkSink send) {
+absl::StatusOr<FileSource> OpenCheckpoint(Daemon& daemon,
+                                          const v1::RunRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const RunId id, AwaitFreshCheckpoint(daemon, request));
   const std::string name = RunName(id);
   ABSL_ASSIGN_OR_RETURN(Search search,
                         SearchCheckpoints(daemon, name, request.epoch()));
-  if (!search.bytes) {
+  if (!search.file) {
     const std::string& file = search.lost.front();
     return absl::DataLossError(absl::StrFormat(
         "%s is %s; put it back from a backup%s", daemon.files().PathOf(file),
@@ -157,12 +158,8 @@ absl::Status SendCheckpoint(Daemon& daemon, const v1::RunRequest& request,
     return !daemon.files().Exists(file);
   });
   ABSL_RETURN_IF_ERROR(Discard(daemon, name, search.lost));
-  v1::FileChunk chunk;
-  for (size_t at = 0; at < search.bytes->size(); at += kChunkBytes) {
-    chunk.set_data(std::string_view(*search.bytes).substr(at, kChunkBytes));
-    ABSL_RETURN_IF_ERROR(send(chunk));
-  }
-  return absl::OkStatus();
+  if (request.model_only()) return ModelIn(*search.file);
+  return *search.file;
 }
 
 absl::Status ReopenIfModelIsLost(Daemon& daemon, const std::string& name) {

@@ -4,7 +4,6 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/strip.h"
-#include "common/tensors/encoder_file.h"
 #include "coordinator/checkpoints/stored_checkpoint.h"
 #include "coordinator/server/checkpoint_fetch.h"
 #include "coordinator/server/upload_reads.h"
@@ -49,28 +48,28 @@ absl::StatusOr<v1::Run> OneRun(Daemon& daemon, std::string_view name) {
 absl::StatusOr<WebPage> Download(Daemon& daemon, const v1::Run& run) {
   v1::RunRequest request;
   request.set_run(run.id());
-  std::string bytes;
-  const auto append = [&](const v1::FileChunk& chunk) {
-    bytes += chunk.data();
-    return absl::OkStatus();
-  };
-  ABSL_RETURN_IF_ERROR(SendCheckpoint(daemon, request, append));
+  ABSL_ASSIGN_OR_RETURN(const FileSource checkpoint,
+                        OpenCheckpoint(daemon, request));
   if (run.state() == v1::RUN_STATE_SUCCEEDED) {
     // Unlike `fetch`, a download cannot warn that it is an older model.
-    ABSL_ASSIGN_OR_RETURN(const CheckpointContents sent, ReadContents(bytes));
-    if (sent.state.outcome().digest() != run.outcome().digest()) {
+    ABSL_ASSIGN_OR_RETURN(const SafetensorsHeader sent, ReadHeader(checkpoint));
+    if (sent.Metadata("digest") != run.outcome().digest()) {
       return absl::DataLossError(
           "the last checkpoint is damaged or missing; `lockstep resume` trains "
           "the rest again, and `lockstep fetch` gives the one before");
     }
   }
-  ABSL_ASSIGN_OR_RETURN(std::string model, ModelIn(std::exchange(bytes, {})));
+  FileSource encoder;
   if (run.has_encoder()) {
-    ABSL_RETURN_IF_ERROR(SendEncoder(daemon, request, append));
-    ABSL_ASSIGN_OR_RETURN(model, WithEncoder(model, bytes));
+    ABSL_ASSIGN_OR_RETURN(encoder, OpenEncoder(daemon, request));
+    // Damage must show before the download has begun.
+    ABSL_RETURN_IF_ERROR(ReadFor({}, encoder).status());
   }
-  return WebPage{std::move(model), "application/octet-stream",
-                 run.id() + ".safetensors"};
+  ABSL_ASSIGN_OR_RETURN(const FileSource model, ModelIn(checkpoint, encoder));
+  return WebPage{.type = "application/octet-stream",
+                 .file_name = run.id() + ".safetensors",
+                 .size = model.size,
+                 .read = model.read};
 }
 
 std::string TypeOf(std::string_view name) {

@@ -133,17 +133,13 @@ class RunsService final : public v1::Runs::Service {
 
   grpc::Status Fetch(ServerContext* /*context*/, const v1::RunRequest* request,
                      grpc::ServerWriter<v1::FileChunk>* stream) override {
-    return ToGrpc(SendCheckpoint(
-        daemon_, *request,
-        [&](const v1::FileChunk& chunk) { return Write(chunk, *stream); }));
+    return ToGrpc(SendFile(OpenCheckpoint(daemon_, *request), *stream));
   }
 
   grpc::Status FetchEncoder(
       ServerContext* /*context*/, const v1::RunRequest* request,
       grpc::ServerWriter<v1::FileChunk>* stream) override {
-    return ToGrpc(SendEncoder(
-        daemon_, *request,
-        [&](const v1::FileChunk& chunk) { return Write(chunk, *stream); }));
+    return ToGrpc(SendFile(OpenEncoder(daemon_, *request), *stream));
   }
 
   grpc::Status Backup(ServerContext* /*context*/,
@@ -167,6 +163,16 @@ class RunsService final : public v1::Runs::Service {
   }
 
  private:
+  static absl::Status SendFile(const absl::StatusOr<FileSource>& file,
+                               grpc::ServerWriter<v1::FileChunk>& stream) {
+    ABSL_RETURN_IF_ERROR(file.status());
+    v1::FileChunk chunk;
+    return file->ReadAll([&](std::string_view piece) {
+      chunk.set_data(piece);
+      return Write(chunk, stream);
+    });
+  }
+
   static absl::Status Write(const v1::FileChunk& chunk,
                             grpc::ServerWriter<v1::FileChunk>& stream) {
     return stream.Write(chunk) ? absl::OkStatus() : absl::CancelledError();

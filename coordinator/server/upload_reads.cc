@@ -1,7 +1,5 @@
 #include "coordinator/server/upload_reads.h"
 
-#include <algorithm>
-
 #include "absl/status/status_macros.h"
 #include "coordinator/state/run_commands.h"
 #include "coordinator/store/uploads.h"
@@ -44,8 +42,8 @@ absl::StatusOr<std::string> ReadUpload(Daemon& daemon,
   return bytes;
 }
 
-absl::Status SendEncoder(Daemon& daemon, const v1::RunRequest& request,
-                         ChunkSink send) {
+absl::StatusOr<FileSource> OpenEncoder(Daemon& daemon,
+                                       const v1::RunRequest& request) {
   v1::UploadRange range;
   ABSL_ASSIGN_OR_RETURN(
       const int64_t bytes,
@@ -60,14 +58,12 @@ absl::Status SendEncoder(Daemon& daemon, const v1::RunRequest& request,
         range.set_file(upload.file());
         return upload.encoder().bytes();
       }));
-  for (int64_t at = 0; at < bytes; at += kChunkBytes) {
-    range.set_offset(at);
-    range.set_size(std::min<int64_t>(kChunkBytes, bytes - at));
-    v1::FileChunk chunk;
-    ABSL_ASSIGN_OR_RETURN(*chunk.mutable_data(), ReadUpload(daemon, range));
-    ABSL_RETURN_IF_ERROR(send(chunk));
-  }
-  return absl::OkStatus();
+  return FileSource{bytes, [&daemon, range](int64_t offset, int64_t count) {
+                      v1::UploadRange part = range;
+                      part.set_offset(offset);
+                      part.set_size(count);
+                      return ReadUpload(daemon, part);
+                    }};
 }
 
 }  // namespace lockstep::coordinator

@@ -6,7 +6,6 @@
 
 #include "absl/status/statusor.h"
 #include "coordinator/daemon/daemon.h"
-#include "coordinator/server/chunk_sink.h"
 
 namespace lockstep::coordinator {
 
@@ -14,7 +13,8 @@ namespace lockstep::coordinator {
 absl::StatusOr<std::string> ReadUpload(Daemon& daemon,
                                        const v1::UploadRange& range);
 
-absl::Status SendEncoder(Daemon& daemon, const v1::RunRequest& request,
-                         ChunkSink send);
+// `daemon` must outlive the result.
+absl::StatusOr<FileSource> OpenEncoder(Daemon& daemon,
+                                       const v1::RunRequest& request);
 
 }  // namespace lockstep::coordinator

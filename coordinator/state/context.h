@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
-#include "common/protocol/protocol.h"
+#include "common/protocol/file_pieces.h"
 #include "coordinator/state/effects.h"
 
 namespace lockstep::coordinator {
@@ -27,9 +27,9 @@ struct CoreOptions {
   absl::Duration stall_limit = absl::Seconds(60);
   // A run fails at this many setbacks without progress in between.
   int max_tries = 5;
-  // Files travel in pieces of this size.
-  int64_t chunk_bytes = kChunkBytes;
-  // Gradients travel in smaller ones, which are added while still in the cache.
+  FilePacing files;
+  // Gradients travel in smaller pieces than files, which are added while still
+  // in the cache.
   int64_t sum_chunk_bytes = kChunkBytes / 2;
   // Whether every run is treated as if it had pinned its count of workers.
   bool all_workers = false;

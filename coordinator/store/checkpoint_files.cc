@@ -1,32 +1,38 @@
 #include "coordinator/store/checkpoint_files.h"
 
-#include <cstdint>
-#include <limits>
-
 #include "absl/status/status_macros.h"
-#include "common/files/durable_file.h"
-#include "common/files/read_file.h"
+#include "common/files/input_file.h"
 #include "common/os/fault_point.h"
 
 namespace lockstep::coordinator {
 
-absl::Status CheckpointFiles::WriteAndSync(const std::string& file,
-                                           std::string_view bytes) const {
-  FaultPoint("checkpoint-received");
-  ABSL_ASSIGN_OR_RETURN(const auto output, DurableFile::Create(PathOf(file)));
-  ABSL_RETURN_IF_ERROR(output->Append(bytes));
+absl::Status FileWriter::Write(const CheckpointFiles& files,
+                               const WriteTask& task) {
+  auto entry = open_.extract(task.file);
+  std::unique_ptr<DurableFile> output;
+  if (entry) {
+    output = std::move(entry.mapped());
+  } else {
+    FaultPoint("checkpoint-received");
+    ABSL_ASSIGN_OR_RETURN(output, DurableFile::Create(files.PathOf(task.file)));
+  }
+  ABSL_RETURN_IF_ERROR(output->Append(task.bytes));
+  if (!task.last) {
+    open_[task.file] = std::move(output);
+    return absl::OkStatus();
+  }
   FaultPoint("checkpoint-written");
   ABSL_RETURN_IF_ERROR(output->Commit());
   FaultPoint("checkpoint-synced");
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> CheckpointFiles::Read(
+absl::StatusOr<FileSource> CheckpointFiles::Open(
     const std::string& file) const {
-  std::error_code error;
-  if (!std::filesystem::exists(PathOf(file), error) && !error)
-    return absl::NotFoundError(file);
-  return ReadFile(PathOf(file), std::numeric_limits<int64_t>::max());
+  ABSL_ASSIGN_OR_RETURN(const auto input, InputFile::Open(PathOf(file)));
+  return FileSource{input->size(), [input](int64_t offset, int64_t count) {
+                      return input->Read(offset, count);
+                    }};
 }
 
 bool CheckpointFiles::Exists(const std::string& file) const {

@@ -8,11 +8,15 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
+#include <memory>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "common/files/durable_file.h"
+#include "common/tensors/file_source.h"
+#include "coordinator/state/effects.h"
 
 namespace lockstep::coordinator {
 
@@ -24,18 +28,28 @@ class CheckpointFiles {
 
   std::string PathOf(const std::string& file) const { return folder_ / file; }
 
-  // Writes a temporary file, syncs it, renames it and syncs the folder, so the
-  // file appears whole or not at all.
-  absl::Status WriteAndSync(const std::string& file,
-                            std::string_view bytes) const;
-  // Returns NotFound if the file is gone.
-  absl::StatusOr<std::string> Read(const std::string& file) const;
+  // Returns NotFound if the file is gone. The result stays readable if it goes.
+  absl::StatusOr<FileSource> Open(const std::string& file) const;
   bool Exists(const std::string& file) const;
   // Ignores a failure, since the next start removes the file.
   void Remove(const std::string& file) const;
 
  private:
   const std::filesystem::path folder_;
+};
+
+// Writes files among those, each in one or more parts. Not thread-safe.
+class FileWriter {
+ public:
+  // Appends to a temporary file. With the last part it syncs that, renames it
+  // and syncs the folder, so the file appears whole or not at all. After a
+  // failure, the file is discarded.
+  absl::Status Write(const CheckpointFiles& files, const WriteTask& task);
+  // Discards a file that has not had its last part.
+  void Discard(const std::string& file) { open_.erase(file); }
+
+ private:
+  std::map<std::string, std::unique_ptr<DurableFile>> open_;
 };
 
 }  // namespace lockstep::coordinator

@@ -3,17 +3,15 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <limits>
 #include <random>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
-#include "common/base/digest.h"
-#include "common/files/read_file.h"
 #include "common/job/run_state.h"
 #include "coordinator/checkpoints/stored_checkpoint.h"
 #include "coordinator/state/run_commands.h"
+#include "coordinator/store/checkpoint_files.h"
 #include "glog/logging.h"
 
 namespace lockstep::coordinator {
@@ -86,15 +84,15 @@ absl::StatusOr<FoundCheckpoints> ReadCheckpoints(
   FoundCheckpoints found;
   int64_t furthest = -1;
   for (const std::string& file : files) {
-    ABSL_ASSIGN_OR_RETURN(
-        const std::string bytes,
-        ReadFile(folder / file, std::numeric_limits<int64_t>::max()));
-    absl::StatusOr<CheckpointContents> contents = ReadContents(bytes);
+    ABSL_ASSIGN_OR_RETURN(const FileSource source,
+                          CheckpointFiles(folder).Open(file));
+    ABSL_ASSIGN_OR_RETURN(const FileData survey, ReadFor({}, source));
+    absl::StatusOr<CheckpointContents> contents = ReadContents(source);
     if (!contents.ok()) continue;
     v1::Checkpoint& checkpoint = found.checkpoints.emplace_back();
     checkpoint.set_file(file);
-    checkpoint.set_bytes(std::ssize(bytes));
-    checkpoint.set_checksum(Digest(bytes));
+    checkpoint.set_bytes(survey.file_size);
+    checkpoint.set_checksum(survey.checksum);
     checkpoint.set_unix_seconds(ModifiedSeconds(folder / file));
     *checkpoint.mutable_state() = contents->state;
     const auto& history = contents->info.progress().history();

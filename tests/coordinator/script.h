@@ -9,6 +9,7 @@
 #include <mutex>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -16,6 +17,7 @@
 #include "common/base/numerics_version.h"
 #include "common/protocol/file_pieces.h"
 #include "common/protocol/reducer.h"
+#include "coordinator/checkpoints/stored_checkpoint.h"
 #include "coordinator/core/carry_out.h"
 #include "coordinator/state/run_commands.h"
 #include "tests/small_jobs.h"
@@ -174,7 +176,7 @@ class Script : public testing::Test, public Ports {
     v1::WorkerMessage message;
     *message.mutable_checkpoint()->mutable_state() = state.state();
     *message.mutable_checkpoint()->mutable_piece() =
-        CutIntoPieces(bytes, kChunkBytes).at(0);
+        CutIntoPieces(absl::Cord(bytes), 0, bytes.size(), kChunkBytes).at(0);
     Say(worker, message);
   }
 
@@ -184,18 +186,22 @@ class Script : public testing::Test, public Ports {
     while (true) {
       std::unique_lock lock(mutex_);
       if (disk_tasks_.empty()) return;
-      const FileTask task = disk_tasks_.front();
+      const auto task = disk_tasks_.front();
       disk_tasks_.erase(disk_tasks_.begin());
-      const bool is_write = !task.bytes.empty();
-      if (is_write && disk_.ok()) files_[task.file] = task.bytes;
-      absl::StatusOr<std::string> bytes = absl::NotFoundError(task.file);
-      if (files_.contains(task.file)) bytes = files_[task.file];
-      const absl::Status written = disk_;
+      if (const auto* write = std::get_if<WriteTask>(&task)) {
+        const absl::Status written = disk_;
+        if (written.ok()) files_[write->file] += write->bytes;
+        lock.unlock();
+        Tell([&](Core& core) { return core.FileWritten(write->run, written); });
+        continue;
+      }
+      const auto& read = std::get<ReadTask>(task);
+      const absl::StatusOr<FileData> data =
+          files_.contains(read.file)
+              ? ReadFor(read, FileInMemory(files_[read.file]))
+              : absl::NotFoundError(read.file);
       lock.unlock();
-      Tell([&](Core& core) {
-        return is_write ? core.FileWritten(task.run, written)
-                        : core.FileRead(task.run, bytes);
-      });
+      Tell([&](Core& core) { return core.FileRead(read.run, data); });
     }
   }
 
@@ -261,11 +267,14 @@ class Script : public testing::Test, public Ports {
     const std::lock_guard lock(mutex_);
     workers_[worker].heard.emplace_back("hang up");
   }
-  void Write(FileTask task) override {
+  void Write(WriteTask task) override {
     const std::lock_guard lock(mutex_);
-    disk_tasks_.push_back(std::move(task));
+    disk_tasks_.emplace_back(std::move(task));
   }
-  void Read(FileTask task) override { Write(std::move(task)); }
+  void Read(ReadTask task) override {
+    const std::lock_guard lock(mutex_);
+    disk_tasks_.emplace_back(std::move(task));
+  }
   void Remove(const std::string& file) override {
     const std::lock_guard lock(mutex_);
     files_.erase(file);
@@ -291,7 +300,7 @@ class Script : public testing::Test, public Ports {
     }
     if (message.has_train()) {
       const v1::TrainOrder& order = message.train();
-      const Lines starts = {"seed", "own state", "checkpoint", "model"};
+      const Lines starts = {"seed", "own state", "checkpoint", "model", "peer"};
       return absl::StrCat("train lanes ", order.first_lane(), "-",
                           order.first_lane() + order.lane_count() - 1, " from ",
                           starts.at(order.start()));
@@ -308,7 +317,7 @@ class Script : public testing::Test, public Ports {
 
   std::mutex mutex_;
   std::map<WorkerId, ScriptedWorker> workers_;
-  std::vector<FileTask> disk_tasks_;
+  std::vector<std::variant<WriteTask, ReadTask>> disk_tasks_;
   absl::Status disk_;
 };
 

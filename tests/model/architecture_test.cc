@@ -9,6 +9,7 @@
 #include "common/layers/layer.h"
 #include "common/model/graph_limits.h"
 #include "common/nn/replica.h"
+#include "tests/new_replica.h"
 #include "tests/small_jobs.h"
 #include "tests/status_assertions.h"
 
@@ -29,7 +30,7 @@ absl::StatusOr<Architecture> Build(const std::string& model,
 // The output for x = -1, with every weight 1 and no bias.
 float OutputOf(const std::string& model, const std::string& loss = "mse") {
   const auto device = NewCpuDevice(1);
-  const auto replica = *Replica::Create(
+  const auto replica = *NewReplica(
       *device, Build(model, {"loss=" + loss}).value().model, {1}, {{{Loss()}}});
   replica->NextBatch().features[0] = -1;
   replica->Stage(1);
@@ -73,12 +74,12 @@ TEST(ArchitectureTest, EveryKindOfLayerHasItsFunction) {
 }
 
 TEST(ArchitectureTest, FirstWeightsDoNotDependOnTheOtherLayers) {
-  const std::vector<float> alone =
+  const FloatPages alone =
       Build("[dense: {units: 1}]", {}, 5)->model.InitialWeights(3);
-  const std::vector<float> second =
+  const FloatPages second =
       Build("[layer_normalization, dense: {units: 1}]", {}, 5)
           ->model.InitialWeights(3);
-  EXPECT_EQ(std::vector(second.end() - 6, second.end()), alone);
+  EXPECT_EQ(second.span().last(6), alone.span());
 }
 
 TEST(ArchitectureTest, TheLongestModelsAreWithinTheGraphsLimits) {
@@ -155,8 +156,7 @@ TEST(ArchitectureTest, ASoftmaxAlongTheStepsSkipsThoseThatAreMasked) {
             "reshape: [3]]",
             {"data.shape=[3, 1]", "data.label=[a, b, c]"}, 3));
   const auto device = NewCpuDevice(1);
-  const auto replica =
-      *Replica::Create(*device, built.model, {1}, {{{Loss()}}});
+  const auto replica = *NewReplica(*device, built.model, {1}, {{{Loss()}}});
   std::ranges::copy(std::vector<float>{2, 0, 2},
                     replica->NextBatch().features.begin());
   replica->Stage(1);
@@ -174,7 +174,7 @@ TEST(ArchitectureTest, ALayerThatReadsAClassifiersOutputGetsItsProbabilities) {
              "loss: mse}]"}));
   const auto device = NewCpuDevice(1);
   const auto replica =
-      *Replica::Create(*device, built.model, {1}, {{{Loss(), Loss()}}});
+      *NewReplica(*device, built.model, {1}, {{{Loss(), Loss()}}});
   replica->NextBatch().features[0] = -1;
   replica->Stage(1);
   replica->Evaluate();

@@ -131,7 +131,9 @@ TEST_P(ImageLayersTest, RecurrentLayersSkipMaskedSteps) {
     // The outputs with the padding, and without it.
     const auto run = [&](const std::string& yaml) {
       const ModelGraph plain = Alone(yaml, {2, 1});
-      const std::vector<float> weights = plain.InitialWeights(1);
+      const FloatPages initial = plain.InitialWeights(1);
+      const std::vector weights(initial.data(),
+                                initial.data() + initial.size());
       return std::pair(Forward(Masked(yaml, 6), weights, padded),
                        Forward(plain, weights, {0.5, -1}));
     };

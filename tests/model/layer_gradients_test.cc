@@ -9,6 +9,7 @@
 #include "common/model/objective.h"
 #include "common/nn/replica.h"
 #include "tests/devices/test_devices.h"
+#include "tests/new_replica.h"
 #include "tests/small_jobs.h"
 #include "tests/status_assertions.h"
 
@@ -48,11 +49,10 @@ class GradientTest : public testing::TestWithParam<Case> {
   double MeanLoss(Device& device, const std::vector<float>& weights,
                   std::vector<float>* gradient = nullptr) const {
     const auto replica =
-        Replica::Create(
-            device, model_, weights,
-            {{{LossOf(OutputsOf(job_)[0].spec)}, Optimizer::Sgd(kRate)},
-             3,
-             kLayout.held})
+        NewReplica(device, model_, weights,
+                   {{{LossOf(OutputsOf(job_)[0].spec)}, Optimizer::Sgd(kRate)},
+                    3,
+                    kLayout.held})
             .value();
     const BatchSlots batch = replica->NextBatch();
     std::ranges::copy(std::vector<float>{0.9, -0.4, -0.7, 0.8, 0.3, 1.1},

@@ -130,7 +130,7 @@ INSTANTIATE_TEST_SUITE_P(All, LayerValuesTest, testing::ValuesIn(AllDevices()),
 
 TEST(InitialWeightsTest, FollowKeras) {
   const ModelGraph model = Alone("lstm: {units: 10}", {5, 30});
-  const std::vector<float> weights = model.InitialWeights(4);
+  const FloatPages weights = model.InitialWeights(4);
   const auto kernel = Matrix::Map(weights.data(), 30, 40);
   const float limit = std::sqrt(6.0F / 70);
   EXPECT_NEAR(kernel.maxCoeff(), limit, 0.01 * limit);
@@ -141,7 +141,7 @@ TEST(InitialWeightsTest, FollowKeras) {
   const auto bias = Matrix::Map(&weights[1600], 4, 10);
   EXPECT_TRUE(bias.row(1).isOnes());
   EXPECT_EQ(bias.sum(), 10);
-  EXPECT_NE(model.InitialWeights(5), weights);
+  EXPECT_NE(model.InitialWeights(5).span(), weights.span());
 }
 
 }  // namespace

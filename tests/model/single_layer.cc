@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/nn/replica.h"
+#include "tests/new_replica.h"
 #include "tests/small_jobs.h"
 
 namespace lockstep {
@@ -30,8 +31,8 @@ std::vector<float> SingleLayerTest::Forward(const ModelGraph& model,
                                             const std::vector<float>& x,
                                             const uint64_t* key) {
   const auto replica =
-      *Replica::Create(device(), model, weights,
-                       {{.losses = {Loss()}, .optimizer = Optimizer::Sgd(1)}});
+      *NewReplica(device(), model, weights,
+                  {{.losses = {Loss()}, .optimizer = Optimizer::Sgd(1)}});
   std::ranges::copy(x, replica->NextBatch().features.begin());
   if (key != nullptr) replica->NextBatch().row_keys[0] = *key;
   replica->Stage(1);

@@ -22,9 +22,10 @@ void ExpectMoves(const Optimizer& optimizer,
   for (int step = 1; step <= 20; ++step) {
     const float gradient = 0.01F + 0.003F * static_cast<float>(step % 5);
     // Each step starts from 0, so that no move is lost in rounding.
-    const auto replica = *Replica::Create(
-        *device, model, {0}, {{{Loss{Loss::kAbsoluteError}}, optimizer}});
-    ASSERT_TRUE(replica->SetSlots(slots).ok());
+    float weight = 0;
+    const auto replica =
+        *Replica::Create(*device, model, {{&weight, 1}, absl::MakeSpan(slots)},
+                         {{{Loss{Loss::kAbsoluteError}}, optimizer}});
     replica->NextBatch().features[0] = gradient;
     replica->NextBatch().labels[0] = -1;
     replica->Stage(1);
@@ -32,7 +33,6 @@ void ExpectMoves(const Optimizer& optimizer,
     replica->Update(step);
     EXPECT_NEAR(replica->ReadWeights()->front() / move(step, gradient), 1, 1e-5)
         << "step " << step;
-    std::ranges::copy(*replica->ReadSlots(), slots.begin());
   }
 }
 

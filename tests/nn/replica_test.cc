@@ -7,6 +7,7 @@
 
 #include "common/base/digest.h"
 #include "tests/devices/test_devices.h"
+#include "tests/new_replica.h"
 #include "tests/nn/workloads.h"
 #include "tests/status_assertions.h"
 
@@ -27,7 +28,7 @@ class ReplicaTest : public DeviceTest {
     ModelGraph model({1});
     model.set_outputs({model.input() + model.AddWeight({"bias", {1}})});
     const auto replica =
-        *Replica::Create(device(), model, {0}, {{{loss}, Optimizer::Sgd(1)}});
+        *NewReplica(device(), model, {0}, {{{loss}, Optimizer::Sgd(1)}});
     replica->NextBatch().features[0] = output;
     replica->NextBatch().labels[0] = label;
     replica->Stage(1);
@@ -48,8 +49,8 @@ class ReplicaTest : public DeviceTest {
     Optimizer optimizer = Optimizer::Sgd(1);
     optimizer.decay_and_clipping = options;
     const auto replica =
-        *Replica::Create(device(), model, {1, -2, 0},
-                         {{{Loss{Loss::kAbsoluteError}}, optimizer}});
+        *NewReplica(device(), model, {1, -2, 0},
+                    {{{Loss{Loss::kAbsoluteError}}, optimizer}});
     EXPECT_FLOAT_EQ(*replica->Penalty(), 3 * l1 + 5 * l2);
     std::ranges::copy(inputs, replica->NextBatch().features.begin());
     replica->NextBatch().labels[0] = -1e37F;
@@ -110,13 +111,12 @@ TEST_P(ReplicaTest, LessMemoryGivesSmallerChunksAndTheSameBits) {
   std::vector<int64_t> chunk_rows;
   std::vector<std::string> digests;
   for (const int64_t bytes : {1 << 20, 1 << 18, 1 << 15, 0}) {
-    ASSERT_OK_AND_ASSIGN(
-        const auto replica,
-        Replica::Create(device(), model, model.InitialWeights(1),
-                        {{{workload.loss}, workload.optimizer},
-                         layout.rows(),
-                         layout.held,
-                         bytes}));
+    ASSERT_OK_AND_ASSIGN(const auto replica,
+                         NewReplica(device(), model, model.InitialWeights(1),
+                                    {{{workload.loss}, workload.optimizer},
+                                     layout.rows(),
+                                     layout.held,
+                                     bytes}));
     chunk_rows.push_back(replica->chunks().rows);
     if (bytes > 0) {
       EXPECT_LE(replica->programs().WorkspaceFloats(replica->chunks()) * 4,

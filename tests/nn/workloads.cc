@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include "tests/new_replica.h"
 
 namespace lockstep {
 namespace {
@@ -63,8 +64,8 @@ absl::StatusOr<std::unique_ptr<Replica>> Workload::NewReplica(
                absl::MakeSpan(weights).subspan(parameter.offset,
                                                ElementCount(parameter.shape)));
   }
-  return Replica::Create(device, model, weights,
-                         {{{loss}, optimizer}, max_rows, held});
+  return lockstep::NewReplica(device, model, weights,
+                              {{{loss}, optimizer}, max_rows, held});
 }
 
 std::vector<Workload> Workloads() {

@@ -20,10 +20,11 @@ TEST(AllReduceTest, TheLastLayersChunksLeaveBeforeTheFirstLayerIsDone) {
   order.set_lane_count(2);
   order.set_chunk_bytes(8 * sizeof(float));
   MemoryMachine machine;
+  TrainingState state;
   ASSERT_OK_AND_ASSIGN(const auto rows, machine.OpenRows(order, nullptr));
   ASSERT_OK_AND_ASSIGN(const auto trainer,
                        Trainer::Create(**machine.NewDevice(), order.job(),
-                                       order.plan(), {0, 2}, *rows, {}));
+                                       order.plan(), {0, 2}, *rows, state));
   AllReduce all_reduce(order, *trainer);
   Effects sent;
 
@@ -60,10 +61,11 @@ TEST(AllReduceTest, EachOwnChunksTotalLeavesBeforeTheNextIsAdded) {
   other.set_first_lane(2);
   other.set_lane_count(2);
   MemoryMachine machine;
+  TrainingState state;
   ASSERT_OK_AND_ASSIGN(const auto rows, machine.OpenRows(order, nullptr));
   ASSERT_OK_AND_ASSIGN(const auto trainer,
                        Trainer::Create(**machine.NewDevice(), order.job(),
-                                       order.plan(), {0, 2}, *rows, {}));
+                                       order.plan(), {0, 2}, *rows, state));
   ASSERT_OK(trainer->Compute({}));
   AllReduce all_reduce(order, *trainer);
 

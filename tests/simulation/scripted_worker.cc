@@ -20,11 +20,11 @@ v1::TrainOrder OrderFor(const TinyJob& job, LaneRange lanes) {
   return order;
 }
 
-ScriptedWorker::ScriptedWorker(int64_t memory_bytes)
+ScriptedWorker::ScriptedWorker(int64_t memory_bytes, FilePacing files)
     : driver({.name = "w1",
               .memory_bytes = memory_bytes,
               .max_scan_tasks = 2,
-              .file_piece_bytes = 1500},
+              .files = files},
              machine, *this) {}
 
 v1::Halted ScriptedWorker::Halt() {

@@ -17,7 +17,8 @@ v1::TrainOrder OrderFor(const TinyJob& job, LaneRange lanes);
 
 class ScriptedWorker final : private worker::Transport {
  public:
-  explicit ScriptedWorker(int64_t memory_bytes = INT64_MAX);
+  explicit ScriptedWorker(int64_t memory_bytes = INT64_MAX,
+                          FilePacing files = {1500});
 
   // Starts the next generation, drops the unread messages, and returns the
   // worker's answer.

@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/numerics_version.h"
+#include "coordinator/checkpoints/stored_checkpoint.h"
 #include "glog/logging.h"
 
 namespace lockstep::simulation {
@@ -18,6 +19,14 @@ using coordinator::Core;
 constexpr int64_t kGradientChunkBytes = 48;
 constexpr int64_t kFileChunkBytes = 1500;
 constexpr absl::Duration kKeepalive = absl::Seconds(4);
+
+// Where the workers talk to each other, every state counts as large.
+FilePacing PacingFor(coordinator::Reduce reduce) {
+  FilePacing pacing = {kFileChunkBytes};
+  if (reduce == coordinator::Reduce::kWorkers)
+    pacing.window_bytes = kFileChunkBytes;
+  return pacing;
+}
 
 void Corrupt(v1::SumChunk& sum, bool& due) {
   if (sum.chunk() < 0 || sum.gradient().empty() || !std::exchange(due, false))
@@ -49,7 +58,7 @@ void SimulatedCluster::StartCoordinator() {
       coordinator::CoreOptions{.process_id = ++incarnation_,
                                .silence_limit = absl::Seconds(3),
                                .stall_limit = absl::Seconds(4),
-                               .chunk_bytes = kFileChunkBytes,
+                               .files = PacingFor(reduce_),
                                .sum_chunk_bytes = kGradientChunkBytes,
                                .reduce = reduce_});
   for (const v1::JournalRecord& record : std::exchange(doubtful_, {}))
@@ -58,6 +67,7 @@ void SimulatedCluster::StartCoordinator() {
   std::ranges::stable_sort(journal_, {}, &v1::JournalRecord::run);
   for (const v1::JournalRecord& record : journal_)
     CHECK_EQ(core_->Apply(record), absl::OkStatus());
+  unfinished_files.clear();
   const std::set<std::string> named = core_->runs().Files();
   std::erase_if(files,
                 [&](const auto& file) { return !named.contains(file.first); });
@@ -96,10 +106,12 @@ void SimulatedCluster::OnDisk(std::function<void()> task) {
                });
 }
 
-void SimulatedCluster::Write(coordinator::FileTask task) {
+void SimulatedCluster::Write(coordinator::WriteTask task) {
   OnDisk([this, task] {
     const bool fails = timeline_.OneIn(odds.failed_write);
-    if (!fails) files[task.file] = task.bytes;
+    std::string& bytes = unfinished_files[task.file] += task.bytes;
+    if (task.last && !fails) files[task.file] = std::move(bytes);
+    if (task.last || fails) unfinished_files.erase(task.file);
     Tell([&](Core& core) {
       return core.FileWritten(
           task.run, fails ? absl::InternalError("simulated disk failure")
@@ -108,16 +120,21 @@ void SimulatedCluster::Write(coordinator::FileTask task) {
   });
 }
 
-void SimulatedCluster::Read(coordinator::FileTask task) {
+void SimulatedCluster::Read(coordinator::ReadTask task) {
   OnDisk([this, task] {
-    absl::StatusOr<std::string> bytes = absl::NotFoundError(task.file);
-    if (files.contains(task.file)) bytes = files[task.file];
-    Tell([&](Core& core) { return core.FileRead(task.run, bytes); });
+    const absl::StatusOr<coordinator::FileData> data =
+        files.contains(task.file)
+            ? ReadFor(task, FileInMemory(files[task.file]))
+            : absl::NotFoundError(task.file);
+    Tell([&](Core& core) { return core.FileRead(task.run, data); });
   });
 }
 
 void SimulatedCluster::Remove(const std::string& file) {
-  OnDisk([this, file] { files.erase(file); });
+  OnDisk([this, file] {
+    files.erase(file);
+    unfinished_files.erase(file);
+  });
 }
 
 void SimulatedCluster::Transmit(Worker& worker, absl::Time& last,
@@ -225,9 +242,8 @@ void SimulatedCluster::Pulse(Worker& worker) {
   if (now < worker.down_until || now < worker.frozen_until) return;
   if (!worker.driver || (worker.leaving && worker.stream == 0)) {
     worker.driver = std::make_unique<worker::Driver>(
-        worker::CoreOptions{.name = "w",
-                            .max_scan_tasks = 2,
-                            .file_piece_bytes = kFileChunkBytes},
+        worker::CoreOptions{
+            .name = "w", .max_scan_tasks = 2, .files = PacingFor(reduce_)},
         worker.machine, worker);
     worker.leaving = false;
   }

@@ -57,6 +57,7 @@ class SimulatedCluster final : private coordinator::Ports {
 
   Odds odds;
   std::map<std::string, std::string> files;
+  std::map<std::string, std::string> unfinished_files;
   // Sees each record as it becomes durable.
   std::function<void(const v1::JournalRecord&)> on_record;
 
@@ -99,8 +100,8 @@ class SimulatedCluster final : private coordinator::Ports {
   absl::Status Journal(absl::Span<const v1::JournalRecord> records) override;
   void Send(const Effects::Envelope& envelope) override;
   void HangUp(coordinator::WorkerId stream) override;
-  void Write(coordinator::FileTask task) override;
-  void Read(coordinator::FileTask task) override;
+  void Write(coordinator::WriteTask task) override;
+  void Read(coordinator::ReadTask task) override;
   void Remove(const std::string& file) override;
 
   void StartCoordinator();

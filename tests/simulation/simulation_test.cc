@@ -161,7 +161,7 @@ class Simulation {
   bool Collect(const StoredRun& run, const TinyJob& job) {
     const std::string file = run.checkpoints.back().file();
     const absl::StatusOr<Checkpoint> checkpoint =
-        DecodeCheckpoint(cluster.files[file]);
+        DecodeCheckpoint(SharedBytes::Own(cluster.files[file]));
     if (!checkpoint.ok()) {
       cluster
           .Change([&](Core& live) {
@@ -170,7 +170,7 @@ class Simulation {
           .IgnoreError();
       return false;
     }
-    EXPECT_EQ(Summarize(checkpoint->state.view()).outcome().SerializeAsString(),
+    EXPECT_EQ(Summarize(checkpoint->state()).outcome().SerializeAsString(),
               job.outcome.SerializeAsString());
     EXPECT_EQ(run.history.size(), job.history.size());
     EXPECT_LE(std::ssize(run.checkpoints), run.job.checkpoint().keep());

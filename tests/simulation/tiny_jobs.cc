@@ -106,8 +106,9 @@ TinyJob TrainUnbroken(std::vector<std::string> keys) {
   const v1::Plan& plan = *order.mutable_plan() = TinyPlan(job.spec);
   order.set_lane_count(plan.lanes());
   const std::unique_ptr<LaneRows> rows = *machine.OpenRows(order, nullptr);
+  TrainingState own;
   const auto trainer = *Trainer::Create(**machine.NewDevice(), job.spec, plan,
-                                        {0, plan.lanes()}, *rows, {});
+                                        {0, plan.lanes()}, *rows, own);
   while (!trainer->done()) {
     if (!*trainer->Compute()) continue;
     CHECK_EQ(trainer->ApplyGradients(absl::ZeroDuration()), absl::OkStatus());

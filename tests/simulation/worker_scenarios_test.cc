@@ -36,11 +36,11 @@ v1::TrainOrder OrderStartingFrom(v1::TrainOrder::Start start, LaneRange lanes) {
   return order;
 }
 
-std::string TakeCheckpointFile(ScriptedWorker& worker) {
+SharedBytes TakeCheckpointFile(ScriptedWorker& worker) {
   std::string file;
   for (const Sent& message : worker.Take(Sent::kCheckpoint))
     file += message.checkpoint().piece().data();
-  return file;
+  return SharedBytes::Own(file);
 }
 
 // One worker, halted and waiting for its first order.
@@ -153,7 +153,7 @@ TEST_F(OneWorkerTest, AskedForACheckpointItSendsOneAfterTheStep) {
   EXPECT_TRUE(worker_.TakeOne(Sent::kReport).report().saving());
   ASSERT_OK_AND_ASSIGN(const Checkpoint checkpoint,
                        DecodeCheckpoint(TakeCheckpointFile(worker_)));
-  EXPECT_EQ(Summarize(checkpoint.state.view()).digest(), UnbrokenDigest(2));
+  EXPECT_EQ(Summarize(checkpoint.state()).digest(), UnbrokenDigest(2));
   EXPECT_TRUE(worker_.driver.HasWork()) << "training goes on meanwhile";
 }
 
@@ -189,7 +189,7 @@ TEST_F(OneWorkerTest, ANewcomerGoesOnFromItsCheckpoint) {
 
 TEST_F(OneWorkerTest, AFileThatIsDamagedOnItsWayIsWorthAnotherTry) {
   worker_.Send(OrderStartingFrom(v1::TrainOrder::START_CHECKPOINT, kAllLanes));
-  v1::FilePiece piece = CutIntoPieces("checkpoint", 100)[0];
+  v1::FilePiece piece = CutIntoPieces(absl::Cord("checkpoint"), 0, 10, 100)[0];
   piece.set_data("chickpoint");
   worker_.Send(piece);
 
@@ -257,7 +257,7 @@ TEST_F(OneWorkerTest, LanesThatDoNotFitThePlanAreAnErrorAndNoCrash) {
 }
 
 TEST(SmallWorkerTest, ItRefusesMoreLanesThanItHasMemoryFor) {
-  ScriptedWorker worker(/*memory_bytes=*/1400);
+  ScriptedWorker worker(/*memory_bytes=*/1150);
   worker.Halt();
   worker.Send(OrderFor(PlainJob(), kAllLanes));
   worker.Work();

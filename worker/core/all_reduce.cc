@@ -1,7 +1,6 @@
 #include "worker/core/all_reduce.h"
 
 #include <algorithm>
-#include <string_view>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -9,15 +8,6 @@
 #include "glog/logging.h"
 
 namespace lockstep::worker {
-namespace {
-
-template <typename T>
-std::string_view Bytes(absl::Span<T> values) {
-  return {reinterpret_cast<const char*>(values.data()),
-          values.size() * sizeof(T)};
-}
-
-}  // namespace
 
 AllReduce::AllReduce(const v1::TrainOrder& order, Trainer& trainer)
     : chunk_weights_(std::max<int64_t>(order.chunk_bytes() / sizeof(float), 1)),
@@ -26,7 +16,8 @@ AllReduce::AllReduce(const v1::TrainOrder& order, Trainer& trainer)
   CHECK(!trainer.holds_all_lanes());
   if (peers_.empty()) return;
   std::vector<LaneRange> held;
-  for (const v1::Peer& peer : peers_) {
+  for (v1::Peer& peer : peers_) {
+    peer.set_rank(held.size());
     if (peer.first_lane() == order.first_lane()) rank_ = held.size();
     held.push_back({peer.first_lane(), peer.lane_count()});
   }
@@ -60,15 +51,10 @@ v1::SumChunk AllReduce::Part(size_t subtree, int chunk) const {
   // trainer. One that goes only to this worker's own Reducer does not.
   const absl::Span<float> values = Gradient(subtree, chunk);
   part.set_gradient(Owns(chunk)
-                        ? absl::MakeCordFromExternal(Bytes(values), [] {})
+                        ? absl::MakeCordFromExternal(BytesOf(values), [] {})
                         : CopyToCord(values));
-  if (chunk == 0) part.set_metric_sums(Bytes(trainer_.metric_sums(subtree)));
+  if (chunk == 0) part.set_metric_sums(BytesOf(trainer_.metric_sums(subtree)));
   return part;
-}
-
-v1::PeerMessage& AllReduce::AddPeerMessage(int rank, Effects& effects) const {
-  effects.to_peers.push_back({.rank = rank, .address = peers_[rank].address()});
-  return effects.to_peers.back().message;
 }
 
 void AllReduce::AwaitTotal(int chunk) {
@@ -81,7 +67,7 @@ void AllReduce::SendParts(int chunk, Effects& effects) const {
   for (size_t i = 0; i < trainer_.subtrees().size(); ++i) {
     v1::SumChunk& sent =
         GoesToPeers(chunk)
-            ? *AddPeerMessage(OwnerOf(chunk), effects).mutable_part()
+            ? *effects.AddPeerMessage(peers_[OwnerOf(chunk)]).mutable_part()
             : *effects.AddMessage().mutable_part();
     sent = Part(i, chunk);
   }
@@ -141,7 +127,7 @@ absl::Status AllReduce::TakePart(v1::SumChunk part, Effects& effects) {
   // once. The messages share the total's bytes.
   for (size_t step = 1; step < peers_.size(); ++step) {
     const int rank = (rank_ + step) % peers_.size();
-    *AddPeerMessage(rank, effects).mutable_sum() = **total;
+    *effects.AddPeerMessage(peers_[rank]).mutable_sum() = **total;
   }
   return TakeTotal(**total);
 }
@@ -154,8 +140,8 @@ absl::Status AllReduce::TakeTotal(const v1::SumChunk& total) {
   const absl::Span<float> gradient = Gradient(0, total.chunk());
   const absl::Span<double> metric_sums =
       total.chunk() == 0 ? trainer_.metric_sums(0) : absl::Span<double>();
-  if (total.gradient().size() != Bytes(gradient).size() ||
-      total.metric_sums().size() != Bytes(metric_sums).size()) {
+  if (total.gradient().size() != BytesOf(gradient).size() ||
+      total.metric_sums().size() != BytesOf(metric_sums).size()) {
     return absl::AbortedError("got a sum of the wrong size");
   }
   CopyFromCord(total.gradient(), gradient);

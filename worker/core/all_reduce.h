@@ -79,10 +79,9 @@ class AllReduce {
   v1::SumChunk Part(size_t subtree, int chunk) const;
   void AwaitTotal(int chunk);
   void SendParts(int chunk, Effects& effects) const;
-  v1::PeerMessage& AddPeerMessage(int rank, Effects& effects) const;
 
   const int64_t chunk_weights_;
-  const std::vector<v1::Peer> peers_;  // By rank, or empty.
+  std::vector<v1::Peer> peers_;  // By rank, or empty.
   int rank_ = -1;
   Trainer& trainer_;
   std::optional<Reducer> reducer_;  // Only among peers.

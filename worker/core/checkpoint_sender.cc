@@ -1,10 +1,8 @@
 #include "worker/core/checkpoint_sender.h"
 
-#include <string>
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "common/protocol/file_pieces.h"
 #include "glog/logging.h"
 #include "worker/core/held_run.h"
 
@@ -27,27 +25,67 @@ bool IncludesHistory(const v1::CheckpointOptions& options,
   return !frequent || state.progress.history_size() <= most_epochs;
 }
 
-absl::Status SendInPieces(const v1::TrainOrder& order, const StateView& state,
-                          const v1::StateSummary& summary, bool with_history,
-                          int64_t piece_bytes, Effects& effects) {
-  ABSL_ASSIGN_OR_RETURN(
-      const std::string file,
-      EncodeCheckpoint(order.job(), order.plan(), state, with_history));
-  for (v1::FilePiece& piece : CutIntoPieces(file, piece_bytes)) {
-    v1::CheckpointPiece& sent = *effects.AddMessage().mutable_checkpoint();
-    *sent.mutable_state() = summary;
-    *sent.mutable_piece() = std::move(piece);
-  }
-  return absl::OkStatus();
+absl::StatusOr<absl::Cord> FileOf(const v1::TrainOrder& order,
+                                  const StateView& state,
+                                  const v1::StateSummary& summary,
+                                  bool with_history) {
+  ABSL_ASSIGN_OR_RETURN(const Safetensors file,
+                        EncodeCheckpoint(order.job(), order.plan(), state,
+                                         summary, with_history));
+  return file.View();
 }
 
 }  // namespace
 
-absl::Status SendWholeCheckpoint(const v1::TrainOrder& order,
-                                 const StateView& state, int64_t piece_bytes,
-                                 Effects& effects) {
-  return SendInPieces(order, state, Summarize(state), /*with_history=*/true,
-                      piece_bytes, effects);
+absl::StatusOr<OutgoingState> OutgoingState::ToCoordinator(
+    const v1::TrainOrder& order, const StateView& state,
+    const v1::StateSummary& summary, bool with_history, FilePacing pacing,
+    Effects& effects) {
+  ABSL_ASSIGN_OR_RETURN(absl::Cord file,
+                        FileOf(order, state, summary, with_history));
+  // The coordinator can add the history only to a file that it holds whole.
+  if (!with_history && std::cmp_greater(file.size(), pacing.window_bytes)) {
+    ABSL_ASSIGN_OR_RETURN(file,
+                          FileOf(order, state, summary, /*with_history=*/true));
+  }
+  return OutgoingState({std::move(file), {0}, pacing}, summary, {}, effects);
+}
+
+absl::StatusOr<OutgoingState> OutgoingState::ToNewcomers(
+    const v1::TrainOrder& order, const StateView& state, FilePacing pacing,
+    Effects& effects) {
+  const v1::StateSummary summary = Summarize(state);
+  ABSL_ASSIGN_OR_RETURN(absl::Cord file,
+                        FileOf(order, state, summary, /*with_history=*/true));
+  std::vector<int64_t> ranks;
+  for (const v1::Peer& peer : order.newcomers()) ranks.push_back(peer.rank());
+  return OutgoingState({std::move(file), ranks, pacing}, summary,
+                       {order.newcomers().begin(), order.newcomers().end()},
+                       effects);
+}
+
+OutgoingState::OutgoingState(FileSender file, v1::StateSummary summary,
+                             std::vector<v1::Peer> newcomers, Effects& effects)
+    : file_(std::move(file)),
+      summary_(std::move(summary)),
+      newcomers_(std::move(newcomers)) {
+  SendNextPieces(effects);
+}
+
+void OutgoingState::OnTaken(const v1::Taken& taken, Effects& effects) {
+  file_.OnTaken(taken.rank(), taken.offset());
+  SendNextPieces(effects);
+}
+
+void OutgoingState::SendNextPieces(Effects& effects) {
+  for (v1::FilePiece& piece : file_.NextPieces()) {
+    for (const v1::Peer& peer : newcomers_)
+      *effects.AddPeerMessage(peer).mutable_file() = piece;
+    if (!newcomers_.empty()) continue;
+    v1::CheckpointPiece& sent = *effects.AddMessage().mutable_checkpoint();
+    *sent.mutable_state() = summary_;
+    *sent.mutable_piece() = std::move(piece);
+  }
 }
 
 void CheckpointSender::OnStepEnded(int64_t step) {
@@ -65,13 +103,24 @@ void CheckpointSender::OnEpochEnded(int64_t epoch) {
 absl::Status CheckpointSender::Send(const StateView& state,
                                     const v1::StateSummary& summary,
                                     Effects& effects) {
-  CHECK(due_ && !in_flight_);
+  CHECK(due_ && !in_flight());
   due_ = false;
   if (!IsLeader(order_)) return absl::OkStatus();
-  in_flight_ = true;
-  return SendInPieces(order_, state, summary,
-                      IncludesHistory(order_.job().checkpoint(), state),
-                      piece_bytes_, effects);
+  ABSL_ASSIGN_OR_RETURN(
+      outgoing_,
+      OutgoingState::ToCoordinator(
+          order_, state, summary,
+          IncludesHistory(order_.job().checkpoint(), state), pacing_, effects));
+  return absl::OkStatus();
+}
+
+void CheckpointSender::OnTaken(const v1::Taken& taken, Effects& effects) {
+  if (outgoing_) outgoing_->OnTaken(taken, effects);
+}
+
+void CheckpointSender::OnSaved() {
+  // Otherwise it is a repeat, and of an earlier checkpoint.
+  if (!reads_state()) outgoing_.reset();
 }
 
 }  // namespace lockstep::worker

@@ -4,19 +4,46 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "common/formats/checkpoint_file.h"
+#include "common/protocol/file_pieces.h"
 #include "proto/worker.pb.h"
 #include "worker/core/effects.h"
 
 namespace lockstep::worker {
 
-// Sends `state` of the order's run at once, with its whole history. A halted
-// worker answers `save` like this.
-absl::Status SendWholeCheckpoint(const v1::TrainOrder& order,
-                                 const StateView& state, int64_t piece_bytes,
-                                 Effects& effects);
+// One checkpoint on its way. Its pieces are cut straight from the state, which
+// must therefore stay as it is until all_sent(). A small one is all sent at
+// once.
+class OutgoingState {
+ public:
+  // Each sends the first pieces. `summary` is the state's. `with_history`
+  // counts only for a small file, and a large one always has it.
+  static absl::StatusOr<OutgoingState> ToCoordinator(
+      const v1::TrainOrder& order, const StateView& state,
+      const v1::StateSummary& summary, bool with_history, FilePacing pacing,
+      Effects& effects);
+  static absl::StatusOr<OutgoingState> ToNewcomers(const v1::TrainOrder& order,
+                                                   const StateView& state,
+                                                   FilePacing pacing,
+                                                   Effects& effects);
+
+  void OnTaken(const v1::Taken& taken, Effects& effects);
+  bool all_sent() const { return file_.all_sent(); }
+
+ private:
+  OutgoingState(FileSender file, v1::StateSummary summary,
+                std::vector<v1::Peer> newcomers, Effects& effects);
+
+  void SendNextPieces(Effects& effects);
+
+  FileSender file_;
+  v1::StateSummary summary_;
+  std::vector<v1::Peer> newcomers_;  // Empty if it goes to the coordinator.
+};
 
 // The checkpoints of one generation. Every worker has a sender, and all of them
 // find a checkpoint due after the same round, so that all report that state and
@@ -24,8 +51,8 @@ absl::Status SendWholeCheckpoint(const v1::TrainOrder& order,
 class CheckpointSender {
  public:
   // `order` must outlive the sender.
-  CheckpointSender(const v1::TrainOrder& order, int64_t piece_bytes)
-      : order_(order), piece_bytes_(piece_bytes) {}
+  CheckpointSender(const v1::TrainOrder& order, FilePacing pacing)
+      : order_(order), pacing_(pacing) {}
 
   // The coordinator wants a checkpoint after the current round.
   void Request() { due_ = true; }
@@ -42,16 +69,20 @@ class CheckpointSender {
   // checkpoints do not pile up in memory when the disk is slower than training.
   absl::Status Send(const StateView& state, const v1::StateSummary& summary,
                     Effects& effects);
+  void OnTaken(const v1::Taken& taken, Effects& effects);
+  // Whether pieces are still to be cut from the state, so that training must
+  // wait.
+  bool reads_state() const { return outgoing_ && !outgoing_->all_sent(); }
 
   // A checkpoint is in flight until the coordinator says that it is on disk.
-  bool in_flight() const { return in_flight_; }
-  void OnSaved() { in_flight_ = false; }
+  bool in_flight() const { return outgoing_.has_value(); }
+  void OnSaved();
 
  private:
   const v1::TrainOrder& order_;
-  const int64_t piece_bytes_;
+  const FilePacing pacing_;
   bool due_ = false;
-  bool in_flight_ = false;
+  std::optional<OutgoingState> outgoing_;
 };
 
 }  // namespace lockstep::worker

@@ -38,7 +38,7 @@ Backlog* BacklogOf(Phase& phase) {
 
 Core::Core(CoreOptions options) : options_(std::move(options)) {
   CHECK_GT(options_.max_scan_tasks, 0);
-  CHECK_GT(options_.file_piece_bytes, 0);
+  CHECK_GT(options_.files.piece_bytes, 0);
 }
 
 const Trainer* Core::trainer() const {
@@ -61,12 +61,32 @@ Effects Core::Handle(const v1::PeerMessage& message, absl::Time now) {
   CHECK(!working_);
   Effects effects;
   if (message.generation() != generation_) return effects;
-  if (auto* loop = std::get_if<phase::Training>(&phase_)) {
-    FailOn(loop->OnPeerMessage(message, now, effects), effects);
-  } else if (Backlog* backlog = BacklogOf(phase_)) {
-    backlog->peer_messages.push_back(message);
-  }
+  FailOn(TakePeerMessage(message, now, effects), effects);
   return Stamped(std::move(effects));
+}
+
+absl::Status Core::TakePeerMessage(const v1::PeerMessage& message,
+                                   absl::Time now, Effects& effects) {
+  if (auto* loop = std::get_if<phase::Training>(&phase_))
+    return loop->OnPeerMessage(message, now, effects);
+  Backlog* const backlog = BacklogOf(phase_);
+  if (!backlog) return absl::OkStatus();
+  if (message.has_file() && !std::holds_alternative<phase::Halted>(phase_))
+    return TakePiece(message.file(), effects);
+  if (!message.has_taken()) {
+    backlog->peer_messages.push_back(message);
+  } else if (auto* sharing = std::get_if<phase::Sharing>(&phase_)) {
+    sharing->outgoing.OnTaken(message.taken(), effects);
+    if (sharing->outgoing.all_sent()) LoadRowsNext();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Core::TakeBacklog(const std::vector<v1::PeerMessage>& messages,
+                               absl::Time now, Effects& effects) {
+  for (const v1::PeerMessage& message : messages)
+    ABSL_RETURN_IF_ERROR(TakePeerMessage(message, now, effects));
+  return absl::OkStatus();
 }
 
 Effects Core::SumOwnChunk() {
@@ -117,23 +137,26 @@ absl::Status Core::Obey(const v1::CoordinatorMessage& message, absl::Time now,
       break;
     case v1::CoordinatorMessage::kTrain:
       if (!halted) break;
-      return TakeLanes(message.train(), std::move(halted->backlog), effects);
+      return TakeLanes(message.train(), std::move(halted->backlog), now,
+                       effects);
     case v1::CoordinatorMessage::kFile:
-      if (auto* receiving = std::get_if<phase::Receiving>(&phase_)) {
-        ABSL_ASSIGN_OR_RETURN(std::optional<TrainingState> state,
-                              receiving->incoming.Add(message.file()));
-        if (!state) break;
-        run_.set_state(*std::move(state));
-        return BeginLoading(std::move(receiving->backlog), effects);
-      }
+      return TakePiece(message.file(), effects);
+    case v1::CoordinatorMessage::kTaken:
+      if (loop) loop->OnTaken(message.taken(), now, effects);
+      if (halted && halted->saving)
+        halted->saving->OnTaken(message.taken(), effects);
       break;
     case v1::CoordinatorMessage::kSum:
       if (loop) return loop->OnTotal(message.sum(), now);
       break;
     case v1::CoordinatorMessage::kSave:
-      if (halted && run_.has_trained()) {
-        return SendWholeCheckpoint(run_.order(), run_.state().view(),
-                                   options_.file_piece_bytes, effects);
+      if (halted && !halted->saving && run_.has_trained()) {
+        const StateView state = run_.state().view();
+        ABSL_ASSIGN_OR_RETURN(
+            halted->saving,
+            OutgoingState::ToCoordinator(run_.order(), state, Summarize(state),
+                                         /*with_history=*/true, options_.files,
+                                         effects));
       }
       if (loop) loop->OnSaveRequested();
       break;
@@ -159,38 +182,66 @@ void Core::JoinFirstPass(const v1::PlanOrder& order, Effects& effects) {
 }
 
 absl::Status Core::TakeLanes(const v1::TrainOrder& order, Backlog backlog,
-                             Effects& effects) {
+                             absl::Time now, Effects& effects) {
   ABSL_RETURN_IF_ERROR(run_.Accept(order, effects));
+  ABSL_ASSIGN_OR_RETURN(const bool fits, CheckMemory(effects));
+  if (!fits) return absl::OkStatus();
+  const std::vector<v1::PeerMessage> early =
+      std::exchange(backlog.peer_messages, {});
   switch (order.start()) {
     case v1::TrainOrder::START_SEED:
     case v1::TrainOrder::START_OWN_STATE:
-      return BeginLoading(std::move(backlog), effects);
+      phase_.emplace<phase::LoadingRows>(backlog);
+      break;
     case v1::TrainOrder::START_CHECKPOINT:
     case v1::TrainOrder::START_MODEL:
-      phase_.emplace<phase::Receiving>(std::move(backlog),
-                                       IncomingState(run_.order()));
-      return absl::OkStatus();
+    case v1::TrainOrder::START_PEER:
+      phase_.emplace<phase::Receiving>(
+          backlog, IncomingState(run_.order(), options_.memory_bytes));
+      break;
     default:
       return absl::UnimplementedError("got an unknown way to start a run");
   }
+  if (!order.newcomers().empty() && run_.has_trained()) {
+    ABSL_ASSIGN_OR_RETURN(
+        OutgoingState outgoing,
+        OutgoingState::ToNewcomers(run_.order(), run_.state().view(),
+                                   options_.files, effects));
+    if (!outgoing.all_sent())
+      phase_.emplace<phase::Sharing>(backlog, std::move(outgoing));
+  }
+  return TakeBacklog(early, now, effects);
 }
 
-absl::Status Core::BeginLoading(Backlog backlog, Effects& effects) {
+absl::Status Core::TakePiece(const v1::FilePiece& piece, Effects& effects) {
+  auto* const receiving = std::get_if<phase::Receiving>(&phase_);
+  if (!receiving) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(std::optional<TrainingState> state,
+                        receiving->incoming.Add(piece, effects));
+  if (!state) return absl::OkStatus();
+  run_.state() = *std::move(state);
+  LoadRowsNext();
+  return absl::OkStatus();
+}
+
+void Core::LoadRowsNext() {
+  Backlog backlog = std::move(*BacklogOf(phase_));
+  phase_.emplace<phase::LoadingRows>(std::move(backlog));
+}
+
+absl::StatusOr<bool> Core::CheckMemory(Effects& effects) {
   const v1::TrainOrder& order = run_.order();
   ABSL_ASSIGN_OR_RETURN(const MemoryEstimate memory,
                         MemoryEstimate::Of(order.job(), order.plan()));
   const int most_lanes =
       memory.MostLanes(options_.memory_bytes, options_.memory_shares);
-  if (order.lane_count() <= most_lanes) {
-    phase_.emplace<phase::LoadingRows>(std::move(backlog));
-    return absl::OkStatus();
-  }
+  if (order.lane_count() <= most_lanes) return true;
   ReportLaneLimit(
       memory.TooLargeError(order.lane_count(), options_.memory_bytes,
                            options_.memory_shares),
       most_lanes, options_.name, effects);
   Stop(effects);
-  return absl::OkStatus();
+  return false;
 }
 
 bool Core::HasWork() const {
@@ -205,6 +256,7 @@ bool Core::HasWork() const {
             return helping.helper.HasWork();
           },
           [](const phase::Receiving&) { return false; },
+          [](const phase::Sharing&) { return false; },
           [](const phase::LoadingRows&) { return true; },
           [](const phase::CreatingTrainer&) { return true; },
           [](const phase::Training& loop) { return loop.HasWork(); }},
@@ -301,14 +353,9 @@ void Core::Finish(TrainerCreated& result, absl::Time now, Effects& effects) {
   }
   const Backlog backlog =
       std::move(MustBe<phase::CreatingTrainer>(phase_).backlog);
-  run_.set_state({});
-  StepLoop& loop = phase_.emplace<phase::Training>(
-      run_.order(), *std::move(result.trainer), backlog.known_epochs,
-      options_.file_piece_bytes, now);
-  for (const v1::PeerMessage& message : backlog.peer_messages) {
-    const absl::Status taken = loop.OnPeerMessage(message, now, effects);
-    if (!taken.ok()) return FailOn(taken, effects);
-  }
+  phase_.emplace<phase::Training>(run_.order(), *std::move(result.trainer),
+                                  backlog.known_epochs, options_.files, now);
+  FailOn(TakeBacklog(backlog.peer_messages, now, effects), effects);
 }
 
 void Core::Finish(const BatchComputed& result, absl::Time now,
@@ -336,12 +383,9 @@ void Core::Finish(const GradientsApplied& result, absl::Time now,
 }
 
 void Core::Stop(Effects& effects) {
-  if (auto* loop = std::get_if<phase::Training>(&phase_)) {
-    absl::StatusOr<TrainingState> state = loop->Stop();
-    // Whoever redoes the work will meet the error again, and report it then.
-    if (!state.ok()) return Forget(effects);
-    run_.set_state(*std::move(state));
-  }
+  auto* const loop = std::get_if<phase::Training>(&phase_);
+  // Whoever redoes the work will meet the error again, and report it then.
+  if (loop && !loop->Stop().ok()) return Forget(effects);
   phase_.emplace<phase::Idle>();
 }
 

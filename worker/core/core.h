@@ -25,10 +25,11 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
-#include "common/protocol/protocol.h"
+#include "common/protocol/file_pieces.h"
 #include "proto/worker.pb.h"
 #include "worker/core/effects.h"
 #include "worker/core/failure.h"
@@ -45,7 +46,7 @@ struct CoreOptions {
   int memory_shares = 1;  // How many workers share it.
   // How many tasks of a first pass the machine can do at once.
   int max_scan_tasks = 1;
-  int64_t file_piece_bytes = kChunkBytes;
+  FilePacing files;
 };
 
 // Carry out each call's Effects before the next call. Errors never come back to
@@ -93,8 +94,17 @@ class Core {
                     Effects& effects);
   void JoinFirstPass(const v1::PlanOrder& order, Effects& effects);
   absl::Status TakeLanes(const v1::TrainOrder& order, Backlog backlog,
-                         Effects& effects);
-  absl::Status BeginLoading(Backlog backlog, Effects& effects);
+                         absl::Time now, Effects& effects);
+  // Returns whether the order's lanes fit in memory, and else says so and
+  // stops.
+  absl::StatusOr<bool> CheckMemory(Effects& effects);
+  absl::Status TakePiece(const v1::FilePiece& piece, Effects& effects);
+  absl::Status TakePeerMessage(const v1::PeerMessage& message, absl::Time now,
+                               Effects& effects);
+  // Handles again what came too soon for the phase before.
+  absl::Status TakeBacklog(const std::vector<v1::PeerMessage>& messages,
+                           absl::Time now, Effects& effects);
+  void LoadRowsNext();
 
   // Results of work.
   void Finish(const PlannerStarted& result, absl::Time now, Effects& effects);

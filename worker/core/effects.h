@@ -24,6 +24,11 @@ struct Effects {
 
   // Adds a message for the coordinator. The Core fills in its generation.
   v1::WorkerMessage& AddMessage() { return to_coordinator.emplace_back(); }
+  // The same for another worker.
+  v1::PeerMessage& AddPeerMessage(const v1::Peer& to) {
+    to_peers.push_back({.rank = to.rank(), .address = to.address()});
+    return to_peers.back().message;
+  }
   bool has_messages() const {
     return !to_coordinator.empty() || !to_peers.empty();
   }

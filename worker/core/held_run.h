@@ -5,11 +5,10 @@
 
 #include <cstdint>
 #include <optional>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "common/base/lanes.h"
-#include "common/formats/checkpoint_file.h"
+#include "common/train/training_state.h"
 #include "proto/worker.pb.h"
 #include "worker/core/effects.h"
 #include "worker/core/first_pass.h"
@@ -32,9 +31,8 @@ class HeldRun {
   // The last TrainOrder, or an empty one.
   const v1::TrainOrder& order() const { return order_; }
 
-  // The state to start from. It is empty while a Trainer has the state.
-  const TrainingState& state() const { return state_; }
-  void set_state(TrainingState state) { state_ = std::move(state); }
+  // The worker's one copy. While there is a Trainer, that works on it.
+  TrainingState& state() { return state_; }
   // Until its first step, a run can start again from its seed or its model.
   bool has_trained() const { return state_.progress.steps() > 0; }
 

@@ -1,33 +1,50 @@
 #include "worker/core/incoming_state.h"
 
-#include <string>
+#include <algorithm>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/base/messages.h"
 #include "common/plan/inheritance.h"
-#include "glog/logging.h"
 
 namespace lockstep::worker {
 
-IncomingState::IncomingState(const v1::TrainOrder& order) : order_(order) {
-  CHECK(order.start() == v1::TrainOrder::START_CHECKPOINT ||
-        order.start() == v1::TrainOrder::START_MODEL);
+absl::StatusOr<std::optional<TrainingState>> IncomingState::Add(
+    const v1::FilePiece& piece, Effects& effects) {
+  const absl::StatusOr<bool> is_next = pieces_.Accept(piece);
+  if (!is_next.ok()) return absl::AbortedError(is_next.status().message());
+  if (!*is_next) return std::nullopt;
+  if (piece.size() > memory_bytes_) {
+    return BadInput(
+        "the file to start from has %s MiB, and the limit is %s MiB of memory; "
+        "raise the worker's --max-memory",
+        Grouped(piece.size() >> 20), Grouped(memory_bytes_ >> 20));
+  }
+  if (piece.offset() == 0) file_ = Pages(piece.size());
+  std::ranges::copy(piece.data(), file_.data() + piece.offset());
+  if (pieces_.complete()) return Decode();
+
+  v1::Taken& taken =
+      order_.start() == v1::TrainOrder::START_PEER
+          ? *effects.AddPeerMessage(order_.source()).mutable_taken()
+          : *effects.AddMessage().mutable_taken();
+  taken.set_offset(pieces_.received());
+  taken.set_rank(order_.rank());
+  return std::nullopt;
 }
 
-absl::StatusOr<std::optional<TrainingState>> IncomingState::Add(
-    const v1::FilePiece& piece) {
-  const absl::StatusOr<bool> whole = file_.Add(piece);
-  if (!whole.ok()) return absl::AbortedError(whole.status().message());
-  if (!*whole) return std::nullopt;
-
-  const std::string bytes = std::move(file_.bytes());
-  if (order_.start() == v1::TrainOrder::START_CHECKPOINT) {
-    ABSL_ASSIGN_OR_RETURN(Checkpoint checkpoint, DecodeCheckpoint(bytes));
-    return std::move(checkpoint.state);
+absl::StatusOr<TrainingState> IncomingState::Decode() {
+  const auto pages = std::make_shared<const Pages>(std::move(file_));
+  const SharedBytes file({pages->data(), pages->size()}, pages);
+  const auto release = [&](std::string_view part) { pages->Release(part); };
+  if (order_.start() != v1::TrainOrder::START_MODEL) {
+    ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint, DecodeCheckpoint(file));
+    return TrainingState::MovedFrom(checkpoint.state(), release);
   }
   TrainingState state;
-  ABSL_ASSIGN_OR_RETURN(state.weights, FirstWeights(bytes, order_.job(),
-                                                    order_.plan().encoding()));
+  ABSL_ASSIGN_OR_RETURN(
+      state.weights,
+      FirstWeights(file, order_.job(), order_.plan().encoding(), release));
   return state;
 }
 

@@ -4,11 +4,12 @@
 //
 //   Halted --forget--> Idle
 //          --plan----> LeadingFirstPass or HelpingFirstPass
-//          --train---> [Receiving] --> LoadingRows --> CreatingTrainer
-//                                                      --> Training
+//          --train---> [Receiving or Sharing] --> LoadingRows
+//                                             --> CreatingTrainer --> Training
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -23,7 +24,7 @@ namespace lockstep::worker {
 struct Backlog {
   // From the Halt: how many epochs the coordinator has on record.
   int64_t known_epochs = 0;
-  // Parts from peers that started sooner. They may even arrive before this
+  // Messages from peers that started sooner. They may even arrive before this
   // worker's own TrainOrder, since they come over other streams.
   std::vector<v1::PeerMessage> peer_messages;
 };
@@ -36,6 +37,7 @@ struct Idle {};
 // Has told the coordinator which state it holds, and waits for an order.
 struct Halted {
   Backlog backlog;
+  std::optional<OutgoingState> saving;  // If it was told to save that.
 };
 
 // The leader's data outlasts a generation, so the Core keeps it.
@@ -49,6 +51,12 @@ struct HelpingFirstPass {
 struct Receiving {
   Backlog backlog;
   IncomingState incoming;
+};
+
+// Sends its own state to the order's newcomers.
+struct Sharing {
+  Backlog backlog;
+  OutgoingState outgoing;
 };
 
 struct LoadingRows {
@@ -65,7 +73,7 @@ using Training = StepLoop;
 
 using Phase =
     std::variant<phase::Idle, phase::Halted, phase::LeadingFirstPass,
-                 phase::HelpingFirstPass, phase::Receiving, phase::LoadingRows,
-                 phase::CreatingTrainer, phase::Training>;
+                 phase::HelpingFirstPass, phase::Receiving, phase::Sharing,
+                 phase::LoadingRows, phase::CreatingTrainer, phase::Training>;
 
 }  // namespace lockstep::worker

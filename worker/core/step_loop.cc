@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "glog/logging.h"
@@ -12,10 +11,6 @@ namespace lockstep::worker {
 namespace {
 
 constexpr absl::Duration kProgressInterval = absl::Milliseconds(100);
-
-std::vector<float> CopyOf(absl::Span<const float> values) {
-  return {values.begin(), values.end()};
-}
 
 }  // namespace
 
@@ -31,11 +26,11 @@ v1::Report ReportOf(const StateView& state, int64_t known_epochs) {
 
 StepLoop::StepLoop(const v1::TrainOrder& order,
                    std::unique_ptr<Trainer> trainer, int64_t known_epochs,
-                   int64_t file_piece_bytes, absl::Time now)
+                   FilePacing files, absl::Time now)
     : order_(order),
       trainer_(std::move(trainer)),
       statistics_(order, *trainer_),
-      checkpoints_(order, file_piece_bytes),
+      checkpoints_(order, files),
       // The coordinator chose the state to start from, and so has its epochs.
       reported_epochs_(
           std::max<int64_t>(known_epochs, trainer_->progress().history_size())),
@@ -106,6 +101,8 @@ absl::Status StepLoop::OnPeerMessage(const v1::PeerMessage& message,
     case v1::PeerMessage::kSum:
       ABSL_RETURN_IF_ERROR(all_reduce_->TakeTotal(message.sum()));
       break;
+    case v1::PeerMessage::kFile:
+    case v1::PeerMessage::kTaken:
     case v1::PeerMessage::KIND_NOT_SET:
       break;
   }
@@ -178,8 +175,20 @@ absl::Status StepLoop::SendReport(absl::Time now, Effects& effects) {
   report.set_saving(checkpoints_.due());
   *effects.AddMessage().mutable_report() = report;
   if (trainer_->done()) stage_ = Finished{};
-  return report.saving() ? checkpoints_.Send(state, report.state(), effects)
-                         : absl::OkStatus();
+  if (!report.saving()) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(checkpoints_.Send(state, report.state(), effects));
+  if (checkpoints_.reads_state()) stage_ = Saving{now};
+  return absl::OkStatus();
+}
+
+void StepLoop::OnTaken(const v1::Taken& taken, absl::Time now,
+                       Effects& effects) {
+  checkpoints_.OnTaken(taken, effects);
+  const auto* saving = std::get_if<Saving>(&stage_);
+  if (!saving || checkpoints_.reads_state()) return;
+  pace_.AddWaiting(now - saving->since);
+  stage_ = Computing{};
+  if (trainer_->done()) stage_ = Finished{};
 }
 
 // Several workers must all save after the same round, so they take the request
@@ -197,14 +206,12 @@ absl::Status StepLoop::OnSaved(absl::Time now, Effects& effects) {
   return SendReport(now, effects);
 }
 
-absl::StatusOr<TrainingState> StepLoop::Stop() {
+absl::Status StepLoop::Stop() {
   // A round that has its totals is finished first. For a lone worker that is a
   // must, since it has updated its weights already.
   if (std::holds_alternative<Applying>(stage_))
     ABSL_RETURN_IF_ERROR(trainer_->ApplyGradients(absl::ZeroDuration()));
-  ABSL_ASSIGN_OR_RETURN(const StateView view, trainer_->State());
-  return TrainingState{view.progress, CopyOf(view.weights), CopyOf(view.slots),
-                       CopyOf(view.kept_weights)};
+  return trainer_->State().status();
 }
 
 }  // namespace lockstep::worker

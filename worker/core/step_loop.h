@@ -1,8 +1,8 @@
 // The training loop of one worker in one generation, as a state machine. Each
 // round, which is a step or a whole validation, goes through these stages:
 //
-//   Computing --> AwaitingTotals --> Applying --> [AwaitingDisk] --> Computing
-//     |  ^                                                      \--> Finished
+//   Computing --> AwaitingTotals --> Applying --> [AwaitingDisk] --> [Saving]
+//     |  ^                                          --> Computing or Finished
 //     v  |
 //   AwaitingStatistics
 //
@@ -38,7 +38,7 @@ class StepLoop {
  public:
   // `order` must outlive the loop.
   StepLoop(const v1::TrainOrder& order, std::unique_ptr<Trainer> trainer,
-           int64_t known_epochs, int64_t file_piece_bytes, absl::Time now);
+           int64_t known_epochs, FilePacing files, absl::Time now);
 
   const Trainer& trainer() const { return *trainer_; }
 
@@ -58,11 +58,12 @@ class StepLoop {
   absl::Status OnPeerMessage(const v1::PeerMessage& message, absl::Time now,
                              Effects& effects);
   void OnSaveRequested();
+  void OnTaken(const v1::Taken& taken, absl::Time now, Effects& effects);
   absl::Status OnSaved(absl::Time now, Effects& effects);
 
-  // Returns a copy of the newest state that this worker can reach without the
-  // others. The loop must then be destroyed.
-  absl::StatusOr<TrainingState> Stop();
+  // Leaves the newest state that this worker can reach without the others in
+  // the trainer's TrainingState. The loop must then be destroyed.
+  absl::Status Stop();
 
  private:
   struct Computing {};
@@ -82,6 +83,10 @@ class StepLoop {
   struct AwaitingDisk {
     absl::Time since;
   };
+  // A large checkpoint is being cut from the state.
+  struct Saving {
+    absl::Time since;
+  };
   struct Finished {};
 
   void ResumeIfComplete(absl::Time now);
@@ -98,7 +103,7 @@ class StepLoop {
   PaceMeter pace_;
 
   std::variant<Computing, AwaitingStatistics, AwaitingTotals, Applying,
-               AwaitingDisk, Finished>
+               AwaitingDisk, Saving, Finished>
       stage_;
   int64_t reported_epochs_;
   absl::Time round_start_;

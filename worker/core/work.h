@@ -12,7 +12,6 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "common/formats/checkpoint_file.h"
 #include "common/plan/planner.h"
 #include "common/train/trainer.h"
 #include "proto/worker.pb.h"
@@ -58,7 +57,7 @@ struct RowsLoaded {
 // Open the device, and make a trainer on it for the loaded rows.
 struct CreateTrainer {
   const v1::TrainOrder& order;
-  const TrainingState& state;
+  TrainingState& state;
   int64_t memory_bytes;
 };
 struct TrainerCreated {

@@ -20,6 +20,9 @@ void Activity::OnReceived(const v1::CoordinatorMessage& message) {
     const std::string run = Printable(message.halt().run());
     if (std::exchange(run_, run) != run) step_ = 0;
   }
+  LOG_IF(INFO, message.train().has_source())
+      << LogPrefix() << "takes the state from the worker at "
+      << Printable(message.train().source().address());
   if (!message.has_forget()) return;
   LOG(INFO) << LogPrefix() << "released";
   run_.clear();

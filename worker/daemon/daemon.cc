@@ -151,6 +151,8 @@ class Daemon final : private Transport {
   void ToPeer(Effects::PeerEnvelope envelope) override {
     if (envelope.message.has_sum())
       FaultPoint("peer-sum", envelope.message.sum().round());
+    if (envelope.message.has_file())
+      FaultPoint("peer-piece", envelope.message.file().offset());
     connections_.SendToPeer(envelope.rank, envelope.address,
                             std::move(envelope.message));
   }

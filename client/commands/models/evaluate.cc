@@ -74,7 +74,8 @@ void PrintEvaluation(const v1::ModelInfo& info, const Evaluation& result) {
 
 absl::Status Evaluate(const EvaluateOptions& options) {
   const ScoringOptions& scoring = options.scoring;
-  ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(scoring.model));
+  ABSL_ASSIGN_OR_RETURN(const Model model,
+                        LoadModel(scoring.model, Verify::kOnUse));
   ABSL_ASSIGN_OR_RETURN(
       const auto inputs,
       InputFiles::Open(model.info, scoring.data, scoring.overrides));

@@ -6,7 +6,6 @@
 #include "client/commands/models/export.h"
 #include "client/display/output.h"
 #include "common/base/messages.h"
-#include "common/data/storage/any_path.h"
 #include "common/formats/model_file.h"
 #include "common/interop/mlflow/model_folder.h"
 
@@ -45,14 +44,13 @@ absl::Status ExportMlflow(const ExportOptions& options) {
     return BadInput("-o %s: MLflow's format is a folder; name one",
                     Quoted(options.output));
   }
-  ABSL_ASSIGN_OR_RETURN(const std::string bytes,
-                        ReadAnywhere(options.model, kMaxModelBytes));
-  ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(options.model, bytes));
+  ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(options.model));
   ABSL_ASSIGN_OR_RETURN(
       const MlflowSignature signature,
       MlflowSignatureOf(model.info, {.name = options.prediction_column,
                                      .probabilities = options.probabilities}));
-  ABSL_RETURN_IF_ERROR(WriteMlflowFolder(options.output, bytes, model.info,
+  ABSL_RETURN_IF_ERROR(WriteMlflowFolder(options.output,
+                                         ViewOf(model.file.bytes), model.info,
                                          signature, options.prediction_column));
   const Json report = SignatureJson(options.output, signature);
   options.json

@@ -28,7 +28,8 @@ absl::Status WriteToStdout(std::string_view bytes) {
 
 absl::Status Predict(const PredictOptions& options) {
   const ScoringOptions& scoring = options.scoring;
-  ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(scoring.model));
+  ABSL_ASSIGN_OR_RETURN(const Model model,
+                        LoadModel(scoring.model, Verify::kOnUse));
   ABSL_ASSIGN_OR_RETURN(
       const auto inputs,
       InputFiles::Open(model.info, scoring.data, scoring.overrides));

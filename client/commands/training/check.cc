@@ -183,7 +183,8 @@ absl::Status RunCheck(const CheckOptions& options) {
                         BuildArchitecture(job, plan->encoding()));
   if (request.has_model()) {
     ABSL_RETURN_IF_ERROR(submission.job.Locate(
-        FirstWeights(submission.file, job, plan->encoding()).status()));
+        FirstWeights(submission.initial_model, job, plan->encoding())
+            .status()));
   }
   ABSL_ASSIGN_OR_RETURN(const Json rows, FirstRows(storage, submission, *plan,
                                                    options.show_rows));

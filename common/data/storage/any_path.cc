@@ -115,8 +115,16 @@ absl::StatusOr<std::unique_ptr<OutputFile>> CreateAnywhere(
 }
 
 absl::Status WriteAnywhere(const std::string& path, std::string_view bytes) {
+  return WriteAnywhere(path, absl::MakeCordFromExternal(bytes, [] {}));
+}
+
+absl::Status WriteAnywhere(const std::string& path, const absl::Cord& bytes) {
   ABSL_ASSIGN_OR_RETURN(const auto file, CreateAnywhere(path));
-  ABSL_RETURN_IF_ERROR(file->Append(bytes));
+  for (const std::string_view chunk : bytes.Chunks()) {
+    // A store's client copies all that it is given at once.
+    for (size_t at = 0; at < chunk.size(); at += kReadBytes)
+      ABSL_RETURN_IF_ERROR(file->Append(chunk.substr(at, kReadBytes)));
+  }
   return file->Commit();
 }
 

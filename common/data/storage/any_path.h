@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "common/data/storage/file_handle.h"
 #include "common/files/durable_file.h"
 
@@ -27,6 +28,7 @@ absl::StatusOr<std::unique_ptr<OutputFile>> CreateAnywhere(
 
 // Creates the file, writes `bytes` and commits it.
 absl::Status WriteAnywhere(const std::string& path, std::string_view bytes);
+absl::Status WriteAnywhere(const std::string& path, const absl::Cord& bytes);
 
 // The same with the bytes of the file `from`, which it takes a piece at a time.
 absl::Status CopyAnywhere(arrow::io::RandomAccessFile& file,

@@ -16,7 +16,7 @@ namespace {
 Shapes BroadcastTo(const Node& node, const Shape& shape) {
   // The graph refuses such a shape, whose strides could overflow.
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 1; }) ||
-      ElementCount(shape) > kMaxElements || shape.size() > kMaxRank)
+      ElementCount(shape) > kMaxWeights || shape.size() > kMaxRank)
     return std::vector<Shape>{shape};
   for (const Value input : node.inputs) {
     const auto fits = [](int64_t own, int64_t size) {
@@ -26,7 +26,11 @@ Shapes BroadcastTo(const Node& node, const Shape& shape) {
         !std::equal(input.shape().rbegin(), input.shape().rend(),
                     shape.rbegin(), fits))
       return BadInput("needs shapes that broadcast to %s", ShapeText(shape));
-    if (!BroadcastIndex(input.type(), {shape, Scope::kRow}))
+    // What is too large for a row either has none, or is refused later.
+    const bool fits_row = ElementCount(shape) <= kMaxElements;
+    if (!BroadcastIndex(input.type(),
+                        {shape, fits_row ? Scope::kRow : Scope::kReplicated}) &&
+        (fits_row || std::ranges::none_of(node.inputs, &Value::has_rows)))
       return BadInput("broadcasts over too many separate axes");
   }
   return std::vector<Shape>{shape};

@@ -28,7 +28,8 @@ const Op kGatherGradient = {
                                               .lanes = call.lanes,
                                               .out = call.out[0]});
       };
-    }};
+    },
+    .takes_any_size = true};
 
 Shapes GatherShapes(const Node& node) {
   Shape shape = node.inputs[1].shape();
@@ -161,7 +162,8 @@ const Op kGather = {.name = "gather",
                     .inputs = {Op::kNoRows, Op::kRows},
                     .shapes = GatherShapes,
                     .gradient = GatherGradient,
-                    .lower = LowerGather};
+                    .lower = LowerGather,
+                    .takes_any_size = true};
 
 const Op kPackedMatMul = {.name = "packed_matmul",
                           .inputs = {Op::kRows, Op::kNoRows},

@@ -66,7 +66,8 @@ constexpr Op ReduceOp(std::string_view name,
           .shapes = ReduceShapes,
           .gradient = gradient,
           .lower = LowerReduce<kReduction>,
-          .fuses_product = true};
+          .fuses_product = true,
+          .takes_any_size = true};
 }
 
 const Op kNormalizeGradient = {

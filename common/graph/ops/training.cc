@@ -105,7 +105,8 @@ const Op kAllReduce = {
     .scope = Scope::kBatch,
     .shapes = SameShape,
     .gradient = [](Backward& b, int) { return b.dy; },
-    .view = [](const Node&) -> std::optional<int64_t> { return 0; }};
+    .view = [](const Node&) -> std::optional<int64_t> { return 0; },
+    .takes_any_size = true};
 
 Value Dropout(Value x, double rate, std::string_view name) {
   return x.graph().Add(kDropout, {x},

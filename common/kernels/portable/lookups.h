@@ -25,10 +25,14 @@ struct GatherArgs {
   const float* ids = nullptr;    // [count]
   float* out = nullptr;          // [count, width]
 
+  LOCKSTEP_PORTABLE const float* RowOf(int64_t place) const {
+    return table + EntryOf(ids[place], entries) * width;
+  }
+
   int64_t tasks() const { return count; }
   int64_t values_per_task() const { return width; }
   LOCKSTEP_PORTABLE void Run(int64_t task) const {
-    const float* const from = table + EntryOf(ids[task], entries) * width;
+    const float* const from = RowOf(task);
     for (int64_t j = 0; j < width; ++j) out[task * width + j] = from[j];
   }
 };
