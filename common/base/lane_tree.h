@@ -28,6 +28,11 @@ void AddTo(T* __restrict sum, const T* __restrict term, size_t size) {
   for (; i < size; ++i) sum[i] += term[i];
 }
 
+// Whether two neighbouring subtrees are the halves of one.
+inline bool AreSiblings(LaneRange left, LaneRange right) {
+  return left.count == right.count && left.first % (2 * left.count) == 0;
+}
+
 // Adds neighbours as the lane tree does, until no two are siblings. `sums` must
 // be in lane order without gaps. Each result replaces the values of its
 // leftmost part, and the results move to the front: returns how many there are.
@@ -39,10 +44,7 @@ size_t AddSiblings(absl::Span<SubtreeSum<T>> sums, size_t size) {
     for (; count > 1; --count) {
       SubtreeSum<T>& left = sums[count - 2];
       const SubtreeSum<T>& right = sums[count - 1];
-      if (left.lanes.count != right.lanes.count ||
-          left.lanes.first % (2 * left.lanes.count) != 0) {
-        break;
-      }
+      if (!AreSiblings(left.lanes, right.lanes)) break;
       AddTo(left.values, right.values, size);
       left.lanes.count *= 2;
     }

@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc cpu/*.cc)
 add_library(common_kernels ${sources})
 target_link_libraries(common_kernels
   PUBLIC lockstep_options
-  PRIVATE hwy::hwy)
+  PRIVATE hwy::hwy hwy::hwy_contrib)
 target_compile_options(common_kernels PRIVATE -O3)
 lockstep_uses(${CMAKE_CURRENT_SOURCE_DIR} common/base)
 

@@ -43,6 +43,14 @@ absl::Status CheckEmbedding(const v1::Embedding& options, const IdLayout& ids) {
         "mask_zero is for the padding of a text, and columns under `ids` have "
         "none; remove it");
   }
+  if (options.lazy() && (options.embeddings_regularizer().l1() > 0 ||
+                         options.embeddings_regularizer().l2() > 0)) {
+    return BadInput(
+        "embeddings_regularizer reads every row in every step, which lazy is "
+        "there to avoid; remove one, or use the optimizer's weight_decay, "
+        "which "
+        "lazy applies to each batch's rows");
+  }
   if (ids.columns == 0 && options.has_combiner())
     return BadInput("combiner is for an input with `ids`; remove it");
   return absl::OkStatus();

@@ -58,9 +58,13 @@ Value LayerContext::AddOrShare(std::string_view name, Parameter parameter) {
   const Value shared = model_.FindWeight(absl::StrCat(owner, "/", name));
   if (shared && shared.shape() == parameter.shape) {
     const Parameter& first = model_.ParameterOf(shared);
-    const bool regularized = parameter.l1 > 0 || parameter.l2 > 0;
+    if (parameter.lazy && !first.lazy) {
+      model_.graph().Fail(BadInput(
+          "is lazy, but %s is not, whose weights it uses; set that there",
+          owner));
+    }
     if (parameter.values != first.values ||
-        (regularized &&
+        (parameter.is_regularized() &&
          (parameter.l1 != first.l1 || parameter.l2 != first.l2))) {
       model_.graph().Fail(BadInput(
           "gives its %s other values or another regularizer than %s does, "

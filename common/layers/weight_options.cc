@@ -91,6 +91,7 @@ void ApplyWeightOptions(const v1::Layer& layer, Parameter& parameter) {
       (layer.has_depthwise_conv1d() || layer.has_depthwise_conv2d());
   const std::string key(is_depthwise ? "depthwise"
                                      : absl::StripSuffix(tensor, "_kernel"));
+  parameter.lazy = layer.embedding().lazy();
   if (const auto* initializer =
           Find<v1::Initializer>(Chosen(&layer), key + "_initializer"))
     parameter.initializer = InitializerOf(*initializer);

@@ -239,7 +239,17 @@ absl::Status CheckWeightsToTrain(const v1::JobSpec& job,
       std::ranges::count(job.outputs(), 0, &v1::Output::loss_weight) ==
           job.outputs_size())
     return BadInput("outputs: every loss_weight is 0; raise one");
-  for (const std::string& name : OptimizerOf(job).decay_and_clipping.spared) {
+  const Optimizer optimizer = OptimizerOf(job);
+  if (const auto lazy = std::ranges::find_if(
+          model.parameters(),
+          [](const Parameter& each) { return each.lazy && each.trainable; });
+      optimizer.average && lazy != model.parameters().end()) {
+    return BadInput(
+        "optimizer.%s.use_ema: moves the average of every row in every step, "
+        "but the embedding %s is lazy; remove one of the two",
+        CaseName(job.optimizer()), lazy->LayerName());
+  }
+  for (const std::string& name : optimizer.decay_and_clipping.spared) {
     const auto matches = [&](const Parameter& parameter) {
       return parameter.HasName(name);
     };

@@ -1,5 +1,6 @@
 #include "common/model/objective.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "common/data/features/row_layout.h"
@@ -120,10 +121,12 @@ StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,
   return options;
 }
 
-StepOptions TrainingOptions(const v1::JobSpec& job,
-                            const v1::Encoding& encoding) {
-  StepOptions options = ScoringOptions(job, encoding, IsWeighted(job));
+StepOptions TrainingOptions(const v1::JobSpec& job, const v1::Plan& plan,
+                            bool shares_lanes) {
+  StepOptions options = ScoringOptions(job, plan.encoding(), IsWeighted(job));
   options.optimizer = OptimizerOf(job);
+  options.sparsity = {std::min(job.batch_size(), plan.train_rows()),
+                      shares_lanes};
   return options;
 }
 

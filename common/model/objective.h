@@ -16,7 +16,9 @@ Optimizer OptimizerOf(const v1::JobSpec& job);
 // What a step needs of the job to score rows, and to train on them too.
 StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,
                            bool weighted);
-StepOptions TrainingOptions(const v1::JobSpec& job,
-                            const v1::Encoding& encoding);
+// The plan needs its encoding and its count of rows. `shares_lanes` is as in
+// Sparsity.
+StepOptions TrainingOptions(const v1::JobSpec& job, const v1::Plan& plan,
+                            bool shares_lanes = true);
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #include "common/nn/optimizer.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "common/graph/ops.h"
@@ -35,6 +36,30 @@ std::array<float, Optimizer::kRateCount> Optimizer::Rates(int64_t step,
           every > 0 && step % every == 0 ? 1.0F : 0.0F};
 }
 
+bool Optimizer::Decays(const Parameter& parameter) const {
+  return decay_and_clipping.weight_decay > 0 &&
+         std::ranges::none_of(
+             decay_and_clipping.spared,
+             [&](const std::string& name) { return parameter.HasName(name); });
+}
+
+Value Optimizer::AddStep(const Parameter& parameter, const RateValues& rates,
+                         Value weight, Value gradient,
+                         absl::Span<Value> slots) const {
+  const auto rate = [&](Rate which) {
+    const float factor = parameter.learning_rate_factor;
+    return factor == 1 ? rates[which] : rates[which] * factor;
+  };
+  if (Decays(parameter)) weight = weight - weight * rate(kDecay);
+  weight = rule({weight, gradient, rate(kDescent), slots});
+  if (!average) return weight;
+  Value& mean = slots[average_slot()];
+  mean = FlushTiny(Fma(rates[kMomentum], mean - weight, weight));
+  return average->overwrite_frequency > 0
+             ? Select(rates[kOverwrites], mean, weight)
+             : weight;
+}
+
 void Optimizer::KeepAverage(const WeightAverage& options) {
   average = options;
   ++slots;
@@ -48,7 +73,8 @@ Optimizer Optimizer::Sgd(double learning_rate, double momentum, bool nesterov) {
     velocity = FlushTiny(Fma(momentum, velocity, push));
     return s.weight + (nesterov ? Fma(momentum, velocity, push) : velocity);
   };
-  return {learning_rate, momentum == 0 ? 0 : 1, rule};
+  return {learning_rate, momentum == 0 ? 0 : 1, rule, nullptr,
+          /*rests_at_zero=*/momentum == 0};
 }
 
 Optimizer Optimizer::Adam(double learning_rate, double beta_1, double beta_2,
@@ -97,7 +123,7 @@ Optimizer Optimizer::Adagrad(double learning_rate,
     const Value root = Sqrt(squares + (initial_accumulator_value + epsilon));
     return Fma(s.descent, s.gradient / root, s.weight);
   };
-  return {learning_rate, 1, rule};
+  return {learning_rate, 1, rule, nullptr, /*rests_at_zero=*/true};
 }
 
 }  // namespace lockstep

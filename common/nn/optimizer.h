@@ -11,14 +11,17 @@
 
 #include "absl/types/span.h"
 #include "common/graph/graph.h"
+#include "common/nn/parameter.h"
 
 namespace lockstep {
 
 // Like std::pow, but its last bit does not depend on the C library or the CPU.
 double Power(double base, int64_t exponent);
 
-// Each is off at zero. regularization.h applies them.
+// Each is off at zero, and at most one kind of clipping is on.
 struct DecayAndClipping {
+  bool clips_norms() const { return clipnorm > 0 || global_clipnorm > 0; }
+
   double weight_decay = 0;
   double clipnorm = 0;
   double clipvalue = 0;
@@ -68,6 +71,14 @@ struct Optimizer {
   // Steps count from 1. A schedule's `factor` scales the learning rate.
   std::array<float, kRateCount> Rates(int64_t step, double factor) const;
 
+  using RateValues = std::array<graph::Value, kRateCount>;
+  // Adds the nodes of a whole step for some values of a tensor, with its decay
+  // and its average. Returns the new weight, and replaces `slots`.
+  graph::Value AddStep(const Parameter& parameter, const RateValues& rates,
+                       graph::Value weight, graph::Value gradient,
+                       absl::Span<graph::Value> slots) const;
+  bool Decays(const Parameter& parameter) const;
+
   // Adds the average, as the last slot.
   void KeepAverage(const WeightAverage& options);
   int average_slot() const { return slots - 1; }
@@ -83,6 +94,8 @@ struct Optimizer {
   int slots = 0;
   std::function<graph::Value(const Step&)> rule;   // Returns the new weight.
   std::function<double(int64_t step)> correction;  // Of the rate. Optional.
+  // Whether the rule changes nothing where the gradient is 0.
+  bool rests_at_zero = false;
   DecayAndClipping decay_and_clipping;
   std::optional<WeightAverage> average;
 };

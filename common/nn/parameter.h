@@ -50,6 +50,9 @@ struct Parameter {
   // If there are any, they take the initializer's place.
   std::vector<float> values;
   bool trainable = true;
+  // For a table: whether a step leaves alone the rows that its batch lacks, and
+  // their slots, whatever the optimizer would do to them.
+  bool lazy = false;
   // It scales the optimizer's step, and the weight decay.
   float learning_rate_factor = 1;
   int64_t offset = 0;      // Among the model's weights. ModelGraph sets it.

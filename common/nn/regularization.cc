@@ -3,8 +3,6 @@
 namespace lockstep {
 namespace {
 
-Value NormOf(Value x) { return Reshape(ReduceNorm(x, 0, x.rank()), {}); }
-
 // The factor that brings a norm down to at most `most`.
 Value ClippingFactor(Value norm, double most) {
   const Value shrink = most / norm;
@@ -26,21 +24,30 @@ std::vector<graph::Objective> Penalties(ModelGraph& model) {
   return terms;
 }
 
-void Clip(const DecayAndClipping& options, std::vector<Value>& gradients) {
-  for (Value& gradient : gradients) {
-    if (options.clipnorm > 0)
-      gradient = gradient * ClippingFactor(NormOf(gradient), options.clipnorm);
-    if (options.clipvalue > 0)
-      gradient = Min(Max(gradient, -options.clipvalue), options.clipvalue);
+Value NormOf(Value gradient) {
+  return Reshape(ReduceNorm(gradient, 0, gradient.rank()), {});
+}
+
+std::vector<Value> ClippingFactors(const DecayAndClipping& options,
+                                   const std::vector<Value>& norms) {
+  std::vector<Value> results;
+  results.reserve(norms.size());
+  for (const Value norm : norms) {
+    results.push_back(options.clipnorm > 0
+                          ? ClippingFactor(norm, options.clipnorm)
+                          : Reshape(norm, {1}));
   }
-  if (options.global_clipnorm == 0 || gradients.empty()) return;
-  std::vector<Value> norms;
-  norms.reserve(gradients.size());
-  for (const Value gradient : gradients)
-    norms.push_back(Reshape(NormOf(gradient), {1}));
-  const Value factor =
-      ClippingFactor(NormOf(Concat(norms, 0)), options.global_clipnorm);
-  for (Value& gradient : gradients) gradient = gradient * factor;
+  if (options.clipnorm == 0 && !norms.empty()) {
+    results.assign(norms.size(), ClippingFactor(NormOf(Concat(results, 0)),
+                                                options.global_clipnorm));
+  }
+  return results;
+}
+
+Value Clipped(const DecayAndClipping& options, Value gradient, Value factor) {
+  if (factor) return gradient * factor;
+  if (options.clipvalue == 0) return gradient;
+  return Min(Max(gradient, -options.clipvalue), options.clipvalue);
 }
 
 }  // namespace lockstep

@@ -12,7 +12,14 @@ namespace lockstep {
 // What the weights' L1 and L2 regularizers add to the loss.
 std::vector<graph::Objective> Penalties(ModelGraph& model);
 
-// Clips the whole batch's gradients, one for each tensor.
-void Clip(const DecayAndClipping& options, std::vector<Value>& gradients);
+Value NormOf(Value gradient);
+
+// What each tensor's gradient is multiplied by, given their norms, under
+// clipnorm or global_clipnorm.
+std::vector<Value> ClippingFactors(const DecayAndClipping& options,
+                                   const std::vector<Value>& norms);
+
+// Clips some or all of a gradient. `factor` is the tensor's, or no value.
+Value Clipped(const DecayAndClipping& options, Value gradient, Value factor);
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #include "common/nn/replica.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -44,6 +45,11 @@ Replica::Replica(Device& device, StepPrograms programs, const State& state,
       loss_scale_(device, std::ssize(programs_.places)),
       rates_(device, Optimizer::kRateCount),
       penalty_(device, 1),
+      tables_(device, programs_,
+              {weights_.on_device(), slots_.on_device(), weights_.size(),
+               options.step.optimizer ? options.step.optimizer->slots : 0,
+               rates_.on_device()},
+              options.max_rows, options.held),
       penalizing_(device, programs_.penalty, {}) {
   for (const graph::Exchange& exchange : programs_.training.exchanges) {
     statistics_.emplace_back(device, std::ssize(subtrees_) * exchange.floats);
@@ -55,6 +61,7 @@ Replica::Replica(Device& device, StepPrograms programs, const State& state,
              {device, rows * programs_.labels},
              {device, rows},
              {device, options.step.weighted ? rows * programs_.labels : 0}};
+    tables_.Bind(batch.arrays);
     const auto bind = [&](StepPrograms::Array array, const Mirror<float>& to) {
       batch.arrays[array] = to.on_device();
     };
@@ -124,6 +131,7 @@ void Replica::ForwardBackward(const LaneLayout& layout,
   }
   loss_scale_.Upload(loss_scale_.size());
   layout_ = layout;
+  has_lists_ = false;
   RunTraining(listener);
 }
 
@@ -183,7 +191,12 @@ absl::StatusOr<Scores> Replica::Finish() {
       .counted = counted_.host().subspan(0, batch.rows * programs_.labels)};
 }
 
+void Replica::CollectLists() {
+  if (!std::exchange(has_lists_, true)) tables_.Collect(layout_);
+}
+
 absl::StatusOr<absl::Span<float>> Replica::ReadGradients() {
+  CollectLists();
   gradients_.Download(gradients_.size());
   ABSL_RETURN_IF_ERROR(device_.Wait());
   return gradients_.host();
@@ -198,15 +211,19 @@ void Replica::Update(int64_t step, double factor) {
   std::ranges::copy(options_.step.optimizer->Rates(step, factor),
                     rates_.host().begin());
   rates_.Upload(rates_.size());
-  // It reads no rows, so either batch's arrays will do.
-  device_.Replay(update_recording_,
-                 [&] { training_->RunAfter(MemoryOf(batches_[0])); });
+  CollectLists();
+  tables_.Update([&] {
+    // It reads no rows, so either batch's arrays will do.
+    device_.Replay(update_recording_,
+                   [&] { training_->RunAfter(MemoryOf(batches_[0])); });
+  });
 }
 
 absl::StatusOr<double> Replica::Penalty(bool of_average) {
   if (programs_.penalty.after.empty()) return 0.0;
   graph::Memory memory = MemoryOf(batches_[0]);
-  auto arrays = batches_[0].arrays;
+  std::array<float*, StepPrograms::kArrayCount> arrays = {};
+  std::copy_n(memory.arrays.begin(), arrays.size(), arrays.begin());
   const std::optional<Optimizer>& optimizer = options_.step.optimizer;
   if (of_average && optimizer && optimizer->average) {
     arrays[StepPrograms::kWeights] =

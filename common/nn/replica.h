@@ -3,7 +3,6 @@
 // those of other workers. common/predict uses only its forward pass.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -19,6 +18,7 @@
 #include "common/kernels/buffer.h"
 #include "common/nn/scores.h"
 #include "common/nn/step_programs.h"
+#include "common/nn/table_steps.h"
 
 namespace lockstep {
 
@@ -99,7 +99,11 @@ class Replica {
   // gradients, in a layout that every replica of the model shares.
   absl::StatusOr<absl::Span<float>> ReadGradients();
   absl::Span<float> gradients() const { return gradients_.host(); }
-  // Takes the totals from the start of what ReadGradients() returned.
+  // The gradients of the sparse tables over one of subtrees(), once
+  // ReadGradients() has been called.
+  absl::Span<RowList> lists(size_t subtree) { return tables_.lists(subtree); }
+  // Takes the totals from the start of what ReadGradients() returned, and from
+  // lists(0).
   void SetGradient();
   // Ends the step of the last ForwardBackward(). Steps count from 1. A
   // schedule's `factor` scales the learning rate.
@@ -123,7 +127,7 @@ class Replica {
     Mirror<uint64_t> row_keys;
     Mirror<float> weights;
     int64_t rows = 0;
-    std::array<float*, StepPrograms::kArrayCount> arrays = {};
+    std::vector<float*> arrays;
   };
 
   Replica(Device& device, StepPrograms programs, const State& state,
@@ -135,6 +139,7 @@ class Replica {
   void RunTraining(const graph::SumListener* listener);
   // Starts copying the scores to the host, and gives the other batch its turn.
   void EndBatch();
+  void CollectLists();
 
   Device& device_;
   const StepPrograms programs_;
@@ -152,10 +157,12 @@ class Replica {
   Mirror<float> loss_scale_;
   Mirror<float> rates_;
   Mirror<float> penalty_;
+  TableSteps tables_;
   Batch batches_[2];
   int next_ = 0;
   LaneLayout layout_;  // Of the last ForwardBackward().
   int stages_done_ = 0;
+  bool has_lists_ = false;  // Of that step.
   graph::Chunks chunks_;
   Buffer<float> workspace_;
   std::optional<graph::Executor> evaluation_;

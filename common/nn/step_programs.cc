@@ -93,7 +93,8 @@ class ProgramBuilder {
     return results;
   }
 
-  void AddTraining(const StepOptions& options) {
+  void AddTraining(const StepOptions& options,
+                   const std::vector<SparseTable>& tables) {
     const std::vector<LabelLosses> losses = AddLosses(options.losses);
     std::vector<Value> label_weights;
     if (options.weighted) label_weights = LabelInputs(kLabelWeights);
@@ -109,12 +110,10 @@ class ProgramBuilder {
     for (int i = 0; i < Optimizer::kRateCount; ++i)
       rates_[i] = Input({}, kRates, i);
     std::vector<size_t> trained;
-    std::vector<Value> weights;
     for (size_t i = 0; i < model_.weights().size(); ++i) {
       const Value next = model_.updates()[i];
       if (!next && model_.parameters()[i].trainable) {
         trained.push_back(i);
-        weights.push_back(model_.weights()[i]);
         continue;
       }
       if (next) bindings_.outputs.push_back({next, kWeights, OffsetOf(i)});
@@ -124,10 +123,7 @@ class ProgramBuilder {
                                      SlotOffset(optimizer.average_slot(), i)});
       }
     }
-    std::vector<Value> gradients = Gradients(terms, weights);
-    Clip(optimizer.decay_and_clipping, gradients);
-    for (size_t i = 0; i < trained.size(); ++i)
-      AddStep(optimizer, trained[i], gradients[i]);
+    AddSteps(optimizer, AddGradients(terms, trained, tables));
   }
 
   void AddPenalty() {
@@ -177,33 +173,81 @@ class ProgramBuilder {
     return parts;
   }
 
-  void AddStep(const Optimizer& optimizer, size_t index, Value gradient) {
-    const Parameter& parameter = model_.parameters()[index];
-    const auto rate = [&](Optimizer::Rate which) {
-      const float factor = parameter.learning_rate_factor;
-      return factor == 1 ? rates_[which] : rates_[which] * factor;
-    };
-    const auto is_spared = [&](const std::string& name) {
-      return parameter.HasName(name);
-    };
-    Value weight = model_.weights()[index];
-    if (optimizer.decay_and_clipping.weight_decay > 0 &&
-        std::ranges::none_of(optimizer.decay_and_clipping.spared, is_spared))
-      weight = weight - weight * rate(Optimizer::kDecay);
+  struct Gradient {
+    size_t parameter = 0;
+    Value value;  // No value for a table that is updated by rows.
+    int table = -1;
+  };
 
+  // A sparse table's gradient stops at its gathers, and TableSteps takes it
+  // from there.
+  std::vector<Gradient> AddGradients(const std::vector<graph::Objective>& terms,
+                                     const std::vector<size_t>& trained,
+                                     const std::vector<SparseTable>& tables) {
+    std::vector<Gradient> gradients;
+    std::vector<Value> wanted;
+    for (const size_t index : trained) {
+      Gradient& own = gradients.emplace_back(index);
+      const Value weight = model_.weights()[index];
+      const auto table =
+          std::ranges::find(tables, index, &SparseTable::parameter);
+      if (table == tables.end()) {
+        wanted.push_back(weight);
+        continue;
+      }
+      own.table = table - tables.begin();
+      if (!table->by_rows)
+        own.value =
+            Input(weight.type(), kTableGradients, table->gradient_offset);
+      for (const graph::Node* gather : GathersFrom(weight))
+        wanted.push_back(gather->outputs[0]);
+    }
+    const std::vector<Value> found = Gradients(terms, wanted);
+    size_t next = 0;
+    int array = kArrayCount;
+    for (Gradient& own : gradients) {
+      if (own.table < 0) {
+        own.value = found[next++];
+        continue;
+      }
+      for (size_t use = 0; use < tables[own.table].uses.size(); ++use) {
+        bindings_.outputs.push_back({wanted[next].node().inputs[1], array++});
+        bindings_.outputs.push_back({found[next++], array++});
+      }
+    }
+    return gradients;
+  }
+
+  void AddSteps(const Optimizer& optimizer,
+                const std::vector<Gradient>& gradients) {
+    const DecayAndClipping& clipping = optimizer.decay_and_clipping;
+    std::vector<Value> factors(gradients.size());
+    if (clipping.clips_norms()) {
+      std::vector<Value> norms;
+      norms.reserve(gradients.size());
+      for (const auto& [index, value, table] : gradients)
+        norms.push_back(value ? NormOf(value) : Input({}, kTableNorms, table));
+      factors = ClippingFactors(clipping, norms);
+    }
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      const auto& [index, value, table] = gradients[i];
+      if (value) {
+        AddStep(optimizer, index, Clipped(clipping, value, factors[i]));
+      } else if (factors[i]) {
+        bindings_.outputs.push_back({factors[i], kClippingFactors, table});
+      }
+    }
+  }
+
+  void AddStep(const Optimizer& optimizer, size_t index, Value gradient) {
+    const Value weight = model_.weights()[index];
     std::vector<Value> slots(optimizer.slots);
     for (int i = 0; i < optimizer.slots; ++i)
       slots[i] = Input({weight.shape()}, kSlots, SlotOffset(i, index));
-    weight = optimizer.rule(
-        {weight, gradient, rate(Optimizer::kDescent), absl::MakeSpan(slots)});
-    if (optimizer.average) {
-      Value& average = slots[optimizer.average_slot()];
-      average = FlushTiny(
-          Fma(rates_[Optimizer::kMomentum], average - weight, weight));
-      if (optimizer.average->overwrite_frequency > 0)
-        weight = Select(rates_[Optimizer::kOverwrites], average, weight);
-    }
-    bindings_.outputs.push_back({weight, kWeights, OffsetOf(index)});
+    bindings_.outputs.push_back(
+        {optimizer.AddStep(model_.parameters()[index], rates_, weight, gradient,
+                           absl::MakeSpan(slots)),
+         kWeights, OffsetOf(index)});
     for (int i = 0; i < optimizer.slots; ++i)
       bindings_.outputs.push_back({slots[i], kSlots, SlotOffset(i, index)});
   }
@@ -211,7 +255,7 @@ class ProgramBuilder {
   ModelGraph model_;
   graph::Bindings bindings_;
   std::vector<OutputPlace> places_;
-  std::array<Value, Optimizer::kRateCount> rates_;
+  Optimizer::RateValues rates_;
 };
 
 }  // namespace
@@ -263,9 +307,29 @@ absl::StatusOr<StepPrograms> StepPrograms::Of(const ModelGraph& model,
 
   if (!options.optimizer) return programs;
   ProgramBuilder training(model.Resolved(Mode::kTraining, segments));
-  training.AddTraining(options);
+  ABSL_ASSIGN_OR_RETURN(programs.tables,
+                        ChooseSparseTables(training.model(), *options.optimizer,
+                                           options.sparsity, uncached));
+  programs.clips_norms = options.optimizer->decay_and_clipping.clips_norms();
+  training.AddTraining(options, programs.tables);
   ABSL_ASSIGN_OR_RETURN(programs.training, training.Compile(uncached));
   return programs;
+}
+
+int64_t StepPrograms::ListFloats(int64_t rows) const {
+  int64_t floats = 0;
+  for (const SparseTable& table : tables) {
+    for (const int64_t ids_per_row : table.uses)
+      floats += std::min(rows * ids_per_row, table.entries) * (1 + table.width);
+  }
+  return floats;
+}
+
+int64_t StepPrograms::SpreadFloats() const {
+  int64_t floats = 0;
+  for (const SparseTable& table : tables)
+    floats += table.by_rows ? 0 : table.entries * table.width;
+  return floats;
 }
 
 int64_t StepPrograms::WorkspaceFloats(graph::Chunks chunks) const {

@@ -14,6 +14,7 @@
 #include "common/nn/model_graph.h"
 #include "common/nn/optimizer.h"
 #include "common/nn/scores.h"
+#include "common/nn/sparse_tables.h"
 
 namespace lockstep {
 
@@ -25,6 +26,7 @@ struct StepOptions {
   std::vector<PackedSegment> segments;
   // Its cache_floats applies only to evaluation.
   graph::CompileOptions compile;
+  Sparsity sparsity;
 };
 
 // Where each output and its labels lie in a row of the arrays.
@@ -45,12 +47,22 @@ struct StepPrograms {
     kSlots,  // [slots, weights]
     kRates,  // Optimizer::Rates
     kPenalty,
+    // For each of `tables`, under clipnorm or global_clipnorm.
+    kTableNorms,
+    kClippingFactors,
+    kTableGradients,  // Those that lists are spread into.
+    // From here on, two for each use of each table: the ids, and the gradient
+    // of what they gather.
     kArrayCount
   };
 
   // Returns InvalidArgument if the backward pass breaks a graph's limits.
   static absl::StatusOr<StepPrograms> Of(const ModelGraph& model,
                                          const StepOptions& options);
+
+  // The most floats in the lists of `rows` rows, counting each id as one.
+  int64_t ListFloats(int64_t rows) const;
+  int64_t SpreadFloats() const;  // In kTableGradients.
 
   // The programs take turns in one workspace of this size.
   int64_t WorkspaceFloats(graph::Chunks chunks) const;
@@ -62,6 +74,9 @@ struct StepPrograms {
   graph::Program evaluation;  // With the weights' average, if there is one.
   graph::Program training;    // Empty without an optimizer.
   graph::Program penalty;     // Empty without a regularizer.
+
+  std::vector<SparseTable> tables;
+  bool clips_norms = false;
 
   bool packed = false;
   bool masked = false;  // Whether any output is.

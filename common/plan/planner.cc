@@ -189,12 +189,13 @@ class StagedPlanner final : public Planner {
                           BuildArchitecture(job_, plan_.encoding()));
     absl::Status fits = CheckGraphLimits(architecture.model);
     // The backward pass has values of its own, under the same limit.
-    const absl::StatusOr<StepPrograms> programs = StepPrograms::Of(
-        architecture.model, TrainingOptions(job_, plan_.encoding()));
+    const absl::StatusOr<StepPrograms> programs =
+        StepPrograms::Of(architecture.model, TrainingOptions(job_, plan_));
     fits.Update(programs.status());
     if (!fits.ok()) return BadInput("model: %s", fits.message());
     plan_.set_weight_count(architecture.model.weight_count());
-    plan_.set_gradient_count(programs->training.sum_floats);
+    plan_.set_gradient_count(programs->training.sum_floats +
+                             programs->ListFloats(job_.batch_size()));
     MarkSlicedIds(architecture.model, *plan_.mutable_encoding());
     ABSL_RETURN_IF_ERROR(WeighClasses(outputs_, *plan_.mutable_encoding()));
     v1::ScanTask task;

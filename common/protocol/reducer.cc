@@ -34,7 +34,39 @@ void AddMetricSums(std::map<int, v1::SumChunk>& parts) {
       1);
 }
 
+// Returns nothing if a part's list is not sound.
+std::optional<RowList> AddListsAt(int index,
+                                  const std::map<int, v1::SumChunk>& parts) {
+  std::vector<std::pair<LaneRange, RowList>> stack;
+  for (const auto& [first, part] : parts) {
+    LaneRange lanes = {first, part.lane_count()};
+    RowList sum = ListIn(part.lists(index));
+    if (!sum.IsSound()) return std::nullopt;
+    for (; !stack.empty() && AreSiblings(stack.back().first, lanes);
+         stack.pop_back()) {
+      sum = AddLists(stack.back().second, sum);
+      lanes = {stack.back().first.first, 2 * lanes.count};
+    }
+    stack.emplace_back(lanes, std::move(sum));
+  }
+  CHECK_EQ(stack.size(), 1);
+  return std::move(stack[0].second);
+}
+
 }  // namespace
+
+void PutList(const RowList& list, v1::ListedRows& message) {
+  message.set_width(list.width);
+  message.mutable_ids()->Assign(list.ids.begin(), list.ids.end());
+  message.mutable_rows()->Assign(list.rows.begin(), list.rows.end());
+}
+
+RowList ListIn(const v1::ListedRows& message) {
+  const absl::Span<const uint32_t> ids = message.ids();
+  const absl::Span<const float> rows = message.rows();
+  return {
+      message.width(), {ids.begin(), ids.end()}, {rows.begin(), rows.end()}};
+}
 
 absl::Cord CopyToCord(absl::Span<const float> values) {
   Floats copy = std::make_unique_for_overwrite<float[]>(values.size());
@@ -70,7 +102,9 @@ absl::StatusOr<std::optional<v1::SumChunk>> Reducer::Add(v1::SumChunk part) {
       chunk.parts.empty() ? part : chunk.parts.begin()->second;
   if (other.gradient().size() != part.gradient().size() ||
       other.metric_sums().size() != part.metric_sums().size() ||
-      part.gradient().size() % sizeof(float) != 0) {
+      part.gradient().size() % sizeof(float) != 0 ||
+      !std::ranges::equal(other.lists(), part.lists(), {},
+                          &v1::ListedRows::width, &v1::ListedRows::width)) {
     return absl::InternalError(
         "sent a sum whose size differs from the other workers'");
   }
@@ -83,6 +117,12 @@ absl::StatusOr<std::optional<v1::SumChunk>> Reducer::Add(v1::SumChunk part) {
   sum.set_chunk(chunk.parts.begin()->second.chunk());
   sum.set_gradient(AddGradients(chunk));
   sum.set_metric_sums(chunk.parts.begin()->second.metric_sums());
+  for (int i = 0; i < chunk.parts.begin()->second.lists_size(); ++i) {
+    const std::optional<RowList> list = AddListsAt(i, chunk.parts);
+    if (!list)
+      return absl::InternalError("sent a list whose rows are in disorder");
+    PutList(*list, *sum.add_lists());
+  }
   chunk = {.summed = true};
   return sum;
 }

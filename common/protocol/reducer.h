@@ -13,6 +13,7 @@
 #include "absl/strings/cord.h"
 #include "absl/types/span.h"
 #include "common/base/lanes.h"
+#include "common/base/row_list.h"
 #include "proto/worker.pb.h"
 
 namespace lockstep {
@@ -21,6 +22,10 @@ namespace lockstep {
 absl::Cord CopyToCord(absl::Span<const float> values);
 // `to` must have as many bytes as the cord.
 void CopyFromCord(const absl::Cord& cord, absl::Span<float> to);
+
+void PutList(const RowList& list, v1::ListedRows& message);
+// The result may not be sound.
+RowList ListIn(const v1::ListedRows& message);
 
 // Keeps a chunk's parts until all have come, and then adds them in the order of
 // the lane tree, so the total's bits do not depend on the order of arrival or

@@ -16,7 +16,7 @@ absl::StatusOr<MemoryEstimate> MemoryEstimate::Of(const v1::JobSpec& job,
                                                   const v1::Plan& plan) {
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, plan.encoding()));
-  const StepOptions options = TrainingOptions(job, plan.encoding());
+  const StepOptions options = TrainingOptions(job, plan);
   ABSL_ASSIGN_OR_RETURN(StepPrograms programs,
                         StepPrograms::Of(architecture.model, options));
   MemoryEstimate estimate(std::move(programs));
@@ -52,9 +52,13 @@ MemoryEstimate::Needs MemoryEstimate::LeastNeeds(LaneRange held) const {
   int64_t sums = training.sum_floats;
   for (const graph::Exchange& exchange : training.exchanges)
     sums += exchange.floats;
+  // What the gathers get back, this worker's lists, and their totals.
+  const int64_t lists =
+      2 * programs_.ListFloats(rows) + programs_.ListFloats(batch_rows_);
   return {
-      .model = kBytes * (state_floats_ + fixed + sums * Subtrees(held).size()),
-      .batch = kBytes * (1.0 * rows * row_arrays + workspace - fixed),
+      .model = kBytes * (state_floats_ + fixed + programs_.SpreadFloats() +
+                         sums * Subtrees(held).size()),
+      .batch = kBytes * (1.0 * rows * row_arrays + lists + workspace - fixed),
       .rows = kBytes * held.count * stored_floats_per_lane_,
       .workspace = kBytes * workspace};
 }

@@ -25,7 +25,8 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
   ABSL_ASSIGN_OR_RETURN(const v1::JobSpec computed, JobOfRun(job, plan));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(computed, plan.encoding()));
-  const StepOptions step = TrainingOptions(job, plan.encoding());
+  const StepOptions step =
+      TrainingOptions(job, plan, held.count < plan.lanes());
   const size_t weights = architecture.model.weight_count();
   const size_t slots = step.optimizer->slots * weights;
   if (state.weights.empty())
@@ -164,6 +165,16 @@ absl::Span<float> Trainer::statistics(size_t subtree) const {
 absl::Span<float> Trainer::gradient(size_t subtree) const {
   const size_t size = gradients_.size() / subtrees().size();
   return gradients_.subspan(subtree * size, size);
+}
+
+absl::Span<RowList> Trainer::lists(size_t subtree) const {
+  if (validating() || holds_all_lanes()) return {};
+  return replica_->lists(subtree);
+}
+
+int64_t Trainer::list_floats() const {
+  if (lists(0).empty()) return 0;
+  return replica_->programs().ListFloats(job_.batch_size());
 }
 
 absl::Status Trainer::ApplyGradients(absl::Duration duration) {

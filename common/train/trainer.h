@@ -40,7 +40,7 @@ struct StepHooks {
 //   while (!Compute()) {
 //     ...if awaits_statistics(), overwrite statistics(0) with the totals...
 //   }
-//   ...overwrite gradient(0) and metric_sums(0) with the totals of all lanes...
+//   ...overwrite gradient(0), lists(0) and metric_sums(0) with the totals...
 //   ApplyGradients();
 //
 // A worker that holds all lanes has the totals already. The trainer uses no
@@ -91,6 +91,9 @@ class Trainer {
   // The round's partial sums over one of subtrees(). The gradient is empty in a
   // validation, and on a worker that holds all lanes.
   absl::Span<float> gradient(size_t subtree) const;
+  // The same for the sparse tables, whose lists have at most list_floats().
+  absl::Span<RowList> lists(size_t subtree) const;
+  int64_t list_floats() const;
   absl::Span<double> metric_sums(size_t subtree) {
     return round_sums_.subtree(subtree);
   }

@@ -15,6 +15,13 @@ constexpr int64_t kLargeStepBytes = 2 << 20;
 constexpr int64_t kSmallestChunkBytes = 16 << 10;
 constexpr int64_t kLargeStateWeights = 2 << 20;
 
+int64_t PayloadBytes(const v1::SumChunk& chunk) {
+  int64_t bytes = chunk.gradient().size() + chunk.metric_sums().size();
+  for (const v1::ListedRows& list : chunk.lists())
+    bytes += (list.ids_size() + list.rows_size()) * sizeof(float);
+  return bytes;
+}
+
 }  // namespace
 
 bool SumRoute::PassesState(absl::Span<const Worker* const> workers,
@@ -94,9 +101,10 @@ absl::StatusOr<std::optional<v1::SumChunk>> SumRoute::Add(v1::SumChunk part,
                                                           Reducer& reducer) {
   if (part.round() > round_) round_bytes_ = 0;
   round_ = std::max(round_, part.round());
-  const int64_t bytes = part.gradient().size() + part.metric_sums().size();
+  round_bytes_ += PayloadBytes(part);
   auto sum = reducer.Add(std::move(part));
-  round_bytes_ += bytes * (sum.ok() && *sum ? 1 + std::ssize(by_rank_) : 1);
+  if (sum.ok() && *sum)
+    round_bytes_ += PayloadBytes(**sum) * std::ssize(by_rank_);
   most_round_bytes_ = std::max(most_round_bytes_, round_bytes_);
   return sum;
 }

@@ -12,7 +12,8 @@ namespace lockstep::worker {
 AllReduce::AllReduce(const v1::TrainOrder& order, Trainer& trainer)
     : chunk_weights_(std::max<int64_t>(order.chunk_bytes() / sizeof(float), 1)),
       peers_(order.peers().begin(), order.peers().end()),
-      trainer_(trainer) {
+      trainer_(trainer),
+      lists_(trainer) {
   CHECK(!trainer.holds_all_lanes());
   if (peers_.empty()) return;
   std::vector<LaneRange> held;
@@ -29,10 +30,16 @@ AllReduce::AllReduce(const v1::TrainOrder& order, Trainer& trainer)
 int AllReduce::ChunkCount() const {
   const int chunks =
       (std::ssize(trainer_.gradient(0)) + chunk_weights_ - 1) / chunk_weights_;
-  return peers_.empty() ? std::max(chunks, 1) : chunks + 1;
+  return ListChunkCount() + (peers_.empty() ? std::max(chunks, 1) : chunks + 1);
+}
+
+int AllReduce::ListChunkCount() const {
+  return (trainer_.list_floats() + chunk_weights_ - 1) / chunk_weights_;
 }
 
 int64_t AllReduce::FirstWeight(int chunk) const {
+  if (HasLists(chunk)) return -1;
+  if (chunk > 0) chunk -= ListChunkCount();
   return (peers_.empty() ? chunk : chunk - 1) * chunk_weights_;
 }
 
@@ -41,7 +48,7 @@ absl::Span<float> AllReduce::Gradient(size_t subtree, int chunk) const {
   return trainer_.gradient(subtree).subspan(FirstWeight(chunk), chunk_weights_);
 }
 
-v1::SumChunk AllReduce::Part(size_t subtree, int chunk) const {
+v1::SumChunk AllReduce::Part(size_t subtree, int chunk) {
   v1::SumChunk part;
   part.set_round(round_);
   part.set_chunk(chunk);
@@ -54,16 +61,15 @@ v1::SumChunk AllReduce::Part(size_t subtree, int chunk) const {
                         ? absl::MakeCordFromExternal(BytesOf(values), [] {})
                         : CopyToCord(values));
   if (chunk == 0) part.set_metric_sums(BytesOf(trainer_.metric_sums(subtree)));
+  if (HasLists(chunk)) lists_.TakePart(subtree, chunk - 1, part);
   return part;
 }
 
-void AllReduce::AwaitTotal(int chunk) {
+bool AllReduce::SendParts(int chunk, Effects& effects) {
   missing_.resize(ChunkCount());
   missing_[chunk] = true;
   ++missing_count_;
-}
-
-void AllReduce::SendParts(int chunk, Effects& effects) const {
+  if (Owns(chunk)) return false;
   for (size_t i = 0; i < trainer_.subtrees().size(); ++i) {
     v1::SumChunk& sent =
         GoesToPeers(chunk)
@@ -71,6 +77,7 @@ void AllReduce::SendParts(int chunk, Effects& effects) const {
             : *effects.AddMessage().mutable_part();
     sent = Part(i, chunk);
   }
+  return true;
 }
 
 bool AllReduce::SendReadyChunk(int64_t first_weight, Effects& effects) {
@@ -79,10 +86,7 @@ bool AllReduce::SendReadyChunk(int64_t first_weight, Effects& effects) {
   for (int chunk = ChunkCount() - 1 - chunks_sent_;
        chunk > 0 && FirstWeight(chunk) >= first_weight; --chunk) {
     ++chunks_sent_;
-    AwaitTotal(chunk);
-    if (Owns(chunk)) continue;
-    SendParts(chunk, effects);
-    return true;
+    if (SendParts(chunk, effects)) return true;
   }
   return false;
 }
@@ -90,8 +94,9 @@ bool AllReduce::SendReadyChunk(int64_t first_weight, Effects& effects) {
 void AllReduce::SendRest(Effects& effects) {
   while (SendReadyChunk(0, effects)) {
   }
-  AwaitTotal(0);
-  SendParts(0, effects);
+  lists_.Cut(ListChunkCount());
+  for (int chunk = ListChunkCount(); chunk >= 0; --chunk)
+    SendParts(chunk, effects);
   sent_all_ = true;
   next_own_chunk_ = OwnChunkBelow(ChunkCount());
   effects.sums_own_chunk = next_own_chunk_ > 0;
@@ -144,6 +149,7 @@ absl::Status AllReduce::TakeTotal(const v1::SumChunk& total) {
       total.metric_sums().size() != BytesOf(metric_sums).size()) {
     return absl::AbortedError("got a sum of the wrong size");
   }
+  if (HasLists(total.chunk())) ABSL_RETURN_IF_ERROR(lists_.AddTotal(total));
   CopyFromCord(total.gradient(), gradient);
   std::ranges::copy(total.metric_sums(),
                     reinterpret_cast<char*>(metric_sums.data()));

@@ -10,6 +10,9 @@
 //   chunk 1   the next weights              first weights, summed by rank 0
 //   chunk 2   ...                           the next weights, summed by rank 1
 //
+// If the model has sparse tables, the chunks of their lists (list_chunks.h)
+// come right after chunk 0, since they too are ready last.
+//
 // The peer that sums a chunk is its *owner*, and sends the total to all the
 // others: a reduce-scatter and then an all-gather. Either way a Reducer adds
 // the parts in the order of the lane tree, so the bits are the same. Chunk 0
@@ -26,6 +29,7 @@
 #include "common/train/trainer.h"
 #include "proto/worker.pb.h"
 #include "worker/core/effects.h"
+#include "worker/core/list_chunks.h"
 
 namespace lockstep::worker {
 
@@ -66,7 +70,11 @@ class AllReduce {
 
  private:
   int ChunkCount() const;
-  // Negative for chunk 0 among peers, which holds no weights.
+  int ListChunkCount() const;
+  bool HasLists(int chunk) const {
+    return chunk > 0 && chunk <= ListChunkCount();
+  }
+  // Negative for a chunk that holds no weights.
   int64_t FirstWeight(int chunk) const;
   absl::Span<float> Gradient(size_t subtree, int chunk) const;
   bool GoesToPeers(int chunk) const { return !peers_.empty() && chunk > 0; }
@@ -76,14 +84,15 @@ class AllReduce {
   }
   // Returns 0 if this worker owns no chunk below that one.
   int OwnChunkBelow(int chunk) const;
-  v1::SumChunk Part(size_t subtree, int chunk) const;
-  void AwaitTotal(int chunk);
-  void SendParts(int chunk, Effects& effects) const;
+  v1::SumChunk Part(size_t subtree, int chunk);
+  // Returns false for a chunk that it owns, whose parts it does not send.
+  bool SendParts(int chunk, Effects& effects);
 
   const int64_t chunk_weights_;
   std::vector<v1::Peer> peers_;  // By rank, or empty.
   int rank_ = -1;
   Trainer& trainer_;
+  ListChunks lists_;
   std::optional<Reducer> reducer_;  // Only among peers.
 
   int64_t round_ = 0;

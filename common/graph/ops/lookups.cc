@@ -1,6 +1,7 @@
 // The ops that pick rows of a matrix by their ids.
 #include <algorithm>
 
+#include "common/base/messages.h"
 #include "common/graph/op.h"
 #include "common/graph/ops.h"
 
@@ -34,6 +35,8 @@ const Op kGatherGradient = {
 Shapes GatherShapes(const Node& node) {
   Shape shape = node.inputs[1].shape();
   shape.push_back(node.inputs[0].size(1));
+  if (node.inputs[0].size(0) > kMaxTableRows)
+    return BadInput("needs a table of at most %s rows", Grouped(kMaxTableRows));
   return ShapesIf(node.inputs[0].rank() == 2, "a table with two axes", {shape});
 }
 

@@ -1,5 +1,6 @@
-// The cases of Gather, GatherBackward and PackedMatMul. Some of their ids lie
+// The cases of the kernels in portable/lookups.h. Some of their ids lie
 // outside the table.
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -39,6 +40,27 @@ Kernels TablePasses(Arrays& arrays, const TableSize& size, bool packed) {
   args.out = arrays.Sums(entries * width);
   kernels.emplace_back(args);
   return kernels;
+}
+
+// The sums of some runs of uses, written into every other row of a table.
+Kernels ListPasses(Arrays& arrays, const TableSize& size) {
+  const auto& [entries, width, ids_per_row, layout] = size;
+  const int64_t uses = layout.rows() * ids_per_row;
+  const int64_t dy_rows = uses + 1;
+  const auto rising = [&](int64_t count, int64_t steps, int64_t end) {
+    return arrays.New(count, [=](Random, int64_t i) {
+      return FloatOfId(i * end / std::max<int64_t>(steps, 1));
+    });
+  };
+  SumUsesArgs sums = {entries, uses, dy_rows, width};
+  sums.starts = rising(entries + 1, entries, uses);
+  sums.places = arrays.Ids(uses, dy_rows);
+  sums.lanes = rising(uses, uses, layout.lanes);
+  sums.dy = arrays.Noise(dy_rows * width);
+  sums.out = arrays.Noise(entries * width);
+  const float* const ids = rising(entries, entries, 2 * entries);
+  return {sums, ScatterArgs{entries, entries, width, sums.out, ids,
+                            arrays.Noise(entries * width)}};
 }
 
 struct PackedSize {
@@ -101,6 +123,9 @@ void AddLookupCases(Cases& cases) {
                               {701, 33, 2, {4, {0, 4}, 2, 11}},
                               {2, 257, 9, {2, {0, 2}, 1, 11}}};
   for (const TableSize& size : tables) {
+    cases.push_back(
+        {absl::StrCat("a list of ", size.entries, " x ", size.width),
+         [=](Arrays& arrays) { return ListPasses(arrays, size); }});
     for (const bool packed : {false, true}) {
       cases.push_back(
           {absl::StrCat("a table of ", size.entries, " x ", size.width,
