@@ -2,7 +2,7 @@
 lockstep_folder(display USES common/formats LINKS absl::crc32c)
 
 # Calls a coordinator's Runs service.
-lockstep_folder(remote USES common/rpc common/protocol common/data/storage)
+lockstep_folder(remote USES common/rpc common/protocol common/data/storage common/data/spec)
 
 # Finds the coordinator of a state folder, or starts a cluster for it.
 lockstep_folder(local USES client/remote)

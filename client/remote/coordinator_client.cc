@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "client/remote/error_kind.h"
+#include "common/data/spec/vocabularies.h"
 #include "common/data/storage/storage.h"
 #include "common/files/spool.h"
 #include "common/os/mailbox.h"
@@ -104,7 +105,15 @@ absl::StatusOr<v1::Run> CoordinatorClient::Submit(
   const auto stream = stub.SubmitWithFile(&context, &reply);
   v1::SubmitPiece piece;
   *piece.mutable_request() = request;
-  piece.mutable_request()->set_file_bytes(file.size());
+  v1::SubmitRequest& header = *piece.mutable_request();
+  header.set_file_bytes(file.size());
+  // The file has the vocabularies.
+  if (header.model().has_encoding())
+    DetachVocabularies(*header.mutable_model()->mutable_encoding());
+  if (header.has_checkpoint()) {
+    DetachVocabularies(
+        *header.mutable_checkpoint()->mutable_plan()->mutable_encoding());
+  }
   // A write fails if the coordinator has stopped reading, and then Finish()
   // says why. The request goes only with the first piece.
   const auto send = [&](std::string_view bytes) {

@@ -3,8 +3,18 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 namespace lockstep {
+
+// The rows of a table that belong to one column under `ids`. The first is for
+// unknown ids.
+struct IdRows {
+  int64_t first = 0;
+  int64_t count = 0;
+  bool hashed = false;
+  int64_t unknown_uses = 0;  // The training rows that take that first one.
+};
 
 struct IdLayout {
   // The ids of a text's words, at the start of the input. Features may follow.
@@ -15,6 +25,7 @@ struct IdLayout {
   int64_t bag = 0;
   // With either kind, every id is below this.
   int64_t vocabulary = 0;
+  std::vector<IdRows> rows;  // For each of the columns.
 };
 
 }  // namespace lockstep

@@ -53,11 +53,12 @@ lockstep_folder(tables
 lockstep_folder(tokenizers USES common/data/paths LINKS ICU::uc HOT)
 
 # Sums and counts that do not depend on the order of the rows.
-lockstep_folder(statistics USES common/data/batch HOT)
+lockstep_folder(statistics USES common/files common/data/batch HOT)
 
 # The kinds of column: how each is detected, fitted, encoded and described.
 lockstep_folder(columns
   USES common/os common/data/spec common/data/tokenizers common/data/statistics
+  LINKS absl::int128
   HOT)
 
 # Whole rows to floats, whatever the kinds of their columns.

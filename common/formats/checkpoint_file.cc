@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/digest.h"
 #include "common/base/messages.h"
+#include "common/data/spec/vocabularies.h"
 #include "common/formats/metadata.h"
 #include "common/formats/model_file.h"
 #include "common/formats/version1.h"
@@ -100,6 +101,7 @@ absl::StatusOr<Safetensors> EncodeCheckpoint(const v1::JobSpec& job,
   v1::CheckpointInfo info;
   *info.mutable_job() = job;
   *info.mutable_plan() = plan;
+  DetachVocabularies(*info.mutable_plan()->mutable_encoding());
   *info.mutable_progress() =
       with_history ? state.progress : WithoutHistory(state.progress);
   if (!with_history) file.metadata["checkpoint_history"] = "omitted";
@@ -134,12 +136,14 @@ absl::StatusOr<Checkpoint> DecodeCheckpoint(const SharedBytes& bytes) {
                      .progress = info.progress(),
                      .weights = FloatsNamed(kWeights, file, bytes),
                      .slots = FloatsNamed(kSlots, file, bytes)};
+  ShareVocabularies(model.info.encoding(), *read.plan.mutable_encoding());
   const int64_t kept_epoch = read.progress.kept_epoch();
   (read.weights.empty() ? read.weights : read.kept_weights) =
       std::move(model.weights);
   if (kept_epoch < 0 || (kept_epoch > 0 && read.kept_weights.empty()) ||
       kept_epoch > read.progress.history_size() ||
       std::ssize(read.weights) != read.plan.weight_count() ||
+      LacksVocabularies(read.plan.encoding()) ||
       Summarize(read.state()).digest() != info.state_digest()) {
     return BadInput(
         "its training state is damaged: it does not match its digest");

@@ -9,7 +9,9 @@
 #include "common/base/messages.h"
 #include "common/data/batch/batch.h"
 #include "common/data/spec/texts.h"
+#include "common/data/spec/vocabularies.h"
 #include "common/data/tokenizers/vocabulary.h"
+#include "common/formats/id_tensors.h"
 #include "common/formats/metadata.h"
 #include "common/formats/model_agreement.h"
 #include "common/formats/stored_graph.h"
@@ -49,20 +51,21 @@ void AddChecksumsIfLarge(Safetensors& file) {
                           sums.owner()});
 }
 
-// Checks all but the tables, and returns what checks those. It is null if the
+// `tensors` are the weights and then those of the ids. This checks all but the
+// tables and the ids, and returns what checks those. It is null if the
 // file has no checksums, or if its weights had to be copied.
 std::shared_ptr<const BlockChecks> CheckAllButTables(
     const Safetensors& file, const Model& model,
-    absl::Span<const std::string_view> weights) {
+    absl::Span<const std::string_view> tensors) {
   const Safetensors::Tensor* const sums = file.Find(kChecksums);
   if (!sums || model.weights.owner() != model.file.bytes.owner())
     return nullptr;
   std::shared_ptr<const BlockChecks> checks =
-      BlockChecks::Create(weights, sums->bytes);
+      BlockChecks::Create(tensors, sums->bytes);
   const std::vector<bool> tables = model.graph.Tables();
-  for (size_t i = 0; checks && i < weights.size(); ++i) {
+  for (size_t i = 0; checks && i < tables.size(); ++i) {
     if (!tables[i] || model.graph.parameters()[i].is_regularized())
-      checks->Check(weights[i]);
+      checks->Check(tensors[i]);
   }
   return checks;
 }
@@ -142,7 +145,9 @@ absl::StatusOr<Safetensors> EncodeModel(const v1::ModelInfo& info,
   file.metadata = {{"format", "lockstep"},
                    {"format_version", absl::StrCat(kModelFormatVersion)},
                    {"digest", info.outcome().digest()}};
-  ABSL_RETURN_IF_ERROR(PutJson(info, "model", file));
+  v1::ModelInfo described = info;
+  DetachVocabularies(*described.mutable_encoding());
+  ABSL_RETURN_IF_ERROR(PutJson(described, "model", file));
   ABSL_RETURN_IF_ERROR(PutGraph(graph, file));
   for (const Parameter& parameter : graph.parameters()) {
     file.Add(
@@ -150,6 +155,7 @@ absl::StatusOr<Safetensors> EncodeModel(const v1::ModelInfo& info,
         weights.span().subspan(parameter.offset, ElementCount(parameter.shape)),
         weights.owner());
   }
+  AddIdTensors(info.encoding(), file);
   AddChecksumsIfLarge(file);
   return file;
 }
@@ -203,16 +209,22 @@ absl::StatusOr<Model> DecodeModel(const SharedBytes& bytes, Verify verify) {
   ABSL_ASSIGN_OR_RETURN(v1::ModelInfo info, DecodeInfo(file));
   ABSL_ASSIGN_OR_RETURN(ModelGraph graph, DecodeGraph(file, info));
   ABSL_RETURN_IF_ERROR(CheckGraphFitsModel(graph, info));
-  ABSL_ASSIGN_OR_RETURN(const auto weights, WeightsIn(file, graph));
+  ABSL_ASSIGN_OR_RETURN(auto tensors, WeightsIn(file, graph));
+  ABSL_ASSIGN_OR_RETURN(
+      const auto ids,
+      AttachVocabularies(file, bytes, *info.mutable_encoding()));
   // Tensors that overlap could make a small file take any amount of memory.
   if (graph.weight_count() * sizeof(float) > bytes.size())
     return BadInput("its header is damaged");
   Model model = {.info = std::move(info),
                  .graph = std::move(graph),
-                 .weights = JoinedFloats(bytes, weights),
+                 .weights = JoinedFloats(bytes, tensors),
                  .file = {bytes}};
+  tensors.insert(tensors.end(), ids.begin(), ids.end());
   if (verify == Verify::kOnUse)
-    model.unchecked = CheckAllButTables(file, model, weights);
+    model.unchecked = CheckAllButTables(file, model, tensors);
+  if (!model.unchecked)
+    ABSL_RETURN_IF_ERROR(CheckVocabularies(model.info.encoding()));
   if (model.unchecked
           ? model.unchecked->damaged()
           : WeightDigest(model.weights.span()) != model.info.outcome().digest())

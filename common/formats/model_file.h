@@ -23,7 +23,8 @@ inline constexpr int kModelFormatVersion = 2;
 // When the tensors of a large model are checked for damage.
 enum class Verify {
   kAtOnce,
-  // Embedding tables are left to whoever reads them. See Model::unchecked.
+  // Embedding tables and vocabularies are left to whoever reads them. See
+  // Model::unchecked.
   kOnUse,
 };
 
@@ -40,7 +41,7 @@ struct Model {
 
   WholeFile file;
   std::string path;  // For messages.
-  // If set, tell it of every row of a table before reading that.
+  // If set, tell it of every part of those before reading it.
   std::shared_ptr<const BlockChecks> unchecked;
 };
 

@@ -34,6 +34,7 @@ Value LayerContext::Weight(std::string_view name, const Shape& shape,
       .trainable = place_.trainable,
       .learning_rate_factor = static_cast<float>(place_.learning_rate_factor)};
   ApplyWeightOptions(spec_, parameter);
+  if (spec_.has_embedding()) parameter.id_rows = place_.ids.rows;
   if (!activation_) activation_.emplace();
   // As in Keras, a frozen weight adds nothing to the loss.
   if (!parameter.trainable) parameter.l1 = parameter.l2 = 0;

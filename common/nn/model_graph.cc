@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/base/digest.h"
 #include "common/base/messages.h"
 #include "common/graph/op.h"
 #include "glog/logging.h"
@@ -90,9 +89,8 @@ void ModelGraph::SetUpdate(Value weight, Value next) {
 
 FloatPages ModelGraph::InitialWeights(uint64_t seed) const {
   FloatPages weights(weight_count_);
-  const Random random(seed, Random::kWeights);
   for (const Parameter& parameter : parameters_) {
-    Initialize(parameter, random.Fork(KeyOfName(parameter.name)),
+    Initialize(parameter, InitialDraws(parameter, seed),
                weights.span().subspan(parameter.offset,
                                       ElementCount(parameter.shape)));
   }

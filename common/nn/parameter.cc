@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "common/base/digest.h"
 #include "common/kernels/formulas/scalar.h"
 #include "common/linalg/orthonormalize.h"
 
@@ -52,10 +53,14 @@ float TruncatedGaussian(Random random) {
 
 }  // namespace
 
+Random InitialDraws(const Parameter& parameter, uint64_t seed) {
+  return Random(seed, Random::kWeights).Fork(KeyOfName(parameter.name));
+}
+
 void Initialize(const Parameter& parameter, Random random,
-                absl::Span<float> values) {
+                absl::Span<float> values, int64_t first) {
   if (!parameter.values.empty()) {
-    std::ranges::copy(parameter.values, values.begin());
+    std::copy_n(&parameter.values[first], values.size(), values.begin());
     return;
   }
   const Initializer& initializer = parameter.initializer;
@@ -69,11 +74,12 @@ void Initialize(const Parameter& parameter, Random random,
     std::fill_n(values.begin() + values.size() / 4, values.size() / 4, 1.0F);
   const float spread = Spread(parameter);
   for (size_t i = 0; i < values.size(); ++i) {
-    if (initializer.kind == Initializer::kUniform) values[i] = random.Signed(i);
+    if (initializer.kind == Initializer::kUniform)
+      values[i] = random.Signed(first + i);
     if (initializer.kind == Initializer::kNormal)
-      values[i] = Gaussian(random.Fork(i));
+      values[i] = Gaussian(random.Fork(first + i));
     if (initializer.kind == Initializer::kTruncatedNormal)
-      values[i] = TruncatedGaussian(random.Fork(i));
+      values[i] = TruncatedGaussian(random.Fork(first + i));
     values[i] = initializer.center + spread * values[i];
   }
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "common/base/id_layout.h"
 #include "common/base/random.h"
 #include "common/base/shape.h"
 
@@ -53,6 +54,8 @@ struct Parameter {
   // For a table: whether a step leaves alone the rows that its batch lacks, and
   // their slots, whatever the optimizer would do to them.
   bool lazy = false;
+  // For a table of `ids`, its columns. A model file does not keep them.
+  std::vector<IdRows> id_rows;
   // It scales the optimizer's step, and the weight decay.
   float learning_rate_factor = 1;
   int64_t offset = 0;      // Among the model's weights. ModelGraph sets it.
@@ -65,7 +68,12 @@ struct Parameter {
   bool HasName(std::string_view word) const;
 };
 
+// The random stream of a tensor's initial values.
+Random InitialDraws(const Parameter& parameter, uint64_t seed);
+
+// Writes the tensor's values from `first` on. An orthogonal matrix and a forget
+// gate's bias must be written whole.
 void Initialize(const Parameter& parameter, Random random,
-                absl::Span<float> values);
+                absl::Span<float> values, int64_t first = 0);
 
 }  // namespace lockstep

@@ -236,6 +236,19 @@ absl::StatusOr<double> Replica::Penalty(bool of_average) {
   return penalty_.host()[0];
 }
 
+absl::Status Replica::EditWeights(
+    absl::FunctionRef<void(absl::Span<float>)> edit) {
+  ABSL_RETURN_IF_ERROR(ReadWeights().status());
+  edit(weights_.host());
+  weights_.Upload(weights_.size());
+  if (options_.step.optimizer->average) {
+    ABSL_RETURN_IF_ERROR(ReadSlots().status());
+    edit(slots_.host().last(weights_.size()));
+    slots_.Upload(slots_.size());
+  }
+  return device_.Wait();
+}
+
 absl::StatusOr<absl::Span<const float>> Replica::ReadWeights() {
   weights_.Download(weights_.size());
   ABSL_RETURN_IF_ERROR(device_.Wait());

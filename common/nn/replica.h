@@ -114,6 +114,9 @@ class Replica {
   // call it between ForwardBackward() and Update().
   absl::StatusOr<double> Penalty(bool of_average = false);
 
+  // Lets `edit` change the weights, and then their average if there is one.
+  absl::Status EditWeights(absl::FunctionRef<void(absl::Span<float>)> edit);
+
   // These bring that part of the State up to date, and return it.
   absl::StatusOr<absl::Span<const float>> ReadWeights();
   absl::StatusOr<absl::Span<const float>> ReadSlots();

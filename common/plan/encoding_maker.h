@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "common/data/columns/column_fit.h"
@@ -44,12 +45,12 @@ class EncodingMaker {
 };
 
 // Detects the columns' kinds, and fits them to the training rows.
-std::unique_ptr<EncodingMaker> NewFittedEncoding(const v1::JobSpec& job,
-                                                 v1::Plan& plan);
+std::unique_ptr<EncodingMaker> NewFittedEncoding(
+    const v1::JobSpec& job, v1::Plan& plan, const std::string& scratch_folder);
 
 // Keeps the encoding that the plan already has, and adds the categories, words
 // and ids that it lacks. grown_weights.h gives those their first weights.
-std::unique_ptr<EncodingMaker> NewGrownEncoding(const v1::JobSpec& job,
-                                                v1::Plan& plan);
+std::unique_ptr<EncodingMaker> NewGrownEncoding(
+    const v1::JobSpec& job, v1::Plan& plan, const std::string& scratch_folder);
 
 }  // namespace lockstep

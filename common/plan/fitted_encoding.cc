@@ -19,8 +19,10 @@ namespace {
 
 class FittedEncoding final : public EncodingMaker {
  public:
-  FittedEncoding(const v1::JobSpec& job, v1::Plan& plan)
+  FittedEncoding(const v1::JobSpec& job, v1::Plan& plan,
+                 const std::string& scratch_folder)
       : job_(job), spec_(job.data()), config_(DataConfigOf(job)), plan_(plan) {
+    config_.scratch_folder = scratch_folder;
     detectors_.reserve(config_.inputs.size());
     for (const InputConfig& input : config_.inputs)
       detectors_.emplace_back(spec_, input);
@@ -119,7 +121,7 @@ class FittedEncoding final : public EncodingMaker {
  private:
   const v1::JobSpec& job_;
   const v1::DataSpec& spec_;
-  const DataConfig config_;
+  DataConfig config_;
   v1::Plan& plan_;
   // These two have an entry for each input.
   std::vector<KindDetector> detectors_;
@@ -132,9 +134,9 @@ class FittedEncoding final : public EncodingMaker {
 
 }  // namespace
 
-std::unique_ptr<EncodingMaker> NewFittedEncoding(const v1::JobSpec& job,
-                                                 v1::Plan& plan) {
-  return std::make_unique<FittedEncoding>(job, plan);
+std::unique_ptr<EncodingMaker> NewFittedEncoding(
+    const v1::JobSpec& job, v1::Plan& plan, const std::string& scratch_folder) {
+  return std::make_unique<FittedEncoding>(job, plan, scratch_folder);
 }
 
 }  // namespace lockstep

@@ -44,10 +44,11 @@ void NoteUnusedColumns(const DataConfig& config, v1::Plan& plan) {
 
 class GrownEncoding final : public EncodingMaker {
  public:
-  GrownEncoding(const v1::JobSpec& job, v1::Plan& plan)
+  GrownEncoding(const v1::JobSpec& job, v1::Plan& plan,
+                const std::string& scratch_folder)
       : job_(job), plan_(plan) {
     for (const ColumnEncoding& column : ColumnEncodings(plan.encoding())) {
-      if (auto growth = column.kind.NewGrowth(column)) {
+      if (auto growth = column.kind.NewGrowth(column, scratch_folder)) {
         columns_.push_back(
             {column.input, column.feature.constant(), std::move(growth)});
       }
@@ -118,9 +119,9 @@ class GrownEncoding final : public EncodingMaker {
 
 }  // namespace
 
-std::unique_ptr<EncodingMaker> NewGrownEncoding(const v1::JobSpec& job,
-                                                v1::Plan& plan) {
-  return std::make_unique<GrownEncoding>(job, plan);
+std::unique_ptr<EncodingMaker> NewGrownEncoding(
+    const v1::JobSpec& job, v1::Plan& plan, const std::string& scratch_folder) {
+  return std::make_unique<GrownEncoding>(job, plan, scratch_folder);
 }
 
 }  // namespace lockstep

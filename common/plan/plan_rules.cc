@@ -12,6 +12,7 @@
 #include "common/data/pieces/validation_split.h"
 #include "common/data/spec/data_spec.h"
 #include "common/data/spec/input_specs.h"
+#include "common/data/spec/vocabularies.h"
 #include "common/data/storage/file_list.h"
 #include "common/formats/model_file.h"
 #include "common/job/training_rules.h"
@@ -30,8 +31,6 @@ std::string HowToShrink(const v1::DataSpec& data,
   const std::string key = InputKey(data, largest.input);
   if (largest.index >= encoding.features_size())
     return "lower " + key + ".text.vocabulary";
-  if (largest.feature.has_ids())
-    return "raise " + key + ".ids.min_rows, or set its hash_buckets";
   return absl::StrFormat(
       "raise data.min_category_rows, or list the largest, such as %s, under "
       "data.ignore",
@@ -42,11 +41,12 @@ absl::Status CheckHeaderSize(const v1::JobSpec& job, const v1::Plan& plan) {
   // Room for what the header does not have yet: the entries of as many tensors
   // as a model can have, and its metrics.
   constexpr int64_t kReserve = 2'000'000;
-  ABSL_ASSIGN_OR_RETURN(
-      const Safetensors described,
-      EncodeModel(DescribeModel(job, plan, {}), ModelGraph({1}), {}));
+  v1::ModelInfo info = DescribeModel(job, plan, {});
+  DetachVocabularies(*info.mutable_encoding());
+  ABSL_ASSIGN_OR_RETURN(const Safetensors described,
+                        EncodeModel(info, ModelGraph({1}), {}));
   const int64_t header = described.Serialize().size();
-  const v1::Encoding& encoding = plan.encoding();
+  const v1::Encoding& encoding = info.encoding();
   if (header > kMaxPortableHeaderBytes - kReserve) {
     return BadInput(
         "data: the model file would need %s bytes to describe the columns, and "

@@ -15,6 +15,7 @@
 #include "common/data/json/json_fields.h"
 #include "common/data/scan/scan_stage.h"
 #include "common/data/scan/scan_tasks.h"
+#include "common/data/spec/vocabularies.h"
 #include "common/data/statistics/number_summary.h"
 #include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
@@ -45,8 +46,10 @@ class StagedPlanner final : public Planner {
     plan_.set_numerics_version(kNumericsVersion);
     plan_.mutable_encoding()->set_version(kEncodingVersion);
     if (inherited) *plan_.mutable_encoding() = *inherited;
-    encoding_ = inherited ? NewGrownEncoding(job_, plan_)
-                          : NewFittedEncoding(job_, plan_);
+    encoding_ =
+        inherited
+            ? NewGrownEncoding(job_, plan_, storage.options().cache_folder)
+            : NewFittedEncoding(job_, plan_, storage.options().cache_folder);
   }
 
   absl::Status Start() {
@@ -102,6 +105,8 @@ class StagedPlanner final : public Planner {
 
   // `task` has what all the stage's tasks share.
   absl::Status Begin(DataSet set, v1::ScanTask task, Stage stage) {
+    if (task.has_try_encoding())
+      DetachVocabularies(*task.mutable_try_encoding());
     stage_ = std::move(stage);
     first_task_ = merged_;
     scan_.emplace(spec(), plan_, set, std::move(task));
@@ -200,8 +205,8 @@ class StagedPlanner final : public Planner {
     ABSL_RETURN_IF_ERROR(WeighClasses(outputs_, *plan_.mutable_encoding()));
     v1::ScanTask task;
     *task.mutable_try_encoding() = encoding_->ForValidation(outputs_);
-    const auto merge = [this](const v1::ScanResult& result) {
-      unseen_.Merge(result.unseen());
+    const auto merge = [this](const v1::ScanResult& result) -> absl::Status {
+      ABSL_RETURN_IF_ERROR(unseen_.Merge(plan_.encoding(), result));
       return result.has_windows()
                  ? TakeWindows(spec(), result.windows(), kValidationSet, plan_)
                  : absl::OkStatus();

@@ -87,6 +87,7 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(
   auto predictor = absl::WrapUnique(
       new Predictor(model, options, max_rows, penalty, std::move(vectors)));
   predictor->encoder_.CheckAgainstTraining();
+  predictor->encoder_.CheckReads(model.unchecked.get());
   predictor->checking_device_ = std::move(checking);
   predictor->replica_ = std::move(replica);
   return predictor;

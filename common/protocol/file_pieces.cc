@@ -58,7 +58,7 @@ absl::StatusOr<bool> PieceSequence::Accept(const v1::FilePiece& piece) {
   if (piece.size() != file_size_ || piece.data().empty() ||
       std::ssize(piece.data()) > file_size_ - received_ ||
       Checksum(piece.data()) != piece.checksum())
-    return absl::DataLossError("a checkpoint was damaged on its way");
+    return absl::DataLossError("a file was damaged on its way");
   received_ += std::ssize(piece.data());
   return true;
 }

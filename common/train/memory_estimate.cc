@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/data/features/row_layout.h"
+#include "common/data/spec/vocabularies.h"
 #include "common/model/architecture.h"
 #include "common/model/objective.h"
 #include "common/train/batch_feed.h"
@@ -27,7 +28,8 @@ absl::StatusOr<MemoryEstimate> MemoryEstimate::Of(const v1::JobSpec& job,
       job.has_early_stopping() && job.early_stopping().restore_best_weights();
   estimate.state_floats_ =
       plan.weight_count() *
-      (1.0 + options.optimizer->slots + (keeps_best ? 1 : 0));
+          (1.0 + options.optimizer->slots + (keeps_best ? 1 : 0)) +
+      1.0 * VocabularyBytes(plan.encoding()) / sizeof(float);
   if (!plan.has_streaming()) {
     estimate.stored_floats_per_lane_ =
         1.0 * (plan.train_rows() + plan.validation_rows()) *

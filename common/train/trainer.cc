@@ -13,6 +13,7 @@
 #include "common/model/architecture.h"
 #include "common/model/model_outputs.h"
 #include "common/model/objective.h"
+#include "common/nn/unknown_ids.h"
 #include "common/train/memory_estimate.h"
 #include "glog/logging.h"
 
@@ -71,6 +72,10 @@ Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan,
       early_stopping_(job),
       schedule_(job_, steps_per_epoch_),
       round_sums_(metrics_, plan.lanes(), held) {
+  for (const Parameter& parameter : model.parameters()) {
+    if (!parameter.id_rows.empty() && parameter.trainable)
+      id_tables_.push_back(parameter);
+  }
   // Replaying the history restores the counters of early stopping and of the
   // schedule, so checkpoints need not store them.
   for (const v1::EpochReport& epoch : progress_.history()) {
@@ -201,8 +206,21 @@ absl::Status Trainer::ApplyGradients(absl::Duration duration) {
   rows_per_second_ = progress_.epoch_seconds() > 0
                          ? Metrics::Rows(epoch) / progress_.epoch_seconds()
                          : 0;
-  return validating() && plan_.validation_rows() == 0 ? EndEpoch()
-                                                      : absl::OkStatus();
+  if (!validating()) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(FillRowsOfUnknownIds());
+  return plan_.validation_rows() == 0 ? EndEpoch() : absl::OkStatus();
+}
+
+absl::Status Trainer::FillRowsOfUnknownIds() {
+  if (id_tables_.empty()) return absl::OkStatus();
+  const bool saw_every_row =
+      progress_.steps() >= StepsPerPass(job_, plan_.train_rows());
+  return replica_->EditWeights([&](absl::Span<float> weights) {
+    for (const Parameter& table : id_tables_) {
+      FillUnknownRows(table, job_.seed(), saw_every_row,
+                      weights.subspan(table.offset, ElementCount(table.shape)));
+    }
+  });
 }
 
 absl::Status Trainer::EndEpoch() {

@@ -126,6 +126,7 @@ class Trainer {
   // Goes on to the step's next exchange, or to its end.
   absl::Status ComputeStep(const StepHooks& hooks);
   absl::Status AddBatchMetrics(const LaneLayout& layout);
+  absl::Status FillRowsOfUnknownIds();
   absl::Status EndEpoch();
   absl::Status CheckEachOutputHadRows();
   void CheckEarlyStopping(const v1::EpochReport& epoch,
@@ -140,6 +141,7 @@ class Trainer {
   const LaneRange held_;
   const int64_t steps_per_epoch_;
   const Metrics metrics_;
+  std::vector<Parameter> id_tables_;  // Those that are trained.
   BatchFeed feed_;
   std::unique_ptr<Replica> replica_;
 

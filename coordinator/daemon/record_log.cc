@@ -14,6 +14,8 @@ std::string WhatHappened(const v1::JournalRecord& record) {
     case v1::JournalRecord::kSubmitted:
       return "submitted as " +
              Quoted(record.submitted().request().job().name());
+    case v1::JournalRecord::kIds:
+      return "stored its vocabularies";
     case v1::JournalRecord::kPlanned:
       return "planned, with " + Counted(record.planned().train_rows(), "row");
     case v1::JournalRecord::kSaved:

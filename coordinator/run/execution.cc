@@ -26,6 +26,7 @@ bool IsTrafficKind(const v1::WorkerMessage& message) {
     case v1::WorkerMessage::kHeartbeat:
     case v1::WorkerMessage::kHalted:
     case v1::WorkerMessage::kPlan:
+    case v1::WorkerMessage::kIds:
     case v1::WorkerMessage::kRelayed:
     case v1::WorkerMessage::kFailure:
     case v1::WorkerMessage::kTaken:
@@ -43,6 +44,7 @@ Execution::Execution(const StoredRun& run, const WorkerTable& workers,
       context_(context),
       membership_(run, workers),
       route_(context.options),
+      plan_writer_(run.id, context),
       writer_(run, context),
       reader_(run, context),
       retries_(context.options.max_tries) {}
@@ -69,17 +71,30 @@ void Execution::Handle(Worker& from, v1::WorkerMessage message,
   } else if (message.has_halted() && halting) {
     halting->answers[from.id] = std::move(*message.mutable_halted());
   } else if (message.has_plan() && planning && !run_.plan) {
-    *effects.Record(run_.id).mutable_planned() =
-        std::move(*message.mutable_plan());
-    progress_.EndFirstPass();
-    retries_.Refill();
-    generation_.must_end = true;
+    plan_writer_.TakePlan(std::move(*message.mutable_plan()));
+    AdvancePlan(effects);
+  } else if (message.has_ids() && planning && !run_.plan) {
+    const absl::Status taken = plan_writer_.TakePiece(from.id, message.ids());
+    if (!taken.ok()) return Setback(std::string(taken.message()), effects);
+    AdvancePlan(effects);
   } else if (message.has_relayed() && planning && !generation_.must_end) {
     // Only while it lasts, since ranks shift when a member comes or goes.
     Orders(generation_.id, effects.messages)
         .Relay(membership_.members(), from,
                std::move(*message.mutable_relayed()));
   }
+}
+
+void Execution::AdvancePlan(Effects& effects) {
+  if (!plan_writer_.Advance(effects)) return;
+  progress_.EndFirstPass();
+  retries_.Refill();
+  generation_.must_end = true;
+}
+
+void Execution::DropArrivals(Effects& effects) {
+  plan_writer_.NewGeneration(effects);
+  writer_.NewGeneration(effects);
 }
 
 bool Execution::IsTraffic(const v1::WorkerMessage& message) const {
@@ -173,8 +188,11 @@ void Execution::ClearBacklog(Effects& effects) {
 
 void Execution::FileWritten(const absl::Status& status, Effects& effects) {
   NoteActivity();
-  const bool ends_file = !writer_.appending();
-  if (ends_file) {
+  const bool ends_checkpoint = !plan_writer_.writing() && !writer_.appending();
+  if (plan_writer_.writing()) {
+    plan_writer_.Written(generation_.id, effects);
+    if (status.ok()) AdvancePlan(effects);
+  } else if (ends_checkpoint) {
     writer_.Written(status.ok(), effects);
   } else if (const IncomingFile* file = writer_.Appended();
              file && status.ok()) {
@@ -182,13 +200,13 @@ void Execution::FileWritten(const absl::Status& status, Effects& effects) {
     writer_.WriteIfReady(effects);
   }
   if (!status.ok()) {
-    writer_.NewGeneration(effects);
+    DropArrivals(effects);
     Hold(status);
     context_.RecordIncident(run_.id, std::string(status.message()), effects);
     if (run_.active()) Stop(v1::RUN_STATE_PAUSED, hold_.reason(), effects);
     return;
   }
-  if (!ends_file) return;
+  if (!ends_checkpoint) return;
   retries_.Refill();
   if (Saving* const saving = generation_.As<Saving>()) {
     // The answers must leave the variant before it is overwritten.

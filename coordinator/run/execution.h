@@ -19,6 +19,7 @@
 #include "absl/status/statusor.h"
 #include "coordinator/checkpoints/checkpoint_reader.h"
 #include "coordinator/checkpoints/checkpoint_writer.h"
+#include "coordinator/checkpoints/plan_writer.h"
 #include "coordinator/run/disk_hold.h"
 #include "coordinator/run/generation.h"
 #include "coordinator/run/live_progress.h"
@@ -76,12 +77,17 @@ class Execution {
   void Resume();
 
  private:
-  bool waits_for_disk() const { return writer_.writing() || reader_.reading(); }
+  bool waits_for_disk() const {
+    return plan_writer_.writing() || writer_.writing() || reader_.reading();
+  }
   // Whether every worker must get lanes, even if fewer workers are faster.
   bool pinned() const {
     return run_.job.has_workers() || context_.options.all_workers;
   }
   void DescribePlacement(v1::Placement& view) const;
+  void AdvancePlan(Effects& effects);
+  // Forgets the files that are arriving.
+  void DropArrivals(Effects& effects);
 
   // In execution_generations.cc.
   void Halt(Effects& effects);
@@ -106,6 +112,7 @@ class Execution {
   Membership membership_;
   Placement placement_;
   SumRoute route_;
+  PlanWriter plan_writer_;
   CheckpointWriter writer_;
   CheckpointReader reader_;
   RetryBudget retries_;

@@ -37,7 +37,7 @@ void Execution::Advance(int share, Effects& effects) {
     return;
   }
   if (membership_.empty()) {
-    writer_.NewGeneration(effects);
+    DropArrivals(effects);
     return reader_.Forget();
   }
 
@@ -82,7 +82,7 @@ void Execution::Halt(Effects& effects) {
                  .last_activity = context_.uptime};
   membership_.Regroup();
   progress_.Halt();
-  writer_.NewGeneration(effects);
+  DropArrivals(effects);
   reader_.NewGeneration();
   Orders(generation_.id, effects.messages).Halt(membership_.members(), run_);
 }

@@ -10,6 +10,13 @@ namespace lockstep::coordinator {
 
 namespace {
 
+v1::StoredFile NameAndSize(const v1::Checkpoint& file) {
+  v1::StoredFile stored;
+  stored.set_name(file.file());
+  stored.set_bytes(file.bytes());
+  return stored;
+}
+
 // For the rank of each member that gets the state from a peer, that peer's. The
 // holders take turns.
 std::map<int, int> SourcesOfNewcomers(Orders::Workers members,
@@ -35,6 +42,7 @@ v1::TrainOrder CommonTrainOrder(const StoredRun& run) {
   *order.mutable_plan() = *run.plan;
   *order.mutable_upload() = run.submitted.request().upload();
   order.set_lineage(run.lineage);
+  if (run.ids) *order.mutable_ids() = NameAndSize(*run.ids);
   return order;
 }
 
@@ -69,8 +77,10 @@ void Orders::Plan(Workers members, const StoredRun& run) {
   v1::PlanOrder& order = *message.mutable_plan();
   const v1::SubmitRequest& request = run.submitted.request();
   *order.mutable_job() = run.job;
-  if (request.model().has_encoding())
+  if (request.model().has_encoding()) {
     *order.mutable_encoding() = request.model().encoding();
+    *order.mutable_ids() = NameAndSize(run.submitted.start());
+  }
   *order.mutable_upload() = request.upload();
   order.set_lineage(run.lineage);
   order.set_workers(members.size());

@@ -1,11 +1,15 @@
 #include "coordinator/server/upload_reads.h"
 
+#include <algorithm>
+
 #include "absl/status/status_macros.h"
 #include "coordinator/state/run_commands.h"
 #include "coordinator/store/uploads.h"
 
 namespace lockstep::coordinator {
 namespace {
+
+constexpr int64_t kMostBytes = 4 * kChunkBytes;
 
 const StoredRun* FindUploader(const Core& core, const std::string& file) {
   for (const auto& [id, run] : core.runs().all()) {
@@ -15,16 +19,37 @@ const StoredRun* FindUploader(const Core& core, const std::string& file) {
   return nullptr;
 }
 
+// Workers check what they read of these files themselves.
+absl::StatusOr<std::string> ReadIds(Daemon& daemon,
+                                    const v1::UploadRange& range) {
+  const auto names_it = [&](const auto& entry) {
+    const StoredRun& run = entry.second;
+    return range.file() == run.submitted.start().file() ||
+           (run.ids && range.file() == run.ids->file());
+  };
+  if (range.offset() < 0 || range.size() < 1 || range.size() > kMostBytes ||
+      !daemon.core().Inspect([&](const Core& core) {
+        return std::ranges::any_of(core.runs().all(), names_it);
+      }))
+    return absl::NotFoundError("no run has that file");
+  ABSL_ASSIGN_OR_RETURN(const FileSource file,
+                        daemon.files().Open(range.file()));
+  if (range.offset() > file.size - range.size())
+    return absl::DataLossError("it is cut short");
+  return file.read(range.offset(), range.size());
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> ReadUpload(Daemon& daemon,
                                        const v1::UploadRange& range) {
+  if (range.file().ends_with(".safetensors")) return ReadIds(daemon, range);
   ABSL_ASSIGN_OR_RETURN(
       const UploadPart part,
       daemon.core().Inspect(
           [&](const Core& core) -> absl::StatusOr<UploadPart> {
             const StoredRun* const run = FindUploader(core, range.file());
-            if (!run || range.size() > 4 * kChunkBytes)
+            if (!run || range.size() > kMostBytes)
               return absl::NotFoundError("no run has uploaded that");
             return UploadPart::Of(run->submitted, range.offset(), range.size());
           }));

@@ -25,6 +25,9 @@ bool Change(const v1::JournalRecord& record, StoredRun& run) {
       if (run.plan) return false;
       run.plan = record.planned();
       return true;
+    case v1::JournalRecord::kIds:
+      run.ids = record.ids();
+      return true;
     case v1::JournalRecord::kEpoch:
       if (record.epoch().epoch() != std::ssize(run.history) + 1) return false;
       run.history.push_back(record.epoch());
@@ -86,6 +89,7 @@ const v1::EpochReport* StoredRun::EpochOf(
 
 std::vector<std::string> StoredRun::Files() const {
   std::vector<std::string> files = unusable_files;
+  if (ids) files.push_back(ids->file());
   if (submitted.has_start()) files.push_back(submitted.start().file());
   if (submitted.request().has_upload())
     files.push_back(submitted.request().upload().file());
@@ -107,6 +111,7 @@ void AddRecordsOf(const StoredRun& run,
   };
   const v1::SubmitRequest& request = run.submitted.request();
   *add().mutable_submitted() = run.submitted;
+  if (run.ids) *add().mutable_ids() = *run.ids;
   if (run.plan && !request.has_checkpoint())
     *add().mutable_planned() = *run.plan;
   for (size_t i = request.checkpoint().history_size(); i < run.history.size();

@@ -25,6 +25,8 @@ struct StoredRun {
   // states with its own, and takes a new one when replicas have disagreed.
   uint64_t lineage = 0;
   std::optional<v1::Plan> plan;  // Set once the first pass is done.
+  // The file with the plan's vocabularies, if this run's first pass made any.
+  std::optional<v1::Checkpoint> ids;
   std::vector<v1::EpochReport> history;
   std::vector<v1::Checkpoint> checkpoints;  // From old to new.
   // Damaged checkpoints, whose files stay until the run is deleted.

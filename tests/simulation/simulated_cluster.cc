@@ -47,6 +47,9 @@ SimulatedCluster::SimulatedCluster(Timeline& timeline, int workers,
   });
   for (Worker& worker : workers_) {
     worker.cluster = this;
+    worker.machine.read_file = [this](const std::string& name) {
+      return files.contains(name) ? files[name] : "";
+    };
     worker.machine.clock = [this] { return timeline_.now(); };
     timeline_.Every(absl::Milliseconds(400) + timeline_.UpTo(100),
                     [&] { Pulse(worker); });

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "common/formats/id_tensors.h"
 #include "worker/driver/machine.h"
 
 namespace lockstep::simulation {
@@ -36,6 +37,10 @@ class MemoryMachine final : public worker::Machine {
   absl::Time Now() override { return clock(); }
   std::unique_ptr<worker::Scanner> NewScanner(
       const v1::PlanOrder& order) override;
+  absl::Status FetchVocabularies(const v1::StoredFile& file,
+                                 v1::Encoding& encoding) override {
+    return ReadVocabularies(FileInMemory(read_file(file.name())), encoding);
+  }
   absl::StatusOr<std::unique_ptr<LaneRows>> OpenRows(
       const v1::TrainOrder& order,
       const std::function<void(double)>& progress) override;
@@ -49,6 +54,8 @@ class MemoryMachine final : public worker::Machine {
 
   // What a test may break.
   bool device_is_lost = false;
+  // Gives the bytes of one of the coordinator's files.
+  std::function<std::string(const std::string&)> read_file;
   absl::Status rows_error;
   absl::Status merge_error;
 

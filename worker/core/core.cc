@@ -143,6 +143,8 @@ absl::Status Core::Obey(const v1::CoordinatorMessage& message, absl::Time now,
       return TakePiece(message.file(), effects);
     case v1::CoordinatorMessage::kTaken:
       if (loop) loop->OnTaken(message.taken(), now, effects);
+      if (std::holds_alternative<phase::LeadingFirstPass>(phase_))
+        run_.first_pass_leader().OnTaken(message.taken(), effects);
       if (halted && halted->saving)
         halted->saving->OnTaken(message.taken(), effects);
       break;
@@ -171,7 +173,7 @@ absl::Status Core::Obey(const v1::CoordinatorMessage& message, absl::Time now,
 }
 
 void Core::JoinFirstPass(const v1::PlanOrder& order, Effects& effects) {
-  run_.Accept(order, options_.max_scan_tasks, effects);
+  run_.Accept(order, options_.max_scan_tasks, options_.files, effects);
   if (const int rank = order.rank(); rank > 0) {
     phase_.emplace<phase::HelpingFirstPass>(
         FirstPassHelper(rank, options_.max_scan_tasks, effects));
@@ -197,7 +199,8 @@ absl::Status Core::TakeLanes(const v1::TrainOrder& order, Backlog backlog,
     case v1::TrainOrder::START_MODEL:
     case v1::TrainOrder::START_PEER:
       phase_.emplace<phase::Receiving>(
-          backlog, IncomingState(run_.order(), options_.memory_bytes));
+          backlog,
+          IncomingState(run_.order(), run_.encoding(), options_.memory_bytes));
       break;
     default:
       return absl::UnimplementedError("got an unknown way to start a run");
@@ -271,7 +274,7 @@ Work Core::TakeWork() {
   if (const auto* helping = std::get_if<phase::HelpingFirstPass>(&phase_))
     return helping->helper.TakeWork();
   if (std::holds_alternative<phase::LoadingRows>(phase_))
-    return LoadRows{run_.order(), IsLeader(run_.order())};
+    return LoadRows{run_.order(), run_.encoding(), IsLeader(run_.order())};
   if (std::holds_alternative<phase::CreatingTrainer>(phase_)) {
     return CreateTrainer{run_.order(), run_.state(),
                          options_.memory_bytes / options_.memory_shares};

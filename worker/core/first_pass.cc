@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "common/data/scan/scan_tasks.h"
+#include "common/data/spec/vocabularies.h"
+#include "common/formats/id_tensors.h"
 #include "glog/logging.h"
 #include "worker/core/failure.h"
 
@@ -12,6 +14,10 @@ namespace {
 
 // Bounds the results that wait in memory for a slow task before them.
 constexpr int kTasksAheadPerWorker = 64;
+constexpr int64_t kMostWaitingBytes = 256 << 20;
+// Results pass through the coordinator's memory, so a message has about this
+// many bytes of them at most.
+constexpr size_t kMostRelayedBytes = 32 << 20;
 // The second request keeps a helper busy while the leader is too busy to
 // answer.
 constexpr int kRequestsInFlight = 2;
@@ -21,40 +27,83 @@ constexpr int kRequestsInFlight = 2;
 void FirstPassLeader::Start(int workers, Effects& effects) {
   workers_ = std::max(workers, 1);
   requests_.clear();
-  std::erase_if(results_,
-                [](const auto& entry) { return !ErrorOf(entry.second).ok(); });
+  std::erase_if(results_, [&](const auto& entry) {
+    if (ErrorOf(entry.second).ok()) return false;
+    result_bytes_ -= entry.second.ByteSizeLong();
+    return true;
+  });
   for (int64_t number = merged_; number < opened_; ++number) {
-    if (!results_.contains(number)) unassigned_.insert(number);
+    if (!results_.contains(number) && !returned_.contains(number))
+      unassigned_.insert(number);
   }
   // The last generation ended before the coordinator had the plan.
-  if (planner_ && planner_->plan())
-    *effects.AddMessage().mutable_plan() = *planner_->plan();
+  if (planner_ && planner_->plan()) SendPlan(effects);
+}
+
+void FirstPassLeader::SendPlan(Effects& effects) {
+  v1::Plan& plan = *effects.AddMessage().mutable_plan() = *planner_->plan();
+  Safetensors ids;
+  AddIdTensors(plan.encoding(), ids);
+  if (ids.tensors.empty()) return;
+  DetachVocabularies(*plan.mutable_encoding());
+  ids_ = FileSender(ids.View(), {0}, pacing_);
+  SendIds(effects);
+}
+
+void FirstPassLeader::OnTaken(const v1::Taken& taken, Effects& effects) {
+  if (!ids_) return;
+  ids_->OnTaken(0, taken.offset());
+  SendIds(effects);
+}
+
+void FirstPassLeader::SendIds(Effects& effects) {
+  for (v1::FilePiece& piece : ids_->NextPieces())
+    *effects.AddMessage().mutable_ids() = std::move(piece);
+}
+
+void FirstPassLeader::KeepResult(v1::ScanResult result) {
+  const int64_t number = result.number();
+  if (number < merged_ || number >= opened_ || results_.contains(number))
+    return;
+  unassigned_.erase(number);
+  returned_.erase(number);
+  result_bytes_ += result.ByteSizeLong();
+  results_[number] = std::move(result);
 }
 
 absl::Status FirstPassLeader::OnRequest(const v1::Relayed& request,
                                         Effects& effects) {
-  for (const v1::ScanResult& result : request.results()) {
-    if (result.number() < merged_ || result.number() >= opened_) continue;
-    unassigned_.erase(result.number());
-    results_.emplace(result.number(), result);
+  for (const v1::ScanResult& result : request.results()) KeepResult(result);
+  for (const int64_t number : request.returned()) {
+    if (number < merged_ || number >= opened_ || results_.contains(number))
+      continue;
+    unassigned_.erase(number);
+    returned_.insert(number);
   }
-  requests_.push_back({request.rank(), request.max_tasks()});
+  if (request.max_tasks() > 0)
+    requests_.push_back({request.rank(), request.max_tasks()});
   return Advance(effects);
 }
 
 bool FirstPassLeader::HasWork() const {
-  return !planner_ || results_.contains(merged_) || !unassigned_.empty();
+  return !planner_ || results_.contains(merged_) || !unassigned_.empty() ||
+         !returned_.empty();
 }
 
 Work FirstPassLeader::TakeWork() {
   CHECK(HasWork());
   if (!planner_) return StartPlanner{};
   // Merging comes before scanning, because it opens more tasks for the helpers.
-  if (!results_.contains(merged_)) return ScanFiles{NextTasks(max_tasks_)};
+  if (!results_.contains(merged_)) {
+    return ScanFiles{returned_.empty()
+                         ? NextTasks(max_tasks_)
+                         : std::vector{planner_->Task(*returned_.begin())}};
+  }
   MergeResults merge;
   for (; results_.contains(merged_) && ErrorOf(results_[merged_]).ok();
        ++merged_) {
     merge.results.push_back(std::move(results_.extract(merged_).mapped()));
+    result_bytes_ -= merge.results.back().ByteSizeLong();
   }
   CHECK(!merge.results.empty());
   return merge;
@@ -72,7 +121,7 @@ absl::Status FirstPassLeader::OnMerged(Effects& effects) {
       std::min(planner_->tasks(), merged_ + kTasksAheadPerWorker * workers_);
   while (opened_ < end) unassigned_.insert(opened_++);
   if (planner_->plan()) {
-    *effects.AddMessage().mutable_plan() = *planner_->plan();
+    SendPlan(effects);
   } else {
     *effects.AddMessage().mutable_first_pass() = planner_->progress();
   }
@@ -81,11 +130,7 @@ absl::Status FirstPassLeader::OnMerged(Effects& effects) {
 
 absl::Status FirstPassLeader::OnScanned(std::vector<v1::ScanResult> results,
                                         Effects& effects) {
-  for (v1::ScanResult& result : results) {
-    const int64_t number = result.number();
-    CHECK_EQ(unassigned_.erase(number), 1);
-    results_[number] = std::move(result);
-  }
+  for (v1::ScanResult& result : results) KeepResult(std::move(result));
   return Advance(effects);
 }
 
@@ -97,7 +142,9 @@ absl::Status FirstPassLeader::Advance(Effects& effects) {
   }
   // The last task is the leader's, so that small data never crosses the
   // network.
-  for (; !requests_.empty() && unassigned_.size() > 1; requests_.pop_front()) {
+  for (; !requests_.empty() && unassigned_.size() > 1 &&
+         result_bytes_ < kMostWaitingBytes;
+       requests_.pop_front()) {
     v1::Relayed& answer = *effects.AddMessage().mutable_relayed();
     answer.set_rank(requests_.front().rank);
     for (v1::ScanTask& task : NextTasks(requests_.front().max_tasks)) {
@@ -147,9 +194,22 @@ absl::Status FirstPassHelper::OnScanned(std::vector<v1::ScanResult> results,
       return error;
   }
   assigned_.pop_front();
-  v1::Relayed& request = AddRequest(effects);
-  for (v1::ScanResult& result : results)
-    *request.add_results() = std::move(result);
+  v1::Relayed* request = &AddRequest(effects);
+  size_t bytes = 0;
+  for (v1::ScanResult& result : results) {
+    const size_t size = result.ByteSizeLong();
+    if (size > kMostRelayedBytes) {
+      request->add_returned(result.number());
+      continue;
+    }
+    if ((bytes += size) > kMostRelayedBytes) {
+      // Only the last message asks for more.
+      request->clear_max_tasks();
+      request = &AddRequest(effects);
+      bytes = size;
+    }
+    *request->add_results() = std::move(result);
+  }
   return absl::OkStatus();
 }
 

@@ -11,11 +11,13 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "common/plan/planner.h"
+#include "common/protocol/file_pieces.h"
 #include "proto/worker.pb.h"
 #include "worker/core/effects.h"
 #include "worker/core/work.h"
@@ -29,12 +31,14 @@ namespace lockstep::worker {
 class FirstPassLeader {
  public:
   // `max_tasks` is how many tasks this worker can do at once.
-  explicit FirstPassLeader(int max_tasks) : max_tasks_(max_tasks) {}
+  FirstPassLeader(int max_tasks, FilePacing pacing)
+      : max_tasks_(max_tasks), pacing_(pacing) {}
 
   // Begins a generation of so many workers, and takes back every task that has
   // no result.
   void Start(int workers, Effects& effects);
   absl::Status OnRequest(const v1::Relayed& request, Effects& effects);
+  void OnTaken(const v1::Taken& taken, Effects& effects);
 
   bool HasWork() const;
   // Returns StartPlanner, MergeResults or ScanFiles. Requires HasWork().
@@ -55,17 +59,26 @@ class FirstPassLeader {
   // The first unassigned tasks, but no more than one worker's fair share.
   std::vector<v1::ScanTask> NextTasks(int max_tasks) const;
 
+  void KeepResult(v1::ScanResult result);
+  void SendPlan(Effects& effects);
+  void SendIds(Effects& effects);
+
   const int max_tasks_;
+  const FilePacing pacing_;
   int workers_ = 1;
   std::deque<Request> requests_;  // Those not answered yet.
 
   const Planner* planner_ = nullptr;
   // Each task from `merged_` to before `opened_` is unassigned, is with a
-  // helper, or has a result.
+  // helper, was returned by one, or has a result.
   int64_t merged_ = 0;
   int64_t opened_ = 0;
   std::set<int64_t> unassigned_;
+  std::set<int64_t> returned_;
   std::map<int64_t, v1::ScanResult> results_;
+  int64_t result_bytes_ = 0;
+
+  std::optional<FileSender> ids_;  // The plan's vocabularies, on their way.
 };
 
 // It lasts for one generation.

@@ -1,5 +1,8 @@
 #include "worker/core/held_run.h"
 
+#include <utility>
+
+#include "common/data/spec/vocabularies.h"
 #include "glog/logging.h"
 #include "google/protobuf/util/message_differencer.h"
 
@@ -34,7 +37,8 @@ absl::Status HeldRun::Accept(const v1::TrainOrder& order, Effects& effects) {
       order.job().data(), order_.job().data());
   first_pass_.reset();
   effects.close_first_pass = true;
-  order_ = order;
+  const v1::TrainOrder before = std::exchange(order_, order);
+  ShareVocabularies(before.plan().encoding(), encoding());
   if (order.start() != v1::TrainOrder::START_OWN_STATE) {
     state_ = {};
   } else if (!has_trained()) {
@@ -45,10 +49,11 @@ absl::Status HeldRun::Accept(const v1::TrainOrder& order, Effects& effects) {
 }
 
 void HeldRun::Accept(const v1::PlanOrder& order, int max_tasks,
-                     Effects& effects) {
+                     FilePacing pacing, Effects& effects) {
   if (first_pass_ && first_pass_->lineage == order.lineage()) return;
   Forget(effects);
-  first_pass_.emplace(FirstPass{order.lineage(), FirstPassLeader(max_tasks)});
+  first_pass_.emplace(
+      FirstPass{order.lineage(), FirstPassLeader(max_tasks, pacing)});
   effects.open_first_pass = order;
 }
 

@@ -31,6 +31,11 @@ class HeldRun {
   // The last TrainOrder, or an empty one.
   const v1::TrainOrder& order() const { return order_; }
 
+  // Its encoding, for the vocabularies to be attached.
+  v1::Encoding& encoding() {
+    return *order_.mutable_plan()->mutable_encoding();
+  }
+
   // The worker's one copy. While there is a Trainer, that works on it.
   TrainingState& state() { return state_; }
   // Until its first step, a run can start again from its seed or its model.
@@ -41,7 +46,8 @@ class HeldRun {
   absl::Status Accept(const v1::TrainOrder& order, Effects& effects);
   // Takes on a first pass, and keeps its results if it is the one under way.
   // `max_tasks` is how many of its tasks this worker can do at once.
-  void Accept(const v1::PlanOrder& order, int max_tasks, Effects& effects);
+  void Accept(const v1::PlanOrder& order, int max_tasks, FilePacing pacing,
+              Effects& effects);
   // Requires that the last order was a PlanOrder.
   FirstPassLeader& first_pass_leader();
   const FirstPassLeader& first_pass_leader() const;

@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/data/spec/vocabularies.h"
 #include "common/plan/inheritance.h"
 
 namespace lockstep::worker {
@@ -39,6 +40,7 @@ absl::StatusOr<TrainingState> IncomingState::Decode() {
   const auto release = [&](std::string_view part) { pages->Release(part); };
   if (order_.start() != v1::TrainOrder::START_MODEL) {
     ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint, DecodeCheckpoint(file));
+    ShareVocabularies(checkpoint.plan.encoding(), encoding_);
     return TrainingState::MovedFrom(checkpoint.state(), release);
   }
   TrainingState state;

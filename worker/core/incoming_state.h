@@ -19,10 +19,12 @@ namespace lockstep::worker {
 // are never much larger than one.
 class IncomingState {
  public:
-  // `order` starts from a file, and must outlive this. A file of more than
-  // `memory_bytes` is refused.
-  IncomingState(const v1::TrainOrder& order, int64_t memory_bytes)
-      : order_(order), memory_bytes_(memory_bytes) {}
+  // `order` starts from a file, and must outlive this. A checkpoint's
+  // vocabularies go to `encoding`, which is the order's own. A file of more
+  // than `memory_bytes` is refused.
+  IncomingState(const v1::TrainOrder& order, v1::Encoding& encoding,
+                int64_t memory_bytes)
+      : order_(order), encoding_(encoding), memory_bytes_(memory_bytes) {}
 
   // Returns the state once `piece` completes the file. A model gives a state
   // with only weights. The error is Aborted if the file was damaged on its way,
@@ -34,6 +36,7 @@ class IncomingState {
   absl::StatusOr<TrainingState> Decode();
 
   const v1::TrainOrder& order_;
+  v1::Encoding& encoding_;
   const int64_t memory_bytes_;
   PieceSequence pieces_;
   Pages file_;

@@ -47,6 +47,8 @@ struct ResultsMerged {
 // already. They must last until Effects::drop_rows or the next LoadRows.
 struct LoadRows {
   const v1::TrainOrder& order;
+  // The order's own. First attach any vocabularies that it lacks.
+  v1::Encoding& encoding;
   // Whether the Core wants TextEncoded events meanwhile.
   bool report_progress = false;
 };

@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "common/data/scan/scan_tasks.h"
+#include "common/data/spec/vocabularies.h"
 #include "common/job/data_needs.h"
 #include "common/os/fault_point.h"
 #include "glog/logging.h"
@@ -13,8 +15,9 @@ namespace {
 class FileScanner final : public Scanner {
  public:
   FileScanner(v1::PlanOrder order, const ReadOptions& options,
-              std::string log_prefix)
+              std::string log_prefix, Machine& machine)
       : order_(std::move(order)),
+        machine_(machine),
         log_prefix_(std::move(log_prefix)),
         options_(options),
         storage_(options.storage) {}
@@ -24,8 +27,11 @@ class FileScanner final : public Scanner {
 
   absl::StatusOr<std::unique_ptr<Planner>> NewPlanner() override {
     FaultPoint("planning");
+    v1::Encoding inherited = order_.encoding();
+    if (LacksVocabularies(inherited))
+      ABSL_RETURN_IF_ERROR(machine_.FetchVocabularies(order_.ids(), inherited));
     return Planner::Start(storage_, order_.job(),
-                          order_.has_encoding() ? &order_.encoding() : nullptr);
+                          order_.has_encoding() ? &inherited : nullptr);
   }
 
   absl::StatusOr<std::vector<v1::ScanResult>> Scan(
@@ -37,6 +43,7 @@ class FileScanner final : public Scanner {
 
  private:
   const v1::PlanOrder order_;
+  Machine& machine_;
   const std::string log_prefix_;
   const ReadOptions options_;
   const Storage storage_;
@@ -47,8 +54,10 @@ class FileScanner final : public Scanner {
 
 std::unique_ptr<Scanner> NewFileScanner(const v1::PlanOrder& order,
                                         const ReadOptions& options,
-                                        std::string log_prefix) {
-  return std::make_unique<FileScanner>(order, options, std::move(log_prefix));
+                                        std::string log_prefix,
+                                        Machine& machine) {
+  return std::make_unique<FileScanner>(order, options, std::move(log_prefix),
+                                       machine);
 }
 
 }  // namespace lockstep::worker

@@ -12,6 +12,7 @@ namespace lockstep::worker {
 // When it is destroyed, the scanner logs how many tasks it did.
 std::unique_ptr<Scanner> NewFileScanner(const v1::PlanOrder& order,
                                         const ReadOptions& options,
-                                        std::string log_prefix);
+                                        std::string log_prefix,
+                                        Machine& machine);
 
 }  // namespace lockstep::worker

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/base/messages.h"
 #include "common/data/paths/limits.h"
+#include "common/formats/id_tensors.h"
 #include "common/job/data_needs.h"
 #include "common/kernels/devices.h"
 #include "common/os/fault_point.h"
@@ -31,7 +33,32 @@ int LocalMachine::scan_threads() const {
 
 std::unique_ptr<Scanner> LocalMachine::NewScanner(const v1::PlanOrder& order) {
   return NewFileScanner(order, ReadOptionsFor(order.upload(), scan_threads()),
-                        activity_.LogPrefix());
+                        activity_.LogPrefix(), *this);
+}
+
+absl::Status LocalMachine::FetchVocabularies(const v1::StoredFile& file,
+                                             v1::Encoding& encoding) {
+  const auto read = [this, reader = connections_.NewUploadReader(file.name())](
+                        int64_t offset,
+                        int64_t count) -> absl::StatusOr<std::string> {
+    watch_.Begin();
+    if (connections_.superseded()) return absl::CancelledError();
+    return reader(offset, count);
+  };
+  v1::Encoding fetched = encoding;
+  const absl::Status status = ReadVocabularies({file.bytes(), read}, fetched);
+  if (status.ok()) encoding = std::move(fetched);
+  if (status.ok() || absl::IsCancelled(status)) return status;
+  if (absl::IsInvalidArgument(status) || absl::IsDataLoss(status) ||
+      absl::IsNotFound(status)) {
+    return BadInput(
+        "the coordinator's copy of the vocabularies is damaged or missing "
+        "(%s); "
+        "restore it from a backup, or train the job afresh",
+        status.message());
+  }
+  return absl::AbortedError(absl::StrCat(
+      "the coordinator did not send the vocabularies: ", status.message()));
 }
 
 absl::StatusOr<std::unique_ptr<LaneRows>> LocalMachine::OpenRows(

@@ -31,6 +31,8 @@ class LocalMachine final : public Machine {
 
   absl::Time Now() override { return SteadyNow(); }
   std::unique_ptr<Scanner> NewScanner(const v1::PlanOrder& order) override;
+  absl::Status FetchVocabularies(const v1::StoredFile& file,
+                                 v1::Encoding& encoding) override;
   absl::StatusOr<std::unique_ptr<LaneRows>> OpenRows(
       const v1::TrainOrder& order,
       const std::function<void(double)>& progress) override;

@@ -4,6 +4,7 @@
 #include <utility>
 #include <variant>
 
+#include "common/data/spec/vocabularies.h"
 #include "common/job/data_needs.h"
 #include "glog/logging.h"
 
@@ -82,6 +83,12 @@ WorkResult Driver::Do(const MergeResults& work) {
 }
 
 WorkResult Driver::Do(const LoadRows& work) {
+  if (LacksVocabularies(work.encoding)) {
+    const absl::Status fetched =
+        machine_.FetchVocabularies(work.order.ids(), work.encoding);
+    if (absl::IsCancelled(fetched)) return WorkCancelled{};
+    if (!fetched.ok()) return RowsLoaded{fetched};
+  }
   const PassCounts passes =
       PassCountsOf(work.order.job(), work.order.plan().train_rows());
   if (rows_ && rows_->Hold(LanesOf(work.order), passes)) return RowsLoaded{};

@@ -41,6 +41,11 @@ class Machine {
 
   virtual std::unique_ptr<Scanner> NewScanner(const v1::PlanOrder& order) = 0;
 
+  // Attaches them from the coordinator's file. It may return Cancelled as a
+  // Scanner does.
+  virtual absl::Status FetchVocabularies(const v1::StoredFile& file,
+                                         v1::Encoding& encoding) = 0;
+
   // Opens the rows of the order's lanes. It may take long, and may return
   // Cancelled as a Scanner does. While it encodes text, it calls `progress`, if
   // that is set, with the share that is done.

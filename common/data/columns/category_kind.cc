@@ -401,7 +401,8 @@ class CategoryColumnKind final : public ColumnKind {
   }
 
   std::unique_ptr<ColumnGrowth> NewGrowth(
-      const ColumnEncoding& column) const override {
+      const ColumnEncoding& column,
+      const std::string& /*scratch_folder*/) const override {
     return std::make_unique<CategoryGrowth>(column.index);
   }
 

@@ -58,7 +58,8 @@ bool ColumnKind::IsSound(const ColumnEncoding& /*column*/) const {
 }
 
 std::unique_ptr<ColumnGrowth> ColumnKind::NewGrowth(
-    const ColumnEncoding& /*column*/) const {
+    const ColumnEncoding& /*column*/,
+    const std::string& /*scratch_folder*/) const {
   return nullptr;
 }
 

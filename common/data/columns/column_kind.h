@@ -170,6 +170,13 @@ class ColumnKind {
   // For a kind that packs a missing value of a time series as NaN: the value of
   // each of its inputs when a whole window is missing.
   virtual std::vector<float> FillValues(const ColumnEncoding& column) const;
+  // For a kind whose packer cannot tell in the first pass which values are
+  // unknown: adds those among what its SaveNewValues() wrote.
+  virtual absl::Status FindUnseen(const ColumnEncoding& /*column*/,
+                                  const v1::ColumnSums& /*sums*/,
+                                  v1::Unseen& /*unseen*/) const {
+    return absl::OkStatus();
+  }
   // The note on what its packer counted in `unseen`.
   virtual std::string UnseenNote(const ColumnEncoding& column,
                                  const v1::Unseen& unseen) const;
@@ -184,7 +191,7 @@ class ColumnKind {
 
   // Growth: null if the column's encoding never takes in new values.
   virtual std::unique_ptr<ColumnGrowth> NewGrowth(
-      const ColumnEncoding& column) const;
+      const ColumnEncoding& column, const std::string& scratch_folder) const;
   // The key under `data`, if any, with which `spec` asks for something that
   // the inherited encoding of this column does not do.
   virtual std::optional<std::string_view> ConflictingKey(

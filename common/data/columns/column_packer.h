@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "common/base/block_checks.h"
 #include "common/data/batch/batch.h"
 #include "common/data/columns/text_vectors.h"
 #include "proto/scan.pb.h"
@@ -40,6 +41,10 @@ struct PackOptions {
   bool checks_outliers = false;
   // Whether to count values for SaveNewValues().
   bool counts_new_values = false;
+  // Only in the first pass: where counts go that do not fit in memory.
+  std::string scratch_folder;
+  // If set, it is told of what is read from a mapped model file.
+  const BlockChecks* checks = nullptr;
 };
 
 // Not thread-safe. The encoding must outlive it.

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
+#include "common/base/id_floats.h"
 #include "common/base/messages.h"
-#include "common/data/paths/limits.h"
 
 namespace lockstep {
 
@@ -14,7 +15,7 @@ const v1::Ids& IdVocabulary(const v1::Encoding& encoding, int feature) {
 
 int64_t IdSlotCount(const v1::Encoding& encoding, int feature) {
   const v1::Ids& ids = IdVocabulary(encoding, feature);
-  return int64_t{1} + ids.values_size() + ids.hash_buckets();
+  return int64_t{1} + ids.vocabulary().count() + ids.hash_buckets();
 }
 
 std::vector<int> IdFeaturesOf(const v1::Encoding& encoding, int input) {
@@ -27,12 +28,22 @@ std::vector<int> IdFeaturesOf(const v1::Encoding& encoding, int input) {
 }
 
 IdLayout IdLayoutOf(const v1::Encoding& encoding, int input) {
+  absl::flat_hash_map<const v1::Ids*, int64_t> unknown_uses;  // By vocabulary.
+  for (int i = 0; i < encoding.features_size(); ++i) {
+    if (const v1::Ids& own = encoding.features(i).ids(); own.unknown_rows() > 0)
+      unknown_uses[&IdVocabulary(encoding, i)] += own.unknown_rows();
+  }
   IdLayout layout;
   for (const int feature : IdFeaturesOf(encoding, input)) {
     ++layout.columns;
     layout.bag =
         std::max<int64_t>(layout.bag, encoding.features(feature).ids().bag());
-    layout.vocabulary += IdSlotCount(encoding, feature);
+    const v1::Ids& owner = IdVocabulary(encoding, feature);
+    layout.rows.push_back({.first = layout.vocabulary,
+                           .count = IdSlotCount(encoding, feature),
+                           .hashed = owner.has_hash_buckets(),
+                           .unknown_uses = unknown_uses[&owner]});
+    layout.vocabulary += layout.rows.back().count;
   }
   return layout;
 }
@@ -40,14 +51,14 @@ IdLayout IdLayoutOf(const v1::Encoding& encoding, int input) {
 absl::Status AssignIdSlots(v1::Encoding& encoding) {
   for (int input = 0; input < std::max(encoding.inputs_size(), 1); ++input) {
     const IdLayout layout = IdLayoutOf(encoding, input);
-    if (layout.vocabulary > kMaxIdSlots) {
+    if (layout.vocabulary > kMaxTableRows) {
       return BadInput(
           "data%s.ids: its columns need %s rows in the embedding, and the "
           "limit is %s; set a lower hash_buckets, or give each column an input",
           encoding.inputs().empty()
               ? ""
               : ".inputs." + encoding.inputs(input).name(),
-          Grouped(layout.vocabulary), Grouped(kMaxIdSlots));
+          Grouped(layout.vocabulary), Grouped(kMaxTableRows));
     }
     int64_t first = 0;
     for (const int feature : IdFeaturesOf(encoding, input)) {

@@ -2,23 +2,40 @@
 // embedding's table, or a bag of such numbers. The row comes from a vocabulary
 // that the first pass learns, or else from a hash.
 #include <algorithm>
+#include <optional>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "common/base/digest.h"
+#include "common/base/id_floats.h"
 #include "common/base/messages.h"
 #include "common/data/batch/id_cells.h"
 #include "common/data/columns/column_kind.h"
 #include "common/data/columns/id_slots.h"
+#include "common/data/columns/id_vocabulary.h"
 #include "common/data/paths/limits.h"
-#include "common/data/statistics/id_counts.h"
+#include "common/data/spec/vocabularies.h"
+#include "glog/logging.h"
 
 namespace lockstep {
 namespace {
 
+// Words GrowVocabulary()'s refusal for the user.
+absl::Status ExplainLimit(const absl::Status& status, const InputConfig& input,
+                          const std::string& column) {
+  if (!absl::IsOutOfRange(status)) return status;
+  return BadInput(
+      "%s.ids: the column %s has over %s different ids or %s bytes of them, "
+      "the "
+      "limit for a vocabulary; raise min_rows, or start afresh with "
+      "hash_buckets, such as {columns: [%s], hash_buckets: 1000000}",
+      input.key, Quoted(column), Grouped(kMaxIds), Grouped(kMaxIdBytes),
+      Printable(column));
+}
+
 class IdsFit final : public FeatureFit {
  public:
-  using FeatureFit::FeatureFit;
+  explicit IdsFit(const FitOptions& options)
+      : FeatureFit(options), counts_(options.config.scratch_folder) {}
 
   absl::Status Add(Batch& batch, int column, Rows rows, int training) override {
     ABSL_RETURN_IF_ERROR(cells_.Read(batch, column, asked().separator()));
@@ -34,30 +51,21 @@ class IdsFit final : public FeatureFit {
       if (bags) bag_ = std::max<int>(bag_, ids.size());
       if (i >= training || ids.empty()) continue;
       CountValues(1);
-      if (!asked().has_hash_buckets()) counts_.AddRow(ids);
+      if (!asked().has_hash_buckets())
+        ABSL_RETURN_IF_ERROR(counts_.AddRow(ids));
     }
-    return CheckCount();
+    return absl::OkStatus();
   }
 
   absl::Status Merge(const v1::ScanResult& result) override {
     ABSL_RETURN_IF_ERROR(FeatureFit::Merge(result));
     for (const int index : options().sharers)
       ABSL_RETURN_IF_ERROR(counts_.Merge(result.sums(index)));
-    return CheckCount();
+    return absl::OkStatus();
   }
 
  private:
   const v1::IdOptions& asked() const { return input().spec.ids(); }
-
-  absl::Status CheckCount() const {
-    if (!counts_.overflows()) return absl::OkStatus();
-    return BadInput(
-        "%s.ids: the column %s has over %s different ids or %s bytes of them, "
-        "the limit for a vocabulary; set hash_buckets, such as {columns: [%s], "
-        "hash_buckets: 1000000}",
-        input().key, Quoted(options().feature.column()), Grouped(kMaxIds),
-        Grouped(kMaxIdBytes), Printable(options().feature.column()));
-  }
 
   void SaveSums(v1::ColumnSums& sums) const override {
     counts_.Save(sums);
@@ -73,6 +81,7 @@ class IdsFit final : public FeatureFit {
                              std::vector<std::string>& notes) const override {
     v1::Ids& ids = *feature.mutable_ids();
     if (bag_ > 0) ids.set_bag(bag_);
+    ids.set_unknown_rows(feature.missing_rows());
     if (asked().has_separator()) ids.set_separator(asked().separator());
     if (asked().has_hash_buckets()) {
       ids.set_hash_buckets(asked().hash_buckets());
@@ -83,26 +92,26 @@ class IdsFit final : public FeatureFit {
       ids.set_values_of(*options().owner);
       return absl::OkStatus();
     }
-    int64_t unique = 0;
-    for (const auto& [id, rows] : counts_.Sorted()) {
-      if (rows >= asked().min_rows()) {
-        ids.add_values(id);
-        unique += rows == 1;
-      } else {
-        ids.set_rare_values(ids.rare_values() + 1);
-        ids.set_rare_rows(ids.rare_rows() + rows);
-      }
+    const absl::StatusOr<VocabularyGrowth> growth =
+        GrowVocabulary(counts_, asked().min_rows(), *ids.mutable_vocabulary());
+    ABSL_RETURN_IF_ERROR(
+        ExplainLimit(growth.status(), input(), feature.column()));
+    if (growth->left_out > 0) {
+      ids.set_rare_values(growth->left_out);
+      ids.set_rare_rows(growth->left_out_rows);
+      ids.set_unknown_rows(ids.unknown_rows() + ids.rare_rows());
     }
+    const int64_t unique = growth->added_once;
     // About as large a share of any new rows will have an unseen id.
     if (bag_ == 0 && options().sharers.empty() && 2 * unique > training_rows) {
       notes.push_back(absl::StrFormat(
           "column %s: %s of %s have an id that no other has, so most new rows "
-          "will get the untrained vector for unknown ids; raise "
+          "will get the one vector for unknown ids; raise "
           "%s.ids.min_rows, or leave the column out",
           Quoted(feature.column()), Grouped(unique),
           Counted(training_rows, "training row"), input().key));
     }
-    if (!ids.values().empty()) return absl::OkStatus();
+    if (growth->added > 0) return absl::OkStatus();
     return BadInput(
         "%s.ids.min_rows: no id of the column %s is in %s or more, so all "
         "would count as rare; lower that, or leave the column out",
@@ -115,17 +124,25 @@ class IdsFit final : public FeatureFit {
   int bag_ = 0;
 };
 
+// In the first pass it has no vocabulary, which only the leader holds. It then
+// counts the ids for the leader to look up, and its floats mean nothing.
 class IdsPacker final : public ColumnPacker {
  public:
   explicit IdsPacker(const ColumnEncoding& column)
       : ids_(column.feature.ids()),
-        vocabulary_(IdVocabulary(column.encoding, column.index)),
+        owner_(IdVocabulary(column.encoding, column.index)),
         index_(column.index) {}
 
   absl::Status Pack(const PackTarget& target, const PackOptions& options,
                     const Interrupted& /*interrupted*/,
                     v1::Unseen& unseen) override {
-    if (slots_.empty()) IndexVocabulary();
+    if (!counts_ && owner_.has_vocabulary() &&
+        !IsAttached(owner_.vocabulary())) {
+      CHECK(!options.scratch_folder.empty()) << "the vocabulary is missing";
+      counts_.emplace(options.scratch_folder);
+    }
+    const IdIndex known(owner_.vocabulary(), options.checks);
+    const uint64_t buckets = owner_.hash_buckets();
     ABSL_RETURN_IF_ERROR(
         cells_.Read(target.batch, target.column(), ids_.separator()));
     const size_t room = std::max(ids_.bag(), 1);
@@ -135,56 +152,40 @@ class IdsPacker final : public ColumnPacker {
       std::fill_n(packed, room, -1.0F);
       if (ids.empty()) {
         // "NA" is an id to a model that learned it as one from a typed file.
-        packed[0] = ids_.first() + Known(cells_.MissingWord(target.rows[i]));
+        packed[0] = FloatOfId(ids_.first() +
+                              known.Find(cells_.MissingWord(target.rows[i])));
       }
       if (ids.size() > room) unseen.set_cut_rows(unseen.cut_rows() + 1);
       longest_ = std::max(longest_, std::min<int>(ids.size(), kMaxBag));
-      unknown_.clear();
-      for (size_t at = 0; at < ids.size(); ++at) {
-        const int64_t slot = SlotOf(ids[at]);
-        if (at < room) packed[at] = ids_.first() + slot;
-        if (slot == 0) unknown_.push_back(ids[at]);
+      if (counts_) {
+        ABSL_RETURN_IF_ERROR(counts_->AddRow(ids));
+        continue;
       }
-      if (unknown_.empty()) continue;
-      if (unseen.count() == 0) unseen.set_value(unknown_[0]);
-      unseen.set_count(unseen.count() + 1);
-      if (options.counts_new_values && !new_ids_.overflows())
-        new_ids_.AddRow(unknown_);
+      bool all_known = true;
+      for (size_t at = 0; at < ids.size(); ++at) {
+        // From the column's first row, which is for unknown ids.
+        const int64_t slot =
+            buckets > 0 ? 1 + Checksum(ids[at]) % buckets : known.Find(ids[at]);
+        if (at < room) packed[at] = FloatOfId(ids_.first() + slot);
+        if (slot > 0 || !std::exchange(all_known, false)) continue;
+        if (unseen.count() == 0) unseen.set_value(ids[at]);
+        unseen.set_count(unseen.count() + 1);
+      }
     }
     return absl::OkStatus();
   }
 
   void SaveNewValues(v1::ScanResult& result) const override {
-    new_ids_.Save(*result.mutable_sums(index_));
+    if (counts_) counts_->Save(*result.mutable_sums(index_));
     result.mutable_sums(index_)->set_bag(longest_);
   }
 
  private:
-  // It waits for the first rows, as an encoder is also made just for its
-  // layout.
-  void IndexVocabulary() {
-    slots_.reserve(vocabulary_.values_size());
-    for (int i = 0; i < vocabulary_.values_size(); ++i)
-      slots_.emplace(vocabulary_.values(i), 1 + i);
-  }
-
-  // These two count from the column's first row, which is for unknown ids.
-  int Known(std::string_view id) const {
-    const auto found = slots_.find(id);
-    return found == slots_.end() ? 0 : found->second;
-  }
-  int64_t SlotOf(std::string_view id) const {
-    const uint64_t buckets = vocabulary_.hash_buckets();
-    return buckets > 0 ? 1 + KeyOfName(id) % buckets : Known(id);
-  }
-
   const v1::Ids& ids_;
-  const v1::Ids& vocabulary_;
+  const v1::Ids& owner_;
   const int index_;
-  absl::flat_hash_map<std::string_view, int> slots_;
   IdCells cells_;
-  std::vector<std::string_view> unknown_;  // Those of one row.
-  IdCounts new_ids_;
+  std::optional<IdCounts> counts_;
   int longest_ = 0;
 };
 
@@ -192,7 +193,10 @@ class IdsPacker final : public ColumnPacker {
 // the new ids of all the columns that share it.
 class IdsGrowth final : public ColumnGrowth {
  public:
-  explicit IdsGrowth(const ColumnEncoding& column) : index_(column.index) {
+  IdsGrowth(const ColumnEncoding& column, const std::string& scratch_folder)
+      : index_(column.index),
+        before_(column.feature.ids().vocabulary()),
+        found_(scratch_folder) {
     for (int i = index_; i < column.encoding.features_size(); ++i) {
       if (&IdVocabulary(column.encoding, i) == &column.feature.ids())
         features_.push_back(i);
@@ -202,9 +206,13 @@ class IdsGrowth final : public ColumnGrowth {
   absl::Status Merge(const v1::ScanResult& result) override {
     if (index_ < result.sums_size())
       longest_ = std::max(longest_, result.sums(index_).bag());
+    const IdIndex known(before_);
+    const auto is_new = [&](std::string_view id) {
+      return known.Find(id) == 0;
+    };
     for (const int feature : features_) {
-      if (feature < result.sums_size() && !found_.overflows())
-        ABSL_RETURN_IF_ERROR(found_.Merge(result.sums(feature)));
+      if (feature < result.sums_size())
+        ABSL_RETURN_IF_ERROR(found_.Merge(result.sums(feature), is_new));
     }
     return absl::OkStatus();
   }
@@ -223,32 +231,30 @@ class IdsGrowth final : public ColumnGrowth {
           "has %d; keep one in each, or remove init_from",
           column, longest_);
     }
-    const std::vector<IdCounts::Entry> found = found_.Sorted();
-    const int64_t fewest = input.spec.ids().min_rows();
-    const int64_t wanted = std::ranges::count_if(
-        found, [&](const auto& entry) { return entry.rows >= fewest; });
-    if (found_.overflows() || ids.values_size() + wanted > kMaxIds) {
-      return BadInput(
-          "init_from: with its new ids, the column %s passes the limit of %s "
-          "ids or %s bytes of them; raise %s.ids.min_rows, or start afresh "
-          "with hash_buckets",
-          column, Grouped(kMaxIds), Grouped(kMaxIdBytes), input.key);
-    }
+    if (!ids.has_vocabulary()) return absl::OkStatus();
     const int64_t room =
-        input.input_dim - IdLayoutOf(encoding, feature.input()).vocabulary;
-    const int64_t added =
-        input.input_dim > 0 ? std::clamp<int64_t>(room, 0, wanted) : wanted;
-    for (int64_t i = 0; i < added; ++i) ids.add_values(found[i].id);
+        input.input_dim > 0
+            ? input.input_dim - IdLayoutOf(encoding, feature.input()).vocabulary
+            : kMaxIds;
+    const absl::StatusOr<VocabularyGrowth> growth =
+        GrowVocabulary(found_, input.spec.ids().min_rows(),
+                       *ids.mutable_vocabulary(), std::max<int64_t>(room, 0));
+    ABSL_RETURN_IF_ERROR(
+        ExplainLimit(growth.status(), input, feature.column()));
+    ids.set_unknown_rows(ids.unknown_rows() + growth->left_out_rows);
+    const int64_t added = growth->added;
     if (added > 0) {
       notes.push_back(absl::StrFormat(
           "column %s: the ids of the init_from model gain %s, such as %s",
-          column, Counted(added, "new value"), Quoted(found[0].id)));
+          column, Counted(added, "new value"),
+          Quoted(IdIndex(ids.vocabulary()).At(before_.count() + 1))));
     }
-    if (added < std::ssize(found)) {
+    if (growth->left_out > 0) {
       notes.push_back(absl::StrFormat(
           "column %s: the init_from model leaves %s unknown, such as %s; %s",
-          column, Counted(found.size() - added, "id"), Quoted(found[added].id),
-          added < wanted
+          column, Counted(growth->left_out, "id"),
+          Quoted(growth->commonest_left_out),
+          added < growth->wanted
               ? input.embedding_key + ".embedding.input_dim is its limit"
               : "they are in fewer rows than " + input.key + ".ids.min_rows"));
     }
@@ -257,6 +263,7 @@ class IdsGrowth final : public ColumnGrowth {
 
  private:
   const int index_;
+  const v1::Vocabulary before_;
   std::vector<int> features_;
   int longest_ = 0;
   IdCounts found_;
@@ -295,16 +302,31 @@ class IdsColumnKind final : public ColumnKind {
     return std::make_unique<IdsPacker>(column);
   }
 
+  absl::Status FindUnseen(const ColumnEncoding& column,
+                          const v1::ColumnSums& sums,
+                          v1::Unseen& unseen) const override {
+    const IdIndex known(
+        IdVocabulary(column.encoding, column.index).vocabulary());
+    unseen.set_counts_values(column.feature.ids().bag() > 0);
+    return IdCounts::ForEachIn(sums, [&](std::string_view id, int64_t rows) {
+      if (known.Find(id) > 0) return absl::OkStatus();
+      if (unseen.count() == 0) unseen.set_value(id);
+      unseen.set_count(unseen.count() + rows);
+      return absl::OkStatus();
+    });
+  }
+
   std::string UnseenNote(const ColumnEncoding& column,
                          const v1::Unseen& unseen) const override {
     std::string note = "column " + Quoted(column.feature.column()) + ": ";
     if (unseen.count() > 0) {
       absl::StrAppendFormat(
           &note,
-          "training %s saw an id of %s, such as %s; such ids count as gaps%s",
+          "training %s saw an id of %s%s, such as %s; such ids count as gaps%s",
           IdVocabulary(column.encoding, column.index).rare_values() > 0
               ? "seldom or never"
               : "never",
+          unseen.counts_values() && unseen.count() > 1 ? "up to " : "",
           Counted(unseen.count(), "row"), Quoted(unseen.value()),
           unseen.cut_rows() > 0 ? "; " : "");
     }
@@ -321,14 +343,17 @@ class IdsColumnKind final : public ColumnKind {
   bool IsSound(const ColumnEncoding& column) const override {
     const v1::Ids& ids = column.feature.ids();
     return ids.bag() >= 0 && ids.bag() <= kMaxBag && ids.hash_buckets() >= 0 &&
-           ids.first() >= 0 && ids.first() < kMaxIdSlots &&
+           ids.first() >= 0 && ids.first() < kMaxTableRows &&
+           ids.vocabulary().count() >= 0 &&
+           ids.vocabulary().count() <= kMaxIds &&
            (!ids.has_values_of() ||
             (ids.values_of() >= 0 && ids.values_of() < column.index));
   }
 
   std::unique_ptr<ColumnGrowth> NewGrowth(
-      const ColumnEncoding& column) const override {
-    return std::make_unique<IdsGrowth>(column);
+      const ColumnEncoding& column,
+      const std::string& scratch_folder) const override {
+    return std::make_unique<IdsGrowth>(column, scratch_folder);
   }
 
   ColumnDescription Describe(const ColumnEncoding& column,
@@ -337,7 +362,7 @@ class IdsColumnKind final : public ColumnKind {
     const v1::Ids& ids = IdVocabulary(column.encoding, column.index);
     std::string text = ids.has_hash_buckets()
                            ? "hashed to " + Counted(ids.hash_buckets(), "slot")
-                           : Counted(ids.values_size(), "id");
+                           : Counted(ids.vocabulary().count(), "id");
     if (own.has_values_of()) {
       text += ", shared with " +
               Quoted(column.encoding.features(own.values_of()).column());
@@ -351,7 +376,7 @@ class IdsColumnKind final : public ColumnKind {
     }
     return {.encoding = text,
             .missing = "in the slot for unknown ids",
-            .fields = {{"ids", int64_t{ids.values_size()}},
+            .fields = {{"ids", ids.vocabulary().count()},
                        {"hash_buckets", int64_t{ids.hash_buckets()}},
                        {"first", own.first()},
                        {"bag", int64_t{own.bag()}},

@@ -36,8 +36,7 @@ constexpr KindEntry kKindTable[] = {
 
 // Joins the fits of the inputs that go into one embedding table. Each column
 // of ids shares with the column at its own place in the first such input.
-void ShareVocabularies(const DataConfig& config,
-                       std::vector<FitOptions>& fits) {
+void JoinSharingFits(const DataConfig& config, std::vector<FitOptions>& fits) {
   std::vector<std::vector<int>> by_input(config.inputs.size());
   for (const FitOptions& fit : fits) {
     // A fit without a column is that of a text.
@@ -143,7 +142,7 @@ std::vector<std::unique_ptr<ColumnFit>> NewColumnFits(const DataConfig& config,
     options.push_back(
         {config, input, v1::Feature::default_instance(), index++});
   }
-  ShareVocabularies(config, options);
+  JoinSharingFits(config, options);
   std::vector<std::unique_ptr<ColumnFit>> fits;
   fits.reserve(options.size());
   for (const FitOptions& each : options) {

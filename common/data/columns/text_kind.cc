@@ -257,7 +257,8 @@ class TextColumnKind final : public ColumnKind {
   }
 
   std::unique_ptr<ColumnGrowth> NewGrowth(
-      const ColumnEncoding& column) const override {
+      const ColumnEncoding& column,
+      const std::string& /*scratch_folder*/) const override {
     if (column.text.has_encoder() || column.text.has_shares_with())
       return nullptr;
     return std::make_unique<VocabularyGrowth>(column);

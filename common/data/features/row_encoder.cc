@@ -127,7 +127,6 @@ absl::Status RowEncoder::PackTargets(Batch& values, Batch& labels,
 }
 
 void RowEncoder::SaveNewValues(v1::ScanResult& result) const {
-  if (!options_.counts_new_values) return;
   while (result.sums_size() < std::ssize(columns_)) result.add_sums();
   for (const Column& column : columns_) column.packer->SaveNewValues(result);
 }

@@ -69,9 +69,17 @@ class RowEncoder {
   // numbers that CheckOutliers() does.
   void CheckAgainstTraining() { options_.checks_outliers = true; }
 
-  // From now on, counts the values by which the encoding could grow.
-  void CountNewValues() { options_.counts_new_values = true; }
-  // Saves those counts, if there are any, for each column's ColumnGrowth.
+  // See PackOptions.
+  void CheckReads(const BlockChecks* checks) { options_.checks = checks; }
+
+  // For the first pass. From now on it counts the ids of the columns whose
+  // vocabulary it lacks and, with `new_values`, the values by which the
+  // encoding could grow.
+  void CountValues(bool new_values, std::string scratch_folder) {
+    options_.counts_new_values = new_values;
+    options_.scratch_folder = std::move(scratch_folder);
+  }
+  // Saves those counts, for each column's ColumnGrowth or FindUnseen().
   void SaveNewValues(v1::ScanResult& result) const;
 
  private:

@@ -1,5 +1,6 @@
 #include "common/data/features/unseen_values.h"
 
+#include "absl/status/status_macros.h"
 #include "common/data/columns/kind_table.h"
 
 namespace lockstep {
@@ -14,8 +15,20 @@ void UnseenValues::Merge(const List& later) {
     v1::Unseen& unseen = Of(i);
     if (unseen.count() == 0) unseen.set_value(later[i].value());
     unseen.set_count(unseen.count() + later[i].count());
+    unseen.set_counts_values(later[i].counts_values());
     unseen.set_cut_rows(unseen.cut_rows() + later[i].cut_rows());
   }
+}
+
+absl::Status UnseenValues::Merge(const v1::Encoding& encoding,
+                                 const v1::ScanResult& result) {
+  Merge(result.unseen());
+  for (const ColumnEncoding& column : ColumnEncodings(encoding)) {
+    if (column.index >= result.sums_size()) break;
+    ABSL_RETURN_IF_ERROR(column.kind.FindUnseen(
+        column, result.sums(column.index), Of(column.index)));
+  }
+  return absl::OkStatus();
 }
 
 std::vector<std::string> UnseenValues::Notes(

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "proto/scan.pb.h"
 
 namespace lockstep {
@@ -20,6 +21,9 @@ class UnseenValues {
   const List& counts() const { return counts_; }
   // Adds the counts() of later rows.
   void Merge(const List& later);
+  // The same for a task that tried `encoding`.
+  absl::Status Merge(const v1::Encoding& encoding,
+                     const v1::ScanResult& result);
 
   // One line for each column that has any.
   std::vector<std::string> Notes(const v1::Encoding& encoding) const;

@@ -28,14 +28,12 @@ inline constexpr int64_t kMaxJsonFileKeys = 1'000'000;
 inline constexpr int kMaxCategories = 100'000;
 inline constexpr int64_t kMaxCategoryBytes = 16 << 20;
 
-// The different ids that one vocabulary is chosen from, and their total size.
-inline constexpr int kMaxIds = 1'000'000;
-inline constexpr int64_t kMaxIdBytes = 48 << 20;
+// The ids in one vocabulary, and their total size. The ids that it is chosen
+// from are counted on disk, and have no limit.
+inline constexpr int64_t kMaxIds = 500'000'000;
+inline constexpr int64_t kMaxIdBytes = (int64_t{4} << 30) - 1;
 // The ids in one cell.
 inline constexpr int kMaxBag = 10'000;
-// The rows of one input's embedding table. A float32 holds no larger id
-// exactly.
-inline constexpr int64_t kMaxIdSlots = 1 << 24;
 
 // The values in one array or image, and along its last axis.
 inline constexpr int64_t kMaxCellValues = 1 << 22;

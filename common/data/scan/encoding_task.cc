@@ -56,7 +56,8 @@ absl::Status RunEncodingTask(TaskContext& context) {
   const std::vector<std::string> weights = context.config().WeightColumns();
   RowEncoder encoder(encoding, weights);
   encoder.CheckAgainstTraining();
-  if (context.config().counts_new_values) encoder.CountNewValues();
+  encoder.CountValues(context.config().counts_new_values,
+                      context.storage().options().cache_folder);
   const std::vector<std::string> columns = ValueColumns(encoding, weights);
   ABSL_RETURN_IF_ERROR(spec.has_window() ? TryWindows(context, encoder, columns)
                                          : TryRows(context, encoder, columns));

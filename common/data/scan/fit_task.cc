@@ -59,7 +59,9 @@ TableFit::Use UseFor(bool training) {
 
 absl::Status RunFitTask(TaskContext& context) {
   const v1::FitTask& task = context.task().fit();
-  TableFit fit(context.config(), task);
+  DataConfig config = context.config();
+  config.scratch_folder = context.storage().options().cache_folder;
+  TableFit fit(std::move(config), task);
   std::vector<std::string> columns = fit.Columns();
   std::vector<bool> series_trains;
   if (context.spec().has_window()) {

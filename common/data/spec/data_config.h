@@ -56,10 +56,12 @@ struct DataConfig {
   bool counts_new_values = false;
   // Decides the validation split and the order of the rows.
   uint64_t seed = 0;
+  // Where a fit keeps counts that do not fit in memory.
+  std::string scratch_folder;
 
   // The same settings with another spec, such as a copy that lasts longer.
   DataConfig With(const v1::DataSpec& other) const {
-    return {other, inputs, outputs, counts_new_values, seed};
+    return {other, inputs, outputs, counts_new_values, seed, scratch_folder};
   }
 
   // The label columns, output by output. A column may be there twice.

@@ -11,19 +11,21 @@
 #include "absl/strings/str_cat.h"
 #include "arrow/util/utf8.h"
 #include "common/base/messages.h"
+#include "common/data/columns/id_slots.h"
+#include "common/data/columns/id_vocabulary.h"
 #include "common/data/features/encoding_columns.h"
 
 namespace lockstep {
 namespace {
 
 // Whether the text is an int64 as a program would print it.
-bool IsPlainInteger(const std::string& text) {
+bool IsPlainInteger(std::string_view text) {
   int64_t number = 0;
   return absl::SimpleAtoi(text, &number) && absl::StrCat(number) == text;
 }
 
 // Whether a CSV parser that guesses types would make another id of it.
-bool ChangesAsNumber(const std::string& id) {
+bool ChangesAsNumber(std::string_view id) {
   double number = 0;
   return absl::SimpleAtod(id, &number) && !IsPlainInteger(id);
 }
@@ -37,18 +39,18 @@ std::vector<MlflowInput> InputsOf(const v1::Encoding& encoding) {
           {.name = name, .required = name.find('.', 1) == std::string::npos});
     }
   }
-  for (const v1::Feature& feature : encoding.features()) {
+  for (int index = 0; index < encoding.features_size(); ++index) {
+    const v1::Feature& feature = encoding.features(index);
     MlflowInput& input = inputs[places.at(feature.column())];
     if (feature.has_vector()) {
       input.cell = MlflowInput::kArray;
     } else if (feature.ids().bag() > 0) {
       input.cell = MlflowInput::kBag;
     } else if (feature.has_ids()) {
-      const v1::Ids& own = feature.ids();
-      const v1::Ids& ids =
-          own.has_values_of() ? encoding.features(own.values_of()).ids() : own;
-      if (std::ranges::any_of(ids.values(), ChangesAsNumber))
-        input.type = "string";
+      const IdIndex ids(IdVocabulary(encoding, index).vocabulary());
+      for (int64_t i = 1; i <= ids.size() && input.type != "string"; ++i) {
+        if (ChangesAsNumber(ids.At(i))) input.type = "string";
+      }
     }
   }
   return inputs;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/base/id_floats.h"
 #include "common/base/messages.h"
 #include "common/data/cells/canonical_text.h"
 #include "common/data/cells/categories.h"
@@ -14,6 +15,7 @@
 #include "common/data/cells/date_parser.h"
 #include "common/data/cells/time_zone.h"
 #include "common/data/columns/id_slots.h"
+#include "common/data/columns/id_vocabulary.h"
 #include "common/data/spec/texts.h"
 #include "common/interop/onnx/parts.h"
 #include "glog/logging.h"
@@ -210,7 +212,9 @@ class Features {
     std::vector<std::string> keys = {""};
     Shape slots = {ids.bag() > 0 ? -1 : first};
     int64_t slot = first;
-    for (const std::string& id : IdVocabulary(encoding_, index).values()) {
+    const IdIndex known(IdVocabulary(encoding_, index).vocabulary());
+    for (int64_t number = 1; number <= known.size(); ++number) {
+      const std::string id(known.At(number));
       keys.push_back(id);
       slots.push_back(++slot);
       // A program may hold a whole number as a float.
@@ -371,6 +375,15 @@ absl::StatusOr<OnnxValue> AddInputs(const Model& model, OnnxGraph& graph) {
             "operator for the hash; train with a vocabulary, or use `lockstep "
             "predict`",
             Quoted(encoding.features(next).column()));
+      }
+      if (encoding.features(next).has_ids() &&
+          encoding.features(next).ids().first() + IdSlotCount(encoding, next) >
+              kPlainIds) {
+        return BadInput(
+            "cannot export the column %s: its table has over %s rows, which "
+            "ONNX's floats cannot tell apart; raise min_rows, or use `lockstep "
+            "predict`",
+            Quoted(encoding.features(next).column()), Grouped(kPlainIds));
       }
       features.Add(next);
     }

@@ -134,6 +134,10 @@ void AddLookupCases(Cases& cases) {
     }
   }
 
+  cases.push_back({"an empty list", [](Arrays& arrays) {
+                     return ListPasses(arrays, {0, 3, 1, {}});
+                   }});
+
   const PackedSize products[] = {
       {0, 4, {{1, 3}}},
       {3, 0, {{1, 3}}},

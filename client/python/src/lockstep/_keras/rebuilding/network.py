@@ -159,6 +159,11 @@ class KerasNetwork:
             return embed(x)
         index = self._wiring.inputs.index(source)
         columns = [each.ids for each in features_of(self._encoding, index) if each.HasField("ids")]
+        if columns and rows > 2**24:
+            raise BadInputError(
+                f"to_keras: the table of {wired.name} has over {2**24:,} rows, which Keras's "
+                "float32 inputs cannot tell apart; use predict"
+            )
         if columns:
             y = embed(ops.maximum(x, 0) if columns[0].bag else x)
             if columns[0].bag:
