@@ -13,6 +13,7 @@
 #include "common/base/messages.h"
 #include "common/data/columns/kind_table.h"
 #include "common/data/columns/scaling.h"
+#include "common/data/features/encoding_columns.h"
 #include "common/job/job_rules.h"
 #include "common/job/wiring.h"
 
@@ -76,7 +77,8 @@ Table LayerTable(const Wiring& wiring, const ModelGraph& graph) {
 
 std::string LossUnits(const ModelOutput& output) {
   const v1::Loss& loss = output.job.spec.loss();
-  if (IsClassifier(loss) || loss.has_poisson()) return "nats";
+  if (IsClassifier(loss) || loss.has_poisson() || loss.has_in_batch_softmax())
+    return "nats";
   if (loss.has_cosine_similarity()) return "minus the cosine";
   if (output.label().has_reconstructs()) return "the encoded input's units";
   return IsIdentity(output.label().number())
@@ -90,14 +92,15 @@ Table OutputTable(const Wiring& wiring,
   for (size_t i = 0; i < outputs.size(); ++i) {
     const v1::Output& spec = outputs[i].job.spec;
     const std::vector<std::string> columns = outputs[i].Columns();
-    table.push_back({spec.name().empty() ? "-" : spec.name(),
-                     wiring.layers[wiring.outputs[i]].name,
-                     columns.empty() ? "reconstructs " + spec.reconstructs()
-                     : columns.size() < 4
-                         ? absl::StrJoin(columns, ", ")
-                         : columns.front() + " ... " + columns.back(),
-                     CaseName(spec.loss()), absl::StrCat(spec.loss_weight()),
-                     LossUnits(outputs[i])});
+    table.push_back(
+        {spec.name().empty() ? "-" : spec.name(),
+         wiring.layers[wiring.outputs[i]].name,
+         spec.has_reconstructs() ? "reconstructs " + spec.reconstructs()
+         : columns.empty()       ? "-"
+         : columns.size() < 4    ? absl::StrJoin(columns, ", ")
+                                 : columns.front() + " ... " + columns.back(),
+         CaseName(spec.loss()), absl::StrCat(spec.loss_weight()),
+         LossUnits(outputs[i])});
   }
   return table;
 }
@@ -165,8 +168,7 @@ Json OutputJson(const ModelOutput& output, const std::string& layer,
                  {"weight_column", TextOrNull(spec.weight())},
                  {"metrics", Json::array()}};
   for (const v1::Label* label : output.target.labels) {
-    if (!label->has_reconstructs())
-      object["labels"].push_back(LabelJson(*label));
+    if (HasColumn(*label)) object["labels"].push_back(LabelJson(*label));
   }
   for (const v1::Metric& metric : spec.metrics())
     object["metrics"].push_back(output.job.MetricName(CaseName(metric)));

@@ -86,7 +86,7 @@ void AddLabelRows(const ModelOutput& output, Table& table) {
   if (!spec.weight().empty())
     table.push_back({spec.weight(), "weight" + of_output, "of the row's loss"});
   for (const v1::Label* label : output.target.labels) {
-    if (label->has_reconstructs()) continue;
+    if (!HasColumn(*label)) continue;
     table.push_back(
         {label->column(), "label" + of_output, LabelText(output, *label)});
   }

@@ -62,6 +62,13 @@ bool IsAlwaysShown(const Field& field) {
           (field.name() == "epochs" || field.name() == "seed"));
 }
 
+// A field's key below its message, as --set takes it.
+std::string_view SettingName(const Field& field) {
+  if (field.name() == "validation_by") return "validation_split.by";
+  if (field.name() == "validation_last") return "validation_split.last";
+  return field.name();
+}
+
 // Adds the fields of `message` to `settings`, under keys that start with
 // `path`. With `defaults`, it adds unset fields that have a default too.
 void Flatten(const Message& message, const std::string& path, bool defaults,
@@ -109,8 +116,8 @@ void Flatten(const Message& message, const std::string& path, bool defaults,
   const auto& type = *message.GetDescriptor();
   for (int i = 0; i < type.field_count(); ++i) {
     const Field* const field = type.field(i);
-    if (!IsKey(*field)) continue;
-    const std::string key = KeyPath(path, field->name());
+    const std::string key = KeyPath(path, SettingName(*field));
+    if (!IsKey(*field) && key.ends_with(field->name())) continue;
     if (field->is_repeated()) {
       FlattenList(message, field, key, defaults, settings);
     } else if (!field->message_type()) {

@@ -12,9 +12,8 @@
 
 namespace lockstep::client {
 
-// Each predictor has a copy of the weights. So those that are lent have no more
-// threads together than there are cores, and further callers wait their turn.
-// Thread-safe.
+// The predictors that are lent have no more threads together than there are
+// cores, and further callers wait their turn. Thread-safe.
 class PredictorLeases {
  public:
   // `model` must outlive it.

@@ -160,11 +160,12 @@ absl::StatusOr<Predictor*> ScorePaired(
 absl::StatusOr<Evaluation> EvaluateFiles(
     const InputFiles& inputs, const std::vector<std::string>& labels_from,
     PredictorPool& pool) {
-  ABSL_ASSIGN_OR_RETURN(const Predictor* predictor,
+  ABSL_ASSIGN_OR_RETURN(Predictor* const predictor,
                         labels_from.empty()
                             ? ScoreFiles(inputs, pool)
                             : ScorePaired(inputs, labels_from, pool));
-  Evaluation result = predictor ? predictor->Evaluate() : Evaluation();
+  ABSL_ASSIGN_OR_RETURN(Evaluation result,
+                        predictor ? predictor->Evaluate() : Evaluation());
   if (result.rows == 0) {
     const std::vector<std::string> labels =
         LabelColumns(inputs.info().encoding());

@@ -15,7 +15,7 @@ std::vector<int> AddLabelColumns(const InputFiles& inputs,
   const std::vector<ModelOutput> outputs =
       ModelOutputs(inputs.info().job(), inputs.info().encoding());
   const auto is_absent = [&](const ModelOutput& output) {
-    return !output.label().has_reconstructs() &&
+    return HasColumn(output.label()) &&
            std::ranges::all_of(output.Columns(), [&](const std::string& label) {
              return file.names().Find(label) == ColumnNames::kAbsent;
            });

@@ -163,7 +163,9 @@ absl::StatusOr<int64_t> WritePredictions(const PredictionOptions& options,
                                          const TableWriter::Sink& sink) {
   const v1::Encoding& encoding = inputs.info().encoding();
   const PredictionColumnOptions columns = {
-      .name = options.prediction_column,
+      .name = !options.prediction_column.empty() ? options.prediction_column
+              : !options.layer.empty()           ? options.layer
+                                                 : "prediction",
       .probabilities = options.probabilities,
       .encoded = options.encoded,
       .forecast = options.forecast};
@@ -175,7 +177,7 @@ absl::StatusOr<int64_t> WritePredictions(const PredictionOptions& options,
   if (!first) return no_rows;
   ABSL_ASSIGN_OR_RETURN(const auto writer, NewWriter(options, *first, sink));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Predictor*> predictors,
-                        pool.CreateParallel(columns));
+                        pool.CreateParallel(columns, options.layer));
   Predictor* const predictor = predictors.front();
   std::vector<AddedColumn> added = predictor->Columns();
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> kept,

@@ -17,7 +17,9 @@ namespace lockstep::client {
 struct PredictionOptions {
   // The file's name, whose ending chooses the format. Empty means CSV.
   std::string output;
-  std::string prediction_column = "prediction";
+  // By default it is `layer`, or else "prediction".
+  std::string prediction_column;
+  std::string layer;
   // The input columns to copy. Empty means all, unless `keep_none` is set.
   std::vector<std::string> keep;
   bool keep_none = false;

@@ -17,16 +17,18 @@ PredictorPool::PredictorPool(const Model& model, int threads)
 
 absl::StatusOr<Predictor*> PredictorPool::CreateOne(
     std::vector<std::string> weights) {
-  return Create({.weights = std::move(weights), .threads = threads_});
+  return Create(
+      {.scores = true, .weights = std::move(weights), .threads = threads_});
 }
 
 absl::StatusOr<std::vector<Predictor*>> PredictorPool::CreateParallel(
-    const PredictionColumnOptions& columns) {
+    const PredictionColumnOptions& columns, const std::string& layer) {
   const bool copies = SuitsCopies(model_);
   std::vector<Predictor*> all(copies ? threads_ : 1);
   for (Predictor*& each : all) {
-    ABSL_ASSIGN_OR_RETURN(
-        each, Create({.columns = columns, .threads = copies ? 1 : threads_}));
+    ABSL_ASSIGN_OR_RETURN(each, Create({.columns = columns,
+                                        .layer = layer,
+                                        .threads = copies ? 1 : threads_}));
   }
   return all;
 }

@@ -21,13 +21,13 @@ class PredictorPool {
   // `model` must outlive the pool. Zero `threads` means all the cores.
   PredictorPool(const Model& model, int threads);
 
-  // One predictor that computes on all the threads. See Predictor::Options for
+  // One predictor that scores, on all the threads. See Predictor::Options for
   // the `weights`.
   absl::StatusOr<Predictor*> CreateOne(std::vector<std::string> weights);
 
   // One predictor for each thread if SuitsCopies(), and otherwise one for all.
   absl::StatusOr<std::vector<Predictor*>> CreateParallel(
-      const PredictionColumnOptions& columns);
+      const PredictionColumnOptions& columns, const std::string& layer);
 
  private:
   absl::StatusOr<Predictor*> Create(const Predictor::Options& options);

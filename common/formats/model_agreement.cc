@@ -11,6 +11,7 @@
 #include "common/data/spec/input_specs.h"
 #include "common/data/spec/texts.h"
 #include "common/job/metric_rules.h"
+#include "common/job/retrieval_rules.h"
 #include "common/job/wiring.h"
 #include "common/model/architecture.h"
 #include "common/model/model_outputs.h"
@@ -44,8 +45,10 @@ bool LabelsAgree(const JobOutput& output, const Target& target) {
   const v1::Output& spec = output.spec;
   const v1::Label& first = *target.labels[0];
   if (spec.loss().kind_case() == v1::Loss::KIND_NOT_SET ||
-      spec.has_reconstructs() != first.has_reconstructs())
+      spec.has_reconstructs() != first.has_reconstructs() ||
+      spec.loss().has_in_batch_softmax() != first.has_retrieves())
     return false;
+  if (first.has_retrieves()) return target.count == 1;
   return first.has_reconstructs()
              ? spec.reconstructs() == first.reconstructs()
              : std::ssize(target.labels) == spec.label_size() &&
@@ -109,7 +112,7 @@ absl::Status CheckEncodingFitsJob(const v1::JobSpec& job,
       encoding.window().length() != window.length() ||
       (encoding.has_window() &&
        encoding.window().horizon() != window.horizon()) ||
-      !Wiring::Of(job).ok())
+      !Wiring::Of(job).ok() || !CheckRetrieval(job, *Wiring::Of(job)).ok())
     return BadInput("its description is damaged");
   if (!InputsAgree(job.data(), encoding) || !IdsLieEndToEnd(encoding)) {
     return BadInput(

@@ -180,6 +180,13 @@ Value StopGradient(Value x);
 // Gives each row the sum over the rows of its lane.
 extern const Op kLaneTotal;
 Value LaneTotal(Value x);
+// The cross-entropy [1] with which each row's query picks the row's candidate
+// among those of its lane. A logit is the dot of the two vectors, less the
+// candidate's `offset` [1]. Other candidates with the `identity` of the row's
+// own are left out. No lane may have more than `lane_rows` rows.
+extern const Op kInBatchSoftmax;  // lane_rows
+Value InBatchSoftmax(Value query, Value candidate, Value offset, Value identity,
+                     int64_t lane_rows);
 // The sum over all rows of the batch, and over the first `axes` axes.
 extern const Op kLaneSum;  // axes
 Value SumOverBatch(Value x, int axes = 0);

@@ -14,6 +14,7 @@
 #include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
 #include "common/job/label_key_rules.h"
+#include "common/job/retrieval_rules.h"
 #include "common/job/sequence_rules.h"
 
 namespace lockstep {
@@ -72,8 +73,10 @@ absl::Status CheckInputForm(const v1::DataSpec& data) {
 absl::Status CheckOutputForm(const v1::JobSpec& job) {
   const v1::DataSpec& data = job.data();
   if (job.outputs().empty()) {
-    const std::string_view key = FirstGiven(
-        {{"data.label", data.label().empty()}, {"loss", !job.has_loss()}});
+    const std::string_view key =
+        FirstGiven({{"data.label", data.label().empty() &&
+                                       !job.loss().has_in_batch_softmax()},
+                    {"loss", !job.has_loss()}});
     return key.empty() ? absl::OkStatus()
                        : BadInput("%s: is missing; give it a value", key);
   }
@@ -92,7 +95,8 @@ absl::Status CheckOutputForm(const v1::JobSpec& job) {
         key);
   }
   for (int i = 0; i < job.outputs_size(); ++i) {
-    if (job.outputs(i).label().empty() == job.outputs(i).has_reconstructs())
+    if (job.outputs(i).label().empty() == job.outputs(i).has_reconstructs() ||
+        job.outputs(i).loss().has_in_batch_softmax())
       continue;
     return BadInput(
         "outputs[%d]: give it either `label`, with the column to predict, or "
@@ -273,6 +277,33 @@ absl::Status CheckLabelsFrom(const DataConfig& config) {
   return absl::OkStatus();
 }
 
+absl::Status CheckSplit(const v1::DataSpec& data) {
+  if (data.validation_split() > 0 && !data.validation().empty()) {
+    return BadInput(
+        "data.validation_split: cannot be used with data.validation; keep one");
+  }
+  if (!data.has_validation_by() && !data.has_validation_last())
+    return absl::OkStatus();
+  const std::string_view own = data.has_validation_by() ? "by" : "last";
+  if (const std::string_view other =
+          FirstGiven({{"data.validation_split.last",
+                       data.has_validation_by() && data.has_validation_last()},
+                      {"data.validation_rows",
+                       data.validation_rows() != v1::DataSpec::ROWS_RANDOM},
+                      {"data.window, which sets aside the end of each series",
+                       data.has_window()}});
+      !other.empty()) {
+    return BadInput(
+        "data.validation_split.%s: cannot be used with %s; keep one", own,
+        other);
+  }
+  if (data.validation_split() > 0) return absl::OkStatus();
+  return BadInput(
+      "data.validation_split: needs a share above 0, as in {share: 0.2, %s: "
+      "COLUMN}",
+      own);
+}
+
 }  // namespace
 
 absl::Status CheckDataForm(const v1::JobSpec& job) {
@@ -282,10 +313,8 @@ absl::Status CheckDataForm(const v1::JobSpec& job) {
 
 absl::Status CheckData(const v1::JobSpec& job, const Wiring& wiring) {
   const v1::DataSpec& data = job.data();
-  if (data.validation_split() > 0 && !data.validation().empty()) {
-    return BadInput(
-        "data.validation_split: cannot be used with data.validation; keep one");
-  }
+  ABSL_RETURN_IF_ERROR(CheckSplit(data));
+  ABSL_RETURN_IF_ERROR(CheckRetrieval(job, wiring));
   const DataConfig config = DataConfigOf(job);
   ABSL_RETURN_IF_ERROR(CheckLabelKeys(job, config));
   ABSL_RETURN_IF_ERROR(CheckInputs(config, wiring));

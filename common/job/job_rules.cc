@@ -82,7 +82,14 @@ bool HasValidation(const v1::JobSpec& job) {
 
 int LaneCount(const v1::JobSpec& job) {
   if (job.has_lanes()) return job.lanes();
-  return std::bit_floor(std::clamp<uint64_t>(job.batch_size() / 16, 1, 16));
+  // A lane's other rows are all the wrong answers that in_batch_softmax has.
+  const bool retrieves =
+      job.loss().has_in_batch_softmax() ||
+      std::ranges::any_of(job.outputs(), [](const v1::Output& output) {
+        return output.loss().has_in_batch_softmax();
+      });
+  return std::bit_floor(
+      std::clamp<uint64_t>(job.batch_size() / (retrieves ? 512 : 16), 1, 16));
 }
 
 int64_t StepsPerPass(const v1::JobSpec& job, int64_t train_rows) {

@@ -71,6 +71,7 @@ bool IsClassifier(const v1::Loss& loss) {
     case v1::Loss::kQuantile:
     case v1::Loss::kPoisson:
     case v1::Loss::kCosineSimilarity:
+    case v1::Loss::kInBatchSoftmax:
     case v1::Loss::KIND_NOT_SET:
       break;
   }

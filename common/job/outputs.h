@@ -28,6 +28,11 @@ struct JobOutput {
 // The job's outputs in order, whichever way it writes them.
 std::vector<JobOutput> OutputsOf(const v1::JobSpec& job);
 
+// Whether it has label columns. The others learn from the inputs alone.
+inline bool HasLabel(const v1::Output& output) {
+  return !output.has_reconstructs() && !output.loss().has_in_batch_softmax();
+}
+
 // Whether the output is logits.
 bool IsClassifier(const v1::Loss& loss);
 // Whether they are those of classes that exclude each other.

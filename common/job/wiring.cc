@@ -367,6 +367,20 @@ std::vector<const WiredLayer*> Wiring::EmbeddingsOf(int input) const {
   return embeddings;
 }
 
+std::vector<int> Wiring::InputsBehind(int place) const {
+  std::vector<bool> needed(layers.size());
+  needed[place] = true;
+  for (; place >= input_count; --place) {
+    for (const int input : layers[place].inputs)
+      needed[input] = needed[input] || needed[place];
+  }
+  std::vector<int> inputs;
+  for (int input = 0; input < input_count; ++input) {
+    if (needed[input]) inputs.push_back(input);
+  }
+  return inputs;
+}
+
 int64_t Wiring::IdLimit(int input) const {
   int64_t limit = 0;
   for (const WiredLayer* layer : EmbeddingsOf(input)) {

@@ -37,6 +37,8 @@ struct Wiring {
   // The input whose values are at `place`, with only reshapes and perhaps
   // slices between, or else -1.
   int SourceOf(int place, bool through_slices) const;
+  // The inputs that the value at `place` depends on, in order.
+  std::vector<int> InputsBehind(int place) const;
   // The embeddings that read all of an input, with at most a reshape between.
   std::vector<const WiredLayer*> EmbeddingsOf(int input) const;
   // The least input_dim among those, or 0. Features that are neither words nor

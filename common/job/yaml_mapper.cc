@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <algorithm>
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -115,6 +116,25 @@ bool IsShorthand(const YAML::Node& node, const Descriptor& type) {
                             !FindKey(type, node.begin()->first.Scalar())));
 }
 
+// Stored jobs have data.validation_split as a number. So the keys of its map
+// form are fields beside it.
+bool IsSplit(const google::protobuf::FieldDescriptor* field) {
+  return field && field->containing_type() == v1::DataSpec::descriptor() &&
+         field->number() == v1::DataSpec::kValidationSplitFieldNumber;
+}
+
+absl::StatusOr<const google::protobuf::FieldDescriptor*> PartOfSplit(
+    const std::string& path, const std::string& key) {
+  const std::vector<std::string> keys = {"share", "by", "last"};
+  if (std::ranges::count(keys, key) == 0) {
+    return BadInput("%s: unknown key; %sthe choices are %s",
+                    ShownKey(path, key), Suggestion(key, keys),
+                    absl::StrJoin(keys, ", "));
+  }
+  return v1::DataSpec::descriptor()->FindFieldByName(
+      "validation_" + (key == "share" ? "split" : key));
+}
+
 template <typename Integer>
 absl::StatusOr<Integer> ParseInteger(const std::string& text,
                                      const std::string& path) {
@@ -182,6 +202,11 @@ absl::Status YamlMapper::Set(std::string_view assignment, Message& root) {
   const Field* field = nullptr;  // Null when the path ends at `message` itself.
   std::string path;
   for (const std::string& key : keys) {
+    if (IsSplit(field) && &key == &keys.back()) {
+      ABSL_ASSIGN_OR_RETURN(field, PartOfSplit(path, key));
+      path = KeyPath(path, key);
+      continue;
+    }
     if (field && !field->message_type())
       return BadInput("--set %s: has no parts; set it as a whole", path);
     if (field && IsMapOfMessages(*field)) {
@@ -229,6 +254,11 @@ absl::Status YamlMapper::Set(std::string_view assignment, Message& root) {
     const YAML::Node node = literal ? YAML::Node(text) : YAML::Load(text);
     locations_.ForgetBelow(path);
     Remember(path, node);
+    if (IsSplit(field) && keys.back() != "share") {
+      auto& data = google::protobuf::DynamicCastMessage<v1::DataSpec>(*message);
+      data.clear_validation_by();
+      data.clear_validation_last();
+    }
     if (field) {
       message->GetReflection()->ClearField(message, field);
       return FillField(node, path, field, *message);
@@ -298,6 +328,7 @@ absl::Status YamlMapper::FillField(const YAML::Node& node,
   if (node.IsNull() && !field->containing_oneof() &&
       (overriding_ || !is_section))
     return absl::OkStatus();
+  if (IsSplit(field) && node.IsMap()) return FillSplit(node, path, message);
   if (!field->is_repeated()) return FillValue(node, path, field, message);
   if (field->options().GetExtension(v1::rule).as_map())
     return FillMap(node, path, field, message);
@@ -317,6 +348,21 @@ absl::Status YamlMapper::FillField(const YAML::Node& node,
     } else {
       ABSL_RETURN_IF_ERROR(FillValue(node[i], item, field, message));
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status YamlMapper::FillSplit(const YAML::Node& node,
+                                   const std::string& path, Message& data) {
+  std::set<const Field*> seen;
+  for (const auto& entry : node) {
+    const std::string below = ShownKey(path, entry.first.Scalar());
+    Remember(below, entry.first);
+    ABSL_ASSIGN_OR_RETURN(const Field* const field,
+                          PartOfSplit(path, entry.first.Scalar()));
+    if (!seen.insert(field).second)
+      return BadInput("%s: is given twice; remove one", below);
+    ABSL_RETURN_IF_ERROR(FillValue(entry.second, below, field, data));
   }
   return absl::OkStatus();
 }

@@ -43,6 +43,8 @@ class YamlMapper {
   absl::Status FillField(const YAML::Node& node, const std::string& path,
                          const Field* field, Message& message);
   // For a list with the rule as_map.
+  absl::Status FillSplit(const YAML::Node& node, const std::string& path,
+                         Message& data);
   absl::Status FillMap(const YAML::Node& node, const std::string& path,
                        const Field* field, Message& message);
   // Sets the field or, if it is a list, adds to it.

@@ -36,15 +36,14 @@
 
 namespace lockstep {
 
-using Kernel =
-    std::variant<MapArgs, CopyArgs, RangeArgs, DropoutArgs, MatMulArgs,
-                 BatchMatMulArgs, WeightGradientArgs, GroupedMatMulArgs,
-                 GroupedWeightGradientArgs, GatherArgs, ScatterArgs,
-                 SumUsesArgs, GatherBackwardArgs, PackedMatMulArgs, ReduceArgs,
-                 LaneTotalArgs, NormalizeArgs, NormalizeBackwardArgs,
-                 SoftmaxArgs, SoftmaxBackwardArgs, CrossEntropyArgs, PadArgs,
-                 PoolArgs, PoolBackwardArgs, LstmForwardArgs, LstmBackwardArgs,
-                 GruForwardArgs, GruBackwardArgs>;
+using Kernel = std::variant<
+    MapArgs, CopyArgs, RangeArgs, DropoutArgs, MatMulArgs, BatchMatMulArgs,
+    WeightGradientArgs, GroupedMatMulArgs, GroupedWeightGradientArgs,
+    GatherArgs, ScatterArgs, SumUsesArgs, GatherBackwardArgs, PackedMatMulArgs,
+    ReduceArgs, LaneTotalArgs, NormalizeArgs, NormalizeBackwardArgs,
+    SoftmaxArgs, SoftmaxBackwardArgs, CrossEntropyArgs, MaskScoresArgs, PadArgs,
+    PoolArgs, PoolBackwardArgs, LstmForwardArgs, LstmBackwardArgs,
+    GruForwardArgs, GruBackwardArgs>;
 
 template <typename Args>
 concept HasStages = requires(const Args& args) { args.stages(); };

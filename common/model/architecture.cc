@@ -198,8 +198,13 @@ absl::Status CheckEachOutput(const v1::JobSpec& job,
   if (targets.size() != outputs.size() ||
       model.outputs().size() != outputs.size())
     return BadInput("outputs: are not those that the labels were read for");
+  const std::vector<Loss> losses = LossesOf(job);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Value y = model.outputs()[i];
+    if (losses[i].kind == Loss::kInBatchSoftmax) {
+      ABSL_RETURN_IF_ERROR(losses[i].towers.Check(model)).SetPrepend()
+          << outputs[i].Key("loss") << ": ";
+    }
     ABSL_RETURN_IF_ERROR(CheckLabelShape(ends[i].key, targets[i], y));
     ABSL_RETURN_IF_ERROR(
         CheckOutput(outputs[i], ends[i].key, targets[i].count, y));
@@ -263,9 +268,33 @@ absl::Status CheckWeightsToTrain(const v1::JobSpec& job,
   return absl::OkStatus();
 }
 
+// Adds the table in which each in_batch_softmax counts its candidates.
+absl::Status AddCandidateCounts(const v1::JobSpec& job,
+                                const std::vector<NetworkInput>& inputs,
+                                NetworkBuilder& builder) {
+  const std::vector<JobOutput> outputs = OutputsOf(job);
+  const std::vector<Loss> losses = LossesOf(job);
+  for (size_t i = 0; i < losses.size(); ++i) {
+    const Towers& towers = losses[i].towers;
+    if (towers.id_column < 0) continue;
+    const auto input =
+        std::ranges::find(inputs, towers.inputs[0], &NetworkInput::name);
+    if (input->ids.bag == 0) {
+      ABSL_RETURN_IF_ERROR(builder.AddCounts(towers, input->ids.vocabulary));
+    } else if (outputs[i].spec.loss().in_batch_softmax().has_candidate_id()) {
+      return BadInput(
+          "%s.in_batch_softmax.candidate_id: the input %s has bags of ids; "
+          "give this column an input of its own, with one id in each cell",
+          outputs[i].Key("loss"), Quoted(input->name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// With a `layer`, that is the only output.
 absl::StatusOr<Architecture> Build(const v1::JobSpec& job, Shape row,
                                    const std::vector<NetworkInput>& inputs,
-                                   const v1::Encoding& labels) {
+                                   const v1::Encoding& labels, int layer = -1) {
   if (ElementCount(row) > kMaxElements) {
     return BadInput(
         "data: a row has more values than the limit of %s; list its widest "
@@ -282,6 +311,7 @@ absl::StatusOr<Architecture> Build(const v1::JobSpec& job, Shape row,
   NetworkBuilder builder(job, wiring, row);
   ABSL_RETURN_IF_ERROR(builder.AddInputs(inputs));
   ABSL_RETURN_IF_ERROR(builder.AddLayers());
+  ABSL_RETURN_IF_ERROR(AddCandidateCounts(job, inputs, builder));
 
   std::vector<OutputEnd> ends;
   std::vector<Value> values;
@@ -292,10 +322,12 @@ absl::StatusOr<Architecture> Build(const v1::JobSpec& job, Shape row,
                           ValueForLoss(output, ends.back(), place, builder));
     values.push_back(y.rank() == 0 ? Reshape(y, {1}) : y);
   }
+  const Value asked = layer < 0 ? Value() : builder.signal(layer).value;
   ABSL_ASSIGN_OR_RETURN(ModelGraph model,
                         std::move(builder).Finish(std::move(values)));
   ABSL_RETURN_IF_ERROR(CheckWeightsToTrain(job, model));
   ABSL_RETURN_IF_ERROR(CheckEachOutput(job, labels, model, ends));
+  if (asked) model.set_outputs({asked});
   return Architecture{std::move(model), std::move(ends)};
 }
 
@@ -305,7 +337,7 @@ v1::Encoding PlainLabels(const v1::JobSpec& job) {
   encoding.mutable_window()->set_horizon(job.data().window().horizon());
   const std::vector<JobOutput> outputs = OutputsOf(job);
   for (int i = 0; i < std::ssize(outputs); ++i) {
-    for (int j = 0; j < outputs[i].spec.label_size(); ++j) {
+    for (int j = 0; j < std::max(outputs[i].spec.label_size(), 1); ++j) {
       (encoding.has_label() ? encoding.add_more_labels()
                             : encoding.mutable_label())
           ->set_output(i);
@@ -325,6 +357,14 @@ absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
                                                const v1::Encoding& encoding) {
   return Build(job, InputShape(encoding), NetworkInputs(encoding),
                encoding.has_label() ? encoding : PlainLabels(job));
+}
+
+absl::StatusOr<ModelGraph> BuildUpTo(const v1::JobSpec& job,
+                                     const v1::Encoding& encoding, int place) {
+  ABSL_ASSIGN_OR_RETURN(Architecture built,
+                        Build(job, InputShape(encoding),
+                              NetworkInputs(encoding), encoding, place));
+  return std::move(built.model);
 }
 
 absl::Status CheckOutputs(const v1::JobSpec& job, const v1::Encoding& encoding,

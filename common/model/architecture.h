@@ -38,6 +38,10 @@ absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
 absl::StatusOr<Architecture> BuildArchitecture(const v1::JobSpec& job,
                                                const Shape& row);
 
+// The job's graph with another output: the layer at that place of its Wiring.
+absl::StatusOr<ModelGraph> BuildUpTo(const v1::JobSpec& job,
+                                     const v1::Encoding& encoding, int place);
+
 // Returns InvalidArgument unless the model has the outputs that the job's
 // labels and losses need.
 absl::Status CheckOutputs(const v1::JobSpec& job, const v1::Encoding& encoding,

@@ -91,7 +91,7 @@ std::string ModelOutput::Suffix() const {
 std::vector<std::string> ModelOutput::Columns() const {
   std::vector<std::string> columns;
   for (const v1::Label* each : target.labels) {
-    if (!each->has_reconstructs()) columns.push_back(each->column());
+    if (HasColumn(*each)) columns.push_back(each->column());
   }
   return columns;
 }

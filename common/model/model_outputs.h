@@ -30,7 +30,7 @@ struct ModelOutput {
   // What follows `prediction` in the name of its predictions: "_stars", or
   // nothing for an output without a name.
   std::string Suffix() const;
-  // The columns of its labels. A reconstruction has none.
+  // The columns of its labels. Some outputs have none.
   std::vector<std::string> Columns() const;
   // Empty for kNumbers. Under kLikeliest they are the label columns or, for an
   // array, its indices. A probability is that of "1" against "0".

@@ -60,6 +60,21 @@ absl::Status NetworkBuilder::AddLayers() {
   return absl::OkStatus();
 }
 
+absl::Status NetworkBuilder::AddCounts(const Towers& towers, int64_t ids) {
+  LayerSummary& dot =
+      *std::ranges::find(summaries_, towers.dot, &LayerSummary::name);
+  if (dot.weights > 0) {
+    return BadInput("outputs: %s has two in_batch_softmax losses; keep one",
+                    Quoted(dot.name));
+  }
+  dot.weights = dot.frozen = ids;
+  model_.AddWeight({.name = towers.CountsName(),
+                    .shape = {ids, 1},
+                    .trainable = false,
+                    .lazy = true});
+  return absl::OkStatus();
+}
+
 LayerContext::Place NetworkBuilder::PlaceOf(const WiredLayer& layer) const {
   LayerContext::Place place = {
       .name = layer.name,

@@ -9,6 +9,7 @@
 #include "common/data/features/network_ports.h"
 #include "common/job/wiring.h"
 #include "common/layers/layer.h"
+#include "common/nn/towers.h"
 
 namespace lockstep {
 
@@ -43,6 +44,8 @@ class NetworkBuilder {
 
   absl::Status AddInputs(const std::vector<NetworkInput>& inputs);
   absl::Status AddLayers();
+  // Gives the towers' dot its table of counts, after all layers.
+  absl::Status AddCounts(const Towers& towers, int64_t ids);
 
   const Signal& signal(int place) const { return signals_[place]; }
   // What the layer at `place` would give without the activation that it ends

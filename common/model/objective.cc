@@ -7,6 +7,7 @@
 #include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
 #include "common/job/outputs.h"
+#include "common/job/retrieval_rules.h"
 #include "common/job/training_rules.h"
 #include "glog/logging.h"
 
@@ -54,10 +55,28 @@ Loss::Kind KindOfLoss(const v1::Loss& loss) {
       return Loss::kPoisson;
     case v1::Loss::kCosineSimilarity:
       return Loss::kCosineSimilarity;
+    case v1::Loss::kInBatchSoftmax:
+      return Loss::kInBatchSoftmax;
     case v1::Loss::KIND_NOT_SET:
       break;
   }
   LOG(FATAL) << "the output has no loss";
+}
+
+Towers TowersOf(const v1::JobSpec& job, int output, const v1::Loss& loss) {
+  const Wiring wiring = *Wiring::Of(job);
+  const WiredTowers found = *FindTowers(job, wiring, output);
+  Towers towers = {
+      .dot = wiring.layers[found.dot].name,
+      .query = wiring.layers[found.query].name,
+      .candidate = wiring.layers[found.candidate].name,
+      .normalize = wiring.layers[found.dot].spec->dot().normalize(),
+      .temperature = static_cast<float>(loss.in_batch_softmax().temperature()),
+      .lane_rows = RowsPerLane(job),
+      .id_column = found.id_column};
+  for (const int input : found.inputs)
+    towers.inputs.push_back(wiring.layers[input].name);
+  return towers;
 }
 
 }  // namespace
@@ -84,7 +103,11 @@ std::vector<Loss> LossesOf(const v1::JobSpec& job) {
   const std::vector<JobOutput> outputs = OutputsOf(job);
   std::vector<Loss> losses;
   losses.reserve(outputs.size());
-  for (const JobOutput& output : outputs) losses.push_back(LossOf(output.spec));
+  for (int i = 0; i < std::ssize(outputs); ++i) {
+    Loss& loss = losses.emplace_back(LossOf(outputs[i].spec));
+    if (loss.kind == Loss::kInBatchSoftmax)
+      loss.towers = TowersOf(job, i, outputs[i].spec.loss());
+  }
   return losses;
 }
 

@@ -10,6 +10,7 @@
 
 namespace lockstep {
 
+// Only LossesOf() finds the towers.
 Loss LossOf(const v1::Output& output);
 std::vector<Loss> LossesOf(const v1::JobSpec& job);
 Optimizer OptimizerOf(const v1::JobSpec& job);

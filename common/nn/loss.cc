@@ -3,6 +3,7 @@
 #include "common/graph/op.h"
 #include "common/graph/ops.h"
 #include "common/nn/functional.h"
+#include "glog/logging.h"
 
 namespace lockstep {
 namespace {
@@ -103,6 +104,8 @@ Value Loss::Of(Value outputs, Value labels) const {
     }
     case kPoisson:
       return flat - labels * Log(flat + kKerasEpsilon);
+    case kInBatchSoftmax:
+      LOG(FATAL) << "this loss needs the model's towers";
     case kCosineSimilarity:
       break;
   }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "common/graph/graph.h"
+#include "common/nn/towers.h"
 
 namespace lockstep {
 
@@ -17,7 +18,8 @@ struct Loss {
     kHuber,
     kQuantile,
     kPoisson,
-    kCosineSimilarity
+    kCosineSimilarity,
+    kInBatchSoftmax  // It has `towers` and no labels, and so no Of().
   };
   // Scales a cross-entropy by (1 - the right class's probability) ^ gamma.
   struct Focus {
@@ -34,6 +36,7 @@ struct Loss {
   bool soft_labels = false;
   bool ignores_negative = false;  // Whether the class -1 marks padding.
   std::optional<Focus> focus;
+  Towers towers;
   float weight = 1;  // Among a model's losses.
 
   // How many labels a row has: a class's index for each vector of logits, or a

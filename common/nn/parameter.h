@@ -39,6 +39,10 @@ inline constexpr Initializer kOnes = {.center = 1};
 
 // One tensor of a model, named and laid out as in Keras.
 struct Parameter {
+  // Ends the name of a table [ids, 1] that counts how often training has
+  // gathered each of its rows. Such tables come after all other tensors.
+  static constexpr char kCountsEnding[] = "/candidate_counts";
+
   std::string name;
   Shape shape;
   Initializer initializer;
@@ -62,6 +66,7 @@ struct Parameter {
   std::string layer_kind;  // As a job spells it. A model file does not keep it.
 
   bool is_regularized() const { return l1 > 0 || l2 > 0; }
+  bool is_counts() const { return name.ends_with(kCountsEnding); }
   std::string LayerName() const { return name.substr(0, name.find('/')); }
   // Whether `word` stands for this tensor, "layer/part/kind": as its whole
   // name, as some parts at its start or its end, or as the kind of its layer.

@@ -86,7 +86,9 @@ void Replica::AllocateWorkspace() {
     bytes = std::min(bytes, *free / 10 * 9);
   chunks_ = programs_.ChooseChunks(options_.held, options_.max_rows, bytes);
   workspace_ = {device_, programs_.WorkspaceFloats(chunks_)};
-  evaluation_.emplace(device_, programs_.evaluation, chunks_);
+  evaluation_.emplace(
+      device_, programs_.evaluation, chunks_,
+      programs_.evaluation.needs_whole_lanes ? options_.held : LaneRange());
   training_.emplace(device_, programs_.training, chunks_, options_.held);
 }
 
@@ -111,10 +113,12 @@ void Replica::Stage(int64_t rows) {
   if (options_.step.weighted) batch.weights.Upload(rows * programs_.labels);
 }
 
-void Replica::Evaluate() {
+void Replica::Evaluate(LaneLayout layout) {
   CHECK(!awaits_statistics());
   const Batch& batch = batches_[next_];
-  const LaneLayout layout = {.batch_rows = batch.rows};
+  if (!programs_.evaluation.needs_whole_lanes)
+    layout = {.batch_rows = batch.rows};
+  CHECK_EQ(layout.rows(), batch.rows);
   device_.Replay(RecordingOf(/*trains=*/false, layout),
                  [&] { evaluation_->RunRows(MemoryOf(batch), layout); });
   EndBatch();

@@ -74,8 +74,9 @@ class Replica {
   void Stage(int64_t rows);
 
   // Each starts a step on the staged batch. The gradient is of the mean loss
-  // over layout.batch_rows, and `layout` must hold Options::held.
-  void Evaluate();
+  // over layout.batch_rows, and `layout` must hold Options::held. Evaluation
+  // needs one only for a loss that reads the other rows of a lane.
+  void Evaluate(LaneLayout layout = {});
   // Only a device that shares the host's memory calls the listener, which may
   // then read that part of gradients().
   void ForwardBackward(const LaneLayout& layout,

@@ -40,9 +40,11 @@ graph::Program CompileUpdate(const Parameter& parameter,
   const Value factor = clipping.clips_norms()
                            ? input({}, SparseTable::kClippingFactor)
                            : Value();
-  rows[0] = optimizer.AddStep(parameter, rates, rows[0],
-                              Clipped(clipping, gradient, factor),
-                              absl::MakeSpan(rows).subspan(1));
+  rows[0] = parameter.is_counts()
+                ? rows[0] + gradient
+                : optimizer.AddStep(parameter, rates, rows[0],
+                                    Clipped(clipping, gradient, factor),
+                                    absl::MakeSpan(rows).subspan(1));
   for (int i = 0; i <= optimizer.slots; ++i)
     bindings.outputs.push_back({rows[i], SparseTable::kFirstPair + 2 * i + 1});
   return Compile(graph, bindings, options);
@@ -67,8 +69,8 @@ absl::StatusOr<std::vector<SparseTable>> ChooseSparseTables(
   int64_t dense_floats = 0;
   for (size_t i = 0; i < is_table.size(); ++i) {
     const Parameter& parameter = model.parameters()[i];
-    if (!is_table[i] || !parameter.trainable || model.updates()[i] ||
-        parameter.is_regularized())
+    if (!is_table[i] || !(parameter.trainable || parameter.is_counts()) ||
+        model.updates()[i] || parameter.is_regularized())
       continue;
     SparseTable table = {
         .parameter = i,

@@ -59,9 +59,10 @@ Value PaddingFactor(const LabelLosses& own) {
 class ProgramBuilder {
  public:
   // The weights are read from that offset of that array.
-  explicit ProgramBuilder(ModelGraph model, int array = kWeights,
-                          int64_t offset = 0)
-      : model_(std::move(model)) {
+  ProgramBuilder(const ModelGraph& model, ModelGraph::Mode mode,
+                 absl::Span<const PackedSegment> packed = {},
+                 int array = kWeights, int64_t offset = 0)
+      : model_(model.Resolved(mode, packed)), mode_(mode) {
     bindings_.inputs.push_back({model_.input(), kFeatures});
     for (size_t i = 0; i < model_.weights().size(); ++i) {
       bindings_.inputs.push_back(
@@ -71,31 +72,37 @@ class ProgramBuilder {
 
   const ModelGraph& model() const { return model_; }
 
+  // Binds the outputs too.
   std::vector<LabelLosses> AddLosses(const std::vector<Loss>& losses) {
+    std::vector<Value> outputs;
+    for (const Value output : model_.outputs())
+      outputs.push_back(Reshape(output, {output.count()}));
+    bindings_.outputs.push_back({Joined(outputs), kOutputs});
+    if (losses.empty()) return {};
     places_ = OutputPlaces(model_, losses);
     const std::vector<Value> labels = LabelInputs(kLabels);
     const bool masked = std::ranges::any_of(places_, &OutputPlace::masked);
     std::vector<LabelLosses> results;
-    std::vector<Value> outputs;
     std::vector<Value> values;
     std::vector<Value> counted;
     for (size_t i = 0; i < losses.size(); ++i) {
-      const Value output = model_.outputs()[i];
-      outputs.push_back(Reshape(output, {output.count()}));
-      const LabelLosses& own = results.emplace_back(MaskedLosses(
-          losses[i], output, model_.masks()[i], labels[i], losses.size() > 1));
+      const LabelLosses& own = results.emplace_back(
+          losses[i].kind == Loss::kInBatchSoftmax
+              ? LabelLosses{losses[i].towers.LossOf(model_, mode_)}
+              : MaskedLosses(losses[i], model_.outputs()[i], model_.masks()[i],
+                             labels[i], losses.size() > 1));
       values.push_back(own.losses);
-      counted.push_back(own.counted);
+      counted.push_back(masked && !own.counted ? OnesLike(own.losses)
+                                               : own.counted);
     }
-    bindings_.outputs.push_back({Joined(outputs), kOutputs});
     bindings_.outputs.push_back({Joined(values), kLosses});
     if (masked) bindings_.outputs.push_back({Joined(counted), kCounted});
     return results;
   }
 
   void AddTraining(const StepOptions& options,
+                   const std::vector<LabelLosses>& losses,
                    const std::vector<SparseTable>& tables) {
-    const std::vector<LabelLosses> losses = AddLosses(options.losses);
     std::vector<Value> label_weights;
     if (options.weighted) label_weights = LabelInputs(kLabelWeights);
     std::vector<graph::Objective> terms = Penalties(model_);
@@ -215,6 +222,14 @@ class ProgramBuilder {
         bindings_.outputs.push_back({found[next++], array++});
       }
     }
+    // Each use adds 1 to its count.
+    for (const SparseTable& table : tables) {
+      if (!model_.parameters()[table.parameter].is_counts()) continue;
+      const graph::Node& gather =
+          *GathersFrom(model_.weights()[table.parameter])[0];
+      bindings_.outputs.push_back({gather.inputs[1], array++});
+      bindings_.outputs.push_back({OnesLike(gather.outputs[0]), array++});
+    }
     return gradients;
   }
 
@@ -253,6 +268,7 @@ class ProgramBuilder {
   }
 
   ModelGraph model_;
+  const ModelGraph::Mode mode_;
   graph::Bindings bindings_;
   std::vector<OutputPlace> places_;
   Optimizer::RateValues rates_;
@@ -262,16 +278,19 @@ class ProgramBuilder {
 
 std::vector<OutputPlace> OutputPlaces(const ModelGraph& model,
                                       absl::Span<const Loss> losses) {
-  CHECK_EQ(losses.size(), model.outputs().size());
+  CHECK(losses.empty() || losses.size() == model.outputs().size());
   std::vector<OutputPlace> places;
   OutputPlace place = {.width = 0, .labels = 0};
-  for (size_t i = 0; i < losses.size(); ++i) {
+  for (size_t i = 0; i < model.outputs().size(); ++i) {
     const Value output = model.outputs()[i];
     place = {.first = place.first + place.width,
              .width = output.count(),
              .first_label = place.first_label + place.labels,
-             .labels = losses[i].LabelCount(output),
-             .masked = model.masks()[i] || losses[i].ignores_negative};
+             .labels = 0};
+    if (!losses.empty()) {
+      place.labels = losses[i].LabelCount(output);
+      place.masked = model.masks()[i] || losses[i].ignores_negative;
+    }
     places.push_back(place);
   }
   return places;
@@ -293,25 +312,26 @@ absl::StatusOr<StepPrograms> StepPrograms::Of(const ModelGraph& model,
   const int delivered = averages ? kSlots : kWeights;
   const int64_t offset =
       averages ? options.optimizer->average_slot() * model.weight_count() : 0;
-  ProgramBuilder evaluation(model.Resolved(Mode::kPrediction, segments),
-                            delivered, offset);
+  ProgramBuilder evaluation(model, Mode::kPrediction, segments, delivered,
+                            offset);
   programs.input_width = evaluation.model().input().count();
   evaluation.AddLosses(options.losses);
   ABSL_ASSIGN_OR_RETURN(programs.evaluation,
                         evaluation.Compile(options.compile));
 
   const graph::CompileOptions uncached = {.fuse = options.compile.fuse};
-  ProgramBuilder penalty(model.Resolved(Mode::kPrediction));
+  ProgramBuilder penalty(model, Mode::kPrediction);
   penalty.AddPenalty();
   ABSL_ASSIGN_OR_RETURN(programs.penalty, penalty.Compile(uncached));
 
   if (!options.optimizer) return programs;
-  ProgramBuilder training(model.Resolved(Mode::kTraining, segments));
+  ProgramBuilder training(model, Mode::kTraining, segments);
+  const std::vector<LabelLosses> losses = training.AddLosses(options.losses);
   ABSL_ASSIGN_OR_RETURN(programs.tables,
                         ChooseSparseTables(training.model(), *options.optimizer,
                                            options.sparsity, uncached));
   programs.clips_norms = options.optimizer->decay_and_clipping.clips_norms();
-  training.AddTraining(options, programs.tables);
+  training.AddTraining(options, losses, programs.tables);
   ABSL_ASSIGN_OR_RETURN(programs.training, training.Compile(uncached));
   return programs;
 }
@@ -341,7 +361,8 @@ graph::Chunks StepPrograms::ChooseChunks(LaneRange held, int64_t max_rows,
                                          int64_t bytes) const {
   const int64_t floats = bytes / static_cast<int64_t>(sizeof(float));
   // All that fit are equally good, and the first of equals wins.
-  return std::ranges::min(ChunkChoices(training, held, max_rows), {},
+  const graph::Program& largest = training.rows.empty() ? evaluation : training;
+  return std::ranges::min(ChunkChoices(largest, held, max_rows), {},
                           [&](graph::Chunks chunks) {
                             return std::max(WorkspaceFloats(chunks), floats);
                           });

@@ -19,7 +19,8 @@
 namespace lockstep {
 
 struct StepOptions {
-  std::vector<Loss> losses;            // For each of the model's outputs.
+  // For each of the model's outputs. Without any, it only predicts.
+  std::vector<Loss> losses;
   std::optional<Optimizer> optimizer;  // Without one, it only evaluates.
   bool weighted = false;               // Whether each label has a weight.
   // How a row could be packed. It is, if the model gains from that.

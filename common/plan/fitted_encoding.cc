@@ -44,9 +44,9 @@ class FittedEncoding final : public EncodingMaker {
   }
 
   absl::Status MergeSurvey(const v1::ScanResult& result) override {
-    if (result.evidence_size() != std::ssize(evidence_))
+    if (result.evidence_size() < std::ssize(evidence_))
       return MismatchedResultError();
-    for (int i = 0; i < result.evidence_size(); ++i)
+    for (int i = 0; i < std::ssize(evidence_); ++i)
       MergeEvidence(result.evidence(i), evidence_[i]);
     return absl::OkStatus();
   }

@@ -317,12 +317,13 @@ absl::StatusOr<FloatPages> GrownWeights(const Model& model,
                         MatchedTensors(model, job, old.model));
   const auto& now = grown.model.parameters();
   bool fits =
-      before.size() == now.size() &&
+      old.model.parameters().size() == now.size() &&
       ColumnEncodings(inherited).size() == ColumnEncodings(encoding).size();
   FloatPages weights(grown.model.weight_count());
   if (fits) {
     const Widening widening(wiring, old.model, inherited, encoding);
-    for (size_t i = 0; fits && i < now.size(); ++i) {
+    // Counts of candidates start again, as new data has others that are common.
+    for (size_t i = 0; fits && i < before.size(); ++i) {
       const absl::Span<const float> values = model.weights.span().subspan(
           before[i].offset, ElementCount(before[i].shape));
       fits = GrowTensor(before[i].shape, now[i], values, widening,

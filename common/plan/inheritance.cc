@@ -147,10 +147,13 @@ absl::Status CheckSameOutput(const JobOutput& output, const Target& target,
                              const v1::Loss& loss) {
   const v1::Output& asked = output.spec;
   const v1::Label& label = *target.labels[0];
-  if (HasClassLabels(asked.loss()) != label.has_classes()) {
+  if (HasClassLabels(asked.loss()) != label.has_classes() ||
+      asked.loss().has_in_batch_softmax() != label.has_retrieves()) {
     return BadInput("%s: the init_from model predicts %s; use its loss, %s",
                     output.Key("loss"),
-                    label.has_classes() ? "classes" : "a number",
+                    label.has_classes()     ? "classes"
+                    : label.has_retrieves() ? "matches"
+                                            : "a number",
                     CaseName(loss));
   }
   if (HasClassIndices(asked.loss()) != label.has_class_count()) {
@@ -238,7 +241,7 @@ absl::Status InheritLabels(const v1::JobSpec& job, const v1::JobSpec& earlier,
         CheckSameOutput(outputs[i], targets[i], had[i].spec.loss()));
     for (int j = 0; j < std::ssize(targets[i].labels); ++j) {
       v1::Label& label = **next++;
-      if (!spec.has_reconstructs()) label.set_column(spec.label(j));
+      if (HasLabel(spec)) label.set_column(spec.label(j));
       label.clear_class_weights();
       SetLabelRange(spec.loss(), label);
     }

@@ -62,6 +62,8 @@ void DeclareLabels(const v1::JobSpec& job,
         label.set_reconstructs(spec.reconstructs());
         shape =
             ReconstructedShape(job, ReconstructedInput(job, spec), encoding);
+      } else if (!HasLabel(spec)) {
+        label.set_retrieves(true);
       } else {
         label.set_column(spec.label(j));
         if (HasClassLabels(spec.loss())) continue;
@@ -211,7 +213,7 @@ absl::Status LabelCounts::Merge(const v1::LabelSurvey& survey) {
 
 absl::Status LabelCounts::Finish(bool merge_spellings, v1::Plan& plan) {
   const v1::Output& spec = output_.spec;
-  if (spec.has_reconstructs()) return absl::OkStatus();
+  if (!HasLabel(spec)) return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(CheckDoubtfulLabels(doubtful_, rows_));
   if (labelled_rows_ == 0) {
     return BadInput("data.train: no row has a value in the label column %s",
@@ -247,8 +249,8 @@ absl::Status FitLabels(const v1::JobSpec& job,
     if (output.spec.has_reconstructs()) {
       ABSL_RETURN_IF_ERROR(CheckCanReconstruct(
           job, ReconstructedInput(job, output.spec), end, encoding));
-      continue;
     }
+    if (!HasLabel(output.spec)) continue;
     std::vector<std::string> names;
     for (const v1::ValueCount& each : outputs[i].rows().Sorted())
       names.push_back(each.value());

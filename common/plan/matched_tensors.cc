@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include <functional>
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/job/wiring.h"
@@ -57,11 +58,17 @@ std::map<std::string, LayerRole> RolesByLayer(const Wiring& wiring,
 // A tensor's layer's role, and its place among the model's tensors.
 using PlacedRole = std::pair<LayerRole, size_t>;
 
-std::vector<PlacedRole> RolesOfTensors(const ModelGraph& model,
+std::vector<Parameter> WithoutCounts(const ModelGraph& model) {
+  std::vector<Parameter> tensors = model.parameters();
+  std::erase_if(tensors, std::mem_fn(&Parameter::is_counts));
+  return tensors;
+}
+
+std::vector<PlacedRole> RolesOfTensors(const std::vector<Parameter>& all,
                                        std::map<std::string, LayerRole> roles) {
   std::vector<PlacedRole> tensors;
-  tensors.reserve(model.parameters().size());
-  for (const Parameter& parameter : model.parameters())
+  tensors.reserve(all.size());
+  for (const Parameter& parameter : all)
     tensors.emplace_back(roles[parameter.LayerName()], tensors.size());
   return tensors;
 }
@@ -78,8 +85,8 @@ bool LineUp(std::vector<PlacedRole>& to, std::vector<PlacedRole>& from) {
 
 absl::StatusOr<std::vector<Parameter>> MatchedTensors(
     const Model& saved, const v1::JobSpec& job, const ModelGraph& wanted) {
-  const std::vector<Parameter>& ours = wanted.parameters();
-  const std::vector<Parameter>& theirs = saved.graph.parameters();
+  const std::vector<Parameter> ours = WithoutCounts(wanted);
+  const std::vector<Parameter> theirs = WithoutCounts(saved.graph);
   if (ours.size() != theirs.size()) {
     return BadInput(
         "model: has %s of weights, but the init_from model has %d; use the "
@@ -88,10 +95,9 @@ absl::StatusOr<std::vector<Parameter>> MatchedTensors(
   }
   ABSL_ASSIGN_OR_RETURN(const Wiring now, Wiring::Of(job));
   ABSL_ASSIGN_OR_RETURN(const Wiring earlier, Wiring::Of(saved.info.job()));
-  std::vector<PlacedRole> to =
-      RolesOfTensors(wanted, RolesByLayer(now, earlier));
+  std::vector<PlacedRole> to = RolesOfTensors(ours, RolesByLayer(now, earlier));
   std::vector<PlacedRole> from =
-      RolesOfTensors(saved.graph, RolesByLayer(earlier, now));
+      RolesOfTensors(theirs, RolesByLayer(earlier, now));
   if (!LineUp(to, from)) {
     // The layers are joined in another way, so only names and order are left.
     for (auto* const tensors : {&to, &from}) {

@@ -107,7 +107,8 @@ absl::Status CountSplit(const DataConfig& config, v1::Plan& plan) {
   const v1::DataSpec& spec = config.spec;
   const int64_t rows = plan.train().labelled_rows();
   if (rows == 0) return BadInput("data.train: %s has no rows", spec.train(0));
-  plan.set_validation_rows(ValidationSplit(config, rows).validation_rows());
+  plan.set_validation_rows(
+      ValidationSplit(config, rows, plan.split()).validation_rows());
   plan.set_train_rows(rows - plan.validation_rows());
   if (spec.validation_split() == 0 || spec.has_window() ||
       (plan.train_rows() > 0 && plan.validation_rows() > 0))

@@ -25,7 +25,9 @@
 #include "common/plan/encoding_maker.h"
 #include "common/plan/label_rules.h"
 #include "common/plan/plan_rules.h"
+#include "common/plan/retrieval_notes.h"
 #include "common/plan/sliced_ids.h"
+#include "common/plan/split_cutter.h"
 #include "common/plan/streaming_rules.h"
 #include "common/plan/window_rules.h"
 #include "glog/logging.h"
@@ -39,7 +41,10 @@ class StagedPlanner final : public Planner {
  public:
   StagedPlanner(const Storage& storage, v1::JobSpec job,
                 const v1::Encoding* inherited)
-      : storage_(storage), job_(std::move(job)), config_(DataConfigOf(job_)) {
+      : storage_(storage),
+        job_(std::move(job)),
+        config_(DataConfigOf(job_)),
+        cutter_(config_, plan_) {
     for (JobOutput& output : OutputsOf(job_))
       outputs_.emplace_back(std::move(output));
     plan_.set_lanes(LaneCount(job_));
@@ -150,8 +155,10 @@ class StagedPlanner final : public Planner {
     v1::ScanTask task;
     ABSL_ASSIGN_OR_RETURN(*task.mutable_survey(),
                           encoding_->StartSurvey(*first));
+    ABSL_RETURN_IF_ERROR(cutter_.StartSurvey(*first, *task.mutable_survey()));
     const auto merge = [this](const v1::ScanResult& result) -> absl::Status {
       ABSL_RETURN_IF_ERROR(encoding_->MergeSurvey(result));
+      ABSL_RETURN_IF_ERROR(cutter_.MergeSurvey(result));
       if (result.outputs_size() != std::ssize(outputs_))
         return MismatchedResultError();
       for (int i = 0; i < result.outputs_size(); ++i)
@@ -159,10 +166,10 @@ class StagedPlanner final : public Planner {
       return absl::OkStatus();
     };
     return Begin(kTrainSet, std::move(task),
-                 {"counting the rows", merge, [this] { return Fit(); }});
+                 {"counting the rows", merge, [this] { return Split(); }});
   }
 
-  absl::Status Fit() {
+  absl::Status Split() {
     for (int i = 0; i < std::ssize(outputs_); ++i) {
       ABSL_RETURN_IF_ERROR(
           outputs_[i].Finish(encoding_->MergesClassSpellings(i), plan_));
@@ -170,8 +177,21 @@ class StagedPlanner final : public Planner {
         plan_.add_output_rows(outputs_[i].labelled_rows());
     }
     ABSL_RETURN_IF_ERROR(CountSplit(config_, plan_));
-    fitted_rows_ = plan_.train_rows();
+    if (!cutter_.is_needed()) return Fit();
     v1::ScanTask task;
+    ABSL_RETURN_IF_ERROR(cutter_.StartSample(task));
+    return Begin(kTrainSet, std::move(task),
+                 {"choosing the validation rows",
+                  std::bind_front(&SplitCutter::MergeSample, &cutter_),
+                  [this]() -> absl::Status {
+                    ABSL_RETURN_IF_ERROR(cutter_.Cut());
+                    return Fit();
+                  }});
+  }
+
+  absl::Status Fit() {
+    v1::ScanTask task;
+    if (plan_.has_split()) *task.mutable_split() = plan_.split();
     task.set_labelled_rows(plan_.train().labelled_rows());
     ABSL_RETURN_IF_ERROR(encoding_->StartFit(task));
     const auto merge = [this](const v1::ScanResult& result) -> absl::Status {
@@ -188,8 +208,11 @@ class StagedPlanner final : public Planner {
   }
 
   absl::Status Validate() {
-    ABSL_RETURN_IF_ERROR(encoding_->Finish(
-        {fitted_rows_, storage_.options().upload.encoder()}, outputs_));
+    if (cutter_.is_needed()) cutter_.Count();
+    ABSL_RETURN_IF_ERROR(
+        encoding_->Finish({fitted_rows_.value_or(plan_.train_rows()),
+                           storage_.options().upload.encoder()},
+                          outputs_));
     ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                           BuildArchitecture(job_, plan_.encoding()));
     absl::Status fits = CheckGraphLimits(architecture.model);
@@ -220,6 +243,7 @@ class StagedPlanner final : public Planner {
     ABSL_RETURN_IF_ERROR(CountValidation(config_, plan_));
     NoteUncheckedOrder(spec(), plan_);
     NoteTotalRows(plan_);
+    NoteUncountedCandidates(job_, plan_);
     for (const std::string& note : unseen_.Notes(plan_.encoding()))
       plan_.add_notes("data.validation, " + note);
     ABSL_RETURN_IF_ERROR(ChooseStreaming(job_, outputs_, plan_));
@@ -241,10 +265,11 @@ class StagedPlanner final : public Planner {
   int64_t merged_ = 0;
 
   // What the results so far have shown.
+  SplitCutter cutter_;
   std::unique_ptr<EncodingMaker> encoding_;
   std::vector<LabelCounts> outputs_;
-  // The rows that the fit learns from. The plan's train_rows may count windows.
-  int64_t fitted_rows_ = 0;
+  // The rows that the fit learns from, if the plan's train_rows counts windows.
+  std::optional<int64_t> fitted_rows_;
   UnseenValues unseen_;  // In data.validation.
 };
 

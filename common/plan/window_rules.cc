@@ -22,7 +22,8 @@ absl::Status ChooseWindow(const v1::DataSpec& spec,
   for (int i = 0; i < std::ssize(order_by); ++i) {
     ABSL_ASSIGN_OR_RETURN(
         *window.add_order_by(),
-        detector.DetectSortKey(spec.window().order_by(i), order_by[i]));
+        detector.DetectSortKey("data.window.order_by",
+                               spec.window().order_by(i), order_by[i]));
   }
   window.set_carry_forward(true);
   if (spec.merge_spellings()) window.set_merge_spellings(true);

@@ -76,10 +76,15 @@ absl::Status CheckColumnOptions(const v1::ModelInfo& info,
 
 PredictionColumns::PredictionColumns(const v1::ModelInfo& info,
                                      const PredictionColumnOptions& options)
-    : outputs_(ModelOutputs(info.job(), info.encoding())) {
+    : of_layer_(options.layer_values > 0),
+      outputs_(ModelOutputs(info.job(), info.encoding())) {
+  if (of_layer_) {
+    empty_.push_back({.name = options.name,
+                      .width = static_cast<int>(options.layer_values)});
+  }
   const int64_t steps =
       std::ranges::max_element(outputs_, {}, &ModelOutput::steps)->steps;
-  for (int64_t step = 0; step < steps; ++step) {
+  for (int64_t step = 0; step < steps && !of_layer_; ++step) {
     for (int i = 0; i < std::ssize(outputs_); ++i) {
       if (step < outputs_[i].steps &&
           !(options.forecast && outputs_[i].label().has_reconstructs()))
@@ -155,6 +160,10 @@ void PredictionColumns::AddColumns(const Part& part, const std::string& suffix,
 
 void PredictionColumns::Append(const Scores& scores, int64_t rows,
                                absl::Span<AddedColumn> columns) const {
+  if (of_layer_) {
+    std::vector<float>& values = CellsOf<float>(columns[0]);
+    values.insert(values.end(), scores.outputs.begin(), scores.outputs.end());
+  }
   for (const Part& part : parts_) {
     const int64_t first = scores.places[part.output].first + part.first;
     for (int64_t row = 0; row < rows; ++row) {

@@ -22,6 +22,9 @@ struct PredictionColumnOptions {
   // Whether to leave out reconstructions, so that every step of the horizon has
   // the same columns.
   bool forecast = false;
+  // If above 0, the network ends in a layer of that many values, and they are
+  // the only column of predictions.
+  int64_t layer_values = 0;
 
   bool operator==(const PredictionColumnOptions&) const = default;
 };
@@ -67,6 +70,7 @@ class PredictionColumns {
   void AppendRow(const Part& part, const float* values,
                  absl::Span<AddedColumn> columns) const;
 
+  bool of_layer_ = false;
   std::vector<ModelOutput> outputs_;
   std::vector<Part> parts_;
   std::vector<AddedColumn> empty_;

@@ -6,8 +6,10 @@
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
 #include "common/data/spec/texts.h"
+#include "common/job/job_rules.h"
 #include "common/model/objective.h"
 #include "common/predict/checking_device.h"
+#include "common/predict/layer_graph.h"
 
 namespace lockstep {
 namespace {
@@ -54,8 +56,9 @@ void SpreadOut(absl::Span<const float* const> examples, int64_t count,
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(
-    Device& device, const Model& model, const Options& options) {
+absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
+                                                             const Model& model,
+                                                             Options options) {
   const v1::Encoding& encoding = model.info.encoding();
   std::unique_ptr<SentenceEncoder> vectors;
   if (const v1::Encoder* const encoder = EncoderOf(encoding)) {
@@ -68,10 +71,22 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(
   // This matters only for a graph with wide values inside its layers.
   constexpr int64_t kWorkspaceBytes = int64_t{64} << 20;
   StepOptions step = ScoringOptions(model.info.job(), encoding, weighted);
-  step.compile.cache_floats = options.threads * (int64_t{1} << 16);
+  if (!options.scores) step.losses.clear();
+  std::optional<LayerGraph> layer;
+  if (!options.layer.empty()) {
+    ABSL_ASSIGN_OR_RETURN(layer, GraphUpTo(model, options.layer));
+    options.columns.layer_values = layer->graph.output_width();
+  }
+  const ModelGraph& graph = layer ? layer->graph : model.graph;
+  const bool by_lanes =
+      std::ranges::count(step.losses, Loss::kInBatchSoftmax, &Loss::kind) > 0;
+  if (!by_lanes)
+    step.compile.cache_floats = options.threads * (int64_t{1} << 16);
+  const int lanes = by_lanes ? LaneCount(model.info.job()) : 1;
   const int64_t max_rows =
-      RowsAtOnce(model.graph, model.graph.GainsFromPacking(step.segments),
-                 RowLayout(encoding, weighted).label());
+      by_lanes ? model.info.job().batch_size()
+               : RowsAtOnce(graph, graph.GainsFromPacking(step.segments),
+                            RowLayout(encoding, weighted).label());
   std::unique_ptr<Device> checking;
   if (model.unchecked) checking = NewCheckingDevice(device, *model.unchecked);
   // A replica without an optimizer only reads them.
@@ -79,13 +94,22 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(
                                   model.weights.size());
   ABSL_ASSIGN_OR_RETURN(
       std::unique_ptr<Replica> replica,
-      Replica::Create(checking ? *checking : device, model.graph, {weights},
+      Replica::Create(checking ? *checking : device, graph, {weights},
                       {.step = step,
                        .max_rows = max_rows,
+                       .held = {0, lanes},
                        .workspace_bytes = kWorkspaceBytes}));
-  ABSL_ASSIGN_OR_RETURN(const double penalty, replica->Penalty());
+  ABSL_ASSIGN_OR_RETURN(const double penalty,
+                        options.scores ? replica->Penalty() : 0.0);
   auto predictor = absl::WrapUnique(
       new Predictor(model, options, max_rows, penalty, std::move(vectors)));
+  // A time series is packed whole, with its keys.
+  if (layer && !encoding.has_window())
+    predictor->encoder_.KeepInputs(layer->inputs);
+  if (by_lanes) {
+    predictor->lanes_.emplace(max_rows, lanes,
+                              predictor->encoder_.layout().width());
+  }
   predictor->encoder_.CheckAgainstTraining();
   predictor->encoder_.CheckReads(model.unchecked.get());
   predictor->checking_device_ = std::move(checking);
@@ -115,9 +139,9 @@ std::vector<float*> Predictor::PackedRows(int64_t rows) {
   return RowsFrom(packed_.data(), encoder_.layout().width(), rows);
 }
 
-absl::StatusOr<Scores> Predictor::Run(int64_t count) {
+absl::StatusOr<Scores> Predictor::Run(int64_t count, const LaneLayout& layout) {
   replica_->Stage(count);
-  replica_->Evaluate();
+  replica_->Evaluate(layout);
   ABSL_RETURN_IF_ERROR(model_.CheckStillSound());
   return replica_->Finish();
 }
@@ -193,8 +217,8 @@ absl::Status Predictor::Score(const Batch& values, const Batch& labels) {
     Batch some_labels = labels.Slice(begin, max_rows_);
     const std::vector<float*> rows = PackedRows(some_values.rows());
     size_t count = 0;
-    ABSL_RETURN_IF_ERROR(encoder_.PackLabelled(some_values, some_labels,
-                                               [&] { return rows[count++]; }));
+    ABSL_RETURN_IF_ERROR(encoder_.PackLabelled(
+        some_values, some_labels, [&](int /*row*/) { return rows[count++]; }));
     ABSL_RETURN_IF_ERROR(
         ScorePacked({rows.data(), count}, rows.size() - count));
   }
@@ -204,15 +228,35 @@ absl::Status Predictor::Score(const Batch& values, const Batch& labels) {
 absl::Status Predictor::ScorePacked(absl::Span<const float* const> examples,
                                     int64_t unlabelled) {
   evaluator_.AddUnlabelled(unlabelled);
-  for (size_t begin = 0; begin < examples.size(); begin += max_rows_) {
-    const auto some = examples.subspan(begin, max_rows_);
-    const BatchSlots slots = replica_->NextBatch();
-    for (size_t i = 0; i < some.size(); ++i)
-      encoder_.layout().Fill(some[i], slots, i);
-    ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(some.size()));
-    evaluator_.Add(scores, some.size());
+  if (!lanes_) {
+    for (size_t begin = 0; begin < examples.size(); begin += max_rows_)
+      ABSL_RETURN_IF_ERROR(ScoreBatch(examples.subspan(begin, max_rows_)));
+    return absl::OkStatus();
+  }
+  for (const float* const example : examples) {
+    if (lanes_->is_full()) {
+      ABSL_RETURN_IF_ERROR(ScoreBatch(lanes_->Rows(), lanes_->layout()));
+      lanes_->StartNext();
+    }
+    lanes_->Add(example);
   }
   return absl::OkStatus();
+}
+
+absl::Status Predictor::ScoreBatch(absl::Span<const float* const> examples,
+                                   const LaneLayout& layout) {
+  const BatchSlots slots = replica_->NextBatch();
+  for (size_t i = 0; i < examples.size(); ++i)
+    encoder_.layout().Fill(examples[i], slots, i);
+  ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(examples.size(), layout));
+  evaluator_.Add(scores, examples.size());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Evaluation> Predictor::Evaluate() {
+  if (lanes_)
+    ABSL_RETURN_IF_ERROR(ScoreBatch(lanes_->Rows(), lanes_->layout()));
+  return evaluator_.Result();
 }
 
 }  // namespace lockstep

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "absl/status/statusor.h"
 #include "common/data/features/row_encoder.h"
 #include "common/data/tables/table_writer.h"
@@ -15,6 +16,7 @@
 #include "common/formats/model_file.h"
 #include "common/nn/replica.h"
 #include "common/predict/evaluator.h"
+#include "common/predict/lane_batches.h"
 #include "common/predict/prediction_columns.h"
 
 namespace lockstep {
@@ -23,16 +25,21 @@ namespace lockstep {
 class Predictor {
  public:
   struct Options {
+    // Whether it is for Score(), and so computes the losses too.
+    bool scores = false;
     // For each output, the column by which Score() weighs its loss, as in
     // RowEncoder.
     std::vector<std::string> weights;
     PredictionColumnOptions columns;
+    // If set, the layer whose values it gives in place of predictions.
+    std::string layer;
     // A pretrained text encoder runs on threads of its own.
     int threads = 1;
   };
 
-  static absl::StatusOr<std::unique_ptr<Predictor>> Create(
-      Device& device, const Model& model, const Options& options);
+  static absl::StatusOr<std::unique_ptr<Predictor>> Create(Device& device,
+                                                           const Model& model,
+                                                           Options options);
 
   const v1::ModelInfo& info() const { return model_.info; }
   const RowEncoder& encoder() const { return encoder_; }
@@ -58,8 +65,8 @@ class Predictor {
   absl::Status Score(const Batch& values, const Batch& labels);
   absl::Status ScorePacked(absl::Span<const float* const> examples,
                            int64_t unlabelled);
-  // The metrics of all the rows scored so far.
-  Evaluation Evaluate() const { return evaluator_.Result(); }
+  // The metrics of all the rows scored. No more may follow.
+  absl::StatusOr<Evaluation> Evaluate();
 
  private:
   Predictor(const Model& model, const Options& options, int64_t max_rows,
@@ -69,7 +76,9 @@ class Predictor {
   std::vector<float*> PackedRows(int64_t rows);
   absl::Status Append(absl::Span<const float* const> examples,
                       absl::Span<AddedColumn> columns);
-  absl::StatusOr<Scores> Run(int64_t count);
+  absl::StatusOr<Scores> Run(int64_t count, const LaneLayout& layout = {});
+  absl::Status ScoreBatch(absl::Span<const float* const> examples,
+                          const LaneLayout& layout = {});
 
   const Model& model_;
   const std::unique_ptr<SentenceEncoder> vectors_;
@@ -81,6 +90,7 @@ class Predictor {
   std::unique_ptr<Device> checking_device_;  // Only for Model::unchecked.
   std::unique_ptr<Replica> replica_;
   Evaluator evaluator_;
+  std::optional<LaneBatches> lanes_;  // Only for a loss that needs them.
 };
 
 }  // namespace lockstep

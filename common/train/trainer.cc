@@ -98,7 +98,7 @@ absl::StatusOr<bool> Trainer::Compute(const StepHooks& hooks) {
         feed_.FillValidation(progress_.history_size(), validation_batch_,
                              replica_->NextBatch()));
     replica_->Stage(layout.rows());
-    replica_->Evaluate();
+    replica_->Evaluate(layout);
     ABSL_RETURN_IF_ERROR(AddBatchMetrics(layout));
     if (++validation_batch_ < feed_.validation_batches()) return false;
     validation_batch_ = 0;

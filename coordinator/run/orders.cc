@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include <ranges>
 #include "glog/logging.h"
 
 namespace lockstep::coordinator {
@@ -42,7 +43,11 @@ v1::TrainOrder CommonTrainOrder(const StoredRun& run) {
   *order.mutable_plan() = *run.plan;
   *order.mutable_upload() = run.submitted.request().upload();
   order.set_lineage(run.lineage);
-  if (run.ids) *order.mutable_ids() = NameAndSize(*run.ids);
+  if (run.ids) *order.add_ids() = NameAndSize(*run.ids);
+  for (const v1::Checkpoint& each : std::views::reverse(run.checkpoints))
+    *order.add_ids() = NameAndSize(each);
+  if (run.submitted.has_start())
+    *order.add_ids() = NameAndSize(run.submitted.start());
   return order;
 }
 

@@ -23,9 +23,7 @@ const StoredRun* FindUploader(const Core& core, const std::string& file) {
 absl::StatusOr<std::string> ReadIds(Daemon& daemon,
                                     const v1::UploadRange& range) {
   const auto names_it = [&](const auto& entry) {
-    const StoredRun& run = entry.second;
-    return range.file() == run.submitted.start().file() ||
-           (run.ids && range.file() == run.ids->file());
+    return std::ranges::count(entry.second.Files(), range.file()) > 0;
   };
   if (range.offset() < 0 || range.size() < 1 || range.size() > kMostBytes ||
       !daemon.core().Inspect([&](const Core& core) {

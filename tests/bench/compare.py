@@ -13,21 +13,22 @@ import tempfile
 import time
 from pathlib import Path
 
-from measuring import BIN, HERE, ROOT, WORKLOADS, output_and_memory, output_of, summary, write_rows
+import clicks
+from measuring import (
+    HERE,
+    ROOT,
+    SHARED,
+    WORKLOADS,
+    Figures,
+    output_and_memory,
+    output_of,
+    summary,
+    train,
+    write_rows,
+)
 
-SHARED = ROOT.parent / "shared"
 PEERS = ["torch", "keras", "jax"]
 STREAMED_ROWS = 10_000_000
-
-Figures = dict[str, list[float]]
-
-
-def train(job: Path, *flags: object) -> tuple[list[float], float]:
-    """Each epoch's rows/s, and the peak memory of the largest process."""
-    with tempfile.TemporaryDirectory() as folder:
-        files = ["--state", folder, "-o", Path(folder) / "model"]
-        report, mib = output_and_memory(BIN / "lockstep", "train", job, "--json", *files, *flags)
-    return [epoch["rows_per_second"] for epoch in json.loads(report)["history"]], mib
 
 
 def fma_peak() -> float:
@@ -113,7 +114,7 @@ def compare_whole_runs(folder: Path, options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    known = [*WORKLOADS, "housing"]
+    known = [*WORKLOADS, "clicks", "housing"]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"default: {' '.join(known)}")
     parser.add_argument("--peer-python", type=Path, required=True, help=argparse.SUPPRESS)
@@ -131,6 +132,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             if workload == "housing":
                 compare_whole_runs(Path(folder), options)
+            elif workload == "clicks":
+                clicks.show(clicks.measure(Path(folder), options))
             else:
                 ratios.append(show(workload, measure(workload, Path(folder), options)))
     if len(ratios) > 1:

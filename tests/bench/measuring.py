@@ -1,11 +1,13 @@
 """The workloads, and what the benchmarks share."""
 
 import contextlib
+import json
 import os
 import re
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +18,11 @@ import pyarrow.parquet as pq
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 BIN = ROOT / "build" / "bin"
+SHARED = ROOT.parent / "shared"
 # The daemons' local credentials stay out of the home folder.
 os.environ["XDG_STATE_HOME"] = str(ROOT / "build" / "bench-user")
+
+Figures = dict[str, list[float]]
 
 
 class Workload(NamedTuple):
@@ -80,6 +85,14 @@ def output_and_memory(*command: object) -> tuple[str, float]:
 
 def output_of(*command: object) -> str:
     return output_and_memory(*command)[0]
+
+
+def train(job: Path, *flags: object) -> tuple[list[float], float]:
+    """Each epoch's rows/s, and the peak memory of the largest process."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = ["--state", folder, "-o", Path(folder) / "model"]
+        report, mib = output_and_memory(BIN / "lockstep", "train", job, "--json", *files, *flags)
+    return [epoch["rows_per_second"] for epoch in json.loads(report)["history"]], mib
 
 
 def summary(values: list[float], decimals: int = 0) -> str:

@@ -21,7 +21,7 @@ v1::Encoding BranchedEncoding() {
   CHECK(google::protobuf::TextFormat::ParseFromString(R"(
       inputs { name: "tags" }
       inputs { name: "table" }
-      features { column: "tags" ids { values: ["a", "b"] bag: 2 } }
+      features { column: "tags" ids { vocabulary { count: 2 } bag: 2 } }
       features { column: "size" input: 1 number {} }
       features { column: "shop" input: 1 categories { values: "north" } }
       label { column: "y" number {} }

@@ -206,8 +206,10 @@ void Strike(Simulation& simulation) {
       return cluster.StopWorker(worker);
     case 7:
       if (!cluster.files.empty()) {
-        std::next(cluster.files.begin(), timeline.Below(cluster.files.size()))
-            ->second.resize(99);
+        auto& [name, bytes] = *std::next(cluster.files.begin(),
+                                         timeline.Below(cluster.files.size()));
+        // Before its first checkpoint, a run has no other copy of these.
+        if (!absl::StrContains(name, "ids-")) bytes.resize(99);
       }
       return;
     case 8:
@@ -246,6 +248,7 @@ void Storm(uint64_t seed, std::vector<std::string>& incidents) {
                    [&] { Strike(simulation); });
   }
   simulation.RunToTheEnd();
+  EXPECT_THAT(simulation.cluster.unfinished_files, testing::IsEmpty());
   incidents.insert(incidents.end(), simulation.incidents.begin(),
                    simulation.incidents.end());
   for (const v1::Placement& placement : simulation.placements) {

@@ -1,7 +1,9 @@
 #include "tests/simulation/tiny_jobs.h"
 
+#include "absl/strings/str_cat.h"
 #include "common/base/numerics_version.h"
 #include "common/base/random.h"
+#include "common/data/columns/id_vocabulary.h"
 #include "common/data/loader/memory_rows.h"
 #include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
@@ -16,6 +18,19 @@ namespace lockstep::simulation {
 namespace {
 
 constexpr int kWidth = 3;
+constexpr int kIds = 12;
+
+// A job with two inputs has ids in its first column.
+void AddIds(const v1::JobSpec& job, v1::Encoding& encoding) {
+  for (const v1::InputSpec& input : job.data().inputs())
+    encoding.add_inputs()->set_name(input.name());
+  for (int i = 1; i < kWidth; ++i) encoding.mutable_features(i)->set_input(1);
+  IdCounts counts("");
+  for (int i = 0; i < kIds; ++i)
+    CHECK_EQ(counts.AddRow({absl::StrCat("user ", i)}), absl::OkStatus());
+  v1::Ids& ids = *encoding.mutable_features(0)->mutable_ids();
+  CHECK(GrowVocabulary(counts, 1, *ids.mutable_vocabulary()).ok());
+}
 
 // Has two stages of tasks, and insists on each result once and in order.
 class TinyPlanner final : public Planner {
@@ -81,12 +96,13 @@ v1::Plan TinyPlan(const v1::JobSpec& job) {
   v1::Plan plan;
   for (int i = 0; i < kWidth; ++i)
     plan.mutable_encoding()->add_features()->mutable_number();
+  if (!job.data().inputs().empty()) AddIds(job, *plan.mutable_encoding());
   plan.mutable_encoding()->mutable_label()->set_column(job.data().label(0));
   plan.set_train_rows(26);
   plan.set_validation_rows(HasValidation(job) ? 11 : 0);
   plan.set_lanes(LaneCount(job));
   plan.set_weight_count(
-      BuildArchitecture(job, Shape{kWidth})->model.weight_count());
+      BuildArchitecture(job, plan.encoding())->model.weight_count());
   plan.set_numerics_version(job.name() == "older" ? kNumericsVersion - 1
                                                   : kNumericsVersion);
   return plan;
@@ -130,6 +146,11 @@ const std::vector<TinyJob>& TinyJobs() {
                      "steps_per_epoch=3", "epochs=7", "optimizer=sgd"}),
       TrainUnbroken({"name=empty-lanes", "lanes=8", "batch_size=5", "epochs=3",
                      "optimizer.sgd.momentum=0.5"}),
+      TrainUnbroken(
+          {"name=table",
+           "data.inputs={user: {ids: user}, rest: {features: [a, b]}}",
+           "model=[{name: u, input: user, embedding: {output_dim: 2, lazy: "
+           "true}}, {input: [u, rest], concatenate: {}}, dense: {units: 1}]"}),
       NormalizedJob()};
   return jobs;
 }
@@ -170,6 +191,8 @@ absl::StatusOr<std::unique_ptr<LaneRows>> MemoryMachine::OpenRows(
       const int64_t index = position / plan.lanes();
       for (int i = 0; i < kWidth; ++i)
         row[i] = random.Signed(index * kWidth + i);
+      if (plan.encoding().features(0).has_ids())
+        row[0] = 1 + random.Fork(1).Below(index, kIds);
       row[kWidth] = row[kWidth - 1] + random.Fork(0).Signed(index);
     }
   }

@@ -121,6 +121,16 @@ JOBS = {
         "quantile": table(loss="{quantile: 0.9}"),
         "poisson": ending("softplus", "poisson"),
         "cosine_similarity": ending("linear", "cosine_similarity"),
+        "in_batch_softmax": job(
+            "categories",
+            data="{train: categories/train.csv, inputs: {shop: {ids: shop}, floor: {ids: floor}}}",
+            model="[{name: a, input: shop, embedding: {output_dim: 2, lazy: true}},"
+            " {name: b, input: floor, embedding: {output_dim: 2}},"
+            " {input: [a, b], dot: {axes: -1, normalize: true}}]",
+            loss="{in_batch_softmax: {temperature: 0.2}}",
+            metrics="[]",
+            schedule="[]",
+        ),
     },
     "optimizer": {
         "sgd": table(optimizer="{sgd: {momentum: 0.9, nesterov: true}}"),

@@ -53,8 +53,7 @@ absl::Status LocalMachine::FetchVocabularies(const v1::StoredFile& file,
       absl::IsNotFound(status)) {
     return BadInput(
         "the coordinator's copy of the vocabularies is damaged or missing "
-        "(%s); "
-        "restore it from a backup, or train the job afresh",
+        "(%s); restore it from a backup, or train the job afresh",
         status.message());
   }
   return absl::AbortedError(absl::StrCat(

@@ -4,6 +4,7 @@
 #include <utility>
 #include <variant>
 
+#include "common/base/messages.h"
 #include "common/data/spec/vocabularies.h"
 #include "common/job/data_needs.h"
 #include "glog/logging.h"
@@ -84,8 +85,13 @@ WorkResult Driver::Do(const MergeResults& work) {
 
 WorkResult Driver::Do(const LoadRows& work) {
   if (LacksVocabularies(work.encoding)) {
-    const absl::Status fetched =
-        machine_.FetchVocabularies(work.order.ids(), work.encoding);
+    absl::Status fetched = BadInput(
+        "the coordinator has no copy of the vocabularies; train the job "
+        "afresh");
+    for (const v1::StoredFile& file : work.order.ids()) {
+      fetched = machine_.FetchVocabularies(file, work.encoding);
+      if (!absl::IsInvalidArgument(fetched)) break;
+    }
     if (absl::IsCancelled(fetched)) return WorkCancelled{};
     if (!fetched.ok()) return RowsLoaded{fetched};
   }

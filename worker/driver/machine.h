@@ -41,8 +41,8 @@ class Machine {
 
   virtual std::unique_ptr<Scanner> NewScanner(const v1::PlanOrder& order) = 0;
 
-  // Attaches them from the coordinator's file. It may return Cancelled as a
-  // Scanner does.
+  // Attaches them from the coordinator's file. It is InvalidArgument if that
+  // is damaged, and may be Cancelled as for a Scanner.
   virtual absl::Status FetchVocabularies(const v1::StoredFile& file,
                                          v1::Encoding& encoding) = 0;
 

@@ -21,8 +21,7 @@ bool NamesModelFile(const std::string& word) {
 
 absl::Status Inspect(const RunOptions& options) {
   if (NamesModelFile(options.run)) {
-    ABSL_ASSIGN_OR_RETURN(const Model model,
-                          LoadModel(options.run, Verify::kOnUse));
+    ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(options.run));
     PrintModel(model, options.json);
     return absl::OkStatus();
   }

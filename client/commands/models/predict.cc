@@ -83,11 +83,23 @@ void AddPredictCommand(CommandSet& commands) {
                 "Write the values after each time series' last row instead")
       ->excludes("--keep")
       ->excludes("--encoded");
+  command
+      .add_option("--layer", table.layer,
+                  "Write this layer's values instead, from the inputs it needs")
+      ->check([](const std::string& given) {
+        return given.empty() ? "is empty; give a name" : "";
+      })
+      ->type_name("NAME")
+      ->excludes("--encoded")
+      ->excludes("--probabilities")
+      ->excludes("--forecast");
   command.add_flag(
       "--verbatim", table.verbatim,
       "Put no ' before text that looks like a spreadsheet formula");
   AddExamples(command, {"lockstep predict houses.safetensors new.csv --keep id "
-                        "-o prices.parquet"});
+                        "-o prices.parquet",
+                        "lockstep predict towers.safetensors films.csv --layer "
+                        "film_vector -o vectors.parquet"});
 }
 
 }  // namespace lockstep::client

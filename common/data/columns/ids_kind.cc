@@ -25,8 +25,7 @@ absl::Status ExplainLimit(const absl::Status& status, const InputConfig& input,
   if (!absl::IsOutOfRange(status)) return status;
   return BadInput(
       "%s.ids: the column %s has over %s different ids or %s bytes of them, "
-      "the "
-      "limit for a vocabulary; raise min_rows, or start afresh with "
+      "the limit for a vocabulary; raise min_rows, or start afresh with "
       "hash_buckets, such as {columns: [%s], hash_buckets: 1000000}",
       input.key, Quoted(column), Grouped(kMaxIds), Grouped(kMaxIdBytes),
       Printable(column));

@@ -32,7 +32,7 @@ std::vector<v1::Label*> MutableLabelsOf(v1::Encoding& encoding) {
 std::vector<std::string> LabelColumns(const v1::Encoding& encoding) {
   std::vector<std::string> columns;
   for (const v1::Label* const label : LabelsOf(encoding)) {
-    if (!label->has_reconstructs()) columns.push_back(label->column());
+    if (HasColumn(*label)) columns.push_back(label->column());
   }
   return columns;
 }

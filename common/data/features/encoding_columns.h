@@ -13,6 +13,11 @@ namespace lockstep {
 // The columns of the features, and then those of the texts.
 std::vector<std::string> FeatureColumns(const v1::Encoding& encoding);
 
+// Whether the label is read from the data, and takes room in a packed row.
+inline bool HasColumn(const v1::Label& label) {
+  return !label.has_reconstructs() && !label.has_retrieves();
+}
+
 // Output by output.
 std::vector<const v1::Label*> LabelsOf(const v1::Encoding& encoding);
 std::vector<v1::Label*> MutableLabelsOf(v1::Encoding& encoding);

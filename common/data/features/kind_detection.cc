@@ -98,18 +98,19 @@ absl::StatusOr<v1::Feature> KindDetector::DetectFeature(
 }
 
 absl::StatusOr<v1::Feature> KindDetector::DetectSortKey(
-    const std::string& column, const v1::ColumnEvidence& evidence) const {
+    std::string_view key, const std::string& column,
+    const v1::ColumnEvidence& evidence) const {
   std::vector<std::string> notes;
   ABSL_ASSIGN_OR_RETURN(
-      v1::Feature key,
+      v1::Feature feature,
       Detect(column, {.evidence = evidence, .spec = spec_, .is_sort_key = true},
              notes));
-  const ColumnKind& kind = KindOf(key);
-  if (!kind.traits().ordered.empty()) return key;
+  const ColumnKind& kind = KindOf(feature);
+  if (!kind.traits().ordered.empty()) return feature;
   return BadInput(
-      "data.window.order_by: the column %s holds %s, which have no order in "
+      "%s: the column %s holds %s, which have no order in "
       "time; name columns of numbers or dates",
-      Quoted(column), kind.Contents(evidence));
+      key, Quoted(column), kind.Contents(evidence));
 }
 
 absl::StatusOr<v1::Feature> KindDetector::Detect(

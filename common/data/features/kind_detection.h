@@ -40,10 +40,11 @@ class KindDetector {
       const std::string& column, const v1::ColumnEvidence& evidence,
       std::vector<std::string>& notes) const;
 
-  // The same for a column of data.window.order_by, from its cells alone. Fails
-  // for a kind that has no order.
+  // The same for a column that the job's `key` sorts by, from its cells alone.
+  // Fails for a kind that has no order.
   absl::StatusOr<v1::Feature> DetectSortKey(
-      const std::string& column, const v1::ColumnEvidence& evidence) const;
+      std::string_view key, const std::string& column,
+      const v1::ColumnEvidence& evidence) const;
 
  private:
   absl::StatusOr<v1::Feature> Detect(const std::string& column,

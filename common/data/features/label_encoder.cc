@@ -99,7 +99,7 @@ absl::StatusOr<Labels> LabelEncoder::Read(Batch& batch) const {
   std::vector<LabelSource> sources(targets_.size());
   for (size_t i = 0; i < targets_.size(); ++i) {
     const v1::Label& first = *targets_[i].labels[0];
-    if (first.has_reconstructs()) continue;
+    if (!HasColumn(first)) continue;
     sources[i] = {static_cast<int>(targets_[i].labels.size()),
                   first.has_classes(), first.range(), &classes_[i]};
   }

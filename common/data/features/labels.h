@@ -17,7 +17,7 @@ namespace lockstep {
 
 // How the labels of one output are read.
 struct LabelSource {
-  int columns = 0;  // None if it reconstructs an input.
+  int columns = 0;  // None if it learns from the inputs alone.
   bool has_classes = false;
   v1::Label::Range range = v1::Label::RANGE_ANY;
   // If set, a doubtful word is a label if it is one of these.

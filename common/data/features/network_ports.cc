@@ -75,7 +75,7 @@ bool HasSoundLabels(const v1::Encoding& encoding) {
     if (first.output() != output++ || target.count > kMaxElements ||
         std::ranges::any_of(target.labels, [&](const v1::Label* label) {
           return label->has_classes() != first.has_classes() ||
-                 (label->has_reconstructs() && target.labels.size() > 1);
+                 (!HasColumn(*label) && target.labels.size() > 1);
         }))
       return false;
     if (!first.has_reconstructs()) continue;

@@ -33,20 +33,29 @@ RowEncoder::RowEncoder(const v1::Encoding& encoding,
       layout_(encoding, !weights_.empty()),
       labels_(encoding),
       options_{.vectors = vectors} {
-  const std::vector<v1::Label::Range> ranges = ReconstructedRanges(encoding);
-  int first_source = 0;
-  for (const ColumnEncoding& column : ColumnEncodings(encoding)) {
-    const int sources = column.kind.Sources(column).size();
-    columns_.push_back({column.kind.NewPacker(column), first_source, sources,
-                        ranges[column.input]});
-    first_source += sources;
+  std::vector<int> all(std::max(encoding.inputs_size(), 1));
+  std::iota(all.begin(), all.end(), 0);
+  KeepInputs(all);
+}
+
+void RowEncoder::KeepInputs(absl::Span<const int> inputs) {
+  const std::vector<v1::Label::Range> ranges = ReconstructedRanges(encoding_);
+  columns_.clear();
+  sources_.clear();
+  for (const ColumnEncoding& column : ColumnEncodings(encoding_)) {
+    if (!std::ranges::binary_search(inputs, column.input)) continue;
+    const std::vector<std::string> own = column.kind.Sources(column);
+    columns_.push_back({column.index, column.kind.NewPacker(column),
+                        static_cast<int>(sources_.size()),
+                        static_cast<int>(own.size()), ranges[column.input]});
+    sources_.insert(sources_.end(), own.begin(), own.end());
   }
-  sources_in_order_.resize(first_source);
+  sources_in_order_.resize(sources_.size());
   std::iota(sources_in_order_.begin(), sources_in_order_.end(), 0);
 }
 
 std::vector<std::string> RowEncoder::Columns() const {
-  std::vector<std::string> columns = FeatureColumns(encoding_);
+  std::vector<std::string> columns = sources_;
   for (const std::string& weight : weights_) {
     if (!weight.empty()) columns.push_back(weight);
   }
@@ -69,27 +78,26 @@ absl::Status RowEncoder::PackColumns(Batch& batch, Rows rows,
   batch.SetEncodingVersion(encoding_.version());
   if (rows.empty()) return absl::OkStatus();
   if (columns.empty()) columns = sources_in_order_;
-  for (int i = 0; i < std::ssize(columns_); ++i) {
-    const Column& column = columns_[i];
+  for (const Column& column : columns_) {
     const PackTarget target = {
         batch,
         columns.subspan(column.first_source, column.sources),
         rows,
         packed,
-        layout_.offset(i),
+        layout_.offset(column.index),
         labelled ? column.range : v1::Label::RANGE_ANY};
-    ABSL_RETURN_IF_ERROR(
-        column.packer->Pack(target, options_, interrupted, unseen_.Of(i)));
+    ABSL_RETURN_IF_ERROR(column.packer->Pack(target, options_, interrupted,
+                                             unseen_.Of(column.index)));
   }
   return absl::OkStatus();
 }
 
-absl::Status RowEncoder::PackLabelled(Batch& values, Batch& labels,
-                                      absl::FunctionRef<float*()> destination,
-                                      const Interrupted& interrupted) {
+absl::Status RowEncoder::PackLabelled(
+    Batch& values, Batch& labels, absl::FunctionRef<float*(int)> destination,
+    const Interrupted& interrupted) {
   ABSL_ASSIGN_OR_RETURN(const Labels read, labels_.Read(labels));
   std::vector<float*> packed(values.rows());
-  for (const int row : read.rows) packed[row] = destination();
+  for (const int row : read.rows) packed[row] = destination(row);
   ABSL_RETURN_IF_ERROR(PackTargets(values, labels, read, packed));
   const PackedRows kept = PackedRows::Among(read.rows, packed);
   return PackColumns(values, kept.rows, kept.packed, {}, interrupted,

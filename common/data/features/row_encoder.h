@@ -33,6 +33,10 @@ class RowEncoder {
                       TextVectors* vectors = nullptr);
 
   const RowLayout& layout() const { return layout_; }
+  // From now on it neither reads nor writes the columns of other inputs than
+  // these, which are in order, and
+  // FeatureColumns() below stands for the rest.
+  void KeepInputs(absl::Span<const int> inputs);
   // The FeatureColumns(), and then the columns of the weights.
   std::vector<std::string> Columns() const;
 
@@ -45,9 +49,9 @@ class RowEncoder {
 
   // Packs whole rows, from `values` that start with Columns() and `labels` that
   // start with LabelColumns(). For each row that has some output's labels, in
-  // order, it asks `destination` where the row goes, and skips the row on null.
+  // order, it asks destination(row) where that goes, and skips it on null.
   absl::Status PackLabelled(Batch& values, Batch& labels,
-                            absl::FunctionRef<float*()> destination,
+                            absl::FunctionRef<float*(int)> destination,
                             const Interrupted& interrupted = NeverInterrupted);
   // Writes row i to packed[i], with NaN for the outputs whose labels it lacks.
   absl::Status PackEveryRow(Batch& values, Batch& labels,
@@ -84,6 +88,7 @@ class RowEncoder {
 
  private:
   struct Column {
+    int index = 0;  // As in ColumnEncoding.
     std::unique_ptr<ColumnPacker> packer;
     // Its part of FeatureColumns().
     int first_source = 0;
@@ -105,7 +110,8 @@ class RowEncoder {
   const std::vector<std::string> weights_;
   const RowLayout layout_;
   const LabelEncoder labels_;
-  std::vector<Column> columns_;  // By ColumnEncoding::index.
+  std::vector<Column> columns_;
+  std::vector<std::string> sources_;  // The FeatureColumns().
   // 0, 1, 2, ... for each of FeatureColumns().
   std::vector<int> sources_in_order_;
   PackOptions options_;

@@ -85,7 +85,7 @@ RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
           inputs.at(std::ranges::find(named, label.reconstructs(),
                                       &v1::InputEncoding::name) -
                     named.begin());
-    } else {
+    } else if (HasColumn(label)) {
       output.width = target.count / label_rows_;
       labels_ += output.width;
     }
@@ -94,7 +94,7 @@ RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
 
 bool RowLayout::IsLabelled(const float* packed) const {
   return std::ranges::any_of(outputs_, [&](const OutputPart& output) {
-    return output.reconstructs || !std::isnan(packed[output.packed]);
+    return output.width == 0 || !std::isnan(packed[output.packed]);
   });
 }
 
@@ -126,6 +126,10 @@ void RowLayout::FillLeadingMissing(float* input) const {
 
 int64_t RowLayout::FillLabels(const OutputPart& output, const float* packed,
                               float* labels) const {
+  if (output.width == 0) {  // It retrieves, and its loss reads no label.
+    *labels = 0;
+    return 1;
+  }
   packed += rows_before_labels_ * width() + output.packed;
   bool lacks_some = false;
   for (int64_t row = 0; row < label_rows_; ++row, packed += width()) {

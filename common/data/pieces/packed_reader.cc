@@ -14,6 +14,7 @@ std::vector<std::string> PlannedColumns(const DataConfig& config,
   if (set == kTrainSet) {
     columns.insert(columns.end(), plan.empty_columns().begin(),
                    plan.empty_columns().end());
+    AddSplitColumn(plan.split(), columns);
   }
   return columns;
 }
@@ -23,7 +24,7 @@ PackedReader::PackedReader(const Storage& storage, const DataConfig& config,
                            TextVectors* vectors)
     : storage_(storage),
       set_(set),
-      split_(config, plan.train().labelled_rows()),
+      split_(config, plan.train().labelled_rows(), plan.split()),
       columns_(PlannedColumns(config, plan, set)),
       reader_(storage, config, PlannedFiles(plan, set),
               PlannedFiles(plan, LabelSetOf(set))),
@@ -40,10 +41,11 @@ absl::Status PackedReader::Read(int piece, const Interrupted& interrupted,
   const IndexedPiece& planned = reader_.pieces()[piece];
   int64_t labelled = planned.labelled_before;
   const int64_t end = labelled + planned.piece->labelled_rows();
-  const auto next = [&]() -> float* {
-    const int64_t row = labelled++;
-    if (row >= end) return nullptr;
-    return destination(set_ == kValidationSet || split_.IsValidation(row));
+  const auto next = [&](int row) -> float* {
+    const int64_t before = labelled++;
+    if (before >= end) return nullptr;
+    return destination(set_ == kValidationSet ||
+                       split_.IsValidation(before, row));
   };
   ABSL_RETURN_IF_ERROR(reader_.Read(
       piece, columns_, interrupted,
@@ -51,6 +53,8 @@ absl::Status PackedReader::Read(int piece, const Interrupted& interrupted,
         for (int64_t begin = 0; begin < values.rows(); begin += max_rows()) {
           Batch some_values = values.Slice(begin, max_rows());
           Batch some_labels = labels.Slice(begin, max_rows());
+          if (set_ == kTrainSet)
+            ABSL_RETURN_IF_ERROR(split_.Read(some_values, columns_));
           ABSL_RETURN_IF_ERROR(encoder_.PackLabelled(some_values, some_labels,
                                                      next, interrupted));
           ABSL_RETURN_IF_ERROR(packed());

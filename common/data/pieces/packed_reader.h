@@ -44,7 +44,7 @@ class PackedReader {
  private:
   const Storage& storage_;
   const DataSet set_;
-  const ValidationSplit split_;
+  ValidationSplit split_;
   const std::vector<std::string> columns_;
   PieceReader reader_;
   RowEncoder encoder_;

@@ -35,8 +35,8 @@ absl::Status TryRows(TaskContext& context, RowEncoder& encoder,
     const bool counted = context.piece(piece).has_labelled_rows();
     const auto encode = [&](Batch& values, Batch& labels) {
       int64_t labelled = 0;
-      absl::Status packed = encoder.PackLabelled(values, labels, [&] {
-        context.TakeRow(piece);
+      absl::Status packed = encoder.PackLabelled(values, labels, [&](int row) {
+        context.TakeRow(piece, row);
         ++labelled;
         return scratch.data();
       });

@@ -76,7 +76,7 @@ absl::Status RunFitTask(TaskContext& context) {
       ABSL_ASSIGN_OR_RETURN(const Labels labels, context.LabelsOf(label_batch));
       std::vector<TableFit::Use> uses(values.rows(), TableFit::kNone);
       for (const int row : labels.rows)
-        uses[row] = UseFor(context.TakeRow(piece));
+        uses[row] = UseFor(context.TakeRow(piece, row));
       // Time series have their own split, which covers unlabelled rows too.
       for (size_t row = 0; row < uses.size() && next_row < series_trains.size();
            ++row) {

@@ -14,6 +14,8 @@ absl::Status RunTask(TaskContext& context) {
       return RunOutlineTask(context);
     case v1::ScanTask::kSurvey:
       return RunSurveyTask(context);
+    case v1::ScanTask::kSampleSplit:
+      return RunSplitTask(context);
     case v1::ScanTask::kFit:
       return RunFitTask(context);
     case v1::ScanTask::kTryEncoding:

@@ -17,7 +17,7 @@ TaskContext::TaskContext(const Storage& storage, const DataConfig& config,
       result_(result),
       reader_(storage, config, task.files(), task.labels(),
               task.label_offset()),
-      split_(config, task.labelled_rows()),
+      split_(config, task.labelled_rows(), task.split()),
       next_labelled_(task.labelled_before()) {
   *result.mutable_files() = task.files();
   for (v1::DataFile& file : *result.mutable_files()->mutable_files()) {
@@ -63,11 +63,16 @@ absl::Status TaskContext::Read(int piece,
 }
 
 absl::Status TaskContext::ReadAndSeal(int piece,
-                                      const std::vector<std::string>& columns,
+                                      std::vector<std::string> columns,
                                       PieceReader::Visitor visit) {
   const int64_t before = next_labelled_;
-  ABSL_RETURN_IF_ERROR(
-      Read(piece, columns, visit, pieces_[piece]->mutable_checksum()));
+  AddSplitColumn(task_.split(), columns);
+  const auto split_and_visit = [&](Batch& values, Batch& labels) {
+    const absl::Status read = split_.Read(values, columns);
+    return read.ok() ? visit(values, labels) : read;
+  };
+  ABSL_RETURN_IF_ERROR(Read(piece, columns, split_and_visit,
+                            pieces_[piece]->mutable_checksum()));
   return next_labelled_ - before == pieces_[piece]->labelled_rows()
              ? absl::OkStatus()
              : storage_.ChangedError(*reader_.pieces()[piece].file);
@@ -77,8 +82,8 @@ absl::StatusOr<Labels> TaskContext::LabelsOf(Batch& labels) const {
   return ReadLabels(labels, LabelSources(config_));
 }
 
-bool TaskContext::TakeRow(int piece) {
-  if (!split_.IsValidation(next_labelled_++)) return true;
+bool TaskContext::TakeRow(int piece, int row) {
+  if (!split_.IsValidation(next_labelled_++, row)) return true;
   pieces_[piece]->set_split_rows(pieces_[piece]->split_rows() + 1);
   return false;
 }

@@ -1,4 +1,4 @@
-// What the four kinds of scan task share: the task's inputs, a reader for its
+// What the kinds of scan task share: the task's inputs, a reader for its
 // pieces, and the counting of their rows into its result.
 #pragma once
 
@@ -44,13 +44,14 @@ class TaskContext {
   // The read that training's reads will be checked against: it stores the
   // piece's checksum. `visit` must call TakeRow() for each labelled row. Fails
   // if there are not as many of them as were counted.
-  absl::Status ReadAndSeal(int piece, const std::vector<std::string>& columns,
+  absl::Status ReadAndSeal(int piece, std::vector<std::string> columns,
                            PieceReader::Visitor visit);
 
   absl::StatusOr<Labels> LabelsOf(Batch& labels) const;
 
-  // Moves on to the next labelled row, and returns whether it is for training.
-  bool TakeRow(int piece);
+  // Moves on to the next labelled row, which is that `row` of the batch, and
+  // returns whether it is for training.
+  bool TakeRow(int piece, int row);
   // Adds a batch of `rows`, of which some are `labelled`, to the counts.
   void CountRows(int piece, int64_t labelled, int64_t rows);
 
@@ -61,7 +62,7 @@ class TaskContext {
   const Interrupted& interrupted_;
   v1::ScanResult& result_;
   PieceReader reader_;
-  const ValidationSplit split_;
+  ValidationSplit split_;
   int64_t next_labelled_;  // Counted through the whole data set.
   std::vector<v1::Piece*> pieces_;
 };

@@ -1,4 +1,4 @@
-// The four kinds of scan task, in the order in which the first pass has them.
+// The kinds of scan task, in the order in which the first pass has them.
 // Each has a file of its own, and writes what it finds to the context's result.
 #pragma once
 
@@ -13,6 +13,9 @@ absl::Status RunOutlineTask(TaskContext& context);
 
 // Counts the rows and the classes, and gathers evidence of the columns' kinds.
 absl::Status RunSurveyTask(TaskContext& context);
+
+// Samples the keys by which data.validation_split is to cut the rows.
+absl::Status RunSplitTask(TaskContext& context);
 
 // Gathers each column's statistics from the training rows.
 absl::Status RunFitTask(TaskContext& context);

@@ -37,6 +37,8 @@ std::vector<std::string> NamedColumns(const DataConfig& config) {
   for (const OutputConfig& output : config.outputs) {
     if (!output.weight.empty()) names.push_back(output.weight);
   }
+  if (data.has_validation_by()) names.push_back(data.validation_by());
+  if (data.has_validation_last()) names.push_back(data.validation_last());
   if (data.labels_from().has_key()) names.push_back(data.labels_from().key());
   return names;
 }

@@ -33,7 +33,7 @@ struct InputConfig {
 
 // One of the network's outputs.
 struct OutputConfig {
-  // Empty if it reconstructs an input.
+  // Empty if it learns from the inputs alone.
   std::vector<std::string> labels;
   // Whether the labels name classes. Otherwise they are numbers in that range.
   bool has_classes = false;

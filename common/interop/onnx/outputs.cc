@@ -1,6 +1,7 @@
 // What PredictionColumns makes of a network's outputs, as ONNX operators.
 #include <algorithm>
 
+#include "common/data/features/encoding_columns.h"
 #include "common/interop/onnx/parts.h"
 #include "common/model/model_outputs.h"
 
@@ -21,8 +22,10 @@ Shape LabelShape(const ModelOutput& output) {
 void AddNumberOutput(const ModelOutput& output, OnnxValue y,
                      const std::string& name, OnnxGraph& graph) {
   const Shape row = LabelShape(output);
-  if (output.label().has_reconstructs()) {
-    graph.Output({name, OnnxGraph::kFloat, row, "the encoded input"},
+  if (!HasColumn(output.label())) {
+    graph.Output({name, OnnxGraph::kFloat, row,
+                  output.label().has_retrieves() ? "how well the pair matches"
+                                                 : "the encoded input"},
                  graph.Reshape(y, row));
     return;
   }

@@ -91,4 +91,32 @@ struct CrossEntropyArgs {
   }
 };
 
+// Readies the scores of one lane's queries against its candidates for a
+// cross-entropy, in which row i is to pick candidate i. Each score loses its
+// candidate's offset. Another candidate with the identity of the row's own is
+// no wrong answer, so its score becomes minus infinity.
+struct MaskScoresArgs {
+  int64_t rows = 0;
+  int64_t identity_width = 1;
+  const float* offsets = nullptr;     // [rows]
+  const float* identities = nullptr;  // [rows, identity_width]
+  float* scores = nullptr;            // [rows, rows], changed in place.
+  float* labels = nullptr;            // [rows]
+
+  int64_t tasks() const { return rows; }
+  int64_t values_per_task() const { return rows; }
+  LOCKSTEP_PORTABLE void Run(int64_t task) const {
+    const float* const own = identities + task * identity_width;
+    float* const row = scores + task * rows;
+    for (int64_t j = 0; j < rows; ++j) {
+      const float* const other = identities + j * identity_width;
+      int64_t same = 0;
+      while (same < identity_width && own[same] == other[same]) ++same;
+      row[j] =
+          same == identity_width && j != task ? -INFINITY : row[j] - offsets[j];
+    }
+    labels[task] = static_cast<float>(task);
+  }
+};
+
 }  // namespace lockstep

@@ -26,9 +26,31 @@ Kernels SoftmaxPasses(Arrays& arrays, int64_t vectors, int64_t width,
                            gradient, arrays.Noise(size)}};
 }
 
+// Few identities, so that many rows share one.
+Kernels MaskedScores(Arrays& arrays, int64_t rows, int64_t identity_width) {
+  float* const scores = arrays.Noise(rows * rows, 3);
+  float* const labels = arrays.Noise(rows);
+  return {MaskScoresArgs{rows, identity_width, arrays.Noise(rows),
+                         arrays.Ids(rows * identity_width, 3), scores, labels},
+          CrossEntropyArgs{
+              rows, rows, scores, labels, nullptr, {}, arrays.Noise(rows)},
+          CrossEntropyArgs{rows,
+                           rows,
+                           scores,
+                           labels,
+                           arrays.Noise(rows),
+                           {},
+                           arrays.Noise(rows * rows)}};
+}
+
 }  // namespace
 
 void AddSoftmaxCases(Cases& cases) {
+  for (const int64_t rows : {0, 1, 37}) {
+    cases.push_back({absl::StrCat("a lane of ", rows), [=](Arrays& arrays) {
+                       return MaskedScores(arrays, rows, 1 + rows % 3);
+                     }});
+  }
   const int64_t sizes[][2] = {{0, 3},    {131, 1},  {131, 2}, {131, 10},
                               {131, 16}, {131, 77}, {9, 33}};
   for (const auto& size : sizes) {

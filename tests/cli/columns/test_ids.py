@@ -1,6 +1,5 @@
 """Columns under `ids`: their vocabularies, hashes and bags."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -44,9 +43,10 @@ def slots(users, **keys):
     return encoded(*job(data__train=path, **keys))[1]
 
 
-def features(model):
+def vocabulary(model, feature=0):
     with safe_open(model, "numpy") as file:
-        return json.loads(file.metadata()["model"])["encoding"]["features"]
+        ends, text = (file.get_tensor(f"ids/{feature}/{part}") for part in ("ends", "text"))
+    return [each.tobytes().decode() for each in np.split(text, ends[:-1])]
 
 
 def predicted(model, data="rows.csv"):
@@ -181,9 +181,35 @@ def test_a_model_learns_from_bags_however_they_are_stored_and_exports():
     )
 
 
-def test_too_many_ids_are_refused_with_the_way_out():
-    write_users(pa.array(range(1_000_001)), "rows.parquet")
-    assert "set hash_buckets" in refusal("check", *job(data__train="rows.parquet"))
+def test_over_a_million_ids_are_tensors_and_the_same_on_any_workers():
+    users = 2**62 + 3 * np.arange(1_100_000)
+    content = pa.table({"user": users, "y": np.arange(len(users)) % 7})
+    keys = {"batch_size": 65536, "optimizer": "{sgd: {learning_rate: 1000}}"}
+    keys |= {"model": "[embedding: {output_dim: 1}]", "data__train": "parts"}
+    write_parts(content, "parts", 70)
+    run = report("train", *job(**keys), "--workers", 2)
+    assert run["weights"] == len(users) + 1
+    assert report("train", *job(**keys), "--fresh", "-o", "alone")["digest"] == run["digest"]
+    assert int.from_bytes(Path("alone").read_bytes()[:8], "little") < 10_000
+    write_users([users[-1], users[-1] - 1, users[-1] + 1, users[0]], "new.csv")
+    last, before, after, first = predicted("alone", "new.csv")
+    assert before == after and len({last, before, first}) == 3
+
+
+def test_an_unseen_id_gets_the_mean_of_the_rows_unless_training_has_such_ids():
+    def table(users, **keys):
+        write_users(users)
+        report("train", *job(epochs=5, **keys), "--fresh")
+        with safe_open("job.safetensors", "numpy") as file:
+            return file.get_tensor("embedding/embeddings")
+
+    rows = table(["a", "b", "c"] * 20)
+    np.testing.assert_allclose(rows[0], rows[1:].mean(0), atol=1e-7)
+    rows = table(["a", "b", "c"] * 20 + [""] * 20)
+    assert not np.allclose(rows[0], rows[1:].mean(0), atol=1e-3)
+    # No id of training has most of these buckets.
+    rows = table(["a", "b", "c"] * 20, data__ids="{columns: user, hash_buckets: 50}")
+    assert len(np.unique(rows, axis=0)) == 4
 
 
 @pytest.mark.parametrize("embedding", ["{output_dim: 4}", "{output_dim: 4, input_dim: 9}"])
@@ -196,7 +222,7 @@ def test_a_run_from_a_model_learns_new_ids(embedding):
 
     notes = report("train", *job(**keys), *FROZEN)["notes"]
     assert 'gain 2 new values, such as "c"' in notes[0]
-    grown = [each["ids"]["values"] for each in features("job.safetensors")]
+    grown = [vocabulary("job.safetensors", feature) for feature in (0, 1)]
     assert grown == [["a", "b", "c", "d"], ["x", "z", "new"]]
     assert predicted("job.safetensors") == predicted("base")
     report("train", *job(**keys, init_from="base", epochs=60))

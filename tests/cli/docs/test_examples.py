@@ -4,8 +4,11 @@ import datetime
 import shutil
 
 import numpy as np
+import pyarrow.csv
+import pyarrow.parquet as pq
 import pytest
-from harness import ROOT, report, sales, sets, write_csv
+from harness import ROOT, lockstep, report, sales, sets, write_csv
+from sklearn.metrics import roc_auc_score
 from texts import HEADER, REVIEWS
 
 DAYS = [datetime.date(2026, 1, 1) + datetime.timedelta(day) for day in range(400)]
@@ -54,3 +57,64 @@ def test_table_and_text(shared):
     metrics = metrics_of("table-and-text", *sets(epochs=2))
     assert metrics["val_recommended_auc"] > 0.92
     assert metrics["val_stars_mae"] < 0.6
+
+
+def test_clicks():
+    random = np.random.default_rng(0)
+    rows, true_odds = [], []
+    for minute in range(30_000):
+        user, advert, site, topic = (int(random.integers(count)) for count in (300, 50, 20, 5))
+        odds = user % 2 + advert % 2 + site % 2 + topic % 2 + minute % 3 / 2 - 3
+        true_odds.append(odds)
+        time = datetime.datetime(2026, 3, 1) + datetime.timedelta(minutes=minute)
+        clicked = int(random.logistic() < 2 * odds)
+        rows.append(
+            [
+                time,
+                f"{user:07}",
+                f"a-{advert}",
+                f"{site}.example",
+                f"all|t{topic}",
+                random.random(),
+                minute % 3,
+                clicked,
+            ]
+        )
+    header = ["time", "user", "advert", "site", "interests", "price", "position", "clicked"]
+    write_csv("clicks.csv", rows, header)
+    # Each of the five columns adds over 0.02 to this.
+    best = roc_auc_score([row[-1] for row in rows[-3000:]], true_odds[-3000:])
+    assert metrics_of("clicks")["val_auc"] > best - 0.01
+
+
+def vectors(layer, column, ids):
+    write_csv("ids.csv", [[each] for each in ids], [column])
+    lockstep("predict", "two-towers.safetensors", "ids.csv", "--layer", layer, "-o", "v.parquet")
+    return np.array(pq.read_table("v.parquet")[layer].to_pylist())
+
+
+def test_two_towers_find_more_of_the_next_films_than_popularity_does(shared):
+    table = pyarrow.csv.read_csv(shutil.copy(shared / "data/movielens/ratings.csv.gz", "."))
+    run = report("train", shutil.copy(ROOT / "examples/two-towers.yaml", "."))
+    times = table["timestamp"].to_numpy()
+    past = times < np.sort(times)[run["rows"]]
+    assert past.sum() == run["rows"]
+    (users, user_at), (films, film_at) = (
+        np.unique(table[name], return_inverse=True) for name in ("userId", "movieId")
+    )
+    seen, later = np.zeros((2, len(users), len(films)), bool)
+    seen[user_at[past], film_at[past]] = later[user_at[~past], film_at[~past]] = True
+
+    def recall(scores, among):
+        """The mean share of a user's later films among the 20 best that they have not seen."""
+        best = np.argsort(np.where(seen | ~seen.any(0), np.inf, -scores), axis=1, kind="stable")[
+            :, :20
+        ]
+        among = among & later.any(1)
+        return np.mean(np.take_along_axis(later, best, 1).sum(1)[among] / later.sum(1)[among])
+
+    towers = vectors("user_vector", "userId", users) @ vectors("film_vector", "movieId", films).T
+    for among in (np.ones(len(users), bool), seen.any(1)):
+        ours, popular = recall(towers, among), recall(seen.sum(0), among)
+        print(f"{(among & later.any(1)).sum()} users: recall {ours:.4f}, popular {popular:.4f}")
+        assert ours > popular

@@ -181,8 +181,8 @@ BAD_PARTS = {
     "a negative l1": (with_weight(l1=-1), BAD_WEIGHT),
     "an infinite l2": (with_weight(l2="Infinity"), BAD_WEIGHT),
     "too many weights": (
-        {"weights": [{"name": name, "shape": [2**14, 2**14]} for name in "ab"]},
-        "limit of 268435456 weights",
+        {"weights": [{"name": name, "shape": [2**29, 2**9]} for name in "ab"]},
+        "limit of 274877906944 weights",
     ),
     "a layer without a name": (with_layer(name=""), NO_NAME),
     "a layer without rows": (with_layer(output=1), "the output 1 has no rows"),

@@ -78,6 +78,12 @@ def test_housing(shared):
     assert np.mean(errors(rows, "median_house_value")) <= 39_000
 
 
+def test_movies(shared):
+    run, rows = train_and_predict(shared, "movies", "movielens/ratings.csv.gz")
+    assert run["metrics"]["val_rmse"] <= 0.88
+    assert np.sqrt(np.mean(np.square(errors(rows, "rating")))) <= 0.88
+
+
 @pytest.mark.parametrize(
     ("job", "data", "label", "leak", "floor"),
     [

@@ -5,6 +5,7 @@ import re
 import pytest
 from daemons import incidents
 from harness import assert_same_result, report, sets, unbroken
+from ratings import STARS, TOWERS, ratings_job
 from tags import tagging_job
 from texts import REVIEWS, reviews_job, tiny_encoder
 
@@ -57,6 +58,22 @@ def test_statistics_that_are_too_large_for_one_message(cluster):
     run = cluster.finish(cluster.submit(*job, *sets(workers=2)))
     assert len(run["workers"]) == 2
     assert_same_result(run, unbroken(*job))
+
+
+@pytest.mark.parametrize("reduce", ["coordinator", "workers"])
+@pytest.mark.parametrize("text", [STARS, TOWERS], ids=["stars", "towers"])
+def test_tables_whose_gradients_are_lists(cluster, reduce, text):
+    cluster.restart_coordinator("--reduce", reduce)
+    job = ratings_job(text, data__validation_split="{share: 0.2, last: day}")
+    survives_a_kill(cluster, job, step=40)
+
+
+def test_a_table_under_plain_adam(cluster):
+    survives_a_kill(cluster, ratings_job(STARS, optimizer="adam"), step=40)
+
+
+def test_movies(cluster, shared):
+    survives_a_kill(cluster, [shared / "jobs/movies.yaml"], step=100)
 
 
 def test_a_loss_that_skips_padding(cluster):

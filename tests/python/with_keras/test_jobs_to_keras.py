@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from python_cases import assert_close, dense_job, numbers, outputs
+from ratings import STARS, TOWERS, ratings_job
 
 import lockstep
 
@@ -118,3 +119,10 @@ def test_a_shared_block_that_pools_its_masked_steps_by_attention(fit):
     model = fit(job, frame, label="alike", inputs=inputs).result()
     encoded = model.encode(frame)
     assert_close(outputs(reloaded(model), encoded), model.predict(frame, True)[:, 1:])
+
+
+@pytest.mark.parametrize("text", [STARS, TOWERS], ids=["lazy", "towers"])
+def test_recommenders(fit, text):
+    model = fit(ratings_job(text)[0], epochs=1).result()
+    found = reloaded(model).predict(list(model.encode("ratings.csv").values()), verbose=0)
+    assert_close(found[:, 0], model.predict("ratings.csv"))

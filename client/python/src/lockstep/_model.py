@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import safetensors.numpy
 from google.protobuf import json_format
@@ -122,6 +123,7 @@ class Model:
         data: Any,
         probabilities: bool = False,
         *,
+        layer: str | None = None,
         spark_folder: StrPath | None = None,
         threads: int | None = None,
     ) -> Any:
@@ -132,8 +134,15 @@ class Model:
         history gives NaN, or None for a class. Several outputs give a dict of such arrays.
 
         Data in memory is predicted within this process, on up to `threads` threads.
+
+        With `layer`, it gives that layer's values as `(rows, values)`. The data then needs only
+        the columns that the layer depends on.
         """
         flags = PROBABILITIES if probabilities else 0
+        if layer is not None:
+            values = self._predict(data, spark_folder, flags, threads, layer=layer).column(0)
+            width = max(pc.max(pc.list_value_length(values)).as_py() or 0, 1)
+            return arrays_of(values, (width,), values.is_valid())
         found = self._predict(data, spark_folder, flags, threads, as_numbers=True)
         if isinstance(found, np.ndarray):
             return found
@@ -293,11 +302,12 @@ class Model:
         threads: int | None = None,
         column: str = "prediction",
         as_numbers: bool = False,
+        layer: str | None = None,
     ) -> Any:
         """Returns what `NativeModel.predict` does."""
         if threads is not None and not (isinstance(threads, int) and 1 <= threads <= 1024):
             raise BadInputError(f"threads: must be a whole number from 1 to 1024, not {threads!r}")
-        if (rows := rows_in_memory(data, self._info.encoding)) is not None:
+        if layer is None and (rows := rows_in_memory(data, self._info.encoding)) is not None:
             if self._native is None or self._native.process != os.getpid():
                 self._native = NativeModel(self._contents, "the model")
             return self._native.predict(rows, flags, threads or 0, column, as_numbers)
@@ -317,6 +327,7 @@ class Model:
                 forecast=flags == FORECAST,
                 threads=threads,
                 prediction_column=column,
+                layer=layer,
             )
             with pq.ParquetFile(output) as file:
                 return as_one_batch(file.read())

@@ -122,6 +122,8 @@ def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) ->
             if values is not data:
                 _check_is_input(values, table, output, encoding)
             continue
+        if output.labels[0].retrieves:
+            raise BadInputError("y: in_batch_softmax takes no labels; leave them out")
         if output.class_indices:
             values = as_array(values, "y")
             # Keras takes them with or without a last axis of 1.

@@ -107,7 +107,8 @@ def import_keras(
     keys: dict[str, Any] = {"name": model.name}
     keys |= data_keys.input_keys(model, network, inputs, given)
     keys |= data_keys.output_keys(outputs, repeated, has_y, len(model.inputs) > 1, given)
-    if given.get("validation_split") and not given.get("window"):
+    share = given.get("validation_split")
+    if share and not isinstance(share, dict) and not given.get("window"):
         keys["validation_rows"] = "last"
     keys |= given | {
         "model": network.layers,

@@ -1,0 +1,34 @@
+#include "common/predict/layer_graph.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "common/base/messages.h"
+#include "common/job/wiring.h"
+#include "common/model/architecture.h"
+
+namespace lockstep {
+
+absl::StatusOr<LayerGraph> GraphUpTo(const Model& model,
+                                     const std::string& layer) {
+  const v1::JobSpec& job = model.info.job();
+  ABSL_ASSIGN_OR_RETURN(const Wiring wiring, Wiring::Of(job));
+  std::vector<std::string> names;
+  for (const WiredLayer& each : wiring.layers) names.push_back(each.name);
+  const int place = std::ranges::find(names, layer) - names.begin();
+  if (place == std::ssize(names)) {
+    return BadInput("--layer: the model has no layer %s; %sits layers are %s",
+                    Quoted(layer), Suggestion(layer, names), QuotedList(names));
+  }
+  ABSL_ASSIGN_OR_RETURN(ModelGraph graph,
+                        BuildUpTo(job, model.info.encoding(), place));
+  const auto same = [](const Parameter& a, const Parameter& b) {
+    return a.name == b.name && a.shape == b.shape;
+  };
+  if (!std::ranges::equal(graph.parameters(), model.graph.parameters(), same))
+    return BadInput("--layer: the model's weights are not those of its layers");
+  return LayerGraph{std::move(graph), wiring.InputsBehind(place)};
+}
+
+}  // namespace lockstep
