@@ -123,7 +123,7 @@ JOBS = {
         "cosine_similarity": ending("linear", "cosine_similarity"),
         "in_batch_softmax": job(
             "categories",
-            data="{train: categories/train.csv, inputs: {shop: {ids: shop}, floor: {ids: floor}}}",
+            data="{train: train.csv, inputs: {shop: {ids: shop}, floor: {ids: floor}}}",
             model="[{name: a, input: shop, embedding: {output_dim: 2, lazy: true}},"
             " {name: b, input: floor, embedding: {output_dim: 2}},"
             " {input: [a, b], dot: {axes: -1, normalize: true}}]",

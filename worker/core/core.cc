@@ -266,7 +266,7 @@ bool Core::HasWork() const {
       phase_);
 }
 
-Work Core::TakeWork() {
+Work Core::TakeWork(absl::Time now) {
   CHECK(!working_ && HasWork());
   working_ = true;
   if (std::holds_alternative<phase::LeadingFirstPass>(phase_))
@@ -279,7 +279,7 @@ Work Core::TakeWork() {
     return CreateTrainer{run_.order(), run_.state(),
                          options_.memory_bytes / options_.memory_shares};
   }
-  return MustBe<phase::Training>(phase_).TakeWork();
+  return MustBe<phase::Training>(phase_).TakeWork(now);
 }
 
 Effects Core::Handle(TextEncoded event) {

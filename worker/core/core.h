@@ -70,7 +70,7 @@ class Core {
   // TakeWork() and FinishWork(), only the two Handle() calls below may be
   // handled.
   bool HasWork() const;
-  [[nodiscard]] Work TakeWork();
+  [[nodiscard]] Work TakeWork(absl::Time now);
   [[nodiscard]] Effects FinishWork(WorkResult result, absl::Time now);
 
   [[nodiscard]] Effects Handle(TextEncoded event);

@@ -44,8 +44,9 @@ bool StepLoop::HasWork() const {
          std::holds_alternative<Applying>(stage_);
 }
 
-Work StepLoop::TakeWork() {
+Work StepLoop::TakeWork(absl::Time now) {
   CHECK(HasWork());
+  if (!round_start_) round_start_ = now;
   if (const auto* applying = std::get_if<Applying>(&stage_))
     return ApplyGradients{*trainer_, applying->round_time};
   return ComputeBatch{*trainer_};
@@ -127,7 +128,7 @@ void StepLoop::ApplyIfComplete(absl::Time now) {
 }
 
 void StepLoop::BeginApplying(absl::Time now) {
-  stage_ = Applying{.round_time = now - std::exchange(round_start_, now),
+  stage_ = Applying{.round_time = now - *std::exchange(round_start_, now),
                     .steps = trainer_->progress().steps(),
                     .epochs = trainer_->progress().history_size()};
 }
@@ -149,8 +150,10 @@ absl::Status StepLoop::OnGradientsApplied(absl::Time now, Effects& effects) {
   if (step_ended) checkpoints_.OnStepEnded(progress.steps());
   if (epoch_ended) checkpoints_.OnEpochEnded(progress.history_size());
   if (trainer_->done()) checkpoints_.OnTrainingEnded();
-  return epoch_ended || checkpoints_.due() ? SendReport(now, effects)
-                                           : absl::OkStatus();
+  if (epoch_ended || checkpoints_.due())
+    ABSL_RETURN_IF_ERROR(SendReport(now, effects));
+  if (epoch_ended && HasWork()) round_start_.reset();
+  return absl::OkStatus();
 }
 
 void StepLoop::SendProgress(absl::Time now, Effects& effects) {

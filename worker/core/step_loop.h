@@ -44,7 +44,7 @@ class StepLoop {
 
   bool HasWork() const;
   // Returns ComputeBatch or ApplyGradients. Requires HasWork().
-  Work TakeWork();
+  Work TakeWork(absl::Time now);
 
   // What comes of that work.
   void OnGradientsReady(int64_t first_weight, Effects& effects);
@@ -106,7 +106,9 @@ class StepLoop {
                AwaitingDisk, Saving, Finished>
       stage_;
   int64_t reported_epochs_;
-  absl::Time round_start_;
+  // Unset after an epoch. Its end reads the whole state, which is no part of
+  // the next step's time.
+  std::optional<absl::Time> round_start_;
   absl::Time next_progress_ = absl::InfinitePast();
 };
 

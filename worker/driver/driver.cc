@@ -27,7 +27,7 @@ void Driver::Disconnect() { CarryOut(core_.Disconnect()); }
 void Driver::DoWork() {
   if (!core_.HasWork()) return;
   WorkResult result = std::visit([this](const auto& work) { return Do(work); },
-                                 core_.TakeWork());
+                                 core_.TakeWork(machine_.Now()));
   Effects effects = core_.FinishWork(std::move(result), machine_.Now());
   while (effects.sums_own_chunk) {
     CarryOut(std::move(effects));
