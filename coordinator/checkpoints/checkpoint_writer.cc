@@ -109,7 +109,9 @@ void CheckpointWriter::WriteIfReady(Effects& effects) {
     writing_history_ = true;
     last_pause_ = context_.uptime - arriving_since_;
   } else {
-    AddHistoryIfDue(effects, write.bytes);
+    std::string file(write.bytes);
+    AddHistoryIfDue(effects, file);
+    write.bytes = std::move(file);
   }
 }
 

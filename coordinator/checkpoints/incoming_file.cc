@@ -10,7 +10,7 @@ absl::Status IncomingFile::Add(const v1::FilePiece& piece) {
   ABSL_ASSIGN_OR_RETURN(const bool is_next, pieces_.Accept(piece));
   if (!is_next) return absl::OkStatus();
   digester_.Add(piece.data());
-  held_ += piece.data();
+  held_.Append(std::string(piece.data()));
   return absl::OkStatus();
 }
 
@@ -18,6 +18,6 @@ bool IncomingFile::HasBytes(bool with_last) const {
   return !held_.empty() && (complete() ? with_last : is_large());
 }
 
-std::string IncomingFile::TakeBytes() { return std::exchange(held_, {}); }
+absl::Cord IncomingFile::TakeBytes() { return std::exchange(held_, {}); }
 
 }  // namespace lockstep::coordinator

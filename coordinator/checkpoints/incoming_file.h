@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/strings/cord.h"
 #include "common/base/digest.h"
 #include "common/protocol/file_pieces.h"
 #include "coordinator/state/effects.h"
@@ -31,7 +32,7 @@ class IncomingFile {
   // Whether there are bytes to write, with or without the last ones.
   bool HasBytes(bool with_last) const;
   // Hands over all that has come since the last call.
-  std::string TakeBytes();
+  absl::Cord TakeBytes();
   // How many that makes in all.
   int64_t taken() const { return pieces_.received() - std::ssize(held_); }
 
@@ -40,7 +41,7 @@ class IncomingFile {
   int64_t window_bytes_;
   PieceSequence pieces_;
   Digester digester_;
-  std::string held_;
+  absl::Cord held_;  // A string would grow by doubling, and be copied.
 };
 
 }  // namespace lockstep::coordinator

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/cord.h"
 #include "absl/types/span.h"
 #include "proto/journal.pb.h"
 #include "proto/worker.pb.h"
@@ -24,7 +25,7 @@ inline constexpr RunId kNoRun = 0;
 struct WriteTask {
   RunId run = 0;  // The run to tell when it is done.
   std::string file;
-  std::string bytes;
+  absl::Cord bytes;
   bool last = true;
 };
 

@@ -16,7 +16,8 @@ absl::Status FileWriter::Write(const CheckpointFiles& files,
     FaultPoint("checkpoint-received");
     ABSL_ASSIGN_OR_RETURN(output, DurableFile::Create(files.PathOf(task.file)));
   }
-  ABSL_RETURN_IF_ERROR(output->Append(task.bytes));
+  for (const std::string_view part : task.bytes.Chunks())
+    ABSL_RETURN_IF_ERROR(output->Append(part));
   if (!task.last) {
     open_[task.file] = std::move(output);
     return absl::OkStatus();

@@ -18,8 +18,8 @@ JOB = """\
 data: {train: parts, label: y, ids: user, standardize_label: false}
 model: [embedding: {output_dim: 1, embeddings_initializer: zeros}]
 loss: mse
-optimizer: {sgd: {learning_rate: 32768}}
-batch_size: 65536
+optimizer: {sgd: {learning_rate: 25000}}
+batch_size: 50000
 """
 
 

@@ -112,7 +112,7 @@ void SimulatedCluster::OnDisk(std::function<void()> task) {
 void SimulatedCluster::Write(coordinator::WriteTask task) {
   OnDisk([this, task] {
     const bool fails = timeline_.OneIn(odds.failed_write);
-    std::string& bytes = unfinished_files[task.file] += task.bytes;
+    std::string& bytes = unfinished_files[task.file] += std::string(task.bytes);
     if (task.last && !fails) files[task.file] = std::move(bytes);
     if (task.last || fails) unfinished_files.erase(task.file);
     Tell([&](Core& core) {
