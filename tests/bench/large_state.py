@@ -20,7 +20,7 @@ from measuring import BIN, output_and_memory, peak_mib
 WIDTH, STEPS, BATCH = 64, 600, 4096
 JOB = f"""\
 data: {{train: rows.parquet, label: y, ids: {{columns: user, hash_buckets: BUCKETS}}}}
-model: [embedding: {{output_dim: {WIDTH}}}, dense: {{units: 16, activation: relu}}, dense: {{units: 1}}]
+model: [embedding: {{output_dim: {WIDTH}}}, dense: {{units: 16}}, relu, dense: {{units: 1}}]
 loss: mse
 optimizer: adagrad
 batch_size: {BATCH}

@@ -1,5 +1,9 @@
-"""Two towers from a data frame, and their vectors."""
+"""Two towers from a data frame, and models that are too large to read."""
 
+import os
+import pickle
+import re
+from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,3 +30,33 @@ def test_towers_train_without_labels_and_give_their_vectors(fit):
         model.evaluate(frame, frame.stars)
     with pytest.raises(lockstep.BadInputError, match='no layer "user_vectr"'):
         model.predict(frame, layer="user_vectr")
+
+
+def resident_mib():
+    return int(re.findall(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
+def test_a_large_model_stays_in_its_file(fit):
+    keys = {"inputs": {"user": {"ids": {"columns": "user", "hash_buckets": 4_000_000}}}}
+    keys["inputs"]["film"] = {"ids": "film"}
+    trained = fit(ratings_job(TOWERS)[0], epochs=1, **keys).result()
+    row = {"user": "u1", "film": 5}
+    expected = trained.predict(row)
+    trained.save("model")
+    before = resident_mib()
+    model = lockstep.load("model")
+    assert model.predict(row) == expected
+    assert resident_mib() - before < os.path.getsize("model") / 2**20 / 4
+
+    os.rename("model", "moved")
+    assert model.predict(row, layer="match")[0] == expected
+    copy = pickle.loads(pickle.dumps(model))
+    with open("moved", "r+b") as file:
+        file.seek(50 << 20)
+        file.write(b"damage")
+    for use in (lambda: model.predict(row), lambda: model.save("again")):
+        with pytest.raises(lockstep.BadInputError, match=r"^model was overwritten while in use"):
+            use()
+    assert copy.predict(row) == expected
+    with pytest.raises(lockstep.BadInputError, match="damaged"):
+        lockstep.load("moved").to_keras()

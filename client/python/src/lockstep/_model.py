@@ -29,6 +29,7 @@ from lockstep._evaluation import Evaluation, evaluation_of
 from lockstep._ports import Output, features_of, input_names, outputs_of, text_of
 from lockstep._proto import model_pb2
 from lockstep._system.library import ENCODED, FORECAST, PROBABILITIES, NativeModel
+from lockstep._system.mapped_file import LARGE_BYTES, MappedFile, view_of
 from lockstep._system.paths import StrPath, absolute, absolute_pattern, local, replacing
 from lockstep._system.programs import run_program, scratch_folder
 
@@ -48,7 +49,7 @@ class Model:
 
     def __init__(
         self,
-        contents: bytes,
+        contents: bytes | MappedFile,
         info: model_pb2.ModelInfo,
         design: Mapping[str, Any],
         label_types: Sequence[str | None],
@@ -237,7 +238,7 @@ class Model:
         target = local(path)
         try:
             with replacing(target) as partial:
-                partial.write_bytes(self._contents)
+                partial.write_bytes(view_of(self._contents))
         except OSError as error:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
@@ -288,10 +289,18 @@ class Model:
         return values[0] if len(values) == 1 else dict(zip(self.outputs, values, strict=True))
 
     def _tensors(self) -> dict[str, Array]:
-        return safetensors.numpy.load(self._contents)
+        contents = view_of(self._contents)
+        if len(contents) >= LARGE_BYTES:
+            # Nothing has checked all of it yet.
+            with scratch_folder() as folder:
+                run_program("inspect", self._write(folder))
+        return safetensors.numpy.load(bytes(contents))
 
     def _write(self, folder: Path) -> Path:
-        (folder / _FILE_NAME).write_bytes(self._contents)
+        if isinstance(self._contents, bytes):
+            (folder / _FILE_NAME).write_bytes(self._contents)
+        else:
+            (folder / _FILE_NAME).symlink_to(self._contents.path())
         return folder / _FILE_NAME
 
     def _predict(
@@ -333,16 +342,18 @@ class Model:
                 return as_one_batch(file.read())
 
 
-def header_of(contents: bytes) -> dict[str, Any]:
+def header_of(contents: bytes | MappedFile) -> dict[str, Any]:
     """The JSON at the start of a safetensors file."""
-    return dict(json.loads(contents[8 : 8 + int.from_bytes(contents[:8], "little")]))
+    view = view_of(contents)
+    return dict(json.loads(bytes(view[8 : 8 + int.from_bytes(view[:8], "little")])))
 
 
 def read_model(path: Path, label_types: Sequence[str | None] = (), name: str = "") -> Model:
     """Messages call the file `name`, or else by its own."""
-    contents = path.read_bytes()
-    # This also checks the file, so nothing here meets a damaged one.
-    native = NativeModel(contents, name or path.name)
+    name = name or path.name
+    contents = MappedFile(path, name) if path.stat().st_size >= LARGE_BYTES else path.read_bytes()
+    # This also checks the header, so nothing here meets a damaged one.
+    native = NativeModel(contents, name)
     header = header_of(contents)
     try:
         info = json_format.Parse(header["__metadata__"]["model"], model_pb2.ModelInfo())

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from lockstep._errors import BadInputError, suggestion
 from lockstep._proto import plan_pb2
 from lockstep._system.forks import lock_for_forks
+from lockstep._system.mapped_file import view_of
 
 if TYPE_CHECKING:
     from lockstep._model import Model
@@ -37,7 +38,7 @@ class Scoring:
         self._probabilities = probabilities
         self._prediction_column = prediction_column
         # The digest would not do, since it leaves out the preprocessing.
-        self._model_key = hashlib.sha256(model._contents).hexdigest()
+        self._model_key = hashlib.sha256(view_of(model._contents)).hexdigest()
         self.is_series = encoding.HasField("window")
         self.group_by = list(encoding.window.group_by)
         self._order_by = [feature.column for feature in encoding.window.order_by]

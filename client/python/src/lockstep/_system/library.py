@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from lockstep._errors import BadInputError, LockstepError, LockstepWarning, ProgramNotFoundError
 from lockstep._system.forks import native_calls
+from lockstep._system.mapped_file import MappedFile
 from lockstep._system.programs import find_program
 
 # The LockstepFlags.
@@ -92,21 +93,13 @@ def _library() -> ctypes.CDLL:
             "folder. Install the wheel that `./dev package` makes, or run `./dev build` again"
         ) from None
     pointer, text, size = ctypes.c_void_p, ctypes.c_char_p, ctypes.c_size_t
+    library.lockstep_open.argtypes = (text, pointer, pointer)
     library.lockstep_open_bytes.argtypes = (text, size, text, pointer, pointer)
     library.lockstep_predict_stream.argtypes = (pointer,) * 6
     library.lockstep_predict_json.argtypes = (pointer, pointer, text, size, *(pointer,) * 3)
     library.lockstep_describe.restype = text
     library.lockstep_close.restype = library.lockstep_free.restype = None
     return library
-
-
-def _notes_of(status: int, message: ctypes.c_char_p) -> list[str]:
-    """Frees the message, and raises it if the call has failed."""
-    text = (message.value or b"").decode(errors="replace")
-    _library().lockstep_free(message)
-    if status != 0:
-        raise (BadInputError if status == _BAD_INPUT else LockstepError)(text)
-    return text.split("\n")
 
 
 def _close(handle: ctypes.c_void_p, process: int) -> None:
@@ -118,20 +111,21 @@ def _close(handle: ctypes.c_void_p, process: int) -> None:
 class NativeModel:
     """A model that the library has opened. Any thread of the same process may use it."""
 
-    def __init__(self, contents: bytes, name: str) -> None:
+    def __init__(self, contents: bytes | MappedFile, name: str) -> None:
         """Messages call the file `name`."""
         self.process = os.getpid()
         self._handle, message = ctypes.c_void_p(), ctypes.c_char_p()
         self._calls: dict[tuple[int, int, str], _Call] = {}
+        self._name = name
+        self._opened_as = name if isinstance(contents, bytes) else os.fspath(contents.path())
+        path = os.fsencode(self._opened_as)
+        outputs = (ctypes.byref(self._handle), ctypes.byref(message))
         with native_calls:
-            status = _library().lockstep_open_bytes(
-                contents,
-                len(contents),
-                os.fsencode(name),
-                ctypes.byref(self._handle),
-                ctypes.byref(message),
-            )
-        _notes_of(status, message)
+            if isinstance(contents, bytes):
+                status = _library().lockstep_open_bytes(contents, len(contents), path, *outputs)
+            else:
+                status = _library().lockstep_open(path, *outputs)
+        self._notes_of(status, message)
         # At exit, a daemon thread may still be predicting.
         closer = weakref.finalize(self, _close, self._handle, self.process)
         closer.atexit = False  # type: ignore[misc]
@@ -162,7 +156,7 @@ class NativeModel:
                 capsule = rows.__arrow_c_stream__()
                 stream = _capsule_pointer(capsule, b"arrow_array_stream")
                 status = _library().lockstep_predict_stream(self._handle, options, stream, *outputs)
-        notes = _notes_of(status, message) if status or message else ()
+        notes = self._notes_of(status, message) if status or message else ()
         if known is None:
             assert described is not None
             schema = pa.Schema._import_from_c(ctypes.addressof(described))
@@ -176,3 +170,11 @@ class NativeModel:
         for note in notes:
             warnings.warn(note, LockstepWarning, stacklevel=4)
         return taken
+
+    def _notes_of(self, status: int, message: ctypes.c_char_p) -> list[str]:
+        """Frees the message, and raises it if the call has failed."""
+        text = (message.value or b"").decode(errors="replace").replace(self._opened_as, self._name)
+        _library().lockstep_free(message)
+        if status != 0:
+            raise (BadInputError if status == _BAD_INPUT else LockstepError)(text)
+        return text.split("\n")
