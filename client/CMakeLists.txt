@@ -27,7 +27,8 @@ lockstep_program(lockstep client_commands)
 add_library(liblockstep SHARED c_api.cc)
 target_link_libraries(liblockstep PRIVATE client_library)
 target_include_directories(liblockstep INTERFACE $<INSTALL_INTERFACE:include>)
-target_link_options(liblockstep PRIVATE LINKER:--as-needed LINKER:--no-undefined
+# It may install a signal handler, and so cannot be unloaded.
+target_link_options(liblockstep PRIVATE LINKER:--as-needed LINKER:--no-undefined LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map)
 set_target_properties(liblockstep PROPERTIES OUTPUT_NAME lockstep EXPORT_NAME lockstep SOVERSION 1)
 

@@ -116,11 +116,20 @@ absl::StatusOr<std::string> PredictTable(
     return BadInput(
         "flags: a forecast has no encoded rows; ask for one of them");
   }
+  const std::string layer = options.layer ? options.layer : "";
+  if (options.layer) {
+    if (layer.empty()) return BadInput("layer: is empty; give a name");
+    if (options.flags != 0)
+      return BadInput(
+          "layer: gives that layer's values alone; ask for no more");
+    columns.name = layer;
+  }
   if (options.prediction_column) columns.name = options.prediction_column;
   if (columns.name.empty())
     return BadInput("prediction_column: is empty; give a name");
-  ABSL_ASSIGN_OR_RETURN(const PredictedRows predicted,
-                        model->Predict(*table, columns, options.threads));
+  ABSL_ASSIGN_OR_RETURN(
+      const PredictedRows predicted,
+      model->Predict(*table, columns, layer, options.threads));
   std::string notes = absl::StrJoin(predicted.notes, "\n");
   const arrow::Status exported =
       arrow::ExportRecordBatch(*predicted.rows, result, result_schema);

@@ -24,7 +24,7 @@ function(lockstep_test folder)
   add_test(NAME ${folder} COMMAND ${folder}_test)
 endfunction()
 
-lockstep_test(os common_os)
+lockstep_test(os common_files common_os)
 lockstep_test(rpc common_rpc common_protocol)
 lockstep_test(data common_data_scan common_data_loader)
 lockstep_test(job)

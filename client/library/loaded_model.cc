@@ -83,25 +83,37 @@ LoadedModel::LoadedModel(Model model)
       predictors_(model_, cores_) {}
 
 absl::StatusOr<PredictedRows> LoadedModel::Predict(
-    const MemoryTable& table, const PredictionColumnOptions& options,
-    int threads) {
+    const MemoryTable& table, PredictionColumnOptions options,
+    const std::string& layer, int threads) {
   ABSL_RETURN_IF_ERROR(CheckColumnOptions(model_.info, options));
   threads = threads == 0 ? cores_ : std::min(threads, cores_);
+  std::vector<std::string> of_layer;
+  const auto describe_layer = [&](Predictor& predictor) {
+    of_layer = predictor.encoder().Columns();
+    options.layer_values = predictor.Columns()[0].width;
+    return absl::OkStatus();
+  };
+  if (!layer.empty()) {
+    ABSL_RETURN_IF_ERROR(predictors_.With(SuitsCopies(model_) ? 1 : threads,
+                                          layer, describe_layer));
+  }
+  const Request request = {table, options, layer,
+                           layer.empty() ? features_ : of_layer, threads};
   BatchCollector writer;
   std::vector<std::string> notes;
   const bool has_rows = std::ranges::any_of(
       table.batches, [](const auto& rows) { return rows->num_rows() > 0; });
   if (has_rows && table.schema->num_fields() == 0) {
     return BadInput("data has no columns; the model takes %s",
-                    QuotedList(features_));
+                    QuotedList(request.features));
   }
   if (!has_rows && !options.forecast) {
     ABSL_RETURN_IF_ERROR(
         writer.Write(PredictionColumns(model_.info, options).empty()));
   } else if (model_.info.encoding().has_window()) {
-    ABSL_RETURN_IF_ERROR(PredictSeries(table, options, threads, writer, notes));
+    ABSL_RETURN_IF_ERROR(PredictSeries(request, writer, notes));
   } else {
-    ABSL_RETURN_IF_ERROR(PredictRows(table, options, threads, writer, notes));
+    ABSL_RETURN_IF_ERROR(PredictRows(request, writer, notes));
   }
   ABSL_RETURN_IF_ERROR(writer.Close());
   const arrow::Schema& schema = *writer.whole()->schema();
@@ -114,12 +126,12 @@ absl::StatusOr<PredictedRows> LoadedModel::Predict(
   return PredictedRows{writer.whole(), std::move(notes)};
 }
 
-absl::Status LoadedModel::PredictRows(const MemoryTable& table,
-                                      const PredictionColumnOptions& options,
-                                      int threads, TableWriter& writer,
+absl::Status LoadedModel::PredictRows(const Request& request,
+                                      TableWriter& writer,
                                       std::vector<std::string>& notes) {
+  const auto& [table, options, layer, features, threads] = request;
   ABSL_ASSIGN_OR_RETURN(const auto file, OpenModelInput(table, model_.info));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file->Find(features_));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file->Find(features));
   const bool copies = SuitsCopies(model_);
   // Smaller batches than this would not repay the start of a thread.
   constexpr int64_t kTaskRows = 2048;
@@ -138,19 +150,21 @@ absl::Status LoadedModel::PredictRows(const MemoryTable& table,
 
   std::atomic<size_t> next = 0;
   const auto work = [&] {
-    return predictors_.With(copies ? 1 : threads, [&](Predictor& predictor) {
-      predictor.SetColumns(options);
-      for (size_t i = next++; i < tasks.size(); i = next++) {
-        BatchTask& task = tasks[i];
-        task.added = predictor.Columns();
-        task.status =
-            predictor.Predict(task.batch, {}, absl::MakeSpan(task.added));
-        task.unseen = predictor.encoder().TakeUnseen();
-        // The earlier batches are all taken, so the first error is still found.
-        if (!task.status.ok()) next = tasks.size();
-      }
-      return absl::OkStatus();
-    });
+    return predictors_.With(
+        copies ? 1 : threads, layer, [&](Predictor& predictor) {
+          predictor.SetColumns(options);
+          for (size_t i = next++; i < tasks.size(); i = next++) {
+            BatchTask& task = tasks[i];
+            task.added = predictor.Columns();
+            task.status =
+                predictor.Predict(task.batch, {}, absl::MakeSpan(task.added));
+            task.unseen = predictor.encoder().TakeUnseen();
+            // The earlier batches are all taken, so the first error is still
+            // found.
+            if (!task.status.ok()) next = tasks.size();
+          }
+          return absl::OkStatus();
+        });
   };
   std::vector<std::future<absl::Status>> helpers;
   for (int i = 1; copies && i < threads && i * kTaskRows < rows; ++i)
@@ -169,14 +183,14 @@ absl::Status LoadedModel::PredictRows(const MemoryTable& table,
   return absl::OkStatus();
 }
 
-absl::Status LoadedModel::PredictSeries(const MemoryTable& table,
-                                        const PredictionColumnOptions& options,
-                                        int threads, TableWriter& writer,
+absl::Status LoadedModel::PredictSeries(const Request& request,
+                                        TableWriter& writer,
                                         std::vector<std::string>& notes) {
+  const auto& [table, options, layer, features, threads] = request;
   const auto note = [&](const std::string& text) { notes.push_back(text); };
   ABSL_ASSIGN_OR_RETURN(const auto inputs,
                         InputFiles::InMemory(model_.info, table, note));
-  return predictors_.With(threads, [&](Predictor& predictor) {
+  return predictors_.With(threads, layer, [&](Predictor& predictor) {
     predictor.SetColumns(options);
     const absl::StatusOr<int64_t> rows =
         options.forecast

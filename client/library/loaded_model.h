@@ -26,19 +26,25 @@ class LoadedModel {
   const std::string& description() const { return description_; }
 
   // Zero `threads` means all the cores. The calling thread is one of them.
+  // `layer` is as in Predictor::Options.
   absl::StatusOr<PredictedRows> Predict(const MemoryTable& table,
-                                        const PredictionColumnOptions& options,
-                                        int threads);
+                                        PredictionColumnOptions options,
+                                        const std::string& layer, int threads);
 
  private:
+  // What the two functions below need of a call.
+  struct Request {
+    const MemoryTable& table;
+    const PredictionColumnOptions& options;
+    const std::string& layer;
+    const std::vector<std::string>& features;
+    int threads;
+  };
+
   // For a model without a window, whose rows are independent.
-  absl::Status PredictRows(const MemoryTable& table,
-                           const PredictionColumnOptions& options, int threads,
-                           TableWriter& writer,
+  absl::Status PredictRows(const Request& request, TableWriter& writer,
                            std::vector<std::string>& notes);
-  absl::Status PredictSeries(const MemoryTable& table,
-                             const PredictionColumnOptions& options,
-                             int threads, TableWriter& writer,
+  absl::Status PredictSeries(const Request& request, TableWriter& writer,
                              std::vector<std::string>& notes);
 
   const Model model_;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <algorithm>
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "common/kernels/cpu/cpu_device.h"
@@ -9,7 +10,8 @@
 namespace lockstep::client {
 
 absl::Status PredictorLeases::With(
-    int threads, absl::FunctionRef<absl::Status(Predictor&)> use) {
+    int threads, const std::string& layer,
+    absl::FunctionRef<absl::Status(Predictor&)> use) {
   // Moving the node of a list cannot fail.
   std::list<Lease> held;
   {
@@ -17,7 +19,8 @@ absl::Status PredictorLeases::With(
     returned_.wait(lock, [&] { return threads_lent_ + threads <= cores_; });
     idle_.remove_if([&](const Lease& each) { return each.threads != threads; });
     threads_lent_ += threads;
-    if (!idle_.empty()) held.splice(held.end(), idle_, idle_.begin());
+    const auto idle = std::ranges::find(idle_, layer, &Lease::layer);
+    if (idle != idle_.end()) held.splice(held.end(), idle_, idle);
   }
   // An exception may leave the predictor in any state.
   bool is_sound = false;
@@ -30,10 +33,12 @@ absl::Status PredictorLeases::With(
   Lease& lease = held.empty() ? held.emplace_back() : held.front();
   if (!lease.predictor) {
     lease.threads = threads;
+    lease.layer = layer;
     lease.device = NewCpuDevice(threads);
     ABSL_ASSIGN_OR_RETURN(
         lease.predictor,
-        Predictor::Create(*lease.device, model_, {.threads = threads}));
+        Predictor::Create(*lease.device, model_,
+                          {.layer = layer, .threads = threads}));
   }
   absl::Status status = use(*lease.predictor);
   lease.predictor->encoder().TakeUnseen();

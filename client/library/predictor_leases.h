@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include <string>
 #include "absl/status/statusor.h"
 #include "common/predict/predictor.h"
 
@@ -21,13 +22,14 @@ class PredictorLeases {
       : model_(model), cores_(cores) {}
 
   // Calls `use` with a predictor that computes on `threads` threads, which are
-  // no more than the cores.
-  absl::Status With(int threads,
+  // no more than the cores. `layer` is as in Predictor::Options.
+  absl::Status With(int threads, const std::string& layer,
                     absl::FunctionRef<absl::Status(Predictor&)> use);
 
  private:
   struct Lease {
     int threads = 0;
+    std::string layer;
     std::unique_ptr<Device> device;
     std::unique_ptr<Predictor> predictor;
   };

@@ -7,7 +7,9 @@
 #include <cerrno>
 #include <cstring>
 
+#include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/files/truncation_guard.h"
 
 namespace lockstep {
 namespace {
@@ -47,7 +49,16 @@ absl::StatusOr<std::string> InputFile::Read(int64_t offset,
 }
 
 absl::StatusOr<SharedBytes> InputFile::Map() const {
-  return MapFile(descriptor_, size(), path_);
+  ABSL_ASSIGN_OR_RETURN(const SharedBytes bytes,
+                        MapFile(descriptor_, size(), path_));
+  // The guard goes first, while the addresses are still this file's.
+  struct Guarded {
+    SharedBytes bytes;
+    std::shared_ptr<const void> guard;
+  };
+  return SharedBytes(
+      bytes.span(),
+      std::make_shared<Guarded>(bytes, GuardAgainstTruncation(ViewOf(bytes))));
 }
 
 bool InputFile::HasChanged() const {

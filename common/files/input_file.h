@@ -26,7 +26,8 @@ class InputFile {
   int64_t size() const { return opened_.st_size; }
 
   absl::StatusOr<std::string> Read(int64_t offset, int64_t size) const;
-  // The result does not need this object.
+  // The result does not need this object. If the file is cut short, the rest
+  // reads as zeros.
   absl::StatusOr<SharedBytes> Map() const;
   // Whether someone has written into the file since it was opened, which a
   // mapping would show.

@@ -8,6 +8,7 @@
 #include "common/base/digest.h"
 #include "common/base/messages.h"
 #include "common/data/spec/vocabularies.h"
+#include "common/formats/id_tensors.h"
 #include "common/formats/metadata.h"
 #include "common/formats/model_file.h"
 #include "common/formats/version1.h"
@@ -97,6 +98,7 @@ absl::StatusOr<Safetensors> EncodeCheckpoint(const v1::JobSpec& job,
                         EncodeModelOf(job, plan, state, summary));
   if (!state.kept_weights.empty()) AddFlat(kWeights, state.weights, file);
   if (!state.slots.empty()) AddFlat(kSlots, state.slots, file);
+  MoveIdTextsLast(file);
 
   v1::CheckpointInfo info;
   *info.mutable_job() = job;

@@ -80,6 +80,11 @@ void AddIdTensors(const v1::Encoding& encoding, Safetensors& file) {
   }
 }
 
+void MoveIdTextsLast(Safetensors& file) {
+  std::ranges::stable_partition(
+      file.tensors, [](const auto& tensor) { return tensor.type != "U8"; });
+}
+
 absl::StatusOr<std::vector<std::string_view>> AttachVocabularies(
     const Safetensors& file, const SharedBytes& bytes, v1::Encoding& encoding) {
   absl::flat_hash_map<std::string_view, std::string_view> by_name;

@@ -17,6 +17,10 @@ namespace lockstep {
 // Adds those that are attached. The tensors share their bytes.
 void AddIdTensors(const v1::Encoding& encoding, Safetensors& file);
 
+// Call it after adding any other tensor. Those that followed a text would not
+// be aligned, and could not be used where they lie.
+void MoveIdTextsLast(Safetensors& file);
+
 // Attaches them from `file`, which was parsed from `bytes`, without reading
 // them. Returns the bytes of each tensor, in the order of AddIdTensors().
 absl::StatusOr<std::vector<std::string_view>> AttachVocabularies(

@@ -157,6 +157,7 @@ absl::StatusOr<Safetensors> EncodeModel(const v1::ModelInfo& info,
   }
   AddIdTensors(info.encoding(), file);
   AddChecksumsIfLarge(file);
+  MoveIdTextsLast(file);
   return file;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 
+#include <set>
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/data/spec/input_specs.h"
@@ -39,6 +40,21 @@ absl::Status CheckRetrievalKeys(const v1::JobSpec& job,
         Counted(LaneCount(job), "lane"));
   }
   return absl::OkStatus();
+}
+
+// Those of some inputs. The only input of a job without names for them is "".
+std::set<std::string> ColumnsOf(const v1::JobSpec& job,
+                                const std::vector<int>& inputs) {
+  std::set<std::string> columns;
+  for (const int place : inputs) {
+    if (job.data().inputs().empty()) return {""};
+    const v1::InputSpec& input = job.data().inputs(place);
+    const std::vector<std::string> features = NamedFeatures(input);
+    columns.insert(features.begin(), features.end());
+    for (const auto* list : {&input.ids().columns(), &input.text().columns()})
+      columns.insert(list->begin(), list->end());
+  }
+  return columns;
 }
 
 absl::Status FindCandidateId(const v1::JobSpec& job, const JobOutput& output,
@@ -88,13 +104,15 @@ absl::StatusOr<WiredTowers> FindTowers(const v1::JobSpec& job,
                         .query = last.inputs[0],
                         .candidate = last.inputs[1],
                         .inputs = wiring.InputsBehind(last.inputs[1])};
-  // The right candidate could then be found by what it shares with the query.
-  for (const int input : wiring.InputsBehind(towers.query)) {
-    if (std::ranges::count(towers.inputs, input) == 0) continue;
+  // The right candidate could be found by what it shares with the query.
+  const std::set<std::string> own_columns = ColumnsOf(job, towers.inputs);
+  for (const std::string& column :
+       ColumnsOf(job, wiring.InputsBehind(towers.query))) {
+    if (!own_columns.contains(column)) continue;
     return BadInput(
-        "%s: both towers read the input %s, which would give the answer away; "
-        "give each tower inputs of its own under data.inputs",
-        last.key, Quoted(wiring.layers[input].name));
+        "%s: both towers read %s, which would give the answer away; give each "
+        "tower columns of its own under data.inputs",
+        last.key, column.empty() ? "the one input" : Quoted(column));
   }
   ABSL_RETURN_IF_ERROR(FindCandidateId(job, own, towers));
   return towers;

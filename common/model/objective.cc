@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/data/columns/id_slots.h"
 #include "common/data/features/row_layout.h"
 #include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
@@ -79,6 +80,18 @@ Towers TowersOf(const v1::JobSpec& job, int output, const v1::Loss& loss) {
   return towers;
 }
 
+void DescribeUnknownIds(const v1::Encoding& encoding, Towers& towers) {
+  const auto& inputs = encoding.inputs();
+  const int input =
+      std::ranges::find(inputs, towers.inputs[0], &v1::InputEncoding::name) -
+      inputs.begin();
+  const int feature = IdFeaturesOf(encoding, input).at(towers.id_column);
+  const v1::Ids& ids = encoding.features(feature).ids();
+  const v1::Ids& owner = IdVocabulary(encoding, feature);
+  towers.unknown_id = ids.first();
+  towers.unknown_candidates = std::max(ids.unknown_ids(), owner.unknown_ids());
+}
+
 }  // namespace
 
 Loss LossOf(const v1::Output& output) {
@@ -136,6 +149,9 @@ Optimizer OptimizerOf(const v1::JobSpec& job) {
 StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,
                            bool weighted) {
   StepOptions options = {.losses = LossesOf(job), .weighted = weighted};
+  for (Loss& loss : options.losses) {
+    if (loss.towers.id_column >= 0) DescribeUnknownIds(encoding, loss.towers);
+  }
   // A window has several rows, so it is always unpacked.
   if (!encoding.has_window()) {
     const RowLayout layout(encoding, /*weight=*/false);

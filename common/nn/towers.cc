@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <cmath>
+#include "common/base/id_floats.h"
 #include "common/base/messages.h"
 #include "common/nn/functional.h"
 
@@ -65,11 +67,18 @@ Value Towers::LossOf(const ModelGraph& model, ModelGraph::Mode mode) const {
     parts.push_back(Flattened(ValueNamed(model, name)));
   Value identity = parts.size() == 1 ? parts[0] : graph::Concat(parts, 0);
   const Value counts = model.FindWeight(CountsName());
-  if (counts) identity = Slice(identity, 0, id_column, 1);
-  const Value offset =
-      counts
-          ? LogOfCount(Flattened(Gather(counts, identity)), mode)
-          : Broadcast(Constant(queries.graph(), 0), {{1}, graph::Scope::kRow});
+  Value offset =
+      Broadcast(Constant(queries.graph(), 0), {{1}, graph::Scope::kRow});
+  if (counts) {
+    const Value id = Slice(identity, 0, id_column, 1);
+    const Value count = Flattened(Gather(counts, id));
+    // Unknown ids are many candidates, each of them rare. NaN equals nothing.
+    const Value is_unknown = Equal(id, FloatOfId(unknown_id));
+    const auto sharers =
+        static_cast<double>(std::max<int64_t>(unknown_candidates, 1));
+    offset = LogOfCount(Select(is_unknown, count / sharers, count), mode);
+    identity = Select(is_unknown, NAN, id);
+  }
   return InBatchSoftmax(queries, candidates, offset, identity, lane_rows);
 }
 

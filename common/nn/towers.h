@@ -28,6 +28,10 @@ struct Towers {
   // that column of the one input does, and the model has counts.
   std::vector<std::string> inputs;
   int id_column = -1;
+  // That column's row for unknown ids, and how many candidates of training
+  // share it.
+  int64_t unknown_id = -1;
+  int64_t unknown_candidates = 0;
 
   std::string CountsName() const { return dot + Parameter::kCountsEnding; }
   // Returns InvalidArgument unless the model has all that the loss takes.

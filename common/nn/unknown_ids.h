@@ -13,10 +13,18 @@ namespace lockstep {
 // training rows take it.
 inline constexpr int64_t kFewestUnknownUses = 10;
 
+// How a table's untrained rows have come to be what they are.
+struct UntrainedRows {
+  uint64_t seed = 0;
+  // What weight decay has left of their first values, and in how many steps.
+  double kept = 1;
+  int64_t decays = 0;
+};
+
 // For each column of Parameter::id_rows, sets that row to the mean of the
 // column's others, unless it is left to training. Buckets of a hashed column
 // that are still untrained then become copies of it, if `saw_every_row`.
-void FillUnknownRows(const Parameter& table, uint64_t seed, bool saw_every_row,
-                     absl::Span<float> values);
+void FillUnknownRows(const Parameter& table, const UntrainedRows& history,
+                     bool saw_every_row, absl::Span<float> values);
 
 }  // namespace lockstep

@@ -15,10 +15,15 @@ absl::StatusOr<LayerGraph> GraphUpTo(const Model& model,
   const v1::JobSpec& job = model.info.job();
   ABSL_ASSIGN_OR_RETURN(const Wiring wiring, Wiring::Of(job));
   std::vector<std::string> names;
-  for (const WiredLayer& each : wiring.layers) names.push_back(each.name);
-  const int place = std::ranges::find(names, layer) - names.begin();
-  if (place == std::ssize(names)) {
-    return BadInput("--layer: the model has no layer %s; %sits layers are %s",
+  int place = -1;
+  for (const WiredLayer& each : wiring.layers) {
+    // As under `input`, a block's name stands for its last layer.
+    if (each.name == layer || std::ranges::count(each.given_names, layer) > 0)
+      place = std::ssize(names);
+    names.push_back(each.name);
+  }
+  if (place < 0) {
+    return BadInput("the model has no layer %s; %sits layers are %s",
                     Quoted(layer), Suggestion(layer, names), QuotedList(names));
   }
   ABSL_ASSIGN_OR_RETURN(ModelGraph graph,
@@ -27,7 +32,7 @@ absl::StatusOr<LayerGraph> GraphUpTo(const Model& model,
     return a.name == b.name && a.shape == b.shape;
   };
   if (!std::ranges::equal(graph.parameters(), model.graph.parameters(), same))
-    return BadInput("--layer: the model's weights are not those of its layers");
+    return BadInput("the model's weights are not those of its layers");
   return LayerGraph{std::move(graph), wiring.InputsBehind(place)};
 }
 

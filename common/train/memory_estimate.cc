@@ -57,9 +57,12 @@ MemoryEstimate::Needs MemoryEstimate::LeastNeeds(LaneRange held) const {
   // What the gathers get back, this worker's lists, and their totals.
   const int64_t lists =
       2 * programs_.ListFloats(rows) + programs_.ListFloats(batch_rows_);
+  // At worst, its own sums and their totals are all in messages at once.
+  const int64_t subtrees = std::ssize(Subtrees(held));
+  const int64_t messages = held.count < lanes_ ? sums * (subtrees + 1) : 0;
   return {
       .model = kBytes * (state_floats_ + fixed + programs_.SpreadFloats() +
-                         sums * Subtrees(held).size()),
+                         sums * subtrees + messages),
       .batch = kBytes * (1.0 * rows * row_arrays + lists + workspace - fixed),
       .rows = kBytes * held.count * stored_floats_per_lane_,
       .workspace = kBytes * workspace};

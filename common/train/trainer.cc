@@ -213,11 +213,22 @@ absl::Status Trainer::ApplyGradients(absl::Duration duration) {
 
 absl::Status Trainer::FillRowsOfUnknownIds() {
   if (id_tables_.empty()) return absl::OkStatus();
-  const bool saw_every_row =
-      progress_.steps() >= StepsPerPass(job_, plan_.train_rows());
+  const int64_t steps = progress_.steps();
+  const int64_t pass = StepsPerPass(job_, plan_.train_rows());
+  const Optimizer optimizer = OptimizerOf(job_);
   return replica_->EditWeights([&](absl::Span<float> weights) {
     for (const Parameter& table : id_tables_) {
-      FillUnknownRows(table, job_.seed(), saw_every_row,
+      UntrainedRows history = {static_cast<uint64_t>(job_.seed())};
+      // After the first pass's fill, no row has its first values any more.
+      if (optimizer.Decays(table) && !table.lazy &&
+          steps - steps_per_epoch_ < pass)
+        history.decays = steps;
+      for (int64_t step = 0; step < history.decays; ++step) {
+        const auto rates = optimizer.Rates(step + 1, schedule_.Factor(step));
+        history.kept *=
+            1 - double{rates[Optimizer::kDecay]} * table.learning_rate_factor;
+      }
+      FillUnknownRows(table, history, /*saw_every_row=*/steps >= pass,
                       weights.subspan(table.offset, ElementCount(table.shape)));
     }
   });

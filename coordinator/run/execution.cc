@@ -239,6 +239,9 @@ void Execution::Describe(v1::Run& view) const {
                           ? "stopping after an error"
                           : "saving its state before it stops");
     }
+    if (waits_for_disk() && context_.uptime - generation_.last_activity >
+                                context_.options.stall_limit)
+      view.set_reason("waiting for the coordinator's disk");
     if (generation_.Is<Training>()) {
       *view.mutable_workers() = membership_.last_assignment();
       DescribePlacement(*view.mutable_placement());

@@ -190,7 +190,7 @@ class Script : public testing::Test, public Ports {
       disk_tasks_.erase(disk_tasks_.begin());
       if (const auto* write = std::get_if<WriteTask>(&task)) {
         const absl::Status written = disk_;
-        if (written.ok()) files_[write->file] += write->bytes;
+        if (written.ok()) files_[write->file] += std::string(write->bytes);
         lock.unlock();
         Tell([&](Core& core) { return core.FileWritten(write->run, written); });
         continue;

@@ -13,7 +13,12 @@ OK, BAD_INPUT = 0, 2
 
 
 class Options(ctypes.Structure):
-    _fields_ = (("flags", ctypes.c_uint32), ("threads", ctypes.c_int32), ("name", ctypes.c_char_p))
+    _fields_ = (
+        ("flags", ctypes.c_uint32),
+        ("threads", ctypes.c_int32),
+        ("name", ctypes.c_char_p),
+        ("layer", ctypes.c_char_p),
+    )
 
 
 @pytest.fixture
@@ -72,6 +77,7 @@ def test_mistakes_are_refused_and_the_rows_released(library, model):
         (model, rows.drop_columns("age"), None, 'has no column "age"'),
         (model, rows, Options(flags=8), "flags: has one that this lockstep lacks"),
         (model, rows, Options(flags=4), "forecast: the model is not one of a time series"),
+        (model, rows, Options(flags=1, layer=b"dense"), "layer: gives that layer's values alone"),
         (model, rows, Options(threads=-1), "threads: must not be negative"),
         (model, rows, Options(1, 0, b"probability_no"), "another new column is called"),
     ]:

@@ -4,6 +4,7 @@ import os
 import pickle
 import re
 from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,6 +31,17 @@ def test_towers_train_without_labels_and_give_their_vectors(fit):
         model.evaluate(frame, frame.stars)
     with pytest.raises(lockstep.BadInputError, match='no layer "user_vectr"'):
         model.predict(frame, layer="user_vectr")
+
+
+def test_a_tower_takes_its_own_input_by_name_or_a_file(fit):
+    keys = {"inputs": {"user": {"ids": "age"}, "film": {"ids": "film"}}, "epochs": 1}
+    model = fit(ratings_job(TOWERS)[0], **keys).result()
+    frame = pd.read_csv("ratings.csv")
+    np.testing.assert_array_equal(
+        model.predict({"user": frame.age.to_numpy()}, layer="user_vector"),
+        model.predict("ratings.csv", layer="user_vector"),
+    )
+    assert len(model.predict(frame[:0], layer="user_vector")) == 0
 
 
 def resident_mib():

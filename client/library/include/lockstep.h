@@ -85,8 +85,11 @@ typedef struct LockstepOptions {
   uint32_t flags;
   // The most threads that the call computes on. By default, all the cores.
   int32_t threads;
-  // By default, "prediction".
+  // By default, the layer's name or else "prediction".
   const char* prediction_column;
+  // If set, the layer whose values take the prediction's place, as with
+  // `--layer`. It goes with no flag.
+  const char* layer;
 } LockstepOptions;
 
 // Reads a model file or a checkpoint from a local path.

@@ -81,6 +81,7 @@ class IdsFit final : public FeatureFit {
     v1::Ids& ids = *feature.mutable_ids();
     if (bag_ > 0) ids.set_bag(bag_);
     ids.set_unknown_rows(feature.missing_rows());
+    ids.set_unknown_ids(feature.missing_rows());
     if (asked().has_separator()) ids.set_separator(asked().separator());
     if (asked().has_hash_buckets()) {
       ids.set_hash_buckets(asked().hash_buckets());
@@ -99,6 +100,7 @@ class IdsFit final : public FeatureFit {
       ids.set_rare_values(growth->left_out);
       ids.set_rare_rows(growth->left_out_rows);
       ids.set_unknown_rows(ids.unknown_rows() + ids.rare_rows());
+      ids.set_unknown_ids(ids.unknown_ids() + ids.rare_values());
     }
     const int64_t unique = growth->added_once;
     // About as large a share of any new rows will have an unseen id.
@@ -150,6 +152,7 @@ class IdsPacker final : public ColumnPacker {
       float* const packed = target.At(i);
       std::fill_n(packed, room, -1.0F);
       if (ids.empty()) {
+        ++missing_;
         // "NA" is an id to a model that learned it as one from a typed file.
         packed[0] = FloatOfId(ids_.first() +
                               known.Find(cells_.MissingWord(target.rows[i])));
@@ -177,6 +180,7 @@ class IdsPacker final : public ColumnPacker {
   void SaveNewValues(v1::ScanResult& result) const override {
     if (counts_) counts_->Save(*result.mutable_sums(index_));
     result.mutable_sums(index_)->set_bag(longest_);
+    result.mutable_sums(index_)->set_missing_ids(missing_);
   }
 
  private:
@@ -185,6 +189,7 @@ class IdsPacker final : public ColumnPacker {
   const int index_;
   IdCells cells_;
   std::optional<IdCounts> counts_;
+  int64_t missing_ = 0;
   int longest_ = 0;
 };
 
@@ -203,8 +208,10 @@ class IdsGrowth final : public ColumnGrowth {
   }
 
   absl::Status Merge(const v1::ScanResult& result) override {
-    if (index_ < result.sums_size())
+    if (index_ < result.sums_size()) {
       longest_ = std::max(longest_, result.sums(index_).bag());
+      missing_ += result.sums(index_).missing_ids();
+    }
     const IdIndex known(before_);
     const auto is_new = [&](std::string_view id) {
       return known.Find(id) == 0;
@@ -230,6 +237,9 @@ class IdsGrowth final : public ColumnGrowth {
           "has %d; keep one in each, or remove init_from",
           column, longest_);
     }
+    // A row that an earlier run trained stays trained.
+    ids.set_unknown_rows(std::max(ids.unknown_rows(), missing_));
+    ids.set_unknown_ids(missing_);
     if (!ids.has_vocabulary()) return absl::OkStatus();
     const int64_t room =
         input.input_dim > 0
@@ -240,7 +250,9 @@ class IdsGrowth final : public ColumnGrowth {
                        *ids.mutable_vocabulary(), std::max<int64_t>(room, 0));
     ABSL_RETURN_IF_ERROR(
         ExplainLimit(growth.status(), input, feature.column()));
-    ids.set_unknown_rows(ids.unknown_rows() + growth->left_out_rows);
+    ids.set_unknown_rows(
+        std::max(ids.unknown_rows(), missing_ + growth->left_out_rows));
+    ids.set_unknown_ids(missing_ + growth->left_out);
     const int64_t added = growth->added;
     if (added > 0) {
       notes.push_back(absl::StrFormat(
@@ -264,6 +276,7 @@ class IdsGrowth final : public ColumnGrowth {
   const int index_;
   const v1::Vocabulary before_;
   std::vector<int> features_;
+  int64_t missing_ = 0;
   int longest_ = 0;
   IdCounts found_;
 };

@@ -208,8 +208,19 @@ def test_an_unseen_id_gets_the_mean_of_the_rows_unless_training_has_such_ids():
     rows = table(["a", "b", "c"] * 20 + [""] * 20)
     assert not np.allclose(rows[0], rows[1:].mean(0), atol=1e-3)
     # No id of training has most of these buckets.
-    rows = table(["a", "b", "c"] * 20, data__ids="{columns: user, hash_buckets: 50}")
-    assert len(np.unique(rows, axis=0)) == 4
+    for optimizer in ("adam", "{adamw: {learning_rate: 0.05, weight_decay: 0.3}}"):
+        keys = {"data__ids": "{columns: user, hash_buckets: 50}", "optimizer": optimizer}
+        rows = table(["a", "b", "c"] * 200, schedule="linear", **keys)
+        assert len(np.unique(rows, axis=0)) == 4
+
+
+@pytest.mark.parametrize("ids", ["user", "{columns: user, hash_buckets: 50}"])
+def test_a_run_from_a_model_trains_the_row_of_missing_ids(ids):
+    write_csv("rows.csv", [["a", 1], ["b", 2]] * 20, ["user", "y"])
+    report("train", *job(data__ids=ids), "-o", "base")
+    write_csv("rows.csv", [["a", 1], ["b", 2], ["", -3]] * 20, ["user", "y"])
+    report("train", *job(data__ids=ids, init_from="base", epochs=60))
+    assert predicted("job.safetensors")[:3] == pytest.approx([1, 2, -3], abs=0.2)
 
 
 @pytest.mark.parametrize("embedding", ["{output_dim: 4}", "{output_dim: 4, input_dim: 9}"])

@@ -33,7 +33,7 @@ SECTIONS = {
     (
         "jobs",
         "Losses and metrics",
-    ): "Loss CrossEntropy FocalCrossEntropy Huber Quantile Metric F1 TopK",
+    ): "Loss CrossEntropy FocalCrossEntropy InBatchSoftmax Huber Quantile Metric F1 TopK",
     ("networks", "Outputs"): "Output",
     ("jobs", "Optimizers"): "Optimizer Sgd Adam Adadelta Rmsprop Adagrad",
     ("jobs", "Schedules"): "Schedule Warmup Decay ByEpoch StepDecay ReduceOnPlateau",

@@ -63,3 +63,11 @@ def test_a_row_of_a_series_without_its_history_has_no_values():
     found = pq.read_table("values.parquet")["lstm"].to_pylist()
     assert found[:4] == [None] * 4 and {len(each) for each in found[4:]} == {3}
     assert found[4] == found[9] != found[5]
+
+
+def test_a_blocks_name_stands_for_its_last_layer():
+    block = "{name: tower, repeat: {times: 2, layers: [{name: inner, dense: {units: 3}}, relu]}}"
+    report("train", "price.yaml", *sets(model=f"[{block}, dense: {{units: 1}}]"), "-o", "model")
+    inner = values("model", "sales.csv", "inner_2")
+    assert inner.min() < 0
+    np.testing.assert_array_equal(values("model", "sales.csv", "tower"), np.maximum(inner, 0))

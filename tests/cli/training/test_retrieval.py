@@ -36,6 +36,23 @@ def test_a_user_gets_the_popular_films_of_their_own_kind_first():
     assert "in_batch_softmax" in lockstep("inspect", "model").stdout
 
 
+def test_rare_films_that_share_a_row_do_not_pass_for_a_popular_one():
+    once = [[f"u{at % 200}", 1000 + at, "", 1, 1, 1] for at in range(1000)]
+    write_csv("ratings.csv", ratings() + once, HEADER)
+    keys = {"data__inputs__film": "{ids: {columns: film, min_rows: 2}}", "epochs": 15}
+    report("train", *ratings_job(TOWERS, **keys), "-o", "model")
+    users = [f"u{user}" for user in range(0, 200, 4)]
+    write_csv("rare.csv", [[user, 1000] for user in users], ["user", "film"])
+    rare = np.mean([float(row["prediction"]) for row in predictions("model", "rare.csv")])
+    assert rare < scores("model", *users).mean(0)[:40:4].min()
+
+
+def test_unseen_candidates_are_no_duplicates_of_each_other():
+    write_csv("later.csv", [["u1", 1000 + at, "", 1, 1, 1] for at in range(100)], HEADER)
+    run = report("train", *ratings_job(TOWERS, data__validation="later.csv", epochs=1))
+    assert run["metrics"]["val_loss"] == pytest.approx(np.log(25))
+
+
 def test_evaluate_gives_the_runs_validation_loss():
     write_csv("later.csv", ratings(333, seed=2) + [["new", 999, "", 1, 1, 1]] * 3, HEADER)
     keys = {"data__validation": "later.csv", "batch_size": 102}
@@ -99,8 +116,9 @@ def test_by_default_a_lane_has_hundreds_of_rows():
         (WITH_TAGS | {"loss": "{in_batch_softmax: {candidate_id: tags}}"}, "has bags of ids"),
         (
             WITH_TAGS | {"model__3__input": "[f, t, u]"},
-            'both towers read the input "user"',
+            'both towers read "user"',
         ),
+        ({"data__inputs__user": "{ids: [user, film]}"}, 'both towers read "film"'),
     ],
 )
 def test_what_it_cannot_take_is_refused(keys, said):

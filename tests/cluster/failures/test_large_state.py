@@ -18,8 +18,16 @@ from ratings import ratings_job
 
 # 32 million weights, each with a slot: 244 MiB.
 JOB = """\
-data: {train: ratings.csv, label: stars, ids: {columns: film, hash_buckets: 1000000}}
-model: [embedding: {output_dim: 32}, dense: {units: 1}]
+data:
+  train: ratings.csv
+  label: stars
+  inputs:
+    film: {ids: {columns: film, hash_buckets: 1000000}}
+    day: {ids: day} # Their text has 490 bytes, which would misalign a tensor after it.
+model:
+  - {name: films, input: film, embedding: {output_dim: 32}}
+  - {name: days, input: day, embedding: {output_dim: 32}}
+  - {input: [films, days], dot: {axes: -1}}
 loss: mse
 optimizer: {adagrad: {learning_rate: 0.1}}
 batch_size: 50
@@ -67,22 +75,32 @@ def test_the_death_of_the_worker_that_sends_it_goes_back_to_the_checkpoint(clust
     assert_same_result(cluster.finish(run), unbroken(*job))
 
 
+def test_a_run_says_so_if_the_coordinators_disk_hangs(cluster):
+    cluster.restart_coordinator("--stall-seconds", 2, fault="block@checkpoint-received")
+    cluster.add_workers(1)
+    run = cluster.submit(
+        *ratings_job(JOB, data__inputs__day__ids="{columns: day, hash_buckets: 9}")
+    )
+    cluster.wait_until(run, lambda seen: seen["reason"] == "waiting for the coordinator's disk")
+
+
 def test_predict_checks_only_the_rows_that_it_reads():
     report("train", *ratings_job(JOB), "-o", "model")
-    write_csv("one.csv", [[5]], ["film"])
+    write_csv("one.csv", [[5, 1]], ["film", "day"])
     expected = predictions("model", "one.csv")
     damaged = bytearray(Path("model").read_bytes())
     for at in range(1 << 20, len(damaged) - (1 << 20), 16 << 20):
         damaged[at] ^= 1
     Path("model").write_bytes(damaged)
     assert predictions("model", "one.csv") == expected
-    write_csv("many.csv", [[film] for film in range(20_000)], ["film"])
+    write_csv("many.csv", [[film, 1] for film in range(20_000)], ["film", "day"])
     assert "damaged" in refusal("predict", "model", "many.csv", "-o", "many.parquet")
     assert not Path("many.parquet").exists()
     assert "damaged" in refusal("inspect", "model")
 
 
 def test_a_state_that_will_not_fit_is_refused_with_the_sizes():
-    keys = {"data__ids__hash_buckets": 700_000_000, "model__0__embedding__output_dim": 256}
+    keys = {f"model__{layer}__embedding__output_dim": 256 for layer in (0, 1)}
+    keys["data__inputs__film__ids__hash_buckets"] = 700_000_000
     said = lockstep("train", *ratings_job(JOB, **keys), code=1).stderr
     assert "1,367,188 for the model" in said and "the limit is" in said

@@ -142,8 +142,7 @@ class Model:
         flags = PROBABILITIES if probabilities else 0
         if layer is not None:
             values = self._predict(data, spark_folder, flags, threads, layer=layer).column(0)
-            width = max(pc.max(pc.list_value_length(values)).as_py() or 0, 1)
-            return arrays_of(values, (width,), values.is_valid())
+            return arrays_of(values, (pc.max(pc.list_value_length(values)).as_py() or 1,))
         found = self._predict(data, spark_folder, flags, threads, as_numbers=True)
         if isinstance(found, np.ndarray):
             return found
@@ -316,10 +315,10 @@ class Model:
         """Returns what `NativeModel.predict` does."""
         if threads is not None and not (isinstance(threads, int) and 1 <= threads <= 1024):
             raise BadInputError(f"threads: must be a whole number from 1 to 1024, not {threads!r}")
-        if layer is None and (rows := rows_in_memory(data, self._info.encoding)) is not None:
+        if (rows := rows_in_memory(data, self._info.encoding, layer is not None)) is not None:
             if self._native is None or self._native.process != os.getpid():
                 self._native = NativeModel(self._contents, "the model")
-            return self._native.predict(rows, flags, threads or 0, column, as_numbers)
+            return self._native.predict(rows, flags, threads or 0, column, as_numbers, layer)
         if flags == PROBABILITIES and not any(output.is_classifier for output in self._outputs):
             raise BadInputError("probabilities: the model predicts a number, not classes")
         with scratch_folder() as folder:

@@ -70,10 +70,12 @@ def input_paths(
     return [write_parquet(_table_of(data, encoding), folder / "data.parquet", "data")]
 
 
-def rows_in_memory(data: Any, encoding: plan_pb2.Encoding) -> pa.Table | bytes | None:
+def rows_in_memory(
+    data: Any, encoding: plan_pb2.Encoding, partial: bool = False
+) -> pa.Table | bytes | None:
     """A table, or JSON for plain dicts, which is far quicker for a few rows.
 
-    It is None for data that is in files or on a cluster.
+    It is None for data that is in files or on a cluster. With `partial`, it may lack some inputs.
     """
     if is_record(data) or is_records(data):
         try:
@@ -82,7 +84,25 @@ def rows_in_memory(data: Any, encoding: plan_pb2.Encoding) -> pa.Table | bytes |
             return _table_of(data, encoding)
     if is_spark(data) or is_ray(data) or _paths_in(data, encoding):
         return None
+    if partial and isinstance(data, Mapping):
+        encoding = _with_inputs(encoding, set(data))
     return _table_of(_without_unused(data, encoding), encoding)
+
+
+def _with_inputs(encoding: plan_pb2.Encoding, names: set[Any]) -> plan_pb2.Encoding:
+    """The columns of those inputs alone, or of all if any name is no input's."""
+    kept = [i for i, each in enumerate(encoding.inputs) if each.name in names]
+    if len(kept) != len(names):
+        return encoding
+    part = plan_pb2.Encoding(inputs=[encoding.inputs[i] for i in kept])
+    for place, index in enumerate(kept):
+        for feature in features_of(encoding, index):
+            part.features.append(feature)
+            part.features[-1].input = place
+        if (text := text_of(encoding, index)).columns:
+            own = part.more_texts.add() if part.HasField("text") else part.text
+            own.MergeFrom(plan_pb2.TextEncoding(columns=text.columns, input=place))
+    return part
 
 
 def _without_unused(data: Any, encoding: plan_pb2.Encoding) -> Any:

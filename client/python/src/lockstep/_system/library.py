@@ -41,6 +41,7 @@ class _Options(ctypes.Structure):
         ("flags", ctypes.c_uint32),
         ("threads", ctypes.c_int32),
         ("prediction_column", ctypes.c_char_p),
+        ("layer", ctypes.c_char_p),
     )
 
 
@@ -115,7 +116,7 @@ class NativeModel:
         """Messages call the file `name`."""
         self.process = os.getpid()
         self._handle, message = ctypes.c_void_p(), ctypes.c_char_p()
-        self._calls: dict[tuple[int, int, str], _Call] = {}
+        self._calls: dict[tuple[int, int, str, str | None], _Call] = {}
         self._name = name
         self._opened_as = name if isinstance(contents, bytes) else os.fspath(contents.path())
         path = os.fsencode(self._opened_as)
@@ -134,17 +135,25 @@ class NativeModel:
         return dict(json.loads(_library().lockstep_describe(self._handle)))
 
     def predict(
-        self, rows: pa.Table | bytes, flags: int, threads: int, column: str, as_numbers: bool
+        self,
+        rows: pa.Table | bytes,
+        flags: int,
+        threads: int,
+        column: str,
+        as_numbers: bool,
+        layer: str | None,
     ) -> Any:
         """Takes a table or JSON, and returns a record batch. Notes on the rows become warnings.
 
         With `as_numbers`, a result that is just a number for each row comes as a NumPy array. For
         one row, the way through PyArrow would take as long as the prediction.
         """
-        known = self._calls.get(key := (flags, threads, column))
-        options = (
-            known.options if known else ctypes.byref(_Options(flags, threads, column.encode()))
-        )
+        known = self._calls.get(key := (flags, threads, column, layer))
+        if known:
+            options = known.options
+        else:
+            layer_name = None if layer is None else layer.encode()
+            options = ctypes.byref(_Options(flags, threads, column.encode(), layer_name))
         described = None if known else _ArrowSchema()
         result, message = _ArrowArray(), ctypes.c_char_p()
         outputs = (described, ctypes.addressof(result), ctypes.addressof(message))
