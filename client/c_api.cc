@@ -119,9 +119,10 @@ absl::StatusOr<std::string> PredictTable(
   const std::string layer = options.layer ? options.layer : "";
   if (options.layer) {
     if (layer.empty()) return BadInput("layer: is empty; give a name");
-    if (options.flags != 0)
+    if (options.flags != 0) {
       return BadInput(
           "layer: gives that layer's values alone; ask for no more");
+    }
     columns.name = layer;
   }
   if (options.prediction_column) columns.name = options.prediction_column;

@@ -203,9 +203,10 @@ class ProgramBuilder {
         continue;
       }
       own.table = table - tables.begin();
-      if (!table->by_rows)
+      if (!table->by_rows) {
         own.value =
             Input(weight.type(), kTableGradients, table->gradient_offset);
+      }
       for (const graph::Node* gather : GathersFrom(weight))
         wanted.push_back(gather->outputs[0]);
     }

@@ -120,9 +120,10 @@ absl::Cord Safetensors::View() const {
   for (const auto& [name, shape, bytes, type, owner] : tensors)
     header.entries.push_back({name, shape, type, 0, std::ssize(bytes)});
   absl::Cord file(header.Serialize());
-  for (const Tensor& tensor : tensors)
+  for (const Tensor& tensor : tensors) {
     file.Append(
         absl::MakeCordFromExternal(tensor.bytes, [owner = tensor.owner] {}));
+  }
   return file;
 }
 

@@ -25,9 +25,10 @@ std::map<int, int> SourcesOfNewcomers(Orders::Workers members,
   if (!step.from_peers) return {};
   std::vector<int> holders;
   std::vector<int> newcomers;
-  for (int rank = 0; rank < std::ssize(members); ++rank)
+  for (int rank = 0; rank < std::ssize(members); ++rank) {
     (step.holders.contains(members[rank]->id) ? holders : newcomers)
         .push_back(rank);
+  }
   std::map<int, int> sources;
   for (size_t i = 0; i < newcomers.size(); ++i)
     sources[newcomers[i]] = holders.at(i % holders.size());

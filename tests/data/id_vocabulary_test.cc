@@ -40,6 +40,7 @@ TEST(IdVocabularyTest, RanksIdsAlikeHoweverTheyAreCountedOrSpilled) {
   std::map<std::string, int> rows;
   for (int row = 0; row < 20'000; ++row) ++rows[IdAt(row)];
   std::vector<std::pair<int, std::string>> ranked;
+  ranked.reserve(rows.size());
   for (const auto& [id, count] : rows) ranked.emplace_back(-count, id);
   std::ranges::sort(ranked);
 

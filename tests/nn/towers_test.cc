@@ -76,9 +76,10 @@ class TowersTest : public DeviceTest {
           return dot / kTemperature - offset_of(film, lane);
         };
         double sum = 0;
-        for (int64_t j = begin; j < end; ++j)
+        for (int64_t j = begin; j < end; ++j) {
           sum +=
               j == i || kFilms[j] != kFilms[i] ? std::exp(logit(kFilms[j])) : 0;
+        }
         losses.push_back(std::log(sum) - logit(kFilms[i]));
       }
     }

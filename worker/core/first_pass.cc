@@ -202,7 +202,8 @@ absl::Status FirstPassHelper::OnScanned(std::vector<v1::ScanResult> results,
       request->add_returned(result.number());
       continue;
     }
-    if ((bytes += size) > kMostRelayedBytes) {
+    bytes += size;
+    if (bytes > kMostRelayedBytes) {
       // Only the last message asks for more.
       request->clear_max_tasks();
       request = &AddRequest(effects);

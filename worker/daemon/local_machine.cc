@@ -46,7 +46,7 @@ absl::Status LocalMachine::FetchVocabularies(const v1::StoredFile& file,
     return reader(offset, count);
   };
   v1::Encoding fetched = encoding;
-  const absl::Status status = ReadVocabularies({file.bytes(), read}, fetched);
+  absl::Status status = ReadVocabularies({file.bytes(), read}, fetched);
   if (status.ok()) encoding = std::move(fetched);
   if (status.ok() || absl::IsCancelled(status)) return status;
   if (absl::IsInvalidArgument(status) || absl::IsDataLoss(status) ||

@@ -5,6 +5,7 @@ import signal
 import pytest
 from daemons import Cluster, incidents
 from harness import assert_same_result, lockstep, report, sets, unbroken
+from ratings import TOWERS, ratings_job
 
 # Its gradient has several chunks for each worker.
 MODEL = "[dense: {units: 640, activation: relu}, dense: {units: 640}, dense: {units: 1}]"
@@ -33,6 +34,20 @@ def test_32_workers_end_on_one_workers_digest_on_both_paths(cluster):
         print(f"{path}: {through_the_coordinator(run):,} bytes a step, {run['weights']:,} weights")
     gradients = 2 * 32 * 4 * direct["weights"]
     assert through_the_coordinator(relayed) == through_the_coordinator(direct) + gradients
+
+
+@pytest.mark.parametrize("optimizer", ["adagrad", "adam"])
+def test_a_tables_traffic_follows_the_batch_and_not_its_rows(cluster, optimizer):
+    cluster.restart_coordinator("--reduce", "coordinator")
+    cluster.add_workers(2)
+    traffic = []
+    for buckets in (10_000, 100_000):
+        ids = f"{{columns: user, hash_buckets: {buckets}}}"
+        keys = {"data__inputs__user__ids": ids, "optimizer": optimizer, "workers": 2, "epochs": 1}
+        run = cluster.finish(cluster.submit(*ratings_job(TOWERS, **keys)))
+        traffic.append(through_the_coordinator(run))
+    assert traffic[1] == pytest.approx(traffic[0], rel=0.05)
+    assert 0 < traffic[0] < 10_000 * 8 * 4 / 4
 
 
 @pytest.mark.parametrize(
