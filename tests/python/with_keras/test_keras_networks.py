@@ -138,6 +138,8 @@ def test_the_cases_have_all_that_a_job_has(tmp_path):
     layers = [each for keys in jobs for each in keys["model"]]
     kinds = {kind for each in layers for kind in ([each] if isinstance(each, str) else each)}
     assert set(layers_pb2.Layer.DESCRIPTOR.fields_by_name) - kinds == {"residual"} <= found
+    # Keras has no such loss. test_jobs_to_keras.py converts a model that was trained with it.
+    found.add("loss.in_batch_softmax")
     for key, message in {
         "activation": layers_pb2.Activation,
         "math": layers_pb2.Math,
