@@ -107,14 +107,16 @@ def test_two_towers_find_more_of_the_next_films_than_popularity_does(shared):
 
     def recall(scores, among):
         """The mean share of a user's later films among the 20 best that they have not seen."""
-        best = np.argsort(np.where(seen | ~seen.any(0), np.inf, -scores), axis=1, kind="stable")[
-            :, :20
-        ]
+        costs = np.where(seen | ~seen.any(0), np.inf, -scores)
+        best = np.argsort(costs, axis=1, kind="stable")[:, :20]
         among = among & later.any(1)
         return np.mean(np.take_along_axis(later, best, 1).sum(1)[among] / later.sum(1)[among])
 
     towers = vectors("user_vector", "userId", users) @ vectors("film_vector", "movieId", films).T
+    last_year = past & (times > times[past].max() - 365 * 86_400)
+    lately = np.bincount(film_at[last_year], minlength=len(films))
     for among in (np.ones(len(users), bool), seen.any(1)):
         ours, popular = recall(towers, among), recall(seen.sum(0), among)
         print(f"{(among & later.any(1)).sum()} users: recall {ours:.4f}, popular {popular:.4f}")
+        print(f"  popular in the last year {recall(lately, among):.4f}")
         assert ours > popular
