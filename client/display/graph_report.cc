@@ -77,6 +77,7 @@ Table LayerTable(const Wiring& wiring, const ModelGraph& graph) {
 
 std::string LossUnits(const ModelOutput& output) {
   const v1::Loss& loss = output.job.spec.loss();
+  if (output.job.by_graph) return "its own units";
   if (IsClassifier(loss) || loss.has_poisson() || loss.has_in_batch_softmax())
     return "nats";
   if (loss.has_cosine_similarity()) return "minus the cosine";
@@ -99,7 +100,7 @@ Table OutputTable(const Wiring& wiring,
          : columns.empty()       ? "-"
          : columns.size() < 4    ? absl::StrJoin(columns, ", ")
                                  : columns.front() + " ... " + columns.back(),
-         CaseName(spec.loss()), absl::StrCat(spec.loss_weight()),
+         LossName(outputs[i].job), absl::StrCat(spec.loss_weight()),
          LossUnits(outputs[i])});
   }
   return table;
@@ -157,7 +158,7 @@ Json OutputJson(const ModelOutput& output, const std::string& layer,
   Json object = {{"name", TextOrNull(spec.name())},
                  {"layer", layer},
                  {"shape", shape},
-                 {"loss", CaseName(spec.loss())},
+                 {"loss", LossName(output.job)},
                  {"loss_weight", spec.loss_weight()},
                  {"soft_labels", output.meaning.soft_labels},
                  {"class_indices", HasClassIndices(spec.loss())},

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "common/base/digest.h"
 #include "common/job/key_names.h"
 #include "common/job/outputs.h"
 #include "glog/logging.h"
@@ -69,6 +70,21 @@ std::string_view SettingName(const Field& field) {
   return field.name();
 }
 
+// A traced graph and a scheduler's curves have thousands of keys that nobody
+// wrote, so a digest stands for them. It is empty for any other field.
+std::string SummaryOfBulk(const Message& message, const Field& field) {
+  const auto& access = *message.GetReflection();
+  std::string bytes;
+  if (field.message_type() == v1::OpGraph::descriptor())
+    bytes = access.GetMessage(message, &field).SerializeAsString();
+  if (field.message_type() == v1::Curve::descriptor()) {
+    for (int i = 0; i < access.FieldSize(message, &field); ++i)
+      bytes +=
+          access.GetRepeatedMessage(message, &field, i).SerializeAsString();
+  }
+  return bytes.empty() ? "" : "#" + Digest(bytes).substr(0, 12);
+}
+
 // Adds the fields of `message` to `settings`, under keys that start with
 // `path`. With `defaults`, it adds unset fields that have a default too.
 void Flatten(const Message& message, const std::string& path, bool defaults,
@@ -118,7 +134,10 @@ void Flatten(const Message& message, const std::string& path, bool defaults,
     const Field* const field = type.field(i);
     const std::string key = KeyPath(path, SettingName(*field));
     if (!IsKey(*field) && key.ends_with(field->name())) continue;
-    if (field->is_repeated()) {
+    if (const std::string summary = SummaryOfBulk(message, *field);
+        !summary.empty()) {
+      settings[key] = summary;
+    } else if (field->is_repeated()) {
       FlattenList(message, field, key, defaults, settings);
     } else if (!field->message_type()) {
       if (access.HasField(message, field) || IsAlwaysShown(*field) ||

@@ -10,8 +10,10 @@
 #include "common/data/features/row_layout.h"
 #include "common/data/spec/input_specs.h"
 #include "common/data/spec/texts.h"
+#include "common/job/graph_loss_rules.h"
 #include "common/job/metric_rules.h"
 #include "common/job/retrieval_rules.h"
+#include "common/job/training_rules.h"
 #include "common/job/wiring.h"
 #include "common/model/architecture.h"
 #include "common/model/model_outputs.h"
@@ -46,9 +48,9 @@ bool LabelsAgree(const JobOutput& output, const Target& target) {
   const v1::Label& first = *target.labels[0];
   if (spec.loss().kind_case() == v1::Loss::KIND_NOT_SET ||
       spec.has_reconstructs() != first.has_reconstructs() ||
-      spec.loss().has_in_batch_softmax() != first.has_retrieves())
+      LacksLabel(spec) != first.has_absent())
     return false;
-  if (first.has_retrieves()) return target.count == 1;
+  if (first.has_absent()) return target.count == 1;
   return first.has_reconstructs()
              ? spec.reconstructs() == first.reconstructs()
              : std::ssize(target.labels) == spec.label_size() &&
@@ -112,7 +114,9 @@ absl::Status CheckEncodingFitsJob(const v1::JobSpec& job,
       encoding.window().length() != window.length() ||
       (encoding.has_window() &&
        encoding.window().horizon() != window.horizon()) ||
-      !Wiring::Of(job).ok() || !CheckRetrieval(job, *Wiring::Of(job)).ok())
+      !Wiring::Of(job).ok() || !CheckRetrieval(job, *Wiring::Of(job)).ok() ||
+      !CheckGraphLoss(job, *Wiring::Of(job)).ok() ||
+      !CheckCurves(job.optimizer().torch()).ok())
     return BadInput("its description is damaged");
   if (!InputsAgree(job.data(), encoding) || !IdsLieEndToEnd(encoding)) {
     return BadInput(

@@ -168,6 +168,11 @@ Value Gru(Value x, Value kernel, Value recurrent_kernel, Value bias,
 extern const Op kDropout;  // salt, threshold; its number is the scale.
 Value Dropout(Value x, double rate, std::string_view name);
 
+// Random numbers between 0 and 1 for each row, which follow from its key and
+// from `name`.
+extern const Op kUniform;  // salt, and then the shape
+Value Uniform(Graph& graph, const Shape& shape, std::string_view name);
+
 // A choice that must be made before the graph is compiled, by copying the graph
 // with one of the two in this node's place.
 extern const Op kIfTraining;

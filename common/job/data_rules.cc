@@ -14,6 +14,7 @@
 #include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
 #include "common/job/label_key_rules.h"
+#include "common/job/outputs.h"
 #include "common/job/retrieval_rules.h"
 #include "common/job/sequence_rules.h"
 
@@ -75,7 +76,7 @@ absl::Status CheckOutputForm(const v1::JobSpec& job) {
   if (job.outputs().empty()) {
     const std::string_view key =
         FirstGiven({{"data.label", data.label().empty() &&
-                                       !job.loss().has_in_batch_softmax()},
+                                       !LacksLabel(OutputsOf(job)[0].spec)},
                     {"loss", !job.has_loss()}});
     return key.empty() ? absl::OkStatus()
                        : BadInput("%s: is missing; give it a value", key);
@@ -96,7 +97,7 @@ absl::Status CheckOutputForm(const v1::JobSpec& job) {
   }
   for (int i = 0; i < job.outputs_size(); ++i) {
     if (job.outputs(i).label().empty() == job.outputs(i).has_reconstructs() ||
-        job.outputs(i).loss().has_in_batch_softmax())
+        LacksLabel(OutputsOf(job)[i].spec))
       continue;
     return BadInput(
         "outputs[%d]: give it either `label`, with the column to predict, or "

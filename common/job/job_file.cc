@@ -66,8 +66,12 @@ absl::StatusOr<JobFile> JobFile::Amend(
 
 absl::StatusOr<JobFile> JobFile::Load(const std::string& path,
                                       absl::Span<const std::string> overrides) {
+  // Python's `job(...).save` writes such a folder.
+  const fs::path inside = fs::path(path) / "job.yaml";
+  std::error_code ignored;
   JobFile job;
-  ABSL_RETURN_IF_ERROR(job.Locate(job.Read(path, overrides)));
+  ABSL_RETURN_IF_ERROR(job.Locate(job.Read(
+      fs::exists(inside, ignored) ? inside.string() : path, overrides)));
   return job;
 }
 

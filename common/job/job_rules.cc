@@ -10,6 +10,7 @@
 #include "common/base/messages.h"
 #include "common/data/spec/texts.h"
 #include "common/job/data_rules.h"
+#include "common/job/graph_loss_rules.h"
 #include "common/job/key_rules.h"
 #include "common/job/training_rules.h"
 #include "google/protobuf/util/message_differencer.h"
@@ -44,6 +45,7 @@ absl::Status CheckJob(const v1::JobSpec& job) {
   ABSL_RETURN_IF_ERROR(CheckName(job.name()));
   ABSL_RETURN_IF_ERROR(CheckDataForm(job));
   ABSL_ASSIGN_OR_RETURN(const Wiring wiring, Wiring::Of(job));
+  ABSL_RETURN_IF_ERROR(CheckGraphLoss(job, wiring));
   ABSL_RETURN_IF_ERROR(CheckData(job, wiring));
   const unsigned lanes = LaneCount(job);
   if (!std::has_single_bit(lanes)) {

@@ -20,6 +20,7 @@ namespace {
 
 // Whether the metric means anything for the values that the loss takes.
 bool FitsLoss(v1::Metric::KindCase metric, const v1::Loss& loss) {
+  if (loss.has_graph()) return false;
   switch (metric) {
     case v1::Metric::kMae:
     case v1::Metric::kMse:
@@ -47,6 +48,12 @@ absl::Status CheckMetricsOf(const JobOutput& output) {
   for (int i = 0; i < spec.metrics_size(); ++i) {
     const std::string key = output.Key(absl::StrCat("metrics[", i, "]"));
     const std::string name = CaseName(spec.metrics(i));
+    if (spec.loss().has_graph()) {
+      return BadInput(
+          "%s: the output's values are not paired with labels, so it has no "
+          "metrics; remove this one",
+          key);
+    }
     if (!FitsLoss(spec.metrics(i).kind_case(), spec.loss())) {
       return BadInput("%s: %s means nothing with the loss %s; use %s", key,
                       name, CaseName(spec.loss()),

@@ -93,7 +93,8 @@ MetricDirection DirectionOf(v1::Metric::KindCase metric) {
 std::vector<std::string> ReportedMetrics(const v1::JobSpec& job) {
   std::vector<std::string> names = {"loss"};
   for (const JobOutput& output : OutputsOf(job)) {
-    if (job.outputs_size() > 1) names.push_back(output.MetricName("loss"));
+    if (job.outputs_size() > 1 && !output.by_graph)
+      names.push_back(output.MetricName("loss"));
     for (const v1::Metric& metric : output.spec.metrics())
       names.push_back(output.MetricName(CaseName(metric)));
   }
@@ -117,6 +118,12 @@ std::string MonitoredMetric(const v1::JobSpec& job, std::string_view monitor) {
   const std::vector<std::string> names = ReportedMetrics(job);
   const std::optional<size_t> found = FindMonitored(monitor, names);
   return found ? names[*found] : std::string(monitor);
+}
+
+bool ImprovesByRising(const v1::JobSpec& job, std::string_view monitor,
+                      v1::EarlyStopping::Mode mode) {
+  return MonitorDirection(MonitoredMetric(job, monitor), mode) ==
+         MetricDirection::kHigherIsBetter;
 }
 
 double ScoreOf(const v1::EpochReport& epoch, std::string_view monitor,

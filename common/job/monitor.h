@@ -29,6 +29,9 @@ std::optional<size_t> FindMonitored(std::string_view monitor,
 // The name under which the job reports it, or the key itself if it does not.
 std::string MonitoredMetric(const v1::JobSpec& job, std::string_view monitor);
 
+bool ImprovesByRising(const v1::JobSpec& job, std::string_view monitor,
+                      v1::EarlyStopping::Mode mode);
+
 // The epoch's value of the monitored metric, signed so that higher is better.
 // It is minus infinity if the epoch has no such metric.
 double ScoreOf(const v1::EpochReport& epoch, std::string_view monitor,

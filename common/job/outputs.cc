@@ -1,6 +1,7 @@
 #include "common/job/outputs.h"
 
 #include "absl/strings/str_cat.h"
+#include "common/job/job_rules.h"
 
 namespace lockstep {
 namespace {
@@ -32,6 +33,23 @@ void SoftenLabels(v1::Loss& loss) {
     loss.mutable_binary_focal_cross_entropy()->set_soft_labels(true);
 }
 
+// Puts the loss that reads an output in the same way in the place of `graph`.
+JobOutput WithReading(JobOutput output) {
+  output.by_graph = output.spec.loss().has_graph();
+  const v1::GraphLoss asked = output.spec.loss().graph();
+  v1::Loss& loss = *output.spec.mutable_loss();
+  if (asked.predicts() == v1::GraphLoss::PREDICTS_NUMBERS) loss.mutable_mse();
+  const bool picks_one = asked.predicts() == v1::GraphLoss::PREDICTS_CLASSES;
+  if (!picks_one && asked.predicts() != v1::GraphLoss::PREDICTS_BINARY)
+    return output;
+  v1::CrossEntropy& entropy = picks_one ? *loss.mutable_cross_entropy()
+                                        : *loss.mutable_binary_cross_entropy();
+  entropy.set_soft_labels(asked.soft_labels());
+  entropy.set_class_indices(asked.class_indices());
+  if (asked.has_ignore_class()) entropy.set_ignore_class(asked.ignore_class());
+  return output;
+}
+
 }  // namespace
 
 std::string JobOutput::Key(std::string_view key) const {
@@ -45,10 +63,11 @@ std::string JobOutput::MetricName(std::string_view metric) const {
 }
 
 std::vector<JobOutput> OutputsOf(const v1::JobSpec& job) {
-  if (job.outputs().empty()) return {{OnlyOutput(job)}};
+  if (job.outputs().empty()) return {WithReading({OnlyOutput(job)})};
   std::vector<JobOutput> outputs;
   for (int i = 0; i < job.outputs_size(); ++i) {
-    v1::Output& spec = outputs.emplace_back(job.outputs(i), i).spec;
+    v1::Output& spec =
+        outputs.emplace_back(WithReading({job.outputs(i), i})).spec;
     if (!spec.has_name()) spec.set_name(spec.input());
     if (spec.has_reconstructs()) SoftenLabels(*spec.mutable_loss());
     if (job.data().has_weight() && !spec.has_weight() &&
@@ -56,6 +75,19 @@ std::vector<JobOutput> OutputsOf(const v1::JobSpec& job) {
       spec.set_weight(job.data().weight());
   }
   return outputs;
+}
+
+std::string LossName(const JobOutput& output) {
+  return output.by_graph ? "graph" : CaseName(output.spec.loss());
+}
+
+const v1::OpGraph* GraphOfLoss(const v1::JobSpec& job) {
+  if (!(job.outputs().empty() ? job.loss() : job.outputs(0).loss()).has_graph())
+    return nullptr;
+  for (const v1::Layer& layer : job.model()) {
+    if (!layer.graph().loss().empty()) return &layer.graph();
+  }
+  return nullptr;
 }
 
 bool IsClassifier(const v1::Loss& loss) {
@@ -72,6 +104,7 @@ bool IsClassifier(const v1::Loss& loss) {
     case v1::Loss::kPoisson:
     case v1::Loss::kCosineSimilarity:
     case v1::Loss::kInBatchSoftmax:
+    case v1::Loss::kGraph:
     case v1::Loss::KIND_NOT_SET:
       break;
   }
@@ -92,7 +125,7 @@ bool HasClassIndices(const v1::Loss& loss) {
 
 bool NeedsRawLabels(const v1::Loss& loss) {
   return IsClassifier(loss) || loss.has_poisson() ||
-         loss.has_cosine_similarity();
+         loss.has_cosine_similarity() || loss.has_graph();
 }
 
 v1::CrossEntropy EntropyOptions(const v1::Loss& loss) {

@@ -17,6 +17,9 @@ struct JobOutput {
   v1::Output spec;
   // Its place under `outputs`, or -1 if the job has none.
   int listed_at = -1;
+  // Whether the job has the loss `graph`. Unless it predicts values, `spec` has
+  // in its place the loss whose way of reading the output it asks for.
+  bool by_graph = false;
 
   // Where the job has one of v1::Output's keys, for messages. "label" gives
   // "data.label" or "outputs[1].label".
@@ -28,10 +31,24 @@ struct JobOutput {
 // The job's outputs in order, whichever way it writes them.
 std::vector<JobOutput> OutputsOf(const v1::JobSpec& job);
 
+// Whether its loss reads neither label columns nor an input in their place.
+inline bool LacksLabel(const v1::Output& output) {
+  return output.loss().has_in_batch_softmax() ||
+         (output.loss().has_graph() && output.label().empty() &&
+          !output.has_reconstructs());
+}
+
 // Whether it has label columns. The others learn from the inputs alone.
 inline bool HasLabel(const v1::Output& output) {
-  return !output.has_reconstructs() && !output.loss().has_in_batch_softmax();
+  return !output.has_reconstructs() && !LacksLabel(output);
 }
+
+// The name of the loss as the job has it, for display.
+std::string LossName(const JobOutput& output);
+
+// The `graph` layer that computes the loss `graph`, or null if no output has
+// that loss or no layer computes one.
+const v1::OpGraph* GraphOfLoss(const v1::JobSpec& job);
 
 // Whether the output is logits.
 bool IsClassifier(const v1::Loss& loss);

@@ -158,7 +158,13 @@ absl::Status CheckTexts(const DataConfig& config, const Wiring& wiring) {
     ABSL_RETURN_IF_ERROR(CheckTextColumns(config, input));
     const std::vector<const WiredLayer*> embeddings = wiring.EmbeddingsOf(i);
     if (!input.spec.text().has_encoder()) {
-      ABSL_RETURN_IF_ERROR(CheckVocabularyKeys(input, !embeddings.empty()));
+      const auto gathers = [&](const WiredLayer& layer) {
+        return std::ranges::count(layer.inputs, i) > 0 &&
+               layer.spec->has_graph();
+      };
+      ABSL_RETURN_IF_ERROR(CheckVocabularyKeys(
+          input,
+          !embeddings.empty() || std::ranges::any_of(wiring.layers, gathers)));
       continue;
     }
     if (!first_encoder) first_encoder = &input;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <set>
 #include <vector>
 
@@ -22,11 +23,13 @@ absl::Status CheckOptimizer(const Options& options, bool decays_by_default) {
     return BadInput(
         "optimizer: takes only one of clipnorm, clipvalue and global_clipnorm");
   }
-  if (!options.exclude_from_weight_decay().empty() && !decays_by_default &&
-      !options.has_weight_decay()) {
-    return BadInput(
-        "optimizer: exclude_from_weight_decay does nothing without "
-        "weight_decay; add that, or use adamw");
+  if constexpr (requires { options.weight_decay(); }) {
+    if (!options.exclude_from_weight_decay().empty() && !decays_by_default &&
+        !options.has_weight_decay()) {
+      return BadInput(
+          "optimizer: exclude_from_weight_decay does nothing without "
+          "weight_decay; add that, or use adamw");
+    }
   }
   if (!options.use_ema() &&
       (options.has_ema_momentum() || options.has_ema_overwrite_frequency())) {
@@ -60,9 +63,34 @@ absl::Status CheckSchedules(const v1::JobSpec& job) {
 
 }  // namespace
 
+absl::Status CheckCurves(const v1::TorchOptimizer& optimizer) {
+  for (int i = 0; i < optimizer.curves_size(); ++i) {
+    const v1::Curve& curve = optimizer.curves(i);
+    if (curve.at_size() == curve.factors_size() && curve.at(0) == 0 &&
+        std::ranges::adjacent_find(curve.at(), std::greater_equal()) ==
+            curve.at().end())
+      continue;
+    return BadInput(
+        "optimizer.torch.curves[%d].at: must rise from 0, with a number for "
+        "each of the factors",
+        i);
+  }
+  for (int i = 0; i < optimizer.groups_size(); ++i) {
+    const v1::ParameterGroup& group = optimizer.groups(i);
+    const int last =
+        std::max(group.has_lr_curve() ? group.lr_curve() : -1,
+                 group.has_momentum_curve() ? group.momentum_curve() : -1);
+    if (last < optimizer.curves_size()) continue;
+    return BadInput("optimizer.torch.groups[%d]: there is no curve %d", i,
+                    last);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckTraining(const v1::JobSpec& job) {
   ABSL_RETURN_IF_ERROR(CheckMetrics(job));
   ABSL_RETURN_IF_ERROR(CheckSchedules(job));
+  ABSL_RETURN_IF_ERROR(CheckCurves(job.optimizer().torch()));
   ABSL_RETURN_IF_ERROR(
       VisitOptimizer(job.optimizer(), [&](const auto& options) {
         return CheckOptimizer(options, job.optimizer().has_adamw());
@@ -78,6 +106,15 @@ absl::Status CheckTraining(const v1::JobSpec& job) {
 
 absl::Status CheckScheduleLength(const v1::JobSpec& job, const v1::Plan& plan) {
   const int64_t per_epoch = StepsPerEpoch(job, plan.train_rows());
+  for (const v1::Curve& curve : job.optimizer().torch().curves()) {
+    const int64_t has = *curve.at().rbegin() + 1;
+    const int64_t needs = job.epochs() * (curve.by_epoch() ? 1 : per_epoch);
+    if (needs <= has) continue;
+    return BadInput(
+        "epochs: the run would take %s, but the optimizer's scheduler covers "
+        "only %s; lower epochs, or start a new run with a longer schedule",
+        Counted(needs, curve.by_epoch() ? "epoch" : "step"), Grouped(has));
+  }
   for (int i = 0; i < job.schedule_size(); ++i) {
     const v1::Decay* const decay = DecayIn(job.schedule(i));
     if (decay == nullptr || decay->alpha() > 0) continue;

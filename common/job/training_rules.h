@@ -15,8 +15,12 @@ namespace lockstep {
 // The part of CheckJob() that covers those keys.
 absl::Status CheckTraining(const v1::JobSpec& job);
 
-// Refuses a job with a whole epoch after its learning rate has reached 0. It
-// needs the plan to know how many steps an epoch has.
+// The part of that without which the optimizer cannot be built.
+absl::Status CheckCurves(const v1::TorchOptimizer& optimizer);
+
+// Refuses a job with a whole epoch after its learning rate has reached 0, or
+// that outlasts one of its optimizer's curves. It needs the plan to know how
+// many steps an epoch has.
 absl::Status CheckScheduleLength(const v1::JobSpec& job, const v1::Plan& plan);
 
 // With two classes, the index of the one that precision, recall and f1 are
@@ -54,6 +58,8 @@ auto VisitOptimizer(const v1::Optimizer& optimizer, const Visit& visit) {
       return visit(optimizer.rmsprop());
     case v1::Optimizer::kAdagrad:
       return visit(optimizer.adagrad());
+    case v1::Optimizer::kTorch:
+      return visit(optimizer.torch());
     case v1::Optimizer::kAdamw:
       return visit(optimizer.adamw());
     case v1::Optimizer::kAdam:

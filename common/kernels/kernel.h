@@ -37,13 +37,13 @@
 namespace lockstep {
 
 using Kernel = std::variant<
-    MapArgs, CopyArgs, RangeArgs, DropoutArgs, MatMulArgs, BatchMatMulArgs,
-    WeightGradientArgs, GroupedMatMulArgs, GroupedWeightGradientArgs,
-    GatherArgs, ScatterArgs, SumUsesArgs, GatherBackwardArgs, PackedMatMulArgs,
-    ReduceArgs, LaneTotalArgs, NormalizeArgs, NormalizeBackwardArgs,
-    SoftmaxArgs, SoftmaxBackwardArgs, CrossEntropyArgs, MaskScoresArgs, PadArgs,
-    PoolArgs, PoolBackwardArgs, LstmForwardArgs, LstmBackwardArgs,
-    GruForwardArgs, GruBackwardArgs>;
+    MapArgs, CopyArgs, RangeArgs, DropoutArgs, UniformArgs, MatMulArgs,
+    BatchMatMulArgs, WeightGradientArgs, GroupedMatMulArgs,
+    GroupedWeightGradientArgs, GatherArgs, ScatterArgs, SumUsesArgs,
+    GatherBackwardArgs, PackedMatMulArgs, ReduceArgs, LaneTotalArgs,
+    NormalizeArgs, NormalizeBackwardArgs, SoftmaxArgs, SoftmaxBackwardArgs,
+    CrossEntropyArgs, MaskScoresArgs, PadArgs, PoolArgs, PoolBackwardArgs,
+    LstmForwardArgs, LstmBackwardArgs, GruForwardArgs, GruBackwardArgs>;
 
 template <typename Args>
 concept HasStages = requires(const Args& args) { args.stages(); };

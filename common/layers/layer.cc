@@ -50,6 +50,15 @@ Value LayerContext::FixedWeight(std::string_view name, const Shape& shape,
                            .trainable = false});
 }
 
+Value LayerContext::DescribedWeight(Parameter parameter) {
+  const std::string name = parameter.name;
+  parameter.name = absl::StrCat(place_.name, "/", name);
+  parameter.trainable &= place_.trainable;
+  parameter.learning_rate_factor =
+      static_cast<float>(place_.learning_rate_factor);
+  return AddOrShare(name, std::move(parameter));
+}
+
 Value LayerContext::AddOrShare(std::string_view name, Parameter parameter) {
   ++weights_used_;
   const std::string& owner = place_.same_weights_as;

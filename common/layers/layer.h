@@ -58,6 +58,9 @@ class LayerContext {
   // The same for a tensor that keeps the values which the job gives it.
   Value FixedWeight(std::string_view name, const Shape& shape,
                     absl::Span<const double> values);
+  // The same for a tensor that `parameter` describes, under the layer's name.
+  Value DescribedWeight(Parameter parameter);
+  void SetOwnLoss(OwnLoss loss) { model_.set_own_loss(std::move(loss)); }
   // Makes a weight a state that is not trained, such as a moving average. After
   // each step it takes what `next` makes of it. If layers share it, each one
   // gets the result of the one before.

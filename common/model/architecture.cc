@@ -169,6 +169,24 @@ absl::Status CheckOutput(const JobOutput& output, const std::string& key,
       targets == 1 ? ", or use cross_entropy for classes" : "");
 }
 
+// The layer that computes the loss has said what it takes, and how the output
+// is read. `labels` is how many values the data gives it.
+absl::Status CheckOwnLossFits(const JobOutput& output, const Loss& loss,
+                              int64_t labels, Value y) {
+  if (labels != loss.own_labels) {
+    return BadInput(
+        "%s: gives a row %s, but the model's loss takes %d; give it labels "
+        "like those that it was traced with",
+        output.Key("label"), Counted(labels, "value"), loss.own_labels);
+  }
+  const auto& shape = output.spec.loss().graph().shape();
+  if (loss.kind != Loss::kValues ||
+      ElementCount({shape.begin(), shape.end()}) == y.count())
+    return absl::OkStatus();
+  return BadInput("%s.graph.shape: must be that of the output, %s",
+                  output.Key("loss"), ShapeText(y.shape()));
+}
+
 // Equal counts are not enough: [2, 3] against [3, 2] would pair the wrong ones.
 absl::Status CheckLabelShape(const std::string& key, const Target& target,
                              Value y) {
@@ -205,6 +223,11 @@ absl::Status CheckEachOutput(const v1::JobSpec& job,
       ABSL_RETURN_IF_ERROR(losses[i].towers.Check(model)).SetPrepend()
           << outputs[i].Key("loss") << ": ";
     }
+    if (losses[i].own) {
+      ABSL_RETURN_IF_ERROR(
+          CheckOwnLossFits(outputs[i], losses[i], targets[i].count, y));
+    }
+    if (losses[i].kind == Loss::kValues) continue;
     ABSL_RETURN_IF_ERROR(CheckLabelShape(ends[i].key, targets[i], y));
     ABSL_RETURN_IF_ERROR(
         CheckOutput(outputs[i], ends[i].key, targets[i].count, y));
@@ -253,6 +276,13 @@ absl::Status CheckWeightsToTrain(const v1::JobSpec& job,
         "optimizer.%s.use_ema: moves the average of every row in every step, "
         "but the embedding %s is lazy; remove one of the two",
         CaseName(job.optimizer()), lazy->LayerName());
+  }
+  for (const Parameter& parameter : model.parameters()) {
+    if (optimizer.groups.empty() ||
+        parameter.group < std::ssize(optimizer.groups))
+      continue;
+    return BadInput("optimizer.torch.groups: has %d, but %s is in the group %d",
+                    optimizer.groups.size(), parameter.name, parameter.group);
   }
   for (const std::string& name : optimizer.decay_and_clipping.spared) {
     const auto matches = [&](const Parameter& parameter) {

@@ -7,6 +7,7 @@
 #include "common/base/messages.h"
 #include "common/data/features/encoding_columns.h"
 #include "common/job/training_rules.h"
+#include "common/layers/op_graph.h"
 #include "common/model/objective.h"
 #include "glog/logging.h"
 
@@ -43,6 +44,7 @@ Metric MetricOf(const v1::Metric& metric) {
 
 ModelOutput::Form FormOf(const v1::Output& spec) {
   const v1::Loss& loss = spec.loss();
+  if (loss.has_graph()) return ModelOutput::kValues;
   if (!IsClassifier(loss)) return ModelOutput::kNumbers;
   if (HasClassLabels(loss)) return ModelOutput::kClass;
   return PicksOneClass(loss) && !spec.has_reconstructs()
@@ -116,6 +118,11 @@ bool ModelOutput::HasArrays() const {
   });
 }
 
+Shape ModelOutput::ValuesShape() const {
+  const auto& shape = job.spec.loss().graph().shape();
+  return {shape.begin(), shape.end()};
+}
+
 std::vector<ModelOutput> ModelOutputs(const v1::JobSpec& job,
                                       const v1::Encoding& encoding) {
   std::vector<JobOutput> of_job = OutputsOf(job);
@@ -150,7 +157,12 @@ Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding,
     outputs.push_back({OutputMetrics(output.meaning, std::move(metrics)),
                        output.job.MetricName(""), spec.loss_weight()});
   }
-  return Metrics(std::move(outputs));
+  Metrics::Own own = {.batch_rows = job.batch_size()};
+  if (const v1::OpGraph* const graph = GraphOfLoss(job)) {
+    for (const v1::OpGraph::Term& term : graph->loss())
+      own.divisors.push_back(DivisorOf(term));
+  }
+  return Metrics(std::move(outputs), std::move(own));
 }
 
 absl::Status AllPaddingError(std::string_view place) {

@@ -19,10 +19,11 @@ namespace lockstep {
 struct ModelOutput {
   // What a prediction is.
   enum Form {
-    kNumbers,       // In the labels' own units.
-    kClass,         // For each label, the likeliest of its classes.
-    kLikeliest,     // Of soft labels that exclude each other, or class_indices.
-    kProbabilities  // One for each soft label, or each reconstructed value.
+    kNumbers,    // In the labels' own units.
+    kClass,      // For each label, the likeliest of its classes.
+    kLikeliest,  // Of soft labels that exclude each other, or class_indices.
+    kProbabilities,  // One for each soft label, or each reconstructed value.
+    kValues          // The network's own, in the ValuesShape().
   };
 
   // The first of its labels. All have the same classes.
@@ -32,13 +33,14 @@ struct ModelOutput {
   std::string Suffix() const;
   // The columns of its labels. Some outputs have none.
   std::vector<std::string> Columns() const;
-  // Empty for kNumbers. Under kLikeliest they are the label columns or, for an
-  // array, its indices. A probability is that of "1" against "0".
+  // Empty for kNumbers and kValues. Under kLikeliest they are the label columns
+  // or, for an array, its indices. A probability is that of "1" against "0".
   std::vector<std::string> Classes() const;
   // The one that precision, recall, f1 and auc are about. Empty unless the
   // output picks one of two classes.
   std::string PositiveClass() const;
   bool HasArrays() const;
+  Shape ValuesShape() const;
 
   JobOutput job;
   Target target;

@@ -10,6 +10,7 @@
 #include "common/job/outputs.h"
 #include "common/job/retrieval_rules.h"
 #include "common/job/training_rules.h"
+#include "common/nn/torch_rules.h"
 #include "glog/logging.h"
 
 namespace lockstep {
@@ -36,6 +37,72 @@ Optimizer Make(const v1::Adagrad& adagrad) {
                             adagrad.epsilon());
 }
 
+Curve CurveOf(const v1::Curve& curve, int64_t steps_per_epoch) {
+  return {{curve.at().begin(), curve.at().end()},
+          {curve.factors().begin(), curve.factors().end()},
+          curve.by_epoch() ? steps_per_epoch : 1};
+}
+
+Optimizer::Group Make(const v1::ParameterGroup& group,
+                      const v1::TorchOptimizer& all, int64_t steps_per_epoch) {
+  TorchOptions options = {
+      .lr = group.lr(),
+      .momentum = group.momentum(),
+      .smoothing = group.smoothing(),
+      .eps = group.eps(),
+      .weight_decay = group.weight_decay(),
+      .dampening = group.dampening(),
+      .nesterov = group.nesterov(),
+      .amsgrad = group.amsgrad(),
+      .centered = group.centered(),
+      .maximize = group.maximize(),
+      .lr_decay = group.lr_decay(),
+      .initial_accumulator_value = group.initial_accumulator_value(),
+      .min_lr = group.min_lr()};
+  if (group.has_lr_curve())
+    options.lr_curve = CurveOf(all.curves(group.lr_curve()), steps_per_epoch);
+  if (group.has_momentum_curve()) {
+    options.momentum_curve =
+        CurveOf(all.curves(group.momentum_curve()), steps_per_epoch);
+  }
+  switch (group.kind()) {
+    case v1::ParameterGroup::KIND_ADAM:
+      return TorchAdam(options);
+    case v1::ParameterGroup::KIND_ADAMW:
+      return TorchAdamW(options);
+    case v1::ParameterGroup::KIND_SPARSE_ADAM:
+      return TorchSparseAdam(options);
+    case v1::ParameterGroup::KIND_RMSPROP:
+      return TorchRmsprop(options);
+    case v1::ParameterGroup::KIND_ADAGRAD:
+      return TorchAdagrad(options);
+    case v1::ParameterGroup::KIND_ADADELTA:
+      return TorchAdadelta(options);
+    case v1::ParameterGroup::KIND_SGD:
+      break;
+  }
+  return TorchSgd(options);
+}
+
+// These two give an optimizer with its weight decay.
+Optimizer WithDecay(const v1::TorchOptimizer& torch, int64_t steps_per_epoch) {
+  std::vector<Optimizer::Group> groups;
+  for (const v1::ParameterGroup& group : torch.groups())
+    groups.push_back(Make(group, torch, steps_per_epoch));
+  Optimizer made = Optimizer::OfGroups(std::move(groups));
+  made.decay_and_clipping.norm_epsilon = 1e-6;  // As in clip_grad_norm_.
+  return made;
+}
+
+template <typename Options>
+Optimizer WithDecay(const Options& options, int64_t /*steps_per_epoch*/) {
+  Optimizer made = Make(options);
+  const auto& spared = options.exclude_from_weight_decay();
+  made.decay_and_clipping = {.weight_decay = options.weight_decay(),
+                             .spared = {spared.begin(), spared.end()}};
+  return made;
+}
+
 Loss::Kind KindOfLoss(const v1::Loss& loss) {
   switch (loss.kind_case()) {
     case v1::Loss::kCrossEntropy:
@@ -58,6 +125,8 @@ Loss::Kind KindOfLoss(const v1::Loss& loss) {
       return Loss::kCosineSimilarity;
     case v1::Loss::kInBatchSoftmax:
       return Loss::kInBatchSoftmax;
+    case v1::Loss::kGraph:
+      return Loss::kValues;
     case v1::Loss::KIND_NOT_SET:
       break;
   }
@@ -120,20 +189,21 @@ std::vector<Loss> LossesOf(const v1::JobSpec& job) {
     Loss& loss = losses.emplace_back(LossOf(outputs[i].spec));
     if (loss.kind == Loss::kInBatchSoftmax)
       loss.towers = TowersOf(job, i, outputs[i].spec.loss());
+    loss.own = outputs[i].by_graph;
+    if (!loss.own) continue;
+    const auto& shape = GraphOfLoss(job)->labels(i).shape();
+    loss.own_labels = ElementCount({shape.begin(), shape.end()});
   }
   return losses;
 }
 
-Optimizer OptimizerOf(const v1::JobSpec& job) {
+Optimizer OptimizerOf(const v1::JobSpec& job, int64_t steps_per_epoch) {
   Optimizer optimizer =
-      VisitOptimizer(job.optimizer(), [](const auto& options) {
-        Optimizer made = Make(options);
-        const auto& spared = options.exclude_from_weight_decay();
-        made.decay_and_clipping = {options.weight_decay(),
-                                   options.clipnorm(),
-                                   options.clipvalue(),
-                                   options.global_clipnorm(),
-                                   {spared.begin(), spared.end()}};
+      VisitOptimizer(job.optimizer(), [&](const auto& options) {
+        Optimizer made = WithDecay(options, steps_per_epoch);
+        made.decay_and_clipping.clipnorm = options.clipnorm();
+        made.decay_and_clipping.clipvalue = options.clipvalue();
+        made.decay_and_clipping.global_clipnorm = options.global_clipnorm();
         if (options.use_ema()) {
           made.KeepAverage(
               {options.ema_momentum(), options.ema_overwrite_frequency()});
@@ -163,7 +233,7 @@ StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,
 StepOptions TrainingOptions(const v1::JobSpec& job, const v1::Plan& plan,
                             bool shares_lanes) {
   StepOptions options = ScoringOptions(job, plan.encoding(), IsWeighted(job));
-  options.optimizer = OptimizerOf(job);
+  options.optimizer = OptimizerOf(job, StepsPerEpoch(job, plan.train_rows()));
   options.sparsity = {std::min(job.batch_size(), plan.train_rows()),
                       shares_lanes};
   return options;

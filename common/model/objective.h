@@ -13,7 +13,8 @@ namespace lockstep {
 // Only LossesOf() finds the towers.
 Loss LossOf(const v1::Output& output);
 std::vector<Loss> LossesOf(const v1::JobSpec& job);
-Optimizer OptimizerOf(const v1::JobSpec& job);
+// Only its Rates() and LearningRate() depend on `steps_per_epoch`.
+Optimizer OptimizerOf(const v1::JobSpec& job, int64_t steps_per_epoch = 1);
 // What a step needs of the job to score rows, and to train on them too.
 StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,
                            bool weighted);

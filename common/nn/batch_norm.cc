@@ -52,7 +52,7 @@ BatchNormalized BatchNormalize(Value x, Value gamma, Value beta, float epsilon,
     scale = Broadcast(scale, sums.type());
     shift = Broadcast(shift, sums.type());
   }
-  return {Fma(deviations, scale, shift), rough_mean + error, variance};
+  return {Fma(deviations, scale, shift), rough_mean + error, variance, terms};
 }
 
 }  // namespace lockstep

@@ -12,6 +12,7 @@ struct BatchNormalized {
   // Both are [channels], without rows. The variance is the biased one.
   Value mean;
   Value variance;
+  Value count;  // Of the values in each of those. It is one number.
 };
 
 // (x - mean) / sqrt(variance + epsilon) * gamma + beta, with the statistics

@@ -105,7 +105,8 @@ Value Loss::Of(Value outputs, Value labels) const {
     case kPoisson:
       return flat - labels * Log(flat + kKerasEpsilon);
     case kInBatchSoftmax:
-      LOG(FATAL) << "this loss needs the model's towers";
+    case kValues:
+      LOG(FATAL) << "this loss needs more of the model than its output";
     case kCosineSimilarity:
       break;
   }

@@ -19,7 +19,9 @@ struct Loss {
     kQuantile,
     kPoisson,
     kCosineSimilarity,
-    kInBatchSoftmax  // It has `towers` and no labels, and so no Of().
+    // These two have no Of(). The first has `towers`, and no labels.
+    kInBatchSoftmax,
+    kValues  // Under `own`, an output that is not paired with its labels.
   };
   // Scales a cross-entropy by (1 - the right class's probability) ^ gamma.
   struct Focus {
@@ -38,10 +40,15 @@ struct Loss {
   std::optional<Focus> focus;
   Towers towers;
   float weight = 1;  // Among a model's losses.
+  // Whether the model's OwnLoss takes its place. It then only says how the
+  // output is read.
+  bool own = false;
+  int64_t own_labels = 1;  // In a row, for kValues.
 
   // How many labels a row has: a class's index for each vector of logits, or a
   // number for each of the output's values.
   int64_t LabelCount(graph::Value outputs) const {
+    if (kind == kValues) return own_labels;
     return kind == kCrossEntropy && !soft_labels
                ? outputs.count() / outputs.size(-1)
                : outputs.count();

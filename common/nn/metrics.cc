@@ -11,7 +11,10 @@ constexpr int64_t kObjectiveSum = OutputMetrics::kLossSum;
 
 }  // namespace
 
-Metrics::Metrics(std::vector<Output> outputs) : outputs_(std::move(outputs)) {
+Metrics::Metrics(std::vector<Output> outputs, Own own)
+    : outputs_(std::move(outputs)), own_(std::move(own)) {
+  for (const OwnLoss::Divisor divisor : own_.divisors)
+    term_sums_ += divisor == OwnLoss::kCount ? 2 : 1;
   const bool is_whole = outputs_.size() == 1 && outputs_[0].loss_weight == 1 &&
                         !outputs_[0].metrics.meaning().masked;
   first_sums_.push_back(is_whole ? 0 : kObjectiveSum + 1);
@@ -27,6 +30,8 @@ void Metrics::Add(const Scores& scores, int64_t begin, int64_t end,
                   absl::Span<double> sums,
                   absl::Span<AucSketch> sketches) const {
   CHECK(scores.places.size() == outputs_.size());
+  for (int64_t at = begin * term_sums_; at < end * term_sums_; ++at)
+    sums[first_sums_.back() + at % term_sums_] += scores.terms[at];
   AucSketch* sketch = sketches.data();
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Output& output = outputs_[i];
@@ -57,7 +62,20 @@ double Metrics::MeanLoss(absl::Span<const double> sums) const {
     objective += output.loss_weight * RowsOf(i, sums) *
                  output.metrics.MeanLoss(SumsOf(i, sums));
   }
-  return objective / sums[kAllRows];
+  return objective / sums[kAllRows] + OwnMeanLoss(sums);
+}
+
+double Metrics::OwnMeanLoss(absl::Span<const double> sums) const {
+  double loss = 0;
+  const double* next = sums.data() + first_sums_.back();
+  for (const OwnLoss::Divisor divisor : own_.divisors) {
+    const double sum = *next++;
+    const double count = divisor == OwnLoss::kCount ? *next++ : sums[kAllRows];
+    loss += sum / (count == 0 ? 1 : count) *
+            (divisor == OwnLoss::kNothing ? static_cast<double>(own_.batch_rows)
+                                          : 1);
+  }
+  return loss;
 }
 
 double Metrics::RowsOf(int output, absl::Span<const double> sums) const {
@@ -85,7 +103,7 @@ NamedValues Metrics::Read(absl::Span<const double> sums,
     const AucSketch* const sketch =
         output.metrics.Has(Metric::kAuc) ? next++ : nullptr;
     if (!HasLabels(i, sums)) continue;
-    if (outputs_.size() > 1)
+    if (outputs_.size() > 1 && own_.divisors.empty())
       values.emplace_back(output.prefix + "loss", output.metrics.MeanLoss(own));
     for (const Metric metric : output.metrics.metrics()) {
       values.emplace_back(absl::StrCat(output.prefix, MetricName(metric)),

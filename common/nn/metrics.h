@@ -11,6 +11,7 @@
 #include "absl/types/span.h"
 #include "common/nn/auc_sketch.h"
 #include "common/nn/output_metrics.h"
+#include "common/nn/own_loss.h"
 #include "common/nn/scores.h"
 
 namespace lockstep {
@@ -24,7 +25,8 @@ using NamedValues = std::vector<std::pair<std::string, double>>;
 //
 // The sums start with the rows and the whole loss, and those of the outputs
 // follow in order. Each output's start with its own rows and loss, so a lone
-// output whose loss is the whole one has no others before it.
+// output whose loss is the whole one has no others before it. Those of a
+// model's own loss come last.
 class Metrics {
  public:
   struct Output {
@@ -33,9 +35,16 @@ class Metrics {
     double loss_weight = 1;
   };
 
-  explicit Metrics(std::vector<Output> outputs);
+  // The loss that a model computes itself, if it has one.
+  struct Own {
+    std::vector<OwnLoss::Divisor> divisors;  // For each term.
+    // A term that nothing divides is reported for a batch of this many rows.
+    int64_t batch_rows;
+  };
 
-  int64_t sum_count() const { return first_sums_.back(); }
+  explicit Metrics(std::vector<Output> outputs, Own own = {{}, 1});
+
+  int64_t sum_count() const { return first_sums_.back() + term_sums_; }
   int sketch_count() const { return std::ssize(scores_per_row_); }
   // The most scores that one row adds to that sketch.
   int64_t ScoresPerRow(int sketch) const { return scores_per_row_[sketch]; }
@@ -69,7 +78,11 @@ class Metrics {
     return sums.subspan(first_sums_[output]);
   }
 
+  double OwnMeanLoss(absl::Span<const double> sums) const;
+
   std::vector<Output> outputs_;
+  Own own_;
+  int64_t term_sums_ = 0;
   std::vector<int64_t> first_sums_;  // For each output, and then the end.
   std::vector<int64_t> scores_per_row_;
 };

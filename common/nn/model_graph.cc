@@ -112,7 +112,8 @@ bool ModelGraph::GainsFromPacking(
          std::ranges::all_of(graph_->nodes(), can_stay_packed);
 }
 
-std::vector<const Node*> ModelGraph::NodesInOrder(Mode mode) const {
+std::vector<const Node*> ModelGraph::NodesInOrder(Mode mode,
+                                                  bool with_loss) const {
   std::vector<Value> wanted;
   wanted.reserve(layers_.size() + outputs_.size());
   for (const LayerSummary& layer : layers_) wanted.push_back(layer.output);
@@ -122,6 +123,9 @@ std::vector<const Node*> ModelGraph::NodesInOrder(Mode mode) const {
   }
   for (const Value update : updates_) {
     if (update && mode == Mode::kTraining) wanted.push_back(update);
+  }
+  for (const Value value : own_loss_.RowValues()) {
+    if (with_loss) wanted.push_back(value);
   }
   std::vector<const Node*> order;
   std::vector<bool> seen(graph_->nodes().size());
@@ -145,7 +149,8 @@ std::vector<const Node*> ModelGraph::NodesInOrder(Mode mode) const {
 }
 
 ModelGraph ModelGraph::Resolved(Mode mode,
-                                absl::Span<const PackedSegment> packed) const {
+                                absl::Span<const PackedSegment> packed,
+                                bool with_loss) const {
   CHECK(graph_->status().ok());
   ModelGraph copy(packed.empty() ? input_.shape() : Shape{PackedWidth(packed)});
   // For each node, the result that stands for it.
@@ -154,8 +159,13 @@ ModelGraph ModelGraph::Resolved(Mode mode,
   results[input_.node().id] = copy.input_;
   for (size_t i = 0; i < weights_.size(); ++i)
     results[weights_[i].node().id] = copy.AddWeight(parameters_[i]);
+  if (with_loss) {
+    copy.own_loss_ = own_loss_;
+    results[own_loss_.labels.node().id] = copy.own_loss_.labels =
+        copy.graph().Input(own_loss_.labels.type());
+  }
 
-  for (const Node* each : NodesInOrder(mode)) {
+  for (const Node* each : NodesInOrder(mode, with_loss)) {
     const Node& node = *each;
     std::vector<Value> inputs;
     for (const Value input : InputsIn(mode, node))
@@ -177,6 +187,10 @@ ModelGraph ModelGraph::Resolved(Mode mode,
   }
   for (size_t i = 0; mode == Mode::kTraining && i < updates_.size(); ++i) {
     if (updates_[i]) copy.updates_[i] = copied(updates_[i]);
+  }
+  for (OwnLoss::Term& term : copy.own_loss_.terms) {
+    term.sum = copied(term.sum);
+    if (term.count) term.count = copied(term.count);
   }
   copy.layers_ = layers_;
   for (LayerSummary& layer : copy.layers_) layer.output = copied(layer.output);

@@ -14,6 +14,7 @@
 #include "common/base/pages.h"
 #include "common/graph/graph.h"
 #include "common/graph/ops.h"
+#include "common/nn/own_loss.h"
 #include "common/nn/parameter.h"
 
 namespace lockstep {
@@ -56,6 +57,10 @@ class ModelGraph {
   // The values in a row of all outputs together.
   int64_t output_width() const;
 
+  // It has no terms unless a layer gave it some. A model file does not keep it.
+  const OwnLoss& own_loss() const { return own_loss_; }
+  void set_own_loss(OwnLoss loss) { own_loss_ = std::move(loss); }
+
   // Puts a tensor after the others, and returns its value.
   Value AddWeight(Parameter parameter);
   // The value of the tensor with that name, or no value.
@@ -92,8 +97,10 @@ class ModelGraph {
   // A copy with its IfTraining nodes decided, and without dead code. Its nodes
   // are the input, then the weights, and then the rest. With `packed` segments,
   // which it must gain from, its input is a packed row. No bit changes by that.
-  ModelGraph Resolved(Mode mode,
-                      absl::Span<const PackedSegment> packed = {}) const;
+  // Only `with_loss` does it keep the own loss, whose labels follow the
+  // weights.
+  ModelGraph Resolved(Mode mode, absl::Span<const PackedSegment> packed = {},
+                      bool with_loss = false) const;
 
  private:
   size_t IndexOf(Value weight) const;
@@ -101,12 +108,13 @@ class ModelGraph {
   // The nodes that are needed, in an order that follows only from what reads
   // what. The order in which they were added will not do: C++ leaves it to the
   // compiler within an expression, and it decides how gradients are added up.
-  std::vector<const graph::Node*> NodesInOrder(Mode mode) const;
+  std::vector<const graph::Node*> NodesInOrder(Mode mode, bool with_loss) const;
 
   std::unique_ptr<graph::Graph> graph_ = std::make_unique<graph::Graph>();
   Value input_;
   std::vector<Value> outputs_;
   std::vector<Value> masks_;
+  OwnLoss own_loss_;
   std::vector<Parameter> parameters_;
   std::vector<Value> weights_;
   std::vector<Value> updates_;

@@ -6,16 +6,12 @@
 #include "common/graph/ops.h"
 
 namespace lockstep {
-namespace {
 
 using graph::Value;
 
-// Moves a running average towards x, and returns it.
 Value Blend(Value& average, Value x, double decay) {
   return average = FlushTiny(Fma(x - average, 1 - decay, average));
 }
-
-}  // namespace
 
 double Power(double base, int64_t exponent) {
   double result = 1;
@@ -25,33 +21,52 @@ double Power(double base, int64_t exponent) {
   return result;
 }
 
-std::array<float, Optimizer::kRateCount> Optimizer::Rates(int64_t step,
-                                                          double factor) const {
+std::vector<float> Optimizer::Rates(int64_t step, double factor) const {
   const double rate = learning_rate * factor;
   const WeightAverage options = average.value_or(WeightAverage());
   const int64_t every = options.overwrite_frequency;
-  return {static_cast<float>(-rate * (correction ? correction(step) : 1)),
-          static_cast<float>(decay_and_clipping.weight_decay * rate),
-          static_cast<float>(step == 1 ? 0 : options.momentum),
-          every > 0 && step % every == 0 ? 1.0F : 0.0F};
+  std::vector<float> rates = {
+      static_cast<float>(-rate * (correction ? correction(step) : 1)),
+      static_cast<float>(decay_and_clipping.weight_decay * rate),
+      static_cast<float>(step == 1 ? 0 : options.momentum),
+      every > 0 && step % every == 0 ? 1.0F : 0.0F};
+  for (const Group& group : groups) {
+    const auto own = group.rates(step, group.learning_rate(step, factor));
+    rates.insert(rates.end(), own.begin(), own.end());
+  }
+  return rates;
+}
+
+double Optimizer::LearningRate(int64_t step, double factor) const {
+  return groups.empty() ? learning_rate * factor
+                        : groups[0].learning_rate(step, factor);
+}
+
+bool Optimizer::RestsAtZero(const Parameter& parameter) const {
+  return (groups.empty() ? rests_at_zero
+                         : groups[parameter.group].rests_at_zero) &&
+         !Decays(parameter) && !average;
 }
 
 bool Optimizer::Decays(const Parameter& parameter) const {
+  if (!groups.empty()) return groups[parameter.group].decays;
   return decay_and_clipping.weight_decay > 0 &&
          std::ranges::none_of(
              decay_and_clipping.spared,
              [&](const std::string& name) { return parameter.HasName(name); });
 }
 
-Value Optimizer::AddStep(const Parameter& parameter, const RateValues& rates,
-                         Value weight, Value gradient,
-                         absl::Span<Value> slots) const {
+Value Optimizer::AddStep(const Parameter& parameter,
+                         absl::Span<const Value> rates, Value weight,
+                         Value gradient, absl::Span<Value> slots) const {
+  const absl::Span<const Value> own = rates.subspan(FirstRate(parameter));
   const auto rate = [&](Rate which) {
     const float factor = parameter.learning_rate_factor;
-    return factor == 1 ? rates[which] : rates[which] * factor;
+    return factor == 1 ? own[which] : own[which] * factor;
   };
   if (Decays(parameter)) weight = weight - weight * rate(kDecay);
-  weight = rule({weight, gradient, rate(kDescent), slots});
+  weight = (groups.empty() ? rule : groups[parameter.group].rule)(
+      {weight, gradient, rate(kDescent), slots, own});
   if (!average) return weight;
   Value& mean = slots[average_slot()];
   mean = FlushTiny(Fma(rates[kMomentum], mean - weight, weight));
@@ -63,6 +78,12 @@ Value Optimizer::AddStep(const Parameter& parameter, const RateValues& rates,
 void Optimizer::KeepAverage(const WeightAverage& options) {
   average = options;
   ++slots;
+}
+
+Optimizer Optimizer::OfGroups(std::vector<Group> groups) {
+  return {.learning_rate = groups[0].learning_rate(1, 1),
+          .slots = std::ranges::max(groups, {}, &Group::slots).slots,
+          .groups = std::move(groups)};
 }
 
 Optimizer Optimizer::Sgd(double learning_rate, double momentum, bool nesterov) {

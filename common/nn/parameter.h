@@ -62,6 +62,7 @@ struct Parameter {
   std::vector<IdRows> id_rows;
   // It scales the optimizer's step, and the weight decay.
   float learning_rate_factor = 1;
+  int group = 0;  // Its place among an optimizer's groups, if that has any.
   int64_t offset = 0;      // Among the model's weights. ModelGraph sets it.
   std::string layer_kind;  // As a job spells it. A model file does not keep it.
 

@@ -38,8 +38,9 @@ std::vector<Value> ClippingFactors(const DecayAndClipping& options,
                           : Reshape(norm, {1}));
   }
   if (options.clipnorm == 0 && !norms.empty()) {
-    results.assign(norms.size(), ClippingFactor(NormOf(Concat(results, 0)),
-                                                options.global_clipnorm));
+    Value norm = NormOf(Concat(results, 0));
+    if (options.norm_epsilon > 0) norm = norm + options.norm_epsilon;
+    results.assign(norms.size(), ClippingFactor(norm, options.global_clipnorm));
   }
   return results;
 }

@@ -42,8 +42,9 @@ Replica::Replica(Device& device, StepPrograms programs, const State& state,
       outputs_(device, options.max_rows * programs_.output_width),
       losses_(device, options.max_rows * programs_.labels),
       counted_(device, programs_.masked ? losses_.size() : 0),
+      terms_(device, options.max_rows * programs_.terms),
       loss_scale_(device, std::ssize(programs_.places)),
-      rates_(device, Optimizer::kRateCount),
+      rates_(device, options.step.optimizer.value_or(Optimizer()).rate_count()),
       penalty_(device, 1),
       tables_(device, programs_,
               {weights_.on_device(), slots_.on_device(), weights_.size(),
@@ -55,6 +56,7 @@ Replica::Replica(Device& device, StepPrograms programs, const State& state,
     statistics_.emplace_back(device, std::ssize(subtrees_) * exchange.floats);
     statistics_on_device_.push_back(statistics_.back().on_device());
   }
+  std::ranges::fill(losses_.host(), 0.0F);
   const int64_t rows = options.max_rows;
   for (Batch& batch : batches_) {
     batch = {{device, rows * programs_.input_width},
@@ -71,6 +73,7 @@ Replica::Replica(Device& device, StepPrograms programs, const State& state,
     bind(StepPrograms::kOutputs, outputs_);
     bind(StepPrograms::kLosses, losses_);
     bind(StepPrograms::kCounted, counted_);
+    bind(StepPrograms::kTerms, terms_);
     bind(StepPrograms::kLossScale, loss_scale_);
     bind(StepPrograms::kWeights, weights_);
     bind(StepPrograms::kSlots, slots_);
@@ -129,9 +132,10 @@ void Replica::ForwardBackward(const LaneLayout& layout,
   CHECK(options_.step.optimizer && !awaits_statistics());
   CHECK_EQ(layout.rows(), batches_[next_].rows);
   for (size_t i = 0; i < programs_.places.size(); ++i) {
+    const Loss& loss = options_.step.losses[i];
+    const int64_t labels = loss.own ? 1 : programs_.places[i].labels;
     loss_scale_.host()[i] =
-        options_.step.losses[i].weight /
-        static_cast<float>(layout.batch_rows * programs_.places[i].labels);
+        loss.weight / static_cast<float>(layout.batch_rows * labels);
   }
   loss_scale_.Upload(loss_scale_.size());
   layout_ = layout;
@@ -175,7 +179,11 @@ void Replica::RunTraining(const graph::SumListener* listener) {
 void Replica::EndBatch() {
   const Batch& batch = batches_[next_];
   outputs_.Download(batch.rows * programs_.output_width);
-  losses_.Download(batch.rows * programs_.labels);
+  if (programs_.terms > 0) {
+    terms_.Download(batch.rows * programs_.terms);
+  } else {
+    losses_.Download(batch.rows * programs_.labels);
+  }
   if (programs_.masked) counted_.Download(batch.rows * programs_.labels);
   next_ ^= 1;
 }
@@ -192,7 +200,8 @@ absl::StatusOr<Scores> Replica::Finish() {
       .weights = batch.weights.host().subspan(0, batch.rows * programs_.labels),
       .label_width = programs_.labels,
       .places = programs_.places,
-      .counted = counted_.host().subspan(0, batch.rows * programs_.labels)};
+      .counted = counted_.host().subspan(0, batch.rows * programs_.labels),
+      .terms = terms_.host().first(batch.rows * programs_.terms)};
 }
 
 void Replica::CollectLists() {

@@ -158,6 +158,7 @@ class Replica {
   Mirror<float> outputs_;
   Mirror<float> losses_;
   Mirror<float> counted_;
+  Mirror<float> terms_;
   Mirror<float> loss_scale_;
   Mirror<float> rates_;
   Mirror<float> penalty_;

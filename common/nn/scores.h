@@ -31,6 +31,9 @@ struct Scores {
   // For each label, 0 if it is padding, and else 1. Empty unless some output is
   // masked.
   absl::Span<const float> counted;
+  // For each row, the RowValues() of the model's own loss, if it has one. The
+  // `losses` are then 0.
+  absl::Span<const float> terms;
 };
 
 }  // namespace lockstep

@@ -11,12 +11,6 @@
 namespace lockstep {
 namespace {
 
-// Whether a dense step would leave the rows without a gradient as they are.
-bool SparesOtherRows(const Parameter& parameter, const Optimizer& optimizer) {
-  return optimizer.rests_at_zero && !optimizer.Decays(parameter) &&
-         !optimizer.average;
-}
-
 graph::Program CompileUpdate(const Parameter& parameter,
                              const Optimizer& optimizer,
                              const graph::CompileOptions& options) {
@@ -26,8 +20,8 @@ graph::Program CompileUpdate(const Parameter& parameter,
     return bindings.inputs.emplace_back(graph.Input(type), array, offset).value;
   };
   const Value ids = input({{}, graph::Scope::kRow}, SparseTable::kIds);
-  Optimizer::RateValues rates;
-  for (int i = 0; i < Optimizer::kRateCount; ++i)
+  std::vector<Value> rates(optimizer.rate_count());
+  for (int i = 0; i < optimizer.rate_count(); ++i)
     rates[i] = input({}, SparseTable::kRates, i);
   std::vector<Value> rows;  // Of the weights, and then of each slot.
   rows.reserve(1 + optimizer.slots);
@@ -77,7 +71,7 @@ absl::StatusOr<std::vector<SparseTable>> ChooseSparseTables(
         .offset = parameter.offset,
         .entries = parameter.shape[0],
         .width = parameter.shape[1],
-        .by_rows = parameter.lazy || SparesOtherRows(parameter, optimizer)};
+        .by_rows = parameter.lazy || optimizer.RestsAtZero(parameter)};
     for (const graph::Node* gather : GathersFrom(model.weights()[i]))
       table.uses.push_back(gather->inputs[1].count());
     const int64_t batch_ids =

@@ -1,6 +1,7 @@
 #include "common/nn/step_programs.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "absl/status/status_macros.h"
 #include "common/nn/regularization.h"
@@ -19,7 +20,8 @@ struct LabelLosses {
   Value counted;  // And it is no padding.
 };
 
-// With `may_lack`, a label may be NaN.
+// With `may_lack`, a label may be NaN. Under a model's own loss, it only finds
+// which labels count.
 LabelLosses MaskedLosses(const Loss& loss, Value output, Value mask,
                          Value labels, bool may_lack) {
   LabelLosses result;
@@ -37,6 +39,7 @@ LabelLosses MaskedLosses(const Loss& loss, Value output, Value mask,
     count_only(Reshape(Broadcast(kept, {by_step, graph::Scope::kRow}),
                        labels.shape()));
   }
+  if (loss.own) return result;
   result.losses = loss.Of(output, labels);
   if (result.counted) result.losses = Select(result.counted, result.losses, 0);
   return result;
@@ -61,8 +64,11 @@ class ProgramBuilder {
   // The weights are read from that offset of that array.
   ProgramBuilder(const ModelGraph& model, ModelGraph::Mode mode,
                  absl::Span<const PackedSegment> packed = {},
-                 int array = kWeights, int64_t offset = 0)
-      : model_(model.Resolved(mode, packed)), mode_(mode) {
+                 bool own_loss = false, int array = kWeights,
+                 int64_t offset = 0)
+      : model_(model.Resolved(mode, packed, own_loss)),
+        mode_(mode),
+        own_loss_(model_.own_loss()) {
     bindings_.inputs.push_back({model_.input(), kFeatures});
     for (size_t i = 0; i < model_.weights().size(); ++i) {
       bindings_.inputs.push_back(
@@ -73,14 +79,15 @@ class ProgramBuilder {
   const ModelGraph& model() const { return model_; }
 
   // Binds the outputs too.
-  std::vector<LabelLosses> AddLosses(const std::vector<Loss>& losses) {
+  std::vector<LabelLosses> AddLosses(const StepOptions& options) {
+    const std::vector<Loss>& losses = options.losses;
     std::vector<Value> outputs;
     for (const Value output : model_.outputs())
       outputs.push_back(Reshape(output, {output.count()}));
     bindings_.outputs.push_back({Joined(outputs), kOutputs});
     if (losses.empty()) return {};
     places_ = OutputPlaces(model_, losses);
-    const std::vector<Value> labels = LabelInputs(kLabels);
+    const std::vector<Value> labels = LabelInputs(kLabels, own_loss_.labels);
     const bool masked = std::ranges::any_of(places_, &OutputPlace::masked);
     std::vector<LabelLosses> results;
     std::vector<Value> values;
@@ -92,20 +99,30 @@ class ProgramBuilder {
               : MaskedLosses(losses[i], model_.outputs()[i], model_.masks()[i],
                              labels[i], losses.size() > 1));
       values.push_back(own.losses);
-      counted.push_back(masked && !own.counted ? OnesLike(own.losses)
+      counted.push_back(masked && !own.counted ? OnesLike(labels[i])
                                                : own.counted);
     }
-    bindings_.outputs.push_back({Joined(values), kLosses});
+    if (!own_loss_.labels)
+      bindings_.outputs.push_back({Joined(values), kLosses});
     if (masked) bindings_.outputs.push_back({Joined(counted), kCounted});
-    return results;
+    if (!own_loss_.labels) return results;
+    if (options.weighted)
+      own_loss_.Weigh(Slice(LabelInputs(kLabelWeights)[0], 0, 0, 1));
+    bindings_.outputs.push_back({Joined(own_loss_.RowValues()), kTerms});
+    return {};
   }
 
   void AddTraining(const StepOptions& options,
                    const std::vector<LabelLosses>& losses,
                    const std::vector<SparseTable>& tables) {
     std::vector<Value> label_weights;
-    if (options.weighted) label_weights = LabelInputs(kLabelWeights);
+    if (options.weighted && !losses.empty())
+      label_weights = LabelInputs(kLabelWeights);
     std::vector<graph::Objective> terms = Penalties(model_);
+    if (own_loss_.labels) {
+      std::ranges::copy(own_loss_.Objectives(Input({}, kLossScale)),
+                        std::back_inserter(terms));
+    }
     for (int i = 0; i < std::ssize(losses); ++i) {
       Value scale = Input({}, kLossScale, i);
       if (places_[i].masked) scale = scale * PaddingFactor(losses[i]);
@@ -114,8 +131,8 @@ class ProgramBuilder {
     }
 
     const Optimizer& optimizer = *options.optimizer;
-    for (int i = 0; i < Optimizer::kRateCount; ++i)
-      rates_[i] = Input({}, kRates, i);
+    for (int i = 0; i < optimizer.rate_count(); ++i)
+      rates_.push_back(Input({}, kRates, i));
     std::vector<size_t> trained;
     for (size_t i = 0; i < model_.weights().size(); ++i) {
       const Value next = model_.updates()[i];
@@ -167,11 +184,15 @@ class ProgramBuilder {
     return parts.size() == 1 ? parts[0] : graph::Concat(parts, 0);
   }
 
-  // Each output's part of an array that has a value for each label.
-  std::vector<Value> LabelInputs(int array) {
+  // Each output's part of an array that has a value for each label. `all` is
+  // the graph's input for that array, if it has one already.
+  std::vector<Value> LabelInputs(int array, Value all = {}) {
     const OutputPlace& last = places_.back();
-    const Value all =
-        Input({{last.first_label + last.labels}, graph::Scope::kRow}, array);
+    const graph::Type type = {{last.first_label + last.labels},
+                              graph::Scope::kRow};
+    if (!all) all = model_.graph().Input(type);
+    CHECK(all.shape() == type.shape);
+    bindings_.inputs.push_back({all, array});
     if (places_.size() == 1) return {all};
     std::vector<Value> parts;
     parts.reserve(places_.size());
@@ -260,19 +281,24 @@ class ProgramBuilder {
     std::vector<Value> slots(optimizer.slots);
     for (int i = 0; i < optimizer.slots; ++i)
       slots[i] = Input({weight.shape()}, kSlots, SlotOffset(i, index));
+    const std::vector<Value> before = slots;
     bindings_.outputs.push_back(
         {optimizer.AddStep(model_.parameters()[index], rates_, weight, gradient,
                            absl::MakeSpan(slots)),
          kWeights, OffsetOf(index)});
-    for (int i = 0; i < optimizer.slots; ++i)
-      bindings_.outputs.push_back({slots[i], kSlots, SlotOffset(i, index)});
+    for (int i = 0; i < optimizer.slots; ++i) {
+      // One group's rule may need fewer slots than another's.
+      if (slots[i] != before[i])
+        bindings_.outputs.push_back({slots[i], kSlots, SlotOffset(i, index)});
+    }
   }
 
   ModelGraph model_;
   const ModelGraph::Mode mode_;
+  OwnLoss own_loss_;
   graph::Bindings bindings_;
   std::vector<OutputPlace> places_;
-  Optimizer::RateValues rates_;
+  std::vector<Value> rates_;
 };
 
 }  // namespace
@@ -313,10 +339,12 @@ absl::StatusOr<StepPrograms> StepPrograms::Of(const ModelGraph& model,
   const int delivered = averages ? kSlots : kWeights;
   const int64_t offset =
       averages ? options.optimizer->average_slot() * model.weight_count() : 0;
-  ProgramBuilder evaluation(model, Mode::kPrediction, segments, delivered,
-                            offset);
+  const bool own_loss = std::ranges::any_of(options.losses, &Loss::own);
+  if (own_loss) programs.terms = std::ssize(model.own_loss().RowValues());
+  ProgramBuilder evaluation(model, Mode::kPrediction, segments, own_loss,
+                            delivered, offset);
   programs.input_width = evaluation.model().input().count();
-  evaluation.AddLosses(options.losses);
+  evaluation.AddLosses(options);
   ABSL_ASSIGN_OR_RETURN(programs.evaluation,
                         evaluation.Compile(options.compile));
 
@@ -326,8 +354,8 @@ absl::StatusOr<StepPrograms> StepPrograms::Of(const ModelGraph& model,
   ABSL_ASSIGN_OR_RETURN(programs.penalty, penalty.Compile(uncached));
 
   if (!options.optimizer) return programs;
-  ProgramBuilder training(model, Mode::kTraining, segments);
-  const std::vector<LabelLosses> losses = training.AddLosses(options.losses);
+  ProgramBuilder training(model, Mode::kTraining, segments, own_loss);
+  const std::vector<LabelLosses> losses = training.AddLosses(options);
   ABSL_ASSIGN_OR_RETURN(programs.tables,
                         ChooseSparseTables(training.model(), *options.optimizer,
                                            options.sparsity, uncached));

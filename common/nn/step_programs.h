@@ -43,6 +43,7 @@ struct StepPrograms {
     kOutputs,
     kLosses,     // One for each label, not weighted.
     kCounted,    // See Scores. Only if `masked`.
+    kTerms,      // See Scores.
     kLossScale,  // For each output, its loss's weight over its batch's labels.
     kWeights,
     kSlots,  // [slots, weights]
@@ -85,6 +86,7 @@ struct StepPrograms {
   int64_t input_width = 0;
   int64_t output_width = 0;
   int64_t labels = 0;
+  int64_t terms = 0;
   std::vector<OutputPlace> places;  // Of each output among those.
 };
 

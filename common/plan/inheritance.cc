@@ -148,12 +148,12 @@ absl::Status CheckSameOutput(const JobOutput& output, const Target& target,
   const v1::Output& asked = output.spec;
   const v1::Label& label = *target.labels[0];
   if (HasClassLabels(asked.loss()) != label.has_classes() ||
-      asked.loss().has_in_batch_softmax() != label.has_retrieves()) {
+      LacksLabel(asked) != label.has_absent()) {
     return BadInput("%s: the init_from model predicts %s; use its loss, %s",
                     output.Key("loss"),
-                    label.has_classes()     ? "classes"
-                    : label.has_retrieves() ? "matches"
-                                            : "a number",
+                    label.has_classes()  ? "classes"
+                    : label.has_absent() ? "without a label"
+                                         : "a number",
                     CaseName(loss));
   }
   if (HasClassIndices(asked.loss()) != label.has_class_count()) {

@@ -63,7 +63,7 @@ void DeclareLabels(const v1::JobSpec& job,
         shape =
             ReconstructedShape(job, ReconstructedInput(job, spec), encoding);
       } else if (!HasLabel(spec)) {
-        label.set_retrieves(true);
+        label.set_absent(true);
       } else {
         label.set_column(spec.label(j));
         if (HasClassLabels(spec.loss())) continue;

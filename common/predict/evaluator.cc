@@ -9,6 +9,7 @@ void CountOutcomes(const ModelOutput& output, const Scores& scores,
                    const OutputPlace& place, int64_t rows,
                    OutputEvaluation& counts) {
   if (output.form == ModelOutput::kNumbers ||
+      output.form == ModelOutput::kValues ||
       (output.form == ModelOutput::kProbabilities && output.HasArrays()))
     return;
   const OutputMeaning& meaning = output.meaning;

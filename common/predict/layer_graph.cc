@@ -5,10 +5,24 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
+#include "common/formats/model_agreement.h"
 #include "common/job/wiring.h"
 #include "common/model/architecture.h"
+#include "common/model/graph_limits.h"
 
 namespace lockstep {
+namespace {
+
+absl::Status CheckSameWeights(const ModelGraph& graph, const Model& model) {
+  const auto same = [](const Parameter& a, const Parameter& b) {
+    return a.name == b.name && a.shape == b.shape;
+  };
+  return std::ranges::equal(graph.parameters(), model.graph.parameters(), same)
+             ? absl::OkStatus()
+             : BadInput("the model's weights are not those of its layers");
+}
+
+}  // namespace
 
 absl::StatusOr<LayerGraph> GraphUpTo(const Model& model,
                                      const std::string& layer) {
@@ -28,12 +42,18 @@ absl::StatusOr<LayerGraph> GraphUpTo(const Model& model,
   }
   ABSL_ASSIGN_OR_RETURN(ModelGraph graph,
                         BuildUpTo(job, model.info.encoding(), place));
-  const auto same = [](const Parameter& a, const Parameter& b) {
-    return a.name == b.name && a.shape == b.shape;
-  };
-  if (!std::ranges::equal(graph.parameters(), model.graph.parameters(), same))
-    return BadInput("the model's weights are not those of its layers");
+  ABSL_RETURN_IF_ERROR(CheckSameWeights(graph, model));
   return LayerGraph{std::move(graph), wiring.InputsBehind(place)};
+}
+
+absl::StatusOr<ModelGraph> GraphWithOwnLoss(const Model& model) {
+  ABSL_ASSIGN_OR_RETURN(
+      Architecture built,
+      BuildArchitecture(model.info.job(), model.info.encoding()));
+  ABSL_RETURN_IF_ERROR(CheckSameWeights(built.model, model));
+  ABSL_RETURN_IF_ERROR(CheckGraphLimits(built.model));
+  ABSL_RETURN_IF_ERROR(CheckGraphFitsModel(built.model, model.info));
+  return std::move(built.model);
 }
 
 }  // namespace lockstep

@@ -1,4 +1,5 @@
-// For `lockstep predict --layer`: a model's graph up to one of its layers.
+// The graphs that a model's job gives beside the stored one: up to one of its
+// layers, for `lockstep predict --layer`, or with its own loss.
 #pragma once
 
 #include <string>
@@ -18,5 +19,9 @@ struct LayerGraph {
 // classifier's last activation. Returns InvalidArgument for an unknown name.
 absl::StatusOr<LayerGraph> GraphUpTo(const Model& model,
                                      const std::string& layer);
+
+// The graph of a model whose job has the loss `graph`, which the stored one
+// lacks.
+absl::StatusOr<ModelGraph> GraphWithOwnLoss(const Model& model);
 
 }  // namespace lockstep

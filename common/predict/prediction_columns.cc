@@ -102,10 +102,13 @@ PredictionColumns::PredictionColumns(const v1::ModelInfo& info,
 void PredictionColumns::AddStep(int output, int64_t step,
                                 const PredictionColumnOptions& options) {
   const ModelOutput& own = outputs_[output];
-  const int64_t per_step =
-      own.target.count / own.steps * own.meaning.values_per_label();
+  const bool as_they_are = own.form == ModelOutput::kValues;
+  if (as_they_are && step > 0) return;
+  const int64_t per_step = as_they_are ? ElementCount(own.ValuesShape())
+                                       : own.target.count / own.steps *
+                                             own.meaning.values_per_label();
   // Labels that exclude each other make one prediction together.
-  const bool together = own.form == ModelOutput::kLikeliest;
+  const bool together = own.form == ModelOutput::kLikeliest || as_they_are;
   int64_t first = step * per_step;
   for (const v1::Label* label : own.target.labels) {
     Part part = {.output = output,
@@ -138,6 +141,9 @@ void PredictionColumns::AddColumns(const Part& part, const std::string& suffix,
       [[fallthrough]];
     case ModelOutput::kProbabilities:
       if (!part.label->shape().empty()) prediction.width = count;
+      return;
+    case ModelOutput::kValues:
+      if (count > 1) prediction.width = count;
       return;
     case ModelOutput::kClass:
       prediction.values = std::vector<std::string>();
@@ -181,6 +187,9 @@ void PredictionColumns::AppendRow(const Part& part, const float* values,
     case ModelOutput::kNumbers:
       AppendNumbers(part.label->number(),
                     absl::MakeConstSpan(values, part.count), columns[0]);
+      return;
+    case ModelOutput::kValues:
+      AppendNumbers({}, absl::MakeConstSpan(values, part.count), columns[0]);
       return;
     case ModelOutput::kProbabilities:
       AppendProbabilities(meaning, values, part.count,

@@ -77,7 +77,13 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
     ABSL_ASSIGN_OR_RETURN(layer, GraphUpTo(model, options.layer));
     options.columns.layer_values = layer->graph.output_width();
   }
-  const ModelGraph& graph = layer ? layer->graph : model.graph;
+  std::optional<ModelGraph> with_loss;
+  if (std::ranges::any_of(step.losses, &Loss::own)) {
+    ABSL_ASSIGN_OR_RETURN(with_loss, GraphWithOwnLoss(model));
+  }
+  const ModelGraph& graph = layer       ? layer->graph
+                            : with_loss ? *with_loss
+                                        : model.graph;
   const bool by_lanes =
       std::ranges::count(step.losses, Loss::kInBatchSoftmax, &Loss::kind) > 0;
   if (!by_lanes)

@@ -75,7 +75,11 @@ void LearningRateSchedule::Observe(const v1::EpochReport& epoch) {
     --cooling_;
     waited_ = 0;
   }
-  if (score - plateau.min_delta() > best_) {
+  // The score of a metric that falls is minus the metric.
+  const bool rises = ImprovesByRising(job_, plateau.monitor(), plateau.mode());
+  if (plateau.relative()
+          ? score > best_ * (1 + (rises ? 1 : -1) * plateau.min_delta())
+          : score - plateau.min_delta() > best_) {
     best_ = score;
     waited_ = 0;
   } else if (const double least =

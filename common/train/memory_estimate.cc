@@ -48,6 +48,7 @@ MemoryEstimate::Needs MemoryEstimate::LeastNeeds(LaneRange held) const {
   const int64_t batch_arrays =
       programs_.input_width + (weighted_ ? 2 : 1) * programs_.labels;
   const int64_t row_arrays = 2 * batch_arrays + programs_.output_width +
+                             programs_.terms +
                              (programs_.masked ? 2 : 1) * programs_.labels;
   const int64_t fixed =
       std::max(training.fixed_floats, programs_.penalty.fixed_floats);

@@ -215,7 +215,7 @@ absl::Status Trainer::FillRowsOfUnknownIds() {
   if (id_tables_.empty()) return absl::OkStatus();
   const int64_t steps = progress_.steps();
   const int64_t pass = StepsPerPass(job_, plan_.train_rows());
-  const Optimizer optimizer = OptimizerOf(job_);
+  const Optimizer optimizer = OptimizerOf(job_, steps_per_epoch_);
   return replica_->EditWeights([&](absl::Span<float> weights) {
     for (const Parameter& table : id_tables_) {
       UntrainedRows history = {static_cast<uint64_t>(job_.seed())};
@@ -226,7 +226,8 @@ absl::Status Trainer::FillRowsOfUnknownIds() {
       for (int64_t step = 0; step < history.decays; ++step) {
         const auto rates = optimizer.Rates(step + 1, schedule_.Factor(step));
         history.kept *=
-            1 - double{rates[Optimizer::kDecay]} * table.learning_rate_factor;
+            1 - double{rates[optimizer.FirstRate(table) + Optimizer::kDecay]} *
+                    table.learning_rate_factor;
       }
       FillUnknownRows(table, history, /*saw_every_row=*/steps >= pass,
                       weights.subspan(table.offset, ElementCount(table.shape)));
@@ -243,8 +244,10 @@ absl::Status Trainer::EndEpoch() {
   report.set_steps(progress_.steps());
   report.set_rows(static_cast<int64_t>(Metrics::Rows(epoch)));
   report.set_seconds(progress_.epoch_seconds());
-  report.set_learning_rate(OptimizerOf(job_).learning_rate *
-                           schedule_.Factor(progress_.steps() - 1));
+  report.set_learning_rate(
+      OptimizerOf(job_, steps_per_epoch_)
+          .LearningRate(progress_.steps(),
+                        schedule_.Factor(progress_.steps() - 1)));
   AppendMetrics(epoch_sums_.Read(), "", *report.mutable_metrics());
   if (plan_.validation_rows() > 0) {
     ABSL_ASSIGN_OR_RETURN(const double penalty,
@@ -314,8 +317,10 @@ absl::StatusOr<absl::Span<const float>> Trainer::Average() {
 absl::Status Trainer::Diverged(std::string_view what) const {
   return absl::OutOfRangeError(absl::StrFormat(
       "%s became NaN or infinite at step %d, in epoch %d; lower the learning "
-      "rate, and look for extreme or unscaled values in the data",
-      what, progress_.steps(), progress_.history_size() + 1));
+      "rate, and look for extreme or unscaled values in the data%s",
+      what, progress_.steps(), progress_.history_size() + 1,
+      GraphOfLoss(job_) != nullptr ? ", and for an index that is out of range"
+                                   : ""));
 }
 
 absl::StatusOr<StateView> Trainer::State() {

@@ -368,6 +368,14 @@ const std::map<std::string_view, Definition>& Definitions() {
            return draw < rate ? 0 : o.x(0)[at[0]] / (1 - rate);
          });
        }},
+      {"uniform",
+       [](O o) {
+         return Tabulate({o.node.outputs[0].count()}, [&](Shape& at) {
+           const uint32_t bits =
+               scalar::DropoutBits(o.batch.keys[o.row], o.integer(0), at[0]);
+           return (std::floor(bits / 512.0) + 0.5) * 0x1p-23;
+         });
+       }},
       {"lane_total",
        [](O o) {
          Table total = Table::Zero(1, o.inputs[0]->cols());

@@ -304,6 +304,8 @@ void AddTrainingCases(CaseTable& t) {
     t.Add(absl::StrCat("dropout ", rate), "r", {{3, 7}},
           [=](Values x) { return Dropout(Tanh(x[0]), rate, "name"); });
   }
+  t.Add("uniform", "r", {{3, 7}},
+        [](Values x) { return x[0] * Uniform(x[0].graph(), {3, 7}, "name"); });
   t.Add("lane_total", "r", {{2, 9}}, [](Values x) { return LaneTotal(x[0]); });
   for (const int axes : {0, 1, 2}) {
     t.Add(absl::StrCat("lane_sum of ", axes), "r", {{2, 3}},

@@ -161,7 +161,7 @@ TEST_F(RandomGraphsTest, AgreeWithFloat64AndAlwaysGiveTheSameBits) {
   }
   for (const Op* op : StoredOps()) EXPECT_GT(seen_[op->name], 0) << op->name;
   for (const Op* op : {&kPackedMatMul, &kCrossEntropy, &kDropout, &kLaneTotal,
-                       &kLaneSum, &kStopGradient})
+                       &kLaneSum, &kStopGradient, &kUniform})
     EXPECT_GT(seen_[op->name], 0) << op->name;
 }
 

@@ -304,8 +304,9 @@ class RandomModel {
             PackedMatMul(e_.Packed(segments), segments, kernel));
       }
       case 6:
-      case 7:
         return Dropout(x, 0.25, absl::StrCat(x.id()));
+      case 7:
+        return x * Uniform(x.graph(), x.shape(), absl::StrCat(x.id()));
       default:
         return x - LaneTotal(x) * 0.25;
     }

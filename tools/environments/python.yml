@@ -9,15 +9,16 @@ dependencies:
   - pytest=9.1.1
   - pytest-timeout=2.4.0
   - pytest-xdist=3.8.0
-  - safetensors=0.7.0
   - pillow=12.3.0
   - seaweedfs=4.18
   - grpcurl=1.9.3
   - pyspark=4.1.2
   - pandas=3.0.6
   - openjdk=21.0.10
+  - pytorch-cpu=2.14.1  # PyPI's wheel would bring 4 GB for CUDA.
   # These wheels bring their own Protobuf, gRPC and Abseil, so Arrow's need not agree with them.
   - pip:
+      - safetensors==0.8.0
       - tokenizers==0.23.3
       - grpcio==1.76.0
       - grpcio-tools==1.76.0
@@ -38,3 +39,4 @@ dependencies:
       - mlflow==3.19.0
       - ray[data]==2.61.0
       - scikit-learn==1.9.1
+      - transformers==5.27.1

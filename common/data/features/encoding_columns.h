@@ -15,7 +15,7 @@ std::vector<std::string> FeatureColumns(const v1::Encoding& encoding);
 
 // Whether the label is read from the data, and takes room in a packed row.
 inline bool HasColumn(const v1::Label& label) {
-  return !label.has_reconstructs() && !label.has_retrieves();
+  return !label.has_reconstructs() && !label.has_absent();
 }
 
 // Output by output.

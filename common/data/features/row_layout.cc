@@ -126,7 +126,7 @@ void RowLayout::FillLeadingMissing(float* input) const {
 
 int64_t RowLayout::FillLabels(const OutputPart& output, const float* packed,
                               float* labels) const {
-  if (output.width == 0) {  // It retrieves, and its loss reads no label.
+  if (output.width == 0) {  // Its loss reads no label.
     *labels = 0;
     return 1;
   }

@@ -1,4 +1,5 @@
-// The ops that only training has: dropout, and those that read across rows.
+// The ops that only training has: the random ones, and those that read across
+// rows.
 #include "common/base/digest.h"
 #include "common/base/messages.h"
 #include "common/graph/op.h"
@@ -59,6 +60,24 @@ const Op kDropout = {.name = "dropout",
                      .lower = LowerDropout,
                      .fuses_activation_gradient = true};
 
+const Op kUniform = {
+    .name = "uniform",
+    .integers = Op::kAnyNumber,
+    .scope = Scope::kRow,
+    .shapes = [](const Node& node) -> Shapes {
+      const std::vector<int64_t>& integers = node.attributes.integers;
+      if (integers.empty()) return BadInput("needs a salt");
+      return std::vector<Shape>{{integers.begin() + 1, integers.end()}};
+    },
+    .lower = [](const Node& node) -> Launcher {
+      return [width = node.outputs[0].count(),
+              salt = static_cast<uint32_t>(node.attributes.integers[0])](
+                 const Call& call) {
+        call.device.Launch(
+            UniformArgs{call.rows, width, call.row_keys, salt, call.out[0]});
+      };
+    }};
+
 const Op kIfTraining = {
     .name = "if_training",
     .inputs = {Op::kAny, Op::kAny},
@@ -113,6 +132,13 @@ Value Dropout(Value x, double rate, std::string_view name) {
                        {{static_cast<uint32_t>(KeyOfName(name)),
                          static_cast<uint32_t>(rate * 0x1p32)},
                         static_cast<float>(1 / (1 - rate))});
+}
+
+Value Uniform(Graph& graph, const Shape& shape, std::string_view name) {
+  Attributes attributes = {{static_cast<uint32_t>(KeyOfName(name))}};
+  attributes.integers.insert(attributes.integers.end(), shape.begin(),
+                             shape.end());
+  return graph.Add(kUniform, {}, attributes);
 }
 
 Value IfTraining(Value in_training, Value otherwise) {

@@ -24,8 +24,8 @@ void AddNumberOutput(const ModelOutput& output, OnnxValue y,
   const Shape row = LabelShape(output);
   if (!HasColumn(output.label())) {
     graph.Output({name, OnnxGraph::kFloat, row,
-                  output.label().has_retrieves() ? "how well the pair matches"
-                                                 : "the encoded input"},
+                  output.label().has_absent() ? "how well the pair matches"
+                                              : "the encoded input"},
                  graph.Reshape(y, row));
     return;
   }
@@ -110,6 +110,11 @@ void AddOutputs(const Model& model, const std::vector<OnnxValue>& values,
     switch (outputs[i].form) {
       case ModelOutput::kNumbers:
         AddNumberOutput(outputs[i], values[i], own, graph);
+        break;
+      case ModelOutput::kValues:
+        graph.Output({own, OnnxGraph::kFloat, outputs[i].ValuesShape(),
+                      "the network's values"},
+                     graph.Reshape(values[i], outputs[i].ValuesShape()));
         break;
       case ModelOutput::kProbabilities:
         AddProbabilityOutput(outputs[i], values[i], own, graph);

@@ -107,4 +107,22 @@ struct DropoutArgs {
   }
 };
 
+// Random numbers between 0 and 1, which are never either. They follow from the
+// bits that Dropout draws.
+struct UniformArgs {
+  int64_t rows = 0;
+  int64_t width = 0;
+  const uint64_t* row_keys = nullptr;
+  uint32_t salt = 0;
+  float* y = nullptr;
+
+  int64_t tasks() const { return rows * width; }
+  int64_t values_per_task() const { return 1; }
+  LOCKSTEP_PORTABLE void Run(int64_t task) const {
+    const uint32_t bits =
+        scalar::DropoutBits(row_keys[task / width], salt, task % width);
+    y[task] = static_cast<float>((bits >> 8) | 1) * 0x1p-24F;
+  }
+};
+
 }  // namespace lockstep

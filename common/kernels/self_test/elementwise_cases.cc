@@ -1,4 +1,4 @@
-// The cases of Map, Copy and Dropout.
+// The cases of Map, Copy, Dropout and Uniform.
 #include <algorithm>
 #include <bit>
 #include <iterator>
@@ -263,6 +263,13 @@ void AddElementwiseCases(Cases& cases) {
   const int64_t sizes[][2] = {{0, 3},   {19, 0},  {19, 1},
                               {19, 15}, {19, 36}, {19, 1237}};
   for (const auto& size : sizes) {
+    cases.push_back(
+        {absl::StrCat(size[0], " x ", size[1]), [=](Arrays& arrays) {
+           return Kernels{UniformArgs{
+               size[0], size[1],
+               reinterpret_cast<const uint64_t*>(arrays.Noise(2 * size[0])), 77,
+               arrays.Noise(size[0] * size[1])}};
+         }});
     for (int kind = 0; kind < 5; ++kind) {
       cases.push_back(
           {absl::StrCat(size[0], " x ", size[1], ", activation ", kind),

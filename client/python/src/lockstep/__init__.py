@@ -1,4 +1,4 @@
-"""Trains Keras models and jobs on a lockstep cluster, or on this machine.
+"""Trains PyTorch modules, Keras models and jobs on a lockstep cluster, or on this machine.
 
 ```python
 run = lockstep.fit(keras_model, frame, label="price", epochs=20)
@@ -24,12 +24,14 @@ from lockstep._fit import fit
 from lockstep._model import Model, load
 from lockstep._ray.cluster import RayCluster, on_ray
 from lockstep._run import Run, attach, runs
+from lockstep._saved_job import Job, job
 from lockstep._spark.cluster import SparkCluster, on_spark
 
 __all__ = [
     "BadInputError",
     "Epoch",
     "Evaluation",
+    "Job",
     "LockstepError",
     "LockstepWarning",
     "Model",
@@ -44,6 +46,7 @@ __all__ = [
     "UnsupportedError",
     "attach",
     "fit",
+    "job",
     "load",
     "on_ray",
     "on_spark",

@@ -1,4 +1,4 @@
-"""Takes the arguments of Keras's `fit` under their own names."""
+"""The arguments that `fit` has for those who come from Keras or PyTorch."""
 
 from typing import Any
 
@@ -16,6 +16,11 @@ _FIXED: dict[str, tuple[tuple[Any, ...], str]] = {
 # These change only the speed of Keras.
 _IGNORED = ("validation_batch_size", "max_queue_size", "use_multiprocessing")
 KERAS_ARGUMENTS = [*_OTHER_NAMES, "verbose", *_FIXED, *_IGNORED]
+# Those of `fit` that go only with a PyTorch module. The first five need one of its optimizers.
+TORCH_ARGUMENTS = (
+    *("scheduler", "scheduler_interval", "scheduler_monitor", "clip_grad_norm", "clip_grad_value"),
+    *("loss_weights", "example", "soft_labels"),
+)
 
 
 def with_own_names(keys: dict[str, Any], data: Any, progress: bool) -> tuple[Any, bool]:

@@ -20,7 +20,7 @@ class BadInputError(LockstepError, ValueError):
 
 
 class UnsupportedError(BadInputError):
-    """A Keras model uses something that lockstep cannot honour."""
+    """A Keras model or a PyTorch module uses something that lockstep cannot honour."""
 
     __module__ = "lockstep"
 

@@ -16,6 +16,8 @@ from lockstep._errors import BadInputError, suggestion
 from lockstep._proto import job_pb2, rules_pb2
 from lockstep._system.paths import StrPath, absolute, absolute_pattern
 
+# The name of a job that is saved in a folder.
+JOB_FILE = "job.yaml"
 JOB_KEYS = [name for name in job_pb2.JobSpec.DESCRIPTOR.fields_by_name if name != "data"]
 
 # The losses of a model that predicts classes, and not numbers. Those of the first kind exclude each
@@ -154,11 +156,16 @@ class Job:
         outputs = outputs if isinstance(outputs, list) else [outputs]
         return outputs if all(isinstance(each, dict) for each in outputs) else []
 
+    def as_dict(self) -> dict[str, Any]:
+        """All its keys, if it was not made from a file."""
+        assert self._file is None
+        return self._keys
+
     def for_submit(self, folder: Path) -> tuple[str, list[str]]:
         """Returns the job's file and its --set options. A dict is written to `folder`."""
         if self._file:
             return self._file, [f"{key}={_as_yaml(value)}" for key, value in self._changes.items()]
-        path = folder / "job.yaml"
+        path = folder / JOB_FILE
         path.write_text(_as_yaml(self._keys), encoding="utf-8", errors="surrogateescape")
         return str(path), []
 

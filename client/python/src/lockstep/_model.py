@@ -35,6 +35,7 @@ from lockstep._system.programs import run_program, scratch_folder
 
 if TYPE_CHECKING:
     import keras
+    import torch
 
 _FILE_NAME = "model.safetensors"
 
@@ -266,6 +267,20 @@ class Model:
         from lockstep._keras.training_state import copy_weights
 
         copy_weights(self, keras_model)
+
+    def state_dict(self, *, of_loss: bool = False) -> "dict[str, torch.Tensor]":
+        """The trained weights and buffers of a PyTorch module, for its `load_state_dict`.
+
+        With `of_loss`, they are those of the loss.
+        """
+        layer = next((each for each in self._info.job.model if each.HasField("graph")), None)
+        if layer is None:
+            raise BadInputError(
+                "state_dict: the model was not trained from a PyTorch module; use to_keras or export"
+            )
+        from lockstep._torch.state import state_dict
+
+        return state_dict(layer, self._tensors(), of_loss)
 
     def _input_shapes(self) -> tuple[tuple[int, ...], ...]:
         return self._named_input_shapes or (self._input_shape,)

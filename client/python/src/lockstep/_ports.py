@@ -38,11 +38,18 @@ class Output:
 
     @functools.cached_property
     def is_classifier(self) -> bool:
-        return self.loss.WhichOneof("kind") in CLASS_LOSSES
+        is_binary = self.loss.graph.predicts == job_pb2.GraphLoss.PREDICTS_BINARY
+        return self.loss.WhichOneof("kind") in CLASS_LOSSES or self.picks_one or is_binary
 
     @functools.cached_property
     def picks_one(self) -> bool:
-        return self.loss.WhichOneof("kind") in ONE_CLASS_LOSSES
+        has_classes = self.loss.graph.predicts == job_pb2.GraphLoss.PREDICTS_CLASSES
+        return self.loss.WhichOneof("kind") in ONE_CLASS_LOSSES or has_classes
+
+    @functools.cached_property
+    def values_shape(self) -> tuple[int, ...]:
+        """That of an output which is not paired with its labels. Empty for any other."""
+        return tuple(self.loss.graph.shape)
 
     @functools.cached_property
     def soft_labels(self) -> bool:
@@ -86,7 +93,7 @@ def outputs_of(info: model_pb2.ModelInfo) -> list[Output]:
     for index, spec in enumerate(job.outputs or [job_pb2.Output(loss=job.loss)]):
         labels = [each for each in (encoding.label, *encoding.more_labels) if each.output == index]
         weight = spec.weight or ("" if spec.class_weight else job.data.weight)
-        steps = 1 if spec.reconstructs else max(encoding.window.horizon, 1)
+        steps = 1 if spec.reconstructs or spec.loss.graph.shape else max(encoding.window.horizon, 1)
         name = spec.name if spec.HasField("name") else spec.input
         outputs.append(Output(name, spec.input, spec.loss, labels, weight, steps))
     return outputs

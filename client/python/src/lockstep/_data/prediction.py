@@ -135,6 +135,8 @@ def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) ->
             "files and data on a cluster have them in the columns that the model was trained with"
         )
     table, names = _table_of(data, encoding), [output.name for output in outputs]
+    if outputs[0].loss.HasField("graph") and y is not None:
+        table, y = _with_module_labels(table, y, outputs), None
     for output, values in zip(outputs, by_output(y, names, "y"), strict=True):
         if values is None:
             continue
@@ -142,8 +144,8 @@ def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) ->
             if values is not data:
                 _check_is_input(values, table, output, encoding)
             continue
-        if output.labels[0].retrieves:
-            raise BadInputError("y: in_batch_softmax takes no labels; leave them out")
+        if output.labels[0].absent:
+            raise BadInputError(f"y: {output.loss.WhichOneof('kind')} takes no labels; leave them out")
         if output.class_indices:
             values = as_array(values, "y")
             # Keras takes them with or without a last axis of 1.
@@ -168,6 +170,22 @@ def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) ->
     for output in outputs:
         if output.weight and output.weight not in table.column_names:
             table = with_column(table, output.weight, np.ones(table.num_rows), "weight")
+    return table
+
+
+def _with_module_labels(table: pa.Table, y: Any, outputs: list[Output]) -> pa.Table:
+    """A module's loss takes any number of labels, whatever its outputs are."""
+    owners = {each.column: output.name for output in outputs for each in output.labels if each.column}
+    if isinstance(y, Mapping):
+        arrays = [y.get(column, y.get(name)) for column, name in owners.items()]
+    elif is_array_list(y) and (isinstance(y, tuple) or len(y[0]) > 1):
+        arrays = list(y)
+    else:
+        arrays = label_columns(y, False, "y", whole=len(owners) == 1)
+    if len(arrays) != len(owners) or any(each is None for each in arrays):
+        raise BadInputError(f"y: must give the labels {list(owners)}")
+    for column, values in zip(owners, arrays, strict=True):
+        table = with_column(table, column, values, "y")
     return table
 
 

@@ -74,7 +74,8 @@ def predictions_of(
     for step in range(max(output.steps for output in outputs)):
         for output, known, found in zip(outputs, classes, parts, strict=True):
             if step < output.steps:
-                count = 1 if output.picks_one and output.soft_labels else len(output.labels)
+                together = (output.picks_one and output.soft_labels) or output.values_shape
+                count = 1 if together else len(output.labels)
                 found += [_part(columns, output, known, probabilities) for _ in range(count)]
     return [found[0] if len(found) == 1 else np.stack(found, axis=1) for found in parts]
 
@@ -84,6 +85,9 @@ def _part(
 ) -> Array:
     """Reads a prediction's column, and those of its probabilities if the table has them."""
     column = next(columns)
+    if output.values_shape:
+        is_array = pa.types.is_nested(column.type)
+        return arrays_of(column, output.values_shape) if is_array else numbers_of(column)
     if classes is None:
         if not output.shape:
             return numbers_of(column)

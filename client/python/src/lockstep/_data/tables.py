@@ -174,6 +174,8 @@ def as_array(values: Any, place: str) -> Array:
             values = (
                 values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
             ).to_numpy_ndarray()
+        if comes_from(values, "torch"):
+            values = values.numpy(force=True)
         if isinstance(values, np.ma.MaskedArray):
             values = np.where(values.mask, np.nan, values.data)
         array = np.asarray(values if table is None else np.column_stack(table.columns))

@@ -15,6 +15,7 @@ from lockstep._data.tables import (
     as_paths,
     as_table,
     column_of,
+    comes_from,
     for_each,
     gives_batches,
     is_array_list,
@@ -49,6 +50,11 @@ class DataSet:
 def as_sets(data: Any, y: Any, weight: Any, validation: Any) -> list[DataSet]:
     """`validation` may be Keras's `(x, y)` or `(x, y, weight)`."""
     for place, each in (("data", data), ("validation", validation)):
+        if gives_batches(each) and comes_from(each, "torch"):
+            raise UnsupportedError(
+                f"{place}: is a DataLoader, but lockstep makes the batches itself; give its "
+                ".dataset, and batch_size="
+            )
         if gives_batches(each):
             raise UnsupportedError(
                 f"{place}: a tf.data.Dataset, a PyDataset or a generator is not supported, since "
@@ -92,16 +98,19 @@ def check_row_shape(given: tuple[int, ...], wanted: tuple[int, ...], place: str)
 class TrainingData:
     """Sets the job's paths, and its labels and weights if those came as arrays."""
 
-    def __init__(self, job: Job, folder: Path, spark_folder: StrPath | None, keras: bool) -> None:
+    def __init__(self, job: Job, folder: Path, spark_folder: StrPath | None, imported: bool) -> None:
+        """An `imported` model reads its data as Keras and PyTorch do."""
         self._job = job
         self._folder = folder
         self._spark_folder = spark_folder
-        self._keras = keras
+        self._imported = imported
         self.needs_upload = False
+        # The NumPy types of the training data's columns, where those are known.
+        self.column_types: dict[str, str | None] = {}
         self.label_types: list[str | None] = []
 
     def add(self, sets: Sequence[DataSet], named_labels: bool) -> None:
-        labels = LabelColumns(self._job, named_labels, self._keras)
+        labels = LabelColumns(self._job, named_labels, self._imported)
         for each in sets:
             place = each.place
             paths = as_paths(each.x)
@@ -125,7 +134,7 @@ class TrainingData:
         if isinstance(inputs, dict):
             return self._of_inputs([x] if isinstance(x, np.ndarray) else x, inputs, place)
         # Keras takes a list with an array for a model's one input.
-        if self._keras and is_array_list(x) and len(x) == 1 and len(x[0]) > 1:
+        if self._imported and is_array_list(x) and len(x) == 1 and len(x[0]) > 1:
             x = x[0]
         if isinstance(x, Mapping) and len(x) == 1:
             self._check_shape(next(iter(x.values())), self._job.get("shape"), place)
@@ -183,7 +192,7 @@ class TrainingData:
 
     def _prepared(self, table: pa.Table, labels: LabelColumns, key: str) -> pa.Table:
         """The table as the job must read it. This also notes what its labels are like."""
-        if self._keras:
+        if self._imported:
             # Keras reads a boolean as one number, where a job would see categories.
             inputs = self._job.get("inputs") or {"": {"categorical": self._job.get("categorical")}}
             others = {name for each in labels.names() for name in each}
@@ -192,28 +201,24 @@ class TrainingData:
             table = with_numbers_for_booleans(table, set(table.column_names) - others)
             labels.note_soft_labels(table)
         if key == "train":
-            self.label_types = [
-                _numpy_type(table.schema.field(names[0]).type)
-                if names and table.column_names.count(names[0]) == 1
-                else None
-                for names in labels.names()
-            ]
+            self._note_types({each.name: _numpy_type(each.type) for each in table.schema}, labels)
         return table
 
     def _write_frame(self, frame: Any, labels: LabelColumns, key: str) -> str:
         if self._job.get("time_zone") is None and (zone := time_zone_of(frame)):
             self._job.set("time_zone", zone)
         if key == "train":
-            types = column_types(frame)
-            self.label_types = [
-                "str" if names and types.get(names[0]) == "string" else None
-                for names in labels.names()
-            ]
+            types = column_types(frame).items()
+            self._note_types({name: "str" for name, kind in types if kind == "string"}, labels)
         return write_spark(frame, self._spark_folder, key)
+
+    def _note_types(self, types: dict[str, str | None], labels: LabelColumns) -> None:
+        self.column_types = types
+        self.label_types = [types.get(names[0]) if names else None for names in labels.names()]
 
     def _check_shape(self, x: Any, wanted: Any, place: str) -> None:
         given = row_shape(x)
-        if self._keras and given and isinstance(wanted, list) and not self._job.get("window"):
+        if self._imported and given and isinstance(wanted, list) and not self._job.get("window"):
             check_row_shape(given, tuple(wanted), place)
 
 

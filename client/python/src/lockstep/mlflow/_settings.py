@@ -56,6 +56,9 @@ def params_of(job: job_pb2.JobSpec) -> dict[str, Any]:
     settings = settings_of(job)
     if len(job.model) > _MOST_LAYERS:
         settings["model"] = f"{len(job.model)} layers"
+    elif ops := sum(len(layer.graph.nodes) for layer in job.model):
+        settings["model"] = f"a graph of {ops} ops"
+    settings["optimizer"].get("torch", {}).pop("curves", None)
     return dict(_flattened("", settings))
 
 

@@ -18,7 +18,8 @@ from pyspark.sql import functions
 from lockstep._clusters.hosted import EVERYWHERE, HostedCluster, Request, innermost_cluster
 from lockstep._clusters.port_range import port_range
 from lockstep._errors import BadInputError, LockstepWarning
-from lockstep._fit import _is_keras, fit
+from lockstep._fit import fit
+from lockstep._preparing import is_keras
 from lockstep._run import Run, attach, runs
 from lockstep._spark.cluster import spark_hosting, start_workers, with_free_slots
 from lockstep._spark.frames import quoted, readable_path, remove_written, unique_name
@@ -216,7 +217,7 @@ class LockstepEstimator(pyspark.ml.Estimator, OutputParams, Saved):  # type: ign
             )
         split = {"validation": None, "validation_split": validation or None}
         # Those of a job are random anyway, and a Keras model's would be the last rows.
-        if validation and _is_keras(source) and not keys.get("window"):
+        if validation and is_keras(source) and not keys.get("window"):
             split["validation_rows"] = keys.get("validation_rows", "random")
         return frame, split
 

@@ -1,0 +1,1 @@
+"""Runs a module and its loss under torch.export, and notes what that would get wrong."""

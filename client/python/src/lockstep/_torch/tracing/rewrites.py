@@ -1,0 +1,91 @@
+"""Other forms of the functions whose own do not keep the rows of a batch apart under export."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from lockstep._torch.refusals import Refused
+
+
+def _embedding_bag(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    offsets: torch.Tensor | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2,
+    scale_grad_by_freq: bool = False,
+    mode: str = "mean",
+    sparse: bool = False,
+    per_sample_weights: torch.Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> torch.Tensor:
+    if input.dim() != 2:
+        raise Refused(
+            "takes the bags of a batch end to end, with offsets; give each row a bag of one "
+            "length, and name the id that pads it as padding_idx"
+        )
+    vectors = functional.embedding(input, weight, None, max_norm, norm_type, scale_grad_by_freq)
+    if per_sample_weights is not None:
+        vectors = vectors * per_sample_weights[..., None]
+    if padding_idx is None:
+        return vectors.max(1).values if mode == "max" else getattr(vectors, mode)(1)
+    kept = (input != padding_idx % len(weight))[..., None]
+    if mode == "max":
+        return vectors.where(kept, -torch.inf).max(1).values.where(kept.any(1), 0)
+    sums = vectors.where(kept, 0).sum(1)
+    return sums if mode == "sum" else sums / kept.sum(1).clamp(min=1)
+
+
+def _instance_norm(
+    input: torch.Tensor,
+    running_mean: torch.Tensor | None = None,
+    running_var: torch.Tensor | None = None,
+    weight: torch.Tensor | None = None,
+    bias: torch.Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> torch.Tensor:
+    if running_mean is not None:
+        raise Refused("keeps averages over the rows; give it track_running_stats=False")
+    return functional.group_norm(input, input.shape[1], weight, bias, eps)
+
+
+def _gaussian_nll_loss(
+    input: torch.Tensor,
+    target: torch.Tensor,
+    var: torch.Tensor | float,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
+) -> torch.Tensor:
+    """Its own raises an error for a negative variance, and this gives NaN."""
+    var = var if isinstance(var, torch.Tensor) else torch.full_like(input, var)
+    var = var if var.dim() == input.dim() else var[..., None]
+    var = var + stop_gradient(var.clamp(min=eps).where(var >= 0, torch.nan) - var)
+    loss = 0.5 * (var.log() + (input - target) ** 2 / var + full * torch.tensor(2 * torch.pi).log())
+    return loss if reduction == "none" else getattr(loss, reduction)()
+
+
+def _packed(*_: Any, **__: Any) -> torch.Tensor:
+    raise Refused(
+        "sorts the rows and gives a shape that depends on the data; pass the padded batch, and "
+        "pick each row's last output with out[torch.arange(len(out)), lengths - 1]"
+    )
+
+
+# Export drops `detach` and `no_grad`, so this op takes their place.
+stop_gradient: Callable[[torch.Tensor], torch.Tensor] = torch.library.custom_op(
+    "lockstep::stop_gradient", lambda x: x.clone(), mutates_args=(), schema="(Tensor x) -> Tensor"
+)
+torch.library.register_fake("lockstep::stop_gradient", torch.empty_like)
+
+REWRITES: dict[Any, Callable[..., torch.Tensor]] = {
+    functional.embedding_bag: _embedding_bag,
+    functional.instance_norm: _instance_norm,
+    functional.gaussian_nll_loss: _gaussian_nll_loss,
+    torch._pack_padded_sequence: _packed,
+}
