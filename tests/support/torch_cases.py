@@ -53,19 +53,30 @@ def assert_same_state(found, expected, tolerance=1e-4):
         )
 
 
-def assert_follows(fit, module, x, y, loss, optimizer=sgd, steps=20, tolerance=1e-4, **keys):
-    """Returns lockstep's model, and the copy of the module that PyTorch trained."""
+def doubled(values):
+    """The same tensors, with float64 for any floats."""
+    return pytree.tree_map_only(torch.Tensor, lambda x: x.double() if x.is_floating_point() else x, values)
+
+
+def assert_follows(fit, module, x, y, loss, optimizer=sgd, steps=20, tolerance=1e-4, exact=False, **keys):
+    """Returns lockstep's model.
+
+    With `exact`, PyTorch computes in float64. Its float32 rounds differently on each CPU, and in a
+    deep network a ReLU that falls the other way then moves the weights.
+    """
     theirs, before = copy.deepcopy(module).train(), copy.deepcopy(module.state_dict())
     rows = len(pytree.tree_leaves(x)[0])
     keys = {"batch_size": rows, "epochs": steps, "lanes": 4} | keys
     run = fit(module, x, y, loss=loss, optimizer=optimizer(module), **keys)
+    if exact:
+        theirs, x, y = theirs.double(), doubled(x), doubled(y)
     losses = train_in_torch(theirs, x, y, loss, optimizer(theirs), steps)
     model = run.result()
     found = [epoch.metrics["loss"] for epoch in run.history]
     np.testing.assert_allclose(found, losses, rtol=tolerance, atol=tolerance)
-    assert_same_state(model.state_dict(), theirs.state_dict(), tolerance)
+    assert_same_state(model.state_dict(), theirs.float().state_dict(), tolerance)
     # Fit leaves the module as it was, and training has moved the copy.
     assert_same_state(module.state_dict(), before, 0)
     assert abs(losses[-1] - losses[0]) > 10 * tolerance or steps == 1
     run.delete()
-    return model, theirs.eval()
+    return model

@@ -165,7 +165,11 @@ class Lowering:
             return None
         _check_call(node, first, bool(totals))
         args, kwargs = pytree.tree_map_only(torch.Tensor, self._known, arguments)
-        return rule(self._call(node, first, shape), *args, **kwargs)
+        result = rule(self._call(node, first, shape), *args, **kwargs)
+        own = result[0] if isinstance(result, list) else result
+        if isinstance(own, Tensor) and own.shape != shape:
+            raise AssertionError(f"the rule for {node.target} gives {own.shape}, and not {shape}")
+        return result
 
     def _known(self, data: torch.Tensor) -> Tensor | None:
         return self._constants.tensor(data) if data.numel() else None

@@ -208,6 +208,7 @@ def _regrouped(parts: Sequence[Part], shape: Sequence[int]) -> tuple[Dim, ...] |
 def reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:
     if tuple(shape) == x.shape:
         return x
+    assert math.prod(shape) == math.prod(x.shape)
     if not x.varies and not in_memory(x.parts):
         return Tensor(x.source, tuple(map(dim_of, shape)))
     if (dims := _regrouped(x.parts, shape)) is None:

@@ -53,7 +53,7 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
         name: lambda x, name=name: apply(name, x)
         for name in ("abs", "sqrt", "exp", "log", "erf", "sin", "cos", "tanh", "sigmoid")
     },
-    "stop_gradient": detached,
+    "lockstep::stop_gradient": detached,
     "neg": neg,
     "reciprocal": lambda x: div(1, x),
     "rsqrt": lambda x: div(1, apply("sqrt", x)),

@@ -80,7 +80,7 @@ def _sum_of_classes(x: Tensor, weight: Tensor | None) -> Tensor:
     return squeezed(reduced("reduce_sum", x if weight is None else mul(x, weight), [-1]), [-1])
 
 
-@rule("cross_entropy_loss")
+@rule("lockstep::cross_entropy_loss")
 def _cross_entropy(
     call: Call,
     x: Tensor,
@@ -109,7 +109,7 @@ def _cross_entropy(
     return _finished(call, losses, reduction, counts)
 
 
-@rule("nll_loss_nd")
+@rule("lockstep::nll_loss_nd")
 def _nll_loss(
     call: Call,
     x: Tensor,
@@ -117,13 +117,14 @@ def _nll_loss(
     weight: Tensor | None = None,
     reduction: int = _MEAN,
     ignore_index: int = -100,
+    _: float = 0,
 ) -> Tensor | Total:
     own = _classes_last(x)
     classes, logits = own.shape[-1], x.source.logits if isinstance(x.source, Value) else None
     if logits is not None and logits.shape[-1] == classes and own.dims[-1] == (Part(classes, 1),):
         return _cross_entropy(call, Tensor(logits, x.dims), target, weight, reduction, ignore_index)
     call.findings.pairings.append(Pairing(own, target, ignored=ignore_index))
-    labels, _, counts = _weighed(call, target, classes, weight, ignore_index)
+    labels, _kept, counts = _weighed(call, target, classes, weight, ignore_index)
     losses = neg(chosen(hits(call, labels, classes), own))
     losses = losses if counts is None else select(counts, mul(losses, counts), 0)
     return _finished(call, losses, reduction, counts)

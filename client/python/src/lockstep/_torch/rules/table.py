@@ -88,7 +88,8 @@ def rule_for_totals(*names: str) -> Callable[[_Rule], _Rule]:
 
 
 def find_rule(op: Any, for_totals: bool = False) -> Rule | None:
-    if getattr(op, "namespace", None) not in ("aten", "lockstep"):
+    if not isinstance(op, torch._ops.OpOverload):
         return None
+    name = f"{op.namespace}::{op.__name__}".removeprefix("aten::")
     table = _FOR_TOTALS if for_totals else _RULES
-    return table.get(op.__name__) or table.get(op.__name__.partition(".")[0])
+    return table.get(name) or table.get(name.partition(".")[0])

@@ -1,4 +1,4 @@
-"""Other forms of the functions whose own do not keep the rows of a batch apart under export."""
+"""Other forms of the functions that export would lose the rows of, stop at, or get wrong."""
 
 from collections.abc import Callable
 from typing import Any
@@ -83,7 +83,50 @@ stop_gradient: Callable[[torch.Tensor], torch.Tensor] = torch.library.custom_op(
 )
 torch.library.register_fake("lockstep::stop_gradient", torch.empty_like)
 
+
+
+def _define_loss(name: str) -> Callable[..., torch.Tensor]:
+    """Kept whole, PyTorch's own op of this name gives the wrong shape under reduction="none"."""
+
+    def compute(
+        x: torch.Tensor,
+        target: torch.Tensor,
+        weight: torch.Tensor | None,
+        reduction: int,
+        ignore_index: int,
+        label_smoothing: float,
+    ) -> torch.Tensor:
+        smoothing = [label_smoothing] if label_smoothing else []
+        return getattr(torch.ops.aten, name)(x, target, weight, reduction, ignore_index, *smoothing)
+
+    op = torch.library.custom_op(f"lockstep::{name}", compute, mutates_args=())
+    op.register_fake(
+        lambda x, _, __, reduction, *___: x.new_empty(
+            () if reduction or x.dim() == 1 else (x.shape[0], *x.shape[2:])
+        )
+    )
+
+    def rewritten(
+        input: torch.Tensor,
+        target: torch.Tensor,
+        weight: torch.Tensor | None = None,
+        size_average: bool | None = None,
+        ignore_index: int = -100,
+        reduce: bool | None = None,
+        reduction: str = "mean",
+        label_smoothing: float = 0.0,
+    ) -> torch.Tensor:
+        if size_average is not None or reduce is not None:
+            reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
+        number = ("none", "mean", "sum").index(reduction)
+        return op(input, target, weight, number, ignore_index, label_smoothing)
+
+    return rewritten
+
+
 REWRITES: dict[Any, Callable[..., torch.Tensor]] = {
+    functional.cross_entropy: _define_loss("cross_entropy_loss"),
+    functional.nll_loss: _define_loss("nll_loss_nd"),
     functional.embedding_bag: _embedding_bag,
     functional.instance_norm: _instance_norm,
     functional.gaussian_nll_loss: _gaussian_nll_loss,

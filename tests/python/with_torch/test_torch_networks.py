@@ -1,0 +1,100 @@
+"""Whole modules follow PyTorch, load back, and have one digest on any workers."""
+
+import copy
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from harness import assert_same_result, sets, unbroken
+from torch_cases import assert_follows, call, doubled, train_in_torch
+from torch_networks import LARGE, SMALL, large
+
+import lockstep
+
+# Few rows keep the large ones quick.
+LARGE_ROWS = {"clicks": 256, "bert": 4, "resnet": 8}
+
+
+def follows(fit, case, **options):
+    return assert_follows(fit, case.module, case.x, case.y, case.loss, case.optimizer, **options)
+
+
+def loads_back(model, case):
+    """Returns what both then predict."""
+    case.module.load_state_dict(model.state_dict())
+    result = call(case.module.eval(), case.x)
+    logits = getattr(result, "logits", result).detach()
+    if model.classes is None:
+        found, expected = model.predict(case.x), logits
+    else:
+        found = model.predict(case.x, probabilities=True)
+        both = torch.cat([0 * logits, logits], 1) if logits.shape[1] == 1 else logits
+        expected = both.softmax(-1)
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+    return found
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_a_module_follows_pytorch(fit, name):
+    case = SMALL[name](0)
+    model = follows(fit, case, exact=name in ("digits", "resnet"))
+    predicted = loads_back(model, case)
+
+    model.export("model.onnx")
+    session = onnxruntime.InferenceSession("model.onnx")
+    arrays = case.x.values() if isinstance(case.x, dict) else case.x if name == "encoder" else [case.x]
+    feed = {
+        port.name: each.numpy().astype(np.float64 if "double" in port.type else np.float32)
+        for port, each in zip(session.get_inputs(), arrays, strict=True)
+    }
+    np.testing.assert_allclose(session.run(None, feed)[-1], predicted, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["clicks", "bert"])
+def test_a_large_module_follows_pytorch(fit, shared, name):
+    case = large(shared, name, False, LARGE_ROWS[name])
+    loads_back(follows(fit, case), case)
+
+
+def test_resnet18_is_as_near_to_float64_as_pytorch_s_own_float32(fit, shared):
+    """Of its millions of ReLUs, some fall the other way under any other rounding."""
+    case = large(shared, "resnet", False, LARGE_ROWS["resnet"])
+    keys = {"batch_size": len(case.y), "epochs": 20, "lanes": 4}
+    run = fit(case.module, case.x, case.y, loss=case.loss, optimizer=case.optimizer(case.module), **keys)
+    narrow, wide = copy.deepcopy(case.module), copy.deepcopy(case.module).double()
+    train_in_torch(narrow, case.x, case.y, case.loss, case.optimizer(narrow), 20)
+    losses = train_in_torch(wide, doubled(case.x), case.y, case.loss, case.optimizer(wide), 20)
+    model = run.result()
+    found = [epoch.metrics["loss"] for epoch in run.history]
+    np.testing.assert_allclose(found[:2], losses[:2], atol=2e-5)
+    np.testing.assert_allclose(found, losses, atol=3e-4)
+    own, usual = (
+        sum(float((state[name] - each).square().sum()) for name, each in wide.state_dict().items())
+        for state in (model.state_dict(), narrow.state_dict())
+    )
+    assert own**0.5 < 3 * usual**0.5
+    loads_back(model, case)
+
+
+def has_one_digest(cluster, case, batch):
+    """A worker dies in the third step, and three workers end where one does."""
+    keys = {"batch_size": batch, "lanes": 4, "epochs": 2, "steps_per_epoch": 2}
+    optimizer = case.optimizer(case.module)
+    lockstep.job(case.module, case.x, case.y, loss=case.loss, optimizer=optimizer, **keys).save("job")
+    victim = cluster.add_victim("kill@step=3")
+    cluster.add_workers(2)
+    run = cluster.submit("job", *sets(workers=3))
+    cluster.wait_for_fault(victim)
+    cluster.add_workers(1)
+    assert_same_result(cluster.finish(run), unbroken("job"))
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_one_digest_with_dropout(cluster, name):
+    has_one_digest(cluster, SMALL[name](0.1), 7)
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_one_digest_of_a_large_module(cluster, shared, name):
+    has_one_digest(cluster, large(shared, name, True, LARGE_ROWS[name]), LARGE_ROWS[name])
