@@ -242,9 +242,7 @@ class OpGraphBuilder {
   absl::StatusOr<OwnLoss::Term> TermOf(const v1::OpGraph::Term& spec) const {
     if (spec_.labels().empty())
       return BadInput("needs `labels` for its loss, with one for each output");
-    OwnLoss::Term term = {.divisor = DivisorOf(spec),
-                          .plus = static_cast<float>(spec.plus()),
-                          .least = static_cast<float>(spec.least())};
+    OwnLoss::Term term = TermWithoutValues(spec);
     ABSL_ASSIGN_OR_RETURN(term.sum, PartOfTerm(spec.sum()));
     if (spec.has_count()) {
       ABSL_ASSIGN_OR_RETURN(term.count, PartOfTerm(spec.count()));

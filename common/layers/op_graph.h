@@ -6,10 +6,12 @@
 
 namespace lockstep {
 
-inline OwnLoss::Divisor DivisorOf(const v1::OpGraph::Term& term) {
-  return term.has_count() ? OwnLoss::kCount
-         : term.mean()    ? OwnLoss::kRows
-                          : OwnLoss::kNothing;
+inline OwnLoss::Term TermWithoutValues(const v1::OpGraph::Term& term) {
+  return {.divisor = term.has_count() ? OwnLoss::kCount
+                     : term.mean()    ? OwnLoss::kRows
+                                      : OwnLoss::kNothing,
+          .plus = static_cast<float>(term.plus()),
+          .least = static_cast<float>(term.least())};
 }
 
 }  // namespace lockstep

@@ -134,7 +134,7 @@ std::vector<ModelOutput> ModelOutputs(const v1::JobSpec& job,
     output.job = std::move(of_job[i]);
     output.target = std::move(targets[i]);
     output.form = FormOf(output.job.spec);
-    if (!output.label().has_reconstructs())
+    if (HasColumn(output.label()))
       output.steps = std::max<int64_t>(encoding.window().horizon(), 1);
     output.meaning = MeaningOf(output);
   }
@@ -160,7 +160,7 @@ Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding,
   Metrics::Own own = {.batch_rows = job.batch_size()};
   if (const v1::OpGraph* const graph = GraphOfLoss(job)) {
     for (const v1::OpGraph::Term& term : graph->loss())
-      own.divisors.push_back(DivisorOf(term));
+      own.terms.push_back(TermWithoutValues(term));
   }
   return Metrics(std::move(outputs), std::move(own));
 }

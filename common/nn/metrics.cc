@@ -1,5 +1,7 @@
 #include "common/nn/metrics.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "glog/logging.h"
 
@@ -13,8 +15,8 @@ constexpr int64_t kObjectiveSum = OutputMetrics::kLossSum;
 
 Metrics::Metrics(std::vector<Output> outputs, Own own)
     : outputs_(std::move(outputs)), own_(std::move(own)) {
-  for (const OwnLoss::Divisor divisor : own_.divisors)
-    term_sums_ += divisor == OwnLoss::kCount ? 2 : 1;
+  for (const OwnLoss::Term& term : own_.terms)
+    term_sums_ += term.divisor == OwnLoss::kCount ? 2 : 1;
   const bool is_whole = outputs_.size() == 1 && outputs_[0].loss_weight == 1 &&
                         !outputs_[0].metrics.meaning().masked;
   first_sums_.push_back(is_whole ? 0 : kObjectiveSum + 1);
@@ -68,12 +70,14 @@ double Metrics::MeanLoss(absl::Span<const double> sums) const {
 double Metrics::OwnMeanLoss(absl::Span<const double> sums) const {
   double loss = 0;
   const double* next = sums.data() + first_sums_.back();
-  for (const OwnLoss::Divisor divisor : own_.divisors) {
+  const double batches = sums[kAllRows] / static_cast<double>(own_.batch_rows);
+  for (const OwnLoss::Term& term : own_.terms) {
     const double sum = *next++;
-    const double count = divisor == OwnLoss::kCount ? *next++ : sums[kAllRows];
-    loss += sum / (count == 0 ? 1 : count) *
-            (divisor == OwnLoss::kNothing ? static_cast<double>(own_.batch_rows)
-                                          : 1);
+    double divisor = term.divisor == OwnLoss::kRows ? sums[kAllRows] : batches;
+    if (term.divisor == OwnLoss::kCount)
+      divisor = *next++ + term.plus * batches;
+    if (term.least > 0) divisor = std::max(divisor, term.least * batches);
+    loss += sum / (divisor == 0 ? 1 : divisor);
   }
   return loss;
 }
@@ -103,7 +107,7 @@ NamedValues Metrics::Read(absl::Span<const double> sums,
     const AucSketch* const sketch =
         output.metrics.Has(Metric::kAuc) ? next++ : nullptr;
     if (!HasLabels(i, sums)) continue;
-    if (outputs_.size() > 1 && own_.divisors.empty())
+    if (outputs_.size() > 1 && own_.terms.empty())
       values.emplace_back(output.prefix + "loss", output.metrics.MeanLoss(own));
     for (const Metric metric : output.metrics.metrics()) {
       values.emplace_back(absl::StrCat(output.prefix, MetricName(metric)),

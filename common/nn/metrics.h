@@ -37,8 +37,8 @@ class Metrics {
 
   // The loss that a model computes itself, if it has one.
   struct Own {
-    std::vector<OwnLoss::Divisor> divisors;  // For each term.
-    // A term that nothing divides is reported for a batch of this many rows.
+    std::vector<OwnLoss::Term> terms;  // They need no values.
+    // It is reported for a batch of this many rows, each like the mean row.
     int64_t batch_rows;
   };
 

@@ -1,6 +1,8 @@
 #include "common/predict/predictor.h"
 
 #include <algorithm>
+#include <cmath>
+#include <span>
 #include <utility>
 
 #include "absl/memory/memory.h"
@@ -51,6 +53,24 @@ void SpreadOut(absl::Span<const float* const> examples, int64_t count,
     if (!examples[--row]) continue;
     from -= width;
     std::swap_ranges(&values[from], &values[from] + width, &values[to - width]);
+  }
+}
+
+// Logits that are NaN pick no class, so such a row's class is missing. The
+// column's last rows are the examples'.
+void DropUndecided(absl::Span<const float* const> examples,
+                   const Scores& scores, AddedColumn& column) {
+  if (!std::holds_alternative<std::vector<std::string>>(column.values) &&
+      !std::holds_alternative<std::vector<int64_t>>(column.values))
+    return;
+  const std::span present = std::span(column.present).last(examples.size());
+  const float* row = scores.outputs.data();
+  for (size_t i = 0; i < examples.size(); ++i) {
+    if (!examples[i]) continue;
+    if (std::any_of(row, row + scores.width,
+                    [](float x) { return std::isnan(x); }))
+      present[i] = 0;
+    row += scores.width;
   }
 }
 
@@ -208,6 +228,7 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
     column.present.resize(column.present.size() + examples.size(), 1);
     for (size_t i = 0; count < std::ssize(examples) && i < examples.size(); ++i)
       *(column.present.end() - examples.size() + i) = examples[i] != nullptr;
+    DropUndecided(examples, scores, column);
     std::visit(
         [&](auto& values) {
           SpreadOut(examples, count, std::max(column.width, 1), values);

@@ -50,6 +50,40 @@ def column(sample, *names, **keys):
     return job(sample, data__features=f"[{', '.join(names)}]", **keys)
 
 
+def ops(**keys):
+    """A linear map, with noise in training, whose loss has a term of each kind."""
+    nodes = (
+        "{op: matmul, inputs: [0, 2], integers: [0]}, {op: uniform, integers: [2]},"
+        " {op: add, inputs: [3, 4]}, {op: if_training, inputs: [5, 3]}, {op: sub, inputs: [6, 1]},"
+        " {op: reduce_norm, inputs: [7], integers: [0, 1]}"
+    )
+    graph = (
+        f"inputs: [[2]], labels: [[2]], weights: [{{name: w, shape: [2, 2]}}], nodes: [{nodes}],"
+        " output: 6, loss: [{sum: 8, mean: true}, {sum: 8}, {sum: 8, count: 8, plus: 9}]"
+    )
+    plain = {"loss": "mse", "schedule": "[]", "data__features": "[size, age]"}
+    return job("numbers", model=f"[graph: {{{graph}}}]", **plain | keys)
+
+
+TORCH_GROUPS = {
+    "sgd": "momentum: 0.9, dampening: 0.1, lr_curve: 0",
+    "adam": "momentum: 0.9, smoothing: 0.99, amsgrad: true, weight_decay: 0.1",
+    "adamw": "momentum: 0.9, smoothing: 0.99, momentum_curve: 0, weight_decay: 0.1",
+    "sparse_adam": "momentum: 0.9, smoothing: 0.99",
+    "rmsprop": "momentum: 0.5, smoothing: 0.9, centered: true",
+    "adagrad": "lr_decay: 0.1, initial_accumulator_value: 0.1",
+    "adadelta": "smoothing: 0.9",
+}
+
+
+def torch_optimizer(kind):
+    group = f"{{kind: {kind}, lr: 0.01, eps: 0.001, {TORCH_GROUPS[kind]}}}"
+    curve = "{at: [0, 1000], factors: [1, 0]}"
+    return table(
+        optimizer=f"{{torch: {{groups: [{group}], curves: [{curve}], global_clipnorm: 1}}}}"
+    )
+
+
 ACTIVATIONS = ["relu", "leaky_relu", "tanh", "sigmoid", "softmax", "gelu", "silu", "elu"]
 MERGES = ["add", "subtract", "multiply", "average", "maximum", "minimum", "concatenate"]
 POOLINGS = ["max_pooling", "average_pooling", "global_max_pooling", "global_average_pooling"]
@@ -80,6 +114,7 @@ JOBS = {
         "constant": table(
             "{name: a, tanh: {}}, {name: b, constant: [1, 2, 3, 4]}, {input: [a, b], math: divide}"
         ),
+        "graph": ops(),
         "rescaling": table("rescaling: {scale: 0.5, offset: 1}"),
         "normalization": table("normalization: {mean: [1, 2, 3, 4], variance: 2}"),
         "group_normalization": image("group_normalization: {groups: 1}"),
@@ -118,6 +153,7 @@ JOBS = {
         "binary_focal_cross_entropy": column(
             "categories", "calls", loss="binary_focal_cross_entropy"
         ),
+        "graph": ops(loss="{graph: {predicts: numbers}}"),
         "quantile": table(loss="{quantile: 0.9}"),
         "poisson": ending("softplus", "poisson"),
         "cosine_similarity": ending("linear", "cosine_similarity"),
@@ -136,7 +172,9 @@ JOBS = {
         "sgd": table(optimizer="{sgd: {momentum: 0.9, nesterov: true}}"),
         **{name: table(optimizer=name) for name in ("adam", "adamw", "adadelta", "rmsprop")},
         "adagrad": table(optimizer="{adagrad: {learning_rate: 0.1, use_ema: true}}"),
+        "torch": torch_optimizer("sgd"),
     },
+    "group": {kind: torch_optimizer(kind) for kind in list(TORCH_GROUPS)[1:]},
     "schedule": {
         "warmup": table(schedule="warmup"),
         "cosine": table(schedule="cosine"),

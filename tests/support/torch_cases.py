@@ -55,10 +55,14 @@ def assert_same_state(found, expected, tolerance=1e-4):
 
 def doubled(values):
     """The same tensors, with float64 for any floats."""
-    return pytree.tree_map_only(torch.Tensor, lambda x: x.double() if x.is_floating_point() else x, values)
+    return pytree.tree_map_only(
+        torch.Tensor, lambda x: x.double() if x.is_floating_point() else x, values
+    )
 
 
-def assert_follows(fit, module, x, y, loss, optimizer=sgd, steps=20, tolerance=1e-4, exact=False, **keys):
+def assert_follows(
+    fit, module, x, y, loss, optimizer=sgd, steps=20, tolerance=1e-4, exact=False, **keys
+):
     """Returns lockstep's model.
 
     With `exact`, PyTorch computes in float64. Its float32 rounds differently on each CPU, and in a

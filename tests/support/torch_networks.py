@@ -114,10 +114,14 @@ def bert(rate):
 
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
     rates = {"hidden_dropout_prob": rate, "attention_probs_dropout_prob": rate}
-    config = transformers.BertConfig(vocab_size=100, intermediate_size=64, num_labels=3, **sizes, **rates)
+    config = transformers.BertConfig(
+        vocab_size=100, intermediate_size=64, num_labels=3, **sizes, **rates
+    )
     ids = padded_ids(100, 10)
     x = {"input_ids": ids, "attention_mask": (ids > 0).long(), "token_type_ids": ids % 2}
-    return Case(transformers.BertForSequenceClassification(config), x, integers(3, ROWS), None, adamw)
+    return Case(
+        transformers.BertForSequenceClassification(config), x, integers(3, ROWS), None, adamw
+    )
 
 
 def gpt2(rate):
@@ -164,7 +168,9 @@ def large(shared, name, dropout, rows):
     *x, y = (torch.from_numpy(each[0, :rows]) for each in (*inputs, labels))
 
     def optimizer(of):
-        keys = {key: value for key, value in own.defaults.items() if key != "decoupled_weight_decay"}
+        keys = {
+            key: value for key, value in own.defaults.items() if key != "decoupled_weight_decay"
+        }
         return type(own)(of.parameters(), **keys)
 
     return Case(module, tuple(x), y, loss, optimizer)

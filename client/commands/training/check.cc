@@ -19,6 +19,7 @@
 #include "common/job/training_rules.h"
 #include "common/model/architecture.h"
 #include "common/model/model_outputs.h"
+#include "common/model/objective.h"
 #include "common/os/resource_limits.h"
 #include "common/plan/inheritance.h"
 #include "common/plan/planner.h"
@@ -29,6 +30,7 @@ namespace {
 struct CheckOptions {
   SubmissionOptions submission;
   int show_rows = 0;
+  bool show_kernels = false;
   bool json = false;
 };
 
@@ -160,6 +162,34 @@ void PrintSteps(const v1::JobSpec& job, const v1::Plan& plan) {
       Counted(plan.lanes(), "lane"), Counted(plan.lanes(), "worker"));
 }
 
+// The fused steps of training, in the three parts of its program.
+absl::StatusOr<Json> KernelsJson(const v1::JobSpec& job, const v1::Plan& plan,
+                                 const ModelGraph& model) {
+  ABSL_ASSIGN_OR_RETURN(const StepPrograms programs,
+                        StepPrograms::Of(model, TrainingOptions(job, plan)));
+  const auto names = [](const std::vector<graph::Step>& steps) {
+    Json list = Json::array();
+    for (const graph::Step& step : steps) list.push_back(step.name);
+    return list;
+  };
+  return Json{{"before", names(programs.training.before)},
+              {"rows", names(programs.training.rows)},
+              {"after", names(programs.training.after)}};
+}
+
+void PrintKernels(const Json& kernels) {
+  for (const auto& [part, title] :
+       {std::pair("before", "on the weights, before the rows"),
+        {"rows", "on the rows"},
+        {"after", "after the all-reduce"}}) {
+    if (kernels[part].empty()) continue;
+    std::cout << "\nThe kernels of a step " << title << ":\n"
+              << absl::StrJoin(kernels[part].get<std::vector<std::string>>(),
+                               "\n")
+              << '\n';
+  }
+}
+
 absl::Status RunCheck(const CheckOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const Submission submission,
                         PrepareSubmission(options.submission));
@@ -189,12 +219,17 @@ absl::Status RunCheck(const CheckOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const Json rows, FirstRows(storage, submission, *plan,
                                                    options.show_rows));
   const Json data = DataJson(job, *plan);
+  Json kernels;
+  if (options.show_kernels) {
+    ABSL_ASSIGN_OR_RETURN(kernels, KernelsJson(job, *plan, architecture.model));
+  }
 
   if (options.json) {
     Json object = DesignJson(job, plan->encoding(), architecture.model);
     object.update(data);
     AddOutputsData(*plan, object["outputs"]);
     if (!rows.empty()) object["first_rows"] = rows;
+    if (options.show_kernels) object["kernels"] = kernels;
     PrintJson(object);
     return absl::OkStatus();
   }
@@ -203,6 +238,7 @@ absl::Status RunCheck(const CheckOptions& options) {
   PrintSteps(job, *plan);
   for (const std::string& note : AllNotes(job, *plan))
     std::cout << "Note: " << Printable(note) << ".\n";
+  if (options.show_kernels) PrintKernels(kernels);
   if (!rows.empty())
     std::cout << "\nThe first rows, as the network gets them:\n";
   for (const Json& row : rows) {
@@ -229,6 +265,8 @@ void AddCheckCommand(CommandSet& commands) {
                   "Also show the first rows as the network gets them")
       ->type_name("N")
       ->check(CLI::Range(1, 100'000));
+  command.add_flag("--show-kernels", options.show_kernels,
+                   "Also list the fused kernels that a training step runs");
   AddExamples(command, {"lockstep check houses.yaml --show-rows 3"});
 }
 

@@ -4,6 +4,7 @@
 
 #include "common/data/columns/id_slots.h"
 #include "common/data/columns/kind_table.h"
+#include "common/data/features/encoding_columns.h"
 #include "common/data/features/row_layout.h"
 #include "common/data/spec/input_specs.h"
 #include "common/data/tokenizers/vocabulary.h"
@@ -56,7 +57,7 @@ std::vector<Target> TargetsOf(const v1::Encoding& encoding) {
     // The shape of an input has the window in it already.
     targets.back().count +=
         ElementCount({label.shape().begin(), label.shape().end()}) *
-        (label.has_reconstructs() ? 1 : horizon);
+        (HasColumn(label) ? horizon : 1);
   }
   return targets;
 }

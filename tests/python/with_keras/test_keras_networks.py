@@ -137,7 +137,11 @@ def test_the_cases_have_all_that_a_job_has(tmp_path):
     found = set(words_in(jobs))
     layers = [each for keys in jobs for each in keys["model"]]
     kinds = {kind for each in layers for kind in ([each] if isinstance(each, str) else each)}
-    assert set(layers_pb2.Layer.DESCRIPTOR.fields_by_name) - kinds == {"residual"} <= found
+    of_torch = {"graph", "loss.graph", "optimizer.torch"}
+    assert (
+        set(layers_pb2.Layer.DESCRIPTOR.fields_by_name) - kinds - of_torch == {"residual"} <= found
+    )
+    found |= of_torch
     # Keras has no such loss. test_jobs_to_keras.py converts a model that was trained with it.
     found.add("loss.in_batch_softmax")
     for key, message in {
@@ -150,4 +154,4 @@ def test_the_cases_have_all_that_a_job_has(tmp_path):
         assert {f"{key}.{name}" for name in message.DESCRIPTOR.fields_by_name} <= found
     options = {key for each in jobs for keys in each["optimizer"].values() for key in keys}
     for field in job_pb2.Optimizer.DESCRIPTOR.fields:
-        assert set(field.message_type.fields_by_name) <= options
+        assert field.name == "torch" or set(field.message_type.fields_by_name) <= options

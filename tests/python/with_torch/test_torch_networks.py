@@ -43,7 +43,9 @@ def test_a_module_follows_pytorch(fit, name):
 
     model.export("model.onnx")
     session = onnxruntime.InferenceSession("model.onnx")
-    arrays = case.x.values() if isinstance(case.x, dict) else case.x if name == "encoder" else [case.x]
+    arrays = (
+        case.x.values() if isinstance(case.x, dict) else case.x if name == "encoder" else [case.x]
+    )
     feed = {
         port.name: each.numpy().astype(np.float64 if "double" in port.type else np.float32)
         for port, each in zip(session.get_inputs(), arrays, strict=True)
@@ -61,7 +63,9 @@ def test_resnet18_is_as_near_to_float64_as_pytorch_s_own_float32(fit, shared):
     """Of its millions of ReLUs, some fall the other way under any other rounding."""
     case = large(shared, "resnet", False, LARGE_ROWS["resnet"])
     keys = {"batch_size": len(case.y), "epochs": 20, "lanes": 4}
-    run = fit(case.module, case.x, case.y, loss=case.loss, optimizer=case.optimizer(case.module), **keys)
+    run = fit(
+        case.module, case.x, case.y, loss=case.loss, optimizer=case.optimizer(case.module), **keys
+    )
     narrow, wide = copy.deepcopy(case.module), copy.deepcopy(case.module).double()
     train_in_torch(narrow, case.x, case.y, case.loss, case.optimizer(narrow), 20)
     losses = train_in_torch(wide, doubled(case.x), case.y, case.loss, case.optimizer(wide), 20)
@@ -81,7 +85,9 @@ def has_one_digest(cluster, case, batch):
     """A worker dies in the third step, and three workers end where one does."""
     keys = {"batch_size": batch, "lanes": 4, "epochs": 2, "steps_per_epoch": 2}
     optimizer = case.optimizer(case.module)
-    lockstep.job(case.module, case.x, case.y, loss=case.loss, optimizer=optimizer, **keys).save("job")
+    lockstep.job(case.module, case.x, case.y, loss=case.loss, optimizer=optimizer, **keys).save(
+        "job"
+    )
     victim = cluster.add_victim("kill@step=3")
     cluster.add_workers(2)
     run = cluster.submit("job", *sets(workers=3))

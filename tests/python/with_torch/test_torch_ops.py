@@ -60,7 +60,14 @@ ACTIVATIONS = {
     each.__class__.__name__ + str(index): nn.Sequential(nn.Linear(6, 6), each)
     for index, each in enumerate(
         [
-            *(nn.ReLU(), nn.ReLU6(), nn.LeakyReLU(0.2), nn.LeakyReLU(-0.2), nn.PReLU(4), nn.ELU(0.5)),
+            *(
+                nn.ReLU(),
+                nn.ReLU6(),
+                nn.LeakyReLU(0.2),
+                nn.LeakyReLU(-0.2),
+                nn.PReLU(4),
+                nn.ELU(0.5),
+            ),
             *(nn.SELU(), nn.CELU(2), nn.GELU(), nn.GELU("tanh"), nn.SiLU(), nn.Mish(), nn.Tanh()),
             *(nn.Sigmoid(), nn.LogSigmoid(), nn.Softplus(2, 1), nn.Softsign(), nn.Hardtanh()),
             *(nn.Hardsigmoid(), nn.Hardswish(), nn.Tanhshrink(), nn.Softshrink(), nn.Hardshrink()),
@@ -69,11 +76,17 @@ ACTIVATIONS = {
     )
 } | {"large": lambda x: F.softplus(x * 200) + F.elu(x * 200) + F.logsigmoid(x * 200)}
 LAYOUT = {
-    "reshapes": lambda x: x.transpose(1, 2).reshape(len(x), 8, 3).transpose(1, 2).reshape(-1, 2, 12),
+    "reshapes": lambda x: (
+        x.transpose(1, 2).reshape(len(x), 8, 3).transpose(1, 2).reshape(-1, 2, 12)
+    ),
     "rows merged": lambda x: x.reshape(-1, 6).softmax(1).view(x.size(0), -1),
     "rows inside": lambda x: x.transpose(0, 1).reshape(-1, 3).tanh().view(4, -1, 6).transpose(0, 1),
-    "slices": lambda x: x[:, 1:, ::2] + x[:, -1:, 3:] + x[:, 0, None, :1] + x.narrow(2, 1, 3)[:, 1:],
-    "splits": lambda x: torch.stack([a * b for a, b in zip(x.chunk(3, 2), x.split(2, 2), strict=True)], 1),
+    "slices": lambda x: (
+        x[:, 1:, ::2] + x[:, -1:, 3:] + x[:, 0, None, :1] + x.narrow(2, 1, 3)[:, 1:]
+    ),
+    "splits": lambda x: torch.stack(
+        [a * b for a, b in zip(x.chunk(3, 2), x.split(2, 2), strict=True)], 1
+    ),
     "unbind": lambda x: sum(x.unbind(1)),
     "cat": lambda x: torch.cat([x, x.transpose(1, 2)[:, :4], torch.ones(len(x), 4, 2)], 2),
     "cat of nothing": lambda x: torch.cat([x[:, :0], x, torch.tensor([])], 1),
@@ -81,23 +94,31 @@ LAYOUT = {
     "repeat": lambda x: x.repeat(1, 2, 3) + x.repeat_interleave(2, 1).tile(3),
     "roll": lambda x: x.roll((1, -2), (1, 2)) * x,
     "pads": lambda x: F.pad(x, (1, 2, 0, 1)) + F.pad(x, (-1, 4, 1, 0), value=2),
-    "mirrored pads": lambda x: sum(F.pad(x, (2, 1), m) for m in ("reflect", "replicate", "circular")),
+    "mirrored pads": lambda x: sum(
+        F.pad(x, (2, 1), m) for m in ("reflect", "replicate", "circular")
+    ),
     "triangles": lambda x: x.tril() + x.triu(1) * 2 + x.diagonal(1, 1, 2)[..., None],
     "unfold": lambda x: x.unfold(2, 3, 2),
-    "constant index": lambda x: x[:, [2, 0, 2, -1]] + x.index_select(2, torch.tensor([5, 1, 1, 0, 3, 2])),
+    "constant index": lambda x: (
+        x[:, [2, 0, 2, -1]] + x.index_select(2, torch.tensor([5, 1, 1, 0, 3, 2]))
+    ),
     "pairs": lambda x: x[:, *torch.triu_indices(4, 6, 1)],
     "scattered index": lambda x: x.flatten(1)[:, torch.arange(200) ** 2 % 23],
     "index by row": lambda x: x[torch.arange(len(x)), ids(x[:, 0, 0], 4) - 1],
     "indices by row": lambda x: x[torch.arange(len(x))[:, None], ids(x[:, 0], 4), torch.arange(6)],
     "index of a table": lambda x: x * torch.arange(30.0).view(5, 6)[ids(x[..., 0], 5)],
     "gather": lambda x: x.gather(2, ids(x[:, :3, :2], 6)) + x.gather(1, ids(x[:, :3, :2], 4)),
-    "scatter": lambda x: x.scatter(2, ids(x[..., :1], 6), 2.0) + x.scatter(1, ids(x[:, :1], 4), x[:, 1:2]),
+    "scatter": lambda x: (
+        x.scatter(2, ids(x[..., :1], 6), 2.0) + x.scatter(1, ids(x[:, :1], 4), x[:, 1:2])
+    ),
     "scatter_add": lambda x: x.scatter_add(2, ids(x, 6), x * x),
     "one_hot": lambda x: F.one_hot(ids(x[..., 0], 6), 6) * x,
 }
 REDUCTIONS = {
     "sums": lambda x: x.sum(1) + x.mean((1, 2))[:, None] + x.transpose(1, 2).sum(-1),
-    "of repeats": lambda x: x[:, :1].expand(-1, 5, -1).sum(1) + x[:, :1].expand(-1, 4, -1).norm(dim=1),
+    "of repeats": lambda x: (
+        x[:, :1].expand(-1, 5, -1).sum(1) + x[:, :1].expand(-1, 4, -1).norm(dim=1)
+    ),
     "extremes": lambda x: x.amax(1) + x.amin((1, 2))[:, None] + x.min(1).values,
     "the first of equals": lambda x: (x - x.detach() + x.detach().round()).max(2).values,
     "places": lambda x: x[:, 0] * x.argmax(1) + x.round().min(1).indices,
@@ -118,7 +139,9 @@ class With(nn.Module):
     def __init__(self, function, *parts):
         super().__init__()
         self.function = function
-        self.parts = nn.ParameterList(noise(*p, seed=3) if isinstance(p, tuple) else p for p in parts)
+        self.parts = nn.ParameterList(
+            noise(*p, seed=3) if isinstance(p, tuple) else p for p in parts
+        )
 
     def forward(self, x):
         return self.function(x, *self.parts)
@@ -133,7 +156,11 @@ def attend(x, **options):
 
 
 def after_linear(layer, *shape):
-    return With(lambda x, first, last: last(first(x.flatten(1)).view(-1, *shape)), nn.Linear(24, int(np.prod(shape))), layer)
+    return With(
+        lambda x, first, last: last(first(x.flatten(1)).view(-1, *shape)),
+        nn.Linear(24, int(np.prod(shape))),
+        layer,
+    )
 
 
 PRODUCTS = {
@@ -153,7 +180,15 @@ PRODUCTS = {
         x.view(-1, 4, 2, 3), heads(x), heads(x), enable_gqa=True
     ),
     "steps first": With(
-        lambda x, a: torch.cat([y.flatten(1) for y in (lambda o, w: (o.transpose(0, 1), w))(*a(x.transpose(0, 1), *[x.flip(1).transpose(0, 1)] * 2))], 1),
+        lambda x, a: torch.cat(
+            [
+                y.flatten(1)
+                for y in (lambda o, w: (o.transpose(0, 1), w))(
+                    *a(x.transpose(0, 1), *[x.flip(1).transpose(0, 1)] * 2)
+                )
+            ],
+            1,
+        ),
         nn.MultiheadAttention(6, 2),
     ),
     "decoder": With(
@@ -161,15 +196,20 @@ PRODUCTS = {
         nn.TransformerDecoder(nn.TransformerDecoderLayer(6, 3, 8, 0, batch_first=True), 1),
     ),
     "embedding": With(lambda x, e: e(ids(x, 5)) * x[..., None], nn.Embedding(5, 3, padding_idx=2)),
-    "positions": With(lambda x, e: x + e(torch.arange(1, 5).expand(len(x), -1)), nn.Embedding(7, 6)),
+    "positions": With(
+        lambda x, e: x + e(torch.arange(1, 5).expand(len(x), -1)), nn.Embedding(7, 6)
+    ),
     **{
         f"bags by {mode}, padded with {padding}": With(
-            lambda x, e: e(ids(x[:, 0, :2], 3)) * x[:, 1], nn.EmbeddingBag(3, 6, mode=mode, padding_idx=padding)
+            lambda x, e: e(ids(x[:, 0, :2], 3)) * x[:, 1],
+            nn.EmbeddingBag(3, 6, mode=mode, padding_idx=padding),
         )
         for mode in ("sum", "mean", "max")
         for padding in (None, 0)
     },
-    "weighted bags": With(lambda x, e: e(ids(x[:, 0], 5), None, x[:, 1]), nn.EmbeddingBag(5, 2, mode="sum")),
+    "weighted bags": With(
+        lambda x, e: e(ids(x[:, 0], 5), None, x[:, 1]), nn.EmbeddingBag(5, 2, mode="sum")
+    ),
 }
 NORMALIZATION = {
     "layer": nn.Sequential(nn.LayerNorm(6), nn.LayerNorm((4, 6), bias=False)),
@@ -238,15 +278,22 @@ def with_cells(x, lstm, gru):
 
 RECURRENT = {
     "lstm": With(lambda x, r: r(x)[0], nn.LSTM(6, 3, 2, batch_first=True, bidirectional=True)),
-    "last states": With(lambda x, r: torch.cat(tuple(r(x.transpose(0, 1))[1][0]), 1), nn.LSTM(6, 3, 2, bidirectional=True)),
+    "last states": With(
+        lambda x, r: torch.cat(tuple(r(x.transpose(0, 1))[1][0]), 1),
+        nn.LSTM(6, 3, 2, bidirectional=True),
+    ),
     "last step": With(lambda x, r: r(x)[0][:, -1], nn.LSTM(6, 3, bias=False, batch_first=True)),
     "gru": With(lambda x, r: all_of(r(x)), nn.GRU(6, 3, 2, batch_first=True, bidirectional=True)),
     "cell states": With(lambda x, r: all_of(r(x)), nn.LSTM(6, 3, batch_first=True, proj_size=2)),
-    "a first state": With(lambda x, r: all_of(r(x, x[None, :, 0, :3])), nn.GRU(6, 3, batch_first=True)),
+    "a first state": With(
+        lambda x, r: all_of(r(x, x[None, :, 0, :3])), nn.GRU(6, 3, batch_first=True)
+    ),
     "encoder and decoder": With(
         lambda x, a, b: b(x, a(x)[1])[0], *(nn.LSTM(6, 2, batch_first=True) for _ in "ab")
     ),
-    "rnn": With(lambda x, r: all_of(r(x)), nn.RNN(6, 3, 2, "relu", batch_first=True, bidirectional=True)),
+    "rnn": With(
+        lambda x, r: all_of(r(x)), nn.RNN(6, 3, 2, "relu", batch_first=True, bidirectional=True)
+    ),
     "cells": With(with_cells, nn.LSTMCell(6, 3), nn.GRUCell(6, 3)),
 }
 TABLES = {
@@ -265,7 +312,10 @@ class Cases(nn.Module):
     def __init__(self, cases):
         super().__init__()
         self.cases = nn.ModuleDict(
-            {name: each if isinstance(each, nn.Module) else With(each) for name, each in cases.items()}
+            {
+                name: each if isinstance(each, nn.Module) else With(each)
+                for name, each in cases.items()
+            }
         )
         self.scales = nn.ParameterDict({name: torch.ones(4, 6) for name in cases})
 
@@ -288,7 +338,9 @@ def test_values_and_gradients(fit, table):
     def optimizer(of):
         return torch.optim.SGD(of.parameters(), lr=0.01)
 
-    model = fit(module, x, y, loss=loss, optimizer=optimizer(module), batch_size=8, lanes=2).result()
+    model = fit(
+        module, x, y, loss=loss, optimizer=optimizer(module), batch_size=8, lanes=2
+    ).result()
     train_in_torch(theirs, x, y, loss, optimizer(theirs), 1)
     found = model.state_dict()
     wrong = [

@@ -91,7 +91,9 @@ def fit(
     if mirror is not None or (isinstance(cluster, HostedCluster) and cluster._state.mirror):
         _point_out_unfinished(cluster, view)
     link = RunLink(cluster, view.id, view.unique_id, tuple(prepared.label_types))
-    run = Run(link, view.name, [*prepared.listeners, *listeners], progress, prepared.keeps_every_epoch)
+    run = Run(
+        link, view.name, [*prepared.listeners, *listeners], progress, prepared.keeps_every_epoch
+    )
     run._note_host()
     return run
 

@@ -24,7 +24,7 @@ from google.protobuf import json_format
 from lockstep._data.prediction import input_paths, labelled_table, rows_in_memory
 from lockstep._data.results import arrays_of, predictions_of, typed_classes
 from lockstep._data.tables import Array, as_one_batch, as_paths
-from lockstep._errors import BadInputError, LockstepWarning
+from lockstep._errors import BadInputError, LockstepWarning, UnsupportedError
 from lockstep._evaluation import Evaluation, evaluation_of
 from lockstep._ports import Output, features_of, input_names, outputs_of, text_of
 from lockstep._proto import model_pb2
@@ -255,6 +255,11 @@ class Model:
         `encode` gives. `logits` leaves out a classifier's last softmax or sigmoid. Several outputs
         are a list in the order of `outputs`, and have those names.
         """
+        if any(layer.HasField("graph") for layer in self._info.job.model):
+            raise UnsupportedError(
+                "to_keras: the model is a PyTorch module's graph, which has no Keras layers; use "
+                "state_dict, or export it to ONNX"
+            )
         from lockstep._keras.rebuilding.model import rebuild
 
         return rebuild(self._info, self._tensors(), self._input_shapes(), encoded, logits)[0]

@@ -66,7 +66,11 @@ def prepare(
         imported = import_keras(source, callbacks, job_keys, sets, folder)
         files = _with_data(job := Job({}), imported.keys, imported.sets, folder, spark_folder)
         return Prepared(
-            job, files.needs_upload, files.label_types, imported.listeners, imported.keeps_every_epoch
+            job,
+            files.needs_upload,
+            files.label_types,
+            imported.listeners,
+            imported.keeps_every_epoch,
         )
     if callbacks:
         raise BadInputError(

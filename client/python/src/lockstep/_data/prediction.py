@@ -145,7 +145,9 @@ def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) ->
                 _check_is_input(values, table, output, encoding)
             continue
         if output.labels[0].absent:
-            raise BadInputError(f"y: {output.loss.WhichOneof('kind')} takes no labels; leave them out")
+            raise BadInputError(
+                f"y: {output.loss.WhichOneof('kind')} takes no labels; leave them out"
+            )
         if output.class_indices:
             values = as_array(values, "y")
             # Keras takes them with or without a last axis of 1.
@@ -175,7 +177,9 @@ def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) ->
 
 def _with_module_labels(table: pa.Table, y: Any, outputs: list[Output]) -> pa.Table:
     """A module's loss takes any number of labels, whatever its outputs are."""
-    owners = {each.column: output.name for output in outputs for each in output.labels if each.column}
+    owners = {
+        each.column: output.name for output in outputs for each in output.labels if each.column
+    }
     if isinstance(y, Mapping):
         arrays = [y.get(column, y.get(name)) for column, name in owners.items()]
     elif is_array_list(y) and (isinstance(y, tuple) or len(y[0]) > 1):

@@ -98,7 +98,9 @@ def check_row_shape(given: tuple[int, ...], wanted: tuple[int, ...], place: str)
 class TrainingData:
     """Sets the job's paths, and its labels and weights if those came as arrays."""
 
-    def __init__(self, job: Job, folder: Path, spark_folder: StrPath | None, imported: bool) -> None:
+    def __init__(
+        self, job: Job, folder: Path, spark_folder: StrPath | None, imported: bool
+    ) -> None:
         """An `imported` model reads its data as Keras and PyTorch do."""
         self._job = job
         self._folder = folder

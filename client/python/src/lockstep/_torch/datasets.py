@@ -15,7 +15,6 @@ from lockstep._errors import BadInputError, LockstepWarning, UnsupportedError
 from lockstep._torch.program import LABELS, Signature
 
 
-
 def as_arrays(data: Any) -> Any:
     """The same data with NumPy's arrays for its tensors."""
     if isinstance(data, torch.Tensor):
@@ -86,7 +85,9 @@ def _column_for(field: Any, count: int, place: str) -> Any:
     return np.empty((count, *array.shape), object if array.dtype.kind == "U" else array.dtype)
 
 
-def read_dataset(dataset: Any, own: Signature, labels: Sequence[str], place: str) -> tuple[Any, Any]:
+def read_dataset(
+    dataset: Any, own: Signature, labels: Sequence[str], place: str
+) -> tuple[Any, Any]:
     """Returns x and y. A dict's labels stay in it, if `labels` names them."""
     before = _draws()
     fields = _read(dataset, place)

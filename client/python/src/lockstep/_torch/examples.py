@@ -5,6 +5,7 @@ A column does not say whether a module wants it as floats or as integers, nor wh
 that they accept.
 """
 
+import contextlib
 import itertools
 import math
 import warnings
@@ -87,7 +88,8 @@ class Examples:
         for forms in itertools.islice(itertools.product(*map(_forms, ports, sides)), _MOST_TRIALS):
             tensors = [_example(*each, self._device) for each in zip(forms, sides, strict=True)]
             try:
-                with _Crossings() as crossings:
+                crossings = _Crossings()
+                with crossings if labels else contextlib.nullcontext():
                     result = self._quietly(run, tensors)
             except LockstepError:
                 raise
@@ -98,7 +100,7 @@ class Examples:
                 continue
             if best is None or crossings.count < best[0]:
                 best = crossings.count, tensors, result
-            if not crossings.count or not labels:
+            if not crossings.count:
                 break
         if best is None:
             assert failure is not None
@@ -114,7 +116,7 @@ class Examples:
         buffers = [(each, each.clone()) for each in made]
         with (
             self._program.in_mode(False),
-            torch.no_grad(),
+            torch.enable_grad(),
             torch.random.fork_rng(devices=[]),
             warnings.catch_warnings(action="ignore"),
         ):
@@ -122,7 +124,7 @@ class Examples:
                 return run([each.clone() for each in tensors])
             finally:
                 for each, before in buffers:
-                    each.copy_(before)
+                    each.data.copy_(before)
 
     def choose_inputs(self, ports: Sequence[Port]) -> int:
         """Returns how many outputs the module has."""

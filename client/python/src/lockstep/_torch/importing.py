@@ -90,8 +90,12 @@ class ModuleImport:
         except Refused as refused:
             self._refusals.add(refused.place or "The module", str(refused))
             raise self._refusal() from None
-        job.set("optimizer", self._optimizer(job, optimizers, groups, survey) if optimizers else own)
-        if not optimizers and (unused := [k for k in TORCH_ARGUMENTS[:5] if self._own[k] is not None]):
+        job.set(
+            "optimizer", self._optimizer(job, optimizers, groups, survey) if optimizers else own
+        )
+        if not optimizers and (
+            unused := [k for k in TORCH_ARGUMENTS[:5] if self._own[k] is not None]
+        ):
             raise BadInputError(f"{unused[0]}: goes with an optimizer of torch.optim; give one")
         return [each.labels[0].columns[0] if each.labels else None for each in outputs]
 
@@ -100,6 +104,11 @@ class ModuleImport:
 
     def _trace(self, program: Program, survey: Survey) -> Traced:
         ports, example, examples = self._ports, self._own["example"], Examples(program)
+        if other := {each.dtype for each in program.parameters()} - {torch.float32}:
+            raise UnsupportedError(
+                f"The module has parameters of {other.pop()}, and lockstep trains only in float32; "
+                "call module.float()"
+            )
         if example is not None:
             ports.learn_from_example(example)
         elif any(port.shape is None or set(port.keys) & set(_RESHAPING) for port in ports.inputs):
@@ -194,5 +203,7 @@ class ModuleImport:
             if interval == "step":
                 batch = int(job.get("batch_size") or 32)
                 needed *= int(job.get("steps_per_epoch") or math.ceil(survey.rows / batch))
-            keys["curves"] = schedulers.translate_curves(given, optimizers, groups, interval, needed)
+            keys["curves"] = schedulers.translate_curves(
+                given, optimizers, groups, interval, needed
+            )
         return {"torch": keys}

@@ -19,6 +19,7 @@ from lockstep._torch.graph.totals import Rows, Total
 from lockstep._torch.refusals import MIXES_ROWS, Refusals, Refused
 from lockstep._torch.rules.table import Call, Findings, find_rule
 from lockstep._torch.tracing.export import Trace
+from lockstep._torch.tracing.rows import at_rows
 
 # Only these take the number of rows other than in a shape.
 _COUNTING = ("arange", "slice", "slice_scatter")
@@ -42,9 +43,8 @@ def changed_buffers(trace: Trace) -> set[str]:
 def _rows_in(number: Any) -> Rows:
     if free_unbacked_symbols(number):
         raise Refused("gives a shape or a number that depends on the data; use a mask in its place")
-    expr = number.node.expr
     # Two sizes of a batch tell whether it is a multiple of the rows.
-    one, other = (float(expr.subs(dict.fromkeys(expr.free_symbols, n))) / n for n in (1009, 2003))
+    one, other = (float(at_rows(number, n)) / n for n in (1009, 2003))
     return Rows(one if abs(one - other) <= 1e-12 * abs(one) else 0)
 
 
@@ -73,7 +73,9 @@ def _needed(graph: torch.fx.Graph) -> set[Node]:
 class Lowering:
     """A value is a Tensor, a Total, a number, or a real tensor if nothing can change it."""
 
-    def __init__(self, trace: Trace, graph: Graph, constants: Constants, refusals: Refusals) -> None:
+    def __init__(
+        self, trace: Trace, graph: Graph, constants: Constants, refusals: Refusals
+    ) -> None:
         self._trace, self._graph, self._constants = trace, graph, constants
         self._refusals = refusals
         self._findings = Findings()
@@ -114,7 +116,9 @@ class Lowering:
         elif spec.kind == OutputKind.BUFFER_MUTATION and self._trace.training:
             lowered.updates[spec.target] = value
         elif spec.kind != OutputKind.USER_INPUT_MUTATION:
-            what = "a buffer in evaluation" if spec.kind == OutputKind.BUFFER_MUTATION else "a weight"
+            what = (
+                "a buffer in evaluation" if spec.kind == OutputKind.BUFFER_MUTATION else "a weight"
+            )
             self._refusals.add(
                 self._trace.place_of(node), f"changes {what}; only buffers may change, in training"
             )

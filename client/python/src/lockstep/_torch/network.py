@@ -62,7 +62,9 @@ class Network:
         self.state = State(traced.program, traced.module, changed, graph, self._constants)
         shapes = traced.shapes[: len(traced.shapes) - len(traced.labels)]
         self.inputs = [graph.leaf("input", shape, True) for shape in shapes]
-        self._label_shapes = dict(zip(map(id, traced.labels), traced.shapes[len(shapes) :], strict=True))
+        self._label_shapes = dict(
+            zip(map(id, traced.labels), traced.shapes[len(shapes) :], strict=True)
+        )
         self._labels: dict[int, Tensor] = {}
         self._present: dict[Value, Tensor] = {}
         self._label_values = [self._add_labels(each) for each in outputs if traced.program.has_loss]
@@ -153,7 +155,9 @@ class Network:
             updates[stored] = laid_out(flat, stored.layout, stored.value.shape)
         return updates
 
-    def write(self, groups: Mapping[int, dict[str, Any]] | None) -> tuple[dict[str, Any], dict[str, Array]]:
+    def write(
+        self, groups: Mapping[int, dict[str, Any]] | None
+    ) -> tuple[dict[str, Any], dict[str, Array]]:
         """The layer's keys, and its weights by name.
 
         `groups` has the keys of each parameter that an optimizer has, by its id. Without any, the
@@ -177,7 +181,9 @@ class Network:
                 is_trained = entry.tensor.requires_grad and entry.stored.value in reached
                 keys = {} if groups is None else groups.get(id(entry.tensor))
                 own = keys if is_trained and not entry.stored.is_fixed else None
-                weights.append(Weight(entry.name, entry.stored, own, updates.get(entry.stored), entry))
+                weights.append(
+                    Weight(entry.name, entry.stored, own, updates.get(entry.stored), entry)
+                )
         used = [each for each in self._constants.added if is_needed(each.value)]
         weights += [Weight(f"constant {index}", each) for index, each in enumerate(used)]
         return write_graph(self.inputs, self._label_values, weights, needed, output, terms)

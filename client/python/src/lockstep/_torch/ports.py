@@ -110,8 +110,12 @@ class Ports:
         x, y, place, first = data.x, data.y, data.place, not self.inputs
         if is_dataset(x, place):
             if y is not None:
-                raise BadInputError(f"{place}: is a Dataset, whose items have the labels; give no y")
-            x, y = read_dataset(x, self._own, self.label_columns if self.asked_labels else [], place)
+                raise BadInputError(
+                    f"{place}: is a Dataset, whose items have the labels; give no y"
+                )
+            x, y = read_dataset(
+                x, self._own, self.label_columns if self.asked_labels else [], place
+            )
         x, y, weight = as_arrays(x), as_arrays(y), as_arrays(data.weight)
         if isinstance(x, dict) and LABELS in x and y is None and self.asked_labels is None:
             y = x.pop(LABELS)
@@ -142,7 +146,9 @@ class Ports:
             for port, array in zip(self.inputs, arrays, strict=True):
                 port.learn_from(array, place)
         if len(arrays) != len(self.inputs):
-            raise BadInputError(f"{place}: has {len(arrays)} arrays, and data has {len(self.inputs)}")
+            raise BadInputError(
+                f"{place}: has {len(arrays)} arrays, and data has {len(self.inputs)}"
+            )
         names = nesting.names if nesting.kind is dict else [port.name for port in self.inputs]
         columns = dict(zip(names, arrays, strict=True))
         columns |= {k: v for k, v in x.items() if k in labels} if isinstance(x, dict) else {}
@@ -232,7 +238,9 @@ class Ports:
 
     def learn_labels_from_example(self, example: Any) -> None:
         if not isinstance(example, tuple | list) or len(example) != 2:
-            raise BadInputError("example: must be (x, y), with some rows as your loop would get them")
+            raise BadInputError(
+                "example: must be (x, y), with some rows as your loop would get them"
+            )
         self._learn(self.labels, example[1], "labels")
         for port in self.labels:
             # The files may have words in the place of the example's indices.

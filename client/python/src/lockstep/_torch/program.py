@@ -134,12 +134,14 @@ class Program(nn.Module):
             result = self.call_module(tensors[:count])
             loss = self.call_loss(result, *labels) if self.has_loss else None
             return tensors_in(result), loss
-        result = self.call_module(tensors[:count], **dict(zip([LABELS], labels, strict=False)))
+        own, result = Signature.of(self.module), None
+        if not labels or own.takes_any_name or LABELS in own.names:
+            result = self.call_module(tensors[:count], **dict(zip([LABELS], labels, strict=False)))
         loss = result.get("loss") if isinstance(result, Mapping) else getattr(result, "loss", None)
         if loss is None:
             raise BadInputError(
-                "loss: is missing; give one such as nn.CrossEntropyLoss(), or have forward return "
-                "a dict with a `loss`"
+                "loss: is missing; give one such as nn.CrossEntropyLoss(), or give y to a module "
+                "whose forward takes `labels` and returns a dict with a `loss`"
             )
         return {name: x for name, x in tensors_in(result).items() if x is not loss}, loss
 
@@ -162,7 +164,9 @@ class Program(nn.Module):
         parts = zip(
             outputs.values(),
             for_each(self._loss[0], names, "loss", "outputs"),
-            for_each([labels] if isinstance(labels, torch.Tensor) else labels, names, "y", "outputs"),
+            for_each(
+                [labels] if isinstance(labels, torch.Tensor) else labels, names, "y", "outputs"
+            ),
             for_each(self._loss_weights or {}, names, "loss_weights", "outputs"),
             strict=True,
         )

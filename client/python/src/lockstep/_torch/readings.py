@@ -121,7 +121,9 @@ def find_reading(
         if reading is not None:
             return reading, nodes.reshape(logits, reading.shape)
     own, wanted = _without_ones(plain.shape), _without_ones(port.shape)
-    is_alike = own == wanted or (min(len(own), len(wanted)) == 1 and math.prod(own) == math.prod(wanted))
+    is_alike = own == wanted or (
+        min(len(own), len(wanted)) == 1 and math.prod(own) == math.prod(wanted)
+    )
     if wants_classes or port.is_number is False:
         reading = _for_truths(port, soft) if is_alike else None
         if own and own[:-1] == wanted:

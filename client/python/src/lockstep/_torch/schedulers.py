@@ -24,7 +24,9 @@ _SPARE = {"epoch": 1000, "step": 100_000}
 
 
 def as_schedulers(given: Any, optimizers: Sequence[optim.Optimizer]) -> list[Any]:
-    schedulers = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    schedulers = (
+        [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    )
     for each in schedulers:
         if not isinstance(each, lr_scheduler.LRScheduler) or each.optimizer not in optimizers:
             raise BadInputError(

@@ -78,7 +78,11 @@ class Survey:
             data["standardize"] = False
             elsewhere = self._job.get("labels_from")
             labels = [] if elsewhere or "window" in data else self._ports.label_columns
-            others = [*labels, *listed(self._job.get("weight")), *listed((elsewhere or {}).get("key"))]
+            others = [
+                *labels,
+                *listed(self._job.get("weight")),
+                *listed((elsewhere or {}).get("key")),
+            ]
             data["ignore"] = [*listed(self._job.get("ignore")), *others]
         return self._check(data)
 

@@ -68,11 +68,18 @@ def write_graph(
         keys = {"name": weight.name, "shape": list(weight.stored.value.shape)}
         keys |= {"trainable": False} if weight.training is None else weight.training
         keys |= {"update": numbers[weight.update]} if weight.update else {}
-        return keys | ({"torch": describe(weight.entry)} if weight.entry and weight.entry.keys else {})
+        return keys | (
+            {"torch": describe(weight.entry)} if weight.entry and weight.entry.keys else {}
+        )
 
     def node_keys(node: Value) -> dict[str, Any]:
         read = [numbers[each] for each in node.inputs]
-        keys = {"op": node.op, "inputs": read, "integers": list(node.integers), "number": node.number}
+        keys = {
+            "op": node.op,
+            "inputs": read,
+            "integers": list(node.integers),
+            "number": node.number,
+        }
         return {key: value for key, value in keys.items() if value}
 
     def term_keys(term: LossTerm) -> dict[str, Any]:

@@ -54,9 +54,15 @@ class Aligned:
         tensors = [expanded(x, [*shape, *x.shape[x.rank - own :]]) for x in tensors]
         ranked = sorted(
             range(len(tensors)),
-            key=lambda i: (i != leader, not tensors[i].varies, -size_of(in_memory(tensors[i].parts))),
+            key=lambda i: (
+                i != leader,
+                not tensors[i].varies,
+                -size_of(in_memory(tensors[i].parts)),
+            ),
         )
-        self._slots = [self._slots_of(dim, [tensors[i] for i in ranked]) for dim in range(len(shape))]
+        self._slots = [
+            self._slots_of(dim, [tensors[i] for i in ranked]) for dim in range(len(shape))
+        ]
         self._sizes = [size for slots in self._slots for size in slots]
         self.tensors = [self._split(x, shape) for x in tensors]
         strides = [

@@ -19,7 +19,9 @@ def apply(op: str, *terms: Term, number: float = 0) -> Tensor:
         # The newest value keeps its shape, since a reshape would end a fused kernel.
         newest = max(values, key=lambda value: (value.count, value.order))
         inputs = [
-            nodes.reshape(value, newest.shape if value.count == newest.count and value.shape else ())
+            nodes.reshape(
+                value, newest.shape if value.count == newest.count and value.shape else ()
+            )
             for value in values
         ]
         value = graph.add(op, inputs, max((each.shape for each in inputs), key=len), number=number)

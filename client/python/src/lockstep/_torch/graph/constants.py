@@ -40,7 +40,9 @@ class Constants:
             data = data.narrow(dim, 0, 1) if stride == 0 else data
         check_exact(data)
         first = float(data.reshape(-1)[0])
-        if bool(torch.isclose(data.double(), torch.tensor(first, dtype=torch.float64), 0, 0, True).all()):
+        if bool(
+            torch.isclose(data.double(), torch.tensor(first, dtype=torch.float64), 0, 0, True).all()
+        ):
             return filled(self._graph, first, shape)
         data = data.to(torch.float32)
         for number, found in (

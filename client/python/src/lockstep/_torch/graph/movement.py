@@ -34,7 +34,8 @@ def resized(x: Tensor, dim: int, *sizes: int) -> Tensor:
 def flattened(x: Tensor, first: int, count: int) -> Tensor:
     """Makes one dimension of `count` neighbours."""
     return Tensor(
-        x.source, (*x.dims[:first], sum(x.dims[first : first + count], ()), *x.dims[first + count :])
+        x.source,
+        (*x.dims[:first], sum(x.dims[first : first + count], ()), *x.dims[first + count :]),
     )
 
 
@@ -113,7 +114,8 @@ def for_each_item(x: Value, rank: int, op: Callable[[Value], Value]) -> Value:
         return op(x)
     items = nodes.reshape(x, (math.prod(stack), *item))
     results = [
-        op(nodes.reshape(nodes.slice_of(items, 0, index, 1), item)) for index in range(items.shape[0])
+        op(nodes.reshape(nodes.slice_of(items, 0, index, 1), item))
+        for index in range(items.shape[0])
     ]
     return nodes.reshape(nodes.concat(results, 0), (*stack, *results[0].shape))
 

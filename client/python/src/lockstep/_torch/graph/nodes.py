@@ -55,7 +55,9 @@ class Graph:
         self._nodes: dict[tuple[object, ...], Value] = {}
         self._order = itertools.count()
 
-    def leaf(self, op: str, shape: Shape, has_rows: bool, *inputs: Value, number: float = 0) -> Value:
+    def leaf(
+        self, op: str, shape: Shape, has_rows: bool, *inputs: Value, number: float = 0
+    ) -> Value:
         """A value that equals no other, such as an input or a random draw."""
         return Value(self, op, inputs, shape, has_rows, (), number, next(self._order))
 

@@ -128,7 +128,11 @@ def merged(parts: Iterable[Part]) -> list[Part]:
     """Joins neighbours that move together."""
     result: list[Part] = []
     for part in parts:
-        if result and ROWS not in (part, result[-1]) and result[-1].stride == part.size * part.stride:
+        if (
+            result
+            and ROWS not in (part, result[-1])
+            and result[-1].stride == part.size * part.stride
+        ):
             part = Part(result.pop().size * part.size, part.stride)
         result.append(part)
     return result

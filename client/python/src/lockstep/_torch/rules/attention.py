@@ -26,7 +26,9 @@ rule("matmul", "mm.default", "bmm.default", "mv", "dot")(lambda _, a, b: matmul(
 
 
 @rule("addmm.default", "baddbmm.default")
-def _addmm(_: Call, bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
+def _addmm(
+    _: Call, bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1
+) -> Tensor:
     product = mul(matmul(a, b), alpha)
     return add(product, mul(bias, beta)) if beta else product
 

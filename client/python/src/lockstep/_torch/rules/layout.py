@@ -34,7 +34,10 @@ def _reshape(call: Call, x: Tensor, *_: Any, **__: Any) -> Tensor:
 
 @rule_for_totals(*_RESHAPES, *_COPIES, "_to_copy")
 def _same_total(call: Call, x: Total, *_: Any, **__: Any) -> Total:
-    if call.dtype == torch.bool or call.input_dtypes[0].is_floating_point > call.dtype.is_floating_point:
+    if (
+        call.dtype == torch.bool
+        or call.input_dtypes[0].is_floating_point > call.dtype.is_floating_point
+    ):
         raise x.refusal()
     return x
 

@@ -30,7 +30,9 @@ from lockstep._torch.rules.table import Call, Pairing, rule
 _NONE, _MEAN = 0, 1
 
 
-def _finished(call: Call, losses: Tensor, reduction: int, counts: Tensor | None = None) -> Tensor | Total:
+def _finished(
+    call: Call, losses: Tensor, reduction: int, counts: Tensor | None = None
+) -> Tensor | Total:
     """A mean divides by the sum of `counts`, or else by the number of losses."""
     dims = range(losses.rank)
     if reduction == _NONE:

@@ -12,7 +12,6 @@ from lockstep._torch.graph.movement import for_each_item, joined, picked, sliced
 from lockstep._torch.graph.nodes import Value
 from lockstep._torch.graph.products import transposed
 from lockstep._torch.graph.tensors import Arranged, Tensor, laid_out, permuted, unsqueezed
-from lockstep._torch.refusals import MIXES_ROWS, Refused
 from lockstep._torch.rules.attention import linear
 from lockstep._torch.rules.random import dropped
 from lockstep._torch.rules.table import Call, rule
@@ -69,7 +68,9 @@ def _as_one_node(kind: str, x: Tensor, weights: Sequence[Tensor]) -> Tensor:
     shape = (x.shape[1], units)
     return own.tensor(
         for_each_item(
-            nodes.with_rows(own.value), 2, lambda each: graph.add(kind, [each, *tensors], shape, [1])
+            nodes.with_rows(own.value),
+            2,
+            lambda each: graph.add(kind, [each, *tensors], shape, [1]),
         )
     )
 
@@ -108,8 +109,6 @@ def _recurrent(
     kind, sides = call.op.__name__.partition(".")[0], 1 + bidirectional
     first = [first] if isinstance(first, Tensor) else first
     x = x if batch_first else permuted(x, [1, 0, 2])
-    if x.shape[1] < 0:
-        raise Refused(f"{MIXES_ROWS}; if the rows come first, set batch_first=True")
     each = len(weights) // (layers * sides)
     is_plain = kind in ("lstm", "gru") and each == 2 + 2 * has_biases and x.shape[0] < 0
     last: list[State] = []

@@ -10,7 +10,15 @@ import torch
 from lockstep._torch.graph import totals
 from lockstep._torch.graph.arithmetic import apply, at_least, div, equal, mul, neg, negated, sub
 from lockstep._torch.graph.movement import flattened, picked, reduced
-from lockstep._torch.graph.tensors import Tensor, moved, reshaped, squeezed
+from lockstep._torch.graph.tensors import (
+    Tensor,
+    in_memory,
+    laid_out,
+    moved,
+    reshaped,
+    size_of,
+    squeezed,
+)
 from lockstep._torch.graph.totals import Rows, Total
 from lockstep._torch.refusals import MIXES_ROWS, Refused
 from lockstep._torch.rules.indexing import along, chosen, hits, positions
@@ -25,9 +33,22 @@ def _dims_of(x: Tensor, dim: Dims) -> list[int]:
     return sorted({each % x.rank for each in given}) if given and x.rank else list(range(x.rank))
 
 
+def _average_pool(x: Tensor, dims: Sequence[int]) -> Tensor | None:
+    """A mean over all but the innermost part is a job's global average pooling."""
+    own, lying = [part for dim in dims for part in x.dims[dim]], in_memory(x.parts)
+    if not x.varies or not own or sorted(own) != sorted(lying[:-1]):
+        return None
+    count, channels = size_of(own), lying[-1].size
+    image = laid_out(x, lying, (count, 1, channels))
+    value = x.graph.add("average_pool", [image], (1, 1, channels), (count, 1, 1, 1, 0, 0, 1, 1))
+    return Tensor(value, tuple(() if index in dims else dim for index, dim in enumerate(x.dims)))
+
+
 def summed(call: Call, x: Tensor, dims: Sequence[int], mean: bool = False) -> Tensor | Total:
     """The result has the shape of the call's."""
     count = math.prod(x.shape[dim] for dim in dims)
+    if mean and (pooled := _average_pool(x, dims)) is not None:
+        return reshaped(pooled, call.shape)
     if count > 0:
         return div(reshaped(reduced("reduce_sum", x, dims), call.shape), count if mean else 1)
     total = totals.total_of(x, call.place, math.prod(call.shape))

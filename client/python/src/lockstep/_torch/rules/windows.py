@@ -80,7 +80,9 @@ def _convolution(
     kernel = laid_out(ordered, ordered.parts, ordered.shape)
     image = (*result, shape[1])
     integers = [*window, *stride, *padding, *(x.shape[2:] if transposed else result), *dilation]
-    op, integers = ("transposed_convolution", [*integers, *image]) if transposed else ("convolution", integers)
+    op, integers = (
+        ("transposed_convolution", [*integers, *image]) if transposed else ("convolution", integers)
+    )
     y = _on_images(x, lambda each: call.graph.add(op, [each, kernel], image, integers))
     for side, more in enumerate(extra if transposed else ()):
         y = sliced(y, 2 + side, more, shape[2 + side])
@@ -144,7 +146,7 @@ def _adaptive_max_pool(call: Call, x: Tensor, size: Pair) -> list[Tensor]:
     return [_pooled("max_pool", x, window, window, (0,), size)]
 
 
-@rule("_adaptive_avg_pool2d")
+@rule("adaptive_avg_pool2d", "_adaptive_avg_pool2d")
 def _adaptive_average_pool(call: Call, x: Tensor, size: Pair) -> Tensor:
     if (window := _even_windows(call, x)) is not None:
         return _pooled("average_pool", x, window, window, (0,), size)
@@ -171,7 +173,9 @@ def _resize(call: Call, x: Tensor, size: Pair | None, *options: Any) -> Tensor:
         old, new = x.shape[dim], call.shape[dim]
         # The other side is wider than one pixel, since PyTorch has a shortcut for that.
         shape = [old if each == dim else 2 for each in range(2, x.rank)]
-        units = torch.eye(old).view(1, old, *(old if each == dim else 1 for each in range(2, x.rank)))
+        units = torch.eye(old).view(
+            1, old, *(old if each == dim else 1 for each in range(2, x.rank))
+        )
         wanted = size and [new if each == dim else 2 for each in range(2, x.rank)]
         scales = factors and [f if each == dim else 1.0 for each, f in enumerate(factors, 2)]
         matrix = call.op(units.expand(1, old, *shape).contiguous(), wanted, *flags, scales)

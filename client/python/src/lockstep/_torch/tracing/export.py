@@ -1,6 +1,5 @@
 """Exports a module with its loss, in one mode, for any number of rows."""
 
-import builtins
 import contextlib
 import dataclasses
 import functools
@@ -16,11 +15,13 @@ import numpy as np
 import torch
 from torch import nn
 from torch.export import ExportedProgram
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from lockstep._torch.program import Program
 from lockstep._torch.refusals import Place, Refusals
 from lockstep._torch.rules.table import find_rule
 from lockstep._torch.tracing.places import line_of
+from lockstep._torch.tracing.rows import open_rows
 from lockstep._torch.tracing.watcher import HOOK_REFUSAL, MARK, Stopped, Watcher
 
 # Export, and this module, change what the whole process shares.
@@ -61,11 +62,16 @@ class _Watched(nn.Module):
         self.paths = lambda: paths
 
     def forward(self, *tensors: torch.Tensor) -> list[torch.Tensor]:
-        self.watcher.rows = tensors[0].shape[0]
-        with _watching_python(self.program, self.refusals), _open_lengths(), self.watcher:
+        self.watcher.rows = [each.shape[0] for each in tensors]
+        with (
+            _watching_python(self.program, self.refusals),
+            open_rows(self.watcher.note_use_of_rows),
+            self.watcher,
+        ):
             outputs, loss = self.program(tensors)
         for path, x in outputs.items():
             self.paths()[path] = any(isinstance(size, torch.SymInt) for size in x.shape)
+        self.watcher.check_rows(_own_place(self.program.module, ".forward"))
         results = [*outputs.values(), *([] if loss is None else [loss])]
         for each in results:
             self.watcher.check_gradient_of(each)
@@ -82,7 +88,11 @@ def _watching_python(program: Program, refusals: Refusals) -> Iterator[None]:
     """Python runs once, so whatever it would do anew for each batch is refused."""
 
     def draws() -> object:
-        return random.getstate(), repr(np.random.get_state()[2:]), np.random.get_state()[1].tobytes()
+        return (
+            random.getstate(),
+            repr(np.random.get_state()[2:]),
+            np.random.get_state()[1].tobytes(),
+        )
 
     def counters() -> dict[tuple[nn.Module, str], object]:
         return {
@@ -105,17 +115,6 @@ def _watching_python(program: Program, refusals: Refusals) -> Iterator[None]:
                 _own_place(module, f".{name}"),
                 "changes in forward, but Python runs only once; keep it in a buffer",
             )
-
-
-@contextlib.contextmanager
-def _open_lengths() -> Iterator[None]:
-    """Python's own `len` makes an int of a batch's rows, which would fix their number."""
-    own = builtins.len
-    builtins.len = lambda x: x.shape[0] if isinstance(x, torch.Tensor) and x.dim() else own(x)
-    try:
-        yield
-    finally:
-        builtins.len = own
 
 
 @contextlib.contextmanager
@@ -154,7 +153,7 @@ def export(
 ) -> Trace | None:
     """Returns None, with a refusal, if the module cannot be followed to its end."""
     watched = _Watched(program, refusals)
-    rows = {0: torch.export.Dim("rows")}
+    rows = {0: torch.export.Dim.AUTO}
     with _ONE_AT_A_TIME, _quietly(), program.in_mode(training), torch.enable_grad():
         try:
             exported = torch.export.export(
@@ -165,21 +164,23 @@ def export(
         except Exception as error:
             _refuse_failure(error, watched)
             return None
+    if watched.watcher.has_fixed_rows:
+        return None
     paths = watched.paths()
     with_rows = [path for path, has_rows in paths.items() if has_rows]
     return Trace(exported, training, watched.watcher.places, list(paths), with_rows)
 
 
 def _refuse_failure(error: Exception, watched: _Watched) -> None:
-    watcher, whole = watched.watcher, _own_place(watched.program.module, ".forward")
-    if isinstance(error, torch._dynamo.exc.UserError) or watcher.fixed_rows_at:
-        watched.refusals.add(
-            watcher.fixed_rows_at or whole,
-            "depends on how many rows a batch has, and each worker has only some of them; use -1 "
-            "or x.shape[0] in shapes, and do not loop over the rows or branch on their number",
-        )
-    elif not watched.refusals:
-        # After a refusal, a stand-in may well be the cause.
-        cause = str(error).strip().partition("\n")[0]
-        place = watcher.places[-1] if watcher.places else whole
-        watched.refusals.add(place, f"stops torch.export, with {type(error).__name__}: {cause}")
+    # After a refusal, a stand-in may well be the cause.
+    if watched.refusals:
+        return
+    places = watched.watcher.places
+    place = places[-1] if places else _own_place(watched.program.module, ".forward")
+    cause = str(error).strip().partition("\n")[0]
+    watched.refusals.add(
+        place,
+        "has a size that depends on the data, and Python asks for it; use a mask in its place"
+        if isinstance(error, GuardOnDataDependentSymNode)
+        else f"stops torch.export, with {type(error).__name__}: {cause}",
+    )

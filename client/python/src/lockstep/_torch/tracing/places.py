@@ -16,6 +16,11 @@ _OURS_AND_TORCH = tuple(
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
+def is_users(code: CodeType) -> bool:
+    """Whether it is neither PyTorch's nor lockstep's."""
+    return not code.co_filename.startswith(_OURS_AND_TORCH)
+
+
 def line_of(code: CodeType) -> Line:
     return Line(code.co_filename, code.co_firstlineno)
 
@@ -32,9 +37,8 @@ def place_of(op: str, frames: list[FrameType], names: Mapping[int, str]) -> Plac
     """`names` has the submodules' names by their ids."""
     lines, layer = list[Line](), ""
     for frame in frames:
-        file = frame.f_code.co_filename
-        if not file.startswith(_OURS_AND_TORCH):
-            lines.append(Line(file, frame.f_lineno))
+        if is_users(frame.f_code):
+            lines.append(Line(frame.f_code.co_filename, frame.f_lineno))
         elif not lines and not layer and frame.f_code.co_name == "forward":
             module = frame.f_locals.get("self")
             layer = f"{type(module).__name__} {names.get(id(module), '')}".strip()

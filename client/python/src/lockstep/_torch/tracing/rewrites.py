@@ -84,7 +84,6 @@ stop_gradient: Callable[[torch.Tensor], torch.Tensor] = torch.library.custom_op(
 torch.library.register_fake("lockstep::stop_gradient", torch.empty_like)
 
 
-
 def _define_loss(name: str) -> Callable[..., torch.Tensor]:
     """Kept whole, PyTorch's own op of this name gives the wrong shape under reduction="none"."""
 

@@ -16,10 +16,13 @@ from torch.utils import _pytree as pytree
 from lockstep._torch.refusals import Place, Refusals, Refused
 from lockstep._torch.tracing.places import callers, line_of, place_of
 from lockstep._torch.tracing.rewrites import REWRITES, stop_gradient
+from lockstep._torch.tracing.rows import DEPENDS_ON_ROWS
 
 # What tracing goes on with in place of a value that Python asks a tensor for.
 _STAND_INS: dict[str, Callable[[torch.Tensor], Any]] = {
-    **dict.fromkeys(("__bool__", "is_nonzero", "equal", "allclose", "__contains__"), lambda _: False),
+    **dict.fromkeys(
+        ("__bool__", "is_nonzero", "equal", "allclose", "__contains__"), lambda _: False
+    ),
     **dict.fromkeys(("__int__", "__index__"), lambda _: 1),
     "__float__": lambda _: 1.0,
     "item": lambda x: 1.0 if x.is_floating_point() else 1,
@@ -50,9 +53,11 @@ class Watcher(TorchFunctionMode):
         self._names, self._traced = names, traced
         self._detached: list[torch.Tensor] = []
         self.places: list[Place] = []
-        self.rows: Any = None
-        # The first call after which the number of rows was no longer open.
-        self.fixed_rows_at: Place | None = None
+        self._has_used_rows = False
+        # The first size of each input.
+        self.rows: list[Any] = []
+        # Whether something has made the number of rows that of the examples.
+        self.has_fixed_rows = False
 
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
@@ -79,9 +84,22 @@ class Watcher(TorchFunctionMode):
             self._refusals.add(place, str(refused))
             raise Stopped from None
         self._mark_new_nodes()
-        if self.fixed_rows_at is None and self.rows.node.expr.is_number:
-            self.fixed_rows_at = place
+        self.check_rows(place)
         return result
+
+    def check_rows(self, place: Place) -> None:
+        if self.has_fixed_rows or not any(each.node.expr.is_number for each in self.rows):
+            return
+        self.has_fixed_rows = True
+        if place.op in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+            self._refusals.add(place, "takes the batch's rows for its steps; set batch_first=True")
+        elif not self._has_used_rows:
+            self._refusals.add(place, DEPENDS_ON_ROWS)
+
+    def note_use_of_rows(self, op: str) -> None:
+        self._has_used_rows = True
+        frames = list(callers(self._outermost))
+        self._refusals.add(place_of(op, frames, self._names), DEPENDS_ON_ROWS)
 
     def _call(self, func: Any, name: str, place: Place, args: Any, kwargs: Any) -> Any:
         if name in ("tolist", "numpy", "__array__"):
