@@ -1,6 +1,7 @@
 """Whole modules follow PyTorch, load back, and have one digest on any workers."""
 
 import copy
+import os
 
 import numpy as np
 import onnxruntime
@@ -14,6 +15,8 @@ import lockstep
 
 # Few rows keep the large ones quick.
 LARGE_ROWS = {"clicks": 256, "bert": 4, "resnet": 8}
+# For the cluster's workers. Their digests are compared with a CPU's.
+DEVICE = ["--device", os.environ.get("LOCKSTEP_TEST_DEVICE", "cpu")]
 
 
 def follows(fit, case, **options):
@@ -88,11 +91,11 @@ def has_one_digest(cluster, case, batch):
     lockstep.job(case.module, case.x, case.y, loss=case.loss, optimizer=optimizer, **keys).save(
         "job"
     )
-    victim = cluster.add_victim("kill@step=3")
-    cluster.add_workers(2)
+    [victim] = cluster.add_workers(1, *DEVICE, LOCKSTEP_TEST_FAULT="kill@step=3")
+    cluster.add_workers(2, *DEVICE)
     run = cluster.submit("job", *sets(workers=3))
     cluster.wait_for_fault(victim)
-    cluster.add_workers(1)
+    cluster.add_workers(1, *DEVICE)
     assert_same_result(cluster.finish(run), unbroken("job"))
 
 

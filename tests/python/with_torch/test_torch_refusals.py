@@ -52,7 +52,9 @@ class Wrong(nn.Module):
         x = torch.fft.rfft(x).real.repeat(1, 2)[:, :4]  # fft_rfft needs aten._fft_r2c
         x = x - x.mean(0)  # mean computes across the rows
         x = (x @ x.T).softmax(1) @ x  # matmul computes across the rows
-        x = x.cumsum(0)  # cumsum computes across the rows
+        with torch.no_grad():
+            total = x.cumsum(0)  # cumsum computes across the rows
+        x = x + total
         x = x.flip(0)  # flip computes across the rows
         x = x.T.reshape(-1, 4)  # reshape computes across the rows
         x = x + torch.arange(len(x))[:, None] * 0.5  # arange computes across the rows

@@ -143,9 +143,8 @@ class ModuleImport:
         outputs = pair_outputs(paths, ports.labels, by_name)
         keys = OutputKeys(outputs, self._given)
         first = Network(traced, outputs, self._refusals)
-        first.state.check(self._refusals)
+        first.check()
         if self._refusals:
-            first.check_loss()
             raise self._refusal()
         first.find_readings()
         network = Network(traced, outputs, self._refusals)

@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 
 from lockstep._torch import rules  # noqa: F401
 from lockstep._torch.graph.constants import Constants
-from lockstep._torch.graph.nodes import Graph, Shape
+from lockstep._torch.graph.nodes import Graph, Shape, Value
 from lockstep._torch.graph.tensors import Tensor, whole
 from lockstep._torch.graph.totals import Rows, Total
 from lockstep._torch.refusals import MIXES_ROWS, Refusals, Refused
@@ -124,11 +124,14 @@ class Lowering:
             )
 
     def _stand_in(self, node: Node) -> Any:
-        """Lets the ops after a refused one be checked too."""
+        """Lets the ops before and after a refused one be checked too."""
+        given = pytree.tree_leaves([self._values[each] for each in node.all_input_nodes])
+        sources = [each.source for each in given if isinstance(each, Tensor)]
 
         def made_up(example: torch.Tensor) -> Tensor:
             shape = _shape_of(example)
             value = self._graph.leaf("refused", tuple(map(abs, shape)), min(shape, default=1) < 0)
+            value.inputs = tuple(each for each in sources if isinstance(each, Value))
             return whole(value, shape)
 
         example = node.meta.get("val")

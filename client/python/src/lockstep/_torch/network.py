@@ -113,11 +113,20 @@ class Network:
         soft = self._traced.soft_labels
         return find_reading(x, labels, lowered.findings, output.wants_classes, soft)
 
-    def check_loss(self) -> None:
-        """Adds what is wrong with the loss to other refusals."""
+    def check(self) -> None:
+        """Adds the refusals that no op shows by itself."""
+        self.state.check(self._refusals)
         for mode in self._modes:
+            results = [*mode.results, *mode.updates.values()]
+            ends = [x.source for x in results if isinstance(x, Tensor)]
             if isinstance(mode.results[-1], Total):
-                self._terms(mode)
+                try:
+                    ends += _parts(self._terms(mode))
+                except Refused as refused:
+                    self._refusals.add(refused.place or "The loss", str(refused))
+            for value in nodes.behind(each for each in ends if isinstance(each, Value)):
+                if value.place is not None:
+                    self._refusals.add(value.place, MIXES_ROWS)
 
     def find_readings(self) -> None:
         for output in self._outputs:
@@ -166,14 +175,12 @@ class Network:
         output, updates = self._output(), self._updates()
         training = self._terms(self._modes[0])
         terms = objective.terms_by_mode(training, self._terms(self._modes[1])) if training else []
-        parts = [part for term in terms for part in (term.sum, term.count) if part is not None]
-        needed = nodes.behind([output, *parts, *updates.values()])
+        needed = nodes.behind([output, *_parts(terms), *updates.values()])
         for value in needed:
             if value.place is not None:
                 raise Refused(MIXES_ROWS, value.place)
         # PyTorch's optimizers skip a parameter without a gradient, and so do not decay it.
-        ends = [part for term in training for part in (term.sum, term.count) if part is not None]
-        reached = set(nodes.behind(ends or [output], gradient=True))
+        reached = set(nodes.behind(_parts(training) or [output], gradient=True))
         weights, is_needed = [], set(needed).__contains__
         for entry in self.state.entries:
             if entry.keys or is_needed(entry.stored.value):
@@ -187,6 +194,10 @@ class Network:
         used = [each for each in self._constants.added if is_needed(each.value)]
         weights += [Weight(f"constant {index}", each) for index, each in enumerate(used)]
         return write_graph(self.inputs, self._label_values, weights, needed, output, terms)
+
+
+def _parts(terms: Sequence[objective.LossTerm]) -> list[Value]:
+    return [part for term in terms for part in (term.sum, term.count) if part is not None]
 
 
 def _place(output: Output) -> Place:

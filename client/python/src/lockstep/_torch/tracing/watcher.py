@@ -63,9 +63,11 @@ class Watcher(TorchFunctionMode):
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         name = getattr(func, "__name__", "")
+        if name == "_set_grad_enabled":
+            return _unrecorded(func, *args)
         if name in ("__get__", "__set__"):
             verb, name = name, func.__self__.__name__
-            if name not in ("data", "T", "mT") and verb == "__get__":
+            if name not in ("data", "T", "mT", "real", "imag") and verb == "__get__":
                 return func(*args)
         frames = list(callers(self._outermost))
         self.places.append(place := place_of(name.strip("_") or name, frames, self._names))
@@ -138,8 +140,10 @@ class Watcher(TorchFunctionMode):
     def _stopped(self, x: torch.Tensor) -> torch.Tensor:
         if not x.requires_grad:
             return x
-        with torch.no_grad():
-            self._detached.append(stop_gradient(x))
+        was_enabled = torch.is_grad_enabled()
+        _unrecorded(torch._C._set_grad_enabled, False)
+        self._detached.append(stop_gradient(x))
+        _unrecorded(torch._C._set_grad_enabled, was_enabled)
         return self._detached[-1]
 
     def _changes_behind_autograd(self, name: str, args: Any, kwargs: Any) -> bool:
@@ -160,6 +164,12 @@ class Watcher(TorchFunctionMode):
 
 
 MARK = "lockstep place "
+
+
+def _unrecorded(switch: Callable[[bool], None], enabled: bool) -> None:
+    """Export would move the ops between two switches of autograd into a graph without our marks."""
+    with torch._C.DisableTorchFunction():
+        switch(enabled)
 
 
 def _is_in_place(name: str) -> bool:
