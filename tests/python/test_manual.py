@@ -4,12 +4,11 @@ import re
 from pathlib import Path
 
 from harness import ROOT
-from python_cases import run_script
+from python_cases import examples_of, run_script
 
 
 def test_the_examples_run():
-    manual = (ROOT / "docs" / "python.md").read_text()
-    examples = re.findall(r"^```python\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
+    examples = examples_of("python")
     assert len(examples) >= 4
     stdout, _ = run_script("\n".join(examples))
     assert "succeeded" in stdout

@@ -2,15 +2,14 @@
 
 import os
 import pickle
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from harness import COLUMNS, ROOT, sales
-from python_cases import numbers, run_script
+from harness import COLUMNS, sales
+from python_cases import examples_of, numbers, run_script
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
@@ -168,8 +167,7 @@ def test_a_fit_that_fails_leaves_no_model_and_no_run(frame, folder):
 
 
 def test_the_manual_searches_in_parallel_and_leaves_nothing_behind(folder, tmp_path_factory):
-    manual = (ROOT / "docs" / "scikit-learn.md").read_text()
-    examples = re.findall(r"^```python\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
+    examples = examples_of("scikit-learn")
     assert "n_jobs=2" in "".join(examples)
     start = "import sys, lockstep\nassert not {'sklearn', 'mlflow'} & set(sys.modules)\n"
     before, temporary = set(folder.iterdir()), tmp_path_factory.mktemp("tmp")

@@ -1,13 +1,14 @@
 """Small data, jobs and scripts for the tests of the Python package."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import textwrap
 
 import numpy as np
-from harness import DEADLINE
+from harness import DEADLINE, ROOT
 
 # Never reached within a test, which then decides when the run stops.
 ENDLESS = {"epochs": 1, "steps_per_epoch": 10**11}
@@ -43,6 +44,14 @@ def assert_close(actual, expected, tolerance=1e-5):
 def start_script(text, python=sys.executable, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([python, "-u", "-c", textwrap.dedent(text)], **pipes | options)
+
+
+def examples_of(page, section=""):
+    """The runnable examples of a page of the manual, or of one of its sections."""
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    if section:
+        text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
+    return re.findall(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 def run_script(text, **options):

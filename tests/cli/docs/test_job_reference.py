@@ -33,9 +33,12 @@ SECTIONS = {
     (
         "jobs",
         "Losses and metrics",
-    ): "Loss CrossEntropy FocalCrossEntropy InBatchSoftmax Huber Quantile Metric F1 TopK",
+    ): "Loss CrossEntropy FocalCrossEntropy InBatchSoftmax GraphLoss Huber Quantile Metric F1 TopK",
     ("networks", "Outputs"): "Output",
-    ("jobs", "Optimizers"): "Optimizer Sgd Adam Adadelta Rmsprop Adagrad",
+    (
+        "jobs",
+        "Optimizers",
+    ): "Optimizer Sgd Adam Adadelta Rmsprop Adagrad TorchOptimizer ParameterGroup Curve",
     ("jobs", "Schedules"): "Schedule Warmup Decay ByEpoch StepDecay ReduceOnPlateau",
     ("jobs", "Early stopping"): "EarlyStopping",
     ("data", "Keys under `data`"): "DataSpec",

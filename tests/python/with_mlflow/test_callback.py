@@ -92,6 +92,18 @@ def test_keras_logs_to_the_run_that_was_active_in_the_thread(fit, client):
     assert len(Path("history.csv").read_text().splitlines()) == 3
 
 
+def test_a_pytorch_module_is_logged_without_its_graph(fit, client):
+    import torch
+
+    module, x, callback = torch.nn.Linear(3, 1), numbers(40, 3), MlflowCallback()
+    keys = {"loss": torch.nn.MSELoss(), "optimizer": torch.optim.SGD(module.parameters(), 0.25)}
+    model = fit(module, x, x.sum(1), callbacks=[callback], **keys).result()
+    params = client.get_run(callback.run_id).data.params
+    assert params["optimizer.torch.groups.0.lr"] == "0.25"
+    assert not any("nodes" in name for name in params)
+    assert load_model(callback.model_uri).digest == model.digest
+
+
 def test_names_and_values_beyond_the_limits(fit, client):
     columns = {f"{index} {'é' * 100}": numbers(40, seed=index) for index in range(70)}
     callback = MlflowCallback(prefix="../fold (1)/" + "n" * 240, model_name=None)

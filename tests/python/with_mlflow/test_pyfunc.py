@@ -2,7 +2,6 @@
 
 import base64
 import io
-import re
 import shutil
 from pathlib import Path
 
@@ -13,10 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
-from harness import ROOT
 from harness import lockstep as program
 from pandas.testing import assert_frame_equal, assert_series_equal
-from python_cases import dense_job, numbers, run_script
+from python_cases import dense_job, examples_of, numbers, run_script
 
 import lockstep
 import lockstep.mlflow
@@ -233,7 +231,6 @@ def test_what_is_no_whole_lockstep_model_is_refused(classifier, fit):
 
 
 def test_the_examples_of_the_manual_run():
-    manual = (ROOT / "docs" / "mlflow.md").read_text()
-    examples = re.findall(r"^```python\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
+    examples = examples_of("mlflow")
     stdout, _ = run_script("\n".join(examples))
     assert "probability_yes" in stdout and Path("sold/MLmodel").exists()

@@ -1,7 +1,6 @@
 """`on_ray` and Datasets, in one real Ray with two CPUs and two GPUs that do not exist."""
 
 import os
-import re
 import signal
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from harness import ROOT, report, sets, unbroken, wait_for
+from harness import report, sets, unbroken, wait_for
 from platforms import (
     CAN_STAND_IN,
     SERIES_JOB,
@@ -23,7 +22,7 @@ from platforms import (
     shop_days,
     workers_of,
 )
-from python_cases import dense_job
+from python_cases import dense_job, examples_of
 
 import lockstep
 
@@ -199,7 +198,19 @@ def test_a_mirror_takes_the_place_of_the_temporary_state(ray, folder, monkeypatc
 
 
 def test_the_manual_s_examples_run(ray):
-    manual = (ROOT / "docs" / "ray.md").read_text()
     names = {}
-    exec("\n".join(re.findall(r"^```python\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)), names)
+    exec("\n".join(examples_of("ray")), names)
     assert names["scored"].columns()[-1] == "prediction"
+
+
+def test_what_takes_the_place_of_a_torch_trainer(ray, monkeypatch):
+    net, _ = examples_of("migrating", "PyTorch's DDP")
+    Path("net.py").write_text(net)
+    monkeypatch.syspath_prepend(".")
+    [script], names = examples_of("migrating", "Ray Train"), {}
+    exec(script, names)
+    x, y = names["make_dataset"]().tensors
+    predicted = names["module"].eval()(x).argmax(1)
+    assert (predicted == y).float().mean() > 0.95
+    scored = names["model"].transform(ray.data.from_items([{"x": row} for row in x[:50].tolist()]))
+    assert sorted(row["prediction"] for row in scored.take_all()) == sorted(predicted[:50].tolist())

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from harness import ROOT, sales, wait_for
+from harness import sales, wait_for
 from platforms import (
     SERIES_JOB,
     SPARK_SETTINGS,
@@ -17,7 +17,7 @@ from platforms import (
     spark_environment,
     spark_session,
 )
-from python_cases import dense_job, run_script
+from python_cases import dense_job, examples_of, run_script
 
 import lockstep
 
@@ -230,6 +230,37 @@ def test_a_fit_that_was_cut_off_goes_on_under_its_run_id(frame, fit, monkeypatch
     assert model.digest == fit("price.yaml", frame.toPandas(), epochs=epochs).result().digest
 
 
+def test_a_pytorch_module_trains_in_the_executors(spark, frame, fit):
+    import torch
+
+    from lockstep.spark import LockstepEstimator
+
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.ages, self.last = torch.nn.Embedding(100, 2), torch.nn.Linear(3, 2)
+
+        def forward(self, size, years):
+            return self.last(torch.cat([size / 100, self.ages(years)[:, 0]], 1))
+
+    module = Net()
+    keys = {"loss": torch.nn.CrossEntropyLoss(), "optimizer": torch.optim.Adam(module.parameters())}
+    columns = {"inputs": ["size", "age"], "label": "sold"}
+    frame = frame.dropna()
+    expected = fit(module, frame.toPandas(), **columns, **keys).result()
+    with lockstep.on_spark(spark, workers=1):
+        run = lockstep.fit(module, frame, spark_folder="rows", progress=False, **columns, **keys)
+        assert run.result().digest == expected.digest
+    names = {"feature_cols": ["size", "age"], "label_cols": ["sold"], "run_id": "one"}
+    estimator = LockstepEstimator(model=module, store="store", verbose=0, **names, **keys)
+    fitted = estimator.fit(frame)
+    assert fitted.getLockstepModel().digest == expected.digest
+    predicted = column(fitted.transform(frame), "prediction")
+    np.testing.assert_array_equal(predicted, expected.predict(frame.toPandas()))
+    with pytest.raises(lockstep.BadInputError, match="model: Net is code"):
+        estimator.save("estimator")
+
+
 def test_an_estimator_says_what_is_wrong(frame, folder):
     import keras
 
@@ -280,8 +311,7 @@ def test_the_probability_of_class_n_is_at_the_place_n(frame, fit):
 
 
 def test_the_manual_s_examples_run(spark, folder):
-    manual = (ROOT / "docs" / "spark.md").read_text()
     names = {"spark": spark}
-    exec("\n".join(re.findall(r"^```python\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)), names)
+    exec("\n".join(examples_of("spark")), names)
     assert names["scored"].columns[-1] == "prediction"
     assert names["auc"] > 0.9

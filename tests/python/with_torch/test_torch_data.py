@@ -184,3 +184,36 @@ def test_a_paused_run_resumes_to_the_same_bits(fit):
     epochs = len(run.history) + 3
     expected = fit(module, X, Y, **keys, epochs=epochs).result()
     assert run.resume(epochs=epochs).result().digest == expected.digest
+
+
+def test_saving_replaces_only_a_saved_job(folder):
+    module = nn.Linear(3, 3)
+    job = lockstep.job(module, X, Y, loss=nn.CrossEntropyLoss(), optimizer=sgd(module))
+    for name in ("train.parquet", "job.yaml"):
+        (folder / name).write_text("mine")
+        with pytest.raises(lockstep.BadInputError, match=f"{name}: exists"):
+            job.save(".")
+        assert (folder / name).read_text() == "mine"
+        (folder / name).unlink()
+    job.save(".")
+    lockstep.job(module, X[:9], Y[:9], loss=nn.CrossEntropyLoss()).save(".")
+    assert report("check", ".")["rows"] == 9
+
+
+class Picks(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Embedding(6, 3)
+
+    def forward(self, ids):
+        return self.table(ids[:, 0] + ids[:, 1])
+
+
+def test_a_computed_index_outside_its_table_is_never_taken_for_another(fit):
+    module = Picks()
+    keys = {"loss": nn.CrossEntropyLoss(), "optimizer": sgd(module)}
+    model = fit(module, IDS // 2, Y, **keys).result()
+    classes = model.predict_table(torch.tensor([[2, 3], [3, 3], [0, 0]]))["prediction"]
+    assert classes.is_null().to_pylist() == [False, True, False]
+    with pytest.raises(lockstep.RunFailedError, match="index"):
+        fit(module, IDS, Y, **keys).result()

@@ -1,5 +1,6 @@
 """A module runs the fused kernels that the same network runs as a job."""
 
+import harness
 import pytest
 import torch
 from harness import report
@@ -135,3 +136,10 @@ def test_the_rows_go_through_the_same_kernels(name):
         assert ours["before"] == theirs["before"] == []
         steps = [[each for each in plan["after"] if "sqrt" in each] for plan in (ours, theirs)]
         assert steps[0] == steps[1] and (name == "residual" or ours == theirs)
+
+
+def test_check_lists_them():
+    plan = report("check", "sold.yaml", "--show-kernels")["kernels"]
+    text = harness.lockstep("check", "sold.yaml", "--show-kernels").stdout
+    assert "on the rows:\n" + "\n".join(plan["rows"]) in text
+    assert any("matmul" in step for step in plan["rows"])

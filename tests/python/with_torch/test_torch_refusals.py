@@ -3,9 +3,12 @@
 import inspect
 import random
 import re
+import runpy
+from pathlib import Path
 
 import pytest
 import torch
+from harness import ROOT
 from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence
@@ -166,3 +169,29 @@ def test_mistakes_in_the_call():
     assert "metrics: need an output" in refusal(
         module, y=Y[:, :2], loss=lambda x, y: F.mse_loss(x[:, :2], y), metrics="mae", **wrong
     )
+
+
+def test_the_guide_s_refusal_is_the_real_one():
+    source = (
+        "\n" * 6
+        + """import torch
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(4, 4)
+    def forward(self, x):
+        x = self.layer(x)
+        if x.sum() > 0:
+            x = -x
+        x = x.sort(1).values
+        return x
+"""
+    )
+    Path("net.py").write_text(source)
+    message = refusal(runpy.run_path("net.py")["Net"]())
+    assert f"```text\n{message}\n```" in (ROOT / "docs" / "pytorch.md").read_text()
+
+
+def test_an_old_pytorch(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("2.8.0+cpu"))
+    assert "install 2.9 or later" in refusal(nn.Linear(4, 4))

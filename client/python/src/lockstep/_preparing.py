@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -78,6 +79,11 @@ def prepare(
             "has the keys early_stopping, schedule and checkpoint"
         )
     if is_torch(source):
+        # It is a string that compares as a version does.
+        if (version := sys.modules["torch"].__version__) < "2.9":
+            raise UnsupportedError(
+                f"PyTorch {version} is too old for lockstep; install 2.9 or later"
+            )
         from lockstep._torch.importing import ModuleImport
 
         module = ModuleImport(source, job_keys, sets)

@@ -1,6 +1,7 @@
 """Defines `job`, which makes a job of a model, to be saved and sent from elsewhere."""
 
 import contextlib
+import json
 import os
 import shutil
 import weakref
@@ -15,6 +16,9 @@ from lockstep._job import JOB_FILE
 from lockstep._preparing import check_arguments, is_keras, prepare
 from lockstep._system.paths import StrPath, local, replacing
 from lockstep._system.programs import scratch_folder
+
+# The start of a saved job's first line.
+_MARK = "# Saved by lockstep.job, with the files "
 
 
 class _Dumper(yaml.SafeDumper):
@@ -41,31 +45,53 @@ class Job:
         weakref.finalize(self, cleanup.close)
 
     def save(self, folder: StrPath) -> None:
-        """Writes job.yaml and the files that it names into a folder, which may be moved."""
-        target = local(folder)
-        target.mkdir(parents=True, exist_ok=True)
-        keys = self._copied(self._keys, target)
-        text = yaml.dump(keys, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
-        with replacing(target / JOB_FILE) as partial:
-            partial.write_text(text, encoding="utf-8")
+        """Writes job.yaml and the files that it names into a folder, which may be moved.
 
-    def _copied(self, value: Any, target: Path) -> Any:
-        """Copies the job's own files, and names them by their new place."""
+        It replaces what an earlier `save` wrote there, and refuses to replace anything else.
+        """
+        target, files = local(folder), set[str]()
+        keys = self._relative(self._keys, files)
+        for name in sorted({JOB_FILE, *files} - _saved_in(target)):
+            if os.path.lexists(target / name):
+                raise BadInputError(
+                    f"{target / name}: exists, and is no part of a saved job; choose another folder"
+                )
+        target.mkdir(parents=True, exist_ok=True)
+        # With the list in place first, a save that is cut off can be repeated.
+        head = f"{_MARK}{json.dumps(sorted(files | _saved_in(target)))}\n"
+        _write(target / JOB_FILE, head)
+        for name in files:
+            if (source := self._folder / name).is_dir():
+                shutil.rmtree(target / name, ignore_errors=True)
+                shutil.copytree(source, target / name)
+            else:
+                with replacing(target / name) as partial:
+                    shutil.copyfile(source, partial)
+        text = yaml.dump(keys, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+        _write(target / JOB_FILE, head + text)
+
+    def _relative(self, value: Any, files: set[str]) -> Any:
+        """Names the job's own files by their place in its folder, and adds those to `files`."""
         if isinstance(value, dict):
-            return {key: self._copied(each, target) for key, each in value.items()}
+            return {key: self._relative(each, files) for key, each in value.items()}
         if isinstance(value, list):
-            return [self._copied(each, target) for each in value]
-        if not isinstance(value, str) or not value.startswith(f"{self._folder}/"):
-            return value
-        source = Path(value)
-        name = source.relative_to(self._folder)
-        if source.is_dir():
-            shutil.rmtree(target / name, ignore_errors=True)
-            shutil.copytree(source, target / name)
-        else:
-            with replacing(target / name) as partial:
-                shutil.copyfile(source, partial)
-        return str(name)
+            return [self._relative(each, files) for each in value]
+        if isinstance(value, str) and value.startswith(f"{self._folder}/"):
+            files.add(value := str(Path(value).relative_to(self._folder)))
+        return value
+
+
+def _saved_in(folder: Path) -> set[str]:
+    """The files that an earlier `save` wrote."""
+    with contextlib.suppress(OSError, ValueError), open(folder / JOB_FILE, "rb") as file:
+        if (line := file.readline().decode()).startswith(_MARK):
+            return {JOB_FILE, *json.loads(line.removeprefix(_MARK))}
+    return set()
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
 
 
 def job(

@@ -1,5 +1,6 @@
 """Turns tensors and map-style Datasets into the arrays that `fit` takes."""
 
+import pickle
 import random
 import warnings
 from collections.abc import Mapping, Sequence
@@ -37,9 +38,13 @@ def is_dataset(data: Any, place: str) -> bool:
     return is_any
 
 
+def python_draws() -> object:
+    """It changes whenever Python or NumPy draws from its global generator."""
+    return random.getstate(), pickle.dumps(np.random.get_state())
+
+
 def _draws() -> object:
-    _, words, *rest = np.random.get_state()
-    return random.getstate(), words.tobytes(), rest, torch.get_rng_state().numpy().tobytes()
+    return python_draws(), torch.get_rng_state().numpy().tobytes()
 
 
 def _as_leaves(item: Any) -> Any:

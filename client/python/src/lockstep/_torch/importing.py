@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from safetensors.numpy import save_file
 
+from lockstep._arguments import TORCH_ARGUMENTS
 from lockstep._data.training import DataSet
 from lockstep._errors import BadInputError, UnsupportedError
 from lockstep._job import Job
@@ -21,7 +22,6 @@ from lockstep._torch.program import Program, Signature, is_job_choice, unwrapped
 from lockstep._torch.refusals import Refusals, Refused
 from lockstep._torch.survey import Survey, has_words
 from lockstep._torch.tracing.export import check_hooks, export
-from lockstep._arguments import TORCH_ARGUMENTS
 
 _SCALING = ("standardize", "divide_by")
 # With these, the job and not the array decides the shape of an input.

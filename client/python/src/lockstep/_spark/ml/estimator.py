@@ -19,7 +19,7 @@ from lockstep._clusters.hosted import EVERYWHERE, HostedCluster, Request, innerm
 from lockstep._clusters.port_range import port_range
 from lockstep._errors import BadInputError, LockstepWarning
 from lockstep._fit import fit
-from lockstep._preparing import is_keras
+from lockstep._preparing import is_keras, is_torch
 from lockstep._run import Run, attach, runs
 from lockstep._spark.cluster import spark_hosting, start_workers, with_free_slots
 from lockstep._spark.frames import quoted, readable_path, remove_written, unique_name
@@ -59,7 +59,7 @@ def _name(value: Any) -> str:
 
 
 class LockstepEstimator(pyspark.ml.Estimator, OutputParams, Saved):  # type: ignore[misc]
-    """Trains a job or a Keras model on a DataFrame, with workers in Spark's executors.
+    """Trains a job, a module or a Keras model on a DataFrame, with workers in Spark's executors.
 
     It takes its parameters by keyword, and `explainParams()` lists them. Each has a setter and a
     getter too, such as `setFeatureCols` and `getFeatureCols`.
@@ -68,13 +68,13 @@ class LockstepEstimator(pyspark.ml.Estimator, OutputParams, Saved):  # type: ign
     # A saved pipeline names the class by this module.
     __module__ = "lockstep.spark"
 
-    model = param("A Keras model or its file, or a job as a dict or a path")
-    optimizer = param("Replaces the optimizer of the Keras model or of the job")
-    loss = param("Replaces the loss of the Keras model or of the job")
-    loss_weights = param("The weight of each of a Keras model's losses")
-    metrics = param("Replaces the metrics of the Keras model or of the job")
-    feature_cols = param("The features, or a column for each of a Keras model's inputs", names)
-    label_cols = param("The labels, or a column for each of a Keras model's outputs", names)
+    model = param("A PyTorch module, a Keras model or its file, or a job as a dict or a path")
+    optimizer = param("For a module, or in place of the Keras model's or the job's")
+    loss = param("For a module, or in place of the Keras model's or the job's")
+    loss_weights = param("The weight of each of a model's losses")
+    metrics = param("For a module, or in place of the Keras model's or the job's")
+    feature_cols = param("The features, or a column for each of a model's inputs", names)
+    label_cols = param("The labels, or a column for each of a model's outputs", names)
     sample_weight_col = param("The column with each row's weight", TypeConverters.toString)
     validation = param("A share of the rows, chosen at random, or a column that marks them")
     batch_size = param("The rows of one step, on all workers together", TypeConverters.toInt)
@@ -181,14 +181,14 @@ class LockstepEstimator(pyspark.ml.Estimator, OutputParams, Saved):  # type: ign
         compiled = {name: value for name, value in compiled.items() if value is not None}
         if sources.is_keras(source):
             source = sources.compiled_with(source, compiled)
-        elif "loss_weights" in compiled:
+        elif "loss_weights" in compiled and not is_torch(source):
             raise BadInputError(
                 "loss_weights: go with a Keras model in memory; in a job, each of the outputs has "
                 "a loss_weight"
             )
         else:
             keys |= compiled
-        has_inputs = len(getattr(source, "inputs", None) or ()) > 1
+        has_inputs = sources.count_inputs(source) > 1
         keys["inputs" if has_inputs else "features"] = self._value("feature_cols")
         labels = self._value("label_cols")
         keys["label"] = labels[0] if labels and len(labels) == 1 else labels

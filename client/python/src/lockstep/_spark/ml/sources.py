@@ -1,4 +1,4 @@
-"""The `model` of an estimator, which is a job or a Keras model, and what it is compiled with."""
+"""The `model` of an estimator, which is a job, a module or a Keras model, and what it is compiled with."""
 
 import dataclasses
 import importlib
@@ -10,6 +10,7 @@ from typing import Any
 
 from lockstep._data.tables import comes_from
 from lockstep._errors import BadInputError
+from lockstep._preparing import is_torch
 from lockstep._system.paths import local
 
 COMPILED = ("optimizer", "loss", "loss_weights", "metrics")
@@ -60,6 +61,14 @@ def compiled_with(model: Any, arguments: Mapping[str, Any]) -> Any:
         raise BadInputError("loss: is missing; set it, or compile the model with one")
     copy.compile(**before | given)
     return copy
+
+
+def count_inputs(model: Any) -> int:
+    if is_torch(model):
+        from lockstep._torch.program import Signature, unwrapped
+
+        return len(Signature.of(unwrapped(model)).required)
+    return len(getattr(model, "inputs", None) or ())
 
 
 def as_json(value: Any, place: str) -> Any:
@@ -127,6 +136,8 @@ def outline(model: Any) -> Any:
         return (
             local(model).read_bytes().hex() if local(model).stat().st_size < 1 << 20 else str(model)
         )
+    if is_torch(model):
+        return repr(model)
     if not is_keras(model):
         return as_json(model, "model")
     return _without_names([model.get_config(), model.get_compile_config()])

@@ -2,6 +2,8 @@
 
 import math
 
+import torch
+
 from lockstep._torch.graph import nodes
 from lockstep._torch.graph.arithmetic import add, equal, less, mul, negated, select
 from lockstep._torch.graph.movement import flattened, reduced
@@ -12,8 +14,6 @@ from lockstep._torch.rules.activations import softmax
 from lockstep._torch.rules.indexing import positions
 from lockstep._torch.rules.random import dropped
 from lockstep._torch.rules.table import Call, rule
-
-import torch
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

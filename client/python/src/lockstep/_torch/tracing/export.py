@@ -5,18 +5,17 @@ import dataclasses
 import functools
 import io
 import logging
-import random
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
+from lockstep._torch.datasets import python_draws
 from lockstep._torch.program import Program
 from lockstep._torch.refusals import Place, Refusals
 from lockstep._torch.rules.table import find_rule
@@ -87,13 +86,6 @@ def _own_place(module: nn.Module, what: str) -> Place:
 def _watching_python(program: Program, refusals: Refusals) -> Iterator[None]:
     """Python runs once, so whatever it would do anew for each batch is refused."""
 
-    def draws() -> object:
-        return (
-            random.getstate(),
-            repr(np.random.get_state()[2:]),
-            np.random.get_state()[1].tobytes(),
-        )
-
     def counters() -> dict[tuple[nn.Module, str], object]:
         return {
             (module, name): value
@@ -102,9 +94,9 @@ def _watching_python(program: Program, refusals: Refusals) -> Iterator[None]:
             if type(value) in (int, float)
         }
 
-    drawn, counted = draws(), counters()
+    drawn, counted = python_draws(), counters()
     yield
-    if draws() != drawn:
+    if python_draws() != drawn:
         refusals.add(
             _own_place(program.module, ".forward"),
             "draws random numbers from Python or NumPy, which run only once; draw them with torch",
@@ -158,7 +150,10 @@ def export(
         try:
             exported = torch.export.export(
                 watched, tuple(examples), dynamic_shapes=(tuple(rows for _ in examples),)
-            ).run_decompositions(_decompositions())
+            )
+            # With them, decomposition would write guards on the inputs, which PyTorch 2.9 gets wrong.
+            exported.example_inputs = None
+            exported = exported.run_decompositions(_decompositions())
         except Stopped:
             return None
         except Exception as error:

@@ -70,6 +70,33 @@ def _gaussian_nll_loss(
     return loss if reduction == "none" else getattr(loss, reduction)()
 
 
+def _binary_cross_entropy(
+    input: torch.Tensor,
+    target: torch.Tensor,
+    weight: torch.Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> torch.Tensor:
+    """In PyTorch 2.11, its own needs the number of rows to broadcast a weight."""
+    number = _number_of(reduction, size_average, reduce)
+    if weight is None:
+        return functional.binary_cross_entropy(input, target, None, size_average, reduce, reduction)
+    return torch.ops.aten.binary_cross_entropy(input, target, weight.expand_as(target), number)
+
+
+def _lstm(x: torch.Tensor, first: Any, *rest: Any) -> tuple[torch.Tensor, ...]:
+    """In PyTorch 2.11, decomposition gives the last states one dimension too many."""
+    y, *last = torch.lstm(x, first, *rest)
+    return y, *(each.view(start.shape) for each, start in zip(last, first, strict=True))
+
+
+def _number_of(reduction: str, size_average: bool | None, reduce: bool | None) -> int:
+    if size_average is not None or reduce is not None:
+        reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
+    return ("none", "mean", "sum").index(reduction)
+
+
 def _packed(*_: Any, **__: Any) -> torch.Tensor:
     raise Refused(
         "sorts the rows and gives a shape that depends on the data; pass the padded batch, and "
@@ -115,9 +142,7 @@ def _define_loss(name: str) -> Callable[..., torch.Tensor]:
         reduction: str = "mean",
         label_smoothing: float = 0.0,
     ) -> torch.Tensor:
-        if size_average is not None or reduce is not None:
-            reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
-        number = ("none", "mean", "sum").index(reduction)
+        number = _number_of(reduction, size_average, reduce)
         return op(input, target, weight, number, ignore_index, label_smoothing)
 
     return rewritten
@@ -129,5 +154,7 @@ REWRITES: dict[Any, Callable[..., torch.Tensor]] = {
     functional.embedding_bag: _embedding_bag,
     functional.instance_norm: _instance_norm,
     functional.gaussian_nll_loss: _gaussian_nll_loss,
+    functional.binary_cross_entropy: _binary_cross_entropy,
+    torch.lstm: _lstm,
     torch._pack_padded_sequence: _packed,
 }
