@@ -55,7 +55,9 @@ def test_the_wheel_does_it_all_without_the_checkout(package, folder):
         "PATH": f"{python.parent}:/usr/bin:/bin",
     }
     tests = [f"tests/{name}" for name in TESTS]
-    command = [python, "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *tests]
+    # PyTorch is left out, since its wheel would bring gigabytes for CUDA.
+    options = ["--numprocesses=2", "--dist=loadfile", "-k", "not pytorch"]
+    command = [python, "-m", "pytest", *options, *tests]
     print(run(*hidden, *command, cwd="outside", env=variables, timeout=None))
 
 

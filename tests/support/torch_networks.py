@@ -149,7 +149,7 @@ def resnet(rate):
     def loss(result, y):
         return F.cross_entropy(result.logits, y)
 
-    # Under seed 0 a ReLU's input comes so near to 0 that PyTorch's own float32 and float64 part ways.
+    # Under seed 0 a ReLU's input is so near to 0 that PyTorch's float32 and float64 part ways.
     torch.manual_seed(1)
     module = transformers.ResNetForImageClassification(config)
     return Case(module, noise(ROWS, 3, 24, 24), integers(5, ROWS), loss, optimizer)

@@ -203,7 +203,7 @@ def test_the_manual_s_examples_run(ray):
     assert names["scored"].columns()[-1] == "prediction"
 
 
-def test_what_takes_the_place_of_a_torch_trainer(ray, monkeypatch):
+def test_a_pytorch_module_needs_no_torch_trainer(ray, monkeypatch):
     net, _ = examples_of("migrating", "PyTorch's DDP")
     Path("net.py").write_text(net)
     monkeypatch.syspath_prepend(".")

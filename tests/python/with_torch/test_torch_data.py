@@ -134,7 +134,7 @@ def test_a_mask_in_files_is_not_guessed(fit):
     table = pa.table({"x": X.tolist(), "padding": padding.tolist(), "y": X[:, 0].numpy()})
     pq.write_table(table, "rows.parquet")
     keys = {"loss": nn.MSELoss(), "optimizer": sgd(module), "label": "y"}
-    with pytest.raises(lockstep.BadInputError, match="padding as numbers and as truths.*example="):
+    with pytest.raises(lockstep.BadInputError, match=r"padding as numbers and as truths.*example="):
         fit(module, "rows.parquet", **keys)
     model = fit(module, table, **keys).result()
     module.load_state_dict(model.state_dict())

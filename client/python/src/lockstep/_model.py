@@ -281,7 +281,7 @@ class Model:
         layer = next((each for each in self._info.job.model if each.HasField("graph")), None)
         if layer is None:
             raise BadInputError(
-                "state_dict: the model was not trained from a PyTorch module; use to_keras or export"
+                "state_dict: the model did not come from a PyTorch module; use to_keras or export"
             )
         from lockstep._torch.state import state_dict
 

@@ -129,8 +129,9 @@ def is_keras(source: Any) -> bool:
 def _job_of(source: Any) -> Job:
     if not isinstance(source, str | os.PathLike | Mapping):
         raise BadInputError(
-            f"fit takes a PyTorch module, a compiled Keras model, or a job as a path or a dict, and no "
-            f"{type(source).__name__}; to go on from a lockstep.Model, save it and use init_from="
+            "fit takes a PyTorch module, a compiled Keras model, or a job as a path or a dict, and "
+            f"no {type(source).__name__}; to go on from a lockstep.Model, save it and use "
+            "init_from="
         )
     if not isinstance(source, Mapping) and os.path.isdir(absolute(source)):
         if not os.path.exists(inside := os.path.join(absolute(source), JOB_FILE)):

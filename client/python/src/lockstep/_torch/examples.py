@@ -50,7 +50,7 @@ def _example(form: Form, is_label: bool, device: torch.device) -> torch.Tensor:
     return values.to(form[0])
 
 
-class _Crossings(TorchDispatchMode):
+class _Crossings(TorchDispatchMode):  # type: ignore[misc]
     """Counts the ops whose tensors may have the rows twice, as when [rows] meets [rows, 1]."""
 
     count = 0
@@ -67,7 +67,7 @@ def _shapes_in(values: Any) -> list[torch.Size]:
 
 def _describe(ports: Sequence[Port], forms: Iterable[Form]) -> str:
     return ", ".join(
-        f"{port.name} of {str(dtype).removeprefix('torch.')} [{', '.join(map(str, (ROWS, *shape)))}]"
+        f"{port.name} of {str(dtype).removeprefix('torch.')} {[ROWS, *shape]}"
         for port, (dtype, shape) in zip(ports, forms, strict=True)
     )
 

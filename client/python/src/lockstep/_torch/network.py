@@ -1,4 +1,4 @@
-"""Joins a module's two traces into one `graph` layer, with its weights and its outputs' readings."""
+"""Joins a module's two traces into one `graph` layer, with its weights and outputs."""
 
 import dataclasses
 import math

@@ -77,16 +77,17 @@ def terms_of(
         if term.power not in ((0,) if term.count else (0, -1)):
             raise loss.refusal()
         groups.setdefault((term.power, term.count), []).append(term.sum)
-    terms = []
+    terms: list[LossTerm] = []
     for (power, count), parts in groups.items():
         total = counted(parts)
         if not terms and (fault := fault_of(faults)) is not None:
             total = arithmetic.add(total, arithmetic.select(fault, math.nan, 0))
-        term = LossTerm(_row_number(total), mean=power == -1)
-        if count is not None:
+        summed = _row_number(total)
+        if count is None:
+            terms.append(LossTerm(summed, mean=power == -1))
+        else:
             divisor = _row_number(counted(each.sum for each in count.terms))
-            term = LossTerm(term.sum, False, divisor, count.plus, count.least)
-        terms.append(term)
+            terms.append(LossTerm(summed, False, divisor, count.plus, count.least))
     return terms
 
 

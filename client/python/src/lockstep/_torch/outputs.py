@@ -90,7 +90,7 @@ class OutputKeys:
                 f"has the shape {list(reading.shape)}, and its labels "
                 f"{[list(port.shape or ()) for port in output.labels]}"
             )
-        # A job would number classes such as 1, 2 and 3 from 0, where PyTorch takes them as they are.
+        # A job would number classes such as 1, 2 and 3 from 0, but PyTorch takes them as they are.
         is_numbered = len(output.labels) == 1 and output.labels[0].is_number
         if is_numbered and not reading.class_indices and 0 < (reading.classes or 0) <= _MOST_LISTED:
             spec["classes"] = list(range(reading.classes or 0))

@@ -74,7 +74,7 @@ def tensors_in(result: Any, name: str = "") -> dict[str, torch.Tensor]:
     return found
 
 
-class Program(nn.Module):
+class Program(nn.Module):  # type: ignore[misc]
     """Takes the inputs and then the labels. `loss` is None if the module computes its own."""
 
     def __init__(

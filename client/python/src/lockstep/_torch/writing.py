@@ -65,7 +65,7 @@ def write_graph(
 
     def weight_keys(weight: Weight) -> dict[str, Any]:
         assert weight.stored.value is not None
-        keys = {"name": weight.name, "shape": list(weight.stored.value.shape)}
+        keys: dict[str, Any] = {"name": weight.name, "shape": list(weight.stored.value.shape)}
         keys |= {"trainable": False} if weight.training is None else weight.training
         keys |= {"update": numbers[weight.update]} if weight.update else {}
         return keys | (

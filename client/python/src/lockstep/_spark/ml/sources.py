@@ -1,4 +1,4 @@
-"""The `model` of an estimator, which is a job, a module or a Keras model, and what it is compiled with."""
+"""An estimator's `model`: a job, a module, or a Keras model with what it is compiled with."""
 
 import dataclasses
 import importlib

@@ -108,7 +108,7 @@ def reduced(op: str, x: Tensor, dims: Iterable[int]) -> Tensor:
 
 
 def for_each_item(x: Value, rank: int, op: Callable[[Value], Value]) -> Value:
-    """Applies an op that takes only `rank` axes to each item of a stack, such as a clip's frames."""
+    """Applies an op that takes only `rank` axes to each item of a stack, as to a clip's frames."""
     stack, item = x.shape[: len(x.shape) - rank], x.shape[len(x.shape) - rank :]
     if not stack:
         return op(x)

@@ -170,7 +170,7 @@ def _index(call: Call, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     # As in NumPy, the indices' dimensions come first unless the indexed ones are neighbours.
     at = min(given) if max(given) - min(given) < len(given) else 0
     by_rows = x.rows_dim in given
-    if by_rows:
+    if x.rows_dim is not None and by_rows:
         numbers = given.pop(x.rows_dim)
         if not _is_row_numbers(numbers) or x.dims[x.rows_dim] != (ROWS,):
             raise Refused(MIXES_ROWS)

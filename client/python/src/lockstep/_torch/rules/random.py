@@ -1,4 +1,4 @@
-"""Dropout and noise. Each row draws its own numbers, from the job's seed and its place in the run."""
+"""Dropout and noise. Each row draws its numbers from the job's seed and its place in the run."""
 
 import math
 from typing import Any

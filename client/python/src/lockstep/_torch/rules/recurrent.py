@@ -116,7 +116,8 @@ def _recurrent(
         outputs = []
         for side in range(sides):
             index = layer * sides + side
-            own, state = weights[index * each :][:each], [picked(s, 0, index) for s in first]
+            own = weights[index * each :][:each]
+            state: State = [picked(s, 0, index) for s in first]
             steps = _reversed(x, side == 1)
             if is_plain and 2 not in call.used and all(s.number == 0 for s in state):
                 y = _as_one_node(kind, steps, own)

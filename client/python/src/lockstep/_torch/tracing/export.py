@@ -7,7 +7,7 @@ import io
 import logging
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -29,7 +29,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 @dataclasses.dataclass(frozen=True)
 class Trace:
-    """Its inputs are the program's and then the labels. Its results are the outputs and any loss."""
+    """It takes the program's inputs and then the labels, and gives the outputs and any loss."""
 
     exported: ExportedProgram
     training: bool
@@ -45,7 +45,7 @@ class Trace:
         return self.places[int(mark.removeprefix(MARK))] if known else Place(str(node.target))
 
 
-class _Watched(nn.Module):
+class _Watched(nn.Module):  # type: ignore[misc]
     def __init__(self, program: Program, refusals: Refusals) -> None:
         super().__init__()
         self.program = program
@@ -58,7 +58,7 @@ class _Watched(nn.Module):
         self.refusals = refusals
         # Export puts a module's attributes back as they were, but not what a closure holds.
         paths: dict[str, bool] = {}
-        self.paths = lambda: paths
+        self.paths: Callable[[], dict[str, bool]] = lambda: paths
 
     def forward(self, *tensors: torch.Tensor) -> list[torch.Tensor]:
         self.watcher.rows = [each.shape[0] for each in tensors]
@@ -151,7 +151,7 @@ def export(
             exported = torch.export.export(
                 watched, tuple(examples), dynamic_shapes=(tuple(rows for _ in examples),)
             )
-            # With them, decomposition would write guards on the inputs, which PyTorch 2.9 gets wrong.
+            # With them, decomposition would write guards, which PyTorch 2.9 gets wrong.
             exported.example_inputs = None
             exported = exported.run_decompositions(_decompositions())
         except Stopped:

@@ -39,7 +39,7 @@ class Stopped(Exception):
     """A refusal has been noted, and tracing cannot go on."""
 
 
-class Watcher(TorchFunctionMode):
+class Watcher(TorchFunctionMode):  # type: ignore[misc]
     def __init__(
         self,
         refusals: Refusals,
