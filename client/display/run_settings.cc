@@ -78,9 +78,10 @@ std::string SummaryOfBulk(const Message& message, const Field& field) {
   if (field.message_type() == v1::OpGraph::descriptor())
     bytes = access.GetMessage(message, &field).SerializeAsString();
   if (field.message_type() == v1::Curve::descriptor()) {
-    for (int i = 0; i < access.FieldSize(message, &field); ++i)
+    for (int i = 0; i < access.FieldSize(message, &field); ++i) {
       bytes +=
           access.GetRepeatedMessage(message, &field, i).SerializeAsString();
+    }
   }
   return bytes.empty() ? "" : "#" + Digest(bytes).substr(0, 12);
 }

@@ -7,9 +7,9 @@
 namespace lockstep {
 
 inline OwnLoss::Term TermWithoutValues(const v1::OpGraph::Term& term) {
-  return {.divisor = term.has_count() ? OwnLoss::kCount
-                     : term.mean()    ? OwnLoss::kRows
-                                      : OwnLoss::kNothing,
+  return {.mean = term.mean(),
+          .counted = term.has_count(),
+          .penalty = term.penalty(),
           .plus = static_cast<float>(term.plus()),
           .least = static_cast<float>(term.least())};
 }

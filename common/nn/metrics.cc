@@ -16,7 +16,7 @@ constexpr int64_t kObjectiveSum = OutputMetrics::kLossSum;
 Metrics::Metrics(std::vector<Output> outputs, Own own)
     : outputs_(std::move(outputs)), own_(std::move(own)) {
   for (const OwnLoss::Term& term : own_.terms)
-    term_sums_ += term.divisor == OwnLoss::kCount ? 2 : 1;
+    term_sums_ += term.counted ? 2 : 1;
   const bool is_whole = outputs_.size() == 1 && outputs_[0].loss_weight == 1 &&
                         !outputs_[0].metrics.meaning().masked;
   first_sums_.push_back(is_whole ? 0 : kObjectiveSum + 1);
@@ -70,14 +70,14 @@ double Metrics::MeanLoss(absl::Span<const double> sums) const {
 double Metrics::OwnMeanLoss(absl::Span<const double> sums) const {
   double loss = 0;
   const double* next = sums.data() + first_sums_.back();
-  const double batches = sums[kAllRows] / static_cast<double>(own_.batch_rows);
+  const double batches =
+      std::max(sums[kAllRows] / static_cast<double>(own_.batch_rows), 1.0);
   for (const OwnLoss::Term& term : own_.terms) {
-    const double sum = *next++;
-    double divisor = term.divisor == OwnLoss::kRows ? sums[kAllRows] : batches;
-    if (term.divisor == OwnLoss::kCount)
-      divisor = *next++ + term.plus * batches;
-    if (term.least > 0) divisor = std::max(divisor, term.least * batches);
-    loss += sum / (divisor == 0 ? 1 : divisor);
+    const double sum = *next++ / (term.mean ? sums[kAllRows] : batches);
+    double count = term.counted ? *next++ / batches + term.plus : 1;
+    if (term.counted && term.least > 0)
+      count = std::max<double>(count, term.least);
+    loss += sum / (count == 0 ? 1 : count);
   }
   return loss;
 }

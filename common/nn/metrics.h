@@ -38,7 +38,7 @@ class Metrics {
   // The loss that a model computes itself, if it has one.
   struct Own {
     std::vector<OwnLoss::Term> terms;  // They need no values.
-    // It is reported for a batch of this many rows, each like the mean row.
+    // It is reported for a batch of at most this many rows, each like the mean.
     int64_t batch_rows;
   };
 

@@ -11,16 +11,17 @@
 namespace lockstep {
 
 struct OwnLoss {
-  // What a term's sum over the batch is divided by.
-  enum Divisor { kNothing, kRows, kCount };
-
   struct Term {
-    Divisor divisor = kRows;
-    // Both have one value for each row. Only kCount has a count.
+    // Whether the batch's rows, and the sum of its counts, divide its sum.
+    bool mean = false;
+    bool counted = false;
+    // Whether the rows' weights leave it as it is.
+    bool penalty = false;
+    // Both have one value for each row.
     graph::Value sum;
     graph::Value count;
-    // The divisor is the sum of the counts and of `plus`, or `least` if that is
-    // above 0 and larger.
+    // `plus` is added to the sum of the counts, which becomes `least` if that
+    // is above 0 and larger.
     float plus = 0;
     float least = 0;
   };

@@ -319,7 +319,8 @@ absl::Status Trainer::Diverged(std::string_view what) const {
       "%s became NaN or infinite at step %d, in epoch %d; lower the learning "
       "rate, and look for extreme or unscaled values in the data%s",
       what, progress_.steps(), progress_.history_size() + 1,
-      GraphOfLoss(job_) != nullptr ? ", and for an index that is out of range"
+      GraphOfLoss(job_) != nullptr ? ", and for an index that is out of range "
+                                     "or an integer above 16,777,216"
                                    : ""));
 }
 

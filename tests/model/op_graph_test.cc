@@ -130,10 +130,11 @@ TEST(OpGraphTest, AnyGraphIsRefusedOrTakesAStep) {
     if (!built.ok()) continue;
     const ModelGraph stored =
         built->model.Resolved(ModelGraph::Mode::kPrediction);
-    for (const graph::Node& node : stored.graph().nodes())
+    for (const graph::Node& node : stored.graph().nodes()) {
       ASSERT_TRUE(node.op == &graph::kInput ||
                   graph::FindStoredOp(node.op->name))
           << seed;
+    }
     const auto replica = NewReplica(*device, built->model, {2, 3, 1, 1},
                                     {{LossesOf(job), OptimizerOf(job)}});
     ASSERT_OK(replica.status()) << seed;

@@ -11,7 +11,7 @@ import torch
 from harness import predictions, report, wait_for
 from python_cases import run_script
 from torch import nn
-from torch.utils.data import Dataset, TensorDataset
+from torch.utils.data import TensorDataset
 from torch_cases import assert_same_state, integers, noise, sgd
 
 import lockstep
@@ -28,7 +28,7 @@ class Two(nn.Module):
         return self.last(torch.cat([numbers, self.table(ids).flatten(1)], 1))
 
 
-class Items(Dataset):
+class Items:
     """It counts how often each item is read."""
 
     def __init__(self, item):
@@ -50,7 +50,14 @@ def test_every_form_of_the_same_rows_gives_one_digest(fit):
     pq.write_table(
         pa.table({"numbers": X.tolist(), "ids": IDS.tolist(), "y": Y.numpy()}), "rows.parquet"
     )
-    by_name = Items(lambda i: {"ids": IDS[i].tolist(), "numbers": X[i].numpy(), "label": int(Y[i])})
+    by_name = Items(
+        lambda i: {
+            "ids": IDS[i].tolist(),
+            "numbers": X[i].numpy(),
+            "label": int(Y[i]),
+            "unused": "text",
+        }
+    )
     inputs = {"numbers": ["a", "b", "c"], "ids": ["d", "e"]}
     runs = [
         fit(module, (X, IDS), Y, **keys),
@@ -60,6 +67,7 @@ def test_every_form_of_the_same_rows_gives_one_digest(fit):
         fit(module, "rows.csv", label="y", inputs=list(inputs.values()), **keys),
         fit(module, "rows.parquet", label="y", **keys),
         fit(module, "rows.parquet", label="y", example=((X, IDS), Y), **keys),
+        fit(module, list(zip(X, IDS, Y, strict=True)), **keys),
     ]
     models = [run.result() for run in runs]
     assert len({model.digest for model in models}) == 1
@@ -71,6 +79,9 @@ def test_every_form_of_the_same_rows_gives_one_digest(fit):
         models[::3], [{"ids": IDS, "numbers": X}, frame, "rows.parquet"], strict=True
     ):
         np.testing.assert_array_equal(model.predict(rows), logits.argmax(1))
+    for rows in (by_name, TensorDataset(X, IDS, Y)):
+        np.testing.assert_array_equal(models[0].predict(rows), logits.argmax(1))
+        assert models[0].evaluate(rows)["loss"] == pytest.approx(keys["loss"](logits, Y).item())
     np.testing.assert_allclose(models[0].predict((X, IDS), layer="module"), logits, atol=1e-6)
 
 
@@ -88,6 +99,29 @@ def test_a_table_s_categories_words_and_scaling_are_the_job_s(fit):
     logits = module(torch.tensor(model.encode(frame)))
     np.testing.assert_array_equal(model.predict(frame), model.classes[logits.argmax(1)])
     assert set(model.classes) == set(frame["sold"])
+
+
+class Factors(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.users, self.items = nn.Embedding(6, 7), nn.Embedding(6, 7)
+
+    def forward(self, user, item):
+        return (self.users(user) * self.items(item)).sum(1)
+
+
+def test_a_column_is_a_vector(fit):
+    """With [rows, 1] the module would run too, and sum along another dimension."""
+    module = Factors()
+    columns = {"user": IDS[:, 0].numpy(), "item": IDS[:, 1].numpy(), "y": X[:, 0].numpy()}
+    pd.DataFrame(columns).to_csv("rows.csv", index=False)
+    expected = nn.functional.mse_loss(module(*IDS.T), X[:, 0]).item()
+    for rows in (pd.DataFrame(columns), "rows.csv"):
+        model = fit(module, rows, label="y", loss=nn.MSELoss(), batch_size=len(X)).result()
+        assert model.metrics["loss"] == pytest.approx(expected)
+    lazy = nn.LazyLinear(1)
+    lockstep.job(lazy, "rows.csv", features="user", label="y", loss=nn.MSELoss())
+    assert lazy.in_features == 1
 
 
 def test_one_label_gets_the_shape_of_the_output(fit):
@@ -198,22 +232,3 @@ def test_saving_replaces_only_a_saved_job(folder):
     job.save(".")
     lockstep.job(module, X[:9], Y[:9], loss=nn.CrossEntropyLoss()).save(".")
     assert report("check", ".")["rows"] == 9
-
-
-class Picks(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.table = nn.Embedding(6, 3)
-
-    def forward(self, ids):
-        return self.table(ids[:, 0] + ids[:, 1])
-
-
-def test_a_computed_index_outside_its_table_is_never_taken_for_another(fit):
-    module = Picks()
-    keys = {"loss": nn.CrossEntropyLoss(), "optimizer": sgd(module)}
-    model = fit(module, IDS // 2, Y, **keys).result()
-    classes = model.predict_table(torch.tensor([[2, 3], [3, 3], [0, 0]]))["prediction"]
-    assert classes.is_null().to_pylist() == [False, True, False]
-    with pytest.raises(lockstep.RunFailedError, match="index"):
-        fit(module, IDS, Y, **keys).result()

@@ -51,6 +51,9 @@ LOSSES = {
     "triplet": lambda x, y: nn.TripletMarginLoss()(x, y["number"], y["sign"]),
     "masked mean": lambda x, y: (x * x * y["truth"]).sum() / y["truth"].sum().clamp(min=1),
     "ratio": lambda x, y: 1 - (x.sigmoid() * y["truth"]).sum() / (x.sigmoid().sum() + 3),
+    "dice": lambda x, y: (
+        1 - (2 * (x.sigmoid() * y["truth"]).sum() + 1) / (x.sigmoid().sum() + y["truth"].sum() + 1)
+    ),
     "by the rows": lambda x, y: (x - y["number"]).pow(2).sum() / len(x) / x.size(1),
     "by column": lambda x, y: torch.stack([x.abs().mean(0).sum(), -x.mean()]).mean(),
 }
@@ -183,11 +186,14 @@ def test_a_loss_may_train_and_read_parameters(fit):
         torch.testing.assert_close(found, more.detach())
 
 
-def test_row_weights_scale_the_loss(fit):
+def test_row_weights_scale_the_loss_but_no_penalty(fit):
+    def penalised(x, y):
+        return F.mse_loss(x, y) + module[0].weight.square().sum()
+
     module, weights = linear(4), noise(ROWS).abs()
     keys = {"optimizer": sgd(module), "batch_size": ROWS}
-    run = fit(module, X, NUMBERS, sample_weight=weights, loss=nn.MSELoss(), **keys)
-    loss = ((module(X) - NUMBERS).square().mean(1) * weights).mean()
+    run = fit(module, X, NUMBERS, sample_weight=weights, loss=penalised, **keys)
+    loss = ((module(X) - NUMBERS).square().mean(1) * weights).mean() + penalised(X, X)
     loss.backward()
     sgd(module).step()
     assert_same_state(run.result().state_dict(), module.state_dict(), 1e-6)
@@ -274,5 +280,31 @@ def test_an_index_out_of_range_is_no_silent_zero(fit):
         fit(Shifted(), ids + 1, ids % 3, **keys).result()
     with pytest.raises(lockstep.BadInputError, match=r"row \d+, column \"x\".* 5"):
         fit(copy.deepcopy(Shifted().table), ids + 2, ids % 3, **keys).result()
-    with pytest.raises(lockstep.BadInputError, match='"3"'):
+    with pytest.raises(lockstep.BadInputError, match="the numbers from 0 to 2"):
         fit(Shifted(), ids, ids % 3 + 1, **keys).result()
+
+
+def test_a_sum_is_reported_for_the_rows_that_there_are(fit):
+    assert_follows(
+        fit, linear(4), X / 9, NUMBERS, nn.L1Loss(reduction="sum"), steps=2, batch_size=64
+    )
+
+
+def test_a_row_s_label_may_be_the_ignored_index(fit):
+    labels = CLASSES.where(CLASSES > 0, -100)
+    assert_follows(fit, linear(4), X, labels, nn.CrossEntropyLoss(), steps=2)
+
+
+def test_a_loss_never_gets_other_numbers_than_the_labels():
+    def shifted(x, y):
+        return F.cross_entropy(x[..., :-1], y[:, 1:])
+
+    signs = {"loss": nn.SoftMarginLoss(), "metrics": "accuracy"}
+    for module, y, keys, message in [
+        (linear(1), SIGNS[:, :1], signs, "the numbers from 0 to 1"),
+        (linear(1), SIGNS[:, :1], signs | {"classes": [-1, 1]}, "the numbers from 0 to 1"),
+        (linear(4), CLASSES, {"loss": F.cross_entropy, "classes": [3, 2, 1, 0]}, "in order"),
+        (linear(3, 3), STEPS, {"loss": shifted, "metrics": "accuracy"}, "shifts or changes"),
+    ]:
+        with pytest.raises(lockstep.BadInputError, match=message):
+            lockstep.job(module, X, y, **keys)

@@ -8,7 +8,9 @@ import onnxruntime
 import pytest
 import torch
 from harness import assert_same_result, sets, unbroken
-from torch_cases import assert_follows, call, doubled, train_in_torch
+from torch import nn
+from torch.utils import _pytree as pytree
+from torch_cases import assert_follows, call, doubled, noise, train_in_torch
 from torch_networks import LARGE, SMALL, large
 
 import lockstep
@@ -107,3 +109,37 @@ def test_one_digest_with_dropout(cluster, name):
 @pytest.mark.parametrize("name", LARGE)
 def test_one_digest_of_a_large_module(cluster, shared, name):
     has_one_digest(cluster, large(shared, name, True, LARGE_ROWS[name]), LARGE_ROWS[name])
+
+
+def test_no_length_is_taken_for_the_rows(fit):
+    """GPT-2 pads its labels by one, so these have as many steps as the trials have rows."""
+    case = SMALL["gpt2"](0)
+    case.x, case.y = pytree.tree_map(lambda each: each[:, :6], (case.x, case.y))
+    follows(fit, case, steps=2)
+
+
+class Frozen(nn.Sequential):
+    def train(self, mode=True):
+        super().train(mode)
+        self[1].eval()
+        return self
+
+
+def test_each_part_trains_in_the_mode_that_its_user_means(fit):
+    x, keys = noise(8, 3), {"loss": nn.MSELoss(), "batch_size": 8}
+
+    def has_moved(module):
+        state = fit(module, x, x.clone(), **keys).result().state_dict()
+        return bool(state["1.running_mean"].any())
+
+    def layers():
+        return nn.Linear(3, 3), nn.BatchNorm1d(3)
+
+    assert has_moved(nn.Sequential(*layers()).eval())
+    assert not has_moved(Frozen(*layers()))
+    module = nn.Sequential(*layers())
+    module[1].eval()
+    assert not has_moved(module) and not module[1].training
+    # A model of transformers is in evaluation mode only because it was loaded.
+    module[1].from_pretrained = None
+    assert has_moved(module) and not module[1].training

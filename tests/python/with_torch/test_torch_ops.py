@@ -34,6 +34,20 @@ def without_gradient(x):
     return x / scale + x.detach() * x + x.data.sin()
 
 
+class With(nn.Module):
+    """A function of the rows and of some parameters or submodules."""
+
+    def __init__(self, function, *parts):
+        super().__init__()
+        self.function = function
+        self.parts = nn.ParameterList(
+            noise(*p, seed=3) if isinstance(p, tuple) else p for p in parts
+        )
+
+    def forward(self, x):
+        return self.function(x, *self.parts)
+
+
 # The rows are [4, 6].
 ARITHMETIC = {
     "sums": lambda x: torch.add(x, x.flip(1), alpha=0.5) - 2 + (3 - x) * x / 4,
@@ -50,6 +64,22 @@ ARITHMETIC = {
     "comparisons": lambda x: x * ((x > 0) & (x <= 1) | ~(x >= -1) ^ (x != x.flip(1))),
     "where": lambda x: torch.where(x < 0, x * 2, 1.0) + x.masked_fill(x > 1, -2),
     "clamps": lambda x: x.clamp(-0.5, 1) + x.clamp_min(0) + x.clamp(max=x.flip(1) + 1),
+    "at a clamp's bounds": lambda x: (
+        (zero := x - x.detach()).clamp(min=0) + 2 * zero.clamp(-1, 0) + x.clamp(max=x * 1) * x
+    ),
+    "casts": lambda x: (
+        x
+        * (
+            x.long().masked_fill(x > 0, 2.7)
+            + (x > 1).masked_fill(x < 0, -1e9)
+            + F.pad(ids(x, 3), (1, -1), value=1.5)
+            + (x.detach() * 3).cumsum(1, dtype=torch.int64)
+        )
+    ),
+    "norms at 0": lambda x: x + x.relu().norm(0.5, 1, True) + (0 * x).norm(20, 1, True),
+    "copies": lambda x: x * (torch.tensor(x) + x.new_tensor(x) + torch.autograd.Variable(x)),
+    "a distribution": lambda x: torch.distributions.Normal(x, x.exp()).log_prob(x.flip(1)) / 50,
+    "bilinear": With(lambda x, f: f(x, x[..., :3]), nn.Bilinear(6, 3, 2)),
     "tied extremes": lambda x: torch.maximum(x, x) + torch.min(x, x.flip(2)),
     "blends": lambda x: x.lerp(x.flip(1), 0.3) + torch.addcmul(x, x, x, value=2),
     "not finite": lambda x: (x.relu().log().nan_to_num(neginf=0).detach() + x.isinf()) * x,
@@ -74,7 +104,11 @@ ACTIVATIONS = {
             *(nn.Threshold(0.1, 2), nn.GLU(), nn.Softmax(1), nn.Softmin(2), nn.LogSoftmax(1)),
         ]
     )
-} | {"large": lambda x: F.softplus(x * 200) + F.elu(x * 200) + F.logsigmoid(x * 200)}
+} | {
+    "large": lambda x: (
+        F.softplus(x * 200) + F.elu(x * 200) + F.celu(x * 200) + F.logsigmoid(x * 200)
+    )
+}
 LAYOUT = {
     "reshapes": lambda x: (
         x.transpose(1, 2).reshape(len(x), 8, 3).transpose(1, 2).reshape(-1, 2, 12)
@@ -131,20 +165,6 @@ REDUCTIONS = {
     "prod": lambda x: x.prod(1),
     "distances": lambda x: F.cosine_similarity(x, x.flip(1), 2) + F.pairwise_distance(x, x.flip(2)),
 }
-
-
-class With(nn.Module):
-    """A function of the rows and of some parameters or submodules."""
-
-    def __init__(self, function, *parts):
-        super().__init__()
-        self.function = function
-        self.parts = nn.ParameterList(
-            noise(*p, seed=3) if isinstance(p, tuple) else p for p in parts
-        )
-
-    def forward(self, x):
-        return self.function(x, *self.parts)
 
 
 def heads(x):

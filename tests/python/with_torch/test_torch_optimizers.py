@@ -207,3 +207,15 @@ def test_reduce_on_plateau(fit, options):
     assert_same_state(run.result().state_dict(), module.state_dict(), 1e-5)
     np.testing.assert_allclose([epoch.learning_rate for epoch in run.history], rates)
     assert len(set(rates)) > 3
+
+
+def test_a_scheduler_that_grows_without_end(fit):
+    module, x = torch.nn.Linear(2, 2), torch.eye(2)
+    optimizer = torch.optim.SGD(module.parameters(), 0.01)
+    keys = {
+        "optimizer": optimizer,
+        "scheduler": torch.optim.lr_scheduler.ExponentialLR(optimizer, 2),
+    }
+    run = fit(module, x, -x, loss=torch.nn.MSELoss(), epochs=3, **keys)
+    run.result()
+    assert [epoch.learning_rate for epoch in run.history] == pytest.approx([0.01, 0.02, 0.04])

@@ -6,6 +6,7 @@ import re
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from harness import ROOT
@@ -102,6 +103,21 @@ def counting(module, x):
     return x / module.calls
 
 
+def first_only(module, x):
+    is_first, module.is_warm = not hasattr(module, "is_warm"), True
+    return x / 10 if is_first else x
+
+
+def halving(module, x):
+    module.factor = getattr(module, "factor", torch.ones(())) / 2
+    return x * module.factor
+
+
+def own_generator():
+    generator = np.random.default_rng(0)
+    return lambda _, x: x * 2 if generator.random() < 1e-9 else x
+
+
 def remembering(module, x):
     module.seen.add_(x.detach().mean(0))
     return x
@@ -116,7 +132,11 @@ def remembering(module, x):
         ),
         (lambda _, x: x * 2 if x.shape[0] > 4 else x, "how many rows a batch has"),
         (lambda _, x: x * random.random(), "draws random numbers from Python or NumPy"),
-        (counting, r"With\.calls changes in forward"),
+        (lambda _, x: x * 2 if len(x) == 32 else x, "how many rows a batch has"),
+        (counting, r"With\.calls changes from step to step"),
+        (first_only, r"With\.is_warm changes from step to step"),
+        (halving, r"With\.factor changes from step to step"),
+        (own_generator(), "generator changes from step to step"),
         (remembering, "mean computes across the rows"),
         (lambda m, x: x + torch.randn(4) * m.training, "draws once for the whole batch"),
         (lambda _, x: x * torch.tensor(x.tolist()), "tolist hands a tensor's value to Python"),
@@ -125,10 +145,51 @@ def remembering(module, x):
             "pass the padded batch",
         ),
     ],
-    ids=["loop", "branch", "random", "counter", "buffer", "one draw", "tolist", "packed"],
 )
 def test_python_that_would_differ_from_batch_to_batch(function, message):
-    assert re.search(message, refusal(With(function)))
+    module = With(function)
+    before = dict(vars(module))
+    assert re.search(message, refusal(module))
+    assert vars(module) == before and not module.seen.any()
+
+
+def test_a_loss_that_counts_its_calls():
+    class WarmUp:
+        step = 0
+
+        def __call__(self, x, y):
+            self.step += 1
+            return F.mse_loss(x, y) * (self.step > 1000)
+
+    loss = WarmUp()
+    assert "WarmUp.step changes" in refusal(nn.Linear(4, 4), loss=loss) and loss.step == 0
+
+
+def test_a_module_that_merges_its_weights_for_evaluation():
+    class Merging(nn.Linear):
+        merged = False
+
+        def train(self, mode=True):
+            if self.merged == mode:
+                self.weight.data += -1 if mode else 1
+                self.merged = not mode
+            return super().train(mode)
+
+    module = Merging(4, 4)
+    before = module.weight.clone()
+    assert "weight is changed by train() or eval()" in refusal(module)
+    assert module.weight.equal(before) and module.training and not module.merged
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda _, x: x[torch.arange(len(x)).repeat_interleave(2)].view(-1, 2, 4).sum(1),
+        lambda _, x: x * torch.ones(100, 4).gather(1, (x > 0).long()),
+    ],
+)
+def test_an_index_along_the_rows(function):
+    assert "computes across the rows" in refusal(With(function))
 
 
 def test_a_layer_of_torch_nn_is_named():
@@ -166,6 +227,14 @@ def test_mistakes_in_the_call():
     assert "above 16,777,216" in refusal(module, X.long() << 30, **wrong)
     assert "did you mean `scheduler`" in refusal(module, sheduler=1, **wrong)
     assert "goes with an optimizer" in refusal(module, clip_grad_norm=1, **wrong)
+    assert "as in MSELoss()" in refusal(module, loss=nn.MSELoss, **wrong)
+    assert "without y or label=" in refusal(module, y=None, **wrong)
+    assert "go with a list" in refusal(module, loss_weights=[0.1], **wrong)
+    assert "data: has NaN" in refusal(module, X.log(), **wrong)
+    assert "y: has rows that are NaN in part" in refusal(module, y=Y.log(), **wrong)
+    for mode, keys in (("max", {}), ("min", {"scheduler_interval": "step"})):
+        plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(own := sgd(module), mode)
+        assert "scheduler_" in refusal(module, optimizer=own, scheduler=plateau, **keys, **wrong)
     assert "metrics: need an output" in refusal(
         module, y=Y[:, :2], loss=lambda x, y: F.mse_loss(x[:, :2], y), metrics="mae", **wrong
     )

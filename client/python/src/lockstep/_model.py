@@ -9,6 +9,7 @@ import itertools
 import json
 import math
 import os
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -65,7 +66,7 @@ class Model:
         self._more_label_types = tuple(label_types[1:])
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("_native", "_outputs", "_classes")
+        derived = ("_native", "_outputs", "_classes", "_module_layer")
         return {key: value for key, value in vars(self).items() if key not in derived}
 
     def __repr__(self) -> str:
@@ -197,6 +198,8 @@ class Model:
         if weight is not None and sample_weight is not None:
             raise BadInputError("sample_weight: is another name for `weight`; give only one")
         weight = sample_weight if weight is None else weight
+        data, own = self._without_dataset(data)
+        y = own if y is None else y
         if y is not None or weight is not None:
             data = labelled_table(data, y, weight, self._info)
         with scratch_folder() as folder:
@@ -278,14 +281,30 @@ class Model:
 
         With `of_loss`, they are those of the loss.
         """
-        layer = next((each for each in self._info.job.model if each.HasField("graph")), None)
-        if layer is None:
+        if (layer := self._module_layer) is None:
             raise BadInputError(
                 "state_dict: the model did not come from a PyTorch module; use to_keras or export"
             )
         from lockstep._torch.state import state_dict
 
         return state_dict(layer, self._tensors(), of_loss)
+
+    @functools.cached_property
+    def _module_layer(self) -> Any:
+        return next((each for each in self._info.job.model if each.HasField("graph")), None)
+
+    def _without_dataset(self, data: Any) -> tuple[Any, Any]:
+        """The inputs and the labels of a PyTorch Dataset. Any other data stays as it is."""
+        if self._module_layer is None or sys.modules.get("torch") is None:
+            return data, None
+        from lockstep._torch.datasets import is_dataset, read_dataset
+        from lockstep._torch.program import Signature
+
+        if not is_dataset(data, "data"):
+            return data, None
+        names = input_names(self._info.encoding)
+        labels = [label.column for output in self._outputs for label in output.labels]
+        return read_dataset(data, Signature(names, names, False), labels, "data")
 
     def _input_shapes(self) -> tuple[tuple[int, ...], ...]:
         return self._named_input_shapes or (self._input_shape,)
@@ -335,6 +354,7 @@ class Model:
         """Returns what `NativeModel.predict` does."""
         if threads is not None and not (isinstance(threads, int) and 1 <= threads <= 1024):
             raise BadInputError(f"threads: must be a whole number from 1 to 1024, not {threads!r}")
+        data, _ = self._without_dataset(data)
         if (rows := rows_in_memory(data, self._info.encoding, layer is not None)) is not None:
             if self._native is None or self._native.process != os.getpid():
                 self._native = NativeModel(self._contents, "the model")

@@ -1,7 +1,5 @@
 """Turns tensors and map-style Datasets into the arrays that `fit` takes."""
 
-import pickle
-import random
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,6 +12,7 @@ from torch.utils.data import Dataset, IterableDataset
 from lockstep._data.tables import comes_from
 from lockstep._errors import BadInputError, LockstepWarning, UnsupportedError
 from lockstep._torch.program import LABELS, Signature
+from lockstep._torch.python_state import global_draws
 
 
 def as_arrays(data: Any) -> Any:
@@ -28,8 +27,19 @@ def as_arrays(data: Any) -> Any:
     return data
 
 
+def _has_items(data: Any) -> bool:
+    if isinstance(data, list):
+        first = data[0] if data else None
+        return isinstance(first, tuple) and any(map(np.ndim, as_arrays(first)))
+    is_own = not isinstance(data, Mapping | Sequence) and not any(
+        hasattr(data, name) for name in ("shape", "schema", "__array__")
+    )
+    return is_own and hasattr(data, "__getitem__") and hasattr(data, "__len__")
+
+
 def is_dataset(data: Any, place: str) -> bool:
-    is_any = isinstance(data, Dataset) or comes_from(data, "datasets")
+    """As for a DataLoader, any object that gives an item for an index is one."""
+    is_any = isinstance(data, Dataset) or comes_from(data, "datasets") or _has_items(data)
     if is_any and (isinstance(data, IterableDataset) or not hasattr(data, "__len__")):
         raise UnsupportedError(
             f"{place}: is an iterable Dataset, and none of your code runs on the workers; write "
@@ -38,13 +48,8 @@ def is_dataset(data: Any, place: str) -> bool:
     return is_any
 
 
-def python_draws() -> object:
-    """It changes whenever Python or NumPy draws from its global generator."""
-    return random.getstate(), pickle.dumps(np.random.get_state())
-
-
 def _draws() -> object:
-    return python_draws(), torch.get_rng_state().numpy().tobytes()
+    return global_draws(), torch.get_rng_state().numpy().tobytes()
 
 
 def _as_leaves(item: Any) -> Any:
@@ -103,9 +108,18 @@ def read_dataset(
             LockstepWarning,
             stacklevel=6,
         )
-    if isinstance(fields, dict) and not labels:
-        name = next((each for each in (LABELS, "label") if each in fields), None)
-        return fields, fields.pop(name, None)
+    if isinstance(fields, dict):
+        has_own = not set(labels).isdisjoint(fields)
+        name = None if has_own else next((n for n in (LABELS, "label") if n in fields), None)
+        y = fields.pop(name, None)
+        if not set(fields).isdisjoint(own.names):
+            fields = {
+                n: x
+                for n, x in fields.items()
+                if n in (*own.names, *labels)
+                or (own.takes_any_name and getattr(x, "dtype", None) != np.dtype(object))
+            }
+        return fields, y
     if not isinstance(fields, tuple) or len(fields) == 1:
         return (fields[0] if isinstance(fields, tuple) else fields), None
     count = len(own.required) or len(fields) - 1

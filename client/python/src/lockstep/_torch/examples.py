@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -20,9 +21,10 @@ from lockstep._errors import BadInputError, LockstepError
 from lockstep._torch.graph.nodes import Shape
 from lockstep._torch.ports import Port
 from lockstep._torch.program import Program, tensors_in
+from lockstep._torch.python_state import kept
 
-# A size that few other dimensions have.
-ROWS = 7
+# Sizes that few other dimensions have.
+ROWS, _MORE_ROWS = 7, 11
 _MOST_TRIALS = 2000
 Form = tuple[torch.dtype, Shape]
 
@@ -50,19 +52,26 @@ def _example(form: Form, is_label: bool, device: torch.device) -> torch.Tensor:
     return values.to(form[0])
 
 
+def _more(tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    return [torch.cat([each, each[ROWS - _MORE_ROWS :]]) for each in tensors]
+
+
 class _Crossings(TorchDispatchMode):  # type: ignore[misc]
     """Counts the ops whose tensors may have the rows twice, as when [rows] meets [rows, 1]."""
 
-    count = 0
+    def __init__(self, rows: int) -> None:
+        super().__init__()
+        self.rows, self.count = rows, 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        self.count += any(list(shape).count(ROWS) > 1 for shape in _shapes_in((args, result)))
+        self.count += any(list(shape).count(self.rows) > 1 for shape in _shapes_in((args, result)))
         return result
 
 
 def _shapes_in(values: Any) -> list[torch.Size]:
-    return [each.shape for each in pytree.tree_leaves(values) if isinstance(each, torch.Tensor)]
+    tensors = [each for each in pytree.tree_leaves(values) if isinstance(each, torch.Tensor)]
+    return [each.shape for each in tensors if not is_lazy(each)]
 
 
 def _describe(ports: Sequence[Port], forms: Iterable[Form]) -> str:
@@ -77,7 +86,6 @@ class Examples:
         self._program = program
         self._device = next((each.device for each in program.parameters()), torch.device("cpu"))
         self.tensors: list[torch.Tensor] = []
-        self._result: Any = None
 
     def _first_that_runs(
         self, inputs: Sequence[Port], labels: Sequence[Port], what: str, run: Callable[..., Any]
@@ -88,9 +96,7 @@ class Examples:
         for forms in itertools.islice(itertools.product(*map(_forms, ports, sides)), _MOST_TRIALS):
             tensors = [_example(*each, self._device) for each in zip(forms, sides, strict=True)]
             try:
-                crossings = _Crossings()
-                with crossings if labels else contextlib.nullcontext():
-                    result = self._quietly(run, tensors)
+                crossings, result = self._try(run, tensors, ROWS)
             except LockstepError:
                 raise
             except Exception as error:
@@ -98,45 +104,56 @@ class Examples:
                 if failure is None or (_is_about_types(failure[0]) and not _is_about_types(error)):
                     failure = error, forms
                 continue
-            if best is None or crossings.count < best[0]:
-                best = crossings.count, tensors, result
-            if not crossings.count:
+            if best is None or crossings < best[0]:
+                best = crossings, tensors, result
+            if not crossings:
                 break
         if best is None:
             assert failure is not None
+            given = f"on {_describe(ports, failure[1])}" if ports else "without y or label="
             raise BadInputError(
-                f"{what} fails on {_describe(ports, failure[1])}, with "
-                f"{type(failure[0]).__name__}: {failure[0]}"
+                f"{what} fails {given}, with {type(failure[0]).__name__}: {failure[0]}"
             ) from failure[0]
         return best[1:]
 
+    def _try(
+        self, run: Callable[..., Any], tensors: Sequence[torch.Tensor], rows: int
+    ) -> tuple[int, Any]:
+        with _Crossings(rows) as crossings:
+            result = self._quietly(run, tensors)
+        if crossings.count and rows == ROWS:
+            # Another dimension may just have that size.
+            with contextlib.suppress(Exception):
+                return min(crossings.count, self._try(run, _more(tensors), _MORE_ROWS)[0]), result
+        return crossings.count, result
+
     def _quietly(self, run: Callable[..., Any], tensors: Sequence[torch.Tensor]) -> Any:
-        """It leaves the user's buffers and random numbers as they were."""
-        made = [each for each in self._program.buffers() if not torch.nn.parameter.is_lazy(each)]
-        buffers = [(each, each.clone()) for each in made]
         with (
             self._program.in_mode(False),
+            kept(self._program),
             torch.enable_grad(),
-            torch.random.fork_rng(devices=[]),
             warnings.catch_warnings(action="ignore"),
         ):
-            try:
-                return run([each.clone() for each in tensors])
-            finally:
-                for each, before in buffers:
-                    each.data.copy_(before)
+            return run([each.clone() for each in tensors])
 
     def choose_inputs(self, ports: Sequence[Port]) -> int:
         """Returns how many outputs the module has."""
         run = self._program.call_module
-        self.tensors, self._result = self._first_that_runs(ports, [], "The module", run)
+        if (
+            len(ports) == 1
+            and ports[0].shape == ()
+            and any(map(is_lazy, self._program.parameters()))
+        ):
+            # A lazy layer would take the rows for its features, and keep that size.
+            ports[0].shape = (1,)
+        self.tensors, result = self._first_that_runs(ports, [], "The module", run)
         for index, port in enumerate(ports):
             if port.may_be_bool and self._differs_for_truths(index):
                 raise BadInputError(
                     f"The module takes {port.name} as numbers and as truths, with other results, "
                     "and the files do not say which; give example=(x, y), with some rows as tensors"
                 )
-        return len(tensors_in(self._result))
+        return len(tensors_in(result))
 
     def _differs_for_truths(self, index: int) -> bool:
         tensors = [each.bool() if i == index else each for i, each in enumerate(self.tensors)]
@@ -154,7 +171,11 @@ class Examples:
         program, nesting = self._program, self._program.labels
 
         def run(tensors: Sequence[torch.Tensor]) -> Any:
-            return program.call_loss(self._result, *([nesting.pack(tensors)] if nesting else []))
+            is_more = bool(tensors) and len(tensors[0]) != ROWS
+            result = program.call_module(
+                _more(self.tensors) if is_more else [x.clone() for x in self.tensors]
+            )
+            return program.call_loss(result, *([nesting.pack(tensors)] if nesting else []))
 
         self.tensors += self._first_that_runs([], ports, "The loss", run)[0]
 

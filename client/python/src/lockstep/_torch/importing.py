@@ -12,7 +12,7 @@ from lockstep._arguments import TORCH_ARGUMENTS
 from lockstep._data.training import DataSet
 from lockstep._errors import BadInputError, UnsupportedError
 from lockstep._job import Job
-from lockstep._torch import schedulers
+from lockstep._torch import habits, schedulers
 from lockstep._torch.examples import Examples
 from lockstep._torch.network import Network, Output, Traced
 from lockstep._torch.optimizers import as_optimizers, groups_of, translate_groups
@@ -21,7 +21,7 @@ from lockstep._torch.ports import Ports
 from lockstep._torch.program import Program, Signature, is_job_choice, unwrapped
 from lockstep._torch.refusals import Refusals, Refused
 from lockstep._torch.survey import Survey, has_words
-from lockstep._torch.tracing.export import check_hooks, export
+from lockstep._torch.tracing.export import export
 
 _SCALING = ("standardize", "divide_by")
 # With these, the job and not the array decides the shape of an input.
@@ -109,6 +109,9 @@ class ModuleImport:
                 f"The module has parameters of {other.pop()}, and lockstep trains only in float32; "
                 "call module.float()"
             )
+        if habits.check_modes(program, self._refusals):
+            # Each trial would change the weights again.
+            raise self._refusal()
         if example is not None:
             ports.learn_from_example(example)
         elif any(port.shape is None or set(port.keys) & set(_RESHAPING) for port in ports.inputs):
@@ -124,7 +127,8 @@ class ModuleImport:
             examples.choose_both(ports.inputs, labels)
         elif program.has_loss:
             examples.choose_labels(labels)
-        check_hooks(program, self._refusals)
+        habits.check_parts(program, self._refusals)
+        habits.check_repeats(program, examples.tensors, self._refusals)
         traces = [export(program, examples.tensors, mode, self._refusals) for mode in (True, False)]
         shapes = [tuple(each.shape[1:]) for each in examples.tensors]
         whole = [each for each in traces if each is not None]
@@ -194,8 +198,17 @@ class ModuleImport:
             raise BadInputError("schedule: does not go with a scheduler; keep one")
         if schedulers.is_plateau(given):
             validates = job.get("validation") or job.get("validation_split")
+            if own["scheduler_interval"] not in (None, "epoch"):
+                raise BadInputError("scheduler_interval: ReduceLROnPlateau steps after each epoch")
+            if given[0].mode == "max" and not own["scheduler_monitor"]:
+                raise BadInputError(
+                    "scheduler_monitor: is missing; name the metric that ReduceLROnPlateau is to "
+                    "maximise, such as val_accuracy"
+                )
             monitor = own["scheduler_monitor"] or ("val_loss" if validates else "loss")
             job.set("schedule", schedulers.translate_plateau(given, groups, monitor))
+        elif own["scheduler_monitor"]:
+            raise BadInputError("scheduler_monitor: goes with ReduceLROnPlateau; remove it")
         elif given:
             interval = schedulers.interval_of(given, own["scheduler_interval"])
             needed = int(job.get("epochs") or 1)

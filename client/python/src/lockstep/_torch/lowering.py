@@ -172,6 +172,8 @@ class Lowering:
             return None
         _check_call(node, first, bool(totals))
         args, kwargs = pytree.tree_map_only(torch.Tensor, self._known, arguments)
+        if _is_along_nothing(node):
+            raise Refused("works along a dimension of a tensor that has none; unsqueeze it first")
         result = rule(self._call(node, first, shape), *args, **kwargs)
         own = result[0] if isinstance(result, list) else result
         if isinstance(own, Tensor) and own.shape != shape:
@@ -210,6 +212,11 @@ class Lowering:
             input_dtypes=tuple(each.dtype for each in tensors if isinstance(each, torch.Tensor)),
             used=frozenset(user.args[1] for user in items if user in self._needed),
         )
+
+
+def _is_along_nothing(node: Node) -> bool:
+    along = ("_softmax", "_log_softmax", "cumsum", "max.dim", "min.dim", "prod.dim_int", "gather")
+    return node.target.__name__.startswith(along) and not node.args[0].meta["val"].dim()
 
 
 def _check_call(node: Node, result: torch.Tensor, has_totals: bool) -> None:

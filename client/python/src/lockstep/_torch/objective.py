@@ -22,10 +22,11 @@ class LossTerm:
     count: Value | None = None
     plus: float = 0
     least: float = 0
+    penalty: bool = False
 
     @property
     def form(self) -> tuple[object, ...]:
-        return self.mean, self.count is None, self.plus, self.least
+        return self.mean, self.count is None, self.plus, self.least, self.penalty
 
 
 def _row_number(x: Tensor) -> Value:
@@ -38,6 +39,11 @@ def _sum(values: Iterable[Tensor]) -> Tensor:
 
 def _reads(x: Tensor, value: Value) -> bool:
     return isinstance(x.source, Value) and value in nodes.behind([x.source])
+
+
+def _is_same_in_all_rows(x: Tensor) -> bool:
+    behind = nodes.behind([x.source]) if isinstance(x.source, Value) else []
+    return not any(each.op in ("input", "label", "uniform", "dropout") for each in behind)
 
 
 def fault_of(faults: Sequence[Tensor]) -> Tensor | None:
@@ -72,22 +78,24 @@ def terms_of(
     def keep_if_present(x: Tensor, label: tuple[Value, Tensor]) -> Tensor:
         return arithmetic.select(label[1], x, 0) if _reads(x, label[0]) else x
 
-    groups: dict[tuple[int, Total | None], list[Tensor]] = {}
+    groups: dict[tuple[int, Total | None, bool], list[Tensor]] = {}
     for term in loss.linear():
-        if term.power not in ((0,) if term.count else (0, -1)):
+        if term.power not in (0, -1):
             raise loss.refusal()
-        groups.setdefault((term.power, term.count), []).append(term.sum)
+        groups.setdefault((term.power, term.count, _is_same_in_all_rows(term.sum)), []).append(
+            term.sum
+        )
     terms: list[LossTerm] = []
-    for (power, count), parts in groups.items():
+    for (power, count, penalty), parts in groups.items():
         total = counted(parts)
         if not terms and (fault := fault_of(faults)) is not None:
             total = arithmetic.add(total, arithmetic.select(fault, math.nan, 0))
         summed = _row_number(total)
         if count is None:
-            terms.append(LossTerm(summed, mean=power == -1))
+            terms.append(LossTerm(summed, power == -1, penalty=penalty))
         else:
             divisor = _row_number(counted(each.sum for each in count.terms))
-            terms.append(LossTerm(summed, False, divisor, count.plus, count.least))
+            terms.append(LossTerm(summed, power == -1, divisor, count.plus, count.least, penalty))
     return terms
 
 

@@ -92,6 +92,15 @@ class OutputKeys:
             )
         # A job would number classes such as 1, 2 and 3 from 0, but PyTorch takes them as they are.
         is_numbered = len(output.labels) == 1 and output.labels[0].is_number
-        if is_numbered and not reading.class_indices and 0 < (reading.classes or 0) <= _MOST_LISTED:
-            spec["classes"] = list(range(reading.classes or 0))
+        if is_numbered and not reading.class_indices and (count := reading.classes):
+            given = [str(each).removesuffix(".0") for each in own.get("classes", range(count))]
+            least, most = output.labels[0].bounds or (0, 0)
+            if least < 0 or most >= count or given != list(map(str, range(count))):
+                raise BadInputError(
+                    f"{output.labels[0].name}: as classes, the labels must be the numbers from 0 to "
+                    f"{count - 1}, and any `classes` must list those in order; number them so, or "
+                    "for a loss that takes other labels ask for no metric of classes"
+                )
+            if count <= _MOST_LISTED:
+                spec["classes"] = list(range(count))
         return spec | dict(own)

@@ -42,10 +42,14 @@ class Port:
     dtype: torch.dtype | None = None
     # Whether its columns may hold truths, for all that is known.
     may_be_bool: bool = True
-    # These three are about a label.
+    # These four are about a label.
     is_array: bool = False
     is_number: bool | None = None
     has_fractions: bool = False
+    bounds: tuple[float, float] | None = None
+
+    def learn_bounds(self, numbers: Any) -> None:
+        self.bounds = float(np.fmin.reduce(numbers, None)), float(np.fmax.reduce(numbers, None))
 
     def learn_from(self, values: Any, place: str) -> None:
         """Takes the shape and the type of an array with the rows first."""
@@ -54,6 +58,8 @@ class Port:
         self.shape, self.is_array, self.may_be_bool = array.shape[1:], array[:1].size > 1, False
         self.is_number = array.dtype.kind in "iuf"
         self.has_fractions = has_fractions(array)
+        if self.is_number:
+            self.learn_bounds(array)
         if array.dtype.kind in "iu" and max(-int(array.min()), int(array.max())) > EXACT:
             raise BadInputError(
                 f"{place}: has an integer above {EXACT:,}, and lockstep computes in float32; "
@@ -61,6 +67,12 @@ class Port:
             )
         kinds = {"b": torch.bool, "i": torch.int64, "u": torch.int64, "f": torch.float32}
         self.dtype = kinds.get(array.dtype.kind)
+
+
+def _gaps_in(values: Any) -> Any:
+    """Where each row of an array of floats has NaN."""
+    is_floats = isinstance(values, np.ndarray) and values.dtype.kind == "f" and values.size
+    return np.isnan(values).reshape(len(values), -1) if is_floats else np.zeros((0, 1), bool)
 
 
 def _is_in_columns(x: Any, has_labels: bool) -> bool:
@@ -155,6 +167,11 @@ class Ports:
         table = None
         for name, array in columns.items():
             where = f"{place}[{name!r}]" if len(columns) > 1 else place
+            if name not in labels and _gaps_in(array).any():
+                raise BadInputError(
+                    f"{where}: has NaN, which would never reach the module; replace it, as with "
+                    "nan_to_num, and give any mask as another input"
+                )
             table = (
                 pa.table({name: column_of(array, where)})
                 if table is None
@@ -211,6 +228,11 @@ class Ports:
             raise BadInputError(f"{place}: has {len(arrays)} arrays, and training has {len(ports)}")
         for port, array in zip(ports, arrays, strict=True):
             values = array if is_column(array) else as_array(array, place)
+            if ((gaps := _gaps_in(values)).any(1) != gaps.all(1)).any():
+                raise BadInputError(
+                    f"{place}: has rows that are NaN in part, which would never reach the loss; "
+                    "replace it, as with nan_to_num, and give a mask as another label"
+                )
             if not port.is_array and not is_column(values):
                 values = values.reshape(len(values))
             table = with_column(table, port.columns[0], values, place)

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from lockstep._data.tables import comes_from, for_each
-from lockstep._errors import BadInputError
+from lockstep._errors import BadInputError, UnsupportedError
 
 # The argument by which a module that computes its own loss gets the labels.
 LABELS = "labels"
@@ -18,6 +18,8 @@ LABELS = "labels"
 
 def unwrapped(module: nn.Module) -> nn.Module:
     """What torch.compile or one of the data-parallel wrappers has around it."""
+    if isinstance(module, torch.jit.ScriptModule):
+        raise UnsupportedError("The module is TorchScript; give the nn.Module that it was made of")
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         return unwrapped(module.module)
     return unwrapped(module._orig_mod) if hasattr(module, "_orig_mod") else module
@@ -93,6 +95,10 @@ class Program(nn.Module):  # type: ignore[misc]
         # A list keeps `loss` itself from being registered under a second name.
         self._loss, self._loss_weights = [loss], loss_weights
         several = loss.values() if isinstance(loss, Mapping) else loss if _is_list(loss) else None
+        if isinstance(loss, type):
+            raise BadInputError(f"loss: must be made already, as in {loss.__name__}()")
+        if loss_weights is not None and (several is None or not self.has_loss):
+            raise BadInputError("loss_weights: go with a list or a dict of losses; give one")
         if isinstance(loss, nn.Module):
             self.loss = loss
         elif several is not None:
@@ -109,11 +115,15 @@ class Program(nn.Module):  # type: ignore[misc]
     def in_mode(self, training: bool) -> Iterator[None]:
         """A module that is in training mode keeps the parts that its user put in evaluation."""
         before = {each: each.training for each in self.modules()}
-        if not (training and self.module.training):
-            self.train(training)
+        loaded = {part for each in before if _is_as_loaded(each) for part in each.modules()}
+        self.train(training)
+        if training and before[self.module]:
+            for each in before.keys() - loaded:
+                each.training &= before[each]
         try:
             yield
         finally:
+            self.train(before[self.module])
             for each, mode in before.items():
                 each.training = mode
 
@@ -149,7 +159,7 @@ class Program(nn.Module):  # type: ignore[misc]
         [loss], outputs = self._loss, tensors_in(result)
         if isinstance(loss, Mapping) or _is_list(loss):
             return self._sum_of_losses(outputs, *labels)
-        is_standard = getattr(loss, "__module__", "").startswith("torch.nn")
+        is_standard = str(getattr(loss, "__module__", "")).startswith("torch.nn")
         if is_standard and not isinstance(result, torch.Tensor):
             result = next(iter(outputs.values()))
         value = loss(result, *labels)
@@ -176,6 +186,12 @@ class Program(nn.Module):  # type: ignore[misc]
             if loss is not None
         ]
         return sum(terms[1:], terms[0])
+
+
+def _is_as_loaded(module: nn.Module) -> bool:
+    """`from_pretrained` leaves a model in evaluation mode, even one that is to be trained."""
+    is_pretrained = hasattr(module, "from_pretrained") and not module.training
+    return is_pretrained and any(each.requires_grad for each in module.parameters())
 
 
 def _is_list(value: Any) -> bool:

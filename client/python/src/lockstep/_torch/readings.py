@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from lockstep._errors import BadInputError
 from lockstep._torch.graph import nodes
 from lockstep._torch.graph.alignment import Aligned
 from lockstep._torch.graph.nodes import Shape, Value
@@ -58,12 +59,23 @@ def _logits_behind(value: Any, binary: bool) -> Value | None:
     return value.inputs[0] if squashed else None if binary else value.logits
 
 
+def _is_label(x: Tensor, label: Tensor) -> bool:
+    return _bare(getattr(x.source, "truncates", None) or x.source) is _bare(label.source)
+
+
+def _changes_classes(pairing: Pairing, label: Tensor) -> bool:
+    """Whether a loss gets classes that are computed from the label, as by a shift."""
+    source = pairing.labels.source
+    if pairing.binary or pairing.soft or not isinstance(source, Value):
+        return False
+    return not _is_label(pairing.labels, label) and _bare(label.source) in nodes.behind([source])
+
+
 def _as_paired(pairing: Pairing, output: Tensor, label: Tensor) -> Value | None:
     """The output's logits in the order of the label's elements, if the pairing is of these two."""
     logits, labels = pairing.logits, pairing.labels
-    source = getattr(labels.source, "truncates", None) or labels.source
     own = (_bare(output.source), _bare(_logits_behind(output.source, pairing.binary)))
-    if _bare(source) is not _bare(label.source) or _bare(logits.source) not in own:
+    if not _is_label(labels, label) or _bare(logits.source) not in own:
         return None
     if any(part.stride == 0 for part in logits.parts + labels.parts if part != ROWS):
         return None
@@ -87,7 +99,9 @@ def _for_classes(port: Port, classes: int, soft: bool, ignored: int | None) -> R
     if classes < 2 or (steps and not (port.is_array and len(port.columns) == 1)):
         return None
     if not steps:
-        return Reading("classes", (classes,))
+        # Only in an array can a label be no class.
+        is_skipped = ignored in (port.bounds or ()) and ignored not in range(classes)
+        return None if is_skipped else Reading("classes", (classes,))
     return Reading("classes", (*steps, classes), class_indices=True, ignore_class=ignored)
 
 
@@ -124,6 +138,11 @@ def find_reading(
     is_alike = own == wanted or (
         min(len(own), len(wanted)) == 1 and math.prod(own) == math.prod(wanted)
     )
+    if wants_classes and any(_changes_classes(each, label) for each in findings.pairings):
+        raise BadInputError(
+            "metrics: would compare each output with its own label, but the loss shifts or changes "
+            "the labels first; leave them out, or give labels that the loss takes as they are"
+        )
     if wants_classes or port.is_number is False:
         reading = _for_truths(port, soft) if is_alike else None
         if own and own[:-1] == wanted:

@@ -19,6 +19,8 @@ from lockstep._torch.optimizers import groups_of, momentum_of
 _MOST_POINTS = 15_000
 # A curve with more values than this keeps only as many as stay within the tolerance of its peak.
 _MOST_EXACT, _TOLERANCE = 2000, 1e-6
+# A scheduler that grows ends at this rate.
+_LARGEST = 1e9
 # How far past the end of the run a curve goes, so that the run can be resumed for longer.
 _SPARE = {"epoch": 1000, "step": 100_000}
 
@@ -64,6 +66,8 @@ def translate_plateau(
         raise UnsupportedError(
             "scheduler: ReduceLROnPlateau goes with one optimizer, and with no other scheduler"
         )
+    if plateau.last_epoch > 0:
+        raise UnsupportedError("scheduler: ReduceLROnPlateau has taken steps; make a new one")
     for group, least in zip(groups, plateau.min_lrs, strict=True):
         rate = group["lr"]
         while rate - (lower := max(rate * plateau.factor, least)) > plateau.eps:
@@ -92,7 +96,7 @@ def _values_of(schedulers: Sequence[Any], optimizers: Sequence[Any], count: int)
     with warnings.catch_warnings(action="ignore"):
         for time in range(count):
             values[time] = [(float(g["lr"]), momentum_of(g)) for g in groups_of(optimizers)]
-            if not 0 <= values[time].min() <= values[time].max() < 1e30:
+            if not 0 <= values[time].min() <= values[time].max() < _LARGEST:
                 return values[:time]
             try:
                 for each in schedulers:

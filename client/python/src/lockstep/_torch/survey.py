@@ -96,6 +96,9 @@ class Survey:
     def learn_inputs(self) -> None:
         for port, found in zip(self._ports.inputs, self._inputs["inputs"], strict=True):
             port.shape, port.dtype = tuple(found["shape"]), None
+            if port.shape == (1,) and not {"shape", "text"} & set(port.keys):
+                # As a column of a frame does, one value for each row gives a vector.
+                port.shape = ()
             port.columns = found["columns"]
             self._learn_types(port)
 
@@ -123,3 +126,7 @@ class Survey:
         port.may_be_bool, port.has_fractions = False, any(map(has_fractions, columns))
         if all(_is_bool(each.type) for each in columns):
             port.dtype = torch.bool
+        if len(columns) == 1 and (
+            pa.types.is_integer(kind := columns[0].type) or pa.types.is_floating(kind)
+        ):
+            port.learn_bounds(columns[0].to_numpy())

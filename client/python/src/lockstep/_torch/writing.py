@@ -83,7 +83,12 @@ def write_graph(
         return {key: value for key, value in keys.items() if value}
 
     def term_keys(term: LossTerm) -> dict[str, Any]:
-        options = {"mean": term.mean, "plus": term.plus, "least": term.least}
+        options = {
+            "mean": term.mean,
+            "plus": term.plus,
+            "least": term.least,
+            "penalty": term.penalty,
+        }
         count = {"count": numbers[term.count]} if term.count else {}
         return {"sum": numbers[term.sum]} | count | {k: v for k, v in options.items() if v}
 

@@ -54,6 +54,11 @@ def _elu(_: Call, x: Tensor, alpha: float = 1, scale: float = 1, input_scale: fl
     return mul(select(less(0, x), x, below), scale)
 
 
+@rule("celu")
+def _celu(call: Call, x: Tensor, alpha: float = 1) -> Tensor:
+    return _elu(call, x, alpha, 1, 1 / alpha)
+
+
 @rule("softplus")
 def _softplus(_: Call, x: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
     scaled = mul(x, beta)

@@ -1,5 +1,6 @@
 """Arithmetic, comparisons and logic. Integers and truths are floats in the graph."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -83,10 +84,18 @@ _FORMULAS: dict[str, Callable[..., Tensor]] = {
     "logical_or": lambda a, b: at_least(truth(a), truth(b)),
     "logical_xor": lambda a, b: negated(equal(truth(a), truth(b))),
     "where.self": select,
-    "masked_fill": lambda x, mask, value: select(mask, value, x),
 }
 for _name, _formula in _FORMULAS.items():
     rule(_name)(lambda _, *arguments, formula=_formula: formula(*arguments))
+
+
+@rule("masked_fill")
+def _masked_fill(call: Call, x: Tensor, mask: Tensor, value: Term) -> Tensor:
+    if not isinstance(value, Tensor):
+        value = call.cast(value)
+    elif call.input_dtypes[2] != call.dtype and not call.dtype.is_floating_point:
+        value = truth(value) if call.dtype == torch.bool else truncated(value)
+    return select(mask, value, x)
 
 
 @rule("bitwise_not", "bitwise_and", "bitwise_or", "bitwise_xor")
@@ -99,8 +108,8 @@ def _bitwise(call: Call, a: Tensor, b: Term = 0) -> Tensor:
     return negated(a if kind == "not" else equal(a, b))
 
 
-def _exactly(call: Call, x: Tensor) -> Tensor:
-    """Notes a fault where an integer is too large for a float."""
+def exactly(call: Call, x: Tensor) -> Tensor:
+    """Notes a fault where an integer is too large for a float, or for its own type."""
     if not call.dtype.is_floating_point and call.dtype != torch.bool:
         known = torch.iinfo(call.dtype)
         call.check_range(x, max(known.min, 1 - EXACT), min(known.max + 1, EXACT))
@@ -115,19 +124,17 @@ def _scaled(x: Term, alpha: float) -> Term:
 def _add(call: Call, a: Tensor, b: Term, alpha: float = 1) -> Tensor:
     if call.dtype == torch.bool:
         return at_least(a, b)
-    result = add(a, _scaled(b, alpha))
-    return result if call.dtype == torch.int64 else _exactly(call, result)
+    return exactly(call, add(a, _scaled(b, alpha)))
 
 
 @rule("sub")
 def _sub(call: Call, a: Term, b: Term, alpha: float = 1) -> Tensor:
-    result = sub(a, _scaled(b, alpha))
-    return result if call.dtype == torch.int64 else _exactly(call, result)
+    return exactly(call, sub(a, _scaled(b, alpha)))
 
 
 @rule("mul")
 def _mul(call: Call, a: Term, b: Term) -> Tensor:
-    return _exactly(call, mul(a, b))
+    return exactly(call, mul(a, b))
 
 
 @rule("div")
@@ -156,31 +163,51 @@ def _pow(call: Call, base: Term, exponent: Term) -> Tensor:
     if isinstance(base, Tensor) and not isinstance(exponent, Tensor):
         if exponent in (1, 2, 3):
             square = base if exponent == 1 else mul(base, base)
-            return _exactly(call, mul(square, base) if exponent == 3 else square)
+            return exactly(call, mul(square, base) if exponent == 3 else square)
         if exponent in (0.5, -0.5, -1):
             root = base if exponent == -1 else apply("sqrt", base)
             return root if exponent > 0 else div(1, root)
-    return _exactly(call, apply("pow", base, exponent))
+    return exactly(call, apply("pow", base, exponent))
+
+
+def _either(
+    call: Call, choose: Callable[[Term, Term], Tensor], a: Tensor, b: Term, share: float
+) -> Tensor:
+    """Where both are equal, `a` gets that share of the gradient."""
+    if share == 1 or not call.dtype.is_floating_point:
+        return choose(a, b)
+    if share == 0:
+        return choose(b, a)
+    return select(equal(a, b), add(mul(a, share), _scaled(b, 1 - share)), choose(a, b))
+
+
+@functools.cache
+def _share_at_bound(is_tensor: bool) -> float:
+    """The slope of `clamp` there, which differs between PyTorch's releases."""
+    with torch.enable_grad():
+        x = torch.zeros((), requires_grad=True)
+        return float(torch.autograd.grad(x.clamp(min=torch.zeros(()) if is_tensor else 0), x)[0])
 
 
 @rule("clamp")
-def _clamp(_: Call, x: Tensor, min: Term | None = None, max: Term | None = None) -> Tensor:
-    x = x if min is None else at_least(x, min)
-    return x if max is None else at_most(x, max)
+def _clamp(call: Call, x: Tensor, min: Term | None = None, max: Term | None = None) -> Tensor:
+    for choose, bound in ((at_least, min), (at_most, max)):
+        if bound is not None:
+            x = _either(call, choose, x, bound, _share_at_bound(isinstance(bound, Tensor)))
+    return x
 
 
 @rule("maximum", "minimum")
 def _extreme(call: Call, a: Tensor, b: Tensor) -> Tensor:
-    """Equal operands share the gradient."""
-    choose = at_least if call.op.__name__.startswith("maximum") else at_most
-    if not call.dtype.is_floating_point:
-        return choose(a, b)
-    return select(equal(a, b), add(mul(a, 0.5), mul(b, 0.5)), choose(a, b))
+    return _either(call, at_least if call.op.__name__.startswith("max") else at_most, a, b, 0.5)
 
 
 @rule_for_totals("add")
-def _add_totals(_: Call, a: Operand, b: Any, alpha: float = 1) -> Total:
-    return totals.add(a, totals.mul(b, alpha) if isinstance(b, Total) else _factor(b, alpha))
+def _add_totals(call: Call, a: Operand, b: Any, alpha: float = 1) -> Total:
+    total = totals.add(a, totals.mul(b, alpha) if isinstance(b, Total) else _factor(b, alpha))
+    if total.width != math.prod(call.shape):
+        raise total.refusal()
+    return total
 
 
 def _factor(x: Any, alpha: float) -> Any:

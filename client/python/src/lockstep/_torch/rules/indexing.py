@@ -172,7 +172,7 @@ def _index(call: Call, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     by_rows = x.rows_dim in given
     if x.rows_dim is not None and by_rows:
         numbers = given.pop(x.rows_dim)
-        if not _is_row_numbers(numbers) or x.dims[x.rows_dim] != (ROWS,):
+        if not _is_row_numbers(numbers) or min(numbers.shape) < -1 or x.dims[x.rows_dim] != (ROWS,):
             raise Refused(MIXES_ROWS)
     own = flattened(permuted(x, [*rest, *given]), len(rest), len(given))
     index = _flat_index(call, list(given.values()), [x.shape[dim] for dim in given])
@@ -222,6 +222,8 @@ def _cut_to(x: Tensor, index: Tensor, dim: int) -> Tensor:
     """An index may be smaller than its tensor in the other dimensions."""
     for other, size in enumerate(index.shape):
         if other != dim % x.rank and size != x.shape[other]:
+            if size < 0:
+                raise Refused(MIXES_ROWS)
             x = sliced(x, other, 0, size)
     return x
 
@@ -253,6 +255,8 @@ def _scatter(call: Call, x: Tensor, dim: int, index: Tensor, source: Any) -> Ten
     if isinstance(source, Tensor):
         part = sliced(_cut_to(source, index, dim), dim, 0, index.shape[dim])
         source = chosen(is_hit, _swapped_last(part, dim))
+    else:
+        source = call.cast(source)
     if call.op.__name__.startswith("scatter_add"):
         return arithmetic.add(x, source)
     count = squeezed(reduced("reduce_sum", is_hit, [-1]), [-1])

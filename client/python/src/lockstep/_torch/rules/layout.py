@@ -20,7 +20,7 @@ from lockstep._torch.graph.tensors import (
 )
 from lockstep._torch.graph.totals import Rows, Total
 from lockstep._torch.refusals import MIXES_ROWS, Refused
-from lockstep._torch.rules.elementwise import truth
+from lockstep._torch.rules.elementwise import exactly, truth
 from lockstep._torch.rules.table import Call, rule, rule_for_totals
 
 _RESHAPES = ("view.default", "_unsafe_view", "squeeze.dim", "squeeze.dims", "unsqueeze")
@@ -75,7 +75,11 @@ def converted(call: Call, x: Tensor, dtype: torch.dtype) -> Tensor:
         assert isinstance(result, Tensor)
         return result
     is_cut = dtype.is_floating_point and not call.dtype.is_floating_point
-    return arithmetic.truncated(x) if is_cut else x
+    x = arithmetic.truncated(x) if is_cut else x
+    # PyTorch would wrap around what a narrow integer cannot hold.
+    return (
+        exactly(call, x) if call.dtype.itemsize < 4 and dtype not in (call.dtype, torch.bool) else x
+    )
 
 
 @rule("_to_copy")
@@ -90,7 +94,7 @@ def _copy(call: Call, _: Tensor, x: Tensor, non_blocking: bool = False) -> Tenso
 
 @rule("full", "full_like", "fill.Scalar")
 def _full(call: Call, _: Any, number: float, **__: Any) -> Tensor:
-    return filled(call.graph, float(torch.tensor(number).to(call.dtype)), call.shape)
+    return filled(call.graph, call.cast(number), call.shape)
 
 
 @rule("empty", "empty_like", "empty_strided", "empty_permuted")
@@ -196,7 +200,9 @@ def _pad(call: Call, x: Tensor, pad: Sequence[int], value: float = 0) -> Tensor:
             x = padded(x, dim, before, after)
             continue
         ends = [
-            [filled(call.graph, value, (*x.shape[:dim], n, *x.shape[dim + 1 :]))] if n else []
+            [filled(call.graph, call.cast(value), (*x.shape[:dim], n, *x.shape[dim + 1 :]))]
+            if n
+            else []
             for n in (before, after)
         ]
         x = joined([*ends[0], x, *ends[1]], dim)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from lockstep._torch.graph import totals
-from lockstep._torch.graph.arithmetic import apply, at_least, div, equal, mul, neg, negated, sub
+from lockstep._torch.graph.arithmetic import apply, div, equal, mul, neg, negated, select, sub
 from lockstep._torch.graph.movement import flattened, picked, reduced
 from lockstep._torch.graph.tensors import (
     Tensor,
@@ -21,6 +21,7 @@ from lockstep._torch.graph.tensors import (
 )
 from lockstep._torch.graph.totals import Rows, Total
 from lockstep._torch.refusals import MIXES_ROWS, Refused
+from lockstep._torch.rules.elementwise import exactly
 from lockstep._torch.rules.indexing import along, chosen, hits, positions
 from lockstep._torch.rules.layout import converted
 from lockstep._torch.rules.table import Call, rule, rule_for_totals
@@ -107,10 +108,11 @@ def _any(call: Call, x: Tensor, dim: Dims = None, keepdim: bool = False) -> Tens
 
 @rule("prod.dim_int")
 def _prod(call: Call, x: Tensor, dim: int, keepdim: bool = False, **_: Any) -> Tensor:
+    x = converted(call, x, call.input_dtypes[0])
     result = picked(x, dim, 0)
     for index in range(1, x.shape[dim]):
         result = mul(result, picked(x, dim, index))
-    return reshaped(result, call.shape)
+    return exactly(call, reshaped(result, call.shape))
 
 
 @rule("var.correction")
@@ -142,6 +144,11 @@ def _spread_and_mean(call: Call, x: Tensor, dim: Dims = None, **options: Any) ->
     return [spread(call, x, dim, **options), summed(call, x, _dims_of(x, dim), mean=True)]
 
 
+def _power(x: Tensor, exponent: float) -> Tensor:
+    """Its slope at 0 is 0, as in a norm."""
+    return select(x, apply("pow", select(x, x, 1), exponent), 0 if exponent > 0 else math.inf)
+
+
 @rule("linalg_vector_norm")
 def _norm(
     call: Call, x: Tensor, ord: float = 2, dim: Dims = None, keepdim: bool = False, **_: Any
@@ -155,9 +162,7 @@ def _norm(
         sign = math.copysign(1, ord)
         result = mul(reduced("reduce_max", mul(size, sign), dims), sign)
     else:
-        # The bound keeps the root's slope finite at 0.
-        powers = at_least(reduced("reduce_sum", apply("pow", size, ord), dims), 1e-37)
-        result = apply("pow", powers, 1 / ord)
+        result = _power(reduced("reduce_sum", _power(size, ord), dims), 1 / ord)
     return reshaped(result, call.shape)
 
 
@@ -165,4 +170,6 @@ def _norm(
 def _cumsum(call: Call, x: Tensor, dim: int, **_: Any) -> Tensor:
     if (count := x.shape[dim]) < 0:
         raise Refused(MIXES_ROWS)
-    return along(call, x, dim, torch.ones(count, count).triu())
+    return along(
+        call, converted(call, x, call.input_dtypes[0]), dim, torch.ones(count, count).triu()
+    )

@@ -54,6 +54,10 @@ class Call:
     # The places of the results that something reads, if it has several.
     used: frozenset[int]
 
+    def cast(self, number: float) -> float:
+        """As an element of its result would hold it."""
+        return float(torch.tensor(number, dtype=torch.float64).to(self.dtype))
+
     def check_range(self, index: Tensor, first: int, end: int) -> None:
         """Notes a fault where an index is outside [first, end)."""
         limit = index.source.limit if isinstance(index.source, Value) else None

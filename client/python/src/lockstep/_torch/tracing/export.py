@@ -9,19 +9,20 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+from unittest import mock
 
 import torch
 from torch import nn
 from torch.export import ExportedProgram
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
-from lockstep._torch.datasets import python_draws
+from lockstep._torch.habits import place_in
 from lockstep._torch.program import Program
+from lockstep._torch.python_state import kept
 from lockstep._torch.refusals import Place, Refusals
 from lockstep._torch.rules.table import find_rule
-from lockstep._torch.tracing.places import line_of
 from lockstep._torch.tracing.rows import open_rows
-from lockstep._torch.tracing.watcher import HOOK_REFUSAL, MARK, Stopped, Watcher
+from lockstep._torch.tracing.watcher import MARK, Stopped, Watcher
 
 # Export, and this module, change what the whole process shares.
 _ONE_AT_A_TIME = threading.Lock()
@@ -62,51 +63,15 @@ class _Watched(nn.Module):  # type: ignore[misc]
 
     def forward(self, *tensors: torch.Tensor) -> list[torch.Tensor]:
         self.watcher.rows = [each.shape[0] for each in tensors]
-        with (
-            _watching_python(self.program, self.refusals),
-            open_rows(self.watcher.note_use_of_rows),
-            self.watcher,
-        ):
+        with open_rows(self.watcher.note_use_of_rows), self.watcher:
             outputs, loss = self.program(tensors)
         for path, x in outputs.items():
             self.paths()[path] = any(isinstance(size, torch.SymInt) for size in x.shape)
-        self.watcher.check_rows(_own_place(self.program.module, ".forward"))
+        self.watcher.check_rows(place_in(self.program.module))
         results = [*outputs.values(), *([] if loss is None else [loss])]
         for each in results:
             self.watcher.check_gradient_of(each)
         return results
-
-
-def _own_place(module: nn.Module, what: str) -> Place:
-    code = getattr(module.forward, "__code__", None)
-    return Place(f"{type(module).__name__}{what}", code and line_of(code))
-
-
-@contextlib.contextmanager
-def _watching_python(program: Program, refusals: Refusals) -> Iterator[None]:
-    """Python runs once, so whatever it would do anew for each batch is refused."""
-
-    def counters() -> dict[tuple[nn.Module, str], object]:
-        return {
-            (module, name): value
-            for module in program.modules()
-            for name, value in vars(module).items()
-            if type(value) in (int, float)
-        }
-
-    drawn, counted = python_draws(), counters()
-    yield
-    if python_draws() != drawn:
-        refusals.add(
-            _own_place(program.module, ".forward"),
-            "draws random numbers from Python or NumPy, which run only once; draw them with torch",
-        )
-    for (module, name), value in counters().items():
-        if repr(value) != repr(counted.get((module, name), value)):
-            refusals.add(
-                _own_place(module, f".{name}"),
-                "changes in forward, but Python runs only once; keep it in a buffer",
-            )
 
 
 @contextlib.contextmanager
@@ -117,7 +82,12 @@ def _quietly() -> Iterator[None]:
     torch.backends.mha.set_fastpath_enabled(False)
     logging.disable(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+        with (
+            warnings.catch_warnings(action="ignore"),
+            contextlib.redirect_stderr(io.StringIO()),
+            # A distribution's checks of its arguments branch on their values.
+            mock.patch.object(torch.distributions.Distribution, "_validate_args", False),
+        ):
             yield
     finally:
         logging.disable(silenced)
@@ -131,13 +101,12 @@ def _decompositions() -> dict[Any, Any]:
     return {op: how for op, how in table.items() if find_rule(op) is None}
 
 
-def check_hooks(program: Program, refusals: Refusals) -> None:
-    for name, module in program.module.named_modules():
-        if module._backward_hooks or module._backward_pre_hooks:
-            refusals.add(f"A backward hook on {name or 'the module'}", HOOK_REFUSAL)
-    for name, each in program.module.named_parameters():
-        if each._backward_hooks or each._post_accumulate_grad_hooks:
-            refusals.add(f"A hook on {name}", HOOK_REFUSAL)
+def _keep_detaches(exported: ExportedProgram) -> None:
+    """The watcher does not see those within a call, as in `torch.tensor(x)`."""
+    for node in exported.graph.nodes:
+        if node.target in (torch.ops.aten.detach.default, torch.ops.aten.detach_.default):
+            node.target = torch.ops.lockstep.stop_gradient.default
+    exported.graph_module.recompile()
 
 
 def export(
@@ -146,13 +115,14 @@ def export(
     """Returns None, with a refusal, if the module cannot be followed to its end."""
     watched = _Watched(program, refusals)
     rows = {0: torch.export.Dim.AUTO}
-    with _ONE_AT_A_TIME, _quietly(), program.in_mode(training), torch.enable_grad():
+    with _ONE_AT_A_TIME, _quietly(), program.in_mode(training), kept(program), torch.enable_grad():
         try:
             exported = torch.export.export(
                 watched, tuple(examples), dynamic_shapes=(tuple(rows for _ in examples),)
             )
             # With them, decomposition would write guards, which PyTorch 2.9 gets wrong.
             exported.example_inputs = None
+            _keep_detaches(exported)
             exported = exported.run_decompositions(_decompositions())
         except Stopped:
             return None
@@ -171,7 +141,7 @@ def _refuse_failure(error: Exception, watched: _Watched) -> None:
     if watched.refusals:
         return
     places = watched.watcher.places
-    place = places[-1] if places else _own_place(watched.program.module, ".forward")
+    place = places[-1] if places else place_in(watched.program.module)
     cause = str(error).strip().partition("\n")[0]
     watched.refusals.add(
         place,

@@ -85,6 +85,17 @@ def _binary_cross_entropy(
     return torch.ops.aten.binary_cross_entropy(input, target, weight.expand_as(target), number)
 
 
+def _bilinear(
+    input1: torch.Tensor,
+    input2: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+) -> torch.Tensor:
+    mixed = functional.linear(input2, weight.flatten(0, 1)).unflatten(-1, weight.shape[:2])
+    result = (mixed * input1[..., None, :]).sum(-1)
+    return result if bias is None else result + bias
+
+
 def _lstm(x: torch.Tensor, first: Any, *rest: Any) -> tuple[torch.Tensor, ...]:
     """In PyTorch 2.11, decomposition gives the last states one dimension too many."""
     y, *last = torch.lstm(x, first, *rest)
@@ -155,6 +166,7 @@ REWRITES: dict[Any, Callable[..., torch.Tensor]] = {
     functional.instance_norm: _instance_norm,
     functional.gaussian_nll_loss: _gaussian_nll_loss,
     functional.binary_cross_entropy: _binary_cross_entropy,
+    functional.bilinear: _bilinear,
     torch.lstm: _lstm,
     torch._pack_padded_sequence: _packed,
 }

@@ -24,6 +24,14 @@ def at_rows(number: Any, rows: int) -> Any:
     return expr.subs(dict.fromkeys(expr.free_symbols, rows))
 
 
+def _depends_on_rows(number: Any) -> bool:
+    """A comparison, such as with 32, may hold only near one of its own numbers."""
+    own = {abs(int(each)) for each in number.node.expr.atoms() if each.is_Number and each.is_finite}
+    counts = {*_SOME_COUNTS, *(n + step for n in own for step in (-1, 0, 1))}
+    values = [at_rows(number, rows) for rows in counts if 2 <= rows <= _SOME_COUNTS[-1]]
+    return any(each != values[0] for each in values)
+
+
 @contextlib.contextmanager
 def open_rows(on_use: Callable[[str], None]) -> Iterator[None]:
     """Calls `on_use` whenever the user's Python takes a plain value that depends on the rows."""
@@ -37,8 +45,7 @@ def open_rows(on_use: Callable[[str], None]) -> Iterator[None]:
         convert = getattr(kind, method)
 
         def converted(number: Any) -> Any:
-            is_asked = is_users(sys._getframe(1).f_code)
-            if is_asked and own_len({at_rows(number, rows) for rows in _SOME_COUNTS}) > 1:
+            if is_users(sys._getframe(1).f_code) and _depends_on_rows(number):
                 on_use(method.strip("_"))
             return convert(number)
 
