@@ -199,6 +199,13 @@ def test_a_layer_of_torch_nn_is_named():
     assert "- batch_norm, in BatchNorm1d 3, uses the batch's statistics in evaluation" in message
 
 
+def test_an_embedding_that_rescales_its_rows():
+    table = nn.Embedding(3, 4, max_norm=0.1)
+    before = table.weight.clone()
+    assert "embedding" in refusal(table, torch.zeros(8).long())
+    assert table.weight.equal(before)
+
+
 def test_an_lstm_that_runs_along_the_rows():
     module = With(lambda m, x: m.lstm(x[:, None])[0][:, 0])
     module.lstm = nn.LSTM(4, 4)

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from lockstep._torch.program import Program
-from lockstep._torch.python_state import global_draws, kept
+from lockstep._torch.python_state import global_draws, kept, weights_kept
 from lockstep._torch.refusals import Place, Refusals
 from lockstep._torch.tracing.places import is_users, line_of
 from lockstep._torch.tracing.watcher import HOOK_REFUSAL
@@ -24,7 +24,7 @@ def check_parts(program: Program, refusals: Refusals) -> None:
     for name, module in program.module.named_modules():
         if module._backward_hooks or module._backward_pre_hooks:
             refusals.add(f"A backward hook on {name or 'the module'}", HOOK_REFUSAL)
-        if getattr(module, "track_running_stats", False) and module.momentum is None:
+        if isinstance(module, nn.modules.batchnorm._BatchNorm) and module.momentum is None:
             refusals.add(f"{type(module).__name__} {name}", "has momentum=None; give it a number")
     for name, each in program.module.named_parameters():
         if each._backward_hooks or each._post_accumulate_grad_hooks:
@@ -36,25 +36,24 @@ def check_modes(program: Program, refusals: Refusals) -> bool:
     if all(type(each).train is nn.Module.train for each in program.modules()):
         return False
     changed: list[str] = []
-    named = program.module.named_parameters()
-    before = {name: (x, x.detach().clone()) for name, x in named if not nn.parameter.is_lazy(x)}
     for training in (True, False):
-        with kept(program), program.in_mode(training):
-            changed += [
-                name for name, (x, old) in before.items() if not x.allclose(old, 0, 0, True)
-            ]
-        for x, old in before.values():
-            x.data.copy_(old)
+        with weights_kept(program.module) as find_changed, kept(program), program.in_mode(training):
+            changed += find_changed()
     for name in changed:
         refusals.add(name, "is changed by train() or eval(); turn off what merges weights there")
     return bool(changed)
 
 
-def check_repeats(program: Program, examples: Sequence[torch.Tensor], refusals: Refusals) -> None:
+def check_repeats(
+    program: Program, examples: Sequence[torch.Tensor], training: bool, refusals: Refusals
+) -> None:
     """Python runs only once, so a second step must do what the first did."""
     drawn, steps = global_draws(), []
-    with program.in_mode(True), kept(program) as state, warnings.catch_warnings(action="ignore"):
-        weights = [(each, each.detach().clone()) for each in program.parameters()]
+    with (
+        program.in_mode(training),
+        kept(program) as state,
+        warnings.catch_warnings(action="ignore"),
+    ):
         buffers = {name: each.clone() for name, each in program.named_buffers()}
         try:
             for _ in range(2):
@@ -64,8 +63,6 @@ def check_repeats(program: Program, examples: Sequence[torch.Tensor], refusals: 
                     outputs, loss = program([each.clone() for each in examples])
                 results = [*outputs.values(), *([] if loss is None else [loss])]
                 steps.append(([each.detach().double() for each in results], state.marks()))
-                for each, old in weights:
-                    each.data.copy_(old)
         except Exception:
             # Export will fail too, and say where.
             return

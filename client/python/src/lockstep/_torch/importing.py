@@ -19,6 +19,7 @@ from lockstep._torch.optimizers import as_optimizers, groups_of, translate_group
 from lockstep._torch.outputs import LAYER, OutputKeys, pair_outputs
 from lockstep._torch.ports import Ports
 from lockstep._torch.program import Program, Signature, is_job_choice, unwrapped
+from lockstep._torch.python_state import weights_kept
 from lockstep._torch.refusals import Refusals, Refused
 from lockstep._torch.survey import Survey, has_words
 from lockstep._torch.tracing.export import export
@@ -78,7 +79,8 @@ class ModuleImport:
             self._own["loss_weights"],
             trained,
         )
-        traced = self._trace(program, survey)
+        with weights_kept(program):
+            traced = self._trace(program, survey)
         places = {
             id(parameter): ({"group": index} if index else {})
             | ({"lazy": True} if groups[index]["kind"] == "sparse_adam" else {})
@@ -128,7 +130,8 @@ class ModuleImport:
         elif program.has_loss:
             examples.choose_labels(labels)
         habits.check_parts(program, self._refusals)
-        habits.check_repeats(program, examples.tensors, self._refusals)
+        for mode in (True, False):
+            habits.check_repeats(program, examples.tensors, mode, self._refusals)
         traces = [export(program, examples.tensors, mode, self._refusals) for mode in (True, False)]
         shapes = [tuple(each.shape[1:]) for each in examples.tensors]
         whole = [each for each in traces if each is not None]

@@ -97,9 +97,9 @@ class OutputKeys:
             least, most = output.labels[0].bounds or (0, 0)
             if least < 0 or most >= count or given != list(map(str, range(count))):
                 raise BadInputError(
-                    f"{output.labels[0].name}: as classes, the labels must be the numbers from 0 to "
-                    f"{count - 1}, and any `classes` must list those in order; number them so, or "
-                    "for a loss that takes other labels ask for no metric of classes"
+                    f"{output.labels[0].name}: as classes, the labels must be the numbers from 0 "
+                    f"to {count - 1}, and any `classes` must list those in order; number them so, "
+                    "or for a loss that takes other labels ask for no metric of classes"
                 )
             if count <= _MOST_LISTED:
                 spec["classes"] = list(range(count))

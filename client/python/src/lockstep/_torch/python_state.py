@@ -1,4 +1,4 @@
-"""What a module and its loss keep in Python, beside their parameters.
+"""What a module and its loss keep between calls.
 
 Python runs only while the module is traced. So this puts that state back after each trial, and
 tells what has changed in it.
@@ -8,7 +8,7 @@ import contextlib
 import pickle
 import random
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -67,9 +67,9 @@ class PythonState:
             self._note(name, value.__self__, depth)
         elif isinstance(value, dict | list | types.CellType):
             self._note_items(name, value, depth)
-        elif callable(value) and isinstance(own := getattr(value, "__dict__", None), dict):
+        elif callable(value) and hasattr(value, "__dict__"):
             # Any other object, such as a logger, may have a life of its own.
-            self._note_items(type(value).__name__, own, depth)
+            self._note_items(type(value).__name__, vars(value), depth)
 
     def _note_items(self, name: str, holder: Any, depth: int) -> None:
         if not depth or id(holder) in self._holders or len(items := _items(holder)) > _ITEMS:
@@ -133,3 +133,19 @@ def kept(root: nn.Module) -> Iterator[PythonState]:
             yield state
     finally:
         state.restore()
+
+
+@contextlib.contextmanager
+def weights_kept(root: nn.Module) -> Iterator[Callable[[], list[str]]]:
+    """Undoes what is written to the parameters. The function that it gives names those."""
+    named = root.named_parameters()
+    before = {name: (x, x.detach().clone()) for name, x in named if not nn.parameter.is_lazy(x)}
+
+    def changed() -> list[str]:
+        return [name for name, (x, old) in before.items() if not x.allclose(old, 0, 0, True)]
+
+    try:
+        yield changed
+    finally:
+        for name in changed():
+            before[name][0].data.copy_(before[name][1])

@@ -101,10 +101,25 @@ def _decompositions() -> dict[Any, Any]:
     return {op: how for op, how in table.items() if find_rule(op) is None}
 
 
+def _is_written(node: torch.fx.Node) -> bool:
+    """Whether an op changes its result in place, or a view of that."""
+    users = [
+        each
+        for each in node.users
+        if isinstance(each.target, torch._ops.OpOverload) and each.args[:1] == (node,)
+    ]
+    return any(
+        each.target._schema.is_mutable or (each.target.is_view and _is_written(each))
+        for each in users
+    )
+
+
 def _keep_detaches(exported: ExportedProgram) -> None:
     """The watcher does not see those within a call, as in `torch.tensor(x)`."""
     for node in exported.graph.nodes:
-        if node.target in (torch.ops.aten.detach.default, torch.ops.aten.detach_.default):
+        # A copy would hide a change to the tensor itself, as by an embedding's max_norm.
+        is_plain = node.target is torch.ops.aten.detach.default and not _is_written(node)
+        if is_plain or node.target is torch.ops.aten.detach_.default:
             node.target = torch.ops.lockstep.stop_gradient.default
     exported.graph_module.recompile()
 
