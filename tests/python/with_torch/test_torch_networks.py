@@ -143,3 +143,21 @@ def test_each_part_trains_in_the_mode_that_its_user_means(fit):
     # A model of transformers is in evaluation mode only because it was loaded.
     module[1].from_pretrained = None
     assert has_moved(module) and not module[1].training
+
+
+def test_hooks_that_a_first_call_installs_come_only_once(fit):
+    """Those of transformers collect the hidden states."""
+    case = SMALL["bert"](0)
+
+    class Layers(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.bert = case.module.bert
+
+        def forward(self, input_ids):
+            states = self.bert(input_ids, output_hidden_states=True).hidden_states
+            return torch.stack(states).sum(0)[:, 0, :3]
+
+    module, ids = Layers(), case.x["input_ids"]
+    assert_follows(fit, module, ids, noise(len(ids), 3), nn.MSELoss(), steps=2)
+    assert len(module.bert(ids, output_hidden_states=True).hidden_states) == 3

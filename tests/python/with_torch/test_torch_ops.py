@@ -118,6 +118,7 @@ LAYOUT = {
     "slices": lambda x: (
         x[:, 1:, ::2] + x[:, -1:, 3:] + x[:, 0, None, :1] + x.narrow(2, 1, 3)[:, 1:]
     ),
+    "stacked before the rows": lambda x: torch.stack([x, x * x, x.flip(1)]).softmax(0)[1],
     "splits": lambda x: torch.stack(
         [a * b for a, b in zip(x.chunk(3, 2), x.split(2, 2), strict=True)], 1
     ),

@@ -113,6 +113,12 @@ def halving(module, x):
     return x * module.factor
 
 
+def building(module, x):
+    if not hasattr(module, "late"):
+        module.late = nn.Linear(4, 4)
+    return module.late(x)
+
+
 def own_generator():
     generator = np.random.default_rng(0)
     return lambda _, x: x * 2 if generator.random() < 1e-9 else x
@@ -136,6 +142,7 @@ def remembering(module, x):
         (counting, r"With\.calls changes from step to step"),
         (first_only, r"With\.is_warm changes from step to step"),
         (halving, r"With\.factor changes from step to step"),
+        (building, r"late\.weight is made in forward"),
         (own_generator(), "generator changes from step to step"),
         (remembering, "mean computes across the rows"),
         (lambda m, x: x + torch.randn(4) * m.training, "draws once for the whole batch"),

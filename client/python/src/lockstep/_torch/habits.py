@@ -55,6 +55,7 @@ def check_repeats(
         warnings.catch_warnings(action="ignore"),
     ):
         buffers = {name: each.clone() for name, each in program.named_buffers()}
+        known = set(program.module.state_dict())
         try:
             for _ in range(2):
                 for name, each in buffers.items():
@@ -67,6 +68,8 @@ def check_repeats(
             # Export will fail too, and say where.
             return
         changed = state.changed()
+        for name in set(program.module.state_dict()) - known:
+            refusals.add(name, "is made in forward; call the module once before fit")
     (first, before), (second, after) = steps
     names = [name for name in after if after[name] != before.get(name, after[name])]
     is_same = len(first) == len(second) and all(

@@ -15,7 +15,8 @@ import numpy as np
 import torch
 from torch import nn
 
-_OF_ANY_MODULE = set(vars(nn.Module())) - {"_buffers"}
+# The dicts of any module, with its hooks, buffers and so on.
+_OF_ANY_MODULE = tuple(f".{name}" for name in vars(nn.Module()))
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
 # How far to look into objects, dicts and lists, and how many items one may have.
 _DEPTH, _ITEMS = 3, 10_000
@@ -42,15 +43,11 @@ class PythonState:
         self._holders: dict[int, tuple[str, Any, dict[Any, Any]]] = {}
         self._tensors: dict[torch.Tensor, torch.Tensor] = {}
         self._generators: list[tuple[str, Any]] = []
-        # A lazy module keeps what its first call makes of it.
-        self._modules = [
-            each
-            for each in root.modules()
-            if not any(map(nn.parameter.is_lazy, each.parameters(recurse=False)))
-            and not any(map(nn.parameter.is_lazy, each.buffers(recurse=False)))
-        ]
-        for module in self._modules:
-            self._note(type(module).__name__, vars(module), _DEPTH)
+        for module in root.modules():
+            # A lazy module keeps what its first call makes of it.
+            own = (*module.parameters(recurse=False), *module.buffers(recurse=False))
+            if not any(map(nn.parameter.is_lazy, own)):
+                self._note(type(module).__name__, vars(module), _DEPTH)
 
     def _note(self, name: str, value: Any, depth: int) -> None:
         if isinstance(value, nn.Module | nn.Parameter | type | types.ModuleType):
@@ -76,8 +73,7 @@ class PythonState:
             return
         self._holders[id(holder)] = name, holder, items
         for key, each in items.items():
-            if key not in _OF_ANY_MODULE:
-                self._note(f"{name}.{key}".rstrip("."), each, depth - 1)
+            self._note(f"{name}.{key}".rstrip("."), each, depth - 1)
 
     def marks(self) -> dict[str, object]:
         """The numbers and the generators' states as they are now, by name."""
@@ -85,7 +81,7 @@ class PythonState:
             f"{name}.{key}".rstrip("."): repr(each)
             for name, holder, _ in self._holders.values()
             for key, each in _items(holder).items()
-            if isinstance(each, int | float)
+            if isinstance(each, int | float) and not name.endswith(_OF_ANY_MODULE)
         }
         return numbers | {name: pickle.dumps(each) for name, each in self._generators}
 
@@ -96,7 +92,9 @@ class PythonState:
             for key, each in _items(holder).items():
                 old = self._tensors.get(each) if isinstance(each, torch.Tensor) else None
                 is_written = old is not None and not torch.equal(each, old)
-                if not name.endswith("._buffers") and (is_written or before.get(key) is not each):
+                if not name.endswith(_OF_ANY_MODULE) and (
+                    is_written or before.get(key) is not each
+                ):
                     names.append(f"{name}.{key}".rstrip("."))
         return names
 
@@ -112,10 +110,6 @@ class PythonState:
             else:
                 holder.clear()
                 holder.update(before)
-        for module in self._modules:
-            # These have become a submodule, a parameter or a buffer.
-            for name in (*module._modules, *module._parameters, *module._buffers):
-                vars(module).pop(name, None)
         for tensor, before in self._tensors.items():
             if not torch.equal(tensor, before):
                 tensor.data = (

@@ -42,7 +42,7 @@ def _same_total(call: Call, x: Total, *_: Any, **__: Any) -> Total:
     return x
 
 
-@rule_for_totals("cat")
+@rule_for_totals("cat", "stack")
 def _join_totals(_: Call, parts: Sequence[Any], dim: int = 0) -> Total:
     first = next(each for each in parts if isinstance(each, Total))
     if not all(isinstance(each, Total) for each in parts):
@@ -153,6 +153,13 @@ def _flip(_: Call, x: Tensor, dims: Sequence[int]) -> Tensor:
 @rule("cat")
 def _cat(_: Call, parts: Sequence[Tensor | None], dim: int = 0) -> Tensor:
     return joined([each for each in parts if each is not None], dim)
+
+
+@rule("stack")
+def _stack(_: Call, parts: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """PyTorch would make it of a `cat` along the rows."""
+    dim %= parts[0].rank + 1
+    return joined([unsqueezed(each, dim) for each in parts], dim)
 
 
 @rule("slice_scatter")
