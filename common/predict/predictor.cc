@@ -56,21 +56,27 @@ void SpreadOut(absl::Span<const float* const> examples, int64_t count,
   }
 }
 
-// Logits that are NaN pick no class, so such a row's class is missing. The
+bool HoldsClasses(const AddedColumn& column) {
+  return std::holds_alternative<std::vector<std::string>>(column.values) ||
+         std::holds_alternative<std::vector<int64_t>>(column.values);
+}
+
+// Logits that are NaN pick no class, so such a row's classes are missing. Each
 // column's last rows are the examples'.
 void DropUndecided(absl::Span<const float* const> examples,
-                   const Scores& scores, AddedColumn& column) {
-  if (!std::holds_alternative<std::vector<std::string>>(column.values) &&
-      !std::holds_alternative<std::vector<int64_t>>(column.values))
-    return;
-  const std::span present = std::span(column.present).last(examples.size());
+                   const Scores& scores, absl::Span<AddedColumn> columns) {
+  if (std::ranges::none_of(columns, HoldsClasses)) return;
   const float* row = scores.outputs.data();
   for (size_t i = 0; i < examples.size(); ++i) {
     if (!examples[i]) continue;
-    if (std::any_of(row, row + scores.width,
-                    [](float x) { return std::isnan(x); }))
-      present[i] = 0;
+    const bool undecided = std::any_of(row, row + scores.width,
+                                       [](float x) { return std::isnan(x); });
     row += scores.width;
+    if (!undecided) continue;
+    for (AddedColumn& column : columns) {
+      if (HoldsClasses(column))
+        std::span(column.present).last(examples.size())[i] = 0;
+    }
   }
 }
 
@@ -228,13 +234,13 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
     column.present.resize(column.present.size() + examples.size(), 1);
     for (size_t i = 0; count < std::ssize(examples) && i < examples.size(); ++i)
       *(column.present.end() - examples.size() + i) = examples[i] != nullptr;
-    DropUndecided(examples, scores, column);
     std::visit(
         [&](auto& values) {
           SpreadOut(examples, count, std::max(column.width, 1), values);
         },
         column.values);
   }
+  DropUndecided(examples, scores, columns);
   return absl::OkStatus();
 }
 
