@@ -65,6 +65,8 @@ class Replica {
       const Options& options);
 
   const StepPrograms& programs() const { return programs_; }
+  // Only a replica that trains has one.
+  const Optimizer& optimizer() const { return *options_.step.optimizer; }
   graph::Chunks chunks() const { return chunks_; }
   const std::vector<LaneRange>& subtrees() const { return subtrees_; }
 

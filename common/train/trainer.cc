@@ -215,7 +215,7 @@ absl::Status Trainer::FillRowsOfUnknownIds() {
   if (id_tables_.empty()) return absl::OkStatus();
   const int64_t steps = progress_.steps();
   const int64_t pass = StepsPerPass(job_, plan_.train_rows());
-  const Optimizer optimizer = OptimizerOf(job_, steps_per_epoch_);
+  const Optimizer& optimizer = replica_->optimizer();
   return replica_->EditWeights([&](absl::Span<float> weights) {
     for (const Parameter& table : id_tables_) {
       UntrainedRows history = {static_cast<uint64_t>(job_.seed())};
@@ -244,10 +244,8 @@ absl::Status Trainer::EndEpoch() {
   report.set_steps(progress_.steps());
   report.set_rows(static_cast<int64_t>(Metrics::Rows(epoch)));
   report.set_seconds(progress_.epoch_seconds());
-  report.set_learning_rate(
-      OptimizerOf(job_, steps_per_epoch_)
-          .LearningRate(progress_.steps(),
-                        schedule_.Factor(progress_.steps() - 1)));
+  report.set_learning_rate(replica_->optimizer().LearningRate(
+      progress_.steps(), schedule_.Factor(progress_.steps() - 1)));
   AppendMetrics(epoch_sums_.Read(), "", *report.mutable_metrics());
   if (plan_.validation_rows() > 0) {
     ABSL_ASSIGN_OR_RETURN(const double penalty,
@@ -333,7 +331,7 @@ absl::StatusOr<StateView> Trainer::State() {
     const std::vector<double> saved = epoch_sums_.Save();
     progress_.mutable_epoch_tally()->Assign(saved.begin(), saved.end());
   }
-  state_.averaged = progress_.steps() > 0 && OptimizerOf(job_).average;
+  state_.averaged = progress_.steps() > 0 && replica_->optimizer().average;
   return state_.view();
 }
 
