@@ -124,8 +124,7 @@ class OpGraphBuilder {
           !names.insert(name).second) {
         return BadInput(
             "each weight needs a name of its own, of up to %d bytes and "
-            "without "
-            "slashes, but one has %s",
+            "without slashes, but one has %s",
             longest, Quoted(name));
       }
       values_.push_back(
