@@ -25,7 +25,7 @@ def call(module, x, **more):
     return module(*x, **more) if isinstance(x, tuple) else module(x, **more)
 
 
-def train_in_torch(module, x, y, loss, optimizer, steps, after_backward=None, after_step=None):
+def train_in_torch(module, x, y, loss, optimizer, steps, after_backward=None):
     """Takes steps on all the rows, and returns the losses."""
     losses = []
     for _ in range(steps):
@@ -39,8 +39,6 @@ def train_in_torch(module, x, y, loss, optimizer, steps, after_backward=None, af
             after_backward()
         for each in optimizer if isinstance(optimizer, list) else [optimizer]:
             each.step()
-        if after_step:
-            after_step()
         losses.append(value.item())
     return losses
 

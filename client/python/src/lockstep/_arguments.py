@@ -16,11 +16,15 @@ _FIXED: dict[str, tuple[tuple[Any, ...], str]] = {
 # These change only the speed of Keras.
 _IGNORED = ("validation_batch_size", "max_queue_size", "use_multiprocessing")
 KERAS_ARGUMENTS = [*_OTHER_NAMES, "verbose", *_FIXED, *_IGNORED]
-# Those of `fit` that go only with a PyTorch module. The first five need one of its optimizers.
-TORCH_ARGUMENTS = (
-    *("scheduler", "scheduler_interval", "scheduler_monitor", "clip_grad_norm", "clip_grad_value"),
-    *("loss_weights", "example", "soft_labels"),
+# Those of `fit` that go only with an optimizer of PyTorch's, and all that go only with a module.
+TORCH_OPTIMIZER_ARGUMENTS = (
+    "scheduler",
+    "scheduler_interval",
+    "scheduler_monitor",
+    "clip_grad_norm",
+    "clip_grad_value",
 )
+TORCH_ARGUMENTS = (*TORCH_OPTIMIZER_ARGUMENTS, "loss_weights", "example", "soft_labels")
 
 
 def with_own_names(keys: dict[str, Any], data: Any, progress: bool) -> tuple[Any, bool]:

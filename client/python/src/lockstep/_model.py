@@ -258,7 +258,7 @@ class Model:
         `encode` gives. `logits` leaves out a classifier's last softmax or sigmoid. Several outputs
         are a list in the order of `outputs`, and have those names.
         """
-        if any(layer.HasField("graph") for layer in self._info.job.model):
+        if self._module_layer is not None:
             raise UnsupportedError(
                 "to_keras: the model is a PyTorch module's graph, which has no Keras layers; use "
                 "state_dict, or export it to ONNX"

@@ -50,15 +50,15 @@ class Job:
         It replaces what an earlier `save` wrote there, and refuses to replace anything else.
         """
         target, files = local(folder), set[str]()
-        keys = self._relative(self._keys, files)
-        for name in sorted({JOB_FILE, *files} - _saved_in(target)):
+        keys, earlier = self._relative(self._keys, files), _saved_in(target)
+        for name in sorted({JOB_FILE, *files} - earlier):
             if os.path.lexists(target / name):
                 raise BadInputError(
                     f"{target / name}: exists, and is no part of a saved job; choose another folder"
                 )
         target.mkdir(parents=True, exist_ok=True)
         # With the list in place first, a save that is cut off can be repeated.
-        head = f"{_MARK}{json.dumps(sorted(files | _saved_in(target)))}\n"
+        head = f"{_MARK}{json.dumps(sorted(files | earlier))}\n"
         _write(target / JOB_FILE, head)
         for name in files:
             if (source := self._folder / name).is_dir():

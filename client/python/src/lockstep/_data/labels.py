@@ -114,7 +114,7 @@ class LabelColumns:
         if first and not named:
             stem = self._outputs[index] if len(self._outputs) > 1 else "y"
             own = [stem] if len(columns) == 1 else [f"{stem}_{i}" for i in range(len(columns))]
-            names = [_free_name(table, each) for each in own]
+            names = [free_name(table, each) for each in own]
             job.set_of_output(index, "label", names)
         if len(names) != len(columns):
             raise BadInputError(f"{place}: gives {len(columns)} labels, but the job has {names}")
@@ -137,7 +137,7 @@ class LabelColumns:
                 stem = (
                     "weight" if values is weight else f"{self._outputs[index]}_weight".lstrip("_")
                 )
-                self._weights.add(name := _free_name(table, stem))
+                self._weights.add(name := free_name(table, stem))
                 job.set_of_output(index, "weight", name)
         for index, values in enumerate(weights):
             name = job.of_output(index, "weight") or job.get("weight")
@@ -203,7 +203,7 @@ def has_fractions(values: Any) -> bool:
     return values.dtype.kind == "f" and bool((values % 1 > 0).any())
 
 
-def _free_name(table: pa.Table, name: str) -> str:
+def free_name(table: pa.Table, name: str) -> str:
     while name in table.column_names:
         name += "_"
     return name

@@ -28,6 +28,7 @@ from lockstep._data.tables import (
     is_column,
     is_record,
     is_records,
+    is_several_arrays,
     label_columns,
     looks_like_path,
     with_column,
@@ -182,7 +183,7 @@ def _with_module_labels(table: pa.Table, y: Any, outputs: list[Output]) -> pa.Ta
     }
     if isinstance(y, Mapping):
         arrays = [y.get(column, y.get(name)) for column, name in owners.items()]
-    elif is_array_list(y) and (isinstance(y, tuple) or len(y[0]) > 1):
+    elif is_several_arrays(y):
         arrays = list(y)
     else:
         arrays = label_columns(y, False, "y", whole=len(owners) == 1)

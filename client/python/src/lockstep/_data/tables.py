@@ -46,6 +46,11 @@ def comes_from(value: object, library: str) -> bool:
     return any(kind.__module__.partition(".")[0] == library for kind in type(value).__mro__)
 
 
+def as_list(value: Any) -> list[Any]:
+    """The items of an argument that may be a list, a tuple, one item or None."""
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
 def gives_batches(data: object) -> bool:
     """Whether it is a generator, or one of the data sets that Keras's `fit` iterates over."""
     if isinstance(data, Iterator):
@@ -260,6 +265,11 @@ def is_array_list(data: Any) -> bool:
     return is_list and all(
         getattr(each, "shape", ()) or comes_from(each, "pyarrow") for each in data
     )
+
+
+def is_several_arrays(data: Any) -> bool:
+    """Whether it has an array for each argument or label of a module, and is no list of rows."""
+    return is_array_list(data) and (isinstance(data, tuple) or len(data[0]) > 1)
 
 
 def for_each(given: Any, names: Sequence[str], place: str, side: str) -> list[Any]:

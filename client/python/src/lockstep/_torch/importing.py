@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from safetensors.numpy import save_file
 
-from lockstep._arguments import TORCH_ARGUMENTS
+from lockstep._arguments import TORCH_ARGUMENTS, TORCH_OPTIMIZER_ARGUMENTS
 from lockstep._data.training import DataSet
 from lockstep._errors import BadInputError, UnsupportedError
 from lockstep._job import Job
@@ -96,7 +96,7 @@ class ModuleImport:
             "optimizer", self._optimizer(job, optimizers, groups, survey) if optimizers else own
         )
         if not optimizers and (
-            unused := [k for k in TORCH_ARGUMENTS[:5] if self._own[k] is not None]
+            unused := [k for k in TORCH_OPTIMIZER_ARGUMENTS if self._own[k] is not None]
         ):
             raise BadInputError(f"{unused[0]}: goes with an optimizer of torch.optim; give one")
         return [each.labels[0].columns[0] if each.labels else None for each in outputs]

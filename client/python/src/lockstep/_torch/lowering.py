@@ -86,9 +86,10 @@ class Lowering:
         """`state` has the parameters and buffers by their names in the exported module."""
         exported, given = self._trace.exported, iter(inputs)
         specs = iter(exported.graph_signature.input_specs)
+        known = {**exported.constants, **state}
         for node in exported.graph.nodes:
             if node.op == "placeholder":
-                spec, known = next(specs), {**exported.constants, **state}
+                spec = next(specs)
                 is_input = spec.kind == InputKind.USER_INPUT
                 self._values[node] = next(given) if is_input else known[spec.target]
             elif node.op == "get_attr":

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import optim
 
+from lockstep._data.tables import as_list
 from lockstep._errors import BadInputError
 from lockstep._torch.refusals import Refusals
 
@@ -31,7 +32,7 @@ _FLAGS = ("nesterov", "amsgrad", "centered", "maximize")
 
 
 def as_optimizers(given: Any) -> list[optim.Optimizer]:
-    optimizers = list(given) if isinstance(given, list | tuple) else [given]
+    optimizers = as_list(given)
     if not optimizers or not all(isinstance(each, optim.Optimizer) for each in optimizers):
         raise BadInputError(
             "optimizer: must be made already, as in torch.optim.AdamW(module.parameters()), or be "

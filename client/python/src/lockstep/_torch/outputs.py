@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lockstep._data.tables import for_each
+from lockstep._data.tables import as_list, for_each
 from lockstep._errors import BadInputError
 from lockstep._torch.network import Output
 from lockstep._torch.ports import Port
@@ -48,10 +48,9 @@ class OutputKeys:
             for spec, value in zip(self._specs, parts, strict=True):
                 spec |= {} if value is None else {key: value}
         for output, spec in zip(outputs, self._specs, strict=True):
-            metrics = spec.get("metrics", [])
             output.wants_classes = "classes" in spec or any(
                 not str(each).lower().startswith(_FOR_NUMBERS)
-                for each in (metrics if isinstance(metrics, list | tuple) else [metrics])
+                for each in as_list(spec.get("metrics"))
             )
 
     def layers(self) -> list[dict[str, Any]]:

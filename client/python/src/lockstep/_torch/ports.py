@@ -8,14 +8,15 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from lockstep._data.labels import has_fractions, listed
+from lockstep._data.labels import free_name, has_fractions, listed
 from lockstep._data.tables import (
     as_array,
+    as_list,
     as_paths,
     as_table,
     column_of,
-    is_array_list,
     is_column,
+    is_several_arrays,
     looks_like_path,
     with_column,
 )
@@ -85,7 +86,7 @@ def _split(values: Any, names: Sequence[str], stem: str) -> tuple[Nesting, list[
     """One array, or a tuple or a dict of them. `names` are for a tuple's."""
     if isinstance(values, Mapping):
         return Nesting(dict, list(map(str, values))), list(values.values())
-    if is_array_list(values) and (isinstance(values, tuple) or len(values[0]) > 1):
+    if is_several_arrays(values):
         own = [names[i] if i < len(names) else f"{stem}_{i}" for i in range(len(values))]
         return Nesting(tuple, own), list(values)
     return Nesting(torch.Tensor, [stem]), [values]
@@ -110,8 +111,8 @@ class Ports:
         if self.labels:
             return [name for port in self.labels for name in port.columns]
         asked = self.asked_labels
-        parts = asked.values() if isinstance(asked, Mapping) else _as_list(asked)
-        return [name for each in parts for name in listed(_as_list(each))]
+        parts = asked.values() if isinstance(asked, Mapping) else as_list(asked)
+        return [name for each in parts for name in listed(as_list(each))]
 
     @property
     def are_named(self) -> bool:
@@ -198,16 +199,16 @@ class Ports:
         elif not isinstance(asked, Mapping):
             asked = {
                 each if each in names or index >= len(names) else names[index]: each
-                for index, each in enumerate(_as_list(asked))
+                for index, each in enumerate(as_list(asked))
             }
         if set(asked) <= set(names):
             asked = dict.fromkeys(self._own.required) | dict(asked)
         self.nesting = Nesting(dict, list(asked))
         for name, spec in asked.items():
-            keys = dict(spec) if isinstance(spec, Mapping) else {"features": _as_list(spec)}
+            keys = dict(spec) if isinstance(spec, Mapping) else {"features": as_list(spec)}
             if not any(keys.get(key) for key in _SOURCES):
                 keys["features"] = [name]
-            self.inputs.append(Port(name, listed(_as_list(keys.get("features"))), keys))
+            self.inputs.append(Port(name, listed(as_list(keys.get("features"))), keys))
 
     def _with_labels(self, table: pa.Table, y: Any, place: str, first: bool) -> pa.Table:
         nesting, arrays = _split(y, [], "y")
@@ -216,10 +217,7 @@ class Ports:
                 raise BadInputError("y: gives the labels, and so does label=; give only one")
             self.label_nesting = nesting
             for name, array in zip(nesting.names, arrays, strict=True):
-                column = name
-                while column in table.column_names:
-                    column += "_"
-                self.labels.append(Port(name, [column]))
+                self.labels.append(Port(name, [free_name(table, name)]))
                 self.labels[-1].learn_from(array, place)
         ports = self.labels or [Port(name, [name]) for name in self.label_columns]
         if nesting.kind is dict and set(nesting.names) == {port.name for port in ports}:
@@ -243,15 +241,15 @@ class Ports:
         asked = self.asked_labels
         if asked is None:
             return
-        parts = _as_list(asked)
+        parts = as_list(asked)
         if isinstance(asked, Mapping):
             self.label_nesting, parts = Nesting(dict, list(asked)), list(asked.values())
         elif len(parts) == outputs > 1 or any(isinstance(each, list | tuple) for each in parts):
-            self.label_nesting = Nesting(tuple, [listed(_as_list(each))[0] for each in parts])
+            self.label_nesting = Nesting(tuple, [listed(as_list(each))[0] for each in parts])
         else:
             self.label_nesting, parts = Nesting(torch.Tensor, ["y"]), [parts]
         names = self.label_nesting.names
-        self.labels = [Port(n, listed(_as_list(p))) for n, p in zip(names, parts, strict=True)]
+        self.labels = [Port(n, listed(as_list(p))) for n, p in zip(names, parts, strict=True)]
 
     def learn_from_example(self, example: Any) -> None:
         """`example` is a batch of x, or of x and y. The labels must have been named."""
@@ -277,7 +275,3 @@ class Ports:
             raise BadInputError(f"example: must have the {what} {[port.name for port in ports]}")
         for port, array in zip(ports, arrays, strict=True):
             port.learn_from(array, "example")
-
-
-def _as_list(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]

@@ -11,7 +11,7 @@ import numpy as np
 from torch import optim
 from torch.optim import lr_scheduler
 
-from lockstep._data.tables import Array
+from lockstep._data.tables import Array, as_list
 from lockstep._errors import BadInputError, UnsupportedError
 from lockstep._torch.optimizers import groups_of, momentum_of
 
@@ -26,9 +26,7 @@ _SPARE = {"epoch": 1000, "step": 100_000}
 
 
 def as_schedulers(given: Any, optimizers: Sequence[optim.Optimizer]) -> list[Any]:
-    schedulers = (
-        [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-    )
+    schedulers = as_list(given)
     for each in schedulers:
         if not isinstance(each, lr_scheduler.LRScheduler) or each.optimizer not in optimizers:
             raise BadInputError(

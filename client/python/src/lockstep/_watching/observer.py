@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+from lockstep._data.tables import as_list
 from lockstep._epoch import Epoch, epoch_of
 from lockstep._errors import BadInputError
 from lockstep._proto import client_pb2
@@ -36,7 +37,7 @@ class RunCallback(abc.ABC):
 
 def split_callbacks(callbacks: Any) -> tuple[list[Listener], list[Any]]:
     """Returns the listeners of lockstep's own callbacks, and the other callbacks."""
-    given = list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
+    given = as_list(callbacks)
     listeners = [each.listener() for each in given if isinstance(each, RunCallback)]
     return listeners, [x for x in given if x is not None and not isinstance(x, RunCallback)]
 

@@ -49,6 +49,10 @@ def sliced(x: Tensor, dim: int, start: int, count: int, step: int = 1) -> Tensor
     return own.tensor(nodes.slice_of(own.value, own.axis, start, count, step))
 
 
+def flipped(x: Tensor, dim: int) -> Tensor:
+    return sliced(x, dim, x.shape[dim] - 1, x.shape[dim], -1)
+
+
 def picked(x: Tensor, dim: int, index: int) -> Tensor:
     return squeezed(sliced(x, dim, index, 1), [dim])
 
@@ -120,7 +124,12 @@ def for_each_item(x: Value, rank: int, op: Callable[[Value], Value]) -> Value:
     return nodes.reshape(nodes.concat(results, 0), (*stack, *results[0].shape))
 
 
+def last_summed(x: Tensor) -> Tensor:
+    """The sums along the last dimension, which goes."""
+    return squeezed(reduced("reduce_sum", x, [-1]), [-1])
+
+
 def row_sums(x: Tensor) -> Tensor:
     """For each row, the sum of all its elements."""
     own = Tensor(x.source, ((ROWS,), tuple(part for part in x.parts if part != ROWS)))
-    return squeezed(reduced("reduce_sum", own, [1]), [1])
+    return last_summed(own)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from lockstep._torch.graph import arithmetic, nodes
-from lockstep._torch.graph.movement import flattened, joined, reduced, resized, sliced
+from lockstep._torch.graph.movement import flattened, joined, last_summed, resized, sliced
 from lockstep._torch.graph.nodes import EXACT, Value
 from lockstep._torch.graph.products import times_matrix
 from lockstep._torch.graph.tensors import (
@@ -19,7 +19,6 @@ from lockstep._torch.graph.tensors import (
     moved,
     permuted,
     reshaped,
-    squeezed,
     unsqueezed,
     whole,
 )
@@ -42,7 +41,7 @@ def hits(call: Call, index: Tensor, count: int) -> Tensor:
 
 def chosen(is_chosen: Tensor, x: Tensor) -> Tensor:
     """The element along the last dimension that a one-hot tensor marks."""
-    return squeezed(reduced("reduce_sum", arithmetic.select(is_chosen, x, 0), [-1]), [-1])
+    return last_summed(arithmetic.select(is_chosen, x, 0))
 
 
 def along(call: Call, x: Tensor, dim: int, matrix: torch.Tensor) -> Tensor:
@@ -259,7 +258,7 @@ def _scatter(call: Call, x: Tensor, dim: int, index: Tensor, source: Any) -> Ten
         source = call.cast(source)
     if call.op.__name__.startswith("scatter_add"):
         return arithmetic.add(x, source)
-    count = squeezed(reduced("reduce_sum", is_hit, [-1]), [-1])
+    count = last_summed(is_hit)
     if isinstance(source, Tensor) and index.shape[dim] > 1:
         # PyTorch leaves open which of two elements for one place wins.
         call.check_range(count, 0, 2)

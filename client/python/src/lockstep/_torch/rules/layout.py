@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from lockstep._torch.graph import arithmetic
-from lockstep._torch.graph.movement import joined, padded, picked, sliced
+from lockstep._torch.graph.movement import flipped, joined, padded, picked, sliced
 from lockstep._torch.graph.tensors import (
     ROWS,
     Tensor,
@@ -146,7 +146,7 @@ def _split(_: Call, x: Tensor, sizes: Sequence[int], dim: int = 0) -> list[Tenso
 @rule("flip")
 def _flip(_: Call, x: Tensor, dims: Sequence[int]) -> Tensor:
     for dim in dims:
-        x = sliced(x, dim, x.shape[dim] - 1, x.shape[dim], -1)
+        x = flipped(x, dim)
     return x
 
 

@@ -16,7 +16,7 @@ from lockstep._torch.graph.arithmetic import (
     select,
     sub,
 )
-from lockstep._torch.graph.movement import reduced
+from lockstep._torch.graph.movement import last_summed
 from lockstep._torch.graph.nodes import Value
 from lockstep._torch.graph.tensors import Part, Tensor, moved, reshaped, squeezed, unsqueezed
 from lockstep._torch.graph.totals import Total
@@ -79,7 +79,7 @@ def _weighed(
 
 
 def _sum_of_classes(x: Tensor, weight: Tensor | None) -> Tensor:
-    return squeezed(reduced("reduce_sum", x if weight is None else mul(x, weight), [-1]), [-1])
+    return last_summed(x if weight is None else mul(x, weight))
 
 
 @rule("lockstep::cross_entropy_loss")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from lockstep._torch.graph import nodes
 from lockstep._torch.graph.arithmetic import add, apply, mul, sub
-from lockstep._torch.graph.movement import for_each_item, joined, picked, sliced
+from lockstep._torch.graph.movement import flipped, for_each_item, joined, picked, sliced
 from lockstep._torch.graph.nodes import Value
 from lockstep._torch.graph.products import transposed
 from lockstep._torch.graph.tensors import Arranged, Tensor, laid_out, permuted, unsqueezed
@@ -90,7 +90,7 @@ def _step_by_step(
 
 
 def _reversed(x: Tensor, wanted: bool) -> Tensor:
-    return sliced(x, 1, x.shape[1] - 1, x.shape[1], -1) if wanted else x
+    return flipped(x, 1) if wanted else x
 
 
 @rule(*(f"{kind}.input" for kind in _CELLS))

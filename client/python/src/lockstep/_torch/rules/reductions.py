@@ -115,15 +115,20 @@ def _prod(call: Call, x: Tensor, dim: int, keepdim: bool = False, **_: Any) -> T
     return exactly(call, reshaped(result, call.shape))
 
 
+def _deviations(x: Tensor, dims: Sequence[int], correction: float | None) -> tuple[Tensor, float]:
+    """Those from the mean, and their degrees of freedom."""
+    count = math.prod(x.shape[each] for each in dims)
+    free = max(count - (1 if correction is None else correction), 0)
+    return sub(x, div(reduced("reduce_sum", x, dims), count)), free
+
+
 @rule("var.correction")
 def _var(
     call: Call, x: Tensor, dim: Dims = None, correction: float | None = None, keepdim: bool = False
 ) -> Tensor:
     dims = _dims_of(x, dim)
-    count = math.prod(x.shape[each] for each in dims)
-    deviations = sub(x, div(reduced("reduce_sum", x, dims), count))
-    squares = reshaped(reduced("reduce_sum", mul(deviations, deviations), dims), call.shape)
-    return div(squares, max(count - (1 if correction is None else correction), 0))
+    deviations, free = _deviations(x, dims, correction)
+    return div(reshaped(reduced("reduce_sum", mul(deviations, deviations), dims), call.shape), free)
 
 
 @rule("std.correction")
@@ -132,10 +137,8 @@ def _std(
 ) -> Tensor:
     """As a norm, so that it has a gradient where all elements are equal."""
     dims = _dims_of(x, dim)
-    count = math.prod(x.shape[each] for each in dims)
-    length = reduced("reduce_norm", sub(x, div(reduced("reduce_sum", x, dims), count)), dims)
-    free = max(count - (1 if correction is None else correction), 0)
-    return div(reshaped(length, call.shape), math.sqrt(free))
+    deviations, free = _deviations(x, dims, correction)
+    return div(reshaped(reduced("reduce_norm", deviations, dims), call.shape), math.sqrt(free))
 
 
 @rule("var_mean.correction", "std_mean.correction")

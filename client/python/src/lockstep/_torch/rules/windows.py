@@ -34,7 +34,7 @@ Pair = Sequence[int]
 
 
 def _pair(sizes: int | Pair) -> list[int]:
-    return ([sizes] if isinstance(sizes, int) else list(sizes)) * 2
+    return (([sizes] if isinstance(sizes, int) else list(sizes)) * 2)[:2]
 
 
 def _on_images(x: Tensor, op: Callable[[Value], Value]) -> Tensor:
@@ -66,7 +66,7 @@ def _convolution(
     if is_sequence := x.rank == 3:
         x, weight, shape = unsqueezed(x, 2), unsqueezed(weight, 2), [*shape[:2], 1, shape[2]]
         stride, padding, dilation = [1, stride[0]], [0, padding[0]], [1, dilation[0]]
-    stride, padding, dilation = (_pair(each)[:2] for each in (stride, padding, dilation))
+    stride, padding, dilation = map(_pair, (stride, padding, dilation))
     window, result = weight.shape[2:], shape[2:]
     # Every window must touch the image.
     extra = [p if p > d * (w - 1) else 0 for p, d, w in zip(padding, dilation, window, strict=True)]
@@ -91,7 +91,7 @@ def _convolution(
 
 
 def _pooled(op: str, x: Tensor, window: Pair, stride: Pair, padding: Pair, result: Pair) -> Tensor:
-    integers = [*_pair(window)[:2], *_pair(stride or window)[:2], *_pair(padding)[:2], *result]
+    integers = [*_pair(window), *_pair(stride or window), *_pair(padding), *result]
     return _on_images(x, lambda each: x.graph.add(op, [each], (*result, each.shape[2]), integers))
 
 
@@ -124,11 +124,11 @@ def _average_pool(
     if divisor_override and ceil_mode:
         raise Refused("has both divisor_override and ceil_mode; leave out one")
     if count_include_pad or divisor_override:
-        for side, more in enumerate(_pair(padding)[:2]):
+        for side, more in enumerate(_pair(padding)):
             x = padded(x, side - 2, more, more)
         padding = (0,)
     means = _pooled("average_pool", x, window, stride, padding, call.shape[-2:])
-    return mul(means, math.prod(_pair(window)[:2]) / divisor_override if divisor_override else 1)
+    return mul(means, math.prod(_pair(window)) / divisor_override if divisor_override else 1)
 
 
 def _even_windows(call: Call, x: Tensor) -> list[int] | None:

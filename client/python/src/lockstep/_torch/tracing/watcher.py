@@ -111,7 +111,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
             return None
         for each in pytree.tree_leaves((args, kwargs)):
             self.check_gradient_of(each)
-        if func.__name__ == "__set__" or self._changes_behind_autograd(name, args, kwargs):
+        if func.__name__ == "__set__" or self._changes_behind_autograd(name, args):
             self._refusals.add(place, "changes a trained tensor where autograd does not see it")
             return None if func.__name__ == "__set__" else args[0]
         if name in ("detach", "data"):
@@ -146,7 +146,7 @@ class Watcher(TorchFunctionMode):  # type: ignore[misc]
         _unrecorded(torch._C._set_grad_enabled, was_enabled)
         return self._detached[-1]
 
-    def _changes_behind_autograd(self, name: str, args: Any, kwargs: Any) -> bool:
+    def _changes_behind_autograd(self, name: str, args: Any) -> bool:
         if not (_is_in_place(name) and args and isinstance(x := args[0], torch.Tensor)):
             return False
         is_detached = any(each is x or each is x._base for each in self._detached)
