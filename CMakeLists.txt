@@ -69,6 +69,8 @@ if(NOT LOCKSTEP_MATHS_ONLY)
   find_package(ICU REQUIRED COMPONENTS uc i18n)
   find_package(PNG REQUIRED)
   find_package(OpenSSL REQUIRED)
+  # Its CMake package would link a second, lite copy of Protobuf.
+  find_library(SENTENCEPIECE_LIBRARY sentencepiece REQUIRED)
   include(cmake/cli11.cmake)
   add_subdirectory(proto)
 endif()

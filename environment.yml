@@ -30,6 +30,7 @@ dependencies:
   - libzip=1.12.1
   - libcurl=8.23.0
   - libonnx=1.22.0
+  - libsentencepiece=0.2.1
   - openssl=3.6.5
   - cpp-httplib=0.43.2
   - prometheus-cpp=1.3.0

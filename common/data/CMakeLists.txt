@@ -50,7 +50,7 @@ lockstep_folder(tables
   HOT)
 
 # Text to token ids.
-lockstep_folder(tokenizers USES common/data/paths LINKS ICU::uc HOT)
+lockstep_folder(tokenizers USES common/data/paths LINKS ICU::uc ${SENTENCEPIECE_LIBRARY} HOT)
 
 # Sums and counts that do not depend on the order of the rows.
 lockstep_folder(statistics USES common/files common/data/batch HOT)

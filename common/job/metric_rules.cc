@@ -36,6 +36,9 @@ bool FitsLoss(v1::Metric::KindCase metric, const v1::Loss& loss) {
     case v1::Metric::kRecall:
     case v1::Metric::kF1:
       return IsClassifier(loss);
+    case v1::Metric::kMicroF1:
+    case v1::Metric::kMacroF1:
+    case v1::Metric::kEntityF1:
     case v1::Metric::KIND_NOT_SET:
       break;
   }

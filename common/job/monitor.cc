@@ -82,6 +82,9 @@ MetricDirection DirectionOf(v1::Metric::KindCase metric) {
     case v1::Metric::kPrecision:
     case v1::Metric::kRecall:
     case v1::Metric::kF1:
+    case v1::Metric::kMicroF1:
+    case v1::Metric::kMacroF1:
+    case v1::Metric::kEntityF1:
     case v1::Metric::kR2:
       return MetricDirection::kHigherIsBetter;
     case v1::Metric::KIND_NOT_SET:

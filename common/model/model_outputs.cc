@@ -36,6 +36,9 @@ Metric MetricOf(const v1::Metric& metric) {
       return Metric::kTopK;
     case v1::Metric::kMse:
       return Metric::kMse;
+    case v1::Metric::kMicroF1:
+    case v1::Metric::kMacroF1:
+    case v1::Metric::kEntityF1:
     case v1::Metric::KIND_NOT_SET:
       break;
   }

@@ -77,6 +77,8 @@ class Features {
         return AddCalendar(feature);
       case v1::Feature::kIds:
         return AddIds(index);
+      case v1::Feature::kImage:
+        break;
     }
     LOG(FATAL) << "cannot export the Feature's case " << feature.kind_case();
   }
