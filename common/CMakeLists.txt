@@ -58,8 +58,11 @@ lockstep_folder(job
   USES common/files common/os common/data/paths common/data/spec
   LINKS yaml-cpp::yaml-cpp)
 
+# The networks of pretrained models, as functions that add nodes to a graph.
+lockstep_folder(pretrained USES common/nn)
+
 # The layers that a job can name, each as a function that adds nodes to a graph.
-lockstep_folder(layers USES common/nn REGISTERS)
+lockstep_folder(layers USES common/pretrained REGISTERS)
 
 # A JobSpec to a graph, a loss and an optimizer.
 lockstep_folder(model USES common/layers common/data/features common/job)
@@ -70,8 +73,8 @@ lockstep_folder(tensors USES common/base LINKS nlohmann_json::nlohmann_json)
 # Model files and checkpoints.
 lockstep_folder(formats USES common/model common/tensors)
 
-# Pretrained text encoders.
-lockstep_folder(encoder USES common/nn common/data/features common/tensors)
+# Runs a frozen text model once for each text.
+lockstep_folder(encoder USES common/pretrained common/data/features common/tensors)
 
 # Leads the first pass, and turns its results into a run's plan.
 lockstep_folder(plan USES common/data/scan common/formats)
@@ -96,7 +99,7 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/delta_snapshot_script.inc 
 lockstep_folder(interop/mlflow USES common/predict)
 target_compile_definitions(common_interop_mlflow PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
-# Downloads and converts models of the Hugging Face Hub.
+# Downloads models of the Hugging Face Hub, and converts models from and to its files.
 lockstep_folder(interop/huggingface
-  USES common/job common/tensors
+  USES common/formats
   LINKS Arrow::arrow_shared CURL::libcurl OpenSSL::Crypto)

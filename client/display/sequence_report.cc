@@ -29,6 +29,17 @@ std::string EncoderLines(const v1::Encoder& encoder) {
       encoder.normalize() ? ", scaled to length 1" : "");
 }
 
+std::string PretrainedLines(const v1::TextEncoding& text) {
+  const v1::Encoder& model = text.pretrained();
+  return absl::StrFormat(
+      "The pretrained model is %s, with %s of width %d.\nIt reads up to %s of "
+      "%s%s.\n",
+      Printable(EncoderName(model)), Counted(model.layers(), "block"),
+      model.width(), Counted(model.tokenizer().length(), "token"),
+      text.pair().empty() ? "a text" : "a pair of texts",
+      model.prefix().empty() ? "" : ", after " + Quoted(model.prefix()));
+}
+
 std::string VocabularyText(const v1::TextEncoding& text) {
   return absl::StrFormat(
       "A text is its first %s. A vocabulary of %s covers %.1f%% of those in "
@@ -41,6 +52,11 @@ Json TextJson(const v1::TextEncoding& text) {
   if (text.has_encoder()) {
     return {{"columns", text.columns()},
             {"encoder", EncoderJson(text.encoder())}};
+  }
+  if (text.has_pretrained()) {
+    return {{"columns", text.columns()},
+            {"pair", text.pair()},
+            {"pretrained", EncoderJson(text.pretrained())}};
   }
   return {{"columns", text.columns()},
           {"length", text.length()},
@@ -64,8 +80,9 @@ std::string SequenceText(const v1::JobSpec& job, const v1::Encoding& encoding) {
   for (const v1::TextEncoding* text : TextsOf(encoding)) {
     if (!encoding.inputs().empty())
       lines += Printable(encoding.inputs(text->input()).name()) + ": ";
-    lines += text->has_encoder() ? EncoderLines(text->encoder())
-                                 : VocabularyText(*text);
+    lines += text->has_encoder()      ? EncoderLines(text->encoder())
+             : text->has_pretrained() ? PretrainedLines(*text)
+                                      : VocabularyText(*text);
   }
   if (!encoding.has_window()) return lines;
   const v1::WindowOptions& window = job.data().window();

@@ -17,14 +17,16 @@
 #include "common/formats/model_file.h"
 #include "common/interop/delta/delta_tables.h"
 #include "common/interop/huggingface/encoder_import.h"
+#include "common/interop/huggingface/pretrained_import.h"
 #include "common/job/job_rules.h"
+#include "common/job/pretrained_layers.h"
 #include "common/job/training_rules.h"
 #include "common/plan/inheritance.h"
 
 namespace lockstep::client {
 namespace {
 
-// Shows the download of a text encoder on stderr.
+// Shows the download of a pretrained model on stderr.
 class DownloadBar final : public DownloadListener {
  public:
   void OnStart(const std::string& title, int64_t bytes) override {
@@ -128,6 +130,20 @@ absl::Status AddInitialModel(Submission& submission) {
   return absl::OkStatus();
 }
 
+// Under init_from, that file has their weights, and a model's encoding also
+// describes them.
+absl::Status AddPretrainedLayers(Submission& submission) {
+  const v1::JobSpec& job = submission.job.spec();
+  if (!HasPretrainedLayers(job) || submission.request.model().has_encoding())
+    return absl::OkStatus();
+  DownloadBar bar;
+  ABSL_ASSIGN_OR_RETURN(ImportedLayers imported,
+                        ImportPretrainedLayers(job, bar));
+  *submission.request.mutable_model() = std::move(imported.start);
+  if (!job.has_init_from()) submission.file = imported.weights.View();
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Submission> FromJob(const SubmissionOptions& options) {
   if (options.job.empty()) {
     return BadInput(
@@ -140,6 +156,7 @@ absl::StatusOr<Submission> FromJob(const SubmissionOptions& options) {
       submission.job.spec();
   if (spec.has_init_from())
     ABSL_RETURN_IF_ERROR(submission.job.Locate(AddInitialModel(submission)));
+  ABSL_RETURN_IF_ERROR(submission.job.Locate(AddPretrainedLayers(submission)));
   if (const v1::TextOptions* const text = TextWithEncoder(spec.data());
       text != nullptr && submission.encoder.empty()) {
     DownloadBar bar;

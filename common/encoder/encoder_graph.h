@@ -1,4 +1,4 @@
-// A pretrained BERT and its pooling, as a graph of the same ops as any model.
+// A frozen text model and its pooling, on the tensors of an encoder's file.
 // SentenceEncoder runs it, and the ONNX export translates it.
 #pragma once
 
@@ -13,8 +13,7 @@
 
 namespace lockstep {
 
-// A row is one text. Its vector has the same bits however far it is padded, and
-// the graph's nodes are the same for any length above 1, but for their sizes.
+// A row is one text.
 struct EncoderGraph {
   // A tensor of the encoder's file, named without the file's prefix.
   struct Weight {
@@ -22,16 +21,12 @@ struct EncoderGraph {
     Value value;
   };
 
-  // Returns InvalidArgument if the settings make no graph for texts of `length`
-  // tokens.
+  // Returns InvalidArgument if the settings make no graph.
   static absl::StatusOr<EncoderGraph> Build(const v1::Encoder& settings,
-                                            int64_t vocabulary, int64_t length);
+                                            int64_t vocabulary);
 
   std::unique_ptr<graph::Graph> graph = std::make_unique<graph::Graph>();
-  // These are [length].
-  Value ids;
-  Value positions;  // 0, 1, 2 and so on.
-  Value mask;       // 1 for a token, and 0 for padding.
+  Value input;  // A TokenRow.
   std::vector<Weight> weights;
   Value output;  // [width]
 };

@@ -1,8 +1,6 @@
 #include "common/encoder/sentence_encoder.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -11,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/digest.h"
 #include "common/base/messages.h"
+#include "common/base/token_row.h"
 #include "common/graph/executor.h"
 #include "common/kernels/buffer.h"
 #include "common/kernels/cpu/cpu_device.h"
@@ -24,23 +23,20 @@ struct TokenizedText {
   float* vector;
 };
 
-// Cuts texts, the longest first, into groups that are run together, so that
-// each pass over the weights serves several. A group is padded to its first
-// text.
-std::vector<absl::Span<const TokenizedText>> GroupByLength(
+// The texts of a group are run together, so that each pass over the weights
+// serves several, and their values stay in the cache.
+constexpr size_t kGroupTokens = 512;
+constexpr size_t kGroupTexts = 32;
+
+std::vector<absl::Span<const TokenizedText>> GroupsOf(
     absl::Span<const TokenizedText> texts) {
-  constexpr size_t kGroupTokens = 384;
-  // This many tokens cost about as much as another pass over the weights.
-  constexpr size_t kMostPadding = 24;
   std::vector<absl::Span<const TokenizedText>> groups;
   while (!texts.empty()) {
-    const size_t length = texts[0].ids.size();
     size_t count = 1;
-    for (size_t padding = 0;
-         count < texts.size() && (count + 1) * length <= kGroupTokens;
-         ++count) {
-      padding += length - texts[count].ids.size();
-      if (padding > kMostPadding) break;
+    for (size_t tokens = texts[0].ids.size();
+         count < std::min(texts.size(), kGroupTexts); ++count) {
+      tokens += texts[count].ids.size();
+      if (tokens > kGroupTokens) break;
     }
     groups.push_back(texts.first(count));
     texts.remove_prefix(count);
@@ -52,54 +48,48 @@ std::vector<absl::Span<const TokenizedText>> GroupByLength(
 // and each matrix multiplication runs on one thread.
 class GroupRunner {
  public:
-  absl::Status Run(const SentenceEncoder& encoder,
-                   absl::Span<const TokenizedText> texts) {
-    const int64_t rows = std::ssize(texts);
-    const int64_t length = std::ssize(texts[0].ids);
-    ABSL_ASSIGN_OR_RETURN(const EncoderGraph bert, encoder.GraphFor(length));
-    std::vector<float> ids(rows * length);
-    std::vector<float> positions(ids.size());
-    std::vector<float> mask(ids.size());
-    for (int64_t row = 0; row < rows; ++row) {
-      const std::vector<int>& own = texts[row].ids;
-      std::ranges::copy(own, &ids[row * length]);
-      std::iota(&positions[row * length], &positions[row * length] + length, 0);
-      std::fill_n(&mask[row * length], own.size(), 1.0F);
-    }
-    std::vector<float> vectors(rows * encoder.width());
-
-    graph::Bindings bindings = {
-        {{bert.ids, 0}, {bert.positions, 1}, {bert.mask, 2}},
-        {{bert.output, 3}}};
-    std::vector<float*> arrays = {ids.data(), positions.data(), mask.data(),
-                                  vectors.data()};
-    for (size_t i = 0; i < bert.weights.size(); ++i) {
+  GroupRunner(const SentenceEncoder& encoder, int64_t max_rows)
+      : width_(encoder.width()),
+        row_{encoder.length()},
+        inputs_(max_rows * row_.width()),
+        vectors_(max_rows * width_),
+        arrays_({inputs_.data(), vectors_.data()}) {
+    const EncoderGraph& network = encoder.graph();
+    graph::Bindings bindings = {{{network.input, 0}}, {{network.output, 1}}};
+    for (size_t i = 0; i < network.weights.size(); ++i) {
       bindings.inputs.push_back(
-          {bert.weights[i].value, static_cast<int>(arrays.size())});
+          {network.weights[i].value, static_cast<int>(arrays_.size())});
       // A program writes only to its outputs.
-      arrays.push_back(const_cast<float*>(encoder.weights()[i]));
+      arrays_.push_back(const_cast<float*>(encoder.weights()[i]));
     }
-    const graph::Program program = Compile(*bert.graph, bindings);
-    const graph::Chunks chunks = {rows};
-    if (const int64_t floats = chunks.WorkspaceFloats(program);
-        floats > workspace_floats_) {
-      workspace_ = {};
-      workspace_ = {*device_, workspace_floats_ = floats};
-      ABSL_RETURN_IF_ERROR(device_->Wait());
+    program_ = Compile(*network.graph, bindings);
+    const graph::Chunks chunks = {max_rows};
+    workspace_ = {*device_, chunks.WorkspaceFloats(program_)};
+    executor_.emplace(*device_, program_, chunks);
+  }
+
+  absl::Status Run(absl::Span<const TokenizedText> texts) {
+    ABSL_RETURN_IF_ERROR(device_->Wait());
+    for (size_t i = 0; i < texts.size(); ++i) {
+      row_.Write(texts[i].ids, std::ssize(texts[i].ids),
+                 &inputs_[i * row_.width()]);
     }
-    graph::Executor(*device_, program, chunks)
-        .RunRows({arrays, workspace_.data()}, rows);
-    for (int64_t row = 0; row < rows; ++row) {
-      std::copy_n(&vectors[row * encoder.width()], encoder.width(),
-                  texts[row].vector);
-    }
+    executor_->RunRows({arrays_, workspace_.data()}, std::ssize(texts));
+    for (size_t i = 0; i < texts.size(); ++i)
+      std::copy_n(&vectors_[i * width_], width_, texts[i].vector);
     return absl::OkStatus();
   }
 
  private:
+  const int64_t width_;
+  const TokenRow row_;
   const std::unique_ptr<Device> device_ = NewCpuDevice(1);
+  std::vector<float> inputs_;
+  std::vector<float> vectors_;
+  std::vector<float*> arrays_;
+  graph::Program program_;
   Buffer<float> workspace_;
-  int64_t workspace_floats_ = 0;
+  std::optional<graph::Executor> executor_;
 };
 
 }  // namespace
@@ -122,13 +112,15 @@ absl::Status SentenceEncoder::Open() {
   const Safetensors::Tensor* const vocabulary =
       file.Find(absl::StrCat(kEncoderPrefix, "vocabulary"));
   ABSL_ASSIGN_OR_RETURN(tokenizer_,
-                        WordPiece::Create(settings_.tokenizer(),
-                                          vocabulary ? vocabulary->bytes : ""));
+                        Tokenizer::Open(settings_.tokenizer(),
+                                        vocabulary ? vocabulary->bytes : ""));
 
-  const absl::StatusOr<EncoderGraph> bert = GraphFor(/*length=*/2);
-  bool valid = bert.ok();
-  for (size_t i = 0; valid && i < bert->weights.size(); ++i) {
-    const auto& [name, value] = bert->weights[i];
+  absl::StatusOr<EncoderGraph> built =
+      EncoderGraph::Build(settings_, std::ssize(tokenizer_->tokens()));
+  bool valid = built.ok();
+  if (valid) graph_ = *std::move(built);
+  for (size_t i = 0; valid && i < graph_.weights.size(); ++i) {
+    const auto& [name, value] = graph_.weights[i];
     const Safetensors::Tensor* const tensor =
         file.Find(absl::StrCat(kEncoderPrefix, name));
     valid = tensor && tensor->shape == value.shape() &&
@@ -141,25 +133,25 @@ absl::Status SentenceEncoder::Open() {
 }
 
 std::vector<int> SentenceEncoder::Tokens(const std::string& text) const {
-  return tokenizer_.Encode(settings_.prefix() + text);
+  return tokenizer_->Encode(settings_.prefix() + text).ids;
 }
 
 absl::Status SentenceEncoder::Encode(absl::Span<const std::string> texts,
                                      absl::Span<float* const> vectors,
                                      const Interrupted& interrupted) {
-  std::vector<TokenizedText> sorted(texts.size());
+  std::vector<TokenizedText> tokenized(texts.size());
   for (size_t i = 0; i < texts.size(); ++i)
-    sorted[i] = {Tokens(texts[i]), vectors[i]};
-  std::ranges::sort(sorted, std::greater(),
-                    [](const TokenizedText& text) { return text.ids.size(); });
-  const auto groups = GroupByLength(sorted);
+    tokenized[i] = {Tokens(texts[i]), vectors[i]};
+  const auto groups = GroupsOf(tokenized);
+  size_t max_rows = 0;
+  for (const auto& group : groups) max_rows = std::max(max_rows, group.size());
   std::vector<std::optional<GroupRunner>> runners(threads_);
   return ForEachInParallel(
       std::ssize(groups), threads_, interrupted,
       [&](int64_t group, int thread, const Interrupted& stop) {
         if (stop()) return absl::CancelledError();
-        if (!runners[thread]) runners[thread].emplace();
-        return runners[thread]->Run(*this, groups[group]);
+        if (!runners[thread]) runners[thread].emplace(*this, max_rows);
+        return runners[thread]->Run(groups[group]);
       });
 }
 

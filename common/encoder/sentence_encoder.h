@@ -1,5 +1,5 @@
-// Runs a pretrained, frozen BERT, to turn each text into one vector that the
-// job's own network takes as its input. Prediction uses it directly, and
+// Runs a pretrained, frozen text model, to turn each text into one vector that
+// the job's own network takes as its input. Prediction uses it directly, and
 // workers use it through vector_cache.h.
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/data/columns/text_vectors.h"
-#include "common/data/tokenizers/wordpiece.h"
+#include "common/data/tokenizers/tokenizer.h"
 #include "common/encoder/encoder_graph.h"
 
 namespace lockstep {
@@ -30,11 +30,9 @@ class SentenceEncoder final : public TextVectors {
                       const Interrupted& interrupted) override;
 
   int64_t width() const { return settings_.width(); }
-  // The graph for texts that are padded to `length` tokens.
-  absl::StatusOr<EncoderGraph> GraphFor(int64_t length) const {
-    return EncoderGraph::Build(settings_, tokenizer_.size(), length);
-  }
-  // The values of each of such a graph's weights.
+  int64_t length() const { return settings_.tokenizer().length(); }
+  const EncoderGraph& graph() const { return graph_; }
+  // The values of each of that graph's weights.
   const std::vector<const float*>& weights() const { return weights_; }
 
  private:
@@ -48,9 +46,9 @@ class SentenceEncoder final : public TextVectors {
   const v1::Encoder settings_;
   const std::string file_;
   const int threads_;
-  // Both point into `file_`.
-  WordPiece tokenizer_;
-  std::vector<const float*> weights_;
+  std::shared_ptr<const Tokenizer> tokenizer_;
+  EncoderGraph graph_;
+  std::vector<const float*> weights_;  // They point into `file_`.
 };
 
 }  // namespace lockstep

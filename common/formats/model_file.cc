@@ -117,7 +117,7 @@ v1::ModelInfo DescribeModel(const v1::JobSpec& job, const v1::Plan& plan,
   kept.clear_workers();
   kept.clear_checkpoint();
   kept.clear_init_from();
-  DropEncoderPath(kept);
+  DropModelPaths(kept);
   DropDataPaths(*kept.mutable_data());
   *info.mutable_encoding() = plan.encoding();
   *info.mutable_outcome() = outcome;

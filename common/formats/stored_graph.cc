@@ -76,6 +76,7 @@ class GraphReader {
 
   absl::StatusOr<Value> RowValue(int number) const {
     ABSL_ASSIGN_OR_RETURN(const Value value, EarlierValue(number));
+    if (value.packing()) return BadInput("the output %d is packed", number);
     if (value.has_rows()) return value;
     return BadInput("the output %d has no rows", number);
   }

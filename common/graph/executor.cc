@@ -13,6 +13,8 @@ Executor::Executor(Device& device, const Program& program, Chunks chunks,
       chunks_(chunks),
       held_(held),
       subtrees_(Subtrees(held)) {
+  for (const int64_t length : program.token_lengths)
+    token_tables_.emplace_back(device, chunks.rows, length);
   for (const auto* steps : {&program.before, &program.rows, &program.after}) {
     for (const Step& step : *steps) {
       pointers_.resize(
@@ -158,17 +160,25 @@ void Executor::Launch(const Step& step, const Memory& memory,
   float** const out = std::ranges::transform(step.in, in, locate).out;
   std::ranges::transform(step.out, out, locate);
   out[0] += chunk.sum_offset;
-  step.launch(
-      {.device = device_,
-       .rows = rows,
-       .in = {in, step.in.size()},
-       .out = {out, step.out.size()},
-       .lanes = {chunk.layout,
-                 chunk.subtrees.empty() ? LaneRange() : chunk.subtrees[0],
-                 chunk.carry},
-       .row_keys = memory.row_keys == nullptr
-                       ? nullptr
-                       : memory.row_keys + chunk.first_row + row});
+  Call call = {
+      .device = device_,
+      .rows = rows,
+      .in = {in, step.in.size()},
+      .out = {out, step.out.size()},
+      .lanes = {chunk.layout,
+                chunk.subtrees.empty() ? LaneRange() : chunk.subtrees[0],
+                chunk.carry},
+      .row_keys = memory.row_keys == nullptr
+                      ? nullptr
+                      : memory.row_keys + chunk.first_row + row};
+  if (step.packing >= 0) {
+    TokenTable& table = token_tables_[step.packing];
+    if (step.counts_tokens) table.Count(rows, in[1], call.row_keys);
+    call.rows = table.tokens().count;
+    call.lanes.tokens = table.tokens();
+    call.row_keys = table.keys();
+  }
+  step.launch(call);
 }
 
 }  // namespace lockstep::graph

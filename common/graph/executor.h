@@ -7,6 +7,7 @@
 
 #include "absl/types/span.h"
 #include "common/graph/chunks.h"
+#include "common/graph/token_table.h"
 
 namespace lockstep::graph {
 
@@ -38,7 +39,8 @@ struct Memory {
 // input changes before RunAfter(), so a run may be given up between any two
 // calls.
 //
-// The device and the program must outlive it. Not thread-safe.
+// The device and the program must outlive it. If the program packs tokens,
+// check the device's Wait() before the first run. Not thread-safe.
 class Executor {
  public:
   Executor(Device& device, const Program& program, Chunks chunks,
@@ -86,7 +88,8 @@ class Executor {
   const Program& program_;
   const Chunks chunks_;
   const LaneRange held_;
-  const std::vector<LaneRange> subtrees_;
+  std::vector<LaneRange> subtrees_;
+  std::vector<TokenTable> token_tables_;  // For each of the program's packings.
   std::vector<float*> pointers_;  // Those of the step that is being launched.
 };
 

@@ -58,6 +58,25 @@ absl::StatusOr<Scope> ScopeOf(const Node& node) {
                                                         : Scope::kReplicated);
 }
 
+absl::StatusOr<Packing> PackingOf(const Node& node, Scope scope) {
+  std::optional<Packing> common;
+  for (const Value input : node.inputs) {
+    if (!input.has_rows()) continue;
+    if (common.value_or(input.packing()) != input.packing())
+      return BadInput("needs inputs whose tokens are packed alike");
+    common = input.packing();
+  }
+  if (!common || !*common) {
+    return node.op == &kPackTokens
+               ? Packing{node.inputs[1].id(), node.inputs[0].size(0)}
+               : Packing();
+  }
+  if (node.op == &kPackTokens || node.op->scope == Scope::kLane)
+    return BadInput("cannot take packed tokens");
+  return node.op == &kUnpackTokens || scope == Scope::kLaneSum ? Packing()
+                                                               : *common;
+}
+
 absl::Status CheckSize(const Type& type) {
   const Shape& shape = type.shape;
   if (shape.size() > kMaxRank)
@@ -65,7 +84,8 @@ absl::Status CheckSize(const Type& type) {
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 1; }))
     return BadInput("has a value of the shape %s", ShapeText(shape));
   const int64_t limit = type.has_rows() ? kMaxElements : kMaxWeights;
-  if (ElementCount(shape) <= limit) return absl::OkStatus();
+  if (ElementCount(shape) <= limit / std::max<int64_t>(type.packing.length, 1))
+    return absl::OkStatus();
   return BadInput(
       "takes the model past the limit of %d %s; make it or its input smaller",
       limit, type.has_rows() ? "values per row" : "weights");
@@ -120,15 +140,17 @@ absl::StatusOr<Value> Graph::TryAdd(const Op& op, std::vector<Value> inputs,
     return NodeError(node, fits);
   const absl::StatusOr<Scope> scope = ScopeOf(node);
   if (!scope.ok()) return NodeError(node, scope.status());
+  const absl::StatusOr<Packing> packing = PackingOf(node, *scope);
+  if (!packing.ok()) return NodeError(node, packing.status());
   for (const Value input : node.inputs)
     ABSL_RETURN_IF_ERROR(CheckOperandSize(op, input.shape()));
   const Shapes shapes = op.shapes(node);
   if (!shapes.ok()) return NodeError(node, shapes.status());
   for (const Shape& shape : *shapes) {
-    ABSL_RETURN_IF_ERROR(CheckSize({shape, *scope}));
+    ABSL_RETURN_IF_ERROR(CheckSize({shape, *scope, *packing}));
     ABSL_RETURN_IF_ERROR(CheckOperandSize(op, shape));
   }
-  return Append(std::move(node), *shapes, *scope);
+  return Append(std::move(node), *shapes, *scope, *packing);
 }
 
 Value Graph::Add(const Op& op, std::vector<Value> inputs,
@@ -139,12 +161,13 @@ Value Graph::Add(const Op& op, std::vector<Value> inputs,
   return result.ok() ? *result : Input({});
 }
 
-Value Graph::Append(Node node, const std::vector<Shape>& shapes, Scope scope) {
+Value Graph::Append(Node node, const std::vector<Shape>& shapes, Scope scope,
+                    Packing packing) {
   node.id = static_cast<int>(nodes_.size());
   Node& added = nodes_.emplace_back(std::move(node));
   for (const Shape& shape : shapes) {
     added.outputs.push_back({this, value_count()});
-    values_.push_back({{shape, scope}, &added});
+    values_.push_back({{shape, scope, packing}, &added});
   }
   return added.outputs.front();
 }

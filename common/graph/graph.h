@@ -36,9 +36,21 @@ enum class Scope {
   kBatch,
 };
 
+// Says that a value has no padding: it holds one element of its shape for each
+// token of each row, end to end. Every op then treats a token as it would a
+// row.
+struct Packing {
+  int lengths = -1;    // The id of the value with each row's number of tokens.
+  int64_t length = 0;  // The most tokens in a row, or 0 if it is not packed.
+
+  explicit operator bool() const { return length > 0; }
+  bool operator==(const Packing&) const = default;
+};
+
 struct Type {
   Shape shape;  // Of one row, if it has rows. Every element is a float.
   Scope scope = Scope::kReplicated;
+  Packing packing;
 
   bool has_rows() const {
     return scope == Scope::kRow || scope == Scope::kLane;
@@ -67,6 +79,10 @@ class Value {
   // Negative axes count from the end. An axis that is absent has the size 1.
   int64_t size(int axis) const;
   int64_t count() const { return ElementCount(shape()); }
+
+  const Packing& packing() const { return type().packing; }
+  // The most elements that it has for one row, packed or not.
+  int64_t room() const { return count() * (packing() ? packing().length : 1); }
 
  private:
   friend class Graph;
@@ -120,6 +136,7 @@ class Graph {
   void Fail(const absl::Status& failure) { status_.Update(failure); }
 
   const std::deque<Node>& nodes() const { return nodes_; }
+  Value value(int id) { return {this, id}; }
   int value_count() const { return static_cast<int>(values_.size()); }
 
  private:
@@ -130,7 +147,8 @@ class Graph {
     const Node* node;
   };
 
-  Value Append(Node node, const std::vector<Shape>& shapes, Scope scope);
+  Value Append(Node node, const std::vector<Shape>& shapes, Scope scope,
+               Packing packing = {});
 
   std::deque<Node> nodes_;
   std::deque<Result> values_;

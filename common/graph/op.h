@@ -20,12 +20,14 @@ namespace lockstep::graph {
 // What a node has to work with when it runs.
 struct Call {
   Device& device;
-  int64_t rows = 1;  // 1 for a node without rows.
+  // 1 for a node without rows. For one that reads or writes packed tokens it is
+  // their number, and `lanes.tokens` says which rows they belong to.
+  int64_t rows = 1;
   absl::Span<float* const> in;
   absl::Span<float* const> out;
   // Which lanes the rows belong to, and which of them a sum is to cover.
   SummedLanes lanes;
-  const uint64_t* row_keys = nullptr;  // One random key for each row.
+  const uint64_t* row_keys = nullptr;  // One random key for each of `rows`.
 
   // The work of other nodes that fusion has handed to this one.
   const float* bias = nullptr;

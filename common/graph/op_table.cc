@@ -34,7 +34,10 @@ absl::Span<const Op* const> StoredOps() {
                                   &kMaskedGru,
                                   &kRange,
                                   &kPad,
-                                  &kTransposedConvolution};
+                                  &kTransposedConvolution,
+                                  &kPackTokens,
+                                  &kUnpackTokens,
+                                  &kSelfAttention};
     // The activations' gradients come last among the functions.
     for (int i = 0; i < static_cast<int>(Function::kReluGradient); ++i)
       ops.push_back(&ElementwiseOp(static_cast<Function>(i)));

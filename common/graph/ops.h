@@ -142,6 +142,25 @@ Value Pool(Value x, Pooling::Kind kind, const WindowGeometry& geometry);
 // Along the last axis.
 extern const Op kSoftmax;
 Value Softmax(Value x);
+// Packs the first `lengths` steps of x, [steps, ...], into a value of the shape
+// [...] for each token. `lengths` has one whole number for each row, which
+// counts as 0 if it is above the number of steps.
+extern const Op kPackTokens;
+Value PackTokens(Value x, Value lengths);
+// The way back, with zeros for the padding.
+extern const Op kUnpackTokens;
+Value UnpackTokens(Value x);
+
+// Self-attention among the packed tokens of each row. A token has its query,
+// its key and its value side by side, each with a part for every head, and gets
+// a third as many values.
+extern const Op kSelfAttention;  // heads; its number scales the scores.
+// Then the salt and the threshold with which it drops shares.
+extern const Op kDroppingSelfAttention;
+// `dropout` and `name` are as in Dropout().
+Value SelfAttention(Value qkv, int64_t heads, float scale, double dropout = 0,
+                    std::string_view name = "");
+
 // The loss of logits [..., classes] against the index of a class, [..., 1].
 extern const Op kCrossEntropy;
 Value CrossEntropy(Value logits, Value labels);

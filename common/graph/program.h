@@ -34,7 +34,8 @@ struct CompileOptions {
   // If set, the first steps take a few rows at a time, so that no value between
   // them has more elements than this. That keeps large images in the cache. It
   // ends where the weights would cost more to read again. The graph must have
-  // no lane sum, and no value of the scope kLane.
+  // no lane sum, and no value of the scope kLane. One with packed tokens
+  // ignores it.
   int64_t cache_floats = 0;
 };
 
@@ -61,6 +62,10 @@ struct Step {
   std::vector<Address> out;
   // Whether it works on totals, and so runs once however many rows there are.
   bool on_totals = false;
+  // If it reads or writes packed tokens, their place in Program::token_lengths.
+  int packing = -1;
+  // Whether it is the first such step. Its second input then has the lengths.
+  bool counts_tokens = false;
 };
 
 // A point among the rows' steps at which the workers add up *statistics*: the
@@ -88,6 +93,9 @@ struct Program {
   // computed first at the end. Neither their layout nor that of the exchanges'
   // sums depends on the options or on the device.
   int64_t sum_floats = 0;
+  // For each way in which tokens are packed, the most in a row. If there are
+  // any, the kernels' sizes depend on the rows, and no run can be replayed.
+  std::vector<int64_t> token_lengths;
   // Whether a lane's rows must go through the steps together.
   bool needs_whole_lanes = false;
   // The first `cached_steps` of `rows` take `cached_rows` rows at a time.

@@ -6,6 +6,7 @@
 #include "common/data/spec/input_specs.h"
 #include "common/job/job_rules.h"
 #include "common/job/outputs.h"
+#include "common/job/pretrained_layers.h"
 #include "common/job/wiring.h"
 
 namespace lockstep {
@@ -43,6 +44,7 @@ std::vector<InputConfig> InputConfigs(const v1::JobSpec& job) {
     // The job in a model file is not checked, and scoring needs no layers.
     if (!wiring.ok()) continue;
     config.vocabulary_owner = wiring->VocabularyOwner(place);
+    config.pretrained = !PretrainedReading(*wiring, place).empty();
     config.input_dim = wiring->IdLimit(place);
     for (const WiredLayer* const layer : wiring->EmbeddingsOf(place)) {
       if (config.embedding_key.empty() &&

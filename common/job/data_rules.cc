@@ -15,6 +15,7 @@
 #include "common/job/job_rules.h"
 #include "common/job/label_key_rules.h"
 #include "common/job/outputs.h"
+#include "common/job/pretrained_layers.h"
 #include "common/job/retrieval_rules.h"
 #include "common/job/sequence_rules.h"
 
@@ -322,6 +323,7 @@ absl::Status CheckData(const v1::JobSpec& job, const Wiring& wiring) {
   ABSL_RETURN_IF_ERROR(CheckPaths(data));
   ABSL_RETURN_IF_ERROR(CheckLabelsFrom(config));
   ABSL_RETURN_IF_ERROR(CheckWindow(config));
+  ABSL_RETURN_IF_ERROR(CheckPretrainedLayers(config, wiring));
   ABSL_RETURN_IF_ERROR(CheckTexts(config, wiring));
   return CheckCsvOptions(data.csv());
 }

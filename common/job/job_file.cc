@@ -86,13 +86,10 @@ absl::Status JobFile::Read(const std::string& path,
   const fs::path folder =
       fs::weakly_canonical(fs::absolute(path).parent_path(), ignored);
   AnchorPaths(folder, spec_);
-  if (TextWithEncoder(spec_.data()) != nullptr) {
-    for (v1::TextOptions* const text : MutableTextsOf(*spec_.mutable_data())) {
-      const std::string& encoder = text->encoder();
-      if (!encoder.empty() && (IsEncoderFolder(encoder) ||
-                               fs::is_directory(folder / encoder, ignored)))
-        text->set_encoder(Anchor(encoder, folder));
-    }
+  for (std::string* const model : MutableModelNames(spec_)) {
+    if (!model->empty() &&
+        (IsModelFolder(*model) || fs::is_directory(folder / *model, ignored)))
+      *model = Anchor(*model, folder);
   }
   // A decay's default length is fixed here, so that a run which is later given
   // more epochs keeps its schedule.

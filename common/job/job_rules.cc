@@ -12,6 +12,7 @@
 #include "common/job/data_rules.h"
 #include "common/job/graph_loss_rules.h"
 #include "common/job/key_rules.h"
+#include "common/job/pretrained_layers.h"
 #include "common/job/training_rules.h"
 #include "google/protobuf/util/message_differencer.h"
 
@@ -103,15 +104,24 @@ int64_t StepsPerEpoch(const v1::JobSpec& job, int64_t train_rows) {
                                    : StepsPerPass(job, train_rows);
 }
 
-std::string ShortEncoderName(std::string_view encoder) {
-  return (std::filesystem::path(encoder) / "").parent_path().filename();
+std::string ShortModelName(std::string_view model) {
+  return (std::filesystem::path(model) / "").parent_path().filename();
 }
 
-void DropEncoderPath(v1::JobSpec& job) {
-  if (TextWithEncoder(job.data()) == nullptr) return;
+std::vector<std::string*> MutableModelNames(v1::JobSpec& job) {
+  std::vector<std::string*> names;
+  for (v1::Pretrained* const layer : MutablePretrainedOf(job))
+    names.push_back(layer->mutable_model());
+  if (TextWithEncoder(job.data()) == nullptr) return names;
   for (v1::TextOptions* const text : MutableTextsOf(*job.mutable_data())) {
-    if (IsEncoderFolder(text->encoder()))
-      text->set_encoder("./" + ShortEncoderName(text->encoder()));
+    if (text->has_encoder()) names.push_back(text->mutable_encoder());
+  }
+  return names;
+}
+
+void DropModelPaths(v1::JobSpec& job) {
+  for (std::string* const model : MutableModelNames(job)) {
+    if (IsModelFolder(*model)) *model = "./" + ShortModelName(*model);
   }
 }
 
@@ -121,7 +131,7 @@ bool IsSameTraining(v1::JobSpec a, v1::JobSpec b, std::string* differences) {
     job->clear_workers();
     job->clear_checkpoint();
     DropDataPaths(*job->mutable_data());
-    DropEncoderPath(*job);
+    DropModelPaths(*job);
     // Writing out a default is no edit.
     job->set_lanes(LaneCount(*job));
     if (!job->has_optimizer()) job->mutable_optimizer()->mutable_adam();

@@ -38,16 +38,18 @@ int LaneCount(const v1::JobSpec& job);
 int64_t StepsPerPass(const v1::JobSpec& job, int64_t train_rows);
 int64_t StepsPerEpoch(const v1::JobSpec& job, int64_t train_rows);
 
-// Whether data.text.encoder is written as a path. If not, it is a Hub model.
-inline bool IsEncoderFolder(std::string_view encoder) {
-  return encoder.starts_with('/') || encoder.starts_with('.') ||
-         encoder.starts_with('~');
+// The values of data.text.encoder and of each pretrained layer's `model`.
+std::vector<std::string*> MutableModelNames(v1::JobSpec& job);
+// Whether such a name is written as a path. If not, it is a Hub model's.
+inline bool IsModelFolder(std::string_view model) {
+  return model.starts_with('/') || model.starts_with('.') ||
+         model.starts_with('~');
 }
-// The last part of an encoder's path or Hub id.
-std::string ShortEncoderName(std::string_view encoder);
-// Keeps only the name of an encoder's folder, so that the job does not depend
-// on where that was.
-void DropEncoderPath(v1::JobSpec& job);
+// The last part of that path or Hub id.
+std::string ShortModelName(std::string_view model);
+// Keeps only the names of such folders, so that the job does not depend on
+// where they were.
+void DropModelPaths(v1::JobSpec& job);
 
 // Whether one job can resume from the other's checkpoint: they differ at most
 // in `epochs`, `workers`, `checkpoint` and paths. If not, `differences` says

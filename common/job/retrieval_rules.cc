@@ -51,7 +51,8 @@ std::set<std::string> ColumnsOf(const v1::JobSpec& job,
     const v1::InputSpec& input = job.data().inputs(place);
     const std::vector<std::string> features = NamedFeatures(input);
     columns.insert(features.begin(), features.end());
-    for (const auto* list : {&input.ids().columns(), &input.text().columns()})
+    for (const auto* list : {&input.ids().columns(), &input.text().columns(),
+                             &input.text().pair()})
       columns.insert(list->begin(), list->end());
   }
   return columns;

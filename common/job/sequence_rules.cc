@@ -54,8 +54,12 @@ absl::Status CheckTextColumns(const DataConfig& config,
     if (!output.weight.empty())
       others.emplace_back(output.weight_key, std::vector{output.weight});
   }
-  return CheckDisjoint(
-      {input.key + ".text.columns", input.spec.text().columns()}, others);
+  const ColumnList columns = {input.key + ".text.columns",
+                              input.spec.text().columns()};
+  ABSL_RETURN_IF_ERROR(CheckDisjoint(columns, others));
+  others.push_back(columns);
+  return CheckDisjoint({input.key + ".text.pair", input.spec.text().pair()},
+                       others);
 }
 
 // `first` is the first input with an encoder, and `embedding` one that reads
@@ -121,8 +125,9 @@ absl::Status CheckVocabularyKeys(const InputConfig& input, bool embedded) {
   if (embedded) return absl::OkStatus();
   return BadInput(
       "%s.text: words become ids, which need embedding: {output_dim: 64} as "
-      "the first layer%s; add that, or set %s.text.encoder to a pretrained "
-      "model such as sentence-transformers/all-MiniLM-L6-v2",
+      "the first layer%s; add that, or a layer such as pretrained: {model: "
+      "sentence-transformers/all-MiniLM-L6-v2}, or set %s.text.encoder to such "
+      "a model",
       input.key, input.key == "data" ? "" : " that reads them", input.key);
 }
 
@@ -156,6 +161,7 @@ absl::Status CheckTexts(const DataConfig& config, const Wiring& wiring) {
     const InputConfig& input = config.inputs[i];
     if (!input.spec.has_text()) continue;
     ABSL_RETURN_IF_ERROR(CheckTextColumns(config, input));
+    if (input.pretrained) continue;
     const std::vector<const WiredLayer*> embeddings = wiring.EmbeddingsOf(i);
     if (!input.spec.text().has_encoder()) {
       const auto gathers = [&](const WiredLayer& layer) {

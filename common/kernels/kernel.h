@@ -33,6 +33,7 @@
 #include "common/kernels/portable/matmul.h"
 #include "common/kernels/portable/reductions.h"
 #include "common/kernels/portable/softmax.h"
+#include "common/kernels/portable/tokens.h"
 
 namespace lockstep {
 
@@ -42,8 +43,9 @@ using Kernel = std::variant<
     GroupedWeightGradientArgs, GatherArgs, ScatterArgs, SumUsesArgs,
     GatherBackwardArgs, PackedMatMulArgs, ReduceArgs, LaneTotalArgs,
     NormalizeArgs, NormalizeBackwardArgs, SoftmaxArgs, SoftmaxBackwardArgs,
-    CrossEntropyArgs, MaskScoresArgs, PadArgs, PoolArgs, PoolBackwardArgs,
-    LstmForwardArgs, LstmBackwardArgs, GruForwardArgs, GruBackwardArgs>;
+    CrossEntropyArgs, MaskScoresArgs, PackTokensArgs, AttentionArgs,
+    AttentionBackwardArgs, PadArgs, PoolArgs, PoolBackwardArgs, LstmForwardArgs,
+    LstmBackwardArgs, GruForwardArgs, GruBackwardArgs>;
 
 template <typename Args>
 concept HasStages = requires(const Args& args) { args.stages(); };

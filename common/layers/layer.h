@@ -15,7 +15,7 @@
 #include "common/base/id_layout.h"
 #include "common/base/messages.h"
 #include "common/nn/model_graph.h"
-#include "proto/job.pb.h"
+#include "proto/plan.pb.h"
 
 namespace lockstep {
 
@@ -33,6 +33,9 @@ class LayerContext {
     std::vector<Value> masks;
     // Those among its first input, if that comes straight from the data.
     IdLayout ids;
+    // Likewise, the pretrained model that it is encoded for, or null.
+    const v1::Encoder* text_model = nullptr;
+    const v1::ResNet* image_model = nullptr;
     // The layer whose weights it shares, or empty.
     std::string same_weights_as;
     bool trainable = true;

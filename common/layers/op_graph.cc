@@ -154,6 +154,8 @@ class OpGraphBuilder {
          {&graph::kIfTraining, &graph::kCrossEntropy, &graph::kStopGradient}) {
       if (node.op() == other->name) op = other;
     }
+    if (op == &graph::kPackTokens)
+      return BadInput("pack_tokens is only for pretrained layers");
     if (op == nullptr) {
       result.needs_training = true;
       ABSL_ASSIGN_OR_RETURN(result.value, TrainingNode(node, inputs));

@@ -45,7 +45,7 @@ absl::Status NetworkBuilder::AddInputs(
                           .output = signals_.back().value,
                           .kind = "input"});
     tensors_.push_back(0);
-    ids_.push_back(input.ids);
+    inputs_.push_back(input);
   }
   const absl::Status& status = model_.graph().status();
   return status.ok() ? status : BadInput("data: %s", status.message());
@@ -87,8 +87,12 @@ LayerContext::Place NetworkBuilder::PlaceOf(const WiredLayer& layer) const {
       &owner != &layer) {
     place.same_weights_as = owner.name;
   }
-  if (!layer.inputs.empty() && layer.inputs[0] < wiring_.input_count)
-    place.ids = ids_[layer.inputs[0]];
+  if (!layer.inputs.empty() && layer.inputs[0] < wiring_.input_count) {
+    const NetworkInput& input = inputs_[layer.inputs[0]];
+    place.ids = input.ids;
+    place.text_model = input.text_model;
+    place.image_model = input.image_model;
+  }
   return place;
 }
 
@@ -102,7 +106,8 @@ absl::Status NetworkBuilder::CheckIds(const WiredLayer& embedding) const {
         "most a reshape or a slice between");
   }
   const std::string& name = wiring_.layers[source].name;
-  if (source != from && ids_[source].tokens + ids_[source].columns > 0) {
+  if (const IdLayout& ids = inputs_[source].ids;
+      source != from && ids.tokens + ids.columns > 0) {
     return BadInput("must read the ids of %s directly; reshape its output",
                     Quoted(name));
   }

@@ -67,7 +67,7 @@ class NetworkBuilder {
   const v1::JobSpec& job_;
   const Wiring& wiring_;
   ModelGraph model_;
-  std::vector<IdLayout> ids_;  // For each input.
+  std::vector<NetworkInput> inputs_;
   // These three have an element for each place so far.
   std::vector<Signal> signals_;
   std::vector<LayerSummary> summaries_;

@@ -33,7 +33,7 @@ ModelGraph::ModelGraph(const Shape& input)
 
 void ModelGraph::SetMask(size_t output, Value mask) {
   const Value masked = outputs_[output];
-  if (!mask.has_rows() || masked.rank() == 0 ||
+  if (!mask.has_rows() || mask.packing() || masked.rank() == 0 ||
       mask.shape() != graph::WithLast(masked.shape(), 1)) {
     graph_->Fail(BadInput("the mask %s does not fit the output %s",
                           ShapeText(mask.shape()), ShapeText(masked.shape())));

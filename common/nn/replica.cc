@@ -123,8 +123,8 @@ void Replica::Evaluate(LaneLayout layout) {
   if (!programs_.evaluation.needs_whole_lanes)
     layout = {.batch_rows = batch.rows};
   CHECK_EQ(layout.rows(), batch.rows);
-  device_.Replay(RecordingOf(/*trains=*/false, layout),
-                 [&] { evaluation_->RunRows(MemoryOf(batch), layout); });
+  Run(/*trains=*/false, layout,
+      [&] { evaluation_->RunRows(MemoryOf(batch), layout); });
   EndBatch();
 }
 
@@ -159,17 +159,21 @@ void Replica::Resume(const graph::SumListener* listener) {
   RunTraining(listener);
 }
 
-std::unique_ptr<Recording>& Replica::RecordingOf(bool trains,
-                                                 const LaneLayout& layout) {
-  return recordings_[{trains, next_, stages_done_, layout.phase,
-                      layout.batch_rows}];
+void Replica::Run(bool trains, const LaneLayout& layout,
+                  absl::FunctionRef<void()> calls) {
+  const graph::Program& program =
+      trains ? programs_.training : programs_.evaluation;
+  if (!program.token_lengths.empty()) return calls();
+  device_.Replay(recordings_[{trains, next_, stages_done_, layout.phase,
+                              layout.batch_rows}],
+                 calls);
 }
 
 void Replica::RunTraining(const graph::SumListener* listener) {
   if (!device_.SharesHostMemory()) listener = nullptr;
   const graph::Memory memory = MemoryOf(batches_[next_]);
   const bool alone = layout_.held.count == layout_.lanes;
-  device_.Replay(RecordingOf(/*trains=*/true, layout_), [&] {
+  Run(/*trains=*/true, layout_, [&] {
     if (alone) return training_->RunRows(memory, layout_, listener);
     training_->RunStage(stages_done_, memory, layout_, listener);
   });

@@ -140,8 +140,9 @@ class Replica {
           const Options& options);
   void AllocateWorkspace();
   graph::Memory MemoryOf(const Batch& batch) const;
-  std::unique_ptr<Recording>& RecordingOf(bool trains,
-                                          const LaneLayout& layout);
+  // Makes the calls, or replays them if their sizes are always the same.
+  void Run(bool trains, const LaneLayout& layout,
+           absl::FunctionRef<void()> calls);
   void RunTraining(const graph::SumListener* listener);
   // Starts copying the scores to the host, and gives the other batch its turn.
   void EndBatch();

@@ -73,7 +73,7 @@ absl::StatusOr<std::vector<SparseTable>> ChooseSparseTables(
         .width = parameter.shape[1],
         .by_rows = parameter.lazy || optimizer.RestsAtZero(parameter)};
     for (const graph::Node* gather : GathersFrom(model.weights()[i]))
-      table.uses.push_back(gather->inputs[1].count());
+      table.uses.push_back(gather->inputs[1].room());
     const int64_t batch_ids =
         sparsity.batch_rows * std::reduce(table.uses.begin(), table.uses.end());
     const bool gains = batch_ids > 0 && batch_ids < table.entries &&

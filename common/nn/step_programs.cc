@@ -240,8 +240,12 @@ class ProgramBuilder {
         continue;
       }
       for (size_t use = 0; use < tables[own.table].uses.size(); ++use) {
-        bindings_.outputs.push_back({wanted[next].node().inputs[1], array++});
-        bindings_.outputs.push_back({found[next++], array++});
+        // Padding is the id 0 with the gradient +0, which changes no sum.
+        for (const Value each : {wanted[next].node().inputs[1], found[next]}) {
+          bindings_.outputs.push_back(
+              {each.packing() ? UnpackTokens(each) : each, array++});
+        }
+        ++next;
       }
     }
     // Each use adds 1 to its count.

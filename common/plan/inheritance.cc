@@ -15,6 +15,7 @@
 #include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
 #include "common/job/outputs.h"
+#include "common/job/pretrained_layers.h"
 #include "common/model/architecture.h"
 #include "common/plan/grown_weights.h"
 #include "common/plan/matched_tensors.h"
@@ -70,7 +71,7 @@ absl::Status CheckSameInput(const InputConfig& input, const v1::InputSpec& had,
           : NamedFeatures(asked) != NamedFeatures(had);
   const auto settle_text = [](v1::TextOptions& text) {
     // Its folder may have moved, or be gone.
-    text.set_encoder(ShortEncoderName(text.encoder()));
+    text.set_encoder(ShortModelName(text.encoder()));
     // These two say only which new words it takes in.
     text.clear_vocabulary();
     text.clear_min_rows();
@@ -249,6 +250,54 @@ absl::Status InheritLabels(const v1::JobSpec& job, const v1::JobSpec& earlier,
   return absl::OkStatus();
 }
 
+// The model's encoding describes its pretrained layers, and the job's names
+// would be ignored.
+absl::Status CheckSamePretrained(const v1::JobSpec& job,
+                                 const v1::JobSpec& earlier) {
+  ABSL_ASSIGN_OR_RETURN(const Wiring now, Wiring::Of(job));
+  ABSL_ASSIGN_OR_RETURN(const Wiring before, Wiring::Of(earlier));
+  const auto model_of = [](const Wiring& wiring, int input) {
+    const auto layers = PretrainedReading(wiring, input);
+    if (layers.empty()) return std::pair<std::string, std::string>();
+    const v1::Pretrained& options = layers[0]->spec->pretrained();
+    return std::pair(ShortModelName(options.model()), options.revision());
+  };
+  for (int i = 0; i < now.input_count; ++i) {
+    if (model_of(now, i) == model_of(before, i)) continue;
+    return BadInput(
+        "%s: has another pretrained model or revision than in the init_from "
+        "model; use the same layers, which `lockstep inspect` shows",
+        now.layers[i].key);
+  }
+  return absl::OkStatus();
+}
+
+// The other layers start as they would without the file.
+absl::StatusOr<FloatPages> WithPretrainedWeights(const SharedBytes& file,
+                                                 const Safetensors& tensors,
+                                                 const ModelGraph& graph,
+                                                 uint64_t seed,
+                                                 Releaser release) {
+  FloatPages weights(graph.weight_count());
+  for (const Parameter& parameter : graph.parameters()) {
+    const absl::Span<float> own =
+        weights.span().subspan(parameter.offset, ElementCount(parameter.shape));
+    const Safetensors::Tensor* const tensor = tensors.Find(parameter.name);
+    if (tensor && tensor->bytes.size() == BytesOf(own).size()) {
+      MoveFloats(JoinedFloats(file, {tensor->bytes}).span(), own.data(),
+                 release);
+    } else if (parameter.layer_kind != "pretrained" ||
+               parameter.HasName("pooler/kernel") ||
+               parameter.HasName("pooler/bias")) {
+      Initialize(parameter, InitialDraws(parameter, seed), own);
+    } else {
+      return BadInput("the file of the pretrained layers lacks %s of %s",
+                      parameter.name, ShapeText(parameter.shape));
+    }
+  }
+  return weights;
+}
+
 }  // namespace
 
 bool HoldsOnlyWeights(std::string_view file) {
@@ -269,6 +318,8 @@ absl::StatusOr<FloatPages> FirstWeights(const SharedBytes& file,
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, encoding));
   const ModelGraph& graph = architecture.model;
+  if (!job.has_init_from())
+    return WithPretrainedWeights(file, tensors, graph, job.seed(), release);
   const auto parts = WeightsIn(tensors, graph);
   if (!parts.ok()) {
     return BadInput(
@@ -301,6 +352,7 @@ absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
   ABSL_RETURN_IF_ERROR(InheritLabels(job, model.info.job(), encoding));
   ABSL_RETURN_IF_ERROR(
       CheckSameInputs(DataConfigOf(job), model.info.job(), encoding));
+  ABSL_RETURN_IF_ERROR(CheckSamePretrained(job, model.info.job()));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, encoding));
   ABSL_RETURN_IF_ERROR(MatchedTensors(model, job, architecture.model).status());

@@ -21,6 +21,7 @@ absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
 bool HoldsOnlyWeights(std::string_view file);
 
 // The weights that a run starts from, out of the bytes of either kind of file.
+// Without init_from, the file is that of the job's pretrained layers.
 // It is InvalidArgument if they do not fit the job's network on `encoding`.
 // It releases each part of the file once that has been copied.
 absl::StatusOr<FloatPages> FirstWeights(const SharedBytes& file,

@@ -40,19 +40,20 @@ namespace {
 class StagedPlanner final : public Planner {
  public:
   StagedPlanner(const Storage& storage, v1::JobSpec job,
-                const v1::Encoding* inherited)
+                const v1::ModelStart& start)
       : storage_(storage),
         job_(std::move(job)),
         config_(DataConfigOf(job_)),
+        pretrained_(start.pretrained()),
         cutter_(config_, plan_) {
     for (JobOutput& output : OutputsOf(job_))
       outputs_.emplace_back(std::move(output));
     plan_.set_lanes(LaneCount(job_));
     plan_.set_numerics_version(kNumericsVersion);
     plan_.mutable_encoding()->set_version(kEncodingVersion);
-    if (inherited) *plan_.mutable_encoding() = *inherited;
+    if (start.has_encoding()) *plan_.mutable_encoding() = start.encoding();
     encoding_ =
-        inherited
+        start.has_encoding()
             ? NewGrownEncoding(job_, plan_, storage.options().cache_folder)
             : NewFittedEncoding(job_, plan_, storage.options().cache_folder);
   }
@@ -211,7 +212,7 @@ class StagedPlanner final : public Planner {
     if (cutter_.is_needed()) cutter_.Count();
     ABSL_RETURN_IF_ERROR(
         encoding_->Finish({fitted_rows_.value_or(plan_.train_rows()),
-                           storage_.options().upload.encoder()},
+                           storage_.options().upload.encoder(), pretrained_},
                           outputs_));
     ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                           BuildArchitecture(job_, plan_.encoding()));
@@ -255,6 +256,7 @@ class StagedPlanner final : public Planner {
   const Storage& storage_;
   const v1::JobSpec job_;
   const DataConfig config_;
+  const google::protobuf::RepeatedPtrField<v1::PretrainedModel> pretrained_;
   v1::Plan plan_;
   bool done_ = false;
 
@@ -277,18 +279,17 @@ class StagedPlanner final : public Planner {
 
 absl::StatusOr<std::unique_ptr<Planner>> Planner::Start(
     const Storage& storage, const v1::JobSpec& job,
-    const v1::Encoding* inherited) {
-  auto planner = std::make_unique<StagedPlanner>(storage, job, inherited);
+    const v1::ModelStart& start) {
+  auto planner = std::make_unique<StagedPlanner>(storage, job, start);
   ABSL_RETURN_IF_ERROR(planner->Start());
   return planner;
 }
 
 absl::StatusOr<v1::Plan> MakePlan(
-    const Storage& storage, const v1::JobSpec& job,
-    const v1::Encoding* inherited, int threads,
-    absl::FunctionRef<void(const v1::FirstPassProgress&)> show) {
+    const Storage& storage, const v1::JobSpec& job, const v1::ModelStart& start,
+    int threads, absl::FunctionRef<void(const v1::FirstPassProgress&)> show) {
   ABSL_ASSIGN_OR_RETURN(const auto planner,
-                        Planner::Start(storage, job, inherited));
+                        Planner::Start(storage, job, start));
   for (int64_t next = 0; !planner->plan();) {
     show(planner->progress());
     std::vector<v1::ScanTask> tasks;

@@ -23,12 +23,12 @@ namespace lockstep {
 // so that a run with a plan can train. Not thread-safe.
 class Planner {
  public:
-  // Lists the files of a job that has passed CheckJob(). With an `inherited`
+  // Lists the files of a job that has passed CheckJob(). If `start` has an
   // encoding, the pass fits nothing: it counts and checks the rows, and adds
   // the values that the encoding lacks. The storage must outlive the planner.
   static absl::StatusOr<std::unique_ptr<Planner>> Start(
       const Storage& storage, const v1::JobSpec& job,
-      const v1::Encoding* inherited);
+      const v1::ModelStart& start);
   virtual ~Planner() = default;
 
   // How many tasks there are so far. Merging the last one's result brings more
@@ -47,8 +47,7 @@ class Planner {
 
 // Does the whole first pass in this process, and tells `show` of its progress.
 absl::StatusOr<v1::Plan> MakePlan(
-    const Storage& storage, const v1::JobSpec& job,
-    const v1::Encoding* inherited, int threads,
-    absl::FunctionRef<void(const v1::FirstPassProgress&)> show);
+    const Storage& storage, const v1::JobSpec& job, const v1::ModelStart& start,
+    int threads, absl::FunctionRef<void(const v1::FirstPassProgress&)> show);
 
 }  // namespace lockstep

@@ -9,6 +9,7 @@
 #include "absl/status/status_macros.h"
 #include "common/data/spec/texts.h"
 #include "common/job/job_rules.h"
+#include "common/job/pretrained_layers.h"
 #include "common/model/objective.h"
 #include "common/predict/checking_device.h"
 #include "common/predict/layer_graph.h"
@@ -95,7 +96,9 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
   const bool weighted =
       !std::ranges::all_of(options.weights, &std::string::empty);
   // This matters only for a graph with wide values inside its layers.
-  constexpr int64_t kWorkspaceBytes = int64_t{64} << 20;
+  // Short texts leave most of a pretrained model's room untouched.
+  const int64_t workspace_bytes =
+      int64_t{HasPretrainedLayers(model.info.job()) ? 512 : 64} << 20;
   StepOptions step = ScoringOptions(model.info.job(), encoding, weighted);
   if (!options.scores) step.losses.clear();
   std::optional<LayerGraph> layer;
@@ -130,7 +133,7 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
                       {.step = step,
                        .max_rows = max_rows,
                        .held = {0, lanes},
-                       .workspace_bytes = kWorkspaceBytes}));
+                       .workspace_bytes = workspace_bytes}));
   ABSL_ASSIGN_OR_RETURN(const double penalty,
                         options.scores ? replica->Penalty() : 0.0);
   auto predictor = absl::WrapUnique(

@@ -87,6 +87,7 @@ void Orders::Plan(Workers members, const StoredRun& run) {
     *order.mutable_encoding() = request.model().encoding();
     *order.mutable_ids() = NameAndSize(run.submitted.start());
   }
+  *order.mutable_pretrained() = request.model().pretrained();
   *order.mutable_upload() = request.upload();
   order.set_lineage(run.lineage);
   order.set_workers(members.size());

@@ -6,6 +6,7 @@
 #include "common/base/messages.h"
 #include "common/data/spec/texts.h"
 #include "common/job/job_rules.h"
+#include "common/job/pretrained_layers.h"
 #include "common/job/run_state.h"
 #include "common/job/training_rules.h"
 
@@ -33,10 +34,10 @@ absl::Status CheckEpochs(const v1::JobSpec& job, const v1::Plan& plan,
 
 absl::Status CheckStart(const v1::SubmitRequest& request, bool has_file) {
   if (has_file != (request.has_checkpoint() || request.has_model()) ||
-      (request.job().has_init_from() && !has_file)) {
+      (StartsFromWeights(request.job()) && !has_file)) {
     return BadInput(
-        "a run that starts from a model or a checkpoint must send the file and "
-        "say which it is");
+        "a run that starts from a model, a checkpoint or a pretrained layer "
+        "must send the file and say which it is");
   }
   const v1::Upload& upload = request.upload();
   if ((TextWithEncoder(request.job().data()) != nullptr) !=
@@ -62,7 +63,7 @@ absl::Status CheckStart(const v1::SubmitRequest& request, bool has_file) {
 }  // namespace
 
 bool LacksItsStart(const StoredRun& run) {
-  return run.submitted.request().job().has_init_from() &&
+  return StartsFromWeights(run.submitted.request().job()) &&
          !run.submitted.has_start();
 }
 

@@ -64,7 +64,7 @@ v1::JobSpec NumberedRows::Job(std::vector<std::string> keys) const {
 }
 
 v1::Plan PlanOf(const v1::JobSpec& job, const Storage& storage) {
-  const auto plan = MakePlan(storage, job, nullptr, 1, [](const auto&) {});
+  const auto plan = MakePlan(storage, job, {}, 1, [](const auto&) {});
   CHECK_EQ(plan.status(), absl::OkStatus());
   return *plan;
 }

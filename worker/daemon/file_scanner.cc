@@ -27,11 +27,14 @@ class FileScanner final : public Scanner {
 
   absl::StatusOr<std::unique_ptr<Planner>> NewPlanner() override {
     FaultPoint("planning");
-    v1::Encoding inherited = order_.encoding();
-    if (LacksVocabularies(inherited))
-      ABSL_RETURN_IF_ERROR(machine_.FetchVocabularies(order_.ids(), inherited));
-    return Planner::Start(storage_, order_.job(),
-                          order_.has_encoding() ? &inherited : nullptr);
+    v1::ModelStart start;
+    *start.mutable_pretrained() = order_.pretrained();
+    if (order_.has_encoding()) *start.mutable_encoding() = order_.encoding();
+    if (LacksVocabularies(start.encoding())) {
+      ABSL_RETURN_IF_ERROR(
+          machine_.FetchVocabularies(order_.ids(), *start.mutable_encoding()));
+    }
+    return Planner::Start(storage_, order_.job(), start);
   }
 
   absl::StatusOr<std::vector<v1::ScanResult>> Scan(

@@ -1,5 +1,5 @@
 // What `lockstep export` is asked for, and the function for each format. Each
-// writes the model, and lists its inputs and outputs.
+// writes the model, and describes what it wrote.
 #pragma once
 
 #include <string>
@@ -22,6 +22,7 @@ struct ExportOptions {
 
 absl::Status ExportOnnx(const ExportOptions& options);
 absl::Status ExportMlflow(const ExportOptions& options);
+absl::Status ExportTransformers(const ExportOptions& options);
 
 // Prints a table with the first entries of the report's list for each of the
 // `kinds`, such as "inputs" for "input". `cells` gives an entry's columns.

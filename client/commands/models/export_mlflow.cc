@@ -5,7 +5,6 @@
 #include "absl/status/status_macros.h"
 #include "client/commands/models/export.h"
 #include "client/display/output.h"
-#include "common/base/messages.h"
 #include "common/formats/model_file.h"
 #include "common/interop/mlflow/model_folder.h"
 
@@ -40,10 +39,6 @@ std::vector<std::string> SignatureCells(const Json& entry) {
 }  // namespace
 
 absl::Status ExportMlflow(const ExportOptions& options) {
-  if (options.output.empty() || options.output.ends_with(".onnx")) {
-    return BadInput("-o %s: MLflow's format is a folder; name one",
-                    Quoted(options.output));
-  }
   ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(options.model));
   ABSL_ASSIGN_OR_RETURN(
       const MlflowSignature signature,

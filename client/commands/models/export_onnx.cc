@@ -12,8 +12,8 @@
 #include "common/data/features/row_layout.h"
 #include "common/data/storage/any_path.h"
 #include "common/data/storage/storage.h"
+#include "common/interop/huggingface/tokenizer_file.h"
 #include "common/interop/onnx/parts.h"
-#include "common/interop/onnx/tokenizer_file.h"
 #include "common/model/model_outputs.h"
 #include "glog/logging.h"
 
@@ -63,13 +63,8 @@ absl::Status ExportOnnx(const ExportOptions& options) {
   if (!absl::EndsWithIgnoreCase(path, kOnnxEnding)) {
     return BadInput(
         "cannot write %s as ONNX; end the name in .onnx, or add --format "
-        "mlflow for MLflow's folder",
+        "mlflow or --format transformers for a folder",
         path);
-  }
-  if (options.probabilities) {
-    return BadInput(
-        "--probabilities: is for --format mlflow; leave it out, since a "
-        "classifier in ONNX always has them");
   }
   ABSL_RETURN_IF_ERROR(CheckOutputPath(path, {options.model}));
   ABSL_ASSIGN_OR_RETURN(const Model model, LoadModel(options.model));

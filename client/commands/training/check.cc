@@ -200,9 +200,7 @@ absl::Status RunCheck(const CheckOptions& options) {
   const Storage storage(sources);
   ProgressBar bar(std::cerr, TerminalColumns());
   const absl::StatusOr<v1::Plan> plan = MakePlan(
-      storage, job,
-      request.model().has_encoding() ? &request.model().encoding() : nullptr,
-      std::min(UsableCores(), kMaxReaders),
+      storage, job, request.model(), std::min(UsableCores(), kMaxReaders),
       [&](const v1::FirstPassProgress& progress) {
         bar.ShowStage(Printable(progress.stage()), progress.share(),
                       absl::Now());
@@ -211,7 +209,7 @@ absl::Status RunCheck(const CheckOptions& options) {
   ABSL_RETURN_IF_ERROR(submission.job.Locate(plan.status()));
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, plan->encoding()));
-  if (request.has_model()) {
+  if (job.has_init_from()) {
     ABSL_RETURN_IF_ERROR(submission.job.Locate(
         FirstWeights(submission.initial_model, job, plan->encoding())
             .status()));

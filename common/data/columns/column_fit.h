@@ -35,6 +35,15 @@ struct FitTotals {
   int64_t training_rows = 0;
   // The pretrained text encoder that came with the run, if there is one.
   const v1::Encoder& encoder;
+  const google::protobuf::RepeatedPtrField<v1::PretrainedModel>& pretrained;
+
+  // The model that reads the input, or an empty message.
+  const v1::PretrainedModel& PretrainedOf(int input) const {
+    for (const v1::PretrainedModel& model : pretrained) {
+      if (model.input() == input) return model;
+    }
+    return v1::PretrainedModel::default_instance();
+  }
 };
 
 // The statistics of one column. They must come to the same bits however the

@@ -16,12 +16,13 @@ const ColumnKind& DateKind();
 const ColumnKind& IdsKind();
 const ColumnKind& NumberKind();
 const ColumnKind& TextKind();
+const ColumnKind& TokensKind();
 
 namespace {
 
 struct KindEntry {
   const ColumnKind& (*kind)();
-  // The case of a v1::Feature that stores it. The text is no feature.
+  // The case of a v1::Feature that stores it. A text is no feature.
   std::optional<v1::Feature::KindCase> stored_as;
 };
 
@@ -32,6 +33,7 @@ constexpr KindEntry kKindTable[] = {
     {CategoryKind, v1::Feature::kCategories},
     {IdsKind, v1::Feature::kIds},
     {TextKind, std::nullopt},
+    {TokensKind, std::nullopt},
 };
 
 // Joins the fits of the inputs that go into one embedding table. Each column
@@ -105,8 +107,9 @@ std::vector<ColumnEncoding> ColumnEncodings(const v1::Encoding& encoding) {
                        feature.input()});
   }
   for (const v1::TextEncoding* const text : texts) {
-    columns.push_back({TextKind(), encoding, v1::Feature::default_instance(),
-                       *text, index++, text->input()});
+    columns.push_back({text->has_pretrained() ? TokensKind() : TextKind(),
+                       encoding, v1::Feature::default_instance(), *text,
+                       index++, text->input()});
   }
   return columns;
 }
@@ -147,7 +150,9 @@ std::vector<std::unique_ptr<ColumnFit>> NewColumnFits(const DataConfig& config,
   fits.reserve(options.size());
   for (const FitOptions& each : options) {
     const ColumnKind& kind =
-        each.index < task.features_size() ? KindOf(each.feature) : TextKind();
+        each.index < task.features_size()      ? KindOf(each.feature)
+        : config.inputs[each.input].pretrained ? TokensKind()
+                                               : TextKind();
     fits.push_back(kind.NewFit(each));
   }
   return fits;

@@ -11,26 +11,13 @@
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/data/columns/column_kind.h"
+#include "common/data/columns/joined_texts.h"
 #include "common/data/spec/texts.h"
 #include "common/data/tokenizers/vocabulary.h"
 #include "glog/logging.h"
 
 namespace lockstep {
 namespace {
-
-// Each row's texts, with a space between those that are there.
-absl::StatusOr<std::vector<std::string>> JoinTexts(
-    Batch& batch, absl::Span<const int> columns, Rows rows) {
-  std::vector<std::string> joined(rows.size());
-  for (const int column : columns) {
-    ABSL_ASSIGN_OR_RETURN(const auto texts, batch.Texts(column));
-    for (size_t i = 0; i < rows.size(); ++i) {
-      if (!joined[i].empty() && !texts[rows[i]].empty()) joined[i] += ' ';
-      joined[i] += texts[rows[i]];
-    }
-  }
-  return joined;
-}
 
 int64_t TextWidth(const v1::TextEncoding& text) {
   return text.has_encoder() ? text.encoder().width() : text.length();

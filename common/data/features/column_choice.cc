@@ -30,6 +30,8 @@ absl::StatusOr<std::set<std::string>> ColumnsSetApart(
   for (const InputConfig& input : config.inputs) {
     ABSL_RETURN_IF_ERROR(
         set_apart(input.key + ".text.columns", input.spec.text().columns()));
+    ABSL_RETURN_IF_ERROR(
+        set_apart(input.key + ".text.pair", input.spec.text().pair()));
   }
   ABSL_RETURN_IF_ERROR(
       set_apart("data.window.group_by", spec.window().group_by()));

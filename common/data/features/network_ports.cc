@@ -27,6 +27,10 @@ std::vector<NetworkInput> NetworkInputs(const v1::Encoding& encoding) {
     for (; next < columns.size() && columns[next].input == i; ++next) {
       const v1::TextEncoding& text = columns[next].text;
       first += InputWidth(columns[next]);
+      if (text.has_pretrained()) input.text_model = &text.pretrained();
+      if (const v1::Image& image = columns[next].feature.image();
+          image.has_pretrained())
+        input.image_model = &image.pretrained();
       if (text.has_encoder() || text.length() == 0) continue;
       input.ids.tokens = text.length();
       input.ids.vocabulary = kReservedIds + text.vocabulary_size();

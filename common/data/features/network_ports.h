@@ -21,6 +21,10 @@ struct NetworkInput {
   // Ids are [columns], or [columns, bag].
   Shape shape;
   IdLayout ids;
+  // For an input that `pretrained` layers read, one of these points into the
+  // encoding.
+  const v1::Encoder* text_model = nullptr;
+  const v1::ResNet* image_model = nullptr;
 };
 
 std::vector<NetworkInput> NetworkInputs(const v1::Encoding& encoding);

@@ -30,6 +30,7 @@ std::vector<std::string> NamedColumns(const DataConfig& config) {
     add(input.spec.numeric());
     add(input.spec.spreadsheet_dates());
     add(input.spec.text().columns());
+    add(input.spec.text().pair());
     add(input.spec.ids().columns());
   }
   add(data.window().group_by());

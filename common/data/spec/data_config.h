@@ -23,6 +23,8 @@ struct InputConfig {
   std::string embedding_key;
   // What the loss of an output that reconstructs it asks of its values.
   v1::Label::Range range = v1::Label::RANGE_ANY;
+  // Whether a `pretrained` layer reads it.
+  bool pretrained = false;
 
   // If above 0, the features are ids of the user's own. They must be whole
   // numbers below this limit, and are not scaled.

@@ -3,6 +3,7 @@
 // same one.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "proto/job.pb.h"
@@ -14,6 +15,16 @@ namespace lockstep {
 std::vector<const v1::TextEncoding*> TextsOf(const v1::Encoding& encoding);
 std::vector<v1::TextEncoding*> MutableTextsOf(v1::Encoding& encoding);
 std::vector<v1::TextOptions*> MutableTextsOf(v1::DataSpec& data);
+
+// The columns of a v1::TextOptions or a v1::TextEncoding, those of its `pair`
+// last.
+template <typename Text>
+std::vector<std::string> ColumnsOfText(const Text& text) {
+  std::vector<std::string> columns(text.columns().begin(),
+                                   text.columns().end());
+  columns.insert(columns.end(), text.pair().begin(), text.pair().end());
+  return columns;
+}
 
 // These two return null if no text has an encoder.
 const v1::Encoder* EncoderOf(const v1::Encoding& encoding);

@@ -1,6 +1,7 @@
 // Cuts a text into the words of a learned vocabulary. Stored models
 // depend on every detail, so a change needs a new TextEncoding.words_version.
-// common/interop/onnx/tokenizer_file.cc states the same rules for `tokenizers`.
+// common/interop/huggingface/tokenizer_file.cc states the same rules for
+// `tokenizers`.
 #pragma once
 
 #include <cstdint>

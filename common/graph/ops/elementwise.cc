@@ -189,6 +189,12 @@ Value Constant(Graph& graph, float number) {
 }
 
 Value Broadcast(Value x, const Type& type) {
+  if (type.packing && !x.has_rows()) {
+    Shape padded = type.shape;
+    padded.insert(padded.begin(), type.packing.length);
+    return PackTokens(Broadcast(x, {padded, Scope::kRow}),
+                      x.graph().value(type.packing.lengths));
+  }
   if (type.has_rows() && !x.has_rows())
     return x.graph().Add(kBroadcastToRows, {x}, {type.shape});
   return x.shape() == type.shape ? x

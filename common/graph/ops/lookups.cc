@@ -54,8 +54,8 @@ Launcher LowerGather(const Node& node) {
   };
 }
 
-struct Packing {
-  explicit Packing(const Node& node) {
+struct PackedRow {
+  explicit PackedRow(const Node& node) {
     const std::vector<int64_t>& integers = node.attributes.integers;
     for (size_t i = 0; i + 1 < integers.size(); i += 2) {
       segments.push_back({integers[i], integers[i + 1]});
@@ -71,37 +71,37 @@ struct Packing {
 
 // Each segment has its own rows of the kernel, and the bias follows the last.
 Launcher LowerPackedGradient(const Node& node) {
-  return [packing = Packing(node),
-          n = node.inputs[1].size(-1)](const Call& call) {
-    const float* x = call.in[0];
-    float* out = call.out[0];
-    const auto plain = [&](int64_t count, bool with_bias) {
-      call.device.Launch(WeightGradientArgs{
-          .m = count,
-          .n = n,
-          .a = Operand::RowMajor(x, packing.packed_width).Transposed(),
-          .b = call.in[1],
-          .lanes = call.lanes,
-          .with_bias = with_bias,
-          .out = out});
-      x += count;
-      out += count * n;
-    };
-    for (const PackedSegment& segment : packing.segments) {
-      if (segment.plain > 0) plain(segment.plain, /*with_bias=*/false);
-      if (segment.one_hot == 0) continue;
-      call.device.Launch(GatherBackwardArgs{.entries = segment.one_hot,
-                                            .width = n,
-                                            .ids = x++,
-                                            .id_stride = packing.packed_width,
-                                            .otherwise = -1,
-                                            .dy = call.in[1],
-                                            .lanes = call.lanes,
-                                            .out = out});
-      out += segment.one_hot * n;
-    }
-    if (call.with_bias) plain(0, /*with_bias=*/true);
-  };
+  return
+      [row = PackedRow(node), n = node.inputs[1].size(-1)](const Call& call) {
+        const float* x = call.in[0];
+        float* out = call.out[0];
+        const auto plain = [&](int64_t count, bool with_bias) {
+          call.device.Launch(WeightGradientArgs{
+              .m = count,
+              .n = n,
+              .a = Operand::RowMajor(x, row.packed_width).Transposed(),
+              .b = call.in[1],
+              .lanes = call.lanes,
+              .with_bias = with_bias,
+              .out = out});
+          x += count;
+          out += count * n;
+        };
+        for (const PackedSegment& segment : row.segments) {
+          if (segment.plain > 0) plain(segment.plain, /*with_bias=*/false);
+          if (segment.one_hot == 0) continue;
+          call.device.Launch(GatherBackwardArgs{.entries = segment.one_hot,
+                                                .width = n,
+                                                .ids = x++,
+                                                .id_stride = row.packed_width,
+                                                .otherwise = -1,
+                                                .dy = call.in[1],
+                                                .lanes = call.lanes,
+                                                .out = out});
+          out += segment.one_hot * n;
+        }
+        if (call.with_bias) plain(0, /*with_bias=*/true);
+      };
 }
 
 const Op kPackedWeightGradient = {
@@ -110,18 +110,19 @@ const Op kPackedWeightGradient = {
     .integers = Op::kAnyNumber,
     .scope = Scope::kLaneSum,
     .shapes = [](const Node& node) -> Shapes {
-      return std::vector<Shape>{{Packing(node).width, node.inputs[1].size(-1)}};
+      return std::vector<Shape>{
+          {PackedRow(node).width, node.inputs[1].size(-1)}};
     },
     .lower = LowerPackedGradient,
     .fuses_bias_gradient = true};
 
 Shapes PackedMatMulShapes(const Node& node) {
-  const Packing packing(node);
+  const PackedRow row(node);
   const Value matrix = node.inputs[1];
   return ShapesIf(std::ranges::all_of(node.attributes.integers,
                                       [](int64_t n) { return n >= 0; }) &&
-                      node.inputs[0].shape() == Shape{packing.packed_width} &&
-                      matrix.shape() == Shape{packing.width, matrix.size(1)},
+                      node.inputs[0].shape() == Shape{row.packed_width} &&
+                      matrix.shape() == Shape{row.width, matrix.size(1)},
                   "rows and a matrix that fit its segments",
                   {{matrix.size(1)}});
 }
@@ -133,30 +134,29 @@ Value PackedMatMulGradient(Backward& b, int input) {
 }
 
 Launcher LowerPackedMatMul(const Node& node) {
-  return
-      [packing = Packing(node), n = node.inputs[1].size(1)](const Call& call) {
-        PackedMatMulArgs args = {.rows = call.rows,
-                                 .packed_width = packing.packed_width,
-                                 .n = n,
-                                 .x = call.in[0],
-                                 .kernel = call.in[1],
-                                 .out = call.out[0]};
-        for (const PackedSegment& segment : packing.segments) {
-          if (args.segment_count == PackedMatMulArgs::kMaxSegments) {
-            call.device.Launch(args);
-            for (const PackedSegment& done : args.segments) {
-              args.x += done.packed_width();
-              args.kernel += (done.plain + done.one_hot) * n;
-            }
-            args.segment_count = 0;
-            args.carry = true;
-          }
-          args.segments[args.segment_count++] = segment;
-        }
-        args.bias = call.bias;
-        args.activation = call.activation;
+  return [row = PackedRow(node), n = node.inputs[1].size(1)](const Call& call) {
+    PackedMatMulArgs args = {.rows = call.rows,
+                             .packed_width = row.packed_width,
+                             .n = n,
+                             .x = call.in[0],
+                             .kernel = call.in[1],
+                             .out = call.out[0]};
+    for (const PackedSegment& segment : row.segments) {
+      if (args.segment_count == PackedMatMulArgs::kMaxSegments) {
         call.device.Launch(args);
-      };
+        for (const PackedSegment& done : args.segments) {
+          args.x += done.packed_width();
+          args.kernel += (done.plain + done.one_hot) * n;
+        }
+        args.segment_count = 0;
+        args.carry = true;
+      }
+      args.segments[args.segment_count++] = segment;
+    }
+    args.bias = call.bias;
+    args.activation = call.activation;
+    call.device.Launch(args);
+  };
 }
 
 }  // namespace

@@ -32,7 +32,12 @@ class MemoryPlanner {
     ExtendThroughViews();
     for (const Binding& output : schedule_.bindings().outputs) Place(output);
     ExtendThroughViews();
-    if (cache_floats > 0) ChooseCachedSteps(cache_floats);
+    const auto packs = [](const Node* node) {
+      return node->op == &kPackTokens;
+    };
+    if (cache_floats > 0 &&
+        std::ranges::none_of(schedule_.nodes(kRowsPart), packs))
+      ChooseCachedSteps(cache_floats);
     Allocate();
     return Finish();
   }
@@ -103,6 +108,7 @@ class MemoryPlanner {
 
   void Place(const Binding& output) {
     const Value value = output.value;
+    CHECK(!value.packing());
     const Address to = {Address::kArray, output.array, output.offset,
                         value.has_rows() ? value.count() : 0};
     const auto replaced = inputs_.find({output.array, output.offset});
@@ -169,9 +175,9 @@ class MemoryPlanner {
     };
     for (size_t time = 0; time < born.size(); ++time) {
       for (Use* use : born[time])
-        use->address->offset = arena_of(use).Allocate(use->value.count());
+        use->address->offset = arena_of(use).Allocate(use->value.room());
       for (const Use* use : dying[time])
-        arena_of(use).Free(use->address->offset, use->value.count());
+        arena_of(use).Free(use->address->offset, use->value.room());
     }
     program_.fixed_floats = fixed.size();
     program_.row_floats = rows.size();
@@ -196,6 +202,21 @@ class MemoryPlanner {
     return address;
   }
 
+  void FindPacking(const FusedNodes& fused, Step& step) {
+    Packing packing = fused.out[0].packing();
+    for (const Value input : fused.in) {
+      if (input.packing()) packing = input.packing();
+    }
+    if (!packing) return;
+    step.packing = static_cast<int>(std::ranges::find(packings_, packing) -
+                                    packings_.begin());
+    step.counts_tokens = step.packing == std::ssize(packings_);
+    if (!step.counts_tokens) return;
+    CHECK(fused.out[0].node().op == &kPackTokens);
+    packings_.push_back(packing);
+    program_.token_lengths.push_back(packing.length);
+  }
+
   Program Finish() {
     program_.sum_floats = schedule_.sum_floats();
     for (const Node* node : schedule_.nodes(kRowsPart))
@@ -213,6 +234,7 @@ class MemoryPlanner {
         Step& step =
             steps->emplace_back(std::move(fused.name), std::move(fused.launch));
         step.on_totals = fused.out[0].scope() == Scope::kBatch;
+        FindPacking(fused, step);
         for (const Value input : fused.in) step.in.push_back(AddressOf(input));
         for (const Value out : fused.out) step.out.push_back(AddressOf(out));
       }
@@ -238,6 +260,7 @@ class MemoryPlanner {
   std::array<int, kPartCount> starts_ = {};
   std::array<int, kPartCount> ends_ = {};
   std::array<std::vector<std::pair<Value, Address>>, kPartCount> copies_;
+  std::vector<Packing> packings_;
   Program program_;
 };
 

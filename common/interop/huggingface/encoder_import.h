@@ -1,6 +1,6 @@
-// Converts a pretrained BERT, from the Hugging Face Hub or from a folder, into
-// the encoder file that lockstep's workers run. The client does this once, when
-// it submits a job, so that workers need no access to the hub.
+// Converts a pretrained text model, from the Hugging Face Hub or from a folder,
+// into the encoder file that lockstep's workers run. The client does this once,
+// when it submits a job, so that workers need no access to the hub.
 #pragma once
 
 #include <string>

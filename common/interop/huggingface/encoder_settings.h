@@ -1,28 +1,27 @@
-// Reads the configuration files of a Hugging Face model: the sizes of its
-// network, its tokenizer and its pooling. encoder_import.cc converts the
-// weights.
+// Reads the configuration files of a text model: the sizes of its network, its
+// tokenizer and its pooling.
 #pragma once
 
-#include <optional>
-#include <string>
+#include <string_view>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "common/interop/huggingface/model_files.h"
 #include "proto/plan.pb.h"
 
 namespace lockstep {
 
-// Returns the local path of one of a model's files, or nothing if the model has
-// no file of that name.
-using ModelFiles = absl::FunctionRef<absl::StatusOr<std::optional<std::string>>(
-    const std::string&)>;
+// What the job asks of the model.
+struct EncoderRequest {
+  const v1::TextOptions& text;
+  std::string_view text_key;
+  // Where the job may set the pooling, and whether it does.
+  std::string_view pooling_key;
+  bool sets_pooling = false;
+};
 
-// Fills `settings` as sentence-transformers would read them, and then applies
-// the job's own. Returns the vocabulary, with one token on each line. Anything
-// that lockstep cannot compute is InvalidArgument, with a message that names
-// it.
-absl::StatusOr<std::string> ReadEncoderSettings(ModelFiles files,
-                                                const v1::TextOptions& job,
-                                                v1::Encoder& settings);
+// Reads them as sentence-transformers would, and then applies the text's own
+// length and prefix. Errors are as in ModelFiles.
+absl::StatusOr<v1::Encoder> ReadEncoderSettings(ModelFiles& files,
+                                                const EncoderRequest& request);
 
 }  // namespace lockstep

@@ -91,7 +91,7 @@ absl::StatusOr<std::unique_ptr<FileLock>> AwaitLock(const fs::path& path) {
     auto lock = FileLock::Take(path, /*wait=*/false);
     if (!absl::IsFailedPrecondition(lock.status())) return lock;
     if (!std::exchange(said, true))
-      std::cerr << "waiting for another download of the encoder\n";
+      std::cerr << "waiting for another download of the model\n";
     if (WaitForStopSignal(absl::Milliseconds(100)))
       return absl::AbortedError("interrupted");
   }

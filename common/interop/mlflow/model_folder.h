@@ -12,9 +12,7 @@
 
 namespace lockstep {
 
-// `folder` is local or a URL. It may be new or empty, or hold an earlier
-// export, which is replaced. Any other is InvalidArgument, and stays as it is.
-// MLmodel is written last, so MLflow takes no new folder before it is whole.
+// `folder` is as in WriteExportFolder().
 absl::Status WriteMlflowFolder(std::string folder, std::string_view model_file,
                                const v1::ModelInfo& info,
                                const MlflowSignature& signature,

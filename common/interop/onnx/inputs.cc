@@ -402,6 +402,10 @@ absl::StatusOr<OnnxValue> AddInputs(const Model& model, OnnxGraph& graph) {
       own.insert(own.begin(), *vector++);
       continue;
     }
+    if (text->has_pretrained()) {
+      own.insert(own.begin(), AddTokenInputs(encoding, *text, graph));
+      continue;
+    }
     const OnnxValue ids =
         graph.Input({TextPrefix(encoding, *text) + "input_ids",
                      OnnxGraph::kInt64,

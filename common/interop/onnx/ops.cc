@@ -124,22 +124,21 @@ Writer WriterOf(Function function) {
 }
 
 // The shape of a value, after `first` for the rows.
-Shape WholeShape(const Operands& at, int64_t first, graph::Value value) {
-  Shape shape = at.values.ShapeOf(value);
+Shape WholeShape(int64_t first, graph::Value value) {
+  Shape shape = value.shape();
   shape.insert(shape.begin(), first);
   return shape;
 }
 
 OnnxValue WriteBroadcast(const Operands& at) {
   return at.onnx.Op(
-      "Expand",
-      {at.Aligned(0), at.values.Sizes(WholeShape(at, 1, at.result()))});
+      "Expand", {at.Aligned(0), at.onnx.Integers(WholeShape(1, at.result()))});
 }
 
 OnnxValue WriteBroadcastToRows(const Operands& at) {
   std::vector<OnnxValue> sizes = {at.values.RowCount()};
   if (at.result().rank() > 0)
-    sizes.push_back(at.values.Sizes(at.values.ShapeOf(at.result())));
+    sizes.push_back(at.onnx.Integers(at.result().shape()));
   return at.onnx.Op("Expand", {at.Input(0), at.onnx.Concat(sizes)});
 }
 
@@ -162,17 +161,14 @@ Shape ExtraAxes(const Shape& longer, const Shape& shorter) {
 
 OnnxValue WriteReshape(const Operands& at) {
   // To Reshape, a 0 means the size that the input has on that axis.
-  const Shape from = WholeShape(at, 0, at.inputs[0]);
-  Shape to = WholeShape(at, 0, at.result());
+  const Shape from = WholeShape(0, at.inputs[0]);
+  const Shape to = WholeShape(0, at.result());
   // Runtimes can move a transposition past these two, but not past a Reshape.
   if (const Shape axes = ExtraAxes(from, to); !axes.empty())
     return at.onnx.Op("Squeeze", {at.Input(0), at.onnx.Integers(axes)});
   if (const Shape axes = ExtraAxes(to, from); !axes.empty())
     return at.onnx.Op("Unsqueeze", {at.Input(0), at.onnx.Integers(axes)});
-  for (size_t axis = 0; axis < std::min(from.size(), to.size()); ++axis) {
-    if (to[axis] == OnnxGraph::kTokens && from[axis] == to[axis]) to[axis] = 0;
-  }
-  return at.onnx.Op("Reshape", {at.Input(0), at.values.Sizes(to)});
+  return at.onnx.Op("Reshape", {at.Input(0), at.onnx.Integers(to)});
 }
 
 OnnxValue WriteTranspose(const Operands& at) {
@@ -267,6 +263,9 @@ constexpr std::pair<const graph::Op*, Writer> kWriters[] = {
     {&graph::kMaxPool, WritePool},
     {&graph::kAveragePool, WritePool},
     {&graph::kSoftmax, WriteAs<"Softmax">},
+    {&graph::kPackTokens, WritePackTokens},
+    {&graph::kUnpackTokens, WriteUnpackTokens},
+    {&graph::kSelfAttention, WriteSelfAttention},
     {&graph::kLstm, WriteLstm},
     {&graph::kGru, WriteGru},
     {&graph::kMaskedLstm, WriteLstm},
@@ -279,9 +278,9 @@ OnnxValue WriteNormalize(const Operands& at) {
   if (at.inputs.size() > 1) {
     inputs.insert(inputs.end(), {at.Input(1), at.Input(2)});
   } else {
-    const int64_t width = at.values.ShapeOf(at.result()).back();
+    const int64_t width = at.result().shape().back();
     inputs.push_back(
-        at.onnx.Op("Expand", {at.onnx.Float(1), at.values.Sizes({width})}));
+        at.onnx.Op("Expand", {at.onnx.Float(1), at.onnx.Integers({width})}));
   }
   return at.onnx.Op("LayerNormalization", inputs,
                     {{"epsilon", at.node.attributes.number}});

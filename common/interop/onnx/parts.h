@@ -17,6 +17,11 @@ namespace lockstep::client {
 std::string TextPrefix(const v1::Encoding& encoding,
                        const v1::TextEncoding& text);
 
+// Adds the inputs of a text that a pretrained model reads, and returns its
+// TokenRows.
+OnnxValue AddTokenInputs(const v1::Encoding& encoding,
+                         const v1::TextEncoding& text, OnnxGraph& graph);
+
 // From token ids to [rows, width], for each text that has the encoder.
 absl::StatusOr<std::vector<OnnxValue>> AddEncoder(const Model& model,
                                                   OnnxGraph& graph);

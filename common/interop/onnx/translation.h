@@ -57,6 +57,10 @@ OnnxValue WritePool(const Operands& at);
 // In recurrent.cc. Each serves its masked op too.
 OnnxValue WriteLstm(const Operands& at);
 OnnxValue WriteGru(const Operands& at);
+// In tokens.cc. They also read the value with the tokens' lengths.
+OnnxValue WritePackTokens(const Operands& at);
+OnnxValue WriteUnpackTokens(const Operands& at);
+OnnxValue WriteSelfAttention(const Operands& at);
 // In ops.cc. It may have a scale and a bias as further inputs.
 OnnxValue WriteNormalize(const Operands& at);
 

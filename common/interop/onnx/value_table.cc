@@ -71,15 +71,4 @@ OnnxValue ValueTable::Arranged(
   return tensor;
 }
 
-OnnxValue ValueTable::Sizes(const Shape& sizes) {
-  if (std::ranges::count(sizes, OnnxGraph::kTokens) == 0)
-    return onnx_.Integers(sizes);
-  std::vector<OnnxValue> parts;
-  for (const int64_t size : sizes) {
-    parts.push_back(size == OnnxGraph::kTokens ? onnx_.SizeOf(rows_, 1)
-                                               : onnx_.Integers({size}));
-  }
-  return onnx_.Concat(parts);
-}
-
 }  // namespace lockstep::client

@@ -29,10 +29,6 @@ class ValueTable {
   ValueTable(OnnxGraph& onnx, OnnxValue rows)
       : onnx_(onnx), rows_(std::move(rows)) {}
 
-  // Lets each call choose the size of some axes, as that of the second axis of
-  // `rows`. `shapes` has each value's shape, with kTokens for those axes.
-  void OpenAxes(std::vector<Shape> shapes) { shapes_ = std::move(shapes); }
-
   // Computes values without rows, which must differ. Call it once.
   absl::Status Compute(const std::vector<graph::Value>& values,
                        const HostWeights& weights);
@@ -52,12 +48,6 @@ class ValueTable {
       graph::Value value, const std::string& form, const Shape& shape,
       absl::FunctionRef<std::vector<float>(absl::Span<const float>)> arrange);
 
-  // A size for each call to choose is kTokens.
-  const Shape& ShapeOf(graph::Value value) const {
-    return shapes_.empty() ? value.shape() : shapes_[value.id()];
-  }
-  // The sizes as a tensor of integers, with each kTokens filled in.
-  OnnxValue Sizes(const Shape& sizes);
   OnnxValue RowCount() { return onnx_.SizeOf(rows_, 0); }
 
  private:
@@ -65,7 +55,6 @@ class ValueTable {
 
   OnnxGraph& onnx_;
   const OnnxValue rows_;
-  std::vector<Shape> shapes_;
   std::map<std::pair<int, std::string>, OnnxValue> tensors_;  // By id and form.
   std::vector<float> computed_;
   std::map<int, int64_t> offsets_;  // In `computed_`, by id.

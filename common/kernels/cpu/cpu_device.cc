@@ -40,11 +40,19 @@ class HostDevice : public Device {
           (allocated_ + bytes) >> 20));
       return nullptr;
     }
-    // MatMul walks down columns, which touches a new small page with each
-    // term.
-    if (alignment == kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
     allocated_ += bytes;
-    return std::memset(data, 0, bytes);
+    size_t untouched = 0;
+    if (alignment == kHugePage) {
+      // MatMul walks down columns, which touches a new small page with each
+      // term.
+      madvise(data, bytes, MADV_HUGEPAGE);
+      // Such pages read as zeros, and take room only once they are written. So
+      // short texts leave most of a workspace for long ones alone.
+      const size_t whole = bytes / kHugePage * kHugePage;
+      if (madvise(data, whole, MADV_DONTNEED) == 0) untouched = whole;
+    }
+    std::memset(static_cast<char*>(data) + untouched, 0, bytes - untouched);
+    return data;
   }
 
   void Free(Memory /*memory*/, void* data, size_t bytes) override {

@@ -31,7 +31,7 @@ void AddLanes(const GatherBackwardArgs& args, LaneRange lanes,
   }
   const int half = lanes.count / 2;
   const int64_t middle =
-      args.lanes.layout.Start(lanes.first + half) * args.ids_per_row;
+      args.lanes.Start(lanes.first + half) * args.ids_per_row;
   const size_t left =
       std::ranges::lower_bound(uses, middle, {}, &Use::second) - uses.begin();
   if (left == 0) return AddLanes(args, {lanes.first + half, half}, uses, sum);
@@ -67,11 +67,11 @@ void SumEntries(const GatherBackwardArgs& args, std::span<const Use> uses,
 }  // namespace
 
 void RunTuned(Threads& threads, const GatherBackwardArgs& args) {
-  const auto& [layout, subtree, carry] = args.lanes;
+  const SummedLanes& lanes = args.lanes;
   std::vector<Use>& uses = threads.table_uses;
   uses.clear();
-  for (int64_t place = layout.Start(subtree.first) * args.ids_per_row,
-               end = layout.Start(subtree.end()) * args.ids_per_row;
+  for (int64_t place = lanes.Start(lanes.subtree.first) * args.ids_per_row,
+               end = lanes.Start(lanes.subtree.end()) * args.ids_per_row;
        place < end; ++place) {
     uses.emplace_back(args.Entry(place), place);
   }

@@ -180,8 +180,8 @@ void DepthwiseWeightGradientOnTarget(int64_t first_tap, int64_t begin,
                       [](float& sum, float& out) HWY_ATTR { sum = out; });
     }
     const int at = lanes.subtree.first + lane;
-    AddTerms(args, block, lanes.layout.Start(at) * first.terms_per_row,
-             lanes.layout.Start(at + 1) * first.terms_per_row, waiting[depth]);
+    AddTerms(args, block, lanes.Start(at) * first.terms_per_row,
+             lanes.Start(at + 1) * first.terms_per_row, waiting[depth]);
     for (int digits = lane; digits % 2 == 1; digits /= 2, --depth) {
       for (int i = 0; i <= kTaskTaps; ++i) {
         for (int c = 0; c < kTaskChannels; ++c)

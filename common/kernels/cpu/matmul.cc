@@ -66,8 +66,8 @@ int64_t Cost(int64_t m, int64_t n, int64_t k) {
 std::array<int64_t, kMaxLanes + 1> LaneBounds(const WeightGradientArgs& args) {
   std::array<int64_t, kMaxLanes + 1> bounds;
   for (int i = 0; i <= args.lanes.subtree.count; ++i) {
-    bounds[i] = args.lanes.layout.Start(args.lanes.subtree.first + i) *
-                args.terms_per_row;
+    bounds[i] =
+        args.lanes.Start(args.lanes.subtree.first + i) * args.terms_per_row;
   }
   return bounds;
 }

@@ -28,7 +28,11 @@ bool AllSkip(const Tape& tape, int64_t begin, int64_t end, int step) {
 // A CPU device's threads, and the scratch memory that its kernels keep from
 // call to call. That memory grows during the first step only.
 struct Threads {
-  explicit Threads(int count) : pool(count), matmuls(pool), table_rows(count) {}
+  explicit Threads(int count)
+      : pool(count),
+        matmuls(pool),
+        table_rows(count),
+        attention_scores(count) {}
 
   // Covers [0, count) with calls of `kernel(begin, end, args)`.
   template <typename Part, typename Args>
@@ -45,6 +49,7 @@ struct Threads {
   // each thread's unfinished sums.
   std::vector<std::pair<int64_t, int64_t>> table_uses;
   std::vector<std::vector<float>> table_rows;
+  std::vector<std::vector<float>> attention_scores;  // For each thread.
 };
 
 void RunTuned(Threads& threads, const MapArgs& args);
@@ -63,6 +68,8 @@ void RunTuned(Threads& threads, const NormalizeBackwardArgs& args);
 void RunTuned(Threads& threads, const SoftmaxArgs& args);
 void RunTuned(Threads& threads, const SoftmaxBackwardArgs& args);
 void RunTuned(Threads& threads, const CrossEntropyArgs& args);
+void RunTuned(Threads& threads, const AttentionArgs& args);
+void RunTuned(Threads& threads, const AttentionBackwardArgs& args);
 void RunTuned(Threads& threads, const PadArgs& args);
 void RunTuned(Threads& threads, const PoolArgs& args);
 void RunTuned(Threads& threads, const PoolBackwardArgs& args);

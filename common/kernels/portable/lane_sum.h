@@ -5,6 +5,7 @@
 
 #include "common/base/lanes.h"
 #include "common/base/portable.h"
+#include "common/kernels/portable/token_rows.h"
 
 namespace lockstep {
 
@@ -16,6 +17,15 @@ struct SummedLanes {
   // still holds. The subtree is then one lane.
   // Like every result of a sum, that one is not -0.
   bool carry = false;
+  // If it has `starts`, the terms are those of the rows' packed tokens, and not
+  // of the rows themselves.
+  TokenRows tokens;
+
+  // The first row of `lane`, or its first token.
+  LOCKSTEP_PORTABLE int64_t Start(int lane) const {
+    const int64_t row = layout.Start(lane);
+    return tokens.starts == nullptr ? row : tokens.Start(row);
+  }
 
   // Each lane gives one chain: it starts from +0, or from the carried `result`,
   // and takes in its terms in order, by `chain = add(term, chain)`. The lanes
@@ -29,9 +39,8 @@ struct SummedLanes {
     int depth = 0;
     for (int i = 0; i < subtree.count; ++i) {
       float sum = carry ? result : 0;
-      const int64_t end = layout.Start(subtree.first + i + 1) * terms_per_row;
-      for (int64_t t = layout.Start(subtree.first + i) * terms_per_row; t < end;
-           ++t) {
+      const int64_t end = Start(subtree.first + i + 1) * terms_per_row;
+      for (int64_t t = Start(subtree.first + i) * terms_per_row; t < end; ++t) {
         sum = add(t, sum);
       }
       for (int digits = i; digits % 2 == 1; digits /= 2)

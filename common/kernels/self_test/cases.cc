@@ -12,6 +12,7 @@ Cases AllCases() {
   AddLookupCases(cases);
   AddReductionCases(cases);
   AddSoftmaxCases(cases);
+  AddTokenCases(cases);
   AddImageCases(cases);
   AddRecurrentCases(cases);
   return cases;

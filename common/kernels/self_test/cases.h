@@ -34,6 +34,7 @@ void AddGroupedCases(Cases& cases);
 void AddLookupCases(Cases& cases);
 void AddReductionCases(Cases& cases);
 void AddSoftmaxCases(Cases& cases);
+void AddTokenCases(Cases& cases);
 void AddImageCases(Cases& cases);
 void AddRecurrentCases(Cases& cases);
 

@@ -81,9 +81,9 @@ def _anchored(path: str, value: Any) -> Any:
         return value
     if path.replace(".labels_from", "") in ("data.train", "data.validation"):
         return absolute_pattern(value)
-    # An encoder's name is the Hub's, unless it is a folder's.
-    is_encoder = path.startswith("data.") and path.endswith(".text.encoder")
-    is_folder = is_encoder and (os.path.isdir(value) or value.startswith("."))
+    # A pretrained model's name is the Hub's, unless it is a folder's.
+    is_model = path.endswith((".text.encoder", ".pretrained", ".pretrained.model"))
+    is_folder = is_model and (os.path.isdir(value) or value.startswith("."))
     return absolute(value) if path == "init_from" or is_folder else value
 
 

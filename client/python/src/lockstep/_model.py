@@ -246,7 +246,7 @@ class Model:
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
     def export(self, path: StrPath, format: str | None = None) -> None:
-        """Writes the network and its preprocessing as ONNX, or with "mlflow" as MLflow's folder."""
+        """Writes the model as ONNX, or as a folder for "mlflow" or "transformers"."""
         with scratch_folder() as folder:
             run_program("export", self._write(folder), output=absolute(path), format=format)
 

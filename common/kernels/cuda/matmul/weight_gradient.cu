@@ -8,14 +8,14 @@ namespace {
 // Block y of the grid takes the y-th subtree of `lanes_per_block` lanes.
 struct LaneChains {
   static constexpr bool kMany = true;
-  LaneLayout layout;
+  SummedLanes lanes;
   int64_t terms_per_row;
-  int first_lane;
   int lanes_per_block;
 
   __device__ int count() const { return lanes_per_block; }
   __device__ int64_t Start(int chain) const {
-    return layout.Start(first_lane + blockIdx.y * lanes_per_block + chain) *
+    return lanes.Start(lanes.subtree.first + blockIdx.y * lanes_per_block +
+                       chain) *
            terms_per_row;
   }
 };
@@ -62,13 +62,16 @@ void AddAllParts(Queue& queue, int64_t size, int parts, float* out) {
 }  // namespace
 
 void RunTuned(Queue& queue, const WeightGradientArgs& args) {
-  const auto& [layout, subtree, carry] = args.lanes;
+  const auto& [layout, subtree, carry, tokens] = args.lanes;
   // A tile's chains can only start from +0.
   if (carry) return RunPortable(queue, args);
   const int64_t rows = args.m + args.with_bias;
   if (rows == 0 || args.n == 0) return;
   const int64_t terms_per_lane =
-      DivideRoundingUp(layout.batch_rows, layout.lanes) * args.terms_per_row;
+      (tokens.starts == nullptr
+           ? DivideRoundingUp(layout.batch_rows, layout.lanes)
+           : DivideRoundingUp(tokens.count, layout.held.count)) *
+      args.terms_per_row;
   const TilePlan plan =
       PlanTiles(queue, rows, args.n, terms_per_lane, subtree.count);
   const int parts = subtree.count / plan.lanes_per_block;
@@ -79,8 +82,7 @@ void RunTuned(Queue& queue, const WeightGradientArgs& args) {
   const TileMatMulArgs<LaneChains> matmul = {
       .a = {args.a, args.m, a_in_fours},
       .b = {b.Transposed(), args.n, RowsComeInFours(b, args.n)},
-      .chains = {layout, args.terms_per_row, subtree.first,
-                 plan.lanes_per_block},
+      .chains = {args.lanes, args.terms_per_row, plan.lanes_per_block},
       .out = {parts > 1 ? queue.scratch : args.out, rows, args.n, args.n}};
   if (a_in_fours || args.a.columns.IsPlain()) {
     LaunchTiles<Order::kAcrossLines, Order::kAcrossLines>(queue, plan.tile,

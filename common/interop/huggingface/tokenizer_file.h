@@ -1,5 +1,5 @@
-// Exports a text model's tokenizer. The ONNX graph takes ids and not text, so
-// the tokenizer goes beside it as a file of its own.
+// Exports a text model's tokenizer. Neither ONNX nor transformers takes text,
+// so the tokenizer goes beside the network as a file of its own.
 #pragma once
 
 #include <string>

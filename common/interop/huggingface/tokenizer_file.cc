@@ -1,4 +1,4 @@
-#include "common/interop/onnx/tokenizer_file.h"
+#include "common/interop/huggingface/tokenizer_file.h"
 
 #include <map>
 #include <utility>
@@ -6,11 +6,13 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "common/data/spec/texts.h"
+#include "common/data/tokenizers/tokenizer.h"
+#include "common/data/tokenizers/unigram_model.h"
 #include "common/data/tokenizers/word_breaks.h"
-#include "common/data/tokenizers/wordpiece.h"
 #include "common/tensors/encoder_file.h"
 #include "nlohmann/json.hpp"
 #include "unicode/normalizer2.h"
@@ -29,9 +31,8 @@ Json BertNormalizer(bool split_cjk, bool strip_accents, bool lowercase) {
           {"lowercase", lowercase}};
 }
 
-// Id 0 is the padding.
 Json Outline(const std::vector<std::string>& tokens, int length,
-             const Json& padding) {
+             const Json& padding, int padding_id = 0) {
   Json file = {{"version", "1.0"},
                {"added_tokens", Json::array()},
                {"truncation",
@@ -42,9 +43,9 @@ Json Outline(const std::vector<std::string>& tokens, int length,
                {"padding",
                 {{"strategy", padding},
                  {"direction", "Right"},
-                 {"pad_id", 0},
+                 {"pad_id", padding_id},
                  {"pad_type_id", 0},
-                 {"pad_token", tokens[0]}}},
+                 {"pad_token", tokens[padding_id]}}},
                {"pre_tokenizer", {{"type", "BertPreTokenizer"}}}};
   for (size_t id = 0; id < tokens.size(); ++id)
     file["model"]["vocab"][tokens[id]] = id;
@@ -155,44 +156,82 @@ Json OfWords(const v1::TextEncoding& text) {
   return file;
 }
 
-// Puts these ids round a text's own.
+// The special tokens round a text and round a pair. `start` has the first
+// token's id, and those of any prefix.
 Json Frame(const std::vector<std::string>& tokens,
-           const std::vector<int>& before, int after) {
+           const v1::Tokenizer& settings, const std::vector<int>& start) {
   Json frame = {{"type", "TemplateProcessing"}};
-  const auto add = [&](const std::string& name, const std::vector<int>& ids) {
-    Json& special =
-        frame["special_tokens"][name] = {{"id", name}, {"ids", ids}};
-    for (const int id : ids) special["tokens"].push_back(tokens[id]);
-    frame["single"].push_back(
-        {{"SpecialToken", {{"id", name}, {"type_id", 0}}}});
+  const auto special = [&](const std::string& name, const std::vector<int>& ids,
+                           int type) {
+    Json& entry = frame["special_tokens"][name] = {{"id", name}, {"ids", ids}};
+    for (const int id : ids) entry["tokens"].push_back(tokens[id]);
+    return Json{{"SpecialToken", {{"id", name}, {"type_id", type}}}};
   };
-  add("start", before);
-  frame["single"].push_back({{"Sequence", {{"id", "A"}, {"type_id", 0}}}});
-  add("end", {after});
-  frame["pair"] = frame["single"];
-  frame["pair"].insert(frame["pair"].end() - 1,
-                       Json{{"Sequence", {{"id", "B"}, {"type_id", 0}}}});
+  const auto text = [](const char* name, int type) {
+    return Json{{"Sequence", {{"id", name}, {"type_id", type}}}};
+  };
+  const std::vector<int> end = {settings.last_id()};
+  const int second = settings.types_pairs() ? 1 : 0;
+  Json steps = {special("start", start, 0), text("A", 0),
+                special("end", end, 0)};
+  frame["single"] = steps;
+  if (settings.separators() > 1) steps.push_back(special("end", end, 0));
+  steps.push_back(text("B", second));
+  steps.push_back(special("end", end, second));
+  frame["pair"] = steps;
   return frame;
 }
 
-absl::StatusOr<Json> OfEncoder(const v1::Encoder& encoder,
-                               std::string_view bytes) {
-  const v1::Tokenizer& settings = encoder.tokenizer();
-  ABSL_ASSIGN_OR_RETURN(const Safetensors tensors, Safetensors::Parse(bytes));
-  const Safetensors::Tensor* const vocabulary =
-      tensors.Find(absl::StrCat(kEncoderPrefix, "vocabulary"));
-  const std::string_view lines = vocabulary ? vocabulary->bytes : "";
-  ABSL_ASSIGN_OR_RETURN(const WordPiece own,
-                        WordPiece::Create(settings, lines));
-  const std::vector<std::string> tokens = absl::StrSplit(lines, '\n');
-
-  Json file = Outline(tokens, settings.length(), "BatchLongest");
+void AddWordPiece(const std::vector<std::string>& tokens,
+                  const v1::Tokenizer& settings, Json& file) {
   file["model"].update({{"type", "WordPiece"},
                         {"unk_token", tokens[settings.unknown_id()]},
                         {"continuing_subword_prefix", "##"},
                         {"max_input_chars_per_word", settings.longest_word()}});
   file["normalizer"] = BertNormalizer(
       settings.split_cjk(), settings.strip_accents(), settings.lowercase());
+  file["decoder"] = {
+      {"type", "WordPiece"}, {"prefix", "##"}, {"cleanup", true}};
+}
+
+absl::Status AddUnigram(std::string_view vocabulary, Json& file) {
+  ABSL_ASSIGN_OR_RETURN(const UnigramModel model,
+                        UnigramModel::Parse(vocabulary));
+  Json pieces = Json::array();
+  for (const UnigramModel::Piece& piece : model.pieces)
+    pieces.push_back({piece.text, piece.score});
+  file["model"] = {{"type", "Unigram"},
+                   {"unk_id", model.unknown_id},
+                   {"vocab", std::move(pieces)}};
+  file["normalizer"] =
+      model.normalizer.empty()
+          ? Json{{"type", "Sequence"}, {"normalizers", Json::array()}}
+          : Json{
+                {"type", "Precompiled"},
+                {"precompiled_charsmap", absl::Base64Escape(model.normalizer)}};
+  file["decoder"] = {{"type", "Metaspace"},
+                     {"replacement", "\u2581"},
+                     {"prepend_scheme", "always"}};
+  file["pre_tokenizer"] = {
+      {"type", "Sequence"},
+      {"pretokenizers", {{{"type", "WhitespaceSplit"}}, file["decoder"]}}};
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Json> OfPretrained(const v1::Encoder& encoder,
+                                  std::string_view vocabulary) {
+  const v1::Tokenizer& settings = encoder.tokenizer();
+  ABSL_ASSIGN_OR_RETURN(const auto own, Tokenizer::Open(settings, vocabulary));
+  const std::vector<std::string> tokens(own->tokens().begin(),
+                                        own->tokens().end());
+  Json file =
+      Outline(tokens, settings.length(), "BatchLongest", settings.padding_id());
+  const bool unigram = settings.kind() == v1::Tokenizer::KIND_SENTENCEPIECE;
+  if (unigram) {
+    ABSL_RETURN_IF_ERROR(AddUnigram(vocabulary, file));
+  } else {
+    AddWordPiece(tokens, settings, file);
+  }
   for (const int id : settings.special_ids()) {
     file["added_tokens"].push_back({{"id", id},
                                     {"content", tokens[id]},
@@ -205,17 +244,30 @@ absl::StatusOr<Json> OfEncoder(const v1::Encoder& encoder,
   // A prefix that ends within a word changes how the text's first is cut.
   const std::string& prefix = encoder.prefix();
   const bool joins = !prefix.empty() && !absl::ascii_isspace(prefix.back()) &&
-                     !absl::ascii_ispunct(prefix.back());
+                     (unigram || !absl::ascii_ispunct(prefix.back()));
   if (joins) {
     file["normalizer"] = {
         {"type", "Sequence"},
         {"normalizers",
          {{{"type", "Prepend"}, {"prepend", prefix}}, file["normalizer"]}}};
   }
-  std::vector<int> start = own.Encode(joins ? "" : prefix);
+  std::vector<int> start = own->Encode(joins ? "" : prefix).ids;
   start.pop_back();
-  file["post_processor"] = Frame(tokens, start, settings.last_id());
+  file["post_processor"] = Frame(tokens, settings, start);
   return file;
+}
+
+absl::StatusOr<Json> OfText(const v1::TextEncoding& text, const Model& model) {
+  if (text.has_pretrained()) {
+    return OfPretrained(text.pretrained(),
+                        text.pretrained().tokenizer().vocabulary());
+  }
+  if (!text.has_encoder()) return OfWords(text);
+  ABSL_ASSIGN_OR_RETURN(const Safetensors tensors,
+                        Safetensors::Parse(model.encoder));
+  const Safetensors::Tensor* const vocabulary =
+      tensors.Find(absl::StrCat(kEncoderPrefix, "vocabulary"));
+  return OfPretrained(text.encoder(), vocabulary ? vocabulary->bytes : "");
 }
 
 }  // namespace
@@ -224,10 +276,7 @@ absl::StatusOr<std::vector<TokenizerFile>> TokenizerFiles(const Model& model) {
   const v1::Encoding& encoding = model.info.encoding();
   std::vector<TokenizerFile> files;
   for (const v1::TextEncoding* const text : TextsOf(encoding)) {
-    ABSL_ASSIGN_OR_RETURN(const Json json,
-                          text->has_encoder()
-                              ? OfEncoder(text->encoder(), model.encoder)
-                              : OfWords(*text));
+    ABSL_ASSIGN_OR_RETURN(const Json json, OfText(*text, model));
     TokenizerFile& file = files.emplace_back();
     if (!encoding.more_texts().empty() && !encoding.inputs().empty()) {
       file.input = encoding.inputs(text->input()).name();

@@ -1,0 +1,50 @@
+// XLM-RoBERTa's unigram model, through the SentencePiece library.
+#include "absl/strings/str_split.h"
+#include "common/base/messages.h"
+#include "common/data/tokenizers/subwords.h"
+#include "sentencepiece_processor.h"
+
+namespace lockstep {
+namespace {
+
+class SentencePiece final : public Subwords {
+ public:
+  bool Load(std::string_view model) {
+    if (!processor_.LoadFromSerializedProto(model).ok()) return false;
+    for (int id = 0; id < processor_.GetPieceSize(); ++id)
+      tokens_.emplace_back(processor_.IdToPiece(id));
+    return true;
+  }
+
+  const std::vector<std::string_view>& tokens() const override {
+    return tokens_;
+  }
+
+  // It goes word by word, as the `tokenizers` package does. The scores of a
+  // whole text would add up to where rounding decides between near ties.
+  void Append(std::string_view text, size_t enough,
+              std::vector<int>& ids) const override {
+    std::vector<int> own;
+    for (const std::string_view word :
+         absl::StrSplit(text, ' ', absl::SkipEmpty())) {
+      if (ids.size() >= enough) return;
+      if (!processor_.Encode(word, &own).ok()) own = {processor_.unk_id()};
+      ids.insert(ids.end(), own.begin(), own.end());
+    }
+  }
+
+ private:
+  sentencepiece::SentencePieceProcessor processor_;
+  std::vector<std::string_view> tokens_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Subwords>> NewSentencePiece(
+    std::string_view model) {
+  auto subwords = std::make_unique<SentencePiece>();
+  if (!subwords->Load(model)) return BadInput("its tokenizer is damaged");
+  return subwords;
+}
+
+}  // namespace lockstep
