@@ -69,15 +69,24 @@ create_virtual_environment() {
 # pip_environment NAME PYTHON REQUIREMENTS
 pip_environment() { cached "$1" "$2 $(cat "$3")" create_virtual_environment "$2" "$3"; }
 
-download_encoders() {
-  local model
-  for model in "${TEST_ENCODERS[@]}"; do
-    "$1/bin/hf" download "$model" --cache-dir "$2" \
-      --include '*.json' --include vocab.txt --include model.safetensors || return 1
+# download_models PYTHON_ENVIRONMENT MODELS TOKENIZERS FOLDER
+download_models() {
+  local model files=(--include '*.json' --include vocab.txt --include sentencepiece.bpe.model)
+  for model in $2; do
+    "$1/bin/hf" download "$model" --cache-dir "$4" "${files[@]}" --include model.safetensors || return 1
+  done
+  for model in $3; do
+    "$1/bin/hf" download "$model" --cache-dir "$4" "${files[@]}" || return 1
   done
 }
 
-TEST_ENCODERS=(sentence-transformers/all-MiniLM-L6-v2 google-bert/bert-base-cased)
+# hub_cache PYTHON_ENVIRONMENT MODELS TOKENIZERS: prints a Hub cache that holds those models, and
+# the files but the weights of the others.
+hub_cache() { cached models "$2 $3" download_models "$@"; }
 
-# encoder_cache PYTHON_ENVIRONMENT: prints a Hub cache that holds the tests' encoders.
-encoder_cache() { cached encoders "${TEST_ENCODERS[*]}" download_encoders "$1"; }
+TEST_MODELS="sentence-transformers/all-MiniLM-L6-v2 google-bert/bert-base-cased timm/resnet18.a1_in1k"
+REAL_CHECKPOINTS="$TEST_MODELS google-bert/bert-base-uncased distilbert/distilbert-base-uncased"
+REAL_CHECKPOINTS+=" FacebookAI/xlm-roberta-base timm/resnet50.a1_in1k"
+
+# encoder_cache PYTHON_ENVIRONMENT: the one that ./dev test needs.
+encoder_cache() { hub_cache "$1" "$TEST_MODELS" FacebookAI/xlm-roberta-base; }

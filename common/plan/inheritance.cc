@@ -264,10 +264,11 @@ absl::Status CheckSamePretrained(const v1::JobSpec& job,
   };
   for (int i = 0; i < now.input_count; ++i) {
     if (model_of(now, i) == model_of(before, i)) continue;
+    const auto readers = PretrainedReading(now, i);
     return BadInput(
-        "%s: has another pretrained model or revision than in the init_from "
-        "model; use the same layers, which `lockstep inspect` shows",
-        now.layers[i].key);
+        "%s: disagrees with the init_from model about the pretrained model or "
+        "its revision; use the same layers, which `lockstep inspect` shows",
+        readers.empty() ? "model" : readers[0]->key + ".pretrained");
   }
   return absl::OkStatus();
 }

@@ -44,7 +44,7 @@ class OneColumn {
     v1::Plan plan;
     plan.mutable_encoding()->set_version(kEncodingVersion);
     absl::Status finished = leader.Finish(
-        {std::ssize(cells_), v1::Encoder::default_instance()}, plan);
+        {std::ssize(cells_), v1::Encoder::default_instance(), {}}, plan);
     if (!finished.ok()) return finished;
     return plan.encoding();
   }

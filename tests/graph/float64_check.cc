@@ -4,8 +4,10 @@
 #include <cmath>
 #include <optional>
 
+#include "common/graph/ops.h"
 #include "gtest/gtest.h"
 #include "tests/graph/float64_ops.h"
+#include "tests/graph/float64_tokens.h"
 
 namespace lockstep::graph::test {
 namespace {
@@ -43,8 +45,9 @@ class Interpreter {
     if (known) return *known;
     std::vector<const Table*> inputs;
     for (const Value input : value.node().inputs) inputs.push_back(&Get(input));
-    known = ApplyInFloat64(value.node(), inputs, batch_, kinks_);
-    largest_ = std::max(largest_, known->lpNorm<Eigen::Infinity>());
+    known = Apply(value.node(), inputs);
+    if (known->size() > 0)
+      largest_ = std::max(largest_, known->lpNorm<Eigen::Infinity>());
     return *known;
   }
 
@@ -64,6 +67,17 @@ class Interpreter {
   double largest() const { return largest_; }
 
  private:
+  Table Apply(const Node& node, const std::vector<const Table*>& inputs) {
+    const Value packed =
+        node.op == &kUnpackTokens ? node.inputs[0] : node.outputs[0];
+    if (!packed.packing()) return ApplyInFloat64(node, inputs, batch_, kinks_);
+    const PackedRows rows(packed.packing(),
+                          Get(packed.graph().value(packed.packing().lengths)),
+                          batch_);
+    const std::optional<Table> own = rows.Apply(node, *inputs[0]);
+    return own ? *own : ApplyInFloat64(node, inputs, rows.tokens, kinks_);
+  }
+
   const Example& example_;
   std::vector<std::optional<Table>> values_;
   BatchRows batch_;

@@ -327,6 +327,36 @@ void AddTrainingCases(CaseTable& t) {
         [](Values x) { return WeightGradient(x[0], x[1]); });
 }
 
+// Some rows have no tokens, and some a length above their number of steps.
+void AddTokenCases(CaseTable& t) {
+  const auto add = [&](const std::string& name, const Shape& shape,
+                       const std::function<Value(Example&, Value)>& build) {
+    t.cases.push_back({name, [=](Example& e) {
+                         const Value x = e.Rows(shape);
+                         const Value lengths = e.Ids({1}, 0, shape[0] + 1);
+                         return UnpackTokens(build(e, PackTokens(x, lengths)));
+                       }});
+  };
+  add("pack_tokens", {4, 2, 3}, [](Example&, Value x) { return x; });
+  add("a layer on tokens", {5, 6}, [](Example& e, Value x) {
+    const Value y = MatMul(x, e.Weights({6, 6}));
+    return Normalize(x + Dropout(Tanh(y + e.Weights({6})), 0.25, "name"), 0.1F);
+  });
+  for (const double dropout : {0.0, 0.25}) {
+    for (const int64_t steps : {3, 21}) {
+      add(absl::StrCat("self_attention of ", steps, ", dropping ", dropout),
+          {steps, 30}, [=](Example&, Value x) {
+            return SelfAttention(x, 2, 0.7F, dropout, "name");
+          });
+    }
+  }
+  t.cases.push_back({"gather for tokens", [](Example& e) {
+                       const Value ids = e.Ids({5}, 0, 3);
+                       const Value packed = PackTokens(ids, e.Ids({1}, 0, 5));
+                       return UnpackTokens(Gather(e.Weights({4, 3}), packed));
+                     }});
+}
+
 }  // namespace
 
 std::vector<OpCase> OpCases() {
@@ -338,6 +368,7 @@ std::vector<OpCase> OpCases() {
   AddWindowCases(table);
   AddRecurrentCases(table);
   AddTrainingCases(table);
+  AddTokenCases(table);
   return table.cases;
 }
 

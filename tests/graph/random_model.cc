@@ -280,8 +280,25 @@ class RandomModel {
                : Lstm(x, Concat({kernel, recurrent, bias}, 0), sequences, mask);
   }
 
+  // No packed value joins the pool.
+  Value OnTokens(Value x) {
+    if (x.rank() != 2) x = Fit(x, {Size(), Size()});
+    Value y = PackTokens(x, e_.Ids({1}, 0, x.size(0)));
+    const int heads = draws_.Between(1, 2);
+    const int64_t width = int64_t{3} * heads * draws_.Between(1, 2);
+    y = MatMul(y, Parameter({x.size(1), width}));
+    y = Tanh(y + Parameter({width}));
+    if (draws_.OneIn(3)) y = Dropout(y, 0.25, absl::StrCat(x.id()));
+    if (!draws_.OneIn(4))
+      y = SelfAttention(y, heads, 0.5F, draws_.OneIn(2) ? 0.25 : 0, "shares");
+    if (draws_.OneIn(2)) y = y + Normalize(y, 0.1F) * Parameter(y.shape());
+    return UnpackTokens(y);
+  }
+
   Value RowLayer(Value x) {
-    switch (draws_.Between(0, training_ ? 8 : 7)) {
+    switch (draws_.Between(-1, training_ ? 8 : 7)) {
+      case -1:
+        return OnTokens(x);
       case 0:
       case 1:
         return Windowed(x);

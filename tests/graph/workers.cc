@@ -30,6 +30,7 @@ struct SimulatedWorker {
   Region workspace;
   Region sums;
   std::vector<Region> statistics;  // For each exchange.
+  std::unique_ptr<Executor> executor;
 };
 
 class ClusterRun {
@@ -95,6 +96,8 @@ class ClusterRun {
     worker.layout.held = held;
     const int64_t rows = worker.layout.rows();
     worker.chunks = Chunks::Of(program, held, rows, cluster_.chunk_rows);
+    worker.executor =
+        std::make_unique<Executor>(device_, program, worker.chunks, held);
     for (const Type& array : compiled_.arrays) {
       worker.arrays.push_back(
           Reserve(ElementCount(array.shape) * (array.has_rows() ? rows : 1)));
@@ -154,14 +157,13 @@ class ClusterRun {
   void RunPart(int stage) {
     block_.Upload(block_size_);
     float* const block = block_.on_device();
-    for (const SimulatedWorker& worker : workers_) {
+    for (SimulatedWorker& worker : workers_) {
       const std::vector<float*> arrays = OnDevice(worker.arrays);
       const std::vector<float*> statistics = OnDevice(worker.statistics);
       const Memory memory = {arrays, block + worker.workspace.start,
                              block + worker.sums.start,
                              keys_.on_device() + worker.first_row, statistics};
-      Executor executor(device_, compiled_.program, worker.chunks,
-                        worker.layout.held);
+      Executor& executor = *worker.executor;
       if (stage == compiled_.program.stages()) {
         executor.RunAfter(memory);
       } else {

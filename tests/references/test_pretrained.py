@@ -11,6 +11,8 @@ from encoder_cases import EXPECTED, MODELS, TEXTS
 from texts import read_by, tiny_encoder, vectors
 from tokenizers import Tokenizer
 
+XLM_ROBERTA = "FacebookAI/xlm-roberta-base"
+
 
 @pytest.mark.parametrize("model", MODELS)
 def test_vectors(encoders, model):
@@ -21,15 +23,15 @@ def test_vectors(encoders, model):
     assert lengths[0] == pytest.approx(lengths[1], rel=1e-3)
 
 
-def assert_same_ids(encoders, model, texts):
+def assert_same_ids(encoders, model, texts, own_file="tokenizer.json"):
     """Puts the model's own tokenizer before a tiny network, since only the ids matter."""
     (files,) = (encoders / f"models--{model.replace('/', '--')}" / "snapshots").iterdir()
     tokenizer = Tokenizer.from_file(str(files / "tokenizer.json"))
     tokenizer.no_padding()
     tokenizer.enable_truncation(512)
     folder = tiny_encoder(tokens=tokenizer.get_vocab_size())
-    for name in ("tokenizer.json", "tokenizer_config.json"):
-        shutil.copy(files / name, folder)
+    for file in (files / own_file, *files.glob("tokenizer_config.json")):
+        shutil.copy(file, folder)
     rows = read_by(folder, texts)["first_rows"]
     wrong = [
         text
@@ -39,7 +41,7 @@ def assert_same_ids(encoders, model, texts):
     assert wrong == []
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [*MODELS, XLM_ROBERTA])
 def test_ids_of_real_texts(encoders, shared, model):
     def rows(name):
         with open(shared / "data" / name, newline="", encoding="utf-8") as file:
@@ -51,7 +53,7 @@ def test_ids_of_real_texts(encoders, shared, model):
     assert_same_ids(encoders, model, texts)
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", [*MODELS, XLM_ROBERTA])
 def test_ids_of_hard_texts_and_of_every_character(encoders, model):
     codes = [code for code in range(1, sys.maxunicode + 1) if not 0xD800 <= code < 0xE000]
     texts = [
@@ -59,3 +61,7 @@ def test_ids_of_hard_texts_and_of_every_character(encoders, model):
         for first in range(0, len(codes), 64)
     ]
     assert_same_ids(encoders, model, TEXTS + texts)
+
+
+def test_ids_from_sentencepieces_own_file(encoders):
+    assert_same_ids(encoders, XLM_ROBERTA, TEXTS, "sentencepiece.bpe.model")

@@ -57,20 +57,28 @@ class Exported:
         return {
             "input_ids": [each.ids for each in encoded],
             "attention_mask": [each.attention_mask for each in encoded],
+            "token_type_ids": [each.type_ids for each in encoded],
         }
 
     def text_feeds(self, columns):
+        def joined(names):
+            parts = zip(*(columns[column] for column in names), strict=True)
+            return [" ".join(filter(None, each)) for each in parts]
+
         feeds = {}
         for name, text in self.texts.items():
-            parts = zip(*(columns[column] for column in text["columns"]), strict=True)
-            tokens = self.tokens([" ".join(filter(None, each)) for each in parts], name)
+            texts = joined(text["columns"])
+            if "pair" in text:
+                texts = list(zip(texts, joined(text["pair"]), strict=True))
+            tokens = self.tokens(texts, name)
             feeds |= {f"{name}_{key}" if name else key: rows for key, rows in tokens.items()}
         # The texts of an encoder are padded to one length.
         masks = [key for key in feeds if key.endswith("attention_mask")]
         masks = [key for key in masks if key in {port["name"] for port in self.report["inputs"]}]
         length = max((len(feeds[key][0]) for key in masks), default=0)
-        for key in masks + [key.replace("attention_mask", "input_ids") for key in masks]:
-            feeds[key] = [row + [0] * (length - len(row)) for row in feeds[key]]
+        for kind in ("attention_mask", "input_ids", "token_type_ids"):
+            for key in (mask.replace("attention_mask", kind) for mask in masks):
+                feeds[key] = [row + [0] * (length - len(row)) for row in feeds[key]]
         return feeds
 
     def bags(self, port, cells):

@@ -127,6 +127,11 @@ JOBS = {
             " {num_heads: 2, intermediate_dim: 5, dropout: 0.1},"
             " global_average_pooling1d, dense: {units: 1}]",
         ),
+        "pretrained": job(
+            "encoder",
+            data__text="{columns: review, length: 12}",
+            model="[pretrained: ./tiny, dense: {units: 1}]",
+        ),
         "masking": sequence("relu, masking, lstm: {units: 2}"),
         "permute": sequence("permute: [2, 1]"),
         "slice": sequence("slice: {axis: 1, start: 1, step: 2}"),

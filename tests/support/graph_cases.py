@@ -20,6 +20,13 @@ MASKS = {
     "at random": (STEPS, op.relu(op.slice(X, 0, 1, 30, 2)), 30),
     "by whole rows": (op.slice(STEPS, 0, 0, 4, 1), op.broadcast(op.less(SCALAR, ZERO), 4), 4),
 }
+# Of MATRIX's six steps, a row has 0, 2, 4 or 6.
+LENGTHS = op.mul(op.reduce_sum(op.less(op.slice(X, 0, 0, 3, 1), ZERO), 0, 1), op.constant(2.0))
+TOKENS = op.pack_tokens(MATRIX, LENGTHS)
+
+
+def unpacked(tokens):
+    return op.add(op.unpack_tokens(tokens), SCALAR)
 
 
 def gelu(x, factor):
@@ -162,6 +169,19 @@ VALID = {
         for name, (x, mask, steps) in MASKS.items()
         for sequences in (0, 1)
     },
+    "pack_tokens": (unpacked(TOKENS), 6, 10),
+    "pack_tokens of more than there are": (
+        unpacked(op.pack_tokens(CUBE, LENGTHS)),
+        *(3, 4, 5),
+    ),
+    "unpack_tokens after a layer": (
+        unpacked(op.normalize(op.add(op.matmul(TOKENS, SHARED, 0), weight(10)), 0.1)),
+        *(6, 10),
+    ),
+    "self_attention": (
+        unpacked(op.self_attention(op.matmul(TOKENS, weight(10, 12), 0), 2, 0.5)),
+        *(6, 4),
+    ),
     "matmul by an expression of weights": (
         op.matmul(
             MATRIX,
@@ -305,6 +325,11 @@ INVALID = {
         op.transposed_convolution(IMAGE, weight(3, 2, 2, 2), *CONVOLUTIONS["valid"], 5, 6, 2),
         "a pixel for each window",
     ),
+    "tokens with several lengths": (op.pack_tokens(MATRIX, VECTOR), "one length for each row"),
+    "unpacking rows": (op.unpack_tokens(MATRIX), "packed tokens"),
+    "tokens beside rows": (op.add(TOKENS, VECTOR), "packed alike"),
+    "attention on rows": (op.self_attention(X, 2, 0.5), "packed tokens"),
+    "attention without three vectors": (op.self_attention(TOKENS, 1, 0.5), "three vectors"),
     "an empty range": (op.range(0), "a count from 1"),
     "a range that floats cannot hold": (op.range(2**24 + 1), "a count from 1"),
     "padding on no axis": (op.pad(X, 1, 1, 1), "no axis 1"),

@@ -1,4 +1,5 @@
 // XLM-RoBERTa's unigram model, through the SentencePiece library.
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "common/base/messages.h"
 #include "common/data/tokenizers/subwords.h"
@@ -25,15 +26,34 @@ class SentencePiece final : public Subwords {
   void Append(std::string_view text, size_t enough,
               std::vector<int>& ids) const override {
     std::vector<int> own;
-    for (const std::string_view word :
-         absl::StrSplit(text, ' ', absl::SkipEmpty())) {
-      if (ids.size() >= enough) return;
-      if (!processor_.Encode(word, &own).ok()) own = {processor_.unk_id()};
-      ids.insert(ids.end(), own.begin(), own.end());
+    // SentencePiece does not know U+0085 for a space.
+    for (const std::string_view line : absl::StrSplit(text, "\u0085")) {
+      for (const std::string_view word : absl::StrSplit(
+               line, absl::ByAnyChar(" \t\n\r"), absl::SkipEmpty())) {
+        if (ids.size() >= enough) return;
+        if (!processor_.Encode(word, &own).ok()) own = {processor_.unk_id()};
+        SettleTies(own);
+        ids.insert(ids.end(), own.begin(), own.end());
+      }
     }
   }
 
  private:
+  // "MM" + "M" scores exactly as "M" + "MM" does. SentencePiece leaves the
+  // choice to rounding, and `tokenizers` puts the longer piece last.
+  void SettleTies(std::vector<int>& ids) const {
+    for (size_t next = 1; next < ids.size(); ++next) {
+      for (size_t i = next; i > 0; --i) {
+        const std::string_view a = tokens_[ids[i - 1]];
+        const std::string_view b = tokens_[ids[i]];
+        if (a.size() <= b.size() || !a.starts_with(b) ||
+            absl::StrCat(a, b) != absl::StrCat(b, a))
+          break;
+        std::swap(ids[i - 1], ids[i]);
+      }
+    }
+  }
+
   sentencepiece::SentencePieceProcessor processor_;
   std::vector<std::string_view> tokens_;
 };

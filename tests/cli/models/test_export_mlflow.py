@@ -80,7 +80,7 @@ def test_mistakes_write_nothing(sold):
         "MLflow's format is a folder": [*sold, "sold.onnx"],
         "another new column is called": [*sold, "out", "--prediction-column", "probability_no"],
         "add --format mlflow": [*price, "out"],
-        "pickle not in {onnx,mlflow}": [*price, "out", "--format", "pickle"],
+        "pickle not in {onnx,mlflow,transformers}": [*price, "out", "--format", "pickle"],
         "is for --format mlflow": [*price, "out.onnx", "--probabilities"],
         "predicts a number, not classes": [*price, "out", "--format", "mlflow", "--probabilities"],
         "cannot use sales.csv as a model": ["export", "sales.csv", *sold[2:], "out"],

@@ -116,7 +116,7 @@ def test_a_damaged_encoder_in_a_model_file_is_noticed():
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        ({"model_type": "mpnet"}, '"mpnet", which lockstep cannot run; use a BERT'),
+        ({"model_type": "mpnet"}, '"mpnet", which a job file cannot use'),
         ({"hidden_act": "relu"}, 'its hidden_act is "relu"'),
         ({"num_hidden_layers": 2}, "lacks the tensor encoder.layer.1"),
         ({"hidden_size": 32}, "where its other files call for"),
@@ -137,5 +137,5 @@ def test_files_that_cannot_be_used():
     assert "get the file again" in refusal("check", *job)
     weights.unlink()
     assert "it has no model.safetensors" in refusal("check", *job)
-    (folder / "tokenizer.json").write_text(json.dumps({"model": {"type": "Unigram"}}))
-    assert "its tokenizer is Unigram" in refusal("check", *job)
+    (folder / "tokenizer.json").write_text(json.dumps({"model": {"type": "BPE"}}))
+    assert "its tokenizer is BPE" in refusal("check", *job)
