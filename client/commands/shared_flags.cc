@@ -40,7 +40,8 @@ void AddScoringFlags(CLI::App& command, ScoringOptions& options) {
       .add_option("DATA", options.data,
                   "Data files, folders, globs or Delta tables")
       ->required();
-  AddSetFlag(command, options.overrides, "Change a key under data.csv");
+  AddSetFlag(command, options.overrides,
+             "Change a key under data.csv, or data.image.on_error");
   AddThreadsFlag(command, options.threads,
                  "Threads to compute on (default: all cores)");
 }

@@ -13,6 +13,8 @@
 #include "client/scoring/predictor_pool.h"
 #include "common/base/messages.h"
 #include "common/data/features/network_ports.h"
+#include "common/data/paths/limits.h"
+#include "common/data/spec/image_options.h"
 #include "common/os/resource_limits.h"
 #include "common/predict/model_input.h"
 #include "nlohmann/json.hpp"
@@ -134,17 +136,18 @@ absl::Status LoadedModel::PredictRows(const Request& request,
   ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, file->Find(features));
   const bool copies = SuitsCopies(model_);
   // Smaller batches than this would not repay the start of a thread.
-  constexpr int64_t kTaskRows = 2048;
+  const int64_t task_rows =
+      HasImages(model_.info.encoding()) ? kImagesAtOnce : 2048;
   std::vector<BatchTask> tasks;
   int64_t rows = 0;
   ABSL_RETURN_IF_ERROR(file->Scan(columns, {}, [&](Batch& batch) {
     rows += batch.rows();
-    if (batch.rows() <= kTaskRows) {
+    if (batch.rows() <= task_rows) {
       tasks.push_back({std::move(batch)});
       return absl::OkStatus();
     }
-    for (int64_t begin = 0; begin < batch.rows(); begin += kTaskRows)
-      tasks.push_back({batch.Slice(begin, kTaskRows)});
+    for (int64_t begin = 0; begin < batch.rows(); begin += task_rows)
+      tasks.push_back({batch.Slice(begin, task_rows)});
     return absl::OkStatus();
   }));
 
@@ -167,7 +170,7 @@ absl::Status LoadedModel::PredictRows(const Request& request,
         });
   };
   std::vector<std::future<absl::Status>> helpers;
-  for (int i = 1; copies && i < threads && i * kTaskRows < rows; ++i)
+  for (int i = 1; copies && i < threads && i * task_rows < rows; ++i)
     helpers.push_back(std::async(std::launch::async, work));
   absl::Status status = work();
   for (auto& helper : helpers) status.Update(helper.get());

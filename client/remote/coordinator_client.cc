@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "client/remote/error_kind.h"
+#include "common/data/paths/locations.h"
 #include "common/data/spec/vocabularies.h"
 #include "common/data/storage/storage.h"
 #include "common/files/spool.h"
@@ -32,11 +33,19 @@ absl::Status ReadUploadedFiles(
     const v1::Upload& upload,
     absl::FunctionRef<absl::Status(std::string_view)> take) {
   const Storage storage;
+  const auto read = [&](const v1::DataFile& file) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const FileHandle handle, storage.Open(file));
+    return ReadRange(*handle, file.path(), 0, file.bytes(), take);
+  };
   for (const v1::Upload::Path& path : upload.paths()) {
     for (const v1::DataFile& file : path.files()) {
-      ABSL_ASSIGN_OR_RETURN(const FileHandle handle, storage.Open(file));
-      ABSL_RETURN_IF_ERROR(
-          ReadRange(*handle, file.path(), 0, file.bytes(), take));
+      if (!file.has_images()) ABSL_RETURN_IF_ERROR(read(file));
+      for (int i = 0; i < file.images().names_size(); ++i) {
+        v1::DataFile image;
+        image.set_path(JoinedPath(file.path(), file.images().names(i)));
+        image.set_bytes(file.images().bytes(i));
+        ABSL_RETURN_IF_ERROR(read(image));
+      }
     }
   }
   return absl::OkStatus();

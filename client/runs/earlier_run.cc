@@ -13,6 +13,7 @@
 #include "common/base/messages.h"
 #include "common/data/pieces/job_files.h"
 #include "common/data/scan/piece_check.h"
+#include "common/data/spec/image_options.h"
 #include "common/data/storage/fingerprint.h"
 #include "common/formats/checkpoint_file.h"
 #include "common/job/data_needs.h"
@@ -65,7 +66,8 @@ absl::StatusOr<DataMatch> CompareData(const CoordinatorClient& client,
                               &run.train_label_files(),
                               &run.validation_label_files()};
   bool reordered = false;
-  bool suspect = false;
+  // No fingerprint covers the bytes of images that are files of their own.
+  bool suspect = HasImages(job.data());
   for (size_t set = 0; set < planned.size(); ++set) {
     ABSL_ASSIGN_OR_RETURN(const v1::DataFiles located,
                           LocateFiles(Storage(), listed.sets[set],
@@ -117,7 +119,9 @@ absl::StatusOr<Objection> DataObjection(const CoordinatorClient& client,
       case DataMatch::kUnverified:
         // A run that goes on checks each piece as it reads it.
         if (!finished) return std::nullopt;
-        return "a large file may have been written again";
+        return HasImages(job.data())
+                   ? "an image may have been written again"
+                   : "a large file may have been written again";
     }
   }
   if (!absl::IsInvalidArgument(match.status())) return match.status();

@@ -10,13 +10,17 @@
 #include "common/base/messages.h"
 #include "common/base/random_id.h"
 #include "common/data/paths/locations.h"
+#include "common/data/pieces/named_images.h"
+#include "common/data/spec/image_options.h"
 #include "common/data/spec/texts.h"
 #include "common/data/storage/file_list.h"
+#include "common/data/storage/image_listing.h"
 #include "common/data/storage/storage.h"
 #include "common/formats/checkpoint_file.h"
 #include "common/formats/model_file.h"
 #include "common/interop/delta/delta_tables.h"
 #include "common/interop/huggingface/encoder_import.h"
+#include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
 #include "common/job/training_rules.h"
 #include "common/plan/inheritance.h"
@@ -150,18 +154,27 @@ absl::StatusOr<Submission> FromJob(const SubmissionOptions& options) {
   return submission;
 }
 
+void AddToUpload(v1::DataFile file, v1::Upload& upload) {
+  file.set_upload_offset(upload.bytes());
+  upload.set_bytes(upload.bytes() + file.bytes());
+  *upload.mutable_paths()->rbegin()->add_files() = std::move(file);
+}
+
 // Adds the data files to the submission's inputs and, under `upload`, to its
 // request. Otherwise a path that this machine cannot list is no error, since
 // the workers may see it.
-absl::Status ListInputs(const v1::DataSpec& data, bool upload,
+absl::Status ListInputs(const v1::JobSpec& job, bool upload,
                         Submission& submission) {
   const Storage storage;
-  for (const auto& [key, paths] : AllDataPaths(data)) {
+  const v1::DataSpec& data = job.data();
+  for (const DataSet set : kDataSets) {
+    const auto [key, paths] = AllDataPaths(data)[set];
     for (const std::string& path : paths) {
       submission.inputs.push_back(path);
       // A bucket is not listed here, so that only the workers need its keys.
       if (HasScheme(path) && !upload) continue;
-      auto files = ListDataFiles(storage, {path}, data.snapshots());
+      auto files = ListDataFiles(storage, {path}, data.snapshots(), {}, nullptr,
+                                 HasImages(data) && !IsLabelSet(set));
       if (!files.ok() && upload)
         return BadInput("%s: %s", key, files.status().message());
       if (!files.ok()) continue;
@@ -171,12 +184,20 @@ absl::Status ListInputs(const v1::DataSpec& data, bool upload,
       v1::Upload& sent = *submission.request.mutable_upload();
       sent.add_paths()->set_path(path);
       for (v1::DataFile& file : *files) {
-        file.set_upload_offset(sent.bytes());
-        sent.set_bytes(sent.bytes() + file.bytes());
-        *sent.mutable_paths()->rbegin()->add_files() = std::move(file);
+        if (file.has_images()) {
+          ABSL_ASSIGN_OR_RETURN(file, WithImageNames(storage, file));
+        }
+        AddToUpload(std::move(file), sent);
       }
     }
   }
+  if (!upload || !HasImages(data)) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(v1::DataFile named,
+                        NamedImages(storage, DataConfigOf(job)));
+  if (!named.has_images()) return absl::OkStatus();
+  // None of the job's paths leads to these.
+  submission.request.mutable_upload()->add_paths();
+  AddToUpload(std::move(named), *submission.request.mutable_upload());
   return absl::OkStatus();
 }
 
@@ -192,8 +213,8 @@ absl::StatusOr<Submission> PrepareSubmission(const SubmissionOptions& options) {
     ABSL_RETURN_IF_ERROR(submission.job.Locate(submission.pinned));
   submission.request.set_request_id(RandomId());
 
-  ABSL_RETURN_IF_ERROR(submission.job.Locate(
-      ListInputs(job.data(), options.upload, submission)));
+  ABSL_RETURN_IF_ERROR(
+      submission.job.Locate(ListInputs(job, options.upload, submission)));
   submission.inputs.push_back(options.job);
   return submission;
 }

@@ -139,7 +139,10 @@ absl::StatusOr<Predictor*> ScorePaired(
       CheckEqualRows(files, "the data", labels, "--labels-from"));
 
   Predictor* predictor = nullptr;
-  PieceReader reader(storage, DataConfigOf(job), files, labels);
+  // The predictor loads the images, and counts the broken ones.
+  DataConfig config = DataConfigOf(job);
+  for (InputConfig& input : config.inputs) input.spec.clear_image();
+  PieceReader reader(storage, config, files, labels);
   for (int piece = 0; piece < std::ssize(reader.pieces()); ++piece) {
     if (!predictor) {
       ABSL_ASSIGN_OR_RETURN(const TableFile* first, reader.FileOf(piece));
@@ -166,6 +169,7 @@ absl::StatusOr<Evaluation> EvaluateFiles(
                             : ScorePaired(inputs, labels_from, pool));
   ABSL_ASSIGN_OR_RETURN(Evaluation result,
                         predictor ? predictor->Evaluate() : Evaluation());
+  if (predictor) inputs.Note(predictor->encoder().UnseenCategories());
   if (result.rows == 0) {
     const std::vector<std::string> labels =
         LabelColumns(inputs.info().encoding());
@@ -174,7 +178,6 @@ absl::StatusOr<Evaluation> EvaluateFiles(
                     QuotedList(labels));
   }
   if (result.all_padding) return AllPaddingError("the data");
-  inputs.Note(predictor->encoder().UnseenCategories());
   return result;
 }
 

@@ -14,6 +14,7 @@
 #include "common/data/json/json_fields.h"
 #include "common/data/paths/locations.h"
 #include "common/data/series/series_direction.h"
+#include "common/data/spec/image_options.h"
 #include "common/data/storage/file_formats.h"
 #include "common/data/storage/file_list.h"
 #include "common/interop/delta/delta_tables.h"
@@ -51,11 +52,15 @@ absl::StatusOr<std::unique_ptr<InputFiles>> InputFiles::Open(
       [](const std::string& note) { std::cerr << "note: " << note << '\n'; }));
   ABSL_ASSIGN_OR_RETURN(inputs->snapshots_, PinTables(inputs->patterns_));
   std::vector<std::string> others;
-  ABSL_ASSIGN_OR_RETURN(inputs->files_,
-                        ListDataFiles(inputs->storage_, inputs->patterns_,
-                                      inputs->snapshots_, named, &others));
-  std::erase_if(others, [](const std::string& path) {
-    return FormatOfName(path) == NamedFormat::kNone;
+  ABSL_ASSIGN_OR_RETURN(
+      inputs->files_,
+      ListDataFiles(inputs->storage_, inputs->patterns_, inputs->snapshots_,
+                    named, &others, HasImages(info.encoding())));
+  // Beside images, a file of no known format may well be an image of another.
+  const bool has_images =
+      std::ranges::any_of(inputs->files_, &v1::DataFile::has_images);
+  std::erase_if(others, [&](const std::string& path) {
+    return !has_images && FormatOfName(path) == NamedFormat::kNone;
   });
   if (!others.empty()) inputs->Note({PassedOverNote(others)});
   ABSL_RETURN_IF_ERROR(inputs->SurveyJson());
@@ -84,7 +89,8 @@ absl::Status InputFiles::SurveyJson() {
   std::vector<v1::DataFile*> surveyed;
   for (v1::DataFile& listed : files_) {
     const NamedFormat format = FormatOfName(listed.path());
-    if (format != NamedFormat::kJsonLines && format != NamedFormat::kJson)
+    if (listed.has_images() ||
+        (format != NamedFormat::kJsonLines && format != NamedFormat::kJson))
       continue;
     ABSL_ASSIGN_OR_RETURN(const auto file,
                           TableFile::Open(storage_, listed, {}));

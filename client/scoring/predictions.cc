@@ -13,6 +13,7 @@
 #include "client/scoring/forecasts.h"
 #include "client/scoring/prediction_queue.h"
 #include "common/base/messages.h"
+#include "common/data/paths/limits.h"
 
 namespace lockstep::client {
 namespace {
@@ -47,11 +48,45 @@ absl::StatusOr<std::unique_ptr<TableWriter>> NewWriter(
       std::move(sink), {delimiter, input.HasDecimalComma(), !options.verbatim});
 }
 
-// The names of the input columns to copy: all the first file's, or those that
-// --keep lists.
+bool KeepsAll(const PredictionOptions& options) {
+  return options.keep.empty() && !options.keep_none;
+}
+
+// The file's columns that the model reads as images.
+std::vector<int> ImagesIn(const TableFile& file, const v1::Encoding& encoding) {
+  std::vector<int> columns;
+  for (const v1::Feature& feature : encoding.features()) {
+    const int column =
+        feature.has_image() ? file.names().Find(feature.column()) : -1;
+    if (column >= 0) columns.push_back(column);
+  }
+  return columns;
+}
+
+// All the first file's columns, but for the bytes of images. A folder gives its
+// `path`, and its `label` if all the inputs have one.
+absl::StatusOr<std::vector<std::string>> UsualColumns(const InputFiles& inputs,
+                                                      const TableFile& first) {
+  std::vector<std::string> names = TopNames(first);
+  for (const int column : ImagesIn(first, inputs.info().encoding())) {
+    if (first.FileFormOf(column) == FileForm::kBytes)
+      std::erase(names, first.columns()[column]);
+  }
+  if (!first.file().has_images()) return names;
+  names = {"path", "label"};
+  ABSL_RETURN_IF_ERROR(inputs.ForEachFile([&](TableFile& file) {
+    if (file.names().Find("label") < 0) names = {"path"};
+    return absl::OkStatus();
+  }));
+  return names;
+}
+
+// The names of the input columns to copy: the usual ones, or those that --keep
+// lists.
 absl::StatusOr<std::vector<std::string>> KeptColumns(
-    const PredictionOptions& options, const TableFile& first) {
-  if (options.keep.empty() && !options.keep_none) return TopNames(first);
+    const PredictionOptions& options, const InputFiles& inputs,
+    const TableFile& first) {
+  if (KeepsAll(options)) return UsualColumns(inputs, first);
   std::vector<std::string> kept;
   absl::flat_hash_set<std::string> seen;
   for (const std::string& word : options.keep) {
@@ -119,7 +154,8 @@ absl::StatusOr<std::vector<int>> ColumnsToRead(
 
 // Predicts each row on its own, for a model without a window. Returns the
 // number of rows.
-absl::StatusOr<int64_t> WriteRows(const InputFiles& inputs,
+absl::StatusOr<int64_t> WriteRows(const PredictionOptions& options,
+                                  const InputFiles& inputs,
                                   const std::vector<Predictor*>& predictors,
                                   const std::vector<std::string>& kept,
                                   std::vector<AddedColumn> added,
@@ -141,11 +177,22 @@ absl::StatusOr<int64_t> WriteRows(const InputFiles& inputs,
   ABSL_RETURN_IF_ERROR(inputs.ForEachFile([&](TableFile& file) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns,
                           ColumnsToRead(file, kept, first));
+    const std::vector<int> images = ImagesIn(file, inputs.info().encoding());
+    // Few images are already enough work for a thread.
+    const auto add_images = [&](Batch& batch) -> absl::Status {
+      for (int i = 0; KeepsAll(options) && i < std::ssize(kept); ++i) {
+        if (std::ranges::count(images, columns[i]) > 0)
+          batch = WithPathsOnly(batch, i);
+      }
+      for (int64_t begin = 0; begin < batch.rows(); begin += kImagesAtOnce)
+        ABSL_RETURN_IF_ERROR(queue.Add(batch.Slice(begin, kImagesAtOnce)));
+      return absl::OkStatus();
+    };
     absl::Status read =
         file.Scan(columns, {.with_total_row = true}, [&](Batch& batch) {
           if (batch.first_row() == file.TotalRow()) return write_total(batch);
           rows += batch.rows();
-          return queue.Add(batch);
+          return images.empty() ? queue.Add(batch) : add_images(batch);
         });
     ABSL_RETURN_IF_ERROR(queue.Drain());
     return read;
@@ -181,7 +228,7 @@ absl::StatusOr<int64_t> WritePredictions(const PredictionOptions& options,
   Predictor* const predictor = predictors.front();
   std::vector<AddedColumn> added = predictor->Columns();
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> kept,
-                        KeptColumns(options, *first));
+                        KeptColumns(options, inputs, *first));
   if (!options.forecast) {
     ABSL_RETURN_IF_ERROR(CheckNames(*first, kept, added));
     NoteAbsentLabel(*first, inputs);
@@ -189,8 +236,8 @@ absl::StatusOr<int64_t> WritePredictions(const PredictionOptions& options,
 
   ABSL_ASSIGN_OR_RETURN(
       const int64_t rows,
-      !encoding.has_window()
-          ? WriteRows(inputs, predictors, kept, std::move(added), *writer)
+      !encoding.has_window() ? WriteRows(options, inputs, predictors, kept,
+                                         std::move(added), *writer)
       : options.forecast
           ? WriteForecast(inputs, *predictor, std::move(added), *writer)
           : WriteSeriesRows(inputs, *predictor, kept, std::move(added),

@@ -23,6 +23,9 @@ lockstep_folder(arrays
   LINKS Arrow::arrow_shared PNG::PNG libjpeg-turbo::turbojpeg libzip::zip
   HOT)
 
+# Decodes, resizes and augments the pixels of an image input.
+lockstep_folder(pixels USES common/data/arrays LINKS libjpeg-turbo::jpeg HOT)
+
 # A batch of rows, read the same way whatever format it came in.
 lockstep_folder(batch
   USES common/data/cells common/data/arrays
@@ -44,9 +47,12 @@ lockstep_folder(ipc USES common/data/reader)
 # The JSON Lines reader, and JSON in memory.
 lockstep_folder(json USES common/data/reader HOT)
 
+# A folder of images as a table, and the files that a column of paths names.
+lockstep_folder(images USES common/data/reader common/data/pixels common/data/spec)
+
 # Opens a file with the reader for its format, and writes tables.
 lockstep_folder(tables
-  USES common/data/csv common/data/parquet common/data/ipc common/data/json
+  USES common/data/csv common/data/parquet common/data/ipc common/data/json common/data/images
   HOT)
 
 # Text to token ids.
@@ -57,7 +63,7 @@ lockstep_folder(statistics USES common/files common/data/batch HOT)
 
 # The kinds of column: how each is detected, fitted, encoded and described.
 lockstep_folder(columns
-  USES common/os common/data/spec common/data/tokenizers common/data/statistics
+  USES common/os common/data/spec common/data/tokenizers common/data/statistics common/data/pixels
   LINKS absl::int128
   HOT)
 

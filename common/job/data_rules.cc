@@ -43,9 +43,14 @@ std::string_view FirstKeyBesideIds(const Keys& keys) {
                      {"text", keys.has_text()}});
 }
 
+template <typename Keys>
+std::string_view FirstKeyBesideImage(const Keys& keys) {
+  return keys.has_ids() ? "ids" : FirstKeyBesideIds(keys);
+}
+
 absl::Status CheckInputForm(const v1::DataSpec& data) {
   if (const std::string_view key =
-          data.has_ids() ? "ids" : FirstKeyBesideIds(data);
+          data.has_image() ? "image" : FirstKeyBesideImage(data);
       !data.inputs().empty() && !key.empty()) {
     return BadInput(
         "data.%s: cannot be used beside data.inputs; move it under the input "
@@ -62,10 +67,17 @@ absl::Status CheckInputForm(const v1::DataSpec& data) {
           "else; remove it, or make it another input under data.inputs",
           key, other, key);
     }
+    if (const std::string_view other = FirstKeyBesideImage(input);
+        input.has_image() && !other.empty()) {
+      return BadInput(
+          "%s.%s: cannot be used with %s.image, as an input with an image has "
+          "nothing else; remove it, or make it another input under data.inputs",
+          key, other, key);
+    }
     if (!data.inputs().empty() && !input.has_ids() && !input.has_text() &&
-        NamedFeatures(input).empty()) {
-      return BadInput("%s: names no column; give it features, text or ids",
-                      key);
+        !input.has_image() && NamedFeatures(input).empty()) {
+      return BadInput(
+          "%s: names no column; give it features, text, ids or image", key);
     }
   }
   return absl::OkStatus();
@@ -178,6 +190,32 @@ absl::Status CheckIdKeys(const InputConfig& input) {
   return absl::OkStatus();
 }
 
+absl::Status CheckImageKeys(const DataConfig& config,
+                            const InputConfig& input) {
+  if (!input.spec.has_image()) return absl::OkStatus();
+  const v1::ImageOptions& image = input.spec.image();
+  if (image.channels() == 2)
+    return BadInput("%s.image.channels: must be 1 for grey, or 3 for colour",
+                    input.key);
+  if (config.spec.has_window())
+    return BadInput("%s.image: cannot be used with data.window; keep one",
+                    input.key);
+  const auto& ignored = config.spec.ignore();
+  const int64_t uses =
+      std::ranges::count(NamedColumns(config), image.column()) +
+      std::ranges::count(ignored, image.column());
+  if (uses ==
+      std::ranges::count_if(config.inputs, [&](const InputConfig& each) {
+        return each.spec.has_image() &&
+               each.spec.image().column() == image.column();
+      }))
+    return absl::OkStatus();
+  return BadInput(
+      "%s.image.column: the job also names %s under another key, but a column "
+      "of images has no other use; keep one, or copy the column",
+      input.key, Quoted(image.column()));
+}
+
 // Any other layer would take the numbers of the table's rows for amounts.
 absl::Status CheckOnlyEmbeddingsRead(const Wiring& wiring, int input) {
   const WiredLayer& ids = wiring.layers[input];
@@ -237,6 +275,7 @@ absl::Status CheckInputs(const DataConfig& config, const Wiring& wiring) {
     ABSL_RETURN_IF_ERROR(CheckListedKinds(input));
     ABSL_RETURN_IF_ERROR(CheckInputColumns(config, input));
     ABSL_RETURN_IF_ERROR(CheckIdKeys(input));
+    ABSL_RETURN_IF_ERROR(CheckImageKeys(config, input));
     if (input.spec.has_ids())
       ABSL_RETURN_IF_ERROR(CheckOnlyEmbeddingsRead(wiring, i));
     ABSL_RETURN_IF_ERROR(

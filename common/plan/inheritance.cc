@@ -11,6 +11,7 @@
 #include "common/data/columns/scaling.h"
 #include "common/data/features/encoding_columns.h"
 #include "common/data/features/network_ports.h"
+#include "common/data/spec/image_options.h"
 #include "common/data/spec/input_specs.h"
 #include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
@@ -58,6 +59,26 @@ std::optional<std::string_view> ConflictingColumnKey(
     if (const auto key = column.kind.ConflictingKey(column, asked)) return key;
   }
   return std::nullopt;
+}
+
+// How it is augmented, and what becomes of a broken one, is up to each run.
+bool IsOtherImage(const v1::InputSpec& asked, const v1::InputSpec& had,
+                  const v1::Image& image) {
+  const v1::ImageOptions& options = asked.image();
+  const auto& size = options.size();
+  return asked.has_image() != had.has_image() ||
+         options.column() != had.image().column() ||
+         (options.has_channels() && options.channels() != image.channels()) ||
+         (!size.empty() &&
+          (*size.begin() != image.height() || *size.rbegin() != image.width()));
+}
+
+// The default instance if that input is no image.
+const v1::Image& ImageOfInput(const v1::Encoding& encoding, int input) {
+  const auto found =
+      std::ranges::find(encoding.features(), input, &v1::Feature::input);
+  return found == encoding.features().end() ? v1::Image::default_instance()
+                                            : found->image();
 }
 
 absl::Status CheckSameInput(const InputConfig& input, const v1::InputSpec& had,
@@ -118,6 +139,9 @@ absl::Status CheckSameInputs(const DataConfig& config,
   for (size_t i = 0; i < before.size(); ++i) {
     const InputConfig& input = config.inputs[i];
     ABSL_RETURN_IF_ERROR(CheckSameInput(input, before[i].spec, encoding));
+    ABSL_RETURN_IF_ERROR(RefuseConflicts(
+        {{input.key + ".image", IsOtherImage(input.spec, before[i].spec,
+                                             ImageOfInput(encoding, i))}}));
     if (input.vocabulary_owner == before[i].vocabulary_owner) continue;
     return BadInput(
         "%s: does not share its embedding with the inputs that it does in the "
@@ -304,8 +328,13 @@ absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
   ABSL_ASSIGN_OR_RETURN(const Architecture architecture,
                         BuildArchitecture(job, encoding));
   ABSL_RETURN_IF_ERROR(MatchedTensors(model, job, architecture.model).status());
-  for (v1::Feature& feature : *encoding.mutable_features())
+  const std::vector<v1::InputSpec> inputs = InputsOf(job.data());
+  for (v1::Feature& feature : *encoding.mutable_features()) {
     feature.clear_missing_rows();
+    if (feature.has_image())
+      SetTrainingOptions(inputs.at(feature.input()).image(),
+                         *feature.mutable_image());
+  }
   return encoding;
 }
 

@@ -5,15 +5,18 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
 #include "common/data/columns/kind_table.h"
 #include "common/data/pieces/job_files.h"
 #include "common/data/pieces/piece_reader.h"
 #include "common/data/pieces/validation_split.h"
 #include "common/data/spec/data_spec.h"
+#include "common/data/spec/image_options.h"
 #include "common/data/spec/input_specs.h"
 #include "common/data/spec/vocabularies.h"
 #include "common/data/storage/file_list.h"
+#include "common/data/storage/image_listing.h"
 #include "common/formats/model_file.h"
 #include "common/job/training_rules.h"
 
@@ -57,6 +60,24 @@ absl::Status CheckHeaderSize(const v1::JobSpec& job, const v1::Plan& plan) {
   return absl::OkStatus();
 }
 
+// Above flowers/train/roses, the classes would be "train" and "test".
+absl::Status NoteSplitFolders(const Storage& storage, const v1::DataFile& file,
+                              v1::Plan& plan) {
+  ABSL_ASSIGN_OR_RETURN(const auto listing, ListImages(storage, file));
+  if (std::ranges::any_of(listing->images,
+                          [](const ImageListing::Entry& image) {
+                            return image.name.starts_with("train/") &&
+                                   std::ranges::count(image.name, '/') > 1;
+                          })) {
+    plan.add_notes(
+        absl::StrFormat("the subfolders of %s are its classes, and one is "
+                        "called \"train\"; if that holds the "
+                        "real classes, name it as data.train",
+                        file.path()));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status PlanFiles(const Storage& storage, const DataConfig& config,
@@ -70,6 +91,10 @@ absl::Status PlanFiles(const Storage& storage, const DataConfig& config,
   for (const v1::TableSnapshot& table : config.spec.snapshots()) {
     plan.add_notes(absl::StrFormat("%s is read at version %d", table.folder(),
                                    table.version()));
+  }
+  for (const v1::DataFile& file : listed.sets[kTrainSet]) {
+    if (file.has_images())
+      ABSL_RETURN_IF_ERROR(NoteSplitFolders(storage, file, plan));
   }
   if (!listed.passed_over.empty())
     plan.add_notes(PassedOverNote(listed.passed_over));
@@ -101,6 +126,25 @@ void RecordColumns(const TableFile& first, v1::Encoding& encoding) {
   encoding.clear_partition_columns();
   if (first.partition_columns() > 0)
     encoding.set_partition_columns(first.partition_columns());
+}
+
+absl::Status NoteBrokenImages(const v1::DataSpec& spec, DataSet set,
+                              v1::Plan& plan) {
+  const v1::DataFiles& files = PlannedFiles(plan, set);
+  if (files.broken_rows() == 0) return absl::OkStatus();
+  const std::vector<IndexedPiece> pieces = PiecesOf(files);
+  const auto first = std::ranges::find_if(pieces, [](const IndexedPiece& each) {
+    return each.piece->broken_rows() > 0;
+  });
+  const std::string note = absl::StrCat(
+      AllDataPaths(spec)[set].key, ": ",
+      BrokenImagesNote(
+          files.broken_rows(),
+          first == pieces.end() ? "" : first->piece->first_broken()));
+  if (files.labelled_rows() + files.unlabelled_rows() == 0)
+    return BadInput("%s. No row is left", note);
+  plan.add_notes(note);
+  return absl::OkStatus();
 }
 
 absl::Status CountSplit(const DataConfig& config, v1::Plan& plan) {

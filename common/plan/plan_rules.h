@@ -4,6 +4,7 @@
 
 #include "absl/status/status.h"
 #include "common/data/spec/data_config.h"
+#include "common/data/spec/data_spec.h"
 #include "common/data/storage/storage.h"
 #include "common/data/tables/table_file.h"
 #include "proto/plan.pb.h"
@@ -21,6 +22,11 @@ absl::Status CheckOutlines(const v1::DataSpec& spec, const v1::Plan& plan);
 // Records the columns of the `first` training file, which every other file and
 // every input to the model is compared with.
 void RecordColumns(const TableFile& first, v1::Encoding& encoding);
+
+// Tells of the rows of a set that image.on_error has left out. Fails if those
+// are all.
+absl::Status NoteBrokenImages(const v1::DataSpec& spec, DataSet set,
+                              v1::Plan& plan);
 
 // Sets the plan's train_rows, and its validation_rows to those that
 // data.validation_split sets aside. Fails if either part would be empty.

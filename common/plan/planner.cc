@@ -170,6 +170,7 @@ class StagedPlanner final : public Planner {
   }
 
   absl::Status Split() {
+    ABSL_RETURN_IF_ERROR(NoteBrokenImages(spec(), kTrainSet, plan_));
     for (int i = 0; i < std::ssize(outputs_); ++i) {
       ABSL_RETURN_IF_ERROR(
           outputs_[i].Finish(encoding_->MergesClassSpellings(i), plan_));
@@ -240,6 +241,7 @@ class StagedPlanner final : public Planner {
   }
 
   absl::Status Finish() {
+    ABSL_RETURN_IF_ERROR(NoteBrokenImages(spec(), kValidationSet, plan_));
     ABSL_RETURN_IF_ERROR(CountValidation(config_, plan_));
     NoteUncheckedOrder(spec(), plan_);
     NoteTotalRows(plan_);

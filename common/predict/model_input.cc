@@ -9,6 +9,7 @@
 #include "common/base/messages.h"
 #include "common/data/features/row_encoder.h"
 #include "common/data/json/json_fields.h"
+#include "common/data/spec/image_options.h"
 #include "common/job/job_rules.h"
 #include "common/job/yaml_mapper.h"
 
@@ -31,6 +32,26 @@ absl::StatusOr<v1::CsvOptions> CsvWithOverrides(
   }
   ABSL_RETURN_IF_ERROR(CheckCsvOptions(job.data().csv()));
   return job.data().csv();
+}
+
+absl::StatusOr<std::vector<std::string>> TakeImageOverrides(
+    absl::Span<const std::string> overrides, v1::Encoding& encoding) {
+  std::vector<std::string> others;
+  for (const std::string& assignment : overrides) {
+    if (!assignment.starts_with("data.image.on_error=") ||
+        !HasImages(encoding)) {
+      others.push_back(assignment);
+      continue;
+    }
+    v1::JobSpec job;
+    ABSL_RETURN_IF_ERROR(YamlMapper().Set(assignment, job));
+    for (v1::Feature& feature : *encoding.mutable_features()) {
+      if (feature.has_image())
+        feature.mutable_image()->set_skips_broken(
+            SkipsBroken(job.data().image()));
+    }
+  }
+  return others;
 }
 
 namespace {

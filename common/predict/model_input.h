@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -16,6 +17,11 @@ namespace lockstep {
 // `overrides`. One that names a key outside data.csv is InvalidArgument.
 absl::StatusOr<v1::CsvOptions> CsvWithOverrides(
     const v1::CsvOptions& csv, absl::Span<const std::string> overrides);
+
+// Applies any --set data.image.on_error to all the images of `encoding`, and
+// returns the other `overrides`.
+absl::StatusOr<std::vector<std::string>> TakeImageOverrides(
+    absl::Span<const std::string> overrides, v1::Encoding& encoding);
 
 // Opens a file of new rows for a model. A CSV file is read with the training
 // data's delimiter and missing values. If it has a header, its columns are

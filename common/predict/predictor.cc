@@ -7,6 +7,7 @@
 
 #include "absl/memory/memory.h"
 #include "absl/status/status_macros.h"
+#include "common/data/spec/image_options.h"
 #include "common/data/spec/texts.h"
 #include "common/job/job_rules.h"
 #include "common/model/objective.h"
@@ -143,6 +144,7 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
                               predictor->encoder_.layout().width());
   }
   predictor->encoder_.CheckAgainstTraining();
+  predictor->encoder_.DecodeImagesOn(options.threads);
   predictor->encoder_.CheckReads(model.unchecked.get());
   predictor->checking_device_ = std::move(checking);
   predictor->replica_ = std::move(replica);
@@ -155,6 +157,7 @@ Predictor::Predictor(const Model& model, const Options& options,
     : model_(model),
       vectors_(std::move(vectors)),
       encoder_(model.info.encoding(), options.weights, vectors_.get()),
+      has_images_(HasImages(model.info.encoding())),
       column_options_(options.columns),
       columns_(model.info, options.columns),
       max_rows_(max_rows),
@@ -184,9 +187,43 @@ absl::Status Predictor::Predict(const Batch& batch,
   // A mapped file that has been cut short must not be touched.
   ABSL_RETURN_IF_ERROR(model_.CheckStillSound());
   ClearValues(columns);
-  // Without one-hots there is nothing to unpack, so the rows go straight to the
-  // network.
-  const bool plain = !encoder_.layout().has_one_hots();
+  if (!has_images_) return PredictLoaded(batch, features, columns);
+  int64_t done = 0;
+  const auto skip_to = [&](int64_t row) -> absl::Status {
+    const std::vector<const float*> none(row - done);
+    done = row;
+    return none.empty() ? absl::OkStatus() : Append(none, columns);
+  };
+  ABSL_RETURN_IF_ERROR(LoadImages(
+      batch, features, [&](Batch& rows, int64_t first) -> absl::Status {
+        ABSL_RETURN_IF_ERROR(skip_to(first));
+        done += rows.rows();
+        return PredictLoaded(rows, features, columns);
+      }));
+  return skip_to(batch.rows());
+}
+
+absl::Status Predictor::LoadImages(const Batch& batch,
+                                   absl::Span<const int> features,
+                                   ImageLoader::Visitor visit) {
+  std::vector<ImageLoader::Column> images = encoder_.ImageColumns();
+  for (ImageLoader::Column& image : images) {
+    if (!features.empty()) image.index = features[image.index];
+  }
+  // Otherwise the encoder's own error does as well, and saves a decoding.
+  const bool verifies =
+      std::ranges::any_of(images, &ImageLoader::Column::skips_broken);
+  ImageLoader loader(storage_, std::move(images), verifies);
+  ABSL_RETURN_IF_ERROR(loader.Load(batch, NeverInterrupted, visit));
+  encoder_.CountBroken(loader);
+  return absl::OkStatus();
+}
+
+absl::Status Predictor::PredictLoaded(const Batch& batch,
+                                      absl::Span<const int> features,
+                                      absl::Span<AddedColumn> columns) {
+  // If there is nothing to unpack, the rows go straight to the network.
+  const bool plain = encoder_.layout().is_plain();
   for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
     Batch part = batch.rows() <= max_rows_ ? batch.With(batch.values())
                                            : batch.Slice(begin, max_rows_);
@@ -245,6 +282,13 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
 }
 
 absl::Status Predictor::Score(const Batch& values, const Batch& labels) {
+  if (!has_images_) return ScoreLoaded(values, labels);
+  return LoadImages(values, {}, [&](Batch& rows, int64_t first) {
+    return ScoreLoaded(rows, labels.Slice(first, rows.rows()));
+  });
+}
+
+absl::Status Predictor::ScoreLoaded(const Batch& values, const Batch& labels) {
   for (int64_t begin = 0; begin < values.rows(); begin += max_rows_) {
     Batch some_values = values.Slice(begin, max_rows_);
     Batch some_labels = labels.Slice(begin, max_rows_);

@@ -33,7 +33,8 @@ class Predictor {
     PredictionColumnOptions columns;
     // If set, the layer whose values it gives in place of predictions.
     std::string layer;
-    // A pretrained text encoder runs on threads of its own.
+    // A pretrained text encoder runs on threads of its own, and so does the
+    // decoding of images.
     int threads = 1;
   };
 
@@ -51,7 +52,7 @@ class Predictor {
   const std::vector<AddedColumn>& Columns() const { return columns_.empty(); }
 
   // Refills a copy of Columns(). Feature i is the batch's column
-  // features[i].
+  // features[i]. A row whose broken image the model skips has no prediction.
   absl::Status Predict(const Batch& batch, absl::Span<const int> features,
                        absl::Span<AddedColumn> columns);
 
@@ -72,6 +73,15 @@ class Predictor {
   Predictor(const Model& model, const Options& options, int64_t max_rows,
             double penalty, std::unique_ptr<SentenceEncoder> vectors);
 
+  // These two take rows whose images are loaded. The first appends to
+  // `columns`.
+  absl::Status PredictLoaded(const Batch& batch, absl::Span<const int> features,
+                             absl::Span<AddedColumn> columns);
+  absl::Status ScoreLoaded(const Batch& values, const Batch& labels);
+  // Visits the batch's rows with their images' bytes, without any that are
+  // broken. `features` is as in Predict().
+  absl::Status LoadImages(const Batch& batch, absl::Span<const int> features,
+                          ImageLoader::Visitor visit);
   // Scratch memory for that many packed rows.
   std::vector<float*> PackedRows(int64_t rows);
   absl::Status Append(absl::Span<const float* const> examples,
@@ -83,6 +93,8 @@ class Predictor {
   const Model& model_;
   const std::unique_ptr<SentenceEncoder> vectors_;
   RowEncoder encoder_;
+  const bool has_images_;
+  const Storage storage_;  // For the images that cells name.
   PredictionColumnOptions column_options_;
   PredictionColumns columns_;
   const int64_t max_rows_;

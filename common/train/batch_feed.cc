@@ -43,14 +43,28 @@ LaneLayout BatchFeed::Layout(int64_t batch, int64_t rows) const {
           std::min(batch_size_, rows - first)};
 }
 
+LaneRows::Range BatchFeed::RangeOf(bool validation, int64_t pass,
+                                   int64_t batch) const {
+  const int64_t first = batch * batch_size_;
+  const int64_t end = std::min(first + batch_size_,
+                               validation ? validation_rows_ : train_rows_);
+  return {validation, pass, first / lanes_, LaneShare(end, lanes_, 0)};
+}
+
 LaneLayout BatchFeed::TrainingLayout(int64_t step) const {
   return Layout(step % steps_per_pass_, train_rows_);
 }
 
 absl::StatusOr<bool> BatchFeed::FillTraining(int64_t step, bool wait,
                                              const BatchSlots& slots) {
-  return Fill(/*validation=*/false, step / steps_per_pass_,
-              step % steps_per_pass_, wait, slots);
+  absl::StatusOr<bool> filled =
+      Fill(/*validation=*/false, step / steps_per_pass_, step % steps_per_pass_,
+           wait, slots);
+  if (filled.value_or(false)) {
+    rows_.Expect(RangeOf(/*validation=*/false, (step + 1) / steps_per_pass_,
+                         (step + 1) % steps_per_pass_));
+  }
+  return filled;
 }
 
 int64_t BatchFeed::validation_batches() const {
@@ -71,11 +85,8 @@ absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
   const LaneLayout layout =
       Layout(batch, validation ? validation_rows_ : train_rows_);
   const int64_t first = batch * batch_size_;
-  ABSL_ASSIGN_OR_RETURN(
-      const bool ready,
-      rows_.Prepare({validation, pass, first / lanes_,
-                     LaneShare(first + layout.batch_rows, lanes_, 0)},
-                    wait));
+  ABSL_ASSIGN_OR_RETURN(const bool ready,
+                        rows_.Prepare(RangeOf(validation, pass, batch), wait));
   if (!ready) return false;
 
   // A row's dropout key comes from its position in the pass, so it does not

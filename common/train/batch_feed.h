@@ -46,6 +46,7 @@ class BatchFeed {
   };
 
   LaneLayout Layout(int64_t batch, int64_t rows) const;
+  LaneRows::Range RangeOf(bool validation, int64_t pass, int64_t batch) const;
   absl::StatusOr<bool> Fill(bool validation, int64_t pass, int64_t batch,
                             bool wait, const BatchSlots& slots);
 

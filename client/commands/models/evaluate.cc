@@ -10,6 +10,7 @@
 #include "client/display/output.h"
 #include "client/scoring/evaluation.h"
 #include "common/base/messages.h"
+#include "common/predict/model_input.h"
 
 namespace lockstep::client {
 namespace {
@@ -74,11 +75,12 @@ void PrintEvaluation(const v1::ModelInfo& info, const Evaluation& result) {
 
 absl::Status Evaluate(const EvaluateOptions& options) {
   const ScoringOptions& scoring = options.scoring;
-  ABSL_ASSIGN_OR_RETURN(const Model model,
-                        LoadModel(scoring.model, Verify::kOnUse));
+  ABSL_ASSIGN_OR_RETURN(Model model, LoadModel(scoring.model, Verify::kOnUse));
   ABSL_ASSIGN_OR_RETURN(
-      const auto inputs,
-      InputFiles::Open(model.info, scoring.data, scoring.overrides));
+      const auto overrides,
+      TakeImageOverrides(scoring.overrides, *model.info.mutable_encoding()));
+  ABSL_ASSIGN_OR_RETURN(const auto inputs,
+                        InputFiles::Open(model.info, scoring.data, overrides));
   PredictorPool pool(model, scoring.threads);
   ABSL_ASSIGN_OR_RETURN(const Evaluation result,
                         EvaluateFiles(*inputs, options.labels_from, pool));

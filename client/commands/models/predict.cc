@@ -11,6 +11,7 @@
 #include "client/scoring/predictions.h"
 #include "common/base/messages.h"
 #include "common/data/storage/any_path.h"
+#include "common/predict/model_input.h"
 
 namespace lockstep::client {
 namespace {
@@ -28,11 +29,12 @@ absl::Status WriteToStdout(std::string_view bytes) {
 
 absl::Status Predict(const PredictOptions& options) {
   const ScoringOptions& scoring = options.scoring;
-  ABSL_ASSIGN_OR_RETURN(const Model model,
-                        LoadModel(scoring.model, Verify::kOnUse));
+  ABSL_ASSIGN_OR_RETURN(Model model, LoadModel(scoring.model, Verify::kOnUse));
   ABSL_ASSIGN_OR_RETURN(
-      const auto inputs,
-      InputFiles::Open(model.info, scoring.data, scoring.overrides));
+      const auto overrides,
+      TakeImageOverrides(scoring.overrides, *model.info.mutable_encoding()));
+  ABSL_ASSIGN_OR_RETURN(const auto inputs,
+                        InputFiles::Open(model.info, scoring.data, overrides));
   PredictorPool pool(model, scoring.threads);
   const std::string& path = options.table.output;
   if (path.empty()) {

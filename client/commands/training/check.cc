@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "client/commands/command_set.h"
@@ -83,6 +84,8 @@ Json DataJson(const v1::JobSpec& job, const v1::Plan& plan) {
           {"validation_rows", plan.validation_rows()},
           {"unlabelled_rows", plan.train().unlabelled_rows() +
                                   plan.validation().unlabelled_rows()},
+          {"broken_rows",
+           plan.train().broken_rows() + plan.validation().broken_rows()},
           {"steps_per_epoch", StepsPerEpoch(job, plan.train_rows())},
           {"series", plan.has_series() ? Json(plan.series()) : Json()},
           {"lanes", plan.lanes()},
@@ -92,13 +95,25 @@ Json DataJson(const v1::JobSpec& job, const v1::Plan& plan) {
           {"detected", DetectedCsvKeys(plan)}};
 }
 
+// "2 files", or "2 folders of images".
+std::string FilesText(const v1::Plan& plan) {
+  int64_t tables = 0;
+  int64_t folders = 0;
+  for (const v1::DataFiles* set : {&plan.train(), &plan.validation()}) {
+    for (const v1::DataFile& file : set->files())
+      ++(file.has_images() ? folders : tables);
+  }
+  if (folders == 0) return Counted(tables, "file");
+  return absl::StrCat(tables > 0 ? Counted(tables, "file") + " and " : "",
+                      Counted(folders, "folder"), " of images");
+}
+
 void PrintFiles(const v1::JobSpec& job, const v1::Plan& plan,
                 const Json& data) {
   std::cout << absl::StrFormat(
       "%s: %s for training and %s for validation; %s skipped for lack of a "
       "label.\n",
-      Counted(data["files"], "file"),
-      Counted(plan.train_rows(), ExampleName(job)),
+      FilesText(plan), Counted(plan.train_rows(), ExampleName(job)),
       Grouped(plan.validation_rows()), Grouped(data["unlabelled_rows"]));
   for (const Json& each : data["detected"]) {
     const size_t others = each["files"].size() - 1;

@@ -1,83 +1,25 @@
 #include "common/data/arrays/images.h"
 
-#include <csetjmp>
 #include <cstdint>
-#include <string>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
-#include "png.h"
+#include "common/data/arrays/png_reader.h"
 #include "turbojpeg.h"
 
 namespace lockstep {
-namespace {
-
-// libpng reports an error by longjmp, which skips destructors. So the methods
-// that call it have no local that needs one.
-class PngReader {
- public:
-  explicit PngReader(std::string_view bytes)
-      : unread_(bytes),
-        png_(png_create_read_struct(PNG_LIBPNG_VER_STRING, this, Fail,
-                                    [](png_structp, png_const_charp) {})),
-        info_(png_create_info_struct(png_)) {
-    png_set_read_fn(png_, this, Supply);
-  }
-  ~PngReader() { png_destroy_read_struct(&png_, &info_, nullptr); }
-
-  bool ReadHeader(bool key_is_alpha) {
-    if (setjmp(png_jmpbuf(png_))) return false;
-    png_read_info(png_, info_);
-    png_set_expand(png_);
-    if (!key_is_alpha &&
-        (png_get_color_type(png_, info_) & PNG_COLOR_MASK_ALPHA) == 0)
-      png_set_strip_alpha(png_);
-    png_set_interlace_handling(png_);
-    png_read_update_info(png_, info_);
-    return true;
-  }
-  bool ReadRows(png_bytepp rows) {
-    if (setjmp(png_jmpbuf(png_))) return false;
-    png_read_image(png_, rows);
-    png_read_end(png_, nullptr);
-    return true;
-  }
-
-  Shape shape() const {
-    return {png_get_image_height(png_, info_), png_get_image_width(png_, info_),
-            png_get_channels(png_, info_)};
-  }
-  int value_bytes() const { return png_get_bit_depth(png_, info_) / 8; }
-  absl::Status Error() const {
-    return BadInput("is a damaged PNG image (%s); write it again",
-                    Printable(error_));
-  }
-
- private:
-  static void Supply(png_structp png, png_bytep bytes, size_t size) {
-    std::string_view& unread =
-        static_cast<PngReader*>(png_get_io_ptr(png))->unread_;
-    if (size > unread.size()) png_error(png, "it is cut short");
-    unread.remove_prefix(unread.copy(reinterpret_cast<char*>(bytes), size));
-  }
-  static void Fail(png_structp png, png_const_charp message) {
-    static_cast<PngReader*>(png_get_error_ptr(png))->error_ = message;
-    png_longjmp(png, 1);
-  }
-
-  std::string_view unread_;
-  std::string error_;
-  png_structp png_;
-  png_infop info_;
-};
-
-}  // namespace
 
 absl::Status DecodePng(std::string_view bytes, bool key_is_alpha,
                        ArrayValue& image) {
   PngReader png(bytes);
-  if (!png.ReadHeader(key_is_alpha)) return png.Error();
+  const auto transform = [&](png_structp reader, png_infop info) {
+    if (!key_is_alpha &&
+        (png_get_color_type(reader, info) & PNG_COLOR_MASK_ALPHA) == 0)
+      png_set_strip_alpha(reader);
+  };
+  if (!png.ReadHeader(transform)) return png.Error();
   image.shape = png.shape();
   ABSL_RETURN_IF_ERROR(CheckCellShape(image.shape));
   image.values.resize(ElementCount(image.shape));

@@ -1,4 +1,4 @@
-// A kind of column (number, category, date, array, ids or text) is one
+// A kind of column (number, category, date, array, image, ids or text) is one
 // ColumnKind. Each kind has one file in this folder, and kind_table.cc lists
 // them. The code outside this folder goes through this interface, and names no
 // kind.
@@ -144,6 +144,12 @@ class ColumnKind {
                       Detection::Reason reason) const = 0;
   // The input's key that asks for this kind, such as `numeric`, or null.
   virtual const ColumnList* ListedColumns(const v1::InputSpec& input) const;
+  // The same for a key that names one column, which is then all that the input
+  // reads.
+  virtual std::optional<std::string_view> OnlyColumn(
+      const v1::InputSpec& /*input*/) const {
+    return std::nullopt;
+  }
   // Sets the kind of a claimed `feature`, and how its cells are to be read.
   // Fails if the evidence leaves that in doubt. Adds what the user should know
   // to `notes`.
@@ -163,6 +169,11 @@ class ColumnKind {
   // its width as the network's input, and the way from one to the other.
   virtual std::vector<PackedSegment> Layout(
       const ColumnEncoding& column) const = 0;
+  // If above 0, its packer writes those values as 8-bit pixels, and this is its
+  // packed width. The column is then alone in its input.
+  virtual int64_t PixelFloats(const ColumnEncoding& /*column*/) const {
+    return 0;
+  }
   virtual std::unique_ptr<ColumnPacker> NewPacker(
       const ColumnEncoding& column) const = 0;
   // The network's input shape if this is its only column. Empty for a flat one.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -45,6 +46,10 @@ struct PackOptions {
   std::string scratch_folder;
   // If set, it is told of what is read from a mapped model file.
   const BlockChecks* checks = nullptr;
+  // How many may decode images.
+  int threads = 1;
+  // If set, it says of a row of the batch whether training will augment it.
+  std::function<bool(int)> is_augmented;
 };
 
 // Not thread-safe. The encoding must outlive it.

@@ -14,6 +14,7 @@ const ColumnKind& ArrayKind();
 const ColumnKind& CategoryKind();
 const ColumnKind& DateKind();
 const ColumnKind& IdsKind();
+const ColumnKind& ImageKind();
 const ColumnKind& NumberKind();
 const ColumnKind& TextKind();
 
@@ -31,6 +32,7 @@ constexpr KindEntry kKindTable[] = {
     {DateKind, v1::Feature::kCalendar},
     {CategoryKind, v1::Feature::kCategories},
     {IdsKind, v1::Feature::kIds},
+    {ImageKind, v1::Feature::kImage},
     {TextKind, std::nullopt},
 };
 
@@ -55,14 +57,15 @@ void JoinSharingFits(const DataConfig& config, std::vector<FitOptions>& fits) {
 }
 
 // Whether the columns are in the order of their inputs, each input has some,
-// and one with ids has only those, in bags of one size.
+// one with ids has only those, in bags of one size, and an image is alone.
 bool HasSoundInputs(const v1::Encoding& encoding) {
   const ColumnEncoding* last = nullptr;
   const std::vector<ColumnEncoding> columns =
       ColumnEncodingsInRowOrder(encoding);
   for (const ColumnEncoding& column : columns) {
     if (last && column.input == last->input) {
-      if (column.feature.has_ids() != last->feature.has_ids() ||
+      if (column.feature.has_image() || last->feature.has_image() ||
+          column.feature.has_ids() != last->feature.has_ids() ||
           column.feature.ids().bag() != last->feature.ids().bag())
         return false;
     } else if (column.input != (last ? last->input + 1 : 0)) {
@@ -163,6 +166,8 @@ bool HasSoundColumns(const v1::Encoding& encoding) {
 
 KindLists::KindLists(const v1::InputSpec& input) {
   for (const ColumnKind* kind : AllKinds()) {
+    if (const auto only = kind->OnlyColumn(input))
+      listed_.insert({kind, *only});
     const ColumnKind::ColumnList* const columns = kind->ListedColumns(input);
     if (columns == nullptr) continue;
     for (const std::string_view column : *columns)

@@ -24,8 +24,9 @@ constexpr int64_t kTailBytes = 128 << 10;
 // Counts the rows of a text that comes in blocks, and notes where they start.
 class Outliner {
  public:
-  explicit Outliner(const v1::CsvOptions& csv)
+  Outliner(const v1::CsvOptions& csv, int64_t cut_bytes)
       : csv_(csv),
+        cut_bytes_(cut_bytes),
         lexer_(csv),
         chunker_(arrow::csv::MakeChunker(ParseOptionsOf(csv))) {}
 
@@ -38,12 +39,12 @@ class Outliner {
     if (gave_up()) return;
     const bool full = block.size() == kCsvPieceBytes;
     if (block.size() > kTailBytes) {
-      TakeRows(block.substr(0, block.size() - kTailBytes));
+      TakeAndCut(block.substr(0, block.size() - kTailBytes));
       block.remove_prefix(block.size() - kTailBytes);
       outline_.tail = unfinished_;
       outline_.tail_offset = offset_;
     }
-    TakeRows(block);
+    TakeAndCut(block);
     outline_.tail += block;
     if (full) outline_.cuts.push_back({offset_, rows_});
   }
@@ -59,6 +60,18 @@ class Outliner {
   }
 
  private:
+  // Makes the cuts within a block, if they are to be that close.
+  void TakeAndCut(std::string_view text) {
+    for (; std::ssize(text) > cut_bytes_ && !gave_up();
+         text.remove_prefix(cut_bytes_)) {
+      TakeRows(text.substr(0, cut_bytes_));
+      // The first piece needs the title lines, the header and the row below it.
+      if (rows_ > csv_.skip_rows() + 1)
+        outline_.cuts.push_back({offset_, rows_});
+    }
+    TakeRows(text);
+  }
+
   void TakeRows(std::string_view text) {
     const size_t added = unfinished_.size();
     unfinished_ += text;
@@ -109,6 +122,7 @@ class Outliner {
   }
 
   const v1::CsvOptions& csv_;
+  const int64_t cut_bytes_;
   QuoteLexer lexer_;
   const std::unique_ptr<arrow::Chunker> chunker_;
   CsvOutline outline_;
@@ -127,10 +141,11 @@ class Outliner {
 absl::StatusOr<CsvOutline> OutlineCsv(const Storage& storage,
                                       const v1::DataFile& file,
                                       const v1::CsvOptions& csv,
+                                      int64_t cut_bytes,
                                       const Interrupted& interrupted) {
   ABSL_ASSIGN_OR_RETURN(const TextStream text,
                         OpenText(storage, file, csv.encoding()));
-  Outliner outliner(csv);
+  Outliner outliner(csv, cut_bytes);
   EscapeEvidence evidence(csv);
   Digester digester;
   for (bool more = true; more;) {
@@ -148,8 +163,9 @@ absl::StatusOr<CsvOutline> OutlineCsv(const Storage& storage,
     // The rows were counted without escapes, so start again.
     v1::CsvOptions escaped = csv;
     escaped.set_backslash_escapes(true);
-    ABSL_ASSIGN_OR_RETURN(CsvOutline outline,
-                          OutlineCsv(storage, file, escaped, interrupted));
+    ABSL_ASSIGN_OR_RETURN(
+        CsvOutline outline,
+        OutlineCsv(storage, file, escaped, cut_bytes, interrupted));
     outline.found_escapes = true;
     return outline;
   }

@@ -25,7 +25,7 @@ struct CsvOutline {
     std::string text;  // The text that follows the quote.
   };
 
-  // Starts of rows, about kCsvPieceBytes apart. There is data after each.
+  // Starts of rows, about `cut_bytes` apart. There is data after each.
   std::vector<Cut> cuts;
   // The last rows and their offset. If that is 0, they are the whole text.
   std::string tail;
@@ -40,10 +40,12 @@ struct CsvOutline {
 
 inline constexpr int64_t kCsvPieceBytes = 8 << 20;
 
-// `csv` must have its delimiter set.
+// `csv` must have its delimiter set, and `cut_bytes` is at most
+// kCsvPieceBytes.
 absl::StatusOr<CsvOutline> OutlineCsv(const Storage& storage,
                                       const v1::DataFile& file,
                                       const v1::CsvOptions& csv,
+                                      int64_t cut_bytes,
                                       const Interrupted& interrupted);
 
 }  // namespace lockstep

@@ -46,10 +46,12 @@ class CsvReader final : public TableReader {
   ColumnType TypeOf(int /*column*/) const override { return ColumnType::kText; }
   std::optional<int64_t> TotalRow() const override { return total_row_; }
 
-  absl::Status Outline(int64_t data_set_bytes, const Interrupted& interrupted,
+  absl::Status Outline(const OutlineOptions& options,
+                       const Interrupted& interrupted,
                        v1::DataFile& outlined) override {
     if (columns().empty()) return absl::OkStatus();
-    ABSL_RETURN_IF_ERROR(InspectWholeFile(interrupted));
+    ABSL_RETURN_IF_ERROR(InspectWholeFile(
+        interrupted, options.names_images ? kImagePieceBytes : kCsvPieceBytes));
     if (header_.detected.ByteSizeLong() > 0)
       *outlined.mutable_csv() = header_.detected;
     v1::Piece* last = outlined.add_pieces();
@@ -58,12 +60,13 @@ class CsvReader final : public TableReader {
     // large share of the data is worth that.
     const int64_t max_uncut_bytes =
         IsCompressed(path()) || csv().has_encoding()
-            ? std::max(kCsvPieceBytes / 4, data_set_bytes / 64)
+            ? std::max(kCsvPieceBytes / 4, options.data_set_bytes / 64)
             : 2 * kCsvPieceBytes;
-    if (outlined.bytes() <= max_uncut_bytes) return absl::OkStatus();
+    if (outlined.bytes() <= max_uncut_bytes && !options.names_images)
+      return absl::OkStatus();
     for (const CsvOutline::Cut& cut : outline_->cuts) {
       if (cut.offset - last->begin() <
-          std::max<int64_t>(data_set_bytes / kMaxPieces, 1))
+          std::max<int64_t>(options.data_set_bytes / kMaxPieces, 1))
         continue;
       last->set_end(cut.offset);
       last = outlined.add_pieces();
@@ -104,10 +107,11 @@ class CsvReader final : public TableReader {
 
   // Outlines the file, and detects what its first rows cannot show: backslash
   // escapes further down, a stray quote, and a row of totals.
-  absl::Status InspectWholeFile(const Interrupted& interrupted) {
+  absl::Status InspectWholeFile(const Interrupted& interrupted,
+                                int64_t cut_bytes = kCsvPieceBytes) {
     if (outline_) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(outline_,
-                          OutlineCsv(storage_, file(), csv(), interrupted));
+    ABSL_ASSIGN_OR_RETURN(
+        outline_, OutlineCsv(storage_, file(), csv(), cut_bytes, interrupted));
     if (outline_->found_escapes) {
       header_.csv.set_backslash_escapes(true);
       header_.detected.set_backslash_escapes(true);

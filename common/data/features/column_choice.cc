@@ -69,6 +69,12 @@ absl::StatusOr<std::vector<std::vector<std::string>>> ChooseFeatures(
   std::vector<std::vector<std::string>> chosen;
   for (const InputConfig& input : config.inputs) {
     const v1::InputSpec& own = input.spec;
+    if (own.has_image()) {
+      chosen.push_back({own.image().column()});
+      ABSL_RETURN_IF_ERROR(
+          FindListed(file, input.key + ".image.column", chosen.back()));
+      continue;
+    }
     for (const auto& [key, list] :
          {std::pair(".features", &own.features()),
           {".categorical", &own.categorical()},

@@ -62,6 +62,32 @@ std::vector<std::string> RowEncoder::Columns() const {
   return columns;
 }
 
+const v1::Image* RowEncoder::ImageOf(const Column& column) const {
+  const bool is_image = column.index < encoding_.features_size() &&
+                        encoding_.features(column.index).has_image();
+  return is_image ? &encoding_.features(column.index).image() : nullptr;
+}
+
+std::vector<ImageLoader::Column> RowEncoder::ImageColumns() const {
+  std::vector<ImageLoader::Column> images;
+  for (const Column& column : columns_) {
+    if (const v1::Image* const image = ImageOf(column))
+      images.push_back({column.first_source, image->skips_broken()});
+  }
+  return images;
+}
+
+void RowEncoder::CountBroken(const ImageLoader& loader) {
+  if (loader.broken_rows() == 0) return;
+  // They are rows, and so one column counts them all.
+  v1::Unseen& unseen =
+      unseen_.Of(std::ranges::find_if(columns_, [&](const Column& column) {
+                   return ImageOf(column) != nullptr;
+                 })->index);
+  if (unseen.count() == 0) unseen.set_value(loader.first_broken());
+  unseen.set_count(unseen.count() + loader.broken_rows());
+}
+
 absl::Status RowEncoder::PackFeatures(Batch& batch, Rows rows,
                                       absl::Span<float* const> packed,
                                       absl::Span<const int> columns,

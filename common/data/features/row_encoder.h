@@ -3,6 +3,7 @@
 // same floats for the same row wherever it runs.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -17,6 +18,7 @@
 #include "common/data/features/label_encoder.h"
 #include "common/data/features/row_layout.h"
 #include "common/data/features/unseen_values.h"
+#include "common/data/images/image_loader.h"
 #include "proto/scan.pb.h"
 
 namespace lockstep {
@@ -75,6 +77,16 @@ class RowEncoder {
 
   // See PackOptions.
   void CheckReads(const BlockChecks* checks) { options_.checks = checks; }
+  void DecodeImagesOn(int threads) { options_.threads = threads; }
+  void AugmentIf(std::function<bool(int)> is_augmented) {
+    options_.is_augmented = std::move(is_augmented);
+  }
+
+  // The images, by their places in Columns(). A batch must go through an
+  // ImageLoader for these before it is packed.
+  std::vector<ImageLoader::Column> ImageColumns() const;
+  // Adds the rows that such a loader has left out to unseen().
+  void CountBroken(const ImageLoader& loader);
 
   // For the first pass. From now on it counts the ids of the columns whose
   // vocabulary it lacks and, with `new_values`, the values by which the
@@ -97,6 +109,8 @@ class RowEncoder {
     v1::Label::Range range = v1::Label::RANGE_ANY;
   };
 
+  // Null for a column of another kind.
+  const v1::Image* ImageOf(const Column& column) const;
   // Writes the labels and weights of row i to packed[i], unless that is null.
   absl::Status PackTargets(Batch& values, Batch& labels, const Labels& read,
                            absl::Span<float* const> packed) const;

@@ -5,6 +5,7 @@
 
 #include "common/data/columns/kind_table.h"
 #include "common/data/features/network_ports.h"
+#include "common/data/pixels/packed_image.h"
 
 namespace lockstep {
 namespace {
@@ -58,7 +59,7 @@ RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
   const std::vector<ColumnEncoding> columns =
       ColumnEncodingsInRowOrder(encoding);
   offsets_.resize(columns.size());
-  std::vector<InputPart> inputs(std::max(encoding.inputs_size(), 1));
+  inputs_.resize(std::max(encoding.inputs_size(), 1));
   for (const ColumnEncoding& column : columns) {
     offsets_[column.index] = label_;
     if (encoding.window().carry_forward()) {
@@ -66,7 +67,7 @@ RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
       if (!values.empty()) fill_values_.resize(row_inputs_);
       fill_values_.insert(fill_values_.end(), values.begin(), values.end());
     }
-    InputPart& input = inputs.at(column.input);
+    InputPart& input = inputs_.at(column.input);
     if (input.width == 0) input = {.packed = label_, .first = row_inputs_};
     for (const PackedSegment& segment : column.kind.Layout(column)) {
       AppendSegment(segment, segments_);
@@ -75,16 +76,21 @@ RowLayout::RowLayout(const v1::Encoding& encoding, bool weight)
       row_inputs_ += segment.plain + segment.one_hot;
     }
     input.width = row_inputs_ - input.first;
+    if (const int64_t floats = column.kind.PixelFloats(column); floats > 0) {
+      input.is_image = true;
+      label_ = input.packed + floats;
+    }
   }
+  if (std::ranges::any_of(inputs_, &InputPart::is_image)) segments_.clear();
   for (const Target& target : TargetsOf(encoding)) {
     OutputPart& output = outputs_.emplace_back(label_ + labels_);
     example_labels_ += target.count;
     if (const v1::Label& label = *target.labels[0]; label.has_reconstructs()) {
       const auto& named = encoding.inputs();
       output.reconstructs =
-          inputs.at(std::ranges::find(named, label.reconstructs(),
-                                      &v1::InputEncoding::name) -
-                    named.begin());
+          inputs_.at(std::ranges::find(named, label.reconstructs(),
+                                       &v1::InputEncoding::name) -
+                     named.begin());
     } else if (HasColumn(label)) {
       output.width = target.count / label_rows_;
       labels_ += output.width;
@@ -98,7 +104,17 @@ bool RowLayout::IsLabelled(const float* packed) const {
   });
 }
 
+void RowLayout::InputPart::Unpack(const float* row, float* values) const {
+  if (is_image) return UnpackPixels(row + packed, width, values);
+  UnpackSegments(segments, row + packed, values);
+}
+
 void RowLayout::Unpack(const float* packed, float* input) const {
+  if (segments_.empty()) {
+    for (const InputPart& part : inputs_)
+      part.Unpack(packed, input + part.first);
+    return;
+  }
   for (int64_t row = 0; row < input_rows_; ++row) {
     UnpackSegments(segments_, packed + row * width(),
                    input + row * row_inputs_);
@@ -143,7 +159,7 @@ int64_t RowLayout::FillLabels(const OutputPart& output, const float* packed,
 int64_t RowLayout::FillFromInput(const InputPart& input, const float* packed,
                                  const float* unpacked, float* labels) const {
   if (unpacked == nullptr) {
-    UnpackSegments(input.segments, packed + input.packed, labels);
+    input.Unpack(packed, labels);
     return input.width;
   }
   for (int64_t row = 0; row < input_rows_; ++row) {

@@ -26,7 +26,8 @@ Shape InputShape(const v1::Encoding& encoding);
 int64_t InputWidth(const ColumnEncoding& column);
 
 // A packed row holds each one-hot vector as its index, so that a column with
-// many categories costs no more memory or disk than a number. The inputs come
+// many categories costs no more memory or disk than a number. It holds
+// an image as bytes. The inputs come
 // first, each with its text before its features. Then come the labels, and any
 // weights.
 //
@@ -54,10 +55,11 @@ class RowLayout {
   int64_t labels() const { return labels_; }
   bool has_weight() const { return has_weight_; }
 
-  // The parts of a packed row before its labels.
+  // The parts of a packed row before its labels. Empty if it has images, since
+  // no network can read those as they are packed.
   absl::Span<const PackedSegment> segments() const { return segments_; }
-  // If not, a row's packed features are already the network's input.
-  bool has_one_hots() const { return segments_.size() > 1; }
+  // Whether a row's packed features are already the network's input.
+  bool is_plain() const { return segments_.size() == 1; }
 
   // Whether a packed row has the labels of some output.
   bool IsLabelled(const float* packed) const;
@@ -78,6 +80,9 @@ class RowLayout {
     int64_t first = 0;  // This and its width are those of an unpacked row.
     int64_t width = 0;
     std::vector<PackedSegment> segments = {{}};
+    bool is_image = false;
+
+    void Unpack(const float* row, float* values) const;
   };
   // Where the labels of an output come from.
   struct OutputPart {
@@ -104,6 +109,7 @@ class RowLayout {
   // Under carry_forward: each input's value if its whole window is missing.
   std::vector<float> fill_values_;
   std::vector<int64_t> offsets_;
+  std::vector<InputPart> inputs_;
   std::vector<OutputPart> outputs_;
   // All but the last end in a one-hot.
   std::vector<PackedSegment> segments_ = {{}};

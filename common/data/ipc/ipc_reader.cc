@@ -112,12 +112,13 @@ class IpcReader final : public SchemaReader {
         is_stream_(is_stream),
         schema_(std::move(schema)) {}
 
-  absl::Status Outline(int64_t data_set_bytes, const Interrupted& interrupted,
+  absl::Status Outline(const OutlineOptions& options,
+                       const Interrupted& interrupted,
                        v1::DataFile& outlined) override {
     // In a stream, a batch may use any dictionary that came before it.
     const int64_t piece_bytes = is_stream_ && HasDictionary(schema_->fields())
                                     ? INT64_MAX
-                                    : PieceBytes(data_set_bytes);
+                                    : PieceBytes(options);
     IpcCursor cursor(handle_, path());
     ABSL_RETURN_IF_ERROR(Check(cursor.Open(is_stream_, 0)));
     v1::Piece piece;

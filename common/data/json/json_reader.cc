@@ -98,12 +98,14 @@ class JsonReader final : public SchemaReader {
     UndeclareMixed(file.json(), arrow_columns(), syntax());
   }
 
-  absl::Status Outline(int64_t data_set_bytes, const Interrupted& interrupted,
+  absl::Status Outline(const OutlineOptions& options,
+                       const Interrupted& interrupted,
                        v1::DataFile& outlined) override {
     *outlined.mutable_json() = file().json();
     // A compressed file's text is some ten times its size.
     const int64_t piece_bytes =
-        PieceBytes(data_set_bytes * (IsCompressed(path()) ? 10 : 1));
+        PieceBytes({options.data_set_bytes * (IsCompressed(path()) ? 10 : 1),
+                    options.names_images});
     ABSL_ASSIGN_OR_RETURN(const TextStream text,
                           OpenText(storage_, file(), ""));
     v1::Piece* piece = nullptr;

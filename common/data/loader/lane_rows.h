@@ -28,6 +28,8 @@ class LaneRows {
     int64_t pass = 0;
     int64_t begin = 0;
     int64_t end = 0;
+
+    bool operator==(const Range&) const = default;
   };
 
   virtual ~LaneRows() = default;
@@ -40,8 +42,12 @@ class LaneRows {
   // there. With `wait` they are, unless reading fails or is Cancelled.
   virtual absl::StatusOr<bool> Prepare(const Range& range, bool wait) = 0;
 
+  // Says which training rows will probably be prepared next, so that work on
+  // them can start.
+  virtual void Expect(const Range& /*range*/) {}
+
   // Points `rows` to those of `lane` from `begin` on. They last until the next
-  // Prepare().
+  // Prepare() or Expect().
   virtual void Gather(int lane, int64_t begin,
                       absl::Span<const float*> rows) const = 0;
 };

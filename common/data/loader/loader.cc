@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/data/loader/augmented_rows.h"
 #include "common/data/loader/memory_rows.h"
 #include "common/data/loader/streamed_rows.h"
 #include "common/data/loader/window_rows.h"
@@ -20,9 +21,15 @@ absl::StatusOr<std::unique_ptr<LaneRows>> OpenLaneRows(
     return WindowRows::Load(storage, config, located, held,
                             options.interrupted);
   }
-  if (!plan.has_streaming())
-    return MemoryRows::Load(storage, config, located, held, options);
-  return NewStreamedRows(config, std::move(located), held, passes, options);
+  std::unique_ptr<LaneRows> stored;
+  if (plan.has_streaming()) {
+    stored = NewStreamedRows(config, std::move(located), held, passes, options);
+  } else {
+    ABSL_ASSIGN_OR_RETURN(
+        stored, MemoryRows::Load(storage, config, located, held, options));
+  }
+  return WithAugmentation(std::move(stored), config, plan, held, passes,
+                          options.threads);
 }
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 // The loader's entry point. It opens a worker's rows in one of three ways, as
 // the plan says: in memory (memory_rows.h), streamed from the files
 // (streamed_rows.h), or as windows of time series (window_rows.h).
+// augmented_rows.h may stand in front of the first two.
 #pragma once
 
 #include <cstdint>

@@ -41,6 +41,7 @@ absl::StatusOr<std::unique_ptr<MemoryRows>> MemoryRows::Load(
   };
   for (const DataSet set : {kTrainSet, kValidationSet}) {
     PackedReader reader(storage, config, plan, set, options.vectors.get());
+    reader.PackForTraining(options.threads);
     for (int piece = 0; piece < reader.pieces(); ++piece) {
       ABSL_RETURN_IF_ERROR(
           reader.Read(piece, options.interrupted, destination, report));

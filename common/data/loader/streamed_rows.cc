@@ -106,8 +106,11 @@ class StreamedRows final : public LaneRows {
     part.stream.emplace(BlockMaker(
         part.order, part.cache,
         {held_, passes, cache_bytes, options_.threads, [this, &part] {
-           return std::make_unique<PackedReader>(
+           auto reader = std::make_unique<PackedReader>(
                storage_, config_, plan_, part.set, options_.vectors.get());
+           // Each thread already has a reader of its own.
+           reader->PackForTraining(/*threads=*/1);
+           return reader;
          }}));
   }
 

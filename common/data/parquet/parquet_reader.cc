@@ -143,12 +143,12 @@ class ParquetReader final : public SchemaReader {
     }
   }
 
-  absl::Status Outline(int64_t data_set_bytes,
+  absl::Status Outline(const OutlineOptions& options,
                        const Interrupted& /*interrupted*/,
                        v1::DataFile& outlined) override {
     const int groups = metadata_->num_row_groups();
     const int64_t groups_per_piece =
-        1 + data_set_bytes / kMaxPieces * groups / outlined.bytes();
+        1 + options.data_set_bytes / kMaxPieces * groups / outlined.bytes();
     int64_t rows = 0;
     for (int first = 0; first < groups; first += groups_per_piece) {
       v1::Piece piece;
@@ -158,7 +158,12 @@ class ParquetReader final : public SchemaReader {
       for (int group = first; group < piece.end(); ++group)
         rows += metadata_->RowGroup(group)->num_rows();
       piece.set_rows(rows - piece.rows_before());
-      if (piece.rows() > 0) *outlined.add_pieces() = piece;
+      if (piece.rows() <= 0) continue;
+      if (options.names_images && groups_per_piece == 1) {
+        AddSlices(piece, options.data_set_bytes, outlined);
+      } else {
+        *outlined.add_pieces() = piece;
+      }
     }
     return absl::OkStatus();
   }
@@ -175,11 +180,25 @@ class ParquetReader final : public SchemaReader {
     const int64_t end =
         piece.has_end() ? piece.end() : metadata_->num_row_groups();
     if (end > metadata_->num_row_groups()) return storage_.ChangedError(file());
+    const bool is_slice =
+        piece.has_rows() && end == piece.begin() + 1 &&
+        piece.rows() < metadata_->RowGroup(piece.begin())->num_rows();
+    if (is_slice) scan.rows_before = RowsBefore(piece.begin());
+    const auto visit_slice = [&](Batch& batch) {
+      const int64_t skipped = piece.rows_before() + 1 - batch.first_row();
+      const int64_t from = std::max<int64_t>(skipped, 0);
+      const int64_t to = std::min(skipped + piece.rows(), batch.rows());
+      if (from >= to) return absl::OkStatus();
+      Batch slice = batch.Slice(from, to - from);
+      return visit(slice);
+    };
     for (int group = piece.begin(); group < end; ++group) {
       if (metadata_->RowGroup(group)->num_rows() <= 0) continue;
       ABSL_ASSIGN_OR_RETURN(const ArrowReader copy,
                             Fetch(group, options, scan));
-      ABSL_RETURN_IF_ERROR(Decode(copy ? *copy : *reader_, group, scan, visit));
+      ABSL_RETURN_IF_ERROR(
+          Decode(copy ? *copy : *reader_, group, scan,
+                 is_slice ? BatchVisitor(visit_slice) : visit));
     }
     if (options.checksum) *options.checksum = scan.digester.Finish();
     return absl::OkStatus();
@@ -195,6 +214,29 @@ class ParquetReader final : public SchemaReader {
     int64_t rows_before = 0;
     Digester digester;
   };
+
+  // Adds a row group as several pieces, each with some of its rows. Each is
+  // read by decoding the whole group, which is cheap beside reading the images.
+  void AddSlices(const v1::Piece& group, int64_t data_set_bytes,
+                 v1::DataFile& outlined) const {
+    constexpr int64_t kMostSlices = 1024;
+    const double all_rows =
+        1.0 * metadata_->num_rows() * data_set_bytes / outlined.bytes();
+    const int64_t rows =
+        std::max<int64_t>({kImagePieceRows, group.rows() / kMostSlices,
+                           static_cast<int64_t>(all_rows / kMaxPieces)});
+    for (int64_t first = 0; first < group.rows(); first += rows) {
+      v1::Piece& slice = *outlined.add_pieces() = group;
+      slice.set_rows_before(group.rows_before() + first);
+      slice.set_rows(std::min(rows, group.rows() - first));
+    }
+  }
+
+  int64_t RowsBefore(int group) const {
+    int64_t rows = 0;
+    for (int i = 0; i < group; ++i) rows += metadata_->RowGroup(i)->num_rows();
+    return rows;
+  }
 
   const parquet::arrow::SchemaField& StoredField(int column) const {
     const ArrowColumns::Column& own = arrow_columns()[column];

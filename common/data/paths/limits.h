@@ -9,6 +9,9 @@ namespace lockstep {
 // The files in one data set. The plan lists them all, and every checkpoint
 // holds the plan.
 inline constexpr int kMaxFiles = 100'000;
+// The files below one path, which need not all be data. A folder of images
+// counts as one file of a data set, and may have this many.
+inline constexpr int kMaxWalkedFiles = 10 * kMaxFiles;
 // Pieces are made large enough that a data set has at most this many, plus one
 // for each file.
 inline constexpr int kMaxPieces = 50'000;
@@ -38,6 +41,18 @@ inline constexpr int kMaxBag = 10'000;
 // The values in one array or image, and along its last axis.
 inline constexpr int64_t kMaxCellValues = 1 << 22;
 inline constexpr int64_t kMaxLastAxis = 1 << 18;
+
+// For an image input: a file's size, its pixels, and the height and the width
+// that it is resized to.
+inline constexpr int64_t kMaxImageBytes = 256 << 20;
+inline constexpr int64_t kMaxImagePixels = 1 << 27;
+inline constexpr int kMaxImageSize = 4096;
+// The rows whose image files one reader holds at a time.
+inline constexpr int kImagesAtOnce = 16;
+// A row that names an image stands for far more work than its bytes suggest. So
+// a piece has about this many such rows, or this many bytes of their text.
+inline constexpr int kImagePieceRows = 64;
+inline constexpr int64_t kImagePieceBytes = 4 << 10;
 
 // The different words in the training rows, when a vocabulary is learned.
 inline constexpr int64_t kMaxWords = 5'000'000;

@@ -1,10 +1,12 @@
 #include "common/data/paths/locations.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/base/messages.h"
@@ -96,6 +98,23 @@ absl::Status CheckLocation(std::string_view path) {
                             absl::StrContains(path.substr(query), '=');
   if (!has_settings && HasGoodAuthority(*url)) return absl::OkStatus();
   return BadInput("write the path as %s", FormOf(url->store));
+}
+
+std::string JoinedPath(std::string_view folder, std::string_view name) {
+  return absl::StrCat(folder,
+                      folder.empty() || folder.ends_with('/') ? "" : "/", name);
+}
+
+std::string PathBelow(std::string_view folder, std::string_view path) {
+  path.remove_prefix(std::min(folder.find_last_not_of('/') + 1, path.size()));
+  path.remove_prefix(std::min(path.find_first_not_of('/'), path.size()));
+  return std::string(path);
+}
+
+std::string AbsolutePath(const std::string& path) {
+  if (HasScheme(path) || path.starts_with('/')) return path;
+  std::error_code gone;
+  return JoinedPath(std::filesystem::current_path(gone).string(), path);
 }
 
 }  // namespace lockstep

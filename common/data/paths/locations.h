@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -30,5 +31,13 @@ bool HasScheme(std::string_view path);
 // and so is a URL with credentials or settings in it, because a job is stored
 // and shown.
 absl::Status CheckLocation(std::string_view path);
+
+// With one slash between them, unless `folder` is empty.
+std::string JoinedPath(std::string_view folder, std::string_view name);
+// The other way round, for a `path` that starts with `folder`.
+std::string PathBelow(std::string_view folder, std::string_view path);
+
+// Puts the current folder before a relative local path.
+std::string AbsolutePath(const std::string& path);
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "common/data/spec/data_spec.h"
+#include "common/data/spec/image_options.h"
 #include "common/data/storage/file_list.h"
 #include "common/data/storage/fingerprint.h"
 
@@ -17,7 +18,8 @@ absl::StatusOr<JobFiles> ListJobFiles(const Storage& storage,
     const auto [key, paths] = AllDataPaths(config.spec)[set];
     auto files =
         ListDataFiles(storage, std::vector(paths.begin(), paths.end()),
-                      config.spec.snapshots(), named, &listed.passed_over);
+                      config.spec.snapshots(), named, &listed.passed_over,
+                      HasImages(config.spec) && !IsLabelSet(set));
     ABSL_RETURN_IF_ERROR(files.status()).SetPrepend() << key << ": ";
     listed.sets[set] = *std::move(files);
     // The later sets need the training files' partition columns too, even where

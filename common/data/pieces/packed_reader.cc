@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "absl/status/status_macros.h"
+#include "common/data/paths/limits.h"
+#include "common/data/spec/image_options.h"
 
 namespace lockstep {
 
@@ -24,6 +26,7 @@ PackedReader::PackedReader(const Storage& storage, const DataConfig& config,
                            TextVectors* vectors)
     : storage_(storage),
       set_(set),
+      has_images_(HasImages(plan.encoding())),
       split_(config, plan.train().labelled_rows(), plan.split()),
       columns_(PlannedColumns(config, plan, set)),
       reader_(storage, config, PlannedFiles(plan, set),
@@ -32,7 +35,14 @@ PackedReader::PackedReader(const Storage& storage, const DataConfig& config,
 
 int64_t PackedReader::max_rows() const {
   // Rows are written a column at a time, so they should fit in a core's cache.
-  return std::max<int64_t>((128 << 10) / layout().width(), 1);
+  // Images are decoded side by side.
+  return std::max<int64_t>((128 << 10) / layout().width(),
+                           has_images_ ? kImagesAtOnce : 1);
+}
+
+void PackedReader::PackForTraining(int threads) {
+  encoder_.DecodeImagesOn(threads);
+  encoder_.AugmentIf([this](int row) -> bool { return trains_[row]; });
 }
 
 absl::Status PackedReader::Read(int piece, const Interrupted& interrupted,
@@ -44,8 +54,8 @@ absl::Status PackedReader::Read(int piece, const Interrupted& interrupted,
   const auto next = [&](int row) -> float* {
     const int64_t before = labelled++;
     if (before >= end) return nullptr;
-    return destination(set_ == kValidationSet ||
-                       split_.IsValidation(before, row));
+    trains_[row] = set_ == kTrainSet && !split_.IsValidation(before, row);
+    return destination(!trains_[row]);
   };
   ABSL_RETURN_IF_ERROR(reader_.Read(
       piece, columns_, interrupted,
@@ -53,6 +63,7 @@ absl::Status PackedReader::Read(int piece, const Interrupted& interrupted,
         for (int64_t begin = 0; begin < values.rows(); begin += max_rows()) {
           Batch some_values = values.Slice(begin, max_rows());
           Batch some_labels = labels.Slice(begin, max_rows());
+          trains_.resize(some_values.rows());
           if (set_ == kTrainSet)
             ABSL_RETURN_IF_ERROR(split_.Read(some_values, columns_));
           ABSL_RETURN_IF_ERROR(encoder_.PackLabelled(some_values, some_labels,

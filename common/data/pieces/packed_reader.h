@@ -33,6 +33,10 @@ class PackedReader {
   // The most rows that are written between two calls of `packed`.
   int64_t max_rows() const;
 
+  // From now on it packs the training rows' images for augmentation, and
+  // decodes images on that many threads.
+  void PackForTraining(int threads);
+
   // For each labelled row, in order, asks destination(is_for_validation) where
   // it goes, and skips it on null. Calls `packed` whenever the rows so far are
   // written. A changed file shows only at the end, so use none of the rows
@@ -44,10 +48,13 @@ class PackedReader {
  private:
   const Storage& storage_;
   const DataSet set_;
+  const bool has_images_;
   ValidationSplit split_;
   const std::vector<std::string> columns_;
   PieceReader reader_;
   RowEncoder encoder_;
+  // Whether each row of the batch that is being packed is for training.
+  std::vector<bool> trains_;
 };
 
 }  // namespace lockstep

@@ -7,7 +7,9 @@
 #include "common/base/messages.h"
 #include "common/data/cells/categories.h"
 #include "common/data/features/labels.h"
+#include "common/data/images/image_loader.h"
 #include "common/data/spec/data_spec.h"
+#include "common/data/spec/image_options.h"
 
 namespace lockstep {
 namespace {
@@ -33,6 +35,25 @@ absl::Status CheckPairingKeys(Batch keys, Batch& labels, int key) {
         Quoted(theirs[row].text));
   }
   return absl::OkStatus();
+}
+
+// Finds the job's images among the `columns`, and appends those that are not.
+std::vector<ImageLoader::Column> AddImageColumns(
+    const DataConfig& config, std::vector<std::string>& columns) {
+  std::vector<ImageLoader::Column> images;
+  // Several inputs may read one column, which is then there once for each.
+  std::map<std::string_view, int64_t> searched;
+  for (const InputConfig& input : config.inputs) {
+    if (!input.spec.has_image()) continue;
+    const std::string& name = input.spec.image().column();
+    int64_t& from = searched[name];
+    const int index = std::find(columns.begin() + from, columns.end(), name) -
+                      columns.begin();
+    if (index == std::ssize(columns)) columns.push_back(name);
+    from = index + 1;
+    images.push_back({index, SkipsBroken(input.spec.image()), input.key});
+  }
+  return images;
 }
 
 }  // namespace
@@ -115,6 +136,37 @@ absl::StatusOr<const TableFile*> PieceReader::FileOf(int piece) {
 absl::Status PieceReader::Read(int piece, std::vector<std::string> columns,
                                const Interrupted& interrupted, Visitor visit,
                                std::string* checksum) {
+  const v1::Piece& planned = *pieces_[piece].piece;
+  const bool verifies = !planned.has_broken_rows() || planned.broken_rows() > 0;
+  found_images_.Clear();
+  std::vector<ImageLoader::Column> images;
+  if (verifies || !spares_images_) images = AddImageColumns(config_, columns);
+  if (images.empty())
+    return ReadCells(piece, std::move(columns), interrupted, visit, checksum);
+
+  ImageLoader loader(storage_, std::move(images), verifies);
+  const auto load = [&](Batch& values, Batch& labels) {
+    return loader.Load(values, interrupted, [&](Batch& rows, int64_t first) {
+      Batch own_labels = labels.Slice(first, rows.rows());
+      return visit(rows, own_labels);
+    });
+  };
+  ABSL_RETURN_IF_ERROR(
+      ReadCells(piece, std::move(columns), interrupted, load, checksum));
+  if (planned.has_broken_rows() &&
+      planned.files_checksum() != loader.FilesChecksum())
+    return loader.ChangedError();
+  found_images_.set_broken_rows(loader.broken_rows());
+  if (loader.broken_rows() > 0)
+    found_images_.set_first_broken(loader.first_broken());
+  if (std::string files = loader.FilesChecksum(); !files.empty())
+    found_images_.set_files_checksum(std::move(files));
+  return absl::OkStatus();
+}
+
+absl::Status PieceReader::ReadCells(int piece, std::vector<std::string> columns,
+                                    const Interrupted& interrupted,
+                                    Visitor visit, std::string* checksum) {
   ABSL_RETURN_IF_ERROR(FileOf(piece).status());
   // Scan() reads a column once, however often it is asked for.
   const auto add_column = [&](const std::string& name) -> int {

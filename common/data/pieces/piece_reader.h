@@ -67,11 +67,25 @@ class PieceReader {
 
   // Fails if the piece has a checksum that does not match. That shows only at
   // the end, so use no row before then. `checksum`, if set, gets the new one.
+  //
+  // The job's images come as bytes, and the rows that image.on_error skips do
+  // not come at all. A piece's first read decodes every image to find those.
   absl::Status Read(int piece, std::vector<std::string> columns,
                     const Interrupted& interrupted, Visitor visit,
                     std::string* checksum = nullptr);
 
+  // The broken_rows, first_broken and files_checksum that the last Read()
+  // found. Later reads of the piece need them.
+  const v1::Piece& found_images() const { return found_images_; }
+  // For a caller that does not look at the images. From now on they are read
+  // only as far as needed to leave out the broken ones.
+  void SpareImages() { spares_images_ = true; }
+
  private:
+  // Read(), but with the images as the file has them.
+  absl::Status ReadCells(int piece, std::vector<std::string> columns,
+                         const Interrupted& interrupted, Visitor visit,
+                         std::string* checksum);
   absl::Status Scan(TableFile& file, const IndexedPiece& piece,
                     const std::vector<std::string>& columns,
                     const Interrupted& interrupted, BatchVisitor visit,
@@ -86,6 +100,9 @@ class PieceReader {
   const std::vector<IndexedPiece> pieces_;
   const std::vector<IndexedPiece> label_pieces_;
   const int64_t label_offset_;
+
+  bool spares_images_ = false;
+  v1::Piece found_images_;
 
   const v1::DataFile* open_ = nullptr;
   std::unique_ptr<TableFile> file_;

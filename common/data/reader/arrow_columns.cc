@@ -64,6 +64,10 @@ ColumnType ArrowColumns::TypeOf(int column) const {
   return is_category && type == ColumnType::kNumber ? ColumnType::kText : type;
 }
 
+FileForm ArrowColumns::FileFormOf(int column) const {
+  return FileFormOfArrow(*columns_[column].field->type());
+}
+
 bool ArrowColumns::IsAllNull(int column) const {
   return columns_[column].field->type()->id() == arrow::Type::NA;
 }

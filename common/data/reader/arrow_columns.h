@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/data/batch/batch.h"
+#include "common/data/batch/file_cells.h"
 
 namespace arrow {
 class Schema;
@@ -33,6 +34,7 @@ class ArrowColumns {
   std::vector<int> Parents() const;
 
   ColumnType TypeOf(int column) const;
+  FileForm FileFormOf(int column) const;
   bool IsAllNull(int column) const;
   // How cells are read under the options `csv`, and the schema's types.
   CellSyntax Syntax(const v1::CsvOptions& csv) const;

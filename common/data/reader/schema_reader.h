@@ -15,6 +15,9 @@ class SchemaReader : public TableReader {
   ColumnType TypeOf(int column) const override {
     return arrow_columns_.TypeOf(column);
   }
+  FileForm FileFormOf(int column) const override {
+    return arrow_columns_.FileFormOf(column);
+  }
   bool IsAllNull(int column) const override {
     return arrow_columns_.IsAllNull(column);
   }
@@ -22,8 +25,9 @@ class SchemaReader : public TableReader {
  protected:
   // Of `csv`, the options for missing values and dates apply.
   SchemaReader(v1::DataFile file, ArrowColumns columns,
-               const v1::CsvOptions& csv)
-      : TableReader(std::move(file), columns.names(), {}, columns.Parents()),
+               const v1::CsvOptions& csv, TextFormat text_format = {})
+      : TableReader(std::move(file), columns.names(), std::move(text_format),
+                    columns.Parents()),
         arrow_columns_(std::move(columns)),
         syntax_(arrow_columns_.Syntax(csv)) {}
 

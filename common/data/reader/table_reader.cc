@@ -13,8 +13,9 @@ absl::Status CheckColumnCount(const std::string& path, int64_t columns) {
                   Grouped(columns), Grouped(kMaxColumns));
 }
 
-int64_t PieceBytes(int64_t data_set_bytes) {
-  return std::max<int64_t>(4 << 20, data_set_bytes / kMaxPieces);
+int64_t PieceBytes(const TableReader::OutlineOptions& options) {
+  return std::max<int64_t>(options.names_images ? kImagePieceBytes : 4 << 20,
+                           options.data_set_bytes / kMaxPieces);
 }
 
 absl::Status ChangedWhileReadError(const std::string& path) {

@@ -12,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "common/data/batch/batch.h"
+#include "common/data/batch/file_cells.h"
 #include "common/os/progress_relay.h"
 #include "proto/plan.pb.h"
 
@@ -49,6 +50,13 @@ class TableReader {
     bool with_total_row = false;
   };
 
+  struct OutlineOptions {
+    // The pieces grow with it, so that a data set has about kMaxPieces at most.
+    int64_t data_set_bytes = 0;
+    // Whether the rows name image files, and so need small pieces.
+    bool names_images = false;
+  };
+
   virtual ~TableReader() = default;
 
   const v1::DataFile& file() const { return file_; }
@@ -64,13 +72,15 @@ class TableReader {
   // The type that the file's schema gives a column. Without a schema, kText.
   virtual ColumnType TypeOf(int column) const = 0;
 
+  // How the column's cells would stand for files.
+  virtual FileForm FileFormOf(int /*column*/) const { return FileForm::kPath; }
+
   // Whether the schema gives it no type, for lack of any value.
   virtual bool IsAllNull(int /*column*/) const { return false; }
 
   // Cuts the file into pieces that can be read independently, and adds them to
-  // `outlined`, along with any options that it detected. The pieces grow with
-  // `data_set_bytes`, so that a data set has about kMaxPieces at most.
-  virtual absl::Status Outline(int64_t data_set_bytes,
+  // `outlined`, along with any options that it detected.
+  virtual absl::Status Outline(const OutlineOptions& options,
                                const Interrupted& interrupted,
                                v1::DataFile& outlined) = 0;
 
@@ -102,7 +112,7 @@ absl::Status CheckColumnCount(const std::string& path, int64_t columns);
 
 // About how many bytes a piece has, in a format that can be cut anywhere
 // between rows or batches.
-int64_t PieceBytes(int64_t data_set_bytes);
+int64_t PieceBytes(const TableReader::OutlineOptions& options);
 
 // The error for a file that two reads by one command found to differ.
 absl::Status ChangedWhileReadError(const std::string& path);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "absl/status/status_macros.h"
 #include "common/data/scan/task_context.h"
 #include "common/data/scan/task_kinds.h"
@@ -33,6 +35,16 @@ absl::Status CountRowsForPairing(TaskContext& context, TableFile& table,
   return absl::OkStatus();
 }
 
+// Whether some image input's column holds paths.
+bool NamesImages(const TableFile& table, const DataConfig& config) {
+  return std::ranges::any_of(config.inputs, [&](const InputConfig& input) {
+    const int column = input.spec.has_image()
+                           ? table.names().Find(input.spec.image().column())
+                           : -1;
+    return column >= 0 && table.FileFormOf(column) == FileForm::kPath;
+  });
+}
+
 absl::Status OutlineFile(TaskContext& context, v1::DataFile& file) {
   const v1::OutlineTask& task = context.task().outline();
   const v1::DataSpec& spec = context.spec();
@@ -41,7 +53,9 @@ absl::Status OutlineFile(TaskContext& context, v1::DataFile& file) {
       const auto table,
       OpenJobFile(context.storage(), context.config(), file, task.labels()));
   ABSL_RETURN_IF_ERROR(
-      table->Outline(task.data_set_bytes(), interrupted, file));
+      table->Outline({task.data_set_bytes(),
+                      !task.labels() && NamesImages(*table, context.config())},
+                     interrupted, file));
   ABSL_RETURN_IF_ERROR(CheckOldestFirst(*table, spec, interrupted));
   ABSL_ASSIGN_OR_RETURN(
       *file.mutable_fingerprint(),

@@ -14,6 +14,7 @@ namespace {
 
 // The pieces of `set` that must be read again. Labels are read along with the
 // rows that they label, so a suspect file of labels makes that all of them.
+// No fingerprint covers the bytes of images that are files of their own.
 std::vector<int> SuspectPieces(const v1::Plan& plan, const v1::Plan& located,
                                DataSet set) {
   const auto suspect = [&](DataSet each, int file) {
@@ -29,9 +30,11 @@ std::vector<int> SuspectPieces(const v1::Plan& plan, const v1::Plan& located,
   const v1::DataFiles& files = PlannedFiles(located, set);
   std::vector<int> pieces;
   for (int file = 0, next = 0; file < files.files_size(); ++file) {
-    const int end = next + files.files(file).pieces_size();
-    if (!labels && !suspect(set, file)) next = end;
-    while (next < end) pieces.push_back(next++);
+    const bool whole = labels || suspect(set, file);
+    for (const v1::Piece& piece : files.files(file).pieces()) {
+      if (whole || piece.has_files_checksum()) pieces.push_back(next);
+      ++next;
+    }
   }
   return pieces;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/data/spec/image_options.h"
 #include "common/data/statistics/number_summary.h"
 
 namespace lockstep {
@@ -40,9 +41,12 @@ ScanStage::ScanStage(const v1::DataSpec& spec, v1::Plan& plan, DataSet set,
     for (v1::Piece& piece : *file.mutable_pieces())
       mutable_pieces_.push_back(&piece);
   }
+  const bool has_images = HasImages(spec);
   CutBySize(pieces_.size(), [&](int i) {
     const v1::DataFile& file = *pieces_[i].file;
-    return (kOpeningBytes + file.bytes()) / file.pieces_size();
+    // A piece that only names its images is small, and slow to read.
+    return std::max((kOpeningBytes + file.bytes()) / file.pieces_size(),
+                    has_images ? kTaskBytes / 4 : 0);
   });
   // A series may lie in any of the files, so one task must sort them all.
   if (spec.has_window() && !common_.has_survey() && !cuts_.empty())
@@ -101,6 +105,8 @@ absl::Status ScanStage::TakeFiles(int index, const v1::DataFiles& found) {
   files_.set_labelled_rows(files_.labelled_rows() + found.labelled_rows());
   files_.set_unlabelled_rows(files_.unlabelled_rows() +
                              found.unlabelled_rows());
+  if (found.broken_rows() > 0)
+    files_.set_broken_rows(files_.broken_rows() + found.broken_rows());
   int next = cut.begin;
   for (const v1::DataFile& file : found.files()) {
     if (common_.has_outline()) {

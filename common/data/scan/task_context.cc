@@ -19,6 +19,7 @@ TaskContext::TaskContext(const Storage& storage, const DataConfig& config,
               task.label_offset()),
       split_(config, task.labelled_rows(), task.split()),
       next_labelled_(task.labelled_before()) {
+  if (!task.has_try_encoding()) reader_.SpareImages();
   *result.mutable_files() = task.files();
   for (v1::DataFile& file : *result.mutable_files()->mutable_files()) {
     for (v1::Piece& piece : *file.mutable_pieces()) pieces_.push_back(&piece);
@@ -59,7 +60,15 @@ absl::Status TaskContext::Read(int piece,
                                const std::vector<std::string>& columns,
                                PieceReader::Visitor visit,
                                std::string* checksum) {
-  return reader_.Read(piece, columns, interrupted_, visit, checksum);
+  ABSL_RETURN_IF_ERROR(
+      reader_.Read(piece, columns, interrupted_, visit, checksum));
+  if (const v1::Piece& found = reader_.found_images();
+      found.has_broken_rows() && !pieces_[piece]->has_broken_rows()) {
+    pieces_[piece]->MergeFrom(found);
+    v1::DataFiles& totals = *result_.mutable_files();
+    totals.set_broken_rows(totals.broken_rows() + found.broken_rows());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status TaskContext::ReadAndSeal(int piece,

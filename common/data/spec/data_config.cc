@@ -31,6 +31,7 @@ std::vector<std::string> NamedColumns(const DataConfig& config) {
     add(input.spec.spreadsheet_dates());
     add(input.spec.text().columns());
     add(input.spec.ids().columns());
+    if (input.spec.has_image()) names.push_back(input.spec.image().column());
   }
   add(data.window().group_by());
   add(data.window().order_by());

@@ -19,6 +19,7 @@ std::vector<v1::InputSpec> InputsOf(const v1::DataSpec& data) {
   if (data.has_standardize()) only.set_standardize(data.standardize());
   if (data.has_text()) *only.mutable_text() = data.text();
   if (data.has_ids()) *only.mutable_ids() = data.ids();
+  if (data.has_image()) *only.mutable_image() = data.image();
   return {only};
 }
 

@@ -21,7 +21,8 @@ std::string InputKey(const v1::DataSpec& data, int input);
 // Whether every column that has no other use is a feature. Otherwise only those
 // that the job names are read.
 inline bool TakesOtherColumns(const v1::DataSpec& data) {
-  return data.inputs().empty() && !data.has_ids() && data.features().empty();
+  return data.inputs().empty() && !data.has_ids() && !data.has_image() &&
+         data.features().empty();
 }
 
 // The columns that an input under data.inputs reads, besides those of its text

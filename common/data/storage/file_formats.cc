@@ -40,4 +40,8 @@ NamedFormat FormatOfName(const std::string& path) {
              : NamedFormat::kNone;
 }
 
+bool IsImageName(const std::string& path) {
+  return HasExtension(path, {".jpg", ".jpeg", ".jpe", ".jfif", ".png"});
+}
+
 }  // namespace lockstep

@@ -14,4 +14,7 @@ enum class NamedFormat { kParquet, kCsv, kArrow, kJsonLines, kJson, kNone };
 // are not left out in silence.
 NamedFormat FormatOfName(const std::string& path);
 
+// Whether it ends as the name of a JPEG or a PNG file does.
+bool IsImageName(const std::string& path);
+
 }  // namespace lockstep

@@ -13,6 +13,7 @@
 #include "common/data/paths/limits.h"
 #include "common/data/paths/locations.h"
 #include "common/data/storage/file_formats.h"
+#include "common/data/storage/image_listing.h"
 #include "common/data/storage/path_walk.h"
 #include "common/data/storage/table_logs.h"
 
@@ -57,6 +58,23 @@ Listing ChooseData(const WalkedFiles& walked) {
   return listing;
 }
 
+// A folder of images may have a LICENSE or a list of its classes, and one of
+// tables a picture.
+bool HasMostlyImages(const WalkedFiles& walked) {
+  int64_t lead = 0;
+  for (const auto* files : {&walked.named, &walked.in_folders}) {
+    for (const FileEntry& file : *files) {
+      if (IsImageName(file.path)) {
+        ++lead;
+      } else if (RankOf(file) < NamedFormat::kJson &&
+                 std::filesystem::path(file.path).has_extension()) {
+        --lead;
+      }
+    }
+  }
+  return lead > 0;
+}
+
 absl::StatusOr<Files> FilesOfSnapshot(const Storage& storage,
                                       const Snapshots& snapshots, int index) {
   const v1::TableSnapshot& snapshot = snapshots[index];
@@ -92,8 +110,8 @@ absl::Status KeepCommitted(const std::string& path, TableLogs& logs,
 }
 
 absl::StatusOr<Listing> Expand(const Storage& storage, const std::string& path,
-                               const Snapshots& snapshots, FileTree& tree,
-                               TableLogs& logs) {
+                               const Snapshots& snapshots, bool takes_images,
+                               FileTree& tree, TableLogs& logs) {
   if (path.empty())
     return BadInput("a path is empty; name a file, a folder or a glob");
   if (storage.has_upload()) {
@@ -114,12 +132,30 @@ absl::StatusOr<Listing> Expand(const Storage& storage, const std::string& path,
   }
   ABSL_ASSIGN_OR_RETURN(const WalkedFiles walked,
                         WalkPath(storage, tree, path));
+  if (takes_images && HasMostlyImages(walked)) {
+    Listing listing;
+    listing.files = {ImageFolderOf(storage, path, walked, listing.passed_over)};
+    std::ranges::sort(listing.passed_over);
+    return listing;
+  }
   Listing listing = ChooseData(walked);
+  if (listing.files.empty() && HasMostlyImages(walked)) {
+    return BadInput(
+        "%s holds images, which only a job with an image input reads; give it "
+        "a key such as data.image: {size: 128}",
+        path);
+  }
   if (listing.files.empty()) {
     // If these are the ORC or Avro files of a table with a log, saying so is
     // the more useful error.
     if (!listing.passed_over.empty())
       ABSL_RETURN_IF_ERROR(logs.IsCommitted(listing.passed_over[0]).status());
+    if (takes_images) {
+      return BadInput(
+          "%s holds no table, and no file whose name ends in .jpg, .jpeg or "
+          ".png; convert any other images to JPEG or PNG",
+          path);
+    }
     return BadInput(
         "%s holds no CSV, Parquet, JSON Lines or Arrow file; if their names "
         "end otherwise, use a glob such as *.txt",
@@ -166,19 +202,26 @@ absl::StatusOr<Files> ListDataFiles(const Storage& storage,
                                     absl::Span<const std::string> paths,
                                     const Snapshots& snapshots,
                                     absl::Span<const std::string> named_columns,
-                                    std::vector<std::string>* passed_over) {
+                                    std::vector<std::string>* passed_over,
+                                    bool takes_images) {
   Files all;
   std::set<std::string> seen;
   FileTree tree(storage.options().where);
   TableLogs logs(tree);
   for (const std::string& path : paths) {
-    ABSL_ASSIGN_OR_RETURN(Listing listing,
-                          Expand(storage, path, snapshots, tree, logs));
+    ABSL_ASSIGN_OR_RETURN(Listing listing, Expand(storage, path, snapshots,
+                                                  takes_images, tree, logs));
     if (passed_over)
       std::ranges::move(listing.passed_over, std::back_inserter(*passed_over));
     for (v1::DataFile& file : listing.files) {
-      if (!seen.emplace(file.path()).second) continue;
-      if (!file.has_snapshot()) FindPartitions(path, named_columns, file);
+      // In an upload, images have the path of their folder, which several
+      // patterns may share.
+      if (!seen.emplace(file.has_images() ? path + '\0' + file.path()
+                                          : file.path())
+               .second)
+        continue;
+      if (!file.has_snapshot() && !file.has_images())
+        FindPartitions(path, named_columns, file);
       all.push_back(std::move(file));
     }
     if (all.size() > kMaxFiles) return TooManyFilesError(path);

@@ -22,13 +22,16 @@ using Snapshots = google::protobuf::RepeatedPtrField<v1::TableSnapshot>;
 // names, or if its column is among the `named_columns`. The files in folders
 // that are neither data nor hidden are added to `passed_over`, if that is set.
 //
+// For a job or a model that `takes_images`, a path that leads to more images
+// than tables gives one file for them all. See image_listing.h.
+//
 // A path that gives no file is InvalidArgument, and so is a file within any
 // other Delta Lake, Hudi or Iceberg table.
 absl::StatusOr<std::vector<v1::DataFile>> ListDataFiles(
     const Storage& storage, absl::Span<const std::string> paths,
     const Snapshots& snapshots = {},
     absl::Span<const std::string> named_columns = {},
-    std::vector<std::string>* passed_over = nullptr);
+    std::vector<std::string>* passed_over = nullptr, bool takes_images = false);
 
 // Tells the user of those. There must be some.
 std::string PassedOverNote(absl::Span<const std::string> passed_over);

@@ -11,6 +11,7 @@
 #include "common/base/digest.h"
 #include "common/base/messages.h"
 #include "common/data/paths/locations.h"
+#include "common/data/storage/image_listing.h"
 
 namespace lockstep {
 namespace {
@@ -35,6 +36,7 @@ void MoveTo(const v1::DataFile& present, v1::DataFile& file) {
   file.set_bytes(present.bytes());
   file.set_modified_unix_nanos(present.modified_unix_nanos());
   file.set_upload_offset(present.upload_offset());
+  if (present.has_images()) *file.mutable_images() = present.images();
   present.has_snapshot() ? file.set_snapshot(present.snapshot())
                          : file.clear_snapshot();
 }
@@ -44,6 +46,10 @@ void MoveTo(const v1::DataFile& present, v1::DataFile& file) {
 absl::StatusOr<std::string> Fingerprint(const Storage& storage,
                                         const v1::DataFile& file, bool whole,
                                         const Interrupted& interrupted) {
+  if (file.has_images()) {
+    ABSL_ASSIGN_OR_RETURN(const auto listing, ListImages(storage, file));
+    return listing->fingerprint;
+  }
   ABSL_ASSIGN_OR_RETURN(const FileHandle handle, storage.Open(file));
   Digester digester;
   const auto add = [&](int64_t begin, int64_t end) {
@@ -80,8 +86,8 @@ bool MayHaveChanged(const v1::DataFile& planned, const v1::DataFile& present) {
 absl::StatusOr<v1::DataFiles> LocateFiles(
     const Storage& storage, const std::vector<v1::DataFile>& present,
     v1::DataFiles planned, const Interrupted& interrupted) {
-  const bool whole =
-      planned.files().empty() || !IsPartial(planned.files(0).fingerprint());
+  const bool whole = std::ranges::none_of(planned.files(), IsPartial,
+                                          &v1::DataFile::fingerprint);
   std::map<std::string_view, const v1::DataFile*> by_path;
   for (const v1::DataFile& file : planned.files()) by_path[file.path()] = &file;
 
@@ -91,7 +97,8 @@ absl::StatusOr<v1::DataFiles> LocateFiles(
     // a file with the planned path, size and time is taken on trust.
     const v1::DataFile* const known = by_path[file.path()];
     const bool trusted =
-        !whole && known && known->bytes() == file.bytes() &&
+        !whole && known && !file.has_images() &&
+        known->bytes() == file.bytes() &&
         known->modified_unix_nanos() == file.modified_unix_nanos();
     ABSL_ASSIGN_OR_RETURN(const std::string fingerprint,
                           trusted

@@ -16,7 +16,8 @@ inline constexpr int64_t kMaxHashedBytes = int64_t{2} << 30;
 
 // With `whole`, this is the digest of the file. Otherwise it is partial:
 // "ends-" and the digest of the file's size and of its first and last 64 KiB.
-// The checksums of the pieces then cover whatever else the job reads.
+// The checksums of the pieces then cover whatever else the job reads. A folder
+// of images has the fingerprint of its ImageListing.
 absl::StatusOr<std::string> Fingerprint(const Storage& storage,
                                         const v1::DataFile& file, bool whole,
                                         const Interrupted& interrupted);

@@ -12,6 +12,7 @@
 #include "common/base/messages.h"
 #include "common/data/paths/limits.h"
 #include "common/data/paths/locations.h"
+#include "common/data/storage/file_formats.h"
 
 namespace lockstep {
 namespace {
@@ -20,10 +21,12 @@ namespace fs = std::filesystem;
 using Entries = std::vector<FileEntry>;
 
 // Spark and Hadoop give their markers and checksums names that start with a dot
-// or an underscore. A partition such as _id=3 is not one of those.
+// or an underscore. A partition such as _id=3 is not one of those, and nor is
+// a photograph such as _DSC0001.JPG.
 bool IsHidden(std::string_view name) {
   return name.starts_with('.') ||
-         (name.starts_with('_') && !absl::StrContains(name, '='));
+         (name.starts_with('_') && !absl::StrContains(name, '=') &&
+          !IsImageName(std::string(name)));
 }
 
 // Ends the error for a missing file, by listing the nearest folder that exists.
@@ -111,8 +114,7 @@ absl::Status AddFolder(const Storage& storage, FileTree& tree,
                        const std::string& folder, Entries& files) {
   ABSL_ASSIGN_OR_RETURN(Entries children, tree.Children(folder));
   for (FileEntry& child : children) {
-    // Not all files are data, so this leaves room beyond the limit for those.
-    if (IsHidden(child.name()) || files.size() > 10 * kMaxFiles) continue;
+    if (IsHidden(child.name()) || files.size() > kMaxWalkedFiles) continue;
     // It may be a link.
     if (!HasScheme(folder))
       ABSL_RETURN_IF_ERROR(storage.CheckAllowed(child.path));
@@ -153,7 +155,7 @@ absl::StatusOr<WalkedFiles> WalkPath(const Storage& storage, FileTree& tree,
     ABSL_ASSIGN_OR_RETURN(matches, Glob(tree, path));
   }
   if (matches.empty()) return NoFileError(storage, path);
-  WalkedFiles files;
+  WalkedFiles files = {.is_glob = literal.kind == FileEntry::kAbsent};
   for (FileEntry& match : matches) {
     // The refusal names the pattern and not the match, which would show what
     // lies outside the roots.
@@ -170,8 +172,13 @@ absl::StatusOr<WalkedFiles> WalkPath(const Storage& storage, FileTree& tree,
           match.path);
     }
   }
-  if (files.in_folders.size() > 10 * kMaxFiles) return TooManyFilesError(path);
-  return files;
+  if (files.in_folders.size() <= kMaxWalkedFiles) return files;
+  if (!IsImageName(files.in_folders.back().path))
+    return TooManyFilesError(path);
+  return BadInput(
+      "%s has more images than the limit of %s; list their paths in a table, "
+      "or put their bytes into Parquet files",
+      path, Grouped(kMaxWalkedFiles));
 }
 
 absl::Status TooManyFilesError(const std::string& path) {

@@ -17,6 +17,8 @@ struct WalkedFiles {
   std::vector<FileEntry> named;
   // Those within the folders that it names, at any depth, but no hidden ones.
   std::vector<FileEntry> in_folders;
+  // Whether the path was taken for a pattern, as no file has its very name.
+  bool is_glob = false;
 };
 
 // It keeps within the data roots of `storage`. A path that leads nowhere is

@@ -5,6 +5,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 
@@ -18,6 +21,8 @@
 #include "proto/plan.pb.h"
 
 namespace lockstep {
+
+struct ImageListing;
 
 // One process's access to the data files of one job. Thread-safe. A file that
 // is missing, has changed or may not be read is InvalidArgument, and an outage
@@ -62,12 +67,40 @@ class Storage {
       const v1::DataFile& file,
       absl::FunctionRef<absl::Status(ScratchFile&)> fill) const;
 
+  // The whole of an image file, of a folder or named by a cell. A fault of the
+  // file's own is worded to follow its path.
+  absl::StatusOr<std::string> ReadImage(const std::string& path) const;
+
+  // A folder of images is opened for each task and by each reader, and is too
+  // large to be listed so often. KeptListing() is null if it has none.
+  void KeepListing(const v1::DataFile& file,
+                   std::shared_ptr<const ImageListing> listing) const;
+  std::shared_ptr<const ImageListing> KeptListing(
+      const v1::DataFile& file) const;
+
   // The error for a file that is not what the first pass found.
   absl::Status ChangedError(const v1::DataFile& file) const;
 
  private:
+  // Where an image's bytes are in the upload.
+  struct UploadedImage {
+    int64_t offset = 0;
+    int64_t bytes = 0;
+  };
+
+  absl::StatusOr<FileHandle> OpenImage(const std::string& path) const;
+  absl::StatusOr<FileHandle> OpenUploadedImage(const std::string& path) const;
+
   const Options options_;
   mutable DiskCache copies_{options_.cache_folder};
+
+  mutable std::mutex mutex_;  // Guards what follows it.
+  // By path and upload_offset.
+  mutable std::map<std::pair<std::string, int64_t>,
+                   std::shared_ptr<const ImageListing>>
+      listings_;
+  // By absolute path. It is filled on first use.
+  mutable std::map<std::string, UploadedImage> uploaded_images_;
 };
 
 }  // namespace lockstep

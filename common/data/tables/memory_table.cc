@@ -31,7 +31,7 @@ class MemoryReader final : public SchemaReader {
   }
 
   // It is always scanned as a whole.
-  absl::Status Outline(int64_t /*data_set_bytes*/,
+  absl::Status Outline(const OutlineOptions& /*options*/,
                        const Interrupted& /*interrupted*/,
                        v1::DataFile& outlined) override {
     outlined.add_pieces();

@@ -28,9 +28,10 @@ class SnapshotReader final : public SchemaReader {
         stored_names_(stored_->columns()),
         schema_(std::move(schema)) {}
 
-  absl::Status Outline(int64_t data_set_bytes, const Interrupted& interrupted,
+  absl::Status Outline(const OutlineOptions& options,
+                       const Interrupted& interrupted,
                        v1::DataFile& outlined) override {
-    return stored_->Outline(data_set_bytes, interrupted, outlined);
+    return stored_->Outline(options, interrupted, outlined);
   }
 
   absl::Status Scan(const std::vector<int>& wanted, const ScanOptions& options,

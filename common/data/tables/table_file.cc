@@ -11,6 +11,7 @@
 #include "arrow/scalar.h"
 #include "common/base/messages.h"
 #include "common/data/csv/csv_reader.h"
+#include "common/data/images/folder_reader.h"
 #include "common/data/ipc/ipc_reader.h"
 #include "common/data/json/json_reader.h"
 #include "common/data/parquet/parquet_reader.h"
@@ -69,6 +70,10 @@ absl::StatusOr<FileFormat> DetectFormat(const v1::DataFile& file,
 absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
     const Storage& storage, const v1::DataFile& file, const v1::CsvOptions& csv,
     absl::Span<const std::string> expected, const Snapshots& snapshots) {
+  if (file.has_images()) {
+    ABSL_ASSIGN_OR_RETURN(auto folder, OpenImageFolder(storage, file, csv));
+    return std::make_unique<TableFile>(std::move(folder));
+  }
   ABSL_ASSIGN_OR_RETURN(const FileHandle handle, storage.Open(file));
   ABSL_ASSIGN_OR_RETURN(const FileFormat detected, DetectFormat(file, handle));
   absl::StatusOr<std::unique_ptr<TableReader>> reader;

@@ -60,6 +60,11 @@ class TableFile {
   // The type that the file's schema gives a column. Without a schema, kText.
   ColumnType TypeOf(int column) const;
 
+  FileForm FileFormOf(int column) const {
+    return column < stored_columns() ? reader_->FileFormOf(column)
+                                     : FileForm::kPath;
+  }
+
   // Whether the column is a struct, whose fields are the columns after it.
   bool IsStruct(int column) const {
     return reader_->ParentOf(column + 1) == column;
@@ -83,9 +88,9 @@ class TableFile {
                     BatchVisitor visit);
 
   // See TableReader for these two.
-  absl::Status Outline(int64_t data_set_bytes, const Interrupted& interrupted,
-                       v1::DataFile& outlined) {
-    return reader_->Outline(data_set_bytes, interrupted, outlined);
+  absl::Status Outline(const TableReader::OutlineOptions& options,
+                       const Interrupted& interrupted, v1::DataFile& outlined) {
+    return reader_->Outline(options, interrupted, outlined);
   }
   std::optional<int64_t> TotalRow() const { return reader_->TotalRow(); }
 

@@ -56,7 +56,7 @@ std::optional<NamedTable> FindTable(const std::string& path) {
   }
   // A store is not asked about what is plainly a file or a glob, since only
   // the workers may have its keys.
-  const bool is_plain = FixedLength(path) < path.size() ||
+  const bool is_plain = FixedLength(path) < path.size() || IsImageName(path) ||
                         (std::filesystem::path(path).has_extension() &&
                          FormatOfName(path) != NamedFormat::kNone);
   if (path.empty() || (HasScheme(path) && is_plain) || !is_table())

@@ -22,6 +22,8 @@ const char* CellName(MlflowInput::Cell cell) {
       return "array";
     case MlflowInput::kBag:
       return "bag";
+    case MlflowInput::kImage:
+      return "image";
   }
   LOG(FATAL) << "unknown kind of cell " << static_cast<int>(cell);
 }

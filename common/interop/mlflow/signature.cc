@@ -44,6 +44,8 @@ std::vector<MlflowInput> InputsOf(const v1::Encoding& encoding) {
     MlflowInput& input = inputs[places.at(feature.column())];
     if (feature.has_vector()) {
       input.cell = MlflowInput::kArray;
+    } else if (feature.has_image()) {
+      input.cell = MlflowInput::kImage;
     } else if (feature.ids().bag() > 0) {
       input.cell = MlflowInput::kBag;
     } else if (feature.has_ids()) {

@@ -14,7 +14,7 @@ namespace lockstep {
 struct MlflowInput {
   // What one cell holds. MLflow's types cannot say so, and the loader must
   // know.
-  enum Cell { kValue, kArray, kBag };
+  enum Cell { kValue, kArray, kBag, kImage };
 
   std::string name;
   // MLflow refuses int64 for "double", categories for "string" and a time zone

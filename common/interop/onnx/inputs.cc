@@ -16,6 +16,7 @@
 #include "common/data/cells/time_zone.h"
 #include "common/data/columns/id_slots.h"
 #include "common/data/columns/id_vocabulary.h"
+#include "common/data/pixels/packed_image.h"
 #include "common/data/spec/texts.h"
 #include "common/interop/onnx/parts.h"
 #include "glog/logging.h"
@@ -78,7 +79,7 @@ class Features {
       case v1::Feature::kIds:
         return AddIds(index);
       case v1::Feature::kImage:
-        break;
+        return AddImage(feature);
     }
     LOG(FATAL) << "cannot export the Feature's case " << feature.kind_case();
   }
@@ -167,6 +168,16 @@ class Features {
                                 "an array; NaN is a gap", shape);
     parts_.push_back(graph_.Reshape(Scaled(x, feature.vector()),
                                     {ElementCount(shape)}, 1 + steps_.size()));
+  }
+
+  // ONNX's Resize would not give the same pixels, so the caller resizes.
+  void AddImage(const v1::Feature& feature) {
+    const Shape shape = ImageShape(feature.image());
+    const OnnxValue x =
+        Input(feature, OnnxGraph::kFloat,
+              "pixels from 0 to 255, resized and cropped", shape);
+    parts_.push_back(graph_.Reshape(graph_.Op("Div", {x, graph_.Float(255)}),
+                                    {ElementCount(shape)}));
   }
 
   OnnxValue Scaled(OnnxValue x, const v1::Vector& scaling) {
