@@ -136,10 +136,17 @@ absl::Status UnknownKeyError(const Descriptor& type, const std::string& parent,
 absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
                               const std::string& text,
                               const std::string& path) {
+  // The values of OnError start with ON_ERROR_.
+  std::string prefix;
+  for (const char letter : type.name()) {
+    if (absl::ascii_isupper(letter) && !prefix.empty()) prefix += '_';
+    prefix += absl::ascii_toupper(letter);
+  }
+  prefix += '_';
   std::vector<std::string> words;
   for (int i = 0; i < type.value_count(); ++i) {
-    words.push_back(absl::AsciiStrToLower(absl::StripPrefix(
-        type.value(i)->name(), absl::AsciiStrToUpper(type.name()) + "_")));
+    words.push_back(absl::AsciiStrToLower(
+        absl::StripPrefix(type.value(i)->name(), prefix)));
     if (Folded(words.back()) == Folded(text)) return type.value(i)->number();
   }
   return BadInput("%s: must be one of %s, but is %s", path,

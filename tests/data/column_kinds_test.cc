@@ -85,8 +85,8 @@ struct KindCase {
   void (*edit)(v1::DataSpec&) = [](v1::DataSpec&) {};
 };
 
-// A new kind is tested by being listed here. Arrays are not text, so
-// tests/cli/columns/test_arrays.py has theirs.
+// A new kind is tested by being listed here. Arrays and images are not text,
+// so tests/cli/columns has theirs.
 std::vector<KindCase> KindCases() {
   return {
       {"Numbers", {"1", "2.5", "", "-4"}, "number", 1},

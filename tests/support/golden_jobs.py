@@ -1,8 +1,10 @@
 """One small job for each layer, loss, optimizer, schedule and kind of column."""
 
 import shutil
+from pathlib import Path
 
 from harness import ROOT, sets
+from photos import PHOTOS, write_classes
 from texts import tiny_encoder
 
 GOLDEN = ROOT / "tests" / "cluster" / "bits" / "golden_digests.json"
@@ -12,6 +14,8 @@ def copy_data():
     """Puts what the jobs read into the current folder."""
     shutil.copytree(ROOT / "tests" / "samples" / "v1", ".", dirs_exist_ok=True)
     tiny_encoder("encoder/tiny")
+    write_classes("photos", 12)
+    Path("photos.yaml").write_text(PHOTOS)
 
 
 def job(sample, **keys):
@@ -201,6 +205,8 @@ JOBS = {
         "tensor": job("tensors"),
         "image": job("images"),
         "palette image": job("palettes"),
+        "resized image": ["photos.yaml"],
+        "augmented image": ["photos.yaml", *sets(data__image__augment="[flip, crop, color]")],
         "learned text": job("words"),
         "encoded text": job("encoder"),
         "window": job("series"),

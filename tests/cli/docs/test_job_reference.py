@@ -44,6 +44,7 @@ SECTIONS = {
     ("data", "Keys under `data`"): "DataSpec",
     ("data", "Several inputs"): "InputSpec",
     ("data", "Ids"): "IdOptions",
+    ("images", "Keys under `data.image`"): "ImageOptions",
     ("data", "CSV"): "CsvOptions",
     ("data", "Labels"): "LabelsFrom",
     ("time-series", "Keys under `data.window`"): "WindowOptions",

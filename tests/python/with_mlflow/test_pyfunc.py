@@ -14,6 +14,7 @@ import pytest
 import yaml
 from harness import lockstep as program
 from pandas.testing import assert_frame_equal, assert_series_equal
+from photos import PHOTOS, write_classes
 from python_cases import dense_job, examples_of, numbers, run_script
 
 import lockstep
@@ -234,3 +235,16 @@ def test_the_examples_of_the_manual_run():
     examples = examples_of("mlflow")
     stdout, _ = run_script("\n".join(examples))
     assert "probability_yes" in stdout and Path("sold/MLmodel").exists()
+
+
+def test_an_image_is_bytes_or_base64_and_never_a_path(fit):
+    paths = [path for path, _ in write_classes("photos", 6, ("png", "jpg"))]
+    model = fit(yaml.safe_load(PHOTOS), "photos").result()
+    loaded, files = exported(model), [Path(path).read_bytes() for path in paths]
+    assert loaded.metadata.get_input_schema().input_names() == ["image"]
+    for cells in (files, [base64.b64encode(file).decode() for file in files]):
+        scores = loaded.predict(pd.DataFrame({"image": cells}), params={"probabilities": True})
+        assert_scores(scores, model, paths, probabilities=True)
+    for cell, reason in ((paths[0], "is no image"), ({"path": paths[0]}, "has no image")):
+        with pytest.raises(lockstep.BadInputError, match=reason):
+            loaded.predict(pd.DataFrame({"image": [cell]}))

@@ -22,6 +22,7 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 from google.protobuf import json_format
 
+from lockstep._data.images import ImageInputs
 from lockstep._data.prediction import input_paths, labelled_table, rows_in_memory
 from lockstep._data.results import arrays_of, predictions_of, typed_classes
 from lockstep._data.tables import Array, as_one_batch, as_paths
@@ -66,7 +67,7 @@ class Model:
         self._more_label_types = tuple(label_types[1:])
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("_native", "_outputs", "_classes", "_module_layer")
+        derived = ("_native", "_outputs", "_classes", "_module_layer", "_images")
         return {key: value for key, value in vars(self).items() if key not in derived}
 
     def __repr__(self) -> str:
@@ -199,7 +200,7 @@ class Model:
             raise BadInputError("sample_weight: is another name for `weight`; give only one")
         weight = sample_weight if weight is None else weight
         data, own = self._without_dataset(data)
-        y = own if y is None else y
+        data, y = self._images.plain(data), own if y is None else y
         if y is not None or weight is not None:
             data = labelled_table(data, y, weight, self._info)
         with scratch_folder() as folder:
@@ -341,6 +342,10 @@ class Model:
             (folder / _FILE_NAME).symlink_to(self._contents.path())
         return folder / _FILE_NAME
 
+    @functools.cached_property
+    def _images(self) -> ImageInputs:
+        return ImageInputs.of_model(self._info.encoding)
+
     def _predict(
         self,
         data: Any,
@@ -354,7 +359,7 @@ class Model:
         """Returns what `NativeModel.predict` does."""
         if threads is not None and not (isinstance(threads, int) and 1 <= threads <= 1024):
             raise BadInputError(f"threads: must be a whole number from 1 to 1024, not {threads!r}")
-        data, _ = self._without_dataset(data)
+        data = self._images.plain(self._without_dataset(data)[0])
         if (rows := rows_in_memory(data, self._info.encoding, layer is not None)) is not None:
             if self._native is None or self._native.process != os.getpid():
                 self._native = NativeModel(self._contents, "the model")

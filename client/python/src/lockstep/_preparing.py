@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lockstep._arguments import KERAS_ARGUMENTS, TORCH_ARGUMENTS
+from lockstep._data.images import image_column
 from lockstep._data.tables import comes_from
 from lockstep._data.training import DataSet, TrainingData, as_sets, names_columns
 from lockstep._errors import BadInputError, UnsupportedError
@@ -61,6 +62,8 @@ def prepare(
         raise BadInputError("data: is missing, and arrays of labels or weights need it")
     sets = as_sets(data, y, weight, validation)
 
+    if is_keras(source) or is_torch(source):
+        _check_no_images(job_keys)
     if is_keras(source):
         from lockstep._keras.importing import import_keras
 
@@ -92,6 +95,17 @@ def prepare(
         return Prepared(job, files.needs_upload, types)
     files = _with_data(job := _job_of(source), job_keys, sets, folder, spark_folder, imported=False)
     return Prepared(job, files.needs_upload, files.label_types)
+
+
+def _check_no_images(job_keys: Mapping[str, Any]) -> None:
+    """Such a model has its own ideas of the pixels' range and of the order of their axes."""
+    inputs = job_keys.get("inputs")
+    specs = [dict(job_keys), *(inputs.values() if isinstance(inputs, Mapping) else ())]
+    if any(map(image_column, specs)):
+        raise UnsupportedError(
+            "image: goes with a job, and not with a Keras model or a PyTorch module; give those "
+            "arrays of pixels, all of one size"
+        )
 
 
 def _with_data(

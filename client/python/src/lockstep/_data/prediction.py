@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from lockstep._data.images import ImageInputs
 from lockstep._data.labels import by_output, row_weights, weights_by_output
 from lockstep._data.tables import (
     Array,
@@ -62,13 +63,18 @@ def input_paths(
 
     Data in memory goes to `folder`, and a Spark frame to the subfolder `use` of `spark_folder`.
     """
+    images = ImageInputs.of_model(encoding)
     if paths := _paths_in(data, encoding):
         return [absolute_pattern(path) for path in paths]
     if is_spark(data):
         return [write_spark(with_local_times(data, _local_times(encoding)), spark_folder, use)]
+
+    def table_of(rows: Any) -> pa.Table:
+        return images.anchored(_table_of(rows, encoding))
+
     if is_ray(data):
-        return [write_dataset(data, folder / "data", "data", lambda t: _table_of(t, encoding))]
-    return [write_parquet(_table_of(data, encoding), folder / "data.parquet", "data")]
+        return [write_dataset(data, folder / "data", "data", table_of)]
+    return [write_parquet(table_of(data), folder / "data.parquet", "data")]
 
 
 def rows_in_memory(
@@ -236,8 +242,8 @@ def _shapes(encoding: plan_pb2.Encoding, only: int | None = None) -> dict[str, t
 def _paths_in(data: Any, encoding: plan_pb2.Encoding) -> list[str] | None:
     """None unless `data` is paths. A model of one column of words also takes a list of those."""
     paths, columns = as_paths(data), list(_shapes(encoding))
-    has_numbers = any(each.WhichOneof("kind") in ("number", "vector") for each in encoding.features)
-    if not paths or len(columns) != 1 or has_numbers:
+    kinds = {each.WhichOneof("kind") for each in encoding.features}
+    if not paths or len(columns) != 1 or kinds & {"number", "vector", "image"}:
         return paths
     as_values = f"{{{columns[0]!r}: [...]}}"
     items = data if isinstance(data, list | tuple) else [data]

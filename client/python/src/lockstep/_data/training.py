@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from lockstep._data.images import ImageInputs, image_column
 from lockstep._data.labels import LabelColumns, listed
 from lockstep._data.tables import (
     as_array,
@@ -106,6 +107,7 @@ class TrainingData:
         self._folder = folder
         self._spark_folder = spark_folder
         self._imported = imported
+        self._images = ImageInputs.of_job(job)
         self.needs_upload = False
         # The NumPy types of the training data's columns, where those are known.
         self.column_types: dict[str, str | None] = {}
@@ -113,7 +115,8 @@ class TrainingData:
 
     def add(self, sets: Sequence[DataSet], named_labels: bool) -> None:
         labels = LabelColumns(self._job, named_labels, self._imported)
-        for each in sets:
+        for given in sets:
+            each = dataclasses.replace(given, x=self._images.plain(given.x))
             place = each.place
             paths = as_paths(each.x)
             if each.y is not None and isinstance(each.x, list) and paths:
@@ -204,7 +207,7 @@ class TrainingData:
             labels.note_soft_labels(table)
         if key == "train":
             self._note_types({each.name: _numpy_type(each.type) for each in table.schema}, labels)
-        return table
+        return self._images.anchored(table)
 
     def _write_frame(self, frame: Any, labels: LabelColumns, key: str) -> str:
         if self._job.get("time_zone") is None and (zone := time_zone_of(frame)):
@@ -228,6 +231,8 @@ def _columns_of(spec: Any) -> list[str]:
     """The columns that one of a job's `inputs` names."""
     if not isinstance(spec, dict):
         return listed(spec)
+    if column := image_column(spec):
+        return [column]
     named = [spec.get(key) for key in ("text", "ids", "features", "categorical", "numeric")]
     parts = [listed(each.get("columns") if isinstance(each, dict) else each) for each in named]
     return list(dict.fromkeys(name for part in parts for name in part))

@@ -21,7 +21,9 @@ _ABSENT = object()
 
 
 def table_of(frame: Any, cells: Mapping[str, str]) -> pa.Table:
-    """`cells` says for each of the model's columns what a cell holds: a value, array or bag."""
+    """`cells` says for each of the model's columns what a cell holds: a value, array, bag or
+    image.
+    """
     if not isinstance(frame, pd.DataFrame):
         raise BadInputError(
             f"the model takes the columns {list(cells)}, and no {type(frame).__name__}; give it a "
@@ -32,7 +34,7 @@ def table_of(frame: Any, cells: Mapping[str, str]) -> pa.Table:
     if len(frame) == 1 and all(isinstance(each.iloc[0], list) for each in columns.values()):
         lists = {name: each.iloc[0] for name, each in columns.items()}
         are_rows = "value" in cells.values() or any(
-            isinstance(cell, str) for n in cells if cells[n] == "array" for cell in lists[n]
+            isinstance(cell, str) for n in cells if cells[n] != "bag" for cell in lists[n]
         )
         if are_rows and len({len(each) for each in lists.values()}) == 1:
             columns = {name: pd.Series(each, dtype=object) for name, each in lists.items()}
@@ -70,6 +72,8 @@ def _is_missing(cell: Any) -> bool:
 
 def _as_arrow(column: Any, name: str, kind: str) -> pa.Array:
     try:
+        if kind == "image":
+            return pa.array([_image_bytes(cell, name) for cell in column], pa.large_binary())
         if kind != "value":
             cells = [_plain_list(cell, kind, name) for cell in column]
             return pa.array(cells, from_pandas=True)
@@ -83,6 +87,23 @@ def _as_arrow(column: Any, name: str, kind: str) -> pa.Array:
     except (pa.ArrowException, OverflowError) as error:
         raise BadInputError(
             f"column {name!r}: its cells are not of one kind ({error}); give each row the same"
+        ) from None
+
+
+def _image_bytes(cell: Any, name: str) -> bytes | None:
+    """A text is never a path, which would let a request read the server's files."""
+    if isinstance(cell, Mapping):
+        cell = cell.get("bytes")
+    if isinstance(cell, bytes | bytearray):
+        return bytes(cell)
+    if _is_missing(cell):
+        return None
+    try:
+        return base64.b64decode("".join(cell.split()), validate=True)
+    except (AttributeError, ValueError):
+        raise BadInputError(
+            f"column {name!r}: {str(cell)[:40]!r} is no image; give the bytes of a JPEG or PNG "
+            "file, which JSON has in base64"
         ) from None
 
 
