@@ -4,10 +4,8 @@
 #include <map>
 #include <set>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "common/base/digest.h"
 #include "common/job/key_names.h"
 #include "common/job/outputs.h"
@@ -44,9 +42,7 @@ Json Scalar(const Message& message, const Field* field, int index = -1) {
     case Field::CPPTYPE_BOOL:
       return get(&Access::GetBool, &Access::GetRepeatedBool);
     case Field::CPPTYPE_ENUM:
-      return absl::AsciiStrToLower(absl::StripPrefix(
-          get(&Access::GetEnum, &Access::GetRepeatedEnum)->name(),
-          absl::AsciiStrToUpper(field->enum_type()->name()) + "_"));
+      return EnumWord(*get(&Access::GetEnum, &Access::GetRepeatedEnum));
     case Field::CPPTYPE_STRING:
       return get(&Access::GetString, &Access::GetRepeatedString);
     case Field::CPPTYPE_MESSAGE:

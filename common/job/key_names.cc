@@ -133,20 +133,22 @@ absl::Status UnknownKeyError(const Descriptor& type, const std::string& parent,
                   absl::StrJoin(names, ", "));
 }
 
-absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
-                              const std::string& text,
-                              const std::string& path) {
+std::string EnumWord(const google::protobuf::EnumValueDescriptor& value) {
   // The values of OnError start with ON_ERROR_.
   std::string prefix;
-  for (const char letter : type.name()) {
+  for (const char letter : value.type()->name()) {
     if (absl::ascii_isupper(letter) && !prefix.empty()) prefix += '_';
     prefix += absl::ascii_toupper(letter);
   }
-  prefix += '_';
+  return absl::AsciiStrToLower(absl::StripPrefix(value.name(), prefix + "_"));
+}
+
+absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
+                              const std::string& text,
+                              const std::string& path) {
   std::vector<std::string> words;
   for (int i = 0; i < type.value_count(); ++i) {
-    words.push_back(absl::AsciiStrToLower(
-        absl::StripPrefix(type.value(i)->name(), prefix)));
+    words.push_back(EnumWord(*type.value(i)));
     if (Folded(words.back()) == Folded(text)) return type.value(i)->number();
   }
   return BadInput("%s: must be one of %s, but is %s", path,

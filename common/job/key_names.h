@@ -49,8 +49,12 @@ const google::protobuf::FieldDescriptor* FindKey(
 absl::Status UnknownKeyError(const google::protobuf::Descriptor& type,
                              const std::string& parent, std::string_view key);
 
-// Finds the enum's value for `text`, which is its name without the type's, such
-// as `same` for PADDING_SAME. The error is about the key at `path`.
+// What a job calls an enum's value: its name without the type's, such as `same`
+// for PADDING_SAME.
+std::string EnumWord(const google::protobuf::EnumValueDescriptor& value);
+
+// Finds the value whose EnumWord() is `text`. The error is about the key at
+// `path`.
 absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
                               const std::string& text, const std::string& path);
 

@@ -50,15 +50,16 @@ def write_classes(folder, count, endings=("png",)):
     return rows
 
 
-def by_pillow(file, size, mode="RGB", resample=Image.Resampling.BILINEAR):
+def by_pillow(file, size, mode="RGB", resample=Image.Resampling.BILINEAR, fraction=1):
     """The pixels of torchvision's Resize and CenterCrop, for a size of (height, width)."""
     with Image.open(file) as stored:
         picture = ImageOps.exif_transpose(stored).convert(mode)
     rows, columns = size
-    if picture.width * rows <= picture.height * columns:
-        width, height = columns, int(columns * picture.height / picture.width)
+    height, width = int(rows / fraction), int(columns / fraction)
+    if picture.width * height <= picture.height * width:
+        height = int(width * picture.height / picture.width)
     else:
-        width, height = int(rows * picture.width / picture.height), rows
+        width = int(height * picture.width / picture.height)
     top, left = round((height - rows) / 2), round((width - columns) / 2)
     resized = np.atleast_3d(picture.resize((width, height), resample))
     return resized[top : top + rows, left : left + columns]

@@ -174,7 +174,7 @@ class ImageColumnKind final : public ColumnKind {
     const std::vector<std::string> ways = AugmentationNames(image);
     std::string text =
         absl::StrCat(ShapeText(ImageShape(image)), " from 0 to 1: resized (",
-                     filter, "), then its middle",
+                     filter, ") and cut to its middle",
                      image.crop_fraction() < 1
                          ? absl::StrFormat(" %g%%", 100 * image.crop_fraction())
                          : "");

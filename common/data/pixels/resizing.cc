@@ -90,11 +90,8 @@ void ResizeRow(const uint8_t* row, const Taps& taps, uint8_t* to) {
   }
 }
 
-}  // namespace
-
-void Resize(const PictureView& from, v1::Image::Filter filter, ResizedAxis rows,
-            ResizedAxis columns, uint8_t* to) {
-  CHECK(from.channels == 1 || from.channels == 3);
+void AcrossThenDown(const PictureView& from, v1::Image::Filter filter,
+                    ResizedAxis rows, ResizedAxis columns, uint8_t* to) {
   const Taps across(from.width, columns, filter);
   const Taps down(from.height, rows, filter);
   const int64_t top = down.first(0);
@@ -118,6 +115,20 @@ void Resize(const PictureView& from, v1::Image::Filter filter, ResizedAxis rows,
     }
     to = std::ranges::transform(sums, to, ByteOfSum).out;
   }
+}
+
+}  // namespace
+
+void Resize(const PictureView& from, v1::Image::Filter filter, ResizedAxis rows,
+            ResizedAxis columns, uint8_t* to) {
+  CHECK(from.channels == 1 || from.channels == 3);
+  if (from.height <= 100 * from.width || rows.size >= from.height)
+    return AcrossThenDown(from, filter, rows, columns, to);
+  // Pillow shortens a very tall image first, which rounds otherwise.
+  Picture shorter = {rows.count, from.width, from.channels};
+  shorter.values.resize(rows.count * from.width * from.channels);
+  AcrossThenDown(from, filter, rows, {from.width}, shorter.values.data());
+  AcrossThenDown(shorter.view(), filter, {rows.count}, columns, to);
 }
 
 }  // namespace lockstep

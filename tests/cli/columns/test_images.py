@@ -1,5 +1,7 @@
 """An image input: its pixels, where its files may be, and what a broken one does."""
 
+import gzip
+import io
 import json
 import os
 import shutil
@@ -11,10 +13,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xxhash
 from exported import Exported
 from harness import lockstep, predictions, refusal, report, sets, write_csv
 from photos import CLASSES, PHOTOS, by_pillow, encoded, noise, write_classes
 from PIL import Image
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 
 AUGMENTED = sets(data__image__augment="[flip, crop, colour]")
 SKIPPING = sets(data__image__on_error="skip")
@@ -33,7 +38,9 @@ def trained(*options):
 def pixels_of(files, *options, **variables):
     """What the network gets for each file, from 0 to 255."""
     pq.write_table(pa.table({"image": files, "label": [0.5] * len(files)}), "files.parquet")
-    keys = sets(data__train="files.parquet", model="[flatten, dense: {units: 1}]", loss="mse", metrics="[]")
+    keys = sets(
+        data__train="files.parquet", model="[flatten, dense: {units: 1}]", loss="mse", metrics="[]"
+    )
     shown = report("check", "photos.yaml", *keys, *options, "--show-rows", len(files), **variables)
     return np.rint(np.array([row["input"] for row in shown["first_rows"]]) * 255)
 
@@ -56,6 +63,7 @@ def every_form():
         f"{height}x{width}": encoded(Image.fromarray(noise(height, width)))
         for height, width in [(1, 1), (3, 200), (200, 3), (16, 16), (16, 19), (17, 16), (301, 402)]
     }
+    forms["very tall"] = encoded(Image.fromarray(noise(4000, 30)))
     forms |= {mode: encoded(rgb.convert(mode)) for mode in ("1", "L", "P")}
     forms |= {"RGBA": encoded(rgba), "LA": encoded(rgba.convert("LA"))}
     forms["transparent palette"] = encoded(rgb.quantize(16), transparency=3)
@@ -85,8 +93,32 @@ def test_the_pixels_are_pillows(photos, size, mode):
     for (name, file), found in zip(
         forms.items(), pixels_of(list(forms.values()), *keys), strict=True
     ):
-        Path("file").write_bytes(file)
-        assert np.array_equal(found, by_pillow("file", size, mode).ravel()), name
+        assert np.array_equal(found, by_pillow(io.BytesIO(file), size, mode).ravel()), name
+
+
+def with_image_encoding(**keys):
+    """Writes a copy of the trained model, with what only a pretrained model would set."""
+    with safe_open("model.safetensors", "numpy") as model:
+        metadata = model.metadata()
+    info = json.loads(metadata["model"])
+    info["encoding"]["features"][0]["image"] |= keys
+    text = json.dumps(info)
+    metadata |= {"model": text, "model_checksum": xxhash.xxh3_128_hexdigest(text.encode())}
+    save_file(load_file("model.safetensors"), "edited.safetensors", metadata)
+    return "edited.safetensors"
+
+
+def test_a_bicubic_filter_and_a_crop_fraction_give_pillows_pixels(photos):
+    trained(*sets(data__image__size=24))
+    model = with_image_encoding(filter="FILTER_BICUBIC", crop_fraction=0.875)
+    forms = every_form()
+    pq.write_table(pa.table({"image": list(forms.values())}), "files.parquet")
+    lockstep("predict", model, "files.parquet", "--encoded", "-o", "out.parquet")
+    rows = pq.read_table("out.parquet")["encoded"].to_pylist()
+    for (name, file), found in zip(forms.items(), rows, strict=True):
+        expected = by_pillow(io.BytesIO(file), (24, 24), "RGB", Image.Resampling.BICUBIC, 0.875)
+        assert np.array_equal(np.rint(np.array(found) * 255), expected.ravel()), name
+    assert "damaged" in refusal("predict", with_image_encoding(crop_fraction=0), "files.parquet")
 
 
 def test_the_pixels_do_not_depend_on_the_instruction_set(photos):
@@ -147,6 +179,10 @@ def write_tables(rows):
     paths, labels = [f"../{path}" for path, _ in rows], [label for _, label in rows]
     files = [Path(path).read_bytes() for path, _ in rows]
     write_csv("tables/paths.csv", zip(paths, labels, strict=True), ["image", "label"])
+    spreadsheet = [("Photos",), ("image", "label", "note")]
+    spreadsheet += [(path, label, "two\nlines") for path, label in zip(paths, labels, strict=True)]
+    text = write_csv("titled.csv", spreadsheet, None, lineterminator="\r\n")
+    Path("tables/titled.csv.gz").write_bytes(gzip.compress(text.read_bytes()))
     lines = [json.dumps({"image": os.path.abspath(path), "label": label}) for path, label in rows]
     Path("tables/paths.jsonl").write_text("\n".join(lines))
     structs = [
@@ -257,6 +293,7 @@ def test_broken_files_are_counted_and_skipped(photos, stream):
 
     run = trained(*keys, *SKIPPING)
     assert (run["digest"], run["metrics"]) == (expected["digest"], expected["metrics"])
+    assert "data.image.on_error=skip" in lockstep("inspect", "model.safetensors").stdout
     for note, key in zip(run["notes"], ("data.train", "data.validation"), strict=True):
         assert note.startswith(f"{key}: skipped {count} rows with a broken image; the first is")
         assert "blue/0b.jpg" in note

@@ -1,11 +1,10 @@
-"""Images on a cluster: one model on any workers, wherever the files are."""
+"""Images on a cluster: one model on any workers, and which files those may read."""
 
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import assert_same_result, predictions, sets, unbroken, write_csv
-from object_store import ObjectStore
+from harness import assert_same_result, sets, unbroken, write_csv
 from photos import PHOTOS, write_classes
 
 JOB = ["photos.yaml", *sets(data__image__augment="[flip, crop, color]", data__validation_split=0.2)]
@@ -65,19 +64,3 @@ def test_a_worker_notices_an_image_that_has_changed(cluster, photos):
     message = cluster.command("resume", run, *sets(epochs=3), "--wait", code=2).stderr
     assert "blue/0.jpg to" in message
     assert "has changed since the run began" in message
-
-
-def test_images_in_s3(cluster, photos, folder):
-    expected = unbroken(*JOB)
-    (folder / "s3").mkdir()
-    with ObjectStore(folder / "s3") as store:
-        for path in ("rows.csv", *(path for path, _ in photos)):
-            store.put(f"set/{path}", Path(path).read_bytes())
-        cluster.add_workers(1, "--data-root", "s3://data/set", **store.settings)
-        for source in ("s3://data/set/photos/", "s3://data/set/rows.csv"):
-            run = cluster.report("submit", *JOB, *sets(data__train=source), "--wait")
-            assert_same_result(run, expected)
-        (row,) = predictions(
-            "unbroken.safetensors", "s3://data/set/photos/red/0.jpg", **store.settings
-        )
-        assert row == {"path": "s3://data/set/photos/red/0.jpg", "prediction": "red"}

@@ -9,8 +9,19 @@ from urllib.parse import parse_qs, urlsplit
 
 import pyarrow.parquet as pq
 import pytest
-from harness import assert_same_result, lockstep, refusal, report, sets, unbroken, wait_for
+from harness import (
+    assert_same_result,
+    lockstep,
+    predictions,
+    refusal,
+    report,
+    sets,
+    unbroken,
+    wait_for,
+    write_csv,
+)
 from object_store import FailingProxy, ObjectStore
+from photos import PHOTOS, write_classes
 from tables import table, write_parts
 
 
@@ -206,3 +217,17 @@ def test_a_worker_that_sees_other_files_says_which(cluster, monkeypatch, content
     assert (
         cluster.report("submit", "sold.yaml", *keys, "--wait", "--upload")["state"] == "succeeded"
     )
+
+
+def test_images_in_a_store(store):
+    Path("photos.yaml").write_text(PHOTOS)
+    write_csv("rows.csv", write_classes("photos", 9, ("jpg", "png")), ["image", "label"])
+    expected = unbroken("photos.yaml")
+    folder = store.put_folder("photos", "pictures/photos")
+    for source in (folder, store.put("pictures/rows.csv", Path("rows.csv").read_bytes())):
+        run = report("train", "photos.yaml", *sets(data__train=source), "--fresh", **store.settings)
+        assert_same_result(run, expected)
+    (local,) = predictions("unbroken.safetensors", "photos/red/0.jpg", "--probabilities")
+    remote = f"{folder}/red/0.jpg"
+    found = predictions("unbroken.safetensors", remote, "--probabilities", **store.settings)
+    assert found == [local | {"path": remote}]
