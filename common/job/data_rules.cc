@@ -194,12 +194,14 @@ absl::Status CheckImageKeys(const DataConfig& config,
                             const InputConfig& input) {
   if (!input.spec.has_image()) return absl::OkStatus();
   const v1::ImageOptions& image = input.spec.image();
-  if (image.channels() == 2)
+  if (image.channels() == 2) {
     return BadInput("%s.image.channels: must be 1 for grey, or 3 for colour",
                     input.key);
-  if (config.spec.has_window())
+  }
+  if (config.spec.has_window()) {
     return BadInput("%s.image: cannot be used with data.window; keep one",
                     input.key);
+  }
   const auto& ignored = config.spec.ignore();
   const int64_t uses =
       std::ranges::count(NamedColumns(config), image.column()) +

@@ -331,9 +331,10 @@ absl::StatusOr<v1::Encoding> InheritedEncoding(const v1::JobSpec& job,
   const std::vector<v1::InputSpec> inputs = InputsOf(job.data());
   for (v1::Feature& feature : *encoding.mutable_features()) {
     feature.clear_missing_rows();
-    if (feature.has_image())
+    if (feature.has_image()) {
       SetTrainingOptions(inputs.at(feature.input()).image(),
                          *feature.mutable_image());
+    }
   }
   return encoding;
 }

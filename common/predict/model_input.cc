@@ -46,9 +46,10 @@ absl::StatusOr<std::vector<std::string>> TakeImageOverrides(
     v1::JobSpec job;
     ABSL_RETURN_IF_ERROR(YamlMapper().Set(assignment, job));
     for (v1::Feature& feature : *encoding.mutable_features()) {
-      if (feature.has_image())
+      if (feature.has_image()) {
         feature.mutable_image()->set_skips_broken(
             SkipsBroken(job.data().image()));
+      }
     }
   }
   return others;

@@ -178,9 +178,10 @@ class ImageColumnKind final : public ColumnKind {
                      image.crop_fraction() < 1
                          ? absl::StrFormat(" %g%%", 100 * image.crop_fraction())
                          : "");
-    if (!ways.empty())
+    if (!ways.empty()) {
       absl::StrAppend(&text, "; in training, random ",
                       absl::StrJoin(ways, ", "));
+    }
     return {.encoding = std::move(text),
             .fields = {{"shape", ImageShape(image)},
                        {"filter", filter},

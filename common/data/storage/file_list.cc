@@ -216,10 +216,7 @@ absl::StatusOr<Files> ListDataFiles(const Storage& storage,
     for (v1::DataFile& file : listing.files) {
       // In an upload, images have the path of their folder, which several
       // patterns may share.
-      if (!seen.emplace(file.has_images() ? path + '\0' + file.path()
-                                          : file.path())
-               .second)
-        continue;
+      if (!seen.insert(file.has_images() ? path : file.path()).second) continue;
       if (!file.has_snapshot() && !file.has_images())
         FindPartitions(path, named_columns, file);
       all.push_back(std::move(file));

@@ -15,9 +15,10 @@ namespace {
 
 ImageListing WithFingerprint(ImageListing listing) {
   Digester digester;
-  for (const ImageListing::Entry& image : listing.images)
+  for (const ImageListing::Entry& image : listing.images) {
     digester.Add(
         absl::StrCat(image.name.size(), ":", image.name, image.bytes, ";"));
+  }
   listing.fingerprint = "images-" + digester.Finish();
   return listing;
 }
@@ -33,9 +34,10 @@ ImageListing ListingOfWalk(const std::string& path, const WalkedFiles& walked) {
   ImageListing listing = {FolderOfImages(path, walked)};
   for (const auto* files : {&walked.named, &walked.in_folders}) {
     for (const FileEntry& file : *files) {
-      if (IsImageName(file.path))
+      if (IsImageName(file.path)) {
         listing.images.push_back(
             {PathBelow(listing.folder, file.path), file.bytes});
+      }
     }
   }
   std::ranges::sort(listing.images, [](const auto& a, const auto& b) {
