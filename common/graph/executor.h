@@ -54,7 +54,8 @@ class Executor {
   void RunRows(const Memory& memory, int64_t rows) {
     RunRows(memory, {.batch_rows = rows});
   }
-  // One executor must run all of a step's stages, for it keeps the token counts.
+  // One executor must run all of a step's stages, for it keeps the token
+  // counts.
   void RunStage(int stage, const Memory& memory, const LaneLayout& layout,
                 const SumListener* listener = nullptr);
   void RunAfter(const Memory& memory);

@@ -69,7 +69,14 @@ absl::Status CheckTextOfPretrained(const WiredLayer& layer,
   return absl::OkStatus();
 }
 
-absl::Status CheckImageOfPretrained(const WiredLayer& layer) {
+absl::Status CheckImageOfPretrained(const WiredLayer& layer,
+                                    const InputConfig& input) {
+  if (input.spec.image().channels() != 3) {
+    return BadInput(
+        "%s.image.channels: a pretrained model reads three colours, even of a "
+        "grey image; remove this key",
+        input.key);
+  }
   const v1::Pretrained& options = layer.spec->pretrained();
   if (options.has_dropout()) {
     return BadInput(
@@ -113,7 +120,7 @@ absl::Status CheckPretrainedLayer(const WiredLayer& layer,
   ABSL_RETURN_IF_ERROR(
       CheckSameModel(layer, wiring.layers[layer.weights_of], "weights"));
   return input.spec.has_text() ? CheckTextOfPretrained(layer, input)
-                               : CheckImageOfPretrained(layer);
+                               : CheckImageOfPretrained(layer, input);
 }
 
 }  // namespace

@@ -55,7 +55,8 @@ std::optional<Table> PackedRows::Apply(const Node& node, const Table& x) const {
       node.op != &kDroppingSelfAttention)
     return std::nullopt;
   const int64_t rows = std::ssize(starts) - 1;
-  Table y = Table::Zero(unpacks ? rows : starts.back(), node.outputs[0].count());
+  Table y =
+      Table::Zero(unpacks ? rows : starts.back(), node.outputs[0].count());
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t first = starts[row];
     const int64_t count = starts[row + 1] - first;

@@ -37,9 +37,11 @@ TEST(OpCasesTest, EveryOpHasACase) {
     }
   }
   // IfTraining is the one op that cannot run.
-  std::vector<const Op*> ops = {&kPackedMatMul,   &kCrossEntropy, &kDropout,
-                                &kLaneTotal,      &kLaneSum,      &kAllReduce,
-                                &kWeightGradient, &kStopGradient, &kUniform, &kDroppingSelfAttention};
+  std::vector<const Op*> ops = {&kPackedMatMul,   &kCrossEntropy,
+                                &kDropout,        &kLaneTotal,
+                                &kLaneSum,        &kAllReduce,
+                                &kWeightGradient, &kStopGradient,
+                                &kUniform,        &kDroppingSelfAttention};
   ops.insert(ops.end(), StoredOps().begin(), StoredOps().end());
   for (const Op* op : ops)
     EXPECT_TRUE(tested.contains(op->name)) << op->name << " has no case";

@@ -7,6 +7,8 @@ import pyarrow.parquet as pq
 import torch
 import transformers
 from harness import lockstep, report, sets, write_csv
+from photos import by_pillow, write_classes
+from PIL import Image
 from safetensors.numpy import load_file
 from texts import write_json
 
@@ -33,6 +35,29 @@ def text_job(model, head=({"dense": {"units": 3}},), text=None, **options):
         data["ignore"].remove("other")
     data["text"] = {"columns": ["text"], "length": LENGTH} | (text or {})
     return job_file(data, [{"pretrained": {"model": str(model)} | options}, *head])
+
+
+def image_job(model, head=({"dense": {"units": 3}},), image=None, **options):
+    """On the six images of the folder `photos`."""
+    if not Path("photos").exists():
+        write_classes("photos", 6)
+    data = {"train": "photos", "label": "label", "image": image or {}}
+    return job_file(data, [{"pretrained": {"model": str(model)} | options}, *head])
+
+
+def photo_paths():
+    return sorted(Path("photos").glob("*/*"))
+
+
+def pixels_for(settings, size=None):
+    """The photos as timm gives them to a model whose config has these `settings`."""
+    size = size or settings["input_size"][1:]
+    resized = [
+        by_pillow(path, size, resample=Image.Resampling.BICUBIC, fraction=settings["crop_pct"])
+        for path in photo_paths()
+    ]
+    scaled = (np.array(resized) / 255 - settings["mean"]) / settings["std"]
+    return torch.tensor(scaled, dtype=torch.float32).permute(0, 3, 1, 2)
 
 
 def job_file(data, layers):
@@ -102,14 +127,14 @@ def assert_outputs_match(model, pairs=False):
 
 
 def assert_steps_follow(job, data, labels, vectors, parameters):
-    """`vectors` computes the pretrained layer's output in PyTorch, from its `parameters`."""
-    tensors = load_file(untrained(job))
+    """After untrained(). `vectors` computes the pretrained layer's output in PyTorch."""
+    tensors = load_file("first.safetensors")
     kernel, bias = (
         torch.tensor(tensors[f"dense/{name}"], requires_grad=True) for name in ("kernel", "bias")
     )
     optimizer = torch.optim.SGD([*parameters, kernel, bias], RATE, momentum=0.9)
     targets = torch.tensor([sorted(set(labels)).index(label) for label in labels])
-    before = vectors().detach()
+    before = torch.no_grad(vectors)()
     assert_close(layer_values("first.safetensors", data), before)
     losses = []
     for _ in range(5):
@@ -120,12 +145,24 @@ def assert_steps_follow(job, data, labels, vectors, parameters):
         losses.append(loss.item())
     run = report("train", *job)
     assert_close([epoch["metrics"]["loss"] for epoch in run["history"]], losses)
-    assert (vectors() - before).abs().max() > 3e-3
-    assert_close(layer_values("tuned.safetensors", data), vectors())
+    after = torch.no_grad(vectors)()
+    assert (after - before).abs().max() > 3e-3
+    assert_close(layer_values("tuned.safetensors", data), after)
 
 
 def assert_text_steps_follow(model):
     reference = Reference(model)
     job = text_job(model, pooling="mean", normalize=False, dropout=0)
+    untrained(job)
     labels = [row[2] for row in ROWS]
     assert_steps_follow(job, "texts.csv", labels, reference.means, reference.network.parameters())
+
+
+def assert_image_steps_follow(model, module, pixels, **options):
+    def vectors():
+        module.train(options.get("update_statistics", False) and torch.is_grad_enabled())
+        return module.forward_features(pixels).mean((2, 3))
+
+    untrained(image_job(model))
+    labels = [path.parent.name for path in photo_paths()]
+    assert_steps_follow(image_job(model, **options), "photos", labels, vectors, module.parameters())

@@ -86,7 +86,8 @@ class Block(nn.Module):
 
 
 RESNETS = ["resnet18", "resnet50", "resnet50d", "resnext50_32x4d"]
-MEAN, DEVIATION = [0.5, 0.4, 0.3], [0.2, 0.25, 0.3]
+PIXELS = {"input_size": [3, 70, 70], "mean": [0.5, 0.4, 0.3], "std": [0.2, 0.25, 0.3]}
+PIXELS |= {"crop_pct": 0.9, "interpolation": "bicubic"}
 
 
 class ResNet(nn.Module):
@@ -125,7 +126,6 @@ def resnet(kind="resnet18", **config):
     folder = Path(kind)
     folder.mkdir(exist_ok=True)
     save_file(shaken(module, 0).state_dict(), folder / "model.safetensors")
-    pixels = {"input_size": [3, 70, 70], "mean": MEAN, "std": DEVIATION, "crop_pct": 0.9}
-    settings = {"architecture": kind, "pretrained_cfg": pixels | {"interpolation": "bicubic"}}
+    settings = {"architecture": kind, "pretrained_cfg": PIXELS}
     (folder / "config.json").write_text(json.dumps(settings | config))
     return folder, module.eval()

@@ -107,7 +107,7 @@ class ArrayFit final : public FeatureFit {
   }
 
   absl::Status FinishFeature(
-      int64_t /*training_rows*/, v1::Feature& feature,
+      const FitTotals& /*totals*/, v1::Feature& feature,
       std::vector<std::string>& /*notes*/) const override {
     for (const MissingCodes& codes : missing_codes_) {
       if (input().id_limit() == 0)

@@ -156,7 +156,7 @@ class CategoryFit final : public FeatureFit {
     return CheckCount();
   }
 
-  absl::Status FinishFeature(int64_t training_rows, v1::Feature& feature,
+  absl::Status FinishFeature(const FitTotals& totals, v1::Feature& feature,
                              std::vector<std::string>& notes) const override {
     v1::Categories& categories = *feature.mutable_categories();
     if (spec().merge_spellings()) categories.set_merge_spellings(true);
@@ -165,10 +165,10 @@ class CategoryFit final : public FeatureFit {
         !what.empty())
       notes.push_back(SpellingsNote(feature.column(), what));
     const ValueCounts::List counts = joined.Sorted();
-    if (counts[0].count() == training_rows) feature.set_constant(true);
+    if (counts[0].count() == totals.training_rows) feature.set_constant(true);
     ABSL_RETURN_IF_ERROR(CheckValuesRepeat(counts));
 
-    const int64_t fewest = MinCategoryRows(spec(), training_rows);
+    const int64_t fewest = MinCategoryRows(spec(), totals.training_rows);
     for (const v1::ValueCount& each : counts) {
       if (each.count() >= fewest) {
         categories.add_values(each.value());

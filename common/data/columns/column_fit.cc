@@ -41,7 +41,7 @@ absl::Status FeatureFit::Finish(const FitTotals& totals, v1::Encoding& encoding,
   }
   v1::Feature& feature = *encoding.add_features() = options_.feature;
   feature.set_missing_rows(totals.training_rows - values_);
-  return FinishFeature(totals.training_rows, feature, notes);
+  return FinishFeature(totals, feature, notes);
 }
 
 }  // namespace lockstep

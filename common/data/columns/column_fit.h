@@ -100,7 +100,7 @@ class FeatureFit : public ColumnFit {
   virtual void SaveSums(v1::ColumnSums& sums) const = 0;
   virtual absl::Status MergeSums(const v1::ColumnSums& sums) = 0;
   // `feature` is the configured one, with its missing_rows set.
-  virtual absl::Status FinishFeature(int64_t training_rows,
+  virtual absl::Status FinishFeature(const FitTotals& totals,
                                      v1::Feature& feature,
                                      std::vector<std::string>& notes) const = 0;
 

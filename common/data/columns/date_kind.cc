@@ -131,7 +131,7 @@ class DateFit final : public FeatureFit {
   }
 
   absl::Status FinishFeature(
-      int64_t /*training_rows*/, v1::Feature& feature,
+      const FitTotals& /*totals*/, v1::Feature& feature,
       std::vector<std::string>& /*notes*/) const override {
     v1::Calendar& calendar = *feature.mutable_calendar();
     const bool times_vary = seconds_.size() > 1;

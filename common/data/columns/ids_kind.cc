@@ -76,7 +76,7 @@ class IdsFit final : public FeatureFit {
     return options().owner ? absl::OkStatus() : counts_.Merge(sums);
   }
 
-  absl::Status FinishFeature(int64_t training_rows, v1::Feature& feature,
+  absl::Status FinishFeature(const FitTotals& totals, v1::Feature& feature,
                              std::vector<std::string>& notes) const override {
     v1::Ids& ids = *feature.mutable_ids();
     if (bag_ > 0) ids.set_bag(bag_);
@@ -104,13 +104,14 @@ class IdsFit final : public FeatureFit {
     }
     const int64_t unique = growth->added_once;
     // About as large a share of any new rows will have an unseen id.
-    if (bag_ == 0 && options().sharers.empty() && 2 * unique > training_rows) {
+    if (bag_ == 0 && options().sharers.empty() &&
+        2 * unique > totals.training_rows) {
       notes.push_back(absl::StrFormat(
           "column %s: %s of %s have an id that no other has, so most new rows "
           "will get the one vector for unknown ids; raise "
           "%s.ids.min_rows, or leave the column out",
           Quoted(feature.column()), Grouped(unique),
-          Counted(training_rows, "training row"), input().key));
+          Counted(totals.training_rows, "training row"), input().key));
     }
     if (growth->added > 0) return absl::OkStatus();
     return BadInput(

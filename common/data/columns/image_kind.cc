@@ -19,6 +19,13 @@ namespace {
 
 // Sets the height, the width, the filter and the crop_fraction.
 absl::Status SettleGeometry(const InputConfig& input, v1::Image& image) {
+  if (image.has_pretrained()) {
+    const v1::ResNet& model = image.pretrained();
+    image.set_height(model.height());
+    image.set_width(model.width());
+    image.set_filter(model.filter());
+    image.set_crop_fraction(model.crop_fraction());
+  }
   const auto& size = input.spec.image().size();
   if (!size.empty()) {
     image.set_height(*size.begin());
@@ -49,12 +56,15 @@ class ImageFit final : public FeatureFit {
   }
 
   absl::Status FinishFeature(
-      int64_t /*training_rows*/, v1::Feature& feature,
+      const FitTotals& totals, v1::Feature& feature,
       std::vector<std::string>& /*notes*/) const override {
     const v1::ImageOptions& options = input().spec.image();
     v1::Image& image = *feature.mutable_image();
     image.set_channels(options.channels());
     SetTrainingOptions(options, image);
+    if (const auto& model = totals.PretrainedOf(feature.input());
+        model.has_image())
+      *image.mutable_pretrained() = model.image();
     return SettleGeometry(input(), image);
   }
 };
@@ -182,12 +192,20 @@ class ImageColumnKind final : public ColumnKind {
       absl::StrAppend(&text, "; in training, random ",
                       absl::StrJoin(ways, ", "));
     }
-    return {.encoding = std::move(text),
-            .fields = {{"shape", ImageShape(image)},
-                       {"filter", filter},
-                       {"crop_fraction", image.crop_fraction()},
-                       {"augment", ways},
-                       {"on_error", image.skips_broken() ? "skip" : "fail"}}};
+    ColumnDescription description = {
+        .encoding = std::move(text),
+        .fields = {{"shape", ImageShape(image)},
+                   {"filter", filter},
+                   {"crop_fraction", image.crop_fraction()},
+                   {"augment", ways},
+                   {"on_error", image.skips_broken() ? "skip" : "fail"}}};
+    if (!image.has_pretrained()) return description;
+    const v1::ResNet& model = image.pretrained();
+    const std::string name =
+        model.name() + (model.has_commit() ? " at " + model.commit() : "");
+    absl::StrAppend(&description.encoding, "; for ", Printable(name));
+    description.fields.emplace_back("pretrained", name);
+    return description;
   }
 };
 

@@ -70,7 +70,7 @@ class NumberFit final : public FeatureFit {
     return summary_.Merge(sums);
   }
 
-  absl::Status FinishFeature(int64_t /*training_rows*/, v1::Feature& feature,
+  absl::Status FinishFeature(const FitTotals& /*totals*/, v1::Feature& feature,
                              std::vector<std::string>& notes) const override {
     if (input().id_limit() == 0)
       ABSL_RETURN_IF_ERROR(summary_.Check(spec().csv()));

@@ -179,7 +179,11 @@ def test_another_architecture_is_refused_with_the_way_in(model_type):
         ({}, {"data__text__vocabulary": 50}, "brings its own vocabulary"),
         ({}, {"data__text__pooling": "cls"}, "move it to model[0].pretrained"),
         ({}, {"data__text__pair": "[missing]"}, '"missing"'),
-        ({}, {"model": "[relu, pretrained: tiny]"}, "holds the tokens of a pretrained model|directly"),
+        (
+            {},
+            {"model": "[relu, pretrained: tiny]"},
+            "holds the tokens of a pretrained model|directly",
+        ),
         ({}, {"model": "[pretrained: ./absent, dense: {units: 3}]"}, "absent"),
         (
             {},

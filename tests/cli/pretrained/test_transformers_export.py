@@ -64,7 +64,9 @@ def test_two_classes_from_one_logit():
 
 def test_a_number_in_its_own_units():
     job = text_job(text_model("bert"), [{"dense": {"units": 1}}], pooling="pooler")
-    pipeline = pipeline_of([*job, *sets(loss="mse", data__label="stars", data__ignore="[other, mood]")])
+    pipeline = pipeline_of(
+        [*job, *sets(loss="mse", data__label="stars", data__ignore="[other, mood]")]
+    )
     assert_close(predicted("tuned.safetensors", "texts.csv")["prediction"], scores(pipeline))
 
 

@@ -135,3 +135,22 @@ def test_a_worker_dies_while_it_encodes(cluster):
     cluster.wait_for_fault(victim)
     cluster.add_workers(1)
     assert_same_result(cluster.finish(run), unbroken(*job))
+
+
+def first_steps(shared, name):
+    keys = {"epochs": 2, "steps_per_epoch": 2, "schedule": "[warmup: {steps: 2}, cosine]"}
+    return [shared / "jobs" / f"{name}.yaml", *sets(**keys, data__validation="")]
+
+
+def test_banking_tuned(cluster, shared, encoders):
+    survives_a_kill(cluster, first_steps(shared, "banking-tuned"), step=2)
+
+
+def test_flowers(cluster, shared, encoders):
+    survives_a_kill(cluster, first_steps(shared, "flowers"), step=2)
+
+
+def test_batch_statistics_after_packed_tokens(cluster):
+    model = f"[pretrained: {tiny_encoder()}, batch_normalization, dense: {{units: 1}}]"
+    job = reviews_job(model=model, lanes=4, epochs=2)
+    survives_a_kill(cluster, job, step=8, point="mid-step")
