@@ -140,7 +140,9 @@ Json LayersJson(const Wiring& wiring, const ModelGraph& graph) {
 Json LabelJson(const v1::Label& label) {
   if (label.has_classes()) {
     return {{"column", label.column()},
-            {"kind", "category"},
+            {"kind", label.multiple()      ? "multi_label"
+                     : label.has_tags_of() ? "tags"
+                                           : "category"},
             {"values", label.classes().values()}};
   }
   Json object =
@@ -153,21 +155,20 @@ Json LabelJson(const v1::Label& label) {
 Json OutputJson(const ModelOutput& output, const std::string& layer,
                 const Shape& shape) {
   const v1::Output& spec = output.job.spec;
-  const bool picks = output.form == ModelOutput::kClass ||
-                     output.form == ModelOutput::kLikeliest;
-  Json object = {{"name", TextOrNull(spec.name())},
-                 {"layer", layer},
-                 {"shape", shape},
-                 {"loss", LossName(output.job)},
-                 {"loss_weight", spec.loss_weight()},
-                 {"soft_labels", output.meaning.soft_labels},
-                 {"class_indices", HasClassIndices(spec.loss())},
-                 {"reconstructs", TextOrNull(spec.reconstructs())},
-                 {"labels", Json::array()},
-                 {"classes", picks ? Json(output.Classes()) : Json()},
-                 {"positive_class", TextOrNull(output.PositiveClass())},
-                 {"weight_column", TextOrNull(spec.weight())},
-                 {"metrics", Json::array()}};
+  Json object = {
+      {"name", TextOrNull(spec.name())},
+      {"layer", layer},
+      {"shape", shape},
+      {"loss", LossName(output.job)},
+      {"loss_weight", spec.loss_weight()},
+      {"soft_labels", output.meaning.soft_labels},
+      {"class_indices", HasClassIndices(spec.loss())},
+      {"reconstructs", TextOrNull(spec.reconstructs())},
+      {"labels", Json::array()},
+      {"classes", output.PicksClasses() ? Json(output.Classes()) : Json()},
+      {"positive_class", TextOrNull(output.PositiveClass())},
+      {"weight_column", TextOrNull(spec.weight())},
+      {"metrics", Json::array()}};
   for (const v1::Label* label : output.target.labels) {
     if (HasColumn(*label)) object["labels"].push_back(LabelJson(*label));
   }

@@ -58,6 +58,10 @@ void AddColumnRows(absl::Span<const ColumnEncoding> run,
 }
 
 std::string LabelText(const ModelOutput& output, const v1::Label& label) {
+  if (label.multiple())
+    return "any number of the classes " + QuotedList(output.Classes());
+  if (label.has_tags_of())
+    return "for each word, one of the tags " + QuotedList(output.Classes());
   if (label.has_classes()) {
     const std::string positive = output.PositiveClass();
     return "classes " + QuotedList(Names(label.classes())) +

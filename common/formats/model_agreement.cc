@@ -11,6 +11,7 @@
 #include "common/data/spec/input_specs.h"
 #include "common/data/spec/texts.h"
 #include "common/job/graph_loss_rules.h"
+#include "common/job/label_lists.h"
 #include "common/job/metric_rules.h"
 #include "common/job/retrieval_rules.h"
 #include "common/job/training_rules.h"
@@ -50,6 +51,11 @@ bool LabelsAgree(const JobOutput& output, const Target& target) {
       spec.has_reconstructs() != first.has_reconstructs() ||
       LacksLabel(spec) != first.has_absent())
     return false;
+  if ((HasLists(first) && (!HasClassLabels(spec.loss()) ||
+                           first.multiple() == PicksOneClass(spec.loss()))) ||
+      (first.multiple() && first.has_positive_class()) ||
+      !CheckLabelLists(output, LabelLists::Of(first)).ok())
+    return false;
   if (first.has_absent()) return target.count == 1;
   return first.has_reconstructs()
              ? spec.reconstructs() == first.reconstructs()
@@ -77,6 +83,7 @@ bool ClassesAgree(const ModelOutput& output, Value logits) {
   if (!IndicesAgree(output, logits)) return false;
   const v1::Loss& loss = output.job.spec.loss();
   const int classes = output.label().classes().values_size();
+  if (HasLists(output.label())) return classes == logits.size(-1);
   const auto fits = [&](const v1::Label* label) {
     return output.form == ModelOutput::kClass
                ? label->classes().values_size() == classes

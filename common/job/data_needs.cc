@@ -5,6 +5,7 @@
 
 #include "common/data/spec/input_specs.h"
 #include "common/job/job_rules.h"
+#include "common/job/label_lists.h"
 #include "common/job/outputs.h"
 #include "common/job/pretrained_layers.h"
 #include "common/job/wiring.h"
@@ -58,11 +59,17 @@ std::vector<InputConfig> InputConfigs(const v1::JobSpec& job) {
 }  // namespace
 
 DataConfig DataConfigOf(const v1::JobSpec& job) {
-  return {.spec = job.data(),
-          .inputs = InputConfigs(job),
-          .outputs = OutputConfigs(job),
-          .counts_new_values = job.has_init_from(),
-          .seed = static_cast<uint64_t>(job.seed())};
+  DataConfig config = {.spec = job.data(),
+                       .inputs = InputConfigs(job),
+                       .outputs = OutputConfigs(job),
+                       .counts_new_values = job.has_init_from(),
+                       .seed = static_cast<uint64_t>(job.seed())};
+  const std::vector<LabelLists> lists = LabelListsOf(job);
+  for (size_t i = 0; i < lists.size(); ++i) {
+    config.outputs[i].lists = lists[i];
+    if (lists[i].has_tags()) config.inputs[lists[i].tags_of].tagged = true;
+  }
+  return config;
 }
 
 v1::Label::Range LabelRangeOf(const v1::Loss& loss) {

@@ -100,6 +100,7 @@ absl::Status CheckOutputForm(const v1::JobSpec& job) {
                       {"metrics", !job.metrics().empty()},
                       {"data.classes", !data.classes().empty()},
                       {"data.positive_class", data.has_positive_class()},
+                      {"data.label_separator", data.has_label_separator()},
                       {"data.standardize_label", data.has_standardize_label()},
                       {"data.class_weight", !data.class_weight().empty()}});
       !key.empty()) {

@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/job/job_rules.h"
+#include "common/job/label_lists.h"
 #include "common/job/outputs.h"
 
 namespace lockstep {
@@ -180,6 +181,7 @@ absl::Status CheckLabelKeys(const v1::JobSpec& job, const DataConfig& config) {
     if (output.spec.has_reconstructs())
       ABSL_RETURN_IF_ERROR(CheckReconstruction(output, config));
     ABSL_RETURN_IF_ERROR(CheckClassKeys(output, data.window().horizon()));
+    ABSL_RETURN_IF_ERROR(CheckLabelLists(output, config.outputs[i].lists));
     ABSL_RETURN_IF_ERROR(CheckLabelColumns(output, data));
     ABSL_RETURN_IF_ERROR(CheckWeightKeys(output, config.outputs[i], data));
   }

@@ -35,10 +35,11 @@ bool FitsLoss(v1::Metric::KindCase metric, const v1::Loss& loss) {
     case v1::Metric::kPrecision:
     case v1::Metric::kRecall:
     case v1::Metric::kF1:
-      return IsClassifier(loss);
     case v1::Metric::kMicroF1:
     case v1::Metric::kMacroF1:
+      return IsClassifier(loss);
     case v1::Metric::kEntityF1:
+      return PicksOneClass(loss);
     case v1::Metric::KIND_NOT_SET:
       break;
   }

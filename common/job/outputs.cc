@@ -17,6 +17,8 @@ v1::Output OnlyOutput(const v1::JobSpec& job) {
   if (data.has_positive_class()) only.set_positive_class(data.positive_class());
   if (data.has_standardize_label())
     only.set_standardize_label(data.standardize_label());
+  if (data.has_label_separator())
+    only.set_label_separator(data.label_separator());
   if (data.has_weight()) only.set_weight(data.weight());
   return only;
 }

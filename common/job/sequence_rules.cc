@@ -21,7 +21,7 @@ struct ColumnList {
   std::vector<std::string> columns;
 };
 
-std::vector<ColumnList> LabelLists(const DataConfig& config) {
+std::vector<ColumnList> LabelColumnLists(const DataConfig& config) {
   std::vector<ColumnList> lists;
   lists.reserve(config.outputs.size());
   for (const OutputConfig& output : config.outputs)
@@ -46,7 +46,7 @@ absl::Status CheckDisjoint(const ColumnList& own,
 
 absl::Status CheckTextColumns(const DataConfig& config,
                               const InputConfig& input) {
-  std::vector<ColumnList> others = LabelLists(config);
+  std::vector<ColumnList> others = LabelColumnLists(config);
   others.emplace_back(input.key + ".features", input.spec.features());
   others.emplace_back("data.ignore", config.spec.ignore());
   others.emplace_back(input.key + ".categorical", input.spec.categorical());
@@ -146,7 +146,7 @@ absl::Status CheckWindow(const DataConfig& config) {
     if (given)
       return BadInput("%s: cannot be used with data.window; keep one", key);
   }
-  std::vector<ColumnList> others = LabelLists(config);
+  std::vector<ColumnList> others = LabelColumnLists(config);
   const ColumnList group_by = {"data.window.group_by",
                                data.window().group_by()};
   ABSL_RETURN_IF_ERROR(CheckDisjoint(group_by, others));

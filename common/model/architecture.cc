@@ -166,7 +166,35 @@ absl::Status CheckOutput(const JobOutput& output, const std::string& key,
   return BadInput(
       "%s: has %s, but the loss %s needs %d; end in dense: {units: %d}%s", key,
       Counted(outputs, "output"), CaseName(loss), targets, targets,
-      targets == 1 ? ", or use cross_entropy for classes" : "");
+      targets == 1 ? ", or use cross_entropy for classes. If a row can have "
+                     "several labels, set label_separator"
+                   : "");
+}
+
+// For a label with lists. It has no classes until the first pass orders them.
+absl::Status CheckListOutput(const std::string& key, const v1::Label& label,
+                             Value y) {
+  const int64_t steps = label.multiple() ? 1 : label.shape(0);
+  if (y.rank() == 0 || y.count() != steps * y.size(-1)) {
+    return label.multiple()
+               ? BadInput(
+                     "%s: the model ends in the shape %s, but needs one output "
+                     "for each class; put a flatten or global pooling layer "
+                     "before the last dense layer",
+                     key, ShapeText(y.shape()))
+               : BadInput(
+                     "%s: the model ends in the shape %s, but tags need a "
+                     "vector "
+                     "for each of the text's %d tokens; use pooling: none, "
+                     "return_sequences: true or padding: same",
+                     key, ShapeText(y.shape()), steps);
+  }
+  const int classes = label.classes().values_size();
+  if (classes == 0 || classes == y.size(-1)) return absl::OkStatus();
+  return BadInput(
+      "%s: has %s, but the column %s has %d classes; give this layer %d units",
+      key, Counted(y.size(-1), "output"), Quoted(label.column()), classes,
+      classes);
 }
 
 // The layer that computes the loss has said what it takes, and how the output
@@ -228,6 +256,10 @@ absl::Status CheckEachOutput(const v1::JobSpec& job,
           CheckOwnLossFits(outputs[i], losses[i], targets[i].count, y));
     }
     if (losses[i].kind == Loss::kValues) continue;
+    if (const v1::Label& label = *targets[i].labels[0]; HasLists(label)) {
+      ABSL_RETURN_IF_ERROR(CheckListOutput(ends[i].key, label, y));
+      continue;
+    }
     ABSL_RETURN_IF_ERROR(CheckLabelShape(ends[i].key, targets[i], y));
     ABSL_RETURN_IF_ERROR(
         CheckOutput(outputs[i], ends[i].key, targets[i].count, y));

@@ -37,18 +37,23 @@ Metric MetricOf(const v1::Metric& metric) {
     case v1::Metric::kMse:
       return Metric::kMse;
     case v1::Metric::kMicroF1:
+      return Metric::kMicroF1;
     case v1::Metric::kMacroF1:
+      return Metric::kMacroF1;
     case v1::Metric::kEntityF1:
+      return Metric::kEntityF1;
     case v1::Metric::KIND_NOT_SET:
       break;
   }
   LOG(FATAL) << "the metric has no kind";
 }
 
-ModelOutput::Form FormOf(const v1::Output& spec) {
+ModelOutput::Form FormOf(const v1::Output& spec, const v1::Label& label) {
   const v1::Loss& loss = spec.loss();
   if (loss.has_graph()) return ModelOutput::kValues;
   if (!IsClassifier(loss)) return ModelOutput::kNumbers;
+  if (label.multiple()) return ModelOutput::kMultiLabel;
+  if (label.has_tags_of()) return ModelOutput::kTags;
   if (HasClassLabels(loss)) return ModelOutput::kClass;
   return PicksOneClass(loss) && !spec.has_reconstructs()
              ? ModelOutput::kLikeliest
@@ -58,6 +63,7 @@ ModelOutput::Form FormOf(const v1::Output& spec) {
 int64_t ClassCountOf(const ModelOutput& output) {
   const v1::Loss& loss = output.job.spec.loss();
   const v1::Label& label = output.label();
+  if (label.multiple()) return 2;
   if (HasClassLabels(loss)) return label.classes().values_size();
   if (HasClassIndices(loss)) return label.class_count();
   if (!PicksOneClass(loss)) return IsClassifier(loss) ? 2 : 0;
@@ -66,12 +72,26 @@ int64_t ClassCountOf(const ModelOutput& output) {
              : output.target.count / output.steps;
 }
 
+// A lone array has its classes along its last axis.
+int64_t BinaryClassesOf(const ModelOutput& output) {
+  if (PicksOneClass(output.job.spec.loss())) return 1;
+  const auto& shape = output.label().shape();
+  return output.target.labels.size() == 1 && !shape.empty()
+             ? *shape.rbegin()
+             : output.target.count / output.steps;
+}
+
 OutputMeaning MeaningOf(const ModelOutput& output) {
   OutputMeaning meaning = {.loss = LossOf(output.job.spec).kind,
                            .classes = ClassCountOf(output),
                            .columns = {},
                            .soft_labels = HasSoftLabels(output.job.spec.loss()),
-                           .positive = PositiveIndex(output.label())};
+                           .positive = PositiveIndex(output.label()),
+                           .binary_classes = BinaryClassesOf(output)};
+  // As in scikit-learn, which is told all the classes only by a matrix.
+  meaning.macro_counts_absent = meaning.binary_classes > 1;
+  if (output.form == ModelOutput::kTags)
+    meaning.tags = TagScheme(output.Classes());
   meaning.columns.reserve(output.steps * output.target.labels.size());
   for (int64_t step = 0; step < output.steps; ++step) {
     for (const v1::Label* label : output.target.labels) {
@@ -79,10 +99,14 @@ OutputMeaning MeaningOf(const ModelOutput& output) {
           {label->number().scale(), ValueCountOf(*label)});
     }
   }
+  if (output.form == ModelOutput::kMultiLabel)
+    meaning.columns.assign(output.target.count, {});
   for (const v1::Metric& metric : output.job.spec.metrics()) {
     if (metric.has_top_k_accuracy())
       meaning.top_k = metric.top_k_accuracy().k();
     meaning.f1_counts_absent |= metric.f1().count_absent();
+    if (metric.macro_f1().has_count_absent())
+      meaning.macro_counts_absent = metric.macro_f1().count_absent();
   }
   return meaning;
 }
@@ -102,7 +126,7 @@ std::vector<std::string> ModelOutput::Columns() const {
 }
 
 std::vector<std::string> ModelOutput::Classes() const {
-  if (form == kClass) return Names(label().classes());
+  if (label().has_classes()) return Names(label().classes());
   if (form == kLikeliest && !HasArrays()) return Columns();
   std::vector<std::string> indices(meaning.classes);
   for (size_t i = 0; i < indices.size(); ++i) indices[i] = absl::StrCat(i);
@@ -110,14 +134,14 @@ std::vector<std::string> ModelOutput::Classes() const {
 }
 
 std::string ModelOutput::PositiveClass() const {
-  return meaning.classes == 2 && form != kProbabilities
+  return meaning.classes == 2 && form != kProbabilities && form != kMultiLabel
              ? Classes()[meaning.positive]
              : "";
 }
 
 bool ModelOutput::HasArrays() const {
   return std::ranges::any_of(target.labels, [](const v1::Label* each) {
-    return !each->shape().empty();
+    return !each->shape().empty() && !HasLists(*each);
   });
 }
 
@@ -136,7 +160,7 @@ std::vector<ModelOutput> ModelOutputs(const v1::JobSpec& job,
     ModelOutput& output = outputs[i];
     output.job = std::move(of_job[i]);
     output.target = std::move(targets[i]);
-    output.form = FormOf(output.job.spec);
+    output.form = FormOf(output.job.spec, output.label());
     if (HasColumn(output.label()))
       output.steps = std::max<int64_t>(encoding.window().horizon(), 1);
     output.meaning = MeaningOf(output);
@@ -153,7 +177,8 @@ Metrics MetricsOf(const v1::JobSpec& job, const v1::Encoding& encoding,
   const std::vector<OutputPlace> places = OutputPlaces(model, LossesOf(job));
   std::vector<Metrics::Output> outputs;
   for (ModelOutput& output : ModelOutputs(job, encoding)) {
-    output.meaning.masked = places[outputs.size()].masked;
+    output.meaning.masked =
+        places[outputs.size()].masked || output.form == ModelOutput::kTags;
     const v1::Output& spec = output.job.spec;
     std::vector<Metric> metrics(spec.metrics_size());
     std::ranges::transform(spec.metrics(), metrics.begin(), MetricOf);

@@ -23,7 +23,9 @@ struct ModelOutput {
     kClass,      // For each label, the likeliest of its classes.
     kLikeliest,  // Of soft labels that exclude each other, or class_indices.
     kProbabilities,  // One for each soft label, or each reconstructed value.
-    kValues          // The network's own, in the ValuesShape().
+    kValues,         // The network's own, in the ValuesShape().
+    kMultiLabel,     // Those of the label's classes whose logits are above 0.
+    kTags  // For each word of a text, the likeliest class at its first token.
   };
 
   // The first of its labels. All have the same classes.
@@ -39,6 +41,11 @@ struct ModelOutput {
   // The one that precision, recall, f1 and auc are about. Empty unless the
   // output picks one of two classes.
   std::string PositiveClass() const;
+  // Whether its predictions are among the Classes().
+  bool PicksClasses() const {
+    return form != kNumbers && form != kValues && form != kProbabilities;
+  }
+  // Whether a cell of some label is an array of numbers.
   bool HasArrays() const;
   Shape ValuesShape() const;
 

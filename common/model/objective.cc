@@ -222,6 +222,11 @@ StepOptions ScoringOptions(const v1::JobSpec& job, const v1::Encoding& encoding,
   for (Loss& loss : options.losses) {
     if (loss.towers.id_column >= 0) DescribeUnknownIds(encoding, loss.towers);
   }
+  for (const v1::Label* const label : LabelsOf(encoding)) {
+    // Only the first token of a word has a tag.
+    if (label->has_tags_of())
+      options.losses[label->output()].ignores_negative = true;
+  }
   // A window has several rows, so it is always unpacked.
   if (!encoding.has_window()) {
     const RowLayout layout(encoding, /*weight=*/false);

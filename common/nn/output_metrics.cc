@@ -41,6 +41,29 @@ double PartOfMean(double term, int64_t count) {
   return count == 1 ? term : term / count;
 }
 
+ClassCounts CountsAt(absl::Span<const double> sums, size_t at) {
+  return {sums[at], sums[at + 1], sums[at + 2]};
+}
+
+// These two take the three sums of each class.
+ClassCounts PooledCounts(absl::Span<const double> sums) {
+  std::array<double, 3> all = {};
+  for (size_t at = 0; at < sums.size(); ++at) all[at % 3] += sums[at];
+  return CountsAt(all, 0);
+}
+
+double MeanShare(double (ClassCounts::*share)() const, bool absent_too,
+                 absl::Span<const double> sums) {
+  double sum = 0;
+  int64_t classes = 0;
+  for (size_t at = 0; at < sums.size(); at += 3) {
+    const ClassCounts counts = CountsAt(sums, at);
+    sum += (counts.*share)();
+    classes += absent_too || counts.predicted + counts.actual > 0;
+  }
+  return sum / std::max<int64_t>(classes, 1);
+}
+
 }  // namespace
 
 std::string_view MetricName(Metric metric) {
@@ -65,6 +88,12 @@ std::string_view MetricName(Metric metric) {
       return "top_k_accuracy";
     case Metric::kMse:
       return "mse";
+    case Metric::kMicroF1:
+      return "micro_f1";
+    case Metric::kMacroF1:
+      return "macro_f1";
+    case Metric::kEntityF1:
+      return "entity_f1";
   }
   LOG(FATAL) << "unknown metric";
 }
@@ -86,6 +115,24 @@ int64_t OutputMeaning::ActualClass(const float* labels) const {
   return std::max_element(labels, labels + classes) - labels;
 }
 
+void OutputMeaning::CountEntities(const float* logits, const float* labels,
+                                  const float* counted,
+                                  absl::Span<ClassCounts> types) const {
+  std::vector<int> right;
+  std::vector<int> guessed;
+  for (int64_t at = 0; at < columns[0].values; ++at) {
+    if (counted[at] == 0) continue;
+    right.push_back(static_cast<int>(labels[at]));
+    guessed.push_back(static_cast<int>(PredictedClass(logits + at * classes)));
+  }
+  const std::vector<Entity> actual = tags.Entities(right);
+  for (const Entity& entity : actual) ++types[entity.type].actual;
+  for (const Entity& entity : tags.Entities(guessed)) {
+    ++types[entity.type].predicted;
+    if (std::ranges::binary_search(actual, entity)) ++types[entity.type].hits;
+  }
+}
+
 OutputMetrics::OutputMetrics(OutputMeaning meaning, std::vector<Metric> metrics)
     : meaning_(std::move(meaning)),
       metrics_(std::move(metrics)),
@@ -102,7 +149,14 @@ OutputMetrics::OutputMetrics(OutputMeaning meaning, std::vector<Metric> metrics)
            (Has(Metric::kPrecision) || Has(Metric::kRecall) || Has(Metric::kF1)
                 ? 3 * counted
                 : 0);
-  counts_ = top_k_ + (Has(Metric::kTopK) ? 1 : 0);
+  every_class_ = top_k_ + (Has(Metric::kTopK) ? 1 : 0);
+  const int64_t classes = meaning_.loss == Loss::kCrossEntropy
+                              ? meaning_.classes
+                              : std::max<int64_t>(meaning_.binary_classes, 2);
+  entities_ =
+      every_class_ +
+      (Has(Metric::kMicroF1) || Has(Metric::kMacroF1) ? 3 * classes : 0);
+  counts_ = entities_ + (Has(Metric::kEntityF1) ? 3 : 0);
   end_ = counts_ + (meaning_.masked ? columns : 0);
 }
 
@@ -117,7 +171,7 @@ void OutputMetrics::Add(const Scores& scores, const OutputPlace& place,
                         AucSketch* sketch) const {
   const bool errors = Has(Metric::kMae) || class_counts_ > kMoments;
   const bool choices =
-      Has(Metric::kAccuracy) || Has(Metric::kAuc) || counts_ > class_counts_;
+      Has(Metric::kAccuracy) || Has(Metric::kAuc) || entities_ > class_counts_;
   const bool binary = meaning_.loss == Loss::kBinaryCrossEntropy;
   std::vector<float> probabilities(errors && binary ? labels_ : 0);
   for (int64_t row = begin; row < end; ++row) {
@@ -137,6 +191,7 @@ void OutputMetrics::Add(const Scores& scores, const OutputPlace& place,
     if (errors)
       AddErrors(binary ? probabilities.data() : outputs, labels, counted, sums);
     if (choices) AddChoices(outputs, labels, counted, sums, sketch);
+    if (Has(Metric::kEntityF1)) AddEntities(outputs, labels, counted, sums);
   }
 }
 
@@ -215,6 +270,7 @@ void OutputMetrics::AddChoices(const float* outputs, const float* labels,
                   Probability(logits, meaning_.positive));
     }
     if (top_k_ > class_counts_) CountClasses(column, predicted, actual, sums);
+    if (entities_ > every_class_) CountEveryClass(at, predicted, actual, sums);
     if (Has(Metric::kTopK) &&
         std::count_if(logits, logits + meaning_.classes, [&](float other) {
           return other > logits[actual];
@@ -236,6 +292,34 @@ void OutputMetrics::CountClasses(int64_t column, int64_t predicted,
   if (predicted == actual) count(actual, 0);
   count(predicted, 1);
   count(actual, 2);
+}
+
+void OutputMetrics::CountEveryClass(int64_t at, int64_t predicted,
+                                    int64_t actual,
+                                    absl::Span<double> sums) const {
+  const int64_t several = meaning_.binary_classes;
+  const auto count = [&](int64_t of_class, int slot) {
+    if (several == 1) {
+      ++sums[every_class_ + 3 * of_class + slot];
+    } else if (of_class == meaning_.positive) {
+      ++sums[every_class_ + 3 * (at % several) + slot];
+    }
+  };
+  if (predicted == actual) count(actual, 0);
+  count(predicted, 1);
+  count(actual, 2);
+}
+
+void OutputMetrics::AddEntities(const float* outputs, const float* labels,
+                                const float* counted,
+                                absl::Span<double> sums) const {
+  std::vector<ClassCounts> types(meaning_.tags.types().size());
+  meaning_.CountEntities(outputs, labels, counted, absl::MakeSpan(types));
+  for (const auto& [hits, predicted, actual] : types) {
+    sums[entities_] += hits;
+    sums[entities_ + 1] += predicted;
+    sums[entities_ + 2] += actual;
+  }
 }
 
 double OutputMetrics::CountedLabels(size_t column,
@@ -266,6 +350,7 @@ double OutputMetrics::Value(Metric metric, absl::Span<const double> sums,
     }
     return sum / labels_;
   };
+  const auto every_class = sums.subspan(every_class_, entities_ - every_class_);
   switch (metric) {
     case Metric::kAccuracy:
       return sums[kCorrect] / rows;
@@ -293,6 +378,13 @@ double OutputMetrics::Value(Metric metric, absl::Span<const double> sums,
       return MeanOverClasses(&ClassCounts::recall, /*absent_too=*/false, sums);
     case Metric::kF1:
       return MeanOverClasses(&ClassCounts::f1, meaning_.f1_counts_absent, sums);
+    case Metric::kMicroF1:
+      return PooledCounts(every_class).f1();
+    case Metric::kMacroF1:
+      return MeanShare(&ClassCounts::f1, meaning_.macro_counts_absent,
+                       every_class);
+    case Metric::kEntityF1:
+      return CountsAt(sums, entities_).f1();
     case Metric::kTopK:
       break;
   }
@@ -307,14 +399,8 @@ double OutputMetrics::MeanOverClasses(double (ClassCounts::*share)() const,
   const bool one =
       meaning_.loss == Loss::kCrossEntropy && meaning_.classes == 2;
   const int64_t first = class_counts_ + (one ? 3 * meaning_.positive : 0);
-  double sum = 0;
-  int64_t classes = 0;
-  for (int64_t at = first; at < (one ? first + 3 : top_k_); at += 3) {
-    const ClassCounts counts = {sums[at], sums[at + 1], sums[at + 2]};
-    sum += (counts.*share)();
-    classes += absent_too || counts.predicted + counts.actual > 0;
-  }
-  return sum / std::max<int64_t>(classes, 1);
+  return MeanShare(share, absent_too,
+                   sums.subspan(first, one ? 3 : top_k_ - first));
 }
 
 }  // namespace lockstep

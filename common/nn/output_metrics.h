@@ -8,6 +8,7 @@
 
 #include "absl/types/span.h"
 #include "common/nn/auc_sketch.h"
+#include "common/nn/entities.h"
 #include "common/nn/loss.h"
 #include "common/nn/scores.h"
 
@@ -23,7 +24,10 @@ enum class Metric {
   kRecall,
   kF1,
   kTopK,
-  kMse
+  kMse,
+  kMicroF1,
+  kMacroF1,
+  kEntityF1
 };
 
 // As a job spells it.
@@ -35,6 +39,17 @@ struct LabelColumn {
   // It turns a standardized output back into the label's own units.
   double scale = 1;
   int64_t values = 1;
+};
+
+// How one class fared. Each share is 0 if it has nothing to divide by.
+struct ClassCounts {
+  double hits = 0;
+  double predicted = 0;
+  double actual = 0;
+
+  double precision() const { return hits == 0 ? 0 : hits / predicted; }
+  double recall() const { return hits == 0 ? 0 : hits / actual; }
+  double f1() const { return hits == 0 ? 0 : 2 * hits / (predicted + actual); }
 };
 
 // How one of a network's outputs is to be read.
@@ -54,6 +69,11 @@ struct OutputMeaning {
   bool f1_counts_absent = false;
   // Whether some labels may be padding, which no metric counts.
   bool masked = false;
+  // Under a binary loss, the labels are about this many classes in turn. If it
+  // is 1, micro_f1 and macro_f1 take yes and no for two classes.
+  int64_t binary_classes = 1;
+  bool macro_counts_absent = false;  // As f1_counts_absent, for macro_f1.
+  TagScheme tags;                    // If the labels are the tags of words.
 
   int64_t labels() const;
   // A classifier makes one or more choices for a row. The labels of each start
@@ -69,17 +89,9 @@ struct OutputMeaning {
   // Both take the values of one choice. The first of equal values wins.
   int64_t PredictedClass(const float* logits) const;
   int64_t ActualClass(const float* labels) const;
-};
-
-// How one class fared. Each share is 0 if it has nothing to divide by.
-struct ClassCounts {
-  double hits = 0;
-  double predicted = 0;
-  double actual = 0;
-
-  double precision() const { return hits == 0 ? 0 : hits / predicted; }
-  double recall() const { return hits == 0 ? 0 : hits / actual; }
-  double f1() const { return hits == 0 ? 0 : 2 * hits / (predicted + actual); }
+  // Adds one row's entities to the counts of each of the tags' types.
+  void CountEntities(const float* logits, const float* labels,
+                     const float* counted, absl::Span<ClassCounts> types) const;
 };
 
 // Turns an output's scores into sum_count() sums, and those into metrics. Only
@@ -128,6 +140,11 @@ class OutputMetrics {
                   AucSketch* sketch) const;
   void CountClasses(int64_t column, int64_t predicted, int64_t actual,
                     absl::Span<double> sums) const;
+  // For micro_f1 and macro_f1, the choice whose labels start `at`.
+  void CountEveryClass(int64_t at, int64_t predicted, int64_t actual,
+                       absl::Span<double> sums) const;
+  void AddEntities(const float* outputs, const float* labels,
+                   const float* counted, absl::Span<double> sums) const;
 
   double MeanOverClasses(double (ClassCounts::*share)() const, bool absent_too,
                          absl::Span<const double> sums) const;
@@ -139,6 +156,8 @@ class OutputMetrics {
   // Where the last parts of the sums start. One that no metric needs is empty.
   int64_t class_counts_;  // A ClassCounts for each class or binary column.
   int64_t top_k_;
+  int64_t every_class_;  // A ClassCounts for each class of macro_f1.
+  int64_t entities_;     // One ClassCounts.
   int64_t counts_;  // Under a mask, each column's labels that are no padding.
   int64_t end_;
 };

@@ -9,10 +9,13 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "common/base/messages.h"
 #include "common/data/batch/batch.h"
 #include "common/data/cells/categories.h"
 #include "common/data/cells/cell.h"
+#include "common/data/cells/list_text.h"
+#include "common/data/features/encoding_columns.h"
 #include "common/data/paths/limits.h"
 #include "common/job/job_rules.h"
 
@@ -103,6 +106,20 @@ std::string_view SoftLabelsHint(const std::vector<std::string>& labels) {
                        : "";
 }
 
+absl::Status CheckListClassCount(const JobOutput& output,
+                                 const std::vector<std::string>& classes,
+                                 int64_t logits, std::string_view layer) {
+  const int64_t count = std::ssize(classes);
+  if (count == logits) return absl::OkStatus();
+  return BadInput(
+      "%s: has %s, but the column %s has %d classes (%s); give this layer %d "
+      "units%s",
+      layer, Counted(logits, "output"), Quoted(output.spec.label(0)), count,
+      QuotedList(classes), count,
+      count < logits ? ", or list all classes under " + output.Key("classes")
+                     : "");
+}
+
 absl::Status CheckClassCount(const JobOutput& output,
                              const std::vector<std::string>& classes,
                              int64_t room, std::string_view layer) {
@@ -116,6 +133,16 @@ absl::Status CheckClassCount(const JobOutput& output,
         "between them (%s); spell them alike%s",
         output.Key("label"), column, count, QuotedList(classes),
         SoftLabelsHint(classes));
+  }
+  if (const std::string joined = count > room ? FindJoinedLabels(classes) : "";
+      !joined.empty()) {
+    return BadInput(
+        "%s: the column %s has %d different values, too many for the model's "
+        "%d classes, and %s looks like several labels; if so, use "
+        "binary_cross_entropy with a unit for each class, and name any other "
+        "separator than a comma as %s",
+        output.Key("loss"), column, count, room, Quoted(joined),
+        output.Key("label_separator"));
   }
   if (count > room && !PicksOneClass(spec.loss())) {
     return BadInput(
@@ -147,7 +174,8 @@ absl::Status OrderClasses(const JobOutput& output, const v1::CsvOptions& csv,
                           std::vector<std::string> labels, int64_t logits,
                           std::string_view layer, v1::Label& label) {
   const v1::Output& spec = output.spec;
-  const int64_t room = PicksOneClass(spec.loss()) ? logits : 2;
+  const int64_t room =
+      PicksOneClass(spec.loss()) || label.multiple() ? logits : 2;
   SortLabels(labels);
   if (labels.size() < 2) {
     return BadInput(
@@ -168,10 +196,27 @@ absl::Status OrderClasses(const JobOutput& output, const v1::CsvOptions& csv,
     labels.resize(room);
     for (int64_t i = 0; i < room; ++i) labels[i] = absl::StrCat(i);
   }
-  ABSL_RETURN_IF_ERROR(CheckClassCount(output, labels, room, layer));
+  ABSL_RETURN_IF_ERROR(HasLists(label)
+                           ? CheckListClassCount(output, labels, room, layer)
+                           : CheckClassCount(output, labels, room, layer));
   label.mutable_classes()->mutable_values()->Assign(labels.begin(),
                                                     labels.end());
   return absl::OkStatus();
+}
+
+std::string FindJoinedLabels(const std::vector<std::string>& labels) {
+  const std::set<std::string_view> known(labels.begin(), labels.end());
+  for (const std::string& label : labels) {
+    const std::vector<std::string_view> parts =
+        absl::StrSplit(label, absl::ByAnyChar(",;|"));
+    if (parts.size() < 2) continue;
+    if (ParseListText(label) ||
+        std::ranges::all_of(parts, [&](std::string_view part) {
+          return known.contains(Trim(part));
+        }))
+      return label;
+  }
+  return "";
 }
 
 bool IsUsualPositive(std::string_view name, std::string_view other) {

@@ -15,6 +15,7 @@
 #include "common/data/spec/input_specs.h"
 #include "common/job/data_needs.h"
 #include "common/job/job_rules.h"
+#include "common/job/label_lists.h"
 #include "common/job/outputs.h"
 #include "common/job/pretrained_layers.h"
 #include "common/model/architecture.h"
@@ -200,7 +201,7 @@ absl::Status CheckSameOutput(const JobOutput& output, const Target& target,
         output.Key("loss"), CaseName(loss));
   }
   if (const int classes = label.classes().values_size();
-      label.has_classes() && classes != 2 &&
+      label.has_classes() && !label.multiple() && classes != 2 &&
       std::ranges::any_of(asked.metrics(), &v1::Metric::has_auc)) {
     return BadInput("%s: auc needs 2 classes, but there are %d; use accuracy",
                     output.Key("metrics"), classes);
@@ -214,6 +215,19 @@ absl::Status CheckSameOutput(const JobOutput& output, const Target& target,
        {output.Key("standardize_label"),
         asked.has_standardize_label() &&
             asked.standardize_label() != (label.number().scale() != 1)}});
+}
+
+absl::Status CheckSameLists(const JobOutput& output, const LabelLists& asked,
+                            const LabelLists& had) {
+  if (asked.multiple == had.multiple && asked.tags_of == had.tags_of)
+    return absl::OkStatus();
+  return BadInput(
+      "%s: the init_from model predicts %s; use its loss, its last layers and "
+      "any label_separator",
+      output.Key("loss"),
+      had.multiple     ? "several labels for a row"
+      : had.has_tags() ? "a tag for each word"
+                       : "one class for a row");
 }
 
 // Outputs and labels are paired by their places, so that they can be renamed.
@@ -259,14 +273,19 @@ absl::Status InheritLabels(const v1::JobSpec& job, const v1::JobSpec& earlier,
   }
   ABSL_RETURN_IF_ERROR(CheckSameOrder(outputs, had));
   const std::vector<v1::Label*> labels = MutableLabelsOf(encoding);
+  const std::vector<LabelLists> lists = LabelListsOf(job);
   auto next = labels.begin();
   for (size_t i = 0; i < outputs.size(); ++i) {
     const v1::Output& spec = outputs[i].spec;
     ABSL_RETURN_IF_ERROR(
         CheckSameOutput(outputs[i], targets[i], had[i].spec.loss()));
+    ABSL_RETURN_IF_ERROR(
+        CheckSameLists(outputs[i], lists[i], LabelLists::Of(**next)));
     for (int j = 0; j < std::ssize(targets[i].labels); ++j) {
       v1::Label& label = **next++;
       if (HasLabel(spec)) label.set_column(spec.label(j));
+      if (spec.has_label_separator())
+        label.set_separator(spec.label_separator());
       label.clear_class_weights();
       SetLabelRange(spec.loss(), label);
     }

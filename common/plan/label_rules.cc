@@ -7,12 +7,15 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
 #include "common/base/messages.h"
 #include "common/data/features/encoding_columns.h"
 #include "common/data/features/label_encoder.h"
 #include "common/data/scan/task_kinds.h"
 #include "common/data/spec/input_specs.h"
+#include "common/data/spec/texts.h"
 #include "common/job/data_needs.h"
+#include "common/job/label_lists.h"
 #include "common/job/training_rules.h"
 #include "common/model/architecture.h"
 #include "common/plan/classes.h"
@@ -46,6 +49,19 @@ Shape ReconstructedShape(const v1::JobSpec& job, int input,
                                                                     : own;
 }
 
+// The shape of `multiple` labels follows once their classes are known.
+void DeclareLists(const LabelLists& lists, v1::Encoding& encoding,
+                  v1::Label& label) {
+  if (!lists.separator.empty()) label.set_separator(lists.separator);
+  if (lists.multiple) label.set_multiple(true);
+  for (v1::TextEncoding* const text : MutableTextsOf(encoding)) {
+    if (text->input() != lists.tags_of) continue;
+    text->set_tagged(true);
+    label.set_tags_of(lists.tags_of);
+    label.add_shape(TokenSteps(*text));
+  }
+}
+
 // Adds the labels with all that the network's shape depends on.
 void DeclareLabels(const v1::JobSpec& job,
                    absl::Span<const LabelCounts> outputs,
@@ -66,6 +82,7 @@ void DeclareLabels(const v1::JobSpec& job,
         label.set_absent(true);
       } else {
         label.set_column(spec.label(j));
+        DeclareLists(outputs[i].lists(), encoding, label);
         if (HasClassLabels(spec.loss())) continue;
         shape = numbers.front().shape();
         numbers.remove_prefix(1);
@@ -157,6 +174,13 @@ absl::StatusOr<int> ChoosePositive(const LabelCounts& counts,
 absl::Status NamePositive(const LabelCounts& counts, const CategoryIndex& index,
                           absl::Span<v1::Label* const> labels) {
   const auto& names = labels[0]->classes().values();
+  if (labels[0]->multiple()) {
+    if (!counts.output().spec.has_positive_class()) return absl::OkStatus();
+    return BadInput(
+        "%s: is for 2 classes that exclude each other, but a row has several "
+        "labels; remove this key",
+        counts.output().Key("positive_class"));
+  }
   if (names.size() != 2) {
     if (!counts.output().spec.has_positive_class()) return absl::OkStatus();
     return BadInput(
@@ -177,13 +201,17 @@ absl::Status SetClassWeights(const LabelCounts& counts,
   if (asked.empty()) return absl::OkStatus();
   label.mutable_class_weights()->resize(label.classes().values_size(), 1);
   if (!asked[0].has_weight()) {
-    // "balanced" gives each class the same total weight.
+    // "balanced" gives each class the same total weight. Of several labels, it
+    // does so for the rows with a class and those without.
     const ValueCounts::List classes = counts.rows().Sorted();
     double rows = 0;
     for (const v1::ValueCount& each : classes) rows += each.count();
     for (const v1::ValueCount& each : classes) {
-      label.set_class_weights(*index.Find(each.value()),
-                              rows / classes.size() / each.count());
+      const double total =
+          label.multiple()
+              ? std::max<double>(counts.labelled_rows() - each.count(), 1)
+              : rows / classes.size();
+      label.set_class_weights(*index.Find(each.value()), total / each.count());
     }
     return absl::OkStatus();
   }
@@ -207,6 +235,7 @@ absl::Status LabelCounts::Merge(const v1::LabelSurvey& survey) {
   rows_.Merge(survey.classes());
   doubtful_.Merge(survey.doubtful());
   changes_ += survey.changes();
+  list_rows_ += survey.multiple_rows();
   return rows_.overflows() ? TooManyClassesError(output_.Key("label"))
                            : absl::OkStatus();
 }
@@ -222,7 +251,62 @@ absl::Status LabelCounts::Finish(bool merge_spellings, v1::Plan& plan) {
   const std::vector listed(spec.classes().begin(), spec.classes().end());
   const std::string joined = rows_.JoinSpellings(merge_spellings, listed);
   if (!joined.empty()) plan.add_notes(SpellingsNote(spec.label(0), joined));
+  if (list_rows_ == 0 && !InsistsOnLists(spec)) lists_ = {};
+  if (lists_.has_any()) return FinishLists(plan);
+  if (const std::string several = FindJoinedLabels(Names());
+      !several.empty() && PicksOneClass(spec.loss())) {
+    plan.add_notes(absl::StrFormat(
+        "column %s: %s is read as one class; if it is several labels, use "
+        "binary_cross_entropy with a unit for each class",
+        Quoted(spec.label(0)), Quoted(several)));
+  }
   return absl::OkStatus();
+}
+
+absl::Status LabelCounts::FinishLists(v1::Plan& plan) {
+  const v1::Output& spec = output_.spec;
+  const std::string column = Quoted(spec.label(0));
+  const std::vector<std::string> names = Names();
+  if (names.empty()) {
+    return BadInput("data.train: every list in the label column %s is empty",
+                    column);
+  }
+  if (lists_.has_tags()) {
+    const auto is_number = [](const std::string& name) {
+      int64_t number = 0;
+      return absl::SimpleAtoi(name, &number);
+    };
+    if (spec.classes().empty() && std::ranges::all_of(names, is_number)) {
+      plan.add_notes(absl::StrFormat(
+          "column %s: the tags are numbers, so each but 0 is a type of entity "
+          "of its own; if they stand for tags such as B-PER and I-PER, list "
+          "those under %s",
+          column, output_.Key("classes")));
+    }
+    return absl::OkStatus();
+  }
+  // This is how one-hot vectors of two classes read as lists.
+  if (names.size() > 1 && rows_.Sorted().rbegin()->count() == labelled_rows_) {
+    return BadInput(
+        "%s: every row has all the classes %s, so there is nothing to tell "
+        "apart; if a cell has a 0 or a 1 for each class, set the loss's "
+        "soft_labels: true",
+        output_.Key("label"), QuotedList(names));
+  }
+  if (const int64_t skipped = plan.train().unlabelled_rows(); skipped > 0) {
+    plan.add_notes(absl::StrFormat(
+        "column %s: an empty cell is a missing label, so training skips %s; "
+        "write [] for a row that has none of the classes",
+        column, Counted(skipped, "row")));
+  }
+  return absl::OkStatus();
+}
+
+std::vector<std::string> LabelCounts::Names() const {
+  std::vector<std::string> names;
+  for (const v1::ValueCount& each : rows_.Sorted())
+    names.push_back(each.value());
+  return names;
 }
 
 bool LabelCounts::AreSorted() const {
@@ -230,8 +314,8 @@ bool LabelCounts::AreSorted() const {
   double expected = rows;
   for (const v1::ValueCount& each : rows_.Sorted())
     expected -= each.count() / rows * each.count();
-  return output_.spec.label_size() == 1 && rows_.size() > 0 &&
-         changes_ < expected / 10;
+  return output_.spec.label_size() == 1 && !lists_.has_any() &&
+         rows_.size() > 0 && changes_ < expected / 10;
 }
 
 absl::Status FitLabels(const v1::JobSpec& job,
@@ -251,9 +335,7 @@ absl::Status FitLabels(const v1::JobSpec& job,
           job, ReconstructedInput(job, output.spec), end, encoding));
     }
     if (!HasLabel(output.spec)) continue;
-    std::vector<std::string> names;
-    for (const v1::ValueCount& each : outputs[i].rows().Sorted())
-      names.push_back(each.value());
+    const std::vector<std::string> names = outputs[i].Names();
     const std::vector<v1::Label*> labels = LabelsOfOutput(encoding, i);
     const Value logits = architecture.model.outputs()[i];
     if (HasClassIndices(output.spec.loss()))
@@ -268,7 +350,8 @@ absl::Status FitLabels(const v1::JobSpec& job,
     }
     for (v1::Label* const label : labels) {
       ABSL_RETURN_IF_ERROR(OrderClasses(output, job.data().csv(), names,
-                                        logits.count(), end.key, *label));
+                                        logits.size(-1), end.key, *label));
+      if (label->multiple()) label->add_shape(logits.size(-1));
     }
     if (MergesClassSpellings(job.data(), output.spec))
       labels[0]->mutable_classes()->set_merge_spellings(true);

@@ -20,7 +20,8 @@ namespace lockstep {
 // name classes have any.
 class LabelCounts {
  public:
-  explicit LabelCounts(JobOutput output) : output_(std::move(output)) {}
+  LabelCounts(JobOutput output, LabelLists lists)
+      : output_(std::move(output)), lists_(std::move(lists)) {}
 
   // Fails if there are more classes than the limit.
   absl::Status Merge(const v1::LabelSurvey& survey);
@@ -30,15 +31,23 @@ class LabelCounts {
   absl::Status Finish(bool merge_spellings, v1::Plan& plan);
 
   const JobOutput& output() const { return output_; }
+  // After Finish(), it is empty if the cells turned out to have no lists.
+  const LabelLists& lists() const { return lists_; }
   int64_t labelled_rows() const { return labelled_rows_; }
-  // Those of each class.
+  // Those of each class. For tags it counts words.
   const ValueCounts& rows() const { return rows_; }
+  // Those classes, from common to rare.
+  std::vector<std::string> Names() const;
   // Whether there is one label, whose class changes from row to row far less
   // often than it would if the rows were shuffled.
   bool AreSorted() const;
 
  private:
+  absl::Status FinishLists(v1::Plan& plan);
+
   JobOutput output_;
+  LabelLists lists_;
+  int64_t list_rows_ = 0;
   int64_t labelled_rows_ = 0;
   ValueCounts rows_;
   PlacedTexts doubtful_;

@@ -11,6 +11,7 @@
 #include "common/base/messages.h"
 #include "common/base/numerics_version.h"
 #include "common/data/cells/time_zone.h"
+#include "common/data/columns/kind_table.h"
 #include "common/data/features/unseen_values.h"
 #include "common/data/json/json_fields.h"
 #include "common/data/scan/scan_stage.h"
@@ -47,7 +48,8 @@ class StagedPlanner final : public Planner {
         pretrained_(start.pretrained()),
         cutter_(config_, plan_) {
     for (JobOutput& output : OutputsOf(job_))
-      outputs_.emplace_back(std::move(output));
+      outputs_.emplace_back(std::move(output),
+                            config_.outputs[outputs_.size()].lists);
     plan_.set_lanes(LaneCount(job_));
     plan_.set_numerics_version(kNumericsVersion);
     plan_.mutable_encoding()->set_version(kEncodingVersion);
@@ -111,11 +113,16 @@ class StagedPlanner final : public Planner {
 
   // `task` has what all the stage's tasks share.
   absl::Status Begin(DataSet set, v1::ScanTask task, Stage stage) {
+    return Begin(plan_, set, std::move(task), std::move(stage));
+  }
+
+  absl::Status Begin(v1::Plan& plan, DataSet set, v1::ScanTask task,
+                     Stage stage) {
     if (task.has_try_encoding())
       DetachVocabularies(*task.mutable_try_encoding());
     stage_ = std::move(stage);
     first_task_ = merged_;
-    scan_.emplace(spec(), plan_, set, std::move(task));
+    scan_.emplace(spec(), plan, set, std::move(task));
     return EndStageIfDone();
   }
 
@@ -191,10 +198,16 @@ class StagedPlanner final : public Planner {
                   }});
   }
 
-  absl::Status Fit() {
+  // For a stage that tells the training rows from those for validation.
+  v1::ScanTask SplittingTask() const {
     v1::ScanTask task;
     if (plan_.has_split()) *task.mutable_split() = plan_.split();
     task.set_labelled_rows(plan_.train().labelled_rows());
+    return task;
+  }
+
+  absl::Status Fit() {
+    v1::ScanTask task = SplittingTask();
     ABSL_RETURN_IF_ERROR(encoding_->StartFit(task));
     const auto merge = [this](const v1::ScanResult& result) -> absl::Status {
       if (result.has_windows()) {
@@ -206,10 +219,10 @@ class StagedPlanner final : public Planner {
     };
     return Begin(
         kTrainSet, std::move(task),
-        {"measuring the columns", merge, [this] { return Validate(); }});
+        {"measuring the columns", merge, [this] { return Complete(); }});
   }
 
-  absl::Status Validate() {
+  absl::Status Complete() {
     if (cutter_.is_needed()) cutter_.Count();
     ABSL_RETURN_IF_ERROR(
         encoding_->Finish({fitted_rows_.value_or(plan_.train_rows()),
@@ -228,6 +241,44 @@ class StagedPlanner final : public Planner {
                              programs->ListFloats(job_.batch_size()));
     MarkSlicedIds(architecture.model, *plan_.mutable_encoding());
     ABSL_RETURN_IF_ERROR(WeighClasses(outputs_, *plan_.mutable_encoding()));
+    const bool has_tags = std::ranges::any_of(
+        outputs_,
+        [](const LabelCounts& output) { return output.lists().has_tags(); });
+    return has_tags ? CheckTags() : Validate();
+  }
+
+  // Only the finished encoding shows which words fit in a row. This stage also
+  // finds a word without a tag before training does.
+  absl::Status CheckTags() {
+    // The fit has sealed the plan's pieces, so the stage gets copies.
+    *tagged_files_.mutable_train() = plan_.train();
+    *tagged_files_.mutable_train_labels() = plan_.train_labels();
+    *tagged_files_.mutable_encoding()->mutable_header() =
+        plan_.encoding().header();
+    tagged_files_.mutable_encoding()->set_version(plan_.encoding().version());
+    for (v1::DataFile& file : *tagged_files_.mutable_train()->mutable_files()) {
+      for (v1::Piece& piece : *file.mutable_pieces()) piece.clear_checksum();
+    }
+    v1::ScanTask task = SplittingTask();
+    *task.mutable_try_encoding() = plan_.encoding();
+    const auto merge = [this](const v1::ScanResult& result) {
+      unseen_.Merge(result.unseen());
+      return absl::OkStatus();
+    };
+    const auto note = [this] {
+      UnseenValues cut = std::exchange(unseen_, {});
+      for (const ColumnEncoding& column : ColumnEncodings(plan_.encoding())) {
+        if (!column.text.tagged()) cut.Of(column.index).Clear();
+      }
+      for (const std::string& each : cut.Notes(plan_.encoding()))
+        plan_.add_notes("data.train, " + each);
+      return Validate();
+    };
+    return Begin(tagged_files_, kTrainSet, std::move(task),
+                 {"checking the tags", merge, note});
+  }
+
+  absl::Status Validate() {
     v1::ScanTask task;
     *task.mutable_try_encoding() = encoding_->ForValidation(outputs_);
     const auto merge = [this](const v1::ScanResult& result) -> absl::Status {
@@ -274,7 +325,8 @@ class StagedPlanner final : public Planner {
   std::vector<LabelCounts> outputs_;
   // The rows that the fit learns from, if the plan's train_rows counts windows.
   std::optional<int64_t> fitted_rows_;
-  UnseenValues unseen_;  // In data.validation.
+  UnseenValues unseen_;    // In the rows that the stage has encoded.
+  v1::Plan tagged_files_;  // For CheckTags().
 };
 
 }  // namespace

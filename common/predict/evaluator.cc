@@ -14,15 +14,20 @@ void CountOutcomes(const ModelOutput& output, const Scores& scores,
     return;
   const OutputMeaning& meaning = output.meaning;
   // A forecast has a choice for each label column and step of the horizon.
-  const int64_t columns = output.form == ModelOutput::kLikeliest
-                              ? 1
-                              : std::ssize(output.target.labels);
+  int64_t columns = std::ssize(output.target.labels);
+  if (output.form == ModelOutput::kLikeliest) columns = 1;
+  if (output.form == ModelOutput::kMultiLabel) columns = place.labels;
+  counts.entities.resize(meaning.tags.types().size());
   for (int64_t row = 0; row < rows; ++row) {
     const float* const logits =
         &scores.outputs[row * scores.width + place.first];
     const int64_t first = row * scores.label_width + place.first_label;
     const float* const labels = &scores.labels[first];
     if (std::isnan(labels[0])) continue;
+    if (output.form == ModelOutput::kTags) {
+      meaning.CountEntities(logits, labels, &scores.counted[first],
+                            absl::MakeSpan(counts.entities));
+    }
     for (int64_t at = 0; at < place.labels; at += meaning.labels_per_choice()) {
       if (place.masked && scores.counted[first + at] == 0) continue;
       const float* const own = logits + at * meaning.values_per_label();

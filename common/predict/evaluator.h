@@ -14,7 +14,7 @@ namespace lockstep {
 
 struct OutputEvaluation {
   struct Outcome {
-    int label = 0;  // Which of the output's label columns, if each is a choice.
+    int label = 0;  // Which label column or class, if each is a choice.
     int actual = 0;
     int predicted = 0;
 
@@ -25,6 +25,8 @@ struct OutputEvaluation {
   // How many rows had each outcome. It is empty for numbers, and for an array
   // of probabilities.
   std::map<Outcome, int64_t> confusion;
+  // For tags, the entities of each of their types.
+  std::vector<ClassCounts> entities;
 };
 
 struct Evaluation {

@@ -131,10 +131,14 @@ OpenedFile OpenModelInput(const Storage& storage, const v1::ModelInfo& model,
                           const v1::DataFile& input, const Snapshots& snapshots,
                           absl::Span<const std::string> overrides) {
   const v1::Encoding& encoding = model.encoding();
+  std::vector<std::string> lists;
+  for (const v1::Label* const label : LabelsOf(encoding)) {
+    if (HasLists(*label)) lists.push_back(label->column());
+  }
   const auto open = [&](const v1::CsvOptions& csv) -> OpenedFile {
-    ABSL_ASSIGN_OR_RETURN(auto file,
-                          TableFile::Open(storage, input, csv,
-                                          FeatureColumns(encoding), snapshots));
+    ABSL_ASSIGN_OR_RETURN(
+        auto file, TableFile::Open(storage, input, csv,
+                                   FeatureColumns(encoding), snapshots, lists));
     const v1::DataFile& opened = file->file();
     ABSL_RETURN_IF_ERROR(MatchTrainedNames(
         encoding, opened.has_json() ? &opened.json() : nullptr, *file));

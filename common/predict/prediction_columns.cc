@@ -44,6 +44,17 @@ void AppendToClasses(const OutputMeaning& meaning, const float* logits,
     CellsOf<float>(columns[i]).push_back(shares[i]);
 }
 
+// Appends the classes that are likelier than not, and any probabilities.
+void AppendLabels(const v1::Categories& classes, const float* logits,
+                  absl::Span<AddedColumn> columns) {
+  auto& names = CellsOf<std::vector<std::string>>(columns[0]).emplace_back();
+  for (int i = 0; i < classes.values_size(); ++i) {
+    if (logits[i] > 0) names.push_back(classes.values(i));
+    if (columns.size() > 1)
+      CellsOf<float>(columns[i + 1]).push_back(scalar::Sigmoid(logits[i]));
+  }
+}
+
 void AppendNumbers(const v1::Scaling& scaling, absl::Span<const float> values,
                    AddedColumn& column) {
   for (const float value : values) {
@@ -145,6 +156,14 @@ void PredictionColumns::AddColumns(const Part& part, const std::string& suffix,
     case ModelOutput::kValues:
       if (count > 1) prediction.width = count;
       return;
+    case ModelOutput::kTags:
+      prediction.values = AddedColumn::SpanLists();
+      if (options.probabilities)
+        empty_.push_back({"probability" + suffix, AddedColumn::SpanLists()});
+      return;
+    case ModelOutput::kMultiLabel:
+      prediction.values = AddedColumn::NameLists();
+      break;
     case ModelOutput::kClass:
       prediction.values = std::vector<std::string>();
       break;
@@ -179,6 +198,12 @@ void PredictionColumns::Append(const Scores& scores, int64_t rows,
   }
 }
 
+absl::Span<AddedColumn> PredictionColumns::OfTags(
+    int output, absl::Span<AddedColumn> columns) const {
+  const Part& part = *std::ranges::find(parts_, output, &Part::output);
+  return columns.subspan(part.first_column, part.columns);
+}
+
 void PredictionColumns::AppendRow(const Part& part, const float* values,
                                   absl::Span<AddedColumn> columns) const {
   const ModelOutput& output = outputs_[part.output];
@@ -194,6 +219,13 @@ void PredictionColumns::AppendRow(const Part& part, const float* values,
     case ModelOutput::kProbabilities:
       AppendProbabilities(meaning, values, part.count,
                           CellsOf<float>(columns[0]));
+      return;
+    case ModelOutput::kTags:
+      for (AddedColumn& column : columns)
+        CellsOf<std::vector<TextSpan>>(column).emplace_back();
+      return;
+    case ModelOutput::kMultiLabel:
+      AppendLabels(part.label->classes(), values, columns);
       return;
     case ModelOutput::kClass:
       CellsOf<std::string>(columns[0])

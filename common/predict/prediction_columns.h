@@ -46,9 +46,13 @@ class PredictionColumns {
   // The columns without any rows.
   const std::vector<AddedColumn>& empty() const { return empty_; }
 
-  // Appends the values of `rows` rows to a copy of those.
+  // Appends the values of `rows` rows to a copy of those. The lists of an
+  // output of tags are left empty, for its Tagger to fill.
   void Append(const Scores& scores, int64_t rows,
               absl::Span<AddedColumn> columns) const;
+  // The part of such a copy that belongs to an output of tags.
+  absl::Span<AddedColumn> OfTags(int output,
+                                 absl::Span<AddedColumn> columns) const;
 
  private:
   // One column of predictions, and the probabilities that follow it.

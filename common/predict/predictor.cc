@@ -60,7 +60,9 @@ void SpreadOut(absl::Span<const float* const> examples, int64_t count,
 
 bool HoldsClasses(const AddedColumn& column) {
   return std::holds_alternative<std::vector<std::string>>(column.values) ||
-         std::holds_alternative<std::vector<int64_t>>(column.values);
+         std::holds_alternative<std::vector<int64_t>>(column.values) ||
+         std::holds_alternative<AddedColumn::NameLists>(column.values) ||
+         std::holds_alternative<AddedColumn::SpanLists>(column.values);
 }
 
 // Logits that are NaN pick no class, so such a row's classes are missing. Each
@@ -146,6 +148,14 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
     predictor->lanes_.emplace(max_rows, lanes,
                               predictor->encoder_.layout().width());
   }
+  const std::vector<ModelOutput> outputs =
+      ModelOutputs(model.info.job(), encoding);
+  for (int i = 0; !layer && i < std::ssize(outputs); ++i) {
+    if (outputs[i].form != ModelOutput::kTags) continue;
+    const auto [words, offset] =
+        predictor->encoder_.WordsOf(outputs[i].label().tags_of());
+    predictor->taggers_.emplace_back(outputs[i], i, *words, offset);
+  }
   predictor->encoder_.CheckAgainstTraining();
   predictor->encoder_.DecodeImagesOn(options.threads);
   predictor->encoder_.CheckReads(model.unchecked.get());
@@ -225,8 +235,9 @@ absl::Status Predictor::LoadImages(const Batch& batch,
 absl::Status Predictor::PredictLoaded(const Batch& batch,
                                       absl::Span<const int> features,
                                       absl::Span<AddedColumn> columns) {
-  // If there is nothing to unpack, the rows go straight to the network.
-  const bool plain = encoder_.layout().is_plain();
+  // If there is nothing to unpack, the rows go straight to the network. A
+  // tagger needs them again.
+  const bool plain = encoder_.layout().is_plain() && taggers_.empty();
   for (int64_t begin = 0; begin < batch.rows(); begin += max_rows_) {
     Batch part = batch.rows() <= max_rows_ ? batch.With(batch.values())
                                            : batch.Slice(begin, max_rows_);
@@ -236,9 +247,39 @@ absl::Status Predictor::PredictLoaded(const Batch& batch,
               : PackedRows(part.rows());
     ABSL_RETURN_IF_ERROR(
         encoder_.PackFeatures(part, part.AllRows(), rows, features));
+    for (Tagger& tagger : taggers_) tagger.Start();
     ABSL_RETURN_IF_ERROR(Append({rows.data(), rows.size()}, columns));
+    for (Tagger& tagger : taggers_)
+      ABSL_RETURN_IF_ERROR(FinishTags(tagger, rows, columns));
   }
   return absl::OkStatus();
+}
+
+absl::Status Predictor::FinishTags(Tagger& tagger,
+                                   absl::Span<float* const> rows,
+                                   absl::Span<AddedColumn> columns) {
+  std::vector<float> window(encoder_.layout().label());
+  while (const int64_t count = std::min(tagger.pending(), max_rows_)) {
+    const BatchSlots slots = replica_->NextBatch();
+    for (int64_t i = 0; i < count; ++i) {
+      tagger.WriteWindow(i, rows, absl::MakeSpan(window));
+      Stage(window.data(), slots, i);
+    }
+    ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(count));
+    tagger.Take(scores, count);
+  }
+  tagger.Finish(columns_.OfTags(tagger.output(), columns));
+  return absl::OkStatus();
+}
+
+void Predictor::Stage(const float* example, const BatchSlots& slots,
+                      int64_t row) const {
+  float* const input = &slots.features[row * replica_->programs().input_width];
+  if (slots.packed) {
+    std::copy_n(example, encoder_.layout().label(), input);
+  } else if (input != example) {
+    encoder_.layout().Unpack(example, input);
+  }
 }
 
 absl::Status Predictor::PredictPacked(absl::Span<const float* const> examples,
@@ -256,13 +297,7 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
   int64_t count = 0;
   for (const float* const example : examples) {
     if (!example) continue;
-    float* const input =
-        &slots.features[count++ * replica_->programs().input_width];
-    if (slots.packed) {
-      std::copy_n(example, layout.label(), input);
-    } else if (input != example) {
-      layout.Unpack(example, input);
-    }
+    Stage(example, slots, count++);
     if (!column_options_.encoded) continue;
     auto& inputs = std::get<std::vector<float>>(columns.back().values);
     inputs.resize(inputs.size() + layout.input_width());
@@ -270,6 +305,7 @@ absl::Status Predictor::Append(absl::Span<const float* const> examples,
   }
   ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(count));
   columns_.Append(scores, count, columns);
+  for (Tagger& tagger : taggers_) tagger.Take(scores, count);
   for (AddedColumn& column : columns) {
     column.present.resize(column.present.size() + examples.size(), 1);
     for (size_t i = 0; count < std::ssize(examples) && i < examples.size(); ++i)

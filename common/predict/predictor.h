@@ -18,6 +18,7 @@
 #include "common/predict/evaluator.h"
 #include "common/predict/lane_batches.h"
 #include "common/predict/prediction_columns.h"
+#include "common/predict/tagger.h"
 
 namespace lockstep {
 
@@ -84,6 +85,11 @@ class Predictor {
                           ImageLoader::Visitor visit);
   // Scratch memory for that many packed rows.
   std::vector<float*> PackedRows(int64_t rows);
+  // Writes a packed example to that row of the next batch.
+  void Stage(const float* example, const BatchSlots& slots, int64_t row) const;
+  // Tags the rest of each text of the `rows` that were just appended.
+  absl::Status FinishTags(Tagger& tagger, absl::Span<float* const> rows,
+                          absl::Span<AddedColumn> columns);
   absl::Status Append(absl::Span<const float* const> examples,
                       absl::Span<AddedColumn> columns);
   absl::StatusOr<Scores> Run(int64_t count, const LaneLayout& layout = {});
@@ -101,6 +107,7 @@ class Predictor {
   std::vector<float> packed_;
   std::unique_ptr<Device> checking_device_;  // Only for Model::unchecked.
   std::unique_ptr<Replica> replica_;
+  std::vector<Tagger> taggers_;  // One for each output of tags.
   Evaluator evaluator_;
   std::optional<LaneBatches> lanes_;  // Only for a loss that needs them.
 };

@@ -1,7 +1,6 @@
 #include "common/train/batch_feed.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "absl/status/status_macros.h"
 #include "common/base/random.h"
@@ -29,7 +28,19 @@ BatchFeed::BatchFeed(const v1::JobSpec& job, const v1::Plan& plan,
                               : plan.class_weights();
     if (weights.empty()) continue;
     class_weights_.push_back(
-        {target.first, std::vector<float>(weights.begin(), weights.end())});
+        {target.first, target.count, target.labels[0]->multiple(),
+         std::vector<float>(weights.begin(), weights.end())});
+  }
+}
+
+void BatchFeed::ClassWeights::Apply(const float* labels,
+                                    float* of_labels) const {
+  for (int64_t i = 0; i < count; ++i) {
+    // A missing label is NaN, and a token without a tag has -1.
+    if (const float label = labels[first + i];
+        multiple ? label > 0 : label >= 0)
+      of_labels[first + i] =
+          weights[multiple ? i : static_cast<int64_t>(label)];
   }
 }
 
@@ -111,11 +122,9 @@ absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
     row_layout_.Fill(packed_[slot], slots, slot);
     // As in Keras, class weights apply only to training.
     if (validation) continue;
-    for (const auto& [label, weights] : class_weights_) {
-      const int64_t at = slot * row_layout_.example_labels() + label;
-      if (!std::isnan(slots.labels[at]))
-        slots.weights[at] = weights[static_cast<int>(slots.labels[at])];
-    }
+    const int64_t at = slot * row_layout_.example_labels();
+    for (const ClassWeights& output : class_weights_)
+      output.Apply(&slots.labels[at], &slots.weights[at]);
   }
   return true;
 }

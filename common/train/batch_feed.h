@@ -41,8 +41,15 @@ class BatchFeed {
  private:
   // The weights of one output's classes.
   struct ClassWeights {
-    int64_t label = 0;  // Its place among an example's labels.
+    // Its place among an example's labels, and how many it has.
+    int64_t first = 0;
+    int64_t count = 1;
+    // Whether each class has a label, which is weighted where it is 1.
+    bool multiple = false;
     std::vector<float> weights;
+
+    // Sets the weights of one example's labels.
+    void Apply(const float* labels, float* of_labels) const;
   };
 
   LaneLayout Layout(int64_t batch, int64_t rows) const;

@@ -22,7 +22,8 @@ void AddPlan(const v1::JobSpec& job, const v1::Plan& plan, v1::Run& view) {
   view.set_weight_count(plan.weight_count());
   view.set_lanes(plan.lanes());
   if (const v1::Label& label = plan.encoding().label();
-      job.outputs_size() < 2 && label.classes().values_size() == 2) {
+      job.outputs_size() < 2 && !label.multiple() &&
+      label.classes().values_size() == 2) {
     view.set_positive_class(label.has_positive_class()
                                 ? label.positive_class()
                                 : label.classes().values(1));

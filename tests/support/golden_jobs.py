@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from harness import ROOT, sets
+from label_lists import posts, sentences, tags_job, topics_job, write_job, write_table
 from photos import PHOTOS, write_classes
 from texts import tiny_encoder
 
@@ -16,6 +17,12 @@ def copy_data():
     tiny_encoder("encoder/tiny")
     write_classes("photos", 12)
     Path("photos.yaml").write_text(PHOTOS)
+    topics, tags = (
+        write_table("posts.parquet", posts(60)),
+        write_table("tags.parquet", sentences(60)),
+    )
+    write_job("posts.yaml", topics_job(), train=topics, text="text", label="topics")
+    write_job("tags.yaml", tags_job(), train=tags, text="tokens", label="tags")
 
 
 def job(sample, **keys):
@@ -214,6 +221,8 @@ JOBS = {
         "augmented image": ["photos.yaml", *sets(data__image__augment="[flip, crop, color]")],
         "learned text": job("words"),
         "encoded text": job("encoder"),
+        "several labels": ["posts.yaml", *sets(lanes=2, epochs=2, data__class_weight="balanced")],
+        "tagged words": ["tags.yaml", *sets(lanes=2, epochs=2, data__class_weight="balanced")],
         "window": job("series"),
         "ids": job("ids"),
         "masked labels": column(

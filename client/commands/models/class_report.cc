@@ -13,10 +13,24 @@ namespace {
 constexpr int kMostColumns = 20;
 constexpr int kMostMistakes = 20;
 
-// Whether each of several label columns is a choice of its own.
+// Whether each of several label columns, or classes, is a choice of its own.
 bool HasSeveralChoices(const ModelOutput& output) {
-  return output.form != ModelOutput::kLikeliest &&
-         output.target.labels.size() > 1;
+  return output.form == ModelOutput::kMultiLabel ||
+         (output.form != ModelOutput::kLikeliest &&
+          output.target.labels.size() > 1);
+}
+
+// The name of each Outcome::label.
+std::vector<std::string> ChoiceNames(const ModelOutput& output) {
+  return output.form == ModelOutput::kMultiLabel ? output.Classes()
+                                                 : output.Columns();
+}
+
+std::vector<std::string> CountCells(const std::string& name,
+                                    const ClassCounts& counts) {
+  return {name, NumberText(counts.precision()), NumberText(counts.recall()),
+          NumberText(counts.f1()),
+          Grouped(static_cast<int64_t>(counts.actual))};
 }
 
 // Returns each class's name and counts. An output with several binary labels
@@ -27,7 +41,8 @@ std::vector<std::pair<std::string, ClassCounts>> CountClasses(
   const bool several = HasSeveralChoices(output);
   const int64_t positive = output.meaning.positive;
   std::vector<std::pair<std::string, ClassCounts>> classes;
-  for (const std::string& name : several ? output.Columns() : output.Classes())
+  for (const std::string& name :
+       several ? ChoiceNames(output) : output.Classes())
     classes.emplace_back(name, ClassCounts());
   for (const auto& [outcome, rows] : evaluation.confusion) {
     const auto of = [&](int index) -> ClassCounts& {
@@ -79,15 +94,24 @@ Table CommonestMistakes(const std::vector<std::string>& names,
 void PrintClasses(const ModelOutput& output,
                   const OutputEvaluation& evaluation) {
   if (evaluation.confusion.empty()) return;
-  Table report = {{"class", "precision", "recall", "f1", "rows"}};
+  const bool tags = output.form == ModelOutput::kTags;
+  if (tags) {
+    Table entities = {{"entity", "precision", "recall", "f1", "entities"}};
+    for (size_t i = 0; i < evaluation.entities.size(); ++i) {
+      entities.push_back(
+          CountCells(output.meaning.tags.types()[i], evaluation.entities[i]));
+    }
+    std::cout << '\n';
+    PrintTable(entities);
+  }
+  Table report = {{tags ? "tag" : "class", "precision", "recall", "f1",
+                   tags ? "words" : "rows"}};
   for (const auto& [name, counts] : CountClasses(output, evaluation)) {
     // A language model has thousands that a small file never shows.
     if (output.label().has_class_count() &&
         counts.actual + counts.predicted == 0)
       continue;
-    report.push_back({name, NumberText(counts.precision()),
-                      NumberText(counts.recall()), NumberText(counts.f1()),
-                      Grouped(static_cast<int64_t>(counts.actual))});
+    report.push_back(CountCells(name, counts));
   }
   std::cout << '\n';
   PrintTable(report);
@@ -110,8 +134,18 @@ void AddClassesJson(const ModelOutput& output,
          {"f1", counts.f1()},
          {"rows", static_cast<int64_t>(counts.actual)}});
   }
-  const std::vector<std::string> labels = output.Columns();
-  const std::vector<std::string> names = output.Classes();
+  for (size_t i = 0; i < evaluation.entities.size(); ++i) {
+    const ClassCounts& counts = evaluation.entities[i];
+    object["entities"].push_back(
+        {{"type", output.meaning.tags.types()[i]},
+         {"precision", counts.precision()},
+         {"recall", counts.recall()},
+         {"f1", counts.f1()},
+         {"entities", static_cast<int64_t>(counts.actual)}});
+  }
+  const std::vector<std::string> labels = ChoiceNames(output);
+  std::vector<std::string> names = output.Classes();
+  if (output.form == ModelOutput::kMultiLabel) names = {"0", "1"};
   // Soft labels that exclude each other have no one column.
   const bool by_column = labels.size() == 1 || HasSeveralChoices(output);
   for (const auto& [outcome, rows] : evaluation.confusion) {

@@ -83,8 +83,7 @@ absl::Status ExportOnnx(const ExportOptions& options) {
       {"labels", list(LabelColumns(encoding))}};
   for (const ModelOutput& output : ModelOutputs(model.info.job(), encoding)) {
     metadata["labels" + output.Suffix()] = list(output.Columns());
-    if (output.form == ModelOutput::kClass ||
-        output.form == ModelOutput::kLikeliest)
+    if (output.PicksClasses())
       metadata["classes" + output.Suffix()] = list(output.Classes());
   }
   ABSL_ASSIGN_OR_RETURN(const std::string bytes,

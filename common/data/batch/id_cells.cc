@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
-#include <numeric>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -14,41 +13,12 @@
 #include "arrow/record_batch.h"
 #include "arrow/type_traits.h"
 #include "common/base/messages.h"
+#include "common/data/batch/list_cells.h"
 #include "common/data/cells/canonical_text.h"
 #include "common/data/cells/list_text.h"
 
 namespace lockstep {
 namespace {
-
-// The items of a column's cells, end to end.
-struct CellItems {
-  std::shared_ptr<arrow::Array> all;
-  std::vector<int64_t> starts;  // For each row, and for the end.
-  bool are_lists = true;
-};
-
-template <typename Lists>
-CellItems ItemsOfLists(const arrow::Array& column) {
-  const auto& lists = static_cast<const Lists&>(column);
-  std::vector<int64_t> starts(lists.length() + 1);
-  const int64_t first = lists.length() > 0 ? lists.value_offset(0) : 0;
-  for (int64_t row = 0; row < lists.length(); ++row)
-    starts[row + 1] = lists.value_offset(row) + lists.value_length(row) - first;
-  auto all = lists.values()->Slice(first, starts.back());
-  return {std::move(all), std::move(starts)};
-}
-
-CellItems ItemsOfCells(const std::shared_ptr<arrow::Array>& column) {
-  const arrow::Type::type type = column->type_id();
-  if (type == arrow::Type::LIST) return ItemsOfLists<arrow::ListArray>(*column);
-  if (type == arrow::Type::LARGE_LIST)
-    return ItemsOfLists<arrow::LargeListArray>(*column);
-  if (type == arrow::Type::FIXED_SIZE_LIST)
-    return ItemsOfLists<arrow::FixedSizeListArray>(*column);
-  std::vector<int64_t> starts(column->length() + 1);
-  std::iota(starts.begin(), starts.end(), 0);
-  return {column, std::move(starts), false};
-}
 
 absl::Status InexactIdError(std::string_view text) {
   return BadInput(
@@ -70,19 +40,13 @@ bool IsRoundedFloat(std::string_view text) {
          (has_exponent || std::abs(number) >= 0x1p53);
 }
 
-// Spark writes a list of strings as [a, b].
-bool IsInBrackets(std::string_view text) {
-  return text.starts_with('[') &&
-         text.find_first_of("[]", 1) == text.size() - 1 && text.ends_with(']');
-}
-
 }  // namespace
 
 absl::Status IdCells::Read(const Batch& batch, int column,
                            std::string_view separator) {
   const std::shared_ptr<arrow::Array> stored = batch.values()->column(column);
   const std::string& name = batch.values()->column_name(column);
-  const CellItems items = ItemsOfCells(stored);
+  const CellItems items = CellItems::Of(stored);
   are_lists_ = stored_as_lists_ = items.are_lists;
   written_as_text_ = !are_lists_ && !batch.IsTyped(column) &&
                      arrow::is_base_binary_like(stored->type_id());

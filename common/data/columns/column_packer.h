@@ -25,6 +25,7 @@ struct PackTarget {
   int64_t offset;                   // Of the column in a packed row.
   // What a loss that reconstructs its numbers asks of them, once scaled.
   v1::Label::Range range = v1::Label::RANGE_ANY;
+  bool labelled = false;  // Whether the rows come with their labels.
 
   int column() const { return columns[0]; }
   // Where the floats of rows[i] go.

@@ -12,6 +12,7 @@
 #include "common/base/messages.h"
 #include "common/data/columns/column_kind.h"
 #include "common/data/columns/joined_texts.h"
+#include "common/data/columns/word_packer.h"
 #include "common/data/spec/texts.h"
 #include "common/data/tokenizers/vocabulary.h"
 #include "glog/logging.h"
@@ -35,6 +36,13 @@ class TextFit final : public ColumnFit {
   }
 
   absl::Status Add(Batch& batch, int column, Rows rows, int training) override {
+    if (input_.tagged) {
+      ABSL_ASSIGN_OR_RETURN(
+          const std::vector<WordRow> lists,
+          ReadWords(batch, column, rows.first(training), /*labelled=*/true));
+      for (const WordRow& row : lists) words_.Add(row.text, options_.length());
+      return absl::OkStatus();
+    }
     std::vector<int> columns(options_.columns_size());
     std::iota(columns.begin(), columns.end(), column);
     // An encoder learns nothing here, but its columns must still hold text.
@@ -121,6 +129,42 @@ class TextPacker final : public ColumnPacker {
 
  private:
   const v1::TextEncoding& text_;
+  const int index_;
+  const Vocabulary vocabulary_;
+  WordCounts words_;
+};
+
+// The same for a text whose words have tags.
+class VocabularyWordPacker final : public WordPacker {
+ public:
+  explicit VocabularyWordPacker(const ColumnEncoding& column)
+      : WordPacker(column.text.length(), /*first_step=*/0, kUnknownId),
+        index_(column.index),
+        vocabulary_(column.text) {}
+
+  absl::Status Pack(const PackTarget& target, const PackOptions& options,
+                    const Interrupted& interrupted,
+                    v1::Unseen& unseen) override {
+    ABSL_RETURN_IF_ERROR(
+        WordPacker::Pack(target, options, interrupted, unseen));
+    if (!options.counts_new_values) return absl::OkStatus();
+    for (const WordRow& row : rows()) words_.Add(row.text, room());
+    return absl::OkStatus();
+  }
+
+  void SaveNewValues(v1::ScanResult& result) const override {
+    *result.mutable_sums(index_)->mutable_categories() = words_.Counts();
+  }
+
+ private:
+  void AppendIds(std::string_view word, std::vector<int>& ids) const override {
+    vocabulary_.Append(word, ids);
+  }
+
+  void WriteIds(absl::Span<const int> ids, float* packed) const override {
+    std::fill(std::ranges::copy(ids, packed).out, packed + room(), 0.0F);
+  }
+
   const int index_;
   const Vocabulary vocabulary_;
   WordCounts words_;
@@ -233,7 +277,14 @@ class TextColumnKind final : public ColumnKind {
 
   std::unique_ptr<ColumnPacker> NewPacker(
       const ColumnEncoding& column) const override {
+    if (column.text.tagged())
+      return std::make_unique<VocabularyWordPacker>(column);
     return std::make_unique<TextPacker>(column);
+  }
+
+  std::string UnseenNote(const ColumnEncoding& column,
+                         const v1::Unseen& unseen) const override {
+    return CutWordsNote(column, unseen);
   }
 
   bool IsSound(const ColumnEncoding& column) const override {

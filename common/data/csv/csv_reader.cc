@@ -206,12 +206,13 @@ class CsvReader final : public TableReader {
 
 absl::StatusOr<std::unique_ptr<TableReader>> OpenCsv(
     const Storage& storage, const v1::DataFile& file, const v1::CsvOptions& csv,
-    absl::Span<const std::string> expected) {
+    absl::Span<const std::string> expected,
+    absl::Span<const std::string> lists) {
   // A planned file carries the options that the first pass detected.
   v1::CsvOptions known = csv;
   known.MergeFrom(file.csv());
   ABSL_ASSIGN_OR_RETURN(CsvHeader header,
-                        SniffCsv(storage, file, known, expected));
+                        SniffCsv(storage, file, known, expected, lists));
   return std::make_unique<CsvReader>(storage, file, std::move(header));
 }
 

@@ -23,6 +23,7 @@ namespace lockstep {
 // delimiter. See SniffCsv() for `expected`. `storage` must outlive the result.
 absl::StatusOr<std::unique_ptr<TableReader>> OpenCsv(
     const Storage& storage, const v1::DataFile& file, const v1::CsvOptions& csv,
-    absl::Span<const std::string> expected);
+    absl::Span<const std::string> expected,
+    absl::Span<const std::string> lists);
 
 }  // namespace lockstep

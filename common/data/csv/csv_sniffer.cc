@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "arrow/buffer.h"
 #include "arrow/io/interfaces.h"
+#include "arrow/record_batch.h"
 #include "common/base/messages.h"
 #include "common/data/cells/cell.h"
 #include "common/data/csv/csv_layout.h"
@@ -67,9 +68,24 @@ MarkEvidence WeighMark(const TextRows& rows, char mark) {
   return evidence;
 }
 
-absl::Status DetectDecimalMark(const v1::DataFile& file, CsvHeader& header) {
+// The sample of rows, without the columns of those names.
+std::shared_ptr<arrow::RecordBatch> WithoutColumns(
+    const CsvHeader& header, absl::Span<const std::string> names) {
+  if (names.empty() || !header.top) return header.top;
+  std::vector<int> kept;
+  for (int i = 0; i < header.top->num_columns(); ++i) {
+    const auto is_named = [&](const std::string& name) {
+      return i < std::ssize(header.columns) &&
+             absl::EqualsIgnoreCase(name, header.columns[i]);
+    };
+    if (std::ranges::none_of(names, is_named)) kept.push_back(i);
+  }
+  return *header.top->SelectColumns(kept);
+}
+
+absl::Status DetectDecimalMark(const v1::DataFile& file, const TextRows& rows,
+                               CsvHeader& header) {
   if (header.csv.has_decimal()) return absl::OkStatus();
-  const TextRows rows(header.top);
   const MarkEvidence points = WeighMark(rows, '.');
   if (points.is_decimal || DelimiterOf(header.csv) == ',' || IsPlanned(file))
     return absl::OkStatus();
@@ -88,8 +104,7 @@ absl::Status DetectDecimalMark(const v1::DataFile& file, CsvHeader& header) {
 // number 1,234.5 does. A 12.5 in one column proves nothing about a 1,234 in
 // another, unless commas are the delimiter: a decimal comma would then need
 // quotes.
-bool ShowsThousands(const CsvHeader& header) {
-  const TextRows rows(header.top);
+bool ShowsThousands(const TextRows& rows, const CsvHeader& header) {
   if (DelimiterOf(header.csv) == ',' && WeighMark(rows, '.').is_decimal)
     return true;
   const CellSyntax syntax = {.decimal_comma = header.csv.decimal() == ","};
@@ -161,7 +176,8 @@ absl::Status CheckNamedColumns(const std::string& path,
 absl::StatusOr<CsvHeader> SniffCsv(const Storage& storage,
                                    const v1::DataFile& file,
                                    const v1::CsvOptions& csv,
-                                   absl::Span<const std::string> expected) {
+                                   absl::Span<const std::string> expected,
+                                   absl::Span<const std::string> lists) {
   const std::string& path = file.path();
   v1::CsvOptions defaults = csv;
   if (!csv.has_delimiter()) {
@@ -175,9 +191,10 @@ absl::StatusOr<CsvHeader> SniffCsv(const Storage& storage,
 
   ABSL_ASSIGN_OR_RETURN(CsvHeader header,
                         DetectLayout(file, top, csv, defaults, expected));
-  ABSL_RETURN_IF_ERROR(DetectDecimalMark(file, header));
+  const TextRows rows(WithoutColumns(header, lists));
+  ABSL_RETURN_IF_ERROR(DetectDecimalMark(file, rows, header));
   header.decimal_known = (csv.has_decimal() && !file.csv().has_decimal()) ||
-                         ShowsThousands(header);
+                         ShowsThousands(rows, header);
   header.hint = MissingColumnHint(header);
   ABSL_RETURN_IF_ERROR(CheckNamedColumns(path, header));
   return header;

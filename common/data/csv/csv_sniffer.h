@@ -16,11 +16,13 @@ namespace lockstep {
 // leaves unset is detected only on proof:
 //
 // - a delimiter or title lines, if no other choice finds an `expected` column;
-// - decimal commas, if a number has a comma that cannot group thousands;
+// - decimal commas, if a number has a comma that cannot group thousands, and
+//   is not in one of the columns of `lists`, where 6,22 is two labels;
 // - backslash escapes, if the first rows have them.
 absl::StatusOr<CsvHeader> SniffCsv(const Storage& storage,
                                    const v1::DataFile& file,
                                    const v1::CsvOptions& csv,
-                                   absl::Span<const std::string> expected);
+                                   absl::Span<const std::string> expected,
+                                   absl::Span<const std::string> lists);
 
 }  // namespace lockstep

@@ -18,6 +18,12 @@ inline bool HasColumn(const v1::Label& label) {
   return !label.has_reconstructs() && !label.has_absent();
 }
 
+// Whether a cell has any number of the label's classes. Its shape then has a
+// value for each class or, for tags, for each token of the text.
+inline bool HasLists(const v1::Label& label) {
+  return label.multiple() || label.has_tags_of();
+}
+
 // Output by output.
 std::vector<const v1::Label*> LabelsOf(const v1::Encoding& encoding);
 std::vector<v1::Label*> MutableLabelsOf(v1::Encoding& encoding);

@@ -78,6 +78,21 @@ absl::Status PackClasses(const LabelValues& values, absl::Span<const int> kept,
   return absl::OkStatus();
 }
 
+// Writes a 1 for each of a row's classes, and a 0 for the others.
+absl::Status PackMultiHot(const LabelValues& values, absl::Span<const int> kept,
+                          const v1::Label& label, const CategoryIndex& classes,
+                          const PackTarget& target) {
+  for (size_t i = 0; i < kept.size(); ++i) {
+    std::fill_n(target.At(i), label.shape(0), 0.0F);
+    for (const std::string_view name : values.NamesOf(kept[i])) {
+      const std::optional<int> index = classes.Find(name);
+      if (!index) return UnknownLabelError(target.CellName(i), name, label);
+      target.At(i)[*index] = 1;
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 CategoryIndex ClassIndexOf(const v1::Label& label, int version) {
@@ -101,7 +116,8 @@ absl::StatusOr<Labels> LabelEncoder::Read(Batch& batch) const {
     const v1::Label& first = *targets_[i].labels[0];
     if (!HasColumn(first)) continue;
     sources[i] = {static_cast<int>(targets_[i].labels.size()),
-                  first.has_classes(), first.range(), &classes_[i]};
+                  first.has_classes(), first.range(), &classes_[i],
+                  LabelLists::Of(first)};
   }
   return ReadLabels(batch, sources);
 }
@@ -124,7 +140,12 @@ absl::Status LabelEncoder::Pack(Batch& batch, const Labels& labels,
         if (packed[row])
           std::fill(packed[row] + target.offset, packed[row] + offset, NAN);
       }
-      if (own.rows.empty()) continue;
+      if (own.rows.empty() || label.has_tags_of()) continue;
+      if (label.multiple()) {
+        ABSL_RETURN_IF_ERROR(
+            PackMultiHot(values, own.places, label, classes_[output], target));
+        continue;
+      }
       if (values.shape != shape)
         return LabelShapeError(target.CellName(0), values.shape, shape);
       if (targets_[output].labels[0]->has_classes()) {
@@ -149,6 +170,53 @@ absl::Status LabelEncoder::Pack(Batch& batch, const Labels& labels,
                                          /*keeps_missing=*/false, target));
       }
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LabelEncoder::PackTags(const Batch& batch, const Labels& labels,
+                                    const PackedRows& rows, int64_t offset,
+                                    int input, const WordPacker& words,
+                                    v1::Unseen& cut) const {
+  std::vector<bool> tagged(rows.rows.size());
+  for (size_t output = 0; output < targets_.size(); ++output) {
+    const v1::Label& label = *targets_[output].labels[0];
+    const int64_t first = offset;
+    if (HasColumn(label)) offset += targets_[output].count;
+    if (!label.has_tags_of() || label.tags_of() != input) continue;
+    const OutputLabels& read = labels.outputs[output];
+    for (size_t i = 0; i < rows.rows.size(); ++i) {
+      const auto found = std::ranges::lower_bound(read.rows, rows.rows[i]);
+      if (found == read.rows.end() || *found != rows.rows[i]) continue;
+      tagged[i] = true;
+      const WordRow& row = words.rows()[i];
+      const auto tags = read.columns[0].NamesOf(found - read.rows.begin());
+      const auto place = [&] {
+        return batch.Place(*found, read.columns[0].column);
+      };
+      if (std::ssize(tags) != row.size()) {
+        return BadInput(
+            "%s: has %s, but its text has %s; give each word one tag", place(),
+            Counted(tags.size(), "tag"), Counted(row.size(), "word"));
+      }
+      float* const steps = rows.packed[i] + first;
+      std::fill_n(steps, label.shape(0), -1.0F);
+      const int end = words.End(row, 0);
+      for (int word = 0; word < row.size(); ++word) {
+        if (tags[word].empty()) continue;
+        const std::optional<int> index = classes_[output].Find(tags[word]);
+        if (!index) return UnknownLabelError(place(), tags[word], label);
+        if (word < end)
+          steps[words.StepOf(row, 0, word)] = static_cast<float>(*index);
+      }
+    }
+  }
+  for (size_t i = 0; i < tagged.size(); ++i) {
+    const WordRow& row = words.rows()[i];
+    const int left_out = row.size() - words.End(row, 0);
+    if (!tagged[i] || left_out == 0) continue;
+    cut.set_cut_rows(cut.cut_rows() + 1);
+    cut.set_count(cut.count() + left_out);
   }
   return absl::OkStatus();
 }

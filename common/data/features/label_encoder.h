@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "common/data/cells/categories.h"
+#include "common/data/columns/word_packer.h"
 #include "common/data/features/labels.h"
 #include "common/data/features/network_ports.h"
 
@@ -42,6 +43,13 @@ class LabelEncoder {
   absl::Status Pack(Batch& batch, const Labels& labels,
                     absl::Span<float* const> packed, int64_t offset,
                     bool checks_outliers) const;
+  // Pack() leaves the tags of words to this, since their places depend on the
+  // tokens. It writes those for one `input`, whose text `words` has just packed
+  // for the same rows, and counts the words that did not fit in `cut`. Fails
+  // unless each word has one tag.
+  absl::Status PackTags(const Batch& batch, const Labels& labels,
+                        const PackedRows& rows, int64_t offset, int input,
+                        const WordPacker& words, v1::Unseen& cut) const;
 
  private:
   const int version_;

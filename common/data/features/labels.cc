@@ -9,10 +9,12 @@
 #include "absl/status/status_macros.h"
 #include "arrow/array.h"
 #include "arrow/record_batch.h"
+#include "arrow/type_traits.h"
 #include "common/base/messages.h"
 #include "common/data/cells/boolean_parser.h"
 #include "common/data/cells/canonical_text.h"
 #include "common/data/cells/categories.h"
+#include "common/data/features/label_lists.h"
 
 namespace lockstep {
 namespace {
@@ -51,7 +53,8 @@ absl::StatusOr<double> ClassOfVector(const Batch& batch, int row, int column,
           ? "if Spark's OneHotEncoder wrote it, give that dropLast=False"
           : "give each row one class, or set the loss's soft_labels: true if "
             "these are probabilities, or its class_indices: true if they are "
-            "the classes of steps or pixels");
+            "the classes of steps or pixels. A list of a row's classes needs "
+            "binary_cross_entropy, and a unit for each class");
 }
 
 // This and the next read a batch of one column.
@@ -74,11 +77,22 @@ absl::StatusOr<ColumnRead> ReadClasses(Batch& batch,
         }));
     return read;
   }
+  if (const arrow::Array& cells = *batch.values()->column(0);
+      arrow::is_list(cells.type_id()) && cells.null_count() < cells.length()) {
+    return BadInput(
+        "%s, column %s: has lists, but the model picks one class for a row; "
+        "for "
+        "several labels use binary_cross_entropy and a unit for each class, "
+        "and "
+        "for a tag on each word end in a vector for each token, as with "
+        "pooling: none",
+        batch.file(), Quoted(batch.values()->column_name(0)));
+  }
   ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(0));
   for (const int row : all) {
     std::string_view name = cells[row].text;
     if (const std::string_view word = cells[row].missing_word;
-        name.empty() && std::ranges::count(kMayBeClasses, word) > 0) {
+        name.empty() && MayBeClass(word)) {
       doubtful.Note(word, [&] { return batch.Place(row, 0); });
       if (classes && classes->FindExactly(word)) name = word;
     }
@@ -215,6 +229,7 @@ absl::Status CheckLabelRange(const Batch& batch, const OutputLabels& labels,
 absl::Status ReadOutput(const Batch& batch, int first,
                         const LabelSource& source, Labels& all) {
   OutputLabels& labels = all.outputs.emplace_back();
+  if (source.lists.has_any()) return ReadLabelLists(batch, first, source, all);
   std::vector<ColumnRead> reads(source.columns);
   std::vector<int> present(batch.rows());
   for (int i = 0; i < source.columns; ++i) {
@@ -242,7 +257,8 @@ std::vector<LabelSource> LabelSources(const DataConfig& config) {
   sources.reserve(config.outputs.size());
   for (const OutputConfig& output : config.outputs) {
     sources.push_back({static_cast<int>(output.labels.size()),
-                       output.has_classes, output.range});
+                       output.has_classes, output.range, nullptr,
+                       output.lists});
   }
   return sources;
 }
@@ -284,6 +300,10 @@ absl::StatusOr<absl::Span<const double>> ReadWeights(Batch& batch, int column,
   return weights;
 }
 
+bool MayBeClass(std::string_view word) {
+  return std::ranges::count(kMayBeClasses, word) > 0;
+}
+
 absl::Status CheckDoubtfulLabels(const PlacedTexts& doubtful,
                                  const ValueCounts& classes) {
   const auto is_word = [](const v1::ValueCount& each) {
@@ -313,7 +333,8 @@ absl::StatusOr<Batch> WithoutOneHots(Batch batch,
   int column = 0;
   for (const LabelSource& source : sources) {
     for (const int end = column + source.columns; column < end; ++column) {
-      if (!source.has_classes || batch.TypeOf(column) != ColumnType::kArray)
+      if (!source.has_classes || source.lists.has_any() ||
+          batch.TypeOf(column) != ColumnType::kArray)
         continue;
       std::vector<double> numbers(batch.rows(), NAN);
       ABSL_RETURN_IF_ERROR(batch.Arrays(

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/data/batch/batch.h"
+#include "common/data/batch/list_cells.h"
 #include "common/data/cells/categories.h"
 #include "common/data/spec/data_config.h"
 #include "common/data/statistics/value_counts.h"
@@ -22,6 +23,7 @@ struct LabelSource {
   v1::Label::Range range = v1::Label::RANGE_ANY;
   // If set, a doubtful word is a label if it is one of these.
   const CategoryIndex* classes = nullptr;
+  LabelLists lists;
 };
 
 std::vector<LabelSource> LabelSources(const DataConfig& config);
@@ -36,6 +38,16 @@ struct LabelValues {
   // Or else the names of classes. A one-hot vector names its class by the
   // index.
   std::vector<std::string_view> names;
+  // Under LabelLists: where the names of each row end, and how many cells were
+  // more than a plain name. A word without a tag has an empty name.
+  std::vector<size_t> ends;
+  int64_t list_rows = 0;
+
+  // Those of the output's row i, under LabelLists.
+  absl::Span<const std::string_view> NamesOf(size_t i) const {
+    const size_t begin = i == 0 ? 0 : ends[i - 1];
+    return absl::MakeConstSpan(names).subspan(begin, ends[i] - begin);
+  }
 };
 
 struct OutputLabels {
@@ -52,6 +64,7 @@ struct Labels {
   // What the names point into, besides the batch.
   std::list<std::string> indices;
   std::list<Batch> columns;
+  std::list<ListCells> lists;
 };
 
 // Reads a batch that starts with the columns of the `sources`. An array with a
@@ -67,6 +80,9 @@ absl::Status LabelShapeError(std::string_view place, const Shape& shape,
 // lasts until the batch is next read.
 absl::StatusOr<absl::Span<const double>> ReadWeights(Batch& batch, int column,
                                                      Rows rows);
+
+// Whether a person may mean this word for a missing value as a class.
+bool MayBeClass(std::string_view word);
 
 // Fails if a `doubtful` word stands among classes that are words too. "NA" may
 // then be North America, and only the user can say.

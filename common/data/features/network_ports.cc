@@ -7,9 +7,32 @@
 #include "common/data/features/encoding_columns.h"
 #include "common/data/features/row_layout.h"
 #include "common/data/spec/input_specs.h"
+#include "common/data/spec/texts.h"
 #include "common/data/tokenizers/vocabulary.h"
 
 namespace lockstep {
+namespace {
+
+// Whether a label with classes has the shape that its packer writes.
+bool HasShapeOfClasses(const v1::Label& label, const v1::Encoding& encoding) {
+  if (!HasLists(label)) return label.shape().empty();
+  if (label.shape_size() != 1 || encoding.window().horizon() > 1) return false;
+  if (label.multiple())
+    return !label.has_tags_of() &&
+           label.shape(0) == label.classes().values_size();
+  return std::ranges::any_of(
+      TextsOf(encoding), [&](const v1::TextEncoding* text) {
+        return text->input() == label.tags_of() && text->tagged() &&
+               label.shape(0) == TokenSteps(*text);
+      });
+}
+
+}  // namespace
+
+int64_t TokenSteps(const v1::TextEncoding& text) {
+  return text.has_pretrained() ? text.pretrained().tokenizer().length()
+                               : text.length();
+}
 
 std::vector<NetworkInput> NetworkInputs(const v1::Encoding& encoding) {
   const std::vector<ColumnEncoding> columns =
@@ -70,7 +93,13 @@ bool HasSoundLabels(const v1::Encoding& encoding) {
   for (const v1::Label* const label : LabelsOf(encoding)) {
     if (std::ranges::any_of(label->shape(),
                             [](int64_t size) { return size < 1; }) ||
-        (label->has_classes() && !label->shape().empty()))
+        (label->has_classes() ? !HasShapeOfClasses(*label, encoding)
+                              : HasLists(*label)))
+      return false;
+  }
+  for (const v1::TextEncoding* const text : TextsOf(encoding)) {
+    if (text->tagged() && (text->columns_size() != 1 || !text->pair().empty() ||
+                           text->has_encoder()))
       return false;
   }
   const std::vector<NetworkInput> inputs = NetworkInputs(encoding);
@@ -80,7 +109,8 @@ bool HasSoundLabels(const v1::Encoding& encoding) {
     if (first.output() != output++ || target.count > kMaxElements ||
         std::ranges::any_of(target.labels, [&](const v1::Label* label) {
           return label->has_classes() != first.has_classes() ||
-                 (!HasColumn(*label) && target.labels.size() > 1);
+                 ((!HasColumn(*label) || HasLists(*label)) &&
+                  target.labels.size() > 1);
         }))
       return false;
     if (!first.has_reconstructs()) continue;

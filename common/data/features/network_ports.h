@@ -29,6 +29,9 @@ struct NetworkInput {
 
 std::vector<NetworkInput> NetworkInputs(const v1::Encoding& encoding);
 
+// How many tokens a row of the text has, with the special ones and the padding.
+int64_t TokenSteps(const v1::TextEncoding& text);
+
 // The part of an example's labels that one output predicts. The outputs' parts
 // lie end to end. Within one, the steps of a window's horizon come in order,
 // and each has the values of `labels` in order. All of a part is NaN if the row

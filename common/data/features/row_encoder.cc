@@ -6,6 +6,7 @@
 
 #include "absl/status/status_macros.h"
 #include "common/data/columns/kind_table.h"
+#include "glog/logging.h"
 
 namespace lockstep {
 namespace {
@@ -47,7 +48,8 @@ void RowEncoder::KeepInputs(absl::Span<const int> inputs) {
     const std::vector<std::string> own = column.kind.Sources(column);
     columns_.push_back({column.index, column.kind.NewPacker(column),
                         static_cast<int>(sources_.size()),
-                        static_cast<int>(own.size()), ranges[column.input]});
+                        static_cast<int>(own.size()), ranges[column.input],
+                        column.input});
     sources_.insert(sources_.end(), own.begin(), own.end());
   }
   sources_in_order_.resize(sources_.size());
@@ -111,7 +113,8 @@ absl::Status RowEncoder::PackColumns(Batch& batch, Rows rows,
         rows,
         packed,
         layout_.offset(column.index),
-        labelled ? column.range : v1::Label::RANGE_ANY};
+        labelled ? column.range : v1::Label::RANGE_ANY,
+        labelled};
     ABSL_RETURN_IF_ERROR(column.packer->Pack(target, options_, interrupted,
                                              unseen_.Of(column.index)));
   }
@@ -126,8 +129,23 @@ absl::Status RowEncoder::PackLabelled(
   for (const int row : read.rows) packed[row] = destination(row);
   ABSL_RETURN_IF_ERROR(PackTargets(values, labels, read, packed));
   const PackedRows kept = PackedRows::Among(read.rows, packed);
-  return PackColumns(values, kept.rows, kept.packed, {}, interrupted,
-                     /*labelled=*/true);
+  ABSL_RETURN_IF_ERROR(PackColumns(values, kept.rows, kept.packed, {},
+                                   interrupted, /*labelled=*/true));
+  for (const Column& column : columns_) {
+    if (column.words() == nullptr) continue;
+    ABSL_RETURN_IF_ERROR(labels_.PackTags(labels, read, kept, layout_.label(),
+                                          column.input, *column.words(),
+                                          unseen_.Of(column.index)));
+  }
+  return absl::OkStatus();
+}
+
+std::pair<const WordPacker*, int64_t> RowEncoder::WordsOf(int input) const {
+  const auto column = std::ranges::find_if(columns_, [&](const Column& each) {
+    return each.input == input && each.words() != nullptr;
+  });
+  CHECK(column != columns_.end()) << "no tagged text in the input " << input;
+  return {column->words(), layout_.offset(column->index)};
 }
 
 absl::Status RowEncoder::PackEveryRow(Batch& values, Batch& labels,

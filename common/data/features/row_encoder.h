@@ -59,6 +59,10 @@ class RowEncoder {
   absl::Status PackEveryRow(Batch& values, Batch& labels,
                             absl::Span<float* const> packed);
 
+  // The packer of an input whose text has tags, and where a packed row has that
+  // text. It lasts until KeepInputs().
+  std::pair<const WordPacker*, int64_t> WordsOf(int input) const;
+
   // The values so far that the encoding does not know.
   const UnseenValues& unseen() const { return unseen_; }
   std::vector<std::string> UnseenCategories() const {
@@ -107,6 +111,12 @@ class RowEncoder {
     int sources = 0;
     // What a loss that reconstructs it asks of its values.
     v1::Label::Range range = v1::Label::RANGE_ANY;
+    int input = 0;
+
+    // Null unless its words have tags.
+    const WordPacker* words() const {
+      return dynamic_cast<const WordPacker*>(packer.get());
+    }
   };
 
   // Null for a column of another kind.

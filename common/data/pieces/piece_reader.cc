@@ -82,11 +82,15 @@ absl::StatusOr<std::unique_ptr<TableFile>> OpenJobFile(const Storage& storage,
   std::vector<std::string> named = NamedColumns(config);
   const size_t elsewhere =
       spec.has_labels_from() && !labels ? config.LabelColumns().size() : 0;
+  std::vector<std::string> lists;
+  for (const OutputConfig& output : config.outputs) {
+    if (output.lists.has_any()) lists.push_back(output.labels[0]);
+  }
   ABSL_ASSIGN_OR_RETURN(
       auto table,
       TableFile::Open(storage, file, csv,
                       std::vector(named.begin() + elsewhere, named.end()),
-                      spec.snapshots()));
+                      spec.snapshots(), lists));
   named.insert(named.end(), spec.ignore().begin(), spec.ignore().end());
   table->Respell(named);
   return table;

@@ -23,7 +23,9 @@ class OutputSurvey {
     doubtful_.Note(labels.doubtful);
     for (const LabelValues& column : labels.columns) {
       const bool typed = batch.IsTyped(labels.columns[0].column);
+      list_rows_ += column.list_rows;
       for (const std::string_view name : column.names) {
+        if (name.empty()) continue;
         classes_.Add(typed ? name : WithoutZeroFraction(name));
         if (name == last_class_) continue;
         last_class_ = name;
@@ -40,11 +42,13 @@ class OutputSurvey {
     doubtful_.Save(*survey.mutable_doubtful());
     survey.set_rows(rows_);
     survey.set_changes(changes_);
+    survey.set_multiple_rows(list_rows_);
   }
 
  private:
   const OutputConfig& output_;
   int64_t rows_ = 0;
+  int64_t list_rows_ = 0;
   ValueCounts classes_;
   PlacedTexts doubtful_;
   std::string last_class_;

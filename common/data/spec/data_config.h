@@ -25,12 +25,30 @@ struct InputConfig {
   v1::Label::Range range = v1::Label::RANGE_ANY;
   // Whether a `pretrained` layer reads it.
   bool pretrained = false;
+  // Whether an output has a tag for each word of its text.
+  bool tagged = false;
 
   // If above 0, the features are ids of the user's own. They must be whole
   // numbers below this limit, and are not scaled.
   int64_t id_limit() const {
     return spec.has_text() || spec.has_ids() ? 0 : input_dim;
   }
+};
+
+// How to read a label column whose cells have any number of classes.
+struct LabelLists {
+  bool multiple = false;  // They are the classes that the row belongs to.
+  int tags_of = -1;       // Or the tags of the words of this input's text.
+  // Between the classes in a text. If empty, it is a comma, or white space
+  // between tags.
+  std::string separator;
+
+  static LabelLists Of(const v1::Label& label) {
+    return {label.multiple(), label.has_tags_of() ? label.tags_of() : -1,
+            label.separator()};
+  }
+  bool has_tags() const { return tags_of >= 0; }
+  bool has_any() const { return multiple || has_tags(); }
 };
 
 // One of the network's outputs.
@@ -45,6 +63,7 @@ struct OutputConfig {
   // Where the job names those columns, for messages.
   std::string label_key = "data.label";
   std::string weight_key = "data.weight";
+  LabelLists lists;
 };
 
 // Says what to produce from the data. It only refers to `spec`, which must

@@ -14,16 +14,15 @@
 #include "arrow/scalar.h"
 #include "common/data/cells/cell.h"
 #include "common/data/tables/table_writer.h"
+#include "nlohmann/json.hpp"
 
 namespace lockstep {
 namespace {
 
+// As JSON has it.
 std::string InQuotes(std::string_view text) {
-  return absl::StrCat(
-      "\"",
-      absl::StrReplaceAll(text,
-                          {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}}),
-      "\"");
+  return nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/false,
+                                   nlohmann::json::error_handler_t::replace);
 }
 
 // A list is [1,2], a struct {"a":1}, and bytes are hexadecimal.

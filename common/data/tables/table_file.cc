@@ -69,7 +69,8 @@ absl::StatusOr<FileFormat> DetectFormat(const v1::DataFile& file,
 
 absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
     const Storage& storage, const v1::DataFile& file, const v1::CsvOptions& csv,
-    absl::Span<const std::string> expected, const Snapshots& snapshots) {
+    absl::Span<const std::string> expected, const Snapshots& snapshots,
+    absl::Span<const std::string> lists) {
   if (file.has_images()) {
     ABSL_ASSIGN_OR_RETURN(auto folder, OpenImageFolder(storage, file, csv));
     return std::make_unique<TableFile>(std::move(folder));
@@ -79,7 +80,7 @@ absl::StatusOr<std::unique_ptr<TableFile>> TableFile::Open(
   absl::StatusOr<std::unique_ptr<TableReader>> reader;
   switch (detected) {
     case FileFormat::kCsv:
-      reader = OpenCsv(storage, file, csv, expected);
+      reader = OpenCsv(storage, file, csv, expected, lists);
       break;
     case FileFormat::kParquet:
       reader = OpenParquet(storage, file, handle, csv);

@@ -31,11 +31,13 @@ class TableFile {
   // Recognises Parquet, Arrow and JSON Lines by the name or the first bytes,
   // and reads anything else as CSV. `snapshots` are those that it was listed
   // with. The `expected` columns help to detect a CSV file's delimiter and
-  // title lines. `storage` must outlive the result.
+  // title lines. Commas in the columns of `lists` are no decimal marks.
+  // `storage` must outlive the result.
   static absl::StatusOr<std::unique_ptr<TableFile>> Open(
       const Storage& storage, const v1::DataFile& file,
       const v1::CsvOptions& csv, absl::Span<const std::string> expected = {},
-      const Snapshots& snapshots = {});
+      const Snapshots& snapshots = {},
+      absl::Span<const std::string> lists = {});
   explicit TableFile(std::unique_ptr<TableReader> reader);
 
   const std::string& path() const { return reader_->path(); }

@@ -33,6 +33,46 @@ arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
 }
 
 arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
+    const std::vector<TextSpan>& spans) {
+  const auto field = [&]<typename Value>(Value TextSpan::* member) {
+    std::vector<Value> values(spans.size());
+    std::ranges::transform(spans, values.begin(), member);
+    return ToArray(values);
+  };
+  arrow::ArrayVector fields;
+  for (const auto& each :
+       {field(&TextSpan::text), field(&TextSpan::type), field(&TextSpan::start),
+        field(&TextSpan::end), field(&TextSpan::score)}) {
+    ARROW_RETURN_NOT_OK(each);
+    fields.push_back(*each);
+  }
+  return arrow::StructArray::Make(
+      fields,
+      std::vector<std::string>{"text", "type", "start", "end", "score"});
+}
+
+template <typename Item>
+arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
+    const std::vector<std::vector<Item>>& lists,
+    const std::vector<uint8_t>& present = {}) {
+  std::vector<Item> all;
+  // A missing offset makes a missing list.
+  arrow::Int32Builder offsets;
+  for (size_t row = 0; row < lists.size(); ++row) {
+    if (!present.empty() && present[row] == 0) {
+      ARROW_RETURN_NOT_OK(offsets.AppendNull());
+      continue;
+    }
+    ARROW_RETURN_NOT_OK(offsets.Append(static_cast<int32_t>(all.size())));
+    all.insert(all.end(), lists[row].begin(), lists[row].end());
+  }
+  ARROW_RETURN_NOT_OK(offsets.Append(static_cast<int32_t>(all.size())));
+  ARROW_ASSIGN_OR_RAISE(const auto starts, offsets.Finish());
+  ARROW_ASSIGN_OR_RAISE(const auto items, ToArray(all));
+  return arrow::ListArray::FromArrays(*starts, *items);
+}
+
+arrow::Result<std::shared_ptr<arrow::Array>> ToArray(
     const AddedColumn& column) {
   if (column.width == 0) {
     return std::visit(

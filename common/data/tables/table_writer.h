@@ -20,11 +20,25 @@ class Status;
 
 namespace lockstep {
 
+// A part of a text, such as an entity. `start` and `end` count characters.
+struct TextSpan {
+  std::string text;
+  std::string type;
+  int64_t start = 0;
+  int64_t end = 0;
+  float score = 0;
+};
+
 // A column to put after a batch's own, with a value for each row.
 struct AddedColumn {
+  // In these two, each row's list has a length of its own.
+  using NameLists = std::vector<std::vector<std::string>>;
+  using SpanLists = std::vector<std::vector<TextSpan>>;
+
   std::string name;
   std::variant<std::vector<float>, std::vector<double>,
-               std::vector<std::string>, std::vector<int64_t>>
+               std::vector<std::string>, std::vector<int64_t>, NameLists,
+               SpanLists>
       values;
   // Zero for a row whose value is missing. Empty if none is.
   std::vector<uint8_t> present;

@@ -16,7 +16,6 @@ namespace {
 // Anything longer is not a real word, and would only fill memory. All such are
 // counted under "".
 constexpr size_t kLongestWordBytes = 100;
-constexpr int kUnknownId = 1;
 
 }  // namespace
 
@@ -101,19 +100,33 @@ Vocabulary::Vocabulary(const v1::TextEncoding& encoding)
     ids_[encoding.vocabulary(i)] = kReservedIds + i;
 }
 
-void Vocabulary::Encode(std::string_view text, absl::Span<float> ids) const {
+template <typename Visit>
+void Vocabulary::ForEachId(std::string_view text, Visit visit) const {
   const auto add = [&](std::string_view word) {
     const auto found = ids_.find(word);
-    ids[0] = found == ids_.end() ? kUnknownId : found->second;
-    ids.remove_prefix(1);
-    return !ids.empty();
+    return visit(found == ids_.end() ? kUnknownId : found->second);
   };
   if (version_ == 1) {
     ForEachWord(text, {.split_unspaced = true}, add);
   } else {
     ForEachFoldedWord(text, add);
   }
+}
+
+void Vocabulary::Encode(std::string_view text, absl::Span<float> ids) const {
+  ForEachId(text, [&](int id) {
+    ids[0] = static_cast<float>(id);
+    ids.remove_prefix(1);
+    return !ids.empty();
+  });
   std::ranges::fill(ids, 0);
+}
+
+void Vocabulary::Append(std::string_view text, std::vector<int>& ids) const {
+  ForEachId(text, [&](int id) {
+    ids.push_back(id);
+    return true;
+  });
 }
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
@@ -16,6 +17,7 @@ namespace lockstep {
 // The ids that come before the first word: 0 for padding, and 1 for any word
 // that is not in the vocabulary.
 inline constexpr int kReservedIds = 2;
+inline constexpr int kUnknownId = 1;
 
 // The TextEncoding.words_version of new vocabularies.
 inline constexpr int kWordsVersion = 2;
@@ -60,8 +62,14 @@ class Vocabulary {
 
   // Fills all of `ids`: it cuts a long text, and pads a short one at its end.
   void Encode(std::string_view text, absl::Span<float> ids) const;
+  // Appends those of all the text's words.
+  void Append(std::string_view text, std::vector<int>& ids) const;
 
  private:
+  // Stops once `visit` returns false.
+  template <typename Visit>
+  void ForEachId(std::string_view text, Visit visit) const;
+
   int version_;
   absl::flat_hash_map<std::string_view, int> ids_;
 };

@@ -28,6 +28,17 @@ const char* CellName(MlflowInput::Cell cell) {
   LOG(FATAL) << "unknown kind of cell " << static_cast<int>(cell);
 }
 
+OrderedJson SpanType() {
+  OrderedJson type = {{"type", "object"}};
+  for (const auto& [name, of_field] : {std::pair("text", "string"),
+                                       {"type", "string"},
+                                       {"start", "long"},
+                                       {"end", "long"},
+                                       {"score", "float"}})
+    type["properties"][name] = {{"type", of_field}, {"required", true}};
+  return type;
+}
+
 // MLflow keeps each part of a signature as a string of JSON.
 OrderedJson SignatureSection(const MlflowSignature& signature) {
   OrderedJson inputs = OrderedJson::array();
@@ -42,7 +53,9 @@ OrderedJson SignatureSection(const MlflowSignature& signature) {
   OrderedJson outputs = OrderedJson::array();
   for (const MlflowOutput& output : signature.outputs) {
     OrderedJson column = {{"type", output.type}};
-    if (output.width > 0) column = {{"type", "array"}, {"items", column}};
+    if (output.type == "span") column = SpanType();
+    if (output.width > 0 || output.is_list)
+      column = {{"type", "array"}, {"items", column}};
     column["name"] = output.name;
     column["required"] = true;
     outputs.push_back(std::move(column));

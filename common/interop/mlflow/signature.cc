@@ -14,6 +14,7 @@
 #include "common/data/columns/id_slots.h"
 #include "common/data/columns/id_vocabulary.h"
 #include "common/data/features/encoding_columns.h"
+#include "common/data/spec/texts.h"
 
 namespace lockstep {
 namespace {
@@ -38,6 +39,10 @@ std::vector<MlflowInput> InputsOf(const v1::Encoding& encoding) {
       inputs.push_back(
           {.name = name, .required = name.find('.', 1) == std::string::npos});
     }
+  }
+  for (const v1::TextEncoding* const text : TextsOf(encoding)) {
+    if (text->tagged())
+      inputs[places.at(text->columns(0))].cell = MlflowInput::kBag;
   }
   for (int index = 0; index < encoding.features_size(); ++index) {
     const v1::Feature& feature = encoding.features(index);
@@ -92,7 +97,8 @@ std::vector<std::string> ClassTypes(const std::vector<ModelOutput>& outputs) {
     for (const ModelOutput& output : outputs) {
       if (step >= output.steps) continue;
       size_t columns = 0;
-      if (output.form == ModelOutput::kClass)
+      if (output.form == ModelOutput::kClass ||
+          output.form == ModelOutput::kMultiLabel)
         columns = output.target.labels.size();
       if (output.form == ModelOutput::kLikeliest && !output.HasArrays())
         columns = 1;
@@ -115,9 +121,15 @@ std::vector<MlflowOutput> OutputColumnsOf(
       type = "double";
     if (std::holds_alternative<std::vector<int64_t>>(column.values))
       type = "long";
-    if (std::holds_alternative<std::vector<std::string>>(column.values))
+    const bool names =
+        std::holds_alternative<AddedColumn::NameLists>(column.values);
+    const bool spans =
+        std::holds_alternative<AddedColumn::SpanLists>(column.values);
+    if (names ||
+        std::holds_alternative<std::vector<std::string>>(column.values))
       type = class_types.at(next_class++);
-    outputs.push_back({column.name, type, column.width});
+    if (spans) type = "span";
+    outputs.push_back({column.name, type, column.width, names || spans});
   }
   return outputs;
 }

@@ -28,10 +28,12 @@ struct MlflowInput {
 
 struct MlflowOutput {
   std::string name;
-  // One of float, double, long, boolean and string.
+  // One of float, double, long, boolean and string, or span for a TextSpan.
   std::string type;
   // If above 0, each cell is a list of this many.
   int width = 0;
+  // Whether each cell is a list of any length.
+  bool is_list = false;
 };
 
 struct MlflowParam {

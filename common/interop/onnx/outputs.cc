@@ -99,6 +99,34 @@ void AddClassOutputs(const ModelOutput& output, OnnxValue logits,
       graph.Op("Softmax", {logits}));
 }
 
+void AddMultiLabelOutputs(const ModelOutput& output, const OnnxValue& logits,
+                          const std::string& name, OnnxGraph& graph) {
+  const Shape row = {output.target.count};
+  const std::string classes = "the metadata's classes" + output.Suffix();
+  graph.Output({name, OnnxGraph::kInt64, row, "1 or 0 for each of " + classes},
+               graph.Cast(graph.Op("Greater", {logits, graph.Float(0)}),
+                          OnnxGraph::kInt64));
+  graph.Output({"probabilities" + output.Suffix(), OnnxGraph::kFloat, row,
+                "of each of " + classes},
+               graph.Op("Sigmoid", {logits}));
+}
+
+void AddTagOutputs(const ModelOutput& output, OnnxValue logits,
+                   const std::string& name, OnnxGraph& graph) {
+  const Shape row = {output.target.count, output.meaning.classes};
+  logits = graph.Reshape(logits, row);
+  const OnnxValue best = graph.Op(
+      "ArgMax", {logits}, {{"axis", int64_t{-1}}, {"keepdims", int64_t{0}}});
+  graph.Output({name,
+                OnnxGraph::kString,
+                {row[0]},
+                "each token's tag; a word has that of its first"},
+               graph.Op("Gather", {graph.Strings(output.Classes()), best}));
+  graph.Output({"probabilities" + output.Suffix(), OnnxGraph::kFloat, row,
+                "of each of the metadata's classes" + output.Suffix()},
+               graph.Op("Softmax", {logits}));
+}
+
 }  // namespace
 
 void AddOutputs(const Model& model, const std::vector<OnnxValue>& values,
@@ -118,6 +146,12 @@ void AddOutputs(const Model& model, const std::vector<OnnxValue>& values,
         break;
       case ModelOutput::kProbabilities:
         AddProbabilityOutput(outputs[i], values[i], own, graph);
+        break;
+      case ModelOutput::kMultiLabel:
+        AddMultiLabelOutputs(outputs[i], values[i], own, graph);
+        break;
+      case ModelOutput::kTags:
+        AddTagOutputs(outputs[i], values[i], own, graph);
         break;
       case ModelOutput::kClass:
       case ModelOutput::kLikeliest:

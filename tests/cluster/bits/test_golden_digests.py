@@ -27,7 +27,8 @@ def test_each_job_reaches_its_digest(cluster):
         for name, arguments in jobs.items():
             digests[f"{key}: {name}"] = cluster.report("submit", *arguments, "-o", "out")["digest"]
             with safe_open("out", "numpy") as model:
-                features.update(*json.loads(model.metadata()["model"])["encoding"]["features"])
+                encoding = json.loads(model.metadata()["model"])["encoding"]
+            features.update(*encoding.get("features", []))
     assert features >= cases_of("Feature")
 
     if os.environ.get("LOCKSTEP_RECORD_DIGESTS"):

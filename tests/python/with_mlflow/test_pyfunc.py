@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 import yaml
 from harness import lockstep as program
+from label_lists import TOPICS, posts, sentences, tags_job, topics_job
 from pandas.testing import assert_frame_equal, assert_series_equal
 from photos import PHOTOS, write_classes
 from python_cases import dense_job, examples_of, numbers, run_script
@@ -248,3 +249,20 @@ def test_an_image_is_bytes_or_base64_and_never_a_path(fit):
     for cell, reason in ((paths[0], "is no image"), ({"path": paths[0]}, "has no image")):
         with pytest.raises(lockstep.BadInputError, match=reason):
             loaded.predict(pd.DataFrame({"image": [cell]}))
+
+
+def test_lists_of_labels_and_of_entities(fit):
+    rows = pd.DataFrame(posts(200))
+    rows["topics"] = [[list(TOPICS).index(name) for name in each] for each in rows["topics"]]
+    loaded = exported(fit(topics_job(), rows, text="text", label="topics").result())
+    assert loaded.predict(rows[["text"]]).map(list).tolist() == rows["topics"].tolist()
+    assert loaded.metadata.get_output_schema().to_dict()[0]["items"] == {"type": "long"}
+
+    shutil.rmtree("exported")
+    model = fit(tags_job(), sentences(200), text="tokens", label="tags").result()
+    loaded = exported(model)
+    for cells in (["Ada saw Oslo", "we met"], [["Ada", "saw", "Oslo"], ["we", "met"]]):
+        found = loaded.predict(pd.DataFrame({"tokens": cells})).tolist()
+        assert found == model.predict(cells).tolist() and len(found[0]) == 2
+    entity = loaded.metadata.get_output_schema().to_dict()[0]["items"]
+    assert set(entity["properties"]) == set(found[0][0])

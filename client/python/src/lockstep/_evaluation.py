@@ -9,8 +9,8 @@ class Evaluation(dict[str, float]):
     """The loss and the job's metrics by name, like `Model.metrics`.
 
     Its attributes are the other fields of `lockstep evaluate --json`. `classes` and `confusion` are
-    lists of dicts, and empty for a model that predicts numbers. `outputs` has a dict with those for
-    each of several outputs.
+    lists of dicts, and empty for a model that predicts numbers. So is `entities`, unless the model
+    tags words. `outputs` has a dict with those for each of several outputs.
     """
 
     __module__ = "lockstep"
@@ -19,6 +19,7 @@ class Evaluation(dict[str, float]):
     unlabelled_rows: int
     classes: list[dict[str, Any]]
     confusion: list[dict[str, Any]]
+    entities: list[dict[str, Any]]
     outputs: list[dict[str, Any]]
 
 
@@ -27,5 +28,5 @@ def evaluation_of(report: Mapping[str, Any]) -> Evaluation:
     result = Evaluation({name: math.nan if value is None else value for name, value in metrics})
     result.rows, result.unlabelled_rows = report["rows"], report["unlabelled_rows"]
     result.classes, result.confusion = report.get("classes", []), report.get("confusion", [])
-    result.outputs = report.get("outputs", [])
+    result.entities, result.outputs = report.get("entities", []), report.get("outputs", [])
     return result

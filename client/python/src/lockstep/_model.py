@@ -116,7 +116,7 @@ class Model:
         return self._by_output(
             [
                 None
-                if classes is None or len(classes) != 2
+                if classes is None or len(classes) != 2 or output.labels[0].multiple
                 else classes[0 if output.labels[0].positive_class == output.class_names[0] else 1]
                 for output, classes in zip(self._outputs, self._classes, strict=True)
             ]
@@ -136,6 +136,9 @@ class Model:
         The shape is `(rows,)`, or `(rows, labels)` if a row has several, or that of a label which
         is an array. Probabilities add an axis for `classes`. A row of a time series that lacks its
         history gives NaN, or None for a class. Several outputs give a dict of such arrays.
+
+        A multi-label model gives a list of classes for each row. A token classifier gives a list
+        of entities, each a dict, or with `probabilities` a dict for each word.
 
         Data in memory is predicted within this process, on up to `threads` threads.
 

@@ -61,6 +61,16 @@ class Output:
         return self.labels[0].HasField("class_count")
 
     @functools.cached_property
+    def has_tags(self) -> bool:
+        """Whether it picks a class for each word of a text."""
+        return self.labels[0].HasField("tags_of")
+
+    @functools.cached_property
+    def has_lists(self) -> bool:
+        """Whether a row's label, and its prediction, is a list of any length."""
+        return self.labels[0].multiple or self.has_tags
+
+    @functools.cached_property
     def reconstructs(self) -> bool:
         return self.labels[0].HasField("reconstructs")
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from lockstep._data.tables import (
     Array,
     as_array,
+    as_lists,
     as_table,
     flat_values,
     for_each,
@@ -74,6 +75,8 @@ class LabelColumns:
         self._whole: set[int] = set()
         self._soft: set[int] = set()
         self._weights: set[str] = set()
+        # The outputs that have a list of labels or tags for each row.
+        self._lists: set[int] = set()
 
     def names(self) -> list[list[str]]:
         """The label columns of each output."""
@@ -102,6 +105,12 @@ class LabelColumns:
             picks_one = False
             self._whole.add(index)
         named = names if self._keeps_names or not first else []
+        if len(named) <= 1 and (lists := as_lists(y, place)) is not None:
+            if index in self._lists or (first and (picks_one or not _is_yes_or_no(lists))):
+                self._lists.add(index)
+                y = lists
+        elif index in self._lists and (lists := as_lists(y, place, even=True)) is not None:
+            y = lists
         if first and not is_column(y) and as_table(y, place) is None and len(named) <= 1:
             shape = as_array(y, place).shape[1:]
             # Each entry is a label with a scaling of its own, unless the array is like an image.
@@ -160,6 +169,8 @@ class LabelColumns:
             if kind not in CLASS_LOSSES or self._job.has_class_indices(index):
                 continue
             columns = [table.column(n) for n in names if table.column_names.count(n) == 1]
+            if index in self._lists or any(map(_lists_words, columns)):
+                continue
             picks_one = kind in ONE_CLASS_LOSSES
             if picks_one and len(columns) == 1:
                 _check_sums(_sums_of_lists(columns[0]), f"label {names[0]!r}")
@@ -168,6 +179,16 @@ class LabelColumns:
             if is_soft or index in self._soft or any(map(has_fractions, columns)):
                 keys = self._job.of_output(index, "loss")[kind]
                 self._job.set_of_output(index, "loss", {kind: keys | {"soft_labels": True}})
+
+
+def _is_yes_or_no(lists: pa.Array) -> bool:
+    """Whether the lists are the rows of a table of several labels, which have two classes."""
+    lengths = pc.unique(pc.list_value_length(lists))
+    return len(lengths) == 1 and len(pc.unique(lists.flatten())) <= 2
+
+
+def _lists_words(column: pa.ChunkedArray) -> bool:
+    return hasattr(column.type, "value_field") and "string" in str(column.type.value_type)
 
 
 def _sums_of_lists(column: pa.ChunkedArray) -> Array:

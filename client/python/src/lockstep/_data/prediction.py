@@ -19,6 +19,7 @@ from lockstep._data.labels import by_output, row_weights, weights_by_output
 from lockstep._data.tables import (
     Array,
     as_array,
+    as_lists,
     as_paths,
     as_table,
     column_of,
@@ -160,6 +161,8 @@ def labelled_table(data: Any, y: Any, weight: Any, info: model_pb2.ModelInfo) ->
             # Keras takes them with or without a last axis of 1.
             if values.shape[1:] in (output.choices, (*output.choices, 1)):
                 values = values.reshape(-1, *output.shape)
+        if output.has_lists and (lists := as_lists(values, "y", even=True)) is not None:
+            values = lists
         own = [label.column for label in output.labels]
         columns = label_columns(values, output.picks_one and len(own) == 1, "y", bool(output.shape))
         if len(columns) != len(own):
@@ -305,6 +308,9 @@ def _table_of(data: Any, encoding: plan_pb2.Encoding) -> pa.Table:
             columns |= {name: own.column(name) for name in shapes}
         data = columns
     table = as_table(data, "data")
+    if table is None and encoding.text.tagged and len(shapes := _shapes(encoding)) == 1:
+        words = as_lists(data, "data", even=True)
+        table = None if words is None else pa.table(dict.fromkeys(shapes, words))
     if table is None:
         table = _columns_by_position(data, _shapes(encoding))
     numbers = [feature.column for feature in encoding.features if feature.HasField("number")]

@@ -62,6 +62,17 @@ def arrays_of(column: pa.Array, shape: Sequence[int], present: pa.Array | None =
     return rows
 
 
+def typed_lists(column: pa.Array, names: pa.Array, classes: pa.Array) -> pa.Array:
+    """Puts the `classes` in the place of their `names`, in a column of lists."""
+    places = pc.index_in(column.values.cast(pa.string()), value_set=names)
+    return pa.ListArray.from_arrays(column.offsets, classes.take(places), mask=column.is_null())
+
+
+def lists_of(column: pa.Array) -> Array:
+    """An object array with a Python list for each row."""
+    return np.fromiter(column.to_pylist(), object, len(column))
+
+
 def predictions_of(
     table: pa.RecordBatch,
     outputs: Sequence[Output],
@@ -92,7 +103,11 @@ def _part(
         if not output.shape:
             return numbers_of(column)
         return arrays_of(column, () if output.shape == (1,) else output.shape)
-    if pa.types.is_nested(column.type):
+    if output.has_tags:
+        return lists_of(next(columns) if probabilities else column)
+    if output.has_lists and not probabilities:
+        return lists_of(typed_lists(column, pa.array(output.class_names), pa.array(classes)))
+    if pa.types.is_nested(column.type) and not output.has_lists:
         if probabilities:
             return arrays_of(next(columns), (*output.choices, len(classes)))
         return arrays_of(column, output.choices)

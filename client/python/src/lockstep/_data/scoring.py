@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lockstep._data.results import typed_lists
 from lockstep._errors import BadInputError, suggestion
 from lockstep._proto import plan_pb2
 from lockstep._system.forks import lock_for_forks
@@ -64,7 +65,7 @@ class Scoring:
         self.schema: pa.Schema = self._with_typed_classes(added).schema
 
     def classes_of(self, prediction: str) -> list[Any]:
-        """In the order of their probabilities. It is empty unless the prediction is one class."""
+        """In the order of their probabilities. It is empty unless the prediction names classes."""
         return self._classes[prediction][1].to_pylist() if prediction in self._classes else []
 
     def check_names(self, present: Iterable[str], ignore_case: bool = False) -> None:
@@ -157,6 +158,9 @@ class Scoring:
     def _with_typed_classes(self, added: pa.Table) -> pa.Table:
         columns = dict(zip(added.column_names, added.columns, strict=True))
         for name, (spellings, values) in self._classes.items():
+            if pa.types.is_list(columns[name].type):
+                columns[name] = typed_lists(columns[name].combine_chunks(), spellings, values)
+                continue
             places = pc.index_in(columns[name].cast(pa.string()), value_set=spellings)
             columns[name] = values.take(places)
         return pa.table(columns)
@@ -203,7 +207,9 @@ def _classes_in_order(model: "Model") -> Iterator[tuple[pa.Array, pa.Array] | No
     """The classes of each prediction. Those go by step, then by output, then by label."""
     outputs = model._outputs
     typed = [
-        None if values is None else (pa.array(output.class_names), pa.array(values))
+        None
+        if values is None or output.has_tags
+        else (pa.array(output.class_names), pa.array(values))
         for output, values in zip(outputs, model._classes, strict=True)
     ]
     for step in range(max(output.steps for output in outputs)):

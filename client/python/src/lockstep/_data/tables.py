@@ -4,6 +4,7 @@ import datetime
 import decimal
 import glob
 import io
+import math
 import os
 import re
 import urllib.parse
@@ -172,6 +173,37 @@ def is_column(values: Any) -> bool:
     return getattr(values, "ndim", None) == 1 and not any(np.ndim(each) for each in values[:1])
 
 
+def as_lists(values: Any, place: str, even: bool = False) -> pa.Array | None:
+    """Makes a column of a list of words, tags or labels for each row. Otherwise it gives None.
+
+    Lists of integers that all have one length are an array, unless `even` lets them be lists.
+    """
+    if getattr(values, "ndim", None) == 1 and values.dtype == np.dtype(object):
+        values = list(values)
+    if not isinstance(values, list | tuple):
+        return None
+    cells, first = [], None
+    for cell in values:
+        # pandas has NaN for a missing list.
+        if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+            cells.append(None)
+            continue
+        if not isinstance(cell, list | tuple | set | np.ndarray) or getattr(cell, "ndim", 1) != 1:
+            return None
+        first = next(iter(cell), None) if first is None else first
+        if not isinstance(first, str | int | np.integer | None):
+            return None
+        even = even or isinstance(cell, set) or isinstance(first, str)
+        cells.append(sorted(cell) if isinstance(cell, set) else cell)
+    sizes = {None if cell is None else len(cell) for cell in cells}
+    if not sizes - {None} or (len(sizes) == 1 and not even):
+        return None
+    try:
+        return pa.array(cells)
+    except (pa.ArrowException, TypeError) as error:
+        raise BadInputError(f"{place}: must hold values of one type ({error})") from None
+
+
 def as_array(values: Any, place: str) -> Array:
     table = as_table(values, place)
     try:
@@ -208,6 +240,8 @@ def column_of(values: Any, place: str) -> pa.Array:
         if isinstance(values, list | tuple) and values and is_column(values):
             column = pa.array(values, from_pandas=True)
             return column.cast(pa.float32()) if pa.types.is_float16(column.type) else column
+        if (column := as_lists(values, place)) is not None:
+            return column
         array = as_array(values, place)
         if not array.dtype.isnative:
             array = array.astype(array.dtype.newbyteorder("="))
@@ -297,7 +331,7 @@ def label_columns(y: Any, one_hot: bool, place: str, whole: bool = False) -> lis
     table = as_table(y, place)
     if table is not None and (table.num_columns == 1 or not one_hot):
         return list(table.columns)
-    if is_column(y):
+    if is_column(y) or isinstance(y, pa.ListArray):
         return [y]
     if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
         return [y[:, 0]]

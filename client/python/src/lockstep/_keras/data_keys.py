@@ -19,6 +19,7 @@ _SOURCES = ("features", "categorical", "numeric", "text", "ids")
 # The keys of `data` that a job with `outputs` has for each output.
 _OF_AN_OUTPUT = (
     "label",
+    "label_separator",
     "classes",
     "positive_class",
     "standardize_label",

@@ -77,6 +77,8 @@ def _with_features(scoring: Scoring, frame: Any) -> tuple[Any, dict[str, str]]:
 def _for_spark(kind: pa.DataType) -> pa.DataType:
     if hasattr(kind, "value_field"):
         return pa.list_(_for_spark(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _for_spark(field.type)) for field in kind])
     return pa.string() if "string" in str(kind) else _WIDER.get(kind, kind)
 
 

@@ -176,7 +176,12 @@ def _keep_text_classes(model: Model, exported: Any) -> None:
     texts = {column["name"] for column in flavor["outputs"] if column["type"] == "string"}
     exported.signature.outputs = mlflow.types.Schema(
         [
-            mlflow.types.ColSpec("string", spec.name) if spec.name in texts else spec
+            _as_text(spec) if spec.name in texts else spec
             for spec in exported.signature.outputs.inputs
         ]
     )
+
+
+def _as_text(spec: Any) -> Any:
+    text, array = mlflow.types.DataType.string, mlflow.types.schema.Array
+    return mlflow.types.ColSpec(array(text) if isinstance(spec.type, array) else text, spec.name)

@@ -55,6 +55,10 @@ class PyfuncModel:
             # `spark_udf` makes an array of a row's numbers, and fails on a lone column of lists.
             return arrays_of(scores.column(0), (width,))
         frame = self._with_class_types(scores).to_pandas()
+        for field in scores.schema:
+            # Arrow makes NumPy arrays of lists, which MLflow cannot write as JSON if they hold dicts.
+            if pa.types.is_list(field.type) and not pa.types.is_primitive(field.type.value_type):
+                frame[field.name] = [x if x is None else x.tolist() for x in frame[field.name]]
         if len(frame) == len(data):
             frame.index = data.index
         # MLflow's evaluation of a classifier takes no DataFrame.
@@ -69,6 +73,7 @@ class PyfuncModel:
         for index, name in enumerate(scores.column_names):
             output = self._outputs.get(name)
             if output and not output["width"] and output["type"] in _CLASS_TYPES:
-                typed = scores.column(index).cast(_CLASS_TYPES[output["type"]])
+                kind, column = _CLASS_TYPES[output["type"]], scores.column(index)
+                typed = column.cast(pa.list_(kind) if pa.types.is_list(column.type) else kind)
                 scores = scores.set_column(index, name, typed)
         return scores

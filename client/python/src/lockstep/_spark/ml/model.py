@@ -69,7 +69,8 @@ class LockstepModel(pyspark.ml.Model, OutputParams, Saved):  # type: ignore[misc
         for own, name in zip(scoring.predictions, self._output_names(scoring), strict=True):
             prediction = scored[columns[own]]
             added.append((name, _for_evaluators(prediction, scoring.schema.field(own).type)))
-            if parts := _probabilities_after(own, scoring):
+            parts = _probabilities_after(own, scoring)
+            if parts and not _holds_words(scoring.schema.field(parts[0]).type):
                 values = [scored[columns[part]] for part in parts]
                 is_list = pa.types.is_nested(scoring.schema.field(parts[0]).type)
                 if not is_list:
@@ -113,6 +114,11 @@ def _for_evaluators(column: Any, kind: pa.DataType) -> Any:
     """Spark ML has doubles for all numbers, classes among them."""
     is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
     return column.cast("double") if is_number else column
+
+
+def _holds_words(kind: pa.DataType) -> bool:
+    """Whether it is the column with each word's tag, which makes no vector."""
+    return hasattr(kind, "value_field") and pa.types.is_struct(kind.value_type)
 
 
 def _by_class(probabilities: list[Any], classes: list[Any]) -> list[Any]:

@@ -1,0 +1,78 @@
+#include "common/data/columns/word_packer.h"
+
+#include <algorithm>
+
+#include "absl/status/status_macros.h"
+#include "common/base/messages.h"
+#include "common/data/batch/list_cells.h"
+
+namespace lockstep {
+
+absl::StatusOr<std::vector<WordRow>> ReadWords(const Batch& batch, int column,
+                                               Rows rows, bool labelled) {
+  ListCells cells;
+  ABSL_RETURN_IF_ERROR(cells.Read(batch, column));
+  std::vector<WordRow> read(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    WordRow& row = read[i];
+    if (!cells.IsList(rows[i])) {
+      row.text = cells.Text(rows[i]);
+      row.words =
+          labelled ? SplitAtSpaces(row.text) : SplitAtPunctuation(row.text);
+      continue;
+    }
+    for (const std::string_view word : cells.Items(rows[i])) {
+      if (!row.words.empty()) row.text += ' ';
+      row.words.push_back({row.text.size(), row.text.size() + word.size()});
+      row.text += word;
+    }
+  }
+  return read;
+}
+
+std::string CutWordsNote(const ColumnEncoding& column,
+                         const v1::Unseen& unseen) {
+  return absl::StrFormat(
+      "column %s: the loss and the metrics leave out %s at the end of %s with "
+      "more tokens than text.length, though `predict` tags every word; raise "
+      "that, or split the texts into sentences",
+      Quoted(column.text.columns(0)), Counted(unseen.count(), "word"),
+      Counted(unseen.cut_rows(), "row"));
+}
+
+absl::Status WordPacker::Pack(const PackTarget& target,
+                              const PackOptions& /*options*/,
+                              const Interrupted& /*interrupted*/,
+                              v1::Unseen& /*unseen*/) {
+  ABSL_ASSIGN_OR_RETURN(rows_, ReadWords(target.batch, target.column(),
+                                         target.rows, target.labelled));
+  for (size_t i = 0; i < rows_.size(); ++i) {
+    WordRow& row = rows_[i];
+    row.starts = {0};
+    for (const auto& [begin, end] : row.words) {
+      const size_t before = row.ids.size();
+      AppendIds(std::string_view(row.text).substr(begin, end - begin), row.ids);
+      // Every word needs a token for its tag, and must fit in a row.
+      row.ids.resize(std::clamp(row.ids.size(), before + 1, before + room_),
+                     unknown_id_);
+      row.starts.push_back(static_cast<int>(row.ids.size()));
+    }
+    Write(row, 0, target.At(i));
+  }
+  return absl::OkStatus();
+}
+
+int WordPacker::End(const WordRow& row, int first) const {
+  const auto beyond =
+      std::ranges::upper_bound(row.starts, row.starts[first] + room_);
+  return static_cast<int>(beyond - row.starts.begin()) - 1;
+}
+
+void WordPacker::Write(const WordRow& row, int first, float* packed) const {
+  const int begin = row.starts[first];
+  WriteIds(absl::MakeConstSpan(row.ids).subspan(
+               begin, row.starts[End(row, first)] - begin),
+           packed);
+}
+
+}  // namespace lockstep
