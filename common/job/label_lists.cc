@@ -11,20 +11,40 @@ namespace {
 
 // Whether its result has the shape of its first input, or a larger one.
 bool KeepsShape(const v1::Layer& layer) {
-  using L = v1::Layer;
-  constexpr L::KindCase kKinds[] = {
-      L::kActivation, L::kRelu,    L::kLeakyRelu, L::kTanh,     L::kSigmoid,
-      L::kSoftmax,    L::kGelu,    L::kSilu,      L::kElu,      L::kSelu,
-      L::kSoftplus,   L::kDropout, L::kIdentity,  L::kMasking,  L::kRescaling,
-      L::kResidual,   L::kAdd,     L::kSubtract,  L::kMultiply, L::kAverage,
-      L::kMaximum,    L::kMinimum, L::kMath};
-  constexpr L::KindCase kLongerKinds[] = {
-      L::kLayerNormalization, L::kBatchNormalization, L::kGroupNormalization,
-      L::kRmsNormalization,   L::kUnitNormalization,  L::kNormalization,
-      L::kSpatialDropout1D,   L::kSpatialDropout2D,   L::kPositionEmbedding,
-      L::kTransformerEncoder};
-  return std::ranges::count(kKinds, layer.kind_case()) > 0 ||
-         std::ranges::count(kLongerKinds, layer.kind_case()) > 0;
+  constexpr v1::Layer::KindCase kKinds[] = {v1::Layer::kActivation,
+                                            v1::Layer::kRelu,
+                                            v1::Layer::kLeakyRelu,
+                                            v1::Layer::kTanh,
+                                            v1::Layer::kSigmoid,
+                                            v1::Layer::kSoftmax,
+                                            v1::Layer::kGelu,
+                                            v1::Layer::kSilu,
+                                            v1::Layer::kElu,
+                                            v1::Layer::kSelu,
+                                            v1::Layer::kSoftplus,
+                                            v1::Layer::kDropout,
+                                            v1::Layer::kSpatialDropout1D,
+                                            v1::Layer::kSpatialDropout2D,
+                                            v1::Layer::kIdentity,
+                                            v1::Layer::kMasking,
+                                            v1::Layer::kRescaling,
+                                            v1::Layer::kResidual,
+                                            v1::Layer::kAdd,
+                                            v1::Layer::kSubtract,
+                                            v1::Layer::kMultiply,
+                                            v1::Layer::kAverage,
+                                            v1::Layer::kMaximum,
+                                            v1::Layer::kMinimum,
+                                            v1::Layer::kMath,
+                                            v1::Layer::kLayerNormalization,
+                                            v1::Layer::kBatchNormalization,
+                                            v1::Layer::kGroupNormalization,
+                                            v1::Layer::kRmsNormalization,
+                                            v1::Layer::kUnitNormalization,
+                                            v1::Layer::kNormalization,
+                                            v1::Layer::kPositionEmbedding,
+                                            v1::Layer::kTransformerEncoder};
+  return std::ranges::count(kKinds, layer.kind_case()) > 0;
 }
 
 // Whether the value at `place` surely has more than one number for a row.

@@ -138,7 +138,7 @@ class TextPacker final : public ColumnPacker {
 class VocabularyWordPacker final : public WordPacker {
  public:
   explicit VocabularyWordPacker(const ColumnEncoding& column)
-      : WordPacker(column.text.length(), /*first_step=*/0, kUnknownId),
+      : length_(column.text.length()),
         index_(column.index),
         vocabulary_(column.text) {}
 
@@ -157,6 +157,10 @@ class VocabularyWordPacker final : public WordPacker {
   }
 
  private:
+  absl::StatusOr<Frame> Open() override {
+    return Frame{.room = length_, .unknown_id = kUnknownId};
+  }
+
   void AppendIds(std::string_view word, std::vector<int>& ids) const override {
     vocabulary_.Append(word, ids);
   }
@@ -165,6 +169,7 @@ class VocabularyWordPacker final : public WordPacker {
     std::fill(std::ranges::copy(ids, packed).out, packed + room(), 0.0F);
   }
 
+  const int length_;
   const int index_;
   const Vocabulary vocabulary_;
   WordCounts words_;

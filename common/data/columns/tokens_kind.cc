@@ -6,6 +6,7 @@
 #include "common/base/token_row.h"
 #include "common/data/columns/column_kind.h"
 #include "common/data/columns/joined_texts.h"
+#include "common/data/columns/word_packer.h"
 #include "common/data/spec/texts.h"
 #include "common/data/tokenizers/tokenizer.h"
 #include "glog/logging.h"
@@ -16,7 +17,9 @@ namespace {
 class TokensFit final : public ColumnFit {
  public:
   explicit TokensFit(const FitOptions& fit)
-      : input_(fit.input), options_(fit.config.inputs[input_].spec.text()) {}
+      : input_(fit.input),
+        tagged_(fit.config.inputs[input_].tagged),
+        options_(fit.config.inputs[input_].spec.text()) {}
 
   std::vector<std::string> Sources() const override {
     return ColumnsOfText(options_);
@@ -25,6 +28,8 @@ class TokensFit final : public ColumnFit {
   // The columns must hold text.
   absl::Status Add(Batch& batch, int column, Rows /*rows*/,
                    int /*training*/) override {
+    if (tagged_)
+      return ReadWords(batch, column, {}, /*labelled=*/true).status();
     for (int i = 0; i < options_.columns_size() + options_.pair_size(); ++i)
       ABSL_RETURN_IF_ERROR(batch.Texts(column + i).status());
     return absl::OkStatus();
@@ -49,8 +54,18 @@ class TokensFit final : public ColumnFit {
 
  private:
   const int input_;
+  const bool tagged_;
   const v1::TextOptions& options_;
 };
+
+absl::StatusOr<std::shared_ptr<const Tokenizer>> TokenizerOf(
+    const v1::Encoder& model) {
+  const v1::Tokenizer& settings = model.tokenizer();
+  ABSL_ASSIGN_OR_RETURN(
+      auto tokenizer, Tokenizer::Open(settings, settings.vocabulary()),
+      _.SetPrepend() << "cannot use " << Printable(model.name()) << ": ");
+  return tokenizer;
+}
 
 class TokensPacker final : public ColumnPacker {
  public:
@@ -60,7 +75,9 @@ class TokensPacker final : public ColumnPacker {
   absl::Status Pack(const PackTarget& target, const PackOptions& /*options*/,
                     const Interrupted& /*interrupted*/,
                     v1::Unseen& /*unseen*/) override {
-    ABSL_RETURN_IF_ERROR(OpenTokenizer());
+    if (!tokenizer_) {
+      ABSL_ASSIGN_OR_RETURN(tokenizer_, TokenizerOf(model_));
+    }
     const size_t own = text_.columns_size();
     ABSL_ASSIGN_OR_RETURN(
         const std::vector<std::string> firsts,
@@ -80,18 +97,44 @@ class TokensPacker final : public ColumnPacker {
   }
 
  private:
-  absl::Status OpenTokenizer() {
-    if (tokenizer_) return absl::OkStatus();
-    const v1::Tokenizer& settings = model_.tokenizer();
-    ABSL_ASSIGN_OR_RETURN(
-        tokenizer_, Tokenizer::Open(settings, settings.vocabulary()),
-        _.SetPrepend() << "cannot use " << Printable(model_.name()) << ": ");
-    return absl::OkStatus();
-  }
-
   const v1::TextEncoding& text_;
   const v1::Encoder& model_;
   std::shared_ptr<const Tokenizer> tokenizer_;
+};
+
+// The same for a text whose words have tags.
+class TokensWordPacker final : public WordPacker {
+ public:
+  explicit TokensWordPacker(const v1::Encoder& model)
+      : model_(model), settings_(model.tokenizer()) {}
+
+ private:
+  absl::StatusOr<Frame> Open() override {
+    ABSL_ASSIGN_OR_RETURN(tokenizer_, TokenizerOf(model_));
+    opening_ = {settings_.first_id()};
+    tokenizer_->Append(model_.prefix(), SIZE_MAX, opening_);
+    const int before = static_cast<int>(opening_.size());
+    if (const int room = settings_.length() - before - 1; room > 0)
+      return Frame{before, room, settings_.unknown_id()};
+    return BadInput("the prefix %s leaves no room for words; raise text.length",
+                    Quoted(model_.prefix()));
+  }
+
+  void AppendIds(std::string_view word, std::vector<int>& ids) const override {
+    tokenizer_->Append(word, ids.size() + room(), ids);
+  }
+
+  void WriteIds(absl::Span<const int> ids, float* packed) const override {
+    std::vector<int> all = opening_;
+    all.insert(all.end(), ids.begin(), ids.end());
+    all.push_back(settings_.last_id());
+    TokenRow{settings_.length()}.Write(all, std::ssize(all), packed);
+  }
+
+  const v1::Encoder& model_;
+  const v1::Tokenizer& settings_;
+  std::shared_ptr<const Tokenizer> tokenizer_;
+  std::vector<int> opening_;  // The tokens before the words.
 };
 
 class TokensColumnKind final : public ColumnKind {
@@ -127,7 +170,14 @@ class TokensColumnKind final : public ColumnKind {
 
   std::unique_ptr<ColumnPacker> NewPacker(
       const ColumnEncoding& column) const override {
+    if (column.text.tagged())
+      return std::make_unique<TokensWordPacker>(column.text.pretrained());
     return std::make_unique<TokensPacker>(column.text);
+  }
+
+  std::string UnseenNote(const ColumnEncoding& column,
+                         const v1::Unseen& unseen) const override {
+    return CutWordsNote(column, unseen);
   }
 
   bool IsSound(const ColumnEncoding& column) const override {

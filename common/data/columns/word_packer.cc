@@ -44,6 +44,10 @@ absl::Status WordPacker::Pack(const PackTarget& target,
                               const PackOptions& /*options*/,
                               const Interrupted& /*interrupted*/,
                               v1::Unseen& /*unseen*/) {
+  if (!is_open_) {
+    ABSL_ASSIGN_OR_RETURN(frame_, Open());
+    is_open_ = true;
+  }
   ABSL_ASSIGN_OR_RETURN(rows_, ReadWords(target.batch, target.column(),
                                          target.rows, target.labelled));
   for (size_t i = 0; i < rows_.size(); ++i) {
@@ -53,8 +57,8 @@ absl::Status WordPacker::Pack(const PackTarget& target,
       const size_t before = row.ids.size();
       AppendIds(std::string_view(row.text).substr(begin, end - begin), row.ids);
       // Every word needs a token for its tag, and must fit in a row.
-      row.ids.resize(std::clamp(row.ids.size(), before + 1, before + room_),
-                     unknown_id_);
+      row.ids.resize(std::clamp(row.ids.size(), before + 1, before + room()),
+                     frame_.unknown_id);
       row.starts.push_back(static_cast<int>(row.ids.size()));
     }
     Write(row, 0, target.At(i));
@@ -64,7 +68,7 @@ absl::Status WordPacker::Pack(const PackTarget& target,
 
 int WordPacker::End(const WordRow& row, int first) const {
   const auto beyond =
-      std::ranges::upper_bound(row.starts, row.starts[first] + room_);
+      std::ranges::upper_bound(row.starts, row.starts[first] + room());
   return static_cast<int>(beyond - row.starts.begin()) - 1;
 }
 

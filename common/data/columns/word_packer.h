@@ -3,7 +3,6 @@
 // tag, and where prediction reads it.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,32 +47,36 @@ class WordPacker : public ColumnPacker {
 
   // One for each of the rows that were last packed.
   absl::Span<const WordRow> rows() const { return rows_; }
-  // How many of the words' tokens a packed row holds.
-  int room() const { return room_; }
+  // How many of the words' tokens a packed row holds, once one has been packed.
+  int room() const { return frame_.room; }
 
   // These three are about a packed row that starts at the word `first`. It has
   // the words before End().
   int End(const WordRow& row, int first) const;
   // The step of the network's output that belongs to `word`.
   int StepOf(const WordRow& row, int first, int word) const {
-    return first_step_ + row.starts[word] - row.starts[first];
+    return frame_.first_step + row.starts[word] - row.starts[first];
   }
   void Write(const WordRow& row, int first, float* packed) const;
 
  protected:
-  // `first_step` special tokens stand before the words.
-  WordPacker(int room, int first_step, int unknown_id)
-      : room_(room), first_step_(first_step), unknown_id_(unknown_id) {}
+  // Where a packed row has the words' tokens.
+  struct Frame {
+    int first_step = 0;  // The special tokens before them.
+    int room = 1;
+    int unknown_id = 0;  // For a word without any token.
+  };
 
  private:
+  // It is called once, before the other two.
+  virtual absl::StatusOr<Frame> Open() = 0;
   virtual void AppendIds(std::string_view word,
                          std::vector<int>& ids) const = 0;
   // There are at most room() of them.
   virtual void WriteIds(absl::Span<const int> ids, float* packed) const = 0;
 
-  const int room_;
-  const int first_step_;
-  const int unknown_id_;
+  Frame frame_;
+  bool is_open_ = false;
   std::vector<WordRow> rows_;
 };
 

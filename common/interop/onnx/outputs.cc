@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "common/data/features/encoding_columns.h"
+#include "common/data/spec/texts.h"
 #include "common/interop/onnx/parts.h"
 #include "common/model/model_outputs.h"
 
@@ -111,15 +112,34 @@ void AddMultiLabelOutputs(const ModelOutput& output, const OnnxValue& logits,
                graph.Op("Sigmoid", {logits}));
 }
 
-void AddTagOutputs(const ModelOutput& output, OnnxValue logits,
-                   const std::string& name, OnnxGraph& graph) {
-  const Shape row = {output.target.count, output.meaning.classes};
-  logits = graph.Reshape(logits, row);
+// The input with the ids of the text that the output tags.
+OnnxGraph::Port TaggedIds(const ModelOutput& output,
+                          const v1::Encoding& encoding,
+                          const OnnxGraph& graph) {
+  const std::vector<const v1::TextEncoding*> texts = TextsOf(encoding);
+  const v1::TextEncoding& text = **std::ranges::find(
+      texts, output.label().tags_of(), &v1::TextEncoding::input);
+  const std::string name = TextPrefix(encoding, text) + "input_ids";
+  // A column may have taken that name first.
+  return *std::ranges::find_if(
+      graph.inputs(), [&](const OnnxGraph::Port& port) {
+        return port.name.starts_with(name) && port.type == OnnxGraph::kInt64 &&
+               port.row == Shape{text.has_pretrained() ? OnnxGraph::kTokens
+                                                       : text.length()};
+      });
+}
+
+// They have as many steps as the caller gave `ids`.
+void AddTagOutputs(const ModelOutput& output, const OnnxGraph::Port& ids,
+                   OnnxValue logits, const std::string& name,
+                   OnnxGraph& graph) {
+  const Shape row = {ids.row[0], output.meaning.classes};
+  logits = graph.Reshape(logits, {output.target.count, output.meaning.classes});
+  logits = graph.Op("Slice", {logits, graph.Integers({0}),
+                              graph.SizeOf(ids.name, 1), graph.Integers({1})});
   const OnnxValue best = graph.Op(
       "ArgMax", {logits}, {{"axis", int64_t{-1}}, {"keepdims", int64_t{0}}});
-  graph.Output({name,
-                OnnxGraph::kString,
-                {row[0]},
+  graph.Output({name, OnnxGraph::kString, ids.row,
                 "each token's tag; a word has that of its first"},
                graph.Op("Gather", {graph.Strings(output.Classes()), best}));
   graph.Output({"probabilities" + output.Suffix(), OnnxGraph::kFloat, row,
@@ -151,7 +171,9 @@ void AddOutputs(const Model& model, const std::vector<OnnxValue>& values,
         AddMultiLabelOutputs(outputs[i], values[i], own, graph);
         break;
       case ModelOutput::kTags:
-        AddTagOutputs(outputs[i], values[i], own, graph);
+        AddTagOutputs(outputs[i],
+                      TaggedIds(outputs[i], model.info.encoding(), graph),
+                      values[i], own, graph);
         break;
       case ModelOutput::kClass:
       case ModelOutput::kLikeliest:

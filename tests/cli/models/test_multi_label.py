@@ -59,7 +59,7 @@ def test_metrics_and_predictions_agree_with_scikit_learn_and_onnx():
     columns = predicted()
     shares = np.array([columns[f"probability_{name}"] for name in classes]).T
     truth, ours = multi_hot(LATER["topics"], classes), multi_hot(columns["prediction"], classes)
-    assert (ours == (shares > 0.5)).all() and 0 < (ours != truth).sum() and ours.any()
+    assert (ours == (shares > 0.5)).all() and (ours != truth).any() and ours.any()
 
     evaluated = report("evaluate", "model", "later.parquet")
     assert evaluated["metrics"] == pytest.approx(validation_metrics(run))

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from exported import Exported
-from harness import lockstep, predictions, refusal, report, sets, write_csv
+from harness import draws, lockstep, predictions, refusal, report, sets, write_csv
 from label_lists import TAGS, sentences, tags_job, with_encoding, write_job, write_table
 from shops import validation_metrics
+from texts import WORDS, tiny_encoder
 from tokenizers import Tokenizer
 
 SENTENCES, LATER = sentences(300), sentences(100, 2)
@@ -157,6 +158,74 @@ def test_a_tag_goes_to_the_first_token_of_its_word():
     first = report("check", given, "--show-rows", 1)["first_rows"][0]
     assert first["labels"] == [0, 1, -1, -1, -1, 0, -1, -1, -1]
     assert np.count_nonzero(first["input"]) == 8
+
+
+def pretrained_job(length=16, **text):
+    """A thing's name may be one token, or two with ##s. A mood before it starts the entity."""
+    draw, rows = draws(5), {"tokens": [], "tags": []}
+    parts = [
+        (["the"], ["O"]),
+        (["came", "today", "zzz"], ["O", "O", "O"]),
+        (["lovely", "lamps"], ["B-THING", "I-THING"]),
+        (["poor", "box"], ["B-THING", "I-THING"]),
+        (["querys"], ["B-ASK"]),
+    ]
+    for _ in range(200):
+        chosen = [parts[next(draw) % 5] for _ in range(1 + next(draw) % 4)]
+        rows["tokens"].append([word for words, _ in chosen for word in words])
+        rows["tags"].append([tag for _, tags in chosen for tag in tags])
+    model = [
+        {"pretrained": {"model": str(tiny_encoder()), "pooling": "none"}},
+        {"dense": {"units": 4}},
+    ]
+    keys = tags_job(model=model, lanes=2, epochs=10, optimizer={"adam": {"learning_rate": 0.01}})
+    text |= {"columns": "tokens", "length": length}
+    path = write_table("things.parquet", rows)
+    return write_job("things.yaml", keys, train=path, text=text, label="tags"), rows
+
+
+@pytest.mark.parametrize("prefix", [[], ["query", ":"]])
+def test_a_pretrained_model_gets_each_tag_at_the_first_piece_of_its_word(prefix):
+    given, _ = pretrained_job(8 + len(prefix), prefix=" ".join(prefix))
+    row = {"tokens": [["Lamps", "\u200b", "zzz", "the", "boxs"]], "tags": [[0, 1, 2, 3, 1]]}
+    keys = sets(data__train=write_table("row.parquet", row))
+    checked = report("check", given, *keys, "--show-rows", 1)
+    tokens = ["[CLS]", *prefix, "lamp", "##s", "[UNK]", "[UNK]", "the", "[SEP]"]
+    first = checked["first_rows"][0]
+    assert first["input"] == [*map(WORDS.index, tokens), 0, len(tokens), len(tokens)]
+    assert first["labels"] == [-1] * (1 + len(prefix)) + [0, -1, 1, 2, 3, -1, -1]
+    assert any("leave out 1 word at the end of 1 row" in note for note in checked["notes"])
+
+
+def test_a_pretrained_model_tags_alike_on_any_workers_in_onnx_and_in_windows(cluster):
+    given, rows = pretrained_job()
+    run = report("train", given, "-o", "model")
+    cluster.add_workers(2)
+    assert cluster.report("submit", given, "-o", "shared")["digest"] == run["digest"]
+    assert report("evaluate", "model", "things.parquet")["metrics"]["entity_f1"] == 1
+    columns = predicted("things.parquet")
+    assert assert_entities_follow_from_words(columns) == rows["tags"]
+
+    exported = Exported("model")
+    tokenizer = Tokenizer.from_file(exported.report["tokenizer"])
+    encoded = tokenizer.encode_batch(rows["tokens"][:9], is_pretokenized=True)
+    feeds = {
+        "input_ids": np.array([each.ids for each in encoded]),
+        "attention_mask": np.array([each.attention_mask for each in encoded]),
+    }
+    tags, shares = exported.run(feeds)
+    assert tags.shape == feeds["input_ids"].shape
+    for row, each in enumerate(encoded):
+        firsts = [each.word_ids.index(word) for word in range(len(rows["tokens"][row]))]
+        assert list(tags[row, firsts]) == rows["tags"][row]
+        scores = [word["score"] for word in columns["probability"][row]]
+        np.testing.assert_allclose(shares[row, firsts].max(1), scores, rtol=1e-4)
+
+    write_csv("texts.csv", [["the lovely lamps came today " * 20]], ["tokens"])
+    found = json.loads(predictions("model", "texts.csv")[0]["prediction"])
+    assert [(each["text"], each["start"]) for each in found] == [
+        ("lovely lamps", 4 + 28 * i) for i in range(20)
+    ]
 
 
 def test_class_weights_count_for_each_word():

@@ -56,7 +56,7 @@ class PyfuncModel:
             return arrays_of(scores.column(0), (width,))
         frame = self._with_class_types(scores).to_pandas()
         for field in scores.schema:
-            # Arrow makes NumPy arrays of lists, which MLflow cannot write as JSON if they hold dicts.
+            # Arrow makes NumPy arrays of lists, and MLflow cannot write one of dicts as JSON.
             if pa.types.is_list(field.type) and not pa.types.is_primitive(field.type.value_type):
                 frame[field.name] = [x if x is None else x.tolist() for x in frame[field.name]]
         if len(frame) == len(data):
