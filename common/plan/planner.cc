@@ -47,9 +47,10 @@ class StagedPlanner final : public Planner {
         config_(DataConfigOf(job_)),
         pretrained_(start.pretrained()),
         cutter_(config_, plan_) {
-    for (JobOutput& output : OutputsOf(job_))
+    for (JobOutput& output : OutputsOf(job_)) {
       outputs_.emplace_back(std::move(output),
                             config_.outputs[outputs_.size()].lists);
+    }
     plan_.set_lanes(LaneCount(job_));
     plan_.set_numerics_version(kNumericsVersion);
     plan_.mutable_encoding()->set_version(kEncodingVersion);

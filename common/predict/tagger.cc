@@ -102,9 +102,10 @@ void Tagger::Finish(absl::Span<AddedColumn> columns) const {
   for (size_t i = 0; i < rows_.size(); ++i) {
     const auto& [tags, probabilities] = rows_[i];
     SpanMaker entities(words_.rows()[i], probabilities);
-    for (const auto& [begin, end, type] : meaning_.tags.Entities(tags))
+    for (const auto& [begin, end, type] : meaning_.tags.Entities(tags)) {
       cell(0, i).push_back(
           entities.Next(begin, end, meaning_.tags.types()[type]));
+    }
     SpanMaker words(words_.rows()[i], probabilities);
     for (int word = 0; columns.size() > 1 && word < std::ssize(tags); ++word) {
       cell(1, i).push_back(

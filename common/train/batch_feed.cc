@@ -38,9 +38,10 @@ void BatchFeed::ClassWeights::Apply(const float* labels,
   for (int64_t i = 0; i < count; ++i) {
     // A missing label is NaN, and a token without a tag has -1.
     if (const float label = labels[first + i];
-        multiple ? label > 0 : label >= 0)
+        multiple ? label > 0 : label >= 0) {
       of_labels[first + i] =
           weights[multiple ? i : static_cast<int64_t>(label)];
+    }
   }
 }
 

@@ -79,9 +79,10 @@ class LabelListReader {
       separator = ",";
     }
     if (separator.empty() && !source_.lists.has_tags()) separator = ",";
-    if (Trim(separator).empty() && separator != "\t")
+    if (Trim(separator).empty() && separator != "\t") {
       return Items(
           absl::StrSplit(text, absl::ByAsciiWhitespace(), absl::SkipEmpty()));
+    }
     return Items(absl::StrSplit(text, separator));
   }
 

@@ -17,9 +17,10 @@ namespace {
 bool HasShapeOfClasses(const v1::Label& label, const v1::Encoding& encoding) {
   if (!HasLists(label)) return label.shape().empty();
   if (label.shape_size() != 1 || encoding.window().horizon() > 1) return false;
-  if (label.multiple())
+  if (label.multiple()) {
     return !label.has_tags_of() &&
            label.shape(0) == label.classes().values_size();
+  }
   return std::ranges::any_of(
       TextsOf(encoding), [&](const v1::TextEncoding* text) {
         return text->input() == label.tags_of() && text->tagged() &&

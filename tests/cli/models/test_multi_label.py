@@ -275,3 +275,25 @@ def test_goemotions(shared):
     counts = np.bincount([int(index) for cell in cells for index in cell.split(",")])
     assert [each["rows"] for each in evaluated["classes"]] == list(counts)
     assert evaluated["metrics"]["micro_f1"] > 0.2
+
+
+def test_a_series_forecasts_its_next_labels():
+    rows = [[day % 4, joined(",")(CLASSES[: day % 4])] for day in range(200)]
+    write_csv("days.csv", rows, ["phase", "topics"])
+    keys = topics_job(model=["flatten", {"dense": {"units": 3}}], epochs=30)
+    data = {"label": "topics", "features": "phase", "categorical": "phase", "window": {"length": 2}}
+    lockstep("train", write_job("days.yaml", keys, train="days.csv", **data), "-o", "model")
+    expected = [None, None, *(CLASSES[: day % 4] for day in range(2, 200))]
+    assert predicted("days.csv")["prediction"] == expected
+    write_csv("days.csv", rows[:6], ["phase", "topics"])
+    assert predictions("model", "days.csv", "--forecast")[0]["prediction"] == '["food","music"]'
+
+
+def test_the_labels_may_be_streamed_from_a_second_data_set():
+    write_table("texts.parquet", {"text": POSTS["text"]})
+    indices = [[CLASSES.index(name) for name in each] for each in POSTS["topics"]]
+    write_table("topics.parquet", {"topics": indices})
+    pairing = {"train": "topics.parquet", "by_position": True}
+    lockstep("train", job("texts.parquet", labels_from=pairing, stream=True), "-o", "model")
+    evaluated = report("evaluate", "model", "texts.parquet", "--labels-from", "topics.parquet")
+    assert evaluated["metrics"]["macro_f1"] == 1

@@ -307,3 +307,15 @@ def test_a_damaged_description_is_refused():
         lambda encoding: encoding["text"]["columns"].append("tags"),
     ):
         assert "edited" in refusal("evaluate", with_encoding("model", edit), "later.parquet")
+
+
+def test_every_window_has_the_other_features_of_its_row():
+    """Only the category says what a word is."""
+    kinds = ["PER", "LOC"] * 100
+    rows = {"tokens": [["the"] * 4] * 200, "kind": kinds, "tags": [[f"B-{k}"] * 4 for k in kinds]}
+    given, _ = pretrained_job(6)
+    keys = sets(data__train=write_table("rows.parquet", rows), model__1__dense__units=2)
+    lockstep("train", given, *keys, "-o", "model")
+    path = write_table("long.parquet", {"tokens": ["the " * 30, "the " * 9], "kind": kinds[:2]})
+    found = [[each["type"] for each in row] for row in predicted(path)["prediction"]]
+    assert found == [["PER"] * 30, ["LOC"] * 9]

@@ -255,7 +255,7 @@ def test_lists_of_labels_and_of_entities(fit):
     rows = pd.DataFrame(posts(200))
     rows["topics"] = [[list(TOPICS).index(name) for name in each] for each in rows["topics"]]
     loaded = exported(fit(topics_job(), rows, text="text", label="topics").result())
-    assert loaded.predict(rows[["text"]]).map(list).tolist() == rows["topics"].tolist()
+    assert loaded.predict(rows[["text"]]).tolist() == rows["topics"].tolist()
     assert loaded.metadata.get_output_schema().to_dict()[0]["items"] == {"type": "long"}
 
     shutil.rmtree("exported")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from harness import sales, wait_for
+from label_lists import TOPICS, posts, sentences, tags_job, topics_job
 from platforms import (
     SERIES_JOB,
     SPARK_SETTINGS,
@@ -315,3 +316,18 @@ def test_the_manual_s_examples_run(spark, folder):
     exec("\n".join(examples_of("spark")), names)
     assert names["scored"].columns[-1] == "prediction"
     assert names["auc"] > 0.9
+
+
+def test_transform_gives_lists_of_labels_and_of_entities(spark, fit):
+    rows = posts(200)
+    indices = [[list(TOPICS).index(name) for name in each] for each in rows["topics"]]
+    model = fit(topics_job(), {"text": rows["text"]}, indices, text="text").result()
+    scored = model.transform(spark.createDataFrame([[each] for each in rows["text"]], ["text"]))
+    assert [row.prediction for row in scored.collect()] == indices
+
+    model = fit(tags_job(), sentences(200), text="tokens", label="tags").result()
+    words = [["Ada", "saw", "Oslo"], ["we", "met"]]
+    scored = model.transform(spark.createDataFrame([[each] for each in words], ["tokens"]), True)
+    found = [row.asDict(recursive=True) for row in scored.collect()]
+    assert [row["prediction"] for row in found] == model.predict(words).tolist()
+    assert [word["type"] for word in found[0]["probability"]] == ["B-PER", "O", "B-LOC"]

@@ -182,7 +182,8 @@ def as_lists(values: Any, place: str, even: bool = False) -> pa.Array | None:
         values = list(values)
     if not isinstance(values, list | tuple):
         return None
-    cells, first = [], None
+    cells: list[Any] = []
+    first = None
     for cell in values:
         # pandas has NaN for a missing list.
         if cell is None or (isinstance(cell, float) and math.isnan(cell)):

@@ -20,6 +20,7 @@ from lockstep._data.tables import (
     for_each,
     gives_batches,
     is_array_list,
+    is_column,
     looks_like_path,
     with_column,
     with_numbers_for_booleans,
@@ -150,6 +151,9 @@ class TrainingData:
                 f"{place}: is no path and no table, so it needs labels: give x and y"
             )
         self._check_shape(x, self._job.get("shape"), place)
+        # Only words may come as lists of different lengths.
+        if isinstance(x, list | tuple) and not is_column(x) and not self._job.get("text"):
+            x = as_array(x, place)
         return pa.table({"x": column_of(x, place)})
 
     def _of_inputs(self, x: Any, inputs: dict[str, Any], place: str) -> pa.Table:

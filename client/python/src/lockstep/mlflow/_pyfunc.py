@@ -56,8 +56,11 @@ class PyfuncModel:
             return arrays_of(scores.column(0), (width,))
         frame = self._with_class_types(scores).to_pandas()
         for field in scores.schema:
+            is_array = self._outputs.get(field.name, {}).get("width")
             # Arrow makes NumPy arrays of lists, and MLflow cannot write one of dicts as JSON.
-            if pa.types.is_list(field.type) and not pa.types.is_primitive(field.type.value_type):
+            if pa.types.is_list(field.type) and not (
+                is_array or pa.types.is_floating(field.type.value_type)
+            ):
                 frame[field.name] = [x if x is None else x.tolist() for x in frame[field.name]]
         if len(frame) == len(data):
             frame.index = data.index
