@@ -10,6 +10,7 @@ import pytest
 from exported import Exported
 from harness import lockstep, predictions, refusal, report, sets, write_csv
 from label_lists import TOPICS, posts, topics_job, with_encoding, write_job, write_table
+from photos import write_classes
 from shops import validation_metrics
 from sklearn.metrics import f1_score, precision_recall_fscore_support, roc_auc_score
 
@@ -297,3 +298,19 @@ def test_the_labels_may_be_streamed_from_a_second_data_set():
     lockstep("train", job("texts.parquet", labels_from=pairing, stream=True), "-o", "model")
     evaluated = report("evaluate", "model", "texts.parquet", "--labels-from", "topics.parquet")
     assert evaluated["metrics"]["macro_f1"] == 1
+
+
+def test_images_may_have_several_labels_and_a_broken_one_has_none():
+    paths = [path for path, _ in write_classes("photos", 6)]
+    Path("broken.png").write_bytes(b"no image")
+    rows = [[path, "a,b" if row % 2 else "c"] for row, path in enumerate(paths)]
+    write_csv("photos.csv", [*rows[:2], ["broken.png", "a"], *rows[2:]], ["image", "topics"])
+    keys = topics_job(model=["flatten", {"dense": {"units": 3}}], epochs=40, optimizer="adam")
+    image = {"size": 16, "on_error": "skip"}
+    given = write_job("photos.yaml", keys, train="photos.csv", image=image, label="topics")
+    lockstep("train", given, "-o", "model")
+    columns = predicted("photos.csv")
+    assert columns["prediction"].pop(2) is None
+    shares = np.array([columns[f"probability_{name}"] for name in "abc"], float).T
+    assert (multi_hot(columns["prediction"], "abc") == (np.delete(shares, 2, 0) > 0.5)).all()
+    assert any(columns["prediction"])
