@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import clicks
+import large_networks
 from measuring import (
     HERE,
     ROOT,
@@ -97,24 +98,33 @@ def show(workload: str, figures: Figures) -> float:
     return median["lockstep"] / median[best]
 
 
-def compare_whole_runs(folder: Path, options: argparse.Namespace) -> None:
-    script = [HERE / "housing_keras.py", SHARED / "data/housing/housing.csv", folder / "m.keras"]
+# For a shared job: the peer, its script, and what the script reads and writes.
+WHOLE_RUNS = {
+    "housing": ("keras", "housing_keras.py", "housing/housing.csv", "m.keras"),
+    "banking-tuned": ("Trainer", "banking_trainer.py", "banking77", "saved"),
+}
+
+
+def compare_whole_runs(job: str, folder: Path, options: argparse.Namespace) -> None:
+    peer, script, data, output = WHOLE_RUNS[job]
+    command = [options.peer_python, HERE / script, SHARED / "data" / data, folder / output]
     ours, theirs = [], []
     for _ in range(options.rounds):
         start = time.perf_counter()
-        our_epochs = len(train(SHARED / "jobs" / "housing.yaml")[0])
+        our_epochs = len(train(SHARED / "jobs" / f"{job}.yaml")[0])
         ours.append(time.perf_counter() - start)
         start = time.perf_counter()
-        their_result = output_of(options.peer_python, *script).strip()
+        their_result = output_of(*command).splitlines()[-1]
         theirs.append(time.perf_counter() - start)
-    print("\nhousing, in seconds from the start to a saved file")
+    print(f"\n{job}, in seconds from the start to a saved file")
     print(f"  {'lockstep':<22} {summary(ours, 2)}  {our_epochs} epochs")
-    print(f"  {'keras':<22} {summary(theirs, 2)}  {their_result}")
-    print(f"  {'keras / lockstep':<30} {statistics.median(theirs) / statistics.median(ours):>6.1f}")
+    print(f"  {peer:<22} {summary(theirs, 2)}  {their_result}")
+    ratio = statistics.median(theirs) / statistics.median(ours)
+    print(f"  {peer + ' / lockstep':<30} {ratio:>6.2f}")
 
 
 def main() -> None:
-    known = [*WORKLOADS, "clicks", "housing"]
+    known = [*WORKLOADS, "clicks", *large_networks.NAMES, *WHOLE_RUNS]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"default: {' '.join(known)}")
     parser.add_argument("--peer-python", type=Path, required=True, help=argparse.SUPPRESS)
@@ -130,8 +140,10 @@ def main() -> None:
     ratios = []
     for workload in options.workloads or known:
         with tempfile.TemporaryDirectory() as folder:
-            if workload == "housing":
-                compare_whole_runs(Path(folder), options)
+            if workload in WHOLE_RUNS:
+                compare_whole_runs(workload, Path(folder), options)
+            elif workload in large_networks.NAMES:
+                large_networks.show(workload, large_networks.measure(workload, options))
             elif workload == "clicks":
                 clicks.show(clicks.measure(Path(folder), options))
             else:

@@ -24,7 +24,6 @@ ROWS = [
     ["today it was fine", "very very great", "good", 5],
 ]
 TEXTS = [row[0] for row in ROWS]
-RATE = 0.002
 
 
 def text_job(model, head=({"dense": {"units": 3}},), text=None, **options):
@@ -62,7 +61,7 @@ def pixels_for(settings, size=None):
 
 def job_file(data, layers):
     job = {"data": data, "model": layers, "loss": "cross_entropy", "batch_size": 8, "epochs": 5}
-    job |= {"optimizer": {"sgd": {"learning_rate": RATE, "momentum": 0.9}}, "lanes": 4}
+    job |= {"optimizer": {"sgd": {"learning_rate": 0.002, "momentum": 0.9}}, "lanes": 4}
     write_json(Path("tuned.yaml"), job)
     return ["tuned.yaml"]
 
@@ -126,13 +125,16 @@ def assert_outputs_match(model, pairs=False):
     assert_close(layer_values(untrained(job)), reference.tokens())
 
 
-def assert_steps_follow(job, data, labels, vectors, parameters):
-    """After untrained(). `vectors` computes the pretrained layer's output in PyTorch."""
+def assert_steps_follow(job, data, labels, vectors, parameters, rate, drift):
+    """After untrained(). `vectors` computes the pretrained layer's output in PyTorch.
+
+    Each loss must agree to 1e-4, and the outputs after the steps to `drift`.
+    """
     tensors = load_file("first.safetensors")
     kernel, bias = (
         torch.tensor(tensors[f"dense/{name}"], requires_grad=True) for name in ("kernel", "bias")
     )
-    optimizer = torch.optim.SGD([*parameters, kernel, bias], RATE, momentum=0.9)
+    optimizer = torch.optim.SGD([*parameters, kernel, bias], rate, momentum=0.9)
     targets = torch.tensor([sorted(set(labels)).index(label) for label in labels])
     before = torch.no_grad(vectors)()
     assert_close(layer_values("first.safetensors", data), before)
@@ -143,26 +145,26 @@ def assert_steps_follow(job, data, labels, vectors, parameters):
         loss.backward()
         optimizer.step()
         losses.append(loss.item())
-    run = report("train", *job)
+    run = report("train", *job, *sets(optimizer__sgd__learning_rate=f"{rate:f}"))
     assert_close([epoch["metrics"]["loss"] for epoch in run["history"]], losses)
     after = torch.no_grad(vectors)()
-    assert (after - before).abs().max() > 3e-3
-    assert_close(layer_values("tuned.safetensors", data), after)
+    assert (after - before).abs().max() > 30 * drift
+    assert_close(layer_values("tuned.safetensors", data), after, drift)
 
 
-def assert_text_steps_follow(model):
+def assert_text_steps_follow(model, rate=0.002, drift=1e-4):
     reference = Reference(model)
     job = text_job(model, pooling="mean", normalize=False, dropout=0)
     untrained(job)
     labels = [row[2] for row in ROWS]
-    assert_steps_follow(job, "texts.csv", labels, reference.means, reference.network.parameters())
+    assert_steps_follow(job, "texts.csv", labels, reference.means, reference.network.parameters(), rate, drift)
 
 
-def assert_image_steps_follow(model, module, pixels, **options):
+def assert_image_steps_follow(model, module, pixels, rate=0.002, drift=1e-4, **options):
     def vectors():
         module.train(options.get("update_statistics", False) and torch.is_grad_enabled())
         return module.forward_features(pixels).mean((2, 3))
 
     untrained(image_job(model))
     labels = [path.parent.name for path in photo_paths()]
-    assert_steps_follow(image_job(model, **options), "photos", labels, vectors, module.parameters())
+    assert_steps_follow(image_job(model, **options), "photos", labels, vectors, module.parameters(), rate, drift)

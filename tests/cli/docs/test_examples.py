@@ -8,6 +8,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from harness import ROOT, lockstep, report, sales, sets, write_csv
+from photos import write_classes
 from sklearn.metrics import roc_auc_score
 from texts import HEADER, REVIEWS
 
@@ -35,10 +36,15 @@ def test_forecast():
     assert metrics_of("forecast")["val_mae"] < np.std([row[3] for row in rows]) / 10
 
 
-@pytest.mark.parametrize("example", ["words", "encoder"])
+@pytest.mark.parametrize("example", ["words", "encoder", "tuned-text"])
 def test_text(encoders, example):
     write_csv("reviews.csv", REVIEWS, HEADER)
     assert metrics_of(example)["val_accuracy"] > 0.95
+
+
+def test_tuned_images(encoders):
+    write_classes("photos", 150)
+    assert metrics_of("tuned-images", *sets(data__image__size=32))["val_accuracy"] > 0.95
 
 
 def test_residual(shared):

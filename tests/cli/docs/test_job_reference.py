@@ -45,6 +45,7 @@ SECTIONS = {
     ("data", "Several inputs"): "InputSpec",
     ("data", "Ids"): "IdOptions",
     ("images", "Keys under `data.image`"): "ImageOptions",
+    ("pretrained", "Options"): "Pretrained",
     ("data", "CSV"): "CsvOptions",
     ("data", "Labels"): "LabelsFrom",
     ("time-series", "Keys under `data.window`"): "WindowOptions",
