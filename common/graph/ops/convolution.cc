@@ -156,10 +156,72 @@ Value KernelGradient(const Node& convolution, Value dy) {
                                   {PaddedImages(convolution), dy}, attributes));
 }
 
+// Along an axis with a stride, the pixels `phase`, `phase + stride`, ... meet
+// only every stride-th tap. They get their gradient from a convolution with
+// those taps and no stride.
+struct Phase {
+  Phase(const WindowGeometry& g, int Extent::* side, int phase) : geometry(g) {
+    const int stride = g.stride.*side;
+    first_tap = (phase + g.padding.*side) % stride;
+    geometry.input.*side = (g.input.*side + stride - 1) / stride;
+    geometry.window.*side = (g.window.*side - first_tap + stride - 1) / stride;
+    geometry.stride.*side = 1;
+    geometry.padding.*side = (phase + g.padding.*side) / stride;
+  }
+
+  int first_tap;
+  WindowGeometry geometry;  // Its window is empty if the pixels meet no tap.
+};
+
+// Nothing if that gains nothing, or some phase's windows would miss its pixels.
+std::vector<Phase> PhasesAlong(const WindowGeometry& g, int Extent::* side) {
+  constexpr int kMostPhases = 16;
+  const int stride = g.stride.*side;
+  if (stride == 1 || stride > kMostPhases || g.dilation.*side > 1) return {};
+  std::vector<Phase> phases;
+  for (int i = 0; i < stride; ++i) {
+    const WindowGeometry& own = phases.emplace_back(g, side, i).geometry;
+    if (own.window.*side > 0 &&
+        (own.padding.*side >= own.window.*side ||
+         own.output.*side > own.input.*side + own.padding.*side))
+      return {};
+  }
+  return phases;
+}
+
+// TransposedConvolution(), without its products with the zeros between strides.
+Value ImageGradient(Value dy, Value kernel, const WindowGeometry& g,
+                    int64_t groups) {
+  for (const auto [axis, side] :
+       {std::pair(0, &Extent::height), std::pair(1, &Extent::width)}) {
+    const std::vector<Phase> phases = PhasesAlong(g, side);
+    if (phases.empty()) continue;
+    const Extent pixels = phases[0].geometry.input;
+    Shape shape = {pixels.height, pixels.width, kernel.size(2) * groups};
+    Shape apart = shape;
+    apart.insert(apart.begin() + axis + 1, 1);
+    std::vector<Value> parts;
+    for (const auto& [first_tap, own] : phases) {
+      if (own.window.*side == 0) {
+        parts.push_back(Broadcast(Constant(dy.graph(), 0), {apart, dy.scope()}));
+        continue;
+      }
+      const Value taps =
+          Slice(kernel, axis, first_tap, own.window.*side, g.stride.*side);
+      parts.push_back(Reshape(ImageGradient(dy, taps, own, groups), apart));
+    }
+    shape[axis] *= g.stride.*side;
+    const Value all = Reshape(Concat(parts, axis + 1), shape);
+    return shape[axis] == g.input.*side ? all
+                                        : Slice(all, axis, 0, g.input.*side);
+  }
+  return TransposedConvolution(dy, kernel, g, groups);
+}
+
 Value ConvolutionGradient(Backward& b, int input) {
   if (input == 1) return KernelGradient(b.node, b.dy);
   const int64_t groups = b.x(0).size(2) / b.x(1).size(2);
-  return TransposedConvolution(b.dy, b.x(1), GeometryOf(b.node), groups);
+  return ImageGradient(b.dy, b.x(1), GeometryOf(b.node), groups);
 }
 
 // A second output holds the input, spread out by the strides.

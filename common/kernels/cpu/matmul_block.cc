@@ -217,7 +217,11 @@ void Pack(const Operand& b, int64_t first_term, int64_t terms,
 
   int64_t column_offsets[kBlockColumns];
   AxisWalk(b.columns, first_column).Fill(columns, column_offsets);
-  const int64_t fast_terms = b.rows.IsContiguous() ? terms / 4 * 4 : 0;
+  // A mirrored kernel is contiguous within each tap.
+  const bool in_fours = b.rows.IsContiguous() ||
+                        (b.rows.inner_stride == 1 &&
+                         b.rows.inner_size % 4 == 0 && first_term % 4 == 0);
+  const int64_t fast_terms = in_fours ? terms / 4 * 4 : 0;
   const int64_t fast_columns = columns / kWidth * kWidth;
   for (int64_t j = 0; j < fast_columns; j += kWidth) {
     for (int64_t t = 0; t < fast_terms; t += 4) {
