@@ -47,7 +47,10 @@ def main(data: Path, output: str) -> None:
         ]
 
     model = Classifier(len(classes))
-    groups = [{"params": model.encoder.parameters()}, {"params": model.head.parameters(), "lr": 2e-3}]
+    groups = [
+        {"params": model.encoder.parameters()},
+        {"params": model.head.parameters(), "lr": 2e-3},
+    ]
     arguments = transformers.TrainingArguments(
         output,
         per_device_train_batch_size=64,
@@ -72,7 +75,9 @@ def main(data: Path, output: str) -> None:
     )
     trainer.train()
     trainer.save_model()
-    scores = [entry["eval_accuracy"] for entry in trainer.state.log_history if "eval_accuracy" in entry]
+    scores = [
+        entry["eval_accuracy"] for entry in trainer.state.log_history if "eval_accuracy" in entry
+    ]
     print(f"val_accuracy {scores[-1]:.4f}")
 
 

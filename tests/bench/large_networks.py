@@ -40,7 +40,9 @@ def measure(workload: str, options: argparse.Namespace) -> Figures:
     ours = ["env", f"PYTHONPATH={ROOT / 'client/python/src'}", f"PATH={BIN}:{os.environ['PATH']}"]
     figures: Figures = collections.defaultdict(list)
     for _ in range(options.rounds):
-        figures["lockstep"].append(float(output_of(*ours, sys.executable, Path(__file__), workload)))
+        figures["lockstep"].append(
+            float(output_of(*ours, sys.executable, Path(__file__), workload))
+        )
         for peer in PEERS:
             rate = output_of(options.peer_python, SCRIPT, peer, workload, options.seconds)
             figures[peer].append(float(rate))

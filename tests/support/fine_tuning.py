@@ -157,7 +157,9 @@ def assert_text_steps_follow(model, rate=0.002, drift=1e-4):
     job = text_job(model, pooling="mean", normalize=False, dropout=0)
     untrained(job)
     labels = [row[2] for row in ROWS]
-    assert_steps_follow(job, "texts.csv", labels, reference.means, reference.network.parameters(), rate, drift)
+    assert_steps_follow(
+        job, "texts.csv", labels, reference.means, reference.network.parameters(), rate, drift
+    )
 
 
 def assert_image_steps_follow(model, module, pixels, rate=0.002, drift=1e-4, **options):
@@ -167,4 +169,6 @@ def assert_image_steps_follow(model, module, pixels, rate=0.002, drift=1e-4, **o
 
     untrained(image_job(model))
     labels = [path.parent.name for path in photo_paths()]
-    assert_steps_follow(image_job(model, **options), "photos", labels, vectors, module.parameters(), rate, drift)
+    assert_steps_follow(
+        image_job(model, **options), "photos", labels, vectors, module.parameters(), rate, drift
+    )

@@ -1,6 +1,8 @@
 #include "common/data/columns/joined_texts.h"
 
 #include "absl/status/status_macros.h"
+#include "common/data/spec/texts.h"
+#include "glog/logging.h"
 
 namespace lockstep {
 
@@ -15,6 +17,17 @@ absl::StatusOr<std::vector<std::string>> JoinTexts(
     }
   }
   return joined;
+}
+
+absl::Status JoinedTextKind::Configure(
+    const Detection& /*detection*/, v1::Feature& /*feature*/,
+    std::vector<std::string>& /*notes*/) const {
+  LOG(FATAL) << "a text claims no column";
+}
+
+std::vector<std::string> JoinedTextKind::Sources(
+    const ColumnEncoding& column) const {
+  return ColumnsOfText(column.text);
 }
 
 }  // namespace lockstep

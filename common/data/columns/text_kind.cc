@@ -15,7 +15,6 @@
 #include "common/data/columns/word_packer.h"
 #include "common/data/spec/texts.h"
 #include "common/data/tokenizers/vocabulary.h"
-#include "glog/logging.h"
 
 namespace lockstep {
 namespace {
@@ -249,30 +248,10 @@ class VocabularyGrowth final : public ColumnGrowth {
   WordCounts words_;
 };
 
-class TextColumnKind final : public ColumnKind {
+class TextColumnKind final : public JoinedTextKind {
  public:
-  TextColumnKind() : ColumnKind({.name = "text"}) {}
-
-  // Free text is never detected: the columns of a text are no features.
-  bool Claims(const v1::ColumnEvidence& /*evidence*/,
-              Detection::Reason /*reason*/) const override {
-    return false;
-  }
-
-  absl::Status Configure(const Detection& /*detection*/,
-                         v1::Feature& /*feature*/,
-                         std::vector<std::string>& /*notes*/) const override {
-    LOG(FATAL) << "the text claims no column";
-  }
-
   std::unique_ptr<ColumnFit> NewFit(const FitOptions& options) const override {
     return std::make_unique<TextFit>(options);
-  }
-
-  std::vector<std::string> Sources(
-      const ColumnEncoding& column) const override {
-    const auto& columns = column.text.columns();
-    return {columns.begin(), columns.end()};
   }
 
   std::vector<PackedSegment> Layout(

@@ -9,7 +9,6 @@
 #include "common/data/columns/word_packer.h"
 #include "common/data/spec/texts.h"
 #include "common/data/tokenizers/tokenizer.h"
-#include "glog/logging.h"
 
 namespace lockstep {
 namespace {
@@ -137,28 +136,10 @@ class TokensWordPacker final : public WordPacker {
   std::vector<int> opening_;  // The tokens before the words.
 };
 
-class TokensColumnKind final : public ColumnKind {
+class TokensColumnKind final : public JoinedTextKind {
  public:
-  TokensColumnKind() : ColumnKind({.name = "text"}) {}
-
-  bool Claims(const v1::ColumnEvidence& /*evidence*/,
-              Detection::Reason /*reason*/) const override {
-    return false;
-  }
-
-  absl::Status Configure(const Detection& /*detection*/,
-                         v1::Feature& /*feature*/,
-                         std::vector<std::string>& /*notes*/) const override {
-    LOG(FATAL) << "tokens claim no column";
-  }
-
   std::unique_ptr<ColumnFit> NewFit(const FitOptions& options) const override {
     return std::make_unique<TokensFit>(options);
-  }
-
-  std::vector<std::string> Sources(
-      const ColumnEncoding& column) const override {
-    return ColumnsOfText(column.text);
   }
 
   std::vector<PackedSegment> Layout(

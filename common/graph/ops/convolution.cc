@@ -203,7 +203,8 @@ Value ImageGradient(Value dy, Value kernel, const WindowGeometry& g,
     std::vector<Value> parts;
     for (const auto& [first_tap, own] : phases) {
       if (own.window.*side == 0) {
-        parts.push_back(Broadcast(Constant(dy.graph(), 0), {apart, dy.scope()}));
+        parts.push_back(
+            Broadcast(Constant(dy.graph(), 0), {apart, dy.scope()}));
         continue;
       }
       const Value taps =

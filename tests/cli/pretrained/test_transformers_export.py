@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 import transformers
-from fine_tuning import ROWS, TEXTS, assert_close, predicted, probabilities, text_job
-from harness import refusal, report, sets
+from fine_tuning import HEADER, ROWS, TEXTS, assert_close, predicted, probabilities, text_job
+from harness import refusal, report, sets, write_csv
 from small_models import TEXT_FAMILIES, WIDTH, text_model
 from texts import tiny_encoder
 
@@ -60,6 +60,28 @@ def test_two_classes_from_one_logit():
     Path("texts.csv").write_text(Path("texts.csv").read_text().replace("plain", "bad"))
     pipeline = pipeline_of([*job, *sets(loss="binary_cross_entropy")])
     assert_close(probabilities("tuned.safetensors"), scores(pipeline), 1e-5)
+
+
+def test_several_labels():
+    job = text_job(text_model("distilbert"), pooling="pooler")
+    write_csv("texts.csv", [[*row[:2], f"{row[2]},good", 0] for row in ROWS], HEADER)
+    pipeline = pipeline_of([*job, *sets(loss="binary_cross_entropy")])
+    assert_close(probabilities("tuned.safetensors"), scores(pipeline), 1e-5)
+
+
+@pytest.mark.parametrize("family", TEXT_FAMILIES)
+def test_tags(family):
+    job = text_job(text_model(family), pooling="none")
+    texts = {"the lamps came": "O B-THING O", "a poor box was here": "O B-THING I-THING O O"}
+    write_csv("texts.csv", [[text, "", tags, 0] for text, tags in texts.items()], HEADER)
+    pipeline = pipeline_of([*job, *sets(data__classes="[O, B-THING, I-THING]")])
+    ours = predicted("tuned.safetensors", "texts.csv", "--probabilities")["probability"]
+    for text, words in zip(texts, ours, strict=True):
+        # A lone ▁ has the same start as the token after it.
+        tokens = {each["start"]: each for each in reversed(pipeline(text, ignore_labels=[]))}
+        theirs = [tokens[word["start"]] for word in words]
+        assert [word["type"] for word in words] == [each["entity"] for each in theirs]
+        assert_close([word["score"] for word in words], [each["score"] for each in theirs], 1e-5)
 
 
 def test_a_number_in_its_own_units():
