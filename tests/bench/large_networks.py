@@ -1,4 +1,4 @@
-"""The workloads `bert` and `resnet` of compare.py. Lockstep trains the peers' own PyTorch module."""
+"""The workloads `bert` and `resnet` of compare.py. Lockstep trains the peers' PyTorch module."""
 
 import argparse
 import collections
@@ -19,8 +19,9 @@ STEPS = 8
 
 def lockstep_rate(workload: str) -> float:
     """Like the peers' rate, it is that of the best of three windows after a warm-up."""
-    import lockstep
     import torch
+
+    import lockstep
 
     peers = runpy.run_path(str(SCRIPT))
     module, loss, optimizer = peers["torch_model"](workload)

@@ -1,4 +1,4 @@
-"""A small model with random weights of each pretrained family, in a folder as its library saves it."""
+"""A small random model of each pretrained family, in a folder as its library saves it."""
 
 import json
 import string
