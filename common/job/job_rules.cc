@@ -132,6 +132,10 @@ bool IsSameTraining(v1::JobSpec a, v1::JobSpec b, std::string* differences) {
     job->clear_checkpoint();
     DropDataPaths(*job->mutable_data());
     DropModelPaths(*job);
+    // The name of a folder that is gone looks like an id on the Hub.
+    for (std::string* const model : MutableModelNames(*job)) {
+      if (model->starts_with("./")) model->erase(0, 2);
+    }
     // Writing out a default is no edit.
     job->set_lanes(LaneCount(*job));
     if (!job->has_optimizer()) job->mutable_optimizer()->mutable_adam();

@@ -16,7 +16,7 @@ import transformers
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-class Classifier(torch.nn.Module):
+class Classifier(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, classes: int) -> None:
         super().__init__()
         self.encoder = transformers.AutoModel.from_pretrained(MODEL, add_pooling_layer=False)

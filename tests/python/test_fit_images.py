@@ -75,3 +75,10 @@ def test_a_skipped_image_has_no_prediction(fit, photos):
         found = model.predict([b"no image", photos[0][0]])
     assert found[0] is None
     assert found[1] == model.predict(photos[0][0])[0]
+
+
+def test_an_array_with_its_channels_first_is_refused(fit, photos):
+    model = fit(JOB, "photos").result()
+    with pytest.raises(lockstep.BadInputError, match="channels first"):
+        model.predict(np.zeros((3, 40, 50), np.uint8))
+    assert len(model.predict(np.zeros((2, 40, 50), np.uint8))) == 2

@@ -50,8 +50,16 @@ def test_outputs_and_five_steps_of_a_resnet(model):
     assert_image_steps_follow(model, module, pixels, **STEPS)
 
 
-def test_an_image_classifier_in_a_pipeline():
-    report("train", *image_job(RESNETS[0], image={"size": 96}))
+@pytest.mark.parametrize(
+    "model", [RESNETS[0], "resnet26t", "resnet50c", "resnet50d", "wide_resnet50_2", "resnext50_32x4d"]
+)
+def test_an_image_classifier_in_a_pipeline(model):
+    """All but the first are small and random, and timm itself saves them."""
+    if "/" not in model:
+        sizes = {"layers": [1, 2, 1, 1], "channels": [16, 32, 48, 64]}
+        module = timm.create_model(model, zero_init_last=False, **sizes)
+        timm.models._hub.save_for_hf(module, model, model_args=sizes, safe_serialization=True)
+    report("train", *image_job(model, image={"size": 96}))
     written = report("export", "tuned.safetensors", "--format", "transformers", "-o", "exported")
     pipeline = transformers.pipeline(written["task"], "exported", device="cpu")
     results = pipeline([Image.open(path) for path in photo_paths()])

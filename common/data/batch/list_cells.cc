@@ -7,7 +7,6 @@
 #include "arrow/array.h"
 #include "arrow/compute/cast.h"
 #include "arrow/record_batch.h"
-#include "arrow/util/utf8.h"
 #include "common/base/messages.h"
 #include "common/data/cells/list_text.h"
 
@@ -23,19 +22,6 @@ CellItems ItemsOfLists(const arrow::Array& column) {
     starts[row + 1] = lists.value_offset(row) + lists.value_length(row) - first;
   auto all = lists.values()->Slice(first, starts.back());
   return {std::move(all), std::move(starts)};
-}
-
-// Python writes U+00A0 in a list as \xa0, which unescapes to a byte of Latin-1.
-std::string AsUtf8(std::string item) {
-  arrow::util::InitializeUTF8();
-  if (arrow::util::ValidateUTF8(item)) return item;
-  std::string converted;
-  for (const char each : item) {
-    const auto byte = static_cast<uint8_t>(each);
-    if (byte >= 0x80) converted += static_cast<char>(0xC0 | byte >> 6);
-    converted += static_cast<char>(byte >= 0x80 ? byte & 0xBF : byte);
-  }
-  return converted;
 }
 
 }  // namespace
@@ -109,9 +95,9 @@ void ListCells::ReadText(int64_t row, std::string_view text) {
     cells_[row].text = text;
     return;
   }
-  cells_[row] = {true, items_.size(), listed->size()};
+  cells_[row] = {true, items_.size(), listed->size(), text};
   for (std::string& item : *listed)
-    items_.emplace_back(made_.emplace_back(AsUtf8(std::move(item))));
+    items_.emplace_back(made_.emplace_back(std::move(item)));
 }
 
 }  // namespace lockstep

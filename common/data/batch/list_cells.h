@@ -42,7 +42,7 @@ class ListCells {
     return absl::MakeConstSpan(items_).subspan(cells_[row].first,
                                                cells_[row].count);
   }
-  // That of a cell which is no list. It is empty if the file has no value.
+  // The cell as it is written. It is empty for a stored list, and for no value.
   std::string_view Text(int row) const { return cells_[row].text; }
 
  private:

@@ -9,7 +9,7 @@
 
 namespace lockstep {
 
-// The list's items, without None, null and nan. Returns nothing unless the text
+// The list's items, with "" for None, null and nan. Returns nothing unless the text
 // is a list of quoted strings and numbers, so [deleted] is none.
 std::optional<std::vector<std::string>> ParseListText(std::string_view text);
 

@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "common/base/messages.h"
 #include "common/data/batch/list_cells.h"
+#include "common/data/cells/list_text.h"
 
 namespace lockstep {
 
@@ -15,7 +16,18 @@ absl::StatusOr<std::vector<WordRow>> ReadWords(const Batch& batch, int column,
   std::vector<WordRow> read(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     WordRow& row = read[i];
-    if (!cells.IsList(rows[i])) {
+    const std::string_view written = Trim(cells.Text(rows[i]));
+    if (labelled && !cells.IsList(rows[i]) && StartsListOfStrings(written) &&
+        written.ends_with(']')) {
+      return BadInput(
+          "%s: %s looks like a list of words, but cannot be read as one; write "
+          "it as JSON",
+          batch.Place(rows[i], column), Quoted(written));
+    }
+    // The words of a list have quotes, so [1, 2] is running text.
+    const bool unquoted = written.size() > 2 &&
+                          written.find_first_of("'\"") == std::string::npos;
+    if (!cells.IsList(rows[i]) || unquoted) {
       row.text = cells.Text(rows[i]);
       row.words =
           labelled ? SplitAtSpaces(row.text) : SplitAtPunctuation(row.text);

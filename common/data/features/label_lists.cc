@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "common/base/messages.h"
 #include "common/data/cells/boolean_parser.h"
@@ -74,7 +75,21 @@ class LabelListReader {
           batch_.Place(row, column_), Quoted(text));
     }
     std::string_view separator = source_.lists.separator;
-    if (IsInBrackets(text) && (separator.empty() || separator == ",")) {
+    const bool by_commas = separator.empty() || separator == ",";
+    // Python's tuples and sets, and the arrays of PostgreSQL.
+    if (by_commas && text.size() > 1 &&
+        text.find_first_of("(){}", 1) == text.size() - 1 &&
+        (text[0] == '(' || text[0] == '{')) {
+      text = respelled_.emplace_back(
+          absl::StrCat("[", text.substr(1, text.size() - 2), "]"));
+      if (auto listed = ParseListText(text)) {
+        Items items;
+        for (std::string& item : *listed)
+          items.emplace_back(respelled_.emplace_back(std::move(item)));
+        return items;
+      }
+    }
+    if (by_commas && IsInBrackets(text)) {
       text = text.substr(1, text.size() - 2);
       separator = ",";
     }

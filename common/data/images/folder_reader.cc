@@ -12,6 +12,7 @@
 #include "common/data/paths/locations.h"
 #include "common/data/reader/schema_reader.h"
 #include "common/data/storage/image_listing.h"
+#include "unicode/unistr.h"
 #include "glog/logging.h"
 
 namespace lockstep {
@@ -25,6 +26,12 @@ std::shared_ptr<arrow::Schema> FolderSchema(const ImageListing& listing) {
       }))
     fields.insert(fields.begin() + 1, arrow::field("label", arrow::utf8()));
   return arrow::schema(std::move(fields));
+}
+
+// A file's name may have bytes that are not UTF-8.
+std::string AsText(const std::string& name) {
+  std::string text;
+  return icu::UnicodeString::fromUTF8(name).toUTF8String(text);
 }
 
 class FolderReader final : public SchemaReader {
@@ -93,10 +100,10 @@ class FolderReader final : public SchemaReader {
       const arrow::Status added =
           column == "image"
               ? cells.Append(JoinedPath(absolute_folder_, image.name))
-          : column == "path" ? cells.Append(listing_->PathOf(image))
+          : column == "path" ? cells.Append(AsText(listing_->PathOf(image)))
           : slash == std::string::npos
               ? cells.AppendNull()
-              : cells.Append(image.name.substr(0, slash));
+              : cells.Append(AsText(image.name.substr(0, slash)));
       CHECK(added.ok());
     }
     return *cells.Finish();

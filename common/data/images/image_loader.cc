@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "arrow/util/uri.h"
 #include "common/base/messages.h"
 #include "common/data/paths/limits.h"
 #include "common/data/paths/locations.h"
@@ -51,10 +52,10 @@ absl::StatusOr<std::vector<FetchedImage>> FetchImages(
 }  // namespace
 
 std::string PathInCell(std::string_view table, std::string_view cell) {
-  // Spark writes a local path as file:/a or file:///a.
-  if (cell.starts_with("file:/")) {
-    cell.remove_prefix(cell.starts_with("file:///") ? 7 : 5);
-  }
+  // A URI has escapes, but the file:/a of Spark's binaryFile has none.
+  if (cell.starts_with("file:///"))
+    return arrow::util::UriUnescape(cell.substr(7));
+  if (cell.starts_with("file:/")) cell.remove_prefix(5);
   if (cell.starts_with('/') || HasScheme(cell)) return std::string(cell);
   const std::string folder(table.substr(0, table.rfind('/') + 1));
   const std::filesystem::path relative =

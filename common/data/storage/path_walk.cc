@@ -110,22 +110,32 @@ absl::StatusOr<Entries> Glob(FileTree& tree, const std::string& pattern) {
   return matches;
 }
 
+// The folders that an underscore hides go to `underscored`.
 absl::Status AddFolder(const Storage& storage, FileTree& tree,
-                       const std::string& folder, Entries& files) {
+                       const std::string& folder, Entries& files,
+                       std::vector<std::string>& underscored) {
   ABSL_ASSIGN_OR_RETURN(Entries children, tree.Children(folder));
   for (FileEntry& child : children) {
+    if (child.kind == FileEntry::kFolder && IsHidden(child.name()) &&
+        child.name().starts_with('_') && child.name() != "_temporary")
+      underscored.push_back(child.path);
     if (IsHidden(child.name()) || files.size() > kMaxWalkedFiles) continue;
     // It may be a link.
     if (!HasScheme(folder))
       ABSL_RETURN_IF_ERROR(storage.CheckAllowed(child.path));
     switch (child.kind) {
       case FileEntry::kFolder:
-        ABSL_RETURN_IF_ERROR(AddFolder(storage, tree, child.path, files));
+        ABSL_RETURN_IF_ERROR(AddFolder(storage, tree, child.path, files, underscored));
         break;
       case FileEntry::kFile:
         files.push_back(std::move(child));
         break;
       case FileEntry::kAbsent:
+        // It counts as a broken image.
+        if (IsImageName(child.path)) {
+          files.push_back(std::move(child));
+          break;
+        }
         return BadInput(
             "cannot read %s%s: it is a broken link, or its folder may not be "
             "entered",
@@ -134,6 +144,25 @@ absl::Status AddFolder(const Storage& storage, FileTree& tree,
         break;
     }
   }
+  return absl::OkStatus();
+}
+
+// Beside other images, a folder such as _background is a class.
+absl::Status AddUnderscoredImages(const Storage& storage, FileTree& tree,
+                                  std::vector<std::string> folders,
+                                  Entries& files) {
+  const auto is_image = [](const FileEntry& file) {
+    return IsImageName(file.path);
+  };
+  if (std::ranges::none_of(files, is_image)) return absl::OkStatus();
+  Entries more;
+  while (!folders.empty()) {
+    const std::string folder = std::move(folders.back());
+    folders.pop_back();
+    if (!HasScheme(folder)) ABSL_RETURN_IF_ERROR(storage.CheckAllowed(folder));
+    ABSL_RETURN_IF_ERROR(AddFolder(storage, tree, folder, more, folders));
+  }
+  std::ranges::copy_if(more, std::back_inserter(files), is_image);
   return absl::OkStatus();
 }
 
@@ -156,6 +185,7 @@ absl::StatusOr<WalkedFiles> WalkPath(const Storage& storage, FileTree& tree,
   }
   if (matches.empty()) return NoFileError(storage, path);
   WalkedFiles files = {.is_glob = literal.kind == FileEntry::kAbsent};
+  std::vector<std::string> underscored;
   for (FileEntry& match : matches) {
     // The refusal names the pattern and not the match, which would show what
     // lies outside the roots.
@@ -163,7 +193,7 @@ absl::StatusOr<WalkedFiles> WalkPath(const Storage& storage, FileTree& tree,
       return storage.options().roots.Refusal(path, storage.options().where);
     if (match.kind == FileEntry::kFolder) {
       ABSL_RETURN_IF_ERROR(
-          AddFolder(storage, tree, match.path, files.in_folders));
+          AddFolder(storage, tree, match.path, files.in_folders, underscored));
     } else if (match.kind == FileEntry::kFile) {
       files.named.push_back(std::move(match));
     } else {
@@ -172,6 +202,7 @@ absl::StatusOr<WalkedFiles> WalkPath(const Storage& storage, FileTree& tree,
           match.path);
     }
   }
+  ABSL_RETURN_IF_ERROR(AddUnderscoredImages(storage, tree, std::move(underscored), files.in_folders));
   if (files.in_folders.size() <= kMaxWalkedFiles) return files;
   if (!IsImageName(files.in_folders.back().path))
     return TooManyFilesError(path);

@@ -3,6 +3,7 @@
 #include "absl/strings/str_split.h"
 #include "common/base/messages.h"
 #include "common/data/tokenizers/subwords.h"
+#include "common/data/tokenizers/unigram_model.h"
 #include "sentencepiece_processor.h"
 
 namespace lockstep {
@@ -11,7 +12,9 @@ namespace {
 class SentencePiece final : public Subwords {
  public:
   bool Load(std::string_view model) {
-    if (!processor_.LoadFromSerializedProto(model).ok()) return false;
+    if (!UnigramModel::Parse(model).ok() ||
+        !processor_.LoadFromSerializedProto(model).ok())
+      return false;
     for (int id = 0; id < processor_.GetPieceSize(); ++id)
       tokens_.emplace_back(processor_.IdToPiece(id));
     return true;

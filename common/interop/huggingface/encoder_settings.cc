@@ -89,7 +89,8 @@ class SettingsReader {
     const auto is_rate = [](double rate) { return rate >= 0 && rate < 1; };
     if (std::min({settings_.width(), settings_.layers(), settings_.heads(),
                   settings_.inner_width(), settings_.positions()}) < 1 ||
-        longest() < 3 || settings_.token_types() < 0 ||
+        longest() < 3 || settings_.epsilon() <= 0 ||
+ (*keys.token_types != '\0' && settings_.token_types() < 1) ||
         settings_.layers() > Transformer::kMaxBlocks ||
         settings_.width() % settings_.heads() != 0 ||
         !is_rate(settings_.dropout()) ||
@@ -165,9 +166,10 @@ class SettingsReader {
   absl::Status ApplyJob() {
     const v1::TextOptions& text = request_.text;
     if (text.has_prefix()) settings_.set_prefix(text.prefix());
-    if (!pools_prefix_ && !settings_.prefix().empty())
+    if (!pools_prefix_ && !settings_.prefix().empty()) {
       return UnsupportedModelError(
           "it has a pooling that leaves the prefix out");
+    }
     if (text.has_length()) tokenizer_.set_length(text.length());
     const int shortest = text.pair().empty() ? 3 : ShortestPair(tokenizer_);
     if (tokenizer_.length() >= shortest && tokenizer_.length() <= longest())

@@ -49,7 +49,7 @@ absl::StatusOr<TorchWeights> TorchWeights::Open(ModelFiles& files,
   if (!path) {
     return BadInput(
         "it has no model.safetensors; load it in Python, save it with "
-        "save_pretrained(), and name that folder");
+        "save_pretrained(max_shard_size=\"50GB\"), and name that folder");
   }
   TorchWeights weights;
   ABSL_ASSIGN_OR_RETURN(weights.file_, OpenLocalFile(*path));
@@ -96,7 +96,7 @@ absl::StatusOr<std::vector<float>> TorchWeights::ReadPart(
   const bool half = tensor->type == "F16" || tensor->type == "BF16";
   if (!half && tensor->type != "F32") {
     return BadInput(
-        "its tensor %s is %s; use a copy of the model that is not quantised",
+        "its tensor %s is %s; use a copy of the model in float32, float16 or bfloat16, which is not quantised",
         name, Printable(tensor->type));
   }
   // Of a longer embedding table, only the first rows are read.

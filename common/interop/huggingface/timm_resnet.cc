@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
+#include "common/interop/huggingface/text_families.h"
 
 namespace lockstep {
 namespace {
@@ -135,10 +136,12 @@ class BlockReader {
 absl::StatusOr<v1::ResNet> ReadResNetSettings(ModelFiles& files) {
   ABSL_ASSIGN_OR_RETURN(const json config, files.Config());
   const auto architecture = ValueOr<std::string>(config, "architecture", "");
+  const auto type = ValueOr<std::string>(config, "model_type", "");
+  if (std::ranges::count(TextFamilies(), type, &TextFamily::model_type) > 0)
+    return BadInput("it is a model of texts; give it a `text` input");
   if (architecture.empty()) {
     return UnsupportedModelError(
-        absl::StrCat("it is no image model of timm's: its model_type is ",
-                     Quoted(ValueOr<std::string>(config, "model_type", ""))));
+        "it is no image model of timm's: its model_type is " + Quoted(type));
   }
   // Others have parts, such as blurring, that no tensor shows.
   static const auto& plain = *new std::regex(
@@ -150,16 +153,28 @@ absl::StatusOr<v1::ResNet> ReadResNetSettings(ModelFiles& files) {
 
   // Older files have these keys at the top.
   const json pixels = ValueOr(config, "pretrained_cfg", config);
+  for (const auto& [within, key, needed] :
+       {std::tuple(&pixels, "crop_mode", "center"),
+        {&config, "global_pool", "avg"}}) {
+    if (const auto found = ValueOr<std::string>(*within, key, needed);
+        found != needed) {
+      return UnsupportedModelError(
+          absl::StrCat("its ", key, " is ", Quoted(found)));
+    }
+  }
   const std::vector<int> size = pixels.at("input_size");
   const std::vector<float> mean = pixels.at("mean");
   const std::vector<float> deviation = pixels.at("std");
   v1::ResNet model;
   model.set_crop_fraction(ValueOr(pixels, "crop_pct", 0.875));
+  if (model.crop_fraction() < 0.5 || model.crop_fraction() > 1) {
+    return BadInput("its crop_pct is %g; set that to 0.5 to 1 in config.json",
+                    model.crop_fraction());
+  }
   if (size.size() != 3 || size[0] != kPixelChannels ||
       mean.size() != kPixelChannels || deviation.size() != kPixelChannels ||
       std::ranges::min(size) < 1 || std::ranges::max(size) > 4096 ||
-      std::ranges::min(deviation) <= 0 || model.crop_fraction() < 0.5 ||
-      model.crop_fraction() > 1)
+      std::ranges::min(deviation) <= 0)
     return BadInput("its config.json describes no images in three colours");
   model.set_architecture(architecture);
   model.set_height(size[1]);
@@ -198,9 +213,10 @@ std::vector<MappedTensor> TensorsOf(const v1::ResNet& model) {
     for (const auto& [own, theirs] : {std::pair("/gamma", ".weight"),
                                       {"/beta", ".bias"},
                                       {"/moving_mean", ".running_mean"},
-                                      {"/moving_variance", ".running_var"}})
+                                      {"/moving_variance", ".running_var"}}) {
       tensors.push_back(
           {name + own, {conv.filters()}, {modules.norm + theirs}});
+    }
     return conv.filters();
   };
   int channels = kPixelChannels;

@@ -93,6 +93,7 @@ class TokenizerReader {
         ValueOr<std::string>(model, "continuing_subword_prefix", "##") != "##")
       return OwnSplittingError();
     longest_word_ = ValueOr(model, "max_input_chars_per_word", longest_word_);
+    if (model.at("vocab").empty()) return BadInput("its tokenizer has no words");
     for (const auto& [token, id] : model.at("vocab").items())
       ABSL_RETURN_IF_ERROR(SetToken(id, token));
     return absl::OkStatus();
@@ -130,6 +131,13 @@ class TokenizerReader {
   }
 
   absl::Status ReadOlderFiles() {
+    ABSL_ASSIGN_OR_RETURN(const json added, files_.Json("added_tokens.json"));
+    for (const auto& [word, id] : added.items()) {
+      if (!word.starts_with('[') && !word.starts_with('<')) {
+        return UnsupportedModelError("its tokenizer has the added word " +
+                                     Quoted(word));
+      }
+    }
     ABSL_ASSIGN_OR_RETURN(const auto lines, files_.Text("vocab.txt"));
     if (lines) {
       for (const std::string_view line :

@@ -1,5 +1,6 @@
 #include "common/interop/huggingface/transformers_folder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -62,6 +63,28 @@ json TextConfig(const ClassifierHead& head, const std::string& architecture) {
   return config;
 }
 
+// timm's arguments for a ResNet of these sizes.
+json ModelArguments(const v1::ResNet& model) {
+  json arguments;
+  const v1::ResNet::Block& first = model.blocks(0);
+  const int expansion = first.convolutions_size() > 2 ? 4 : 1;
+  for (const v1::ResNet::Block& block : model.blocks()) {
+    const int stage = std::clamp(block.stage(), 0, 3);
+    json& count = arguments["layers"][stage];
+    count = count.is_null() ? 1 : count.get<int>() + 1;
+    arguments["channels"][stage] =
+        block.convolutions().rbegin()->filters() / expansion;
+  }
+  if (model.stem_size() > 1) arguments["stem_width"] = model.stem(1).filters();
+  if (expansion == 1) return arguments;
+  const v1::ResNet::Convolution& middle = first.convolutions(1);
+  arguments["cardinality"] = middle.groups();
+  arguments["base_width"] =
+      int64_t{64} * expansion * middle.filters() /
+      (int64_t{middle.groups()} * first.convolutions(2).filters());
+  return arguments;
+}
+
 json ImageConfig(const ClassifierHead& head) {
   const v1::Image& image = *head.image;
   const v1::ResNet& model = image.pretrained();
@@ -69,6 +92,7 @@ json ImageConfig(const ClassifierHead& head) {
   return {{"architecture", model.architecture()},
           {"num_classes", head.labels.size()},
           {"num_features", head.kernel.size() / head.labels.size()},
+          {"model_args", ModelArguments(model)},
           {"label_names", head.labels},
           {"pretrained_cfg",
            {{"input_size", {image.channels(), image.height(), image.width()}},

@@ -362,3 +362,23 @@ def test_real_photographs_have_pillows_pixels(photos, shared):
     paths = sorted(map(str, (shared / "data/flowers/test").glob("*/*.jpg")))[::5]
     found = pixels_of(paths, *sets(data__image__size=32))
     assert np.array_equal(found, [by_pillow(path, (32, 32)).ravel() for path in paths])
+
+
+def test_odd_names_in_a_folder(photos):
+    Path("photos/red").rename("photos/_background")
+    shutil.copytree("photos/blue", "photos/_temporary")
+    Path("photos/blue/0.png").rename(os.fsdecode(b"photos/blue/caf\xe9.png"))
+    Path("photos/blue/gone.png").symlink_to("nowhere")
+    assert "gone.png" in refusal("check", "photos.yaml")
+    trained(*SKIPPING)
+    lockstep("predict", "model.safetensors", "photos", "-o", "out.parquet")
+    columns = pq.read_table("out.parquet").to_pydict()
+    assert set(columns["label"]) == {"_background", "blue", "green"}
+    assert "photos/blue/caf\ufffd.png" in columns["path"]
+    assert len(columns["path"]) == len(photos) + 1
+
+
+def test_a_file_uri_has_escapes_and_sparks_path_has_none(photos):
+    path = Path(shutil.copy(photos[0][0], "é 100%20.png")).absolute()
+    plain, uri, of_spark = pixels_of([str(path), path.as_uri(), f"file:{path}"])
+    assert (plain == uri).all() and (plain == of_spark).all()

@@ -314,3 +314,9 @@ def test_images_may_have_several_labels_and_a_broken_one_has_none():
     shares = np.array([columns[f"probability_{name}"] for name in "abc"], float).T
     assert (multi_hot(columns["prediction"], "abc") == (np.delete(shares, 2, 0) > 0.5)).all()
     assert any(columns["prediction"])
+
+
+@pytest.mark.parametrize("cell", [lambda x: repr(tuple(x)), lambda x: "{" + ",".join(x) + "}"])
+def test_tuples_and_the_arrays_of_postgresql(cell):
+    written = report("check", job(write_posts("posts.csv", cell)), "--show-rows", 50)
+    assert written["first_rows"] == report("check", job(), "--show-rows", 50)["first_rows"]

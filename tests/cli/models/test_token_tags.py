@@ -319,3 +319,25 @@ def test_every_window_has_the_other_features_of_its_row():
     path = write_table("long.parquet", {"tokens": ["the " * 30, "the " * 9], "kind": kinds[:2]})
     found = [[each["type"] for each in row] for row in predicted(path)["prediction"]]
     assert found == [["PER"] * 30, ["LOC"] * 9]
+
+
+@pytest.mark.parametrize("spell", [repr, json.dumps, lambda x: json.dumps(x).replace("/", r"\/")])
+def test_lists_in_a_csv_file_keep_their_escapes_and_their_gaps(spell):
+    words, tags = ["Ada", "😀", "é\xa01a", "a/b", "\\x41"], ["B-PER", None, "O", "O", "O"]
+    columns = {"tokens": [words] * 3, "tags": [tags] * 3}
+    write_csv("odd.csv", [[spell(words), spell(tags)]] * 3, list(columns))
+    stored, written = (
+        report("check", job(path, classes=TAGS), "--show-rows", 1)
+        for path in (write_table("odd.parquet", columns), "odd.csv")
+    )
+    assert written["first_rows"] == stored["first_rows"]
+    assert written["texts"] == stored["texts"]
+
+
+def test_running_text_in_brackets_and_a_broken_list():
+    report("train", job(keys={"epochs": 1}), "-o", "model")
+    write_csv("odd.csv", [["[1, 2]", "O O"]], ["tokens", "tags"])
+    (words,) = predicted("odd.csv")["probability"]
+    assert [word["text"] for word in words] == ["[", "1", ",", "2", "]"]
+    write_csv("odd.csv", [["['Ada', 'left]", "B-PER O"]], ["tokens", "tags"])
+    assert "looks like a list of words" in refusal("check", job("odd.csv", classes=TAGS))

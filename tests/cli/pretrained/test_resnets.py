@@ -102,6 +102,19 @@ def test_another_architecture_is_refused_with_the_way_in(architecture):
     assert "lockstep.fit" in message
 
 
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"global_pool": "max"}, 'its global_pool is "max"'),
+        ({"pretrained_cfg": PIXELS | {"crop_mode": "squash"}}, 'its crop_mode is "squash"'),
+        ({"pretrained_cfg": PIXELS | {"crop_pct": 1.15}}, "its crop_pct is 1.15"),
+        ({"model_args": {"output_stride": 8}}, 'the argument "output_stride"'),
+    ],
+)
+def test_settings_that_would_change_the_result(config, message):
+    assert message in refusal("check", *image_job(resnet(**config)[0]))
+
+
 def test_tensors_that_no_resnet_has_or_lacks():
     folder, module = resnet()
     job, tensors = image_job(folder), module.state_dict()
@@ -126,6 +139,6 @@ def test_mistakes_in_the_job(options, message):
 
 
 def test_a_model_for_the_other_kind_of_input():
-    assert 'its model_type is "bert"' in refusal("train", *image_job(tiny_encoder()))
+    assert "it is a model of texts" in refusal("train", *image_job(tiny_encoder()))
     text = sets(data="{train: sales.csv, label: sold, text: shop}")
     assert "image" in refusal("train", *image_job(resnet()[0]), *text)

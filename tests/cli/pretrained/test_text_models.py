@@ -1,5 +1,6 @@
 """The `pretrained` layer on texts, with a small random model of each family."""
 
+import base64
 import json
 import shutil
 from pathlib import Path
@@ -203,3 +204,35 @@ def test_a_tokenizer_with_more_tokens_than_the_model():
     tokenizer["model"]["vocab"]["late"] = len(tokenizer["model"]["vocab"])
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     assert "token" in refusal("train", *text_job(folder))
+
+
+@pytest.mark.parametrize("root", [0xFFFFFC00, 0x100], ids=["offset", "leaf"])
+def test_a_normalizer_that_points_outside_itself(root):
+    folder = text_model("xlm-roberta")
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    blob = np.array([1024, root, *[0] * 255], "<u4").tobytes() + b"a\0"
+    encoded = base64.b64encode(blob).decode()
+    tokenizer["normalizer"] = {"type": "Precompiled", "precompiled_charsmap": encoded}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    assert "its tokenizer is damaged" in refusal("train", *text_job(folder))
+
+
+@pytest.mark.parametrize("config", [{"layer_norm_eps": -1}, {"type_vocab_size": 0}])
+def test_settings_that_no_model_has(config):
+    assert "do not fit together" in refusal("check", *text_job(tiny_encoder(**config)))
+
+
+def test_words_that_were_added_to_an_older_tokenizer():
+    folder = tiny_encoder()
+    (folder / "added_tokens.json").write_text('{"covid": 24}')
+    assert 'the added word "covid"' in refusal("check", *text_job(folder))
+
+
+def test_a_checkpoint_resumes_without_the_models_folder(cluster):
+    job = text_job(tiny_encoder())
+    expected = unbroken(*job)
+    cluster.add_workers(1)
+    run = cluster.finish(cluster.submit(*job, *sets(epochs=2)))
+    cluster.command("fetch", run["run"], "--checkpoint", "-o", "checkpoint.safetensors")
+    shutil.rmtree("tiny")
+    assert_same_result(report("train", *job, "--resume-from", "checkpoint.safetensors"), expected)

@@ -28,7 +28,7 @@ from lockstep._data.results import arrays_of, predictions_of, typed_classes
 from lockstep._data.tables import Array, as_one_batch, as_paths
 from lockstep._errors import BadInputError, LockstepWarning, UnsupportedError
 from lockstep._evaluation import Evaluation, evaluation_of
-from lockstep._ports import Output, features_of, input_names, outputs_of, text_of
+from lockstep._ports import Output, features_of, input_names, outputs_of, text_columns
 from lockstep._proto import model_pb2
 from lockstep._system.library import ENCODED, FORECAST, PROBABILITIES, NativeModel
 from lockstep._system.mapped_file import LARGE_BYTES, MappedFile, view_of
@@ -93,7 +93,7 @@ class Model:
         """The network's inputs in order, each with its columns."""
         encoding = self._info.encoding
         return {
-            name: [*text_of(encoding, i).columns, *(f.column for f in features_of(encoding, i))]
+            name: [*text_columns(encoding, i), *(f.column for f in features_of(encoding, i))]
             for i, name in enumerate(input_names(encoding))
         }
 

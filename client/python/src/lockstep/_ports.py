@@ -24,6 +24,12 @@ def text_of(encoding: plan_pb2.Encoding, index: int) -> plan_pb2.TextEncoding:
     return next((text for text in texts if text.input == index), plan_pb2.TextEncoding())
 
 
+def text_columns(encoding: plan_pb2.Encoding, index: int) -> list[str]:
+    """Those of the input's text, and then those of the second text of a pair."""
+    text = text_of(encoding, index)
+    return [*text.columns, *text.pair]
+
+
 @dataclasses.dataclass(frozen=True)
 class Output:
     name: str

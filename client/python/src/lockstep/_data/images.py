@@ -26,9 +26,10 @@ _PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 class ImageInputs:
     """The inputs of a job or a model that are images."""
 
-    def __init__(self, columns: Mapping[str, str], inputs: int) -> None:
+    def __init__(self, columns: Mapping[str, str], inputs: int, coloured: bool = False) -> None:
         """`columns` has the column of each such input by its name, of `inputs` in all."""
         self.columns = set(columns.values())
+        self._coloured = coloured
         self._keys = self.columns | set(columns)
         self._only_column = next(iter(self.columns)) if columns and inputs == 1 else None
 
@@ -47,7 +48,8 @@ class ImageInputs:
             for each in encoding.features
             if each.HasField("image")
         }
-        return cls(columns, len(encoding.inputs) or 1)
+        coloured = all(each.image.channels == 3 for each in encoding.features)
+        return cls(columns, len(encoding.inputs) or 1, coloured)
 
     def plain(self, data: Any) -> Any:
         """The same data, with each image as bytes or a path. Bare images get their column."""
@@ -67,6 +69,11 @@ class ImageInputs:
         if self._only_column is not None and _is_image(data):
             return {self._only_column: _column([data], "data")}
         if self._only_column is not None and _are_images(data):
+            if self._coloured and isinstance(data, np.ndarray) and data.shape[:-2] == (3,):
+                raise BadInputError(
+                    f"data: {list(data.shape)} may be one image with its channels first, or three "
+                    "grey ones; pass data.transpose(1, 2, 0) or list(data)"
+                )
             return {self._only_column: _column(data, "data")}
         return data
 

@@ -39,7 +39,7 @@ from lockstep._data.tables import (
 )
 from lockstep._data.training import check_row_shape
 from lockstep._errors import BadInputError
-from lockstep._ports import Output, features_of, input_names, outputs_of, text_of
+from lockstep._ports import Output, features_of, input_names, outputs_of, text_columns, text_of
 from lockstep._proto import model_pb2, plan_pb2
 from lockstep._ray.datasets import is_ray, write_dataset
 from lockstep._spark.frames import is_spark, with_local_times, write_spark
@@ -109,7 +109,7 @@ def _with_inputs(encoding: plan_pb2.Encoding, names: set[Any]) -> plan_pb2.Encod
             part.features[-1].input = place
         if (text := text_of(encoding, index)).columns:
             own = part.more_texts.add() if part.HasField("text") else part.text
-            own.MergeFrom(plan_pb2.TextEncoding(columns=text.columns, input=place))
+            own.MergeFrom(plan_pb2.TextEncoding(columns=text.columns, pair=text.pair, input=place))
     return part
 
 
@@ -237,7 +237,7 @@ def _shapes(encoding: plan_pb2.Encoding, only: int | None = None) -> dict[str, t
     """The shape of a cell, for the columns of all the inputs or of one."""
     shapes: dict[str, tuple[int, ...]] = {}
     for index in range(len(encoding.inputs) or 1) if only is None else [only]:
-        shapes |= dict.fromkeys(text_of(encoding, index).columns, ())
+        shapes |= dict.fromkeys(text_columns(encoding, index), ())
         shapes |= {f.column: tuple(f.vector.shape) for f in features_of(encoding, index)}
     return shapes
 

@@ -154,7 +154,8 @@ class TrainingData:
         # Only words may come as lists of different lengths.
         if isinstance(x, list | tuple) and not is_column(x) and not self._job.get("text"):
             x = as_array(x, place)
-        return pa.table({"x": column_of(x, place)})
+        texts = _columns_of({"text": self._job.get("text")})
+        return pa.table({texts[0] if len(texts) == 1 else "x": column_of(x, place)})
 
     def _of_inputs(self, x: Any, inputs: dict[str, Any], place: str) -> pa.Table:
         """Takes a table, or an array for each of the job's `inputs`."""
@@ -239,6 +240,8 @@ def _columns_of(spec: Any) -> list[str]:
         return [column]
     named = [spec.get(key) for key in ("text", "ids", "features", "categorical", "numeric")]
     parts = [listed(each.get("columns") if isinstance(each, dict) else each) for each in named]
+    if isinstance(named[0], dict):
+        parts.insert(1, listed(named[0].get("pair")))
     return list(dict.fromkeys(name for part in parts for name in part))
 
 
