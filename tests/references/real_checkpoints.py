@@ -51,7 +51,8 @@ def test_outputs_and_five_steps_of_a_resnet(model):
 
 
 @pytest.mark.parametrize(
-    "model", [RESNETS[0], "resnet26t", "resnet50c", "resnet50d", "wide_resnet50_2", "resnext50_32x4d"]
+    "model",
+    [RESNETS[0], "resnet26t", "resnet50c", "resnet50d", "wide_resnet50_2", "resnext50_32x4d"],
 )
 def test_an_image_classifier_in_a_pipeline(model):
     """All but the first are small and random, and timm itself saves them."""

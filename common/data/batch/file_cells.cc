@@ -20,6 +20,7 @@ const arrow::DataType& PlainType(const arrow::DataType& type) {
     return *static_cast<const arrow::DictionaryType&>(type).value_type();
   if (type.id() == arrow::Type::EXTENSION)
     return *static_cast<const arrow::ExtensionType&>(type).storage_type();
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no temporary.
   return type;
 }
 

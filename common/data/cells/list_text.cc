@@ -70,8 +70,9 @@ std::optional<std::vector<std::string>> ParseListText(std::string_view text) {
         0, quoted ? QuotedLength(text) : text.find_first_of(kBetweenItems));
     text.remove_prefix(item.size());
     if (quoted) {
-      if (item.empty() || !absl::CUnescape(WithEscapesOfC(item.substr(1, item.size() - 2)),
-                                           &items.emplace_back()))
+      if (item.empty() ||
+          !absl::CUnescape(WithEscapesOfC(item.substr(1, item.size() - 2)),
+                           &items.emplace_back()))
         return std::nullopt;
     } else if (item == "None" || item == "null" || item == "nan") {
       items.emplace_back();

@@ -9,8 +9,8 @@
 
 namespace lockstep {
 
-// The list's items, with "" for None, null and nan. Returns nothing unless the text
-// is a list of quoted strings and numbers, so [deleted] is none.
+// The list's items, with "" for None, null and nan. Returns nothing unless the
+// text is a list of quoted strings and numbers, so [deleted] is none.
 std::optional<std::vector<std::string>> ParseListText(std::string_view text);
 
 // Whether it starts as a list of strings does.

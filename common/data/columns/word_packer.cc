@@ -25,8 +25,8 @@ absl::StatusOr<std::vector<WordRow>> ReadWords(const Batch& batch, int column,
           batch.Place(rows[i], column), Quoted(written));
     }
     // The words of a list have quotes, so [1, 2] is running text.
-    const bool unquoted = written.size() > 2 &&
-                          written.find_first_of("'\"") == std::string::npos;
+    const bool unquoted =
+        written.size() > 2 && written.find_first_of("'\"") == std::string::npos;
     if (!cells.IsList(rows[i]) || unquoted) {
       row.text = cells.Text(rows[i]);
       row.words =

@@ -12,8 +12,8 @@
 #include "common/data/paths/locations.h"
 #include "common/data/reader/schema_reader.h"
 #include "common/data/storage/image_listing.h"
-#include "unicode/unistr.h"
 #include "glog/logging.h"
+#include "unicode/unistr.h"
 
 namespace lockstep {
 namespace {

@@ -125,7 +125,8 @@ absl::Status AddFolder(const Storage& storage, FileTree& tree,
       ABSL_RETURN_IF_ERROR(storage.CheckAllowed(child.path));
     switch (child.kind) {
       case FileEntry::kFolder:
-        ABSL_RETURN_IF_ERROR(AddFolder(storage, tree, child.path, files, underscored));
+        ABSL_RETURN_IF_ERROR(
+            AddFolder(storage, tree, child.path, files, underscored));
         break;
       case FileEntry::kFile:
         files.push_back(std::move(child));
@@ -202,7 +203,8 @@ absl::StatusOr<WalkedFiles> WalkPath(const Storage& storage, FileTree& tree,
           match.path);
     }
   }
-  ABSL_RETURN_IF_ERROR(AddUnderscoredImages(storage, tree, std::move(underscored), files.in_folders));
+  ABSL_RETURN_IF_ERROR(AddUnderscoredImages(
+      storage, tree, std::move(underscored), files.in_folders));
   if (files.in_folders.size() <= kMaxWalkedFiles) return files;
   if (!IsImageName(files.in_folders.back().path))
     return TooManyFilesError(path);

@@ -17,6 +17,7 @@ std::vector<WordSpan> FindWordSpans(std::string_view text,
   for (size_t end = 0; end < text.size();) {
     const size_t begin = end;
     UChar32 c = 0;
+    // NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): within the macro.
     U8_NEXT_OR_FFFD(bytes, end, text.size(), c);
     const CharacterKind kind = KindOf(static_cast<char32_t>(c));
     const bool is_letter = kind == CharacterKind::kLetter;

@@ -90,7 +90,7 @@ class SettingsReader {
     if (std::min({settings_.width(), settings_.layers(), settings_.heads(),
                   settings_.inner_width(), settings_.positions()}) < 1 ||
         longest() < 3 || settings_.epsilon() <= 0 ||
- (*keys.token_types != '\0' && settings_.token_types() < 1) ||
+        (*keys.token_types != '\0' && settings_.token_types() < 1) ||
         settings_.layers() > Transformer::kMaxBlocks ||
         settings_.width() % settings_.heads() != 0 ||
         !is_rate(settings_.dropout()) ||

@@ -96,7 +96,8 @@ absl::StatusOr<std::vector<float>> TorchWeights::ReadPart(
   const bool half = tensor->type == "F16" || tensor->type == "BF16";
   if (!half && tensor->type != "F32") {
     return BadInput(
-        "its tensor %s is %s; use a copy of the model in float32, float16 or bfloat16, which is not quantised",
+        "its tensor %s is %s; use a copy of the model in float32, float16 or "
+        "bfloat16, which is not quantised",
         name, Printable(tensor->type));
   }
   // Of a longer embedding table, only the first rows are read.

@@ -93,7 +93,8 @@ class TokenizerReader {
         ValueOr<std::string>(model, "continuing_subword_prefix", "##") != "##")
       return OwnSplittingError();
     longest_word_ = ValueOr(model, "max_input_chars_per_word", longest_word_);
-    if (model.at("vocab").empty()) return BadInput("its tokenizer has no words");
+    if (model.at("vocab").empty())
+      return BadInput("its tokenizer has no words");
     for (const auto& [token, id] : model.at("vocab").items())
       ABSL_RETURN_IF_ERROR(SetToken(id, token));
     return absl::OkStatus();
