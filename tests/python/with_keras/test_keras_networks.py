@@ -137,7 +137,8 @@ def test_the_cases_have_all_that_a_job_has(tmp_path):
     found = set(words_in(jobs))
     layers = [each for keys in jobs for each in keys["model"]]
     kinds = {kind for each in layers for kind in ([each] if isinstance(each, str) else each)}
-    of_torch = {"graph", "loss.graph", "optimizer.torch"}
+    # Keras has none of these. tests/cli/pretrained compares that layer with PyTorch.
+    of_torch = {"graph", "pretrained", "loss.graph", "optimizer.torch"}
     assert (
         set(layers_pb2.Layer.DESCRIPTOR.fields_by_name) - kinds - of_torch == {"residual"} <= found
     )
