@@ -25,9 +25,9 @@ TEXT_MODELS = [
     "FacebookAI/xlm-roberta-base",
 ]
 RESNETS = ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"]
-# Deep networks magnify rounding. At this rate, PyTorch's own five steps of resnet18 in float32 and
-# in float64 end 2e-4 apart.
-STEPS = {"rate": 1e-4, "drift": 1e-3}
+# Deep networks magnify rounding. At this rate, PyTorch's own five steps in float32 and in float64
+# end 2e-4 apart for resnet18, and 2e-3 for resnet50.
+RATE = 1e-4
 
 
 @pytest.mark.parametrize("model", TEXT_MODELS)
@@ -38,16 +38,16 @@ def test_ids_and_outputs_of_a_text_model(model):
 
 @pytest.mark.parametrize("model", TEXT_MODELS)
 def test_five_steps_of_a_text_model(model):
-    assert_text_steps_follow(model, **STEPS)
+    assert_text_steps_follow(model, RATE, drift=1e-3)
 
 
-@pytest.mark.parametrize("model", RESNETS)
-def test_outputs_and_five_steps_of_a_resnet(model):
+@pytest.mark.parametrize(("model", "drift"), [(RESNETS[0], 1e-3), (RESNETS[1], 5e-3)])
+def test_outputs_and_five_steps_of_a_resnet(model, drift):
     write_classes("photos", 6)
     module = timm.create_model(f"hf-hub:{model}", pretrained=True)
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(module))
     pixels = torch.stack([prepare(Image.open(path)) for path in photo_paths()])
-    assert_image_steps_follow(model, module, pixels, **STEPS)
+    assert_image_steps_follow(model, module, pixels, RATE, drift)
 
 
 @pytest.mark.parametrize(

@@ -56,8 +56,13 @@ bool AveragesInShortcuts(const v1::ResNet& model) {
 absl::Status CheckModelArguments(const json& arguments) {
   const std::set<std::string> of_sizes = {"layers", "channels", "stem_width",
                                           "base_width", "cardinality"};
+  const std::set<std::string> of_training = {
+      "num_classes", "drop_rate", "drop_path_rate", "zero_init_last"};
+  // timm may write these out when it saves a model.
+  const json usual = {{"global_pool", "avg"}, {"in_chans", kPixelChannels}};
   for (const auto& [key, value] : arguments.items()) {
-    if (!of_sizes.contains(key))
+    if (!of_sizes.contains(key) && !of_training.contains(key) &&
+        !(usual.contains(key) && usual.at(key) == value))
       return UnsupportedModelError("it has the argument " + Quoted(key));
   }
   return absl::OkStatus();

@@ -115,6 +115,11 @@ def test_settings_that_would_change_the_result(config, message):
     assert message in refusal("check", *image_job(resnet(**config)[0]))
 
 
+def test_arguments_that_timm_writes_out():
+    arguments = {"global_pool": "avg", "in_chans": 3, "num_classes": 7, "layers": [1, 2, 1, 1]}
+    assert report("check", *image_job(resnet(model_args=arguments)[0]))["weights"] > 0
+
+
 def test_tensors_that_no_resnet_has_or_lacks():
     folder, module = resnet()
     job, tensors = image_job(folder), module.state_dict()
