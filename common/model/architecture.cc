@@ -184,9 +184,8 @@ absl::Status CheckListOutput(const std::string& key, const v1::Label& label,
                      key, ShapeText(y.shape()))
                : BadInput(
                      "%s: the model ends in the shape %s, but tags need a "
-                     "vector "
-                     "for each of the text's %d tokens; use pooling: none, "
-                     "return_sequences: true or padding: same",
+                     "vector for each of the text's %d tokens; use pooling: "
+                     "none, return_sequences: true or padding: same",
                      key, ShapeText(y.shape()), steps);
   }
   const int classes = label.classes().values_size();

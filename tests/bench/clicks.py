@@ -3,14 +3,13 @@
 import argparse
 import collections
 import runpy
-import statistics
 import string
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measuring import HERE, SHARED, Figures, output_of, summary, train
+from measuring import HERE, SHARED, Figures, output_of, print_figures, train
 
 PEERS = ["torch", "compile", "keras", "jax"]
 SCRIPT = SHARED / "bench" / "large.py"
@@ -48,10 +47,7 @@ def measure(folder: Path, options: argparse.Namespace) -> Figures:
 
 
 def show(figures: Figures) -> None:
-    print("\nclicks")
-    for name, values in figures.items():
-        print(f"  {name:<22} {summary(values)}")
-    median = {name: statistics.median(values) for name, values in figures.items()}
+    median = print_figures("clicks", figures)
     best = max([*PEERS, "ddp"], key=median.__getitem__)
     for ours, other in [("lockstep", best), ("2 x 1 thread", "ddp")]:
         print(f"  {ours + ' / ' + other:<30} {median[ours] / median[other]:>6.2f}")

@@ -23,6 +23,7 @@ from measuring import (
     Figures,
     output_and_memory,
     output_of,
+    print_figures,
     summary,
     train,
     write_rows,
@@ -78,10 +79,7 @@ def measure(workload: str, folder: Path, options: argparse.Namespace) -> Figures
 
 def show(workload: str, figures: Figures) -> float:
     """Returns the ratio to the best peer."""
-    print(f"\n{workload}")
-    for name, values in figures.items():
-        print(f"  {name:<22} {summary(values)}")
-    median = {name: statistics.median(values) for name, values in figures.items()}
+    median = print_figures(workload, figures)
     best = max(PEERS, key=median.__getitem__)
     pairs = [
         ("lockstep", best),

@@ -4,12 +4,11 @@ import argparse
 import collections
 import os
 import runpy
-import statistics
 import sys
 import tempfile
 from pathlib import Path
 
-from measuring import BIN, ROOT, SHARED, Figures, output_of, summary
+from measuring import BIN, ROOT, SHARED, Figures, output_of, print_figures
 
 NAMES = ["bert", "resnet"]
 PEERS = ["torch", "compile", "ddp", "keras", "jax"]
@@ -51,10 +50,7 @@ def measure(workload: str, options: argparse.Namespace) -> Figures:
 
 
 def show(workload: str, figures: Figures) -> None:
-    print(f"\n{workload}")
-    for name, values in figures.items():
-        print(f"  {name:<22} {summary(values, 1)}")
-    median = {name: statistics.median(values) for name, values in figures.items()}
+    median = print_figures(workload, figures, decimals=1)
     best = max(PEERS, key=median.__getitem__)
     print(f"  {'lockstep / ' + best:<30} {median['lockstep'] / median[best]:>6.2f}", flush=True)
 

@@ -98,3 +98,11 @@ def train(job: Path, *flags: object) -> tuple[list[float], float]:
 def summary(values: list[float], decimals: int = 0) -> str:
     median = statistics.median(values)
     return f"{median:>12,.{decimals}f} ±{(max(values) - min(values)) / 2 / median:>4.0%}"
+
+
+def print_figures(workload: str, figures: Figures, decimals: int = 0) -> dict[str, float]:
+    """Returns the median of each."""
+    print(f"\n{workload}")
+    for name, values in figures.items():
+        print(f"  {name:<22} {summary(values, decimals)}")
+    return {name: statistics.median(values) for name, values in figures.items()}

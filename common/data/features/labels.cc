@@ -81,11 +81,9 @@ absl::StatusOr<ColumnRead> ReadClasses(Batch& batch,
       arrow::is_list(cells.type_id()) && cells.null_count() < cells.length()) {
     return BadInput(
         "%s, column %s: has lists, but the model picks one class for a row; "
-        "for "
-        "several labels use binary_cross_entropy and a unit for each class, "
-        "and "
-        "for a tag on each word end in a vector for each token, as with "
-        "pooling: none",
+        "for several labels use binary_cross_entropy and a unit for each "
+        "class, and for a tag on each word end in a vector for each token, as "
+        "with pooling: none",
         batch.file(), Quoted(batch.values()->column_name(0)));
   }
   ABSL_ASSIGN_OR_RETURN(const auto cells, batch.Cells(0));

@@ -6,6 +6,7 @@
 #include "sentencepiece_model.pb.h"
 
 namespace lockstep {
+namespace {
 
 using StoredPiece = sentencepiece::ModelProto::SentencePiece;
 
@@ -35,6 +36,8 @@ bool StaysWithinItself(std::string_view normalizer) {
   }
   return true;
 }
+
+}  // namespace
 
 absl::StatusOr<UnigramModel> UnigramModel::Parse(std::string_view bytes) {
   sentencepiece::ModelProto stored;

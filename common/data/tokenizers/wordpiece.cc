@@ -6,11 +6,10 @@
 #include "absl/strings/str_split.h"
 #include "common/data/tokenizers/bert_words.h"
 #include "common/data/tokenizers/subwords.h"
+#include "common/data/tokenizers/word_spans.h"
 
 namespace lockstep {
 namespace {
-
-bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
 
 class WordPiece final : public Subwords {
  public:
@@ -48,7 +47,7 @@ class WordPiece final : public Subwords {
   // becomes one unknown token.
   void AddWord(std::string_view word, std::vector<int>& ids) const {
     const size_t before = ids.size();
-    bool known = std::ranges::count_if(word, StartsCharacter) <= longest_word_;
+    bool known = CountCharacters(word) <= longest_word_;
     while (known && !word.empty()) {
       const auto& pieces = ids.size() == before ? starts_ : continuations_;
       known = false;

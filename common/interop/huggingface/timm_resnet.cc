@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/messages.h"
+#include "common/data/paths/limits.h"
 #include "common/interop/huggingface/text_families.h"
 
 namespace lockstep {
@@ -178,7 +179,7 @@ absl::StatusOr<v1::ResNet> ReadResNetSettings(ModelFiles& files) {
   }
   if (size.size() != 3 || size[0] != kPixelChannels ||
       mean.size() != kPixelChannels || deviation.size() != kPixelChannels ||
-      std::ranges::min(size) < 1 || std::ranges::max(size) > 4096 ||
+      std::ranges::min(size) < 1 || std::ranges::max(size) > kMaxImageSize ||
       std::ranges::min(deviation) <= 0)
     return BadInput("its config.json describes no images in three colours");
   model.set_architecture(architecture);
