@@ -4,8 +4,8 @@ lockstep_folder(core USES common/protocol common/plan common/train HOT)
 # Carries out the core's effects and work, for the daemon and for the simulator alike.
 lockstep_folder(driver USES worker/core HOT)
 
-# The gRPC streams to the coordinator and to other workers.
-lockstep_folder(net USES common/rpc HOT)
+# The gRPC streams to the coordinator and to other workers, and the memory that it shares with those.
+lockstep_folder(net USES common/rpc common/protocol HOT)
 
 # The process: its threads, files, device, signals, log and metrics.
 lockstep_folder(daemon USES common/web common/encoder worker/driver worker/net)

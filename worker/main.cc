@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <string>
 
 #include "CLI/CLI.hpp"
@@ -24,6 +25,8 @@ std::string DefaultName() {
 
 int main(int argc, char** argv) {
   lockstep::HoldStopSignals();
+  // Under a limit on the size of files, it does without shared memory.
+  std::signal(SIGXFSZ, SIG_IGN);
   lockstep::MakeNewFilesPrivate();
   lockstep::worker::WorkerOptions options = {.name = DefaultName()};
   std::string target = lockstep::CpuTargets().front();
@@ -65,6 +68,8 @@ int main(int argc, char** argv) {
                  "Where other workers reach that, if it is elsewhere")
       ->type_name("HOST:PORT")
       ->needs(listen);
+  app.add_flag("!--no-shared-memory", options.network.share_memory,
+               "Send sums over the network even to workers on this host");
   app.add_option("--metrics", options.network.metrics,
                  "Where to serve Prometheus's metrics and the probes")
       ->type_name("HOST:PORT");

@@ -61,11 +61,12 @@ void DescribePlacement(const v1::Placement& placement, Table& table) {
              placement.computing_seconds() / step * 100,
              placement.waiting_seconds() / step * 100)});
   }
-  if (placement.coordinator_bytes_per_step() > 0) {
+  if (placement.among_workers()) {
+    table.push_back({"sums", "worker to worker"});
+  } else if (placement.coordinator_bytes_per_step() > 0) {
     table.push_back(
         {"sums",
-         absl::StrCat(placement.among_workers() ? "worker to worker, and " : "",
-                      Counted(placement.coordinator_bytes_per_step(), "byte"),
+         absl::StrCat(Counted(placement.coordinator_bytes_per_step(), "byte"),
                       " a step through the coordinator")});
   }
 }

@@ -122,8 +122,7 @@ void Executor::RunChunk(const Memory& memory, const Chunk& chunk,
     } else {
       Launch(step, memory, chunk, 0, step.on_totals ? 1 : rows);
     }
-    if (listener != nullptr && first_ready < program_.sum_floats)
-      (*listener)(first_ready);
+    if (listener != nullptr) (*listener)(first_ready);
   }
 }
 

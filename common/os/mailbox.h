@@ -2,6 +2,7 @@
 // state, such as the coordinator's event loop.
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -47,6 +48,17 @@ class Mailbox {
     if (items.empty()) return std::nullopt;
     std::optional<T> item = std::move(items.front());
     items.pop_front();
+    return item;
+  }
+
+  // Takes the first urgent item that is `wanted`, without waiting.
+  template <typename Wanted>
+  std::optional<T> TakeIf(const Wanted& wanted) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find_if(urgent_, wanted);
+    if (found == urgent_.end()) return std::nullopt;
+    std::optional<T> item = std::move(*found);
+    urgent_.erase(found);
     return item;
   }
 

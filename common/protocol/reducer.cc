@@ -1,10 +1,12 @@
 #include "common/protocol/reducer.h"
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "common/base/lane_tree.h"
 #include "glog/logging.h"
 
@@ -19,38 +21,51 @@ absl::Cord Adopt(Floats values, size_t count) {
   return absl::MakeCordFromExternal(bytes, [owned = std::move(values)] {});
 }
 
-// Leaves the total in the first part.
-void AddMetricSums(std::map<int, v1::SumChunk>& parts) {
-  std::vector<SubtreeSum<double>> sums;
-  sums.reserve(parts.size());
-  for (auto& [first, part] : parts) {
-    sums.push_back(
-        {{first, part.lane_count()},
-         reinterpret_cast<double*>(part.mutable_metric_sums()->data())});
-  }
-  CHECK_EQ(
-      AddSiblings(absl::MakeSpan(sums),
-                  parts.begin()->second.metric_sums().size() / sizeof(double)),
-      1);
+// Null unless the cord is one aligned block.
+const float* FloatsIn(const absl::Cord& cord) {
+  const std::optional<std::string_view> flat = cord.TryFlat();
+  return flat && reinterpret_cast<uintptr_t>(flat->data()) % alignof(float) == 0
+             ? reinterpret_cast<const float*>(flat->data())
+             : nullptr;
 }
 
-// Returns nothing if a part's list is not sound.
-std::optional<RowList> AddListsAt(int index,
-                                  const std::map<int, v1::SumChunk>& parts) {
-  std::vector<std::pair<LaneRange, RowList>> stack;
-  for (const auto& [first, part] : parts) {
-    LaneRange lanes = {first, part.lane_count()};
-    RowList sum = ListIn(part.lists(index));
-    if (!sum.IsSound()) return std::nullopt;
-    for (; !stack.empty() && AreSiblings(stack.back().first, lanes);
-         stack.pop_back()) {
-      sum = AddLists(stack.back().second, sum);
-      lanes = {stack.back().first.first, 2 * lanes.count};
-    }
-    stack.emplace_back(lanes, std::move(sum));
+// Either may be the left one, since a + b has the bits of b + a.
+absl::Cord AddGradients(const absl::Cord& a, const absl::Cord& b) {
+  const size_t size = a.size() / sizeof(float);
+  if (size == 0) return {};
+  const float* const first = FloatsIn(a);
+  const float* const second = FloatsIn(b);
+  Floats sum = std::make_unique_for_overwrite<float[]>(size);
+  if (first && second) {
+    std::transform(first, first + size, second, sum.get(), std::plus());
+  } else {
+    // gRPC hands over what it has received in many pieces.
+    CopyFromCord(first ? b : a, {sum.get(), size});
+    std::vector<float> joined(first || second ? 0 : size);
+    if (!joined.empty()) CopyFromCord(b, absl::MakeSpan(joined));
+    AddTo(sum.get(), first ? first : second ? second : joined.data(), size);
   }
-  CHECK_EQ(stack.size(), 1);
-  return std::move(stack[0].second);
+  return Adopt(std::move(sum), size);
+}
+
+absl::Status AddSibling(const v1::SumChunk& right, v1::SumChunk& left) {
+  left.set_lane_count(2 * left.lane_count());
+  left.set_save(left.save() || right.save());
+  left.set_gradient(AddGradients(left.gradient(), right.gradient()));
+  AddTo(reinterpret_cast<double*>(left.mutable_metric_sums()->data()),
+        reinterpret_cast<const double*>(right.metric_sums().data()),
+        right.metric_sums().size() / sizeof(double));
+  for (int i = 0; i < left.lists_size(); ++i) {
+    const RowList lists[] = {ListIn(left.lists(i)), ListIn(right.lists(i))};
+    if (!std::ranges::all_of(lists, &RowList::IsSound))
+      return absl::InternalError("sent a list whose rows are in disorder");
+    PutList(AddLists(lists[0], lists[1]), *left.mutable_lists(i));
+  }
+  return absl::OkStatus();
+}
+
+LaneRange LanesOfPart(const v1::SumChunk& part) {
+  return {part.first_lane(), part.lane_count()};
 }
 
 }  // namespace
@@ -74,11 +89,37 @@ absl::Cord CopyToCord(absl::Span<const float> values) {
   return Adopt(std::move(copy), values.size());
 }
 
+absl::Cord CopyOfCord(const absl::Cord& floats) {
+  const size_t size = floats.size() / sizeof(float);
+  Floats copy = std::make_unique_for_overwrite<float[]>(size);
+  CopyFromCord(floats, {copy.get(), size});
+  return Adopt(std::move(copy), size);
+}
+
 void CopyFromCord(const absl::Cord& cord, absl::Span<float> to) {
   CHECK_EQ(cord.size(), to.size() * sizeof(float));
   char* next = reinterpret_cast<char*>(to.data());
   for (const std::string_view piece : cord.Chunks())
     next = std::ranges::copy(piece, next).out;
+}
+
+absl::Status PushPart(v1::SumChunk part, std::vector<v1::SumChunk>& sums) {
+  const v1::SumChunk& other = sums.empty() ? part : sums.back();
+  if (other.gradient().size() != part.gradient().size() ||
+      other.metric_sums().size() != part.metric_sums().size() ||
+      part.gradient().size() % sizeof(float) != 0 ||
+      !std::ranges::equal(other.lists(), part.lists(), {},
+                          &v1::ListedRows::width, &v1::ListedRows::width)) {
+    return absl::InternalError(
+        "sent a sum whose size differs from the other workers'");
+  }
+  sums.push_back(std::move(part));
+  for (; sums.size() > 1 &&
+         AreSiblings(LanesOfPart(sums.end()[-2]), LanesOfPart(sums.back()));
+       sums.pop_back()) {
+    ABSL_RETURN_IF_ERROR(AddSibling(sums.back(), sums.end()[-2]));
+  }
+  return absl::OkStatus();
 }
 
 Reducer::Reducer(absl::Span<const LaneRange> held) {
@@ -98,56 +139,15 @@ absl::StatusOr<std::optional<v1::SumChunk>> Reducer::Add(v1::SumChunk part) {
 
   Chunk& chunk = chunks_[part.chunk()];
   if (chunk.summed) return std::nullopt;
-  const v1::SumChunk& other =
-      chunk.parts.empty() ? part : chunk.parts.begin()->second;
-  if (other.gradient().size() != part.gradient().size() ||
-      other.metric_sums().size() != part.metric_sums().size() ||
-      part.gradient().size() % sizeof(float) != 0 ||
-      !std::ranges::equal(other.lists(), part.lists(), {},
-                          &v1::ListedRows::width, &v1::ListedRows::width)) {
-    return absl::InternalError(
-        "sent a sum whose size differs from the other workers'");
-  }
   chunk.parts[subtree->first] = std::move(part);
   if (chunk.parts.size() < subtree_sizes_.size()) return std::nullopt;
 
-  AddMetricSums(chunk.parts);
-  v1::SumChunk sum;
-  sum.set_round(round_);
-  sum.set_chunk(chunk.parts.begin()->second.chunk());
-  sum.set_gradient(AddGradients(chunk));
-  sum.set_metric_sums(chunk.parts.begin()->second.metric_sums());
-  for (int i = 0; i < chunk.parts.begin()->second.lists_size(); ++i) {
-    const std::optional<RowList> list = AddListsAt(i, chunk.parts);
-    if (!list)
-      return absl::InternalError("sent a list whose rows are in disorder");
-    PutList(*list, *sum.add_lists());
-  }
-  chunk = {.summed = true};
-  return sum;
-}
-
-// Goes through the parts in lane order. A subtree that waits for its sibling
-// lies on a stack, which is small enough to stay in the CPU's cache. In the end
-// the bottom of the stack holds the total.
-absl::Cord Reducer::AddGradients(const Chunk& chunk) {
-  const size_t size =
-      chunk.parts.begin()->second.gradient().size() / sizeof(float);
-  Floats total = std::make_unique_for_overwrite<float[]>(size);
-  const size_t deepest =
-      std::min<size_t>(chunk.parts.size() - 1, kMaxLaneLevels);
-  pending_.resize(std::max(pending_.size(), deepest * size));
-  SubtreeSum<float> stack[kMaxLaneLevels + 1];
-  size_t depth = 0;
-  for (const auto& [first, part] : chunk.parts) {
-    float* const values =
-        depth == 0 ? total.get() : pending_.data() + (depth - 1) * size;
-    CopyFromCord(part.gradient(), {values, size});
-    stack[depth] = {{first, part.lane_count()}, values};
-    depth = AddSiblings(absl::MakeSpan(stack, depth + 1), size);
-  }
-  CHECK_EQ(depth, 1);
-  return Adopt(std::move(total), size);
+  std::vector<v1::SumChunk> sums;
+  Chunk complete = std::exchange(chunk, {.summed = true});
+  for (auto& [first, each] : complete.parts)
+    ABSL_RETURN_IF_ERROR(PushPart(std::move(each), sums));
+  CHECK_EQ(sums.size(), 1);
+  return std::move(sums[0]);
 }
 
 }  // namespace lockstep

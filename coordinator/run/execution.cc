@@ -131,8 +131,6 @@ bool Execution::TakeTraffic(const Worker& from, v1::WorkerMessage message,
     if (!sum.ok()) {
       backlog.setback = absl::StrCat("a worker ", sum.status().message());
     } else if (*sum) {
-      // The request rides on a sum so that all members save at the same step.
-      (*sum)->set_save(writer_.TakeDue());
       Orders(generation_.id, replies)
           .Sum(membership_.members(), **std::move(sum));
     }

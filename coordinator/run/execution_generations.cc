@@ -68,9 +68,8 @@ void Execution::Advance(int share, Effects& effects) {
                return halting->answers.contains(member->id);
              })) {
     TakeNextStep(*halting, share, effects);
-  } else if (training && members.size() == 1 && progress_.is_stepping() &&
+  } else if (training && !members.empty() && progress_.is_stepping() &&
              writer_.TakeDue()) {
-    // A lone worker gets no sums that could carry the request.
     Orders(generation_.id, effects.messages).Save(members[0]);
   }
 }

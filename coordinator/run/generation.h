@@ -47,7 +47,7 @@ struct Saving {
 // their messages. The leader's plan ends the generation.
 struct Planning {};
 
-// In each round the members send partial sums, and all get the total back. The
+// The members go through their rounds, and may send their sums to be added. The
 // last epoch ends the generation, and the next one saves the model.
 struct Training {
   Reducer reducer;

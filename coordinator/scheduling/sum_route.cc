@@ -8,11 +8,6 @@
 namespace lockstep::coordinator {
 namespace {
 
-// If all workers together send less than this in a step, the number of messages
-// matters more than their size, and the route through the coordinator has
-// fewer.
-constexpr int64_t kLargeStepBytes = 2 << 20;
-constexpr int64_t kSmallestChunkBytes = 16 << 10;
 constexpr int64_t kLargeStateWeights = 2 << 20;
 
 int64_t PayloadBytes(const v1::SumChunk& chunk) {
@@ -41,14 +36,7 @@ std::string SumRoute::Begin(absl::Span<const Worker* const> workers,
   round_ = round_bytes_ = most_round_bytes_ = 0;
 
   const int64_t count = std::ssize(workers);
-  const v1::Plan& plan = order.plan();
-  const int64_t floats =
-      plan.has_gradient_count() ? plan.gradient_count() : plan.weight_count();
-  constexpr int64_t kFloat = sizeof(float);
-  const bool wanted =
-      count > 1 && (options_.reduce == Reduce::kWorkers ||
-                    (options_.reduce == Reduce::kAuto &&
-                     floats * kFloat * count >= kLargeStepBytes));
+  const bool wanted = count > 1 && options_.reduce != Reduce::kCoordinator;
   const std::string before =
       std::exchange(obstacle_, wanted ? Obstacle(workers) : "");
   among_workers_ = wanted && obstacle_.empty();
@@ -59,12 +47,9 @@ std::string SumRoute::Begin(absl::Span<const Worker* const> workers,
                : obstacle_ + "; summing through the coordinator instead";
   }
 
-  // Size the chunks so that every worker owns the same number of them.
-  const int64_t turns =
-      (floats * kFloat - 1) / (count * options_.sum_chunk_bytes) + 1;
-  const int64_t even = ((floats - 1) / (count * turns) + 1) * kFloat;
-  order.set_chunk_bytes(
-      std::max(even, std::min(kSmallestChunkBytes, options_.sum_chunk_bytes)));
+  // More workers cut a chunk into smaller pieces, each of which is a message.
+  constexpr int64_t kMostGrowth = 8;
+  order.set_chunk_bytes(options_.sum_chunk_bytes * std::min(count / 2, kMostGrowth));
   for (int i = 0; i < count; ++i) {
     v1::Peer& peer = *order.add_peers();
     peer.set_address(workers[i]->address);

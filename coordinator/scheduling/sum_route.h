@@ -1,9 +1,9 @@
 // Chooses where one run's gradients are added up, and counts the traffic.
 //
-// Small gradients go through the coordinator, like a parameter server's. Large
-// ones are added by the workers, each owning some chunks (a reduce-scatter and
-// an all-gather), and only metric sums and batch statistics come here. Both
-// routes add in the order of the lane tree, so the choice never changes a bit.
+// The workers add them among themselves, so that a step costs the coordinator
+// nothing. If they cannot, or the options say so, all sums come here as to a
+// parameter server. Both routes add in the order of the lane tree, so the choice
+// never changes a bit.
 #pragma once
 
 #include <cstdint>

@@ -4,33 +4,36 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
+#include "common/protocol/reducer.h"
 #include "glog/logging.h"
 
 namespace lockstep::worker {
 
 AllReduce::AllReduce(const v1::TrainOrder& order, Trainer& trainer)
     : chunk_weights_(std::max<int64_t>(order.chunk_bytes() / sizeof(float), 1)),
-      peers_(order.peers().begin(), order.peers().end()),
       trainer_(trainer),
-      lists_(trainer) {
+      lists_(trainer),
+      statistics_(order, trainer) {
   CHECK(!trainer.holds_all_lanes());
-  if (peers_.empty()) return;
-  std::vector<LaneRange> held;
-  for (v1::Peer& peer : peers_) {
-    peer.set_rank(held.size());
-    if (peer.first_lane() == order.first_lane()) rank_ = held.size();
-    held.push_back({peer.first_lane(), peer.lane_count()});
-  }
-  CHECK_GE(rank_, 0);
-  reducer_.emplace(held);
+  if (order.peers().empty()) return;
+  const std::vector<v1::Peer> peers(order.peers().begin(), order.peers().end());
+  const auto own =
+      std::ranges::find(peers, order.first_lane(), &v1::Peer::first_lane);
+  CHECK(own != peers.end());
+  butterfly_.emplace(peers, static_cast<int>(own - peers.begin()));
 }
 
-// A validation has no gradient, and so has only chunk 0.
+// Up to about this size, a second round of messages costs more than the bytes
+// that splitting saves. A validation has no gradient.
+bool AllReduce::IsSmall() const {
+  constexpr int64_t kSmallWeights = 32 << 10;
+  return std::ssize(trainer_.gradient(0)) <=
+         std::min(kSmallWeights, chunk_weights_);
+}
+
 int AllReduce::ChunkCount() const {
-  const int chunks =
-      (std::ssize(trainer_.gradient(0)) + chunk_weights_ - 1) / chunk_weights_;
-  return ListChunkCount() + (peers_.empty() ? std::max(chunks, 1) : chunks + 1);
+  const int64_t weights = IsSmall() ? 0 : std::ssize(trainer_.gradient(0));
+  return 1 + ListChunkCount() + (weights + chunk_weights_ - 1) / chunk_weights_;
 }
 
 int AllReduce::ListChunkCount() const {
@@ -38,110 +41,91 @@ int AllReduce::ListChunkCount() const {
 }
 
 int64_t AllReduce::FirstWeight(int chunk) const {
-  if (HasLists(chunk)) return -1;
-  if (chunk > 0) chunk -= ListChunkCount();
-  return (peers_.empty() ? chunk : chunk - 1) * chunk_weights_;
+  return (chunk - 1 - ListChunkCount()) * chunk_weights_;
 }
 
 absl::Span<float> AllReduce::Gradient(size_t subtree, int chunk) const {
-  if (FirstWeight(chunk) < 0) return {};
-  return trainer_.gradient(subtree).subspan(FirstWeight(chunk), chunk_weights_);
+  const absl::Span<float> all = trainer_.gradient(subtree);
+  if (HasOnlyWeights(chunk))
+    return all.subspan(FirstWeight(chunk), chunk_weights_);
+  return chunk == 0 && IsSmall() ? all : absl::Span<float>();
 }
 
-v1::SumChunk AllReduce::Part(size_t subtree, int chunk) {
-  v1::SumChunk part;
-  part.set_round(round_);
-  part.set_chunk(chunk);
-  part.set_first_lane(trainer_.subtrees()[subtree].first);
-  part.set_lane_count(trainer_.subtrees()[subtree].count);
-  // A part that is sent needs a copy, since the message may outlive the
-  // trainer. One that goes only to this worker's own Reducer does not.
-  const absl::Span<float> values = Gradient(subtree, chunk);
-  part.set_gradient(Owns(chunk)
-                        ? absl::MakeCordFromExternal(BytesOf(values), [] {})
-                        : CopyToCord(values));
-  if (chunk == 0) part.set_metric_sums(BytesOf(trainer_.metric_sums(subtree)));
-  if (HasLists(chunk)) lists_.TakePart(subtree, chunk - 1, part);
-  return part;
-}
-
-bool AllReduce::SendParts(int chunk, Effects& effects) {
+absl::Status AllReduce::SendChunk(int chunk, Effects& effects) {
   missing_.resize(ChunkCount());
   missing_[chunk] = true;
   ++missing_count_;
-  if (Owns(chunk)) return false;
-  for (size_t i = 0; i < trainer_.subtrees().size(); ++i) {
-    v1::SumChunk& sent =
-        GoesToPeers(chunk)
-            ? *effects.AddPeerMessage(peers_[OwnerOf(chunk)]).mutable_part()
-            : *effects.AddMessage().mutable_part();
-    sent = Part(i, chunk);
+  const bool split = butterfly_ && HasOnlyWeights(chunk);
+  std::vector<v1::SumChunk> parts(trainer_.subtrees().size());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    v1::SumChunk& part = parts[i];
+    part.set_chunk(chunk);
+    const absl::Span<float> values = Gradient(i, chunk);
+    part.set_gradient(split ? absl::MakeCordFromExternal(BytesOf(values), [] {})
+                            : CopyToCord(values));
+    if (HasLists(chunk)) lists_.TakePart(i, chunk - 1, part);
+    if (chunk > 0) continue;
+    part.set_metric_sums(BytesOf(trainer_.metric_sums(i)));
+    part.set_save(std::exchange(asks_to_save_, false));
   }
-  return true;
+  return Send(std::move(parts), split, effects);
 }
 
-bool AllReduce::SendReadyChunk(int64_t first_weight, Effects& effects) {
-  CHECK(!sent_all_);
-  // Chunk 0 waits for SendRest(), because the metric sums are not ready yet.
-  for (int chunk = ChunkCount() - 1 - chunks_sent_;
-       chunk > 0 && FirstWeight(chunk) >= first_weight; --chunk) {
-    ++chunks_sent_;
-    if (SendParts(chunk, effects)) return true;
+absl::Status AllReduce::Send(std::vector<v1::SumChunk> parts, bool split,
+                             Effects& effects) {
+  for (size_t i = 0; i < parts.size(); ++i) {
+    parts[i].set_round(round_);
+    parts[i].set_first_lane(trainer_.subtrees()[i].first);
+    parts[i].set_lane_count(trainer_.subtrees()[i].count);
   }
-  return false;
-}
-
-void AllReduce::SendRest(Effects& effects) {
-  while (SendReadyChunk(0, effects)) {
-  }
-  lists_.Cut(ListChunkCount());
-  for (int chunk = ListChunkCount(); chunk >= 0; --chunk)
-    SendParts(chunk, effects);
-  sent_all_ = true;
-  next_own_chunk_ = OwnChunkBelow(ChunkCount());
-  effects.sums_own_chunk = next_own_chunk_ > 0;
-}
-
-int AllReduce::OwnChunkBelow(int chunk) const {
-  do {
-    --chunk;
-  } while (chunk > 0 && !Owns(chunk));
-  return chunk;
-}
-
-absl::Status AllReduce::SumOwnChunk(Effects& effects) {
-  CHECK_GT(next_own_chunk_, 0);
-  for (size_t i = 0; i < trainer_.subtrees().size(); ++i)
-    ABSL_RETURN_IF_ERROR(TakePart(Part(i, next_own_chunk_), effects));
-  next_own_chunk_ = OwnChunkBelow(next_own_chunk_);
-  effects.sums_own_chunk = next_own_chunk_ > 0;
+  if (butterfly_)
+    return TakeResult(butterfly_->Start(std::move(parts), split, effects));
+  for (v1::SumChunk& part : parts)
+    *effects.AddMessage().mutable_part() = std::move(part);
   return absl::OkStatus();
 }
 
-absl::Status AllReduce::TakePart(v1::SumChunk part, Effects& effects) {
-  if (!Owns(part.chunk()))
-    return absl::AbortedError("got a part that another worker adds up");
-  const absl::StatusOr<std::optional<v1::SumChunk>> total =
-      reducer_->Add(std::move(part));
-  if (!total.ok()) {
-    return absl::AbortedError(
-        absl::StrCat("a peer ", total.status().message()));
-  }
-  if (!*total) return absl::OkStatus();
-  // Each owner starts with the next rank, so that no worker gets every total at
-  // once. The messages share the total's bytes.
-  for (size_t step = 1; step < peers_.size(); ++step) {
-    const int rank = (rank_ + step) % peers_.size();
-    *effects.AddPeerMessage(peers_[rank]).mutable_sum() = **total;
-  }
-  return TakeTotal(**total);
+absl::StatusOr<bool> AllReduce::SendReadyChunk(int64_t first_weight,
+                                               Effects& effects) {
+  CHECK(!sent_all_);
+  const int chunk = ChunkCount() - 1 - chunks_sent_;
+  if (!HasOnlyWeights(chunk) || FirstWeight(chunk) < first_weight) return false;
+  ++chunks_sent_;
+  ABSL_RETURN_IF_ERROR(SendChunk(chunk, effects));
+  return true;
+}
+
+absl::Status AllReduce::SendStatistics(Effects& effects) {
+  for (std::vector<v1::SumChunk>& parts : statistics_.Cut(round_))
+    ABSL_RETURN_IF_ERROR(Send(std::move(parts), /*split=*/false, effects));
+  return absl::OkStatus();
+}
+
+absl::Status AllReduce::SendRest(Effects& effects) {
+  lists_.Cut(ListChunkCount());
+  for (int chunk = ChunkCount() - 1 - chunks_sent_; chunk >= 0; --chunk)
+    ABSL_RETURN_IF_ERROR(SendChunk(chunk, effects));
+  sent_all_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status AllReduce::Take(v1::PeerMessage message, Effects& effects) {
+  if (!butterfly_) return absl::OkStatus();
+  return TakeResult(butterfly_->Take(std::move(message), effects));
+}
+
+absl::Status AllReduce::TakeResult(const Butterfly::Result& result) {
+  return result.ok() && *result ? TakeTotal(**result) : result.status();
 }
 
 absl::Status AllReduce::TakeTotal(const v1::SumChunk& total) {
-  if (total.round() != round_ || missing_.empty()) return absl::OkStatus();
-  if (total.chunk() < 0 || total.chunk() >= std::ssize(missing_))
+  if (total.round() != round_) return absl::OkStatus();
+  if (total.chunk() < 0) return statistics_.TakeTotal(total);
+  if (missing_.empty()) return absl::OkStatus();
+  if (total.chunk() >= std::ssize(missing_))
     return absl::AbortedError("got a sum with too many chunks");
   if (!missing_[total.chunk()]) return absl::OkStatus();
+
   const absl::Span<float> gradient = Gradient(0, total.chunk());
   const absl::Span<double> metric_sums =
       total.chunk() == 0 ? trainer_.metric_sums(0) : absl::Span<double>();
@@ -153,17 +137,19 @@ absl::Status AllReduce::TakeTotal(const v1::SumChunk& total) {
   CopyFromCord(total.gradient(), gradient);
   std::ranges::copy(total.metric_sums(),
                     reinterpret_cast<char*>(metric_sums.data()));
+  saves_ |= total.save();
   missing_[total.chunk()] = false;
   --missing_count_;
   return absl::OkStatus();
 }
 
-void AllReduce::NextRound() {
+bool AllReduce::NextRound() {
   CHECK(complete());
   missing_.clear();
   sent_all_ = false;
   chunks_sent_ = 0;
   ++round_;
+  return std::exchange(saves_, false);
 }
 
 }  // namespace lockstep::worker

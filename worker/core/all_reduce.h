@@ -1,23 +1,18 @@
-// Sums each round's gradient and metric sums over all lanes, and leaves the
-// same totals in every worker's Trainer. StepLoop owns one for each generation
-// in which the worker shares the lanes with others.
+// Sums each round's gradient, metric sums and batch statistics over all lanes,
+// and leaves the same totals in every worker's Trainer. StepLoop owns one for
+// each generation in which the worker shares the lanes with others.
 //
-// The gradient is cut into chunks. For each chunk, a worker sends one *part*
-// for each subtree of its lanes, and gets one *total* back. There are two ways:
+// The sums are cut into chunks. For each chunk, a worker has one *part* for
+// each subtree of its lanes, and gets one *total*. The workers add the parts
+// among themselves (butterfly.h) or, if the order lists no peers, the
+// coordinator does. The bits are the same. The chunks are numbered like this:
 //
-//             through the coordinator       among peers
-//   chunk 0   metric sums, first weights    metric sums, via the coordinator
-//   chunk 1   the next weights              first weights, summed by rank 0
-//   chunk 2   ...                           the next weights, summed by rank 1
+//   below 0   batch statistics (statistics_exchange.h)
+//   0         the metric sums, and the gradient if that is small
+//   then      the lists of any sparse tables (list_chunks.h)
+//   then      the gradient, from its first weight on
 //
-// If the model has sparse tables, the chunks of their lists (list_chunks.h)
-// come right after chunk 0, since they too are ready last.
-//
-// The peer that sums a chunk is its *owner*, and sends the total to all the
-// others: a reduce-scatter and then an all-gather. Either way a Reducer adds
-// the parts in the order of the lane tree, so the bits are the same. Chunk 0
-// always goes through the coordinator, which can thus ask all workers for a
-// checkpoint after the same round.
+// The backward pass ends with the first layer, so the last chunks go first.
 #pragma once
 
 #include <cstdint>
@@ -25,18 +20,18 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "common/protocol/reducer.h"
 #include "common/train/trainer.h"
 #include "proto/worker.pb.h"
+#include "worker/core/butterfly.h"
 #include "worker/core/effects.h"
 #include "worker/core/list_chunks.h"
+#include "worker/core/statistics_exchange.h"
 
 namespace lockstep::worker {
 
-// A round goes: SendReadyChunk() during the backward pass, SendRest() after it,
-// SumOwnChunk() for as long as the effects ask for it, TakePart() and
-// TakeTotal() until complete(), and then NextRound(). Parts and totals may also
-// come while the backward pass waits for statistics.
+// A round goes: SendReadyChunk() during the backward pass, SendStatistics()
+// whenever the trainer stops for them, SendRest() at the end, and NextRound()
+// once it is complete(). Messages may come at any time.
 //
 // A message that does not fit gives Aborted, so that the run tries again.
 class AllReduce {
@@ -45,65 +40,60 @@ class AllReduce {
   // outlive the object.
   AllReduce(const v1::TrainOrder& order, Trainer& trainer);
 
-  int64_t round() const { return round_; }
-
   // Sends the parts of one more chunk that lies wholly among the weights from
   // `first_weight` on. Returns false if there is no such chunk.
-  bool SendReadyChunk(int64_t first_weight, Effects& effects);
+  absl::StatusOr<bool> SendReadyChunk(int64_t first_weight, Effects& effects);
+  absl::Status SendStatistics(Effects& effects);
   // Sends all the other parts, once the trainer has computed the whole round.
-  void SendRest(Effects& effects);
-  // Adds this worker's parts to one chunk that it owns. It takes one chunk at a
-  // time, so that each total is on its way while the next is added.
-  absl::Status SumOwnChunk(Effects& effects);
+  absl::Status SendRest(Effects& effects);
 
-  // Takes a part of a chunk that this worker owns. A faster peer's part may be
-  // one round ahead, and is kept for that round.
-  absl::Status TakePart(v1::SumChunk part, Effects& effects);
+  // Takes a peer's `part` or `sum`.
+  absl::Status Take(v1::PeerMessage message, Effects& effects);
   // Writes a total into the trainer. One that is repeated, or that belongs to
   // another round, is dropped.
   absl::Status TakeTotal(const v1::SumChunk& total);
 
-  // Whether the trainer has all of the round's totals.
+  // Whether the trainer has the totals of the statistics that were sent.
+  bool has_statistics() const { return statistics_.complete(); }
+  // Whether it has all of the round's totals.
   bool complete() const { return sent_all_ && missing_count_ == 0; }
-  // Requires complete().
-  void NextRound();
+  // Requires complete(). Returns whether a worker has asked for a checkpoint
+  // after the round that ends.
+  bool NextRound();
+
+  // Asks all workers for a checkpoint, after the next round that it can.
+  void AskToSave() { asks_to_save_ = true; }
 
  private:
+  // Whether the gradient goes with the metric sums.
+  bool IsSmall() const;
   int ChunkCount() const;
   int ListChunkCount() const;
   bool HasLists(int chunk) const {
     return chunk > 0 && chunk <= ListChunkCount();
   }
-  // Negative for a chunk that holds no weights.
+  bool HasOnlyWeights(int chunk) const { return chunk > ListChunkCount(); }
   int64_t FirstWeight(int chunk) const;
   absl::Span<float> Gradient(size_t subtree, int chunk) const;
-  bool GoesToPeers(int chunk) const { return !peers_.empty() && chunk > 0; }
-  int OwnerOf(int chunk) const { return (chunk - 1) % std::ssize(peers_); }
-  bool Owns(int chunk) const {
-    return GoesToPeers(chunk) && OwnerOf(chunk) == rank_;
-  }
-  // Returns 0 if this worker owns no chunk below that one.
-  int OwnChunkBelow(int chunk) const;
-  v1::SumChunk Part(size_t subtree, int chunk);
-  // Returns false for a chunk that it owns, whose parts it does not send.
-  bool SendParts(int chunk, Effects& effects);
+
+  absl::Status SendChunk(int chunk, Effects& effects);
+  absl::Status Send(std::vector<v1::SumChunk> parts, bool split,
+                    Effects& effects);
+  absl::Status TakeResult(const Butterfly::Result& result);
 
   const int64_t chunk_weights_;
-  std::vector<v1::Peer> peers_;  // By rank, or empty.
-  int rank_ = -1;
   Trainer& trainer_;
   ListChunks lists_;
-  std::optional<Reducer> reducer_;  // Only among peers.
+  StatisticsExchange statistics_;
+  std::optional<Butterfly> butterfly_;  // Only among peers.
+  bool asks_to_save_ = false;
 
   int64_t round_ = 0;
-  // How many chunks are dealt with, counted from the last, which is ready
-  // first.
-  int chunks_sent_ = 0;
-  // The chunk for SumOwnChunk(), or 0 if none is left.
-  int next_own_chunk_ = 0;
+  int chunks_sent_ = 0;    // Counted from the last.
   bool sent_all_ = false;  // Whether SendRest() has been called.
+  bool saves_ = false;
   // For each chunk, whether its total is awaited. It is not until the chunk is
-  // final, since no total can exist without this worker's parts.
+  // sent, since no total can exist without this worker's parts.
   std::vector<bool> missing_;
   int missing_count_ = 0;
 };

@@ -70,8 +70,8 @@ class CheckpointSender {
   absl::Status Send(const StateView& state, const v1::StateSummary& summary,
                     Effects& effects);
   void OnTaken(const v1::Taken& taken, Effects& effects);
-  // Whether pieces are still to be cut from the state, so that training must
-  // wait.
+  // Whether pieces are still to be cut from the state, which must not change
+  // until then.
   bool reads_state() const { return outgoing_ && !outgoing_->all_sent(); }
 
   // A checkpoint is in flight until the coordinator says that it is on disk.

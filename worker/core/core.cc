@@ -47,7 +47,7 @@ const Trainer* Core::trainer() const {
 }
 
 Effects Core::Handle(const v1::CoordinatorMessage& message, absl::Time now) {
-  CHECK(!working_);
+  CHECK(!working_ || (trainer() && CanInterrupt(message)));
   Effects effects;
   if (message.has_halt() && Supersedes(message.generation(), generation_)) {
     Halt(message.generation(), message.halt(), effects);
@@ -57,24 +57,24 @@ Effects Core::Handle(const v1::CoordinatorMessage& message, absl::Time now) {
   return Stamped(std::move(effects));
 }
 
-Effects Core::Handle(const v1::PeerMessage& message, absl::Time now) {
-  CHECK(!working_);
+Effects Core::Handle(v1::PeerMessage message, absl::Time now) {
+  CHECK(!working_ || trainer());
   Effects effects;
   if (message.generation() != generation_) return effects;
-  FailOn(TakePeerMessage(message, now, effects), effects);
+  FailOn(TakePeerMessage(std::move(message), now, effects), effects);
   return Stamped(std::move(effects));
 }
 
-absl::Status Core::TakePeerMessage(const v1::PeerMessage& message,
+absl::Status Core::TakePeerMessage(v1::PeerMessage message,
                                    absl::Time now, Effects& effects) {
   if (auto* loop = std::get_if<phase::Training>(&phase_))
-    return loop->OnPeerMessage(message, now, effects);
+    return loop->OnPeerMessage(std::move(message), now, effects);
   Backlog* const backlog = BacklogOf(phase_);
   if (!backlog) return absl::OkStatus();
   if (message.has_file() && !std::holds_alternative<phase::Halted>(phase_))
     return TakePiece(message.file(), effects);
   if (!message.has_taken()) {
-    backlog->peer_messages.push_back(message);
+    backlog->peer_messages.push_back(std::move(message));
   } else if (auto* sharing = std::get_if<phase::Sharing>(&phase_)) {
     sharing->outgoing.OnTaken(message.taken(), effects);
     if (sharing->outgoing.all_sent()) LoadRowsNext();
@@ -87,12 +87,6 @@ absl::Status Core::TakeBacklog(const std::vector<v1::PeerMessage>& messages,
   for (const v1::PeerMessage& message : messages)
     ABSL_RETURN_IF_ERROR(TakePeerMessage(message, now, effects));
   return absl::OkStatus();
-}
-
-Effects Core::SumOwnChunk() {
-  Effects effects;
-  FailOn(MustBe<phase::Training>(phase_).SumOwnChunk(effects), effects);
-  return Stamped(std::move(effects));
 }
 
 Effects Core::Disconnect() {
@@ -294,7 +288,13 @@ Effects Core::Handle(TextEncoded event) {
 Effects Core::Handle(GradientsReady event) {
   CHECK(working_);
   Effects effects;
-  MustBe<phase::Training>(phase_).OnGradientsReady(event.first_weight, effects);
+  StepLoop& loop = MustBe<phase::Training>(phase_);
+  // A worker's share of a tiny chunk may be empty, and need no message.
+  for (bool more = true; more && !effects.has_messages();) {
+    const auto sent = loop.OnGradientsReady(event.first_weight, effects);
+    FailOn(sent.status(), effects);
+    more = sent.value_or(false);
+  }
   return Stamped(std::move(effects));
 }
 
@@ -302,7 +302,11 @@ Effects Core::FinishWork(WorkResult result, absl::Time now) {
   CHECK(working_);
   working_ = false;
   Effects effects;
-  std::visit([&](auto& each) { Finish(each, now, effects); }, result);
+  if (failure_during_work_.ok()) {
+    std::visit([&](auto& each) { Finish(each, now, effects); }, result);
+  } else {
+    FailOn(std::exchange(failure_during_work_, {}), effects);
+  }
   return Stamped(std::move(effects));
 }
 
@@ -366,7 +370,7 @@ void Core::Finish(const BatchComputed& result, absl::Time now,
   StepLoop& loop = MustBe<phase::Training>(phase_);
   const absl::Status& status = result.ends_round.status();
   if (status.ok()) {
-    loop.OnBatchComputed(*result.ends_round, result.reading, now, effects);
+    FailOn(loop.OnBatchComputed(*result.ends_round, result.reading, now, effects), effects);
   } else if (absl::IsInvalidArgument(status) || absl::IsAborted(status)) {
     // Only the files are at fault, so the state is still worth saving.
     Stop(effects);
@@ -399,6 +403,9 @@ void Core::Forget(Effects& effects) {
 
 void Core::FailOn(const absl::Status& status, Effects& effects) {
   if (status.ok()) return;
+  if (working_) return failure_during_work_.Update(status);
+  // They may borrow from the trainer.
+  effects.to_peers.clear();
   ReportFailure(status, options_.name, effects);
   // A trainer's state is suspect after an error. A state that was only waiting
   // for its rows is still good.

@@ -12,8 +12,7 @@
 //   held_run.h         what it keeps from one generation to the next
 //   first_pass.h       leading or helping with the first pass over the data
 //   incoming_state.h   receiving the state to start from
-//   step_loop.h        training, with all_reduce.h, statistics_exchange.h and
-//                      checkpoint_sender.h
+//   step_loop.h        training, with all_reduce.h and checkpoint_sender.h
 //   failure.h          telling the coordinator what went wrong
 //
 // The boundary with the Trainer: computing a batch reads rows and takes long,
@@ -60,15 +59,15 @@ class Core {
   // A message that is late, repeated or out of place does no harm.
   [[nodiscard]] Effects Handle(const v1::CoordinatorMessage& message,
                                absl::Time now);
-  [[nodiscard]] Effects Handle(const v1::PeerMessage& message, absl::Time now);
+  [[nodiscard]] Effects Handle(v1::PeerMessage message, absl::Time now);
   // The stream to the coordinator has ended. The worker stops, but keeps its
   // state for when it has attached again.
   [[nodiscard]] Effects Disconnect();
 
   // The caller asks for work when it has no message to hand over, so that a
   // Halt never waits behind work that it would make pointless. Between
-  // TakeWork() and FinishWork(), only the two Handle() calls below may be
-  // handled.
+  // TakeWork() and FinishWork(), only the two events below may be handled and,
+  // during ComputeBatch, the messages that CanInterrupt() it.
   bool HasWork() const;
   [[nodiscard]] Work TakeWork(absl::Time now);
   [[nodiscard]] Effects FinishWork(WorkResult result, absl::Time now);
@@ -78,8 +77,11 @@ class Core {
   // is copied. Repeat the event until the effects have no messages.
   [[nodiscard]] Effects Handle(GradientsReady event);
 
-  // Call it at once, and only, when Effects::sums_own_chunk says so.
-  [[nodiscard]] Effects SumOwnChunk();
+  // Whether a message may be handled between the kernels of a step, so that
+  // sums and checkpoints move on meanwhile. Any from a peer may.
+  static bool CanInterrupt(const v1::CoordinatorMessage& message) {
+    return message.has_sum() || message.has_taken();
+  }
 
   // The lineage of the run that it holds, or 0.
   uint64_t lineage() const { return run_.order().lineage(); }
@@ -99,7 +101,7 @@ class Core {
   // stops.
   absl::StatusOr<bool> CheckMemory(Effects& effects);
   absl::Status TakePiece(const v1::FilePiece& piece, Effects& effects);
-  absl::Status TakePeerMessage(const v1::PeerMessage& message, absl::Time now,
+  absl::Status TakePeerMessage(v1::PeerMessage message, absl::Time now,
                                Effects& effects);
   // Handles again what came too soon for the phase before.
   absl::Status TakeBacklog(const std::vector<v1::PeerMessage>& messages,
@@ -133,6 +135,8 @@ class Core {
   HeldRun run_;
   Phase phase_;  // It refers to the order in `run_`.
   bool working_ = false;
+  // A failure during work waits for its end, since it destroys the trainer.
+  absl::Status failure_during_work_;
 };
 
 }  // namespace lockstep::worker

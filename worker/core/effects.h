@@ -5,8 +5,10 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "common/protocol/reducer.h"
 #include "proto/worker.pb.h"
 
 namespace lockstep::worker {
@@ -20,6 +22,18 @@ struct Effects {
     int rank = 0;
     std::string address;
     v1::PeerMessage message;
+    // Whether the message's part points into a trainer, which may change or go
+    // once these effects are carried out.
+    bool borrows = false;
+
+    // Returns a message that can be kept.
+    v1::PeerMessage Release() {
+      if (borrows) {
+        v1::SumChunk& part = *message.mutable_part();
+        part.set_gradient(CopyOfCord(part.gradient()));
+      }
+      return std::move(message);
+    }
   };
 
   // Adds a message for the coordinator. The Core fills in its generation.
@@ -55,8 +69,6 @@ struct Effects {
   // need not wait for them.
   std::vector<v1::WorkerMessage> to_coordinator;
 
-  // Call Core::SumOwnChunk() next, now that those messages are on their way.
-  bool sums_own_chunk = false;
 };
 
 }  // namespace lockstep::worker

@@ -1,21 +1,19 @@
-// Sums a step's batch statistics over all lanes, in the middle of the step, and
-// leaves the same totals in every worker's Trainer. StepLoop owns one beside
-// its AllReduce (all_reduce.h), whose rounds it shares.
+// Cuts the batch statistics at which a step has stopped into chunks for the
+// all-reduce (all_reduce.h), and writes their totals back into the Trainer.
 //
-// Statistics are small, so they always go through the coordinator. A round's
-// chunks of them are numbered -1, -2 and so on, through all its exchanges. That
-// tells them from each other and from the gradient's chunks, which may be under
-// way at the same time.
+// A round's chunks of statistics are numbered -1, -2 and so on, through all its
+// exchanges. That tells them from each other and from the gradient's chunks,
+// which may be under way at the same time.
 #pragma once
 
 #include <cstdint>
 #include <map>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "common/train/trainer.h"
 #include "proto/worker.pb.h"
-#include "worker/core/effects.h"
 
 namespace lockstep::worker {
 
@@ -24,8 +22,8 @@ class StatisticsExchange {
   // `trainer` must outlive the object.
   StatisticsExchange(const v1::TrainOrder& order, Trainer& trainer);
 
-  // Sends the parts of the exchange at which the trainer has stopped.
-  void Send(int64_t round, Effects& effects);
+  // Returns each chunk's part for each subtree.
+  std::vector<std::vector<v1::SumChunk>> Cut(int64_t round);
   // Writes a total into the trainer. One that is repeated, or that belongs to
   // another exchange, is dropped. One of the wrong size gives Aborted.
   absl::Status TakeTotal(const v1::SumChunk& total);

@@ -29,7 +29,6 @@ StepLoop::StepLoop(const v1::TrainOrder& order,
                    FilePacing files, absl::Time now)
     : order_(order),
       trainer_(std::move(trainer)),
-      statistics_(order, *trainer_),
       checkpoints_(order, files),
       // The coordinator chose the state to start from, and so has its epochs.
       reported_epochs_(
@@ -52,79 +51,60 @@ Work StepLoop::TakeWork(absl::Time now) {
   return ComputeBatch{*trainer_};
 }
 
-void StepLoop::OnGradientsReady(int64_t first_weight, Effects& effects) {
+absl::StatusOr<bool> StepLoop::OnGradientsReady(int64_t first_weight,
+                                                Effects& effects) {
   CHECK(std::holds_alternative<Computing>(stage_));
-  if (all_reduce_) all_reduce_->SendReadyChunk(first_weight, effects);
+  if (!all_reduce_) return false;
+  return all_reduce_->SendReadyChunk(first_weight, effects);
 }
 
-void StepLoop::OnBatchComputed(bool ends_round, absl::Duration reading,
-                               absl::Time now, Effects& effects) {
+absl::Status StepLoop::OnBatchComputed(bool ends_round, absl::Duration reading,
+                                       absl::Time now, Effects& effects) {
   CHECK(std::holds_alternative<Computing>(stage_));
   pace_.AddReading(reading);
   if (trainer_->awaits_statistics()) {
     stage_ = AwaitingStatistics{now};
-    return statistics_.Send(all_reduce_->round(), effects);
+    ABSL_RETURN_IF_ERROR(all_reduce_->SendStatistics(effects));
+  } else if (ends_round && all_reduce_) {
+    stage_ = AwaitingTotals{now};
+    ABSL_RETURN_IF_ERROR(all_reduce_->SendRest(effects));
+  } else if (ends_round) {
+    BeginApplying(now);
   }
-  if (!ends_round) return;
-  if (!all_reduce_) return BeginApplying(now);
-  stage_ = AwaitingTotals{now};
-  all_reduce_->SendRest(effects);
-}
-
-// This never completes the round, since chunk 0's total has yet to arrive.
-absl::Status StepLoop::SumOwnChunk(Effects& effects) {
-  CHECK(std::holds_alternative<AwaitingTotals>(stage_));
-  return all_reduce_->SumOwnChunk(effects);
+  GoOnIfComplete(now);
+  return absl::OkStatus();
 }
 
 absl::Status StepLoop::OnTotal(const v1::SumChunk& total, absl::Time now) {
-  // The trainer awaits statistics until its next Compute(), during which the
-  // totals of the gradients that it sent early may arrive.
-  const bool has_sent_parts = std::holds_alternative<AwaitingTotals>(stage_) ||
-                              trainer_->awaits_statistics();
-  if (!has_sent_parts || total.round() != all_reduce_->round())
-    return absl::OkStatus();
-  if (total.save()) checkpoints_.Request();
-  ABSL_RETURN_IF_ERROR(total.chunk() < 0 ? statistics_.TakeTotal(total)
-                                         : all_reduce_->TakeTotal(total));
-  ResumeIfComplete(now);
-  ApplyIfComplete(now);
+  if (all_reduce_) ABSL_RETURN_IF_ERROR(all_reduce_->TakeTotal(total));
+  GoOnIfComplete(now);
   return absl::OkStatus();
 }
 
-absl::Status StepLoop::OnPeerMessage(const v1::PeerMessage& message,
-                                     absl::Time now, Effects& effects) {
-  if (!all_reduce_) return absl::OkStatus();
-  switch (message.kind_case()) {
-    case v1::PeerMessage::kPart:
-      ABSL_RETURN_IF_ERROR(all_reduce_->TakePart(message.part(), effects));
-      break;
-    case v1::PeerMessage::kSum:
-      ABSL_RETURN_IF_ERROR(all_reduce_->TakeTotal(message.sum()));
-      break;
-    case v1::PeerMessage::kFile:
-    case v1::PeerMessage::kTaken:
-    case v1::PeerMessage::KIND_NOT_SET:
-      break;
+absl::Status StepLoop::OnPeerMessage(v1::PeerMessage message, absl::Time now,
+                                     Effects& effects) {
+  if (all_reduce_ && (message.has_part() || message.has_sum()))
+    ABSL_RETURN_IF_ERROR(all_reduce_->Take(std::move(message), effects));
+  GoOnIfComplete(now);
+  return absl::OkStatus();
+}
+
+void StepLoop::GoOnIfComplete(absl::Time now) {
+  if (const auto* waiting = std::get_if<AwaitingStatistics>(&stage_);
+      waiting && all_reduce_->has_statistics()) {
+    pace_.AddWaiting(now - waiting->since);
+    stage_ = Computing{};
   }
-  ApplyIfComplete(now);
-  return absl::OkStatus();
-}
-
-void StepLoop::ResumeIfComplete(absl::Time now) {
-  const auto* waiting = std::get_if<AwaitingStatistics>(&stage_);
-  if (!waiting || !statistics_.complete()) return;
-  pace_.AddWaiting(now - waiting->since);
-  stage_ = Computing{};
-}
-
-void StepLoop::ApplyIfComplete(absl::Time now) {
-  if (!all_reduce_->complete()) return;
-  const auto* waiting = std::get_if<AwaitingTotals>(&stage_);
-  CHECK(waiting);
-  pace_.AddWaiting(now - waiting->since);
-  all_reduce_->NextRound();
-  BeginApplying(now);
+  if (checkpoints_.reads_state()) return;
+  if (const auto* saving = std::get_if<Saving>(&stage_)) {
+    pace_.AddWaiting(now - saving->since);
+    stage_ = Computing{};
+  } else if (const auto* waiting = std::get_if<AwaitingTotals>(&stage_);
+             waiting && all_reduce_->complete()) {
+    pace_.AddWaiting(now - waiting->since);
+    if (all_reduce_->NextRound()) checkpoints_.Request();
+    BeginApplying(now);
+  }
 }
 
 void StepLoop::BeginApplying(absl::Time now) {
@@ -180,24 +160,19 @@ absl::Status StepLoop::SendReport(absl::Time now, Effects& effects) {
   if (trainer_->done()) stage_ = Finished{};
   if (!report.saving()) return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(checkpoints_.Send(state, report.state(), effects));
-  if (checkpoints_.reads_state()) stage_ = Saving{now};
+  if (checkpoints_.reads_state() && !all_reduce_) stage_ = Saving{now};
   return absl::OkStatus();
 }
 
 void StepLoop::OnTaken(const v1::Taken& taken, absl::Time now,
                        Effects& effects) {
   checkpoints_.OnTaken(taken, effects);
-  const auto* saving = std::get_if<Saving>(&stage_);
-  if (!saving || checkpoints_.reads_state()) return;
-  pace_.AddWaiting(now - saving->since);
-  stage_ = Computing{};
-  if (trainer_->done()) stage_ = Finished{};
+  GoOnIfComplete(now);
 }
 
-// Several workers must all save after the same round, so they take the request
-// only from a total.
+// Several workers must all save after the same round.
 void StepLoop::OnSaveRequested() {
-  if (!all_reduce_) checkpoints_.Request();
+  all_reduce_ ? all_reduce_->AskToSave() : checkpoints_.Request();
 }
 
 absl::Status StepLoop::OnSaved(absl::Time now, Effects& effects) {

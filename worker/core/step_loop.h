@@ -1,7 +1,7 @@
 // The training loop of one worker in one generation, as a state machine. Each
 // round, which is a step or a whole validation, goes through these stages:
 //
-//   Computing --> AwaitingTotals --> Applying --> [AwaitingDisk] --> [Saving]
+//   Computing --> AwaitingTotals --> Applying --> [AwaitingDisk]
 //     |  ^                                          --> Computing or Finished
 //     v  |
 //   AwaitingStatistics
@@ -10,6 +10,10 @@
 // of its exchanges. A worker that holds all lanes skips that and
 // AwaitingTotals. The loop is Finished after the job's last epoch, or when
 // early stopping fires (common/train/early_stopping.h).
+//
+// A large checkpoint is cut from the state while the next round is computed,
+// and only Applying waits for its end. But a worker that holds all lanes changes
+// its state as it computes, so it waits first, in the stage Saving.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +29,6 @@
 #include "worker/core/checkpoint_sender.h"
 #include "worker/core/effects.h"
 #include "worker/core/pace_meter.h"
-#include "worker/core/statistics_exchange.h"
 #include "worker/core/work.h"
 
 namespace lockstep::worker {
@@ -47,15 +50,15 @@ class StepLoop {
   Work TakeWork(absl::Time now);
 
   // What comes of that work.
-  void OnGradientsReady(int64_t first_weight, Effects& effects);
-  void OnBatchComputed(bool ends_round, absl::Duration reading, absl::Time now,
-                       Effects& effects);
-  absl::Status SumOwnChunk(Effects& effects);
+  // Sends one more chunk of the gradient, and returns whether there was one.
+  absl::StatusOr<bool> OnGradientsReady(int64_t first_weight, Effects& effects);
+  absl::Status OnBatchComputed(bool ends_round, absl::Duration reading,
+                               absl::Time now, Effects& effects);
   absl::Status OnGradientsApplied(absl::Time now, Effects& effects);
 
   // The messages of this generation, which may come in any stage.
   absl::Status OnTotal(const v1::SumChunk& total, absl::Time now);
-  absl::Status OnPeerMessage(const v1::PeerMessage& message, absl::Time now,
+  absl::Status OnPeerMessage(v1::PeerMessage message, absl::Time now,
                              Effects& effects);
   void OnSaveRequested();
   void OnTaken(const v1::Taken& taken, absl::Time now, Effects& effects);
@@ -83,14 +86,13 @@ class StepLoop {
   struct AwaitingDisk {
     absl::Time since;
   };
-  // A large checkpoint is being cut from the state.
   struct Saving {
     absl::Time since;
   };
   struct Finished {};
 
-  void ResumeIfComplete(absl::Time now);
-  void ApplyIfComplete(absl::Time now);
+  // Leaves a stage that waits for sums or for a checkpoint, if it can.
+  void GoOnIfComplete(absl::Time now);
   void BeginApplying(absl::Time now);
   void SendProgress(absl::Time now, Effects& effects);
   absl::Status SendReport(absl::Time now, Effects& effects);
@@ -98,7 +100,6 @@ class StepLoop {
   const v1::TrainOrder& order_;
   const std::unique_ptr<Trainer> trainer_;
   std::optional<AllReduce> all_reduce_;  // Unless it holds all lanes.
-  StatisticsExchange statistics_;
   CheckpointSender checkpoints_;
   PaceMeter pace_;
 

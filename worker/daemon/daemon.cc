@@ -102,7 +102,7 @@ class Daemon final : private Transport {
   void TakeTurn() {
     const absl::Duration idle =
         fitness_.fit() ? absl::InfiniteDuration() : Fitness::kRetestInterval;
-    const std::optional<Incoming> message =
+    std::optional<Incoming> message =
         connections_.Receive(driver_.HasWork() ? absl::ZeroDuration() : idle);
     if (!message) fitness_.Retest();
 
@@ -111,7 +111,7 @@ class Daemon final : private Transport {
     if (message) {
       if (const auto* order = std::get_if<v1::CoordinatorMessage>(&*message))
         activity_.OnReceived(*order);
-      std::visit([this](const auto& each) { driver_.Handle(each); }, *message);
+      driver_.Handle(*std::move(message));
     } else {
       PassRoundFaultPoint();
       driver_.DoWork();
@@ -153,8 +153,12 @@ class Daemon final : private Transport {
       FaultPoint("peer-sum", envelope.message.sum().round());
     if (envelope.message.has_file())
       FaultPoint("peer-piece", envelope.message.file().offset());
-    connections_.SendToPeer(envelope.rank, envelope.address,
-                            std::move(envelope.message));
+    if (connections_.SendThroughMemory(envelope.rank, envelope.message)) return;
+    connections_.SendToPeer(envelope.rank, envelope.address, envelope.Release());
+  }
+
+  std::optional<Incoming> Poll() override {
+    return connections_.Poll(Core::CanInterrupt);
   }
 
   void HangUpOnPeers() override { connections_.HangUpOnPeers(); }

@@ -9,6 +9,7 @@
 #include "common/formats/id_tensors.h"
 #include "common/job/data_needs.h"
 #include "common/kernels/devices.h"
+#include "common/kernels/profiler.h"
 #include "common/os/fault_point.h"
 #include "glog/logging.h"
 #include "worker/core/held_run.h"
@@ -125,6 +126,10 @@ ReadOptions LocalMachine::ReadOptionsFor(const v1::Upload& upload,
 absl::StatusOr<Device*> LocalMachine::NewDevice() {
   device_.reset();
   ABSL_ASSIGN_OR_RETURN(device_, OpenDevice(options_.device, options_.threads));
+  if (const char* const folder = std::getenv("LOCKSTEP_PROFILE")) {
+    device_ = WithProfile(std::move(device_),
+                          absl::StrCat(folder, "/", options_.name, ".txt"));
+  }
   return device_.get();
 }
 

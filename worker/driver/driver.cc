@@ -14,12 +14,12 @@ namespace lockstep::worker {
 Driver::Driver(CoreOptions options, Machine& machine, Transport& transport)
     : machine_(machine), transport_(transport), core_(std::move(options)) {}
 
-void Driver::Handle(const v1::CoordinatorMessage& message) {
-  CarryOut(core_.Handle(message, machine_.Now()));
-}
-
-void Driver::Handle(const v1::PeerMessage& message) {
-  CarryOut(core_.Handle(message, machine_.Now()));
+void Driver::Handle(Incoming message) {
+  std::visit(
+      [this](auto& each) {
+        CarryOut(core_.Handle(std::move(each), machine_.Now()));
+      },
+      message);
 }
 
 void Driver::Disconnect() { CarryOut(core_.Disconnect()); }
@@ -28,12 +28,7 @@ void Driver::DoWork() {
   if (!core_.HasWork()) return;
   WorkResult result = std::visit([this](const auto& work) { return Do(work); },
                                  core_.TakeWork(machine_.Now()));
-  Effects effects = core_.FinishWork(std::move(result), machine_.Now());
-  while (effects.sums_own_chunk) {
-    CarryOut(std::move(effects));
-    effects = core_.SumOwnChunk();
-  }
-  CarryOut(std::move(effects));
+  CarryOut(core_.FinishWork(std::move(result), machine_.Now()));
 }
 
 void Driver::CarryOut(Effects effects) {
@@ -130,7 +125,7 @@ WorkResult Driver::Do(const ComputeBatch& work) {
     absl::Duration total;
   } reading;
   const StepHooks hooks = {
-      .gradients_ready = [this](int64_t first) { SendReadyGradients(first); },
+      .gradients_ready = [this](int64_t first) { KeepSumsMoving(first); },
       .reading =
           [this, &reading](bool begins) {
             const absl::Time now = machine_.Now();
@@ -140,15 +135,18 @@ WorkResult Driver::Do(const ComputeBatch& work) {
   absl::StatusOr<bool> ends_round = work.trainer.Compute(hooks);
   if (absl::IsCancelled(ends_round.status())) return WorkCancelled{};
   // A GPU's gradient reaches the host only now, all at once.
-  if (ends_round.value_or(false)) SendReadyGradients(0);
+  if (ends_round.value_or(false) && !work.trainer.holds_all_lanes())
+    KeepSumsMoving(0);
   return BatchComputed{std::move(ends_round), reading.total};
 }
 
-void Driver::SendReadyGradients(int64_t first_weight) {
-  while (true) {
+void Driver::KeepSumsMoving(int64_t first_weight) {
+  for (bool sent = true; sent;) {
     Effects effects = core_.Handle(GradientsReady{first_weight});
-    if (!effects.has_messages()) return;
+    sent = effects.has_messages();
     CarryOut(std::move(effects));
+    while (std::optional<Incoming> message = transport_.Poll())
+      Handle(*std::move(message));
   }
 }
 

@@ -22,8 +22,7 @@ class Driver {
   Driver(const Driver&) = delete;
   Driver& operator=(const Driver&) = delete;
 
-  void Handle(const v1::CoordinatorMessage& message);
-  void Handle(const v1::PeerMessage& message);
+  void Handle(Incoming message);
   // The stream to the coordinator has ended.
   void Disconnect();
 
@@ -35,7 +34,8 @@ class Driver {
 
  private:
   void CarryOut(Effects effects);
-  void SendReadyGradients(int64_t first_weight);
+  // Sends the gradient from that weight on, and handles what has arrived.
+  void KeepSumsMoving(int64_t first_weight);
 
   WorkResult Do(const StartPlanner& work);
   WorkResult Do(const ScanFiles& work);

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -13,6 +14,7 @@
 #include "common/data/loader/lane_rows.h"
 #include "common/kernels/device.h"
 #include "common/plan/planner.h"
+#include "common/protocol/incoming.h"
 #include "proto/worker.pb.h"
 #include "worker/core/effects.h"
 
@@ -72,6 +74,10 @@ class Transport {
   virtual void ToCoordinator(v1::WorkerMessage message) = 0;
   virtual void ToPeer(Effects::PeerEnvelope envelope) = 0;
   virtual void HangUpOnPeers() = 0;
+
+  // Returns a message that has arrived and that may be handled in the middle of
+  // a step (see Core::CanInterrupt), if there is one.
+  virtual std::optional<Incoming> Poll() = 0;
 };
 
 }  // namespace lockstep::worker

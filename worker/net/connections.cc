@@ -1,5 +1,7 @@
 #include "worker/net/connections.h"
 
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -79,7 +81,36 @@ absl::StatusOr<std::unique_ptr<Peers>> Connections::OpenPeers() {
     message.set_unreachable(rank);
     Send(std::move(message));
   };
-  return Peers::Listen(address, route_.credentials(), {received, unreachable});
+  return Peers::Listen(address, route_.credentials(), options_.share_memory, {received, unreachable});
+}
+
+std::optional<Incoming> Connections::TakeFromMemory() {
+  if (!peers_) return std::nullopt;
+  return peers_->TakeFromMemory();
+}
+
+std::optional<Incoming> Connections::Poll(MessageFilter wanted) {
+  if (auto message = link_->Poll(wanted)) return message;
+  return TakeFromMemory();
+}
+
+std::optional<Incoming> Connections::Receive(absl::Duration timeout) {
+  // A peer is seldom further behind than this. Sleeping would cost both sides a
+  // message, and this one its turn on the core.
+  constexpr std::chrono::milliseconds kSpin(5);
+  if (!peers_ || !peers_->shares_memory()) return link_->Receive(timeout);
+  const auto start = std::chrono::steady_clock::now();
+  do {
+    if (auto message = link_->Receive(absl::ZeroDuration())) return message;
+    if (auto message = TakeFromMemory()) return message;
+    if (timeout == absl::ZeroDuration()) return std::nullopt;
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() - start < kSpin);
+  peers_->SetSleeping(true);
+  std::optional<Incoming> message = TakeFromMemory();
+  if (!message) message = link_->Receive(timeout);
+  peers_->SetSleeping(false);
+  return message;
 }
 
 void Connections::Send(v1::WorkerMessage message) {

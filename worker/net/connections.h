@@ -41,9 +41,9 @@ class Connections {
   absl::Status Detach() { return link_->Close(); }
 
   // Returns nothing if the time runs out, or if the stream has ended.
-  std::optional<Incoming> Receive(absl::Duration timeout) {
-    return link_->Receive(timeout);
-  }
+  std::optional<Incoming> Receive(absl::Duration timeout);
+  // Returns a waiting message that is a peer's or that is `wanted`.
+  std::optional<Incoming> Poll(MessageFilter wanted);
   bool ended() const { return link_->ended(); }
   // Whether the current generation is over, so that long work should stop.
   bool superseded() const { return link_->HasHalt() || link_->ended(); }
@@ -52,6 +52,10 @@ class Connections {
   void Send(v1::WorkerMessage message);
   void SendToPeer(int rank, const std::string& address,
                   v1::PeerMessage message);
+  // See Peers::SendThroughMemory.
+  bool SendThroughMemory(int rank, v1::PeerMessage& message) {
+    return peers_ && peers_->SendThroughMemory(rank, message);
+  }
   void HangUpOnPeers();
 
   // Reads an uploaded file from the coordinator, on any thread.
@@ -62,6 +66,7 @@ class Connections {
   }
 
  private:
+  std::optional<Incoming> TakeFromMemory();
   absl::Status ListenForPeers();
   absl::StatusOr<std::unique_ptr<Peers>> OpenPeers();
 

@@ -35,6 +35,16 @@ class GrpcLink final : public Link {
     return message;
   }
 
+  std::optional<Incoming> Poll(MessageFilter wanted) override {
+    // What follows a halt belongs to the next generation.
+    bool is_behind_halt = false;
+    return inbox_.TakeIf([&](const Incoming& message) {
+      const auto* const order = std::get_if<v1::CoordinatorMessage>(&message);
+      is_behind_halt |= order && order->has_halt();
+      return !is_behind_halt && (!order || wanted(*order));
+    });
+  }
+
   void Pass(v1::PeerMessage message) override {
     inbox_.Post(std::move(message));
   }

@@ -6,10 +6,10 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <variant>
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "common/protocol/incoming.h"
 #include "proto/worker.pb.h"
 
 namespace grpc {
@@ -26,7 +26,8 @@ absl::StatusOr<std::string> ReadUpload(
     const std::shared_ptr<grpc::Channel>& channel,
     const v1::UploadRange& range);
 
-using Incoming = std::variant<v1::CoordinatorMessage, v1::PeerMessage>;
+// Picks among the coordinator's messages.
+using MessageFilter = bool (*)(const v1::CoordinatorMessage&);
 
 // One stream to the coordinator. Threads of its own read and write it, so no
 // call waits for the network. Thread-safe.
@@ -43,6 +44,8 @@ class Link {
 
   // Returns nothing if the time runs out, or if the stream has ended.
   virtual std::optional<Incoming> Receive(absl::Duration timeout) = 0;
+  // Returns a waiting message that is a peer's or that is `wanted`.
+  virtual std::optional<Incoming> Poll(MessageFilter wanted) = 0;
   // Queues a peer's message for Receive(), so that the working thread has only
   // one place to wait.
   virtual void Pass(v1::PeerMessage message) = 0;

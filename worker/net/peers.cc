@@ -14,8 +14,10 @@
 #include "absl/synchronization/notification.h"
 #include "common/os/polling.h"
 #include "common/rpc/transport.h"
+#include "glog/logging.h"
 #include "grpcpp/grpcpp.h"
 #include "proto/worker.grpc.pb.h"
+#include "worker/net/shared_queue.h"
 
 namespace lockstep::worker {
 namespace {
@@ -23,25 +25,52 @@ namespace {
 // How long HangUp() waits for streams to end, so that it can free their queues.
 constexpr absl::Duration kStreamEndWait = absl::Milliseconds(20);
 
+// The queues that peers have opened to this worker, by their streams.
+struct Inboxes {
+  absl::Mutex mutex;
+  std::map<const void*, std::unique_ptr<SharedInbox>> open;
+};
+
 // A stream from another worker. Both directions use gRPC's callback interface,
 // because blocking streams would take two threads for each pair of workers.
 class Inbound final
     : public grpc::ServerBidiReactor<v1::PeerMessage, v1::Plain> {
  public:
-  explicit Inbound(const Peers::Listeners& listeners) : listeners_(listeners) {
+  // Without `inboxes`, it turns down any shared memory.
+  Inbound(const Peers::Listeners& listeners, Inboxes* inboxes)
+      : listeners_(listeners), inboxes_(inboxes) {
     StartRead(&message_);
   }
 
   void OnReadDone(bool ok) override {
-    if (!ok) return Finish(grpc::Status::OK);
-    listeners_.received(std::exchange(message_, {}));
+    if (!ok) {
+      SetInbox(nullptr);
+      return Finish(grpc::Status::OK);
+    }
+    if (!message_.has_shared_memory()) {
+      listeners_.received(std::exchange(message_, {}));
+    } else if (inboxes_ != nullptr) {
+      SetInbox(&message_.shared_memory());
+    }
     StartRead(&message_);
   }
 
   void OnDone() override { delete this; }
 
  private:
+  void SetInbox(const v1::SharedMemory* offer) {
+    if (inboxes_ == nullptr) return;
+    // Under the lock, since the sender starts as soon as it is open.
+    const absl::MutexLock lock(inboxes_->mutex);
+    inboxes_->open.erase(this);
+    if (auto inbox = offer ? SharedInbox::Open(*offer) : nullptr) {
+      inboxes_->open[this] = std::move(inbox);
+      LOG(INFO) << "sharing memory with process " << offer->process();
+    }
+  }
+
   const Peers::Listeners& listeners_;
+  Inboxes* const inboxes_;
   v1::PeerMessage message_;
 };
 
@@ -115,8 +144,9 @@ class Outbound final
 
 class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
  public:
-  GrpcPeers(Credentials credentials, Listeners listeners)
+  GrpcPeers(Credentials credentials, bool share_memory, Listeners listeners)
       : credentials_(std::move(credentials)),
+        share_memory_(share_memory),
         listeners_(std::move(listeners)) {}
 
   ~GrpcPeers() override {
@@ -142,14 +172,50 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
       listeners_.unreachable(generation, rank);
     };
     std::unique_ptr<Outbound>& stream = streams_[rank];
-    if (!stream)
+    if (!stream) {
       stream = std::make_unique<Outbound>(address, credentials_, broken);
+      if (auto outbox = share_memory_ ? SharedOutbox::Create() : nullptr) {
+        v1::PeerMessage offer;
+        *offer.mutable_shared_memory() = outbox->offer();
+        stream->Send(std::move(offer));
+        outboxes_[rank] = std::move(outbox);
+      }
+    }
     stream->Send(std::move(message));
+  }
+
+  bool SendThroughMemory(int rank, v1::PeerMessage& message) override {
+    const auto outbox = outboxes_.find(rank);
+    if (outbox == outboxes_.end() || !(message.has_part() || message.has_sum()) ||
+        !outbox->second->Send(message))
+      return false;
+    if (outbox->second->TakeSleeper()) streams_[rank]->Send({});
+    return true;
+  }
+
+  bool shares_memory() override {
+    const absl::MutexLock lock(inboxes_.mutex);
+    return !inboxes_.open.empty();
+  }
+
+  std::optional<v1::PeerMessage> TakeFromMemory() override {
+    const absl::MutexLock lock(inboxes_.mutex);
+    for (const auto& [stream, inbox] : inboxes_.open) {
+      if (auto message = inbox->Take()) return message;
+    }
+    return std::nullopt;
+  }
+
+  void SetSleeping(bool sleeping) override {
+    const absl::MutexLock lock(inboxes_.mutex);
+    for (const auto& [stream, inbox] : inboxes_.open)
+      inbox->SetSleeping(sleeping);
   }
 
   // A write to a frozen peer's full Unix socket ends on neither a cancellation
   // nor a time-out, so this must not wait until every stream has ended.
   void HangUp() override {
+    outboxes_.clear();
     for (auto& [rank, stream] : std::exchange(streams_, {})) {
       stream->Cancel();
       cancelled_.push_back(std::move(stream));
@@ -163,14 +229,17 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
  private:
   grpc::ServerBidiReactor<v1::PeerMessage, v1::Plain>* Deliver(
       grpc::CallbackServerContext* /*context*/) override {
-    return new Inbound(listeners_);
+    return new Inbound(listeners_, share_memory_ ? &inboxes_ : nullptr);
   }
 
   const Credentials credentials_;
+  const bool share_memory_;
   const Listeners listeners_;
+  Inboxes inboxes_;
   std::string address_;
   std::unique_ptr<grpc::Server> server_;
   std::map<int, std::unique_ptr<Outbound>> streams_;  // By rank.
+  std::map<int, std::unique_ptr<SharedOutbox>> outboxes_;  // Likewise.
   std::vector<std::unique_ptr<Outbound>> cancelled_;
 };
 
@@ -178,8 +247,8 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
 
 absl::StatusOr<std::unique_ptr<Peers>> Peers::Listen(
     const std::string& address, const Credentials& credentials,
-    Listeners listeners) {
-  auto peers = std::make_unique<GrpcPeers>(credentials, std::move(listeners));
+    bool share_memory, Listeners listeners) {
+  auto peers = std::make_unique<GrpcPeers>(credentials, share_memory, std::move(listeners));
   ABSL_RETURN_IF_ERROR(peers->Start(address));
   return peers;
 }

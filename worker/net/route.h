@@ -27,6 +27,7 @@ struct NetworkOptions {
   std::string advertise;
   std::string metrics;
   bool insecure = false;
+  bool share_memory = true;  // With the other workers on its host.
 };
 
 // A worker that was given no credentials and whose coordinator is on loopback
