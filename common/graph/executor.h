@@ -1,4 +1,4 @@
-// Runs a Program on a Device. It allocates nothing once it is made.
+// Runs a Program on a Device. It allocates nothing after its first run.
 #pragma once
 
 #include <cstdint>
@@ -7,25 +7,15 @@
 
 #include "absl/types/span.h"
 #include "common/graph/chunks.h"
-#include "common/graph/token_table.h"
+#include "common/graph/group_runner.h"
+#include "common/graph/step_launcher.h"
 
 namespace lockstep::graph {
 
-// Called once the kernels for all of Memory::sums from `first` on have been
-// launched. Sending those can then overlap with the rest of the backward pass.
+// Called between the rows' steps. The kernels for all of Memory::sums from
+// `first` on have been launched, so sending those can overlap with the rest of
+// the backward pass.
 using SumListener = std::function<void(int64_t first)>;
-
-// Where a run's memory is. All of it is the device's.
-struct Memory {
-  absl::Span<float* const> arrays;  // Those of the program's bindings.
-  // Chunks::WorkspaceFloats(). Leave it alone between the parts of a run.
-  float* workspace = nullptr;
-  // Program::sum_floats for each subtree of the lanes that are held.
-  float* sums = nullptr;
-  const uint64_t* row_keys = nullptr;  // For dropout.
-  // For each of the program's exchanges, its floats for each subtree.
-  absl::Span<float* const> statistics;
-};
 
 // A run has two parts:
 //
@@ -61,38 +51,17 @@ class Executor {
   void RunAfter(const Memory& memory);
 
  private:
-  // Some of the rows, and where their sums go.
-  struct Chunk {
-    LaneLayout layout;
-    int64_t first_row = 0;
-    absl::Span<const LaneRange> subtrees;
-    float* sums = nullptr;
-    bool carry = false;
-    int stage = 0;
-    // How far past the first subtree's a lane sum's result lies.
-    int64_t sum_offset = 0;
-  };
-
-  // Leaves one subtree's sums in `sums`, however many chunks that takes.
-  void SumSubtree(const Memory& memory, const LaneLayout& layout,
-                  LaneRange subtree, float* sums, int spares_used);
-  void RunChunk(const Memory& memory, const Chunk& chunk,
+  void RunChunk(int stage, const Memory& memory, const Chunk& chunk,
                 const SumListener* listener);
-  // Launches a lane sum for each of the chunk's subtrees, whose results lie
-  // `stride` apart.
-  void LaunchSums(const Step& step, const Memory& memory, const Chunk& chunk,
-                  int64_t stride);
-  // Launches a step on `rows` rows of the chunk, from `row` on.
-  void Launch(const Step& step, const Memory& memory, const Chunk& chunk,
-              int64_t row, int64_t rows);
+  void RunWithoutRows(const std::vector<Step>& steps, const Memory& memory);
 
   Device& device_;
   const Program& program_;
   const Chunks chunks_;
   const LaneRange held_;
   std::vector<LaneRange> subtrees_;
-  std::vector<TokenTable> token_tables_;  // For each of the program's packings.
-  std::vector<float*> pointers_;  // Those of the step that is being launched.
+  StepLauncher launcher_;
+  GroupRunner groups_;
 };
 
 }  // namespace lockstep::graph

@@ -31,12 +31,9 @@ struct Bindings {
 // Neither option changes a bit.
 struct CompileOptions {
   bool fuse = true;
-  // If set, the first steps take a few rows at a time, so that no value between
-  // them has more elements than this. That keeps large images in the cache. It
-  // ends where the weights would cost more to read again. The graph must have
-  // no lane sum, and no value of the scope kLane. One with packed tokens
-  // ignores it.
-  int64_t cache_floats = 0;
+  // About how much a core's second-level cache holds for a Group, or 0 for no
+  // groups.
+  int64_t cache_floats = 1 << 17;
 };
 
 struct Address {
@@ -44,13 +41,14 @@ struct Address {
     kArray,  // One of the caller's.
     kFixed,  // The part of the workspace for values without rows.
     kRows,   // The part for values with rows, where offsets are for one row.
+    kGroup,  // Likewise, within the part that its step's Group has.
     kSums,   // The lane sums that are added after the rows' work.
     kStatistics,  // Those of the exchange whose number is `array`.
   };
   Space space = kArray;
   int array = 0;
   int64_t offset = 0;
-  // How far it moves for each row that an earlier run of its step has done.
+  // From one row to the next, or 0 if it has none.
   int64_t row_floats = 0;
 };
 
@@ -66,6 +64,21 @@ struct Step {
   int packing = -1;
   // Whether it is the first such step. Its second input then has the lengths.
   bool counts_tokens = false;
+};
+
+// Some consecutive steps of the rows, whose weights are small. On a CPU, each
+// core takes a few rows through all of them, and then the next few. So the
+// values between the steps stay in its cache, and no core waits for another.
+struct Group {
+  size_t begin = 0;  // Among Program::rows.
+  size_t end = 0;
+  int64_t rows = 1;  // How many fit in a cache.
+  // Where a row has the values that no step outside the group needs.
+  int64_t offset = 0;
+  int64_t row_floats = 0;
+  // Its steps' part of the lane sums. It has no statistics.
+  int64_t first_sum = 0;
+  int64_t sum_floats = 0;
 };
 
 // A point among the rows' steps at which the workers add up *statistics*: the
@@ -98,9 +111,7 @@ struct Program {
   std::vector<int64_t> token_lengths;
   // Whether a lane's rows must go through the steps together.
   bool needs_whole_lanes = false;
-  // The first `cached_steps` of `rows` take `cached_rows` rows at a time.
-  size_t cached_steps = 0;
-  int64_t cached_rows = 0;
+  std::vector<Group> groups;  // In order. None spans an exchange.
 
   int stages() const { return static_cast<int>(exchanges.size()) + 1; }
 };

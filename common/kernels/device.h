@@ -64,6 +64,14 @@ class Device {
                       absl::FunctionRef<void()> calls) = 0;
 
   virtual void Launch(const Kernel& kernel) = 0;
+
+  // How many cores RunOnCores() has. It is 0 for a device that, like a GPU, is
+  // fastest with few and large kernels.
+  virtual int cores() const { return 0; }
+  // Calls `run` for each task, on whichever core is free, and waits for all.
+  // `core` is a device for that core alone, on which `run` may launch kernels.
+  using CoreTask = absl::FunctionRef<void(int64_t task, int index, Device& core)>;
+  virtual void RunOnCores(int64_t /*tasks*/, CoreTask /*run*/) {}
 };
 
 }  // namespace lockstep

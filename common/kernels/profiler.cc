@@ -4,12 +4,14 @@
 #include <array>
 #include <chrono>
 #include <fstream>
+#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "common/kernels/device_wrapper.h"
 #include "common/kernels/self_test/comparison.h"
 
 namespace lockstep {
@@ -47,44 +49,20 @@ CallSize SizeOf(const WeightGradientArgs& args) {
   return {{args.m + args.with_bias, args.n, rows * args.terms_per_row}, true};
 }
 
-class Profiler final : public Device {
+// Thread-safe.
+class Profile {
  public:
-  Profiler(std::unique_ptr<Device> device, std::string path)
-      : device_(std::move(device)), path_(std::move(path)) {}
+  explicit Profile(std::string path) : path_(std::move(path)) {}
 
-  std::string Description() const override { return device_->Description(); }
-  bool SharesHostMemory() const override { return device_->SharesHostMemory(); }
-  std::optional<int64_t> FreeBytes() override { return device_->FreeBytes(); }
-  void* Allocate(Memory memory, size_t bytes) override {
-    return device_->Allocate(memory, bytes);
-  }
-  void Free(Memory memory, void* data, size_t bytes) override {
-    device_->Free(memory, data, bytes);
-  }
-  void Upload(const void* from, void* to, size_t bytes) override {
-    device_->Upload(from, to, bytes);
-  }
-  void Download(const void* from, void* to, size_t bytes) override {
-    device_->Download(from, to, bytes);
-  }
-  absl::Status Wait() override { return device_->Wait(); }
-  void Replay(std::unique_ptr<Recording>& /*recording*/,
-              absl::FunctionRef<void()> calls) override {
-    calls();
-  }
-
-  void Launch(const Kernel& kernel) override {
-    const Clock::time_point start = Clock::now();
-    device_->Launch(kernel);
-    device_->Wait().IgnoreError();
-    const Clock::time_point end = Clock::now();
-
+  // The kernel had one of so many `cores` to itself, or all if that is 1.
+  void Add(const Kernel& kernel, Seconds time, int cores) {
     const CallSize size =
         std::visit([](const auto& args) { return SizeOf(args); }, kernel);
+    const std::lock_guard lock(mutex_);
     Line& line = lines_[{kernel.index(), size.sizes}];
     if (line.calls++ == 0) line = {self_test::KernelName(kernel), size, 1};
-    line.seconds += Seconds(end - start).count();
-    if (end - since_ > std::chrono::seconds(2)) WriteTable();
+    line.seconds += time.count() / cores;
+    if (Clock::now() - since_ > std::chrono::seconds(2)) WriteTable();
   }
 
  private:
@@ -119,17 +97,54 @@ class Profiler final : public Device {
     since_ = Clock::now();
   }
 
-  const std::unique_ptr<Device> device_;
   const std::string path_;
+  std::mutex mutex_;
   absl::flat_hash_map<std::pair<size_t, std::array<int64_t, 3>>, Line> lines_;
   Clock::time_point since_ = Clock::now();
+};
+
+class TimedDevice : public DeviceWrapper {
+ public:
+  TimedDevice(Device& device, Profile& profile, int siblings)
+      : DeviceWrapper(device), profile_(profile), siblings_(siblings) {}
+
+  void Launch(const Kernel& kernel) final {
+    const Clock::time_point start = Clock::now();
+    inner().Launch(kernel);
+    inner().Wait().IgnoreError();
+    profile_.Add(kernel, Clock::now() - start, siblings_);
+  }
+
+  void RunOnCores(int64_t tasks, CoreTask run) final {
+    inner().RunOnCores(tasks, [&](int64_t task, int index, Device& core) {
+      TimedDevice timed(core, profile_, cores());
+      run(task, index, timed);
+    });
+  }
+
+ private:
+  Profile& profile_;
+  const int siblings_;  // How many such devices work at once.
+};
+
+class OwningTimedDevice final : public TimedDevice {
+ public:
+  OwningTimedDevice(std::unique_ptr<Device> device,
+                    std::unique_ptr<Profile> profile)
+      : TimedDevice(*device, *profile, 1),
+        device_(std::move(device)),
+        own_profile_(std::move(profile)) {}
+
+ private:
+  const std::unique_ptr<Device> device_;
+  const std::unique_ptr<Profile> own_profile_;
 };
 
 }  // namespace
 
 std::unique_ptr<Device> WithProfile(std::unique_ptr<Device> device,
                                     std::string path) {
-  return std::make_unique<Profiler>(std::move(device), std::move(path));
+  return std::make_unique<OwningTimedDevice>(std::move(device), std::make_unique<Profile>(std::move(path)));
 }
 
 }  // namespace lockstep

@@ -173,6 +173,9 @@ void OutputMetrics::Add(const Scores& scores, const OutputPlace& place,
   const bool choices =
       Has(Metric::kAccuracy) || Has(Metric::kAuc) || entities_ > class_counts_;
   const bool binary = meaning_.loss == Loss::kBinaryCrossEntropy;
+  if (labels_ == 1 && !meaning_.masked && scores.weights.empty() && !choices &&
+      class_counts_ == kMoments && !(errors && binary) && !Has(Metric::kEntityF1))
+    return AddSingleNumbers(scores, place, begin, end, sums);
   std::vector<float> probabilities(errors && binary ? labels_ : 0);
   for (int64_t row = begin; row < end; ++row) {
     const int64_t at = row * scores.label_width + place.first_label;
@@ -193,6 +196,26 @@ void OutputMetrics::Add(const Scores& scores, const OutputPlace& place,
     if (choices) AddChoices(outputs, labels, counted, sums, sketch);
     if (Has(Metric::kEntityF1)) AddEntities(outputs, labels, counted, sums);
   }
+}
+
+void OutputMetrics::AddSingleNumbers(const Scores& scores,
+                                     const OutputPlace& place, int64_t begin,
+                                     int64_t end,
+                                     absl::Span<double> sums) const {
+  int64_t rows = 0;
+  double loss = sums[kLossSum];
+  double errors = sums[kAbsoluteErrorSum];
+  for (int64_t row = begin; row < end; ++row) {
+    const int64_t at = row * scores.label_width + place.first_label;
+    const double label = scores.labels[at];
+    if (std::isnan(label)) continue;
+    ++rows;
+    loss += scores.losses[at];
+    errors += std::abs(scores.outputs[row * scores.width + place.first] - label);
+  }
+  sums[kRows] += rows;
+  sums[kLossSum] = loss;
+  if (Has(Metric::kMae)) sums[kAbsoluteErrorSum] = errors;
 }
 
 void OutputMetrics::AddCounts(const float* counted,

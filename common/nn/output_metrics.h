@@ -129,6 +129,11 @@ class OutputMetrics {
   float Probability(const float* logits, int64_t of_class) const;
   // How many labels of that column the sums have, without the padding.
   double CountedLabels(size_t column, absl::Span<const double> sums) const;
+  // Add() for one label in a row, and no metric but `mae`. It keeps its sums in
+  // registers, which a small network's step would otherwise wait for.
+  void AddSingleNumbers(const Scores& scores, const OutputPlace& place,
+                        int64_t begin, int64_t end,
+                        absl::Span<double> sums) const;
   // Each of these four adds one row. `counted` is null without a mask.
   void AddCounts(const float* counted, absl::Span<double> sums) const;
   void AddLosses(const float* losses, const float* weights,

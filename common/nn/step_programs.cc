@@ -352,20 +352,19 @@ absl::StatusOr<StepPrograms> StepPrograms::Of(const ModelGraph& model,
   ABSL_ASSIGN_OR_RETURN(programs.evaluation,
                         evaluation.Compile(options.compile));
 
-  const graph::CompileOptions uncached = {.fuse = options.compile.fuse};
   ProgramBuilder penalty(model, Mode::kPrediction);
   penalty.AddPenalty();
-  ABSL_ASSIGN_OR_RETURN(programs.penalty, penalty.Compile(uncached));
+  ABSL_ASSIGN_OR_RETURN(programs.penalty, penalty.Compile(options.compile));
 
   if (!options.optimizer) return programs;
   ProgramBuilder training(model, Mode::kTraining, segments, own_loss);
   const std::vector<LabelLosses> losses = training.AddLosses(options);
   ABSL_ASSIGN_OR_RETURN(programs.tables,
                         ChooseSparseTables(training.model(), *options.optimizer,
-                                           options.sparsity, uncached));
+                                           options.sparsity, options.compile));
   programs.clips_norms = options.optimizer->decay_and_clipping.clips_norms();
   training.AddTraining(options, losses, programs.tables);
-  ABSL_ASSIGN_OR_RETURN(programs.training, training.Compile(uncached));
+  ABSL_ASSIGN_OR_RETURN(programs.training, training.Compile(options.compile));
   return programs;
 }
 

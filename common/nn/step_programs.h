@@ -25,7 +25,6 @@ struct StepOptions {
   bool weighted = false;               // Whether each label has a weight.
   // How a row could be packed. It is, if the model gains from that.
   std::vector<PackedSegment> segments;
-  // Its cache_floats applies only to evaluation.
   graph::CompileOptions compile;
   Sparsity sparsity;
 };

@@ -1,46 +1,33 @@
 #include "common/predict/checking_device.h"
 
 #include "common/base/pages.h"
+#include "common/kernels/device_wrapper.h"
 #include "glog/logging.h"
 
 namespace lockstep {
 namespace {
 
-class CheckingDevice final : public Device {
+class CheckingDevice final : public DeviceWrapper {
  public:
   CheckingDevice(Device& host, const BlockChecks& checks)
-      : host_(host), checks_(checks) {}
+      : DeviceWrapper(host), checks_(checks) {}
 
   void Launch(const Kernel& kernel) override {
     if (const auto* gather = std::get_if<GatherArgs>(&kernel)) {
       for (int64_t i = 0; i < gather->count; ++i)
         checks_.Check(BytesOf(absl::Span(gather->RowOf(i), gather->width)));
     }
-    host_.Launch(kernel);
-  }
-  void Replay(std::unique_ptr<Recording>& /*recording*/,
-              absl::FunctionRef<void()> calls) override {
-    calls();
+    inner().Launch(kernel);
   }
 
-  std::string Description() const override { return host_.Description(); }
-  bool SharesHostMemory() const override { return true; }
-  void* Allocate(Memory memory, size_t bytes) override {
-    return host_.Allocate(memory, bytes);
+  void RunOnCores(int64_t tasks, CoreTask run) override {
+    inner().RunOnCores(tasks, [&](int64_t task, int index, Device& core) {
+      CheckingDevice checked(core, checks_);
+      run(task, index, checked);
+    });
   }
-  void Free(Memory memory, void* data, size_t bytes) override {
-    host_.Free(memory, data, bytes);
-  }
-  void Upload(const void* from, void* to, size_t bytes) override {
-    host_.Upload(from, to, bytes);
-  }
-  void Download(const void* from, void* to, size_t bytes) override {
-    host_.Download(from, to, bytes);
-  }
-  absl::Status Wait() override { return host_.Wait(); }
 
  private:
-  Device& host_;
   const BlockChecks& checks_;
 };
 

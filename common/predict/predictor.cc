@@ -118,8 +118,6 @@ absl::StatusOr<std::unique_ptr<Predictor>> Predictor::Create(Device& device,
                                         : model.graph;
   const bool by_lanes =
       std::ranges::count(step.losses, Loss::kInBatchSoftmax, &Loss::kind) > 0;
-  if (!by_lanes)
-    step.compile.cache_floats = options.threads * (int64_t{1} << 16);
   const int lanes = by_lanes ? LaneCount(model.info.job()) : 1;
   const int64_t max_rows =
       by_lanes ? model.info.job().batch_size()

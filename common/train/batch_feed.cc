@@ -113,19 +113,14 @@ absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
     for (int64_t slot = begin; slot < end; ++slot)
       slots.row_keys[slot] = keys.Bits(index++ * lanes_ + lane);
   }
-  for (int64_t slot = 0, end = layout.rows(); slot < end; ++slot) {
-    // Shuffled rows are seldom in the CPU's cache, so fetch them early.
-    constexpr int64_t kAhead = 12;
-    if (slot + kAhead < end) {
-      __builtin_prefetch(packed_[slot + kAhead]);
-      __builtin_prefetch(packed_[slot + kAhead] + row_layout_.width() - 1);
-    }
-    row_layout_.Fill(packed_[slot], slots, slot);
-    // As in Keras, class weights apply only to training.
-    if (validation) continue;
-    const int64_t at = slot * row_layout_.example_labels();
-    for (const ClassWeights& output : class_weights_)
+  row_layout_.Fill(absl::MakeSpan(packed_).first(layout.rows()), slots);
+  // As in Keras, class weights apply only to training.
+  if (validation) return true;
+  for (const ClassWeights& output : class_weights_) {
+    for (int64_t slot = 0, end = layout.rows(); slot < end; ++slot) {
+      const int64_t at = slot * row_layout_.example_labels();
       output.Apply(&slots.labels[at], &slots.weights[at]);
+    }
   }
   return true;
 }

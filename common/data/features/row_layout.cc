@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/base/short_copy.h"
 #include "common/data/columns/kind_table.h"
 #include "common/data/features/network_ports.h"
 #include "common/data/pixels/packed_image.h"
@@ -167,6 +168,34 @@ int64_t RowLayout::FillFromInput(const InputPart& input, const float* packed,
                 labels + row * input.width);
   }
   return input_rows_ * input.width;
+}
+
+void RowLayout::Fill(absl::Span<const float* const> examples,
+                     const BatchSlots& slots) const {
+  // Most tables need only be copied. For a small network, finding that out for
+  // each row would take as long as training on it.
+  const bool is_copy = (slots.packed || is_plain()) && input_rows_ == 1 &&
+                       rows_before_labels_ == 0 && slots.weights.empty() &&
+                       fill_values_.empty() && outputs_.size() == 1 &&
+                       example_labels_ == 1 && labels_ == 1;
+  const int64_t inputs = label();
+  const int64_t last = width() - 1;
+  float* features = slots.features.data();
+  for (size_t slot = 0; slot < examples.size(); ++slot) {
+    // Shuffled rows are seldom in the CPU's cache, so fetch them early.
+    constexpr size_t kAhead = 12;
+    if (slot + kAhead < examples.size()) {
+      __builtin_prefetch(examples[slot + kAhead]);
+      __builtin_prefetch(examples[slot + kAhead] + last);
+    }
+    if (is_copy) {
+      CopyFewFloats(examples[slot], inputs, features);
+      features += inputs;
+      slots.labels[slot] = examples[slot][inputs];
+    } else {
+      Fill(examples[slot], slots, slot);
+    }
+  }
 }
 
 void RowLayout::Fill(const float* packed, const BatchSlots& slots,

@@ -69,8 +69,11 @@ class RowLayout {
   void CarryForward(const float* before, float* row) const;
   // Writes the input_width() values of the example that starts at `packed`.
   void Unpack(const float* packed, float* input) const;
-  // Writes that example and its labels to a batch's row `slot`. If the batch
-  // has weights, each label gets that of its output, or else 1.
+  // Writes those examples and their labels to the first rows of a batch. If the
+  // batch has weights, each label gets that of its output, or else 1.
+  void Fill(absl::Span<const float* const> examples,
+            const BatchSlots& slots) const;
+  // The same for one example, and the batch's row `slot`.
   void Fill(const float* packed, const BatchSlots& slots, int64_t slot) const;
 
  private:

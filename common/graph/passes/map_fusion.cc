@@ -159,9 +159,8 @@ FusedNodes MapFuser::Assemble(const Group& group) const {
     ++args.input_count;
   }
 
-  // The arguments are large, so each call fills in the same ones.
-  step.launch = [kernel = Kernel(args), count = args.count, read,
-                 written](const Call& call) mutable {
+  step.launch = [args, count = args.count, read, written](const Call& call) {
+    Kernel kernel = args;
     auto& map = std::get<MapArgs>(kernel);
     map.count = call.rows * count;
     for (size_t i = 0; i < read.size(); ++i)

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/graph/passes/arena.h"
+#include "common/graph/passes/groups.h"
 #include "glog/logging.h"
 
 namespace lockstep::graph {
@@ -16,6 +17,38 @@ namespace {
 // of four rows, unless it holds very few.
 constexpr int64_t kFixedAlignment = 16;
 constexpr int64_t kRowAlignment = 4;
+
+// Gives places in one arena to things that last from one time to another.
+class Timetable {
+ public:
+  explicit Timetable(size_t times) : born_(times), dying_(times) {}
+
+  // Allocate() sets `offset`.
+  void Add(size_t first, size_t last, int64_t size, int64_t& offset) {
+    born_[first].push_back({size, &offset});
+    dying_[last].push_back({size, &offset});
+  }
+
+  // Returns the arena's size.
+  int64_t Allocate(int64_t alignment) const {
+    Arena arena(alignment);
+    for (size_t time = 0; time < born_.size(); ++time) {
+      for (const auto [size, offset] : born_[time])
+        *offset = arena.Allocate(size);
+      for (const auto [size, offset] : dying_[time]) arena.Free(*offset, size);
+    }
+    return arena.size();
+  }
+
+ private:
+  struct Entry {
+    int64_t size;
+    int64_t* offset;
+  };
+
+  std::vector<std::vector<Entry>> born_;
+  std::vector<std::vector<Entry>> dying_;
+};
 
 class MemoryPlanner {
  public:
@@ -32,12 +65,9 @@ class MemoryPlanner {
     ExtendThroughViews();
     for (const Binding& output : schedule_.bindings().outputs) Place(output);
     ExtendThroughViews();
-    const auto packs = [](const Node* node) {
-      return node->op == &kPackTokens;
-    };
-    if (cache_floats > 0 &&
-        std::ranges::none_of(schedule_.nodes(kRowsPart), packs))
-      ChooseCachedSteps(cache_floats);
+    for (const StepRange steps :
+         FindGroups(schedule_, parts_[kRowsPart], cache_floats))
+      PlanGroup(steps, cache_floats);
     Allocate();
     return Finish();
   }
@@ -130,57 +160,101 @@ class MemoryPlanner {
     copies_[part].emplace_back(value, to);
   }
 
-  // The last step is never among them, since it would gain nothing.
-  void ChooseCachedSteps(int64_t cache_floats) {
-    const std::vector<FusedNodes>& steps = parts_[kRowsPart];
-    int64_t weights = 0;
-    int64_t widest = 1;
-    for (size_t i = 0; i + 1 < steps.size() && !steps[i].is_exchange; ++i) {
-      for (const Value input : steps[i].in)
-        weights += input.has_rows() ? 0 : input.count();
-      if (weights > cache_floats / 4) break;
-      widest = std::max(widest, steps[i].out[0].count());
-      program_.cached_steps = i + 1;
-    }
-    program_.cached_rows = std::max<int64_t>(cache_floats / widest, 1);
+  // Whether it needs memory in the workspace, and has none yet.
+  bool NeedsPlace(const Use& use) const {
+    return use.written >= 0 && !use.address &&
+           schedule_.home(use.value) == Home{Home::kOwner, use.value.id()};
   }
 
-  void Allocate() {
-    const int cache_end =
-        starts_[kRowsPart] + static_cast<int>(program_.cached_steps);
-    std::vector<std::vector<Use*>> born(ends_[kAfter] + 1);
-    std::vector<std::vector<Use*>> dying(born.size());
-    for (Use& use : uses_) {
-      if (use.written < 0 || use.address ||
-          schedule_.home(use.value) != Home{Home::kOwner, use.value.id()})
-        continue;
-      const bool has_rows = use.value.has_rows();
-      // What outlives the cached steps is filled a few rows at a time, so it
-      // must be kept through all of them.
-      const bool gathered =
-          has_rows && use.written < cache_end && use.last_read >= cache_end;
-      use.address = {.space = has_rows ? Address::kRows : Address::kFixed,
-                     .row_floats = gathered ? use.value.count() : 0};
-      born[gathered ? starts_[kRowsPart] : use.written].push_back(&use);
-      dying[std::max(use.written, use.last_read)].push_back(&use);
+  // The values that live and die within the group get an arena of their own.
+  // Any other that it touches must last through all of it, since its steps take
+  // turns.
+  void PlanGroup(StepRange steps, int64_t cache_floats) {
+    const int first = starts_[kRowsPart] + static_cast<int>(steps.begin);
+    const int last = starts_[kRowsPart] + static_cast<int>(steps.end) - 1;
+    const auto own = absl::MakeConstSpan(parts_[kRowsPart])
+                         .subspan(steps.begin, steps.end - steps.begin);
+    Timetable inner(own.size());
+    for (const FusedNodes& step : own) {
+      for (const Value output : step.out) {
+        Use& use = UseOf(output);
+        if (!NeedsPlace(use)) continue;
+        if (use.last_read > last) {
+          use.written = first;
+          continue;
+        }
+        use.address = {.space = Address::kGroup};
+        inner.Add(use.written - first,
+                  std::max(use.written, use.last_read) - first,
+                  use.value.count(), use.address->offset);
+      }
     }
+    for (const FusedNodes& step : own) {
+      for (const Value input : step.in) {
+        const Home& home = schedule_.home(input);
+        if (home.kind != Home::kOwner) continue;
+        Use& owner = uses_[home.id];
+        owner.last_read = std::max(owner.last_read, last);
+      }
+    }
+    const int64_t row_floats = inner.Allocate(kRowAlignment);
+    program_.groups.push_back({.begin = steps.begin,
+                               .end = steps.end,
+                               .rows = RowsInCache(own, row_floats, cache_floats),
+                               .row_floats = row_floats});
+  }
 
-    // The rows' steps may run again for another chunk. What they read stays as
-    // it is, since nothing without rows is allocated until they are done. Work
-    // on totals is the exception, and a program that has any takes no chunks.
-    Arena fixed(kFixedAlignment);
-    Arena rows(kRowAlignment);
-    const auto arena_of = [&](const Use* use) -> Arena& {
-      return use->value.has_rows() ? rows : fixed;
-    };
-    for (size_t time = 0; time < born.size(); ++time) {
-      for (Use* use : born[time])
-        use->address->offset = arena_of(use).Allocate(use->value.room());
-      for (const Use* use : dying[time])
-        arena_of(use).Free(use->address->offset, use->value.room());
+  // The rows' steps may run again for another chunk. What they read stays as it
+  // is, since nothing without rows is allocated until they are done. Work on
+  // totals is the exception, and a program that has any takes no chunks.
+  void Allocate() {
+    Timetable fixed(ends_[kAfter] + 1);
+    Timetable rows(ends_[kAfter] + 1);
+    for (Use& use : uses_) {
+      if (!NeedsPlace(use)) continue;
+      const bool has_rows = use.value.has_rows();
+      use.address = {.space = has_rows ? Address::kRows : Address::kFixed,
+                     .row_floats = has_rows ? use.value.count() : 0};
+      (has_rows ? rows : fixed)
+          .Add(use.written, std::max(use.written, use.last_read),
+               use.value.room(), use.address->offset);
     }
-    program_.fixed_floats = fixed.size();
-    program_.row_floats = rows.size();
+    for (Group& group : program_.groups) {
+      if (group.row_floats == 0) continue;
+      rows.Add(starts_[kRowsPart] + group.begin,
+               starts_[kRowsPart] + group.end - 1, group.row_floats,
+               group.offset);
+    }
+    program_.fixed_floats = fixed.Allocate(kFixedAlignment);
+    program_.row_floats = rows.Allocate(kRowAlignment);
+  }
+
+  // Until now a group's bounds have counted the exchanges as steps.
+  void FinishGroups() {
+    const std::vector<FusedNodes>& steps = parts_[kRowsPart];
+    size_t at = 0;
+    size_t exchanges = 0;
+    int64_t first_sum = program_.sum_floats;
+    const auto advance_to = [&](size_t end) {
+      for (; at < end; ++at) {
+        exchanges += steps[at].is_exchange;
+        if (steps[at].is_exchange || steps[at].out[0].scope() != Scope::kLaneSum)
+          continue;
+        const Home& home = schedule_.home(steps[at].out[0]);
+        if (home.kind != Home::kSums) continue;
+        CHECK_LT(home.offset, first_sum);
+        first_sum = home.offset;
+      }
+    };
+    for (Group& group : program_.groups) {
+      advance_to(group.begin);
+      const int64_t end_of_sums = first_sum;
+      advance_to(group.end);
+      group.begin -= exchanges;
+      group.end -= exchanges;
+      group.first_sum = first_sum;
+      group.sum_floats = end_of_sums - first_sum;
+    }
   }
 
   Address AddressOf(Value value) const {
@@ -247,9 +321,7 @@ class MemoryPlanner {
         steps->push_back({"copy", copy, {AddressOf(value)}, {to}});
       }
     }
-    CHECK(program_.cached_steps == 0 ||
-          (program_.sum_floats == 0 && program_.exchanges.empty() &&
-           !program_.needs_whole_lanes));
+    FinishGroups();
     return std::move(program_);
   }
 

@@ -80,7 +80,10 @@ class HostDevice : public Device {
 
 class CpuDevice final : public HostDevice {
  public:
-  explicit CpuDevice(int threads) : threads_(threads) {}
+  explicit CpuDevice(int threads) : threads_(threads) {
+    for (int i = 0; threads > 1 && i < threads; ++i)
+      cores_.push_back(std::make_unique<CpuDevice>(1));
+  }
 
   std::string Description() const override {
     const int count = threads_.pool.threads();
@@ -102,8 +105,17 @@ class CpuDevice final : public HostDevice {
         kernel);
   }
 
+  int cores() const override { return threads_.pool.threads(); }
+
+  void RunOnCores(int64_t tasks, CoreTask run) override {
+    threads_.pool.Run(tasks, [&](int64_t task, int thread) {
+      run(task, thread, cores_.empty() ? *this : *cores_[thread]);
+    });
+  }
+
  private:
   cpu::Threads threads_;
+  std::vector<std::unique_ptr<CpuDevice>> cores_;  // Unless it is one itself.
 };
 
 class ReferenceDevice final : public HostDevice {

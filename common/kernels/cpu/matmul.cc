@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "common/kernels/cpu/tuned.h"
 #include "glog/logging.h"
@@ -20,12 +21,17 @@ class Grid {
       : rows_(rows),
         columns_(columns),
         strips_(DivCeil(rows, kTileRows)),
-        down_(terms > kChunkTerms ? DivCeil(rows, kLongBlockRows) : 1) {}
+        down_(terms > kChunkTerms ? DivCeil(rows, kLongBlockRows) : 1),
+        block_columns_(std::max(columns, kBlockColumns)) {}
 
   int64_t size() const { return down_ * across(); }
 
-  // Cuts further, so that `threads` threads get about equal shares.
+  // Cuts it so that `threads` threads get about equal shares, even if one of
+  // them is slower.
   void ShareAmong(int threads) {
+    if (threads == 1) return;
+    const int64_t enough = 8 * threads;
+    block_columns_ = kBlockColumns * std::max<int64_t>(DivCeil(columns_, kBlockColumns) * down_ / (2 * enough), 1);
     // Every block packs its own part of b, which only pays over enough rows.
     constexpr int64_t kWorthwhileRows = 48;
     constexpr int64_t kNarrowestBlock = 32;
@@ -33,7 +39,7 @@ class Grid {
            DivCeil(rows_, kWorthwhileRows) * across() < threads) {
       block_columns_ /= 2;
     }
-    if (size() >= 8 * threads) return;
+    if (size() >= enough) return;
     const int64_t step = threads / std::gcd<int64_t>(threads, across());
     down_ = std::min(strips_, DivCeil(down_, step) * step);
   }
@@ -54,12 +60,28 @@ class Grid {
   const int64_t columns_;
   const int64_t strips_;
   int64_t down_;
-  int64_t block_columns_ = kBlockColumns;
+  int64_t block_columns_;
 };
 
 // A narrow or shallow MatMul costs more than its operations suggest.
 int64_t Cost(int64_t m, int64_t n, int64_t k) {
   return 2 * m * std::max<int64_t>(n, 16) * (k + 8);
+}
+
+// Whether a product's operands outgrow the second-level caches of its threads.
+bool NeedsPrefetches(int64_t m, int64_t n, int64_t k, int threads) {
+  return k >= 32 && m * k + k * n + m * n > threads * (int64_t{192} << 10);
+}
+
+// A vector spans columns, so one column would leave most of it idle.
+bool GainsFromTransposing(int64_t m, int64_t n) { return n == 1 && m >= 8; }
+
+// The product of the transposes, in the other order. With one column, it has
+// the same output.
+MatMulArgs Transposed(MatMulArgs args) {
+  std::swap(args.m, args.n);
+  args.a = std::exchange(args.b, args.a.Transposed()).Transposed();
+  return args;
 }
 
 // Each lane's first term, and then the end of the last lane's terms.
@@ -78,10 +100,18 @@ void MatMulScheduler::MatMul(const MatMulArgs& args) {
   CHECK(args.activation.kind == Activation::kLinear ||
         args.activation_gradient.activation.kind == Activation::kLinear);
   if (args.m == 0 || args.n == 0) return;
-  Grid grid(args.m, args.n, args.k);
-  grid.ShareAmong(pool_.ThreadsFor(Cost(args.m, args.n, args.k)));
+  const bool transposes = GainsFromTransposing(args.m, args.n);
+  const MatMulArgs matmul = transposes ? Transposed(args) : args;
+  const int threads = pool_.ThreadsFor(Cost(args.m, args.n, args.k));
+  Grid grid(matmul.m, matmul.n, matmul.k);
+  grid.ShareAmong(threads);
   const int64_t bounds[] = {0, args.k};
-  const Block whole = {.matmul = &args, .out_stride = args.n, .bounds = bounds};
+  const Block whole = {
+      .matmul = &matmul,
+      .out_stride = matmul.n,
+      .bias_stride = transposes ? 0 : 1,
+      .prefetches = NeedsPrefetches(args.m, args.n, args.k, threads),
+      .bounds = bounds};
   pool_.Run(grid.size(), [&](int64_t task, int thread) {
     MultiplyBlock(grid.At(task, whole), workspaces_[thread]);
   });
@@ -119,25 +149,41 @@ void MatMulScheduler::MatMulInTask(const MatMulArgs& args, int64_t out_stride,
                                args.k * hwy::RoundUpTo(args.n, kBlockColumns)));
   for (int64_t i = 0; i < grid.size(); ++i) {
     Block block = grid.At(i, whole);
-    block.kept = kept.data() + block.column_begin * args.k;
+    block.kept = kept.data();
     block.is_packed = same_b || block.row_begin > 0;
     MultiplyBlock(block, workspaces_[thread]);
   }
 }
 
 void MatMulScheduler::WeightGradient(const WeightGradientArgs& args) {
+  const MatMulArgs matmul = {.m = args.m,
+                             .n = args.n,
+                             .a = args.a,
+                             .b = Operand::RowMajor(args.b, args.n),
+                             .out = args.out};
+  if (!GainsFromTransposing(args.m, args.n))
+    return SumOverLanes(args, matmul, args.with_bias);
+  SumOverLanes(args, Transposed(matmul), /*with_ones=*/false);
+  if (args.with_bias) {
+    SumOverLanes(args, {.n = 1, .a = args.a, .b = matmul.b, .out = args.out + args.m},
+                 /*with_ones=*/true);
+  }
+}
+
+void MatMulScheduler::SumOverLanes(const WeightGradientArgs& args,
+                                   const MatMulArgs& product, bool with_ones) {
   const int lanes = args.lanes.subtree.count;
   const auto bounds = LaneBounds(args);
   const int64_t terms = bounds[lanes] - bounds[0];
-  const int64_t rows = args.m + args.with_bias;
-  const int64_t size = rows * args.n;
-  const int threads = pool_.ThreadsFor(Cost(rows, args.n, terms));
+  const int64_t rows = product.m + with_ones;
+  const int64_t size = rows * product.n;
+  const int threads = pool_.ThreadsFor(Cost(rows, product.n, terms));
 
   // A small result is shared out by lanes, so that no term is read twice. An
   // odd number of threads needs more parts to come out even.
-  Grid grid(rows, args.n, terms);
+  Grid grid(rows, product.n, terms);
   int parts = 1;
-  while (args.m < 2 * kLongBlockRows && parts < lanes &&
+  while (size <= kLongBlockRows * kBlockColumns && parts < lanes &&
          grid.size() * parts % threads != 0 &&
          grid.size() * parts < 4 * threads) {
     parts *= 2;
@@ -146,18 +192,16 @@ void MatMulScheduler::WeightGradient(const WeightGradientArgs& args) {
   subtree_sums_.resize(
       std::max<size_t>(subtree_sums_.size(), (parts - 1) * size));
   const auto sums_of = [&](int64_t part) {
-    return part == 0 ? args.out : subtree_sums_.data() + (part - 1) * size;
+    return part == 0 ? product.out : subtree_sums_.data() + (part - 1) * size;
   };
 
   pool_.Run(grid.size() * parts, [&](int64_t task, int thread) {
     const int64_t part = task / grid.size();
-    const MatMulArgs matmul = {.m = args.m,
-                               .n = args.n,
-                               .a = args.a,
-                               .b = Operand::RowMajor(args.b, args.n),
-                               .out = sums_of(part)};
+    MatMulArgs matmul = product;
+    matmul.out = sums_of(part);
     const Block whole = {.matmul = &matmul,
-                         .out_stride = args.n,
+                         .out_stride = product.n,
+                         .prefetches = NeedsPrefetches(rows, product.n, terms, threads),
                          .bounds = bounds.data() + part * (lanes / parts),
                          .chains = lanes / parts,
                          .carry = args.lanes.carry};

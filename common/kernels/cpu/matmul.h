@@ -31,6 +31,11 @@ class MatMulScheduler {
                     bool same_b);
 
  private:
+  // Computes `product` over the terms of the lanes in `args`. `with_ones` adds
+  // a row of ones to its `a`.
+  void SumOverLanes(const WeightGradientArgs& args, const MatMulArgs& product,
+                    bool with_ones);
+
   ThreadPool& pool_;
   std::vector<Workspace> workspaces_;
   std::vector<hwy::AlignedVector<float>> kept_;  // Each thread's packed b.

@@ -1,240 +1,26 @@
 // The one matrix multiplication behind dense layers, convolutions, LSTMs and
-// all their gradients. `a` is read in place, one element at a time through a
-// table of offsets, so a convolution needs no im2col buffer. `b` is packed.
+// all their gradients. `a` is read in place, one element at a time through
+// tables of offsets, so a convolution needs no im2col buffer. `b` is packed,
+// unless it lies well already.
 #include "common/kernels/cpu/matmul_block.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <utility>
 
-#include "hwy/cache_control.h"
+#include "common/kernels/cpu/prefetch_queue.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "common/kernels/cpu/matmul_block.cc"
 #include "hwy/foreach_target.h"
 // Must follow foreach_target.h.
-#include "common/kernels/cpu/vector_math-inl.h"
+#include "common/kernels/cpu/matmul_pack-inl.h"
+#include "common/kernels/cpu/matmul_tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 namespace {
 
-// A tile's sums fill three quarters of the vector registers.
-constexpr int kTileVectors = HWY_REGISTERS >= 32 ? 4 : 2;
-constexpr int64_t kPanelColumns = kTileVectors * kWidth;
-
-// The part of one chain that lies in the current chunk of terms.
-struct Segment {
-  int begin;
-  int end;
-  int from;    // The level that holds the chain so far, or -1.
-  int merges;  // Levels [0, merges) hold finished subtrees to its left.
-  int to;      // The level that takes the result.
-};
-
-struct Tile {
-  const float* a_rows[kTileRows];
-  const int64_t* a_offsets;
-  const float* panel;  // [terms, kPanelColumns]
-  const Segment* segments;
-  int segment_count;
-  float* sums;  // [level, row, kBlockColumns]
-  int64_t level_stride;
-};
-
-// With kOnes, the last row of `a` is all ones.
-template <int kRows, int kVectors, bool kOnes>
-void MultiplyTile(const Tile& tile) {
-  const float* a_rows[kRows];
-  std::copy_n(tile.a_rows, kRows, a_rows);
-  for (int s = 0; s < tile.segment_count; ++s) {
-    const Segment segment = tile.segments[s];
-    Real sums[kRows * kVectors];
-    const auto at = [&](int level, int i) HWY_ATTR {
-      return tile.sums + level * tile.level_stride +
-             i / kVectors * kBlockColumns + i % kVectors * kWidth;
-    };
-    HWY_UNROLL(24)
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      sums[i] =
-          segment.from < 0 ? Splat(0) : hn::Load(kReals, at(segment.from, i));
-    }
-    const float* b = tile.panel + segment.begin * kPanelColumns;
-    const int64_t* const end = tile.a_offsets + segment.end;
-    for (const int64_t* offset = tile.a_offsets + segment.begin; offset != end;
-         ++offset, b += kPanelColumns) {
-      Real b_row[kVectors];
-      HWY_UNROLL(4)
-      for (int v = 0; v < kVectors; ++v)
-        b_row[v] = hn::Load(kReals, b + v * kWidth);
-      HWY_UNROLL(6)
-      for (int r = 0; r < kRows - kOnes; ++r) {
-        const Real a = Splat(a_rows[r][*offset]);
-        HWY_UNROLL(4)
-        for (int v = 0; v < kVectors; ++v) {
-          sums[r * kVectors + v] = Fma(a, b_row[v], sums[r * kVectors + v]);
-        }
-      }
-      if constexpr (kOnes) {
-        HWY_UNROLL(4)
-        for (int v = 0; v < kVectors; ++v) {
-          sums[(kRows - 1) * kVectors + v] =
-              sums[(kRows - 1) * kVectors + v] + b_row[v];
-        }
-      }
-    }
-    for (int level = 0; level < segment.merges; ++level) {
-      HWY_UNROLL(24)
-      for (int i = 0; i < kRows * kVectors; ++i) {
-        sums[i] = hn::Load(kReals, at(level, i)) + sums[i];
-      }
-    }
-    float* const to = at(segment.to, 0);
-    HWY_UNROLL(24)
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      hn::Store(sums[i], kReals,
-                to + i / kVectors * kBlockColumns + i % kVectors * kWidth);
-    }
-  }
-}
-
-template <size_t... kIndex>
-constexpr auto TileTable(std::index_sequence<kIndex...> /*unused*/) {
-  return std::array{
-      &MultiplyTile<kIndex / 2 / kTileVectors + 1,
-                    kIndex / 2 % kTileVectors + 1, kIndex % 2 == 1>...};
-}
-
-auto ChooseTile(int64_t rows, int64_t columns, bool ones) {
-  static constexpr auto kTable =
-      TileTable(std::make_index_sequence<kTileRows * kTileVectors * 2>());
-  const int64_t vectors = (columns + kWidth - 1) / kWidth;
-  return kTable[((rows - 1) * kTileVectors + vectors - 1) * 2 + ones];
-}
-
-// Steps through an axis without dividing.
-class AxisWalk {
- public:
-  AxisWalk(const Axis& axis, int64_t index)
-      : axis_(axis),
-        offset_(axis.Offset(index)),
-        inner_(index % axis.inner_size),
-        middle_(index / axis.inner_size % axis.middle_size) {}
-
-  HWY_INLINE int64_t Next() {
-    const int64_t offset = offset_;
-    offset_ += axis_.inner_stride;
-    if (++inner_ == axis_.inner_size) {
-      inner_ = 0;
-      offset_ += axis_.middle_stride - axis_.inner_size * axis_.inner_stride;
-      if (++middle_ == axis_.middle_size) {
-        middle_ = 0;
-        offset_ += axis_.outer_stride - axis_.middle_size * axis_.middle_stride;
-      }
-    }
-    return offset;
-  }
-
-  void Fill(int64_t count, int64_t* offsets) {
-    if (axis_.IsPlain()) {
-      for (int64_t i = 0; i < count; ++i)
-        offsets[i] = offset_ + i * axis_.outer_stride;
-      offset_ += count * axis_.outer_stride;
-    } else {
-      for (int64_t i = 0; i < count; ++i) offsets[i] = Next();
-    }
-  }
-
- private:
-  const Axis axis_;
-  int64_t offset_;
-  int64_t inner_;
-  int64_t middle_;
-};
-
-// Four terms of every fourth column, from `columns[0]` on.
-template <typename Tag>
-HWY_INLINE auto LoadQuads(Tag d, const float* from, const int64_t* columns) {
-  constexpr size_t kFloats = hn::MaxLanes(Tag());
-  if constexpr (kFloats == 4) {
-    return hn::LoadU(d, from + *columns);
-  } else {
-    const hn::Half<Tag> half;
-    return hn::Combine(d, LoadQuads(half, from, columns + kFloats / 2),
-                       LoadQuads(half, from, columns));
-  }
-}
-
-// Moves four terms of a vector's columns, each column contiguous, into a panel.
-HWY_INLINE void TransposeFourTerms(const float* from, const int64_t* columns,
-                                   float* to) {
-  const Real c0 = LoadQuads(kReals, from, columns);
-  const Real c1 = LoadQuads(kReals, from, columns + 1);
-  const Real c2 = LoadQuads(kReals, from, columns + 2);
-  const Real c3 = LoadQuads(kReals, from, columns + 3);
-  const Real low02 = hn::InterleaveLower(kReals, c0, c2);
-  const Real low13 = hn::InterleaveLower(kReals, c1, c3);
-  const Real high02 = hn::InterleaveUpper(kReals, c0, c2);
-  const Real high13 = hn::InterleaveUpper(kReals, c1, c3);
-  hn::Store(hn::InterleaveLower(kReals, low02, low13), kReals, to);
-  hn::Store(hn::InterleaveUpper(kReals, low02, low13), kReals,
-            to + kPanelColumns);
-  hn::Store(hn::InterleaveLower(kReals, high02, high13), kReals,
-            to + 2 * kPanelColumns);
-  hn::Store(hn::InterleaveUpper(kReals, high02, high13), kReals,
-            to + 3 * kPanelColumns);
-}
-
-// Rows that lie far apart are more than the CPU's own prefetcher follows.
-HWY_INLINE void PrefetchRow(const float* row, int64_t columns) {
-  constexpr int64_t kLineFloats = 16;
-  for (int64_t j = 0; j < columns; j += kLineFloats) hwy::Prefetch(row + j);
-}
-
-// Lays out part of b as panels of [terms, kPanelColumns], with the last vector
-// of each row filled up with zeros.
-void Pack(const Operand& b, int64_t first_term, int64_t terms,
-          int64_t first_column, int64_t columns, float* packed) {
-  const auto at = [&](int64_t term, uint64_t column) {
-    return packed + (column / kPanelColumns * terms + term) * kPanelColumns +
-           column % kPanelColumns;
-  };
-  int64_t term_offsets[kChunkTerms];
-  AxisWalk(b.rows, first_term).Fill(terms, term_offsets);
-  if (b.columns.IsContiguous()) {
-    for (int64_t t = 0; t < terms; ++t) {
-      const float* row = b.data + term_offsets[t] + first_column;
-      constexpr int64_t kAhead = 6;
-      if (t + kAhead < terms && b.rows.outer_stride > kBlockColumns)
-        PrefetchRow(b.data + term_offsets[t + kAhead] + first_column, columns);
-      ForEachVector(0, columns, [&](int64_t j, auto access) HWY_ATTR {
-        hn::Store(access.Load(row + j), kReals, at(t, j));
-      });
-    }
-    return;
-  }
-
-  int64_t column_offsets[kBlockColumns];
-  AxisWalk(b.columns, first_column).Fill(columns, column_offsets);
-  // A mirrored kernel is contiguous within each tap.
-  const bool in_fours = b.rows.IsContiguous() ||
-                        (b.rows.inner_stride == 1 &&
-                         b.rows.inner_size % 4 == 0 && first_term % 4 == 0);
-  const int64_t fast_terms = in_fours ? terms / 4 * 4 : 0;
-  const int64_t fast_columns = columns / kWidth * kWidth;
-  for (int64_t j = 0; j < fast_columns; j += kWidth) {
-    for (int64_t t = 0; t < fast_terms; t += 4) {
-      TransposeFourTerms(b.data + term_offsets[t], column_offsets + j,
-                         at(t, j));
-    }
-  }
-  for (int64_t j = 0; j < hwy::RoundUpTo(columns, kWidth); ++j) {
-    for (int64_t t = j < fast_columns ? fast_terms : 0; t < terms; ++t) {
-      *at(t, j) = j < columns ? b.data[term_offsets[t] + column_offsets[j]] : 0;
-    }
-  }
-}
+using hwy::DivCeil;
 
 // Lists what the terms [begin, end) add to the chains from `chain` on, and
 // advances `chain` past those that they complete. Finished subtrees wait like
@@ -260,122 +46,280 @@ int ListSegments(const Block& block, int64_t begin, int64_t end, int& chain,
   return count;
 }
 
-// Writes finished sums out, through the bias and the activation or its
-// gradient. The kinds are template arguments to keep their branches out of the
-// loop.
-template <Activation::Kind kActivation, Activation::Kind kDerivative>
-void Finish(const Block& block, int64_t first_row, int64_t rows,
-            const float* bias, const float* sums) {
-  const MatMulArgs& matmul = *block.matmul;
-  const Activation activation = {kActivation, matmul.activation.negative_slope};
-  const ActivationGradient activation_gradient = {
-      {kDerivative, matmul.activation_gradient.activation.negative_slope},
-      matmul.activation_gradient.output};
-  float* const out = matmul.out;
-  const int64_t stride = block.out_stride;
-  const int64_t first = first_row * stride + block.column_begin;
-  const int64_t columns = block.column_end - block.column_begin;
-  for (int64_t r = 0; r < rows; ++r) {
-    ForEachVector(0, columns, [&](int64_t j, auto access) HWY_ATTR {
-      const int64_t index = first + r * stride + j;
-      const Real sum = hn::Load(kReals, sums + r * kBlockColumns + j) +
-                       hn::Load(kReals, bias + j);
-      access.Store(Backpropagate(activation_gradient, index, access,
-                                 Activate(activation, sum)),
-                   out + index);
-    });
-  }
-}
-
-constexpr int kActivationKinds = Activation::kSigmoid + 1;
 
 // A call has an activation or an activation gradient, never both.
-template <size_t... kKind>
-auto ChooseFinish(const MatMulArgs& matmul,
-                  std::index_sequence<kKind...> /*unused*/) {
-  static constexpr std::array kForward = {
-      &Finish<static_cast<Activation::Kind>(kKind), Activation::kLinear>...};
-  static constexpr std::array kBackward = {
-      &Finish<Activation::kLinear, static_cast<Activation::Kind>(kKind)>...};
-  return matmul.activation.kind == Activation::kLinear
-             ? kBackward[matmul.activation_gradient.activation.kind]
-             : kForward[matmul.activation.kind];
+Epilogue EpilogueOf(const MatMulArgs& matmul) {
+  const bool forward = matmul.activation.kind != Activation::kLinear;
+  const Activation activation =
+      forward ? matmul.activation : matmul.activation_gradient.activation;
+  switch (activation.kind) {
+    case Activation::kLinear:
+      return {Epilogue::kLinear};
+    case Activation::kRelu:
+    case Activation::kLeakyRelu:
+      return {forward ? Epilogue::kRectify : Epilogue::kRectifyGradient,
+              activation.negative_slope,
+              activation.kind == Activation::kRelu ? 0 : ~0U};
+    case Activation::kTanh:
+    case Activation::kSigmoid:
+      break;
+  }
+  return {};
 }
+
+// The part of b that is in the cache at one time.
+struct Slab {
+  int64_t column = 0;
+  int64_t columns = 0;  // 0 if there is no such slab.
+  int64_t term = 0;
+  int64_t terms = 0;
+};
+
+// Takes a block through one slab after another: down the terms, and then on to
+// the next columns.
+class BlockProduct {
+ public:
+  BlockProduct(const Block& block, Workspace& workspace)
+      : block_(block),
+        matmul_(*block.matmul),
+        workspace_(workspace),
+        first_term_(block.bounds[0]),
+        last_term_(block.bounds[block.chains]),
+        one_chunk_(last_term_ - first_term_ <= kChunkTerms),
+        chunk_terms_(one_chunk_ ? kChunkTerms : EvenChunkTerms()),
+        root_(std::countr_zero<unsigned>(block.chains)),
+        epilogue_(EpilogueOf(matmul_)) {
+    tiles_.a = matmul_.a.data;
+    tiles_.a_terms = a_terms_;
+    tiles_.segments = segments_;
+    // With one chunk every strip of rows finishes at once, so all can use the
+    // same few sums, which stay in the first-level cache.
+    tiles_.level_stride =
+        (one_chunk_ ? kTileRows : block.row_end - block.row_begin) *
+        kBlockColumns;
+    tiles_.sums_step = one_chunk_ ? 0 : kTileRows * kBlockColumns;
+    tiles_.out_stride = block.out_stride;
+    tiles_.prefetches = &prefetches_;
+  }
+
+  void Run() {
+    int chain = 0;
+    for (Slab slab = SlabAt(block_.column_begin, first_term_);
+         slab.columns > 0; slab = next_) {
+      if (slab.term == first_term_) {
+        chain = 0;
+        ReadBias(slab);
+      }
+      tiles_.segment_count =
+          ListSegments(block_, slab.term, slab.term + slab.terms, chain, segments_);
+      finishes_ = chain == block_.chains;
+      next_ = finishes_ ? SlabAt(slab.column + kBlockColumns, first_term_)
+                        : SlabAt(slab.column, slab.term + slab.terms);
+      ListOffsets(matmul_.a.columns, slab.term, slab.terms, a_terms_);
+      PlaceB(slab);
+      next_lines_ = 0;
+      for (int64_t row = block_.row_begin; row < block_.row_end;
+           row += kLongBlockRows)
+        MultiplyRows(slab, row, std::min(block_.row_end, row + kLongBlockRows));
+    }
+  }
+
+ private:
+  int64_t EvenChunkTerms() const {
+    const int64_t terms = last_term_ - first_term_;
+    return hwy::RoundUpTo(DivCeil(terms, DivCeil(terms, kChunkTerms)),
+                          kLineFloats);
+  }
+
+  Slab SlabAt(int64_t column, int64_t term) const {
+    return {column, std::clamp<int64_t>(block_.column_end - column, 0, kBlockColumns),
+            term, std::min(chunk_terms_, last_term_ - term)};
+  }
+
+  void ReadBias(const Slab& slab) {
+    std::fill_n(bias_, hwy::RoundUpTo(slab.columns, kWidth), 0.0F);
+    // As in AddBias.
+    for (int64_t j = 0; matmul_.bias != nullptr && j < slab.columns; ++j)
+      bias_[j] = matmul_.bias[(slab.column + j) * block_.bias_stride] + 0.0F;
+  }
+
+  void PlaceB(const Slab& slab) {
+    const Operand& b = matmul_.b;
+    const int64_t stride = b.rows.outer_stride;
+    const int64_t rows = block_.row_end - block_.row_begin;
+    const bool is_aligned =
+        reinterpret_cast<uintptr_t>(b.data) % (kWidth * sizeof(float)) == 0 &&
+        stride % kWidth == 0;
+    if (b.columns.IsContiguous() && b.rows.IsPlain() &&
+        slab.columns % kWidth == 0 && block_.kept == nullptr &&
+        (rows <= 2 * kTileRows || (is_aligned && stride <= kBlockColumns))) {
+      b_ = b.data + slab.term * stride + slab.column;
+      b_column_step_ = 1;
+      tiles_.b_stride = stride;
+      return;
+    }
+    float* const packed = block_.kept == nullptr
+                              ? workspace_.packed.get()
+                              : block_.kept + slab.column * last_term_ +
+                                    slab.term * kBlockColumns;
+    if (!block_.is_packed)
+      Pack(b, slab.term, slab.terms, slab.column, slab.columns, packed);
+    b_ = packed;
+    b_column_step_ = slab.terms;
+    tiles_.b_stride = kPanelColumns;
+  }
+
+  // Takes up to kLongBlockRows rows through a slab, a strip of them at a time.
+  void MultiplyRows(const Slab& slab, int64_t begin, int64_t end) {
+    ListOffsets(matmul_.a.rows, begin, end - begin, a_rows_);
+    const bool stores = epilogue_.kind != Epilogue::kNone &&
+                        slab.columns % kWidth == 0;
+    tiles_.epilogue = finishes_ && stores ? epilogue_ : Epilogue();
+    const bool loads_carry = block_.carry && slab.term == first_term_;
+    // Unless there is something to do between the strips, one call takes all
+    // that are whole.
+    const bool together = !block_.prefetches && !loads_carry &&
+                          (stores || !finishes_);
+    for (int64_t row = begin; row < end; ) {
+      const int64_t rows = std::min(kTileRows, end - row);
+      const int64_t whole = (std::min(end, matmul_.m) - row) / kTileRows;
+      tiles_.count = together ? std::max<int64_t>(whole, 1) : 1;
+      tiles_.a_rows = a_rows_ + (row - begin);
+      float* const sums =
+          workspace_.sums.get() +
+          (one_chunk_ ? 0 : row - block_.row_begin) * kBlockColumns;
+      const int64_t first = row * block_.out_stride + slab.column;
+      if (loads_carry) LoadCarry(first, rows, slab.columns, sums);
+      if (block_.prefetches) QueuePrefetches(slab, row);
+      for (int64_t j = 0; j < slab.columns; j += kPanelColumns) {
+        tiles_.b = b_ + j * b_column_step_;
+        tiles_.sums = sums + j;
+        tiles_.bias = bias_ + j;
+        tiles_.out = matmul_.out + first + j;
+        if (epilogue_.kind == Epilogue::kRectifyGradient)
+          tiles_.activated = matmul_.activation_gradient.output + first + j;
+        ChooseTile(rows, std::min(kPanelColumns, slab.columns - j),
+                   row + rows > matmul_.m)(tiles_);
+      }
+      if (finishes_ && !stores)
+        Finish(first, rows, slab.columns, sums + root_ * tiles_.level_stride);
+      row += rows * tiles_.count;
+    }
+  }
+
+  void LoadCarry(int64_t first, int64_t rows, int64_t columns,
+                 float* sums) const {
+    for (int64_t r = 0; r < rows; ++r) {
+      std::copy_n(matmul_.out + first + r * block_.out_stride, columns,
+                  sums + (root_ + 1) * tiles_.level_stride + r * kBlockColumns);
+    }
+  }
+
+  // Writes out the finished sums that no Epilogue has.
+  void Finish(int64_t first, int64_t rows, int64_t columns,
+              const float* sums) const {
+    const Activation activation = matmul_.activation;
+    const ActivationGradient gradient = matmul_.activation_gradient;
+    for (int64_t r = 0; r < rows; ++r, first += block_.out_stride) {
+      ForEachVector(0, columns, [&](int64_t j, auto access) HWY_ATTR {
+        const Real sum = hn::Load(kReals, sums + r * kBlockColumns + j) +
+                         hn::Load(kReals, bias_ + j);
+        access.Store(
+            Backpropagate(gradient, first + j, access, Activate(activation, sum)),
+            matmul_.out + first + j);
+      });
+    }
+  }
+
+  // While the strip at `row` is computed, these are fetched: the next strip's
+  // part of `a` and of the output, and a share of the next slab.
+  void QueuePrefetches(const Slab& slab, int64_t row) {
+    prefetches_.Reset(DivCeil(slab.columns, kPanelColumns) *
+                      DivCeil(slab.terms, PrefetchQueue::kTermsPerIssue));
+    const bool is_last = row + kTileRows >= block_.row_end;
+    const Slab& next = is_last ? next_ : slab;
+    const int64_t next_row = is_last ? block_.row_begin : row + kTileRows;
+    if (next.columns > 0) {
+      QueueA(next, next_row, is_last);
+      if (next.term + next.terms == last_term_) QueueOutput(next, next_row);
+    }
+    if (next_.columns > 0) QueueB(DivCeil(block_.row_end - row, kTileRows));
+  }
+
+  void QueueA(const Slab& slab, int64_t row, bool is_first) {
+    const Operand& a = matmul_.a;
+    // Neighbouring windows of a convolution share most of their lines.
+    if (!a.rows.IsPlain() || !a.columns.IsPlain()) return;
+    const float* const first =
+        a.data + row * a.rows.outer_stride + slab.term * a.columns.outer_stride;
+    if (a.columns.IsContiguous()) {
+      for (int64_t r = 0; r < kTileRows; ++r)
+        prefetches_.Add(Lines::Over(first + r * a.rows.outer_stride, slab.terms));
+    } else if (is_first || row % kLineFloats < kTileRows) {
+      const int64_t stride = a.columns.outer_stride;
+      const int64_t ahead = is_first ? 0 : kLineFloats;
+      for (int64_t t = 0; t < slab.terms; t += kLineFloats) {
+        prefetches_.Add({first + ahead + t * stride, stride,
+                         std::min(kLineFloats, slab.terms - t)});
+      }
+    }
+  }
+
+  void QueueOutput(const Slab& slab, int64_t row) {
+    const float* const activated = matmul_.activation_gradient.output;
+    for (int64_t r = row; r < row + kTileRows; ++r) {
+      const int64_t first = r * block_.out_stride + slab.column;
+      prefetches_.Add(Lines::Over(matmul_.out + first, slab.columns));
+      if (activated != nullptr)
+        prefetches_.Add(Lines::Over(activated + first, slab.columns));
+    }
+  }
+
+  // Only the last strips do it, or the slab would leave the cache again.
+  void QueueB(int64_t strips_left) {
+    constexpr int64_t kMostStrips = 32;
+    if (strips_left > kMostStrips) return;
+    const Operand& b = matmul_.b;
+    const bool by_term = b.columns.IsContiguous();
+    const int64_t all = by_term ? next_.terms : next_.columns;
+    const float* const first =
+        b.data + b.rows.Offset(next_.term) + b.columns.Offset(next_.column);
+    const int64_t stride = (by_term ? b.rows : b.columns).outer_stride;
+    for (int64_t left = DivCeil(all - next_lines_, strips_left); left > 0; --left) {
+      prefetches_.Add(Lines::Over(first + next_lines_++ * stride,
+                                  by_term ? next_.columns : next_.terms));
+    }
+  }
+
+  const Block& block_;
+  const MatMulArgs& matmul_;
+  Workspace& workspace_;
+  const int64_t first_term_;
+  const int64_t last_term_;
+  const bool one_chunk_;
+  const int64_t chunk_terms_;
+  const int root_;  // The level at which all chains are added up.
+  const Epilogue epilogue_;
+
+  // These describe the current slab.
+  bool finishes_ = false;  // Whether it has the last terms.
+  const float* b_ = nullptr;
+  int64_t b_column_step_ = 0;
+  Slab next_;
+  int64_t next_lines_ = 0;  // How many of that one's are queued.
+
+  Tiles tiles_ = {};
+  PrefetchQueue prefetches_;
+  HWY_ALIGN float bias_[kBlockColumns];
+  int64_t a_rows_[kLongBlockRows];
+  int64_t a_terms_[kChunkTerms];
+  Segment segments_[kMaxLanes];
+};
 
 }  // namespace
 
 void MultiplyBlockOnTarget(const Block& block, Workspace& workspace) {
-  const MatMulArgs& matmul = *block.matmul;
-  const int64_t columns = block.column_end - block.column_begin;
-  const int64_t first_term = block.bounds[0];
-  const int64_t last_term = block.bounds[block.chains];
-  // With one chunk every strip of rows finishes at once, so all can use the
-  // same few sums, which stay in the first-level cache.
-  const bool one_chunk = last_term - first_term <= kChunkTerms;
-  const int root = std::countr_zero<unsigned>(block.chains);
-  const auto finish =
-      ChooseFinish(matmul, std::make_index_sequence<kActivationKinds>());
-
-  HWY_ALIGN float bias[kBlockColumns] = {};
-  if (matmul.bias != nullptr) {
-    // As in AddBias.
-    for (int64_t j = 0; j < columns; ++j)
-      bias[j] = matmul.bias[block.column_begin + j] + 0.0F;
-  }
-  int64_t a_offsets[kChunkTerms];
-  Segment segments[kMaxLanes];
-  Tile tile = {.a_offsets = a_offsets,
-               .segments = segments,
-               .level_stride =
-                   (one_chunk ? kTileRows : block.row_end - block.row_begin) *
-                   kBlockColumns};
-
-  AxisWalk a_terms(matmul.a.columns, first_term);
-  int chain = 0;
-  for (int64_t begin = first_term; chain < block.chains; begin += kChunkTerms) {
-    const int64_t terms = std::min(kChunkTerms, last_term - begin);
-    tile.segment_count =
-        ListSegments(block, begin, begin + terms, chain, segments);
-    a_terms.Fill(terms, a_offsets);
-    float* const packed = block.kept ? block.kept + begin * kBlockColumns
-                                     : workspace.packed.get();
-    if (!block.is_packed)
-      Pack(matmul.b, begin, terms, block.column_begin, columns, packed);
-
-    AxisWalk a_rows(matmul.a.rows, block.row_begin);
-    for (int64_t row = block.row_begin; row < block.row_end; row += kTileRows) {
-      const int64_t rows = std::min(kTileRows, block.row_end - row);
-      const bool ones = row + rows > matmul.m;
-      for (int64_t r = 0; r < rows - ones; ++r) {
-        tile.a_rows[r] = matmul.a.data + a_rows.Next();
-      }
-      for (int64_t r = 0; r < rows && chain == block.chains &&
-                          block.out_stride > kBlockColumns;
-           ++r) {
-        const int64_t index = (row + r) * block.out_stride + block.column_begin;
-        PrefetchRow(matmul.out + index, columns);
-        if (matmul.activation_gradient.activation.kind != Activation::kLinear)
-          PrefetchRow(matmul.activation_gradient.output + index, columns);
-      }
-      float* const strip =
-          workspace.sums.get() +
-          (one_chunk ? 0 : row - block.row_begin) * kBlockColumns;
-      for (int64_t r = 0; block.carry && begin == first_term && r < rows; ++r) {
-        std::copy_n(
-            matmul.out + (row + r) * block.out_stride + block.column_begin,
-            columns,
-            strip + (root + 1) * tile.level_stride + r * kBlockColumns);
-      }
-      for (int64_t j = 0; j < columns; j += kPanelColumns) {
-        tile.panel = packed + j * terms;
-        tile.sums = strip + j;
-        ChooseTile(rows, std::min(kPanelColumns, columns - j), ones)(tile);
-      }
-      if (chain == block.chains) {
-        finish(block, row, rows, bias, strip + root * tile.level_stride);
-      }
-    }
-  }
+  BlockProduct(block, workspace).Run();
 }
 
 }  // namespace lockstep::cpu::HWY_NAMESPACE

@@ -9,13 +9,12 @@
 
 namespace lockstep::cpu {
 
-// A block's columns and terms are sized so that the packed part of b stays in
-// the second-level cache.
+// A block takes b a slab at a time, which stays in the second-level cache.
 inline constexpr int64_t kBlockColumns = 128;
-inline constexpr int64_t kChunkTerms = 256;
+inline constexpr int64_t kChunkTerms = 384;
 // The most rows in a block with more than kChunkTerms terms, whose unfinished
 // sums wait in the workspace between chunks.
-inline constexpr int64_t kLongBlockRows = 192;
+inline constexpr int64_t kLongBlockRows = 384;
 // Rows that are computed together; blocks are best cut at multiples.
 inline constexpr int64_t kTileRows = 6;
 
@@ -36,13 +35,17 @@ struct Block {
   int64_t row_begin = 0;
   int64_t row_end = 0;
   int64_t column_begin = 0;
-  int64_t column_end = 0;  // At most kBlockColumns further.
+  int64_t column_end = 0;
+  int64_t bias_stride = 1;
+  // Whether the operands are too large to be in the cache already.
+  bool prefetches = false;
   // Chain c takes terms [bounds[c], bounds[c + 1]). The chains, a power of two
   // of them, are added as a tree.
   const int64_t* bounds = nullptr;
   int chains = 1;
   bool carry = false;  // Whether the one chain starts from the output.
-  // If set, b is packed here and not in the workspace: [terms, kBlockColumns].
+  // If set, b is packed here and not in the workspace: [terms, kBlockColumns]
+  // for each kBlockColumns of its columns.
   float* kept = nullptr;
   bool is_packed = false;  // By an earlier block with the same b and columns.
 };
