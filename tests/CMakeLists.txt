@@ -30,7 +30,7 @@ lockstep_test(data common_data_scan common_data_loader)
 lockstep_test(job)
 lockstep_test(model common_plan lockstep_eigen test_devices)
 lockstep_test(coordinator coordinator_daemon)
-lockstep_test(worker worker_core common_plan)
+lockstep_test(worker worker_core worker_net common_plan)
 lockstep_test(simulation coordinator_core worker_driver test_devices)
 lockstep_test(client client_display)
 

@@ -38,13 +38,14 @@ void Executor::RunStage(int stage, const Memory& memory,
   float* const spares = memory.workspace + program_.fixed_floats +
                         program_.row_floats * chunks_.capacity();
   for (size_t i = 0; i < subtrees_.size(); ++i) {
-    SumInChunks(device_, whole, subtrees_[i], memory.sums + i * sums,
-                {chunks_.rows, sums, absl::Span(spares, sums * chunks_.spare_sums)},
-                [&](Chunk chunk) {
-                  CHECK(!program_.needs_whole_lanes || !chunk.carry);
-                  chunk.workspace_row = 0;
-                  RunChunk(stage, memory, chunk, nullptr);
-                });
+    SumInChunks(
+        device_, whole, subtrees_[i], memory.sums + i * sums,
+        {chunks_.rows, sums, absl::Span(spares, sums * chunks_.spare_sums)},
+        [&](Chunk chunk) {
+          CHECK(!program_.needs_whole_lanes || !chunk.carry);
+          chunk.workspace_row = 0;
+          RunChunk(stage, memory, chunk, nullptr);
+        });
   }
 }
 
@@ -80,7 +81,8 @@ void Executor::RunChunk(int stage, const Memory& memory, const Chunk& chunk,
       if (own->sum_floats > 0) first_ready = own->first_sum;
     } else {
       const Step& step = program_.rows[next++];
-      launcher_.Launch(step, memory, chunk, {device_, 0, own, chunks_.capacity()});
+      launcher_.Launch(step, memory, chunk,
+                       {device_, 0, own, chunks_.capacity()});
       if (step.out[0].space == Address::kSums) first_ready = step.out[0].offset;
     }
     if (own && next == own->end) ++group;

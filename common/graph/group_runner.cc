@@ -19,7 +19,8 @@ bool GroupRunner::Run(const Group& group, const Memory& memory,
   if (rows > 4 && rows < all_rows / cores) rows -= rows % 4;
   const auto steps = [&](const Chunk& part, int index, Device& core) {
     for (size_t i = group.begin; i < group.end; ++i)
-      launcher.Launch(program_.rows[i], memory, part, {core, index, &group, rows});
+      launcher.Launch(program_.rows[i], memory, part,
+                      {core, index, &group, rows});
   };
   return group.sum_floats == 0 ? ShareRows(chunk, rows, steps)
                                : ShareLanes(group, chunk, rows, steps);

@@ -8,8 +8,8 @@
 
 namespace lockstep::graph {
 
-// Each core takes whole lanes if the group has lane sums, and else any rows. The
-// device and the program must outlive it.
+// Each core takes whole lanes if the group has lane sums, and else any rows.
+// The device and the program must outlive it.
 class GroupRunner {
  public:
   // `capacity` is the launcher's.

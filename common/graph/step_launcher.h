@@ -1,5 +1,5 @@
-// Finds the memory of a Program's steps for some of the rows, and launches them.
-// The Executor (executor.h) decides which rows go when.
+// Finds the memory of a Program's steps for some of the rows, and launches
+// them. The Executor (executor.h) decides which rows go when.
 #pragma once
 
 #include <cstdint>
@@ -45,9 +45,10 @@ struct ChunkLimit {
   absl::Span<float> spare_sums;
 };
 
-// Leaves the sums over one of `whole`'s subtrees in `sums`, by calling `run` for
-// chunks of it. They follow the lane tree, and carry a lane's chain from one to
-// the next, so no bit changes. Their `workspace_row` counts on from `whole`'s.
+// Leaves the sums over one of `whole`'s subtrees in `sums`, by calling `run`
+// for chunks of it. They follow the lane tree, and carry a lane's chain from
+// one to the next, so no bit changes. Their `workspace_row` counts on from
+// `whole`'s.
 void SumInChunks(Device& device, const Chunk& whole, LaneRange subtree,
                  float* sums, ChunkLimit limit,
                  absl::FunctionRef<void(const Chunk&)> run);

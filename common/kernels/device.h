@@ -70,7 +70,8 @@ class Device {
   virtual int cores() const { return 0; }
   // Calls `run` for each task, on whichever core is free, and waits for all.
   // `core` is a device for that core alone, on which `run` may launch kernels.
-  using CoreTask = absl::FunctionRef<void(int64_t task, int index, Device& core)>;
+  using CoreTask =
+      absl::FunctionRef<void(int64_t task, int index, Device& core)>;
   virtual void RunOnCores(int64_t /*tasks*/, CoreTask /*run*/) {}
 };
 

@@ -144,7 +144,8 @@ class OwningTimedDevice final : public TimedDevice {
 
 std::unique_ptr<Device> WithProfile(std::unique_ptr<Device> device,
                                     std::string path) {
-  return std::make_unique<OwningTimedDevice>(std::move(device), std::make_unique<Profile>(std::move(path)));
+  return std::make_unique<OwningTimedDevice>(
+      std::move(device), std::make_unique<Profile>(std::move(path)));
 }
 
 }  // namespace lockstep

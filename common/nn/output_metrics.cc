@@ -174,7 +174,8 @@ void OutputMetrics::Add(const Scores& scores, const OutputPlace& place,
       Has(Metric::kAccuracy) || Has(Metric::kAuc) || entities_ > class_counts_;
   const bool binary = meaning_.loss == Loss::kBinaryCrossEntropy;
   if (labels_ == 1 && !meaning_.masked && scores.weights.empty() && !choices &&
-      class_counts_ == kMoments && !(errors && binary) && !Has(Metric::kEntityF1))
+      class_counts_ == kMoments && !(errors && binary) &&
+      !Has(Metric::kEntityF1))
     return AddSingleNumbers(scores, place, begin, end, sums);
   std::vector<float> probabilities(errors && binary ? labels_ : 0);
   for (int64_t row = begin; row < end; ++row) {
@@ -211,7 +212,8 @@ void OutputMetrics::AddSingleNumbers(const Scores& scores,
     if (std::isnan(label)) continue;
     ++rows;
     loss += scores.losses[at];
-    errors += std::abs(scores.outputs[row * scores.width + place.first] - label);
+    errors +=
+        std::abs(scores.outputs[row * scores.width + place.first] - label);
   }
   sums[kRows] += rows;
   sums[kLossSum] = loss;

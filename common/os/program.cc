@@ -41,9 +41,9 @@ void AddParentOption(CLI::App& app) {
 }
 
 void AddReduceOption(CLI::App& app, std::string& choice) {
-  app.add_option(
-         "--reduce", choice,
-         "Who adds up gradients; `auto` leaves that to the workers if they can reach each other")
+  app.add_option("--reduce", choice,
+                 "Who adds up gradients; `auto` leaves that to the workers if "
+                 "they can reach each other")
       ->check(CLI::IsMember({"auto", "coordinator", "workers"}))
       ->capture_default_str();
 }

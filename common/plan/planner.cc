@@ -233,13 +233,11 @@ class StagedPlanner final : public Planner {
                           BuildArchitecture(job_, plan_.encoding()));
     absl::Status fits = CheckGraphLimits(architecture.model);
     // The backward pass has values of its own, under the same limit.
-    const absl::StatusOr<StepPrograms> programs =
-        StepPrograms::Of(architecture.model, TrainingOptions(job_, plan_));
-    fits.Update(programs.status());
+    fits.Update(
+        StepPrograms::Of(architecture.model, TrainingOptions(job_, plan_))
+            .status());
     if (!fits.ok()) return BadInput("model: %s", fits.message());
     plan_.set_weight_count(architecture.model.weight_count());
-    plan_.set_gradient_count(programs->training.sum_floats +
-                             programs->ListFloats(job_.batch_size()));
     MarkSlicedIds(architecture.model, *plan_.mutable_encoding());
     ABSL_RETURN_IF_ERROR(WeighClasses(outputs_, *plan_.mutable_encoding()));
     const bool has_tags = std::ranges::any_of(

@@ -359,9 +359,7 @@ absl::Status Predictor::ScorePacked(absl::Span<const float* const> examples,
 
 absl::Status Predictor::ScoreBatch(absl::Span<const float* const> examples,
                                    const LaneLayout& layout) {
-  const BatchSlots slots = replica_->NextBatch();
-  for (size_t i = 0; i < examples.size(); ++i)
-    encoder_.layout().Fill(examples[i], slots, i);
+  encoder_.layout().Fill(examples, replica_->NextBatch());
   ABSL_ASSIGN_OR_RETURN(const Scores scores, Run(examples.size(), layout));
   evaluator_.Add(scores, examples.size());
   return absl::OkStatus();

@@ -54,7 +54,6 @@ class Reducer {
     bool summed = false;
   };
 
-
   std::map<int, int> subtree_sizes_;  // By first lane.
   int64_t round_ = 0;
   std::map<int, Chunk> chunks_;

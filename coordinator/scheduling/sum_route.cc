@@ -49,7 +49,8 @@ std::string SumRoute::Begin(absl::Span<const Worker* const> workers,
 
   // More workers cut a chunk into smaller pieces, each of which is a message.
   constexpr int64_t kMostGrowth = 8;
-  order.set_chunk_bytes(options_.sum_chunk_bytes * std::min(count / 2, kMostGrowth));
+  order.set_chunk_bytes(options_.sum_chunk_bytes *
+                        std::min(count / 2, kMostGrowth));
   for (int i = 0; i < count; ++i) {
     v1::Peer& peer = *order.add_peers();
     peer.set_address(workers[i]->address);

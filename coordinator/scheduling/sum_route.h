@@ -2,8 +2,8 @@
 //
 // The workers add them among themselves, so that a step costs the coordinator
 // nothing. If they cannot, or the options say so, all sums come here as to a
-// parameter server. Both routes add in the order of the lane tree, so the choice
-// never changes a bit.
+// parameter server. Both routes add in the order of the lane tree, so the
+// choice never changes a bit.
 #pragma once
 
 #include <cstdint>

@@ -1,155 +1,167 @@
-"""Measures lockstep and its peers in turn, and prints each target's ratio.
+"""Times lockstep and its peers in turn, and prints each target's ratio with its 95% interval.
 
-A rate is the best of three windows after a warm-up. Lockstep's windows are epochs of the real
-`lockstep train`, with its daemons, shuffling and metrics. A peer's time only the training step.
+Three rounds of all the peers find those that could be the fastest. Then lockstep's set-ups and
+those peers take turns, until every ratio is good to 5% or the rounds run out.
 """
 
 import argparse
-import collections
+import contextlib
 import json
+import math
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
+from typing import NamedTuple
 
-import clicks
-import large_networks
-from measuring import (
-    HERE,
-    ROOT,
-    SHARED,
-    WORKLOADS,
-    Figures,
-    output_and_memory,
-    output_of,
-    print_figures,
-    summary,
-    train,
-    write_rows,
-)
+from contenders import PEER_SETUPS, Contender, FirstEpoch, Lockstep, Peer
+from measuring import ROOT, SHARED, output_of
+from scipy import stats
+from whole_runs import WHOLE_RUNS, compare_whole_runs
+from workloads import TABLE_ROWS, WORKLOADS, write_clicks, write_job, write_rows
 
-PEERS = ["torch", "keras", "jax"]
-STREAMED_ROWS = 10_000_000
+PEAK, ONE, TWO = "FMA peak", "1 x 1 thread", "2 x 1 thread"
+STREAMED, LARGE_TABLES = "streamed first pass", "10 x the table rows"
+FEWEST_ROUNDS, WANTED_ERROR = 6, 0.05
+Rates = dict[str, float]  # Of one round.
 
 
-def fma_peak() -> float:
-    flags = ["--benchmark_filter=FmaPeak", "--benchmark_format=json"]
-    report = json.loads(output_of(ROOT / "build" / "tests" / "kernel_bench", *flags))
-    return float(report["benchmarks"][0]["flops"])
+class Estimate(NamedTuple):
+    value: float
+    error: float  # Half the 95% interval, relative to the value.
+
+    def __str__(self) -> str:
+        decimals = 0 if self.value >= 1000 else 1 if self.value >= 20 else 2
+        return f"{self.value:>12,.{decimals}f} ±{self.error:5.1%}"
 
 
-def measure(workload: str, folder: Path, options: argparse.Namespace) -> Figures:
-    job, data, large = HERE / f"{workload}.yaml", folder / "rows.parquet", folder / "large.parquet"
-    write_rows(workload, data)
+def estimate(values: list[float]) -> Estimate:
+    """The geometric mean."""
+    logs = list(map(math.log, values))
+    spread = statistics.stdev(logs) if len(logs) > 1 else math.inf
+    error = stats.t.ppf(0.975, max(len(logs) - 1, 1)) * spread / math.sqrt(len(logs))
+    return Estimate(math.exp(statistics.fmean(logs)), math.expm1(error))
+
+
+def ratio(rounds: list[Rates], ours: str, other: str) -> Estimate:
+    """Each round's two rates are seconds apart, so a slow minute of the machine cancels."""
+    return estimate([each[ours] / each[other] for each in rounds if {ours, other} <= set(each)])
+
+
+class FmaPeak(Contender):
+    """The rate at which a workload would train if its products ran at the peak."""
+
+    def __init__(self, workload: str):
+        super().__init__()
+        self._operations = WORKLOADS[workload].operations()
+
+    def rate(self) -> float:
+        flags = ["filter=FmaPeak", "format=json", "min_time=0.1s"]
+        program = ROOT / "build" / "tests" / "kernel_bench"
+        report = json.loads(output_of(program, *(f"--benchmark_{flag}" for flag in flags)))
+        return float(report["benchmarks"][0]["flops"]) / self._operations
+
+
+def our_flags(workload: str, folder: Path) -> dict[str, list[str]]:
+    flags = {"lockstep": [], ONE: ["--threads=1"], TWO: ["--threads=1", "--workers=2"]}
+    large = folder / "large.parquet"
     if workload == "mlp":
-        write_rows(workload, large, STREAMED_ROWS)
-
-    def steady(steps: int, flags: list[str]) -> tuple[float, float]:
-        keys = [f"data.train={data}", "epochs=4", f"steps_per_epoch={steps}"]
-        rates, mib = train(job, *flags, *(f"--set={key}" for key in keys))
-        return max(rates[1:]), mib
-
-    setups = {
-        "lockstep": [],
-        "1 x 1 thread": ["--threads=1"],
-        "2 x 1 thread": ["--threads=1", "--workers=2"],
-    }
-    window = options.seconds / 3 / WORKLOADS[workload].batch
-    steps = {name: max(10, round(steady(10, flags)[0] * window)) for name, flags in setups.items()}
-    figures: Figures = collections.defaultdict(list)
-    for _ in range(options.rounds):
-        figures["FMA peak, GFLOP/s"].append(fma_peak() / 1e9)
-        for name, flags in setups.items():
-            rate, mib = steady(steps[name], flags)
-            figures[name].append(rate)
-            if name == "lockstep":
-                figures["lockstep, MiB"].append(mib)
-        if workload == "mlp":
-            keys = [f"--set=data.train={large}", "--set=data.stream=true"]
-            figures["streamed, first pass"].append(train(job, *keys)[0][0])
-        for peer in [*PEERS, "ddp"]:
-            script = [options.peer_python, SHARED / "bench" / "peer.py"]
-            printed, mib = output_and_memory(*script, peer, workload, options.seconds)
-            figures[peer].append(float(printed))
-            if peer == "torch":
-                figures["torch, MiB"].append(mib)
-    return figures
+        write_rows(workload, large, 10_000_000)
+        flags[STREAMED] = [f"--set=data.train={large}", "--set=data.stream=true"]
+    if workload == "clicks":
+        write_clicks(large, 10 * TABLE_ROWS)
+        buckets = f"--set=data.inputs.ids.ids.hash_buckets={10 * TABLE_ROWS}"
+        flags[LARGE_TABLES] = [f"--set=data.train={large}", buckets]
+    return flags
 
 
-def show(workload: str, figures: Figures) -> float:
-    """Returns the ratio to the best peer."""
-    median = print_figures(workload, figures)
-    best = max(PEERS, key=median.__getitem__)
-    pairs = [
-        ("lockstep", best),
-        ("streamed, first pass", best),
-        ("2 x 1 thread", "ddp"),
-        ("2 x 1 thread", "1 x 1 thread"),
-        ("lockstep, MiB", "torch, MiB"),
-    ]
-    for ours, other in pairs:
-        if ours in median:
-            print(f"  {ours + ' / ' + other:<30} {median[ours] / median[other]:>6.2f}")
-    used = median["lockstep"] * WORKLOADS[workload].operations() / 1e9
-    print(f"  {'share of the FMA peak':<30} {used / median['FMA peak, GFLOP/s']:>6.0%}", flush=True)
-    return median["lockstep"] / median[best]
+def targets(workload: str, peers: list[str]) -> list[tuple[str, str]]:
+    pairs = [("lockstep", peer) for peer in peers]
+    pairs += [("lockstep", PEAK), (TWO, ONE), (TWO, "ddp")]
+    if workload == "mlp":
+        pairs += [(STREAMED, peer) for peer in peers]
+    if workload == "clicks":
+        pairs.append((LARGE_TABLES, "lockstep"))
+    return pairs
 
 
-# For a shared job: the peer, its script, and what the script reads and writes.
-WHOLE_RUNS = {
-    "housing": ("keras", "housing_keras.py", "housing/housing.csv", "m.keras"),
-    "banking-tuned": ("Trainer", "banking_trainer.py", "banking77", "saved"),
-}
+def measure(workload: str, folder: Path, options: argparse.Namespace) -> Estimate:
+    """Prints the workload's figures, and returns its ratio to the fastest peer."""
+    job = write_job(workload, folder)
+    with contextlib.ExitStack() as stack:
+        contenders: dict[str, Contender] = {}
 
+        def enter(name: str, contender: Contender) -> None:
+            contenders[name] = stack.enter_context(contextlib.closing(contender))
 
-def compare_whole_runs(job: str, folder: Path, options: argparse.Namespace) -> None:
-    peer, script, data, output = WHOLE_RUNS[job]
-    command = [options.peer_python, HERE / script, SHARED / "data" / data, folder / output]
-    ours, theirs = [], []
-    for _ in range(options.rounds):
-        start = time.perf_counter()
-        our_epochs = len(train(SHARED / "jobs" / f"{job}.yaml")[0])
-        ours.append(time.perf_counter() - start)
-        start = time.perf_counter()
-        their_result = output_of(*command).splitlines()[-1]
-        theirs.append(time.perf_counter() - start)
-    print(f"\n{job}, in seconds from the start to a saved file")
-    print(f"  {'lockstep':<22} {summary(ours, 2)}  {our_epochs} epochs")
-    print(f"  {peer:<22} {summary(theirs, 2)}  {their_result}")
-    ratio = statistics.median(theirs) / statistics.median(ours)
-    print(f"  {peer + ' / lockstep':<30} {ratio:>6.2f}")
+        for setup in PEER_SETUPS:
+            enter(setup, Peer(setup, workload, options.peer_python, folder, options.seconds))
+        for contender in contenders.values():
+            contender.rate()
+        heats = [{name: each.rate() for name, each in contenders.items()} for _ in range(3)]
+        screened = {name: max(heat[name] for heat in heats) for name in contenders}
+        mib = {name: contender.peak_mib() for name, contender in contenders.items()}
+        peers = [name for name, rate in screened.items() if rate > 0.85 * max(screened.values())]
+        for name in set(contenders) - {*peers, "ddp"}:
+            contenders.pop(name).close()
+
+        enter(PEAK, FmaPeak(workload))
+        for name, flags in our_flags(workload, folder).items():
+            if name == STREAMED:
+                enter(name, FirstEpoch(job, flags))
+            else:
+                enter(name, Lockstep(job, flags, workload, options.seconds))
+                contenders[name].rate()
+
+        rounds: list[Rates] = []
+        wanted = targets(workload, peers)
+        while wanted and len(rounds) < options.rounds:
+            # The two sides of a ratio go one after the other, and the order turns each round.
+            order = list(dict.fromkeys(name for pair in wanted for name in pair[::-1]))
+            rounds.append({name: contenders[name].rate() for name in order[:: (-1) ** len(rounds)]})
+            if len(rounds) >= FEWEST_ROUNDS:
+                wanted = [pair for pair in wanted if ratio(rounds, *pair).error > WANTED_ERROR]
+        mib["lockstep"] = contenders["lockstep"].peak_mib()
+
+    print(f"\n{workload}, {len(rounds)} rounds")
+    for name in dict.fromkeys([*contenders, *screened]):
+        rates = [each[name] for each in rounds if name in each]
+        shown = estimate(rates) if rates else f"{screened[name]:>12,.1f} at best"
+        print(f"  {name:<42} {shown}" + (f"  {mib[name]:,.0f} MiB" if name in mib else ""))
+    for ours, other in targets(workload, peers):
+        print(f"  {f'{ours} / {other}':<42} {ratio(rounds, ours, other)}", flush=True)
+    return min(ratio(rounds, "lockstep", peer) for peer in peers)
 
 
 def main() -> None:
-    known = [*WORKLOADS, "clicks", *large_networks.NAMES, *WHOLE_RUNS]
+    known = [*WORKLOADS, *WHOLE_RUNS]
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"default: {' '.join(known)}")
+    parser.add_argument("workloads", nargs="*", help=f"of {' '.join(known)}; default: the first 7")
     parser.add_argument("--peer-python", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=4, help="of each measurement")
+    parser.add_argument("--rounds", type=int, help="at most; default: 40, and 3 of a whole job")
+    parser.add_argument("--seconds", type=float, default=0.4, help="of each turn")
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(known):
         parser.error(f"unknown workload {min(unknown)}; choose from {', '.join(known)}")
     if not SHARED.is_dir():
         sys.exit(f"{SHARED} is absent; it defines the peers' side of this benchmark")
+    whole_rounds, options.rounds = options.rounds or 3, options.rounds or 40
 
-    print(f"Rows/s unless said: the median of {options.rounds} rounds, and half their range")
-    ratios = []
-    for workload in options.workloads or known:
+    print("Rows/s and their ratios: the geometric mean of the rounds, and half its 95% interval")
+    small: list[Estimate] = []
+    large: list[Estimate] = []
+    for workload in options.workloads or WORKLOADS:
         with tempfile.TemporaryDirectory() as folder:
             if workload in WHOLE_RUNS:
-                compare_whole_runs(workload, Path(folder), options)
-            elif workload in large_networks.NAMES:
-                large_networks.show(workload, large_networks.measure(workload, options))
-            elif workload == "clicks":
-                clicks.show(clicks.measure(Path(folder), options))
+                compare_whole_runs(workload, Path(folder), options.peer_python, whole_rounds)
             else:
-                ratios.append(show(workload, measure(workload, Path(folder), options)))
-    if len(ratios) > 1:
-        print(
-            f"\nlockstep / the best peer: {statistics.geometric_mean(ratios):.2f}, geometric mean"
-        )
+                group = small if WORKLOADS[workload].features else large
+                group.append(measure(workload, Path(folder), options))
+    for size, ratios in (("small", small), ("large", large)):
+        if len(ratios) > 1:
+            mean = statistics.geometric_mean(each.value for each in ratios)
+            error = math.hypot(*(each.error for each in ratios)) / len(ratios)
+            print(f"lockstep / the fastest peer, {len(ratios)} {size}: {Estimate(mean, error)}")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measuring import BIN, HERE, WORKLOADS, output_of, peak_mib
+from measuring import BIN, HERE, output_of, peak_mib
+from workloads import WORKLOADS
 
 JOB = HERE / "mlp.yaml"
 FILE_ROWS = 10_000_000

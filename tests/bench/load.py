@@ -12,7 +12,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import BIN, HERE, output_of, write_rows
+from measuring import BIN, HERE, output_of
+from workloads import write_rows
 
 RUNS = 200
 WATCHERS = 50

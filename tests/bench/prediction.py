@@ -15,7 +15,8 @@ import numpy as np
 import onnxruntime
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measuring import BIN, HERE, output_and_memory, output_of, summary, write_rows
+from measuring import BIN, HERE, output_and_memory, output_of, summary
+from workloads import write_rows
 
 ROWS = {"mlp": 10_000_000, "cnn": 60_000}
 BATCHES = {"mlp": [1024, 8192, 65536], "cnn": [16, 64, 256]}

@@ -25,6 +25,7 @@ def set_up_network():
         )
     ip("link set lo up")
     ip(f"address add {COORDINATOR_IP}/32 dev lo")
+    Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
 
 
 class Host:
@@ -50,6 +51,13 @@ class Host:
 
     def connect(self):
         ip(f"link set {self.cable} up")
+
+    def shape(self, gigabits):
+        """Limits the cable to that many Gbit/s each way."""
+        bucket = f"root tbf rate {gigabits}gbit burst {128 * gigabits}kb latency 20ms"
+        for inside, device in (((), self.cable), (self.enter, "eth0")):
+            command = f"tc qdisc replace dev {device} {bucket}"
+            subprocess.run([*inside, *command.split()], check=True)
 
     def cut_off(self):
         ip(f"link set {self.cable} down")

@@ -16,7 +16,8 @@ from pathlib import Path
 from daemons import Cluster
 from harness import sets
 from hosts import COORDINATOR_IP, Host, set_up_network
-from measuring import HERE, write_rows
+from measuring import HERE
+from workloads import write_rows
 
 
 def add_workers(cluster, case, hosts):

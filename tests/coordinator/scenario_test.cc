@@ -18,17 +18,19 @@ class ScenarioTest : public Script {
 
   // Only the journal and the files survive.
   void Restart() {
-    core_ = std::make_unique<Core>(
-        CoreOptions{.process_id = ++starts_, .all_workers = true});
+    core_ = std::make_unique<Core>(CoreOptions{.process_id = ++starts_,
+                                               .all_workers = true,
+                                               .reduce = Reduce::kCoordinator});
     for (const v1::JournalRecord& record : journal_)
       ASSERT_OK(core_->Apply(record));
     Tell([&](Core& core) { return core.Tick(now_); });
   }
 
   // Only the workers that are `alive` send heartbeats.
-  void Wait(int seconds, const std::vector<WorkerId>& alive) {
+  void Wait(int seconds, const std::vector<WorkerId>& alive,
+            bool working = false) {
     v1::WorkerMessage heartbeat;
-    heartbeat.mutable_heartbeat();
+    heartbeat.mutable_heartbeat()->set_worked(working);
     for (int i = 0; i < seconds; ++i) {
       for (const WorkerId worker : alive) Say(worker, heartbeat);
       Tell([&](Core& core) { return core.Tick(now_ += absl::Seconds(1)); });
@@ -223,6 +225,14 @@ TEST_F(ScenarioTest, ADamagedCheckpointMakesWayForTheOneBefore) {
   FinishDiskWork();
   EXPECT_THAT(Incidents().back(), HasSubstr("the checkpoint of step 6"));
   EXPECT_EQ(Heard(2).back(), "file: step 3");
+}
+
+TEST_F(ScenarioTest, OnlyTheLeaderIsAskedForACheckpointAndOnlyOnce) {
+  StartRun({1, 2});
+  ReportProgress(1, 1);
+  Wait(70, {1, 2}, /*working=*/true);
+  EXPECT_THAT(Heard(1), ElementsAre("save"));
+  EXPECT_THAT(Heard(2), IsEmpty());
 }
 
 TEST_F(ScenarioTest, ARepeatedMessageCountsOnce) {

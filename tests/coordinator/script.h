@@ -296,7 +296,7 @@ class Script : public testing::Test, public Ports {
     if (message.has_sum()) {
       float sum = 0;
       CopyFromCord(message.sum().gradient(), {&sum, 1});
-      return absl::StrCat("sum ", sum, message.sum().save() ? ", save" : "");
+      return absl::StrCat("sum ", sum);
     }
     if (message.has_train()) {
       const v1::TrainOrder& order = message.train();

@@ -67,8 +67,8 @@ class SharedCoreTest : public Script {
   std::atomic<bool> armed_ = false;
   absl::Notification syncing_;
   absl::Notification may_end_;
-  std::unique_ptr<SharedCore> core_ =
-      std::make_unique<SharedCore>(CoreOptions{.all_workers = true}, *this);
+  std::unique_ptr<SharedCore> core_ = std::make_unique<SharedCore>(
+      CoreOptions{.all_workers = true, .reduce = Reduce::kCoordinator}, *this);
 };
 
 TEST_F(SharedCoreTest, AllRunsTrainOnWhileOneRunsRecordIsSynced) {

@@ -97,7 +97,7 @@ TEST(ExecutorTest, TellsTheListenerWhichSumsAreReady) {
     worker.executor.RunRows(worker.memory, worker.batch, &listener);
     return heard;
   };
-  EXPECT_THAT(positions(4), ElementsAre(6, 0));
+  EXPECT_THAT(positions(4), ElementsAre(9, 6, 0));
   EXPECT_THAT(positions(2), IsEmpty());
 }
 
@@ -107,7 +107,7 @@ TEST(ExecutorTest, AllocatesNothingAfterTheFirstStep) {
     const int64_t at_first = AllocationCount();
     const auto example = RandomExample(seed);
     ASSERT_GT(AllocationCount(), at_first);
-    const Compiled compiled(*example);
+    const Compiled compiled(*example, {.cache_floats = seed % 3 * 200});
     LoneWorker worker(*device, compiled, seed % 2 == 0 ? 1 : 100);
     const auto allocations_in_a_step = [&] {
       const int64_t before = AllocationCount();

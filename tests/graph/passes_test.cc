@@ -153,13 +153,37 @@ TEST_F(PassesTest, ValuesShareMemoryUnlessTheirLivesOverlap) {
   EXPECT_GE(ProgramOf().row_floats, 9 * 16);
 }
 
-TEST_F(PassesTest, CachedStepsEndWhereTheWeightsGrowLarge) {
-  Value y = Dense(e_.Rows({2}), 20);
-  y = Dense(Softmax(y), 50);
-  e_.outputs = {Softmax(y)};
-  const Program program = ProgramOf({.cache_floats = 400});
-  EXPECT_EQ(program.cached_steps, 2);
-  EXPECT_EQ(program.cached_rows, 400 / 20);
+TEST_F(PassesTest, AResultTakesThePlaceOfAnInputThatIsNotNeededAgain) {
+  const Value x = e_.Rows({16});
+  e_.outputs = {Softmax(Exp(Softmax(x)))};
+  EXPECT_EQ(ProgramOf().row_floats, 16);
+
+  const Value kept = Softmax(x);
+  e_.outputs = {Softmax(Exp(kept)), Softmax(kept)};
+  EXPECT_EQ(ProgramOf().row_floats, 2 * 16);
+}
+
+TEST_F(PassesTest, AGroupEndsWhereTheWeightsGrowLarge) {
+  const Value small = Softmax(Dense(e_.Rows({1}), 12));
+  e_.outputs = {Softmax(Softmax(Dense(small, 50)))};
+  const std::vector<Group> groups = ProgramOf({.cache_floats = 480}).groups;
+  ASSERT_EQ(groups.size(), 2);
+  EXPECT_THAT((std::vector{groups[0].begin, groups[0].end, groups[1].begin,
+                           groups[1].end}),
+              ElementsAre(0, 2, 3, 5));
+  // A row has 12 floats inside the group, and 12 that leave it.
+  EXPECT_EQ(groups[0].row_floats, 12);
+  EXPECT_EQ(groups[0].rows, 480 / 24);
+  EXPECT_THAT(ProgramOf({.cache_floats = 0}).groups, IsEmpty());
+}
+
+TEST_F(PassesTest, ASmallNetworksWholeStepIsOneGroup) {
+  e_.Minimize(Dense(Tanh(Dense(e_.Noise({{3}, Scope::kRow}), 4)), 2));
+  e_.Differentiate();
+  const Program program = ProgramOf();
+  ASSERT_EQ(program.groups.size(), 1);
+  EXPECT_EQ(program.groups[0].end, program.rows.size());
+  EXPECT_EQ(program.groups[0].sum_floats, program.sum_floats);
 }
 
 TEST_F(PassesTest, LaneSumsLieAlikeWithAndWithoutFusion) {

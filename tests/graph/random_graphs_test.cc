@@ -92,20 +92,19 @@ class RandomGraphsTest : public testing::Test {
     if (!ExpectFloat64Agrees(e, expected, 2)) ++near_kinks_;
 
     std::vector<Compiled> programs;
-    for (const bool fuse : {true, false}) {
-      programs.emplace_back(e, CompileOptions{.fuse = fuse});
-      if (!e.terms.empty()) continue;
-      for (const int64_t floats : {8, 40, 200, 1000})
-        programs.emplace_back(e, CompileOptions{fuse, floats});
-    }
+    for (const bool fuse : {true, false})
+      programs.emplace_back(e, CompileOptions{fuse, /*cache_floats=*/0});
+    for (const int64_t floats : {40, 200, 1000, 5000})
+      programs.emplace_back(e, CompileOptions{floats != 200, floats});
+    std::set<std::string_view> kinds_of_group;
     for (const Compiled& compiled : programs) {
-      const Program& program = compiled.program;
-      if (program.cached_steps > 0 &&
-          program.cached_rows < e.batch.batch_rows) {
-        ++seen_["cached steps"];
-        break;
+      for (const Group& group : compiled.program.groups) {
+        if (group.rows >= e.batch.batch_rows) continue;
+        kinds_of_group.insert(group.sum_floats > 0 ? "a group with lane sums"
+                                                   : "a group without");
       }
     }
+    for (const std::string_view kind : kinds_of_group) ++seen_[kind];
 
     const size_t exchanges = programs[0].program.exchanges.size();
     if (exchanges > 0) ++seen_["batch statistics"];
@@ -154,9 +153,10 @@ TEST_F(RandomGraphsTest, AgreeWithFloat64AndAlwaysGiveTheSameBits) {
   for (const char* feature :
        {"a shared weight", "a mask", "an expression of weights",
         "a weight used both ways", "a penalty", "an update in place",
-        "only prediction", "cached steps", "eight lanes", "an empty lane",
-        "long lanes", "uneven lanes with a phase", "batch statistics",
-        "several exchanges", "training in chunks"}) {
+        "only prediction", "a group with lane sums", "a group without",
+        "eight lanes", "an empty lane", "long lanes",
+        "uneven lanes with a phase", "batch statistics", "several exchanges",
+        "training in chunks"}) {
     EXPECT_GT(seen_[feature], seeds / 10) << feature;
   }
   for (const Op* op : StoredOps()) EXPECT_GT(seen_[op->name], 0) << op->name;

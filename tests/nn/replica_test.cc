@@ -110,7 +110,7 @@ TEST_P(ReplicaTest, LessMemoryGivesSmallerChunksAndTheSameBits) {
   const LaneLayout layout = {8, {0, 8}, 3, 1003};
   std::vector<int64_t> chunk_rows;
   std::vector<std::string> digests;
-  for (const int64_t bytes : {1 << 20, 1 << 18, 1 << 15, 0}) {
+  for (const int64_t bytes : {1 << 20, 1 << 17, 1 << 14, 0}) {
     ASSERT_OK_AND_ASSIGN(const auto replica,
                          NewReplica(device(), model, model.InitialWeights(1),
                                     {{{workload.loss}, workload.optimizer},

@@ -15,7 +15,7 @@ v1::TrainOrder OrderFor(const TinyJob& job, LaneRange lanes) {
   order.set_first_lane(lanes.first);
   order.set_lane_count(lanes.count);
   order.set_lineage(kLineage);
-  // The 21 weights of a tiny job then take three chunks.
+  // The 21 weights of a tiny job then take three chunks, beside the metrics'.
   order.set_chunk_bytes(8 * sizeof(float));
   return order;
 }
@@ -122,7 +122,14 @@ void ScriptedWorker::ToCoordinator(v1::WorkerMessage message) {
 }
 
 void ScriptedWorker::ToPeer(worker::Effects::PeerEnvelope envelope) {
-  sent_to_peers.push_back(std::move(envelope.message));
+  sent_to_peers.push_back(envelope.Release());
+}
+
+std::optional<Incoming> ScriptedWorker::Poll() {
+  if (interruptions.empty()) return std::nullopt;
+  Incoming message = std::move(interruptions.front());
+  interruptions.pop_front();
+  return message;
 }
 
 }  // namespace lockstep::simulation

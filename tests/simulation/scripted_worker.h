@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 #include "tests/simulation/tiny_jobs.h"
@@ -49,12 +50,15 @@ class ScriptedWorker final : private worker::Transport {
   MemoryMachine machine;
   worker::Driver driver;
   std::vector<v1::PeerMessage> sent_to_peers;
+  // Messages that reach it in the middle of its next step.
+  std::deque<Incoming> interruptions;
 
  private:
   void ToCoordinator(v1::WorkerMessage message) override;
   void ToPeer(worker::Effects::PeerEnvelope envelope) override;
   void HangUpOnPeers() override { sent_to_peers.clear(); }
 
+  std::optional<Incoming> Poll() override;
   void Deliver(v1::CoordinatorMessage& message);
 
   std::vector<v1::WorkerMessage> sent_;

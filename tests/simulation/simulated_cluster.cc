@@ -28,12 +28,16 @@ FilePacing PacingFor(coordinator::Reduce reduce) {
   return pacing;
 }
 
-void Corrupt(v1::SumChunk& sum, bool& due) {
-  if (sum.chunk() < 0 || sum.gradient().empty() || !std::exchange(due, false))
-    return;
-  std::string bytes(sum.gradient());
-  bytes[3] ^= '\x80';
-  sum.set_gradient(bytes);
+// Changes the total that the worker is about to apply. If it is about to
+// compute instead, that overwrites the change, and `due` stays.
+void WorkOnCorruptedTotal(worker::Driver& driver, bool& due) {
+  const Trainer* const trainer = driver.core().trainer();
+  if (!trainer || trainer->awaits_statistics() || trainer->gradient(0).empty())
+    return driver.DoWork();
+  const int64_t steps = trainer->progress().steps();
+  trainer->gradient(0).back() += 1;
+  driver.DoWork();
+  due = trainer->progress().steps() == steps;
 }
 
 }  // namespace
@@ -171,10 +175,8 @@ void SimulatedCluster::Deliver(Worker& worker, coordinator::WorkerId stream,
     });
     return;
   }
-  v1::CoordinatorMessage received = message;
-  if (received.has_sum()) Corrupt(*received.mutable_sum(), worker.corrupt);
   worker.worked = true;
-  worker.driver->Handle(received);
+  worker.driver->Handle(message);
   KeepWorking(worker);
 }
 
@@ -200,10 +202,19 @@ void SimulatedCluster::DeliverFromPeer(Worker& worker,
         free, [this, &worker, message] { DeliverFromPeer(worker, message); });
     return;
   }
-  if (message.has_sum()) Corrupt(*message.mutable_sum(), worker.corrupt);
+  if ((message.has_sum() || message.has_part()) && worker.working &&
+      timeline_.OneIn(2))
+    return worker.unread.push_back(std::move(message));
   worker.worked = true;
   worker.driver->Handle(message);
   KeepWorking(worker);
+}
+
+std::optional<Incoming> SimulatedCluster::Interrupt(Worker& worker) {
+  if (worker.unread.empty() || timeline_.OneIn(2)) return std::nullopt;
+  v1::PeerMessage message = std::move(worker.unread.front());
+  worker.unread.pop_front();
+  return message;
 }
 
 void SimulatedCluster::SendToCoordinator(Worker& worker,
@@ -233,8 +244,11 @@ void SimulatedCluster::KeepWorking(Worker& worker) {
         if (worker.driver && timeline_.now() >= std::max(worker.frozen_until,
                                                          worker.busy_until)) {
           worker.worked = true;
-          worker.driver->DoWork();
+          worker.corrupt ? WorkOnCorruptedTotal(*worker.driver, worker.corrupt)
+                         : worker.driver->DoWork();
         }
+        for (v1::PeerMessage& message : std::exchange(worker.unread, {}))
+          DeliverFromPeer(worker, std::move(message));
         KeepWorking(worker);
       });
 }

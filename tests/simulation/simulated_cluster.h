@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -70,7 +71,10 @@ class SimulatedCluster final : private coordinator::Ports {
     void ToPeer(worker::Effects::PeerEnvelope envelope) override {
       cluster->SendToPeer(*this, envelope.rank,
                           cluster->workers_[std::stoi(envelope.address)],
-                          envelope.message);
+                          envelope.Release());
+    }
+    std::optional<Incoming> Poll() override {
+      return cluster->Interrupt(*this);
     }
     // Messages that are on their way still arrive, and must do no harm.
     void HangUpOnPeers() override {}
@@ -91,7 +95,8 @@ class SimulatedCluster final : private coordinator::Ports {
     bool leaving = false;
     bool corrupt = false;
     bool fenced = false;
-    absl::Time last_up;  // Streams keep their order, both ways.
+    std::deque<v1::PeerMessage> unread;  // They came while it had work to do.
+    absl::Time last_up;                  // Streams keep their order, both ways.
     absl::Time last_down;
     absl::Time last_trickled;
     absl::Time last_sideways;
@@ -114,6 +119,7 @@ class SimulatedCluster final : private coordinator::Ports {
   void SendToPeer(Worker& from, int rank, Worker& to,
                   const v1::PeerMessage& message);
   void DeliverFromPeer(Worker& worker, v1::PeerMessage message);
+  std::optional<Incoming> Interrupt(Worker& worker);
   void SendToCoordinator(Worker& worker, const v1::WorkerMessage& message);
   void KeepWorking(Worker& worker);
   void Pulse(Worker& worker);

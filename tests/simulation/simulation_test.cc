@@ -36,7 +36,7 @@ class Simulation {
       : timeline(seed),
         cluster(timeline, workers,
                 seed % 2 == 1 ? coordinator::Reduce::kWorkers
-                              : coordinator::Reduce::kAuto),
+                              : coordinator::Reduce::kCoordinator),
         start_(timeline.now()) {
     cluster.on_record = [this](const v1::JournalRecord& record) {
       Check(record);

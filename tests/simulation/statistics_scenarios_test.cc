@@ -153,9 +153,8 @@ TEST_F(StatisticsTest, ATotalOfTheWrongSizeIsWorthAnotherTry) {
 
 TEST_F(StatisticsTest, ARequestToSaveTakesEffectWhenTheStepEnds) {
   Start();
-  Totals totals = ComputeTotals();
-  totals.at(0).set_save(true);
-  SendToAll(totals);
+  Exchange(1);
+  workers_[0].SendSave();
   Exchange(kExchanges);
 
   for (ScriptedWorker& worker : workers_) {

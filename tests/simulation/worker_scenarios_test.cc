@@ -68,7 +68,7 @@ TEST_F(OneWorkerTest, GivenLanesItLoadsThemAndSendsItsFirstParts) {
 
   worker_.Work();
   EXPECT_EQ(worker_.machine.rows_opened, 1);
-  EXPECT_EQ(worker_.Take(Sent::kPart).size(), 3);
+  EXPECT_EQ(worker_.Take(Sent::kPart).size(), 4);
   EXPECT_EQ(worker_.steps(), 0) << "it waits for the totals";
 }
 
@@ -373,7 +373,7 @@ TEST_F(TwoWorkersTest, AStaleOrRepeatedTotalIsDropped) {
 
   SendToBoth(first);
   SendToBoth({second[0], second[0], second[0]});
-  EXPECT_FALSE(left_.driver.HasWork()) << "two chunks are still missing";
+  EXPECT_FALSE(left_.driver.HasWork()) << "three chunks are still missing";
 
   SendToBoth(second);
   EXPECT_EQ(left_.Halt().report().state().digest(), UnbrokenDigest(2));
@@ -390,9 +390,9 @@ TEST_F(TwoWorkersTest, ATotalOfTheWrongSizeIsWorthAnotherTry) {
 
 TEST_F(TwoWorkersTest, BothReportASavedStateButOnlyTheLeaderSendsIt) {
   StartThroughTheCoordinator();
-  std::vector<v1::SumChunk> totals = ComputeTotals();
-  totals[0].set_save(true);
-  SendToBoth(totals);
+  for (ScriptedWorker* worker : {&left_, &right_}) worker->WorkUntilStep(0);
+  left_.SendSave();
+  SendToBoth(ComputeTotals());
 
   for (ScriptedWorker* worker : {&left_, &right_}) {
     worker->Work();
@@ -408,14 +408,82 @@ TEST_F(TwoWorkersTest, APeersPartsMayComeBeforeTheWorkersOwnOrder) {
   left_.Send(OrderWithPeers(kLeftLanes));
   left_.Work();
   Forward(left_, right_);
-
   right_.Send(OrderWithPeers(kRightLanes));
-  SendToBoth(ComputeTotals());
+  right_.Work();
   Forward(right_, left_);
   Forward(left_, right_);
 
-  EXPECT_EQ(left_.Halt().report().state().digest(), UnbrokenDigest(1));
-  EXPECT_EQ(right_.Halt().report().state().digest(), UnbrokenDigest(1));
+  for (ScriptedWorker* worker : {&left_, &right_}) {
+    EXPECT_THAT(worker->Take(Sent::kPart), IsEmpty());
+    EXPECT_EQ(worker->Halt().report().state().digest(), UnbrokenDigest(1));
+  }
+}
+
+TEST_F(TwoWorkersTest, AChunkIsAddedUpDuringTheBackwardPass) {
+  left_.Send(OrderWithPeers(kLeftLanes));
+  right_.Send(OrderWithPeers(kRightLanes));
+  left_.Work();
+  right_.interruptions.assign(left_.sent_to_peers.begin(),
+                              left_.sent_to_peers.end());
+  right_.Work();
+
+  // The last layer's total leaves before any part of the first layer's.
+  ASSERT_GT(right_.sent_to_peers.size(), 2);
+  EXPECT_EQ(right_.sent_to_peers[0].part().chunk(), 3);
+  EXPECT_EQ(right_.sent_to_peers[1].sum().chunk(), 3);
+}
+
+TEST_F(TwoWorkersTest, APartThatDoesNotFitFailsTheStepOnceThatIsComputed) {
+  left_.Send(OrderWithPeers(kLeftLanes));
+  right_.Send(OrderWithPeers(kRightLanes));
+  left_.Work();
+  v1::PeerMessage message = left_.sent_to_peers.at(0);
+  message.mutable_part()->clear_gradient();
+  right_.interruptions = {message};
+  right_.Work();
+  EXPECT_TRUE(right_.TakeOne(Sent::kFailure).failure().transient());
+}
+
+TEST(LeaderTest, ItComputesTheNextStepWhileALargeCheckpointLeaves) {
+  constexpr int64_t kWindow = 500;
+  ScriptedWorker leader(INT64_MAX, {kWindow, kWindow});
+  ScriptedWorker other;
+  Reducer reducer({kLeftLanes, kRightLanes});
+  const auto take_step = [&] {
+    for (ScriptedWorker* worker : {&leader, &other}) {
+      worker->Work();
+      for (const Sent& message : worker->Take(Sent::kPart)) {
+        const auto total = reducer.Add(message.part()).value();
+        if (total) leader.Send(*total), other.Send(*total);
+      }
+    }
+  };
+  for (const auto& [worker, lanes] :
+       {std::pair(&leader, kLeftLanes), std::pair(&other, kRightLanes)}) {
+    v1::TrainOrder order = OrderFor(PlainJob(), lanes);
+    order.mutable_job()->mutable_checkpoint()->set_every_steps(1);
+    worker->Halt();
+    worker->Send(order);
+  }
+  take_step();
+  take_step();
+  other.Work();
+  EXPECT_EQ(other.steps(), 2) << "the leader has done its part";
+  EXPECT_FALSE(leader.driver.HasWork()) << "its own update waits";
+
+  std::string file;
+  while (!leader.driver.HasWork()) {
+    file += leader.TakeOne(Sent::kCheckpoint).checkpoint().piece().data();
+    v1::CoordinatorMessage taken;
+    taken.set_generation(leader.generation());
+    taken.mutable_taken()->set_offset(std::ssize(file));
+    leader.driver.Handle(taken);
+  }
+  file += leader.TakeOne(Sent::kCheckpoint).checkpoint().piece().data();
+  ASSERT_OK_AND_ASSIGN(const Checkpoint checkpoint,
+                       DecodeCheckpoint(SharedBytes::Own(file)));
+  EXPECT_EQ(Summarize(checkpoint.state()).digest(), UnbrokenDigest(1));
+  EXPECT_EQ(leader.Halt().report().state().digest(), UnbrokenDigest(2));
 }
 
 TEST_F(TwoWorkersTest, TimeSpentOnTheTotalsCountsAsWaiting) {

@@ -14,9 +14,8 @@ namespace {
 v1::SumChunk PieceOf(const v1::SumChunk& sum, int64_t begin, int64_t end) {
   v1::SumChunk piece = sum;
   piece.set_offset(begin);
-  piece.set_gradient(
-      sum.gradient().Subcord((begin - sum.offset()) * sizeof(float),
-                             (end - begin) * sizeof(float)));
+  piece.set_gradient(sum.gradient().Subcord(
+      (begin - sum.offset()) * sizeof(float), (end - begin) * sizeof(float)));
   return piece;
 }
 

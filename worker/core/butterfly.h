@@ -16,9 +16,9 @@
 //
 // A small chunk goes whole, and every worker ends with the total. A large one
 // is split: at each level a worker keeps about half of its range of floats, and
-// sends the rest. Each ends with 1/N of the total, and those pieces go back down
-// the same way. So a worker sends twice the chunk's size, whatever N is. The two
-// ways are known as recursive doubling and as halving-doubling.
+// sends the rest. Each ends with 1/N of the total, and those pieces go back
+// down the same way. So a worker sends twice the chunk's size, whatever N is.
+// The two ways are known as recursive doubling and as halving-doubling.
 #pragma once
 
 #include <cstdint>

@@ -65,8 +65,8 @@ Effects Core::Handle(v1::PeerMessage message, absl::Time now) {
   return Stamped(std::move(effects));
 }
 
-absl::Status Core::TakePeerMessage(v1::PeerMessage message,
-                                   absl::Time now, Effects& effects) {
+absl::Status Core::TakePeerMessage(v1::PeerMessage message, absl::Time now,
+                                   Effects& effects) {
   if (auto* loop = std::get_if<phase::Training>(&phase_))
     return loop->OnPeerMessage(std::move(message), now, effects);
   Backlog* const backlog = BacklogOf(phase_);
@@ -370,7 +370,9 @@ void Core::Finish(const BatchComputed& result, absl::Time now,
   StepLoop& loop = MustBe<phase::Training>(phase_);
   const absl::Status& status = result.ends_round.status();
   if (status.ok()) {
-    FailOn(loop.OnBatchComputed(*result.ends_round, result.reading, now, effects), effects);
+    FailOn(
+        loop.OnBatchComputed(*result.ends_round, result.reading, now, effects),
+        effects);
   } else if (absl::IsInvalidArgument(status) || absl::IsAborted(status)) {
     // Only the files are at fault, so the state is still worth saving.
     Stop(effects);

@@ -68,7 +68,6 @@ struct Effects {
   // Pieces of a checkpoint may be sent after later messages, so that training
   // need not wait for them.
   std::vector<v1::WorkerMessage> to_coordinator;
-
 };
 
 }  // namespace lockstep::worker

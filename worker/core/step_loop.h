@@ -12,8 +12,8 @@
 // early stopping fires (common/train/early_stopping.h).
 //
 // A large checkpoint is cut from the state while the next round is computed,
-// and only Applying waits for its end. But a worker that holds all lanes changes
-// its state as it computes, so it waits first, in the stage Saving.
+// and only Applying waits for its end. But a worker that holds all lanes
+// changes its state as it computes, so it waits first, in the stage Saving.
 #pragma once
 
 #include <cstdint>

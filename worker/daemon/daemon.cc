@@ -154,7 +154,8 @@ class Daemon final : private Transport {
     if (envelope.message.has_file())
       FaultPoint("peer-piece", envelope.message.file().offset());
     if (connections_.SendThroughMemory(envelope.rank, envelope.message)) return;
-    connections_.SendToPeer(envelope.rank, envelope.address, envelope.Release());
+    connections_.SendToPeer(envelope.rank, envelope.address,
+                            envelope.Release());
   }
 
   std::optional<Incoming> Poll() override {

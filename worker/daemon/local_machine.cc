@@ -67,10 +67,8 @@ absl::StatusOr<std::unique_ptr<LaneRows>> LocalMachine::OpenRows(
   LOG(INFO) << activity_.LogPrefix() << "reading lanes " << held.first << " to "
             << held.end() - 1;
   FaultPoint("loading");
-  // Streamed rows are read while the model trains, so they get half the
-  // threads.
-  ReadOptions reading = ReadOptionsFor(
-      order.upload(), std::min((options_.threads + 1) / 2, kMaxReaders));
+  ReadOptions reading =
+      ReadOptionsFor(order.upload(), std::min(options_.threads, kMaxReaders));
   const bool encodes = order.upload().has_encoder();
   if (encodes) ABSL_RETURN_IF_ERROR(AddTextEncoder(progress, reading));
   auto rows = OpenLaneRows(DataConfigOf(order.job()), order.plan(), held,

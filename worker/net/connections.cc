@@ -81,7 +81,8 @@ absl::StatusOr<std::unique_ptr<Peers>> Connections::OpenPeers() {
     message.set_unreachable(rank);
     Send(std::move(message));
   };
-  return Peers::Listen(address, route_.credentials(), options_.share_memory, {received, unreachable});
+  return Peers::Listen(address, route_.credentials(), options_.share_memory,
+                       {received, unreachable});
 }
 
 std::optional<Incoming> Connections::TakeFromMemory() {

@@ -186,7 +186,8 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
 
   bool SendThroughMemory(int rank, v1::PeerMessage& message) override {
     const auto outbox = outboxes_.find(rank);
-    if (outbox == outboxes_.end() || !(message.has_part() || message.has_sum()) ||
+    if (outbox == outboxes_.end() ||
+        !(message.has_part() || message.has_sum()) ||
         !outbox->second->Send(message))
       return false;
     if (outbox->second->TakeSleeper()) streams_[rank]->Send({});
@@ -238,7 +239,7 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
   Inboxes inboxes_;
   std::string address_;
   std::unique_ptr<grpc::Server> server_;
-  std::map<int, std::unique_ptr<Outbound>> streams_;  // By rank.
+  std::map<int, std::unique_ptr<Outbound>> streams_;       // By rank.
   std::map<int, std::unique_ptr<SharedOutbox>> outboxes_;  // Likewise.
   std::vector<std::unique_ptr<Outbound>> cancelled_;
 };
@@ -248,7 +249,8 @@ class GrpcPeers final : public Peers, private v1::Peers::CallbackService {
 absl::StatusOr<std::unique_ptr<Peers>> Peers::Listen(
     const std::string& address, const Credentials& credentials,
     bool share_memory, Listeners listeners) {
-  auto peers = std::make_unique<GrpcPeers>(credentials, share_memory, std::move(listeners));
+  auto peers = std::make_unique<GrpcPeers>(credentials, share_memory,
+                                           std::move(listeners));
   ABSL_RETURN_IF_ERROR(peers->Start(address));
   return peers;
 }

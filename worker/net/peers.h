@@ -1,5 +1,5 @@
-// The Peers service of proto/worker.proto: the streams over which workers add up
-// their sums (worker/core/all_reduce.h) and pass on their state. Between two
+// The Peers service of proto/worker.proto: the streams over which workers add
+// up their sums (worker/core/all_reduce.h) and pass on their state. Between two
 // workers on one host, the sums go through shared memory instead, as far as
 // that has room (shared_queue.h).
 #pragma once

@@ -137,8 +137,8 @@ bool SharedOutbox::Send(v1::PeerMessage& message) {
     return false;
   }
   char* const place = layout.bytes + *offset;
-  CopyFromCord(floats, {reinterpret_cast<float*>(place),
-                        floats.size() / sizeof(float)});
+  CopyFromCord(
+      floats, {reinterpret_cast<float*>(place), floats.size() / sizeof(float)});
   std::ignore = message.SerializeWithCachedSizesToArray(
       reinterpret_cast<uint8_t*>(place + floats.size()));
   slot.offset = *offset;
@@ -156,7 +156,8 @@ bool SharedOutbox::TakeSleeper() {
 
 std::unique_ptr<SharedInbox> SharedInbox::Open(const v1::SharedMemory& offer) {
   const std::string process = absl::StrCat("/proc/", offer.process());
-  const std::string path = absl::StrCat(process, "/fd/", offer.file_descriptor());
+  const std::string path =
+      absl::StrCat(process, "/fd/", offer.file_descriptor());
   // On another host these numbers name some other file, which must not even be
   // opened. A network namespace stands for a host of its own.
   if (TargetOf(path) != "/memfd:" + MemoryName(offer) + " (deleted)" ||
@@ -185,8 +186,9 @@ std::optional<v1::PeerMessage> SharedInbox::Take() {
   if (slot.state != Slot::kSent) return std::nullopt;
   ++taken_;
   slot.state = Slot::kTaken;
-  const std::string_view bytes = std::string_view(layout.bytes, kQueueBytes)
-                                     .substr(std::min(slot.offset, kQueueBytes));
+  const std::string_view bytes =
+      std::string_view(layout.bytes, kQueueBytes)
+          .substr(std::min(slot.offset, kQueueBytes));
   const std::string_view floats = bytes.substr(0, slot.float_bytes);
   v1::PeerMessage message;
   // A message of no kind does no harm, and the run then ends as a stalled one.

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "common/base/short_copy.h"
+#include "common/data/loader/lane_rows.h"
 
 namespace lockstep {
 
@@ -21,8 +23,8 @@ BlockMaker::BlockMaker(const LaneOrder& order, ShardCache& cache,
   }
 }
 
-absl::Status BlockMaker::Make(int64_t number, const Interrupted& interrupted,
-                              RowBlock& block) {
+absl::Status BlockMaker::Make(int64_t number, bool is_awaited,
+                              const Interrupted& interrupted, RowBlock& block) {
   const LaneRange held = options_.held;
   std::vector<std::vector<LaneOrder::Extent>> extents;
   std::vector<int> shards;
@@ -32,10 +34,12 @@ absl::Status BlockMaker::Make(int64_t number, const Interrupted& interrupted,
     for (const LaneOrder::Extent& extent : extents.back())
       shards.push_back(extent.shard);
   }
-  ABSL_RETURN_IF_ERROR(Decode(shards, interrupted));
+  const int threads =
+      is_awaited ? options_.threads : ThreadsBesideTraining(options_.threads);
+  ABSL_RETURN_IF_ERROR(Decode(shards, threads, interrupted));
   block.resize(held.count);
   ABSL_RETURN_IF_ERROR(ForEachInParallel(
-      held.count, options_.threads, interrupted,
+      held.count, threads, interrupted,
       [&](int64_t i, int /*thread*/, const Interrupted& stop) {
         return stop() ? absl::CancelledError()
                       : Assemble(held.first + i, number, extents[i], block[i]);
@@ -44,14 +48,14 @@ absl::Status BlockMaker::Make(int64_t number, const Interrupted& interrupted,
   return absl::OkStatus();
 }
 
-absl::Status BlockMaker::Decode(const std::vector<int>& shards,
+absl::Status BlockMaker::Decode(const std::vector<int>& shards, int threads,
                                 const Interrupted& interrupted) {
   std::set<int> missing;
   for (const int shard : shards) {
     if (!cache_.Has(shard)) missing.insert(order_.shards()[shard].piece);
   }
   const std::vector<int> pieces(missing.begin(), missing.end());
-  return ForEachInParallel(pieces.size(), options_.threads, interrupted,
+  return ForEachInParallel(pieces.size(), threads, interrupted,
                            [&](int64_t i, int thread, const Interrupted& stop) {
                              if (!readers_[thread])
                                readers_[thread] = options_.new_reader();
@@ -62,11 +66,11 @@ absl::Status BlockMaker::Decode(const std::vector<int>& shards,
 
 absl::Status BlockMaker::Assemble(int lane, int64_t number,
                                   const std::vector<LaneOrder::Extent>& extents,
-                                  std::vector<float>& rows) const {
+                                  FloatPages& rows) const {
   const int64_t width = cache_.row_width();
   int32_t count = 0;
   for (const LaneOrder::Extent& extent : extents) count += extent.rows;
-  rows.resize(count * width);
+  if (std::ssize(rows) < count * width) rows = FloatPages(count * width);
   const std::vector<int32_t> slots =
       order_.RowSlots(lane, number / order_.blocks_per_pass(),
                       number % order_.blocks_per_pass(), count);
@@ -76,7 +80,7 @@ absl::Status BlockMaker::Assemble(int lane, int64_t number,
     chunk.resize(extent.rows * width);
     ABSL_RETURN_IF_ERROR(cache_.Read(extent, chunk.data()));
     for (int64_t row = 0; row < extent.rows; ++row)
-      std::copy_n(&chunk[row * width], width, &rows[*slot++ * width]);
+      CopyFewFloats(&chunk[row * width], width, &rows[*slot++ * width]);
   }
   return absl::OkStatus();
 }
@@ -119,12 +123,13 @@ void BlockMaker::LookAhead(int64_t next) {
 }
 
 absl::Status BlockMaker::ReadAhead(const Interrupted& interrupted) {
+  const int threads = ThreadsBesideTraining(options_.threads);
   std::vector<int> shards;
-  for (; !upcoming_.empty() && std::ssize(shards) < options_.threads;
+  for (; !upcoming_.empty() && std::ssize(shards) < threads;
        upcoming_.pop_back()) {
     if (!cache_.Has(upcoming_.back())) shards.push_back(upcoming_.back());
   }
-  return Decode(shards, interrupted);
+  return Decode(shards, threads, interrupted);
 }
 
 }  // namespace lockstep

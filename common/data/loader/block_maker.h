@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "common/base/pages.h"
 #include "common/data/loader/shard_cache.h"
 
 namespace lockstep {
 
-// The packed rows of each held lane, in order.
-using RowBlock = std::vector<std::vector<float>>;
+// The packed rows of each held lane, in order. There may be room for more.
+using RowBlock = std::vector<FloatPages>;
 
 // It also decides what the cache keeps. RowBlock numbers run on from one pass
 // to the next. Not thread-safe, though it works on several threads of its own.
@@ -25,6 +26,7 @@ class BlockMaker {
     // The cache is trimmed to this size, but always keeps the shards that are
     // due in the next block or right after it.
     int64_t cache_bytes = 0;
+    // Half of them work while the model trains, and all while it waits.
     int threads = 1;
     std::function<std::unique_ptr<PackedReader>()> new_reader;
   };
@@ -37,8 +39,8 @@ class BlockMaker {
 
   // Reuses the memory of `block`. Fails if a file cannot be read or has
   // changed.
-  absl::Status Make(int64_t number, const Interrupted& interrupted,
-                    RowBlock& block);
+  absl::Status Make(int64_t number, bool is_awaited,
+                    const Interrupted& interrupted, RowBlock& block);
 
   // The shards that follow the last block's are decoded a few at a time, so
   // that no block has to wait for all its strands at once.
@@ -46,11 +48,11 @@ class BlockMaker {
   absl::Status ReadAhead(const Interrupted& interrupted);
 
  private:
-  absl::Status Decode(const std::vector<int>& shards,
+  absl::Status Decode(const std::vector<int>& shards, int threads,
                       const Interrupted& interrupted);
   absl::Status Assemble(int lane, int64_t number,
                         const std::vector<LaneOrder::Extent>& extents,
-                        std::vector<float>& rows) const;
+                        FloatPages& rows) const;
   void LookAhead(int64_t next);
 
   const LaneOrder& order_;

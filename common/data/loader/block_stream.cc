@@ -52,16 +52,18 @@ absl::StatusOr<bool> BlockStream::Prepare(int64_t first, int64_t last,
 void BlockStream::Run() {
   const Interrupted beat = [this] { return relay_.Beat(); };
   std::optional<int64_t> number;
+  bool is_awaited = false;
   RowBlock block;
   const auto has_work = [&] {
     number =
         FirstMissing(std::max(last_, std::min(last_ + 1, maker_.blocks() - 1)));
     if (number) block = std::exchange(spare_, {});
+    is_awaited = number <= last_;
     return number || maker_.CanReadAhead();
   };
   for (absl::Status status; status.ok() && relay_.Await(has_work);) {
-    status =
-        number ? maker_.Make(*number, beat, block) : maker_.ReadAhead(beat);
+    status = number ? maker_.Make(*number, is_awaited, beat, block)
+                    : maker_.ReadAhead(beat);
     relay_.Update([&] {
       error_ = status;
       if (number && status.ok()) blocks_[*number] = std::exchange(block, {});

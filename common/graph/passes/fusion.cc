@@ -167,6 +167,7 @@ class Fuser {
   }
 
   void TakeActivationGradient(FusedNodes& step) {
+    const bool is_product = step.out[0].node().op == &kMatMul;
     Value dy = step.out[0];
     const Node* const node = OnlyReader(dy);
     const auto activation =
@@ -177,6 +178,7 @@ class Fuser {
       call.activation_gradient = {*activation, call.in[at]};
     });
     step.in.push_back(node->inputs[0]);
+    step.overwrites_activated = is_product;
   }
 
   void Lower(const Node& node) {

@@ -18,6 +18,9 @@ struct FusedNodes {
   std::vector<Value> out;
   // If so, an output may take the place of an input of its own shape.
   bool elementwise = false;
+  // If so, the output may take the place of the last input, which has the
+  // activation's output for its gradient.
+  bool overwrites_activated = false;
   // If so, it is no step, and only marks the end of a stage.
   bool is_exchange = false;
 };

@@ -65,6 +65,7 @@ class MemoryPlanner {
     ExtendThroughViews();
     for (const Binding& output : schedule_.bindings().outputs) Place(output);
     ExtendThroughViews();
+    OverwriteDeadInputs();
     for (const StepRange steps :
          FindGroups(schedule_, parts_[kRowsPart], cache_floats))
       PlanGroup(steps, cache_floats);
@@ -82,6 +83,7 @@ class MemoryPlanner {
     // Whether the last step to read it could also write to it.
     bool read_in_place = false;
     std::optional<Address> address;  // Only if it owns its memory.
+    Use* host = nullptr;  // The value whose memory it has taken over.
   };
 
   Use& UseOf(Value value) { return uses_[value.id()]; }
@@ -99,7 +101,11 @@ class MemoryPlanner {
       starts_[part] = time;
       ends_[part] = time + static_cast<int>(parts_[part].size());
       for (const FusedNodes& step : parts_[part]) {
-        for (const Value input : step.in) Read(input, time, step.elementwise);
+        for (const Value& input : step.in) {
+          Read(input, time,
+               step.elementwise ||
+                   (step.overwrites_activated && &input == &step.in.back()));
+        }
         for (const Value output : step.out) {
           UseOf(output).value = output;
           UseOf(output).written = time;
@@ -162,8 +168,32 @@ class MemoryPlanner {
 
   // Whether it needs memory in the workspace, and has none yet.
   bool NeedsPlace(const Use& use) const {
-    return use.written >= 0 && !use.address &&
+    return use.written >= 0 && !use.address && use.host == nullptr &&
            schedule_.home(use.value) == Home{Home::kOwner, use.value.id()};
+  }
+
+  Use& HostOf(Use& use) { return use.host == nullptr ? use : *use.host; }
+
+  // A result that takes the place of an input is written to lines that are in
+  // the cache already, and keeps other lines from being evicted.
+  void OverwriteDeadInputs() {
+    for (const FusedNodes& step : parts_[kRowsPart]) {
+      for (const Value output : step.out) {
+        Use& use = UseOf(output);
+        if (!output.has_rows() || !NeedsPlace(use)) continue;
+        const auto dead = std::ranges::find_if(step.in, [&](Value input) {
+          Use& own = UseOf(input);
+          return input.has_rows() && input.count() == output.count() &&
+                 input.packing() == output.packing() && own.read_in_place &&
+                 HostOf(own).last_read == use.written &&
+                 own.last_read == use.written && NeedsPlace(HostOf(own));
+        });
+        if (dead == step.in.end()) continue;
+        UseOf(*dead).read_in_place = false;
+        use.host = &HostOf(UseOf(*dead));
+        use.host->last_read = std::max(use.written, use.last_read);
+      }
+    }
   }
 
   // The values that live and die within the group get an arena of their own.
@@ -193,15 +223,16 @@ class MemoryPlanner {
       for (const Value input : step.in) {
         const Home& home = schedule_.home(input);
         if (home.kind != Home::kOwner) continue;
-        Use& owner = uses_[home.id];
+        Use& owner = HostOf(uses_[home.id]);
         owner.last_read = std::max(owner.last_read, last);
       }
     }
     const int64_t row_floats = inner.Allocate(kRowAlignment);
-    program_.groups.push_back({.begin = steps.begin,
-                               .end = steps.end,
-                               .rows = RowsInCache(own, row_floats, cache_floats),
-                               .row_floats = row_floats});
+    program_.groups.push_back(
+        {.begin = steps.begin,
+         .end = steps.end,
+         .rows = RowsInCache(own, row_floats, cache_floats),
+         .row_floats = row_floats});
   }
 
   // The rows' steps may run again for another chunk. What they read stays as it
@@ -238,7 +269,8 @@ class MemoryPlanner {
     const auto advance_to = [&](size_t end) {
       for (; at < end; ++at) {
         exchanges += steps[at].is_exchange;
-        if (steps[at].is_exchange || steps[at].out[0].scope() != Scope::kLaneSum)
+        if (steps[at].is_exchange ||
+            steps[at].out[0].scope() != Scope::kLaneSum)
           continue;
         const Home& home = schedule_.home(steps[at].out[0]);
         if (home.kind != Home::kSums) continue;
@@ -257,7 +289,7 @@ class MemoryPlanner {
     }
   }
 
-  Address AddressOf(Value value) const {
+  Address AddressOf(Value value) {
     const Home& home = schedule_.home(value);
     switch (home.kind) {
       case Home::kArray:
@@ -270,8 +302,9 @@ class MemoryPlanner {
       case Home::kOwner:
         break;
     }
-    CHECK(uses_[home.id].address.has_value());
-    Address address = *uses_[home.id].address;
+    const Use& owner = HostOf(uses_[home.id]);
+    CHECK(owner.address.has_value());
+    Address address = *owner.address;
     address.offset += home.offset;
     return address;
   }

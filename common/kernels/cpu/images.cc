@@ -107,8 +107,50 @@ void PoolOnTarget(int64_t begin, int64_t end, PoolArgs args) {
   }
 }
 
+// Whether it takes the maxima of 2 x 2 windows that lie side by side.
+bool IsUsualMaxPool(const Pooling& pooling) {
+  const WindowGeometry& g = pooling.geometry;
+  return pooling.kind == Pooling::kMax && g.window == Extent{2, 2} &&
+         g.stride == g.window && g.padding == Extent{0, 0} &&
+         g.input == Extent{2 * g.output.height, 2 * g.output.width};
+}
+
+// Each pixel is then in one window, so one pass writes its whole gradient.
+template <Activation::Kind kKind>
+void UsualMaxPoolBackward(int64_t begin, int64_t end, PoolBackwardArgs args) {
+  const Extent output = args.pooling.geometry.output;
+  const int64_t channels = args.pooling.channels;
+  const int64_t line = 2 * output.width * channels;
+  const int64_t offsets[] = {0, channels, line, line + channels};
+  args.activation_gradient.activation.kind = kKind;
+  int64_t out = begin * output.area() * channels;
+  for (int64_t y = begin * output.height; y < end * output.height; ++y) {
+    for (int64_t in = 2 * y * line; in < (2 * y + 1) * line;
+         in += 2 * channels, out += channels) {
+      ForEachVector(0, channels, [&](int64_t c, auto access) HWY_ATTR {
+        const Real max = access.Load(args.y + out + c);
+        Real dy = access.Load(args.dy + out + c) + Splat(0);
+        HWY_UNROLL(4)
+        for (const int64_t offset : offsets) {
+          const int64_t at = in + offset + c;
+          const Mask is_max = access.Load(args.x + at) == max;
+          access.Store(Backpropagate(args.activation_gradient, at, access,
+                                     hn::IfThenElseZero(is_max, dy)),
+                       args.dx + at);
+          dy = hn::IfThenZeroElse(is_max, dy);
+        }
+      });
+    }
+  }
+}
+
 void PoolBackwardOnTarget(int64_t begin, int64_t end, PoolBackwardArgs args) {
   const Pooling& pooling = args.pooling;
+  const Activation::Kind kind = args.activation_gradient.activation.kind;
+  if (IsUsualMaxPool(pooling) && kind == Activation::kLinear)
+    return UsualMaxPoolBackward<Activation::kLinear>(begin, end, args);
+  if (IsUsualMaxPool(pooling) && kind == Activation::kRelu)
+    return UsualMaxPoolBackward<Activation::kRelu>(begin, end, args);
   const int64_t size = pooling.geometry.input.area() * pooling.channels;
   for (int64_t image = begin; image < end; ++image) {
     std::fill_n(args.dx + image * size, size, 0.0F);
@@ -135,8 +177,7 @@ void PoolBackwardOnTarget(int64_t begin, int64_t end, PoolBackwardArgs args) {
                 }
               });
         });
-    if (args.activation_gradient.activation.kind == Activation::kLinear)
-      continue;
+    if (kind == Activation::kLinear) continue;
     ForEachVector(
         image * size, (image + 1) * size, [&](int64_t i, auto access) HWY_ATTR {
           access.Store(Backpropagate(args.activation_gradient, i, access,

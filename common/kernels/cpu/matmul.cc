@@ -31,7 +31,10 @@ class Grid {
   void ShareAmong(int threads) {
     if (threads == 1) return;
     const int64_t enough = 8 * threads;
-    block_columns_ = kBlockColumns * std::max<int64_t>(DivCeil(columns_, kBlockColumns) * down_ / (2 * enough), 1);
+    block_columns_ =
+        kBlockColumns *
+        std::max<int64_t>(
+            DivCeil(columns_, kBlockColumns) * down_ / (2 * enough), 1);
     // Every block packs its own part of b, which only pays over enough rows.
     constexpr int64_t kWorthwhileRows = 48;
     constexpr int64_t kNarrowestBlock = 32;
@@ -165,7 +168,8 @@ void MatMulScheduler::WeightGradient(const WeightGradientArgs& args) {
     return SumOverLanes(args, matmul, args.with_bias);
   SumOverLanes(args, Transposed(matmul), /*with_ones=*/false);
   if (args.with_bias) {
-    SumOverLanes(args, {.n = 1, .a = args.a, .b = matmul.b, .out = args.out + args.m},
+    SumOverLanes(args,
+                 {.n = 1, .a = args.a, .b = matmul.b, .out = args.out + args.m},
                  /*with_ones=*/true);
   }
 }
@@ -199,12 +203,13 @@ void MatMulScheduler::SumOverLanes(const WeightGradientArgs& args,
     const int64_t part = task / grid.size();
     MatMulArgs matmul = product;
     matmul.out = sums_of(part);
-    const Block whole = {.matmul = &matmul,
-                         .out_stride = product.n,
-                         .prefetches = NeedsPrefetches(rows, product.n, terms, threads),
-                         .bounds = bounds.data() + part * (lanes / parts),
-                         .chains = lanes / parts,
-                         .carry = args.lanes.carry};
+    const Block whole = {
+        .matmul = &matmul,
+        .out_stride = product.n,
+        .prefetches = NeedsPrefetches(rows, product.n, terms, threads),
+        .bounds = bounds.data() + part * (lanes / parts),
+        .chains = lanes / parts,
+        .carry = args.lanes.carry};
     MultiplyBlock(grid.At(task % grid.size(), whole), workspaces_[thread]);
   });
 

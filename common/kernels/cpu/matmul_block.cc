@@ -46,7 +46,6 @@ int ListSegments(const Block& block, int64_t begin, int64_t end, int& chain,
   return count;
 }
 
-
 // A call has an activation or an activation gradient, never both.
 Epilogue EpilogueOf(const MatMulArgs& matmul) {
   const bool forward = matmul.activation.kind != Activation::kLinear;
@@ -104,20 +103,20 @@ class BlockProduct {
 
   void Run() {
     int chain = 0;
-    for (Slab slab = SlabAt(block_.column_begin, first_term_);
-         slab.columns > 0; slab = next_) {
+    for (Slab slab = SlabAt(block_.column_begin, first_term_); slab.columns > 0;
+         slab = next_) {
       if (slab.term == first_term_) {
         chain = 0;
         ReadBias(slab);
       }
-      tiles_.segment_count =
-          ListSegments(block_, slab.term, slab.term + slab.terms, chain, segments_);
+      tiles_.segment_count = ListSegments(
+          block_, slab.term, slab.term + slab.terms, chain, segments_);
       finishes_ = chain == block_.chains;
       next_ = finishes_ ? SlabAt(slab.column + kBlockColumns, first_term_)
                         : SlabAt(slab.column, slab.term + slab.terms);
       ListOffsets(matmul_.a.columns, slab.term, slab.terms, a_terms_);
       PlaceB(slab);
-      next_lines_ = 0;
+      if (block_.prefetches) PlanPrefetchesOfB();
       for (int64_t row = block_.row_begin; row < block_.row_end;
            row += kLongBlockRows)
         MultiplyRows(slab, row, std::min(block_.row_end, row + kLongBlockRows));
@@ -132,7 +131,8 @@ class BlockProduct {
   }
 
   Slab SlabAt(int64_t column, int64_t term) const {
-    return {column, std::clamp<int64_t>(block_.column_end - column, 0, kBlockColumns),
+    return {column,
+            std::clamp<int64_t>(block_.column_end - column, 0, kBlockColumns),
             term, std::min(chunk_terms_, last_term_ - term)};
   }
 
@@ -143,16 +143,27 @@ class BlockProduct {
       bias_[j] = matmul_.bias[(slab.column + j) * block_.bias_stride] + 0.0F;
   }
 
-  void PlaceB(const Slab& slab) {
+  // Packing costs about as much as one strip of rows. It pays if many strips
+  // would otherwise read lines that are split, or that share few cache sets.
+  bool ReadsBInPlace(const Slab& slab) const {
     const Operand& b = matmul_.b;
+    if (!b.columns.IsContiguous() || !b.rows.IsPlain() ||
+        slab.columns % kWidth != 0 || block_.kept != nullptr)
+      return false;
     const int64_t stride = b.rows.outer_stride;
-    const int64_t rows = block_.row_end - block_.row_begin;
+    const int64_t strips =
+        DivCeil(block_.row_end - block_.row_begin, kTileRows);
     const bool is_aligned =
         reinterpret_cast<uintptr_t>(b.data) % (kWidth * sizeof(float)) == 0 &&
         stride % kWidth == 0;
-    if (b.columns.IsContiguous() && b.rows.IsPlain() &&
-        slab.columns % kWidth == 0 && block_.kept == nullptr &&
-        (rows <= 2 * kTileRows || (is_aligned && stride <= kBlockColumns))) {
+    return strips <= 2 ||
+           (is_aligned && stride <= (strips <= 16 ? 4 : 2) * kPanelColumns);
+  }
+
+  void PlaceB(const Slab& slab) {
+    const Operand& b = matmul_.b;
+    const int64_t stride = b.rows.outer_stride;
+    if (ReadsBInPlace(slab)) {
       b_ = b.data + slab.term * stride + slab.column;
       b_column_step_ = 1;
       tiles_.b_stride = stride;
@@ -172,15 +183,15 @@ class BlockProduct {
   // Takes up to kLongBlockRows rows through a slab, a strip of them at a time.
   void MultiplyRows(const Slab& slab, int64_t begin, int64_t end) {
     ListOffsets(matmul_.a.rows, begin, end - begin, a_rows_);
-    const bool stores = epilogue_.kind != Epilogue::kNone &&
-                        slab.columns % kWidth == 0;
+    const bool stores =
+        epilogue_.kind != Epilogue::kNone && slab.columns % kWidth == 0;
     tiles_.epilogue = finishes_ && stores ? epilogue_ : Epilogue();
     const bool loads_carry = block_.carry && slab.term == first_term_;
     // Unless there is something to do between the strips, one call takes all
     // that are whole.
-    const bool together = !block_.prefetches && !loads_carry &&
-                          (stores || !finishes_);
-    for (int64_t row = begin; row < end; ) {
+    const bool together =
+        !block_.prefetches && !loads_carry && (stores || !finishes_);
+    for (int64_t row = begin; row < end;) {
       const int64_t rows = std::min(kTileRows, end - row);
       const int64_t whole = (std::min(end, matmul_.m) - row) / kTileRows;
       tiles_.count = together ? std::max<int64_t>(whole, 1) : 1;
@@ -224,9 +235,9 @@ class BlockProduct {
       ForEachVector(0, columns, [&](int64_t j, auto access) HWY_ATTR {
         const Real sum = hn::Load(kReals, sums + r * kBlockColumns + j) +
                          hn::Load(kReals, bias_ + j);
-        access.Store(
-            Backpropagate(gradient, first + j, access, Activate(activation, sum)),
-            matmul_.out + first + j);
+        access.Store(Backpropagate(gradient, first + j, access,
+                                   Activate(activation, sum)),
+                     matmul_.out + first + j);
       });
     }
   }
@@ -243,7 +254,7 @@ class BlockProduct {
       QueueA(next, next_row, is_last);
       if (next.term + next.terms == last_term_) QueueOutput(next, next_row);
     }
-    if (next_.columns > 0) QueueB(DivCeil(block_.row_end - row, kTileRows));
+    if (block_.row_end - row <= kStripsThatFetchB * kTileRows) QueueB();
   }
 
   void QueueA(const Slab& slab, int64_t row, bool is_first) {
@@ -254,7 +265,8 @@ class BlockProduct {
         a.data + row * a.rows.outer_stride + slab.term * a.columns.outer_stride;
     if (a.columns.IsContiguous()) {
       for (int64_t r = 0; r < kTileRows; ++r)
-        prefetches_.Add(Lines::Over(first + r * a.rows.outer_stride, slab.terms));
+        prefetches_.Add(
+            Lines::Over(first + r * a.rows.outer_stride, slab.terms));
     } else if (is_first || row % kLineFloats < kTileRows) {
       const int64_t stride = a.columns.outer_stride;
       const int64_t ahead = is_first ? 0 : kLineFloats;
@@ -275,21 +287,31 @@ class BlockProduct {
     }
   }
 
-  // Only the last strips do it, or the slab would leave the cache again.
-  void QueueB(int64_t strips_left) {
-    constexpr int64_t kMostStrips = 32;
-    if (strips_left > kMostStrips) return;
+  // Only the last strips fetch the next slab, or it would leave the cache
+  // again.
+  void PlanPrefetchesOfB() {
     const Operand& b = matmul_.b;
     const bool by_term = b.columns.IsContiguous();
-    const int64_t all = by_term ? next_.terms : next_.columns;
-    const float* const first =
-        b.data + b.rows.Offset(next_.term) + b.columns.Offset(next_.column);
-    const int64_t stride = (by_term ? b.rows : b.columns).outer_stride;
-    for (int64_t left = DivCeil(all - next_lines_, strips_left); left > 0; --left) {
-      prefetches_.Add(Lines::Over(first + next_lines_++ * stride,
-                                  by_term ? next_.columns : next_.terms));
+    const int64_t strips =
+        std::min(kStripsThatFetchB,
+                 DivCeil(block_.row_end - block_.row_begin, kTileRows));
+    next_run_ = Lines::Over(
+        b.data + b.rows.Offset(next_.term) + b.columns.Offset(next_.column),
+        by_term ? next_.columns : next_.terms);
+    run_stride_ = (by_term ? b.rows : b.columns).outer_stride;
+    runs_left_ = next_.columns == 0 ? 0 : by_term ? next_.terms : next_.columns;
+    runs_per_strip_ = DivCeil(runs_left_, strips);
+  }
+
+  void QueueB() {
+    for (int64_t i = 0; i < runs_per_strip_ && runs_left_ > 0;
+         ++i, --runs_left_) {
+      prefetches_.Add(next_run_);
+      next_run_.first += run_stride_;
     }
   }
+
+  static constexpr int64_t kStripsThatFetchB = 32;
 
   const Block& block_;
   const MatMulArgs& matmul_;
@@ -306,7 +328,11 @@ class BlockProduct {
   const float* b_ = nullptr;
   int64_t b_column_step_ = 0;
   Slab next_;
-  int64_t next_lines_ = 0;  // How many of that one's are queued.
+  // That one's runs of lines which are still to be fetched.
+  Lines next_run_ = {};
+  int64_t run_stride_ = 0;
+  int64_t runs_left_ = 0;
+  int64_t runs_per_strip_ = 0;
 
   Tiles tiles_ = {};
   PrefetchQueue prefetches_;

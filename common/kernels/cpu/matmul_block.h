@@ -13,8 +13,8 @@ namespace lockstep::cpu {
 inline constexpr int64_t kBlockColumns = 128;
 inline constexpr int64_t kChunkTerms = 384;
 // The most rows in a block with more than kChunkTerms terms, whose unfinished
-// sums wait in the workspace between chunks.
-inline constexpr int64_t kLongBlockRows = 384;
+// sums wait in the workspace between chunks. It has room for 384 and a bias.
+inline constexpr int64_t kLongBlockRows = 390;
 // Rows that are computed together; blocks are best cut at multiples.
 inline constexpr int64_t kTileRows = 6;
 

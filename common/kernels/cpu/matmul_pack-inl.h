@@ -26,7 +26,8 @@ inline void ListOffsets(const Axis axis, int64_t first, int64_t count,
   int64_t middle = first / axis.inner_size % axis.middle_size;
   int64_t line = axis.Offset(first - inner);
   for (const int64_t* const end = offsets + count; offsets != end; inner = 0) {
-    const int64_t stop = std::min<int64_t>(axis.inner_size, inner + (end - offsets));
+    const int64_t stop =
+        std::min<int64_t>(axis.inner_size, inner + (end - offsets));
     for (; inner < stop; ++inner) *offsets++ = line + inner * axis.inner_stride;
     line += axis.middle_stride;
     if (++middle == axis.middle_size) {
@@ -69,11 +70,10 @@ HWY_INLINE void TransposeFourTerms(const float* from, const int64_t* columns,
             to + 3 * kPanelColumns);
 }
 
-
 // Lays out part of b as panels of [terms, kPanelColumns], with the last vector
 // of each row filled up with zeros.
 inline void Pack(const Operand& b, int64_t first_term, int64_t terms,
-          int64_t first_column, int64_t columns, float* packed) {
+                 int64_t first_column, int64_t columns, float* packed) {
   const auto at = [&](int64_t term, uint64_t column) {
     return packed + (column / kPanelColumns * terms + term) * kPanelColumns +
            column % kPanelColumns;
@@ -86,7 +86,8 @@ inline void Pack(const Operand& b, int64_t first_term, int64_t terms,
       // Rows that lie far apart are more than the CPU's own prefetcher follows.
       constexpr int64_t kAhead = 6;
       if (t + kAhead < terms && b.rows.outer_stride > kBlockColumns)
-        Lines::Over(b.data + term_offsets[t + kAhead] + first_column, columns).Prefetch();
+        Lines::Over(b.data + term_offsets[t + kAhead] + first_column, columns)
+            .Prefetch();
       ForEachVector(0, columns, [&](int64_t j, auto access) HWY_ATTR {
         hn::Store(access.Load(row + j), kReals, at(t, j));
       });

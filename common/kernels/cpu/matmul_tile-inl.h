@@ -92,11 +92,10 @@ HWY_INLINE void FinishTile(const Real (&sums)[kRows * kVectors],
     return StoreTile<kRows, kVectors>(
         sums, tiles, first, [](Real x, int64_t /*at*/) HWY_ATTR { return x; });
   }
-  const auto below_zero = [slope = Splat(tiles.epilogue.slope),
-                           leak = SplatBits(tiles.epilogue.leak)](Real x)
-                              HWY_ATTR {
-                                return FromBits(ToBits(x * slope) & leak);
-                              };
+  const auto below_zero =
+      [slope = Splat(tiles.epilogue.slope),
+       leak = SplatBits(tiles.epilogue.leak)](Real x)
+          HWY_ATTR { return FromBits(ToBits(x * slope) & leak); };
   if (tiles.epilogue.kind == Epilogue::kRectify) {
     return StoreTile<kRows, kVectors>(
         sums, tiles, first, [&](Real x, int64_t /*at*/) HWY_ATTR {

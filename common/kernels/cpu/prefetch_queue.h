@@ -1,5 +1,5 @@
-// Spreads the prefetches of a matrix multiplication among its arithmetic. In one
-// burst they would stall the core as the loads themselves would.
+// Spreads the prefetches of a matrix multiplication among its arithmetic. In
+// one burst they would stall the core as the loads themselves would.
 #pragma once
 
 #include <cstdint>

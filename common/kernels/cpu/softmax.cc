@@ -13,15 +13,29 @@ HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 namespace {
 
-SoftmaxScale ScaleOf(const float* x, int64_t width) {
-  SoftmaxScale scale = {x[0], 0};
-  for (int64_t j = 1; j < width; ++j)
-    scale.max = scalar::Larger(scale.max, x[j]);
+// It may differ from the definition's in the sign of a zero, which no result
+// shows.
+float MaxOf(const float* x, int64_t width) {
+  Real maxima = Splat(x[0]);
+  int64_t j = 0;
+  for (; j + kWidth <= width; j += kWidth)
+    maxima = Larger(maxima, Whole{}.Load(x + j));
+  float max = hn::ReduceMax(kReals, maxima);
+  for (; j < width; ++j) max = scalar::Larger(max, x[j]);
+  return max;
+}
+
+// Calls `keep(index, access, terms)` for the terms of the sum.
+template <typename Keep>
+HWY_INLINE SoftmaxScale ScaleOf(const float* x, int64_t width,
+                                const Keep& keep) {
+  SoftmaxScale scale = {MaxOf(x, width), 0};
   ForEachVector(0, width, [&](int64_t j, auto access) HWY_ATTR {
-    float terms[kWidth];
-    Whole{}.Store(ExpOfNegative(access.Load(x + j) - Splat(scale.max)), terms);
+    const Real vector = ExpOfNegative(access.Load(x + j) - Splat(scale.max));
+    keep(j, access, vector);
+    const Floats terms(vector);
     for (int64_t i = 0; i < std::min(kWidth, width - j); ++i)
-      scale.sum += terms[i];
+      scale.sum += terms.at[i];
   });
   return scale;
 }
@@ -35,9 +49,13 @@ HWY_INLINE Real Probability(Real x, SoftmaxScale scale) {
 void SoftmaxOnTarget(int64_t begin, int64_t end, SoftmaxArgs args) {
   const int64_t width = args.width;
   for (int64_t first = begin * width; first < end * width; first += width) {
-    const SoftmaxScale scale = ScaleOf(args.x + first, width);
-    ForEachVector(first, first + width, [&](int64_t i, auto access) HWY_ATTR {
-      access.Store(Probability(access.Load(args.x + i), scale), args.y + i);
+    float* const y = args.y + first;
+    const SoftmaxScale scale =
+        ScaleOf(args.x + first, width,
+                [&](int64_t j, auto access, Real terms)
+                    HWY_ATTR { access.Store(terms, y + j); });
+    ForEachVector(0, width, [&](int64_t j, auto access) HWY_ATTR {
+      access.Store(access.Load(y + j) / Splat(scale.sum), y + j);
     });
   }
 }
@@ -64,7 +82,7 @@ void CrossEntropyOnTarget(int64_t begin, int64_t end, CrossEntropyArgs args) {
     const float* const x = args.logits + first;
     const auto label =
         static_cast<uint32_t>(EntryOf(args.labels[vector], args.width));
-    const SoftmaxScale scale = ScaleOf(x, args.width);
+    const SoftmaxScale scale = ScaleOf(x, args.width, [](auto...) HWY_ATTR {});
     if (args.dy == nullptr) {
       args.out[vector] = scale.CrossEntropy(x[label]);
       continue;

@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kMinCostPerThread = 60'000;
 
 // A waiting thread spins, then offers its core to others, then sleeps.
-constexpr int kSpins = 200;
+constexpr int kSpins = 1000;
 constexpr int kYields = 400;
 
 void Relax(int attempt) {

@@ -56,7 +56,7 @@ LOCKSTEP_PORTABLE float AddBias(float chain, const float* bias, int64_t j) {
 }
 
 // out = back(Activate(a * b + bias)). A call has an `activation` or an
-// `activation_gradient`, never both.
+// `activation_gradient`, never both. The latter's `output` may be `out` itself.
 struct MatMulArgs {
   int64_t m = 0;
   int64_t n = 0;

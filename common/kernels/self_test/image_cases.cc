@@ -44,11 +44,13 @@ void AddImageCases(Cases& cases) {
   }
 
   const WindowGeometry geometries[] = {
+      {{6, 4}, {3, 2}, {2, 2}, {2, 2}},
+      {{2, 8}, {1, 4}, {2, 2}, {2, 2}},
       {{7, 6}, {3, 3}, {2, 2}, {2, 2}},
       {{5, 7}, {5, 4}, {3, 3}, {1, 2}, {1, 1}},
       {{7, 5}, {3, 2}, {1, 2}, {3, 3}},
       {{7, 4}, {3, 2}, {3, 3}, {3, 3}, {1, 1}}};
-  int turn = 0;
+  int turn = -1;
   for (const WindowGeometry& geometry : geometries) {
     for (const Pooling::Kind kind : {Pooling::kMax, Pooling::kAverage}) {
       const auto add = [&](int64_t images, int channels) {

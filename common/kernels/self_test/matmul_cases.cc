@@ -65,6 +65,18 @@ Kernels ArrayAtAnOddAddress(Arrays& arrays, int odd) {
           MatMulArgs{24, 24, 24, a, b.Transposed(), {}, {}, gradient, array()}};
 }
 
+// Each result replaces the activation's output that it is carried back through.
+Kernels GradientInPlace(Arrays& arrays, int64_t n, int turn) {
+  float* const out = arrays.Noise(45 * n);
+  return {MatMulArgs{.m = 45,
+                     .n = n,
+                     .k = 400,
+                     .a = NoiseMatrix(arrays, 45, 400, false),
+                     .b = NoiseMatrix(arrays, 400, n, true),
+                     .activation_gradient = {ActivationFor(turn), out},
+                     .out = out}};
+}
+
 // Sums that are denormal, or that underflow to -0. Not even a bias of -0 may
 // keep that sign.
 Kernels TinyNumbers(Arrays& arrays, float scale) {
@@ -97,11 +109,12 @@ Kernels ExtremeNumbers(Arrays& arrays, int turn) {
 }
 
 void AddProductCases(Cases& cases) {
-  const ProductSize sizes[] = {{0, 5, 3},      {1, 1, 1},     {5, 7, 3},
-                               {6, 16, 9},     {13, 17, 257}, {7, 129, 31},
-                               {199, 3, 300},  {3, 263, 256}, {67, 65, 66},
-                               {401, 33, 2},   {2, 49, 1031}, {130, 132, 36},
-                               {12, 20, 1540}, {5, 0, 3},     {5, 8, 0}};
+  const ProductSize sizes[] = {
+      {0, 5, 3},      {1, 1, 1},    {5, 7, 3},      {6, 16, 9},
+      {13, 17, 257},  {7, 129, 31}, {199, 3, 300},  {3, 263, 256},
+      {67, 65, 66},   {401, 33, 2}, {2, 49, 1031},  {130, 132, 36},
+      {12, 20, 1540}, {5, 0, 3},    {5, 8, 0},      {301, 1, 17},
+      {40, 1, 500},   {50, 32, 9},  {19, 144, 770}, {400, 16, 600}};
   int turn = 0;
   for (const ProductSize size : sizes) {
     for (int layout = 0; layout < 4; ++layout, ++turn) {
@@ -129,6 +142,13 @@ void AddProductCases(Cases& cases) {
     cases.push_back(
         {absl::StrCat("extreme numbers, activation ", i),
          [=](Arrays& arrays) { return ExtremeNumbers(arrays, i); }});
+  }
+  for (int i = 0; i < 5; ++i) {
+    for (const int64_t n : {1, 19, 80}) {
+      cases.push_back(
+          {absl::StrCat(n, " columns in place, activation ", i),
+           [=](Arrays& arrays) { return GradientInPlace(arrays, n, i); }});
+    }
   }
   for (const float scale : {1e-20F, 1e-30F}) {
     cases.push_back(
@@ -232,6 +252,8 @@ void AddGradientCases(Cases& cases) {
                                 {16, 8, 777, {2, {0, 2}, 1, 5}},
                                 {8, 4, 3, {4, {0, 4}, 0, 0}},
                                 {200, 3, 135, {1, {0, 1}, 0, 2}},
+                                {37, 1, 1, {8, {0, 8}, 3, 900}},
+                                {23, 64, 50, {4, {0, 4}, 1, 19}},
                                 {0, 36, 3, {8, {0, 8}, 1, 50}},
                                 {7, 0, 1, {2, {0, 2}, 0, 9}}};
   for (const GradientSize& size : sizes) {

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from daemons import Cluster, incidents
-from harness import assert_same_result, lockstep, report, sets, unbroken
+from harness import assert_same_result, lockstep, report, sets, unbroken, wait_for
 from ratings import TOWERS, ratings_job
 
 # Its gradient has several chunks for each worker.
@@ -32,8 +32,30 @@ def test_32_workers_end_on_one_workers_digest_on_both_paths(cluster):
         assert run["placement"]["reduce"] == path
         assert_same_result(run, unbroken(*job))
         print(f"{path}: {through_the_coordinator(run):,} bytes a step, {run['weights']:,} weights")
-    gradients = 2 * 32 * 4 * direct["weights"]
-    assert through_the_coordinator(relayed) == through_the_coordinator(direct) + gradients
+    assert through_the_coordinator(direct) == 0
+    assert through_the_coordinator(relayed) > 2 * 32 * 4 * direct["weights"]
+
+
+@pytest.mark.parametrize("without", [0, 1, 3])
+def test_workers_on_one_host_share_memory_unless_told_not_to(cluster, without):
+    names = cluster.add_workers(without, "--no-shared-memory") + cluster.add_workers(3 - without)
+    assert_same_result(cluster.finish(cluster.submit(*JOB, *sets(workers=3))), unbroken(*JOB))
+    logs = [(cluster.folder / f"{name}.log").read_text() for name in names]
+    assert ["sharing memory" in log for log in logs] == [False] * without + [True] * (3 - without)
+
+
+def test_training_goes_on_while_the_coordinator_is_frozen(cluster):
+    """Once a first step is done, the next twenty need no word from it."""
+    cluster.add_victim("spin@step=22")
+    first = cluster.add_victim("spin@step=2")
+    run = cluster.submit(*JOB, *sets(workers=2, steps_per_epoch=25))
+    cluster.wait_for_fault(first)
+    cluster.coordinator.send_signal(signal.SIGSTOP)
+    cluster.workers[first].send_signal(signal.SIGUSR1)
+    cluster.wait_for_fault("w1")
+    cluster.coordinator.send_signal(signal.SIGCONT)
+    cluster.workers["w1"].send_signal(signal.SIGUSR1)
+    assert_same_result(cluster.finish(run), unbroken(*JOB, *sets(steps_per_epoch=25)))
 
 
 @pytest.mark.parametrize("optimizer", ["adagrad", "adam"])
@@ -95,21 +117,21 @@ def test_workers_that_give_one_address_go_through_the_coordinator(cluster):
     assert "both give the address 127.0.0.1:1; summing through" in incidents(done)
 
 
-@pytest.mark.parametrize(("trainable", "path"), [("true", "workers"), ("false", "coordinator")])
-def test_frozen_weights_do_not_count_towards_a_large_gradient(trainable, path):
-    body = f"{{trainable: {trainable}, dense: {{units: 600}}}}"
-    keys = sets(model=f"[{body}, {body}, dense: {{units: 1}}]", epochs=1, steps_per_epoch=2)
-    assert report("train", "sold.yaml", *keys, "--workers", 2)["placement"]["reduce"] == path
-
-
-def test_train_sums_small_gradients_among_workers_only_if_told():
+def test_train_sums_among_workers_unless_told_not_to():
     runs = [
         report("train", "sold.yaml", "--workers", 3, "--fresh", "--reduce", choice)
-        for choice in ("auto", "workers")
+        for choice in ("coordinator", "auto")
     ]
     assert [run["placement"]["reduce"] for run in runs] == ["coordinator", "workers"]
     assert runs[0]["digest"] == runs[1]["digest"]
-    assert "worker to worker, and" in lockstep("inspect", runs[1]["run"]).stdout
+    assert "worker to worker" in lockstep("inspect", runs[1]["run"]).stdout
+
+
+def test_a_profile_shows_the_kernels_of_a_step(cluster, folder):
+    cluster.add_workers(1, threads=2, LOCKSTEP_PROFILE=str(folder))
+    cluster.submit(*JOB, *sets(epochs=100_000))
+    profile = folder / "w1.txt"
+    wait_for(lambda: profile.exists() and "WeightGradient 641 x 640 x 100" in profile.read_text())
 
 
 def test_a_worker_that_cannot_listen_where_it_is_told_says_so(folder):
