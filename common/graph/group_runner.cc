@@ -78,6 +78,8 @@ bool GroupRunner::ShareLanes(const Group& group, const Chunk& chunk,
   Chunk whole = chunk;
   whole.first_sum = group.first_sum;
   device_.RunOnCores(tasks, [&](int64_t task, int index, Device& core) {
+    // The rows that earlier steps ended on are the likeliest to be in a cache.
+    if (group.begin > 0) task = tasks - 1 - task;
     const int lane = held.first + static_cast<int>(task) * width;
     SumInChunks(core, whole, {lane, width}, sums_of(lane),
                 {rows, group.sum_floats,

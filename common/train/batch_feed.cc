@@ -11,7 +11,7 @@
 namespace lockstep {
 
 BatchFeed::BatchFeed(const v1::JobSpec& job, const v1::Plan& plan,
-                     LaneRange held, LaneRows& rows)
+                     LaneRange held, LaneRows& rows, Device* device)
     : seed_(job.seed()),
       lanes_(plan.lanes()),
       held_(held),
@@ -21,6 +21,7 @@ BatchFeed::BatchFeed(const v1::JobSpec& job, const v1::Plan& plan,
       batch_size_(std::min(job.batch_size(), train_rows_)),
       steps_per_pass_(StepsPerPass(job, train_rows_)),
       rows_(rows),
+      device_(device),
       packed_(max_rows()) {
   for (const Target& target : TargetsOf(plan.encoding())) {
     const auto& weights = plan.class_weights().empty()
@@ -91,6 +92,19 @@ absl::StatusOr<LaneLayout> BatchFeed::FillValidation(int64_t epoch,
   return Layout(batch, validation_rows_);
 }
 
+// `first` is the position of the batch's first row in its pass.
+void BatchFeed::FillLane(int lane, int64_t first, const LaneLayout& layout,
+                         const Random& keys, const BatchSlots& slots) {
+  int64_t index = LaneShare(first, lanes_, lane);
+  const int64_t begin = layout.Start(lane);
+  const int64_t end = layout.Start(lane + 1);
+  const auto examples = absl::MakeSpan(packed_).subspan(begin, end - begin);
+  rows_.Gather(lane, index, examples);
+  for (int64_t slot = begin; slot < end; ++slot)
+    slots.row_keys[slot] = keys.Bits(index++ * lanes_ + lane);
+  row_layout_.Fill(examples, slots, begin);
+}
+
 absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
                                      int64_t batch, bool wait,
                                      const BatchSlots& slots) {
@@ -104,16 +118,23 @@ absl::StatusOr<bool> BatchFeed::Fill(bool validation, int64_t pass,
   // A row's dropout key comes from its position in the pass, so it does not
   // depend on which worker holds the row.
   const Random keys = Random(seed_, Random::kDropout).Fork(pass);
-  for (int lane = held_.first; lane < held_.end(); ++lane) {
-    int64_t index = LaneShare(first, lanes_, lane);
-    const int64_t begin = layout.Start(lane);
-    const int64_t end = layout.Start(lane + 1);
-    rows_.Gather(lane, index,
-                 absl::MakeSpan(packed_).subspan(begin, end - begin));
-    for (int64_t slot = begin; slot < end; ++slot)
-      slots.row_keys[slot] = keys.Bits(index++ * lanes_ + lane);
+  // Less is not worth waking another core for. Each core then tends to get the
+  // rows that it has filled.
+  constexpr int64_t kFloatsForACore = 4096;
+  const auto tasks = static_cast<int>(std::min<int64_t>(
+      {device_ == nullptr ? 0 : device_->cores(), held_.count,
+       layout.rows() * row_layout_.input_width() / kFloatsForACore}));
+  const auto fill = [&](int begin, int end) {
+    for (int lane = held_.first + begin; lane < held_.first + end; ++lane)
+      FillLane(lane, first, layout, keys, slots);
+  };
+  if (tasks > 1) {
+    device_->RunOnCores(tasks, [&](int task, int /*index*/, Device& /*core*/) {
+      fill(held_.count * task / tasks, held_.count * (task + 1) / tasks);
+    });
+  } else {
+    fill(0, held_.count);
   }
-  row_layout_.Fill(absl::MakeSpan(packed_).first(layout.rows()), slots);
   // As in Keras, class weights apply only to training.
   if (validation) return true;
   for (const ClassWeights& output : class_weights_) {

@@ -7,8 +7,10 @@
 
 #include "absl/status/statusor.h"
 #include "common/base/lanes.h"
+#include "common/base/random.h"
 #include "common/data/features/row_layout.h"
 #include "common/data/loader/lane_rows.h"
+#include "common/kernels/device.h"
 
 namespace lockstep {
 
@@ -17,9 +19,10 @@ namespace lockstep {
 // position. Errors are those of LaneRows::Prepare. Not thread-safe.
 class BatchFeed {
  public:
-  // `rows` must outlive the feed.
+  // `rows` must outlive the feed. So must any `device`, on whose cores it fills
+  // a large batch.
   BatchFeed(const v1::JobSpec& job, const v1::Plan& plan, LaneRange held,
-            LaneRows& rows);
+            LaneRows& rows, Device* device = nullptr);
 
   // The most rows that this worker gets in one batch.
   int64_t max_rows() const { return MaxRows(batch_size_, lanes_, held_.count); }
@@ -56,6 +59,8 @@ class BatchFeed {
   LaneRows::Range RangeOf(bool validation, int64_t pass, int64_t batch) const;
   absl::StatusOr<bool> Fill(bool validation, int64_t pass, int64_t batch,
                             bool wait, const BatchSlots& slots);
+  void FillLane(int lane, int64_t first, const LaneLayout& layout,
+                const Random& keys, const BatchSlots& slots);
 
   const uint64_t seed_;
   const int lanes_;
@@ -67,6 +72,7 @@ class BatchFeed {
   const int64_t batch_size_;
   const int64_t steps_per_pass_;
   LaneRows& rows_;
+  Device* const device_;
   std::vector<const float*> packed_;  // The packed row for each slot.
 };
 

@@ -40,7 +40,7 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
   ABSL_ASSIGN_OR_RETURN(const MemoryEstimate memory,
                         MemoryEstimate::Of(job, plan));
   auto trainer = absl::WrapUnique(
-      new Trainer(job, plan, architecture.model, held, rows, state));
+      new Trainer(device, job, plan, architecture.model, held, rows, state));
   const int64_t max_rows = trainer->feed_.max_rows();
   ABSL_ASSIGN_OR_RETURN(
       trainer->replica_,
@@ -56,7 +56,7 @@ absl::StatusOr<std::unique_ptr<Trainer>> Trainer::Create(
   return trainer;
 }
 
-Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan,
+Trainer::Trainer(Device& device, const v1::JobSpec& job, const v1::Plan& plan,
                  const ModelGraph& model, LaneRange held, LaneRows& rows,
                  TrainingState& state)
     : job_(job),
@@ -64,7 +64,7 @@ Trainer::Trainer(const v1::JobSpec& job, const v1::Plan& plan,
       held_(held),
       steps_per_epoch_(StepsPerEpoch(job, plan.train_rows())),
       metrics_(MetricsOf(job, plan.encoding(), model)),
-      feed_(job, plan, held, rows),
+      feed_(job, plan, held, rows, &device),
       state_(state),
       progress_(state.progress),
       epoch_sums_(metrics_, progress_.epoch_tally()),

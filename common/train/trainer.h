@@ -118,8 +118,9 @@ class Trainer {
   absl::StatusOr<StateView> State();
 
  private:
-  Trainer(const v1::JobSpec& job, const v1::Plan& plan, const ModelGraph& model,
-          LaneRange held, LaneRows& rows, TrainingState& state);
+  Trainer(Device& device, const v1::JobSpec& job, const v1::Plan& plan,
+          const ModelGraph& model, LaneRange held, LaneRows& rows,
+          TrainingState& state);
 
   // Fills the replica's next batch with the rows of `step`.
   absl::Status Stage(int64_t step, bool wait, const StepHooks& hooks);

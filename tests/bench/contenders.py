@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from measuring import BIN, HERE, largest_peak_mib, train
+from measuring import BIN, HERE, largest_peak_mib, train, with_children
 from workloads import WORKLOADS
 
 QUIET = {"GLOO_SOCKET_IFNAME": "lo", "TF_CPP_MIN_LOG_LEVEL": "3", "JAX_PLATFORMS": "cpu"}
@@ -49,10 +49,17 @@ class Contender(abc.ABC):
         return max((largest_peak_mib(process.pid) for process in self.processes), default=0)
 
     def close(self) -> None:
+        self._signal(signal.SIGKILL)
         for process in self.processes:
-            with process, contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            process.communicate()
         self.processes = []
+
+    def _signal(self, number: int) -> None:
+        """Each of lockstep's daemons leads a process group of its own."""
+        for process in self.processes:
+            for pid in with_children(process.pid):
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(pid, number)
 
     def _start(self, command: Sequence[object], errors: int, variables: Mapping[str, str]) -> None:
         self.processes.append(
@@ -69,11 +76,9 @@ class Contender(abc.ABC):
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        for process in self.processes:
-            os.killpg(process.pid, signal.SIGCONT)
+        self._signal(signal.SIGCONT)
         yield
-        for process in self.processes:
-            os.killpg(process.pid, signal.SIGSTOP)
+        self._signal(signal.SIGSTOP)
 
 
 class Peer(Contender):

@@ -23,11 +23,16 @@ def peak_mib(pid: int) -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
+def with_children(pid: int) -> list[int]:
+    with contextlib.suppress(OSError):
+        return [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+    return [pid]
+
+
 def largest_peak_mib(pid: int) -> float:
     """Of the process and its children, as far as they are still there."""
     with contextlib.suppress(OSError, IndexError):
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        return max(map(peak_mib, [pid, *map(int, children)]))
+        return max(map(peak_mib, with_children(pid)))
     return 0
 
 

@@ -133,7 +133,7 @@ TEST_P(ReplicaTest, LessMemoryGivesSmallerChunksAndTheSameBits) {
     digests.push_back(WeightDigest(replica->Finish()->losses) +
                       WeightDigest(*replica->ReadSlots()));
   }
-  EXPECT_THAT(chunk_rows, testing::ElementsAre(1003, 504, 32, 1));
+  EXPECT_THAT(chunk_rows, testing::ElementsAre(1003, 504, 16, 1));
   EXPECT_THAT(digests, testing::Each(digests[0]));
 }
 

@@ -171,7 +171,7 @@ int64_t RowLayout::FillFromInput(const InputPart& input, const float* packed,
 }
 
 void RowLayout::Fill(absl::Span<const float* const> examples,
-                     const BatchSlots& slots) const {
+                     const BatchSlots& slots, int64_t first) const {
   // Most tables need only be copied. For a small network, finding that out for
   // each row would take as long as training on it.
   const bool is_copy = (slots.packed || is_plain()) && input_rows_ == 1 &&
@@ -180,20 +180,19 @@ void RowLayout::Fill(absl::Span<const float* const> examples,
                        example_labels_ == 1 && labels_ == 1;
   const int64_t inputs = label();
   const int64_t last = width() - 1;
-  float* features = slots.features.data();
-  for (size_t slot = 0; slot < examples.size(); ++slot) {
+  for (size_t i = 0; i < examples.size(); ++i) {
     // Shuffled rows are seldom in the CPU's cache, so fetch them early.
     constexpr size_t kAhead = 12;
-    if (slot + kAhead < examples.size()) {
-      __builtin_prefetch(examples[slot + kAhead]);
-      __builtin_prefetch(examples[slot + kAhead] + last);
+    if (i + kAhead < examples.size()) {
+      __builtin_prefetch(examples[i + kAhead]);
+      __builtin_prefetch(examples[i + kAhead] + last);
     }
+    const int64_t slot = first + i;
     if (is_copy) {
-      CopyFewFloats(examples[slot], inputs, features);
-      features += inputs;
-      slots.labels[slot] = examples[slot][inputs];
+      CopyFewFloats(examples[i], inputs, slots.features.data() + slot * inputs);
+      slots.labels[slot] = examples[i][inputs];
     } else {
-      Fill(examples[slot], slots, slot);
+      Fill(examples[i], slots, slot);
     }
   }
 }

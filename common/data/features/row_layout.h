@@ -69,10 +69,10 @@ class RowLayout {
   void CarryForward(const float* before, float* row) const;
   // Writes the input_width() values of the example that starts at `packed`.
   void Unpack(const float* packed, float* input) const;
-  // Writes those examples and their labels to the first rows of a batch. If the
-  // batch has weights, each label gets that of its output, or else 1.
-  void Fill(absl::Span<const float* const> examples,
-            const BatchSlots& slots) const;
+  // Writes those examples and their labels to a batch's rows from `first` on.
+  // If the batch has weights, each label gets that of its output, or else 1.
+  void Fill(absl::Span<const float* const> examples, const BatchSlots& slots,
+            int64_t first = 0) const;
   // The same for one example, and the batch's row `slot`.
   void Fill(const float* packed, const BatchSlots& slots, int64_t slot) const;
 

@@ -26,6 +26,9 @@ absl::StatusOr<bool> BlockStream::Prepare(int64_t first, int64_t last,
   if (first == first_ && last == last_ && !prepared_.empty()) return true;
   prepared_.clear();
   relay_.Update([&] {
+    // Usually just one batch spans two blocks. The next block can wait for the
+    // memory of the first.
+    ahead_ = first < last && first_ == last_ ? 0 : 1;
     first_ = first;
     last_ = last;
     for (auto held = blocks_.begin(); held != blocks_.end();) {
@@ -55,8 +58,8 @@ void BlockStream::Run() {
   bool is_awaited = false;
   RowBlock block;
   const auto has_work = [&] {
-    number =
-        FirstMissing(std::max(last_, std::min(last_ + 1, maker_.blocks() - 1)));
+    number = FirstMissing(
+        std::max(last_, std::min(last_ + ahead_, maker_.blocks() - 1)));
     if (number) block = std::exchange(spare_, {});
     is_awaited = number <= last_;
     return number || maker_.CanReadAhead();

@@ -41,6 +41,7 @@ class BlockStream {
   ProgressRelay relay_;
   int64_t first_ = 0;
   int64_t last_ = -2;
+  int64_t ahead_ = 1;  // How many blocks after those are made.
   std::map<int64_t, RowBlock> blocks_;
   RowBlock spare_;  // Memory to use again.
   absl::Status error_;

@@ -50,7 +50,7 @@ class LaneRows {
   virtual void Expect(const Range& /*range*/) {}
 
   // Points `rows` to those of `lane` from `begin` on. They last until the next
-  // Prepare() or Expect().
+  // Prepare() or Expect(). Several threads may call it at once.
   virtual void Gather(int lane, int64_t begin,
                       absl::Span<const float*> rows) const = 0;
 };
