@@ -3,6 +3,7 @@
 #include <array>
 #include <utility>
 
+#include "common/kernels/cpu/prefetch_queue.h"
 #include "common/kernels/cpu/tuned.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -130,6 +131,45 @@ HWY_INLINE const float* Strided(const MapArgs::Input& input, int64_t first,
 
 }  // namespace
 
+// The arrays that a Map reads or writes in order. Each instruction would wait
+// for its own block in turn, so all are fetched some blocks ahead.
+class Streams {
+ public:
+  explicit Streams(const MapArgs& args) {
+    // Smaller arrays are likely to be in the cache. With few instructions, the
+    // CPU's own prefetcher does better.
+    if (args.count < 100'000 || args.instruction_count < 6) return;
+    for (int i = 0; i < args.input_count; ++i) {
+      if (args.inputs[i].index.IsContiguous()) Add(args.inputs[i].data);
+    }
+    for (int i = 0; i < args.instruction_count; ++i)
+      Add(args.instructions[i].out);
+    lines_each_ =
+        hwy::DivCeil<int64_t>(kBlock / kLineFloats, args.instruction_count);
+  }
+
+  // Fetches one instruction's share, for the block that starts at `first`.
+  HWY_INLINE void Prefetch(int64_t first, int instruction) const {
+    const int64_t line = instruction * lines_each_;
+    const int64_t lines = std::min(lines_each_, kBlock / kLineFloats - line);
+    const int64_t at = first + kBlocksAhead * kBlock + line * kLineFloats;
+    for (int i = 0; i < count_; ++i)
+      Lines{arrays_[i] + at, kLineFloats, lines}.Prefetch();
+  }
+
+ private:
+  static constexpr int64_t kBlocksAhead = 3;
+
+  void Add(const float* array) {
+    if (array != nullptr && std::count(arrays_, arrays_ + count_, array) == 0)
+      arrays_[count_++] = array;
+  }
+
+  const float* arrays_[kSlots];
+  int count_ = 0;
+  int64_t lines_each_ = 0;
+};
+
 void MapOnTarget(int64_t begin, int64_t end, const MapArgs& args) {
   static constexpr auto kFunctions =
       BlockFunctions(std::make_index_sequence<kFunctionCount>());
@@ -152,6 +192,7 @@ void MapOnTarget(int64_t begin, int64_t end, const MapArgs& args) {
       waiting |= uint64_t{1} << i;
   }
 
+  const Streams streams(args);
   for (int64_t first = begin; first < end; first += kBlock) {
     const int64_t count = std::min(kBlock, end - first);
     for (int i = 0; i < args.input_count; ++i) {
@@ -163,6 +204,7 @@ void MapOnTarget(int64_t begin, int64_t end, const MapArgs& args) {
               : Strided(input, first, count, blocks[i], repeats_until[i]);
     }
     for (int i = 0; i < args.instruction_count; ++i) {
+      streams.Prefetch(first, i);
       const MapArgs::Instruction& next = args.instructions[i];
       const bool direct = next.out != nullptr && (waiting >> i & 1) == 0;
       float* const out = direct ? next.out + first : blocks[kFirstResult + i];
