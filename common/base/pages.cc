@@ -22,7 +22,8 @@ size_t InHugePages(size_t bytes) {
   return (bytes + kHugePage - 1) / kHugePage * kHugePage;
 }
 
-char* MapHugePages(size_t bytes) {
+char* MapHugePages(size_t used) {
+  const size_t bytes = InHugePages(used);
   void* const mapped = mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE,
                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) throw std::bad_alloc();
@@ -31,7 +32,8 @@ char* MapHugePages(size_t bytes) {
   if (skipped > 0) munmap(mapped, skipped);
   munmap(data + bytes, kHugePage - skipped);
   // A matrix's column and a table's rows lie on a new small page each.
-  madvise(data, bytes, MADV_HUGEPAGE);
+  // A last huge page might be nearly empty.
+  madvise(data, used / kHugePage * kHugePage, MADV_HUGEPAGE);
   return data;
 }
 
@@ -39,7 +41,7 @@ char* MapHugePages(size_t bytes) {
 
 Pages::Pages(size_t bytes) : data_(nullptr, Free{bytes}) {
   if (bytes >= kMappedBytes) {
-    data_.reset(MapHugePages(InHugePages(bytes)));
+    data_.reset(MapHugePages(bytes));
   } else if (bytes > 0) {
     data_.reset(static_cast<char*>(operator new(bytes, kCacheLine)));
     std::memset(data(), 0, bytes);

@@ -7,20 +7,22 @@ namespace lockstep::graph {
 
 bool GroupRunner::Run(const Group& group, const Memory& memory,
                       const Chunk& chunk, StepLauncher& launcher) {
-  // Less than this part of a cache's worth does not pay for a second core.
-  constexpr int64_t kSmallestPart = 16;
+  // A core is not worth waking for less than this part of a cache's worth.
+  constexpr int64_t kSmallestPart = 32;
   const int cores = device_.cores();
   const int64_t all_rows = chunk.layout.rows();
   if (cores == 0 || all_rows < cores ||
-      all_rows <= group.rows / (cores == 1 ? 1 : kSmallestPart))
+      all_rows <=
+          (cores == 1 ? group.rows : group.rows * cores / kSmallestPart))
     return false;
   // As the workspace's capacity does, this keeps the values on cache lines.
   int64_t rows = std::min(group.rows, capacity_ / cores);
   if (rows > 4 && rows < all_rows / cores) rows -= rows % 4;
   const auto steps = [&](const Chunk& part, int index, Device& core) {
-    for (size_t i = group.begin; i < group.end; ++i)
+    for (size_t i = group.begin; i < group.end; ++i) {
       launcher.Launch(program_.rows[i], memory, part,
                       {core, index, &group, rows});
+    }
   };
   return group.sum_floats == 0 ? ShareRows(chunk, rows, steps)
                                : ShareLanes(group, chunk, rows, steps);
@@ -63,9 +65,11 @@ bool GroupRunner::ShareLanes(const Group& group, const Chunk& chunk,
   constexpr int64_t kLine = 16;
   const int64_t each = (group.sum_floats + kLine - 1) / kLine * kLine;
   const int64_t spares = std::countr_zero<unsigned>(width) * each;
-  if (const int64_t floats = tasks * each + cores * spares;
-      std::ssize(sums_) < floats)
-    sums_ = FloatPages(floats);
+  const int64_t floats = tasks * each + cores * spares;
+  // A worker's estimate of its memory leaves these out.
+  constexpr int64_t kMostFloats = 4 << 20;
+  if (floats > kMostFloats) return false;
+  if (std::ssize(sums_) < floats) sums_ = FloatPages(floats);
   // The first task of a subtree has that subtree's own sums.
   const auto sums_of = [&](int lane) {
     const auto own = std::ranges::find(chunk.subtrees, lane, &LaneRange::first);

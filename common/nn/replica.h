@@ -79,10 +79,13 @@ class Replica {
   // over layout.batch_rows, and `layout` must hold Options::held. Evaluation
   // needs one only for a loss that reads the other rows of a lane.
   void Evaluate(LaneLayout layout = {});
-  // Only a device that shares the host's memory calls the listener, which may
-  // then read that part of gradients().
+  // The listener may read that part of gradients(). It is called only on a
+  // device that shares the host's memory, and only if the rows go all at once.
   void ForwardBackward(const LaneLayout& layout,
                        const graph::SumListener* listener = nullptr);
+  bool calls_listener() const {
+    return device_.SharesHostMemory() && chunks_.rows >= options_.max_rows;
+  }
 
   // Whether the step has stopped at an exchange, because its rows need sums
   // over lanes that others hold.

@@ -55,9 +55,11 @@ MemoryEstimate::Needs MemoryEstimate::LeastNeeds(LaneRange held) const {
   int64_t sums = training.sum_floats;
   for (const graph::Exchange& exchange : training.exchanges)
     sums += exchange.floats;
-  // What the gathers get back, this worker's lists, and their totals.
+  // What the gathers get back, this worker's lists, and their totals. Among
+  // workers, lists of nearly that size are on their way in and out too.
   const int64_t lists =
-      2 * programs_.ListFloats(rows) + programs_.ListFloats(batch_rows_);
+      2 * programs_.ListFloats(rows) +
+      (held.count < lanes_ ? 3 : 1) * programs_.ListFloats(batch_rows_);
   // At worst, its own sums and their totals are all in messages at once.
   const int64_t subtrees = std::ssize(Subtrees(held));
   const int64_t messages = held.count < lanes_ ? sums * (subtrees + 1) : 0;

@@ -65,6 +65,8 @@ class Trainer {
   // Whether the last epoch has ended, or early stopping has fired.
   bool done() const;
   bool holds_all_lanes() const { return held_.count == plan_.lanes(); }
+  // Whether a step calls StepHooks::gradients_ready between its kernels.
+  bool calls_between_kernels() const { return replica_->calls_listener(); }
   // The subtrees of the lane tree that cover this worker's lanes.
   const std::vector<LaneRange>& subtrees() const {
     return replica_->subtrees();

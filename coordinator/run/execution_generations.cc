@@ -62,6 +62,7 @@ void Execution::Advance(int share, Effects& effects) {
 
   const absl::Duration stall_limit = context_.options.stall_limit;
   if (context_.uptime - generation_.last_activity > stall_limit) {
+    if (training && !progress_.is_stepping()) route_.NoteNoFirstStep();
     Setback("every worker was waiting for " + absl::FormatDuration(stall_limit),
             effects);
   } else if (halting && std::ranges::all_of(members, [&](const Worker* member) {

@@ -75,6 +75,12 @@ std::string SumRoute::Obstacle(absl::Span<const Worker* const> workers) const {
     }
     present[worker->id] = worker;
   }
+  if (!stalled_.empty() && std::ranges::all_of(stalled_, [&](WorkerId id) {
+        return present.contains(id);
+      })) {
+    return "the workers got no sums from each other, so check their "
+           "--advertise";
+  }
   for (const auto& [from, to] : unreachable_) {
     if (!present.contains(from) || !present.contains(to)) continue;
     return absl::StrCat("worker ", present[from]->name, " cannot reach worker ",
@@ -101,6 +107,10 @@ bool SumRoute::NoteUnreachable(WorkerId from, int rank) {
     return false;
   unreachable_.emplace(from, by_rank_[rank]);
   return true;
+}
+
+void SumRoute::NoteNoFirstStep() {
+  if (among_workers_) stalled_ = {by_rank_.begin(), by_rank_.end()};
 }
 
 void SumRoute::Describe(v1::Placement& view) const {

@@ -47,6 +47,11 @@ class SumRoute {
   // Returns whether the present generation depends on that link.
   bool NoteUnreachable(WorkerId from, int rank);
 
+  // The present generation has stalled before its first step. An address may
+  // lead to the wrong worker, which takes the sums and drops them. So these
+  // workers try through the coordinator next.
+  void NoteNoFirstStep();
+
   void Describe(v1::Placement& view) const;
 
  private:
@@ -55,6 +60,7 @@ class SumRoute {
 
   const CoreOptions& options_;
   std::set<std::pair<WorkerId, WorkerId>> unreachable_;
+  std::set<WorkerId> stalled_;
   std::string obstacle_;
 
   // These describe the last generation that trained.

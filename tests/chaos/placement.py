@@ -1,7 +1,8 @@
 """Times a job on two one-thread workers, at each pinned count and at the coordinator's choice.
 
 In one case a worker shares its core with three busy loops. In the other, all that passes between a
-worker's network namespace and the coordinator's is delayed by 10 ms each way.
+worker's network namespace and the coordinator's is delayed by 10 ms each way, and the coordinator
+adds up the gradients.
 """
 
 import argparse
@@ -35,7 +36,8 @@ def compare(case, hosts, folder, options):
     keys = sets(data__train=folder / "rows.parquet", steps_per_epoch=options.steps)
     choices = {"1": sets(workers=1), "2": sets(workers=2), "own": []}
     seconds = {choice: [] for choice in choices}
-    with Cluster(folder / case, f"{COORDINATOR_IP}:0", quiet=True, flags=["--insecure"]) as cluster:
+    flags = ["--insecure", "--reduce", "coordinator" if case == "delayed" else "auto"]
+    with Cluster(folder / case, f"{COORDINATOR_IP}:0", quiet=True, flags=flags) as cluster:
         add_workers(cluster, case, hosts)
         for choice in [*choices] * options.rounds:
             # A pinned count that took twice as long as the other is not the best one.

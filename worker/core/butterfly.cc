@@ -113,7 +113,8 @@ Butterfly::Result Butterfly::Advance(Chunk& chunk, Effects& effects) const {
   }
   if (chunk.stage != Chunk::kGoingDown) return std::nullopt;
   while (chunk.split) {
-    if (!JoinTotals(chunk)) return std::nullopt;
+    ABSL_ASSIGN_OR_RETURN(const bool joined, JoinTotals(chunk));
+    if (!joined) return std::nullopt;
     if (chunk.level == 0) break;
     --chunk.level;
     SendTotals(chunk, effects);
@@ -207,7 +208,7 @@ void Butterfly::SendTotals(const Chunk& chunk, Effects& effects) const {
   }
 }
 
-bool Butterfly::JoinTotals(Chunk& chunk) const {
+absl::StatusOr<bool> Butterfly::JoinTotals(Chunk& chunk) const {
   const Level& level = levels_[chunk.level];
   const Range whole = level.own.before.Of(chunk.size);
   v1::SumChunk& total = chunk.sums[0];
@@ -218,6 +219,9 @@ bool Butterfly::JoinTotals(Chunk& chunk) const {
     if (range.empty()) continue;
     const auto piece = chunk.totals.find({level.number, 0, range.begin});
     if (piece == chunk.totals.end()) return false;
+    if (piece->second.gradient().size() !=
+        (range.end - range.begin) * sizeof(float))
+      return absl::AbortedError("got a sum of the wrong size");
     if (partner.after.position > level.own.after.position &&
         !std::exchange(has_own, true))
       joined.Append(total.gradient());

@@ -119,7 +119,7 @@ class Butterfly {
   std::vector<int64_t> OffsetsOfParts(const Chunk& chunk) const;
   // These two return false if a message is still to come.
   absl::StatusOr<bool> AddParts(Chunk& chunk) const;
-  bool JoinTotals(Chunk& chunk) const;
+  absl::StatusOr<bool> JoinTotals(Chunk& chunk) const;
   void SendTotals(const Chunk& chunk, Effects& effects) const;
 
   std::vector<Level> levels_;  // From this worker up to the root.

@@ -17,7 +17,8 @@ bool Supersedes(uint64_t generation, uint64_t current) {
   return generation > current || generation >> 32 != current >> 32;
 }
 
-// No message is handled during work, so its result finds the phase that asked.
+// No message changes the phase during work, so its result finds the phase that
+// asked.
 template <typename Expected>
 Expected& MustBe(Phase& phase) {
   CHECK(std::holds_alternative<Expected>(phase)) << "in " << phase.index();
@@ -370,9 +371,7 @@ void Core::Finish(const BatchComputed& result, absl::Time now,
   StepLoop& loop = MustBe<phase::Training>(phase_);
   const absl::Status& status = result.ends_round.status();
   if (status.ok()) {
-    FailOn(
-        loop.OnBatchComputed(*result.ends_round, result.reading, now, effects),
-        effects);
+    FailOn(loop.OnBatchComputed(result, now, effects), effects);
   } else if (absl::IsInvalidArgument(status) || absl::IsAborted(status)) {
     // Only the files are at fault, so the state is still worth saving.
     Stop(effects);

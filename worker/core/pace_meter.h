@@ -16,7 +16,7 @@ class PaceMeter {
  public:
   // Time that the current round spent getting its rows.
   void AddReading(absl::Duration time) { reading_ += time; }
-  // Time that it spent waiting for totals or for the coordinator's disk.
+  // Time that it spent on sums, or waiting for them or for a checkpoint.
   void AddWaiting(absl::Duration time) { waiting_ += time; }
 
   // Ends a round that took `duration`, and returns a Pace several times a

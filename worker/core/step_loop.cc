@@ -58,10 +58,12 @@ absl::StatusOr<bool> StepLoop::OnGradientsReady(int64_t first_weight,
   return all_reduce_->SendReadyChunk(first_weight, effects);
 }
 
-absl::Status StepLoop::OnBatchComputed(bool ends_round, absl::Duration reading,
+absl::Status StepLoop::OnBatchComputed(const BatchComputed& batch,
                                        absl::Time now, Effects& effects) {
   CHECK(std::holds_alternative<Computing>(stage_));
-  pace_.AddReading(reading);
+  pace_.AddReading(batch.reading);
+  pace_.AddWaiting(batch.messaging);
+  const bool ends_round = *batch.ends_round;
   if (trainer_->awaits_statistics()) {
     stage_ = AwaitingStatistics{now};
     ABSL_RETURN_IF_ERROR(all_reduce_->SendStatistics(effects));
@@ -160,7 +162,8 @@ absl::Status StepLoop::SendReport(absl::Time now, Effects& effects) {
   if (trainer_->done()) stage_ = Finished{};
   if (!report.saving()) return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(checkpoints_.Send(state, report.state(), effects));
-  if (checkpoints_.reads_state() && !all_reduce_) stage_ = Saving{now};
+  const bool overlaps = all_reduce_ && trainer_->calls_between_kernels();
+  if (checkpoints_.reads_state() && !overlaps) stage_ = Saving{now};
   return absl::OkStatus();
 }
 

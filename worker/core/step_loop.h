@@ -13,7 +13,8 @@
 //
 // A large checkpoint is cut from the state while the next round is computed,
 // and only Applying waits for its end. But a worker that holds all lanes
-// changes its state as it computes, so it waits first, in the stage Saving.
+// changes its state as it computes, and one that takes no messages during a
+// step would send nothing. Those wait first, in the stage Saving.
 #pragma once
 
 #include <cstdint>
@@ -52,8 +53,8 @@ class StepLoop {
   // What comes of that work.
   // Sends one more chunk of the gradient, and returns whether there was one.
   absl::StatusOr<bool> OnGradientsReady(int64_t first_weight, Effects& effects);
-  absl::Status OnBatchComputed(bool ends_round, absl::Duration reading,
-                               absl::Time now, Effects& effects);
+  absl::Status OnBatchComputed(const BatchComputed& batch, absl::Time now,
+                               Effects& effects);
   absl::Status OnGradientsApplied(absl::Time now, Effects& effects);
 
   // The messages of this generation, which may come in any stage.

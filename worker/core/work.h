@@ -75,6 +75,8 @@ struct BatchComputed {
   absl::StatusOr<bool> ends_round;
   // How much of the time went into getting the rows.
   absl::Duration reading;
+  // And into messages, which cost the same however many lanes the worker has.
+  absl::Duration messaging;
 };
 
 // Call Trainer::ApplyGradients. This is Work, and not done as the last total

@@ -69,6 +69,8 @@ absl::StatusOr<std::unique_ptr<LaneRows>> LocalMachine::OpenRows(
   FaultPoint("loading");
   ReadOptions reading =
       ReadOptionsFor(order.upload(), std::min(options_.threads, kMaxReaders));
+  reading.background_threads =
+      std::min((options_.threads + 1) / 2, kMaxReaders);
   const bool encodes = order.upload().has_encoder();
   if (encodes) ABSL_RETURN_IF_ERROR(AddTextEncoder(progress, reading));
   auto rows = OpenLaneRows(DataConfigOf(order.job()), order.plan(), held,
@@ -89,7 +91,7 @@ absl::Status LocalMachine::AddTextEncoder(
   }
   reading.vectors = text_vectors_;
   // The encoder of one reader already keeps every thread busy.
-  reading.threads = 1;
+  reading.threads = reading.background_threads = 1;
   if (progress) {
     reading.progress = [this, progress](double share) {
       FaultPoint("encoding", ++encoding_reports_);

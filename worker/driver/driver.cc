@@ -124,20 +124,26 @@ WorkResult Driver::Do(const ComputeBatch& work) {
     absl::Time since;
     absl::Duration total;
   } reading;
-  const StepHooks hooks = {
-      .gradients_ready = [this](int64_t first) { KeepSumsMoving(first); },
-      .reading =
-          [this, &reading](bool begins) {
-            const absl::Time now = machine_.Now();
-            if (!begins) reading.total += now - reading.since;
-            reading.since = now;
-          }};
+  absl::Duration messaging;
+  const StepHooks hooks = {.gradients_ready =
+                               [this, &messaging](int64_t first) {
+                                 const absl::Time start = machine_.Now();
+                                 KeepSumsMoving(first);
+                                 messaging += machine_.Now() - start;
+                               },
+                           .reading =
+                               [this, &reading](bool begins) {
+                                 const absl::Time now = machine_.Now();
+                                 if (!begins)
+                                   reading.total += now - reading.since;
+                                 reading.since = now;
+                               }};
   absl::StatusOr<bool> ends_round = work.trainer.Compute(hooks);
   if (absl::IsCancelled(ends_round.status())) return WorkCancelled{};
   // A GPU's gradient reaches the host only now, all at once.
   if (ends_round.value_or(false) && !work.trainer.holds_all_lanes())
-    KeepSumsMoving(0);
-  return BatchComputed{std::move(ends_round), reading.total};
+    hooks.gradients_ready(0);
+  return BatchComputed{std::move(ends_round), reading.total, messaging};
 }
 
 void Driver::KeepSumsMoving(int64_t first_weight) {

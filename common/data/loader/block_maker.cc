@@ -6,7 +6,6 @@
 
 #include "absl/status/status_macros.h"
 #include "common/base/short_copy.h"
-#include "common/data/loader/lane_rows.h"
 
 namespace lockstep {
 
@@ -35,7 +34,7 @@ absl::Status BlockMaker::Make(int64_t number, bool is_awaited,
       shards.push_back(extent.shard);
   }
   const int threads =
-      is_awaited ? options_.threads : ThreadsBesideTraining(options_.threads);
+      is_awaited ? options_.threads : options_.background_threads;
   ABSL_RETURN_IF_ERROR(Decode(shards, threads, interrupted));
   block.resize(held.count);
   ABSL_RETURN_IF_ERROR(ForEachInParallel(
@@ -123,7 +122,7 @@ void BlockMaker::LookAhead(int64_t next) {
 }
 
 absl::Status BlockMaker::ReadAhead(const Interrupted& interrupted) {
-  const int threads = ThreadsBesideTraining(options_.threads);
+  const int threads = options_.background_threads;
   std::vector<int> shards;
   for (; !upcoming_.empty() && std::ssize(shards) < threads;
        upcoming_.pop_back()) {

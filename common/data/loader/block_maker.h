@@ -26,8 +26,9 @@ class BlockMaker {
     // The cache is trimmed to this size, but always keeps the shards that are
     // due in the next block or right after it.
     int64_t cache_bytes = 0;
-    // Half of them work while the model trains, and all while it waits.
+    // As in ReadOptions.
     int threads = 1;
+    int background_threads = 1;
     std::function<std::unique_ptr<PackedReader>()> new_reader;
   };
 

@@ -23,12 +23,15 @@ std::optional<int64_t> BlockStream::FirstMissing(int64_t last) const {
 absl::StatusOr<bool> BlockStream::Prepare(int64_t first, int64_t last,
                                           bool wait,
                                           const Interrupted& interrupted) {
-  if (first == first_ && last == last_ && !prepared_.empty()) return true;
+  const bool is_same = first == first_ && last == last_;
+  const int64_t batches = std::exchange(repeats_, is_same ? repeats_ + 1 : 0);
+  if (is_same && !prepared_.empty()) return true;
   prepared_.clear();
   relay_.Update([&] {
-    // Usually just one batch spans two blocks. The next block can wait for the
-    // memory of the first.
-    ahead_ = first < last && first_ == last_ ? 0 : 1;
+    // If a block has many batches, just one spans two of them. The next block
+    // can then wait for the memory of the first.
+    constexpr int64_t kManyBatches = 16;
+    if (!is_same) ahead_ = first < last && batches >= kManyBatches ? 0 : 1;
     first_ = first;
     last_ = last;
     for (auto held = blocks_.begin(); held != blocks_.end();) {

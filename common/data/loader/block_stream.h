@@ -36,6 +36,7 @@ class BlockStream {
 
   BlockMaker maker_;
   std::vector<const RowBlock*> prepared_;
+  int64_t repeats_ = 0;  // How often the same blocks were asked for again.
 
   // Guards what follows it. The caller alone changes `first_` and `last_`.
   ProgressRelay relay_;

@@ -17,9 +17,6 @@ inline int64_t LaneShare(int64_t rows, int lanes, int lane) {
   return (rows - lane + lanes - 1) / lanes;
 }
 
-// How many of a worker's threads prepare rows while the model trains.
-inline int ThreadsBesideTraining(int threads) { return (threads + 1) / 2; }
-
 // The packed rows of some lanes, each lane in its order for each pass. That
 // order is a pure function of the plan, the seed and the pass, so it is the
 // same on whichever worker holds the lane. Not thread-safe.

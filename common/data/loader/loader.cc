@@ -29,7 +29,7 @@ absl::StatusOr<std::unique_ptr<LaneRows>> OpenLaneRows(
         stored, MemoryRows::Load(storage, config, located, held, options));
   }
   return WithAugmentation(std::move(stored), config, plan, held, passes,
-                          ThreadsBesideTraining(options.threads));
+                          options.background_threads);
 }
 
 }  // namespace lockstep

@@ -19,7 +19,9 @@ struct ReadOptions {
   Storage::Options storage;
   // Streamed rows are kept on disk for later passes, up to this size.
   int64_t cache_bytes = 0;
+  // For reading while the model waits, and while it trains.
   int threads = 1;
+  int background_threads = 1;
   // Is asked only on the caller's thread, for as long as the rows exist.
   Interrupted interrupted = NeverInterrupted;
   // Must be set if the job has a pretrained encoder.

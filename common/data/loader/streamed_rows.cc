@@ -105,7 +105,8 @@ class StreamedRows final : public LaneRows {
     part.stream.reset();
     part.stream.emplace(BlockMaker(
         part.order, part.cache,
-        {held_, passes, cache_bytes, options_.threads, [this, &part] {
+        {held_, passes, cache_bytes, options_.threads,
+         options_.background_threads, [this, &part] {
            auto reader = std::make_unique<PackedReader>(
                storage_, config_, plan_, part.set, options_.vectors.get());
            // Each thread already has a reader of its own.

@@ -264,9 +264,10 @@ class BlockProduct {
     const float* const first =
         a.data + row * a.rows.outer_stride + slab.term * a.columns.outer_stride;
     if (a.columns.IsContiguous()) {
-      for (int64_t r = 0; r < kTileRows; ++r)
+      for (int64_t r = 0; r < kTileRows; ++r) {
         prefetches_.Add(
             Lines::Over(first + r * a.rows.outer_stride, slab.terms));
+      }
     } else if (is_first || row % kLineFloats < kTileRows) {
       const int64_t stride = a.columns.outer_stride;
       const int64_t ahead = is_first ? 0 : kLineFloats;

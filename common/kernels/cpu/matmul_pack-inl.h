@@ -85,9 +85,10 @@ inline void Pack(const Operand& b, int64_t first_term, int64_t terms,
       const float* row = b.data + term_offsets[t] + first_column;
       // Rows that lie far apart are more than the CPU's own prefetcher follows.
       constexpr int64_t kAhead = 6;
-      if (t + kAhead < terms && b.rows.outer_stride > kBlockColumns)
+      if (t + kAhead < terms && b.rows.outer_stride > kBlockColumns) {
         Lines::Over(b.data + term_offsets[t + kAhead] + first_column, columns)
             .Prefetch();
+      }
       ForEachVector(0, columns, [&](int64_t j, auto access) HWY_ATTR {
         hn::Store(access.Load(row + j), kReals, at(t, j));
       });

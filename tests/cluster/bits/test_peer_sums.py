@@ -117,6 +117,18 @@ def test_workers_that_give_one_address_go_through_the_coordinator(cluster):
     assert "both give the address 127.0.0.1:1; summing through" in incidents(done)
 
 
+def test_workers_whose_sums_reach_a_stranger_go_through_the_coordinator(cluster, folder):
+    cluster.restart_coordinator("--stall-seconds", 2)
+    stranger = f"unix:{folder}/stranger"
+    with Cluster(folder / "other") as other:
+        other.add_workers(1, "--listen", stranger)
+        cluster.add_workers(1)
+        cluster.add_workers(1, "--listen", "127.0.0.1:0", "--advertise", stranger)
+        done = cluster.finish(cluster.submit(*JOB, *sets(workers=2)))
+    assert "check their --advertise; summing through" in incidents(done)
+    assert_same_result(done, unbroken(*JOB))
+
+
 def test_train_sums_among_workers_unless_told_not_to():
     runs = [
         report("train", "sold.yaml", "--workers", 3, "--fresh", "--reduce", choice)

@@ -9,8 +9,11 @@ ENDLESS = ["sold.yaml", *sets(epochs=100_000, steps_per_epoch=500)]
 
 @pytest.fixture
 def far_apart(folder):
-    """Two workers, for which a step's exchange takes a thousand times its computing."""
-    with Cluster(folder / "cluster", flags=()) as cluster:
+    """Two workers, for which a step's exchange takes a thousand times its computing.
+
+    The slow link is the one to the coordinator, so the sums go that way.
+    """
+    with Cluster(folder / "cluster", flags=("--reduce", "coordinator")) as cluster:
         cluster.add_workers(2, address=cluster.slow_address(0.02))
         yield cluster
 
