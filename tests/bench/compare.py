@@ -111,7 +111,6 @@ def measure(workload: str, folder: Path, options: argparse.Namespace) -> Estimat
                 enter(name, FirstEpoch(job, flags))
             else:
                 enter(name, Lockstep(job, flags, workload, options.seconds))
-                contenders[name].rate()
 
         rounds: list[Rates] = []
         wanted = targets(workload, peers)

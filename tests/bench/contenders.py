@@ -1,4 +1,4 @@
-"""The trainers that compare.py times in turn. Each stays warm, and is stopped between its turns."""
+"""The trainers that compare.py times in turn. Between its turns, none uses a core."""
 
 import abc
 import contextlib
@@ -10,7 +10,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -74,15 +73,9 @@ class Contender(abc.ABC):
             )
         )
 
-    @contextlib.contextmanager
-    def _turn(self) -> Iterator[None]:
-        self._signal(signal.SIGCONT)
-        yield
-        self._signal(signal.SIGSTOP)
-
 
 class Peer(Contender):
-    """Only its training steps are timed."""
+    """Stays warm, and is stopped between its turns. Only its training steps are timed."""
 
     def __init__(self, setup: str, workload: str, python: Path, folder: Path, seconds: float):
         super().__init__()
@@ -96,6 +89,12 @@ class Peer(Contender):
         with self._log.open("w") as log:
             for rank in range(2 if peer == "ddp" else 1):
                 self._start([*program, rank, port], log.fileno(), QUIET | variables)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        self._signal(signal.SIGCONT)
+        yield
+        self._signal(signal.SIGSTOP)
 
     def _time(self, steps: int) -> float:
         answers = []
@@ -111,7 +110,7 @@ class Peer(Contender):
             if not self._steps:
                 self._time(3)
                 self._steps = max(1, round(self._seconds / self._time(1)))
-            # As for lockstep, the first steps after a stop only fill the caches.
+            # The first steps after a stop only fill the caches.
             self._time(self._steps // 4)
             seconds = self._time(self._steps)
         rate = self._steps * self._batch / seconds
@@ -120,7 +119,10 @@ class Peer(Contender):
 
 
 class Lockstep(Contender):
-    """Epochs of the real `lockstep train`, with its daemons, shuffling and metrics."""
+    """Epochs of the real `lockstep train`, with its daemons, shuffling and metrics.
+
+    Each turn is a new run. One that was stopped would take a worker for slow, and move its lanes.
+    """
 
     EPOCHS_IN_A_TURN = 3
 
@@ -132,11 +134,9 @@ class Lockstep(Contender):
         rate = train(job, *flags, "--set=epochs=2", f"--set=steps_per_epoch={probe}")[0][-1]
         steps = seconds * rate / batch
         self._epochs = self.EPOCHS_IN_A_TURN if steps >= 2 * self.EPOCHS_IN_A_TURN else 1
-        self._rows = max(1, round(steps / self._epochs)) * batch
-        keys = ["epochs=100000", f"steps_per_epoch={self._rows // batch}"]
-        folder = Path(tempfile.mkdtemp(dir=job.parent))
-        command = [BIN / "lockstep", "train", job, "--state", folder, "-o", folder / "model"]
-        self._start([*command, *flags, *(f"--set={key}" for key in keys)], subprocess.STDOUT, {})
+        keys = ["epochs=100000", f"steps_per_epoch={max(1, round(steps / self._epochs))}"]
+        self._command = [BIN / "lockstep", "train", job, *flags, *(f"--set={key}" for key in keys)]
+        self._peak_mib = 0.0
 
     def _epoch(self) -> float:
         assert self.processes[0].stdout
@@ -148,14 +148,19 @@ class Lockstep(Contender):
         sys.exit(said)
 
     def rate(self) -> float:
-        with self._turn():
-            resumed, rates = time.monotonic(), list[float]()
-            while len(rates) < self._epochs:
-                rate = self._epoch()
-                # The clock of an epoch that began earlier ran while it was stopped.
-                if rate > 0 and time.monotonic() - self._rows / rate > resumed:
-                    rates.append(rate)
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+            contextlib.closing(self),
+        ):
+            files = ["--state", folder, "-o", Path(folder) / "model"]
+            self._start([*self._command, *files], subprocess.STDOUT, {"TMPDIR": folder})
+            self._epoch()  # It only warms up.
+            rates = [self._epoch() for _ in range(self._epochs)]
+            self._peak_mib = super().peak_mib()
         return float(statistics.harmonic_mean(rates))
+
+    def peak_mib(self) -> float:
+        return self._peak_mib
 
 
 class FirstEpoch(Contender):

@@ -46,6 +46,7 @@ class Host:
         ip(f"address add {subnet}.1/24 dev {self.cable}")
         self.connect()
         ip(f"address add {subnet}.2/24 dev eth0", self.enter)
+        ip("link set lo up", self.enter)
         ip("link set eth0 up", self.enter)
         ip(f"route add default via {subnet}.1", self.enter)
 

@@ -5,6 +5,7 @@ way. docs/performance.md explains the model.
 """
 
 import argparse
+import contextlib
 import math
 import statistics
 import tempfile
@@ -20,78 +21,98 @@ GIGABITS = (1, 10)
 
 
 class Step(NamedTuple):
-    """What one worker does in a step."""
+    """What one worker sends in a step."""
 
-    computing: float  # Seconds, on its rows alone.
     early_bytes: int  # Of the gradient, which are ready during the backward pass.
-    late_bytes: int = 0  # And at its end.
+    late_bytes: int  # And at its end.
     exchanges: int = 0  # Of batch statistics.
+    tokens: int = 0  # Whose rows of BERT's table it lists.
+
+
+def listed_bytes(tokens):
+    """Of the table's rows that so many random tokens read."""
+    return 4 * 384 * 30522 * -math.expm1(-tokens / 30522)
 
 
 class Network(NamedTuple):
     hop: float  # Seconds for one small message.
-    byte: float  # And for each byte of a stream.
+    copy: float  # Seconds of a core, to send one byte and receive one.
+    wire: float  # Seconds of the link for a byte.
 
-    def seconds(self, step, workers):
-        levels, share = math.log2(workers), 2 * (1 - 1 / workers)
+    def seconds(self, step, computing, workers):
+        levels, share = round(math.log2(workers)), 2 * (1 - 1 / workers)
+        early = share * step.early_bytes
+        late = share * step.late_bytes + sum(listed_bytes(step.tokens << i) for i in range(levels))
         # The backward pass is two thirds of the computing.
-        early = max(share * step.early_bytes * self.byte - 2 / 3 * step.computing, 0)
-        hops = levels * (step.exchanges + (2 if step.early_bytes + step.late_bytes else 1))
-        return step.computing + early + share * step.late_bytes * self.byte + hops * self.hop
+        return (
+            computing
+            + max(early * self.copy, early * self.wire - 2 / 3 * computing)
+            + late * max(self.copy, self.wire)
+            + levels * (step.exchanges + 2) * self.hop
+        )
 
 
-# The bytes of `bert`'s blocks and of its table of tokens, and those of a batch's rows of that.
-BLOCKS, TABLE, LISTED = 4 * 10_676_000, 4 * 30522 * 384, 4 * 2048 * 384
+# With the number of steps in an epoch.
 STEPS = {
-    "lstm": (300, Step(0, 0, 4 * 18_497)),
-    "wide": (12, Step(0, 0, 4 * 2_770_634)),
-    "bert": (2, Step(0, BLOCKS, LISTED // 2)),
-    "resnet": (3, Step(0, 4 * 11_181_642, exchanges=51)),
+    "lstm": (300, Step(0, 4 * 18_497)),
+    "wide": (12, Step(0, 4 * 2_770_634)),
+    "bert": (2, Step(4 * 10_676_000, 0, tokens=16 * 64)),
+    "resnet": (3, Step(4 * 11_181_642, 0, exchanges=51)),
 }
-# Jobs that compute next to nothing, with no gradient to speak of and with one of 4 MB.
+# Models that compute next to nothing, with no gradient to speak of and with one of 4 MB.
 BARE = "[dense: {units: 1}]"
-HEAVY, HEAVY_BYTES = (
-    "[dense: {units: 1000}, dense: {units: 1000}, dense: {units: 1}]",
-    4 * 1_014_001,
-)
+HEAVY = "[dense: {units: 1000}, dense: {units: 1000}, dense: {units: 1}]"
+HEAVY_STEP = Step(0, 4 * 1_014_001)
 
 
-def step_seconds(cluster, job, workers, steps, batch, **keys):
-    keys = sets(workers=workers, epochs=4, steps_per_epoch=steps, batch_size=batch, **keys)
-    run = cluster.finish(cluster.submit(job, *keys))
-    assert not run["incidents"], run["incidents"]
-    return batch / statistics.median(epoch["rows_per_second"] for epoch in run["history"][1:])
+class Timer(NamedTuple):
+    cluster: Cluster
+    jobs: dict[str, Path]
+
+    def _step_seconds(self, name, workers, steps, batch, **keys):
+        keys = sets(workers=workers, epochs=8, steps_per_epoch=steps, batch_size=batch, **keys)
+        run = self.cluster.finish(self.cluster.submit(self.jobs[name], *keys))
+        assert not run["incidents"], run["incidents"]
+        return batch / statistics.median(epoch["rows_per_second"] for epoch in run["history"][1:])
+
+    def workload(self, name):
+        return self._step_seconds(name, 2, STEPS[name][0], WORKLOADS[name].batch)
+
+    def model(self, model, workers=2):
+        steps = 1000 if model == BARE else 10
+        return self._step_seconds("mlp", workers, steps, workers, model=model, lanes=workers)
 
 
-def fit(cluster, job, gigabits):
-    """From two workers, which have a core each. More are shown beside the fit."""
-
-    def timed(model, workers, steps):
-        return step_seconds(cluster, job, workers, steps, workers, model=model, lanes=workers)
-
-    alone = timed(HEAVY, 1, 100)
-    seconds = {workers: timed(HEAVY, workers, 8 * gigabits // 2) for workers in (2, 4, 8)}
-    hop = timed(BARE, 2, 1000) - timed(BARE, 1, 1000)
-    network = Network(hop, (seconds[2] - alone - 2 * hop) / HEAVY_BYTES)
-    print(f"\n{gigabits} Gbit/s: {hop * 1e6:.0f} µs a hop, {8e-9 / network.byte:.2f} Gbit/s in use")
-    for workers in (4, 8):
-        expected = network.seconds(Step(alone, 0, HEAVY_BYTES), workers)
-        show(f"4 MB on {workers} workers", seconds[workers], expected)
-    return network
+@contextlib.contextmanager
+def workers_on(hosts, folder, jobs):
+    with Cluster(folder, f"{COORDINATOR_IP}:0", quiet=True, flags=["--insecure"]) as cluster:
+        for host in hosts:
+            cluster.add_workers(1, "--insecure", prefix=host.enter)
+        yield Timer(cluster, jobs)
 
 
 def show(what, measured, expected):
-    print(f"  {what:<20} {measured * 1e3:8.1f} ms, fit {expected * 1e3:8.1f} ms", flush=True)
+    print(f"  {what:<20} {measured * 1e3:8.1f} ms, model {expected * 1e3:8.1f} ms", flush=True)
+
+
+def check(network, timer, computing):
+    """None of these steps went into the fit."""
+    for name, (_, step) in STEPS.items():
+        expected = network.seconds(step, computing[name], 2)
+        show(f"{name} on 2 workers", timer.workload(name), expected)
+    for workers in (4, 8):
+        # Here the workers take turns on two cores.
+        turns = (
+            network._replace(wire=0).seconds(HEAVY_STEP, computing[HEAVY], workers) * workers / 2
+        )
+        expected = max(turns, network.seconds(HEAVY_STEP, computing[HEAVY], workers))
+        show(f"4 MB on {workers} workers", timer.model(HEAVY, workers), expected)
 
 
 def project(computing, networks):
-    """Each worker has 32 rows, so the batch soon has most of the table's rows."""
-    print(
-        f"\nbert at {computing * 1e3:.0f} ms for 32 rows: the step in ms, and its share computing"
-    )
+    print("\nbert with 16 rows a worker, on each link: the step in ms, and its share computing")
     for workers in (2, 8, 32, 256):
-        step = Step(computing, BLOCKS, min(TABLE, LISTED * workers // 2))
-        times = [network.seconds(step, workers) for network in networks]
+        times = [network.seconds(STEPS["bert"][1], computing, workers) for network in networks]
         print(f"  {workers:>3}", *(f"{each * 1e3:8.0f} {computing / each:4.0%}" for each in times))
 
 
@@ -102,26 +123,27 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         jobs = {name: write_job(name, folder / name) for name in ["mlp", *STEPS]}
-        flags = ["--insecure"]
-        with Cluster(folder / "cluster", f"{COORDINATOR_IP}:0", quiet=True, flags=flags) as cluster:
-            for host in hosts:
-                cluster.add_workers(1, *flags, prefix=host.enter)
-            alone = {
-                name: step_seconds(cluster, jobs[name], 1, steps, WORKLOADS[name].batch // 2)
-                for name, (steps, _) in STEPS.items()
-            }
-            print("Alone on half a batch:", *(f"{k} {v * 1e3:.1f} ms" for k, v in alone.items()))
+        with workers_on([hosts[0]] * 2, folder / "together", jobs) as timer:
+            computing = {name: timer.workload(name) for name in STEPS}
+            print("On one host:", *(f"{k} {v * 1e3:.1f} ms" for k, v in computing.items()))
+            computing |= {model: timer.model(model) for model in (BARE, HEAVY)}
+        with workers_on(hosts, folder / "apart", jobs) as timer:
+            hop = timer.model(BARE) - computing[BARE]
+
+            def byte_seconds():
+                return (timer.model(HEAVY) - computing[HEAVY] - 2 * hop) / HEAVY_STEP.late_bytes
+
+            copy = byte_seconds()
+            print(f"With no limit: {hop * 1e6:.0f} µs a hop, {copy * 1e9:.2f} ns a byte")
             networks = []
             for gigabits in GIGABITS:
                 for host in hosts:
                     host.shape(gigabits)
-                networks.append(fit(cluster, jobs["mlp"], gigabits))
-                for name, (steps, step) in STEPS.items():
-                    measured = step_seconds(cluster, jobs[name], 2, steps, WORKLOADS[name].batch)
-                    expected = networks[-1].seconds(step._replace(computing=alone[name]), 2)
-                    show(f"{name} on 2 workers", measured, expected)
-    # Two threads take twice the rows in the same time.
-    project(alone["bert"], networks)
+                byte = byte_seconds()
+                print(f"\n{gigabits} Gbit/s: {byte * 1e9:.2f} ns a byte")
+                networks.append(Network(hop, copy, byte))
+                check(networks[-1], timer, computing)
+    project(computing["bert"], networks)
 
 
 if __name__ == "__main__":
