@@ -486,6 +486,39 @@ TEST(LeaderTest, ItComputesTheNextStepWhileALargeCheckpointLeaves) {
   EXPECT_EQ(leader.Halt().report().state().digest(), UnbrokenDigest(2));
 }
 
+TEST(LeaderTest, ALargeCheckpointOfTheFinalStateStartsNoFurtherStep) {
+  ScriptedWorker worker(INT64_MAX, {500, 500});
+  const auto take_checkpoint = [&] {
+    v1::CoordinatorMessage taken;
+    taken.set_generation(worker.generation());
+    int64_t bytes = 0;
+    for (auto pieces = worker.Take(Sent::kCheckpoint); !pieces.empty();
+         pieces = worker.Take(Sent::kCheckpoint)) {
+      for (const Sent& each : pieces)
+        bytes += std::ssize(each.checkpoint().piece().data());
+      taken.mutable_taken()->set_offset(bytes);
+      worker.driver.Handle(taken);
+    }
+    EXPECT_GT(bytes, 500);
+  };
+  v1::TrainOrder order = OrderFor(PlainJob(), {0, 4});
+  order.mutable_job()->set_epochs(1);
+  order.mutable_job()->set_steps_per_epoch(3);
+  order.mutable_job()->mutable_checkpoint()->set_every_steps(2);
+  worker.Halt();
+  worker.Send(order);
+  worker.Work();
+  take_checkpoint();
+  worker.Work();
+  ASSERT_TRUE(worker.driver.core().trainer()->done());
+
+  // Its last report waits for the first checkpoint to reach the disk.
+  worker.SendSave();
+  worker.SendSaved();
+  take_checkpoint();
+  EXPECT_FALSE(worker.driver.HasWork());
+}
+
 TEST_F(TwoWorkersTest, TimeSpentOnTheTotalsCountsAsWaiting) {
   absl::Time now = absl::UnixEpoch();
   left_.machine.clock = [&] { return now; };

@@ -101,6 +101,7 @@ void StepLoop::GoOnIfComplete(absl::Time now) {
   if (const auto* saving = std::get_if<Saving>(&stage_)) {
     pace_.AddWaiting(now - saving->since);
     stage_ = Computing{};
+    if (trainer_->done()) stage_ = Finished{};
   } else if (const auto* waiting = std::get_if<AwaitingTotals>(&stage_);
              waiting && all_reduce_->complete()) {
     pace_.AddWaiting(now - waiting->since);
