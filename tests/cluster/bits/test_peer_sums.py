@@ -33,7 +33,8 @@ def test_32_workers_end_on_one_workers_digest_on_both_paths(cluster):
         assert_same_result(run, unbroken(*job))
         print(f"{path}: {through_the_coordinator(run):,} bytes a step, {run['weights']:,} weights")
     assert through_the_coordinator(direct) == 0
-    assert through_the_coordinator(relayed) > 2 * 32 * 4 * direct["weights"]
+    # Each worker sends and gets the gradient, and the metrics' sums with every lane's scores.
+    assert through_the_coordinator(relayed) == 2 * 32 * (4 * direct["weights"] + 1568)
 
 
 @pytest.mark.parametrize("without", [0, 1, 3])
