@@ -35,6 +35,11 @@ std::string TargetOf(const std::string& link) {
   return std::filesystem::read_symlink(link, absent);
 }
 
+// Whether a descriptor's link in /proc leads to the memory on offer.
+bool LeadsTo(const std::string& link, const v1::SharedMemory& offer) {
+  return TargetOf(link) == "/memfd:" + MemoryName(offer) + " (deleted)";
+}
+
 v1::SumChunk& SumIn(v1::PeerMessage& message) {
   return message.has_part() ? *message.mutable_part() : *message.mutable_sum();
 }
@@ -160,7 +165,7 @@ std::unique_ptr<SharedInbox> SharedInbox::Open(const v1::SharedMemory& offer) {
       absl::StrCat(process, "/fd/", offer.file_descriptor());
   // On another host these numbers name some other file, which must not even be
   // opened. A network namespace stands for a host of its own.
-  if (TargetOf(path) != "/memfd:" + MemoryName(offer) + " (deleted)" ||
+  if (!LeadsTo(path, offer) ||
       TargetOf(process + "/ns/net") != TargetOf("/proc/self/ns/net"))
     return nullptr;
   const int descriptor = open(path.c_str(), O_RDWR | O_CLOEXEC);
@@ -168,8 +173,7 @@ std::unique_ptr<SharedInbox> SharedInbox::Open(const v1::SharedMemory& offer) {
   const absl::Cleanup closer = [&] { close(descriptor); };
   // The sender may have closed it meanwhile, and used the number again.
   struct stat status = {};
-  if (TargetOf(absl::StrCat("/proc/self/fd/", descriptor)) !=
-          "/memfd:" + MemoryName(offer) + " (deleted)" ||
+  if (!LeadsTo(absl::StrCat("/proc/self/fd/", descriptor), offer) ||
       fstat(descriptor, &status) != 0 || status.st_uid != geteuid() ||
       status.st_size != sizeof(Layout))
     return nullptr;
